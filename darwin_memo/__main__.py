@@ -1,0 +1,3 @@
+from darwin_memo.cli.main import main
+
+main()

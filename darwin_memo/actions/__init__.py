@@ -1,0 +1,1 @@
+"""One module a use case. Every door calls these."""

@@ -1,0 +1,79 @@
+"""A person's word on a lesson. None of this is open to an agent."""
+
+from collections.abc import Sequence
+
+from darwin_memo.actions.add import new_lesson
+from darwin_memo.actions.views import LessonView, Viewer
+from darwin_memo.errors import MemoError
+from darwin_memo.intake import drafts
+from darwin_memo.ledger.records import Action, Decision, Lesson, short
+from darwin_memo.ledger.state import Account, Status
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+_APPLIES_TO: dict[str, tuple[Status, ...]] = {
+    "edit": ("active", "held"),
+    "pin": ("active",),
+    "unpin": ("active",),
+    "confirm": ("active",),
+    "refute": ("active",),
+    "remove": ("active", "held"),
+    "restore": ("removed", "merged"),
+    "approve": ("held",),
+    "reject": ("held",),
+}
+
+
+def decide(store: Store, action: Action, lesson: str, note: str | None = None) -> LessonView:
+    note = drafts.clean(note, "note")
+    with store.transaction() as tx:
+        account = _eligible(tx, action, lesson)
+        if action == "remove" and account.pinned:
+            raise MemoError(f"Lesson {short(account.id)} is pinned. Run `darwin-memo unpin {short(account.id)}` first.")
+        if (action, account.pinned) not in (("pin", True), ("unpin", False)):
+            economy = tx.config.economy
+            energy = {"refute": economy.refute_cost, "restore": economy.start}.get(action, 0.0)
+            rest = economy.rest_ticks(account.kind) if action == "confirm" else 0
+            tx.append(Decision(**tx.stamp(), action=action, lesson=account.id, energy=energy, rest=rest, note=note))
+        return Viewer(tx).lesson(account.id)
+
+
+def edit(
+    store: Store,
+    lesson: str,
+    text: str | None = None,
+    *,
+    when: str | None = None,
+    kind: str | None = None,
+    paths: Sequence[str] | None = None,
+) -> LessonView:
+    """Write a new version, which inherits balance and clocks. An empty `when` or `paths` clears it."""
+    with store.transaction() as tx:
+        account = _eligible(tx, "edit", lesson)
+        old = tx.get(Lesson, account.id)
+        draft = drafts.draft(
+            old.text if text is None else text,
+            when=old.when if when is None else when,
+            kind=kind or old.kind,
+            paths=old.paths if paths is None else paths,
+            source=old.source,
+        )
+        if (draft.text, draft.when, draft.kind, draft.paths) == (old.text, old.when, old.kind, old.paths):
+            raise MemoError(f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind or path.")
+        # `start` counts only if the old version's file is later deleted by hand.
+        version = new_lesson(tx, draft, replaces=old.id, start=round(account.energy, 9))
+        tx.append(version)
+        return Viewer(tx).lesson(version.id)
+
+
+def _eligible(tx: Transaction, action: str, lesson: str) -> Account:
+    account = tx.account(tx.lesson_id(lesson))
+    if account.status in _APPLIES_TO[action]:
+        return account
+    name, current = short(account.id), tx.state.follow(account.id) or account
+    advice = {
+        "active": "There is nothing to do.",
+        "held": f"Decide on it with `darwin-memo approve {name}` or `reject {name}`.",
+        "removed": f"Bring it back with `darwin-memo restore {name}`.",
+    }.get(account.status, f"It lives on as {short(current.id)}.")
+    raise MemoError(f"Cannot {action} lesson {name}: it is {account.status}. {advice}")

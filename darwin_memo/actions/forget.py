@@ -1,0 +1,54 @@
+"""Erase a lesson's text for good, with its versions and the copies that were merged with it."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from darwin_memo.actions.views import LessonView, Viewer
+from darwin_memo.ledger.records import Forgetting
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+
+class Forgotten(Struct, frozen=True, kw_only=True):
+    forgotten: list[str]
+    notice: str = "Git history still holds whatever was committed. If it was a secret, revoke it."
+
+
+def would_forget(store: Store, lesson: str) -> list[LessonView]:
+    with store.transaction() as tx:
+        return list(map(Viewer(tx).lesson, _family(tx, tx.lesson_id(lesson))))
+
+
+def forget(store: Store, lesson: str) -> Forgotten:
+    with store.transaction() as tx:
+        family = _family(tx, tx.lesson_id(lesson))
+        _erase(tx, family)
+    return Forgotten(forgotten=family)
+
+
+def erase_revenants(tx: Transaction) -> list[str]:
+    """Erase what a merge brought back, and versions that another branch made of a forgotten lesson."""
+    lessons = tx.revenants()
+    if lessons:
+        _erase(tx, lessons)
+    return lessons
+
+
+def _erase(tx: Transaction, lessons: list[str]) -> None:
+    receipted = {lesson for record in tx.every(Forgetting) for lesson in record.lessons}
+    if receipts := {lesson: tx.leaf(lesson).hex() for lesson in lessons if lesson not in receipted}:
+        tx.append(Forgetting(**tx.stamp(), lessons=receipts))
+    tx.erase(*lessons)
+
+
+def _family(tx: Transaction, lesson: str) -> list[str]:
+    links: defaultdict[str, set[str]] = defaultdict(set)
+    for account in tx.state.accounts.values():
+        for other in filter(None, (account.successor, account.replaces)):
+            links[account.id].add(other)
+            links[other].add(account.id)
+    family = [lesson]
+    for member in family:
+        family.extend(sorted(links[member].difference(family)))
+    return [member for member in family if member in tx.state.accounts]

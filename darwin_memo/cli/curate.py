@@ -1,0 +1,79 @@
+"""A person's decisions on a lesson."""
+
+import sys
+
+import click
+
+from darwin_memo.actions import curate
+from darwin_memo.actions import forget as forgetting
+from darwin_memo.actions.views import LessonView
+from darwin_memo.cli.door import Door, command, say
+from darwin_memo.errors import MemoError
+from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import KINDS, Action, short
+from darwin_memo.text import one_line
+
+
+def _decision(action: Action, done: str, summary: str) -> click.Command:
+    @command(action, help=summary)
+    @click.argument("lesson", metavar="ID")
+    @click.option("--note", metavar="TEXT", help="Why. It is committed, and shown by `why`.")
+    def decide(door: Door, lesson: str, note: str | None) -> None:
+        def describe(view: LessonView) -> None:
+            back = f"Bring it back with: darwin-memo restore {short(view.id)}"
+            say(
+                f"{done} {short(view.id)}, with energy {view.energy:.2f}.",
+                back if view.status == "removed" else view.reason,
+            )
+
+        door.show(curate.decide(door.store, action, lesson, note), describe)
+
+    return decide
+
+
+pin = _decision("pin", "Pinned", "Keep a lesson whatever its energy.")
+unpin = _decision("unpin", "Unpinned", "Let ticks remove or merge a lesson again.")
+confirm = _decision("confirm", "Confirmed", "Say that a lesson still holds. Pauses its upkeep.")
+refute = _decision("refute", "Refuted", "Say that a lesson misled. Takes energy and ends its rest.")
+remove = _decision("remove", "Removed", "Stop serving a lesson. Reversible.")
+restore = _decision("restore", "Restored", "Bring back a removed or merged lesson.")
+approve = _decision("approve", "Approved", "Let a held lesson be served.")
+reject = _decision("reject", "Rejected", "Turn down a held lesson.")
+
+
+@command("edit")
+@click.argument("lesson", metavar="ID")
+@click.argument("text", required=False)
+@click.option("--text", "text_option", metavar="TEXT", help="The same as TEXT.")
+@click.option("--when", metavar="TEXT", help="The new situation; '' clears it.")
+@click.option("--kind", type=click.Choice(KINDS))
+@click.option("--path", "paths", metavar="GLOB", multiple=True, help="The new paths; '' clears them. Repeatable.")
+def edit(
+    door: Door,
+    lesson: str,
+    text: str | None,
+    text_option: str | None,
+    when: str | None,
+    kind: str | None,
+    paths: tuple[str, ...],
+) -> None:
+    """Write a new version of a lesson. It inherits the balance."""
+    wording = text_option if text is None else text
+    version = curate.edit(door.store, lesson, wording, when=when, kind=kind, paths=paths or None)
+    door.show(version, lambda new: say(f"The new version is {short(new.id)}, with energy {new.energy:.2f}."))
+
+
+@command("forget")
+@click.argument("lesson", metavar="ID")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def forget(door: Door, lesson: str, yes: bool) -> None:
+    """Erase a lesson, its versions and its merged copies. Not reversible."""
+    if not yes:
+        family = forgetting.would_forget(door.store, lesson)
+        if not sys.stdin.isatty():
+            raise MemoError(f"This would erase {count(len(family), 'lesson')} for good. Add --yes, or use `remove`.")
+        for member in family:
+            door.notice(f"  {short(member.id)}  {member.status:<10}  {one_line(member.text, 80)}")
+        click.confirm(f"Erase {count(len(family), 'lesson')} for good?", abort=True, err=True)
+    result = forgetting.forget(door.store, lesson)
+    door.show(result, lambda done: say(f"Erased {', '.join(map(short, done.forgotten))}.", done.notice))

@@ -1,0 +1,104 @@
+"""list, review, why, stats and export."""
+
+from pathlib import Path
+
+import click
+
+from darwin_memo.actions import inspect
+from darwin_memo.actions.views import LessonView
+from darwin_memo.cli.door import PATH, Door, as_json, command, say
+from darwin_memo.cli.tables import lesson_table, table
+from darwin_memo.ledger.reasons import count, day
+from darwin_memo.ledger.records import short
+from darwin_memo.store.writes import replace_file
+
+
+@command("list")
+@click.option("--all", "everything", is_flag=True, help="Held, removed, merged and superseded lessons too.")
+def list_(door: Door, everything: bool) -> None:
+    """List the active lessons, with their energy and ticks left."""
+    empty = 'No active lesson. Add one with: darwin-memo add "what you learned"'
+    lessons = inspect.list_lessons(door.store, everything=everything)
+    door.show(lessons, lambda listed: lesson_table(listed, empty), under="lessons")
+
+
+@command("review")
+def review(door: Door) -> None:
+    """List the lessons that wait for a person's decision."""
+
+    def describe(lessons: list[LessonView]) -> None:
+        for lesson in lessons:
+            choices = "approve or reject" if lesson.status == "held" else "confirm, refute, edit or remove"
+            reason = "An agent disputed it." if lesson.disputed else lesson.reason
+            say(f"{short(lesson.id)}  {lesson.text}", f"          {reason} You can {choices} it.")
+        say(None if lessons else "Nothing waits for review.")
+
+    door.show(inspect.review(door.store), describe, under="lessons")
+
+
+@command("why")
+@click.argument("lesson", metavar="ID")
+def why(door: Door, lesson: str) -> None:
+    """Say why a lesson stays or went, with every change of its energy."""
+    door.show(inspect.why(door.store, lesson), _describe_why)
+
+
+def _describe_why(lesson: inspect.Why) -> None:
+    seen, confirmed = (day(moment) if moment else "never" for moment in (lesson.last_seen, lesson.last_confirmed))
+    say(
+        f"{short(lesson.id)}  {lesson.text}",
+        lesson.when and f"When: {lesson.when}",
+        f"Paths: {', '.join(lesson.paths)}" if lesson.paths else None,
+        f"{lesson.kind.capitalize()}, {lesson.status}, energy {lesson.energy:.2f}. "
+        f"Last seen: {seen}. Last confirmed: {confirmed}.",
+        "",
+        lesson.reason,
+        f"Bring it back with: darwin-memo restore {short(lesson.id)}"
+        if lesson.status in ("removed", "merged")
+        else None,
+        *(f"Note of {day(note.at)} ({note.origin}, this machine only): {note.text}" for note in lesson.notes),
+        "",
+    )
+    rows = (
+        (
+            step.at[:10],
+            short(step.record),
+            f"{step.change:+.3f}" if step.change else "",
+            f"{step.energy:.3f}",
+            step.reason,
+        )
+        for step in lesson.history
+    )
+    table(("date", "record", "change", "energy", "what happened"), rows)
+
+
+@command("stats")
+def stats(door: Door) -> None:
+    """Count lessons, tickets, tasks and ticks, and print the store's hash."""
+
+    def describe(found: inspect.Stats) -> None:
+        others = ("held", "removed", "merged", "superseded", "forgotten")
+        rest = "".join(f", {getattr(found, status):,} {status}" for status in others if getattr(found, status))
+        say(
+            f"Lessons  {found.active:,} active ({found.pinned:,} pinned){rest}",
+            f"Energy   {found.energy:,.2f} in the active lessons",
+            f"Tickets  {found.pending:,} pending, of {found.tickets:,}",
+            f"Tasks    {found.tasks:,} settled, of which {found.regressions:,} broke tests",
+            f"Ticks    {found.ticks:,}",
+            f"Hash     {found.hash} ({count(found.records, 'record')})",
+        )
+
+    door.show(inspect.stats(door.store), describe)
+
+
+@command("export")
+@click.option("--out", type=PATH, metavar="FILE", help="Write to a file instead of stdout.")
+def export(door: Door, out: Path | None) -> None:
+    """Write the whole store as one JSON document."""
+    document = inspect.export(door.store)
+    if out is None:
+        click.echo(as_json(document), nl=False)
+        return
+    replace_file(out, as_json(document))
+    records = document.stats.records
+    door.show({"out": str(out), "records": records}, lambda _: say(f"Wrote {count(records, 'record')} to {out}."))

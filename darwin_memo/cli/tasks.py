@@ -1,0 +1,169 @@
+"""task ... and settle."""
+
+import math
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from darwin_memo.actions import evaluate as evaluating
+from darwin_memo.actions import tickets
+from darwin_memo.actions.settle import Judgement, Terms, settle_files
+from darwin_memo.actions.tickets import Caller
+from darwin_memo.actions.views import TicketView
+from darwin_memo.cli.door import ABSTAINED, PATH, Door, command, say
+from darwin_memo.cli.tables import table
+from darwin_memo.ledger.records import short
+from darwin_memo.text import one_line
+
+_SHOWN_CASES = 10
+ticket_option = click.option("--ticket", metavar="ID", help="The ticket, if not the current one.")
+task_option = click.option("--task", "name", metavar="NAME", help="The name that the query was given.")
+rejected_option = click.option("--rejected", is_flag=True, help="The work was not accepted: blame only, no credit.")
+waive_option = click.option("--waive", is_flag=True, help="Accept broken cases that head's own tests pass or drop.")
+
+
+@click.group()
+def task() -> None:
+    """Work with tickets: bind, applied, list, abandon, evaluate."""
+
+
+@command("bind", task)
+@click.option("--base", metavar="REV", help="The commit to measure against.")
+@click.option("--path", "paths", metavar="PATH", multiple=True, help="Where the evaluation's files are. Repeatable.")
+@click.option("--tests", metavar="REV", help="A commit that holds acceptance tests.")
+@ticket_option
+@task_option
+def _bind(
+    door: Door, base: str | None, paths: tuple[str, ...], tests: str | None, ticket: str | None, name: str | None
+) -> None:
+    """Name another base or evaluation for a ticket. Opens one if none is pending."""
+
+    def describe(bound: TicketView) -> None:
+        where = f"{', '.join(bound.paths) or 'no tests'} from {short(bound.tests or bound.base)}"
+        say(f"Ticket {short(bound.id)} is bound to {short(bound.base)}, and will be evaluated with {where}.")
+
+    door.show(tickets.bind(door.store, Caller(name), ticket=ticket, base=base, paths=paths, tests=tests), describe)
+
+
+@command("applied", task)
+@click.argument("lessons", metavar="ID...", nargs=-1)
+@click.option("--none", is_flag=True, help="None of the served lessons was applied.")
+@ticket_option
+@task_option
+def _applied(door: Door, lessons: tuple[str, ...], none: bool, ticket: str | None, name: str | None) -> None:
+    """Say which served lessons were applied. Only those share in the outcome."""
+    if bool(lessons) == none:
+        raise click.UsageError("Give the lessons' ids, or else --none.")
+
+    def describe(result: tickets.Acknowledged) -> None:
+        applied = ", ".join(map(short, result.applied or ())) or "no lesson"
+        say(f"Ticket {short(result.ticket)} applied {applied}." if result.ticket else "No ticket is pending.")
+
+    door.show(tickets.feedback(door.store, Caller(name), "operator", ticket=ticket, applied=lessons), describe)
+
+
+@command("list", task)
+@click.option("--all", "everything", is_flag=True, help="Settled, abandoned and expired tickets too.")
+def _list(door: Door, everything: bool) -> None:
+    """List the pending tickets."""
+
+    def describe(listed: list[TicketView]) -> None:
+        rows = [
+            (
+                *(short(each.id), each.status, each.opened[:10], short(each.base), one_line(each.task, 30)),
+                " ".join(map(short, each.lessons)) + (f" Abstained: {each.abstained}" if each.abstained else ""),
+            )
+            for each in listed
+        ]
+        table(("ticket", "status", "opened", "base", "task", "lessons"), rows) if rows else say("No ticket is pending.")
+
+    door.show(tickets.list_tickets(door.store, everything=everything), describe, under="tickets")
+
+
+@command("abandon", task)
+@click.argument("given", metavar="[TICKET]", required=False)
+@ticket_option
+@task_option
+def _abandon(door: Door, given: str | None, ticket: str | None, name: str | None) -> None:
+    """Close a ticket without settling it. No energy moves."""
+    closed = tickets.abandon(door.store, Caller(name), ticket or given)
+    door.show(closed, lambda each: say(f"Abandoned ticket {short(each.id)} ({each.task})."))
+
+
+@command("evaluate", task)
+@click.option("--ticket", metavar="ID", help="One ticket, instead of all of this work's.")
+@click.option("--head", metavar="REV", default="HEAD", show_default=True, help="The commit that holds the work.")
+@click.option("--output", type=PATH, metavar="DIR", help="Put the report, results and logs here.")
+@click.option("--no-settle", is_flag=True, help="Report only. Regressions still count when the task settles.")
+@rejected_option
+@waive_option
+@click.option("--python", metavar="PATH", help="The project's interpreter.")
+@click.option("--setup", metavar="COMMAND", help="Run in each checkout first, in a fresh virtual environment.")
+@click.option("--timeout", type=click.FloatRange(0, 604_800, min_open=True), metavar="SECONDS", help="For each run.")
+def _evaluate(
+    door: Door,
+    ticket: str | None,
+    head: str,
+    output: Path | None,
+    no_settle: bool,
+    rejected: bool,
+    waive: bool,
+    python: str | None,
+    setup: str | None,
+    timeout: float | None,
+) -> None:
+    """Run the fixed evaluation on base and head, and settle the task."""
+    if timeout is not None and math.isnan(timeout):
+        raise click.BadParameter("it must be a number", param_hint="--timeout")
+    interpreter = os.path.abspath(python) if python and "/" in python else python
+    judgement = evaluating.evaluate(
+        door.store,
+        ticket=ticket,
+        head=head,
+        output=output,
+        terms=Terms(accepted=not rejected, waive=waive, write=not no_settle),
+        overrides=evaluating.Overrides(python=interpreter, setup=setup, timeout=timeout),
+    )
+    show_judgement(door, judgement)
+
+
+@command("settle")
+@click.argument("reports", type=PATH, nargs=-1, required=True)
+@rejected_option
+@waive_option
+def settle(door: Door, reports: tuple[Path, ...], rejected: bool, waive: bool) -> None:
+    """Settle one task from the reports of its attempts, or from folders of them."""
+    show_judgement(door, settle_files(door.store, reports, Terms(accepted=not rejected, waive=waive)))
+
+
+def show_judgement(door: Door, judgement: Judgement) -> None:
+    door.show(judgement, _describe)
+    if judgement.result == "abstained":
+        sys.exit(ABSTAINED)
+
+
+def _describe(judgement: Judgement) -> None:
+    span = f"task {judgement.task} ({short(judgement.base)} to {short(judgement.head)})"
+    if judgement.result == "abstained":
+        say(f"Abstained on {span}. {judgement.reason}", "The ticket stays pending, and no energy moved.")
+    else:
+        say(f"{judgement.result.capitalize()} {span}. {judgement.reason}")
+    left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]
+    sorts = ("fixed", "broke", "waived", "flaky", "reproduced")
+    for title, cases in (*((sort, getattr(judgement, sort)) for sort in sorts), ("left out", left_out)):
+        say(*(f"  {title:<10}  {case}" for case in cases[:_SHOWN_CASES]))
+        if cases[_SHOWN_CASES:]:
+            say(f"  {title:<10}  ...and {len(cases) - _SHOWN_CASES:,} more")
+    if judgement.lessons:
+        say("" if judgement.result == "settled" else "\nIf it were settled now:")
+        rows = (
+            (short(each.id), f"{each.share:g}", f"{each.change:+.2f}", f"{each.energy:.2f}", one_line(each.text, 100))
+            for each in judgement.lessons
+        )
+        table(("id", "share", "change", "energy", "lesson"), rows)
+    if judgement.waivable and judgement.result == "evaluated":
+        say(f"\nHead's own tests pass or drop {len(judgement.waivable)} broken cases. If meant, add --waive.")
+    if judgement.report:
+        say(f"\nReport and logs: {os.path.relpath(os.path.dirname(judgement.report))}")

@@ -1,0 +1,1 @@
+"""A scripted week in a small real repository."""

@@ -1,0 +1,17 @@
+"""The errors we expect. Anything else that escapes is our bug."""
+
+
+class MemoError(Exception):
+    """Refused or failed. The message says what happened, where, and what to do next."""
+
+
+class Abstain(MemoError):
+    """The evaluation could not observe enough to judge.
+
+    `reason` is our own wording and may be committed; `detail` may quote a log and may not.
+    """
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(f"{reason} {detail}".strip())
+        self.reason = reason
+        self.detail = detail

@@ -1,0 +1,1 @@
+"""Running the fixed evaluation on base and head, and comparing the two."""

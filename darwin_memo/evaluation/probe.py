@@ -1,0 +1,237 @@
+"""A pytest launcher and plugin that reports true node ids.
+
+It is copied beside each checkout and run by the project's interpreter, so it may use only the standard
+library of Python 3.8 and the hooks of pytest 7.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import traceback
+import zlib
+from collections.abc import Generator
+from contextlib import suppress
+from typing import Any
+
+with open(os.environ["DARWIN_MEMO_PLAN"], encoding="utf-8") as _file:
+    PLAN = json.load(_file)
+
+_WORST_FIRST = ("error", "failed", "flaky", "xfailed", "skipped", "passed")
+_FILES = set(PLAN["files"])
+_FOLDERS = {name[: match.start()] for name in _FILES for match in re.finditer("/", name)}
+_retried: set[str] = set()
+seen: dict[str, Any] = {
+    "cases": {},
+    "collected": [],
+    "selected": [],
+    "unloaded": {},
+    "missing": {},
+    "strays": {},
+    "finished": False,
+    "interrupted": False,
+    "no_pytest": False,
+}
+
+
+def _save() -> None:
+    with open(os.path.join(PLAN["results"], f"{os.getpid()}.json"), "w", encoding="utf-8") as file:
+        json.dump(seen, file)
+
+
+def _inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + os.sep)
+
+
+def _in_work_tree(path: str) -> bool:
+    path = os.path.realpath(path)
+    installed = _inside(path, os.path.realpath(sys.prefix)) or "site-packages" in path
+    return _inside(path, PLAN["work_tree"]) and not _inside(path, PLAN["scratch"]) and not installed
+
+
+def _moved(path: str) -> str:
+    """The checkout's counterpart of a path in the user's work tree."""
+    if not _in_work_tree(path):
+        return path
+    return str(PLAN["top"]) + os.path.realpath(path)[len(PLAN["work_tree"]) :]
+
+
+class _Redirect:
+    """Wraps the import finder of an editable install, so that it leads into the checkout."""
+
+    def __init__(self, finder: Any) -> None:
+        self._finder = finder
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        from importlib.util import spec_from_file_location
+
+        spec = self._finder.find_spec(name, path, target)
+        if spec is None or not spec.origin or not _in_work_tree(spec.origin):
+            return spec
+        origin = _moved(spec.origin)
+        return spec_from_file_location(name, origin) if os.path.exists(origin) else None
+
+
+def _lead_imports_into_checkout() -> None:
+    sys.path[:] = list(dict.fromkeys(PLAN["roots"] + [_moved(entry) for entry in sys.path]))
+    for index, finder in enumerate(sys.meta_path):
+        if "editable" in str(getattr(finder, "__module__", "")):
+            sys.meta_path[index] = _Redirect(finder)
+
+
+def _launch() -> int:
+    try:
+        import pytest  # Before the project's folders are on the path, so that nothing there can stand in for it.
+    except ImportError:
+        seen["no_pytest"] = True
+        _save()
+        return 1
+    _lead_imports_into_checkout()
+    os.environ["PYTHONPATH"] = PLAN["pythonpath"]
+    sys.argv[:] = ["pytest", *PLAN["args"]]
+    try:
+        return int(pytest.main(["-p", "darwin_memo_probe", *PLAN["args"]]))
+    except Exception:  # A plugin did not load.
+        report = traceback.format_exc()
+        print(report, file=sys.stderr)
+        _note_failed_start(report)
+        return 1
+
+
+def _note_failed_start(report: str) -> None:
+    """If the project's own code kept pytest from starting, none of its cases load."""
+    own = [name for name in re.findall(r'File "([^"]+)"', report) if "site-packages" not in name]
+    lost = re.findall(r"No module named '(\w+)", report)
+    if any(_inside(name, PLAN["top"]) for name in own) or set(lost) & set(PLAN["own"]):
+        seen["unloaded"][""] = "error"
+        _note_missing("", report)
+        _save()
+
+
+def _note_missing(name: str, report: str) -> None:
+    found = re.findall(r"^(?:E +)?(?:\w*Error|Skipped|\().*No module named '([\w.]+)'", report, re.MULTILINE)
+    # With a dot in the name, the package itself was found: the project asks it for something it lacks.
+    if found and "." not in found[-1]:
+        seen["missing"][name] = found[-1]
+
+
+if __name__ == "__main__":
+    sys.exit(_launch())
+
+import pytest  # noqa: E402
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    _lead_imports_into_checkout()
+
+
+def _name(nodeid: str) -> str:
+    name = nodeid.replace(PLAN["top"], "<checkout>")
+    return "" if name == "." else name.encode(errors="backslashreplace").decode()
+
+
+def _wanted(path: str) -> bool:
+    """Whether a file is part of the evaluation. A submodule is listed as one path."""
+    return path in _FILES or any(path[: match.start()] in _FILES for match in re.finditer("/", path))
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests() -> Generator[None, Any, None]:
+    outcome = yield
+    if outcome.excinfo:
+        error = outcome.excinfo[1]
+        report = "".join(traceback.format_exception(*outcome.excinfo))
+        if type(error).__name__ == "ConftestImportFailure":
+            folder = _name(os.path.relpath(os.path.dirname(str(error.path)), PLAN["root"]))
+            seen["unloaded"][folder] = "error"
+            _note_missing(folder, report)
+            _save()
+        else:
+            _note_failed_start(report)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: Any) -> None:
+    for option in ("stepwise", "stepwise_skip", "stepwise_reset", "lf", "usepdb", "looponfail"):
+        setattr(config.option, option, False)
+    config.option.maxfail = 0
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_ignore_collect(collection_path: Any) -> bool | None:
+    path = os.path.relpath(str(collection_path), PLAN["root"])
+    return None if path == "." or path in _FOLDERS or _wanted(path) or path.endswith("__init__.py") else True
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, Any, None]:
+    yield
+    shard, shards = PLAN["shard"]
+    select = None if PLAN["select"] is None else set(PLAN["select"])
+    known = set(PLAN["known"])
+
+    def runs(name: str) -> bool:
+        in_shard = zlib.crc32(name.partition("::")[0].encode()) % shards == shard
+        return in_shard and name not in known and (select is None or name in select)
+
+    items[:] = [item for item in items if _wanted(item.nodeid.partition("::")[0])]
+    seen["collected"] = [_name(item.nodeid) for item in items]
+    items[:] = [item for item in items if runs(_name(item.nodeid))]
+    seen["selected"] = [_name(item.nodeid) for item in items]
+
+
+def pytest_collectreport(report: Any) -> None:
+    if not report.passed:
+        seen["unloaded"][_name(report.nodeid)] = "error" if report.failed else "skipped"
+        _note_missing(_name(report.nodeid), str(report.longrepr))
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    name = _name(report.nodeid)
+    if getattr(report, "node", None) and "@" in name and name.rfind("@") > name.rfind("]"):
+        name = name.rpartition("@")[0]  # xdist's loadgroup suffix, which collection does not carry.
+    outcome = _outcome(report, name)
+    if outcome:
+        seen["cases"][name] = min(outcome, seen["cases"].get(name, outcome), key=_WORST_FIRST.index)
+        if outcome != "passed":
+            crash = getattr(report.longrepr, "reprcrash", None)
+            _note_missing(name, crash.message if crash else str(report.longrepr))
+
+
+def _outcome(report: Any, name: str) -> str | None:
+    if report.outcome == "rerun":
+        _retried.add(name)
+        return None
+    if report.failed:
+        # An unexpected pass is a pass of the case, although pytest and unittest report a failure.
+        if not re.match(r"\[XPASS\(strict\)\]|(Failed: )?Unexpected success", str(report.longrepr)):
+            return "failed" if report.when == "call" else "error"
+    elif hasattr(report, "context"):  # A subtest speaks for its case only by failing.
+        return None
+    elif report.skipped:
+        return "xfailed" if hasattr(report, "wasxfail") else "skipped"
+    elif report.when != "call":
+        return None
+    return "flaky" if name in _retried else "passed"
+
+
+def pytest_keyboard_interrupt() -> None:
+    seen["interrupted"] = True
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_handlecrashitem() -> None:
+    seen["interrupted"] = True
+
+
+def pytest_sessionfinish(exitstatus: int) -> None:
+    seen["finished"] = int(exitstatus) in (0, 1, 5, 6) or (int(exitstatus) == 4 and bool(seen["unloaded"]))
+    own = set(PLAN["own"])
+    for name, module in list(sys.modules.items()):
+        with suppress(Exception):  # A lazy module may do anything when asked.
+            origin = object.__getattribute__(module, "__dict__").get("__file__")
+            outside = origin and os.path.isabs(origin) and not _inside(origin, PLAN["scratch"])
+            if outside and (name in own or (origin.startswith(PLAN["work_tree"]) and _in_work_tree(origin))):
+                seen["strays"][name] = origin
+    _save()

@@ -1,0 +1,104 @@
+"""The fixed evaluation: which files of a commit it is made of, and its fingerprint."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from posixpath import basename, relpath
+
+from darwin_memo.errors import MemoError
+from darwin_memo.evaluation.discovery import find_tests
+from darwin_memo.evaluation.settings import OWN_FILES, Settings, find_settings
+from darwin_memo.git import Git, Tree
+from darwin_memo.globs import fixed_part, is_within, matcher
+from darwin_memo.ledger.hashing import digest
+from darwin_memo.ledger.records import Binding, short
+from darwin_memo.store.config import Evaluation
+from darwin_memo.store.folder import Store
+
+# Files that steer pytest from outside the test folders. They belong to the evaluation wherever they are.
+_STEERING = re.compile(
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml))$"
+    r"|^(src/)?((pytest|_pytest|pluggy|sitecustomize|usercustomize)(\.pyc?$|/)|[^/]+\.(dist|egg)-info/)"
+)
+
+
+class Project:
+    """Where the code under test lives. Trees are read from the top of the repository."""
+
+    def __init__(self, store: Store, evaluation: Evaluation) -> None:
+        self.evaluation = evaluation
+        self.git = Git(store.git.top)
+        self.folder = Path(os.path.normpath(store.project / evaluation.root))
+        self.root = relpath(self.folder, self.git.folder)
+        self.store = relpath(store.root, self.git.folder)
+        self._trees: dict[str, Tree] = {}
+
+    def whole_tree(self, commit: str) -> Tree:
+        if commit not in self._trees:
+            self._trees[commit] = self.git.tree(commit, without=self.store)
+        return self._trees[commit]
+
+    def tree(self, commit: str) -> Tree:
+        """The project's own files, by their paths from its root."""
+        whole = self.whole_tree(commit)
+        if self.root == ".":
+            return whole
+        return {path[len(self.root) + 1 :]: entry for path, entry in whole.items() if is_within(path, self.root)}
+
+
+class Suite:
+    def __init__(self, project: Project, commit: str, paths: tuple[str, ...] = ()) -> None:
+        self._project = project
+        self._tree = project.tree(commit)
+        self.paths = paths or project.evaluation.paths or find_tests(self._tree, find_settings(project.git, self._tree))
+        self._named = matcher(self.paths)
+        self.files = {path: entry for path, entry in self._tree.items() if self.covers(path)}
+
+    def covers(self, path: str) -> bool:
+        if _STEERING.search(path):
+            return True
+        return self._named(path) and path not in ("pyproject.toml", "setup.py", "setup.cfg")
+
+    @cached_property
+    def settings(self) -> Settings:
+        return find_settings(self._project.git, self._tree, self.paths if len(self.paths) == 1 else ())
+
+    @cached_property
+    def tests(self) -> list[str]:
+        """The files that cases may come from."""
+        return [path for path in self.files if self._named(path) and basename(path) not in OWN_FILES]
+
+    @cached_property
+    def targets(self) -> list[str]:
+        """What pytest is pointed at: our paths, narrowed to the project's `testpaths` where those lie inside."""
+        targets = []
+        for path in self.paths:
+            folder = fixed_part(path.removeprefix("./").rstrip("/"))
+            inside = [fixed_part(each) for each in self.settings.testpaths() if is_within(each, folder)]
+            targets.extend(inside or [folder])
+        present = {target for target in targets if any(is_within(test, target) for test in self.tests)}
+        return sorted(each for each in present if not any(is_within(each, other) for other in present - {each}))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        evaluation = self._project.evaluation
+        files = sorted((os.fsencode(path), *entry) for path, entry in self.files.items())
+        options = sorted((name, str(value)) for name, value in self.settings.options.items())
+        return digest([files, options, sorted(self.paths), evaluation.root, evaluation.args])
+
+
+def bind(store: Store, commit: str, paths: tuple[str, ...] = (), tests: str | None = None) -> Binding:
+    """Fix the evaluation as it stands at `commit`, or at `tests` where another commit holds acceptance tests."""
+    suite = Suite(Project(store, store.config_at(commit).evaluation), tests or commit, paths)
+    return Binding(commit=commit, fingerprint=suite.fingerprint, paths=suite.paths, tests=tests)
+
+
+def require_tests(store: Store, binding: Binding, paths: Sequence[str]) -> None:
+    """Refuse a path that a person named and that holds nothing, which is most likely mistyped."""
+    commit = binding.tests or binding.commit
+    tree = Project(store, store.config_at(binding.commit).evaluation).tree(commit)
+    for path in paths:
+        if not any(map(matcher([path]), tree)):
+            raise MemoError(f"Commit {short(commit)} has no file under {path}. Give paths from the project's root.")

@@ -1,0 +1,43 @@
+"""Draws one finding from all of a task's attempts. No I/O."""
+
+from collections.abc import Iterable, Sequence
+
+from darwin_memo.errors import Abstain
+from darwin_memo.evaluation.comparison import Verdict
+from darwin_memo.evaluation.report import Report
+
+
+def conclude(reports: Sequence[Report], head: str) -> Verdict:
+    """Credit comes only from the last attempt at the final `head`; regressions come from every attempt."""
+    final = [report for report in sorted(reports, key=lambda report: report.at) if report.head == head]
+    shards = final[-1].shard[1]
+    latest: dict[int, Report] = {}
+    for report in final:
+        index = report.shard[0]
+        if report.shard[1] == shards and not (report.abstained and index in latest and not latest[index].abstained):
+            latest[index] = report
+    if len(latest) < shards:
+        absent = next(index for index in range(shards) if index not in latest)
+        raise Abstain(f"Shard {absent + 1} of {shards} has no report. Run the evaluation again.")
+    for report in latest.values():
+        if report.abstained:
+            raise Abstain(report.abstained)
+    last = [report.verdict for report in latest.values()]
+    if not sum(verdict.observed for verdict in last):
+        raise Abstain("Every case was skipped on base, so nothing was observed. See the log for what they need.")
+    every = [report.verdict for report in reports if not report.abstained]
+    broke = _union(verdict.broke for verdict in every)
+    return Verdict(
+        fixed=_union(verdict.fixed for verdict in last),
+        broke=broke,
+        flaky=sorted({case for verdict in every for case in verdict.flaky}.difference(broke)),
+        reproduced=_union(verdict.reproduced for verdict in last),
+        intended=_union(verdict.intended for verdict in last),
+        left_out={case: why for verdict in last for case, why in verdict.left_out.items()},
+        cases=sum(verdict.cases for verdict in last),
+        observed=sum(verdict.observed for verdict in last),
+    )
+
+
+def _union(lists: Iterable[list[str]]) -> list[str]:
+    return sorted({case for cases in lists for case in cases})

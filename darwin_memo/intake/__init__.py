@@ -1,0 +1,1 @@
+"""Reading and checking lessons on their way in."""

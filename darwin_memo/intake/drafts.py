@@ -1,0 +1,59 @@
+"""A lesson before it is stored, and the checks that every way in applies to it."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from darwin_memo.errors import MemoError
+from darwin_memo.ledger.records import KINDS, Kind, Origin
+from darwin_memo.text import unix_lines
+
+TEXT_LIMIT = 8_000
+LABEL_LIMIT = 1_000
+PATHS_LIMIT = 100
+
+
+class Draft(Struct, frozen=True, kw_only=True):
+    text: str
+    when: str | None = None
+    kind: Kind = "fact"
+    paths: tuple[str, ...] = ()
+    origin: Origin = "user"
+    source: str | None = None
+
+
+def clean(value: str | None, name: str, limit: int = LABEL_LIMIT) -> str | None:
+    """Text as it will be stored; None if there is none."""
+    if value is None:
+        return None
+    if len(value) > limit:
+        raise MemoError(f"The {name} has {len(value):,} characters, and the limit is {limit:,}. Shorten or split it.")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise MemoError(f"The {name} is not valid Unicode. Check the encoding that it came in.") from None
+    return unix_lines(value).strip("\ufeff\u200b").strip() or None
+
+
+def draft(
+    text: str,
+    *,
+    when: str | None = None,
+    kind: str | None = None,
+    paths: Iterable[str] = (),
+    origin: Origin = "user",
+    source: str | None = None,
+) -> Draft:
+    cleaned = clean(text, "lesson's text", TEXT_LIMIT)
+    if cleaned is None:
+        raise MemoError("The lesson's text is empty. Say what was learned in a sentence or two.")
+    known = next((each for each in KINDS if each == (clean(kind, "kind") or "fact").lower()), None)
+    if known is None:
+        raise MemoError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
+    patterns = (clean(path, "path") for path in ([paths] if isinstance(paths, str) else paths))
+    scope = tuple(dict.fromkeys(pattern.removeprefix("./") for pattern in patterns if pattern))
+    if len(scope) > PATHS_LIMIT:
+        raise MemoError(f"A lesson may have {PATHS_LIMIT} paths, and this one has {len(scope):,}. Use a glob.")
+    return Draft(
+        text=cleaned, when=clean(when, "`when`"), kind=known, paths=scope, origin=origin, source=clean(source, "source")
+    )

@@ -1,0 +1,29 @@
+"""Lessons as JSON Lines: `text`, and optionally `when`, `kind`, `paths` and `source`."""
+
+import msgspec
+
+from darwin_memo.errors import MemoError
+from darwin_memo.intake.drafts import Draft, draft
+
+
+class _Line(msgspec.Struct):
+    text: str
+    when: str | None = None
+    kind: str | None = None
+    paths: list[str] | str | None = None
+    source: str | None = None
+
+
+def read_lines(source: str, name: str) -> list[Draft]:
+    drafts = []
+    # Not splitlines(): a JSON string may hold U+2028 and its like unescaped.
+    for number, content in enumerate(source.split("\n"), start=1):
+        if content := content.strip().lstrip("\ufeff"):
+            try:
+                line = msgspec.json.decode(content, type=_Line)
+                drafts.append(
+                    draft(line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source)
+                )
+            except (msgspec.DecodeError, RecursionError, MemoError) as error:
+                raise MemoError(f"{name}, line {number}: {str(error).rstrip('.')}. Nothing was imported.") from None
+    return drafts

@@ -1,0 +1,1 @@
+"""Records, and the state that they fold into. Pure: no I/O, clock or git."""

@@ -1,0 +1,81 @@
+"""Decides what a task's outcome does to the lessons that it was served."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import Entry, Settlement
+from darwin_memo.ledger.state import Account, State, TicketState
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    accepted: bool
+    fixed: int = 0
+    broke: int = 0
+    reproduced: int = 0
+
+
+def shares(tickets: Iterable[TicketState], state: State, economy: Economy) -> dict[str, float]:
+    """Each lesson's largest share in any ticket of the task, under the id that stands for it now."""
+    largest: dict[str, float] = {}
+    for ticket in tickets:
+        for lesson, rank in ticket.ranks.items():
+            if ticket.applied is not None:
+                share = float(lesson in ticket.applied)
+            else:
+                share = 1.0 if rank == 1 else economy.served_share
+            if account := state.follow(lesson):
+                largest[account.id] = max(share, largest.get(account.id, 0.0))
+    return largest
+
+
+def sharers(settlement: Settlement, state: State) -> dict[str, Entry]:
+    """A settlement's entries by the lesson that takes them now. Lessons that have merged since take one."""
+    entries: dict[str, Entry] = {}
+    for entry in sorted(settlement.entries, key=lambda entry: -entry.share):
+        if entry.share > 0 and (account := state.follow(entry.lesson)):
+            entries.setdefault(account.id, entry)
+    return entries
+
+
+def blame(account: Account, state: State, economy: Economy, overruled: Sequence[Settlement] = ()) -> float:
+    """How much of a new regression lies beyond the repository's usual rate.
+
+    `overruled` are earlier settlements of this very task, which must not weigh twice.
+    """
+    tasks, broke = account.tasks, account.broke
+    other_tasks, other_broke = state.totals.tasks - tasks, state.totals.broke - broke
+    for settlement in overruled:
+        regressed = int(settlement.broke.count > 0)
+        if account.id in sharers(settlement, state):
+            tasks, broke = max(0, tasks - 1), max(0, broke - regressed)
+        else:
+            other_tasks, other_broke = other_tasks - 1, other_broke - regressed
+    rate = (broke + 1) / (tasks + 1)
+    usual = other_broke / max(1, other_tasks + economy.clean_tasks)
+    return max(0.0, 1 - usual / rate)
+
+
+def entry(
+    account: Account,
+    share: float,
+    outcome: Outcome,
+    state: State,
+    economy: Economy,
+    overruled: Sequence[Settlement] = (),
+) -> Entry:
+    fixed = float(outcome.fixed)
+    if economy.credit_reproductions:
+        fixed += economy.reproduction_weight * outcome.reproduced
+    gain = math.tanh(fixed) if outcome.accepted else 0.0
+    fault = blame(account, state, economy, overruled) if outcome.broke and share else 0.0
+    rested = share == 1 and outcome.accepted and not outcome.broke
+    return Entry(
+        lesson=account.id,
+        share=share,
+        change=round(share * economy.stake * (gain - fault * math.tanh(outcome.broke)), 9) or 0.0,
+        blame=round(fault, 9),
+        rest=economy.rest_ticks(account.kind) if rested else 0,
+    )

@@ -1,0 +1,146 @@
+"""Says in plain words why a lesson stays or goes, and what each step of its history was."""
+
+from darwin_memo.ledger import records as r
+from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import short
+from darwin_memo.ledger.state import Account, Step, Totals
+from darwin_memo.ledger.upkeep import ticks_left
+
+_MONTHS = (
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
+_DECISIONS = {
+    "pin": "Pinned",
+    "unpin": "Unpinned",
+    "confirm": "Confirmed by a person",
+    "refute": "Refuted by a person",
+    "remove": "Removed by a person",
+    "restore": "Restored by a person",
+    "approve": "Approved in review",
+    "reject": "Rejected in review",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def day(moment: str) -> str:
+    return f"{int(moment[8:10])} {_MONTHS[int(moment[5:7]) - 1]} {moment[:4]}"
+
+
+def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Economy, awaited: bool) -> str:
+    """Why an accrued account has the status it has. `awaited`: a pending ticket names the lesson."""
+    since = day(account.changed)
+    match account.status:
+        case "held":
+            return f"Held for review: {lesson.held or 'it rewords a held lesson'}."
+        case "merged":
+            return f"Merged into {short(account.successor or '')} on {since}: the two say the same."
+        case "superseded":
+            return f"Replaced by a newer version, {short(account.successor or '')}, on {since}."
+        case "removed" if account.removed_by == "tick":
+            return f"Removed on {since}: {_decline(account, totals)}."
+        case "removed":
+            return f"{_DECISIONS[account.removed_by or 'remove']} on {since}."
+    if account.pinned:
+        return f"Kept because it is pinned; {_track_record(account, totals)}."
+    if account.energy > 0:
+        return f"Kept: {_track_record(account, totals)}. {_outlook(account, economy)}"
+    if economy.lifetime(account.kind) is None:
+        fate = "waits for review"
+    else:
+        fate = "is kept until its pending ticket settles or expires" if awaited else "goes at the next tick"
+    return f"Out of energy, and {fate}: {_decline(account, totals)}."
+
+
+def _track_record(account: Account, totals: Totals) -> str:
+    if account.broke:
+        return _regressions(account, totals)
+    if account.paid:
+        return f"it earned credit in {account.paid} of {count(account.tasks, 'task')}, and none broke tests"
+    if account.tasks:
+        return f"it was used in {count(account.tasks, 'task')}, and none broke tests"
+    if account.last_confirmed:
+        return f"a person confirmed it on {day(account.last_confirmed)}"
+    return "no task that used it has been settled yet" if account.last_seen else "no query has needed it yet"
+
+
+def _regressions(account: Account, totals: Totals) -> str:
+    others = totals.tasks - account.tasks
+    usual = f"usual here: {totals.broke - account.broke} in {others}" if others else "no other task to compare"
+    tasks = count(account.tasks, "task")
+    return f"{account.broke} of the {tasks} that used it broke tests ({usual}). Last: {account.last_break}"
+
+
+def _decline(account: Account, totals: Totals) -> str:
+    if account.blamed:
+        return _regressions(account, totals)
+    if account.refuted:
+        return f"a person refuted it {count(account.refuted, 'time')}"
+    if account.last_confirmed:
+        return f"upkeep used up its energy, and nothing had confirmed it since {day(account.last_confirmed)}"
+    if account.last_seen:
+        return "upkeep used up its energy; it was served, but no task confirmed it"
+    return "upkeep used up its energy, and no query ever needed it"
+
+
+def _outlook(account: Account, economy: Economy) -> str:
+    left = ticks_left(account, economy)
+    if left is None:
+        return f"Lessons of kind {account.kind} pay no upkeep."
+    resting = account.rest_until - account.charged
+    rest = f", the first {resting} of them resting" if resting > 0 else ""
+    return f"{count(left, 'tick')} left{rest}."
+
+
+def explain(step: Step, record: r.Record) -> str:
+    """One step of a lesson's history, given the record that caused it."""
+    other = short(step.other or "")
+    match step.cause, record:
+        case "added", r.Lesson():
+            source = f" from {record.source}" if record.source else ""
+            held = f", and held: {record.held}" if record.held else ""
+            return f"Added ({record.origin}){source}{held}."
+        case "upkeep", _:
+            single = step.first_tick == step.tick
+            return f"Upkeep for tick {step.tick}." if single else f"Upkeep for ticks {step.first_tick} to {step.tick}."
+        case "settled", r.Settlement():
+            return _settled(step, record)
+        case "edited", _:
+            return f"A new version of {other}, whose balance and clocks it inherits."
+        case "superseded", _:
+            return f"Replaced by {other}, which takes its balance."
+        case "merged", _:
+            return f"Merged into {other} by tick {step.tick}."
+        case "absorbed", _:
+            return f"Its duplicate {other} was merged into it by tick {step.tick}; no energy moved."
+        case "starved", _:
+            return f"Removed by tick {step.tick}: no energy left."
+        case "disputed", _:
+            return "Disputed, and queued for review; no energy moved."
+        case _, r.Decision():
+            rest = f"; no upkeep for {count(record.rest, 'tick')}" if record.rest else ""
+            return f"{_DECISIONS[record.action]}{rest}{f': {record.note}' if record.note else '.'}"
+    raise ValueError(f"a {type(record).__name__} cannot cause the step {step.cause!r}")
+
+
+def _settled(step: Step, record: r.Settlement) -> str:
+    entry = next(entry for entry in record.entries if entry.lesson == step.other)
+    found = [
+        f"{verb} {count(cases.count, 'case')} ({', '.join(cases.ids[:2])}{', ...' if cases.count > 2 else ''})"
+        for verb, cases in (("fixed", record.fixed), ("broke", record.broke), ("reproduced", record.reproduced))
+        if cases.count
+    ]
+    terms = [f"share {entry.share:g}"]
+    if record.broke.count:
+        terms.append(f"blame {entry.blame:.2f}")
+    if record.waived.count:
+        terms.append(f"{record.waived.count} waived")
+    if not record.accepted:
+        terms.append("not accepted, so no credit")
+    if entry.rest:
+        terms.append(f"no upkeep for {count(entry.rest, 'tick')}")
+    outcome = " and ".join(found) or "fixed and broke nothing"
+    return f"Task {record.task} {outcome} at {short(record.head)}, reported by {record.by}: {', '.join(terms)}."

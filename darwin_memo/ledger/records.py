@@ -1,0 +1,178 @@
+"""Everything that is written to the store. A record is decided on write and never changed."""
+
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct
+
+FORMAT = 1
+
+Kind = Literal["fact", "decision", "correction", "state", "event", "preference", "identity"]
+Origin = Literal["user", "agent", "external"]
+Reporter = Literal["ci", "operator", "agent"]
+Action = Literal["pin", "unpin", "confirm", "refute", "remove", "restore", "approve", "reject"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+Commit = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}([0-9a-f]{24})?\Z")]
+Moment = Annotated[str, Meta(pattern=r"\A[0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]T[0-9:.]{8,15}Z\Z")]
+Count = Annotated[int, Meta(ge=0, le=2**52)]
+Energy = Annotated[float, Meta(ge=0, le=1e6)]
+Change = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Stamped(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
+    """`seq` is one more than the highest the writer had seen. `at` is only ever shown."""
+
+    format: int
+    id: Id
+    seq: Count
+    at: Moment
+
+
+class Lesson(Stamped, frozen=True, kw_only=True):
+    text: Annotated[str, Meta(pattern=r"\S")]
+    when: str | None = None
+    kind: Kind = "fact"
+    paths: tuple[str, ...] = ()
+    origin: Origin = "user"
+    source: str | None = None
+    start: Energy = 1.0
+    held: str | None = None
+    replaces: Id | None = None
+    # Lessons imported together are enrolled by this one id, which keeps the tick's file small.
+    batch: Id | None = None
+    # Keeps a short text from being guessed from its hash.
+    salt: str = ""
+
+
+class Binding(Struct, frozen=True, kw_only=True):
+    """What a task is measured against."""
+
+    commit: Commit
+    fingerprint: str
+    paths: tuple[str, ...]
+    tests: Commit | None = None
+
+
+class Ticket(Stamped, frozen=True, kw_only=True):
+    repository: str
+    task: str
+    caller: str
+    binding: Binding
+    served: tuple[Id, ...] = ()
+
+
+class Consultation(Stamped, frozen=True, kw_only=True):
+    """A later query that joined a ticket. `served` is in rank order."""
+
+    ticket: Id
+    served: tuple[Id, ...]
+
+
+class Rebinding(Stamped, frozen=True, kw_only=True):
+    ticket: Id
+    binding: Binding
+
+
+class Feedback(Stamped, frozen=True, kw_only=True):
+    """`applied` is absent when nothing was said, and empty when no lesson was applied."""
+
+    by: Reporter
+    ticket: Id | None = None
+    applied: tuple[Id, ...] | None = None
+    disputed: tuple[Id, ...] = ()
+
+
+class Abandonment(Stamped, frozen=True, kw_only=True):
+    ticket: Id
+
+
+class Abstention(Stamped, frozen=True, kw_only=True):
+    tickets: tuple[Id, ...]
+    by: Reporter
+    reason: str
+    head: Commit | None = None
+    run: str | None = None
+
+
+class Cases(Struct, frozen=True):
+    """How many cases there were, and the node ids of the first few."""
+
+    count: Count = 0
+    ids: tuple[str, ...] = ()
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    """What one settlement does to one lesson."""
+
+    lesson: Id
+    share: Fraction
+    change: Change
+    blame: Fraction = 0.0
+    rest: Count = 0
+
+
+class Settlement(Stamped, frozen=True, kw_only=True):
+    tickets: tuple[Id, ...]
+    by: Reporter
+    repository: str
+    task: str
+    base: Commit
+    head: Commit
+    fingerprint: str
+    accepted: bool
+    cap: Energy
+    entries: tuple[Entry, ...]
+    reports: tuple[str, ...] = ()
+    run: str | None = None
+    pull_request: str | None = None
+    fixed: Cases = Cases()
+    broke: Cases = Cases()
+    flaky: Cases = Cases()
+    waived: Cases = Cases()
+    reproduced: Cases = Cases()
+
+
+class Merge(Struct, frozen=True):
+    lesson: Id
+    into: Id
+
+
+class Tick(Stamped, frozen=True, kw_only=True):
+    number: Count
+    day: str
+    cap: Energy
+    upkeep: dict[Kind, Energy]
+    enrolled: tuple[Id, ...] = ()
+    expired: tuple[Id, ...] = ()
+    merged: tuple[Merge, ...] = ()
+    removed: tuple[Id, ...] = ()
+
+
+class Decision(Stamped, frozen=True, kw_only=True):
+    """A person's word on a lesson. `energy` is what `refute` takes, or what `restore` gives to an empty one."""
+
+    action: Action
+    lesson: Id
+    energy: Energy = 0.0
+    rest: Count = 0
+    note: str | None = None
+
+
+class Forgetting(Stamped, frozen=True, kw_only=True):
+    """Maps each erased lesson to the hash that it had."""
+
+    lessons: dict[Id, str]
+
+
+TicketEvent = Ticket | Consultation | Rebinding | Feedback | Abandonment
+Record = Lesson | TicketEvent | Abstention | Settlement | Tick | Decision | Forgetting
+
+
+def order(record: Record) -> tuple[int, str]:
+    return record.seq, record.id
+
+
+def short(identifier: str) -> str:
+    return identifier[:8]

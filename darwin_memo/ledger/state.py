@@ -1,0 +1,117 @@
+"""What the records add up to."""
+
+from collections.abc import MutableMapping
+from typing import Literal
+
+from msgspec import Struct, field
+
+from darwin_memo.ledger.records import Binding, Kind
+
+Status = Literal["active", "held", "removed", "merged", "superseded"]
+TicketStatus = Literal["pending", "settled", "abandoned", "expired"]
+
+
+class Account(Struct, frozen=True, kw_only=True):
+    """A lesson's standing. `energy` is as of tick `charged`; `upkeep.accrue` brings it up to date."""
+
+    id: str
+    kind: Kind
+    status: Status
+    energy: float
+    cohort: str
+    charged: int
+    created: str
+    changed: str
+    rest_until: int = 0
+    pinned: bool = False
+    removed_by: Literal["tick", "remove", "reject"] | None = None
+    replaces: str | None = None
+    successor: str | None = None
+    kept_apart: bool = False
+    last_seen: str | None = None
+    last_confirmed: str | None = None
+    tasks: int = 0
+    paid: int = 0
+    broke: int = 0
+    blamed: int = 0
+    last_break: str | None = None
+    refuted: int = 0
+    disputed: int = 0
+
+
+class TicketState(Struct, frozen=True, kw_only=True):
+    """`ranks` holds each lesson's best rank in any query; `records` the ids of the ticket's own events."""
+
+    id: str
+    status: TicketStatus
+    repository: str
+    task: str
+    caller: str
+    binding: Binding
+    opened: str
+    seq: int
+    ranks: dict[str, int]
+    records: tuple[str, ...]
+    applied: tuple[str, ...] | None = None
+    abstention: str | None = None
+    settlement: str | None = None
+
+
+class Period(Struct, frozen=True):
+    """The rates in force from tick `first` until the next period."""
+
+    first: int
+    cap: float
+    upkeep: dict[Kind, float]
+
+
+class Totals(Struct, frozen=True, kw_only=True):
+    tick: int = 0
+    tick_id: str = ""
+    tick_at: str = ""
+    periods: tuple[Period, ...] = ()
+    tasks: int = 0
+    broke: int = 0
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    """One change to one lesson, and the record that caused it."""
+
+    lesson: str
+    record: str
+    at: str
+    tick: int
+    cause: str
+    change: float
+    energy: float
+    status: Status
+    other: str | None = None
+    first_tick: int | None = None
+
+
+class State(Struct):
+    """Plain dictionaries in a cold fold; the cache puts lazily read tables in their place.
+
+    `enrolled` maps a ticket or a cohort of lessons to the first tick that saw it. `steps` is only appended to.
+    """
+
+    accounts: MutableMapping[str, Account] = field(default_factory=dict)
+    tickets: MutableMapping[str, TicketState] = field(default_factory=dict)
+    enrolled: MutableMapping[str, int] = field(default_factory=dict)
+    book: MutableMapping[str, Totals] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def totals(self) -> Totals:
+        return self.book.get("totals") or Totals()
+
+    @totals.setter
+    def totals(self, totals: Totals) -> None:
+        self.book["totals"] = totals
+
+    def follow(self, lesson: str, *, merges: bool = True) -> Account | None:
+        """The account that stands for a lesson now: its newest version and, if asked, what that merged into."""
+        account = self.accounts.get(lesson)
+        while account and account.successor and (merges or account.status == "superseded"):
+            account = self.accounts[account.successor]
+        return account

@@ -1,0 +1,58 @@
+"""What each record does to tickets."""
+
+from msgspec.structs import replace
+
+from darwin_memo.ledger import records as r
+from darwin_memo.ledger.state import State, TicketState
+
+
+def serve(state: State, record: r.Ticket | r.Consultation) -> None:
+    ticket = _opened(record) if isinstance(record, r.Ticket) else state.tickets.get(record.ticket)
+    if ticket is None:
+        return
+    ranks = dict(ticket.ranks)
+    for rank, lesson in enumerate(record.served, start=1):
+        ranks[lesson] = min(rank, ranks.get(lesson, rank))
+    state.tickets[ticket.id] = replace(ticket, ranks=ranks, records=(*ticket.records, record.id))
+
+
+def _opened(record: r.Ticket) -> TicketState:
+    return TicketState(
+        id=record.id,
+        status="pending",
+        repository=record.repository,
+        task=record.task,
+        caller=record.caller,
+        binding=record.binding,
+        opened=record.at,
+        seq=record.seq,
+        ranks={},
+        records=(),
+    )
+
+
+def amend(state: State, record: r.Feedback | r.Rebinding | r.Abandonment) -> None:
+    ticket = state.tickets.get(record.ticket or "")
+    if ticket is None or ticket.status == "settled":
+        return
+    if isinstance(record, r.Rebinding):
+        ticket = replace(ticket, binding=record.binding)
+    elif isinstance(record, r.Abandonment):
+        ticket = replace(ticket, status="abandoned")
+    elif record.applied is not None:
+        ticket = replace(ticket, applied=tuple(dict.fromkeys((*(ticket.applied or ()), *record.applied))))
+    state.tickets[ticket.id] = replace(ticket, records=(*ticket.records, record.id))
+
+
+def conclude(state: State, record: r.Settlement | r.Abstention) -> None:
+    for ticket in filter(None, map(state.tickets.get, record.tickets)):
+        if isinstance(record, r.Settlement):
+            state.tickets[ticket.id] = replace(ticket, status="settled", settlement=record.id, abstention=None)
+        elif ticket.status != "settled":
+            state.tickets[ticket.id] = replace(ticket, abstention=record.id)
+
+
+def expire(state: State, record: r.Tick) -> None:
+    for ticket in filter(None, map(state.tickets.get, record.expired)):
+        if ticket.status == "pending":
+            state.tickets[ticket.id] = replace(ticket, status="expired")

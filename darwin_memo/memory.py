@@ -1,0 +1,161 @@
+"""The Python door: the same actions as the command line, with an operator's rights."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from darwin_memo.actions import add, curate, evaluate, forget, init, inspect, query, tick, tickets
+from darwin_memo.actions.add import Added, Imported
+from darwin_memo.actions.settle import Judgement, Terms, settle_files
+from darwin_memo.actions.tickets import Caller
+from darwin_memo.actions.views import LessonView, TicketView
+from darwin_memo.intake.drafts import draft
+from darwin_memo.store.folder import Notify, Store, ignore
+
+StrPath = str | os.PathLike[str]
+
+
+class Memory:
+    """A store. Every call sees what other processes have written; refusals raise `MemoError`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @classmethod
+    def open(cls, path: StrPath = ".", *, notify: Notify = ignore) -> "Memory":
+        """The store at or above `path`. `notify` is given notices, such as of a damaged record."""
+        return cls(Store.above(Path(path), notify))
+
+    @classmethod
+    def init(cls, path: StrPath = ".", *, profile: str = "local") -> "Memory":
+        return cls.open(init.init(Path(path), profile).store)
+
+    @property
+    def path(self) -> Path:
+        return self._store.root
+
+    def add(
+        self,
+        text: str,
+        *,
+        when: str | None = None,
+        kind: str | None = None,
+        paths: Sequence[str] = (),
+        source: str | None = None,
+    ) -> Added:
+        return add.add(self._store, draft(text, when=when, kind=kind, paths=paths, source=source))
+
+    def import_files(self, *files: StrPath) -> Imported:
+        return add.import_files(self._store, [Path(file) for file in files])
+
+    def search(self, text: str, limit: int = 10) -> list[LessonView]:
+        return query.search(self._store, text, limit=limit)
+
+    def query(
+        self, text: str, *, paths: Sequence[str] = (), task: str | None = None, limit: int | None = None
+    ) -> query.Answer:
+        return query.query(self._store, text, Caller(task), paths=paths, limit=limit)
+
+    def bind(
+        self,
+        *,
+        ticket: str | None = None,
+        task: str | None = None,
+        base: str | None = None,
+        paths: Sequence[str] = (),
+        tests: str | None = None,
+    ) -> TicketView:
+        return tickets.bind(self._store, Caller(task), ticket=ticket, base=base, paths=paths, tests=tests)
+
+    def applied(self, *lessons: str, ticket: str | None = None, task: str | None = None) -> tickets.Acknowledged:
+        """With no lessons, says that none was applied."""
+        return tickets.feedback(self._store, Caller(task), "operator", ticket=ticket, applied=lessons)
+
+    def tickets(self, *, all: bool = False) -> list[TicketView]:
+        return tickets.list_tickets(self._store, everything=all)
+
+    def abandon(self, ticket: str | None = None, *, task: str | None = None) -> TicketView:
+        return tickets.abandon(self._store, Caller(task), ticket)
+
+    def evaluate(
+        self,
+        *,
+        ticket: str | None = None,
+        head: str = "HEAD",
+        output: StrPath | None = None,
+        settle: bool = True,
+        rejected: bool = False,
+        waive: bool = False,
+        python: str | None = None,
+        setup: str | None = None,
+        timeout: float | None = None,
+    ) -> Judgement:
+        """An abstention is a result, not an error."""
+        return evaluate.evaluate(
+            self._store,
+            ticket=ticket,
+            head=head,
+            output=None if output is None else Path(output),
+            terms=Terms(accepted=not rejected, waive=waive, write=settle),
+            overrides=evaluate.Overrides(python=python, setup=setup, timeout=timeout),
+        )
+
+    def settle(self, *reports: StrPath, rejected: bool = False, waive: bool = False) -> Judgement:
+        return settle_files(self._store, [Path(each) for each in reports], Terms(accepted=not rejected, waive=waive))
+
+    def tick(self, count: int | None = None, *, dry_run: bool = False, if_due: bool = False) -> tick.Ticked:
+        return tick.tick(self._store, count=count, dry_run=dry_run, if_due=if_due)
+
+    def why(self, lesson: str) -> inspect.Why:
+        return inspect.why(self._store, lesson)
+
+    def stats(self) -> inspect.Stats:
+        return inspect.stats(self._store)
+
+    def review(self) -> list[LessonView]:
+        return inspect.review(self._store)
+
+    def export(self) -> inspect.Export:
+        return inspect.export(self._store)
+
+    def edit(
+        self,
+        lesson: str,
+        text: str | None = None,
+        *,
+        when: str | None = None,
+        kind: str | None = None,
+        paths: Sequence[str] | None = None,
+    ) -> LessonView:
+        return curate.edit(self._store, lesson, text, when=when, kind=kind, paths=paths)
+
+    def pin(self, lesson: str, note: str | None = None) -> LessonView:
+        return curate.decide(self._store, "pin", lesson, note)
+
+    def unpin(self, lesson: str, note: str | None = None) -> LessonView:
+        return curate.decide(self._store, "unpin", lesson, note)
+
+    def confirm(self, lesson: str, note: str | None = None) -> LessonView:
+        return curate.decide(self._store, "confirm", lesson, note)
+
+    def refute(self, lesson: str, note: str | None = None) -> LessonView:
+        return curate.decide(self._store, "refute", lesson, note)
+
+    def remove(self, lesson: str, note: str | None = None) -> LessonView:
+        return curate.decide(self._store, "remove", lesson, note)
+
+    def restore(self, lesson: str, note: str | None = None) -> LessonView:
+        return curate.decide(self._store, "restore", lesson, note)
+
+    def approve(self, lesson: str, note: str | None = None) -> LessonView:
+        return curate.decide(self._store, "approve", lesson, note)
+
+    def reject(self, lesson: str, note: str | None = None) -> LessonView:
+        return curate.decide(self._store, "reject", lesson, note)
+
+    def forget(self, lesson: str) -> forget.Forgotten:
+        return forget.forget(self._store, lesson)
+
+    # Last, because from here on its name hides the built-in in annotations.
+    def list(self, *, all: bool = False) -> list[LessonView]:
+        return inspect.list_lessons(self._store, everything=all)

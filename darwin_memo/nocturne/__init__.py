@@ -1,0 +1,1 @@
+"""What a tick does beyond upkeep: replay and consolidation."""

@@ -1,0 +1,1 @@
+"""Finding the lessons that bear on a query."""

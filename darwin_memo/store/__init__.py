@@ -1,0 +1,1 @@
+"""The store on disk: record files, lock, config and the disposable cache."""

@@ -1,0 +1,82 @@
+"""A record as a file: its path and its JSON."""
+
+import re
+
+import msgspec
+
+from darwin_memo import text
+from darwin_memo.errors import MemoError
+from darwin_memo.ledger.records import FORMAT, Lesson, Record
+
+RECORD_LIMIT = 8 << 20
+RECORD_PATH = re.compile(r"(lessons|events/[0-9]{4}-[0-9]{2})/[0-9a-f]{16}\.json")
+
+decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+
+
+class _Versioned(msgspec.Struct):
+    format: int = FORMAT
+
+
+class NewerFormat(MemoError):
+    def __init__(self, name: str, found: int) -> None:
+        super().__init__(
+            f"{name} has format {found}, and this darwin-memo reads format {FORMAT}. "
+            "Upgrade darwin-memo to the release that your team uses."
+        )
+
+
+def lesson_path(lesson: str) -> str:
+    return f"lessons/{lesson}.json"
+
+
+def event_path(event: str, at: str) -> str:
+    return f"events/{at[:7]}/{event}.json"
+
+
+def path_of(record: Record) -> str:
+    return lesson_path(record.id) if isinstance(record, Lesson) else event_path(record.id, record.at)
+
+
+def id_of(path: str) -> str:
+    return path.rpartition("/")[2].removesuffix(".json")
+
+
+def encode(record: Record) -> bytes:
+    fields = {name: value for name, value in msgspec.to_builtins(record).items() if value is not None}
+    body = msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
+    if len(body) > RECORD_LIMIT:
+        raise MemoError(f"The {fields['type']} would exceed a record's limit of {text.size(RECORD_LIMIT)}.")
+    return body
+
+
+def parse(path: str, data: bytes) -> tuple[Record, bytes]:
+    """The record in a file, and its JSON as UTF-8. Raises ValueError with what is wrong with it."""
+    if len(data) > RECORD_LIMIT:
+        raise ValueError(f"it is larger than the limit of {text.size(RECORD_LIMIT)}")
+    body = data if data.startswith(b"{\n") and b"\r" not in data else text.decode(data).encode()
+    if not body.strip():
+        raise ValueError("it is empty")
+    try:
+        record = decoder.decode(body)
+    except msgspec.ValidationError as error:
+        check_format(path, body)
+        raise ValueError(str(error)) from None
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        marked = re.search(rb"^<{7}", body, re.MULTILINE)
+        raise ValueError("it holds merge conflict markers" if marked else f"it is not JSON ({error})") from None
+    if record.format > FORMAT:
+        raise NewerFormat(path, record.format)
+    if path_of(record) != path:
+        raise ValueError(f"by its id and date it belongs at {path_of(record)}")
+    return record, body
+
+
+def check_format(name: str, body: bytes | str) -> None:
+    """Refuse JSON from a newer release by its `format`, whatever else has changed in it."""
+    try:
+        found = msgspec.json.decode(body, type=_Versioned).format
+    except (ValueError, RecursionError):
+        return
+    if found > FORMAT:
+        raise NewerFormat(name, found)

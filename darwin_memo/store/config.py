@@ -1,0 +1,124 @@
+"""`config.yaml`: policy and evaluation settings."""
+
+import re
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from darwin_memo.errors import MemoError
+from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import FORMAT
+from darwin_memo.store.codec import NewerFormat
+
+CONFIG_LIMIT = 256 << 10
+Seconds = Annotated[float, Meta(gt=0, le=604_800)]
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Evaluation(Section, frozen=True, kw_only=True):
+    root: str = "."
+    paths: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+    python: str | None = None
+    setup: str | None = None
+    timeout: Seconds = 1800
+    reruns: Annotated[int, Meta(ge=1, le=20)] = 2
+
+    def __post_init__(self) -> None:
+        for path in (self.root, *self.paths):
+            if not path or path.startswith("/") or ".." in path.split("/"):
+                raise ValueError(f"{path!r} must be a relative path inside the project")
+
+
+class Recall(Section, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=100)] = 3
+
+
+class Config(Section, frozen=True, kw_only=True):
+    format: int = FORMAT
+    repository: str | None = None
+    default_branch: str | None = None
+    lock_timeout: Seconds = 60
+    evaluation: Evaluation = Evaluation()
+    economy: Economy = Economy()
+    recall: Recall = Recall()
+
+
+def parse_config(source: str, name: str) -> Config:
+    settings = _load_yaml(source, name)
+    if not isinstance(settings, dict):
+        raise MemoError(f"{name} must hold settings of the form `name: value`.")
+    if isinstance(found := settings.get("format"), int) and found > FORMAT:
+        raise NewerFormat(name, found)
+    try:
+        return msgspec.convert(_without_empty_sections(settings, Config), Config)
+    except msgspec.ValidationError as error:
+        raise MemoError(f"{name}: {_explain(str(error), settings)}") from None
+
+
+def _load_yaml(source: str, name: str) -> object:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            seen = set()
+            for key, _ in node.value:
+                if str(key.value) in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+                seen.add(str(key.value))
+            return super().construct_mapping(node, deep)
+
+    try:
+        settings = yaml.load(source, Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise MemoError(f"{name}, line {line}, is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise MemoError(f"{name} is not valid YAML: {str(error).splitlines()[0]}.") from None
+    return {} if settings is None else settings
+
+
+def _sections(section: type[Struct]) -> dict[str, type[Struct]]:
+    fields = msgspec.structs.fields(section)
+    return {field.name: type(field.default) for field in fields if isinstance(field.default, Struct)}
+
+
+def _without_empty_sections(settings: dict[str, object], section: type[Struct]) -> dict[str, object]:
+    """A section whose every line is commented out reads as null, and means the defaults."""
+    return {key: value for key, value in settings.items() if value is not None or key not in _sections(section)}
+
+
+def _explain(complaint: str, settings: dict[str, Any]) -> str:
+    problem, _, place = complaint.partition(" - at `$")
+    keys = re.findall(r"\.(\w+)", place)
+    section: type[Struct] = Config
+    value: Any = settings
+    for key in keys:
+        section, value = _sections(section).get(key, section), value.get(key)
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
+        from difflib import get_close_matches
+
+        close = get_close_matches(unknown[1], section.__struct_fields__, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"Known here: {', '.join(section.__struct_fields__)}."
+        return f"there is no setting {'.'.join((*keys, unknown[1]))}. {hint}"
+    for term, words in _TYPE_NAMES.items():
+        problem = problem.replace(term, words)
+    shown = "" if isinstance(value, dict | list) else f" (it is {str(value)[:60]!r})"
+    return f"{'.'.join(keys) or 'a setting'}{shown}: {problem[0].lower()}{problem[1:]}."
+
+
+_TYPE_NAMES = {
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`int | null`": "a whole number or null",
+    "`str`": "text",
+    "`str | null`": "text or null",
+    "`bool`": "true or false",
+    "`array`": "a list, like [a, b]",
+    "`object`": "a section",
+    "`null`": "nothing",
+}

@@ -1,0 +1,62 @@
+"""Opens the cache's SQLite file, and starts afresh whenever it is not exactly as we left it."""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from darwin_memo.store.cache import SCHEMA
+from darwin_memo.version import __version__
+
+# Raise this with any change to the cache's tables, the fold or the search index.
+LAYOUT = 1
+
+
+def in_memory() -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:")
+    db.executescript(SCHEMA)
+    return db
+
+
+@contextmanager
+def connected(local: Path) -> Iterator[sqlite3.Connection]:
+    """The caller holds the lock.
+
+    The seal describes the file as the last caller closed it. A crash in mid-write, a copy, a file that came with
+    a clone and damage from outside all break the seal, so SQLite needs no journal on disk.
+    """
+    path, seal = local / "cache.sqlite", local / "cache.seal"
+    sealed = _seal(path)
+    fresh = sealed is None or seal.is_symlink() or not seal.is_file() or seal.read_bytes() != sealed
+    if fresh:
+        discard(local)
+    db = sqlite3.connect(path)
+    try:
+        db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;")
+        if fresh:
+            db.executescript(f"BEGIN; {SCHEMA} COMMIT;")
+        yield db
+    except sqlite3.Error:
+        discard(local)
+        raise
+    finally:
+        db.close()
+        if (closed := _seal(path)) and (fresh or closed != sealed):
+            with suppress(OSError):
+                seal.write_bytes(closed)
+
+
+def discard(local: Path) -> None:
+    for name in ("cache.seal", "cache.sqlite"):
+        (local / name).unlink(missing_ok=True)
+
+
+def _seal(path: Path) -> bytes | None:
+    try:
+        info = os.lstat(path)
+    except FileNotFoundError:
+        return None
+    made_by = (__version__, LAYOUT, sys.version_info[:2])
+    return repr((made_by, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)).encode()

@@ -1,0 +1,160 @@
+"""A `.darwin-memo` folder: finding it, and taking turns at it."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from darwin_memo import text
+from darwin_memo.errors import MemoError
+from darwin_memo.store import database, writes
+from darwin_memo.store.cache import Cache
+from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
+from darwin_memo.store.lock import locked
+from darwin_memo.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    from darwin_memo.git import Git
+
+NAME = ".darwin-memo"
+Notify = Callable[[str], None]
+
+_parse_config = lru_cache(maxsize=8)(parse_config)
+
+
+def ignore(message: str) -> None:
+    """The default listener for notices and progress."""
+
+
+class Store:
+    """Holds nothing between calls, so each one sees what other processes and git have done."""
+
+    def __init__(self, root: Path, notify: Notify = ignore, progress: Notify = ignore) -> None:
+        self.root = root
+        self.project = root.parent
+        self.notify = notify
+        self.progress = progress
+        self._told: set[str] = set()
+
+    @classmethod
+    def at(cls, path: Path, notify: Notify = ignore, progress: Notify = ignore) -> "Store":
+        """The store that `path` is or directly holds."""
+        for root in (path / NAME, path):
+            if (root / "config.yaml").exists() and (root.name == NAME or (root / "lessons").is_dir()):
+                writes.refuse_link(root)
+                return cls(root.resolve(), notify, progress)
+        raise MemoError(f"There is no store at {path}. Check the path, or run `darwin-memo init` in the project.")
+
+    @classmethod
+    def above(cls, path: Path, notify: Notify = ignore, progress: Notify = ignore) -> "Store":
+        """The nearest store from `path` upward, never beyond the work tree that `path` is in."""
+        start = path.resolve()
+        for folder in (start, *start.parents) if start.exists() else ():
+            if (folder / NAME / "config.yaml").exists():
+                return cls.at(folder, notify, progress)
+            if (folder / ".git").exists():
+                break
+        raise MemoError(f"There is no {NAME} store in {start} or above it. Run `darwin-memo init` in the project.")
+
+    @cached_property
+    def git(self) -> "Git":
+        from darwin_memo.git import Git
+
+        return Git(self.project)
+
+    def tell(self, notice: str) -> None:
+        """Give a notice, unless it was given before."""
+        if notice not in self._told:
+            self._told.add(notice)
+            self.notify(notice)
+
+    def config(self) -> Config:
+        path = self.root / "config.yaml"
+        writes.refuse_link(path)
+        return _parse_config(text.read_text(path, CONFIG_LIMIT), str(path))
+
+    def config_at(self, commit: str) -> Config:
+        """The settings that a commit holds; the work tree's, if the store had not been committed by then."""
+        (data,) = self.git.read(f"{commit}:./{self.root.name}/config.yaml")
+        if data is None:
+            return self.config()
+        name = f"config.yaml in commit {commit[:8]}"
+        try:
+            return _parse_config(text.decode(data[:CONFIG_LIMIT]), name)
+        except ValueError as error:
+            raise MemoError(f"Cannot read {name}: {error}.") from None
+
+    def default_branch(self) -> str:
+        return self.config().default_branch or self.git.default_branch()
+
+    def local(self, *parts: str) -> Path:
+        """A folder in the part of the store that git ignores."""
+        path = self.root
+        for part in ("local", *parts):
+            path /= part
+            writes.refuse_link(path)
+            path.mkdir(exist_ok=True)
+        if not os.path.lexists(marker := self.root / "local/.gitignore"):
+            marker.write_text("*\n")
+        return path
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Read, decide and write under the lock. If the block raises, nothing is written."""
+        config = self.config()
+        writable = os.access(self.root / "local" if (self.root / "local").exists() else self.root, os.W_OK)
+        try:
+            with ExitStack() as stack:
+                if writable:
+                    stack.enter_context(locked(self.local() / "lock", config.lock_timeout))
+                    writes.recover(self.root)
+                cache = self._open_cache(stack, writable)
+                transaction = Transaction(cache, config)
+                for path, fault in transaction.faults().items():
+                    self.tell(f"Skipped {self.root.name}/{path}: {fault}. Mend it, or restore it with git.")
+                yield transaction
+                if not transaction.abandoned:
+                    self._commit(transaction, cache)
+        except OSError as error:
+            raise MemoError(f"Cannot use {error.filename or self.root}: {error.strerror}.") from None
+        except sqlite3.Error as error:
+            raise MemoError(f"The cache in {self.root}/local failed ({error}) and was discarded. Retry.") from None
+
+    def _open_cache(self, stack: ExitStack, writable: bool) -> Cache:
+        """On disk if it can be; rebuilt if it is damaged; in memory if the disk is full or read-only."""
+        for _ in range(2 if writable else 0):
+            try:
+                with ExitStack() as attempt:
+                    cache = self._caught_up(attempt.enter_context(database.connected(self.root / "local")))
+                    stack.enter_context(attempt.pop_all())
+                    return cache
+            except (sqlite3.Error, msgspec.DecodeError):
+                database.discard(self.root / "local")
+        db = database.in_memory()
+        stack.callback(db.close)
+        return self._caught_up(db)
+
+    def _caught_up(self, db: sqlite3.Connection) -> Cache:
+        cache = Cache(db)
+        cache.catch_up(self.root)
+        db.commit()
+        return cache
+
+    def _commit(self, transaction: Transaction, cache: Cache) -> None:
+        if transaction.unwritten:
+            writes.land(self.root, transaction.unwritten)
+        # The records are safe by now. A cache that cannot keep up must not turn that into a failure.
+        try:
+            cache.restamp(self.root, transaction.unwritten)
+            cache.db.commit()
+            spoilt = transaction.erased
+        except (sqlite3.Error, OSError):
+            spoilt = True
+        if spoilt:
+            with suppress(OSError):
+                database.discard(self.root / "local")

@@ -1,0 +1,63 @@
+"""Tells cheaply which record files may have changed, the way git's index does: by what `stat` says."""
+
+import os
+import stat
+import time
+from pathlib import Path
+
+from darwin_memo.store.codec import RECORD_LIMIT
+from darwin_memo.store.writes import refuse_link
+
+UNSURE = 0
+_SECOND = 1_000_000_000
+_CLOCK_STEP = 20_000_000
+
+
+def folders(root: Path) -> list[str]:
+    refuse_link(root / "events")
+    months = sorted(os.listdir(root / "events")) if (root / "events").is_dir() else []
+    found = [name for name in ("lessons", *(f"events/{month}" for month in months)) if (root / name).is_dir()]
+    for name in found:
+        refuse_link(root / name)
+    return found
+
+
+def stamps(folder: Path, names: list[str] | None = None) -> dict[str, int]:
+    """A number for each JSON file, which changes when the file does.
+
+    A file written within one step of the file system's clock could change again unseen, so it is UNSURE.
+    """
+    now = time.time_ns()
+    found = {}
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        for name in os.listdir(descriptor) if names is None else names:
+            if name.endswith(".json") and name[0] != ".":
+                try:
+                    info = os.lstat(name, dir_fd=descriptor)
+                except FileNotFoundError:
+                    continue
+                changed = info.st_ctime_ns
+                recent = -_SECOND < now - changed < (_CLOCK_STEP if changed % _SECOND else 2 * _SECOND)
+                found[name] = UNSURE if recent else hash((info.st_ino, info.st_size, info.st_mtime_ns, changed))
+    finally:
+        os.close(descriptor)
+    return found
+
+
+def summary(folder: Path, found: dict[str, int]) -> int:
+    if UNSURE in found.values():
+        return UNSURE
+    return hash((len(found), sum(found.values()), folder.stat().st_ctime_ns))
+
+
+def read(path: str) -> bytes:
+    """A record file's bytes, up to one more than the limit. Raises ValueError for anything but a plain file."""
+    try:
+        info = os.lstat(path)
+        if not stat.S_ISREG(info.st_mode):
+            raise ValueError("it is a link or a folder, not a plain file")
+        with open(path, "rb") as file:
+            return file.read(RECORD_LIMIT + 1) if info.st_size > RECORD_LIMIT else file.read()
+    except OSError as error:
+        raise ValueError(f"it cannot be read ({error.strerror})") from None

@@ -1,0 +1,158 @@
+"""The store as one caller sees it while holding the lock."""
+
+import os
+import time
+from collections.abc import Iterator
+from typing import TypedDict, TypeVar, cast
+
+from darwin_memo.errors import MemoError
+from darwin_memo.ledger import hashing
+from darwin_memo.ledger.records import FORMAT, Lesson, Record, Settlement, short
+from darwin_memo.ledger.state import Account, State, Step, TicketState
+from darwin_memo.ledger.upkeep import accrue
+from darwin_memo.ledger.wording import twin_key
+from darwin_memo.store import codec, scan
+from darwin_memo.store.cache import Cache, twin_hash
+from darwin_memo.store.config import Config
+
+R = TypeVar("R", bound=Record)
+
+
+class Stamp(TypedDict):
+    format: int
+    id: str
+    seq: int
+    at: str
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+def now() -> str:
+    moment = time.time()
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(moment))}.{int(moment % 1 * 1000):03}Z"
+
+
+class Transaction:
+    """Appended records show in `state` at once, and reach the disk together when the transaction ends."""
+
+    def __init__(self, cache: Cache, config: Config) -> None:
+        self.config = config
+        self.db = cache.db
+        self.unwritten: dict[str, bytes] = {}
+        self.abandoned = False
+        self.erased = False
+        self._cache = cache
+        self._seq = 0
+
+    @property
+    def state(self) -> State:
+        return self._cache.folded.state
+
+    def stamp(self) -> Stamp:
+        self._seq = max(self._seq, self._cache.folded.seq) + 1
+        return Stamp(format=FORMAT, id=new_id(), seq=self._seq, at=now())
+
+    def append(self, *records: Record) -> None:
+        for record in records:
+            path, body = codec.path_of(record), codec.encode(record)
+            try:
+                self._cache.put(path, *codec.parse(path, body))
+            except ValueError as error:
+                raise MemoError(f"Refused to write a record that could not be read back: {error}.") from None
+            self.unwritten[path] = body
+        self._cache.refold()
+
+    def erase(self, *lessons: str) -> None:
+        """Empty lessons' files. Deleting them would look to git like a rename, and cause conflicts."""
+        for path in map(codec.lesson_path, lessons):
+            self._cache.drop(path, scan.UNSURE, "it is empty")
+            self.unwritten[path] = b""
+            self.erased = True
+        self._cache.refold()
+
+    def abandon(self) -> None:
+        """End without writing anything, as a dry run does."""
+        self.abandoned = True
+
+    def find(self, identifier: str) -> Record | None:
+        row = self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()
+        return codec.decoder.decode(row[0]) if row else None
+
+    def get(self, kind: type[R], identifier: str) -> R:
+        record = self.find(identifier)
+        if not isinstance(record, kind):
+            raise KeyError(identifier)
+        return record
+
+    def every(self, kind: type[R]) -> Iterator[R]:
+        """The records of one type that count, in order."""
+        query = "SELECT body FROM records WHERE type = ? AND id NOT IN void ORDER BY seq, id"
+        return (cast(R, codec.decoder.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
+
+    def settlements_from(self, base: str) -> list[Settlement]:
+        query = "SELECT id FROM records WHERE type = 'Settlement' AND instr(body, ?) AND id NOT IN void"
+        found = (self.get(Settlement, row[0]) for row in self.db.execute(query, (base.encode(),)).fetchall())
+        return [settlement for settlement in found if settlement.base == base]
+
+    def bodies(self) -> Iterator[tuple[str, bytes]]:
+        """Every record's id and JSON, in order, forgotten lessons aside."""
+        return self.db.execute("SELECT id, body FROM records WHERE type != 'Lesson' OR id NOT IN void ORDER BY seq, id")
+
+    def leaf(self, identifier: str) -> bytes:
+        return hashing.record_leaf(
+            self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()[0]
+        )
+
+    def account(self, lesson: str) -> Account:
+        return accrue(self.state.accounts[lesson], self.state)
+
+    def lessons(self) -> Iterator[tuple[Lesson, Account]]:
+        self._cache.folded.load_accounts()
+        return ((lesson, self.account(lesson.id)) for lesson in self.every(Lesson))
+
+    def twins(self, text: str, paths: tuple[str, ...]) -> list[Lesson]:
+        """The lessons with this wording and these paths, oldest first."""
+        query = "SELECT id FROM records WHERE twin = ? AND id NOT IN void ORDER BY seq, id"
+        alike = (self.get(Lesson, row[0]) for row in self.db.execute(query, (twin_hash(text, paths),)).fetchall())
+        return [lesson for lesson in alike if twin_key(lesson.text, lesson.paths) == twin_key(text, paths)]
+
+    def steps(self, lesson: str) -> list[Step]:
+        return self._cache.folded.steps(lesson)
+
+    def pending(self) -> list[TicketState]:
+        keys = self.db.execute("SELECT key FROM tickets WHERE status = 'pending'").fetchall()
+        return sorted((self.state.tickets[key] for (key,) in keys), key=lambda ticket: (ticket.seq, ticket.id))
+
+    def revenants(self) -> list[str]:
+        """Forgotten lessons whose files hold text again, or for the first time, after a merge."""
+        query = "SELECT records.id FROM void CROSS JOIN records USING (id) WHERE type = 'Lesson'"
+        return [identifier for (identifier,) in self.db.execute(query)]
+
+    def is_void(self, identifier: str) -> bool:
+        return self.db.execute("SELECT 1 FROM void WHERE id = ?", (identifier,)).fetchone() is not None
+
+    def faults(self) -> dict[str, str]:
+        """Files that should hold a record and do not, with what is wrong."""
+        rows = self.db.execute("SELECT path, fault FROM files WHERE fault IS NOT NULL").fetchall()
+        return {path: fault for path, fault in rows if not self.is_void(codec.id_of(path))}
+
+    def lesson_id(self, prefix: str) -> str:
+        return self._resolve("accounts", "lesson", prefix, "list --all")
+
+    def ticket(self, prefix: str) -> TicketState:
+        return self.state.tickets[self._resolve("tickets", "ticket", prefix, "task list --all")]
+
+    def _resolve(self, table: str, noun: str, prefix: str, listing: str) -> str:
+        start = prefix.strip().lower()
+        query = f"SELECT key FROM {table} WHERE key >= ? AND key < ? LIMIT 6"
+        found: list[str] = []
+        if start.isascii() and start.isalnum():
+            found = [key for (key,) in self.db.execute(query, (start, f"{start}~"))]
+        if not found:
+            raise MemoError(f"No {noun} has the id {prefix[:40]!r}. See `darwin-memo {listing}`.")
+        if found[1:]:
+            some = ", ".join(map(short, found[:5])) + (", ..." if found[5:] else "")
+            raise MemoError(f"The id {prefix!r} is ambiguous: it begins the {noun}s {some}. Give more of it.")
+        return found[0]

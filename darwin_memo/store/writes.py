@@ -1,0 +1,119 @@
+"""Writes that land whole or not at all.
+
+Files are first written to `local/staging`. For several, renaming that folder to `local/landing` is the moment
+of commitment: whoever holds the lock next throws away the first folder and finishes the second.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from darwin_memo.errors import MemoError
+from darwin_memo.store.codec import RECORD_PATH
+
+# Beyond this many files, one sync of the disk is much quicker than one for each file.
+_SYNC_EACH = 200
+
+
+def land(root: Path, files: Mapping[str, bytes]) -> None:
+    staging, landing = root / "local/staging", root / "local/landing"
+    try:
+        for folder in {path.rpartition("/")[0] for path in files}:
+            _make_folder(root, folder)
+        staging.mkdir()
+        for path, data in files.items():
+            _write(staging / path.replace("/", "+"), data, sync=len(files) <= _SYNC_EACH)
+        if len(files) == 1:
+            _move_in(root, staging)
+            return
+        if len(files) > _SYNC_EACH:
+            os.sync()
+        _sync_folder(staging)
+        staging.rename(landing)
+        _sync_folder(landing.parent)
+        _move_in(root, landing)
+    finally:
+        _discard(staging)
+
+
+def recover(root: Path) -> None:
+    _discard(root / "local/staging")
+    landing = root / "local/landing"
+    if landing.is_symlink():
+        landing.unlink()
+    elif landing.is_dir():
+        _move_in(root, landing)
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Write one file outside the records, so that a reader finds the old contents or the new."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        _write(draft, data, sync=True)
+        if path.is_file():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    except OSError as error:
+        raise MemoError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink()
+
+
+def refuse_link(path: Path) -> None:
+    if path.is_symlink():
+        raise MemoError(
+            f"{path} is a symbolic link, which could lead outside the store. Replace it with the real thing."
+        )
+
+
+def _make_folder(root: Path, folder: str) -> None:
+    path = root
+    for part in folder.split("/"):
+        path /= part
+        refuse_link(path)
+        if not path.is_dir():
+            path.mkdir()
+            _sync_folder(path.parent)
+    if not os.access(path, os.W_OK):
+        raise MemoError(f"Cannot write to {path}: it is read-only. Nothing was changed.")
+
+
+def _move_in(root: Path, source: Path) -> None:
+    folders = set()
+    for name in os.listdir(source):
+        path = name.replace("+", "/")
+        if RECORD_PATH.fullmatch(path):
+            folder = path.rpartition("/")[0]
+            if folder not in folders:
+                _make_folder(root, folder)
+                folders.add(folder)
+            os.replace(f"{source}/{name}", f"{root}/{path}")
+    for folder in folders:
+        _sync_folder(root / folder)
+    _discard(source)
+
+
+def _write(path: Path, data: bytes, *, sync: bool) -> None:
+    with path.open("xb") as file:
+        file.write(data)
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _discard(folder: Path) -> None:
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.is_dir():
+        for name in os.listdir(folder):
+            os.unlink(folder / name)
+        folder.rmdir()

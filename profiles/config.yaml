@@ -1,0 +1,62 @@
+# darwin-memo's settings. Review changes like code: a task is judged by the settings of its base,
+# and a change here never rewrites what has already been settled or charged.
+format: 1
+
+# Names this repository in tickets and reports. Keep it as it is.
+repository: {{repository}}
+# The branch that work lands on.
+default_branch: {{default_branch}}
+# Seconds to wait for another darwin-memo process.
+lock_timeout: 60
+
+evaluation:
+  # The project's folder, from the folder that holds .darwin-memo. Tests run there.
+  root: {{root}}
+  # Tests, their helpers and their data: folders, files or globs under the root. They are taken from the
+  # base and laid over both sides, as is every conftest.py. Never list the code under test.
+  # With an empty list, the usual places are searched for each task.
+  paths: {{paths}}
+  # More arguments for pytest, such as ["-m", "not slow"].
+  args: []
+  # The project's interpreter. If null: the active virtual environment, else .venv, else PATH.
+  python: null
+  # A shell command run in each side's checkout, inside a fresh virtual environment, such as "pip install -e .".
+  setup: null
+  # Seconds that one run may take.
+  timeout: 1800
+  # How many more times a changed case runs on each side before it counts.
+  reruns: 2
+
+# change = share × stake × (tanh(fixed) − blame × tanh(broke))
+economy:
+  # A new lesson's energy, and the most that it can hold.
+  start: 1.0
+  cap: 5.0
+  # The most that one task can pay or cost.
+  stake: 0.6
+  # The share of a lesson that was served but not ranked first, when the agent does not say what it applied.
+  served_share: 0.25
+  # Clean tasks added to the repository's usual regression rate, so that it starts low.
+  clean_tasks: 5
+  # The part of a lifetime for which a clean task or `confirm` pauses upkeep.
+  rest: 0.5
+  # What `refute` takes.
+  refute_cost: 0.6
+  # Ticks after which a pending ticket stops holding off removal.
+  ticket_expiry: 30
+  # Whether a task's own new tests that fail on base and pass on head count as fixed, and at what weight.
+  credit_reproductions: false
+  reproduction_weight: 0.5
+  # Ticks in which one unit of energy runs out. With null, the kind pays no upkeep and is never removed by a tick.
+  lifetimes:
+    fact: 180
+    decision: 365
+    correction: 365
+    state: 14
+    event: 2
+    preference: null
+    identity: null
+
+recall:
+  # The most lessons that one query serves.
+  limit: 3
