@@ -1,5 +1,6 @@
 """The `darwin-memo` command. Each subcommand's module is imported only when it is used."""
 
+import io
 import signal
 import sys
 from importlib import import_module
@@ -56,4 +57,6 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     cli(prog_name="darwin-memo")

@@ -30,11 +30,12 @@ with open(glob.glob(glob.escape(target) + "/lib/*/site-packages")[0] + "/zz_darw
 
 
 class Environment(NamedTuple):
-    """`roots` go to the front of `sys.path`."""
+    """`PYTHONPATH` is the side's `roots`, then what was `inherited` from the user's."""
 
     python: str
     variables: dict[str, str]
     roots: list[str]
+    inherited: list[str]
 
 
 def find_python(project: Project) -> str:
@@ -95,7 +96,7 @@ def prepare(checkout: Checkout, side: str, roots: list[Path], log: Path) -> Envi
         if code := run_logged(f"Setup on {side}", command, checkout.folder, variables, log, evaluation.timeout):
             raise Abstain(f"The setup command failed on {side} with exit code {code}.", last_words(log))
     variables["PYTHONPATH"] = os.pathsep.join(first + inherited)
-    return Environment(python, variables, first)
+    return Environment(python, variables, first, inherited)
 
 
 def _moved(entry: str, checkout: Checkout) -> str:

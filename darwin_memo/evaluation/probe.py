@@ -14,11 +14,14 @@ import traceback
 import zlib
 from collections.abc import Generator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-with open(os.environ["DARWIN_MEMO_PLAN"], encoding="utf-8") as _file:
-    PLAN = json.load(_file)
+if TYPE_CHECKING:
+    from darwin_memo.evaluation import imports
+else:
+    import darwin_memo_imports as imports
 
+PLAN = imports.PLAN
 _WORST_FIRST = ("error", "failed", "flaky", "xfailed", "skipped", "passed")
 _FILES = set(PLAN["files"])
 _FOLDERS = {name[: match.start()] for name in _FILES for match in re.finditer("/", name)}
@@ -41,46 +44,6 @@ def _save() -> None:
         json.dump(seen, file)
 
 
-def _inside(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder + os.sep)
-
-
-def _in_work_tree(path: str) -> bool:
-    path = os.path.realpath(path)
-    installed = _inside(path, os.path.realpath(sys.prefix)) or "site-packages" in path
-    return _inside(path, PLAN["work_tree"]) and not _inside(path, PLAN["scratch"]) and not installed
-
-
-def _moved(path: str) -> str:
-    """The checkout's counterpart of a path in the user's work tree."""
-    if not _in_work_tree(path):
-        return path
-    return str(PLAN["top"]) + os.path.realpath(path)[len(PLAN["work_tree"]) :]
-
-
-class _Redirect:
-    """Wraps the import finder of an editable install, so that it leads into the checkout."""
-
-    def __init__(self, finder: Any) -> None:
-        self._finder = finder
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        from importlib.util import spec_from_file_location
-
-        spec = self._finder.find_spec(name, path, target)
-        if spec is None or not spec.origin or not _in_work_tree(spec.origin):
-            return spec
-        origin = _moved(spec.origin)
-        return spec_from_file_location(name, origin) if os.path.exists(origin) else None
-
-
-def _lead_imports_into_checkout() -> None:
-    sys.path[:] = list(dict.fromkeys(PLAN["roots"] + [_moved(entry) for entry in sys.path]))
-    for index, finder in enumerate(sys.meta_path):
-        if "editable" in str(getattr(finder, "__module__", "")):
-            sys.meta_path[index] = _Redirect(finder)
-
-
 def _launch() -> int:
     try:
         import pytest  # Before the project's folders are on the path, so that nothing there can stand in for it.
@@ -88,7 +51,10 @@ def _launch() -> int:
         seen["no_pytest"] = True
         _save()
         return 1
-    _lead_imports_into_checkout()
+    if imports.lead_into_checkout():
+        # The same for xdist's workers, and for every interpreter that a test starts.
+        with open(os.path.join(os.path.dirname(__file__), "sitecustomize.py"), "w", encoding="utf-8") as file:
+            file.write("import darwin_memo_imports\ndarwin_memo_imports.lead_into_checkout()\n")
     os.environ["PYTHONPATH"] = PLAN["pythonpath"]
     sys.argv[:] = ["pytest", *PLAN["args"]]
     try:
@@ -104,7 +70,7 @@ def _note_failed_start(report: str) -> None:
     """If the project's own code kept pytest from starting, none of its cases load."""
     own = [name for name in re.findall(r'File "([^"]+)"', report) if "site-packages" not in name]
     lost = re.findall(r"No module named '(\w+)", report)
-    if any(_inside(name, PLAN["top"]) for name in own) or set(lost) & set(PLAN["own"]):
+    if any(imports.inside(name, PLAN["top"]) for name in own) or set(lost) & set(PLAN["own"]):
         seen["unloaded"][""] = "error"
         _note_missing("", report)
         _save()
@@ -121,9 +87,6 @@ if __name__ == "__main__":
     sys.exit(_launch())
 
 import pytest  # noqa: E402
-
-if "PYTEST_XDIST_WORKER" in os.environ:
-    _lead_imports_into_checkout()
 
 
 def _name(nodeid: str) -> str:
@@ -231,7 +194,7 @@ def pytest_sessionfinish(exitstatus: int) -> None:
     for name, module in list(sys.modules.items()):
         with suppress(Exception):  # A lazy module may do anything when asked.
             origin = object.__getattribute__(module, "__dict__").get("__file__")
-            outside = origin and os.path.isabs(origin) and not _inside(origin, PLAN["scratch"])
-            if outside and (name in own or (origin.startswith(PLAN["work_tree"]) and _in_work_tree(origin))):
+            outside = origin and os.path.isabs(origin) and not imports.inside(origin, PLAN["scratch"])
+            if outside and (name in own or (origin.startswith(PLAN["work_tree"]) and imports.in_work_tree(origin))):
                 seen["strays"][name] = origin
     _save()

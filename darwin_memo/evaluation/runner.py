@@ -83,7 +83,8 @@ class PytestSide(Side):
     def _run_once(self, targets: list[str], plan: dict[str, object], whole: Observation) -> bool:
         environment, checkout = self._environment, self.checkout
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
-        probe = shutil.copy(Path(__file__).with_name("probe.py"), folder / "darwin_memo_probe.py")
+        for name in ("probe.py", "imports.py"):
+            shutil.copy(Path(__file__).with_name(name), folder / f"darwin_memo_{name}")
         (folder / "seen").mkdir()
         arguments = [
             *("-c", self._settings_file(), f"--rootdir={checkout.folder}", "--continue-on-collection-errors"),
@@ -104,14 +105,8 @@ class PytestSide(Side):
         }
         (folder / "plan.json").write_text(json.dumps(plan | details))
         # The launcher itself starts without the project on its path, and puts it there for child processes.
-        outside = [
-            entry for entry in environment.variables["PYTHONPATH"].split(os.pathsep) if entry not in environment.roots
-        ]
-        variables = environment.variables | {
-            "DARWIN_MEMO_PLAN": str(folder / "plan.json"),
-            "PYTHONPATH": os.pathsep.join(outside),
-        }
-        command = [environment.python, str(probe)]
+        variables = environment.variables | {"PYTHONPATH": os.pathsep.join(environment.inherited)}
+        command = [environment.python, str(folder / "darwin_memo_probe.py")]
         code = run_logged(
             f"pytest on {self.name}", command, checkout.folder, variables, self.log, self.project.evaluation.timeout
         )

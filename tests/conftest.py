@@ -1,0 +1,59 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.repo import SHOP, Repo, make_venv
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+REAL_ENVIRONMENT = dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def project_venv(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project-venv")
+    make_venv(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def installer_environment():
+    """The variables as they were, with which pip reaches its registry."""
+    return REAL_ENVIRONMENT
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, monkeypatch, project_venv):
+    """Every test gets an empty home folder, and fails if anything is left in it."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "GITHUB_", "GH_", "XDG_", "CLAUDE_", "DARWIN_MEMO_")):
+            monkeypatch.delenv(name)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("VIRTUAL_ENV", str(project_venv))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    yield
+    assert not list(home.iterdir())
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo.create(tmp_path / "shop")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Makes the shop with some files changed. One rerun is enough for cases that are steady."""
+
+    def make(files=None, *, instead=None, **config):
+        config["evaluation"] = {"reruns": 1} | config.get("evaluation", {})
+        return Repo.create(tmp_path / "shop", (instead or SHOP) | (files or {}), config=config)
+
+    return make

@@ -1,0 +1,108 @@
+"""Arbitrary sets of records, as parallel branches could have written them."""
+
+from hypothesis import strategies as st
+
+from darwin_memo.ledger import records as r
+
+AT = "2026-03-03T10:00:00Z"
+COMMIT = "a" * 40
+BINDING = r.Binding(commit=COMMIT, fingerprint="f", paths=("tests",))
+CAP = 5.0
+LESSONS = [f"{n:016x}" for n in range(1, 6)]
+TICKETS = [f"{n:016x}" for n in range(101, 104)]
+
+
+def stamp(identifier, seq):
+    return {
+        "format": 1,
+        "id": identifier if isinstance(identifier, str) else f"{identifier:016x}",
+        "seq": seq,
+        "at": AT,
+    }
+
+
+def settlement(identifier, seq, tickets, entries, by="operator", broke=0):
+    details = {"repository": "r", "task": "t", "base": COMMIT, "head": COMMIT, "fingerprint": "f", "accepted": True}
+    return r.Settlement(
+        **stamp(identifier, seq),
+        **details,
+        tickets=tuple(tickets),
+        by=by,
+        cap=CAP,
+        entries=tuple(entries),
+        broke=r.Cases(broke),
+    )
+
+
+def ticket(identifier, seq, served):
+    return r.Ticket(
+        **stamp(identifier, seq), repository="r", task="t", caller="c", binding=BINDING, served=tuple(served)
+    )
+
+
+def tick(identifier, seq, number, rate=0.25, **decided):
+    return r.Tick(**stamp(identifier, seq), number=number, day=AT[:10], cap=CAP, upkeep={"fact": rate}, **decided)
+
+
+def some(values, at_least=0):
+    return st.lists(st.sampled_from(values), min_size=at_least, max_size=3, unique=True).map(tuple)
+
+
+@st.composite
+def histories(draw):
+    seq, lesson = st.integers(1, 14), st.sampled_from(LESSONS)
+    records = [
+        r.Lesson(
+            **stamp(identifier, draw(st.integers(1, 6))),
+            text=f"lesson {identifier}",
+            held=draw(st.sampled_from([None, None, None, "a test"])),
+            replaces=draw(st.none() | st.none() | lesson),
+        )
+        for identifier in LESSONS
+    ]
+    records += [ticket(identifier, draw(seq), draw(some(LESSONS))) for identifier in TICKETS]
+    for number in range(1000, 1000 + draw(st.integers(0, 22))):
+        at = draw(seq)
+        match draw(st.sampled_from(["settle"] * 3 + ["tick"] * 3 + ["decide"] * 3 + ["consult", "feedback", "forget"])):
+            case "settle":
+                entries = [
+                    r.Entry(lesson=each, share=1, change=draw(st.floats(-6, 6)), rest=draw(st.integers(0, 2)))
+                    for each in draw(some(LESSONS))
+                ]
+                by = draw(st.sampled_from(["ci", "operator"]))
+                records.append(settlement(number, at, draw(some(TICKETS, 1)), entries, by, draw(st.integers(0, 1))))
+            case "tick":
+                records.append(
+                    tick(
+                        number,
+                        at,
+                        draw(st.integers(1, 6)),
+                        draw(st.sampled_from([0.25, 0.5])),
+                        enrolled=draw(some(LESSONS)),
+                        removed=draw(some(LESSONS)),
+                        expired=draw(some(TICKETS)),
+                        merged=tuple(r.Merge(each, draw(lesson)) for each in draw(some(LESSONS))),
+                    )
+                )
+            case "decide":
+                action = draw(st.sampled_from(r.Action.__args__))
+                records.append(r.Decision(**stamp(number, at), action=action, lesson=draw(lesson), energy=1.0, rest=2))
+            case "consult":
+                records.append(
+                    r.Consultation(
+                        **stamp(number, at), ticket=draw(st.sampled_from(TICKETS)), served=draw(some(LESSONS))
+                    )
+                )
+            case "feedback":
+                records.append(
+                    r.Feedback(
+                        **stamp(number, at),
+                        by="agent",
+                        ticket=TICKETS[0],
+                        applied=draw(some(LESSONS)),
+                        disputed=draw(some(LESSONS)),
+                    )
+                )
+            case "forget":
+                records.append(r.Forgetting(**stamp(number, at), lessons={draw(lesson): ""}))
+    return records

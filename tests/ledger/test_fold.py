@@ -1,0 +1,133 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from darwin_memo.ledger import reasons
+from darwin_memo.ledger import records as r
+from darwin_memo.ledger.fold import fold
+from darwin_memo.ledger.precedence import void
+from darwin_memo.ledger.upkeep import accrue
+from tests.histories import CAP, LESSONS, TICKETS, histories, settlement, stamp, tick, ticket
+
+A, B, C = LESSONS[:3]
+T = TICKETS[0]
+
+
+def lesson(identifier, seq=1, **fields):
+    return r.Lesson(**stamp(identifier, seq), text="text", **fields)
+
+
+def paid(identifier, seq, change, to=A, by="operator"):
+    return settlement(identifier, seq, [T], [r.Entry(lesson=to, share=1, change=change)], by)
+
+
+def standing(records, identifier=A):
+    state = fold(records)
+    account = accrue(state.accounts[identifier], state)
+    return account.status, pytest.approx(account.energy)
+
+
+@settings(max_examples=300)
+@given(histories(), st.randoms(use_true_random=False))
+def test_any_order_of_arrival_gives_one_state_and_repeats_change_nothing(records, random):
+    arrived = records + random.sample(records, 3)
+    random.shuffle(arrived)
+    assert fold(arrived) == fold(records)
+
+
+@settings(max_examples=300)
+@given(histories())
+def test_balances_stay_in_bounds_and_every_step_has_a_reason(records):
+    state = fold(records)
+    by_id = {record.id: record for record in records}
+    assert all(0 <= accrue(account, state).energy <= CAP for account in state.accounts.values())
+    for step in state.steps:
+        assert 0 <= step.energy <= CAP
+        assert reasons.explain(step, by_id[step.record])
+    for identifier, account in state.accounts.items():
+        assert state.follow(identifier).status not in ("merged", "superseded")
+        assert not (account.pinned and account.status != "active")
+
+
+@settings(max_examples=300)
+@given(histories())
+def test_a_task_counts_once(records):
+    state = fold(records)
+    applied = [each for each in records if isinstance(each, r.Settlement) and each.id not in void(records)]
+    assert max(Counter(t for each in applied for t in each.tickets).values(), default=1) == 1
+    assert state.totals.tasks == len(applied)
+    payments = Counter((step.record, step.lesson) for step in state.steps if step.cause == "settled")
+    assert max(payments.values(), default=1) == 1
+
+
+@settings(max_examples=300)
+@given(histories())
+def test_only_settlements_and_people_add_energy(records):
+    quiet = [each for each in records if not isinstance(each, r.Settlement | r.Decision)]
+    state = fold(quiet)
+    assert sum(accrue(each, state).energy for each in state.accounts.values()) <= len(LESSONS)
+    assert all(each.energy <= 1 for each in state.accounts.values())
+
+
+def test_ci_overrules_an_earlier_operator_and_otherwise_the_first_settlement_wins():
+    start = [lesson(A), ticket(T, 2, [A]), paid(900, 3, 0.5), paid(901, 4, 0.25)]
+    assert standing(start) == ("active", 1.5)
+    assert standing([*start, paid(902, 9, -0.5, by="ci"), paid(903, 10, 3, by="ci")]) == ("active", 0.5)
+
+
+def test_two_ticks_with_one_number_charge_once():
+    assert standing([lesson(A), tick(900, 2, 1, enrolled=(A,)), tick(901, 2, 1, enrolled=(A,))]) == ("active", 0.75)
+
+
+def test_a_lesson_from_an_old_branch_pays_only_from_the_tick_that_enrols_it():
+    ticks = [tick(900 + n, 1 + n, n) for n in range(1, 9)]
+    assert standing([lesson(A), *ticks]) == ("active", 1)
+    assert standing([lesson(A), *ticks, tick(950, 20, 9, enrolled=(A,))]) == ("active", 0.75)
+
+
+def test_each_tick_charges_its_own_rate():
+    assert standing([lesson(A), tick(900, 2, 1, 0.1, enrolled=(A,)), tick(901, 3, 2, 0.5)]) == ("active", 0.4)
+
+
+@pytest.mark.parametrize("pinned_at", [2, 9])
+def test_a_pin_on_another_branch_beats_removal_and_merging(pinned_at):
+    pin = r.Decision(**stamp(800, pinned_at), action="pin", lesson=A)
+    assert standing([lesson(A), pin, tick(900, 5, 1, 1.0, enrolled=(A,), removed=(A,))]) == ("active", 0)
+    assert standing([lesson(A), lesson(B), pin, tick(900, 5, 1, merged=(r.Merge(A, B),))]) == ("active", 1)
+
+
+def test_a_merge_into_a_lesson_that_is_not_active_is_ignored():
+    gone = r.Decision(**stamp(800, 2), action="remove", lesson=B)
+    assert standing([lesson(A), lesson(B), gone, tick(900, 5, 1, merged=(r.Merge(A, B),))]) == ("active", 1)
+
+
+def test_a_late_settlement_brings_back_a_starved_lesson_but_not_one_that_a_person_removed():
+    starved = tick(900, 5, 1, 1.0, enrolled=(A,), removed=(A,))
+    assert standing([lesson(A), starved]) == ("removed", 0)
+    assert standing([lesson(A), starved, paid(901, 6, 0.4)]) == ("active", 0.4)
+    assert standing([lesson(A), starved, paid(901, 4, 0.4)]) == ("active", 0.4)
+    removed = r.Decision(**stamp(800, 2), action="remove", lesson=A)
+    assert standing([lesson(A), removed, paid(901, 6, 0.4)])[0] == "removed"
+
+
+def test_a_late_settlement_follows_versions_and_merges_and_pays_the_survivor_once():
+    entries = [r.Entry(lesson=A, share=1, change=0.4), r.Entry(lesson=C, share=0.25, change=0.1)]
+    records = [lesson(A), lesson(C), lesson(B, 2, replaces=A), tick(900, 3, 1, merged=(r.Merge(C, B),))]
+    assert standing([*records, settlement(901, 4, [T], entries)], B) == ("active", 1.4)
+
+
+def test_parallel_edits_leave_one_version_with_the_one_balance():
+    records = [lesson(A), paid(900, 2, 2), lesson(B, 3, replaces=A), lesson(C, 3, replaces=A)]
+    assert [standing(records, each) for each in (A, B, C)] == [("superseded", 0), ("superseded", 0), ("active", 3)]
+
+
+def test_forgetting_takes_versions_that_its_writer_never_saw():
+    records = [
+        lesson(A),
+        lesson(B, 2, replaces=A),
+        lesson(C, 9, replaces=B),
+        r.Forgetting(**stamp(900, 3), lessons={A: ""}),
+    ]
+    assert not fold(records).accounts

@@ -1,0 +1,86 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from darwin_memo.ledger.fold import fold
+from darwin_memo.store import codec, tables
+from darwin_memo.store.folder import Store
+from tests.histories import histories
+from tests.repo import LESSON
+
+
+@settings(max_examples=60)
+@given(histories(), st.randoms(use_true_random=False), st.sampled_from([2, 5000]))
+def test_the_cache_equals_a_cold_fold_however_files_come_and_go(tmp_path_factory, records, random, rewind):
+    root = tmp_path_factory.mktemp("store") / ".darwin-memo"
+    root.mkdir()
+    (root / "config.yaml").write_text("")
+    present = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "REWIND", rewind)
+        for _ in range(6):
+            for record in random.sample(records, random.randint(1, len(records) // 2)):
+                path = root / codec.path_of(record)
+                if record.id in present and random.random() < 0.4:
+                    path.unlink()
+                    del present[record.id]
+                else:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(codec.encode(record))
+                    present[record.id] = record
+            cold = fold(present.values())
+            with Store(root).transaction() as tx:
+                for name in ("accounts", "tickets", "enrolled", "book"):
+                    assert dict(getattr(tx.state, name)) == getattr(cold, name)
+                for lesson in cold.accounts:
+                    assert tx.steps(lesson) == [step for step in cold.steps if step.lesson == lesson]
+
+
+def test_a_hand_edit_is_seen_even_with_the_same_size_and_time(repo):
+    assert repo.memory.search("billing")
+    path = repo.store / f"lessons/{repo.lesson}.json"
+    before = path.stat()
+    path.write_text(path.read_text().replace("billing", "payroll"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not repo.memory.search("billing")
+    assert [lesson.id for lesson in repo.memory.search("payroll")] == [repo.lesson]
+    path.unlink()
+    assert repo.memory.list(all=True) == []
+
+
+def test_the_index_follows_a_checkout(repo):
+    repo.branch("other")
+    repo.memory.add("Invoices are numbered without gaps.")
+    repo.commit()
+    assert repo.memory.search("invoices")
+    repo.switch("main")
+    assert not repo.memory.search("invoices")
+
+
+@pytest.mark.parametrize("damage", ["deleted", "garbage", "truncated", "middle"])
+def test_a_damaged_cache_is_rebuilt(repo, damage):
+    before = repo.memory.search("billing"), repo.memory.stats()
+    path = repo.store / "local/cache.sqlite"
+    data = path.read_bytes()
+    if damage == "deleted":
+        shutil.rmtree(path.parent)
+    else:
+        middle = data[:8192] + b"\xff" * (len(data) - 8192)
+        path.write_bytes({"garbage": b"x" * 5000, "truncated": data[:5000], "middle": middle}[damage])
+    assert (repo.memory.search("billing"), repo.memory.stats()) == before
+    assert before[0][0].text == LESSON
+
+
+def test_the_hash_ignores_line_ends_marks_and_key_order_but_not_content(repo):
+    import json
+
+    before = repo.memory.stats().hash
+    path = repo.store / f"lessons/{repo.lesson}.json"
+    fields = json.loads(path.read_text())
+    path.write_bytes(json.dumps(fields, indent=4, sort_keys=True).replace("\n", "\r\n").encode("utf-8-sig"))
+    assert repo.memory.stats().hash == before
+    path.write_text(json.dumps(fields | {"text": "Another."}))
+    assert repo.memory.stats().hash != before
