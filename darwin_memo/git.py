@@ -39,7 +39,7 @@ class Git:
 
     def call(self, *args: str, feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         env = environment() | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"} | self.env
-        timeout = _NETWORK_SECONDS if args[0] in ("fetch", "push") else None
+        timeout = _NETWORK_SECONDS if args[0] in ("fetch", "push", "ls-remote") else None
         try:
             return subprocess.run(
                 ("git", *args), cwd=self.folder, env=env, input=feed, capture_output=True, timeout=timeout

@@ -3,10 +3,13 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from darwin_memo.actions import add, curate, evaluate, forget, init, inspect, query, tick, tickets
 from darwin_memo.actions.add import Added, Imported
-from darwin_memo.actions.settle import Judgement, Terms, settle_files
+from darwin_memo.actions.reports import settle_files
+from darwin_memo.actions.settle import Judgement, Terms
+from darwin_memo.actions.settle_ci import settle_ci
 from darwin_memo.actions.tickets import Caller
 from darwin_memo.actions.views import LessonView, TicketView
 from darwin_memo.intake.drafts import draft
@@ -27,8 +30,11 @@ class Memory:
         return cls(Store.above(Path(path), notify))
 
     @classmethod
-    def init(cls, path: StrPath = ".", *, profile: str = "local") -> "Memory":
-        return cls.open(init.init(Path(path), profile).store)
+    def init(
+        cls, path: StrPath = ".", *, profile: str = "local", install_from: str | None = None, **choices: Any
+    ) -> "Memory":
+        """`choices` are the command's other options, such as `credit_reproductions=True`."""
+        return cls.open(init.init(Path(path), profile, init.Choices(**choices), install_from=install_from).store)
 
     @property
     def path(self) -> Path:
@@ -67,9 +73,13 @@ class Memory:
     ) -> TicketView:
         return tickets.bind(self._store, Caller(task), ticket=ticket, base=base, paths=paths, tests=tests)
 
-    def applied(self, *lessons: str, ticket: str | None = None, task: str | None = None) -> tickets.Acknowledged:
-        """With no lessons, says that none was applied."""
-        return tickets.feedback(self._store, Caller(task), "operator", ticket=ticket, applied=lessons)
+    def applied(
+        self, *lessons: str, ticket: str | None = None, task: str | None = None, only: bool = False
+    ) -> tickets.Acknowledged:
+        """With no lessons, says that none was applied. With `only`, replaces what was said before."""
+        return tickets.feedback(
+            self._store, Caller(task), "operator", ticket=ticket, applied=lessons, only=only or not lessons
+        )
 
     def tickets(self, *, all: bool = False) -> list[TicketView]:
         return tickets.list_tickets(self._store, everything=all)
@@ -102,6 +112,19 @@ class Memory:
 
     def settle(self, *reports: StrPath, rejected: bool = False, waive: bool = False) -> Judgement:
         return settle_files(self._store, [Path(each) for each in reports], Terms(accepted=not rejected, waive=waive))
+
+    def settle_ci(
+        self,
+        ticket: str,
+        base_xml: StrPath,
+        head_xml: StrPath,
+        *,
+        head: str = "HEAD",
+        run: str | None = None,
+        rejected: bool = False,
+    ) -> Judgement:
+        terms = Terms(by="ci", accepted=not rejected)
+        return settle_ci(self._store, ticket, [Path(base_xml)], [Path(head_xml)], terms, head=head, run=run)
 
     def tick(self, count: int | None = None, *, dry_run: bool = False, if_due: bool = False) -> tick.Ticked:
         return tick.tick(self._store, count=count, dry_run=dry_run, if_due=if_due)

@@ -1,6 +1,7 @@
 """Text as people's editors save it, and as a terminal may safely show it."""
 
 import codecs
+import os
 import re
 from pathlib import Path
 
@@ -31,15 +32,20 @@ def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path, limit: int) -> str:
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
-        if len(data) > limit:
-            raise ValueError(f"it is larger than the limit of {size(limit)}")
-        return decode(data)
+            data = b"" if os.fstat(file.fileno()).st_size > limit else file.read(limit + 1)
+            if len(data) > limit or file.read(1):
+                raise MemoError(f"Cannot read {path}: it is larger than the limit of {size(limit)}.")
+            return data
     except OSError as error:
         raise MemoError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, limit: int) -> str:
+    try:
+        return decode(read_bytes(path, limit))
     except ValueError as error:
         raise MemoError(f"Cannot read {path}: {error}.") from None
 

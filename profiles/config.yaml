@@ -1,4 +1,4 @@
-# darwin-memo's settings. Review changes like code: a task is judged by the settings of its base,
+# darwin-memo's settings. Review changes like code: a task is judged by the settings of its target branch,
 # and a change here never rewrites what has already been settled or charged.
 format: 1
 
@@ -18,10 +18,16 @@ evaluation:
   paths: {{paths}}
   # More arguments for pytest, such as ["-m", "not slow"].
   args: []
+  # For a runner other than pytest: a shell command that runs the tests, and a glob for the JUnit XML that it writes.
+  command: {{command}}
+  junit: {{junit}}
+  # Jobs that the GitHub workflow spreads the tests over, file by file. A command must split its own work,
+  # by $DARWIN_MEMO_SHARD and $DARWIN_MEMO_SHARDS.
+  shards: 1
   # The project's interpreter. If null: the active virtual environment, else .venv, else PATH.
   python: null
   # A shell command run in each side's checkout, inside a fresh virtual environment, such as "pip install -e .".
-  setup: null
+  setup: {{setup}}
   # Seconds that one run may take.
   timeout: 1800
   # How many more times a changed case runs on each side before it counts.
@@ -45,7 +51,7 @@ economy:
   # Ticks after which a pending ticket stops holding off removal.
   ticket_expiry: 30
   # Whether a task's own new tests that fail on base and pass on head count as fixed, and at what weight.
-  credit_reproductions: false
+  credit_reproductions: {{credit_reproductions}}
   reproduction_weight: 0.5
   # Ticks in which one unit of energy runs out. With null, the kind pays no upkeep and is never removed by a tick.
   lifetimes:

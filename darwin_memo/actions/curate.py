@@ -6,7 +6,7 @@ from darwin_memo.actions.add import new_lesson
 from darwin_memo.actions.views import LessonView, Viewer
 from darwin_memo.errors import MemoError
 from darwin_memo.intake import drafts
-from darwin_memo.ledger.records import Action, Decision, Lesson, short
+from darwin_memo.ledger.records import Action, Decision, Lesson, Replacement, short
 from darwin_memo.ledger.state import Account, Status
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -62,7 +62,7 @@ def edit(
             raise MemoError(f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind or path.")
         # `start` counts only if the old version's file is later deleted by hand.
         version = new_lesson(tx, draft, replaces=old.id, start=round(account.energy, 9))
-        tx.append(version)
+        tx.append(version, Replacement(**tx.stamp(), lesson=old.id))
         return Viewer(tx).lesson(version.id)
 
 

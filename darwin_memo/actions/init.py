@@ -1,9 +1,7 @@
-"""Set up a store in a repository."""
+"""Set up a store in a repository, and with a GitHub profile the workflows that settle its tasks."""
 
-import json
 import os
-import re
-from collections.abc import Mapping
+import shlex
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,11 +10,27 @@ from darwin_memo.errors import MemoError
 from darwin_memo.evaluation.discovery import PROJECT_FILES, find_root, find_tests
 from darwin_memo.evaluation.settings import find_settings
 from darwin_memo.git import Git, TreeEntry
-from darwin_memo.store.folder import NAME
+from darwin_memo.github.models import WORKFLOW_PATH
+from darwin_memo.setup import source
+from darwin_memo.setup.installs import detect_install
+from darwin_memo.setup.runners import Runner, guess_runner
+from darwin_memo.setup.templates import Script, render
+from darwin_memo.store.config import Config, parse_config
+from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.transaction import new_id
 from darwin_memo.store.writes import refuse_link, replace_file
 
-PROFILES = ("local",)
+PROFILES = ("local", "github-pytest", "github-junit")
+
+
+class Choices(Struct, frozen=True, kw_only=True):
+    """What a person may say instead of leaving it to be detected."""
+
+    credit_reproductions: bool = False
+    test_paths: tuple[str, ...] = ()
+    test_command: str | None = None
+    junit: str | None = None
+    setup: str | None = None
 
 
 class Initialised(Struct, frozen=True, kw_only=True):
@@ -24,81 +38,164 @@ class Initialised(Struct, frozen=True, kw_only=True):
 
     store: str
     profile: str
+    dry_run: bool
     files: list[str]
     assumed: list[str]
     next_steps: list[str]
 
 
-def init(place: Path, profile: str = "local", *, exactly: bool = False) -> Initialised:
-    """Create the store in the project that `place` lies in or, if `exactly`, in `place` itself."""
+def init(
+    place: Path,
+    profile: str,
+    choices: Choices,
+    *,
+    install_from: str | None = None,
+    exactly: bool = False,
+    dry_run: bool = False,
+) -> Initialised:
+    """Create the store in the project that `place` lies in or, if `exactly`, in `place` itself.
+
+    A GitHub profile can be added to a store that was made with `local`; its config.yaml stays as it is.
+    """
     if profile not in PROFILES:
         raise MemoError(f"There is no profile {profile!r}. Choose from: {', '.join(PROFILES)}.")
+    folder = _project_folder(place, exactly)
+    top, root = Git(folder).top, folder / NAME
+    files: dict[Path, bytes] = {}
+    if profile != "local" and (root / "config.yaml").exists() and choices == Choices():
+        config = Store.at(folder).config()
+        if profile == "github-junit" and not config.evaluation.command:
+            raise MemoError(f"First set evaluation.command and evaluation.junit in {root / 'config.yaml'}.")
+    else:
+        files[root / "config.yaml"] = _config(folder, profile, choices)
+        files |= {root / f".{name}": render(name, {}) for name in ("gitignore", "gitattributes")}
+        config = parse_config(files[root / "config.yaml"].decode(), "The options given")
+    assumed = _assumptions(config)
+    if profile != "local":
+        files |= _github_files(folder, top, config, install_from, assumed)
+    _check_free(files, top)
+    if not dry_run:
+        _create(files)
+    return Initialised(
+        store=str(root),
+        profile=profile,
+        dry_run=dry_run,
+        files=[str(path.relative_to(top)) for path in files],
+        assumed=assumed,
+        next_steps=_next_steps(profile, root, top),
+    )
+
+
+def _project_folder(place: Path, exactly: bool) -> Path:
     folder = (place.parent if place.name == NAME else place).resolve()
     if not folder.is_dir():
         raise MemoError(f"There is no folder {folder}. Nothing was created.")
     top = Git(folder).top
-    if not exactly:
-        above = (each for each in (folder, *folder.parents) if each.is_relative_to(top))
-        folder = next((each for each in above if any((each / name).exists() for name in (NAME, *PROJECT_FILES))), top)
-    git = Git(folder)
-    root = find_root(_files(git))
-    paths = _find_tests(Git(folder / root))
-    branch = git.default_branch()
-    values = {"repository": new_id(), "default_branch": branch, "root": root, "paths": paths}
-    files = {
-        folder / NAME / ".gitignore": "/local/\n# Records are committed, whatever the project ignores.\n"
-        "!/config.yaml\n!/lessons/\n!/lessons/*.json\n!/events/\n!/events/*/\n!/events/*/*.json\n",
-        folder / NAME / ".gitattributes": "events/** linguist-generated\n",
-        folder / NAME / "config.yaml": render("config.yaml", values),
-    }
-    _create(files, top)
-    tests = ", ".join(paths) if paths else "none found yet, so each task will look again"
-    return Initialised(
-        store=str(folder / NAME),
-        profile=profile,
-        files=[str(path.relative_to(top)) for path in files],
-        assumed=[f"Default branch: {branch}", f"Tests{'' if root == '.' else f' in {root}'}: {tests}"],
-        next_steps=[
-            f"Commit the store: git add {os.path.relpath(folder / NAME)} && git commit -m 'Add darwin-memo'",
-            'Add a lesson: darwin-memo add "Never retry a 401; refresh the token once."',
-            'Before a task: darwin-memo query "what you are about to do"',
-            "After committing the work: darwin-memo task evaluate",
-        ],
-    )
+    above = (each for each in (folder, *folder.parents) if each.is_relative_to(top))
+    projects = (each for each in above if any((each / name).exists() for name in (NAME, *PROJECT_FILES)))
+    return folder if exactly else next(projects, top)
 
 
-def render(template: str, values: Mapping[str, object]) -> str:
-    """Fill a profile's `{{name}}` slots. Values go in as JSON, which YAML reads as the data that it is."""
-    package = Path(__file__).parents[1]
-    folder = package / "profiles" if (package / "profiles").is_dir() else package.parent / "profiles"
-    content = (folder / template).read_text(encoding="utf-8")
-    return re.sub(r"\{\{(\w+)\}\}", lambda slot: json.dumps(values[slot[1]], ensure_ascii=False), content)
+def _files(folder: Path) -> list[str]:
+    return Git(folder).names("ls-files", "--cached", "--others", "--exclude-standard")
 
 
-def _files(git: Git) -> list[str]:
-    return git.names("ls-files", "--cached", "--others", "--exclude-standard")
-
-
-def _find_tests(git: Git) -> tuple[str, ...]:
+def _config(folder: Path, profile: str, choices: Choices) -> bytes:
+    runner = Runner(choices.test_command or "")
+    if profile == "github-junit":
+        guess = guess_runner(folder, _files(folder))
+        runner = guess._replace(command=choices.test_command) if choices.test_command else guess
+    root = "." if runner.paths or choices.test_command else find_root(_files(folder))
+    git = Git(folder / root)
     staged = (line.split("\t", 1) for line in git.names("ls-files", "--stage"))
     index = {path: TreeEntry(*details.split()[:2]) for details, path in staged}
-    return find_tests(_files(git), find_settings(git, index))
+    values = {
+        "repository": new_id(),
+        "default_branch": git.default_branch(),
+        "root": root,
+        "paths": choices.test_paths or runner.paths or find_tests(_files(git.folder), find_settings(git, index)),
+        "command": runner.command or None,
+        "junit": choices.junit or runner.junit,
+        "setup": choices.setup or runner.setup,
+        "credit_reproductions": choices.credit_reproductions,
+    }
+    return render("config.yaml", values)
 
 
-def _create(files: dict[Path, str], top: Path) -> None:
-    """Write every file or none."""
-    for path in reversed(files):
+def _assumptions(config: Config) -> list[str]:
+    evaluation = config.evaluation
+    tests = ", ".join(evaluation.paths) or "none found yet; see evaluation.paths in config.yaml"
+    assumed = [f"Tests{'' if evaluation.root == '.' else f' in {evaluation.root}'}: {tests}"]
+    if evaluation.command:
+        assumed.append(f"Test command: {evaluation.command} (writing {evaluation.junit})")
+    return [f"Default branch: {config.default_branch or 'detected on each use'}", *assumed]
+
+
+def _github_files(
+    folder: Path, top: Path, config: Config, install_from: str | None, assumed: list[str]
+) -> dict[Path, bytes]:
+    """Also adds to what was `assumed`."""
+    root, project = folder / NAME, Path(os.path.normpath(folder / config.evaluation.root))
+    listed = _files(project)
+    install = detect_install(project, top, listed)
+    if config.evaluation.command and not any(name.endswith(".py") and "test" in name for name in listed):
+        install = install._replace(commands=["echo 'Each side is prepared by evaluation.setup in config.yaml.'"])
+    else:
+        assumed.append(f"Python {install.python}, installed with {install.tool}: {install.commands[-2]}")
+    files = {root / name: render(f"github/{name}", {}) for name in ("README.md", "mcp.example.json")}
+    spec = source.check_spec(install_from) if install_from is not None else source.own_git_url()
+    if spec is None:
+        files[root / source.WHEEL_NAME] = source.build_wheel()
+        spec = f"./{(root / source.WHEEL_NAME).relative_to(top)}"
+    assumed.append(f"The workflows install darwin-memo from {spec}")
+    values = {
+        "default_branch": config.default_branch or Git(folder).default_branch(),
+        "source": spec,
+        "store": str(folder.relative_to(top)),
+        "project": str(project.relative_to(top)),
+        "python": install.python,
+        "install": Script(install.commands),
+        "submodules": "recursive" if (top / ".gitmodules").exists() else False,
+    }
+    files[top / WORKFLOW_PATH] = render("github/evaluate.yml", values)
+    files[top / ".github/workflows/darwin-memo-sweep.yml"] = render("github/sweep.yml", values)
+    return files
+
+
+def _next_steps(profile: str, root: Path, top: Path) -> list[str]:
+    created = [root] if profile == "local" else [root, top / ".github/workflows"]
+    commit = f"git add {shlex.join(map(os.path.relpath, created))} && git commit -m 'Add darwin-memo'"
+    steps = [f"Commit it: {commit}", 'Add a lesson: darwin-memo add "Never retry a 401; refresh the token once."']
+    if profile == "local":
+        return [
+            *steps,
+            'Before a task: darwin-memo query "what you are about to do"',
+            "After committing the work: darwin-memo task evaluate",
+            "To have pull requests settle themselves: darwin-memo init --profile github-pytest",
+        ]
+    return [
+        *steps,
+        f"Give your agent the server in {NAME}/mcp.example.json",
+        "Then only work: query, commit the ticket with the change, open a pull request, merge.",
+        "If the default branch is protected, let Actions create pull requests (Settings, Actions, General).",
+    ]
+
+
+def _check_free(files: dict[Path, bytes], top: Path) -> None:
+    for path in files:
         if os.path.lexists(path):
             raise MemoError(f"{path} already exists, and init never overwrites. Edit it, or move it away first.")
         for folder in path.relative_to(top).parents:
             refuse_link(top / folder)
-    written = []
+
+
+def _create(files: dict[Path, bytes]) -> None:
+    """Write every file or none."""
     try:
-        for path, content in files.items():
+        for path, content in reversed(files.items()):
             path.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(path, content.encode())
-            written.append(path)
+            replace_file(path, content)
     except BaseException:
-        for path in written:
+        for path in filter(Path.is_file, files):
             path.unlink()
         raise

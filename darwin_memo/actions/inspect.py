@@ -83,14 +83,8 @@ def list_lessons(store: Store, *, everything: bool = False) -> list[LessonView]:
 
 
 def review(store: Store) -> list[LessonView]:
-    """What waits for a person: held lessons, disputed ones, and those at zero that no tick will remove."""
-    return [
-        lesson
-        for lesson in list_lessons(store, everything=True)
-        if lesson.status == "held"
-        or (lesson.status == "active" and lesson.disputed)
-        or (lesson.status == "active" and lesson.energy == 0 and lesson.ticks_left is None and not lesson.pinned)
-    ]
+    """What waits for a person: held lessons, and flagged ones."""
+    return [lesson for lesson in list_lessons(store, everything=True) if lesson.status == "held" or lesson.flags]
 
 
 def why(store: Store, lesson: str) -> Why:

@@ -1,40 +1,47 @@
-"""Settle a task from its reports: check them, then pay or charge the lessons that it was served."""
+"""Settle a task from checked reports: pay or charge the lessons that it was served."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from darwin_memo.actions.tickets import landed
 from darwin_memo.errors import Abstain, MemoError
-from darwin_memo.evaluation.baseline import baseline
 from darwin_memo.evaluation.comparison import Verdict
-from darwin_memo.evaluation.report import REPORT_NAME, Report, read_report
+from darwin_memo.evaluation.report import Report
 from darwin_memo.evaluation.task import conclude
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
-from darwin_memo.store import codec
+from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
 # A settlement counts every case, and names this many of each sort. The report names them all.
 _NAMED_CASES = 100
 _NAME_LIMIT = 500
+# No branch runs this far ahead, and a record that did would use up the logical clock.
+_SEQ_LEAD = 10_000_000
 
 
 class Terms(Struct, frozen=True, kw_only=True):
-    """With `write` off, the energy changes are worked out and nothing is recorded."""
+    """With `write` off, the energy changes are worked out and nothing is recorded.
+
+    With `only_unsettled`, tickets that CI has settled are left out, and so are the cases that they counted:
+    a pull request may carry another that was stacked on it.
+    """
 
     by: r.Reporter = "operator"
     accepted: bool = True
     waive: bool = False
     write: bool = True
     pull_request: str | None = None
+    task: str | None = None
+    only_unsettled: bool = False
+    record_abstention: bool = True
 
 
 class EnergyChange(Struct, frozen=True, kw_only=True):
@@ -71,63 +78,17 @@ class Judgement(Struct, frozen=True, kw_only=True):
     report: str | None = None
 
 
-def settle_files(store: Store, paths: Sequence[Path], terms: Terms) -> Judgement:
-    files = [found for path in paths for found in (sorted(path.rglob(REPORT_NAME)) if path.is_dir() else [path])]
-    if not files:
-        raise MemoError(f"There is no {REPORT_NAME} in {', '.join(map(str, paths))}.")
-    reports = [read_report(path) for path in files]
-    for path, report in zip(files, reports, strict=True):
-        check_report(store, report, str(path))
-    return settle_with_earlier_attempts(store, reports, terms)
-
-
-def check_report(store: Store, report: Report, name: str) -> None:
-    """Work out the base and the evaluation again, and refuse a report that says otherwise."""
-    repository = store.config().repository or report.repository
-    if {report.repository, *(ticket.repository for ticket in report.tickets)} != {repository}:
-        raise MemoError(f"{name} is from another repository ({report.repository[:40]}, and this is {repository}).")
-    if report.abstained:
-        return
-    git = store.git
-    for commit in filter(None, (report.head, report.target)):
-        if not git.obtain(commit):
-            raise Abstain(f"Commit {short(commit)}, which {name} names, is absent and could not be fetched. Fetch it.")
-    expected = baseline(store, report.tickets, report.head, report.target).binding
-    if expected.commit != report.binding.commit or expected.commit == report.head:
-        raise MemoError(
-            f"{name} has the base {short(report.binding.commit)}, but this task's is {short(expected.commit)}."
-        )
-    if expected != report.binding:
-        raise MemoError(f"{name} has another evaluation fingerprint than its base, {short(expected.commit)}.")
-
-
-def settle_with_earlier_attempts(store: Store, reports: Sequence[Report], terms: Terms) -> Judgement:
-    """Settle at the newest head, counting also the regressions of this task's attempts on this machine."""
-    final = reports[0]
-    for report in sorted(reports, key=lambda each: each.at):
-        if not store.git.is_ancestor(report.head, final.head) or report.head == final.head:
-            final = report
-    tickets = {ticket.id for ticket in final.tickets}
-    for report in reports:
-        if tickets.isdisjoint(ticket.id for ticket in report.tickets):
-            raise MemoError("These reports are of different tasks: they share no ticket. Settle each task by itself.")
-    earlier = []
-    for path in (found for ticket in tickets for found in store.root.glob(f"local/attempts/{ticket}/*/{REPORT_NAME}")):
-        with suppress(MemoError):
-            report = read_report(path)
-            # A rebound ticket starts afresh: its earlier attempts measured something else.
-            same = {(t.id, t.binding) for t in report.tickets} <= {(t.id, t.binding) for t in final.tickets}
-            if same and report.head != final.head:
-                earlier.append(report)
-    with store.transaction() as tx:
-        return settle_task(store, tx, [*earlier, *reports], final, terms)
-
-
 def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final: Report, terms: Terms) -> Judgement:
     """Settle from checked reports, of which `final` is one at the task's last head."""
-    ids = [ticket.id for ticket in final.tickets]
     _adopt_tickets(store, tx, final)
+    tickets = [tx.state.tickets[ticket.id] for ticket in final.tickets]
+    prior = (tx.get(r.Settlement, each) for each in {ticket.settlement for ticket in tickets} if each)
+    carried = [each for each in prior if each.by == "ci"] if terms.only_unsettled else []
+    tickets = [ticket for ticket in tickets if all(ticket.id not in each.tickets for each in carried)] or tickets
+    ids = [ticket.id for ticket in tickets]
     overruled = refuse_repeat(tx, ids, terms.by) if terms.write else []
+    economy = store.config_at(final.target, final.binding.commit).economy
+    shares = credit.shares(tickets, tx.state, economy)
     judgement = Judgement(
         result="abstained",
         reason="",
@@ -143,24 +104,32 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
     try:
         verdict = conclude(reports, final.head)
     except Abstain as abstention:
-        record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run)
-        return replace(judgement, reason=abstention.reason)
+        if terms.record_abstention:
+            record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run)
+        else:
+            tx.abandon()
+        unmoved = [
+            _energy_change(tx, r.Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()
+        ]
+        return replace(judgement, reason=abstention.reason, lessons=unmoved)
 
     waived = verdict.intended if terms.waive else []
     verdict.broke = sorted(set(verdict.broke).difference(waived))
-    economy = store.config_at(final.target or final.binding.commit).economy
+    verdict.fixed = _new(verdict.fixed, [each.fixed for each in carried])
+    verdict.broke = _new(verdict.broke, [cases for each in carried for cases in (each.broke, each.waived)])
+    verdict.reproduced = _new(verdict.reproduced, [each.reproduced for each in carried])
     settlement = r.Settlement(
         **tx.stamp(),
         tickets=tuple(ids),
         by=terms.by,
         repository=final.repository,
-        task=final.task,
+        task=terms.task or final.task,
         base=final.binding.commit,
         head=final.head,
         fingerprint=final.binding.fingerprint,
         accepted=terms.accepted,
         cap=economy.cap,
-        entries=_entries(store, tx, final, verdict, terms, economy, overruled),
+        entries=_entries(store, tx, final, shares, verdict, terms, economy, overruled),
         reports=tuple(dict.fromkeys(report.hash for report in reports)),
         run=final.run,
         pull_request=terms.pull_request,
@@ -215,17 +184,15 @@ def record_abstention(
 def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
     """A report's tickets must be the store's own or, for work that never landed here, its head commit's."""
     foreign = [record for record in report.records if tx.find(record.id) != record]
-    places = (f"{report.head}:./{store.root.name}/{codec.path_of(record)}" for record in foreign)
-    for record, content in zip(foreign, store.git.read(*places), strict=True):
-        try:
-            committed = codec.parse(codec.path_of(record), content or b"")[0]
-        except ValueError:
-            committed = None
-        if tx.find(record.id) or committed != record:
+    paths = list(map(codec.path_of, foreign))
+    for record, path, content in zip(foreign, paths, commits.contents(store, report.head, paths), strict=True):
+        plausible = record.seq < tx.stamp()["seq"] + _SEQ_LEAD
+        if content is None or tx.find(record.id) or commits.parsed(path, content) != record or not plausible:
             raise MemoError(
-                f"The report's ticket record {short(record.id)} matches none in this store or in its head commit."
+                f"The report's ticket record {short(record.id)} matches none in this store or its head commit."
             )
-    tx.append(*foreign)
+        # Byte for byte, so that it merges cleanly if the branch lands after all.
+        tx.append_file(path, content)
     for ticket in report.tickets:
         if tx.state.tickets[ticket.id].binding != ticket.binding:
             raise MemoError(f"Ticket {short(ticket.id)} was bound anew after this report was made. Evaluate again.")
@@ -235,28 +202,29 @@ def _entries(
     store: Store,
     tx: Transaction,
     final: Report,
+    shares: dict[str, float],
     verdict: Verdict,
     terms: Terms,
     economy: Economy,
     overruled: list[r.Settlement],
 ) -> tuple[r.Entry, ...]:
     """A lesson that another ticket has already settled on the same commits takes only what is new since."""
-    git = store.git
-    same_work = [
-        earlier
-        for earlier in tx.settlements_from(final.binding.commit)
-        if earlier not in overruled
-        and (git.is_ancestor(earlier.head, final.head) or git.is_ancestor(final.head, earlier.head))
+    cases = {case[:_NAME_LIMIT] for case in (*verdict.fixed, *verdict.broke, *verdict.reproduced)}
+    theirs = {step.record for lesson in shares for step in tx.steps(lesson) if step.cause == "settled"}
+    suspects = [
+        each
+        for each in (tx.get(r.Settlement, record) for record in sorted(theirs))
+        if each.base == final.binding.commit or cases & {*each.fixed.ids, *each.broke.ids, *each.reproduced.ids}
     ]
+    same_work = [each for each in suspects if each not in overruled and _overlaps(store, tx, each, final)]
     entries = []
-    tickets = [tx.state.tickets[ticket.id] for ticket in final.tickets]
-    for lesson, share in credit.shares(tickets, tx.state, economy).items():
+    for lesson, share in shares.items():
         counted = [earlier for earlier in same_work if lesson in credit.sharers(earlier, tx.state)]
         outcome = credit.Outcome(
             accepted=terms.accepted,
-            fixed=_new(verdict.fixed, [each.fixed for each in counted if each.accepted]),
-            broke=_new(verdict.broke, [each.broke for each in counted]),
-            reproduced=_new(verdict.reproduced, [each.reproduced for each in counted if each.accepted]),
+            fixed=len(_new(verdict.fixed, [each.fixed for each in counted if each.accepted])),
+            broke=len(_new(verdict.broke, [each.broke for each in counted])),
+            reproduced=len(_new(verdict.reproduced, [each.reproduced for each in counted if each.accepted])),
         )
         repeated = counted and not (outcome.fixed or outcome.broke or outcome.reproduced)
         entries.append(
@@ -265,10 +233,22 @@ def _entries(
     return tuple(sorted(entries, key=lambda entry: -entry.share))
 
 
-def _new(cases: list[str], earlier: list[r.Cases]) -> int:
+def _overlaps(store: Store, tx: Transaction, earlier: r.Settlement, final: Report) -> bool:
+    """Whether this task holds work that an earlier settlement judged, as it was then or rebased."""
+    git, base = store.git, final.binding.commit
+    if git.is_ancestor(earlier.head, base) or git.is_ancestor(final.head, earlier.base):
+        return False
+    if git.is_ancestor(earlier.head, final.head) or git.is_ancestor(final.head, earlier.head):
+        return True
+    tickets = [ticket for each in earlier.tickets if (ticket := tx.state.tickets.get(each))]
+    return bool(landed(store, tickets, [final.head]) - landed(store, tickets, [base]))
+
+
+def _new(cases: list[str], earlier: list[r.Cases]) -> list[str]:
+    """The cases that no earlier settlement counted. Those that it counted and did not name are taken off the end."""
     named = {case for each in earlier for case in each.ids}
-    unnamed = sum(each.count - len(each.ids) for each in earlier)
-    return max(0, sum(case[:_NAME_LIMIT] not in named for case in cases) - unnamed)
+    new = [case for case in cases if case[:_NAME_LIMIT] not in named]
+    return new[: max(0, len(new) - sum(each.count - len(each.ids) for each in earlier))]
 
 
 def _cases(ids: list[str]) -> r.Cases:
@@ -291,8 +271,8 @@ def _summary(verdict: Verdict, final: Report, terms: Terms) -> str:
     sentences = [f"Of {count(verdict.cases, 'case')}, {len(verdict.fixed)} fixed and {len(verdict.broke)} broke."]
     if final.moved:
         sentences.append(
-            f"The base moved to the merge-base, {short(final.binding.commit)}, because the work was rebased or "
-            "its target was merged in."
+            f"The base moved to the merge-base, {short(final.binding.commit)}: what the target branch already "
+            "holds is not this task's."
         )
     if not terms.accepted:
         sentences.append("The task was not accepted, so it earns no credit and no rest.")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from typing import cast
 
 from msgspec import Struct
 
@@ -134,14 +135,25 @@ def bind(
         binding = suite.bind(
             store,
             git.resolve(base) if base else before.commit,
-            tuple(path.removeprefix("./").rstrip("/") for path in paths) or before.paths,
+            tuple(path.removeprefix("./").rstrip("/") for path in paths) or (before.paths if before.chosen else ()),
             git.resolve(tests) if tests else before.tests,
         )
         suite.require_tests(store, binding, paths)
+        if base:
+            _warn_if_behind(store, binding.commit)
         identifier = current.id if current else open_ticket(store, tx, caller, binding)
         if current and binding != before:
             tx.append(r.Rebinding(**tx.stamp(), ticket=identifier, binding=binding))
         return Viewer(tx).ticket(tx.state.tickets[identifier])
+
+
+def _warn_if_behind(store: Store, base: str) -> None:
+    git, branch = store.git, store.default_branch()
+    forks = [git.merge_base(tip, "HEAD") for tip in git.tips(branch) if git.branch() != branch]
+    if fork := next((each for each in forks if each and not git.is_ancestor(each, base)), None):
+        store.tell(
+            f"This branch left {branch} at {short(fork)}, after {short(base)}, so {short(fork)} will be the base."
+        )
 
 
 def feedback(
@@ -153,8 +165,12 @@ def feedback(
     applied: Sequence[str] | None = None,
     disputed: Sequence[str] = (),
     note: str | None = None,
+    only: bool = False,
 ) -> Acknowledged:
-    """Say which served lessons were applied, or dispute some. Neither moves energy. A note stays on this machine."""
+    """Say which served lessons were applied, or dispute some. Neither moves energy. A note stays on this machine.
+
+    `applied` adds to what was said before or, with `only`, takes its place.
+    """
     note = clean(note, "note", TEXT_LIMIT)
     if applied is None and not disputed and not note:
         raise MemoError("There is nothing to record. Give the lessons applied (or an empty list), disputed, or a note.")
@@ -168,10 +184,10 @@ def feedback(
         said = None
         if current and applied is not None:
             said = tuple(dict.fromkeys(_served_or_refused(tx, current, lesson) for lesson in used))
-            if current.applied is not None and set(said) <= set(current.applied):
+            if current.applied is not None and set(current.applied) == {*said, *(() if only else current.applied)}:
                 said = None
         if said is not None or doubted:
-            tx.append(r.Feedback(**tx.stamp(), by=by, ticket=identifier, applied=said, disputed=doubted))
+            tx.append(r.Feedback(**tx.stamp(), by=by, ticket=identifier, applied=said, only=only, disputed=doubted))
         if note:
             write_note(store, note, origin="agent" if by == "agent" else "user", lessons=(*used, *doubted))
         return Acknowledged(
@@ -200,3 +216,7 @@ def list_tickets(store: Store, *, everything: bool = False) -> list[TicketView]:
     with store.transaction() as tx:
         tickets = sorted(tx.state.tickets.values(), key=lambda each: each.seq) if everything else tx.pending()
         return list(map(Viewer(tx).ticket, tickets))
+
+
+def events_of(tx: Transaction, tickets: Sequence[TicketState]) -> tuple[r.TicketEvent, ...]:
+    return tuple(cast(r.TicketEvent, tx.find(record)) for ticket in tickets for record in ticket.records)

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.ledger import credit, reasons
+from darwin_memo.ledger.reasons import Flag
 from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
 from darwin_memo.ledger.ticks import awaiting
@@ -35,6 +36,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
     broke: int
     disputed: bool
     successor: str | None
+    flags: list[Flag]
 
 
 class TicketView(Struct, frozen=True, kw_only=True):
@@ -91,6 +93,7 @@ class Viewer:
             broke=account.broke,
             disputed=account.disputed > 0,
             successor=account.successor,
+            flags=reasons.flags(account, economy),
         )
 
     def ticket(self, ticket: TicketState) -> TicketView:

@@ -29,7 +29,7 @@ def review(door: Door) -> None:
     def describe(lessons: list[LessonView]) -> None:
         for lesson in lessons:
             choices = "approve or reject" if lesson.status == "held" else "confirm, refute, edit or remove"
-            reason = "An agent disputed it." if lesson.disputed else lesson.reason
+            reason = " ".join(flag.reason for flag in lesson.flags) or lesson.reason
             say(f"{short(lesson.id)}  {lesson.text}", f"          {reason} You can {choices} it.")
         say(None if lessons else "Nothing waits for review.")
 

@@ -12,14 +12,14 @@ from darwin_memo.version import __version__
 # In the order that --help shows them: name -> module.
 SECTIONS: dict[str, dict[str, str]] = {
     "Every day": {"query": "recall", "add": "lessons", "task": "tasks", "why": "inspect", "tick": "tick"},
-    "Set up": {"init": "setup", "import": "lessons", "mcp": "setup", "demo": "setup"},
+    "Set up": {"init": "setup", "import": "lessons", "mcp": "setup", "hook": "hook", "demo": "setup"},
     "Look": {"list": "inspect", "search": "recall", "stats": "inspect", "export": "inspect"},
     "Curate": {
         "review": "inspect",
         **dict.fromkeys(("approve", "reject", "edit", "pin", "unpin", "confirm", "refute"), "curate"),
         **dict.fromkeys(("remove", "restore", "forget"), "curate"),
     },
-    "Settle from reports": {"settle": "tasks"},
+    "CI": {"github": "github", "verify": "github", "settle": "tasks", "settle-ci": "tasks"},
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 

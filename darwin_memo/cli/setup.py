@@ -1,6 +1,7 @@
 """init, mcp and demo."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,14 +13,26 @@ from darwin_memo.store.writes import replace_file
 
 @command("init")
 @click.option("--profile", type=click.Choice(setting_up.PROFILES), default="local", show_default=True)
-def init(door: Door, profile: str) -> None:
-    """Create the store in this repository. Never overwrites."""
+@click.option("--install-from", metavar="SPEC", help="A git URL, wheel or path from which the workflows install us.")
+@click.option("--credit-reproductions", is_flag=True, help="Pay for new tests that fail on base and pass on head.")
+@click.option("--test-path", "test_paths", metavar="PATH", multiple=True, help="Where the tests are. Repeatable.")
+@click.option("--test-command", metavar="COMMAND", help="Runs the tests and writes JUnit XML, instead of pytest.")
+@click.option("--junit", metavar="GLOB", help="The XML files that the test command writes.")
+@click.option("--setup", metavar="COMMAND", help="Prepares each side's checkout.")
+@click.option("--dry-run", is_flag=True, help="Show what would be written.")
+def init(door: Door, profile: str, install_from: str | None, dry_run: bool, **choices: Any) -> None:
+    """Create the store in this repository, and for GitHub its workflows. Never overwrites."""
 
     def describe(result: setting_up.Initialised) -> None:
-        for title, lines in (("Created", result.files), ("Assumed", result.assumed), ("Next", result.next_steps)):
-            say(f"{title}:", *(f"  {line}" for line in lines))
+        created, then = ("Would create", []) if dry_run else ("Created", result.next_steps)
+        for title, lines in ((created, result.files), ("Assumed", result.assumed), ("Next", then)):
+            say(f"{title}:" if lines else None, *(f"  {line}" for line in lines))
 
-    door.show(setting_up.init(door.place or Path.cwd(), profile, exactly=door.place is not None), describe)
+    place, chosen = door.place or Path.cwd(), setting_up.Choices(**choices)
+    result = setting_up.init(
+        place, profile, chosen, install_from=install_from, exactly=bool(door.place), dry_run=dry_run
+    )
+    door.show(result, describe)
 
 
 @command("mcp")

@@ -9,7 +9,9 @@ import click
 
 from darwin_memo.actions import evaluate as evaluating
 from darwin_memo.actions import tickets
-from darwin_memo.actions.settle import Judgement, Terms, settle_files
+from darwin_memo.actions.reports import settle_files
+from darwin_memo.actions.settle import Judgement, Terms
+from darwin_memo.actions.settle_ci import settle_ci
 from darwin_memo.actions.tickets import Caller
 from darwin_memo.actions.views import TicketView
 from darwin_memo.cli.door import ABSTAINED, PATH, Door, command, say
@@ -50,9 +52,12 @@ def _bind(
 @command("applied", task)
 @click.argument("lessons", metavar="ID...", nargs=-1)
 @click.option("--none", is_flag=True, help="None of the served lessons was applied.")
+@click.option("--only", is_flag=True, help="Replace what was said before, instead of adding to it.")
 @ticket_option
 @task_option
-def _applied(door: Door, lessons: tuple[str, ...], none: bool, ticket: str | None, name: str | None) -> None:
+def _applied(
+    door: Door, lessons: tuple[str, ...], none: bool, only: bool, ticket: str | None, name: str | None
+) -> None:
     """Say which served lessons were applied. Only those share in the outcome."""
     if bool(lessons) == none:
         raise click.UsageError("Give the lessons' ids, or else --none.")
@@ -61,7 +66,8 @@ def _applied(door: Door, lessons: tuple[str, ...], none: bool, ticket: str | Non
         applied = ", ".join(map(short, result.applied or ())) or "no lesson"
         say(f"Ticket {short(result.ticket)} applied {applied}." if result.ticket else "No ticket is pending.")
 
-    door.show(tickets.feedback(door.store, Caller(name), "operator", ticket=ticket, applied=lessons), describe)
+    said = tickets.feedback(door.store, Caller(name), "operator", ticket=ticket, applied=lessons, only=only or none)
+    door.show(said, describe)
 
 
 @command("list", task)
@@ -134,8 +140,31 @@ def _evaluate(
 @rejected_option
 @waive_option
 def settle(door: Door, reports: tuple[Path, ...], rejected: bool, waive: bool) -> None:
-    """Settle one task from the reports of its attempts, or from folders of them."""
+    """Settle one task from its reports: files, folders or artifacts."""
     show_judgement(door, settle_files(door.store, reports, Terms(accepted=not rejected, waive=waive)))
+
+
+@command("settle-ci")
+@click.option("--ticket", metavar="ID", required=True)
+@click.option("--base-xml", type=PATH, metavar="FILE", required=True, multiple=True, help="The base's tests on base.")
+@click.option("--head-xml", type=PATH, metavar="FILE", required=True, multiple=True, help="The base's tests on head.")
+@click.option("--head", metavar="REV", default="HEAD", show_default=True, help="The commit that holds the work.")
+@click.option("--run", metavar="URL", help="The CI run that made the reports.")
+@click.option("--no-settle", is_flag=True, help="Report only.")
+@rejected_option
+def _settle_ci(
+    door: Door,
+    ticket: str,
+    base_xml: tuple[Path, ...],
+    head_xml: tuple[Path, ...],
+    head: str,
+    run: str | None,
+    no_settle: bool,
+    rejected: bool,
+) -> None:
+    """Settle a ticket from JUnit XML that your own CI made."""
+    terms = Terms(by="ci", accepted=not rejected, write=not no_settle)
+    show_judgement(door, settle_ci(door.store, ticket, base_xml, head_xml, terms, head=head, run=run))
 
 
 def show_judgement(door: Door, judgement: Judgement) -> None:
@@ -156,7 +185,7 @@ def _describe(judgement: Judgement) -> None:
         say(*(f"  {title:<10}  {case}" for case in cases[:_SHOWN_CASES]))
         if cases[_SHOWN_CASES:]:
             say(f"  {title:<10}  ...and {len(cases) - _SHOWN_CASES:,} more")
-    if judgement.lessons:
+    if judgement.lessons and judgement.result != "abstained":
         say("" if judgement.result == "settled" else "\nIf it were settled now:")
         rows = (
             (short(each.id), f"{each.share:g}", f"{each.change:+.2f}", f"{each.energy:.2f}", one_line(each.text, 100))

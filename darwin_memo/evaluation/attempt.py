@@ -8,6 +8,7 @@ import msgspec
 
 from darwin_memo.errors import Abstain
 from darwin_memo.evaluation import comparison
+from darwin_memo.evaluation.command import CommandSide
 from darwin_memo.evaluation.comparison import Verdict
 from darwin_memo.evaluation.observation import FAILING, Observation
 from darwin_memo.evaluation.runner import PytestSide
@@ -49,6 +50,8 @@ class Attempt:
             for side, observations in zip((base, head), runs, strict=True):
                 (self._output / f"{side.name}.json").write_bytes(msgspec.json.encode(observations))
             verdict = comparison.compare(*runs)
+            if not binding.chosen:
+                verdict.left_out |= dict.fromkeys(suite.overlooked(), "it is not among evaluation.paths in config.yaml")
             try:
                 self._try_own_tests(base, head, {*base_run.collected, *head_run.collected}, head_run, verdict)
             except Abstain as trouble:
@@ -59,7 +62,9 @@ class Attempt:
         self._progress(f"Running the evaluation on {name} ({short(commit)})")
         log = self._output / f"{name}.log"
         log.write_bytes(b"")
-        side = PytestSide(name, self._project, commit, suite, scratch, log)
+        side = (CommandSide if self._project.evaluation.command else PytestSide)(
+            name, self._project, commit, suite, scratch, log
+        )
         return side, side.run(shard=self._shard)
 
     def _confirm(self, side: Side, first: Observation, cases: Collection[str]) -> list[Observation]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from darwin_memo.errors import Abstain, MemoError
 from darwin_memo.evaluation.suite import bind
 from darwin_memo.git import Git
@@ -48,8 +50,10 @@ def baseline(store: Store, tickets: Sequence[TicketState], head: str, target: st
     tests = next((ticket.binding.tests for ticket in tickets if ticket.binding.tests), None)
     if tests and not git.obtain(tests):
         raise Abstain(f"Commit {short(tests)}, which holds the acceptance tests, is absent. Push or fetch it.")
-    binding = bind(store, base, earliest.paths, tests)
-    if base == bound and tests == earliest.tests and binding.fingerprint != earliest.fingerprint:
+    paths = next((ticket.binding.paths for ticket in tickets if ticket.binding.chosen), ())
+    binding = bind(store, base, paths, tests, target)
+    as_bound = base == bound and binding == replace(earliest, fingerprint=binding.fingerprint)
+    if as_bound and binding != earliest and bind(store, base, paths, tests) != earliest:
         raise MemoError(
             f"The evaluation at {short(base)} is not the one that the ticket was bound to: the ticket or the "
             "evaluation settings were edited. To accept that, run `darwin-memo task bind`."

@@ -23,17 +23,18 @@ def find_tests(files: Collection[str], settings: Settings) -> tuple[str, ...]:
         pattern = next((each for each in patterns if fnmatchcase(basename(path), each)), None)
         hidden = any(part in _NOT_SEARCHED or part.startswith(".") for part in path.split("/")[:-1])
         if path.endswith(".py") and (path in named or (pattern and searched(path) and not hidden)):
-            found.add(_test_folder(path) or _beside_code(path, pattern))
+            found.add(_test_folder(path, files) or _beside_code(path, pattern))
     if not named:
         found = {path for path in found if path.split("/")[0] not in _SIDE_FOLDERS} or found
     return tuple(sorted(path for path in found if not any(is_within(path, other) for other in found - {path})))
 
 
-def _test_folder(path: str) -> str | None:
+def _test_folder(path: str, files: Collection[str]) -> str | None:
     parts = path.split("/")[:-1]
     for depth, name in enumerate(parts):
         # Deep in a package, `testing` is as often a library for the package's users (numpy.testing).
-        likely = name in _TEST_FOLDERS and (depth == 0 or "tests" not in parts[depth:])
+        library = name == "testing" and depth > 0 and "/".join((*parts[:depth], "__init__.py")) in files
+        likely = name in _TEST_FOLDERS and not library and (depth == 0 or "tests" not in parts[depth:])
         if name == "tests" or name.endswith(("_tests", "-tests")) or name.startswith("tests_") or likely:
             return "/".join(parts[: depth + 1])
     return None

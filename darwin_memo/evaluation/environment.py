@@ -18,6 +18,7 @@ _DROPPED = ("PYTEST_", "PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX", "PYTHONSAFEPATH"
 _PACKAGING = re.compile(r"pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements/)?[^/]*requirements[^/]*\.(txt|in)")
 
 # Run by the project's interpreter: a virtual environment that sees the side's code first, then the project's packages.
+# pip's isolated builds must not see those, or an old setuptools would shadow the one that a build asks for.
 _LAYERED_VENV = """
 import glob, site, sys, venv
 target, roots = sys.argv[1], sys.argv[2:]
@@ -25,7 +26,8 @@ inherited = site.getsitepackages() + ([site.getusersitepackages()] if site.ENABL
 venv.create(target, symlinks=True)
 with open(glob.glob(glob.escape(target) + "/lib/*/site-packages")[0] + "/zz_darwin_memo.pth", "w") as file:
     file.writelines(root + "\\n" for root in roots)
-    file.writelines("import site; site.addsitedir(%a)\\n" % folder for folder in inherited)
+    line = "import os, site; 'pip-build-env-' in os.environ.get('PYTHONPATH', '') or site.addsitedir(%a)\\n"
+    file.writelines(line % folder for folder in inherited)
 """
 
 

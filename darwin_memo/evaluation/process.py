@@ -10,6 +10,8 @@ from pathlib import Path
 
 from darwin_memo.errors import Abstain
 
+_PIP_BOILERPLATE = ("note:", "hint:", "error: subprocess-exited", "error: metadata-generation", "× ", "╰─>")
+
 
 def run_logged(what: str, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, limit: float) -> int:
     """The exit code. Output is appended to `log`; the whole process group is ended afterwards, Ctrl-C included."""
@@ -56,5 +58,6 @@ def last_words(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 4000))
         lines = [line.strip(" =!") for line in file.read().decode(errors="replace").splitlines()]
-    telling = [line for line in lines if "error" in line.lower()] or [line for line in lines if line]
+    lines = [line for line in lines if line and not line.startswith(_PIP_BOILERPLATE)]
+    telling = [line for line in lines if "error" in line.lower()] or lines
     return f"The log says: {telling[-1][:300]}" if telling else ""

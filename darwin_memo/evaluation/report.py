@@ -1,6 +1,7 @@
 """The self-contained report of one attempt."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -51,10 +52,15 @@ def _hash(fields: dict[str, object]) -> str:
     return digest({name: value for name, value in fields.items() if name != "hash"})
 
 
+def sealed(report: Report, results: Mapping[str, Path]) -> Report:
+    """With the hashes of those result files that exist, and its own."""
+    hashes = {name: _sha256(path) for name, path in results.items() if path.is_file()}
+    report = msgspec.structs.replace(report, results=hashes)
+    return msgspec.structs.replace(report, hash=_hash(msgspec.to_builtins(report)))
+
+
 def write_report(report: Report, folder: Path) -> Report:
-    results = {name: _sha256(folder / name) for name in RESULT_FILES if (folder / name).is_file()}
-    report = msgspec.structs.replace(report, results=results)
-    report = msgspec.structs.replace(report, hash=_hash(msgspec.to_builtins(report)))
+    report = sealed(report, {name: folder / name for name in RESULT_FILES})
     (folder / REPORT_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n")
     return report
 

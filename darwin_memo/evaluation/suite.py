@@ -29,10 +29,10 @@ class Project:
 
     def __init__(self, store: Store, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
-        self.git = Git(store.git.top)
+        self.git = Git(store.git.top, store.git.env)
         self.folder = Path(os.path.normpath(store.project / evaluation.root))
         self.root = relpath(self.folder, self.git.folder)
-        self.store = relpath(store.root, self.git.folder)
+        self.store = relpath(store.project / store.root.name, self.git.folder)
         self._trees: dict[str, Tree] = {}
 
     def whole_tree(self, commit: str) -> Tree:
@@ -81,18 +81,28 @@ class Suite:
         present = {target for target in targets if any(is_within(test, target) for test in self.tests)}
         return sorted(each for each in present if not any(is_within(each, other) for other in present - {each}))
 
+    def overlooked(self) -> list[str]:
+        """Places that look like tests and that the evaluation's paths leave out, such as a folder added since."""
+        found = find_tests(self._tree, find_settings(self._project.git, self._tree))
+        return [place for place in found if not any(map(matcher([place]), self.tests))]
+
     @cached_property
     def fingerprint(self) -> str:
         evaluation = self._project.evaluation
         files = sorted((os.fsencode(path), *entry) for path, entry in self.files.items())
         options = sorted((name, str(value)) for name, value in self.settings.options.items())
-        return digest([files, options, sorted(self.paths), evaluation.root, evaluation.args])
+        return digest([files, options, sorted(self.paths), evaluation.root, evaluation.args, evaluation.command])
 
 
-def bind(store: Store, commit: str, paths: tuple[str, ...] = (), tests: str | None = None) -> Binding:
-    """Fix the evaluation as it stands at `commit`, or at `tests` where another commit holds acceptance tests."""
-    suite = Suite(Project(store, store.config_at(commit).evaluation), tests or commit, paths)
-    return Binding(commit=commit, fingerprint=suite.fingerprint, paths=suite.paths, tests=tests)
+def bind(
+    store: Store, commit: str, paths: tuple[str, ...] = (), tests: str | None = None, target: str | None = None
+) -> Binding:
+    """Fix the evaluation as it stands at `commit`, or at `tests` where another commit holds acceptance tests.
+
+    `paths` are a person's choice. The settings are those of `target`, where there is one.
+    """
+    suite = Suite(Project(store, store.config_at(target, commit).evaluation), tests or commit, paths)
+    return Binding(commit=commit, fingerprint=suite.fingerprint, paths=suite.paths, chosen=bool(paths), tests=tests)
 
 
 def require_tests(store: Store, binding: Binding, paths: Sequence[str]) -> None:

@@ -102,6 +102,17 @@ def decide(state: State, record: r.Decision) -> None:
         _post(state, account, record, record.action, account.energy - before.energy)
 
 
+def retire(state: State, record: r.Replacement) -> None:
+    account = state.accounts.get(record.lesson)
+    if account and account.status in ("active", "held"):
+        _post(
+            state,
+            replace(_charge(state, account), status="removed", removed_by="remove", pinned=False),
+            record,
+            "retired",
+        )
+
+
 def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
     """None where the decision no longer applies."""
     match record.action:
@@ -111,7 +122,7 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
             return replace(account, pinned=False)
         case "confirm":
             rest_until = max(account.rest_until, now + record.rest)
-            return replace(account, rest_until=rest_until, last_confirmed=record.at, disputed=0)
+            return replace(account, rest_until=rest_until, last_confirmed=record.at, disputed=0, overwrote=None)
         case "refute":
             energy = clamp(account.energy - record.energy)
             return replace(account, energy=energy, rest_until=0, refuted=account.refuted + 1, disputed=0)
@@ -138,7 +149,8 @@ def _supersede(state: State, version: Account, record: r.Record) -> bool:
         return False
     # A reworded proposal is still a proposal to replace the same lesson.
     replaces = old.replaces if old.status == "held" else old.id
-    heir = replace(old, id=version.id, kind=version.kind, replaces=replaces, disputed=0)
+    unseen = None if old.id == version.replaces else old.id
+    heir = replace(old, id=version.id, kind=version.kind, replaces=replaces, disputed=0, overwrote=unseen)
     if heir.status == "merged":
         heir = _revived(heir)
     emptied = replace(old, status="superseded", successor=heir.id, energy=0.0, pinned=False, removed_by=None)

@@ -1,5 +1,9 @@
 """Says in plain words why a lesson stays or goes, and what each step of its history was."""
 
+from typing import Literal
+
+from msgspec import Struct
+
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import short
@@ -20,6 +24,29 @@ _DECISIONS = {
     "approve": "Approved in review",
     "reject": "Rejected in review",
 }
+
+
+class Flag(Struct, frozen=True):
+    """Something about an active lesson that a person should look at. `other` is another lesson's id."""
+
+    kind: Literal["disputed", "empty", "overwrote"]
+    reason: str
+    other: str | None = None
+
+
+def flags(account: Account, economy: Economy) -> list[Flag]:
+    found: list[Flag] = []
+    if account.status != "active":
+        return found
+    if account.disputed:
+        found.append(Flag("disputed", "An agent disputed it."))
+    if account.energy == 0 and economy.lifetime(account.kind) is None and not account.pinned:
+        found.append(Flag("empty", "It is out of energy, and no tick removes its kind."))
+    if other := account.overwrote:
+        found.append(
+            Flag("overwrote", f"It replaced {short(other)}, an edit made in parallel. Compare the two.", other)
+        )
+    return found
 
 
 def count(number: int, noun: str) -> str:
@@ -118,6 +145,8 @@ def explain(step: Step, record: r.Record) -> str:
             return f"Its duplicate {other} was merged into it by tick {step.tick}; no energy moved."
         case "starved", _:
             return f"Removed by tick {step.tick}: no energy left."
+        case "retired", _:
+            return "Removed: a newer version had replaced it, and that version's file is gone."
         case "disputed", _:
             return "Disputed, and queued for review; no energy moved."
         case _, r.Decision():

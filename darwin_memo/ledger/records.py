@@ -47,11 +47,12 @@ class Lesson(Stamped, frozen=True, kw_only=True):
 
 
 class Binding(Struct, frozen=True, kw_only=True):
-    """What a task is measured against."""
+    """What a task is measured against. `chosen`: a person named the paths, rather than the settings."""
 
     commit: Commit
     fingerprint: str
     paths: tuple[str, ...]
+    chosen: bool = False
     tests: Commit | None = None
 
 
@@ -76,11 +77,15 @@ class Rebinding(Stamped, frozen=True, kw_only=True):
 
 
 class Feedback(Stamped, frozen=True, kw_only=True):
-    """`applied` is absent when nothing was said, and empty when no lesson was applied."""
+    """`applied` is absent when nothing was said, and empty when no lesson was applied.
+
+    With `only`, it takes the place of what was said before instead of adding to it.
+    """
 
     by: Reporter
     ticket: Id | None = None
     applied: tuple[Id, ...] | None = None
+    only: bool = False
     disputed: tuple[Id, ...] = ()
 
 
@@ -160,6 +165,12 @@ class Decision(Stamped, frozen=True, kw_only=True):
     note: str | None = None
 
 
+class Replacement(Stamped, frozen=True, kw_only=True):
+    """Follows a new version, so that deleting that version's file by hand does not revive the old text."""
+
+    lesson: Id
+
+
 class Forgetting(Stamped, frozen=True, kw_only=True):
     """Maps each erased lesson to the hash that it had."""
 
@@ -167,7 +178,7 @@ class Forgetting(Stamped, frozen=True, kw_only=True):
 
 
 TicketEvent = Ticket | Consultation | Rebinding | Feedback | Abandonment
-Record = Lesson | TicketEvent | Abstention | Settlement | Tick | Decision | Forgetting
+Record = Lesson | TicketEvent | Abstention | Settlement | Tick | Decision | Replacement | Forgetting
 
 
 def order(record: Record) -> tuple[int, str]:

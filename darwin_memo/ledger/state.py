@@ -37,6 +37,8 @@ class Account(Struct, frozen=True, kw_only=True):
     last_break: str | None = None
     refuted: int = 0
     disputed: int = 0
+    # A version from another branch that this one replaced without its writer having seen it.
+    overwrote: str | None = None
 
 
 class TicketState(Struct, frozen=True, kw_only=True):

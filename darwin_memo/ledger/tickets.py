@@ -40,7 +40,8 @@ def amend(state: State, record: r.Feedback | r.Rebinding | r.Abandonment) -> Non
     elif isinstance(record, r.Abandonment):
         ticket = replace(ticket, status="abandoned")
     elif record.applied is not None:
-        ticket = replace(ticket, applied=tuple(dict.fromkeys((*(ticket.applied or ()), *record.applied))))
+        earlier = () if record.only else ticket.applied or ()
+        ticket = replace(ticket, applied=tuple(dict.fromkeys((*earlier, *record.applied))))
     state.tickets[ticket.id] = replace(ticket, records=(*ticket.records, record.id))
 
 

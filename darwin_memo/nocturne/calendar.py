@@ -16,14 +16,14 @@ class Day(NamedTuple):
     not_arrived: frozenset[str]
 
 
-def due_days(store: Store, tx: Transaction) -> list[Day]:
+def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[Day]:
     """Days are UTC, and counted along the first-parent history since the store was committed."""
     git, name = store.git, store.root.name
-    git.resolve()
-    added = git.run("log", "--first-parent", "--format=%H", "--diff-filter=A", "--", f"{name}/config.yaml").split()
+    tip = git.resolve(revision)
+    added = git.run("log", "--first-parent", "--format=%H", "--diff-filter=A", tip, "--", f"{name}/config.yaml").split()
     if not added:
         return []
-    since = ("--first-parent", "HEAD", "--not", f"{added[-1]}^@")
+    since = ("--first-parent", tip, "--not", f"{added[-1]}^@")
     moments = git.run("log", "--format=%ct", *since, "--", ":/", f":(exclude){name}").split()
     dates = sorted(set(map(_date, moments)) - {tick.day for tick in tx.every(Tick)})
     if len(dates) < 2:

@@ -50,11 +50,15 @@ def encode(record: Record) -> bytes:
     return body
 
 
+def as_utf8(data: bytes) -> bytes:
+    return data if data.startswith(b"{\n") and b"\r" not in data else text.decode(data).encode()
+
+
 def parse(path: str, data: bytes) -> tuple[Record, bytes]:
     """The record in a file, and its JSON as UTF-8. Raises ValueError with what is wrong with it."""
     if len(data) > RECORD_LIMIT:
         raise ValueError(f"it is larger than the limit of {text.size(RECORD_LIMIT)}")
-    body = data if data.startswith(b"{\n") and b"\r" not in data else text.decode(data).encode()
+    body = as_utf8(data)
     if not body.strip():
         raise ValueError("it is empty")
     try:

@@ -23,13 +23,16 @@ class Evaluation(Section, frozen=True, kw_only=True):
     root: str = "."
     paths: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
+    command: str | None = None
+    junit: str = "junit.xml"
+    shards: Annotated[int, Meta(ge=1, le=256)] = 1
     python: str | None = None
     setup: str | None = None
     timeout: Seconds = 1800
     reruns: Annotated[int, Meta(ge=1, le=20)] = 2
 
     def __post_init__(self) -> None:
-        for path in (self.root, *self.paths):
+        for path in (self.root, self.junit, *self.paths):
             if not path or path.startswith("/") or ".." in path.split("/"):
                 raise ValueError(f"{path!r} must be a relative path inside the project")
 

@@ -78,16 +78,23 @@ class Store:
         writes.refuse_link(path)
         return _parse_config(text.read_text(path, CONFIG_LIMIT), str(path))
 
-    def config_at(self, commit: str) -> Config:
-        """The settings that a commit holds; the work tree's, if the store had not been committed by then."""
-        (data,) = self.git.read(f"{commit}:./{self.root.name}/config.yaml")
-        if data is None:
-            return self.config()
-        name = f"config.yaml in commit {commit[:8]}"
-        try:
-            return _parse_config(text.decode(data[:CONFIG_LIMIT]), name)
-        except ValueError as error:
-            raise MemoError(f"Cannot read {name}: {error}.") from None
+    def config_at(self, *commits: str | None) -> Config:
+        """The settings in the first of these commits that holds any; else the work tree's."""
+        for commit in filter(None, commits):
+            (data,) = self.git.read(f"{commit}:./{self.root.name}/config.yaml")
+            name = f"config.yaml in commit {commit[:8]}"
+            try:
+                if data is not None:
+                    return _parse_config(text.decode(data[:CONFIG_LIMIT]), name)
+            except ValueError as error:
+                raise MemoError(f"Cannot read {name}: {error}.") from None
+        return self.config()
+
+    def with_records_at(self, root: Path) -> "Store":
+        """The same project and git, around another copy of the store."""
+        other = Store(root, self.notify, self.progress)
+        other.project, other.git = self.project, self.git
+        return other
 
     def default_branch(self) -> str:
         return self.config().default_branch or self.git.default_branch()

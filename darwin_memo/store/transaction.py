@@ -7,7 +7,7 @@ from typing import TypedDict, TypeVar, cast
 
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger import hashing
-from darwin_memo.ledger.records import FORMAT, Lesson, Record, Settlement, short
+from darwin_memo.ledger.records import FORMAT, Lesson, Record, short
 from darwin_memo.ledger.state import Account, State, Step, TicketState
 from darwin_memo.ledger.upkeep import accrue
 from darwin_memo.ledger.wording import twin_key
@@ -56,13 +56,19 @@ class Transaction:
 
     def append(self, *records: Record) -> None:
         for record in records:
-            path, body = codec.path_of(record), codec.encode(record)
-            try:
-                self._cache.put(path, *codec.parse(path, body))
-            except ValueError as error:
-                raise MemoError(f"Refused to write a record that could not be read back: {error}.") from None
-            self.unwritten[path] = body
+            self._put(codec.path_of(record), codec.encode(record))
         self._cache.refold()
+
+    def append_file(self, path: str, content: bytes) -> None:
+        self._put(path, content)
+        self._cache.refold()
+
+    def _put(self, path: str, content: bytes) -> None:
+        try:
+            self._cache.put(path, *codec.parse(path, content))
+        except ValueError as error:
+            raise MemoError(f"Refused to write a record that could not be read back: {error}.") from None
+        self.unwritten[path] = content
 
     def erase(self, *lessons: str) -> None:
         """Empty lessons' files. Deleting them would look to git like a rename, and cause conflicts."""
@@ -90,11 +96,6 @@ class Transaction:
         """The records of one type that count, in order."""
         query = "SELECT body FROM records WHERE type = ? AND id NOT IN void ORDER BY seq, id"
         return (cast(R, codec.decoder.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
-
-    def settlements_from(self, base: str) -> list[Settlement]:
-        query = "SELECT id FROM records WHERE type = 'Settlement' AND instr(body, ?) AND id NOT IN void"
-        found = (self.get(Settlement, row[0]) for row in self.db.execute(query, (base.encode(),)).fetchall())
-        return [settlement for settlement in found if settlement.base == base]
 
     def bodies(self) -> Iterator[tuple[str, bytes]]:
         """Every record's id and JSON, in order, forgotten lessons aside."""

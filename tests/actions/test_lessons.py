@@ -81,3 +81,22 @@ def test_one_bad_line_is_named_and_nothing_is_imported(repo, tmp_path, line):
     with pytest.raises(MemoError, match=r"lessons\.jsonl, line 2"):
         repo.memory.import_files(tmp_path / "lessons.jsonl")
     assert len(repo.records()) == 1
+
+
+def test_deleting_the_newest_version_by_hand_does_not_revive_the_old_text(repo):
+    version = repo.memory.edit(repo.lesson, "Round money half to even.")
+    (repo.store / f"lessons/{version.id}.json").unlink()
+    assert repo.memory.list() == []
+    assert "file is gone" in repo.memory.why(repo.lesson).history[-1].reason
+
+
+def test_parallel_edits_are_named_in_review_until_a_person_confirms(repo):
+    for branch, change in (("one", {"text": "Round money half to even."}), ("two", {"kind": "decision"})):
+        repo.branch(branch, "main")
+        repo.memory.edit(repo.lesson, **change)
+        repo.commit()
+    repo.git("merge", "-m", "Merge", "one")
+    (lesson,) = repo.memory.review()
+    assert [flag.kind for flag in lesson.flags] == ["overwrote"]
+    repo.memory.confirm(lesson.id)
+    assert repo.memory.review() == []

@@ -70,3 +70,12 @@ def test_energy_breaks_ties_and_nothing_else(repo):
     repo.memory.refute(weak)
     assert [lesson.id for lesson in repo.memory.search("cache lookups")] == [strong, weak]
     assert repo.memory.search("cache alpha lookups")[0].id == weak
+
+
+def test_what_was_applied_can_be_corrected(repo):
+    second = repo.memory.add("Money in billing reports is rounded to two decimals.").id
+    repo.memory.query(QUERY)
+    repo.memory.applied(second)
+    assert repo.memory.applied(repo.lesson).applied == (second, repo.lesson)
+    assert repo.json("task", "applied", second, "--only")["applied"] == [second]
+    assert repo.json("task", "applied", "--none")["applied"] == []

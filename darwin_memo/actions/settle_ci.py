@@ -1,0 +1,43 @@
+"""Settle a ticket from two JUnit reports that some other CI has made."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from darwin_memo.actions import settle
+from darwin_memo.actions.evaluate import bound_report, work_in_hand
+from darwin_memo.actions.settle import Judgement, Terms
+from darwin_memo.errors import Abstain
+from darwin_memo.evaluation.comparison import compare
+from darwin_memo.evaluation.junit import read_junit
+from darwin_memo.evaluation.report import sealed
+from darwin_memo.intake.drafts import clean
+from darwin_memo.store.folder import Store
+
+
+def settle_ci(
+    store: Store,
+    ticket: str,
+    base_xml: Sequence[Path],
+    head_xml: Sequence[Path],
+    terms: Terms,
+    *,
+    head: str = "HEAD",
+    run: str | None = None,
+) -> Judgement:
+    """The caller vouches that both reports come from the base's tests. Nothing is rerun."""
+    report = replace(bound_report(store, work_in_hand(store, ticket, head, terms)), run=clean(run, "run"))
+    if not report.abstained:
+        try:
+            report = replace(report, verdict=compare([read_junit(base_xml)], [read_junit(head_xml)]))
+        except Abstain as abstention:
+            report = replace(report, abstained=abstention.reason)
+    files = {
+        f"{side}-{n}.xml": path
+        for side, paths in (("base", base_xml), ("head", head_xml))
+        for n, path in enumerate(paths)
+    }
+    report = sealed(report, files)
+    with store.transaction() as tx:
+        return settle.settle_task(store, tx, [report], report, terms)

@@ -1,0 +1,1 @@
+"""GitHub as the engine: its API, its events, and which of its artifacts to believe."""

@@ -1,0 +1,1 @@
+"""What `init` and its kin write into a repository."""

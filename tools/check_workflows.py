@@ -1,0 +1,38 @@
+"""Runs actionlint and zizmor on our own workflows, and on what `init` generates for each kind of project."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from darwin_memo import Memory
+
+PROJECTS = {
+    "pip": ("github-pytest", {"pyproject.toml": '[project]\nname = "shop"\n', ".gitmodules": ""}),
+    "uv": ("github-pytest", {"pyproject.toml": "[dependency-groups]\ntest = []\n", "uv.lock": ""}),
+    "poetry": ("github-pytest", {"pyproject.toml": "[tool.poetry]\n"}),
+    "requirements": ("github-pytest", {"requirements-dev.txt": "pytest\n"}),
+    "jest": ("github-junit", {"package.json": '{"devDependencies": {"jest": "*"}}'}),
+}
+
+
+def generate(folder: Path, profile: str, files: dict[str, str]) -> None:
+    subprocess.run(["git", "init", "--quiet", "--initial-branch=main", folder], check=True)
+    for name, content in files.items():
+        (folder / name).write_text(content)
+    Memory.init(folder, profile=profile)
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, (profile, files) in PROJECTS.items():
+            generate(Path(scratch, name), profile, files)
+        workflows = [*Path(__file__).parents[1].glob(".github/workflows/*"), *Path(scratch).glob("*/.github/*/*.yml")]
+        checkers = (["actionlint"], ["zizmor", "--offline", "--quiet", "--persona=pedantic"])
+        failed = [checker[0] for checker in checkers if subprocess.run([*checker, *workflows]).returncode]
+    print(f"{len(workflows)} workflows: {' and '.join(failed) + ' failed' if failed else 'passed'}.")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
