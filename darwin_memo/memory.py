@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from darwin_memo.actions import add, curate, evaluate, forget, init, inspect, query, tick, tickets
-from darwin_memo.actions.add import Added, Imported
+from darwin_memo.actions import add, curate, embed, evaluate, forget, init, inspect, query, search, tick, tickets
+from darwin_memo.actions.add import Added
+from darwin_memo.actions.connect import Connected, connect
+from darwin_memo.actions.imports import Imported, import_files
+from darwin_memo.actions.render import DEFAULT_BYTES, Rendered, render
 from darwin_memo.actions.reports import settle_files
+from darwin_memo.actions.search import Found
 from darwin_memo.actions.settle import Judgement, Terms
 from darwin_memo.actions.settle_ci import settle_ci
 from darwin_memo.actions.tickets import Caller
@@ -51,11 +55,24 @@ class Memory:
     ) -> Added:
         return add.add(self._store, draft(text, when=when, kind=kind, paths=paths, source=source))
 
-    def import_files(self, *files: StrPath) -> Imported:
-        return add.import_files(self._store, [Path(file) for file in files])
+    def import_files(self, *files: StrPath, dry_run: bool = False) -> Imported:
+        return import_files(self._store, [Path(file) for file in files], dry_run=dry_run)
 
-    def search(self, text: str, limit: int = 10) -> list[LessonView]:
-        return query.search(self._store, text, limit=limit)
+    def connect(self, client: str, *, hooks: bool = True, dry_run: bool = False) -> Connected:
+        return connect(self._store, client, hooks=hooks, dry_run=dry_run)
+
+    def render(self, file: StrPath | None = None, *, max_bytes: int = DEFAULT_BYTES, dry_run: bool = False) -> Rendered:
+        return render(self._store, None if file is None else Path(file), max_bytes=max_bytes, dry_run=dry_run)
+
+    def search(
+        self, text: str, limit: int = 10, *, paths: Sequence[str] = (), as_of: str | None = None, **filters: Any
+    ) -> list[Found]:
+        """`filters` are `kinds`, `statuses`, `since` and `until`."""
+        chosen = search.Filters(**filters)
+        return search.search(self._store, text, limit=limit, paths=paths, filters=chosen, as_of=as_of)
+
+    def index(self) -> embed.Indexed:
+        return embed.build_index(self._store)
 
     def query(
         self, text: str, *, paths: Sequence[str] = (), task: str | None = None, limit: int | None = None

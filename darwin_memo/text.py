@@ -8,6 +8,7 @@ from pathlib import Path
 from darwin_memo.errors import MemoError
 
 _MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -16,13 +17,17 @@ _MARKS = (
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def encoding_of(data: bytes) -> str:
+    unmarked = "utf-8"
+    if len(data) > 1 and (data[0] == 0) != (data[1] == 0):
+        unmarked = "utf-16-le" if data[0] else "utf-16-be"
+    return next((name for mark, name in _MARKS if data.startswith(mark)), unmarked)
+
+
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32, with any line ends. Raises ValueError rather than guess at a legacy code page."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and len(data) > 1 and (data[0] == 0) != (data[1] == 0):
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
     try:
-        return unix_lines(data.decode(encoding))
+        return unix_lines(data.decode(encoding_of(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not valid {error.encoding.upper()}; save the file as UTF-8") from None
@@ -62,3 +67,28 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int) -> str:
     line = " ".join(text.split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def tokens(text: str) -> int:
+    """A cautious guess at what a language model would count."""
+    return (len(text) + 3) // 4 if text.isascii() else len(text.encode(errors="replace")) // 3
+
+
+def within(text: str, budget: int) -> str:
+    return text if tokens(text) <= budget else text[: max(0, len(text) * budget // tokens(text) - 2)] + "…"
+
+
+def calendar_day(written: str | None) -> str | None:
+    """A date as records hold it, from YYYY-MM-DD, `today` or `yesterday`. Days are UTC."""
+    if written is None:
+        return None
+    from datetime import UTC, date, datetime, timedelta
+
+    if written in ("today", "yesterday"):
+        return str(datetime.now(UTC).date() - timedelta(days=written == "yesterday"))
+    try:
+        return str(date.fromisoformat(written.strip()))
+    except ValueError:
+        raise MemoError(
+            f"{written[:40]!r} is not a date. Write it like 2026-03-31, or as today or yesterday."
+        ) from None

@@ -66,3 +66,8 @@ economy:
 recall:
   # The most lessons that one query serves.
   limit: 3
+  # The least relevance that is served, as `query --explain` shows it. Raise it for more silence.
+  floor: 1.0
+  # About how many tokens one query's lessons may take, and the brief at the start of a conversation.
+  tokens: 1500
+  brief_tokens: 500

@@ -1,8 +1,11 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from darwin_memo.store.personal import Personal
 from tests.repo import SHOP, Repo, make_venv
 
 settings.register_profile(
@@ -35,6 +38,7 @@ def isolated(tmp_path_factory, monkeypatch, project_venv):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("VIRTUAL_ENV", str(project_venv))
+    monkeypatch.setenv("DARWIN_MEMO_MODEL", "none")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
@@ -57,3 +61,16 @@ def project(tmp_path):
         return Repo.create(tmp_path / "shop", (instead or SHOP) | (files or {}), config=config)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    """The default model, from the hub or its cache."""
+    script = "from darwin_memo.recall import hub; print(hub.download(__import__('sys').argv[1]).tokenizer.parent)"
+    command = [sys.executable, "-c", script, Personal().model]
+    return subprocess.run(command, env=REAL_ENVIRONMENT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+@pytest.fixture
+def meaning(model_folder, monkeypatch):
+    monkeypatch.setenv("DARWIN_MEMO_MODEL", model_folder)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from darwin_memo.actions.tickets import events_of
+from darwin_memo.actions.tickets import Caller, events_of, publish_servings
 from darwin_memo.git import Git
 from darwin_memo.setup.git_hook import install, uninstall
 from darwin_memo.store import codec
@@ -16,6 +16,7 @@ def stage_tickets(store: Store) -> list[str]:
     """Returns the paths that were added to the index."""
     name = store.root.name
     with store.transaction() as tx:
+        publish_servings(store, tx, Caller())
         wanted = {f"{name}/{codec.path_of(event)}" for event in events_of(tx, tx.pending())}
     indexes: list[dict[str, str]] = [{}]
     if named := os.environ.get("GIT_INDEX_FILE"):

@@ -165,7 +165,11 @@ def _github_files(
 def _next_steps(profile: str, root: Path, top: Path) -> list[str]:
     created = [root] if profile == "local" else [root, top / ".github/workflows"]
     commit = f"git add {shlex.join(map(os.path.relpath, created))} && git commit -m 'Add darwin-memo'"
-    steps = [f"Commit it: {commit}", 'Add a lesson: darwin-memo add "Never retry a 401; refresh the token once."']
+    steps = [
+        f"Commit it: {commit}",
+        "Give your agent the server: darwin-memo connect claude-code (or cursor, vscode, codex)",
+        'Start from your rule files with `darwin-memo import`, or: darwin-memo add "what you learned"',
+    ]
     if profile == "local":
         return [
             *steps,
@@ -175,7 +179,6 @@ def _next_steps(profile: str, root: Path, top: Path) -> list[str]:
         ]
     return [
         *steps,
-        f"Give your agent the server in {NAME}/mcp.example.json",
         "Then only work: query, commit the ticket with the change, open a pull request, merge.",
         "If the default branch is protected, let Actions create pull requests (Settings, Actions, General).",
     ]

@@ -1,61 +1,65 @@
-"""Find lessons. A query also records on a ticket which ones it served; a search records nothing."""
+"""Serve the lessons for a task, and record on its ticket which ones they were."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from darwin_memo.actions import tickets
-from darwin_memo.actions.tickets import Caller
-from darwin_memo.actions.views import LessonView, Viewer
-from darwin_memo.errors import MemoError
-from darwin_memo.ledger.records import Consultation
-from darwin_memo.recall import index
+from darwin_memo.actions.embed import lesson_vectors, meaning_at_hand
+from darwin_memo.actions.search import Found, check_query, found, ranked
+from darwin_memo.actions.tickets import Caller, publish_servings, record_served
+from darwin_memo.recall.ranking import Meaning
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+from darwin_memo.text import tokens, within
 
-QUERY_LIMIT = 100_000
+# A lesson that is far less relevant than the best would only share in its credit and blame.
+_RUNNER_UP = 0.6
+_OVERHEAD_TOKENS = 15
 
 
 class Answer(Struct, frozen=True, kw_only=True):
+    """`omitted` counts the lessons that were relevant enough, and did not fit the limit or the token budget."""
+
     ticket: str | None
-    lessons: list[LessonView]
+    lessons: list[Found]
+    omitted: int = 0
     notice: str | None = None
 
 
-def search(store: Store, text: str, *, limit: int = 10) -> list[LessonView]:
-    _check(text, limit)
-    with store.transaction() as tx:
-        return list(map(Viewer(tx).lesson, index.search(tx, text, limit)))
-
-
 def query(store: Store, text: str, caller: Caller, *, paths: Sequence[str] = (), limit: int | None = None) -> Answer:
-    _check(text, limit)
+    check_query(text, paths, limit)
     head = store.git.resolve()
+    meaning = meaning_at_hand(store, lesson_vectors(store))
     with store.transaction() as tx:
-        served = index.search(tx, " ".join((text, *paths)), limit or tx.config.recall.limit)
-        if not served:
-            return Answer(ticket=None, lessons=[])
-        ticket = record_served(store, tx, caller, head, served)
-        notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
-        return Answer(ticket=ticket, lessons=list(map(Viewer(tx).lesson, served)), notice=notice)
+        answer = select(store, tx, text, paths, meaning, limit)
+        ticket = publish_servings(store, tx, caller)
+        if answer.lessons:
+            ticket = record_served(store, tx, caller, head, [lesson.id for lesson in answer.lessons])
+    notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
+    return replace(answer, ticket=ticket, notice=notice) if ticket else answer
 
 
-def record_served(store: Store, tx: Transaction, caller: Caller, head: str, served: Sequence[str]) -> str:
-    """Open or join the caller's ticket. Serving nothing new writes nothing."""
-    ticket = tickets.joinable(store, tx, caller)
-    if ticket is None:
-        from darwin_memo.evaluation.suite import bind
-
-        return tickets.open_ticket(store, tx, caller, bind(store, head), served)
-    if any(lesson not in ticket.ranks for lesson in served):
-        tx.append(Consultation(**tx.stamp(), ticket=ticket.id, served=tuple(served)))
-    return ticket.id
-
-
-def _check(text: str, limit: int | None) -> None:
-    if not text.strip():
-        raise MemoError("The query is empty. Describe the task in a few words.")
-    if len(text) > QUERY_LIMIT:
-        raise MemoError(f"The query has {len(text):,} characters, and the limit is {QUERY_LIMIT:,}. Shorten it.")
-    if limit is not None and limit < 1:
-        raise MemoError(f"The limit must be 1 or more, not {limit}.")
+def select(
+    store: Store,
+    tx: Transaction,
+    text: str,
+    paths: Sequence[str],
+    meaning: Meaning | None,
+    limit: int | None = None,
+    known: Collection[str] = (),
+) -> Answer:
+    """A lesson that is `known` already keeps its place and is left out, so a repeated prompt brings no worse ones."""
+    settings = tx.config.recall
+    limit = limit or settings.limit
+    ranking = ranked(store, tx, text, paths, meaning, limit)
+    floor = max(settings.floor, min(_RUNNER_UP * ranking[0][1].relevance, 1.3 * settings.floor) if ranking else 0)
+    relevant = [hit for hit in ranking if hit[1].relevance >= floor]
+    lessons: list[Found] = []
+    budget = settings.tokens
+    for lesson in found(tx, [hit for hit in relevant[:limit] if hit[0] not in known]):
+        room = budget - tokens(lesson.when or "") - _OVERHEAD_TOKENS
+        if tokens(lesson.text) <= room or not lessons:
+            lessons.append(replace(lesson, text=within(lesson.text, max(room, _OVERHEAD_TOKENS))))
+            budget = room - tokens(lessons[-1].text)
+    return Answer(ticket=None, lessons=lessons, omitted=sum(hit[0] not in known for hit in relevant) - len(lessons))

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 from msgspec import Struct
@@ -16,9 +18,12 @@ from darwin_memo.ledger.state import TicketState
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.notes import write_note
+from darwin_memo.store.servings import Conversation, Serving, conversations, write_conversation
 from darwin_memo.store.transaction import Transaction
 
 _LABEL_LIMIT = 200
+# What a chat was served longer ago than this is no part of today's task.
+_SERVING_SECONDS = 86_400
 
 
 class Caller(Struct, frozen=True):
@@ -80,6 +85,33 @@ def open_ticket(store: Store, tx: Transaction, caller: Caller, binding: r.Bindin
     )
     tx.append(ticket)
     return ticket.id
+
+
+def record_served(store: Store, tx: Transaction, caller: Caller, head: str, served: Sequence[str]) -> str:
+    """Open or join the caller's ticket. Serving nothing new writes nothing."""
+    ticket = joinable(store, tx, caller)
+    if ticket is None:
+        from darwin_memo.evaluation.suite import bind
+
+        return open_ticket(store, tx, caller, bind(store, head), served)
+    if any(lesson not in ticket.ranks for lesson in served):
+        tx.append(r.Consultation(**tx.stamp(), ticket=ticket.id, served=tuple(served)))
+    return ticket.id
+
+
+def publish_servings(store: Store, tx: Transaction, caller: Caller) -> str | None:
+    """Put on the caller's ticket what the prompt hook has lately served on this line of work."""
+    waiting: list[Serving] = []
+    for path, conversation in conversations(store):
+        if conversation.unpublished:
+            waiting += conversation.unpublished
+            tx.afterwards.append(partial(write_conversation, path, Conversation(conversation.known)))
+    ticket = None
+    for serving in sorted(waiting, key=lambda each: each.at):
+        lessons = [lesson for lesson in serving.lessons if lesson in tx.state.accounts]
+        if lessons and time.time() - serving.at < _SERVING_SECONDS and store.git.is_ancestor(serving.head, "HEAD"):
+            ticket = record_served(store, tx, caller, serving.head, lessons)
+    return ticket
 
 
 def _meant(
@@ -175,6 +207,7 @@ def feedback(
     if applied is None and not disputed and not note:
         raise MemoError("There is nothing to record. Give the lessons applied (or an empty list), disputed, or a note.")
     with store.transaction() as tx:
+        publish_servings(store, tx, caller)
         doubted = tuple(dict.fromkeys(map(tx.lesson_id, disputed)))
         used = [tx.lesson_id(lesson) for lesson in applied or ()]
         current = _meant(store, tx, caller, ticket, used) if ticket or applied is not None else None

@@ -8,9 +8,13 @@ from darwin_memo.ledger.reasons import count
 
 
 @command("hook")
-@click.argument("event", type=click.Choice(["install", "uninstall", "pre-commit"]))
+@click.argument("event", type=click.Choice(["install", "uninstall", "pre-commit"]), metavar="EVENT")
 def hook(door: Door, event: str) -> None:
-    """Install the git commit hook that stages tickets, or run it."""
+    """Run a hook, or install the git hook that stages tickets.
+
+    EVENT is install, uninstall or pre-commit for git; or one of Claude Code's events, which read JSON from stdin
+    and always exit with 0: SessionStart, UserPromptSubmit.
+    """
     from darwin_memo.actions import commit_hook
 
     if event == "install":

@@ -9,6 +9,7 @@ from darwin_memo.cli.door import PATH, Door, command, say
 from darwin_memo.intake.drafts import draft
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, short
+from darwin_memo.text import one_line
 
 
 @command("add")
@@ -33,13 +34,26 @@ def _describe(lesson: adding.Added) -> None:
 
 
 @command("import")
-@click.argument("files", type=PATH, nargs=-1, required=True)
-def import_(door: Door, files: tuple[Path, ...]) -> None:
-    """Add the lessons in JSON Lines files: all of them, or none."""
+@click.argument("files", type=PATH, nargs=-1)
+@click.option("--dry-run", is_flag=True, help="Show the lessons that would be added.")
+def import_(door: Door, files: tuple[Path, ...], dry_run: bool) -> None:
+    """Add the lessons in rule files, notes, JSON Lines or another store.
 
-    def describe(result: adding.Imported) -> None:
-        say(f"Added {count(result.added, 'lesson')}; skipped {count(result.duplicates, 'duplicate')}.")
-        if result.held:
-            say(f"Held {result.held} more. See them with: darwin-memo review")
+    Without FILES, it reads every rule file in the project: AGENTS.md, CLAUDE.md, Cursor's and Copilot's.
+    """
+    from darwin_memo.actions.imports import Imported, import_files
 
-    door.show(adding.import_files(door.store, files), describe)
+    def describe(result: Imported) -> None:
+        for lesson in result.preview:
+            context = "; ".join(filter(None, (lesson.source, lesson.when, ", ".join(lesson.paths))))
+            say(f"+ {one_line(lesson.text, 110)}", f"    {one_line(context, 108)}" if context else None)
+        say(
+            f"{'Would add' if dry_run else 'Added'} {count(result.added, 'lesson')} from "
+            f"{count(len(result.files), 'file')}; skipped {count(result.duplicates, 'duplicate')}.",
+            f"{result.removed:,} more come as removed. See them with: darwin-memo list --all"
+            if result.removed
+            else None,
+            f"{result.held:,} more are held. See them with: darwin-memo review" if result.held else None,
+        )
+
+    door.show(import_files(door.store, files, dry_run=dry_run), describe)

@@ -12,7 +12,17 @@ from darwin_memo.version import __version__
 # In the order that --help shows them: name -> module.
 SECTIONS: dict[str, dict[str, str]] = {
     "Every day": {"query": "recall", "add": "lessons", "task": "tasks", "why": "inspect", "tick": "tick"},
-    "Set up": {"init": "setup", "import": "lessons", "mcp": "setup", "hook": "hook", "demo": "setup"},
+    "Set up": {
+        "init": "setup",
+        "connect": "agents",
+        "import": "lessons",
+        "render": "agents",
+        "mcp": "agents",
+        "hook": "hook",
+        "index": "recall",
+        "personal": "setup",
+        "demo": "setup",
+    },
     "Look": {"list": "inspect", "search": "recall", "stats": "inspect", "export": "inspect"},
     "Curate": {
         "review": "inspect",
@@ -59,4 +69,10 @@ def main() -> None:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    cli(prog_name="darwin-memo")
+    match sys.argv[1:]:
+        case ["hook", event, *options] if event not in ("install", "uninstall", "pre-commit", "-h", "--help"):
+            from darwin_memo.cli.agent_hook import run_hook
+
+            run_hook(event, options)
+        case _:
+            cli(prog_name="darwin-memo")

@@ -1,37 +1,92 @@
-"""query and search."""
+"""query, search and index."""
+
+from collections.abc import Sequence
+from typing import get_args
 
 import click
 
+from darwin_memo.actions import embed
 from darwin_memo.actions import query as querying
+from darwin_memo.actions import search as searching
+from darwin_memo.actions.fence import fenced
 from darwin_memo.actions.tickets import Caller
 from darwin_memo.cli.door import Door, command, say
 from darwin_memo.cli.tables import lesson_table
-from darwin_memo.ledger.records import short
+from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import KINDS, short
+from darwin_memo.ledger.state import Status
+from darwin_memo.text import one_line
+
+path_option = click.option("--path", "paths", metavar="FILE", multiple=True, help="A file involved. Repeatable.")
+explain_option = click.option("--explain", is_flag=True, help="Say why each lesson ranked where it did.")
 
 
 @command("query")
 @click.argument("text")
-@click.option("--path", "paths", metavar="FILE", multiple=True, help="A file that the task touches. Repeatable.")
+@path_option
 @click.option("--task", metavar="NAME", help="Queries with one name share a ticket.")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="The most lessons to serve.")
-def query(door: Door, text: str, paths: tuple[str, ...], task: str | None, limit: int | None) -> None:
+@explain_option
+def query(door: Door, text: str, paths: tuple[str, ...], task: str | None, limit: int | None, explain: bool) -> None:
     """Get the lessons for a task, and open or join its ticket."""
-    door.show(querying.query(door.store, text, Caller(task), paths=paths, limit=limit), _describe)
 
+    def describe(answer: querying.Answer) -> None:
+        say(fenced(answer.lessons, answer.omitted) if answer.lessons else "No lesson applies.")
+        if explain:
+            say("" if answer.lessons else "The nearest, all below the floor:")
+            _explain(answer.lessons or searching.search(door.store, text, paths=paths, limit=3))
+        if answer.ticket:
+            say("", f"Ticket {short(answer.ticket)}. {answer.notice}")
+            say("Say what you used with: darwin-memo task applied ID...")
 
-def _describe(answer: querying.Answer) -> None:
-    if not answer.ticket:
-        say("No lesson applies. No ticket was opened.")
-        return
-    for rank, lesson in enumerate(answer.lessons, start=1):
-        say(f"{rank}. [{short(lesson.id)}] {lesson.text}", lesson.when and f"   When: {lesson.when}")
-    say("", f"Ticket {short(answer.ticket)}. {answer.notice}", "Say what you used with: darwin-memo task applied ID...")
+    door.show(querying.query(door.store, text, Caller(task), paths=paths, limit=limit), describe)
 
 
 @command("search")
 @click.argument("text")
+@path_option
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", default=10, show_default=True)
-def search(door: Door, text: str, limit: int) -> None:
-    """Rank the lessons for some words, without a ticket."""
-    found = querying.search(door.store, text, limit=limit)
-    door.show(found, lambda lessons: lesson_table(lessons, "No lesson matches."), under="lessons")
+@click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, help="Repeatable.")
+@click.option("--status", "statuses", type=click.Choice([*get_args(Status), "all"]), multiple=True, default=["active"])
+@click.option("--since", metavar="DATE", help="Added on this day or later.")
+@click.option("--until", metavar="DATE", help="Added on this day or earlier.")
+@click.option("--as-of", metavar="DATE", help="Search the store as it was at the end of this day.")
+@explain_option
+def search(
+    door: Door,
+    text: str,
+    paths: tuple[str, ...],
+    limit: int,
+    kinds: tuple[str, ...],
+    statuses: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    as_of: str | None,
+    explain: bool,
+) -> None:
+    """Rank the lessons for some words, with no floor and no ticket."""
+    filters = searching.Filters(kinds=kinds, statuses=statuses, since=since, until=until)
+    found = searching.search(door.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
+    describe = _explain if explain and found else lambda lessons: lesson_table(lessons, "No lesson matches.")
+    door.show(found, describe, under="lessons")
+
+
+def _explain(lessons: Sequence[searching.Found]) -> None:
+    for lesson in lessons:
+        why = lesson.explanation
+        parts = [f"words {why.words:.2f} ({', '.join(why.matched) or 'none shared'})"]
+        parts += [] if why.meaning is None else [f"meaning {why.meaning:.2f}"]
+        say(
+            f"{short(lesson.id)}  {one_line(lesson.text, 90)}",
+            f"          Relevance {why.relevance:.2f}: {'; '.join(filter(None, (*parts, why.scope)))}.",
+            f"          Nearest to: {one_line(why.passage, 80)}",
+        )
+
+
+@command("index")
+def index(door: Door) -> None:
+    """Download the model and embed every lesson now, instead of in the background."""
+    door.show(
+        embed.build_index(door.store),
+        lambda done: say(f"Indexed {count(done.lessons, 'lesson')}, of which {done.embedded:,} needed a new vector."),
+    )

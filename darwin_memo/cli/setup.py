@@ -1,13 +1,15 @@
-"""init, mcp and demo."""
+"""init, personal and demo."""
 
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from darwin_memo.actions import init as setting_up
 from darwin_memo.cli.door import PATH, Door, as_json, command, say
 from darwin_memo.errors import MemoError
+from darwin_memo.store import personal as personal_settings
 from darwin_memo.store.writes import replace_file
 
 
@@ -35,12 +37,17 @@ def init(door: Door, profile: str, install_from: str | None, dry_run: bool, **ch
     door.show(result, describe)
 
 
-@command("mcp")
-def mcp(door: Door) -> None:
-    """Serve the store to an agent over MCP, on stdin and stdout."""
-    from darwin_memo.mcp.server import build_server
-
-    build_server(door.place).run()
+@command("personal")
+@click.argument("name", required=False)
+@click.argument("value", required=False)
+def personal(door: Door, name: str | None, value: str | None) -> None:
+    """Show your own settings for this clone, or set one. '' resets it."""
+    if name and value is None:
+        raise click.UsageError(f"Give a value for {name}, or no arguments to see all settings.")
+    if name and value is not None:
+        personal_settings.set_personal(door.store, name, value)
+    settings = asdict(personal_settings.personal(door.store))
+    door.show(settings, lambda shown: say(*(f"{key}: {each}" for key, each in shown.items())))
 
 
 @command("demo")

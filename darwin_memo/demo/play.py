@@ -12,6 +12,8 @@ from darwin_memo.demo import project
 from darwin_memo.git import Git
 from darwin_memo.ledger.records import short
 from darwin_memo.memory import Memory
+from darwin_memo.store.folder import Store
+from darwin_memo.store.personal import set_personal
 
 _IDENTITY = {
     **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "darwin-memo demo"),
@@ -35,6 +37,7 @@ class Stage:
         self.git.run("init", "--quiet", "--initial-branch=main")
         self.commit("Start the shop", project.FILES | {"pytest.ini": _pytest_settings()})
         self.memory = Memory.init(folder)
+        set_personal(Store.at(folder), "model", "none")  # A demo should download nothing.
         self._scenes = 0
 
     def scene(self, title: str) -> None:

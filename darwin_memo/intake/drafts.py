@@ -22,6 +22,16 @@ class Draft(Struct, frozen=True, kw_only=True):
     source: str | None = None
 
 
+class Arrival(Struct, frozen=True):
+    """A draft from a file, with the standing that it had in another store."""
+
+    draft: Draft
+    energy: float | None = None
+    pinned: bool = False
+    removed: bool = False
+    held: str | None = None
+
+
 def clean(value: str | None, name: str, limit: int = LABEL_LIMIT) -> str | None:
     """Text as it will be stored; None if there is none."""
     if value is None:

@@ -14,16 +14,21 @@ class _Line(msgspec.Struct):
     source: str | None = None
 
 
-def read_lines(source: str, name: str) -> list[Draft]:
+def _draft(line: _Line) -> Draft:
+    return draft(line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source)
+
+
+def from_objects(objects: object) -> list[Draft]:
+    return list(map(_draft, msgspec.convert(objects, list[_Line])))
+
+
+def read_lines(source: str) -> list[Draft]:
     drafts = []
     # Not splitlines(): a JSON string may hold U+2028 and its like unescaped.
     for number, content in enumerate(source.split("\n"), start=1):
         if content := content.strip().lstrip("\ufeff"):
             try:
-                line = msgspec.json.decode(content, type=_Line)
-                drafts.append(
-                    draft(line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source)
-                )
+                drafts.append(_draft(msgspec.json.decode(content, type=_Line)))
             except (msgspec.DecodeError, RecursionError, MemoError) as error:
-                raise MemoError(f"{name}, line {number}: {str(error).rstrip('.')}. Nothing was imported.") from None
+                raise MemoError(f"line {number}: {error}") from None
     return drafts

@@ -1,44 +1,64 @@
-"""Full-text search over the lessons, kept in the store's cache."""
+"""The lessons' place in the word index, kept level with the store's cache."""
 
-import re
+import json
+from typing import cast
 
 from darwin_memo.ledger.records import Lesson
+from darwin_memo.recall.words import WordIndex
 from darwin_memo.store import codec
 from darwin_memo.store.transaction import Transaction
 
-_COMMON = frozenset(
-    "a an and are as at be but by can do does for from how i if in is it of on or should so that the this to "
-    "was we what when where which why will with you".split()
-)
+
+def indexed_text(lesson: Lesson) -> str:
+    return f"{lesson.when}\n{lesson.text}" if lesson.when else lesson.text
 
 
-def refresh(tx: Transaction) -> None:
-    db = tx.db
-    db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(body, tokenize='porter unicode61')")
-    query = "SELECT n, body FROM unindexed LEFT JOIN (SELECT * FROM records WHERE id NOT IN void) USING (n)"
-    for n, body in db.execute(query).fetchall():
-        db.execute("DELETE FROM words WHERE rowid = ?", (n,))
-        db.execute("DELETE FROM unindexed WHERE n = ?", (n,))
-        if body and isinstance(lesson := codec.decoder.decode(body), Lesson):
-            db.execute("INSERT INTO words (rowid, body) VALUES (?, ?)", (n, f"{lesson.when or ''}\n{lesson.text}"))
+class LessonIndex:
+    def __init__(self, tx: Transaction) -> None:
+        self._tx, self._db = tx, tx.db
+        self.words = WordIndex(tx.db)
+        self._db.execute("CREATE TABLE IF NOT EXISTS scopes (paths TEXT, n INTEGER, PRIMARY KEY (paths, n))")
+        self._db.execute("CREATE INDEX IF NOT EXISTS scopes_n ON scopes (n)")
+        if self._db.execute("SELECT 1 FROM unindexed").fetchone():
+            self._refresh()
 
+    def _refresh(self) -> None:
+        db = self._db
+        rows = db.execute(
+            "SELECT n, (SELECT body FROM records WHERE records.n = unindexed.n AND id NOT IN void) FROM unindexed"
+        )
+        changes: list[tuple[int, str, str | None]] = []
+        scopes = []
+        for n, body in rows:
+            lesson = cast(Lesson, codec.decoder.decode(body)) if body else None
+            changes.append((n, lesson.id, indexed_text(lesson)) if lesson else (n, "", None))
+            if lesson and lesson.paths:
+                scopes.append((json.dumps(lesson.paths), n))
+        self.words.update(changes)
+        db.execute("DELETE FROM scopes WHERE n IN unindexed")
+        db.executemany("INSERT INTO scopes VALUES (?, ?)", scopes)
+        db.execute("DELETE FROM unindexed")
+        if not self._tx.unwritten:  # Keep the work even if the caller goes on to fail.
+            db.commit()
 
-def search(tx: Transaction, query: str, limit: int) -> list[str]:
-    """Active lessons by relevance. Energy only breaks ties."""
-    refresh(tx)
-    words = list(dict.fromkeys(re.findall(r"\w+", query.lower())))
-    terms = [word for word in words if word not in _COMMON]
-    if not terms:
-        return []
-    rows = tx.db.execute(
-        "SELECT id, -bm25(words) FROM words JOIN records ON n = words.rowid JOIN accounts ON key = id "
-        "WHERE words MATCH ? AND status = 'active' ORDER BY 2 DESC",
-        (" OR ".join(f'"{term}"' for term in terms),),
-    )
-    found: list[tuple[str, float]] = []
-    for lesson, score in rows:
-        if len(found) >= limit and score < found[-1][1]:
-            break
-        found.append((lesson, score))
-    found.sort(key=lambda hit: (-hit[1], -tx.account(hit[0]).energy, hit[0]))
-    return [lesson for lesson, _ in found[:limit]]
+    def id_of(self, n: int) -> str:
+        return str(self._db.execute("SELECT name FROM texts WHERE n = ?", (n,)).fetchone()[0])
+
+    def lesson(self, n: int) -> Lesson:
+        return self._tx.get(Lesson, self.id_of(n))
+
+    def text(self, n: int) -> str:
+        return indexed_text(self.lesson(n))
+
+    def is_active(self, n: int) -> bool:
+        return self._tx.state.accounts[self.id_of(n)].status == "active"
+
+    def has_scopes(self) -> bool:
+        return self._db.execute("SELECT 1 FROM scopes").fetchone() is not None
+
+    def scopes(self) -> list[list[str]]:
+        return [json.loads(paths) for (paths,) in self._db.execute("SELECT DISTINCT paths FROM scopes")]
+
+    def with_scope(self, paths: list[str]) -> list[int]:
+        query = "SELECT n FROM scopes JOIN texts USING (n) WHERE paths = ? ORDER BY name"
+        return [n for (n,) in self._db.execute(query, (json.dumps(paths),))]

@@ -1,7 +1,7 @@
 """`config.yaml`: policy and evaluation settings."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,6 +12,8 @@ from darwin_memo.ledger.records import FORMAT
 from darwin_memo.store.codec import NewerFormat
 
 CONFIG_LIMIT = 256 << 10
+S = TypeVar("S", bound=Struct)
+Tokens = Annotated[int, Meta(ge=50, le=20_000)]
 Seconds = Annotated[float, Meta(gt=0, le=604_800)]
 
 
@@ -39,6 +41,9 @@ class Evaluation(Section, frozen=True, kw_only=True):
 
 class Recall(Section, frozen=True, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=100)] = 3
+    floor: Annotated[float, Meta(ge=0, le=100)] = 1.0
+    tokens: Tokens = 1500
+    brief_tokens: Tokens = 500
 
 
 class Config(Section, frozen=True, kw_only=True):
@@ -52,15 +57,19 @@ class Config(Section, frozen=True, kw_only=True):
 
 
 def parse_config(source: str, name: str) -> Config:
+    return parse_settings(source, name, Config)
+
+
+def parse_settings(source: str, name: str, kind: type[S]) -> S:
     settings = _load_yaml(source, name)
     if not isinstance(settings, dict):
         raise MemoError(f"{name} must hold settings of the form `name: value`.")
     if isinstance(found := settings.get("format"), int) and found > FORMAT:
         raise NewerFormat(name, found)
     try:
-        return msgspec.convert(_without_empty_sections(settings, Config), Config)
+        return msgspec.convert(_without_empty_sections(settings, kind), kind)
     except msgspec.ValidationError as error:
-        raise MemoError(f"{name}: {_explain(str(error), settings)}") from None
+        raise MemoError(f"{name}: {_explain(str(error), settings, kind)}") from None
 
 
 def _load_yaml(source: str, name: str) -> object:
@@ -95,10 +104,9 @@ def _without_empty_sections(settings: dict[str, object], section: type[Struct]) 
     return {key: value for key, value in settings.items() if value is not None or key not in _sections(section)}
 
 
-def _explain(complaint: str, settings: dict[str, Any]) -> str:
+def _explain(complaint: str, settings: dict[str, Any], section: type[Struct]) -> str:
     problem, _, place = complaint.partition(" - at `$")
     keys = re.findall(r"\.(\w+)", place)
-    section: type[Struct] = Config
     value: Any = settings
     for key in keys:
         section, value = _sections(section).get(key, section), value.get(key)

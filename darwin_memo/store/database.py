@@ -1,4 +1,4 @@
-"""Opens the cache's SQLite file, and starts afresh whenever it is not exactly as we left it."""
+"""Opens a disposable SQLite file, and starts afresh whenever it is not exactly as we left it."""
 
 import os
 import sqlite3
@@ -21,25 +21,25 @@ def in_memory() -> sqlite3.Connection:
 
 
 @contextmanager
-def connected(local: Path) -> Iterator[sqlite3.Connection]:
+def connected(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
     """The caller holds the lock.
 
     The seal describes the file as the last caller closed it. A crash in mid-write, a copy, a file that came with
     a clone and damage from outside all break the seal, so SQLite needs no journal on disk.
     """
-    path, seal = local / "cache.sqlite", local / "cache.seal"
+    seal = path.with_suffix(".seal")
     sealed = _seal(path)
     fresh = sealed is None or seal.is_symlink() or not seal.is_file() or seal.read_bytes() != sealed
     if fresh:
-        discard(local)
+        discard(path)
     db = sqlite3.connect(path)
     try:
         db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;")
         if fresh:
-            db.executescript(f"BEGIN; {SCHEMA} COMMIT;")
+            db.executescript(f"BEGIN; {schema} COMMIT;")
         yield db
     except sqlite3.Error:
-        discard(local)
+        discard(path)
         raise
     finally:
         db.close()
@@ -48,9 +48,9 @@ def connected(local: Path) -> Iterator[sqlite3.Connection]:
                 seal.write_bytes(closed)
 
 
-def discard(local: Path) -> None:
-    for name in ("cache.seal", "cache.sqlite"):
-        (local / name).unlink(missing_ok=True)
+def discard(path: Path) -> None:
+    path.with_suffix(".seal").unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
 
 
 def _seal(path: Path) -> bytes | None:

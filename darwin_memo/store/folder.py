@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,8 +12,8 @@ import msgspec
 
 from darwin_memo import text
 from darwin_memo.errors import MemoError
-from darwin_memo.store import database, writes
-from darwin_memo.store.cache import Cache
+from darwin_memo.store import codec, database, writes
+from darwin_memo.store.cache import SCHEMA, Cache
 from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
 from darwin_memo.store.lock import locked
 from darwin_memo.store.transaction import Transaction
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from darwin_memo.git import Git
 
 NAME = ".darwin-memo"
+_CACHE = "local/cache.sqlite"
 Notify = Callable[[str], None]
 
 _parse_config = lru_cache(maxsize=8)(parse_config)
@@ -72,6 +73,15 @@ class Store:
         if notice not in self._told:
             self._told.add(notice)
             self.notify(notice)
+
+    def tell_once(self, topic: str, notice: str) -> None:
+        """Give a notice unless it was the last one given on its topic in this work tree."""
+        with suppress(OSError, MemoError):
+            marker = self.local("told") / topic
+            if marker.is_file() and marker.read_bytes() == notice.encode():
+                return
+            writes.replace_file(marker, notice.encode())
+        self.tell(notice)
 
     def config(self) -> Config:
         path = self.root / "config.yaml"
@@ -127,21 +137,38 @@ class Store:
                 yield transaction
                 if not transaction.abandoned:
                     self._commit(transaction, cache)
+                    for step in transaction.afterwards:
+                        step()
         except OSError as error:
             raise MemoError(f"Cannot use {error.filename or self.root}: {error.strerror}.") from None
         except sqlite3.Error as error:
             raise MemoError(f"The cache in {self.root}/local failed ({error}) and was discarded. Retry.") from None
+
+    @contextmanager
+    def view(self, as_of: str | None) -> Iterator[Transaction]:
+        """For reading: the store as it is, or as it was at the end of a day, by the records' own clocks."""
+        with self.transaction() as tx:
+            if as_of is None:
+                yield tx
+                return
+            with closing(database.in_memory()) as db:
+                past = Cache(db)
+                for _, body in tx.bodies():
+                    if (record := codec.decoder.decode(body)).at[:10] <= as_of:
+                        past.put(codec.path_of(record), record, body)
+                past.refold()
+                yield Transaction(past, tx.config)
 
     def _open_cache(self, stack: ExitStack, writable: bool) -> Cache:
         """On disk if it can be; rebuilt if it is damaged; in memory if the disk is full or read-only."""
         for _ in range(2 if writable else 0):
             try:
                 with ExitStack() as attempt:
-                    cache = self._caught_up(attempt.enter_context(database.connected(self.root / "local")))
+                    cache = self._caught_up(attempt.enter_context(database.connected(self.root / _CACHE, SCHEMA)))
                     stack.enter_context(attempt.pop_all())
                     return cache
             except (sqlite3.Error, msgspec.DecodeError):
-                database.discard(self.root / "local")
+                database.discard(self.root / _CACHE)
         db = database.in_memory()
         stack.callback(db.close)
         return self._caught_up(db)
@@ -164,4 +191,4 @@ class Store:
             spoilt = True
         if spoilt:
             with suppress(OSError):
-                database.discard(self.root / "local")
+                database.discard(self.root / _CACHE)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TypedDict, TypeVar, cast
 
 from darwin_memo.errors import MemoError
@@ -43,6 +43,8 @@ class Transaction:
         self.unwritten: dict[str, bytes] = {}
         self.abandoned = False
         self.erased = False
+        # Run once the records are on disk, still under the lock.
+        self.afterwards: list[Callable[[], None]] = []
         self._cache = cache
         self._seq = 0
 
@@ -112,6 +114,15 @@ class Transaction:
     def lessons(self) -> Iterator[tuple[Lesson, Account]]:
         self._cache.folded.load_accounts()
         return ((lesson, self.account(lesson.id)) for lesson in self.every(Lesson))
+
+    def standing(self) -> list[Account]:
+        """The active lessons that hold for every task: pinned ones, preferences and identities."""
+        self._cache.folded.load_accounts()
+        return [
+            accrue(account, self.state)
+            for account in self.state.accounts.values()
+            if account.status == "active" and (account.pinned or account.kind in ("preference", "identity"))
+        ]
 
     def twins(self, text: str, paths: tuple[str, ...]) -> list[Lesson]:
         """The lessons with this wording and these paths, oldest first."""

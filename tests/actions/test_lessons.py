@@ -69,7 +69,7 @@ def test_import_reads_json_lines_however_saved_and_twice_adds_nothing(repo, tmp_
     ]
     path = tmp_path / "lessons.jsonl"
     path.write_bytes("\r\n\r\n".join(json.dumps(line, ensure_ascii=False) for line in lines * 2).encode(encoding))
-    assert repo.json("import", path) == {"added": 1, "duplicates": 3, "held": 0}
+    assert repo.json("import", path).items() >= {"added": 1, "duplicates": 3, "held": 0}.items()
     added = repo.json("list")["lessons"][1]
     assert {name: added[name] for name in lines[0]} == lines[0]
     assert repo.memory.import_files(path).added == 0

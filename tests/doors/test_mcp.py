@@ -1,11 +1,12 @@
 import asyncio
+import json
 import os
 import sys
 
 import mcp
 import pytest
 
-from tests.repo import QUERY
+from tests.repo import QUERY, Repo
 
 
 def talk(folder, conversation, **options):
@@ -67,3 +68,43 @@ def test_an_agent_has_no_other_rights_and_gets_errors_that_it_can_act_on(repo):
 
     talk(repo.path, conversation)
     assert len(repo.records()) == 1
+
+
+def test_the_tools_are_few_short_and_annotated(repo):
+    async def conversation(client):
+        tools = (await client.list_tools()).tools
+        listed = [[tool.name, tool.description, tool.input_schema, tool.output_schema] for tool in tools]
+        assert len(tools) <= 5
+        assert len(json.dumps(listed)) <= 4000
+        for hints in (tool.annotations for tool in tools):
+            assert None not in (
+                hints.read_only_hint,
+                hints.destructive_hint,
+                hints.idempotent_hint,
+                hints.open_world_hint,
+            )
+
+    talk(repo.path, conversation)
+
+
+def test_it_answers_for_the_work_tree_that_the_agent_is_in(repo, tmp_path):
+    repo.git("worktree", "add", "-b", "side", tmp_path / "side")
+    side, stranger = Repo(tmp_path / "side"), Repo.create(tmp_path / "stranger")
+    lesson = side.memory.add("Invoices are numbered without gaps.").id
+
+    async def conversation(client):
+        for where in ({"worktree": str(side.path)}, {"paths": [str(side.path / "shop/new/file.py")]}):
+            assert (await call(client, "memory_query", query="invoices", **where))["lessons"][0]["id"] == lesson
+        assert (await call(client, "memory_query", query="invoices"))["lessons"] == []
+        refusal = await client.call_tool("memory_add", {"text": "Elsewhere.", "worktree": str(stranger.path)})
+        assert "not a work tree of this repository" in refusal.content[0].text
+
+    async def roots(context):
+        return mcp.types.ListRootsResult(roots=[mcp.types.Root(uri=side.path.as_uri())])
+
+    async def rooted(client):
+        assert (await call(client, "memory_query", query="invoices"))["lessons"][0]["id"] == lesson
+
+    talk(repo.path, conversation)
+    talk(repo.path, rooted, mode="legacy", list_roots_callback=roots)
+    assert (len(side.memory.tickets()), repo.memory.tickets()) == (1, [])

@@ -1,0 +1,116 @@
+"""Rank lessons for some text. Nothing is recorded."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from darwin_memo.actions.embed import finish_later, lesson_vectors, meaning_at_hand
+from darwin_memo.actions.views import LessonView, Viewer
+from darwin_memo.errors import MemoError
+from darwin_memo.ledger.state import Account
+from darwin_memo.recall.index import LessonIndex
+from darwin_memo.recall.ranking import Explanation, Meaning, rank
+from darwin_memo.recall.scope import Scope
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+from darwin_memo.text import calendar_day
+
+QUERY_LIMIT = 100_000
+PATHS_LIMIT = 1_000
+_SCOPED_CANDIDATES = 60
+_FEW = 3
+
+
+class Found(LessonView, frozen=True, kw_only=True):
+    """A `relevance` of 1 is the default floor."""
+
+    relevance: float
+    explanation: Explanation
+
+
+class Filters(Struct, frozen=True, kw_only=True):
+    """`since` and `until` are the first and the last day on which a lesson was added."""
+
+    kinds: Sequence[str] = ()
+    statuses: Sequence[str] = ("active",)
+    since: str | None = None
+    until: str | None = None
+
+    def test(self) -> Callable[[Account], bool]:
+        first, last = calendar_day(self.since) or "", calendar_day(self.until) or "9999"
+        return lambda account: (
+            (account.status in self.statuses or "all" in self.statuses)
+            and (not self.kinds or account.kind in self.kinds)
+            and first <= account.created[:10] <= last
+        )
+
+
+ACTIVE = Filters()
+
+
+def search(
+    store: Store,
+    text: str,
+    *,
+    limit: int = 10,
+    paths: Sequence[str] = (),
+    filters: Filters = ACTIVE,
+    as_of: str | None = None,
+) -> list[Found]:
+    check_query(text, paths, limit)
+    meaning = meaning_at_hand(store, lesson_vectors(store))
+    with store.view(calendar_day(as_of)) as tx:
+        return found(tx, ranked(store, tx, text, paths, meaning, limit, filters)[:limit])
+
+
+def found(tx: Transaction, ranking: Sequence[tuple[str, Explanation]]) -> list[Found]:
+    viewer = Viewer(tx)
+    return [Found(**asdict(viewer.lesson(each)), relevance=why.relevance, explanation=why) for each, why in ranking]
+
+
+def ranked(
+    store: Store,
+    tx: Transaction,
+    text: str,
+    paths: Sequence[str],
+    meaning: Meaning | None,
+    limit: int,
+    filters: Filters = ACTIVE,
+) -> list[tuple[str, Explanation]]:
+    """Best first. Energy only breaks ties."""
+    index, scope, passes = LessonIndex(tx), Scope(store, paths, text), filters.test()
+
+    def allowed(n: int) -> bool:
+        return passes(tx.state.accounts[index.id_of(n)])
+
+    scopes = filter(scope.names, index.scopes()) if scope.named else ()
+    about = [n for each in scopes for n in index.with_scope(each)[:_SCOPED_CANDIDATES] if allowed(n)]
+    ranking = rank(
+        index.words,
+        " ".join((text, *scope.given[:_FEW])),
+        allowed=allowed,
+        text_of=index.text,
+        meaning=meaning,
+        limit=limit,
+        also=about[:_SCOPED_CANDIDATES],
+    )
+    if ranking.unembedded:
+        finish_later(store)
+    for n, explanation in ranking.found.items() if index.has_scopes() else ():
+        if patterns := index.lesson(n).paths:
+            scope.weigh(explanation, patterns, decisive=len(about) <= _FEW)
+    hits = [(index.id_of(n), why) for n, why in ranking.found.items() if why.relevance > 0 or why.matched]
+    return sorted(hits, key=lambda hit: (-hit[1].relevance, -tx.account(hit[0]).energy, hit[0]))
+
+
+def check_query(text: str, paths: Sequence[str] = (), limit: int | None = None) -> None:
+    length = len(text) + sum(map(len, paths))
+    if not text.strip():
+        raise MemoError("The query is empty. Describe the task in a few words.")
+    if length > QUERY_LIMIT:
+        raise MemoError(f"The query has {length:,} characters, and the limit is {QUERY_LIMIT:,}. Shorten it.")
+    if len(paths) > PATHS_LIMIT:
+        raise MemoError(f"The query names {len(paths):,} paths, and the limit is {PATHS_LIMIT:,}. Name their folders.")
+    if limit is not None and limit < 1:
+        raise MemoError(f"The limit must be 1 or more, not {limit}.")

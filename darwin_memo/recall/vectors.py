@@ -1,0 +1,38 @@
+"""Vectors, cached by model and text in a file of their own, so that they outlive a rebuild of the index."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from darwin_memo.store import database
+
+if TYPE_CHECKING:
+    from darwin_memo.recall.model import Vectors
+
+_SCHEMA = "CREATE TABLE vectors (model INTEGER, key INTEGER, vector BLOB, UNIQUE (model, key));"
+
+
+class VectorCache:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def of_model(self, model: int) -> dict[int, bytes]:
+        return dict(self._db.execute("SELECT key, vector FROM vectors WHERE model = ?", (model,)))
+
+    def put(self, model: int, vectors: Iterable[tuple[int, "Vectors"]]) -> None:
+        rows = ((model, key, vector.tobytes()) for key, vector in vectors)
+        self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+
+    def keep_only(self, keys: Collection[int]) -> None:
+        known: Sequence[tuple[int, int]] = self._db.execute("SELECT rowid, key FROM vectors").fetchall()
+        self._db.executemany("DELETE FROM vectors WHERE rowid = ?", ((row,) for row, key in known if key not in keys))
+
+
+@contextmanager
+def vector_cache(path: Path) -> Iterator[VectorCache]:
+    """The caller holds the store's lock."""
+    with database.connected(path, _SCHEMA) as db:
+        yield VectorCache(db)
+        db.commit()

@@ -1,0 +1,55 @@
+"""One person's settings. They live in git's own folder, which no commit can write to, so they may name programs."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from darwin_memo import text
+from darwin_memo.errors import MemoError
+from darwin_memo.store.config import CONFIG_LIMIT, Section, parse_settings
+from darwin_memo.store.folder import Store
+from darwin_memo.store.writes import replace_file
+
+
+class Personal(Section, frozen=True, kw_only=True):
+    model: str = "Xenova/all-MiniLM-L6-v2"
+
+
+def personal_file(store: Store) -> Path:
+    usual = store.project / ".git"
+    return (usual if usual.is_dir() else store.git.common_dir) / "darwin-memo.yaml"
+
+
+def _saved(store: Store) -> Personal:
+    try:
+        path = personal_file(store)
+    except MemoError:  # A store outside any repository has no personal settings.
+        return Personal()
+    return parse_settings(text.read_text(path, CONFIG_LIMIT), str(path), Personal) if path.exists() else Personal()
+
+
+def personal(store: Store) -> Personal:
+    """`DARWIN_MEMO_<NAME>` in the environment overrides the file."""
+    given = {name: os.environ.get(f"DARWIN_MEMO_{name.upper()}") for name in Personal.__struct_fields__}
+    return _with(_saved(store), {name: value for name, value in given.items() if value})
+
+
+def set_personal(store: Store, name: str, value: str) -> Personal:
+    """An empty value goes back to the default."""
+    import yaml
+
+    if name not in Personal.__struct_fields__:
+        raise MemoError(f"There is no personal setting {name!r}. Known: {', '.join(Personal.__struct_fields__)}.")
+    changed = _with(_saved(store), {name: value or getattr(Personal(), name)})
+    differing = {key: each for key, each in msgspec.structs.asdict(changed).items() if each != getattr(Personal(), key)}
+    replace_file(personal_file(store), yaml.safe_dump(differing).encode())
+    return changed
+
+
+def _with(settings: Personal, values: dict[str, Any]) -> Personal:
+    try:
+        return msgspec.convert(msgspec.structs.asdict(settings) | values, Personal, strict=False)
+    except msgspec.ValidationError as error:
+        raise MemoError(f"A personal setting is not valid: {error}.") from None
