@@ -20,7 +20,7 @@ def read_rules(source: str, name: str) -> list[Draft]:
     """`name` is the file's path from the project's folder."""
     from darwin_memo.intake.markdown import rules
 
-    front, body = split_front_matter(source)
+    front, body = split_front_matter(source.replace("\N{NO-BREAK SPACE}", " "))
     known = RULE_FILE.fullmatch(name)
     paths = _scope(front, (known and known[1]) or "", name)
     description = scalar(front.get("description", ""))

@@ -58,5 +58,5 @@ def from_peer(document: dict[str, Any], name: str) -> list[Arrival]:
             removed=shelf == "graveyard",
         )
         for shelf in ("entries", "graveyard")
-        for entry in msgspec.convert(document.get(shelf, []), list[_PeerEntry])
+        for entry in msgspec.convert(document.get(shelf, []), list[_PeerEntry], strict=False)
     ]

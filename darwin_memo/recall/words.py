@@ -38,6 +38,7 @@ class WordIndex:
             for statement in _SCHEMA:
                 db.execute(statement)
         self.size: int
+        self._length: int
         self.edition: bytes
         self.size, self._length, self.edition = db.execute("SELECT * FROM extent").fetchone() or (0, 0, b"")
         self._counts: dict[str, int] = {}

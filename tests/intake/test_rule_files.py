@@ -71,6 +71,10 @@ def test_front_matter_gives_the_paths(name, front, paths):
     assert (lesson.text, list(lesson.paths)) == ("A rule.", paths)
 
 
+def test_no_break_spaces_from_a_paste_read_as_spaces():
+    assert read_rules(RULES.replace(" ", "\xa0"), "AGENTS.md") == read_rules(RULES, "AGENTS.md")
+
+
 def standing(memory):
     return {each.text: (each.status, round(each.energy, 2), each.pinned) for each in memory.list(all=True)}
 

@@ -1,6 +1,7 @@
 import pytest
 
 from darwin_memo import MemoError
+from darwin_memo.recall.passages import passages
 from tests.repo import QUERY
 
 LESSONS = {
@@ -103,3 +104,13 @@ def test_search_filters_and_shows_the_store_as_it_was(repo, monkeypatch):
     assert found("--as-of", "2020-02-29") == []
     with pytest.raises(MemoError, match="not a date"):
         repo.memory.search(QUERY, as_of="March")
+
+
+def test_a_page_of_instructions_around_a_task_leaves_the_task():
+    task = "Refunds are charged twice after a gateway timeout."
+    prompt = (
+        f"You are an agent in a payments monorepo.\n\n## Task\n\n{task}\n\n## Rules\n\n"
+        "- Run the linter and the type checker.\n- Keep the diff small.\n- Never commit generated files.\n\n"
+        "Finish with a short report for the reviewer."
+    )
+    assert [passage.text for passage in passages(prompt)] == [task]
