@@ -111,12 +111,16 @@ def _later(store: Store, one: str | None, other: str | None) -> str | None:
     return other if one is None or (other and store.git.is_ancestor(one, other)) else one
 
 
+def _recent_runs(runs: Runs, branch: str) -> list[Run]:
+    return runs.listed(branch=branch, created=f">={days_ago(WINDOW_DAYS)[:10]}")
+
+
 def runs_of(pull: PullRequest, runs: Runs) -> tuple[Run, ...]:
     """By branch, so that heads which a force-push replaced are found too. Forks may share a branch's name."""
     source = pull.head.repo
     return tuple(
         run
-        for run in runs.listed(branch=pull.head.ref, created=f">={days_ago(WINDOW_DAYS)[:10]}")
+        for run in _recent_runs(runs, pull.head.ref)
         if run.event in ("pull_request", "workflow_dispatch")
         and (
             run.head_sha == pull.head.sha
@@ -139,7 +143,7 @@ def finished_pushes(
         commit, *paths = entry.splitlines()
         landed[commit] = sorted(wanted.intersection(codec.id_of(path.strip('"')) for path in paths))
     by_head: dict[str, list[Run]] = {}
-    for run in runs.listed(branch=branch, created=f">={days_ago(WINDOW_DAYS)[:10]}"):
+    for run in _recent_runs(runs, branch):
         if run.event in ("push", "workflow_dispatch"):
             by_head.setdefault(run.head_sha, []).append(run)
     brought: list[str] = []

@@ -30,7 +30,6 @@ class PullRequest(Struct, frozen=True, kw_only=True):
     html_url: str = ""
     state: str = "open"
     draft: bool = False
-    created_at: str = ""
     updated_at: str = ""
     closed_at: str | None = None
     merged_at: str | None = None

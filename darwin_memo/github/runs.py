@@ -14,10 +14,6 @@ from darwin_memo.ledger.records import short
 from darwin_memo.store.folder import Store
 
 
-class Expired(MemoError):
-    pass
-
-
 class Runs:
     def __init__(self, github: GitHub) -> None:
         self._github = github
@@ -45,7 +41,7 @@ class Runs:
                     expired |= not found
                     reports += found
             if expired and not reports:
-                raise Expired(f"The artifact for {short(run.head_sha)} has expired.")
+                raise MemoError(f"The artifact for {short(run.head_sha)} has expired.")
             if any(report.head != run.head_sha for report in reports):
                 raise MemoError(f"The run for {short(run.head_sha)} holds a report of another commit.")
             self._reports[run.id] = [replace(report, run=run.html_url) for report in reports]

@@ -50,9 +50,6 @@ class LessonIndex:
     def text(self, n: int) -> str:
         return indexed_text(self.lesson(n))
 
-    def is_active(self, n: int) -> bool:
-        return self._tx.state.accounts[self.id_of(n)].status == "active"
-
     def has_scopes(self) -> bool:
         return self._db.execute("SELECT 1 FROM scopes").fetchone() is not None
 

@@ -37,10 +37,10 @@ class Scope:
 
     def names(self, patterns: Sequence[str]) -> str | None:
         """The named file that these patterns are specifically about."""
-        return _first(self.named, [each for each in patterns if fixed_part(each) != "."])
+        return _first(self.named, _narrow(patterns))
 
     def weigh(self, found: Explanation, patterns: Sequence[str], decisive: bool) -> None:
-        narrow = [each for each in patterns if fixed_part(each) != "."]
+        narrow = _narrow(patterns)
         if path := _first(self.named, narrow):
             bonus, found.scope = _DECISIVE if decisive else _NAMED, f"it is about {path}"
         elif path := _first(self.named, patterns):
@@ -52,6 +52,10 @@ class Scope:
         else:
             return
         found.relevance = round(max(0, found.relevance) + bonus, 4)
+
+
+def _narrow(patterns: Sequence[str]) -> list[str]:
+    return [each for each in patterns if fixed_part(each) != "."]
 
 
 def _first(files: Sequence[str], patterns: Sequence[str]) -> str | None:

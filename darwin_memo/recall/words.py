@@ -61,10 +61,6 @@ class WordIndex:
         db.execute("DELETE FROM extent")
         db.execute("INSERT INTO extent VALUES (?, ?, ?)", (self.size, self._length, self.edition))
 
-    def scrub(self) -> None:
-        """FTS5 keeps a deleted text's terms in its old segments until it is rebuilt."""
-        self._db.execute("INSERT INTO words (words) VALUES ('rebuild')")
-
     def keyed(self) -> list[tuple[int, int]]:
         return self._db.execute("SELECT n, key FROM texts ORDER BY name").fetchall()
 
@@ -83,9 +79,10 @@ class WordIndex:
         holders, texts = max(1, self.count(term)), self.size + _PRIOR_TEXTS
         return math.log1p((texts - holders + 0.5) / (holders + 0.5)) / math.log1p((texts - 0.5) / 1.5)
 
-    def candidates(self, wanted: Collection[str], postings: int = _POSTINGS) -> Iterator[int]:
+    def candidates(self, wanted: Collection[str]) -> Iterator[int]:
         """The texts that hold some of the terms, likeliest first."""
         chosen: list[str] = []
+        postings = _POSTINGS
         for term in sorted(filter(self.count, wanted), key=lambda each: (self.count(each), each))[:_TERMS]:
             postings -= self.count(term)
             if postings < 0 and chosen:
