@@ -12,7 +12,7 @@ from darwin_memo.intake.files import read_file
 from darwin_memo.intake.rule_files import RULE_FILE
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Decision, Record
-from darwin_memo.ledger.wording import plain, twin_key
+from darwin_memo.ledger.wording import plain, same_capitals, twin_key
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, new_id
 
@@ -80,14 +80,15 @@ def _name(store: Store, file: Path) -> str:
 
 def _new(tx: Transaction, arrivals: Sequence[Arrival]) -> list[tuple[Arrival, str | None]]:
     """Each with the reason to hold it, if there is one."""
-    situations: dict[str, set[str]] = {}
+    situations: dict[str, list[Draft]] = {}
     new = []
     for arrival in arrivals:
         draft = arrival.draft
-        taken = situations.setdefault(twin_key(draft.text, draft.paths), set())
+        twins = situations.setdefault(twin_key(draft.text, draft.paths), [])
+        taken = {plain(twin.when) for twin in twins[-100:] if same_capitals(twin.text, draft.text)}
         existing, held = precedent(tx, draft, revives=not arrival.removed and draft.source is None)
         if existing is None and not (plain(draft.when) in taken or (taken and not draft.when)):
-            taken.add(plain(draft.when))
+            twins.append(draft)
             new.append((arrival, held or arrival.held))
     return new
 

@@ -19,9 +19,11 @@ from darwin_memo.ledger.records import short
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+from darwin_memo.text import printable
 
 # A settlement counts every case, and names this many of each sort. The report names them all.
 _NAMED_CASES = 100
+_NAMED_FILES = 50
 _NAME_LIMIT = 500
 # No branch runs this far ahead, and a record that did would use up the logical clock.
 _SEQ_LEAD = 10_000_000
@@ -138,6 +140,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         flaky=_cases(verdict.flaky),
         waived=_cases(waived),
         reproduced=_cases(verdict.reproduced),
+        changed=_changed(store, final),
     )
     tx.append(settlement)
     return replace(
@@ -249,6 +252,15 @@ def _new(cases: list[str], earlier: list[r.Cases]) -> list[str]:
     named = {case for each in earlier for case in each.ids}
     new = [case for case in cases if case[:_NAME_LIMIT] not in named]
     return new[: max(0, len(new) - sum(each.count - len(each.ids) for each in earlier))]
+
+
+def _changed(store: Store, final: Report) -> tuple[str, ...]:
+    """Nothing for a sweeping change, which says little about any one file, or where a commit is not at hand."""
+    outside = ("--", ".", f":(exclude){store.root.name}")
+    options = ("-z", "--name-only", "--no-renames", "--relative")
+    listed = store.git.ask("diff", *options, final.binding.commit, final.head, *outside) or ""
+    paths = tuple(printable(path) for path in listed.split("\0") if path)
+    return paths if len(paths) <= _NAMED_FILES else ()
 
 
 def _cases(ids: list[str]) -> r.Cases:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.ledger import credit, reasons
-from darwin_memo.ledger.reasons import Flag
+from darwin_memo.ledger.flags import Flag, flags
 from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
 from darwin_memo.ledger.ticks import awaiting
@@ -15,7 +15,10 @@ from darwin_memo.store.transaction import Transaction
 
 
 class LessonView(Struct, frozen=True, kw_only=True):
-    """`tasks` counts the settled tasks in which the lesson had a share, and `broke` those that broke tests."""
+    """`tasks` counts the settled tasks in which the lesson had a share, and `broke` those that broke tests.
+
+    `moved` maps the files that it cites to their new names. A `draft` is on this machine only.
+    """
 
     id: str
     text: str
@@ -37,6 +40,10 @@ class LessonView(Struct, frozen=True, kw_only=True):
     disputed: bool
     successor: str | None
     flags: list[Flag]
+    moved: dict[str, str] = {}
+    derived: tuple[str, ...] = ()
+    replaces: str | None = None
+    draft: bool = False
 
 
 class TicketView(Struct, frozen=True, kw_only=True):
@@ -69,7 +76,7 @@ class Viewer:
         return self.view(self._tx.get(Lesson, identifier), self._tx.account(identifier))
 
     def view(self, lesson: Lesson, account: Account) -> LessonView:
-        economy = self._tx.config.economy
+        economy, state = self._tx.config.economy, self._tx.state
         if account.energy > economy.cap:
             account = replace(account, energy=economy.cap)
         awaited = account.energy == 0 and lesson.id in self._awaited
@@ -78,13 +85,13 @@ class Viewer:
             text=lesson.text,
             when=lesson.when,
             kind=lesson.kind,
-            paths=lesson.paths,
+            paths=state.paths(lesson.id, lesson.paths),
             origin=lesson.origin,
             source=lesson.source,
             status=account.status,
             energy=round(account.energy, 9),
             pinned=account.pinned,
-            reason=reasons.retention(lesson, account, self._tx.state.totals, economy, awaited),
+            reason=reasons.retention(lesson, account, state.totals, economy, awaited),
             ticks_left=ticks_left(account, economy),
             created=account.created,
             last_seen=account.last_seen,
@@ -93,7 +100,10 @@ class Viewer:
             broke=account.broke,
             disputed=account.disputed > 0,
             successor=account.successor,
-            flags=reasons.flags(account, economy),
+            flags=flags(account, state, economy),
+            moved=citation.moved if (citation := state.cited.get(lesson.id)) else {},
+            derived=lesson.derived or (),
+            replaces=account.replaces,
         )
 
     def ticket(self, ticket: TicketState) -> TicketView:

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.credit import sharers
-from darwin_memo.ledger.state import Account, Period, State, Step
-from darwin_memo.ledger.upkeep import accrue, clamp, upkeep_step
+from darwin_memo.ledger.posting import charge, current, merge, post
+from darwin_memo.ledger.state import Account, State
+from darwin_memo.ledger.upkeep import clamp
 
 
 def open_account(state: State, lesson: r.Lesson) -> None:
@@ -25,7 +26,7 @@ def open_account(state: State, lesson: r.Lesson) -> None:
         replaces=lesson.replaces,
     )
     if lesson.held or not _supersede(state, account, lesson):
-        _post(state, account, lesson, "added", account.energy)
+        post(state, account, lesson, "added", account.energy)
 
 
 def see(state: State, record: r.Ticket | r.Consultation) -> None:
@@ -35,15 +36,15 @@ def see(state: State, record: r.Ticket | r.Consultation) -> None:
 
 def dispute(state: State, record: r.Feedback) -> None:
     for lesson in record.disputed:
-        if account := _charged(state, lesson):
-            _post(state, replace(account, disputed=account.disputed + 1), record, "disputed")
+        if account := current(state, lesson):
+            post(state, replace(account, disputed=account.disputed + 1), record, "disputed")
 
 
 def settle(state: State, record: r.Settlement) -> None:
     regressed = record.broke.count > 0
     totals = state.totals
     for lesson, entry in sharers(record, state).items():
-        before = _charge(state, state.accounts[lesson])
+        before = charge(state, state.accounts[lesson])
         account = replace(
             before,
             energy=clamp(before.energy + entry.change, record.cap),
@@ -58,56 +59,33 @@ def settle(state: State, record: r.Settlement) -> None:
             account = replace(account, last_break=", ".join((record.task, *record.broke.ids[:1])))
         if account.removed_by == "tick" and account.energy > 0:
             account = _revived(account)
-        _post(state, account, record, "settled", account.energy - before.energy, other=entry.lesson)
+        post(state, account, record, "settled", account.energy - before.energy, other=entry.lesson)
     state.totals = replace(totals, tasks=totals.tasks + 1, broke=totals.broke + regressed)
 
 
-def tick(state: State, record: r.Tick) -> None:
-    totals = state.totals
-    if record.number > totals.tick:
-        periods = totals.periods
-        if not periods or (periods[-1].cap, periods[-1].upkeep) != (record.cap, record.upkeep):
-            periods = (*periods, Period(totals.tick + 1, record.cap, record.upkeep))
-        state.totals = replace(totals, tick=record.number, tick_id=record.id, tick_at=record.at, periods=periods)
-    for newcomer in record.enrolled:
-        if newcomer not in state.enrolled:
-            state.enrolled[newcomer] = max(1, state.totals.tick)
-    for merge in record.merged:
-        _merge(state, merge, record)
-    for lesson in record.removed:
-        account = _charged(state, lesson)
-        if account and account.status == "active" and not account.pinned and account.energy == 0:
-            _post(state, replace(account, status="removed", removed_by="tick"), record, "starved")
-
-
-def _merge(state: State, merge: r.Merge, record: r.Tick) -> None:
-    duplicate, keeper = state.accounts.get(merge.lesson), state.accounts.get(merge.into)
-    if not duplicate or not keeper or duplicate.id == keeper.id or duplicate.pinned or duplicate.kept_apart:
-        return
-    if duplicate.status == keeper.status == "active":
-        merged = replace(_charge(state, duplicate), status="merged", successor=keeper.id)
-        _post(state, merged, record, "merged", other=keeper.id)
-        _post(state, _charge(state, keeper), record, "absorbed", other=duplicate.id)
-
-
 def decide(state: State, record: r.Decision) -> None:
-    before = _charged(state, record.lesson)
+    before = current(state, record.lesson)
     if before is None:
         return
     account = _decided(before, record, state.totals.tick)
     if account is None:
         return
+    if record.action == "confirm":
+        gone = state.cited.get(account.id, r.Citation(account.id)).gone
+        account = replace(account, excused=(*account.conflicts, *gone))
     approved_version = before.status == "held" and account.status == "active"
     if not (approved_version and _supersede(state, account, record)):
-        _post(state, account, record, record.action, account.energy - before.energy)
+        post(state, account, record, record.action, account.energy - before.energy)
+    if record.absorbs:
+        merge(state, r.Merge(record.absorbs, account.id), record)
 
 
 def retire(state: State, record: r.Replacement) -> None:
     account = state.accounts.get(record.lesson)
     if account and account.status in ("active", "held"):
-        _post(
+        post(
             state,
-            replace(_charge(state, account), status="removed", removed_by="remove", pinned=False),
+            replace(charge(state, account), status="removed", removed_by="remove", pinned=False),
             record,
             "retired",
         )
@@ -132,7 +110,7 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
             kept_apart = account.kept_apart or account.status == "merged"
             return replace(_revived(account), energy=account.energy or record.energy, kept_apart=kept_apart)
         case "approve" if account.status == "held":
-            return _revived(account)
+            return replace(_revived(account), energy=account.energy or record.energy)
         case "reject" if account.status == "held":
             return replace(account, status="removed", removed_by="reject")
     return None
@@ -144,57 +122,24 @@ def _revived(account: Account) -> Account:
 
 def _supersede(state: State, version: Account, record: r.Record) -> bool:
     """Move the balance and clocks to a new version. Of two parallel edits, the later replaces the earlier."""
-    old = _charged(state, version.replaces or "")
+    old = current(state, version.replaces or "")
     if old is None or old.id == version.id:
         return False
     # A reworded proposal is still a proposal to replace the same lesson.
     replaces = old.replaces if old.status == "held" else old.id
     unseen = None if old.id == version.replaces else old.id
     heir = replace(old, id=version.id, kind=version.kind, replaces=replaces, disputed=0, overwrote=unseen)
+    heir = replace(heir, conflicts=(), excused=())
     if heir.status == "merged":
         heir = _revived(heir)
+    elif heir.status == "removed" and isinstance(record, r.Decision):  # Approved after the old version went.
+        heir = replace(_revived(heir), energy=heir.energy or version.energy)
     emptied = replace(old, status="superseded", successor=heir.id, energy=0.0, pinned=False, removed_by=None)
-    _post(state, emptied, record, "superseded", -old.energy, other=heir.id)
-    _post(state, heir, record, "edited", heir.energy - _balance(state, heir.id), other=old.id)
+    post(state, emptied, record, "superseded", -old.energy, other=heir.id)
+    post(state, heir, record, "edited", heir.energy - _balance(state, heir.id), other=old.id)
     return True
 
 
 def _balance(state: State, lesson: str) -> float:
     account = state.accounts.get(lesson)
     return account.energy if account else 0.0
-
-
-def _charged(state: State, lesson: str) -> Account | None:
-    account = state.follow(lesson, merges=False)
-    return account and _charge(state, account)
-
-
-def _charge(state: State, account: Account) -> Account:
-    """Book the upkeep that is owed, so that the next step starts from today's balance."""
-    charged = accrue(account, state)
-    if step := upkeep_step(account, charged, state):
-        state.steps.append(step)
-    state.accounts[account.id] = charged
-    return charged
-
-
-def _post(
-    state: State, account: Account, record: r.Record, cause: str, change: float = 0.0, other: str | None = None
-) -> None:
-    previous = state.accounts.get(account.id)
-    if previous and previous.status != account.status:
-        account = replace(account, changed=record.at)
-    state.accounts[account.id] = account
-    state.steps.append(
-        Step(
-            lesson=account.id,
-            record=record.id,
-            at=record.at,
-            tick=state.totals.tick,
-            cause=cause,
-            change=change,
-            energy=account.energy,
-            status=account.status,
-            other=other,
-        )
-    )

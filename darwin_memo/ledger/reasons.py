@@ -1,9 +1,5 @@
 """Says in plain words why a lesson stays or goes, and what each step of its history was."""
 
-from typing import Literal
-
-from msgspec import Struct
-
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import short
@@ -24,29 +20,6 @@ _DECISIONS = {
     "approve": "Approved in review",
     "reject": "Rejected in review",
 }
-
-
-class Flag(Struct, frozen=True):
-    """Something about an active lesson that a person should look at. `other` is another lesson's id."""
-
-    kind: Literal["disputed", "empty", "overwrote"]
-    reason: str
-    other: str | None = None
-
-
-def flags(account: Account, economy: Economy) -> list[Flag]:
-    found: list[Flag] = []
-    if account.status != "active":
-        return found
-    if account.disputed:
-        found.append(Flag("disputed", "An agent disputed it."))
-    if account.energy == 0 and economy.lifetime(account.kind) is None and not account.pinned:
-        found.append(Flag("empty", "It is out of energy, and no tick removes its kind."))
-    if other := account.overwrote:
-        found.append(
-            Flag("overwrote", f"It replaced {short(other)}, an edit made in parallel. Compare the two.", other)
-        )
-    return found
 
 
 def count(number: int, noun: str) -> str:
@@ -129,7 +102,7 @@ def explain(step: Step, record: r.Record) -> str:
         case "added", r.Lesson():
             source = f" from {record.source}" if record.source else ""
             held = f", and held: {record.held}" if record.held else ""
-            return f"Added ({record.origin}){source}{held}."
+            return f"{'Proposed' if record.derived else f'Added ({record.origin})'}{source}{held}."
         case "upkeep", _:
             single = step.first_tick == step.tick
             return f"Upkeep for tick {step.tick}." if single else f"Upkeep for ticks {step.first_tick} to {step.tick}."
@@ -139,6 +112,19 @@ def explain(step: Step, record: r.Record) -> str:
             return f"A new version of {other}, whose balance and clocks it inherits."
         case "superseded", _:
             return f"Replaced by {other}, which takes its balance."
+        case "repeated", _:
+            return f"Another branch had proposed the same, as {other}."
+        case "cited", r.Tick():
+            citation = next(each for each in record.cited if each.lesson == step.lesson)
+            return f"Tick {step.tick} found that {whereabouts(citation) or 'its files are back'}."
+        case "contradicts", _:
+            return f"Tick {step.tick} found that it seems to contradict {other}. Both stay."
+        case "reconciled", _:
+            return f"Tick {step.tick} found that it no longer contradicts {other}."
+        case "merged", r.Decision():
+            return f"Merged into {other}, an approved version with the same wording."
+        case "absorbed", r.Decision():
+            return f"Its wording came from {other}, which was merged into it; no energy moved."
         case "merged", _:
             return f"Merged into {other} by tick {step.tick}."
         case "absorbed", _:
@@ -153,6 +139,11 @@ def explain(step: Step, record: r.Record) -> str:
             rest = f"; no upkeep for {count(record.rest, 'tick')}" if record.rest else ""
             return f"{_DECISIONS[record.action]}{rest}{f': {record.note}' if record.note else '.'}"
     raise ValueError(f"a {type(record).__name__} cannot cause the step {step.cause!r}")
+
+
+def whereabouts(citation: r.Citation) -> str:
+    moves = [f"{old} is now {new}" for old, new in citation.moved.items()]
+    return ", and ".join([*moves, *(f"{path} is gone" for path in citation.gone)])
 
 
 def _settled(step: Step, record: r.Settlement) -> str:

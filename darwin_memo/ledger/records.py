@@ -42,6 +42,8 @@ class Lesson(Stamped, frozen=True, kw_only=True):
     replaces: Id | None = None
     # Lessons imported together are enrolled by this one id, which keeps the tick's file small.
     batch: Id | None = None
+    # What a tick made this proposal from: settlements, or the lesson whose fuller wording it takes.
+    derived: tuple[Id, ...] | None = None
     # Keeps a short text from being guessed from its hash.
     salt: str = ""
 
@@ -137,11 +139,44 @@ class Settlement(Stamped, frozen=True, kw_only=True):
     flaky: Cases = Cases()
     waived: Cases = Cases()
     reproduced: Cases = Cases()
+    # The files that the task changed, if they are few.
+    changed: tuple[str, ...] = ()
 
 
 class Merge(Struct, frozen=True):
     lesson: Id
     into: Id
+
+
+class Citation(Struct, frozen=True):
+    """What has become of the files that a lesson cites. It takes the place of what an earlier tick found."""
+
+    lesson: Id
+    moved: dict[str, str] = {}
+    gone: tuple[str, ...] = ()
+
+
+class Proposal(Struct, frozen=True):
+    """`keys` name what was proposed and on what evidence, so that it is never proposed again."""
+
+    lesson: Id
+    keys: tuple[str, ...]
+
+
+class Replay(Struct, frozen=True, kw_only=True):
+    """`replayed` holds the first `MARK` digits of each episode's id, end to end, which keeps the file small."""
+
+    episodes: Count
+    batch: Count
+    cap: Fraction
+    sharp: Fraction
+    diversity: Fraction
+    over_replayed: Fraction
+    beta: Fraction
+    replayed: str
+
+
+MARK = 6
 
 
 class Tick(Stamped, frozen=True, kw_only=True):
@@ -153,16 +188,27 @@ class Tick(Stamped, frozen=True, kw_only=True):
     expired: tuple[Id, ...] = ()
     merged: tuple[Merge, ...] = ()
     removed: tuple[Id, ...] = ()
+    cited: tuple[Citation, ...] = ()
+    replay: Replay | None = None
+    proposed: tuple[Proposal, ...] = ()
+    # Contradictions that this tick is the first to see, and those that a hand edit has ended.
+    conflicts: tuple[tuple[Id, Id], ...] = ()
+    reconciled: tuple[tuple[Id, Id], ...] = ()
 
 
 class Decision(Stamped, frozen=True, kw_only=True):
-    """A person's word on a lesson. `energy` is what `refute` takes, or what `restore` gives to an empty one."""
+    """A person's word on a lesson.
+
+    `energy` is what `refute` takes, or what `restore` and `approve` give to an empty one. An approved refinement
+    `absorbs` the lesson whose wording it took.
+    """
 
     action: Action
     lesson: Id
     energy: Energy = 0.0
     rest: Count = 0
     note: str | None = None
+    absorbs: Id | None = None
 
 
 class Replacement(Stamped, frozen=True, kw_only=True):

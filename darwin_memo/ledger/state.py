@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from darwin_memo.ledger.records import Binding, Kind
+from darwin_memo.ledger.records import Binding, Citation, Kind
 
 Status = Literal["active", "held", "removed", "merged", "superseded"]
 TicketStatus = Literal["pending", "settled", "abandoned", "expired"]
@@ -39,6 +39,10 @@ class Account(Struct, frozen=True, kw_only=True):
     disputed: int = 0
     # A version from another branch that this one replaced without its writer having seen it.
     overwrote: str | None = None
+    # The lessons that it contradicts.
+    conflicts: tuple[str, ...] = ()
+    # The contradicting lessons and missing files that a person knew of when confirming it.
+    excused: tuple[str, ...] = ()
 
 
 class TicketState(Struct, frozen=True, kw_only=True):
@@ -94,13 +98,16 @@ class Step(Struct, frozen=True, kw_only=True):
 class State(Struct):
     """Plain dictionaries in a cold fold; the cache puts lazily read tables in their place.
 
-    `enrolled` maps a ticket or a cohort of lessons to the first tick that saw it. `steps` is only appended to.
+    `enrolled` maps a ticket or a cohort of lessons to the first tick that saw it, and `proposed` a proposal's keys
+    to its lesson. `steps` is only appended to.
     """
 
     accounts: MutableMapping[str, Account] = field(default_factory=dict)
     tickets: MutableMapping[str, TicketState] = field(default_factory=dict)
     enrolled: MutableMapping[str, int] = field(default_factory=dict)
     book: MutableMapping[str, Totals] = field(default_factory=dict)
+    cited: MutableMapping[str, Citation] = field(default_factory=dict)
+    proposed: MutableMapping[str, str] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
 
     @property
@@ -117,3 +124,8 @@ class State(Struct):
         while account and account.successor and (merges or account.status == "superseded"):
             account = self.accounts[account.successor]
         return account
+
+    def paths(self, lesson: str, written: tuple[str, ...]) -> tuple[str, ...]:
+        """A lesson's paths, after the renames that ticks have seen."""
+        citation = self.cited.get(lesson) if written else None
+        return tuple(dict.fromkeys(citation.moved.get(path, path) for path in written)) if citation else written

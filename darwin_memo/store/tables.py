@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from darwin_memo.ledger.fold import apply
-from darwin_memo.ledger.records import Record
+from darwin_memo.ledger.records import Citation, Record
 from darwin_memo.ledger.state import Account, State, Step, TicketState, Totals
 
 SCHEMA = """
@@ -15,6 +15,8 @@ CREATE TABLE accounts (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROW
 CREATE TABLE tickets (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
 CREATE TABLE enrolled (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
 CREATE TABLE book (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
+CREATE TABLE cited (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
+CREATE TABLE proposed (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
 CREATE INDEX tickets_status ON tickets (status);
 CREATE TABLE steps (seq INTEGER, lesson TEXT, body BLOB);
 CREATE INDEX steps_lesson ON steps (lesson);
@@ -100,14 +102,17 @@ class Folded:
             Table(self._db, "tickets", TicketState),
             Table(self._db, "enrolled", int),
             Table(self._db, "book", Totals),
+            Table(self._db, "cited", Citation),
+            Table(self._db, "proposed", str),
         )
-        accounts, tickets, enrolled, book = self._tables
-        self.state = State(accounts, tickets, enrolled, book)
+        accounts, tickets, enrolled, book, cited, proposed = self._tables
+        self.state = State(accounts, tickets, enrolled, book, cited, proposed)
 
     def load_accounts(self) -> None:
         """Read every lesson's standing at once, for a caller that will need them all."""
-        self._tables[0].load()
-        self._tables[2].load()
+        for table in self._tables:
+            if table.name in ("accounts", "enrolled", "cited"):
+                table.load()
 
     def rewind(self, seq: int) -> int:
         """Undo every record from `seq` on, or more. Returns the `seq` to go on from."""

@@ -10,7 +10,7 @@ from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import FORMAT, Lesson, Record, short
 from darwin_memo.ledger.state import Account, State, Step, TicketState
 from darwin_memo.ledger.upkeep import accrue
-from darwin_memo.ledger.wording import twin_key
+from darwin_memo.ledger.wording import same_capitals, twin_key
 from darwin_memo.store import codec, scan
 from darwin_memo.store.cache import Cache, twin_hash
 from darwin_memo.store.config import Config
@@ -128,7 +128,8 @@ class Transaction:
         """The lessons with this wording and these paths, oldest first."""
         query = "SELECT id FROM records WHERE twin = ? AND id NOT IN void ORDER BY seq, id"
         alike = (self.get(Lesson, row[0]) for row in self.db.execute(query, (twin_hash(text, paths),)).fetchall())
-        return [lesson for lesson in alike if twin_key(lesson.text, lesson.paths) == twin_key(text, paths)]
+        key = twin_key(text, paths)
+        return [each for each in alike if twin_key(each.text, each.paths) == key and same_capitals(each.text, text)]
 
     def steps(self, lesson: str) -> list[Step]:
         return self._cache.folded.steps(lesson)

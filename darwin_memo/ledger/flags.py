@@ -1,0 +1,46 @@
+"""What a person should look at in an active lesson, and an agent should be warned of."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import short
+from darwin_memo.ledger.state import Account, State
+
+
+class Flag(Struct, frozen=True):
+    """`other` is another lesson's id."""
+
+    kind: Literal["disputed", "empty", "overwrote", "contradicts", "stale"]
+    reason: str
+    other: str | None = None
+
+
+def flags(account: Account, state: State, economy: Economy) -> list[Flag]:
+    found: list[Flag] = []
+    if account.status != "active":
+        return found
+    if account.disputed:
+        found.append(Flag("disputed", "An agent disputed it."))
+    if account.energy == 0 and economy.lifetime(account.kind) is None and not account.pinned:
+        found.append(Flag("empty", "It is out of energy, and no tick removes its kind."))
+    if other := account.overwrote:
+        found.append(
+            Flag("overwrote", f"It replaced {short(other)}, an edit made in parallel. Compare the two.", other)
+        )
+    for other in contradicted(account, state):
+        found.append(Flag("contradicts", f"It seems to contradict {short(other)}.", other))
+    citation = state.cited.get(account.id)
+    if citation and (gone := [path for path in citation.gone if path not in account.excused]):
+        found.append(Flag("stale", f"It may be stale: {', '.join(gone)} {'are' if gone[1:] else 'is'} gone."))
+    return found
+
+
+def contradicted(account: Account, state: State) -> list[str]:
+    """A contradiction stands while both lessons are active, until a person has confirmed both."""
+    return [
+        other.id
+        for other in filter(None, map(state.accounts.get, account.conflicts))
+        if other.status == "active" and not (other.id in account.excused and account.id in other.excused)
+    ]
