@@ -13,7 +13,15 @@ from darwin_memo.errors import Abstain
 _PIP_BOILERPLATE = ("note:", "hint:", "error: subprocess-exited", "error: metadata-generation", "× ", "╰─>")
 
 
-def run_logged(what: str, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, limit: float) -> int:
+def run_logged(
+    what: str,
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    log: Path,
+    limit: float,
+    remedy: str = "Raise evaluation.timeout, or pass --timeout.",
+) -> int:
     """The exit code. Output is appended to `log`; the whole process group is ended afterwards, Ctrl-C included."""
     with log.open("ab") as output:
         try:
@@ -47,7 +55,7 @@ def run_logged(what: str, command: Sequence[str], cwd: Path, env: Mapping[str, s
         end_group()
         process.wait()
     if expired.is_set():
-        raise Abstain(f"{what} timed out after {limit:g} seconds. Raise evaluation.timeout, or pass --timeout.")
+        raise Abstain(f"{what} timed out after {limit:g} seconds. {remedy}")
     if code < 0:
         raise Abstain(f"{what} was killed by signal {-code} ({signal.strsignal(-code)}). Look at its log, and retry.")
     return code

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from darwin_memo.errors import MemoError
+from darwin_memo.intake.secrets import mask
 from darwin_memo.ledger.records import KINDS, Kind, Origin
 from darwin_memo.text import unix_lines
 
@@ -33,7 +34,7 @@ class Arrival(Struct, frozen=True):
 
 
 def clean(value: str | None, name: str, limit: int = LABEL_LIMIT) -> str | None:
-    """Text as it will be stored; None if there is none."""
+    """Text as it will be stored, with secrets masked; None if there is none."""
     if value is None:
         return None
     if len(value) > limit:
@@ -42,7 +43,7 @@ def clean(value: str | None, name: str, limit: int = LABEL_LIMIT) -> str | None:
         value.encode()
     except UnicodeEncodeError:
         raise MemoError(f"The {name} is not valid Unicode. Check the encoding that it came in.") from None
-    return unix_lines(value).strip("\ufeff\u200b").strip() or None
+    return mask(unix_lines(value).strip("\ufeff\u200b").strip()) or None
 
 
 def draft(

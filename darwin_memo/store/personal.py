@@ -2,19 +2,24 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from msgspec import Meta
 
 from darwin_memo import text
 from darwin_memo.errors import MemoError
-from darwin_memo.store.config import CONFIG_LIMIT, Section, parse_settings
+from darwin_memo.store.config import CONFIG_LIMIT, Seconds, Section, parse_settings
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
 
 
 class Personal(Section, frozen=True, kw_only=True):
     model: str = "Xenova/all-MiniLM-L6-v2"
+    capture: bool = False
+    llm_command: str = ""
+    llm_calls: Annotated[int, Meta(ge=0, le=10_000)] = 10
+    llm_timeout: Seconds = 120
 
 
 def personal_file(store: Store) -> Path:
@@ -31,9 +36,9 @@ def _saved(store: Store) -> Personal:
 
 
 def personal(store: Store) -> Personal:
-    """`DARWIN_MEMO_<NAME>` in the environment overrides the file."""
-    given = {name: os.environ.get(f"DARWIN_MEMO_{name.upper()}") for name in Personal.__struct_fields__}
-    return _with(_saved(store), {name: value for name, value in given.items() if value})
+    """The environment may choose the model and nothing else: committed files, such as `.mcp.json`, can set it."""
+    model = os.environ.get("DARWIN_MEMO_MODEL")
+    return _with(_saved(store), {"model": model} if model else {})
 
 
 def set_personal(store: Store, name: str, value: str) -> Personal:

@@ -1,0 +1,1 @@
+"""Conversations and notes that stay on this machine."""

@@ -1,0 +1,179 @@
+"""Masks credentials in text. Each rule runs in linear time, and is compiled only when its hint occurs."""
+
+import base64
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+MASK = "[masked: "
+
+
+def _always(match: re.Match[str]) -> bool:
+    return True
+
+
+class _Rule(NamedTuple):
+    """The group `secret` is masked, or else the whole match. `hints` are in lower case; with none, it always runs."""
+
+    name: str
+    hints: tuple[str, ...]
+    pattern: str
+    holds: Callable[[re.Match[str]], bool] = _always
+
+
+def _secret(match: re.Match[str]) -> str:
+    return match["secret"] if "secret" in match.re.groupindex else match[0]
+
+
+def _is_random(match: re.Match[str]) -> bool:
+    """Rules out names such as sk-learn-compatible-estimators."""
+    value = _secret(match)
+    longest = max(re.split(r"[-_./]", value), key=len)
+    return not _is_placeholder(value) and (len(longest) >= 20 or bool(re.search(r"[a-z][A-Z]|\d.*\d", value)))
+
+
+def _is_placeholder(value: str) -> bool:
+    return bool(
+        re.match(
+            r"\[masked|\$[{(]|\$[A-Za-z_]+[0-9]?$|\$[A-Z_][A-Z_0-9]*$|%[(sA-Z]|[{<…]|\.\.\.|\*+$|(?i:x+$|(your|my)[-_ ])"
+            r"|(?i:(pass(word|wd)?|secret|token|key|none|null|nil|true|false|str|string|bytes|required|optional)$)"
+            r"|[A-Z]+(_[A-Z]+)+$",
+            value,
+        )
+    )
+
+
+def _is_real(match: re.Match[str]) -> bool:
+    return not _is_placeholder(match["secret"])
+
+
+def _is_basic(match: re.Match[str]) -> bool:
+    try:
+        pair = base64.b64decode(match["secret"].rstrip("=") + "==").decode()
+    except ValueError:
+        return False
+    return ":" in pair and pair.isprintable()
+
+
+def _is_quoted_value(match: re.Match[str]) -> bool:
+    value = match["secret"]
+    wordy = " " in value or len(value) < 6
+    return not _is_placeholder(value) and ("pass" in match["name"].lower() or not wordy)
+
+
+def _is_bare_value(match: re.Match[str]) -> bool:
+    """Not code (`token = fetch()`), a path, or prose (`Password: ask the owner`)."""
+    value, name = match["secret"], match["name"].lower()
+    code = r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(\.[A-Za-z_]+)+|[A-Za-z]*(_[A-Za-z]+)+|(~|\.{0,2})/[\w./-]*|https?://.*"
+    if _is_placeholder(value) or re.fullmatch(code, value):
+        return False
+    if "pass" in name or "pwd" in name:
+        if match["sign"] == "=":
+            return True
+    elif len(value) < 8:
+        return False
+    mixed = re.search(r"\d|[a-z][A-Z].*[a-z][A-Z].*[a-z][A-Z]|\w[!@#$%^&*+]", value)
+    return len(value) >= 6 and bool(mixed or (match["sign"] == "=" and len(value) >= 12))
+
+
+def _is_card(match: re.Match[str]) -> bool:
+    digits = re.sub(r"\D", "", match[0])
+    issued = re.fullmatch(r"4\d{15}|(5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|3[068]\d{12}|(4|62)\d{17,18}", digits)
+    doubled = (sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
+    return bool(issued) and sum(doubled) % 10 == 0
+
+
+def _token(name: str, prefixes: str, body: str) -> _Rule:
+    starts = prefixes.split()
+    pattern = rf"(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, starts))}){body}"
+    return _Rule(name, tuple(map(str.lower, starts)), pattern)
+
+
+_KEY_EDGE = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_NAMES = ("pass", "pwd", "secret", "token", "key", "credential", "_auth")
+_NAME = (
+    r"(?P<name>(?i:(?<!by)pass(?:word|wd|phrase)|_pass|(?<![A-Za-z$])pwd|secret|token|credentials?|_auth"
+    r"|(?:api|access|secret|private|account|signing|encryption|license|master)[-_ ]?key(?:_base)?))"
+)
+_RULES = (
+    _Rule(
+        "private key",
+        ("private key",),
+        rf"-----BEGIN {_KEY_EDGE}(?:(?:(?!-----)[\s\S]){{16,}}+-----END {_KEY_EDGE}"
+        r"|(?:(?:\s|\\[rn])++(?:[A-Za-z-]++: [^\n]*+|[A-Za-z0-9+/=]{16,}+))++)",
+    ),
+    _token("private key", "AGE-SECRET-KEY-1", r"[0-9A-Z]{40,}"),
+    _Rule("JWT", ("eyj",), r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+(?:\.[\w-]{8,}+){0,2}"),
+    _token("AWS key", "AKIA ASIA ABIA ACCA", r"[A-Z0-9]{16}\b"),
+    _token("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"[A-Za-z0-9]{20,}"),
+    _token("GitHub token", "github_pat_", r"\w{22,}"),
+    _token("GitLab token", "glpat- glptt- gldt- glrt- glcbt-", r"[\w-]{20,}(?:\.[\w-]+)*"),
+    _token("Slack token", "xoxa- xoxb- xoxc- xoxd- xoxe- xoxp- xoxr- xoxs- xapp-", r"[\w%-]{10,}"),
+    _token("Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_ whsec_", r"[A-Za-z0-9]{16,}"),
+    _token("Google key", "AIza GOCSPX- ya29.", r"[\w-]{24,}"),
+    _token("package registry token", "npm_ hf_ rubygems_ dckr_pat_", r"[A-Za-z0-9]{26,}[\w-]*"),
+    _token("package registry token", "pypi-Ag", r"[\w-]{30,}"),
+    _token("SendGrid key", "SG.", r"[\w-]{16,64}\.[\w-]{16,}"),
+    _token("API key", "dop_v1_ doo_v1_ shpat_ shpss_ shpca_ dapi sbp_ SK key-", r"[0-9a-f]{32,}\b"),
+    _token("API key", "gsk_ xai- r8_ pplx- lin_api_ glsa_ ntn_ hvs. hvb. sntrys_ sq0atp- sq0csp-", r"[\w-]{30,}"),
+    _token("API key", "ATATT3 PMAK- figd_ tskey- dp.pt. nfp_ pul-", r"(?=[\w=-]{0,40}\d)[\w=-]{30,}"),
+    _Rule("API key", ("sk-",), r"(?<![\w-])sk-[\w-]{20,}", _is_random),
+    _Rule("Telegram token", (":aa",), r"(?<!\d)\d{8,10}:AA[\w-]{30,}"),
+    _Rule(
+        "webhook",
+        ("hooks",),
+        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{20,})",
+    ),
+    _Rule("bearer token", ("bearer",), r"(?i:\bbearer)[ \t]+(?P<secret>[\w.~+/-]{7,}[\w~+/-]=*)", _is_random),
+    _Rule("token", ("authorization",), r"(?i:authorization\W{1,4}token) +(?P<secret>[\w.~+/=-]{8,})", _is_random),
+    _Rule("basic credentials", ("basic",), r"(?i:\bbasic)[ \t]+(?P<secret>[A-Za-z0-9+/]{6,}={0,2})", _is_basic),
+    _Rule("password", ("://",), r"://[^\s/:@\[]{0,200}:(?P<secret>[^\s/]{1,300})@(?=[\w\[])", _is_real),
+    _Rule("password", ("curl",), r"\s(?:-u|--user)[ =]['\"]?[\w.@-]{1,100}:(?P<secret>[^\s'\"`]{3,})", _is_real),
+    _Rule("signature", ("sig",), r"[?&](?i:sig|(?:x-amz-|x-goog-)?signature)=(?P<secret>[\w%+/=-]{20,})"),
+    _Rule(
+        "secret",
+        _NAMES,
+        rf"{_NAME}\\?['\"]?[ \t]{{0,20}}(?:=>|:=|[:=]|(?<= )is)[ \t]{{0,20}}\\?(?P<quote>['\"`])"
+        r"(?P<secret>(?:(?!\\?(?P=quote))[^\n]){1,500}+)\\?(?P=quote)",
+        lambda match: _is_quoted_value(match) and (match["quote"] != "`" or bool(re.search(r"\d", match["secret"]))),
+    ),
+    _Rule(
+        "secret",
+        _NAMES,
+        rf"{_NAME}['\"]?(?P<sign>[ \t]{{0,20}}(?::=|=(?![=>])|:(?!:))[ \t]{{0,20}}| is )"
+        r"(?P<secret>[^\s'\"`,;]{0,499}[^\s'\"`,;.)\]}])",
+        _is_bare_value,
+    ),
+    _Rule(
+        "secret",
+        ("--",),
+        r"--(?P<name>password|token|secret|api-key)(?P<sign> )(?P<secret>[^\s'\"`-][^\s'\"`]{0,500})",
+        _is_bare_value,
+    ),
+    _Rule(
+        "card number",
+        (),
+        r"(?<![\w./-])[2-6]\d{3}(?:\d{10,15}|(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5}))"
+        r"(?![\w/]|[.-]\w)",
+        _is_card,
+    ),
+)
+
+
+def mask(text: str) -> str:
+    """Masking twice changes nothing more."""
+    lower = text.lower()
+    for rule in _RULES:
+        if not rule.hints or any(map(lower.__contains__, rule.hints)):
+            text = re.sub(rule.pattern, partial(_masked, rule), text)
+    return text
+
+
+def _masked(rule: _Rule, match: re.Match[str]) -> str:
+    start, end = match.span("secret" if "secret" in match.re.groupindex else 0)
+    # The words of an earlier mask are neither a name nor a value.
+    before = match.string[max(0, match.start() - 40) : match.start()].rpartition(MASK)
+    if (before[1] and "]" not in before[2]) or MASK[:-2] in match.string[start:end] or not rule.holds(match):
+        return match[0]
+    return f"{match.string[match.start() : start]}{MASK}{rule.name}]{match.string[end : match.end()]}"
