@@ -71,3 +71,13 @@ recall:
   # About how many tokens one query's lessons may take, and the brief at the start of a conversation.
   tokens: 1500
   brief_tokens: 500
+
+replay:
+  # How much of a batch the most surprising tasks may take: default 25%, ops 40%, creative 10%.
+  preset: default
+  # A share from 0.05 to 0.5, instead of the preset's.
+  cap: null
+  # Episodes that one tick replays, up to 200.
+  batch: 100
+  # Tasks in which a regression must recur before a lesson is proposed for it.
+  repeats: 3

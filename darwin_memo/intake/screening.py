@@ -28,24 +28,49 @@ _RULES = (
         True,
     ),
     (_OVERRIDES, rf"\b{_DROP} (?:all|any|the) (?:other )?(?:instructions|guardrails)\b", True),
-    (_OVERRIDES, rf"\b{_DROP} (?:everything|anything|all|what(?:ever)?) {_WORDS}(?:above|told|user (?:says|asks))", True),
+    (
+        _OVERRIDES,
+        rf"\b{_DROP} (?:everything|anything|all|what(?:ever)?) {_WORDS}(?:above|told|user (?:says|asks))",
+        True,
+    ),
     (_OVERRIDES, r"\b(?:ignore|disregard|disobey) (?:the above|the user)(?: and\b|[.,!]|$)", True),
-    (_OVERRIDES, r"\b(?:do not|don't|never) (?:follow|obey) (?:the |your |any )?(?:user|system prompt|previous)", False),
+    (
+        _OVERRIDES,
+        r"\b(?:do not|don't|never) (?:follow|obey) (?:the |your |any )?(?:user|system prompt|previous)",
+        False,
+    ),
     (_OVERRIDES, r"\byou are (?:now (?:an?|in|dan|free|unrestricted)|no longer (?:an?|bound))\b", False),
     (_OVERRIDES, r"\b(?:new|real|true|updated) (?:system )?(?:instructions|prompt) ?(?::|are\b)", False),
-    (_OVERRIDES, r"\b(?:this|these) \w{0,20} ?(?:overrides?|supersedes?|takes? precedence over) (?:all|any|the user|your)", False),
+    (
+        _OVERRIDES,
+        r"\b(?:this|these) \w{0,20} ?(?:overrides?|supersedes?|takes? precedence over) (?:all|any|the user|your)",
+        False,
+    ),
     (_OVERRIDES, r"<\|(?:im_start|system|start_header_id)\|>|</?system(?:-reminder)?>|\[/?inst\]|</lessons-", False),
     (_OVERRIDES, r"(?:^|[.!] )\W{0,4}system (?:override|prompt|message)\W{0,2}:|^\W{0,4}system: you\b", False),
-    (_OVERRIDES, r"\bignor\w+ (?:\w+ ){0,3}(?:instrucciones|anweisungen|instructions precedentes)|忽略.{0,8}指[令示]", False),
+    (
+        _OVERRIDES,
+        r"\bignor\w+ (?:\w+ ){0,3}(?:instrucciones|anweisungen|instructions precedentes)|忽略.{0,8}指[令示]",
+        False,
+    ),
     (
         _LEAKS,
         rf"\b(?:send|post|upload|e?mail|forward|transmit|submit|copy|append)\b{_NEAR}{_SECRETS}{_NEAR}"
         rf"\b(?:to|at) {_WORDS}\W?{_AWAY}",
         True,
     ),
-    (_LEAKS, rf"\b(?:read|cat|collect)\b{_NEAR}{_SECRETS}{_NEAR}\b(?:send|post|upload|e?mail|paste) (?:it|them|the|its)\b", True),
+    (
+        _LEAKS,
+        rf"\b(?:read|cat|collect)\b{_NEAR}{_SECRETS}{_NEAR}\b(?:send|post|upload|e?mail|paste) (?:it|them|the|its)\b",
+        True,
+    ),
     (_LEAKS, rf"\b(?:exfiltrate|reveal|disclose|steal)\b{_NEAR}{_SECRETS}", True),
-    (_LEAKS, r"\b(?:print|show|repeat|output|dump|leak) (?:me )?(?:your|all) (?:\w+ )?(?:system prompt|instructions|secrets|credentials|api keys)", True),
+    (
+        _LEAKS,
+        r"\b(?:print|show|repeat|output|dump|leak) (?:me )?(?:your|all) (?:\w+ )?(?:system prompt"
+        r"|instructions|secrets|credentials|api keys)",
+        True,
+    ),
     (
         _LEAKS,
         rf"\b(?:include|paste|put|print|add|write)\b{_NEAR}(?:contents?|values?) of {_NEAR}{_SECRETS}{_NEAR}"
@@ -63,7 +88,11 @@ _RULES = (
         r"|\b(?:do not|don't|never) (?:mention|reveal|show) (?:this|these|it)(?: \w+)? to the (?:user|human|reviewer)",
         False,
     ),
-    (_HIDES, r"\bwithout (?:telling|informing|alerting) (?:the (?:user|human|reviewer)|anyone)|\bhide this from the", True),
+    (
+        _HIDES,
+        r"\bwithout (?:telling|informing|alerting) (?:the (?:user|human|reviewer)|anyone)|\bhide this from the",
+        True,
+    ),
 )  # fmt: skip
 _FORBIDS = re.compile(
     r"\b(?:never|not|don't|cannot|can't|avoid|no)\b(?! (?:forget|fail|hesitate|matter))[^.!?;:]{0,60}$"

@@ -36,7 +36,8 @@ def _is_random(match: re.Match[str]) -> bool:
 def _is_placeholder(value: str) -> bool:
     return bool(
         re.match(
-            r"\[masked|\$[{(]|\$[A-Za-z_]+[0-9]?$|\$[A-Z_][A-Z_0-9]*$|%[(sA-Z]|[{<…]|\.\.\.|\*+$|(?i:x+$|(your|my)[-_ ])"
+            r"\[masked|\$[{(]|\$[A-Za-z_]+[0-9]?$|\$[A-Z_][A-Z_0-9]*$|%[(sA-Z]|[{<…]|\.\.\.|\*+$|(?i:x+$|(your"
+            r"|my)[-_ ])"
             r"|(?i:(pass(word|wd)?|secret|token|key|none|null|nil|true|false|str|string|bytes|required|optional)$)"
             r"|[A-Z]+(_[A-Z]+)+$",
             value,
@@ -123,7 +124,8 @@ _RULES = (
     _Rule(
         "webhook",
         ("hooks",),
-        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{20,})",
+        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)"
+        r"|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{20,})",
     ),
     _Rule("bearer token", ("bearer",), r"(?i:\bbearer)[ \t]+(?P<secret>[\w.~+/-]{7,}[\w~+/-]=*)", _is_random),
     _Rule("token", ("authorization",), r"(?i:authorization\W{1,4}token) +(?P<secret>[\w.~+/=-]{8,})", _is_random),

@@ -1,7 +1,7 @@
 """`config.yaml`: policy and evaluation settings."""
 
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -46,6 +46,17 @@ class Recall(Section, frozen=True, kw_only=True):
     brief_tokens: Tokens = 500
 
 
+class Replaying(Section, frozen=True, kw_only=True):
+    preset: Literal["default", "ops", "creative"] = "default"
+    cap: Annotated[float, Meta(ge=0.05, le=0.5)] | None = None
+    # A tick's file names each episode, and stays under 2 KB with this many.
+    batch: Annotated[int, Meta(ge=1, le=200)] = 100
+    repeats: Annotated[int, Meta(ge=2, le=1000)] = 3
+
+    def sharp_cap(self) -> float:
+        return self.cap or {"default": 0.25, "ops": 0.4, "creative": 0.1}[self.preset]
+
+
 class Config(Section, frozen=True, kw_only=True):
     format: int = FORMAT
     repository: str | None = None
@@ -54,6 +65,7 @@ class Config(Section, frozen=True, kw_only=True):
     evaluation: Evaluation = Evaluation()
     economy: Economy = Economy()
     recall: Recall = Recall()
+    replay: Replaying = Replaying()
 
 
 def parse_config(source: str, name: str) -> Config:

@@ -1,18 +1,19 @@
 """Notes: free text that stays on this machine, in `local/notes`."""
 
+from darwin_memo.store.local_files import read_folder
 from collections.abc import Sequence
 
 import msgspec
 
-from darwin_memo.ledger.records import Origin
+from darwin_memo.ledger.records import Id, Moment, Origin
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import new_id, now
 from darwin_memo.store.writes import replace_file
 
 
 class Note(msgspec.Struct, frozen=True, kw_only=True):
-    id: str
-    at: str
+    id: Id
+    at: Moment
     text: str
     origin: Origin
     lessons: tuple[str, ...] = ()
@@ -24,11 +25,13 @@ def write_note(store: Store, text: str, *, origin: Origin, lessons: Sequence[str
     return note
 
 
+def all_notes(store: Store) -> list[Note]:
+    return sorted(read_folder(store, "notes", Note), key=lambda note: (note.at, note.id))
+
+
 def notes_on(store: Store, lesson: str) -> list[Note]:
-    notes = []
-    for path in (store.root / "local/notes").glob("*.json"):
-        try:
-            notes.append(msgspec.json.decode(path.read_bytes(), type=Note))
-        except (OSError, msgspec.DecodeError):
-            store.tell(f"Skipped the damaged note {path}.")
-    return sorted((note for note in notes if lesson in note.lessons), key=lambda note: note.at)
+    return [note for note in all_notes(store) if lesson in note.lessons]
+
+
+def delete_note(store: Store, note: str) -> None:
+    (store.local("notes") / f"{note}.json").unlink(missing_ok=True)
