@@ -14,7 +14,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
 
 # Set for the program. If it is an agent with our hooks, they must not capture this conversation or start another.
-NESTED = "DARWIN_MEMO_NESTED"
+_NESTED = "DARWIN_MEMO_NESTED"
 _FAILURES = 2
 
 
@@ -57,7 +57,7 @@ class Writer:
             script = '{ sh -c "$1" <prompt; echo $? >code; } | head -c 200000 >answer; exit "$(cat code)"'
             command = ("sh", "-c", script, "sh", self._settings.llm_command)
             seconds = self._settings.llm_timeout
-            env = git.environment() | {NESTED: "1"}
+            env = git.environment() | {_NESTED: "1"}
             if code := run_logged("it", command, Path(scratch), env, log, seconds, "Raise llm_timeout."):
                 raise MemoError(f"it ended with exit code {code}")
             said = text.decode(answer.read_bytes()).strip()

@@ -5,7 +5,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from darwin_memo.actions import add, curate, embed, evaluate, forget, init, inspect, query, search, tick, tickets
+from darwin_memo.actions import (
+    add,
+    capture,
+    curate,
+    embed,
+    evaluate,
+    forget,
+    history,
+    init,
+    inspect,
+    query,
+    search,
+    tick,
+    tickets,
+)
 from darwin_memo.actions.add import Added
 from darwin_memo.actions.connect import Connected, connect
 from darwin_memo.actions.imports import Imported, import_files
@@ -18,6 +32,7 @@ from darwin_memo.actions.tickets import Caller
 from darwin_memo.actions.views import LessonView, TicketView
 from darwin_memo.intake.drafts import draft
 from darwin_memo.store.folder import Notify, Store, ignore
+from darwin_memo.store.notes import Note
 
 StrPath = str | os.PathLike[str]
 
@@ -146,6 +161,10 @@ class Memory:
     def tick(self, count: int | None = None, *, dry_run: bool = False, if_due: bool = False) -> tick.Ticked:
         return tick.tick(self._store, count=count, dry_run=dry_run, if_due=if_due)
 
+    @property
+    def history(self) -> "History":
+        return History(self._store)
+
     def why(self, lesson: str) -> inspect.Why:
         return inspect.why(self._store, lesson)
 
@@ -199,3 +218,33 @@ class Memory:
     # Last, because from here on its name hides the built-in in annotations.
     def list(self, *, all: bool = False) -> list[LessonView]:
         return inspect.list_lessons(self._store, everything=all)
+
+
+class History:
+    """Conversations and notes on this machine."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def ingest(self, *files: StrPath) -> capture.Ingested:
+        return capture.ingest(self._store, [Path(file) for file in files])
+
+    def search(
+        self, text: str, limit: int = 10, *, since: str | None = None, until: str | None = None
+    ) -> list[history.Hit]:
+        return history.search(self._store, text, since=since, until=until, limit=limit)
+
+    def day(self, date: str) -> history.Day:
+        return history.day(self._store, date)
+
+    def show(self, id: str) -> history.Shown:
+        return history.show(self._store, id)
+
+    def note(self, text: str) -> Note:
+        return capture.note(self._store, text)
+
+    def digest(self) -> capture.Digested:
+        return capture.digest(self._store)
+
+    def forget(self, id: str | None = None, *, day: str | None = None, all: bool = False) -> capture.Erased:
+        return capture.forget(self._store, id, day=day, everything=all)

@@ -35,6 +35,7 @@ def new_lesson(
     batch: str | None = None,
     replaces: str | None = None,
     start: float | None = None,
+    derived: tuple[str, ...] | None = None,
 ) -> Lesson:
     return Lesson(
         **tx.stamp(),
@@ -43,6 +44,7 @@ def new_lesson(
         held=held,
         batch=batch,
         replaces=replaces,
+        derived=derived,
         salt=os.urandom(16).hex(),
     )
 

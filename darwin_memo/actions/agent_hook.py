@@ -1,10 +1,12 @@
-"""What Claude Code's hooks do: a brief when a conversation starts, and recall for each prompt."""
+"""What Claude Code's hooks do: a brief when a conversation starts, recall for each prompt, and capture."""
 
+import os
 import time
 from collections.abc import Callable
 
 from msgspec import Struct
 
+from darwin_memo.actions import background
 from darwin_memo.actions.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.actions.fence import entry, fenced
 from darwin_memo.actions.query import select
@@ -12,6 +14,7 @@ from darwin_memo.actions.search import QUERY_LIMIT
 from darwin_memo.actions.views import LessonView, Viewer
 from darwin_memo.recall.passages import passages
 from darwin_memo.store.folder import Store
+from darwin_memo.store.personal import personal
 from darwin_memo.store.servings import Serving, conversation_file, read_conversation, write_conversation
 from darwin_memo.text import tokens
 
@@ -68,4 +71,10 @@ def user_prompt(store: Store, event: Event, deliver: Deliver) -> None:
             write_conversation(path, conversation)
 
 
-EVENTS = {"SessionStart": session_start, "UserPromptSubmit": user_prompt}
+def capture(store: Store, event: Event, deliver: Deliver) -> None:
+    """The transcript may lag behind the hook. What one reading misses, the next takes up."""
+    if event.transcript_path and personal(store).capture:
+        background.start(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript_path)))
+
+
+EVENTS = {"SessionStart": session_start, "UserPromptSubmit": user_prompt, "PreCompact": capture, "SessionEnd": capture}

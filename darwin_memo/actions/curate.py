@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from darwin_memo.actions.add import new_lesson
+from darwin_memo.actions.drafts import decide_draft, draft_named, edit_draft, view_draft
 from darwin_memo.actions.views import LessonView, Viewer
 from darwin_memo.errors import MemoError
 from darwin_memo.intake import drafts
@@ -27,14 +28,23 @@ _APPLIES_TO: dict[str, tuple[Status, ...]] = {
 def decide(store: Store, action: Action, lesson: str, note: str | None = None) -> LessonView:
     note = drafts.clean(note, "note")
     with store.transaction() as tx:
+        if local := draft_named(store, tx, lesson):
+            return decide_draft(store, tx, local, action)
         account = _eligible(tx, action, lesson)
         if action == "remove" and account.pinned:
             raise MemoError(f"Lesson {short(account.id)} is pinned. Run `darwin-memo unpin {short(account.id)}` first.")
         if (action, account.pinned) not in (("pin", True), ("unpin", False)):
             economy = tx.config.economy
-            energy = {"refute": economy.refute_cost, "restore": economy.start}.get(action, 0.0)
+            energy = {"refute": economy.refute_cost, "restore": economy.start, "approve": economy.start}.get(
+                action, 0.0
+            )
+            absorbs = _refined_from(tx, account) if action == "approve" else None
             rest = economy.rest_ticks(account.kind) if action == "confirm" else 0
-            tx.append(Decision(**tx.stamp(), action=action, lesson=account.id, energy=energy, rest=rest, note=note))
+            tx.append(
+                Decision(
+                    **tx.stamp(), action=action, lesson=account.id, energy=energy, rest=rest, note=note, absorbs=absorbs
+                )
+            )
         return Viewer(tx).lesson(account.id)
 
 
@@ -49,8 +59,8 @@ def edit(
 ) -> LessonView:
     """Write a new version, which inherits balance and clocks. An empty `when` or `paths` clears it."""
     with store.transaction() as tx:
-        account = _eligible(tx, "edit", lesson)
-        old = tx.get(Lesson, account.id)
+        local = draft_named(store, tx, lesson)
+        old = view_draft(local) if local else Viewer(tx).lesson(_eligible(tx, "edit", lesson).id)
         draft = drafts.draft(
             old.text if text is None else text,
             when=old.when if when is None else when,
@@ -60,10 +70,19 @@ def edit(
         )
         if (draft.text, draft.when, draft.kind, draft.paths) == (old.text, old.when, old.kind, old.paths):
             raise MemoError(f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind or path.")
+        if local:
+            return edit_draft(store, local, draft)
         # `start` counts only if the old version's file is later deleted by hand.
-        version = new_lesson(tx, draft, replaces=old.id, start=round(account.energy, 9))
+        version = new_lesson(tx, draft, replaces=old.id, start=old.energy, derived=old.derived or None)
         tx.append(version, Replacement(**tx.stamp(), lesson=old.id))
         return Viewer(tx).lesson(version.id)
+
+
+def _refined_from(tx: Transaction, proposal: Account) -> str | None:
+    """The lesson whose wording a proposed version took, if the two still have the same."""
+    version = tx.get(Lesson, proposal.id)
+    sources = (tx.find(each) for each in version.derived or ())
+    return next((each.id for each in sources if isinstance(each, Lesson) and each.text == version.text), None)
 
 
 def _eligible(tx: Transaction, action: str, lesson: str) -> Account:

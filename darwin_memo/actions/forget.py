@@ -43,11 +43,14 @@ def _erase(tx: Transaction, lessons: list[str]) -> None:
 
 
 def _family(tx: Transaction, lesson: str) -> list[str]:
+    """Its versions and merged copies, and proposals that hold its words. A proposal takes no other lesson along."""
     links: defaultdict[str, set[str]] = defaultdict(set)
-    for account in tx.state.accounts.values():
-        for other in filter(None, (account.successor, account.replaces)):
-            links[account.id].add(other)
-            links[other].add(account.id)
+    for record, account in tx.lessons():
+        if account.successor:
+            links[account.id].add(account.successor)
+            links[account.successor].add(account.id)
+        for source in filter(None, (account.replaces, *(record.derived or ()))):
+            links[source].add(account.id)
     family = [lesson]
     for member in family:
         family.extend(sorted(links[member].difference(family)))

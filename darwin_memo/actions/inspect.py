@@ -7,14 +7,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from darwin_memo.actions.drafts import draft_named, open_drafts, view_draft
 from darwin_memo.actions.views import LessonView, TicketView, Viewer
 from darwin_memo.ledger import hashing, reasons
-from darwin_memo.ledger.records import FORMAT, Forgetting
+from darwin_memo.ledger.flags import flags
+from darwin_memo.ledger.records import FORMAT, Forgetting, Settlement
 from darwin_memo.ledger.state import Status
 from darwin_memo.ledger.upkeep import upkeep_step
 from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
-from darwin_memo.store.notes import Note, notes_on
+from darwin_memo.store.notes import Note, all_notes, notes_on
 from darwin_memo.store.transaction import Transaction, now
 
 
@@ -33,12 +35,16 @@ class HistoryStep(Struct, frozen=True, kw_only=True):
 
 
 class Why(LessonView, frozen=True, kw_only=True):
-    """`versions` are the earlier ones, oldest first, and `absorbed` the duplicates merged into any of them."""
+    """`versions` are the earlier ones, oldest first, and `absorbed` the duplicates merged into any of them.
+
+    `tasks_behind` names the tasks from which replay proposed it.
+    """
 
     history: list[HistoryStep]
     versions: list[str]
     absorbed: list[str]
     notes: list[Note]
+    tasks_behind: list[str]
 
 
 class Stats(Struct, frozen=True, kw_only=True):
@@ -83,12 +89,18 @@ def list_lessons(store: Store, *, everything: bool = False) -> list[LessonView]:
 
 
 def review(store: Store) -> list[LessonView]:
-    """What waits for a person: held lessons, and flagged ones."""
-    return [lesson for lesson in list_lessons(store, everything=True) if lesson.status == "held" or lesson.flags]
+    """What waits for a person: held lessons, flagged ones, and this machine's drafts."""
+    with store.transaction() as tx:
+        viewer, economy = Viewer(tx), tx.config.economy
+        waiting = (each for each in tx.lessons() if each[1].status == "held" or flags(each[1], tx.state, economy))
+        return [*(viewer.view(*each) for each in waiting), *map(view_draft, open_drafts(store, tx))]
 
 
 def why(store: Store, lesson: str) -> Why:
     with store.transaction() as tx:
+        if local := draft_named(store, tx, lesson):
+            notes = [note for note in all_notes(store) if note.id in local.evidence]
+            return Why(**asdict(view_draft(local)), history=[], versions=[], absorbed=[], notes=notes, tasks_behind=[])
         identifier = tx.lesson_id(lesson)
         steps = tx.steps(identifier)
         if owed := upkeep_step(tx.state.accounts[identifier], tx.account(identifier), tx.state):
@@ -116,7 +128,9 @@ def why(store: Store, lesson: str) -> Why:
         ]
         absorbed = [step.other for step in steps if step.cause == "absorbed" and step.other]
         view = asdict(Viewer(tx).lesson(identifier))
-        return Why(**view, history=history, versions=versions, absorbed=absorbed, notes=notes_on(store, identifier))
+        behind = [task.task for task in map(tx.find, view["derived"]) if isinstance(task, Settlement)]
+        notes = notes_on(store, identifier)
+        return Why(**view, history=history, versions=versions, absorbed=absorbed, notes=notes, tasks_behind=behind)
 
 
 def stats(store: Store) -> Stats:

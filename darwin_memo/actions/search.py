@@ -81,11 +81,23 @@ def ranked(
     """Best first. Energy only breaks ties."""
     index, scope, passes = LessonIndex(tx), Scope(store, paths, text), filters.test()
 
+    state = tx.state
+
+    def served_as(n: int) -> str | None:
+        own = index.id_of(n)
+        if passes(state.accounts[own]):
+            return own
+        keeper = index.stands_for(n)
+        return keeper if passes(state.accounts[keeper]) else None
+
     def allowed(n: int) -> bool:
-        return passes(tx.state.accounts[index.id_of(n)])
+        return served_as(n) is not None
 
     scopes = filter(scope.names, index.scopes()) if scope.named else ()
     about = [n for each in scopes for n in index.with_scope(each)[:_SCOPED_CANDIDATES] if allowed(n)]
+    for citation in state.cited.values() if scope.named else ():
+        if scope.names(list(citation.moved.values())) and (n := index.number(citation.lesson)) and allowed(n):
+            about.append(n)
     ranking = rank(
         index.words,
         " ".join((text, *scope.given[:_FEW])),
@@ -97,10 +109,14 @@ def ranked(
     )
     if ranking.unembedded:
         finish_later(store)
-    for n, explanation in ranking.found.items() if index.has_scopes() else ():
-        if patterns := index.lesson(n).paths:
+    for n, explanation in ranking.found.items() if index.has_scopes() or about else ():
+        lesson = index.lesson(n)
+        citation = state.cited.get(lesson.id)
+        if patterns := (*state.paths(lesson.id, lesson.paths), *(citation.moved.values() if citation else ())):
             scope.weigh(explanation, patterns, decisive=len(about) <= _FEW)
-    hits = [(index.id_of(n), why) for n, why in ranking.found.items() if why.relevance > 0 or why.matched]
+    # In rising order, so that a lesson keeps the best of its own and its duplicates' scores.
+    scored = sorted(ranking.found.items(), key=lambda hit: hit[1].relevance)
+    hits = {served_as(n) or "": why for n, why in scored if why.relevance > 0 or why.matched}.items()
     return sorted(hits, key=lambda hit: (-hit[1].relevance, -tx.account(hit[0]).energy, hit[0]))
 
 

@@ -115,7 +115,7 @@ def _catch_up(store: Store, github: GitHub, runs: Runs, tip: str) -> Sweep:
         result.incomplete = str(trouble)
         return result
     with store.transaction() as tx:
-        result.tick = run_ticks(store, tx, due_days(store, tx, tip))
+        result.tick = run_ticks(store, tx, due_days(store, tx, tip), tip)
     return result
 
 

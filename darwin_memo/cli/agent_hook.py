@@ -9,14 +9,18 @@ from pathlib import Path
 
 # Leaves time for the interpreter's own start and end.
 _SECONDS = 1.6
+# These two have no answer to wait for, and Claude Code allows the second only 1.5 seconds.
+_PATIENCE = {"PreCompact": 0.0, "SessionEnd": 0.0}
 _INPUT_SECONDS = 0.7
 _INPUT_LIMIT = 8 << 20
 
 
 def run_hook(name: str, options: list[str]) -> None:
     """The work is done in a child. If that is late, it finishes warming the cache with nobody waiting."""
+    if os.environ.get("DARWIN_MEMO_NESTED"):  # The agent is our own llm_command.
+        return
     given = os.environ.get("DARWIN_MEMO_HOOK_SECONDS", "")
-    deadline = time.monotonic() + (int(given[:4]) if given.isdecimal() else _SECONDS)
+    deadline = time.monotonic() + (int(given[:4]) if given.isdecimal() else _PATIENCE.get(name, _SECONDS))
     with suppress(OSError):
         event = _read(0, time.monotonic() + _INPUT_SECONDS)
         reading, writing = os.pipe()

@@ -23,7 +23,7 @@ def _decision(action: Action, done: str, summary: str) -> click.Command:
             back = f"Bring it back with: darwin-memo restore {short(view.id)}"
             say(
                 f"{done} {short(view.id)}, with energy {view.energy:.2f}.",
-                back if view.status == "removed" else view.reason,
+                back if view.status == "removed" and not view.draft else view.reason,
             )
 
         door.show(curate.decide(door.store, action, lesson, note), describe)

@@ -13,7 +13,7 @@ def hook(door: Door, event: str) -> None:
     """Run a hook, or install the git hook that stages tickets.
 
     EVENT is install, uninstall or pre-commit for git; or one of Claude Code's events, which read JSON from stdin
-    and always exit with 0: SessionStart, UserPromptSubmit.
+    and always exit with 0: SessionStart, UserPromptSubmit, PreCompact, SessionEnd.
     """
     from darwin_memo.actions import commit_hook
 

@@ -53,6 +53,11 @@ def _describe_why(lesson: inspect.Why) -> None:
         f"Last seen: {seen}. Last confirmed: {confirmed}.",
         "",
         lesson.reason,
+        *(flag.reason for flag in lesson.flags),
+        *(f"Moved: {old} is now {new}" for old, new in lesson.moved.items()),
+        f"Proposed from the tasks: {', '.join(lesson.tasks_behind)}" if lesson.tasks_behind else None,
+        f"Earlier versions: {', '.join(map(short, lesson.versions))}" if lesson.versions else None,
+        f"Merged into it: {', '.join(map(short, lesson.absorbed))}" if lesson.absorbed else None,
         f"Bring it back with: darwin-memo restore {short(lesson.id)}"
         if lesson.status in ("removed", "merged")
         else None,
@@ -69,7 +74,8 @@ def _describe_why(lesson: inspect.Why) -> None:
         )
         for step in lesson.history
     )
-    table(("date", "record", "change", "energy", "what happened"), rows)
+    if lesson.history:
+        table(("date", "record", "change", "energy", "what happened"), rows)
 
 
 @command("stats")

@@ -11,7 +11,7 @@ from darwin_memo.cli.door import Door, command, say
 @click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
 @click.option("--if-due", is_flag=True, help="One tick for each day with commits that has not had one.")
 def tick(door: Door, count: int | None, dry_run: bool, if_due: bool) -> None:
-    """Charge upkeep, merge duplicates, and remove what has run out."""
+    """Charge upkeep, replay, merge duplicates, and remove what has run out."""
     door.show(ticking.tick(door.store, count=count, dry_run=dry_run, if_due=if_due), _describe)
 
 
@@ -27,5 +27,8 @@ def _describe(result: ticking.Ticked) -> None:
     )
     if result.dry_run:
         say("Nothing was written.")
-    elif result.removed or result.merged:
+        return
+    if result.removed or result.merged:
         say("Bring a lesson back with: darwin-memo restore ID")
+    if result.proposed or result.drafted or result.conflicts or result.stale:
+        say("See what waits for a decision with: darwin-memo review")

@@ -26,6 +26,7 @@ from darwin_memo.actions.views import LessonView
 from darwin_memo.errors import MemoError
 from darwin_memo.intake.drafts import draft
 from darwin_memo.ledger.records import Kind
+from darwin_memo.mcp.history import look_up
 from darwin_memo.mcp.worktrees import store_for
 from darwin_memo.store.folder import Store
 from darwin_memo.text import printable
@@ -178,7 +179,22 @@ def build_server(place: Path | None) -> MCPServer:
             why = inspect.why(store, id)
         # Held text must not reach an agent by this door either.
         if why.status == "held":
-            why = replace(why, text="(held for review)", when=None, source=None, paths=(), history=[])
+            why = replace(why, text="(held for review)", when=None, source=None, paths=(), history=[], notes=[])
         return _reply(_plain(replace(why, history=why.history[-_STEPS:])) | {"caution": CAUTION})
+
+    @server.tool(
+        annotations=_hints(read_only=True),
+        description="Look through past conversations and notes on this machine. query: words to find. "
+        "day: YYYY-MM-DD. id: a result, to read around it.",
+    )
+    def memory_history(
+        context: Context,
+        query: str | None = None,
+        day: str | None = None,
+        id: str | None = None,
+        worktree: str | None = None,
+    ) -> CallToolResult:
+        with opened(context, worktree) as store:
+            return _reply(*look_up(store, query, day, id))
 
     return server

@@ -1,13 +1,13 @@
 """Finds the lessons that repeat, refine or contradict one another."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
 from darwin_memo.globs import fixed_part, is_within
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.records import Lesson, Merge
+from darwin_memo.ledger.records import Citation, Lesson, Merge
 from darwin_memo.ledger.state import State
 from darwin_memo.nocturne.phrasing import Words, canonical
 from darwin_memo.nocturne.relation import Claim, relate
@@ -28,11 +28,11 @@ class Entry(NamedTuple):
 class Survey:
     """The active lessons' wording, worked out once for any number of ticks. Pairs are (older, newer)."""
 
-    def __init__(self, lessons: Sequence[Lesson], state: State) -> None:
+    def __init__(self, lessons: Sequence[Lesson], state: State, cited: Mapping[str, Citation]) -> None:
         self._state = state
         oldest_first = sorted(lessons, key=lambda each: (state.accounts[each.id].created, each.seq, each.id))
-        self.entries = {each.id: _entry(each, state) for each in oldest_first}
-        entries = list(self.entries.values())
+        self._entries = {each.id: _entry(each, cited.get(each.id)) for each in oldest_first}
+        entries = list(self._entries.values())
         copies: defaultdict[tuple[Words, frozenset[str]], list[Entry]] = defaultdict(list)
         for entry in entries:
             copies[entry.claim.words, entry.paths].append(entry)
@@ -73,9 +73,13 @@ class Survey:
     def conflicts(self, going: Collection[str]) -> list[tuple[str, str]]:
         return [(older.id, newer.id) for older, newer in self._standing(self._conflicts, going)]
 
-    def contradict(self, one: str, other: str) -> bool:
-        first, second = self.entries[one], self.entries[other]
-        return _same_case(first, second) and relate(first.claim, second.claim) == "contradiction"
+    def reconciled(self) -> Iterator[tuple[str, str]]:
+        """Recorded contradictions that the lessons' wording no longer bears out."""
+        for one, first in self._entries.items():
+            for other in self._state.accounts[one].conflicts:
+                second = self._entries.get(other) if one < other else None
+                if second and not (_same_case(first, second) and relate(first.claim, second.claim) == "contradiction"):
+                    yield one, other
 
     def _standing(self, pairs: list[tuple[Entry, Entry]], going: Collection[str]) -> Iterator[tuple[Lesson, Lesson]]:
         for older, newer in pairs:
@@ -84,9 +88,10 @@ class Survey:
                 yield both
 
 
-def _entry(lesson: Lesson, state: State) -> Entry:
+def _entry(lesson: Lesson, citation: Citation | None) -> Entry:
     when = canonical(lesson.when) if lesson.when else ()
-    return Entry(lesson, Claim(lesson.text), when, frozenset(state.paths(lesson.id, lesson.paths)))
+    moved = citation.moved if citation else {}
+    return Entry(lesson, Claim(lesson.text), when, frozenset(moved.get(path, path) for path in lesson.paths))
 
 
 def _close_pairs(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:

@@ -15,6 +15,7 @@ _WORD = re.compile(rf"[{_HAN}]|[^\s{_HAN}]*[^\s{_HAN},.;:!]|[,;:]|[.!]+")
 _LEAD = re.compile(
     r"(?:(?:note|important|tip|remember):|please|(?:remember|make sure|be sure) to|you must|always)\s+", re.IGNORECASE
 )
+_SHOUT = re.compile(r"(?<!\S)[A-Z']+(?=[,.;:!]*(?:\s|$))")
 _SPELLINGS = {
     "can't": ("can", "not"),
     "cannot": ("can", "not"),
@@ -45,7 +46,11 @@ def canonical(text: str) -> Words:
         if number % 2:
             words += piece[1:-1].split() if re.fullmatch(r"`[^`\"']*`", piece) else [piece]
         else:
-            _read_prose(piece.lower() if shouted else piece, words, closes=text.endswith(piece))
+            _read_prose(
+                _SHOUT.sub(lambda word: word[0].lower(), piece) if shouted else piece,
+                words,
+                closes=text.endswith(piece),
+            )
     if words[-1:] == [STOP] and not text.endswith(("`", " .")):
         words.pop()
     return _without_commas(_rotated(words))

@@ -1,9 +1,11 @@
 """The lessons' place in the word index, kept level with the store's cache."""
 
 import json
+from collections import Counter
 from typing import cast
 
 from darwin_memo.ledger.records import Lesson
+from darwin_memo.recall.terms import terms
 from darwin_memo.recall.words import WordIndex
 from darwin_memo.store import codec
 from darwin_memo.store.transaction import Transaction
@@ -43,6 +45,23 @@ class LessonIndex:
 
     def id_of(self, n: int) -> str:
         return str(self._db.execute("SELECT name FROM texts WHERE n = ?", (n,)).fetchone()[0])
+
+    def number(self, lesson: str) -> int | None:
+        row = self._db.execute("SELECT n FROM records JOIN texts USING (n) WHERE id = ?", (lesson,)).fetchone()
+        return row[0] if row else None
+
+    def stands_for(self, n: int) -> str:
+        """A merged lesson's words stay in the index, and lead to the lesson that it was merged into."""
+        account = self._tx.state.accounts[self.id_of(n)]
+        while account.status == "merged" and account.successor:
+            account = self._tx.state.accounts[account.successor]
+        return account.id
+
+    def leads_to(self, lesson: str) -> str | None:
+        """The lesson that a search for this one's own words finds in its place."""
+        n = self.number(lesson)
+        indexed = n is not None and self.words.terms_of(n) == Counter(terms(self.text(n)))
+        return self.stands_for(n) if n is not None and indexed else None
 
     def lesson(self, n: int) -> Lesson:
         return self._tx.get(Lesson, self.id_of(n))

@@ -1,7 +1,7 @@
 """Vectors, cached by model and text in a file of their own, so that they outlive a rebuild of the index."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +24,10 @@ class VectorCache:
     def put(self, model: int, vectors: Iterable[tuple[int, "Vectors"]]) -> None:
         rows = ((model, key, vector.tobytes()) for key, vector in vectors)
         self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+
+    def keep_only(self, keys: Container[int]) -> None:
+        stored = self._db.execute("SELECT rowid, key FROM vectors").fetchall()
+        self._db.executemany("DELETE FROM vectors WHERE rowid = ?", ((row,) for row, key in stored if key not in keys))
 
 
 @contextmanager

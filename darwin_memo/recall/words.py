@@ -61,6 +61,10 @@ class WordIndex:
         db.execute("DELETE FROM extent")
         db.execute("INSERT INTO extent VALUES (?, ?, ?)", (self.size, self._length, self.edition))
 
+    def compact(self) -> None:
+        """FTS5 keeps the terms of a deleted text until its segments are merged."""
+        self._db.execute("INSERT INTO words (words) VALUES ('optimize')")
+
     def keyed(self) -> list[tuple[int, int]]:
         return self._db.execute("SELECT n, key FROM texts ORDER BY name").fetchall()
 

@@ -16,7 +16,7 @@ SERVER_FILES = {
     "codex": ".codex/config.toml",
 }
 HOOKS_FILE = ".claude/settings.json"
-_HOOKS = ("SessionStart", "UserPromptSubmit")
+_HOOKS = ("SessionStart", "UserPromptSubmit", "PreCompact", "SessionEnd")
 
 Edit = Callable[[str], str]
 

@@ -1,12 +1,12 @@
 """Notes: free text that stays on this machine, in `local/notes`."""
 
-from darwin_memo.store.local_files import read_folder
 from collections.abc import Sequence
 
 import msgspec
 
 from darwin_memo.ledger.records import Id, Moment, Origin
 from darwin_memo.store.folder import Store
+from darwin_memo.store.local_files import read_folder
 from darwin_memo.store.transaction import new_id, now
 from darwin_memo.store.writes import replace_file
 
