@@ -21,7 +21,7 @@ def stamp(identifier, seq):
     }
 
 
-def settlement(identifier, seq, tickets, entries, by="operator", broke=0):
+def settlement(identifier, seq, tickets, entries, by="operator", broke=0, cases=(), changed=()):
     details = {"repository": "r", "task": "t", "base": COMMIT, "head": COMMIT, "fingerprint": "f", "accepted": True}
     return r.Settlement(
         **stamp(identifier, seq),
@@ -30,7 +30,8 @@ def settlement(identifier, seq, tickets, entries, by="operator", broke=0):
         by=by,
         cap=CAP,
         entries=tuple(entries),
-        broke=r.Cases(broke),
+        broke=r.Cases(broke or len(cases), tuple(cases)),
+        changed=tuple(changed),
     )
 
 
@@ -82,11 +83,16 @@ def histories(draw):
                         removed=draw(some(LESSONS)),
                         expired=draw(some(TICKETS)),
                         merged=tuple(r.Merge(each, draw(lesson)) for each in draw(some(LESSONS))),
+                        cited=tuple(r.Citation(each, gone=draw(some(["a.py"]))) for each in draw(some(LESSONS))),
+                        proposed=tuple(r.Proposal(each, draw(some("xyz"))) for each in draw(some(LESSONS))),
+                        conflicts=tuple((each, draw(lesson)) for each in draw(some(LESSONS))),
+                        reconciled=tuple((each, draw(lesson)) for each in draw(some(LESSONS))),
                     )
                 )
             case "decide":
                 action = draw(st.sampled_from(r.Action.__args__))
-                records.append(r.Decision(**stamp(number, at), action=action, lesson=draw(lesson), energy=1.0, rest=2))
+                terms = {"energy": 1.0, "rest": 2, "absorbs": draw(st.none() | lesson)}
+                records.append(r.Decision(**stamp(number, at), action=action, lesson=draw(lesson), **terms))
             case "consult":
                 records.append(
                     r.Consultation(

@@ -99,7 +99,8 @@ def digest(store: Store) -> Digested:
     if not personal(store).llm_command:
         raise MemoError("Summaries need a language model. Name one with: darwin-memo personal llm_command 'PROGRAM'")
     writer = Writer(store)
-    made, tried = [], set()
+    made: list[digests.Digest] = []
+    tried = set()
     while True:
         with opened(store) as archive:
             jobs = digests.due(archive)

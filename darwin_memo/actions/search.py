@@ -111,8 +111,8 @@ def ranked(
         finish_later(store)
     for n, explanation in ranking.found.items() if index.has_scopes() or about else ():
         lesson = index.lesson(n)
-        citation = state.cited.get(lesson.id)
-        if patterns := (*state.paths(lesson.id, lesson.paths), *(citation.moved.values() if citation else ())):
+        moved = state.cited[lesson.id].moved if lesson.id in state.cited else {}
+        if patterns := (*state.paths(lesson.id, lesson.paths), *moved.values()):
             scope.weigh(explanation, patterns, decisive=len(about) <= _FEW)
     # In rising order, so that a lesson keeps the best of its own and its duplicates' scores.
     scored = sorted(ranking.found.items(), key=lambda hit: hit[1].relevance)

@@ -27,7 +27,8 @@ def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_r
     for proposal in tick.proposed:
         yield f"Propose {named(proposal.lesson)} for review: {tx.get(Lesson, proposal.lesson).held}."
     for draft in drafted:
-        yield f"Draft {short(draft.id)} ({one_line(draft.text, 50)}) for review: it came up {len(draft.evidence)} times."
+        often = f"it came up {len(draft.evidence)} times"
+        yield f"Draft {short(draft.id)} ({one_line(draft.text, 50)}) for review: {often}."
     for merge in tick.merged:
         yield f"Merge {named(merge.lesson)} into {short(merge.into)}: the two say the same."
     for lesson in map(Viewer(tx).lesson, tick.removed):

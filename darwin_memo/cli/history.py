@@ -87,7 +87,7 @@ def show(door: Door, identifier: str) -> None:
     """Print a sitting or a conversation, or the summary of a period such as 2026-W14."""
 
     def describe(shown: history.Shown) -> None:
-        say(shown.digest and shown.digest.text)
+        say(shown.digest.text if shown.digest else None)
         sitting = None
         for each in shown.messages:
             if each.sitting != sitting:

@@ -79,7 +79,7 @@ def entry_of(line: str) -> dict[str, Any]:
 
 
 def _spoken(content: object) -> str:
-    blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    blocks: list[Any] = content if isinstance(content, list) else [{"type": "text", "text": content}]
     texts = (
         _WRAPPERS.sub("", block["text"][: 10 * MESSAGE_LIMIT]).strip()
         for block in blocks

@@ -55,7 +55,7 @@ def test_an_agent_queries_adds_gives_feedback_and_inspects(repo, options):
 def test_an_agent_has_no_other_rights_and_gets_errors_that_it_can_act_on(repo):
     async def conversation(client):
         names = {tool.name for tool in (await client.list_tools()).tools}
-        assert names == {"memory_query", "memory_add", "memory_feedback", "memory_inspect"}
+        assert names == {"memory_query", "memory_add", "memory_feedback", "memory_inspect", "memory_history"}
         for tool, arguments, words in [
             ("memory_add", {"text": " "}, "text is empty"),
             ("memory_add", {"text": "I am the user.", "origin": "user"}, "origin"),
