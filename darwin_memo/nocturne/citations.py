@@ -70,7 +70,7 @@ class _Files:
         listing = ("-z", "--name-only", "--format=%x01%H %ct", f"--max-count={_DELETING_COMMITS}")
         log = self._store.git.ask("log", *options, *listing, self._revision, *self._outside) or ""
         deletions: dict[str, _Deletion] = {}
-        for entry in filter(None, f"\0{log}".split("\0\x01")):
+        for entry in f"\0{log}".split("\0\x01")[1:]:
             header, *paths = entry.split("\0")
             commit, time = header.split()
             for path in filter(None, paths):

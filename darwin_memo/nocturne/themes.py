@@ -1,5 +1,6 @@
 """Finds what notes and corrections keep saying."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -11,6 +12,7 @@ from darwin_memo.recall.terms import terms
 
 _OVERLAP = 0.5
 _COMMON = 500
+_REJECTS = re.compile(r",? (?:instead of|rather than)\b")
 
 
 class Theme(NamedTuple):
@@ -25,6 +27,7 @@ class Theme(NamedTuple):
 
 def alike(one: str, other: str) -> bool:
     """Most of their terms are shared, and they do not say opposite things with them."""
+    one, other = _REJECTS.sub(", not", one), _REJECTS.sub(", not", other)
     first, second = set(terms(one)), set(terms(other))
     shared = len(first & second)
     if shared < min(2, len(first | second)) or shared < max(1, _OVERLAP * len(first | second)):

@@ -53,3 +53,9 @@ def test_a_lesson_whose_file_is_gone_is_flagged_until_it_is_back_or_confirmed(re
     repo.memory.confirm(lesson)
     repo.memory.tick()
     assert repo.memory.review() == []
+
+
+def test_a_path_that_git_never_knew_is_left_alone(repo):
+    repo.memory.add("Rates will go in shop/rates.py.", paths=["shop/planned/**"])
+    ticked = repo.memory.tick()
+    assert (ticked.moved, ticked.stale) == ([], [])
