@@ -72,7 +72,7 @@ class Reader:
 
 def entry_of(line: str) -> dict[str, Any]:
     try:
-        entry = json.loads(line.lstrip("\ufeff"))
+        entry = json.loads(line.lstrip("\ufeff").rstrip(", \t\r\n"))
     except (ValueError, RecursionError):
         return {}
     return entry if isinstance(entry, dict) else {}

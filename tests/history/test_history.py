@@ -89,7 +89,7 @@ def test_a_half_written_line_waits_and_a_rewritten_file_adds_nothing_twice(repo,
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
 def test_a_transcript_as_people_save_it(repo, tmp_path, encoding, newline):
-    content = "\n\n".join(json.dumps(said(text), ensure_ascii=False) for text in ("Café\u2028crème", "Tea"))
+    content = ",\n\n".join(json.dumps(said(text), ensure_ascii=False) for text in ("Café\u2028crème", "Tea"))
     (tmp_path / "talk.jsonl").write_text(content, encoding=encoding, newline=newline)
     assert repo.memory.history.ingest(tmp_path / "talk.jsonl").added == 2
     assert "crème" in repo.memory.history.search("cafe")[0].text
