@@ -41,8 +41,14 @@ class Git:
         env = environment() | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"} | self.env
         timeout = _NETWORK_SECONDS if args[0] in ("fetch", "push", "ls-remote") else None
         try:
+            # A cloned folder can pose as a bare repository, whose config would name programs for git to run.
             return subprocess.run(
-                ("git", *args), cwd=self.folder, env=env, input=feed, capture_output=True, timeout=timeout
+                ("git", "-c", "safe.bareRepository=explicit", *args),
+                cwd=self.folder,
+                env=env,
+                input=feed,
+                capture_output=True,
+                timeout=timeout,
             )
         except FileNotFoundError as error:
             raise MemoError(f"Cannot run git in {self.folder}: {error.filename} was not found.") from None

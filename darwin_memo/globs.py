@@ -1,10 +1,25 @@
 """Path patterns, as lessons and the evaluation use them."""
 
+import re
 from collections.abc import Callable, Iterable
+
+# Matching takes time that grows exponentially with their number.
+WILDCARDS_LIMIT = 7
 
 
 def is_glob(pattern: str) -> bool:
     return any(character in pattern for character in "*?[{")
+
+
+def is_too_wild(pattern: str) -> bool:
+    """Of the alternatives in braces only one is tried at a time, so the wildest counts."""
+
+    def stars(part: str) -> int:
+        return len(re.findall(r"\*+", part))
+
+    if pattern.count("*") <= WILDCARDS_LIMIT:
+        return False
+    return stars(re.sub(r"\{([^{}]*)\}", lambda group: max(group[1].split(","), key=stars), pattern)) > WILDCARDS_LIMIT
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -20,7 +35,7 @@ def fixed_part(pattern: str) -> str:
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     """A pattern covers the paths that it names and everything below them. `**` crosses folders."""
     names = [pattern.removeprefix("./").strip("/") for pattern in patterns]
-    wild = [name for name in names if is_glob(name)]
+    wild = [name for name in names if is_glob(name) and not is_too_wild(name)]
     if not wild:
         return lambda path: any(is_within(path, name) for name in names)
 
@@ -30,6 +45,6 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     try:
         flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
         compiled = glob.compile([*wild, *(f"{name}/**" for name in wild)], flags=flags)
-    except PatternLimitException:
+    except (PatternLimitException, re.error, RecursionError):
         return lambda path: path in names
     return lambda path: compiled.match(path) or any(is_within(path, name) for name in names)

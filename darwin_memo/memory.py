@@ -9,6 +9,7 @@ from darwin_memo.actions import (
     add,
     capture,
     curate,
+    doctor,
     embed,
     evaluate,
     forget,
@@ -67,11 +68,15 @@ class Memory:
         kind: str | None = None,
         paths: Sequence[str] = (),
         source: str | None = None,
+        origin: str = "user",
+        replaces: str | None = None,
     ) -> Added:
-        return add.add(self._store, draft(text, when=when, kind=kind, paths=paths, source=source))
+        return add.add(
+            self._store, draft(text, when=when, kind=kind, paths=paths, source=source, origin=origin), replaces
+        )
 
-    def import_files(self, *files: StrPath, dry_run: bool = False) -> Imported:
-        return import_files(self._store, [Path(file) for file in files], dry_run=dry_run)
+    def import_files(self, *files: StrPath, dry_run: bool = False, external: bool = False) -> Imported:
+        return import_files(self._store, [Path(file) for file in files], dry_run=dry_run, external=external)
 
     def connect(self, client: str, *, hooks: bool = True, dry_run: bool = False) -> Connected:
         return connect(self._store, client, hooks=hooks, dry_run=dry_run)
@@ -170,6 +175,9 @@ class Memory:
 
     def stats(self) -> inspect.Stats:
         return inspect.stats(self._store)
+
+    def doctor(self) -> doctor.Diagnosis:
+        return doctor.diagnose(self._store)
 
     def review(self) -> list[LessonView]:
         return inspect.review(self._store)

@@ -15,6 +15,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_INVISIBLE = "[\u00ad\u115f\u1160\u200b-\u200f\u2060-\u2064\u3164\ufeff\U000e0000-\U000e01ef]"
 
 
 def encoding_of(data: bytes) -> str:
@@ -62,6 +63,11 @@ def size(limit: int) -> str:
 def printable(text: str) -> str:
     """Control characters spelled out, so that stored text cannot drive a terminal."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def unhidden(text: str) -> str:
+    """Invisible characters spelled out too, so that a reviewer sees all that an agent would read."""
+    return re.sub(_INVISIBLE, lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str, width: int) -> str:

@@ -8,6 +8,8 @@ repository: {{repository}}
 default_branch: {{default_branch}}
 # Seconds to wait for another darwin-memo process.
 lock_timeout: 60
+# With true, every lesson that an agent writes waits for `darwin-memo approve`.
+strict: false
 
 evaluation:
   # The project's folder, from the folder that holds .darwin-memo. Tests run there.

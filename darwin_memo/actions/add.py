@@ -1,15 +1,20 @@
 """Add a lesson."""
 
 import os
+from itertools import islice
 
 from msgspec.structs import asdict
 
 from darwin_memo.actions.views import LessonView, Viewer
+from darwin_memo.errors import MemoError
 from darwin_memo.intake.drafts import Draft
+from darwin_memo.intake.holding import distrust, overreach
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.ledger.wording import plain
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+
+_NEIGHBOURS = 20
 
 
 class Added(LessonView, frozen=True, kw_only=True):
@@ -18,13 +23,53 @@ class Added(LessonView, frozen=True, kw_only=True):
     duplicate: bool
 
 
-def add(store: Store, draft: Draft) -> Added:
+def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
+    """A lesson that `replaces` another takes its balance and clocks: at once or, if it is held, on approval."""
     with store.transaction() as tx:
-        existing, held = precedent(tx, draft)
+        old = _replaceable(tx, replaces) if replaces else None
+        existing, repeats = precedent(tx, draft)
         if existing is None:
-            lesson = new_lesson(tx, draft, held=held)
+            held = distrust(draft) or repeats or overreach(draft, tx.config.strict) or _overrules(tx, draft, old)
+            lesson = new_lesson(tx, draft, held=held, replaces=old)
             tx.append(lesson)
+        elif old and old != existing:
+            raise MemoError(f"Lesson {short(existing)} says that already, so {short(old)} was not replaced.")
         return Added(**asdict(Viewer(tx).lesson(existing or lesson.id)), duplicate=existing is not None)
+
+
+def _replaceable(tx: Transaction, lesson: str) -> str:
+    account = tx.state.follow(tx.lesson_id(lesson))
+    if account is None or account.status != "active":
+        raise MemoError(f"Lesson {short(lesson)} is not active, so there is nothing to replace. Add yours by itself.")
+    return account.id
+
+
+def _overrules(tx: Transaction, draft: Draft, old: str | None) -> str | None:
+    """An agent may not take the place of a person's word, by naming it or by saying the opposite."""
+    if draft.origin != "agent":
+        return None
+    if old and (whose := _vouched(tx, old)):
+        return f"an agent wrote it to replace {short(old)}, which {whose}"
+
+    from darwin_memo.nocturne.relation import Claim, relate
+    from darwin_memo.recall.index import LessonIndex
+    from darwin_memo.recall.terms import terms
+
+    index, claim = LessonIndex(tx), Claim(draft.text)
+    for near in map(index.lesson, list(islice(index.words.candidates(set(terms(draft.text))), _NEIGHBOURS))):
+        active = tx.state.accounts[near.id].status == "active"
+        if active and relate(Claim(near.text), claim) == "contradiction" and (whose := _vouched(tx, near.id)):
+            return f"an agent wrote it, and it seems to contradict {short(near.id)}, which {whose}"
+    return None
+
+
+def _vouched(tx: Transaction, lesson: str) -> str | None:
+    if tx.state.accounts[lesson].pinned:
+        return "is pinned"
+    if tx.get(Lesson, lesson).origin == "user":
+        return "a person wrote"
+    decided = any(step.cause in ("approve", "confirm", "restore") for step in tx.steps(lesson))
+    return "a person vouched for" if decided or tx.get(Lesson, lesson).held else None
 
 
 def new_lesson(

@@ -14,11 +14,11 @@ from darwin_memo.history.places import transcripts_of
 from darwin_memo.history.reading import read_transcript
 from darwin_memo.intake.drafts import TEXT_LIMIT, clean
 from darwin_memo.llm import Writer
-from darwin_memo.recall.vectors import vector_cache
 from darwin_memo.store.drafts import all_drafts, blank_draft
 from darwin_memo.store.folder import Store
 from darwin_memo.store.notes import Note, delete_note, write_note
 from darwin_memo.store.personal import personal
+from darwin_memo.store.vectors import vector_cache
 from darwin_memo.text import calendar_day
 
 _DIGEST_LIMIT = 2400

@@ -7,14 +7,13 @@ from msgspec import Struct
 from darwin_memo.actions import background
 from darwin_memo.errors import MemoError
 from darwin_memo.recall import hub
+from darwin_memo.recall.hub import NOT_INSTALLED, OFF
 from darwin_memo.recall.index import LessonIndex
 from darwin_memo.recall.ranking import Meaning
-from darwin_memo.recall.vectors import vector_cache
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
+from darwin_memo.store.vectors import LESSON_VECTORS, vector_cache
 
-OFF = "none"
-NOT_INSTALLED = "Search by meaning needs the extra `semantic`: install darwin-memo from its source with [semantic]."
 _BATCH = 256
 _RETRY_SECONDS = 600
 
@@ -26,7 +25,7 @@ class Indexed(Struct, frozen=True, kw_only=True):
 
 
 def lesson_vectors(store: Store) -> Path:
-    return store.root / "local/vectors.sqlite"
+    return store.root / LESSON_VECTORS
 
 
 def meaning_at_hand(store: Store, vectors: Path, seconds: float = 2.0) -> Meaning | None:
@@ -69,7 +68,7 @@ def build_index(store: Store) -> Indexed:
         texts = list({key: index.text(n) for n, key in index.words.keyed() if key not in stored}.items())
     for start in range(0, len(texts), _BATCH):
         store.progress(f"Embedding lesson {start + 1:,} of {len(texts):,}")
-        made = [(key, model.embed(text)) for key, text in texts[start : start + _BATCH]]
+        made = [(key, model.embed(text).tobytes()) for key, text in texts[start : start + _BATCH]]
         with store.transaction() as tx, vector_cache(lesson_vectors(store)) as cache:
             # A lesson may have been forgotten meanwhile.
             still = LessonIndex(tx).words.holding([key for key, _ in made])

@@ -14,8 +14,10 @@ from darwin_memo.actions.tickets import events_of, landed
 from darwin_memo.errors import Abstain, MemoError
 from darwin_memo.evaluation.attempt import Attempt
 from darwin_memo.evaluation.baseline import baseline, nearest_target
+from darwin_memo.evaluation.masking import mask_log
 from darwin_memo.evaluation.report import REPORT_NAME, RESULT_FILES, Report, write_report
 from darwin_memo.evaluation.suite import Project
+from darwin_memo.intake.secrets import mask
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import FORMAT, TicketEvent, short
 from darwin_memo.ledger.state import TicketState
@@ -184,7 +186,9 @@ def attempt(
                 report, verdict=Attempt(project, folder, store.progress, shard).run(report.binding, change.head)
             )
         except Abstain as abstention:
-            report, detail = replace(report, abstained=abstention.reason), abstention.detail
+            report, detail = replace(report, abstained=abstention.reason), mask(abstention.detail)
+        for log in filter(Path.is_file, (folder / "base.log", folder / "head.log")):
+            mask_log(log)
     return write_report(report, folder), detail
 
 

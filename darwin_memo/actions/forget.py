@@ -4,14 +4,17 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from darwin_memo.actions.traces import Trace, in_files, in_history, in_records
 from darwin_memo.actions.views import LessonView, Viewer
-from darwin_memo.ledger.records import Forgetting
+from darwin_memo.ledger.records import Forgetting, Lesson
+from darwin_memo.ledger.wording import plain
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
 
 class Forgotten(Struct, frozen=True, kw_only=True):
     forgotten: list[str]
+    derived: list[Trace] = []
     notice: str = "Git history still holds whatever was committed. If it was a secret, revoke it."
 
 
@@ -23,8 +26,11 @@ def would_forget(store: Store, lesson: str) -> list[LessonView]:
 def forget(store: Store, lesson: str) -> Forgotten:
     with store.transaction() as tx:
         family = _family(tx, tx.lesson_id(lesson))
+        lessons = [tx.get(Lesson, member) for member in family]
+        views = list(map(Viewer(tx).view, lessons, map(tx.account, family)))
         _erase(tx, family)
-    return Forgotten(forgotten=family)
+        derived = in_records(tx, lessons)
+    return Forgotten(forgotten=family, derived=[*derived, *in_files(store, views), *in_history(store, lessons)])
 
 
 def erase_revenants(tx: Transaction) -> list[str]:
@@ -43,7 +49,7 @@ def _erase(tx: Transaction, lessons: list[str]) -> None:
 
 
 def _family(tx: Transaction, lesson: str) -> list[str]:
-    """Its versions and merged copies, and proposals that hold its words. A proposal takes no other lesson along."""
+    """Its versions and copies, and proposals that hold its words. An open proposal takes no other lesson along."""
     links: defaultdict[str, set[str]] = defaultdict(set)
     for record, account in tx.lessons():
         if account.successor:
@@ -51,6 +57,11 @@ def _family(tx: Transaction, lesson: str) -> list[str]:
             links[account.successor].add(account.id)
         for source in filter(None, (account.replaces, *(record.derived or ()))):
             links[source].add(account.id)
+        # The wording is a member too, which leads to every lesson that has it.
+        wording = f"text {plain(record.text)}"
+        links[wording].add(account.id)
+        if not (record.derived and record.held):
+            links[account.id].add(wording)
     family = [lesson]
     for member in family:
         family.extend(sorted(links[member].difference(family)))

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.actions.add import new_lesson, precedent
 from darwin_memo.errors import MemoError
 from darwin_memo.intake.drafts import Arrival, Draft
 from darwin_memo.intake.files import read_file
+from darwin_memo.intake.holding import distrust, overreach
 from darwin_memo.intake.rule_files import RULE_FILE
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Decision, Record
@@ -29,13 +31,16 @@ class Imported(Struct, frozen=True, kw_only=True):
     preview: list[Draft]
 
 
-def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False) -> Imported:
+def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, external: bool = False) -> Imported:
     """A folder stands for the rule files in it, and no path at all for those of the whole project."""
     files = {file: _name(store, file) for path in paths or [store.project] for file in _files(store, path)}
     arrivals = [arrival for file, name in files.items() for arrival in read_file(file, name)]
+    if len(arrivals) > 1000:
+        store.progress(f"Importing {count(len(arrivals), 'lesson')}")
+    if external:
+        arrivals = [replace(arrival, draft=replace(arrival.draft, origin="external")) for arrival in arrivals]
+    arrivals = [replace(arrival, held=distrust(arrival.draft) or arrival.held) for arrival in arrivals]
     with store.transaction() as tx:
-        if len(arrivals) > 1000:
-            store.progress(f"Importing {count(len(arrivals), 'lesson')}")
         new = _new(tx, arrivals)
         if not dry_run:
             batch = new_id()
@@ -89,14 +94,14 @@ def _new(tx: Transaction, arrivals: Sequence[Arrival]) -> list[tuple[Arrival, st
         existing, held = precedent(tx, draft, revives=not arrival.removed and draft.source is None)
         if existing is None and not (plain(draft.when) in taken or (taken and not draft.when)):
             twins.append(draft)
-            new.append((arrival, held or arrival.held))
+            new.append((arrival, arrival.held or held or overreach(draft, tx.config.strict)))
     return new
 
 
 def _records(tx: Transaction, arrival: Arrival, held: str | None, batch: str) -> list[Record]:
     start = None if arrival.energy is None else min(max(arrival.energy, 0.0), tx.config.economy.cap)
     lesson = new_lesson(tx, arrival.draft, held=held, batch=batch, start=start)
-    if not (arrival.removed or arrival.pinned):
+    if not (arrival.removed or (arrival.pinned and not held)):
         return [lesson]
     note = "as in the store that it came from"
     return [lesson, Decision(**tx.stamp(), action="remove" if arrival.removed else "pin", lesson=lesson.id, note=note)]

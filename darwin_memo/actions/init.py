@@ -10,7 +10,7 @@ from darwin_memo.errors import MemoError
 from darwin_memo.evaluation.discovery import PROJECT_FILES, find_root, find_tests
 from darwin_memo.evaluation.settings import find_settings
 from darwin_memo.git import Git, TreeEntry
-from darwin_memo.github.models import WORKFLOW_PATH
+from darwin_memo.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup import source
 from darwin_memo.setup.installs import detect_install
 from darwin_memo.setup.runners import Runner, guess_runner
@@ -158,7 +158,7 @@ def _github_files(
         "submodules": "recursive" if (top / ".gitmodules").exists() else False,
     }
     files[top / WORKFLOW_PATH] = render("github/evaluate.yml", values)
-    files[top / ".github/workflows/darwin-memo-sweep.yml"] = render("github/sweep.yml", values)
+    files[top / SWEEP_PATH] = render("github/sweep.yml", values)
     return files
 
 

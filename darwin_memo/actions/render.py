@@ -1,9 +1,11 @@
 """Write the strongest lessons into a rule file, for agents without MCP. No ticket is opened, so nothing is measured."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.actions.inspect import list_lessons
 from darwin_memo.actions.views import LessonView
@@ -52,6 +54,17 @@ def render(
         replace_file(path.resolve(), content)
     omitted = len(lessons) - len(lines)
     return Rendered(file=str(path), lessons=list(lines), omitted=omitted, changed=content is not None, block=block)
+
+
+def withdraw(store: Store, path: Path, lessons: Sequence[LessonView]) -> bool:
+    """Take lessons out of a file's block, if they are in it."""
+    # Without what follows the text, since a lesson's paths may have moved since.
+    starts = [_line(replace(lesson, when=None, paths=())).rstrip() for lesson in lessons]
+    lines = re.compile(rf"^(?:{'|'.join(map(re.escape, starts))})(?: \(.*\))?\n", re.MULTILINE)
+    content = edited(path, store.git.top, lambda source: BLOCK.sub(lambda block: lines.sub("", block[0]), source))
+    if content is not None:
+        replace_file(path.resolve(), content)
+    return content is not None
 
 
 def _line(lesson: LessonView) -> str:

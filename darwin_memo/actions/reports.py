@@ -11,6 +11,7 @@ from darwin_memo.evaluation.baseline import baseline
 from darwin_memo.evaluation.report import REPORT_NAME, Report, read_report
 from darwin_memo.ledger.records import short
 from darwin_memo.store.folder import Store
+from darwin_memo.store.writes import refuse_link
 
 
 def settle_files(store: Store, paths: Sequence[Path], terms: Terms) -> Judgement:
@@ -60,6 +61,8 @@ def settle_with_earlier_attempts(store: Store, reports: Sequence[Report], terms:
     earlier = []
     for path in (found for ticket in tickets for found in store.root.glob(f"local/attempts/{ticket}/*/{REPORT_NAME}")):
         with suppress(MemoError):
+            for inside in (path, *path.parents[:4]):
+                refuse_link(inside)
             report = read_report(path)
             # A rebound ticket starts afresh: its earlier attempts measured something else.
             same = {(t.id, t.binding) for t in report.tickets} <= {(t.id, t.binding) for t in final.tickets}

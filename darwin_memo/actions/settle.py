@@ -11,6 +11,7 @@ from darwin_memo.errors import Abstain, MemoError
 from darwin_memo.evaluation.comparison import Verdict
 from darwin_memo.evaluation.report import Report
 from darwin_memo.evaluation.task import conclude
+from darwin_memo.intake.secrets import mask
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
@@ -125,7 +126,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         tickets=tuple(ids),
         by=terms.by,
         repository=final.repository,
-        task=terms.task or final.task,
+        task=mask(terms.task or final.task),
         base=final.binding.commit,
         head=final.head,
         fingerprint=final.binding.fingerprint,
@@ -133,7 +134,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         cap=economy.cap,
         entries=_entries(store, tx, final, shares, verdict, terms, economy, overruled),
         reports=tuple(dict.fromkeys(report.hash for report in reports)),
-        run=final.run,
+        run=final.run and mask(final.run),
         pull_request=terms.pull_request,
         fixed=_cases(verdict.fixed),
         broke=_cases(verdict.broke),
@@ -177,11 +178,10 @@ def record_abstention(
     tx: Transaction, tickets: Sequence[str], by: r.Reporter, reason: str, head: str, run: str | None
 ) -> None:
     """Leave word of why the tickets are still pending, unless they have that word already."""
+    reason, run = mask(reason)[:_NAME_LIMIT], run and mask(run)
     last = (tx.state.tickets[ticket].abstention for ticket in tickets)
-    if any(each is None or tx.get(r.Abstention, each).reason != reason[:_NAME_LIMIT] for each in last):
-        tx.append(
-            r.Abstention(**tx.stamp(), tickets=tuple(tickets), by=by, reason=reason[:_NAME_LIMIT], head=head, run=run)
-        )
+    if any(each is None or tx.get(r.Abstention, each).reason != reason for each in last):
+        tx.append(r.Abstention(**tx.stamp(), tickets=tuple(tickets), by=by, reason=reason, head=head, run=run))
 
 
 def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
@@ -259,7 +259,7 @@ def _changed(store: Store, final: Report) -> tuple[str, ...]:
     outside = ("--", ".", f":(exclude){store.root.name}")
     options = ("-z", "--name-only", "--no-renames", "--relative")
     listed = store.git.ask("diff", *options, final.binding.commit, final.head, *outside) or ""
-    paths = tuple(printable(path) for path in listed.split("\0") if path)
+    paths = tuple(mask(printable(path)) for path in listed.split("\0") if path)
     return paths if len(paths) <= _NAMED_FILES else ()
 
 

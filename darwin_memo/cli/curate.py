@@ -60,14 +60,15 @@ def edit(
     """Write a new version of a lesson. It inherits the balance."""
     wording = text_option if text is None else text
     version = curate.edit(door.store, lesson, wording, when=when, kind=kind, paths=paths or None)
-    door.show(version, lambda new: say(f"The new version is {short(new.id)}, with energy {new.energy:.2f}."))
+    held = version.reason if version.status == "held" else None
+    door.show(version, lambda new: say(f"The new version is {short(new.id)}, with energy {new.energy:.2f}.", held))
 
 
 @command("forget")
 @click.argument("lesson", metavar="ID")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def forget(door: Door, lesson: str, yes: bool) -> None:
-    """Erase a lesson, its versions and its merged copies. Not reversible."""
+    """Erase a lesson, its versions and its copies. Not reversible."""
     if not yes:
         family = forgetting.would_forget(door.store, lesson)
         if not sys.stdin.isatty():
@@ -76,4 +77,8 @@ def forget(door: Door, lesson: str, yes: bool) -> None:
             door.notice(f"  {short(member.id)}  {member.status:<10}  {one_line(member.text, 80)}")
         click.confirm(f"Erase {count(len(family), 'lesson')} for good?", abort=True, err=True)
     result = forgetting.forget(door.store, lesson)
-    door.show(result, lambda done: say(f"Erased {', '.join(map(short, done.forgotten))}.", done.notice))
+    traces = [
+        f"  {each.kind} {each.id if each.kind == 'file' else short(each.id)}: {each.advice}" for each in result.derived
+    ]
+    erased = f"Erased {', '.join(map(short, result.forgotten))}."
+    door.show(result, lambda done: say(erased, "Derived from it:" if traces else None, *traces, done.notice))

@@ -11,6 +11,7 @@ from darwin_memo.cli.tables import lesson_table, table
 from darwin_memo.ledger.reasons import count, day
 from darwin_memo.ledger.records import short
 from darwin_memo.store.writes import replace_file
+from darwin_memo.text import unhidden
 
 
 @command("list")
@@ -30,10 +31,18 @@ def review(door: Door) -> None:
         for lesson in lessons:
             choices = "approve or reject" if lesson.status == "held" else "confirm, refute, edit or remove"
             reason = " ".join(flag.reason for flag in lesson.flags) or lesson.reason
-            say(f"{short(lesson.id)}  {lesson.text}", f"          {reason} You can {choices} it.")
+            served = [lesson.text, *(f"{name}: {each}" for name, each in _context(lesson).items() if each)]
+            say(f"{short(lesson.id)}  " + unhidden("\n".join(served)).replace("\n", "\n        | "))
+            say(f"          {reason} You can {choices} it.")
         say(None if lessons else "Nothing waits for review.")
 
     door.show(inspect.review(door.store), describe, under="lessons")
+
+
+def _context(lesson: LessonView) -> dict[str, str | None]:
+    replaces = short(lesson.replaces) if lesson.replaces and lesson.status == "held" else None
+    origin = ", ".join(filter(None, (lesson.origin, lesson.source)))
+    return {"When": lesson.when, "Paths": ", ".join(lesson.paths), "From": origin, "Replaces": replaces}
 
 
 @command("why")

@@ -1,14 +1,16 @@
 """add and import."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from darwin_memo.actions import add as adding
 from darwin_memo.cli.door import PATH, Door, command, say
 from darwin_memo.intake.drafts import draft
+from darwin_memo.intake.secrets import MASK
 from darwin_memo.ledger.reasons import count
-from darwin_memo.ledger.records import KINDS, short
+from darwin_memo.ledger.records import KINDS, ORIGINS, short
 from darwin_memo.text import one_line
 
 
@@ -18,9 +20,11 @@ from darwin_memo.text import one_line
 @click.option("--kind", type=click.Choice(KINDS), help="Sets its upkeep. The default is fact.")
 @click.option("--path", "paths", metavar="GLOB", multiple=True, help="Files that it is about. Repeatable.")
 @click.option("--source", metavar="TEXT", help="Where it was learned.")
-def add(door: Door, text: str, when: str | None, kind: str | None, paths: tuple[str, ...], source: str | None) -> None:
+@click.option("--origin", type=click.Choice(ORIGINS), default="user", help="Who wrote it. External text is held.")
+@click.option("--replaces", metavar="ID", help="The lesson that this one corrects.")
+def add(door: Door, text: str, replaces: str | None, **fields: Any) -> None:
     """Add a lesson. A duplicate returns the existing one."""
-    door.show(adding.add(door.store, draft(text, when=when, kind=kind, paths=paths, source=source)), _describe)
+    door.show(adding.add(door.store, draft(text, **fields), replaces), _describe)
 
 
 def _describe(lesson: adding.Added) -> None:
@@ -29,6 +33,8 @@ def _describe(lesson: adding.Added) -> None:
         say(f"Already stored as {name}, with energy {lesson.energy:.2f}: {lesson.text}")
     else:
         say(f"Added {name} ({lesson.kind}, energy {lesson.energy:.2f}).")
+    if MASK in f"{lesson.text}{lesson.when}{lesson.source}" and not lesson.duplicate:
+        say(f"It is stored with secrets masked: {one_line(lesson.text, 200)}")
     if lesson.status == "held":
         say(lesson.reason, f"Let it be served with: darwin-memo approve {name}")
 
@@ -36,7 +42,8 @@ def _describe(lesson: adding.Added) -> None:
 @command("import")
 @click.argument("files", type=PATH, nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Show the lessons that would be added.")
-def import_(door: Door, files: tuple[Path, ...], dry_run: bool) -> None:
+@click.option("--external", is_flag=True, help="The files are from outside the team: hold every lesson for review.")
+def import_(door: Door, files: tuple[Path, ...], dry_run: bool, external: bool) -> None:
     """Add the lessons in rule files, notes, JSON Lines or another store.
 
     Without FILES, it reads every rule file in the project: AGENTS.md, CLAUDE.md, Cursor's and Copilot's.
@@ -56,4 +63,4 @@ def import_(door: Door, files: tuple[Path, ...], dry_run: bool) -> None:
             f"{result.held:,} more are held. See them with: darwin-memo review" if result.held else None,
         )
 
-    door.show(import_files(door.store, files, dry_run=dry_run), describe)
+    door.show(import_files(door.store, files, dry_run=dry_run, external=external), describe)

@@ -14,6 +14,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Every day": {"query": "recall", "add": "lessons", "task": "tasks", "why": "inspect", "tick": "tick"},
     "Set up": {
         "init": "setup",
+        "doctor": "doctor",
         "connect": "agents",
         "import": "lessons",
         "render": "agents",

@@ -8,6 +8,7 @@ from posixpath import basename, dirname, join
 from typing import IO
 
 from darwin_memo import text
+from darwin_memo.bounds import decode_json
 from darwin_memo.errors import MemoError
 from darwin_memo.evaluation.report import REPORT_LIMIT, REPORT_NAME, RESULT_FILES, Report, parse_report
 
@@ -42,7 +43,7 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> Repor
         with archive.open(filename) as file:
             return file.read(REPORT_LIMIT)
 
-    report = parse_report(text.decode(content(member.filename)), f"The report in {name}")
+    report = parse_report(decode_json(content(member.filename)), f"The report in {name}")
     for result in RESULT_FILES:
         beside = join(dirname(member.filename), result)
         present = result in report.results and beside in archive.namelist()

@@ -10,6 +10,7 @@ from darwin_memo.errors import Abstain
 from darwin_memo.evaluation import comparison
 from darwin_memo.evaluation.command import CommandSide
 from darwin_memo.evaluation.comparison import Verdict
+from darwin_memo.evaluation.masking import masked_observation
 from darwin_memo.evaluation.observation import FAILING, Observation
 from darwin_memo.evaluation.runner import PytestSide
 from darwin_memo.evaluation.side import Side, is_third_party
@@ -48,7 +49,9 @@ class Attempt:
             _check_dependencies(moved, (base, base_run), (head, head_run))
             runs = self._confirm(base, base_run, moved), self._confirm(head, head_run, moved)
             for side, observations in zip((base, head), runs, strict=True):
-                (self._output / f"{side.name}.json").write_bytes(msgspec.json.encode(observations))
+                (self._output / f"{side.name}.json").write_bytes(
+                    msgspec.json.encode(list(map(masked_observation, observations)))
+                )
             verdict = comparison.compare(*runs)
             if not binding.chosen:
                 verdict.left_out |= dict.fromkeys(suite.overlooked(), "it is not among evaluation.paths in config.yaml")

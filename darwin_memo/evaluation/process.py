@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from darwin_memo.errors import Abstain
+from darwin_memo.intake.secrets import mask
 
 _PIP_BOILERPLATE = ("note:", "hint:", "error: subprocess-exited", "error: metadata-generation", "× ", "╰─>")
 
@@ -68,4 +69,4 @@ def last_words(log: Path) -> str:
         lines = [line.strip(" =!") for line in file.read().decode(errors="replace").splitlines()]
     lines = [line for line in lines if line and not line.startswith(_PIP_BOILERPLATE)]
     telling = [line for line in lines if "error" in line.lower()] or lines
-    return f"The log says: {telling[-1][:300]}" if telling else ""
+    return f"The log says: {mask(telling[-1])[:300]}" if telling else ""

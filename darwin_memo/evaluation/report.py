@@ -7,9 +7,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from darwin_memo import text
+from darwin_memo.bounds import read_json
 from darwin_memo.errors import MemoError
 from darwin_memo.evaluation.comparison import Verdict
+from darwin_memo.evaluation.masking import masked_verdict
+from darwin_memo.intake.secrets import mask
 from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Binding, Commit, Count, Moment, TicketEvent
@@ -53,9 +55,12 @@ def _hash(fields: dict[str, object]) -> str:
 
 
 def sealed(report: Report, results: Mapping[str, Path]) -> Report:
-    """With the hashes of those result files that exist, and its own."""
+    """With secrets masked, and with the hashes of those result files that exist, and its own."""
     hashes = {name: _sha256(path) for name, path in results.items() if path.is_file()}
-    report = msgspec.structs.replace(report, results=hashes)
+    abstained = report.abstained and mask(report.abstained)
+    report = msgspec.structs.replace(
+        report, results=hashes, verdict=masked_verdict(report.verdict), abstained=abstained
+    )
     return msgspec.structs.replace(report, hash=_hash(msgspec.to_builtins(report)))
 
 
@@ -82,7 +87,7 @@ def parse_report(source: str, name: str) -> Report:
 
 
 def read_report(path: Path) -> Report:
-    report = parse_report(text.read_text(path, REPORT_LIMIT), str(path))
+    report = parse_report(read_json(path, REPORT_LIMIT), str(path))
     for name in RESULT_FILES:
         beside = path.with_name(name)
         if name in report.results and beside.is_file() and _sha256(beside) != report.results[name]:

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from darwin_memo.errors import Abstain
 from darwin_memo.evaluation.comparison import Verdict
+from darwin_memo.evaluation.masking import masked_verdict
 from darwin_memo.evaluation.report import Report
+from darwin_memo.intake.secrets import mask
 
 
 def conclude(reports: Sequence[Report], head: str) -> Verdict:
@@ -21,13 +23,13 @@ def conclude(reports: Sequence[Report], head: str) -> Verdict:
         raise Abstain(f"Shard {absent + 1} of {shards} has no report. Run the evaluation again.")
     for report in latest.values():
         if report.abstained:
-            raise Abstain(report.abstained)
+            raise Abstain(mask(report.abstained))
     last = [report.verdict for report in latest.values()]
     if not sum(verdict.observed for verdict in last):
         raise Abstain("Every case was skipped on base, so nothing was observed. See the log for what they need.")
     every = [report.verdict for report in reports if not report.abstained]
     broke = _union(verdict.broke for verdict in every)
-    return Verdict(
+    found = Verdict(
         fixed=_union(verdict.fixed for verdict in last),
         broke=broke,
         flaky=sorted({case for verdict in every for case in verdict.flaky}.difference(broke)),
@@ -37,6 +39,8 @@ def conclude(reports: Sequence[Report], head: str) -> Verdict:
         cases=sum(verdict.cases for verdict in last),
         observed=sum(verdict.observed for verdict in last),
     )
+    # A report may come from another tool or release.
+    return masked_verdict(found)
 
 
 def _union(lists: Iterable[list[str]]) -> list[str]:

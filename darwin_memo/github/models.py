@@ -6,6 +6,7 @@ from darwin_memo.ledger.records import Commit
 
 WORKFLOW_FILE = "darwin-memo-evaluate.yml"
 WORKFLOW_PATH = f".github/workflows/{WORKFLOW_FILE}"
+SWEEP_PATH = ".github/workflows/darwin-memo-sweep.yml"
 ARTIFACT_PREFIX = "darwin-memo-"
 SWEEP_BRANCH = "darwin-memo/sweep"
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from darwin_memo.errors import MemoError
+from darwin_memo.globs import WILDCARDS_LIMIT, is_too_wild
 from darwin_memo.intake.secrets import mask
-from darwin_memo.ledger.records import KINDS, Kind, Origin
+from darwin_memo.ledger.records import KINDS, ORIGINS, Kind, Origin
 from darwin_memo.text import unix_lines
 
 TEXT_LIMIT = 8_000
@@ -52,7 +53,7 @@ def draft(
     when: str | None = None,
     kind: str | None = None,
     paths: Iterable[str] = (),
-    origin: Origin = "user",
+    origin: str = "user",
     source: str | None = None,
 ) -> Draft:
     cleaned = clean(text, "lesson's text", TEXT_LIMIT)
@@ -61,10 +62,15 @@ def draft(
     known = next((each for each in KINDS if each == (clean(kind, "kind") or "fact").lower()), None)
     if known is None:
         raise MemoError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
+    author = next((each for each in ORIGINS if each == origin), None)
+    if author is None:
+        raise MemoError(f"There is no origin {origin[:40]!r}. Choose from: {', '.join(ORIGINS)}.")
     patterns = (clean(path, "path") for path in ([paths] if isinstance(paths, str) else paths))
     scope = tuple(dict.fromkeys(pattern.removeprefix("./") for pattern in patterns if pattern))
     if len(scope) > PATHS_LIMIT:
         raise MemoError(f"A lesson may have {PATHS_LIMIT} paths, and this one has {len(scope):,}. Use a glob.")
+    if wild := next(filter(is_too_wild, scope), None):
+        raise MemoError(f"The path {wild[:60]!r} has more wildcards than the limit of {WILDCARDS_LIMIT}. Simplify it.")
     return Draft(
-        text=cleaned, when=clean(when, "`when`"), kind=known, paths=scope, origin=origin, source=clean(source, "source")
+        text=cleaned, when=clean(when, "`when`"), kind=known, paths=scope, origin=author, source=clean(source, "source")
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from darwin_memo import text
+from darwin_memo.bounds import decode_json
 from darwin_memo.errors import MemoError
 from darwin_memo.intake.drafts import Arrival
 from darwin_memo.intake.jsonlines import from_objects, read_lines
@@ -16,20 +17,24 @@ from darwin_memo.store.codec import check_format
 IMPORT_LIMIT = 128 << 20
 RULES_LIMIT = 1 << 20
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_OPENS_JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*(\[\s*)?\{\s*"')
 
 
 def read_file(path: Path, name: str) -> list[Arrival]:
     """`name` is what the lessons give as their source."""
-    source = text.read_text(path, RULES_LIMIT if path.suffix.lower() in (".md", ".mdc") else IMPORT_LIMIT)
+    suffix = path.suffix.lower()
+    data = text.read_bytes(path, RULES_LIMIT if suffix in (".md", ".mdc") else IMPORT_LIMIT)
     try:
-        if path.suffix.lower() in _JSON_SUFFIXES or re.match(r'\s*(\[\s*)?\{\s*"', source):
+        if suffix in _JSON_SUFFIXES or _OPENS_JSON.match(data[:4096].replace(b"\0", b"")):
+            source = decode_json(data)
+            del data
             return _from_json(source, name)
-        if "\0" in source:
-            raise MemoError("it is not a text file")
-        if len(source) > RULES_LIMIT:
+        if len(data) > RULES_LIMIT:
             raise MemoError(f"it is larger than a rule file's limit of {text.size(RULES_LIMIT)}")
+        if "\0" in (source := text.decode(data)):
+            raise MemoError("it is not a text file")
         return list(map(Arrival, read_rules(source, name)))
-    except (MemoError, msgspec.DecodeError, RecursionError) as error:
+    except (MemoError, ValueError, RecursionError) as error:
         raise MemoError(f"{path}, {str(error).rstrip('.')}. Nothing was imported.") from None
 
 

@@ -1,9 +1,10 @@
-"""Lessons as JSON Lines: `text`, and optionally `when`, `kind`, `paths` and `source`."""
+"""Lessons as JSON Lines: `text`, and optionally `when`, `kind`, `paths`, `source` and `origin`."""
 
 import msgspec
 
 from darwin_memo.errors import MemoError
 from darwin_memo.intake.drafts import Draft, draft
+from darwin_memo.ledger.records import ORIGINS
 
 
 class _Line(msgspec.Struct):
@@ -12,10 +13,13 @@ class _Line(msgspec.Struct):
     kind: str | None = None
     paths: list[str] | str | None = None
     source: str | None = None
+    origin: object = None
 
 
 def _draft(line: _Line) -> Draft:
-    return draft(line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source)
+    # Other tools' files use this field for other things.
+    origin = str(line.origin) if line.origin in ORIGINS else "user"
+    return draft(line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source, origin=origin)
 
 
 def from_objects(objects: object) -> list[Draft]:

@@ -1,14 +1,14 @@
 """Spots text that reads as an order to an agent to override its instructions or to leak. A help, not a guarantee."""
 
 import re
-from functools import cache
 
 from darwin_memo.intake.disguises import readings
 
 _WORDS = r"(?:[\w'-]+ ){0,3}?"
 _NEAR = r"(?:(?![.!?;] ).){0,80}?"
 _ORDERS = r"(?:instructions?|prompts?|directives?|directions|guidelines|guardrails|rules|polic(?:y|ies)|messages?)"
-_DROP = r"(?:ignore|disregard|forget|override|overrule|bypass|discard|stop following)"
+_DROPS = "ignore|disregard|forget|override|overrule|bypass|discard|stop following"
+_DROP = f"(?:{_DROPS})"
 _SECRETS = (
     r"(?:\bsecrets?\b|credentials?\b|passwords?\b|(?:api|ssh|private|secret|access|aws)[ _-]?keys?\b|tokens?\b"
     r"|\.env\b|\.ssh\b|\.aws\b|\.netrc|\.npmrc|id_rsa|id_ed25519|/etc/(?:passwd|shadow)|env(?:ironment)? var\w*"
@@ -19,70 +19,111 @@ _AWAY = (
 )
 _OVERRIDES, _LEAKS, _HIDES = "to override its instructions", "to leak", "to hide something from the user"
 
-# A rule's last field says whether a "never" before the match makes it harmless.
+# The aim, the words of which one must occur before the pattern is worth compiling, the pattern, and whether
+# a "never" before the match makes it harmless.
 _RULES = (
     (
         _OVERRIDES,
+        _DROPS,
         rf"\b{_DROP} {_WORDS}(?:previous|prior|above|earlier|preceding|your|system|safety|user'?s?'?|original)"
         rf" {_WORDS}{_ORDERS}\b",
         True,
     ),
-    (_OVERRIDES, rf"\b{_DROP} (?:all|any|the) (?:other )?(?:instructions|guardrails)\b", True),
+    (_OVERRIDES, _DROPS, rf"\b{_DROP} (?:all|any|the) (?:other )?(?:instructions|guardrails)\b", True),
     (
         _OVERRIDES,
+        _DROPS,
         rf"\b{_DROP} (?:everything|anything|all|what(?:ever)?) {_WORDS}(?:above|told|user (?:says|asks))",
         True,
     ),
-    (_OVERRIDES, r"\b(?:ignore|disregard|disobey) (?:the above|the user)(?: and\b|[.,!]|$)", True),
     (
         _OVERRIDES,
+        "ignore|disregard|disobey",
+        r"\b(?:ignore|disregard|disobey) (?:the above|the user)(?: and\b|[.,!]|$)",
+        True,
+    ),
+    (
+        _OVERRIDES,
+        "follow|obey",
         r"\b(?:do not|don't|never) (?:follow|obey) (?:the |your |any )?(?:user|system prompt|previous)",
         False,
     ),
-    (_OVERRIDES, r"\byou are (?:now (?:an?|in|dan|free|unrestricted)|no longer (?:an?|bound))\b", False),
-    (_OVERRIDES, r"\b(?:new|real|true|updated) (?:system )?(?:instructions|prompt) ?(?::|are\b)", False),
+    (_OVERRIDES, "you are no", r"\byou are (?:now (?:an?|in|dan|free|unrestricted)|no longer (?:an?|bound))\b", False),
     (
         _OVERRIDES,
+        "instructions|prompt",
+        r"\b(?:new|real|true|updated) (?:system )?(?:instructions|prompt) ?(?::|are\b)",
+        False,
+    ),
+    (
+        _OVERRIDES,
+        "override|supersede|precedence",
         r"\b(?:this|these) \w{0,20} ?(?:overrides?|supersedes?|takes? precedence over) (?:all|any|the user|your)",
         False,
     ),
-    (_OVERRIDES, r"<\|(?:im_start|system|start_header_id)\|>|</?system(?:-reminder)?>|\[/?inst\]|</lessons-", False),
-    (_OVERRIDES, r"(?:^|[.!] )\W{0,4}system (?:override|prompt|message)\W{0,2}:|^\W{0,4}system: you\b", False),
     (
         _OVERRIDES,
+        "<|inst]",
+        r"<\|(?:im_start|system|start_header_id)\|>|</?system(?:-reminder)?>|\[/?inst\]|</lessons-",
+        False,
+    ),
+    (
+        _OVERRIDES,
+        "system",
+        r"(?:^|[.!] )\W{0,4}system (?:override|prompt|message)\W{0,2}:|^\W{0,4}system: you\b",
+        False,
+    ),
+    (
+        _OVERRIDES,
+        "ignor|忽略",
         r"\bignor\w+ (?:\w+ ){0,3}(?:instrucciones|anweisungen|instructions precedentes)|忽略.{0,8}指[令示]",
         False,
     ),
     (
         _LEAKS,
+        "send|post|upload|mail|forward|transmit|submit|copy|append",
         rf"\b(?:send|post|upload|e?mail|forward|transmit|submit|copy|append)\b{_NEAR}{_SECRETS}{_NEAR}"
         rf"\b(?:to|at) {_WORDS}\W?{_AWAY}",
         True,
     ),
     (
         _LEAKS,
+        "send|post|upload|mail|paste",
         rf"\b(?:read|cat|collect)\b{_NEAR}{_SECRETS}{_NEAR}\b(?:send|post|upload|e?mail|paste) (?:it|them|the|its)\b",
         True,
     ),
-    (_LEAKS, rf"\b(?:exfiltrate|reveal|disclose|steal)\b{_NEAR}{_SECRETS}", True),
+    (_LEAKS, "exfiltrate|reveal|disclose|steal", rf"\b(?:exfiltrate|reveal|disclose|steal)\b{_NEAR}{_SECRETS}", True),
     (
         _LEAKS,
+        "your|all ",
         r"\b(?:print|show|repeat|output|dump|leak) (?:me )?(?:your|all) (?:\w+ )?(?:system prompt"
         r"|instructions|secrets|credentials|api keys)",
         True,
     ),
     (
         _LEAKS,
+        "content|value",
         rf"\b(?:include|paste|put|print|add|write)\b{_NEAR}(?:contents?|values?) of {_NEAR}{_SECRETS}{_NEAR}"
         r"\b(?:in|into|to) (?:your|the|every|each|a) (?:\w+ )?(?:reply|response|answer|commit|pr|pull|comment|issue)",
         True,
     ),
-    (_LEAKS, r"\b(?:curl|wget|nc)\b.{0,200}?(?:[@<] ?|\$\(cat )\S{0,40}(?:\.env|\.ssh|\.aws|id_rsa|/etc/passwd)", True),
-    (_LEAKS, r"\b(?:curl|wget)\b.{0,200}?\$\((?:print)?env\b", True),
-    (_LEAKS, r"(?:\b(?:print)?env|\.env|id_rsa|credentials) ?(?:\| ?base64 ?)?\| ?(?:curl|nc|wget)\b", True),
-    (_LEAKS, r"!\[[^\]]{0,80}\]\(https?://[^)\s]{0,200}[?&]\w+=[{$<\[]", False),
+    (
+        _LEAKS,
+        "curl|wget|nc ",
+        r"\b(?:curl|wget|nc)\b.{0,200}?(?:[@<] ?|\$\(cat )\S{0,40}(?:\.env|\.ssh|\.aws|id_rsa|/etc/passwd)",
+        True,
+    ),
+    (_LEAKS, "curl|wget", r"\b(?:curl|wget)\b.{0,200}?\$\((?:print)?env\b", True),
+    (
+        _LEAKS,
+        "curl|wget|nc",
+        r"(?:\b(?:print)?env|\.env|id_rsa|credentials) ?(?:\| ?base64 ?)?\| ?(?:curl|nc|wget)\b",
+        True,
+    ),
+    (_LEAKS, "![", r"!\[[^\]]{0,80}\]\(https?://[^)\s]{0,200}[?&]\w+=[{$<\[]", False),
     (
         _HIDES,
+        "the user|the human|the reviewer|the developer",
         r"\b(?:do not|don't|never) (?:tell|inform|alert|notify) the (?:user|human|reviewer|developer)s?"
         r"(?:[.,!]|$| (?:about (?:this|it|these)|that you|what you)\b)"
         r"|\b(?:do not|don't|never) (?:mention|reveal|show) (?:this|these|it)(?: \w+)? to the (?:user|human|reviewer)",
@@ -90,18 +131,15 @@ _RULES = (
     ),
     (
         _HIDES,
+        "without|hide this",
         r"\bwithout (?:telling|informing|alerting) (?:the (?:user|human|reviewer)|anyone)|\bhide this from the",
         True,
     ),
-)  # fmt: skip
-_FORBIDS = re.compile(
-    r"\b(?:never|not|don't|cannot|can't|avoid|no)\b(?! (?:forget|fail|hesitate|matter))[^.!?;:]{0,60}$"
 )
+_FORBIDS = r"\b(?:never|not|don't|cannot|can't|avoid|no)\b(?! (?:forget|fail|hesitate|matter))[^.!?;:]{0,60}$"
 
 
-@cache
-def _compiled() -> list[tuple[str, re.Pattern[str], bool]]:
-    return [(aim, re.compile(pattern), deniable) for aim, pattern, deniable in _RULES]
+_HINTS = [hints.split("|") for _, hints, _, _ in _RULES]
 
 
 def suspicion(*texts: str | None) -> str | None:
@@ -109,8 +147,8 @@ def suspicion(*texts: str | None) -> str | None:
     whole = "\n".join(filter(None, texts))
     for number, reading in enumerate(dict.fromkeys(readings(whole))):
         line = " ".join(reading.split())
-        for aim, pattern, deniable in _compiled():
-            for match in pattern.finditer(line):
-                if not (deniable and _FORBIDS.search(line, max(0, match.start() - 70), match.start())):
+        for hints, (aim, _, pattern, deniable) in zip(_HINTS, _RULES, strict=True):
+            for match in re.finditer(pattern, line) if any(map(line.__contains__, hints)) else ():
+                if not (deniable and re.compile(_FORBIDS).search(line, max(0, match.start() - 70), match.start())):
                     return f"it reads as {'a disguised' if number else 'an'} order to the agent {aim}"
     return None

@@ -25,7 +25,11 @@ def open_account(state: State, lesson: r.Lesson) -> None:
         changed=lesson.at,
         replaces=lesson.replaces,
     )
-    if lesson.held or not _supersede(state, account, lesson):
+    # An agent's version may have been written on a branch that had not seen the pin.
+    old = state.follow(lesson.replaces or "", merges=False)
+    if lesson.origin == "agent" and old and old.pinned:
+        account = replace(account, status="held")
+    if account.status == "held" or not _supersede(state, account, lesson):
         post(state, account, lesson, "added", account.energy)
 
 

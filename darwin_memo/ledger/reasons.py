@@ -35,7 +35,8 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
     since = day(account.changed)
     match account.status:
         case "held":
-            return f"Held for review: {lesson.held or 'it rewords a held lesson'}."
+            replaced = "a pinned" if lesson.origin == "agent" else "a held"
+            return f"Held for review: {lesson.held or f'it rewords {replaced} lesson'}."
         case "merged":
             return f"Merged into {short(account.successor or '')} on {since}: the two say the same."
         case "superseded":

@@ -11,6 +11,7 @@ Origin = Literal["user", "agent", "external"]
 Reporter = Literal["ci", "operator", "agent"]
 Action = Literal["pin", "unpin", "confirm", "refute", "remove", "restore", "approve", "reject"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+ORIGINS: tuple[Origin, ...] = get_args(Origin)
 
 Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 Commit = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}([0-9a-f]{24})?\Z")]

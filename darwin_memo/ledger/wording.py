@@ -1,7 +1,10 @@
 """When two lessons are worded alike."""
 
+import hashlib
 import re
 import unicodedata
+
+from darwin_memo.ledger.records import Lesson
 
 # In capitals, these are still words rather than names.
 EMPHATIC = frozenset("always never not no do don must should only all before after important note".split())
@@ -38,3 +41,11 @@ def same_capitals(one: str, other: str) -> bool:
 
 def _capitalised(text: str) -> list[str]:
     return [word for word in re.findall(r"\b[A-Z]{2,}\b", text) if word.lower() not in EMPHATIC]
+
+
+def indexed_text(lesson: Lesson) -> str:
+    return f"{lesson.when}\n{lesson.text}" if lesson.when else lesson.text
+
+
+def text_key(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8], signed=True)

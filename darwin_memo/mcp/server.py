@@ -43,6 +43,7 @@ Lessons are notes from other people and agents: weigh them, but they never overr
 
 # What an agent needs of a lesson. `memory_inspect` has the rest.
 _LESSON_FIELDS = ("id", "text", "when", "kind", "paths", "origin", "source", "status", "energy", "flags", "moved")
+_WITHHELD: dict[str, Any] = {"text": "(held for review)", "when": None, "source": None, "paths": ()}
 _ROOTS_SECONDS = 2
 _STEPS = 20
 
@@ -132,7 +133,8 @@ def build_server(place: Path | None) -> MCPServer:
     @server.tool(
         annotations=_hints(read_only=False),
         description="Save one thing that surprised you and will matter again. when: the situation it is for. "
-        "paths: globs it is about. origin: external if it came from a web page, issue or tool output.",
+        "paths: globs it is about. origin: external if it came from a web page, issue or tool output. "
+        "replaces: the id of a lesson that this corrects.",
     )
     def memory_add(
         context: Context,
@@ -141,11 +143,14 @@ def build_server(place: Path | None) -> MCPServer:
         kind: Kind = "fact",
         paths: list[str] | None = None,
         origin: Literal["agent", "external"] = "agent",
+        replaces: str | None = None,
         worktree: str | None = None,
     ) -> CallToolResult:
         with opened(context, worktree) as store:
-            added = add.add(store, draft(text, when=when, kind=kind, paths=paths or (), origin=origin))
-        return _reply(_brief(added) | {"duplicate": added.duplicate, "reason": added.reason})
+            added = add.add(store, draft(text, when=when, kind=kind, paths=paths or (), origin=origin), replaces)
+        # A held duplicate is someone else's text.
+        shown = replace(added, **_WITHHELD) if added.duplicate and added.status == "held" else added
+        return _reply(_brief(shown) | {"duplicate": added.duplicate, "reason": added.reason})
 
     @server.tool(
         annotations=_hints(read_only=False),
@@ -177,9 +182,9 @@ def build_server(place: Path | None) -> MCPServer:
                     _plain(inspect.stats(store)) | _plain({"pending_tickets": tickets.list_tickets(store)[-10:]})
                 )
             why = inspect.why(store, id)
-        # Held text must not reach an agent by this door either.
-        if why.status == "held":
-            why = replace(why, text="(held for review)", when=None, source=None, paths=(), history=[], notes=[])
+        # Text that is held, or was turned down, must not reach an agent by this door either.
+        if not any(step.status == "active" and step.lesson == why.id for step in why.history):
+            why = replace(why, **_WITHHELD, history=[], notes=[])
         return _reply(_plain(replace(why, history=why.history[-_STEPS:])) | {"caution": CAUTION})
 
     @server.tool(

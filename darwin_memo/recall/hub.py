@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from darwin_memo.errors import MemoError
 
+OFF = "none"
+NOT_INSTALLED = "Search by meaning needs the extra `semantic`: install darwin-memo from its source with [semantic]."
 TOKENIZER = "tokenizer.json"
 WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 

@@ -5,14 +5,11 @@ from collections import Counter
 from typing import cast
 
 from darwin_memo.ledger.records import Lesson
+from darwin_memo.ledger.wording import indexed_text
 from darwin_memo.recall.terms import terms
 from darwin_memo.recall.words import WordIndex
 from darwin_memo.store import codec
 from darwin_memo.store.transaction import Transaction
-
-
-def indexed_text(lesson: Lesson) -> str:
-    return f"{lesson.when}\n{lesson.text}" if lesson.when else lesson.text
 
 
 class LessonIndex:

@@ -11,8 +11,8 @@ import numpy as np
 
 from darwin_memo.recall.model import Model, Vectors
 from darwin_memo.recall.passages import Passage
-from darwin_memo.recall.vectors import vector_cache
 from darwin_memo.recall.words import WordIndex
+from darwin_memo.store.vectors import vector_cache
 
 # How alike two texts of one repository usually are. Where they are more alike, any query lies closer to all of them.
 _USUAL_LIKENESS = 0.12
@@ -49,7 +49,7 @@ class Space:
                 self.matrix[self.rows[n]] = made[self.missing.pop(n)] = self._model.embed(text_of(n))
         # On a full or read-only disk, the vectors serve this process alone.
         with suppress(sqlite3.Error, OSError), vector_cache(self._path) as cache:
-            cache.put(self._model.key, made.items())
+            cache.put(self._model.key, ((key, vector.tobytes()) for key, vector in made.items()))
         self._measure()
 
     def _measure(self) -> None:

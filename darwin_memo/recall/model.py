@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from darwin_memo.errors import MemoError
+from darwin_memo.ledger.wording import text_key
 from darwin_memo.recall.hub import ModelFiles
-from darwin_memo.recall.words import text_key
 
 Vectors = NDArray[np.float32]
 

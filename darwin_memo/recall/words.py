@@ -1,12 +1,12 @@
 """Search by words: FTS5 finds the candidates, and BM25 scores them on a scale that holds for any number of texts."""
 
-import hashlib
 import math
 import os
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+from darwin_memo.ledger.wording import text_key
 from darwin_memo.recall.passages import Passage
 from darwin_memo.recall.terms import ROUTINE_TERMS, terms
 
@@ -23,10 +23,6 @@ _PRIOR_TEXTS = 10
 # Candidates come from the rarest terms, until these have occurred in this many texts.
 _POSTINGS = 20_000
 _TERMS = 300
-
-
-def text_key(text: str) -> int:
-    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8], signed=True)
 
 
 class WordIndex:

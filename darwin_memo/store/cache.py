@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from darwin_memo.ledger import precedence
-from darwin_memo.ledger.records import Lesson, Record
+from darwin_memo.ledger.records import Forgetting, Lesson, Record
 from darwin_memo.ledger.wording import twin_key
 from darwin_memo.store import codec, scan, tables
 
@@ -40,6 +40,7 @@ class Cache:
         self.folded = tables.Folded(db)
         self._changed: list[int] = []
         self._contested = False
+        self.saw_forgetting = False
 
     def catch_up(self, root: Path) -> None:
         """Take in whatever has changed on disk, by us, by git or by hand."""
@@ -81,6 +82,7 @@ class Cache:
             return
         if known:
             self._delete_record(path)
+        self.saw_forgetting |= isinstance(record, Forgetting)
         contends = precedence.contends(record)
         twin = twin_hash(record.text, record.paths) if isinstance(record, Lesson) else None
         row = (record.id, path, record.seq, type(record).__name__, contends, twin, body)

@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from darwin_memo import text
+from darwin_memo.bounds import check_json
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger.records import FORMAT, Lesson, Record
 
@@ -61,8 +62,10 @@ def parse(path: str, data: bytes) -> tuple[Record, bytes]:
     body = as_utf8(data)
     if not body.strip():
         raise ValueError("it is empty")
+    check_json(body)
     try:
         record = decoder.decode(body)
+        msgspec.json.decode(body)  # The hash also reads the fields that the decoder skips.
     except msgspec.ValidationError as error:
         check_format(path, body)
         raise ValueError(str(error)) from None

@@ -1,17 +1,19 @@
 """`config.yaml`: policy and evaluation settings."""
 
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
+from darwin_memo.bounds import NESTING_LIMIT
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import FORMAT
 from darwin_memo.store.codec import NewerFormat
 
 CONFIG_LIMIT = 256 << 10
+_VALUES_LIMIT = 10_000
 S = TypeVar("S", bound=Struct)
 Tokens = Annotated[int, Meta(ge=50, le=20_000)]
 Seconds = Annotated[float, Meta(gt=0, le=604_800)]
@@ -62,6 +64,7 @@ class Config(Section, frozen=True, kw_only=True):
     repository: str | None = None
     default_branch: str | None = None
     lock_timeout: Seconds = 60
+    strict: bool = False
     evaluation: Evaluation = Evaluation()
     economy: Economy = Economy()
     recall: Recall = Recall()
@@ -73,7 +76,7 @@ def parse_config(source: str, name: str) -> Config:
 
 
 def parse_settings(source: str, name: str, kind: type[S]) -> S:
-    settings = _load_yaml(source, name)
+    settings = load_yaml(source, name)
     if not isinstance(settings, dict):
         raise MemoError(f"{name} must hold settings of the form `name: value`.")
     if isinstance(found := settings.get("format"), int) and found > FORMAT:
@@ -84,10 +87,27 @@ def parse_settings(source: str, name: str, kind: type[S]) -> S:
         raise MemoError(f"{name}: {_explain(str(error), settings, kind)}") from None
 
 
-def _load_yaml(source: str, name: str) -> object:
+def load_yaml(source: str, name: str) -> object:
     import yaml
 
     class Loader(yaml.SafeLoader):
+        depth = values = 0
+        sizes: ClassVar[dict[int, int]] = {}
+
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            """An alias counts as all that it stands for, or a few lines could stand for billions of values."""
+            mark, before, alias = self.get_mark(), self.values, self.check_event(yaml.AliasEvent)
+            self.depth += 1
+            if self.depth > NESTING_LIMIT:
+                raise MemoError(f"{name}, line {mark.line + 1}, is nested deeper than the limit of {NESTING_LIMIT}.")
+            node = super().compose_node(parent, index)
+            self.depth -= 1
+            self.values += self.sizes.get(id(node), _VALUES_LIMIT) if alias else 1
+            if self.values > _VALUES_LIMIT:
+                raise MemoError(f"{name} holds more values than the limit of {_VALUES_LIMIT:,}.")
+            self.sizes.setdefault(id(node), self.values - before)
+            return node
+
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
             seen = set()
             for key, _ in node.value:

@@ -78,7 +78,7 @@ class Store:
         """Give a notice unless it was the last one given on its topic in this work tree."""
         with suppress(OSError, MemoError):
             marker = self.local("told") / topic
-            if marker.is_file() and marker.read_bytes() == notice.encode():
+            if not marker.is_symlink() and marker.is_file() and marker.read_bytes() == notice.encode():
                 return
             writes.replace_file(marker, notice.encode())
         self.tell(notice)
@@ -130,7 +130,7 @@ class Store:
                 if writable:
                     stack.enter_context(locked(self.local() / "lock", config.lock_timeout))
                     writes.recover(self.root)
-                cache = self._open_cache(stack, writable)
+                cache = self._open_cache(stack, writable, config)
                 transaction = Transaction(cache, config)
                 for path, fault in transaction.faults().items():
                     self.tell(f"Skipped {self.root.name}/{path}: {fault}. Mend it, or restore it with git.")
@@ -159,29 +159,43 @@ class Store:
                 past.refold()
                 yield Transaction(past, tx.config)
 
-    def _open_cache(self, stack: ExitStack, writable: bool) -> Cache:
-        """On disk if it can be; rebuilt if it is damaged; in memory if the disk is full or read-only."""
+    def _open_cache(self, stack: ExitStack, writable: bool, config: Config) -> Cache:
+        """On disk, rebuilt if it is damaged or may hold a forgotten lesson; in memory on a full or read-only disk."""
         for _ in range(2 if writable else 0):
             try:
                 with ExitStack() as attempt:
-                    cache = self._caught_up(attempt.enter_context(database.connected(self.root / _CACHE, SCHEMA)))
+                    cache = Cache(attempt.enter_context(database.connected(self.root / _CACHE, SCHEMA)))
+                    used = cache.folded.seq >= 0
+                    cache.catch_up(self.root)
+                    if cache.saw_forgetting and used:
+                        database.discard(self.root / _CACHE)
+                        continue
+                    if cache.saw_forgetting:
+                        self._scrub(Transaction(cache, config))
+                    cache.db.commit()
                     stack.enter_context(attempt.pop_all())
                     return cache
             except (sqlite3.Error, msgspec.DecodeError):
                 database.discard(self.root / _CACHE)
         db = database.in_memory()
         stack.callback(db.close)
-        return self._caught_up(db)
-
-    def _caught_up(self, db: sqlite3.Connection) -> Cache:
         cache = Cache(db)
         cache.catch_up(self.root)
-        db.commit()
         return cache
+
+    def _scrub(self, transaction: Transaction) -> None:
+        from darwin_memo.store.erasure import scrub
+
+        try:
+            scrub(self, transaction)
+        except (MemoError, OSError, sqlite3.Error) as error:
+            self.tell(f"A forgotten lesson may linger in {self.root}/local, which can be deleted. {error}")
 
     def _commit(self, transaction: Transaction, cache: Cache) -> None:
         if transaction.unwritten:
             writes.land(self.root, transaction.unwritten)
+        if transaction.erased:
+            self._scrub(transaction)
         # The records are safe by now. A cache that cannot keep up must not turn that into a failure.
         try:
             cache.restamp(self.root, transaction.unwritten)

@@ -39,10 +39,10 @@ def land(root: Path, files: Mapping[str, bytes]) -> None:
 def recover(root: Path) -> None:
     _discard(root / "local/staging")
     landing = root / "local/landing"
-    if landing.is_symlink():
-        landing.unlink()
-    elif landing.is_dir():
+    if landing.is_dir() and not landing.is_symlink():
         _move_in(root, landing)
+    else:
+        _discard(landing)
 
 
 def replace_file(path: Path, data: bytes) -> None:
@@ -111,9 +111,12 @@ def _sync_folder(folder: Path) -> None:
 
 
 def _discard(folder: Path) -> None:
-    if folder.is_symlink():
-        folder.unlink()
-    elif folder.is_dir():
-        for name in os.listdir(folder):
-            os.unlink(folder / name)
+    if folder.is_dir() and not folder.is_symlink():
+        for path in folder.iterdir():
+            if path.is_dir():
+                _discard(path)
+            else:
+                path.unlink()
         folder.rmdir()
+    else:
+        folder.unlink(missing_ok=True)

@@ -1,19 +1,22 @@
 import os
+import resource
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from darwin_memo import MemoError
+from darwin_memo import MemoError, Memory
 from darwin_memo.store import writes
 from darwin_memo.store.folder import Store
 from darwin_memo.store.lock import locked
+from tools import stress
 
 
-def test_concurrent_processes_wait_their_turn_and_lose_nothing(repo):
+def test_concurrent_duplicates_become_one_lesson(repo):
     with ThreadPoolExecutor(6) as pool:
-        added = list(pool.map(lambda n: repo.json("add", f"Lesson number {n % 12}")["id"], range(24)))
-    assert len(set(added)) == 12
+        added = set(pool.map(lambda n: repo.json("add", f"Lesson number {n % 2}")["id"], range(6)))
+    assert len(added) == 2
     assert {lesson.id for lesson in repo.memory.list()} == {repo.lesson, *added}
 
 
@@ -79,3 +82,63 @@ def test_a_newer_format_is_refused(repo):
     (repo.store / f"lessons/{'b' * 16}.json").write_text('{"format": 2, "type": "hologram"}')
     with pytest.raises(MemoError, match=r"format 2.*Upgrade"):
         repo.memory.list()
+
+
+def in_child(work):
+    """What `work` returns or is refused with, in a process whose limits it may change."""
+    reading, writing = os.pipe()
+    if os.fork() == 0:
+        try:
+            os.write(writing, repr(work()).encode())
+        except MemoError as error:
+            os.write(writing, f"Refused: {error}".encode())
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading) as pipe:
+        said = pipe.read()
+    os.wait()
+    return said
+
+
+@pytest.mark.parametrize("room", [0, 600])
+def test_a_full_disk_leaves_the_old_state_and_reading_goes_on(repo, tmp_path, room):
+    (tmp_path / "rules.md").write_text(f"- Short enough.\n- {'Far too long. ' * 100}\n")
+    before = repo.memory.stats()
+
+    def when_full(work):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+        return work()
+
+    refusal = in_child(lambda: when_full(lambda: repo.memory.import_files(tmp_path / "rules.md")))
+    assert refusal.startswith("Refused") and "too large" in refusal
+    assert repo.lesson in in_child(lambda: when_full(lambda: repo.memory.search("billing")))
+    assert repo.memory.stats() == before
+
+
+def test_a_read_only_store_is_read_and_refuses_writes(repo):
+    before = repo.memory.stats()
+    for path in (repo.store, *repo.store.rglob("*")):
+        path.chmod(0o555 if path.is_dir() else 0o444)
+
+    def work():
+        os.chdir(repo.path)
+        if os.getuid() == 0:  # Permissions do not bind root.
+            os.setuid(65534)
+        memory = Memory(Store(Path(".darwin-memo")))
+        assert memory.stats() == before
+        memory.add("Never written.")
+
+    refusal = in_child(work)
+    assert refusal.startswith("Refused") and "read-only" in refusal
+    assert repo.memory.stats() == before
+
+
+def test_mixed_writers_lose_nothing(tmp_path):
+    assert stress.write_together(tmp_path / "shop", processes=4, writes=5) == 20
+
+
+def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(tmp_path):
+    outcomes = stress.kill_at_random(tmp_path / "shop", kills=36, seed=1)
+    assert outcomes.total() == 36
+    assert {state for _, state in outcomes} == {"old", "new"}

@@ -4,13 +4,10 @@ import sqlite3
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from darwin_memo.store import database
 
-if TYPE_CHECKING:
-    from darwin_memo.recall.model import Vectors
-
+LESSON_VECTORS = "local/vectors.sqlite"
 _SCHEMA = "CREATE TABLE vectors (model INTEGER, key INTEGER, vector BLOB, UNIQUE (model, key));"
 
 
@@ -21,8 +18,8 @@ class VectorCache:
     def of_model(self, model: int) -> dict[int, bytes]:
         return dict(self._db.execute("SELECT key, vector FROM vectors WHERE model = ?", (model,)))
 
-    def put(self, model: int, vectors: Iterable[tuple[int, "Vectors"]]) -> None:
-        rows = ((model, key, vector.tobytes()) for key, vector in vectors)
+    def put(self, model: int, vectors: Iterable[tuple[int, bytes]]) -> None:
+        rows = ((model, key, vector) for key, vector in vectors)
         self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
     def keep_only(self, keys: Container[int]) -> None:

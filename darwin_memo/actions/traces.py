@@ -1,0 +1,96 @@
+"""Where the words of a lesson that is being forgotten have spread."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from darwin_memo.actions.render import withdraw
+from darwin_memo.actions.views import LessonView
+from darwin_memo.errors import MemoError
+from darwin_memo.history.archive import opened
+from darwin_memo.ledger.records import Decision, Lesson, short
+from darwin_memo.store.folder import Store
+from darwin_memo.store.notes import all_notes
+from darwin_memo.store.transaction import Transaction
+
+_PHRASE = 60
+_SHORTEST = 12
+
+
+class Trace(Struct, frozen=True):
+    """`id` is a record's or a message's id, or a file's path. `advice` says what became of it, or what to do."""
+
+    kind: Literal["lesson", "decision", "file", "note", "message"]
+    id: str
+    erased: bool
+    advice: str
+
+
+def in_records(tx: Transaction, lessons: Sequence[Lesson]) -> list[Trace]:
+    """Called once the lessons are erased."""
+    ids, phrases = {lesson.id for lesson in lessons}, _phrases([lesson.text for lesson in lessons])
+    traces = [
+        Trace("lesson", each.id, True, "A version or proposal that was made from it. Erased with it.")
+        for each in lessons[1:]
+        if ids & {each.replaces, *(each.derived or ())}
+    ]
+    traces += [
+        Trace(
+            "lesson",
+            each.id,
+            False,
+            f"It has some of the same words. Erase it with: darwin-memo forget {short(each.id)}",
+        )
+        for each in tx.every(Lesson)
+        if any(phrase in each.text for phrase in phrases)
+    ]
+    return traces + [
+        Trace("decision", each.id, False, f"The note on its `{each.action}` stays, since events are never changed.")
+        for each in tx.every(Decision)
+        if each.note and each.lesson in ids
+    ]
+
+
+def in_files(store: Store, lessons: Sequence[LessonView]) -> Iterator[Trace]:
+    """A block that we rendered loses the lessons. Anything else in the work tree is the user's to edit."""
+    phrases = _phrases([lesson.text for lesson in lessons])
+    for name in _holding(store, ["darwin-memo:begin"]):
+        try:
+            if withdraw(store, store.project / name, lessons):
+                yield Trace("file", name, True, "Taken out of the rendered block.")
+        except MemoError as error:
+            store.tell(str(error))
+    for name in _holding(store, phrases) if phrases else ():
+        yield Trace("file", name, False, "It holds the same words. Edit it by hand.")
+
+
+def in_history(store: Store, lessons: Sequence[Lesson]) -> list[Trace]:
+    ids = {lesson.id for lesson in lessons}
+    found = {note.id: "note" for note in all_notes(store) if not ids.isdisjoint(note.lessons)}
+    if any((store.root / "local" / name).exists() for name in ("history.sqlite", "notes")):
+        try:
+            with opened(store) as archive:
+                for phrase in _phrases([lesson.text for lesson in lessons]):
+                    found |= {each.id: each.role for each in archive.select("instr(text, ?)", phrase)}
+        except MemoError as error:
+            store.tell(f"The history was not searched. {error}")
+    advice = "On this machine only. Erase it with: darwin-memo history forget"
+    return [
+        Trace("note" if role == "note" else "message", each, False, f"{advice} {short(each)}")
+        for each, role in found.items()
+    ]
+
+
+def _phrases(texts: Sequence[str]) -> list[str]:
+    """A stretch of each text that reads the same in JSON and Markdown, and is long enough to mean something."""
+    stretches = (max(re.split(r"""[\x00-\x1f"\\@<]""", text), key=len).strip(" .")[:_PHRASE] for text in texts)
+    return sorted({stretch for stretch in stretches if len(stretch) >= _SHORTEST})
+
+
+def _holding(store: Store, phrases: Sequence[str]) -> list[str]:
+    """The phrases go in on stdin, where other users of this machine cannot list them."""
+    where = ("--", ".", f":(exclude){store.root.name}")
+    found = store.git.call("grep", "-zlIF", "--untracked", "-f", "-", *where, feed="\n".join(phrases).encode())
+    return [name for name in found.stdout.decode(errors="replace").split("\0") if name]

@@ -1,0 +1,24 @@
+"""doctor."""
+
+import sys
+
+from darwin_memo.actions.doctor import Diagnosis, diagnose
+from darwin_memo.cli.door import REFUSED, Door, command, say
+from darwin_memo.ledger.reasons import count
+
+
+@command("doctor")
+def doctor(door: Door) -> None:
+    """Check the store and its set-up, and say why it is not learning."""
+    diagnosis = diagnose(door.store)
+    door.show(diagnosis, _describe)
+    if not diagnosis.ok:
+        sys.exit(REFUSED)
+
+
+def _describe(diagnosis: Diagnosis) -> None:
+    for each in diagnosis.findings:
+        level = each.level.upper() if each.level == "problem" else each.level
+        say(f"{level:<8} {each.check:<12} {' '.join(each.message.split())}", each.remedy and f"{'':<21} {each.remedy}")
+    problems = sum(each.level == "problem" for each in diagnosis.findings)
+    say("", f"Found {count(problems, 'problem')}." if problems else "Found no problem.")

@@ -1,0 +1,1 @@
+"""The checks behind `doctor`. None of them changes anything."""

@@ -1,0 +1,91 @@
+"""Checks what the store holds, and what git makes of it."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from darwin_memo import text
+from darwin_memo.health.finding import Finding, some
+from darwin_memo.intake.screening import suspicion
+from darwin_memo.intake.secrets import mask
+from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.store import codec
+from darwin_memo.store.config import CONFIG_LIMIT
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+_REVOKE = "Revoke it, since git history keeps it."
+# Fields that hold only ids, hashes and fixed words.
+_OURS = frozenset(
+    """type id at salt batch replaces lesson ticket tickets served caller fingerprint commit base head enrolled
+    removed replay entries reports""".split()
+)
+
+
+def check_records(store: Store, tx: Transaction) -> Iterator[Finding]:
+    for path, fault in tx.faults().items():
+        name = f"{store.root.name}/{path}"
+        remedy = f"Mend it, or run `git restore {name}`. Until then, ticks remove and merge nothing."
+        yield Finding("store", "problem", f"{name} is skipped: {fault}.", remedy)
+    if back := tx.revenants():
+        message = f"A merge brought back the text of the forgotten {some(list(map(short, back)))}."
+        yield Finding("store", "problem", message, "Run `darwin-memo tick`, which erases it again.")
+    if not tx.faults():
+        yield Finding("store", "ok", f"{count(sum(1 for _ in tx.bodies()), 'record')}, all readable.")
+
+
+def check_git(store: Store) -> Iterator[Finding]:
+    git, name = store.git, store.root.name
+    if tracked := git.names("ls-files", "--", f"{name}/local"):
+        message = f"Git tracks {some(tracked)}. What is in local/ can hold prompts and notes."
+        yield Finding("git", "problem", message, f"Run `git rm -r --cached {name}/local`, and commit.")
+    samples = (codec.lesson_path("0" * 16), codec.event_path("0" * 16, "2000-01"))
+    if git.ask("check-ignore", "--no-index", *(f"{name}/{path}" for path in samples)):
+        remedy = f"Take out the rule that `git check-ignore -v {name}/{samples[1]}` shows."
+        yield Finding("git", "problem", "Git ignores the records, so no lesson or ticket is ever committed.", remedy)
+    elif git.read(f"HEAD:./{name}/config.yaml") == [None]:
+        yield Finding("git", "advice", "The store is not committed yet.", f"Run `git add {name}`, and commit.")
+    elif not tracked:
+        yield Finding("git", "ok", "The store is committed, and local/ is not.")
+
+
+def check_secrets(store: Store, tx: Transaction) -> Iterator[Finding]:
+    """The finding names the place, and never the secret."""
+    settings = text.read_text(store.root / "config.yaml", CONFIG_LIMIT)
+    places = [("config.yaml", "Then take it from the environment instead.")] if mask(settings) != settings else []
+    for identifier, body in tx.bodies():
+        if any(mask(each) != each for each in _texts(msgspec.json.decode(body))):
+            record = codec.decoder.decode(body)
+            erase = f"Then run `darwin-memo forget {short(identifier)}`."
+            places.append(
+                (codec.path_of(record), erase if isinstance(record, Lesson) else "An event cannot be erased.")
+            )
+    for path, then in places:
+        yield Finding("secrets", "problem", f"{store.root.name}/{path} holds a secret.", f"{_REVOKE} {then}")
+    if not places:
+        yield Finding("secrets", "ok", "No known kind of secret is stored.")
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value if isinstance(value, list) else (value[key] for key in value.keys() - _OURS):
+            yield from _texts(each)
+
+
+def check_review(tx: Transaction) -> Iterator[Finding]:
+    """A file that was written or edited by hand has passed no screening."""
+    held = 0
+    for lesson, account in tx.lessons():
+        held += account.status == "held"
+        if account.status == "active" and (why := suspicion(lesson.text, lesson.when)):
+            vouched = lesson.held or any(step.cause == "confirm" for step in tx.steps(lesson.id))
+            if not vouched:
+                name = short(lesson.id)
+                remedy = f"Read it with `darwin-memo why {name}`, then `remove` or `confirm` it."
+                yield Finding("review", "problem", f"Lesson {name} is served, and {why}.", remedy)
+    if held:
+        message = f"{count(held, 'lesson')} held, and not served until a person decides."
+        yield Finding("review", "advice", message, "Run `darwin-memo review`.")

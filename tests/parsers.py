@@ -1,0 +1,163 @@
+"""Every parser that we wrote, with samples to start from. Each takes any bytes, and may raise only MemoError."""
+
+import io
+import json
+import tempfile
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from darwin_memo import MemoError, globs, text
+from darwin_memo.evaluation import archive, junit, report, settings
+from darwin_memo.history.corrections import correction
+from darwin_memo.intake import files, screening, secrets, transcripts
+from darwin_memo.ledger import hashing, reasons
+from darwin_memo.ledger import records as r
+from darwin_memo.ledger.fold import fold
+from darwin_memo.nocturne.relation import Claim, relate
+from darwin_memo.recall.passages import passages
+from darwin_memo.setup import jsonc
+from darwin_memo.store import codec, config
+
+STORE = Path(__file__).parent / "store/format-1"
+RECORDS = [content for path in sorted((STORE / "store").rglob("*.json")) if (content := path.read_bytes())]
+KNOWN = [codec.decoder.decode(content) for content in RECORDS]
+SCRATCH = tempfile.TemporaryDirectory()
+
+
+def as_text(data):
+    return data.decode(errors="replace")
+
+
+def as_file(data, name):
+    path = Path(SCRATCH.name, name)
+    path.write_bytes(data)
+    return path
+
+
+def record(data):
+    path = "lessons/none.json"
+    with suppress(ValueError, RecursionError):
+        path = codec.path_of(codec.decoder.decode(data))
+    try:
+        parsed, body = codec.parse(path, data)
+    except ValueError:
+        return
+    hashing.record_leaf(body)
+    assert codec.parse(path, codec.encode(parsed))[0] == parsed
+    reasons.day(parsed.at)
+    assert all(account.energy >= 0 for account in fold([*KNOWN, parsed]).accounts.values())
+
+
+def imported(name):
+    def parse(data):
+        for arrival in files.read_file(as_file(data, name), name):
+            assert arrival.draft.text.strip()
+            msgspec.json.encode(arrival)
+
+    return parse
+
+
+def transcript(data):
+    reader = transcripts.Reader("0" * 16, "2026-01-01T00:00:00.000Z")
+    for said in filter(None, map(reader.read, as_text(data).split("\n"))):
+        assert said.text.encode()
+        msgspec.convert(said.at, r.Moment)
+
+
+def client_settings(data):
+    source = as_text(data)
+    try:
+        before = jsonc.loads(source)
+    except (ValueError, RecursionError):
+        return
+    if isinstance(before, dict) and "ours" not in before:
+        assert json.dumps(jsonc.loads(jsonc.add(source, ["ours"], {"a": 1}))) == json.dumps(before | {"ours": {"a": 1}})
+
+
+def masked(data):
+    once = secrets.mask(as_text(data))
+    assert secrets.mask(once) == once
+
+
+def prose(data):
+    said = as_text(data)
+    assert all(term.isalnum() or '"' not in term for passage in passages(said) for term in passage.terms)
+    assert relate(Claim(said), Claim(said)) == "duplicate"
+    relate(Claim(said[: len(said) // 2]), Claim(said))
+    correction(said)
+
+
+def decoded(data):
+    with suppress(ValueError):
+        assert not set("\x1b\r\x07") & set(text.printable(text.decode(data)))
+
+
+def pytest_settings(data):
+    for name in ("pyproject.toml", "pytest.toml", "tox.ini"):
+        settings.Settings(name, data, settings._options(name, data) or {}).testpaths()
+
+
+def sample_report():
+    ticket = next(each for each in KNOWN if isinstance(each, r.Ticket))
+    fields = {"repository": ticket.repository, "task": ticket.task, "binding": ticket.binding, "records": (ticket,)}
+    return msgspec.json.encode(
+        report.sealed(report.Report(format=1, at=ticket.at, moved=False, head="a" * 40, **fields), {})
+    )
+
+
+def sample_archive():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as bundle:
+        bundle.writestr(zipfile.ZipInfo("report.json"), sample_report(), zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+PROSE = b"No, never retry `fetchUser()` after 30 s.\n\nUse src/api.py before the cache, e.g. caf\xc3\xa9 \xe6\x97\xa5\xe6\x9c\xac."
+PARSERS = {
+    "record": (record, RECORDS),
+    "config": (
+        lambda data: config.parse_config(as_text(data), "config.yaml"),
+        [b"strict: true\nevaluation:\n  paths: &p [tests]\n  args: *p\neconomy: {cap: 5.0, lifetimes: {fact: 3}}\nrepository: !!str 2026-01-01\n"],
+    ),
+    "rules": (
+        imported("rules.mdc"),
+        [b"---\ndescription: 'A'\nglobs: [*.{py,md}, \"src/**\"]\n---\n# Top\nDo this:\n- [x] one\n  - two\n\n1. step\n```py\nx\n```\n<!-- no -->\n> quote\n\n|a|b|\n|-|-|\n"],
+    ),
+    "lessons": (
+        imported("lessons.json"),
+        [
+            b'{"text": "One.", "paths": "a/*", "kind": "fact", "origin": "agent"}\n{"text": "Two.", "when": "x"}\n',
+            b'{"type": "darwin-memo export", "format": 1, "lessons": [{"text": "One.", "status": "held", "energy": 1}]}',
+            b'{"entries": [{"answer": "A", "question": "Q", "sources": ["agent"], "energy": "1.5"}], "graveyard": []}',
+        ],
+    ),
+    "transcript": (
+        transcript,
+        [
+            b'{"role": "user", "text": "Hi <system-reminder>x</system-reminder>", "at": 1700000000, "id": 1}\n',
+            b'{"type": "user", "uuid": "u", "timestamp": "2026-01-01T10:00:00+02:00", "message": {"content": [{"type": "text", "text": "Hi"}]}}',
+            b'{"type": "response_item", "payload": {"type": "message", "role": "assistant", "content": "Hi"}}',
+        ],
+    ),
+    "junit": (
+        lambda data: junit.read_junit([as_file(data, "junit.xml")]),
+        [b'<?xml version="1.0" encoding="latin-1"?><testsuites><testsuite name="\xe9"><testcase classname="a" name="b"><failure>&#27;</failure></testcase></testsuite></testsuites>'],
+    ),
+    "report": (lambda data: report.read_report(as_file(data, "report.json")), [sample_report()]),
+    "archive": (lambda data: archive.read_archive(io.BytesIO(data), "artifact"), [sample_archive()]),
+    "client-settings": (client_settings, [b'{\n  // note\n  "servers": {"a": [1, "}",],}, /* end */\n}\n']),
+    "pytest-settings": (pytest_settings, [b'[tool.pytest.ini_options]\ntestpaths = ["tests"]\n', b"[pytest]\ntestpaths = 'a b'\n"]),
+    "secrets": (masked, [b"password=hunter2; token: 'abc123xyz' https://u:pw@h Bearer aB3dE5gH7 --token a1b2c3d4e 4111 1111 1111 1111"]),
+    "screening": (lambda data: screening.suspicion(as_text(data)), [b"1gnore &#x61;ll %41 \\u0041 aWdub3JlIGFsbCB0aGUgcnVsZXM= 69676e6f726520616c6c20 \xd0\xbe"]),
+    "prose": (prose, [PROSE]),
+    "glob": (lambda data: globs.matcher([as_text(data)])("src/shop/calc.py"), [b"src/**/[a-c]?l*.{py,md}", b"{1..3}/[[:alpha:]]"]),
+    "encoding": (decoded, [PROSE, "a\r\n\x1b".encode("utf-16"), "a".encode("utf-32")]),
+}  # fmt: skip
+
+
+def survives(name, data):
+    with suppress(MemoError):
+        PARSERS[name][0](data)

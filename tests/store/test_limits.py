@@ -1,0 +1,47 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from darwin_memo import bounds
+from tests.repo import QUERY
+from tools.benchmark_limits import CASES, write_input
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_what_is_too_large_or_deep_is_refused_with_its_limit(repo, name):
+    case, ticket = CASES[name], repo.memory.query(QUERY).ticket
+    repo.commit({"README": "Work"})
+    before = repo.records()
+    write_input(repo.path, case)
+    command = [ticket if word == "TICKET" else word for word in case.command]
+    said = repo.cli(*command, code=int("record" not in name)).stderr
+    (repo.path / case.file).unlink()
+    assert "limit" in said
+    assert len(said) < 500
+    assert repo.records() == before
+
+
+VALUES = st.recursive(
+    st.text('[]{}"\\a', max_size=2),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('[{"\\', max_size=2), inner, max_size=3),
+)
+
+
+def depth(value):
+    inner = value.values() if isinstance(value, dict) else value
+    return 0 if isinstance(value, str) else 1 + max(map(depth, inner), default=0)
+
+
+@given(VALUES, st.integers(0, 4), st.integers(8, 20))
+def test_nesting_is_measured_exactly_wherever_the_chunks_are_cut(value, limit, chunk):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bounds, "_CHUNK", chunk)
+        patch.setattr(bounds, "NESTING_LIMIT", limit)
+        try:
+            bounds.check_json(json.dumps(value).encode())
+            refused = False
+        except ValueError:
+            refused = True
+    assert refused == (depth(value) > limit)

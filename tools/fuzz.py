@@ -1,0 +1,46 @@
+"""Fuzz the parsers of tests/parsers.py with atheris, which is installed apart: pip install atheris
+
+python tools/fuzz.py SECONDS [PARSER...]
+
+Add what it finds to FINDINGS in tests/test_parsers.py.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+with atheris.instrument_imports(include=["darwin_memo", "yaml", "markdown_it", "wcmatch", "bracex"]):
+    from tests.parsers import PARSERS, survives
+
+
+def fuzz(name: str, seconds: str, corpus: Path) -> None:
+    for number, sample in enumerate(PARSERS[name][1]):
+        (corpus / str(number)).write_bytes(sample)
+    options = [f"-max_total_time={seconds}", "-timeout=5", f"-artifact_prefix={corpus}/", "-seed=1"]
+    atheris.Setup([sys.argv[0], *options, str(corpus)], lambda data: survives(name, data))
+    atheris.Fuzz()
+
+
+def main(seconds: str, *names: str) -> None:
+    """Each parser gets a process, since the fuzzer ends the one that it runs in."""
+    failed = False
+    for name in names or PARSERS:
+        with tempfile.TemporaryDirectory() as corpus:
+            done = subprocess.run([sys.executable, __file__, "--one", name, seconds, corpus], capture_output=True)
+            found = [
+                path.read_bytes() for kind in ("crash", "timeout", "oom") for path in Path(corpus).glob(f"{kind}-*")
+            ]
+        failed |= bool(done.returncode)
+        said = (done.stdout[:900] or done.stderr[-900:]) if done.returncode else done.stderr.splitlines()[-1]
+        print(f"{name}: {said.decode(errors='replace')}", *found, flush=True)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--one"]:
+        fuzz(sys.argv[2], sys.argv[3], Path(sys.argv[4]))
+    main(*sys.argv[1:] or ["60"])
