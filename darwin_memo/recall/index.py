@@ -1,6 +1,7 @@
 """The lessons' place in the word index, kept level with the store's cache."""
 
 import json
+import sqlite3
 from collections import Counter
 from typing import cast
 
@@ -15,11 +16,23 @@ from darwin_memo.store.transaction import Transaction
 class LessonIndex:
     def __init__(self, tx: Transaction) -> None:
         self._tx, self._db = tx, tx.db
-        self.words = WordIndex(tx.db)
+        if self._build() and not tx.unwritten:  # Keep the work even if the caller goes on to fail.
+            try:
+                tx.db.commit()
+            except sqlite3.OperationalError:  # On a full disk, it serves this call alone.
+                tx.db.rollback()
+                self._build()
+
+    def _build(self) -> bool:
+        """Whether there was anything to do."""
+        if not self._db.in_transaction:
+            self._db.execute("BEGIN")
+        self.words = WordIndex(self._db)
         self._db.execute("CREATE TABLE IF NOT EXISTS scopes (paths TEXT, n INTEGER, PRIMARY KEY (paths, n))")
         self._db.execute("CREATE INDEX IF NOT EXISTS scopes_n ON scopes (n)")
-        if self._db.execute("SELECT 1 FROM unindexed").fetchone():
+        if stale := bool(self._db.execute("SELECT 1 FROM unindexed").fetchone()):
             self._refresh()
+        return stale
 
     def _refresh(self) -> None:
         db = self._db
@@ -37,8 +50,6 @@ class LessonIndex:
         db.execute("DELETE FROM scopes WHERE n IN unindexed")
         db.executemany("INSERT INTO scopes VALUES (?, ?)", scopes)
         db.execute("DELETE FROM unindexed")
-        if not self._tx.unwritten:  # Keep the work even if the caller goes on to fail.
-            db.commit()
 
     def id_of(self, n: int) -> str:
         return str(self._db.execute("SELECT name FROM texts WHERE n = ?", (n,)).fetchone()[0])

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from darwin_memo.errors import MemoError
+from darwin_memo.store.writes import refuse_link
 
 
 @contextmanager
@@ -17,6 +18,7 @@ def locked(path: Path, seconds: float) -> Iterator[None]:
     except ImportError:
         raise MemoError("darwin-memo needs POSIX file locks. On Windows, run it under WSL.") from None
 
+    refuse_link(path)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     try:
         deadline = time.monotonic() + seconds

@@ -77,7 +77,7 @@ def test_a_folder_that_poses_as_a_repository_runs_nothing(repo, tmp_path):
     (inner / "config").write_text(
         f"[core]\nrepositoryformatversion = 0\nbare = false\nworktree = .\nfsmonitor = touch {ran}\n"
     )
-    assert Repo(inner).json("query", "money in cents")["lessons"]
+    assert "bare repository" in Repo(inner).cli("query", "money in cents", code=1).stderr
     assert not ran.exists()
 
 
