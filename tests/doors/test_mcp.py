@@ -108,3 +108,12 @@ def test_it_answers_for_the_work_tree_that_the_agent_is_in(repo, tmp_path):
     talk(repo.path, conversation)
     talk(repo.path, rooted, mode="legacy", list_roots_callback=roots)
     assert (len(side.memory.tickets()), repo.memory.tickets()) == (1, [])
+
+
+def test_an_oversized_message_is_refused_and_the_server_goes_on(repo):
+    async def conversation(client):
+        with pytest.raises(mcp.MCPError, match="limit of 2 MiB"):
+            await client.call_tool("memory_add", {"text": "word " * 10_000_000})
+        assert (await call(client, "memory_inspect"))["lessons"] == 1
+
+    talk(repo.path, conversation)
