@@ -15,3 +15,7 @@ class Abstain(MemoError):
         super().__init__(f"{reason} {detail}".strip())
         self.reason = reason
         self.detail = detail
+
+
+class Missing(MemoError):
+    """Nothing has the id that was given."""

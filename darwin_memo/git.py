@@ -1,6 +1,7 @@
 """Every call to git."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from functools import cached_property
@@ -105,6 +106,14 @@ class Git:
         if remote := self.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
             return remote.removeprefix("refs/remotes/origin/")
         return next(filter(self.tips, ("main", "master", "trunk", "develop")), self.branch() or "main")
+
+    def web_address(self) -> str | None:
+        """Where `origin` can be browsed, without any credentials."""
+        origin = self.ask("config", "--get", "remote.origin.url") or ""
+        found = re.fullmatch(
+            r"(?:(?:https?|ssh)://(?:[^/]*@)?|[\w.-]+@)([\w.-]+)(:\d+)?[:/]([\w./-]+?)(?:\.git)?/?", origin
+        )
+        return found and f"https://{found[1]}{found[2] or '' if origin.startswith('https') else ''}/{found[3]}"
 
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
         return ancestor == commit or self.call("merge-base", "--is-ancestor", ancestor, commit).returncode == 0

@@ -15,6 +15,10 @@ settings.load_profile("seeded")
 REAL_ENVIRONMENT = dict(os.environ)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--require-browser", action="store_true", help="Fail, instead of skipping, without Chromium.")
+
+
 @pytest.fixture(scope="session")
 def project_venv(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project-venv")

@@ -10,6 +10,8 @@ from pathlib import Path
 import msgspec
 
 from darwin_memo import MemoError, globs, text
+from darwin_memo.actions.board.board import board
+from darwin_memo.actions.board.exports import opened_export
 from darwin_memo.evaluation import archive, junit, report, settings
 from darwin_memo.history.corrections import correction
 from darwin_memo.intake import files, screening, secrets, transcripts
@@ -58,6 +60,11 @@ def imported(name):
             msgspec.json.encode(arrival)
 
     return parse
+
+
+def export(data):
+    with opened_export(as_file(data, "export.json")) as place, place.store.transaction() as tx:
+        board(place.store, tx, drafts=False)
 
 
 def transcript(data):
@@ -148,6 +155,7 @@ PARSERS = {
     ),
     "report": (lambda data: report.read_report(as_file(data, "report.json")), [sample_report()]),
     "archive": (lambda data: archive.read_archive(io.BytesIO(data), "artifact"), [sample_archive()]),
+    "export": (export, [b'{"type": "darwin-memo export", "config": {"strict": true}, "records": [%b]}' % RECORDS[0]]),
     "client-settings": (client_settings, [b'{\n  // note\n  "servers": {"a": [1, "}",],}, /* end */\n}\n']),
     "pytest-settings": (pytest_settings, [b'[tool.pytest.ini_options]\ntestpaths = ["tests"]\n', b"[pytest]\ntestpaths = 'a b'\n"]),
     "secrets": (masked, [b"password=hunter2; token: 'abc123xyz' https://u:pw@h Bearer aB3dE5gH7 --token a1b2c3d4e 4111 1111 1111 1111"]),

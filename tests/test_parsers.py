@@ -45,3 +45,17 @@ def test_a_damaged_sample_is_read_or_refused_in_plain_words(name, choice, edits)
         start = int(place * len(data))
         data = data[:start] + insertion + data[start + cut :]
     survives(name, data)
+
+
+FINDINGS = [
+    ("client-settings", b"{\n  // n{\n,}"),
+    (
+        "secrets",
+        b"password= Behutord= Behuto\x95\x99n: '3xy\x01\x00\x00\x00pw/@h0pa\x06\x00\x00\x00g7$--token apw@hpassword= Beh1b(--to9b(3okearpwa1b(3\xd111password= Beho\xff\x94\x99n5hgT",
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "data"), FINDINGS, ids=range(len(FINDINGS)))
+def test_what_the_fuzzer_found(name, data):
+    survives(name, data)

@@ -80,6 +80,8 @@ class Export(Struct, frozen=True, kw_only=True):
     lessons: list[LessonView]
     tickets: list[TicketView]
     records: list[Any]
+    name: str = ""
+    remote: str | None = None
 
 
 def list_lessons(store: Store, *, everything: bool = False) -> list[LessonView]:
@@ -98,47 +100,51 @@ def review(store: Store) -> list[LessonView]:
 
 def why(store: Store, lesson: str) -> Why:
     with store.transaction() as tx:
-        if local := draft_named(store, tx, lesson):
-            notes = [note for note in all_notes(store) if note.id in local.evidence]
-            return Why(**asdict(view_draft(local)), history=[], versions=[], absorbed=[], notes=notes, tasks_behind=[])
-        identifier = tx.lesson_id(lesson)
-        steps = tx.steps(identifier)
-        if owed := upkeep_step(tx.state.accounts[identifier], tx.account(identifier), tx.state):
-            steps.append(owed)
-        versions: list[str] = []
-        newer = steps
-        while older := next((step.other for step in newer if step.cause == "edited"), None):
-            versions.insert(0, older)
-            newer = tx.steps(older)
-            steps = newer + steps
-        history = [
-            HistoryStep(
-                at=step.at,
-                tick=step.tick,
-                lesson=step.lesson,
-                record=step.record,
-                cause=step.cause,
-                change=round(step.change, 9),
-                energy=round(step.energy, 9),
-                status=step.status,
-                reason=reasons.explain(step, record),
-            )
-            for step in steps
-            if (record := tx.find(step.record))
-        ]
-        absorbed = [step.other for step in steps if step.cause == "absorbed" and step.other]
-        view = asdict(Viewer(tx).lesson(identifier))
-        behind = [task.task for task in map(tx.find, view["derived"]) if isinstance(task, Settlement)]
-        notes = notes_on(store, identifier)
-        return Why(**view, history=history, versions=versions, absorbed=absorbed, notes=notes, tasks_behind=behind)
+        return why_in(store, tx, lesson)
+
+
+def why_in(store: Store, tx: Transaction, lesson: str) -> Why:
+    if local := draft_named(store, tx, lesson):
+        notes = [note for note in all_notes(store) if note.id in local.evidence]
+        return Why(**asdict(view_draft(local)), history=[], versions=[], absorbed=[], notes=notes, tasks_behind=[])
+    identifier = tx.lesson_id(lesson)
+    steps = tx.steps(identifier)
+    if owed := upkeep_step(tx.state.accounts[identifier], tx.account(identifier), tx.state):
+        steps.append(owed)
+    versions: list[str] = []
+    newer = steps
+    while older := next((step.other for step in newer if step.cause == "edited"), None):
+        versions.insert(0, older)
+        newer = tx.steps(older)
+        steps = newer + steps
+    history = [
+        HistoryStep(
+            at=step.at,
+            tick=step.tick,
+            lesson=step.lesson,
+            record=step.record,
+            cause=step.cause,
+            change=round(step.change, 9),
+            energy=round(step.energy, 9),
+            status=step.status,
+            reason=reasons.explain(step, record),
+        )
+        for step in steps
+        if (record := tx.find(step.record))
+    ]
+    absorbed = [step.other for step in steps if step.cause == "absorbed" and step.other]
+    view = asdict(Viewer(tx).lesson(identifier))
+    behind = [task.task for task in map(tx.find, view["derived"]) if isinstance(task, Settlement)]
+    notes = notes_on(store, identifier)
+    return Why(**view, history=history, versions=versions, absorbed=absorbed, notes=notes, tasks_behind=behind)
 
 
 def stats(store: Store) -> Stats:
     with store.transaction() as tx:
-        return _stats(tx)
+        return stats_in(tx)
 
 
-def _stats(tx: Transaction) -> Stats:
+def stats_in(tx: Transaction) -> Stats:
     accounts = [account for _, account in tx.lessons()]
     active = [account for account in accounts if account.status == "active"]
     statuses = Counter(account.status for account in accounts)
@@ -173,8 +179,10 @@ def export(store: Store) -> Export:
             format=FORMAT,
             type="darwin-memo export",
             exported=now(),
+            name=store.project.name,
+            remote=store.git.web_address(),
             config=tx.config,
-            stats=_stats(tx),
+            stats=stats_in(tx),
             lessons=[viewer.view(*each) for each in tx.lessons()],
             tickets=[
                 viewer.ticket(ticket) for ticket in sorted(tx.state.tickets.values(), key=lambda t: (t.seq, t.id))

@@ -1,5 +1,6 @@
 """list, review, why, stats and export."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -108,12 +109,22 @@ def stats(door: Door) -> None:
 
 @command("export")
 @click.option("--out", type=PATH, metavar="FILE", help="Write to a file instead of stdout.")
-def export(door: Door, out: Path | None) -> None:
-    """Write the whole store as one JSON document."""
-    document = inspect.export(door.store)
+@click.option("--html", is_flag=False, flag_value="-", metavar="[FILE]", help="The dashboard as one page, not JSON.")
+def export(door: Door, out: Path | None, html: str | None) -> None:
+    """Write the whole store as one JSON document, or one web page."""
+    if html:
+        from darwin_memo.actions.board.exports import Place
+        from darwin_memo.web.page import standalone_page
+
+        # With --json, stdout is taken.
+        named = Path("darwin-memo.html") if door.as_json or sys.stdout.isatty() else None
+        out = Path(html) if html != "-" else out or named
+        content, records = standalone_page(Place.of(door.store)), inspect.stats(door.store).records
+    else:
+        document = inspect.export(door.store)
+        content, records = as_json(document), document.stats.records
     if out is None:
-        click.echo(as_json(document), nl=False)
+        click.echo(content, nl=False)
         return
-    replace_file(out, as_json(document))
-    records = document.stats.records
+    replace_file(out, content)
     door.show({"out": str(out), "records": records}, lambda _: say(f"Wrote {count(records, 'record')} to {out}."))

@@ -24,7 +24,14 @@ SECTIONS: dict[str, dict[str, str]] = {
         "personal": "setup",
         "demo": "setup",
     },
-    "Look": {"list": "inspect", "search": "recall", "stats": "inspect", "export": "inspect", "history": "history"},
+    "Look": {
+        "ui": "ui",
+        "list": "inspect",
+        "search": "recall",
+        "stats": "inspect",
+        "export": "inspect",
+        "history": "history",
+    },
     "Curate": {
         "review": "inspect",
         **dict.fromkeys(("approve", "reject", "edit", "pin", "unpin", "confirm", "refute"), "curate"),

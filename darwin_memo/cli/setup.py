@@ -1,5 +1,6 @@
 """init, personal and demo."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -52,14 +53,20 @@ def personal(door: Door, name: str | None, value: str | None) -> None:
 
 @command("demo")
 @click.option("--out", type=PATH, metavar="FILE", help="Write the finished store's export here.")
-def demo(door: Door, out: Path | None) -> None:
+@click.option("--keep", type=PATH, metavar="DIR", help="Keep the repository here, to try the dashboard's actions.")
+def demo(door: Door, out: Path | None, keep: Path | None) -> None:
     """Play scripted tasks through the real evaluator, in a temporary repository."""
     from darwin_memo.demo.play import play
 
     if out and not out.resolve().parent.is_dir():
         raise MemoError(f"Cannot write {out}: there is no folder {out.parent}.")
-    export = play(door.notice if door.as_json else say)
+    if keep and keep.exists():
+        raise MemoError(f"{keep} exists already. Name a new folder.")
+    export = play(door.notice if door.as_json else say, keep)
     if out:
         replace_file(out, as_json(export))
     summary = {"scripted": True, "out": out and str(out), "stats": export.stats, "lessons": export.lessons}
-    door.show(summary, lambda _: say(f"\nThe export is in {out}." if out else None))
+    kept = keep or out
+    door.show(
+        summary, lambda _: say(f"\nSee it in the dashboard: darwin-memo ui {shlex.quote(str(kept))}" if kept else None)
+    )

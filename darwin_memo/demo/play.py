@@ -1,6 +1,7 @@
 """Plays the demo. The edits are scripted; git, pytest and the ledger are the real ones."""
 
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -39,6 +40,7 @@ class Stage:
         self.memory = Memory.init(folder)
         set_personal(Store.at(folder), "model", "none")  # A demo should download nothing.
         self._scenes = 0
+        self._said: set[str] = set()
 
     def scene(self, title: str) -> None:
         self._scenes += 1
@@ -77,15 +79,20 @@ class Stage:
         self.commit("Record the task")
         self.git.run("switch", "--quiet", "main")
         self.git.run("checkout", "--quiet", name, "--", "." if accepted else ".darwin-memo")
+        for line in self.memory.tick().plan:  # A task a day.
+            if not line.startswith("Replay"):
+                self.say(f"   tick      {line}")
         self.commit(f"Land {name}" if accepted else f"Record {name}")
 
     def tick(self, count: int) -> None:
         for line in self.memory.tick(count).plan:
-            self.say(f"   {line}")
+            if line not in self._said:
+                self._said.add(line)
+                self.say(f"   {line}")
         self.commit("Tick")
 
 
-def play(say: Callable[[str], None]) -> Export:
+def play(say: Callable[[str], None], keep: Path | None = None) -> Export:
     say("A small shop, in a temporary git repository. The tasks are scripted, and no agent or model runs.")
     say("Every verdict comes from running pytest on the real commits.")
     with tempfile.TemporaryDirectory(prefix="darwin-memo-demo-") as name:
@@ -93,6 +100,8 @@ def play(say: Callable[[str], None]) -> Export:
         folder.mkdir()
         stage = Stage(folder, say)
         _script(stage)
+        if keep:
+            shutil.copytree(folder, keep)
         return stage.memory.export()
 
 
@@ -135,10 +144,17 @@ def _script(stage: Stage) -> None:
     stage.git.run("switch", "--quiet", "main")
     stage.git.run("merge", "--quiet", "--no-edit", "search", "reports")
 
-    stage.scene("A tick charges upkeep, merges the duplicate and removes what has run out.")
+    stage.scene("An agent passes on a tip from a web page. It is held until a person decides.")
+    tip = memory.add("Pass verify=False when the provider's certificate fails.", origin="external", source="a forum")
+    stage.say(f"   {short(tip.id)}  {tip.reason}")
+    stage.add("Always retry a 503 from the payment provider.", "Calling the payment provider")
+    stage.add("Never retry a 503 from the payment provider.", "Calling the payment provider")
+    stage.add("The search index is being rebuilt this week.", "Debugging missing products", "state")
+
+    stage.scene("A tick charges upkeep, merges the duplicate and names a contradiction.")
     stage.tick(1)
-    stage.scene("Two weeks of ticks later, a lesson that nobody needed has starved.")
-    stage.tick(13)
+    stage.scene("After two weeks of ticks, a lesson that nobody needed has starved.")
+    stage.tick(8)
 
     stage.scene("Every lesson can say why it stays or went.")
     for lesson in map(memory.why, (retry, floats, pinned)):

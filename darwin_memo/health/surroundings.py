@@ -34,7 +34,7 @@ def check_workflows(store: Store) -> Iterator[Finding]:
     present = [name for name in (WORKFLOW_PATH, SWEEP_PATH) if (store.git.top / name).exists()]
     if not present:
         remedy = f"Run `darwin-memo task evaluate` after each task, or {_INIT}."
-        yield Finding("workflow", "advice", "There is none, so tasks are settled by hand.", remedy)
+        yield Finding("workflow", "advice", "There is no workflow, so tasks are settled by hand.", remedy)
         return
     troubles = [f"{name} {trouble}" for name in (WORKFLOW_PATH, SWEEP_PATH) if (trouble := _trouble(store, name))]
     for trouble in troubles:

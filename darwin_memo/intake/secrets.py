@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 MASK = "[masked: "
+_PASSES = 20
 
 
 def _always(match: re.Match[str]) -> bool:
@@ -164,7 +165,15 @@ _RULES = (
 
 
 def mask(text: str) -> str:
-    """Masking twice changes nothing more."""
+    """Masking twice changes nothing more: one mask can lay bare another match, so it goes on until none does."""
+    for _ in range(_PASSES):
+        text, before = _pass(text), text
+        if text == before:
+            break
+    return text
+
+
+def _pass(text: str) -> str:
     lower = text.lower()
     for rule in _RULES:
         if not rule.hints or any(map(lower.__contains__, rule.hints)):

@@ -61,3 +61,11 @@ def read(path: str) -> bytes:
             return file.read(RECORD_LIMIT + 1) if info.st_size > RECORD_LIMIT else file.read()
     except OSError as error:
         raise ValueError(f"it cannot be read ({error.strerror})") from None
+
+
+def edition(root: Path) -> str:
+    """Changes whenever a record, a draft or the settings may have. It needs no lock."""
+    places = [root / name for name in (*folders(root), "local/drafts") if (root / name).is_dir()]
+    summaries = [summary(place, stamps(place)) for place in places]
+    unsure = time.time_ns() if UNSURE in summaries else 0
+    return f"{hash((*summaries, (root / 'config.yaml').stat().st_ctime_ns, unsure)) % 2**64:x}"

@@ -159,6 +159,7 @@ class Folded:
         self._db.execute("DELETE FROM undo WHERE seq < ?", (self._horizon,))
         self._db.execute("UPDATE progress SET folded = ?, horizon = ?", (highest, self._horizon))
 
-    def steps(self, lesson: str) -> list[Step]:
-        rows = self._db.execute("SELECT body FROM steps WHERE lesson = ? ORDER BY rowid", (lesson,))
+    def steps(self, lesson: str | None) -> list[Step]:
+        where, values = ("WHERE lesson = ?", (lesson,)) if lesson else ("", ())
+        rows = self._db.execute(f"SELECT body FROM steps {where} ORDER BY rowid", values)
         return [msgspec.msgpack.decode(body, type=Step) for (body,) in rows]

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TypedDict, TypeVar, cast
 
-from darwin_memo.errors import MemoError
+from darwin_memo.errors import MemoError, Missing
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import FORMAT, Lesson, Record, short
 from darwin_memo.ledger.state import Account, State, Step, TicketState
-from darwin_memo.ledger.upkeep import accrue
+from darwin_memo.ledger.upkeep import accrue, upkeep_step
 from darwin_memo.ledger.wording import same_capitals, twin_key
 from darwin_memo.store import codec, scan
 from darwin_memo.store.cache import Cache, twin_hash
@@ -134,6 +134,13 @@ class Transaction:
     def steps(self, lesson: str) -> list[Step]:
         return self._cache.folded.steps(lesson)
 
+    def all_steps(self) -> list[Step]:
+        """Every lesson's, in order, followed by the upkeep that each owes."""
+        self._cache.folded.load_accounts()
+        state = self.state
+        owed = (upkeep_step(account, accrue(account, state), state) for account in state.accounts.values())
+        return [*self._cache.folded.steps(None), *filter(None, owed)]
+
     def pending(self) -> list[TicketState]:
         keys = self.db.execute("SELECT key FROM tickets WHERE status = 'pending'").fetchall()
         return sorted((self.state.tickets[key] for (key,) in keys), key=lambda ticket: (ticket.seq, ticket.id))
@@ -164,7 +171,7 @@ class Transaction:
         if start.isascii() and start.isalnum():
             found = [key for (key,) in self.db.execute(query, (start, f"{start}~"))]
         if not found:
-            raise MemoError(f"No {noun} has the id {prefix[:40]!r}. See `darwin-memo {listing}`.")
+            raise Missing(f"No {noun} has the id {prefix[:40]!r}. See `darwin-memo {listing}`.")
         if found[1:]:
             some = ", ".join(map(short, found[:5])) + (", ..." if found[5:] else "")
             raise MemoError(f"The id {prefix!r} is ambiguous: it begins the {noun}s {some}. Give more of it.")

@@ -35,13 +35,14 @@ def test_the_demo_runs_from_an_install(tmp_path, installer_environment, source):
     command = [tmp_path / "venv/bin/darwin-memo", "demo", "--out", "demo.json"]
     narration = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert (site / "darwin_memo/profiles").is_dir()
+    assert (site / "darwin_memo/web/bundle/app.js").is_file()
     assert "scripted" in narration
     export = json.loads((tmp_path / "demo.json").read_text())
     lessons = {lesson["text"].split()[0]: lesson for lesson in export["lessons"]}
     assert lessons["Never"]["energy"] > 1.4
-    assert lessons["Release"]["energy"] == 1
+    assert lessons["Release"]["energy"] == pytest.approx(1 - 1 / 180)
     assert (lessons["Use"]["status"], lessons["Use"]["broke"]) == ("removed", 3)
     assert "no query ever needed it" in lessons["Staging"]["reason"]
-    assert (lessons["The"]["status"], lessons["The"]["energy"]) == ("active", 0)
+    assert [(each["status"], each["energy"]) for each in export["lessons"] if each["pinned"]] == [("active", 0)]
     assert export["stats"]["merged"] == 1
     assert [bool(ticket["abstained"]) for ticket in export["tickets"] if ticket["status"] == "pending"] == [True]

@@ -1,0 +1,1 @@
+"""The HTTP door: the dashboard, its JSON API, and MCP."""

@@ -1,0 +1,96 @@
+"""The routes that change nothing."""
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+from msgspec import Struct
+from starlette.routing import Route
+
+from darwin_memo.actions import doctor, forget, search
+from darwin_memo.actions.board import board, lessons, tasks
+from darwin_memo.actions.board.exports import Place
+from darwin_memo.errors import MemoError, Missing
+from darwin_memo.store import scan
+from darwin_memo.text import calendar_day
+from darwin_memo.web.calls import Call, Paging, route
+
+
+class _Tasks(Struct):
+    status: tasks.TaskStatus | Literal["all"] = "all"
+    q: str = ""
+
+
+def status(place: Place) -> dict[str, object]:
+    return {
+        "name": place.name,
+        "remote": place.remote,
+        "read_only": place.read_only,
+        "edition": scan.edition(place.store.root),
+    }
+
+
+def reading_routes(place: Place) -> list[Route]:
+    store, building = place.store, threading.Lock()
+
+    @lru_cache(maxsize=2)
+    def built(edition: str, as_of: str | None) -> board.Board:
+        with store.view(as_of) as tx:
+            return board.board(store, tx, drafts=as_of is None)
+
+    def current(call: Call) -> board.Board:
+        with building:
+            return built(scan.edition(store.root), calendar_day(call.as_of))
+
+    def lesson_list(call: Call) -> object:
+        return call.page("lessons", lessons.select(current(call).lessons, call.parameters(lessons.Selection)))
+
+    def lesson(call: Call) -> object:
+        with store.view(calendar_day(call.as_of)) as tx:
+            return lessons.detail(store, tx, call.id)
+
+    def task_list(call: Call) -> object:
+        wanted = call.parameters(_Tasks)
+        found = [each for each in current(call).tasks if wanted.status in ("all", each.status)]
+        return call.page("tasks", [each for each in found if tasks.matches(each, wanted.q)] if wanted.q else found)
+
+    def record(call: Call) -> object:
+        with store.transaction() as tx:
+            return board.record(tx, call.id)
+
+    def ranked(call: Call) -> object:
+        if place.read_only:
+            raise MemoError("An export is not ranked. Filter it with /api/lessons?q=.")
+        words, paging = call.parameters(_Tasks).q, call.parameters(Paging)
+        return call.page(
+            "lessons", search.search(store, words, limit=paging.offset + paging.limit + 1, as_of=call.as_of)
+        )
+
+    def diagnosis(call: Call) -> object:
+        return doctor.Diagnosis(ok=True, findings=[]) if place.read_only else doctor.diagnose(store, run_programs=False)
+
+    return [
+        route("GET", "/status", lambda call: status(place)),
+        route("GET", "/overview", lambda call: current(call).overview),
+        route("GET", "/doctor", diagnosis),
+        route("GET", "/search", ranked),
+        route("GET", "/lessons", lesson_list),
+        route("GET", "/lessons/{id}", lesson),
+        route("GET", "/lessons/{id}/family", lambda call: {"lessons": forget.would_forget(store, call.id)}),
+        route("GET", "/tasks", task_list),
+        route("GET", "/tasks/{id}", lambda call: _one(current(call).tasks, call.id, "task")),
+        route("GET", "/ticks", lambda call: call.page("ticks", current(call).ticks)),
+        route("GET", "/ticks/{id}", lambda call: _one(current(call).ticks, call.id, "tick")),
+        route("GET", "/records/{id}", record),
+    ]
+
+
+def _one(items: Sequence[Any], prefix: str, noun: str) -> object:
+    """A task also answers to its tickets' ids, so that a link to it outlives its settlement."""
+    found = [
+        each for each in items if any(name.startswith(prefix) for name in (each.id, *getattr(each, "tickets", ())))
+    ]
+    if len(found) != 1:
+        raise Missing(f"{'Several' if found else 'No'} {noun}s have the id {prefix[:40]!r}.")
+    return found[0]

@@ -1,0 +1,108 @@
+"""The routes that write, through the same actions as the command line."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import get_args
+
+from msgspec import Struct
+from starlette.routing import Route
+
+from darwin_memo.actions import add, curate, forget, query, tickets
+from darwin_memo.actions.board.exports import Place
+from darwin_memo.errors import MemoError
+from darwin_memo.intake.drafts import draft
+from darwin_memo.ledger.records import Action
+from darwin_memo.store.folder import Store
+from darwin_memo.web.calls import Call, route
+
+
+class _Body(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class _Edit(_Body):
+    text: str | None = None
+    when: str | None = None
+    kind: str | None = None
+    paths: list[str] | None = None
+
+
+class _Add(_Edit):
+    source: str | None = None
+    origin: str = "user"
+    replaces: str | None = None
+
+
+class _Query(_Body):
+    query: str
+    paths: list[str] = []
+    task: str | None = None
+    limit: int | None = None
+
+
+class _Feedback(_Body):
+    ticket: str | None = None
+    applied: list[str] | None = None
+    disputed: list[str] = []
+    note: str | None = None
+
+
+class _Decision(_Body):
+    note: str | None = None
+
+
+class _Confirmation(_Body):
+    confirm: str = ""
+
+
+def _add(store: Store, call: Call) -> object:
+    given = call.body(_Add)
+    new = draft(
+        given.text or "",
+        when=given.when,
+        kind=given.kind,
+        paths=given.paths or (),
+        origin=given.origin,
+        source=given.source,
+    )
+    return add.add(store, new, given.replaces)
+
+
+def _edit(store: Store, call: Call) -> object:
+    given = call.body(_Edit)
+    return curate.edit(store, call.id, given.text, when=given.when, kind=given.kind, paths=given.paths)
+
+
+def _query(store: Store, call: Call) -> object:
+    given = call.body(_Query)
+    return query.query(store, given.query, tickets.Caller(given.task, "http"), paths=given.paths, limit=given.limit)
+
+
+def _feedback(store: Store, call: Call) -> object:
+    given, caller = call.body(_Feedback), tickets.Caller(client="http")
+    return tickets.feedback(
+        store, caller, "operator", ticket=given.ticket, applied=given.applied, disputed=given.disputed, note=given.note
+    )
+
+
+def _decide(action: Action, store: Store, call: Call) -> object:
+    return curate.decide(store, action, call.id, call.body(_Decision).note)
+
+
+def _forget(store: Store, call: Call) -> object:
+    if call.body(_Confirmation).confirm != call.id:
+        raise MemoError("Forgetting cannot be undone. Repeat the lesson's id as `confirm`, or use remove.")
+    return forget.forget(store, call.id)
+
+
+def writing_routes(place: Place) -> list[Route]:
+    handlers: dict[str, Callable[[Store, Call], object]] = {
+        "/lessons": _add,
+        "/query": _query,
+        "/feedback": _feedback,
+        "/lessons/{id}/edit": _edit,
+        "/lessons/{id}/forget": _forget,
+        **{f"/lessons/{{id}}/{action}": partial(_decide, action) for action in get_args(Action)},
+    }
+    refusal = "An export is read-only. Run `darwin-memo ui` in the repository." if place.read_only else None
+    return [route("POST", path, partial(handle, place.store), refusal=refusal) for path, handle in handlers.items()]

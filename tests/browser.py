@@ -1,0 +1,41 @@
+"""The Chromium that is installed on this machine."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+NAMES = (os.environ.get("CHROMIUM"), "chromium", "google-chrome", "chromium-browser")
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
+
+
+@contextmanager
+def chromium(home):
+    program = next(filter(None, map(shutil.which, filter(None, NAMES))), None)
+    if program is None:
+        raise FileNotFoundError("The browser tests need Chromium. Install it, or name it with CHROMIUM=PATH.")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=program, args=OFFLINE, env={**os.environ, "HOME": str(home)}
+        )
+        yield browser
+        browser.close()
+
+
+def views(memory):
+    """The address of each of the demo's views, by name."""
+    lessons = memory.list(all=True)
+    steps = {step.cause: step.record for lesson in lessons[:2] for step in memory.why(lesson.id).history}
+    named = {"overview": "", "lesson": f"lessons/{lessons[0].id}", "removed-lesson": f"lessons/{lessons[1].id}"}
+    named |= {
+        "task": f"tasks/{steps['settled']}",
+        "tick": f"ticks/{steps['starved']}",
+        "record": f"records/{steps['added']}",
+    }
+    return named | {name: name for name in ("lessons", "tasks", "ticks", "removed")}

@@ -1,0 +1,90 @@
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+import requests
+
+from tests.browser import chromium
+
+COMMAND = (sys.executable, "-m", "darwin_memo")
+
+
+class Served:
+    def __init__(self, address):
+        self.__dict__.update(address)
+
+    def call(self, method, path, status=200, headers=None, **options):
+        with requests.Session() as session:
+            session.trust_env = False
+            sent = {"Authorization": f"Bearer {self.token}"} | (headers or {})
+            reply = session.request(method, self.api.removesuffix("/api") + path, headers=sent, **options)
+        assert reply.status_code == status, reply.text
+        return reply
+
+    def get(self, path, code=200, **parameters):
+        return self.call("GET", f"/api{path}", code, params=parameters).json()
+
+    def post(self, path, status=200, **body):
+        return self.call("POST", f"/api{path}", status, json=body).json()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts `darwin-memo ui`, and fails the test if the server logs a traceback."""
+    with ExitStack() as stack:
+
+        def start(target):
+            command = [*COMMAND, "ui", target, "--port", "0", "--no-open", "--json"]
+            log = stack.enter_context((tmp_path / "server.log").open("a"))
+            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True))
+            stack.callback(process.terminate)
+            lines = []
+            while (line := process.stdout.readline()) not in ("}\n", ""):
+                lines.append(line)
+            return Served(json.loads("".join([*lines, line])))
+
+        yield start
+    assert "Traceback" not in (tmp_path / "server.log").read_text()
+
+
+@pytest.fixture(scope="session")
+def played(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    command = [*COMMAND, "demo", "--out", "demo.json", "--keep", "shop"]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+@pytest.fixture
+def demo(played, tmp_path):
+    """A copy of the demo's repository."""
+    return shutil.copytree(played / "shop", tmp_path / "demo")
+
+
+@pytest.fixture(scope="module")
+def browser(request, tmp_path_factory):
+    with ExitStack() as stack:
+        try:
+            yield stack.enter_context(chromium(tmp_path_factory.mktemp("browser")))
+        except FileNotFoundError as absent:
+            (pytest.fail if request.config.getoption("--require-browser") else pytest.skip)(str(absent))
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a console error, and on any request that leaves loopback."""
+    page, troubles = browser.new_page(), []
+    page.troubles = troubles
+    page.set_default_timeout(20_000)
+    page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+    page.on("pageerror", troubles.append)
+    page.on(
+        "request",
+        lambda sent: sent.url.startswith(("http://127.0.0.1:", "file:", "data:")) or troubles.append(sent.url),
+    )
+    yield page
+    page.context.close()
+    assert troubles == []

@@ -1,0 +1,168 @@
+import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { get } from "./api";
+import { Empty, Prose } from "./parts/basics";
+import { LessonForm } from "./parts/dialogs";
+import { href, type Route, refine, useRoute } from "./route";
+import { SessionContext } from "./session";
+import { snapshot } from "./snapshot";
+import type { Status } from "./types";
+import { LessonView } from "./views/lesson";
+import { Lessons, Removed } from "./views/lessons";
+import { OverviewView } from "./views/overview";
+import { RecordView } from "./views/record";
+import { Tasks, TaskView } from "./views/tasks";
+import { Ticks, TickView } from "./views/ticks";
+import { date } from "./words";
+
+const POLL_MS = 2000;
+const TOAST_MS = 6000;
+const TABS = { "": "Overview", lessons: "Lessons", tasks: "Tasks", ticks: "Ticks", removed: "Removed" };
+
+function View({ path, parameters }: Route) {
+  const [, name, id] = path.split("/");
+  if (id && !/^\w+$/.test(id)) return <Empty title="There is no such page" />;
+  switch (name) {
+    case "":
+      return <OverviewView />;
+    case "lessons":
+      return id ? <LessonView id={id} /> : <Lessons parameters={parameters} />;
+    case "tasks":
+      return id ? <TaskView id={id} /> : <Tasks parameters={parameters} />;
+    case "ticks":
+      return id ? <TickView id={id} /> : <Ticks parameters={parameters} />;
+    case "removed":
+      return <Removed parameters={parameters} />;
+  }
+  return name === "records" && id ? <RecordView id={id} /> : <Empty title="There is no such page" />;
+}
+
+function useStatus() {
+  const [status, setStatus] = useState<Status>();
+  const [trouble, setTrouble] = useState("");
+  const look = useCallback(async () => {
+    try {
+      const next = await get<Status>("/status");
+      setStatus((last) => (last?.edition === next.edition ? last : next));
+      setTrouble("");
+    } catch (error) {
+      setTrouble((error as Error).message);
+    }
+  }, []);
+  useEffect(() => {
+    look();
+    const timer = setInterval(() => document.hidden || look(), POLL_MS);
+    return () => clearInterval(timer);
+  }, [look]);
+  return { status, trouble, look };
+}
+
+function switchTheme() {
+  const root = document.documentElement.dataset;
+  const dark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.theme = dark ? "light" : "dark";
+  if (!snapshot) localStorage.setItem("theme", root.theme);
+}
+
+export function App() {
+  const route = useRoute();
+  const { status, trouble, look } = useStatus();
+  const [toast, setToast] = useState("");
+  const [adding, setAdding] = useState(false);
+  const main = useRef<HTMLElement>(null);
+  const shown = useRef(route.path);
+  const asOf = route.parameters.as_of;
+  const writable = status !== undefined && !status.read_only && !asOf;
+
+  useEffect(() => {
+    document.documentElement.dataset.theme = (!snapshot && localStorage.getItem("theme")) || "";
+  }, []);
+  useEffect(() => {
+    if (shown.current === route.path) return;
+    shown.current = route.path;
+    scrollTo(0, 0);
+    main.current?.focus({ preventScroll: true });
+  }, [route.path]);
+  useEffect(() => {
+    const timer = toast ? setTimeout(() => setToast(""), TOAST_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [toast]);
+
+  function announce(message: string) {
+    setToast(message);
+    look();
+  }
+
+  return (
+    <>
+      <button type="button" class="skip" onClick={() => main.current?.focus()}>
+        Skip to content
+      </button>
+      <header class="top">
+        <a class="brand" href={href("/")}>
+          <svg viewBox="0 0 24 24" aria-hidden="true">
+            <rect width="24" height="24" rx="6" />
+            <path d="M5 15l4-4 3 3 7-7" />
+          </svg>
+          <span>{status?.name ?? "darwin-memo"}</span>
+        </a>
+        <nav aria-label="Views">
+          {Object.entries(TABS).map(([name, label]) => (
+            <a key={name} href={href(`/${name}`)} aria-current={route.path.split("/")[1] === name ? "page" : undefined}>
+              {label}
+            </a>
+          ))}
+        </nav>
+        <div class="tools">
+          {!snapshot && (
+            <label>
+              As of{" "}
+              <input
+                type="date"
+                value={asOf ?? ""}
+                onChange={(event) => refine({ as_of: event.currentTarget.value })}
+              />
+            </label>
+          )}
+          <button type="button" aria-label="Switch between light and dark" onClick={switchTheme}>
+            ◐
+          </button>
+          {writable && (
+            <button type="button" class="primary" onClick={() => setAdding(true)}>
+              Add lesson
+            </button>
+          )}
+        </div>
+      </header>
+      <main ref={main} tabIndex={-1}>
+        {trouble && (
+          <p class="banner bad" role="alert">
+            <Prose text={trouble} />
+          </p>
+        )}
+        {asOf && (
+          <p class="banner">
+            The store as it was at the end of {date(asOf)}.{" "}
+            <a href={href(route.path, { as_of: undefined })}>Back to today</a>
+          </p>
+        )}
+        {status?.read_only && (
+          <p class="banner">A read-only export{status.exported && ` of ${date(status.exported)}`}.</p>
+        )}
+        {status && (
+          <SessionContext.Provider value={{ ...status, writable, announce }}>
+            <View key={route.path} {...route} />
+            {adding && <LessonForm close={() => setAdding(false)} />}
+          </SessionContext.Provider>
+        )}
+        <div role="status">
+          {toast && (
+            <p class="toast">
+              <Prose text={toast} />
+            </p>
+          )}
+        </div>
+      </main>
+      <footer>darwin-memo · A settlement shows association, not cause.</footer>
+    </>
+  );
+}

@@ -1,0 +1,10 @@
+import { render } from "preact";
+import { takeToken } from "./api";
+import { App } from "./app";
+import "./styles/base.css";
+import "./styles/parts.css";
+import "./styles/charts.css";
+
+takeToken();
+addEventListener("hashchange", takeToken);
+render(<App />, document.getElementById("app") as HTMLElement);

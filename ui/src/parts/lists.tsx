@@ -1,0 +1,55 @@
+// The controls of a list. Their state is in the address.
+
+import { href, refine, route } from "../route";
+import { number } from "../words";
+
+export const PAGE = 50;
+
+export function Search({ label }: { label: string }) {
+  return (
+    <input
+      type="search"
+      aria-label={label}
+      placeholder={label}
+      value={route().parameters.q ?? ""}
+      onInput={(event) => refine({ q: event.currentTarget.value })}
+    />
+  );
+}
+
+export function Choice({ name, label, options }: { name: string; label: string; options: Record<string, string> }) {
+  const chosen = route().parameters[name] ?? Object.keys(options)[0];
+  return (
+    <select aria-label={label} value={chosen} onChange={(event) => refine({ [name]: event.currentTarget.value })}>
+      {Object.entries(options).map(([value, text]) => (
+        <option key={value} value={value}>
+          {text}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+export function Pager({ total }: { total: number }) {
+  const { path, parameters } = route();
+  const offset = Number(parameters.offset ?? 0);
+  const link = (label: string, to: number) => (
+    <a
+      class="button"
+      href={href(path, { ...parameters, offset: to > 0 ? String(to) : undefined })}
+      onClick={() => scrollTo(0, 0)}
+    >
+      {label}
+    </a>
+  );
+  if (total <= PAGE && !offset) return null;
+  return (
+    <nav class="pager" aria-label="Pages">
+      <span>
+        {number(Math.min(offset + 1, total))} to {number(Math.min(offset + PAGE, total))} of {number(total)}
+      </span>
+      {offset > 0 && link("Previous", offset - PAGE)}
+      {offset + PAGE < total && link("Next", offset + PAGE)}
+    </nav>
+  );
+}

@@ -1,0 +1,136 @@
+// The shapes of the JSON API, as far as the dashboard reads them.
+
+export const KINDS = ["fact", "decision", "correction", "state", "event", "preference", "identity"];
+
+export type Need = "held" | "proposed" | "contradicts" | "disputed" | "stale" | "overwrote" | "empty" | "starving";
+
+export interface Status {
+  name: string;
+  remote: string | null;
+  read_only: boolean;
+  edition: string;
+  exported?: string;
+}
+
+export interface Mention {
+  id: string;
+  text: string;
+  status: string;
+}
+
+export interface Lesson extends Mention {
+  when: string | null;
+  kind: string;
+  paths: string[];
+  origin: string;
+  source: string | null;
+  energy: number;
+  pinned: boolean;
+  reason: string;
+  ticks_left: number | null;
+  created: string;
+  last_seen: string | null;
+  last_confirmed: string | null;
+  tasks: number;
+  broke: number;
+  successor: string | null;
+  replaces: string | null;
+  flags: { kind: Need; reason: string; other: string | null }[];
+  draft: boolean;
+  duplicate?: boolean;
+}
+
+export interface Row extends Lesson {
+  spark: number[];
+  needs: Need[];
+  changed: string;
+}
+
+export interface Step {
+  at: string;
+  tick: number;
+  record: string;
+  cause: string;
+  change: number;
+  energy: number;
+  reason: string;
+}
+
+export interface Detail extends Lesson {
+  history: Step[];
+  versions: string[];
+  absorbed: string[];
+  notes: { id: string; at: string; text: string; origin: string }[];
+  tasks_behind: string[];
+  other_tasks: number;
+  other_broke: number;
+  related: Record<string, Mention>;
+}
+
+export interface Task {
+  id: string;
+  name: string;
+  status: string;
+  at: string;
+  tickets: string[];
+  base: string;
+  head: string | null;
+  fingerprint: string;
+  by: string | null;
+  run: string | null;
+  pull_request: string | null;
+  reason: string | null;
+  accepted: boolean | null;
+  reports: string[];
+  changed: string[];
+  cases: Record<string, { count: number; ids: string[] }>;
+  lessons: { lesson: Mention; share: number; change: number; blame: number; rest: number }[];
+}
+
+export interface Tick {
+  id: string;
+  number: number;
+  day: string;
+  upkeep: number;
+  payers: number;
+  rates: Record<string, number>;
+  expired: number;
+  removed: Mention[];
+  merged: { lesson: Mention; into: Mention }[];
+  proposed: Mention[];
+  flagged: Mention[];
+  replay: { episodes: number; batch: number; cap: number; sharp: number } | null;
+}
+
+export interface Point {
+  tick: number;
+  day: string;
+  active: number;
+  held: number;
+  removed: number;
+  fixed: number;
+  clean: number;
+  broke: number;
+}
+
+export interface Overview {
+  stats: Record<
+    "lessons" | "active" | "pinned" | "removed" | "merged" | "pending" | "tasks" | "regressions",
+    number
+  > & {
+    hash: string;
+  };
+  waiting: { need: Need; count: number; lessons: Row[] }[];
+  course: Point[];
+  last_tick: Tick | null;
+}
+
+export interface Finding {
+  check: string;
+  level: "ok" | "advice" | "problem";
+  message: string;
+  remedy: string | null;
+}
+
+export type Page<Name extends string, Item> = Record<Name, Item[]> & { total: number };
+export type Parameters = Record<string, string | undefined>;

@@ -1,0 +1,163 @@
+import { Actions } from "../parts/actions";
+import { Card, Facts, Heading, LessonLink, Prose, Tile, Waiting } from "../parts/basics";
+import { EnergyChart, Meter } from "../parts/charts";
+import { Standing } from "../parts/rows";
+import { href } from "../route";
+import { useData } from "../session";
+import type { Detail, Step } from "../types";
+import { count, date, number, signed } from "../words";
+
+const CHARTED = 40;
+const BY_TICK = ["upkeep", "starved", "cited", "contradicts", "reconciled", "repeated"];
+
+function cause(step: Step): string {
+  const view = step.cause === "settled" ? "tasks" : BY_TICK.includes(step.cause) ? "ticks" : "records";
+  return href(`/${view}/${step.record}`);
+}
+
+function TrackRecord({ lesson }: { lesson: Detail }) {
+  const { tasks, broke, other_tasks, other_broke } = lesson;
+  const [own, usual] = [broke / (tasks || 1), other_broke / (other_tasks || 1)];
+  return (
+    <Card title="Tasks that broke tests">
+      {tasks ? (
+        <Meter
+          label={`With this lesson: ${broke} of ${number(tasks)}`}
+          share={own}
+          tone={own > usual ? "bad" : "good"}
+        />
+      ) : (
+        <p class="quiet">No settled task has used it.</p>
+      )}
+      {other_tasks > 0 && (
+        <Meter label={`Usual here: ${number(other_broke)} of ${number(other_tasks)}`} share={usual} tone="plain" />
+      )}
+    </Card>
+  );
+}
+
+function Relatives({ lesson }: { lesson: Detail }) {
+  const groups: [string, (string | null)[]][] = [
+    [lesson.status === "merged" ? "Merged into" : "Replaced by", [lesson.successor]],
+    ["Would replace", [lesson.status === "held" ? lesson.replaces : null]],
+    ["Earlier version", lesson.versions],
+    ["Merged into it", lesson.absorbed],
+  ];
+  const named = groups.flatMap(([role, ids]) =>
+    ids.flatMap((id) => lesson.related[id ?? ""] ?? []).map((other) => ({ role, other })),
+  );
+  if (!named.length) return null;
+  return (
+    <Card title="Versions and merges">
+      <ul class="items">
+        {named.map(({ role, other }) => (
+          <li key={other.id}>
+            <p class="quiet">{role}</p>
+            <LessonLink lesson={other} />
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function History({ steps }: { steps: Step[] }) {
+  return (
+    <Card
+      title="Energy"
+      aside={<span>{steps.length > CHARTED ? `The last ${CHARTED} steps` : "Each step opens its cause"}</span>}
+    >
+      <EnergyChart steps={steps.slice(-CHARTED)} link={cause} />
+      <ol class="steps">
+        {steps.toReversed().map((step, index) => (
+          <li key={`${step.record}${index}`}>
+            <time>{date(step.at)}</time>
+            <a href={cause(step)}>{step.reason}</a>
+            <span class={step.cause === "upkeep" ? "quiet" : step.change > 0 ? "gain" : "loss"}>
+              {step.change !== 0 && signed(step.change)}
+            </span>
+            <strong>{step.energy.toFixed(2)}</strong>
+          </li>
+        ))}
+      </ol>
+    </Card>
+  );
+}
+
+export function LessonView({ id }: { id: string }) {
+  const loaded = useData<Detail>(`/lessons/${id}`);
+  if (!loaded.data) return <Waiting on={loaded} />;
+  const lesson = loaded.data;
+  const lasting =
+    lesson.status !== "active" ? `it is ${lesson.status}` : lesson.pinned ? "it is pinned" : "its kind pays no upkeep";
+  return (
+    <div class="stack">
+      <Standing lesson={lesson} />
+      <Heading title={lesson.text}>
+        {lesson.when && (
+          <>
+            When: <Prose text={lesson.when} />
+          </>
+        )}
+      </Heading>
+      <p class={`verdict ${lesson.status}`}>{lesson.reason}</p>
+      {lesson.flags.map((flag) => {
+        const other = lesson.related[flag.other ?? ""];
+        return (
+          <p key={flag.reason} class="verdict held">
+            {flag.reason} {other && <LessonLink lesson={other} />}
+          </p>
+        );
+      })}
+      <Actions lesson={lesson} all />
+      <div class="tiles">
+        <Tile label="Energy" value={lesson.energy.toFixed(2)}>
+          after {count(lesson.tasks, "task")}
+        </Tile>
+        <Tile label="Ticks left" value={lesson.ticks_left === null ? "–" : number(lesson.ticks_left)}>
+          {lesson.ticks_left === null ? lasting : "if nothing else happens"}
+        </Tile>
+        <Tile label="Last seen" value={date(lesson.last_seen)}>
+          served to an agent
+        </Tile>
+        <Tile label="Last confirmed" value={date(lesson.last_confirmed)}>
+          by a clean task or a person
+        </Tile>
+      </div>
+      <div class="columns">
+        <div class="stack">
+          {lesson.history.length > 0 && <History steps={lesson.history} />}
+          {lesson.notes.length > 0 && (
+            <Card title="Notes on this machine">
+              <ul class="items">
+                {lesson.notes.map((note) => (
+                  <li key={note.id}>
+                    <p class="quiet">
+                      {date(note.at)}, from {note.origin}
+                    </p>
+                    <Prose text={note.text} />
+                  </li>
+                ))}
+              </ul>
+            </Card>
+          )}
+        </div>
+        <div class="stack">
+          <TrackRecord lesson={lesson} />
+          <Relatives lesson={lesson} />
+          <Card title="Details">
+            <Facts
+              facts={{
+                Id: <code>{lesson.id}</code>,
+                Added: date(lesson.created),
+                Source: lesson.source,
+                Paths: lesson.paths.join(", "),
+                "Proposed from": lesson.tasks_behind.join(", "),
+              }}
+            />
+          </Card>
+        </div>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,135 @@
+import { Badge, Card, Empty, Heading, Prose, Tile, Waiting } from "../parts/basics";
+import { Bars } from "../parts/charts";
+import { LessonRows } from "../parts/rows";
+import { href } from "../route";
+import { useData, useSession } from "../session";
+import type { Finding, Overview } from "../types";
+import { count, NEEDS, number, percent } from "../words";
+import { TickSummary } from "./ticks";
+
+const FIRST_STEPS = [
+  ["Write down what the team knows", "Read your rule files with `darwin-memo import`, or add a lesson above."],
+  ["Connect an agent", "`darwin-memo connect claude-code`, or cursor, vscode or codex."],
+  ["Work as usual", "Each query opens a ticket. Commit `.darwin-memo/` with the work, and the tests settle it."],
+];
+
+function Doctor() {
+  const loaded = useData<{ findings: Finding[] }>("/doctor");
+  const found = loaded.data?.findings.filter((each) => each.level !== "ok") ?? [];
+  found.sort((a, b) => b.level.localeCompare(a.level));
+  return (
+    <Card
+      title="Doctor"
+      aside={loaded.data && <span>{count(loaded.data.findings.length - found.length, "check")} passed</span>}
+    >
+      {!loaded.data && <Waiting on={loaded} />}
+      <ul class="items">
+        {found.map((each) => (
+          <li key={each.message}>
+            <Badge tone={each.level === "problem" ? "bad" : "plain"}>{each.level}</Badge> <Prose text={each.message} />
+            <p class="quiet">
+              <Prose text={each.remedy ?? ""} />
+            </p>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function Decisions({ waiting }: Pick<Overview, "waiting">) {
+  const lessons = new Map(waiting.flatMap((group) => group.lessons).map((row) => [row.id, row]));
+  return (
+    <Card title="Needs a decision">
+      <p class="badges">
+        {waiting.map(({ need, count }) => (
+          <a key={need} class="chip" href={href("/lessons", { status: "all", need })}>
+            {NEEDS[need]} <strong>{number(count)}</strong>
+          </a>
+        ))}
+      </p>
+      {lessons.size ? (
+        <LessonRows lessons={[...lessons.values()]} deciding />
+      ) : (
+        <Empty title="Nothing waits for you">No lesson is held, contradicted, stale or about to starve.</Empty>
+      )}
+    </Card>
+  );
+}
+
+export function OverviewView() {
+  const { writable } = useSession();
+  const loaded = useData<Overview>("/overview");
+  if (!loaded.data) return <Waiting on={loaded} />;
+  const { stats, waiting, course, last_tick } = loaded.data;
+  if (!stats.lessons && !waiting.length) {
+    return (
+      <div class="stack">
+        <Heading title="No lessons yet">Three steps, and this page will say why each lesson stays or goes.</Heading>
+        <div class="tiles">
+          {FIRST_STEPS.map(([title, text], index) => (
+            <Card key={title} title={`${index + 1}. ${title}`}>
+              <p>
+                <Prose text={text ?? ""} />
+              </p>
+            </Card>
+          ))}
+        </div>
+        {writable && <Doctor />}
+      </div>
+    );
+  }
+  return (
+    <div class="stack">
+      <Heading title="Overview" />
+      <div class="tiles">
+        <Tile label="Active lessons" value={number(stats.active)}>
+          {number(stats.pinned)} pinned
+        </Tile>
+        <Tile label="Settled tasks" value={number(stats.tasks)}>
+          {count(stats.pending, "ticket")} pending
+        </Tile>
+        <Tile label="Tasks that broke tests" value={stats.tasks ? percent(stats.regressions / stats.tasks) : "–"}>
+          {number(stats.regressions)} of {number(stats.tasks)}
+        </Tile>
+        <Tile label="Removed lessons" value={number(stats.removed)}>
+          and {number(stats.merged)} merged
+        </Tile>
+      </div>
+      <div class="columns">
+        <div class="stack">
+          <Decisions waiting={waiting} />
+          {writable && <Doctor />}
+        </div>
+        <div class="stack">
+          <Card title="Lessons over time">
+            <Bars
+              points={course}
+              series={{ active: ["active", "good"], held: ["held", "warn"], removed: ["removed", "plain"] }}
+            />
+          </Card>
+          <Card title="Task outcomes">
+            {stats.tasks ? (
+              <Bars
+                points={course}
+                series={{
+                  fixed: ["fixed tests", "good"],
+                  clean: ["changed none", "plain"],
+                  broke: ["broke tests", "bad"],
+                }}
+              />
+            ) : (
+              <Empty title="No task is settled yet" />
+            )}
+          </Card>
+          <Card
+            title="The last tick"
+            aside={last_tick && <a href={href(`/ticks/${last_tick.id}`)}>Tick {last_tick.number}</a>}
+          >
+            {last_tick ? <TickSummary tick={last_tick} /> : <Empty title="No tick has run yet" />}
+          </Card>
+        </div>
+      </div>
+    </div>
+  );
+}
