@@ -1,8 +1,12 @@
-"""The Chromium that is installed on this machine."""
+"""The dashboard, and the Chromium that is installed on this machine."""
 
+import json
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
+from itertools import takewhile
 
 from playwright.sync_api import sync_playwright
 
@@ -26,6 +30,17 @@ def chromium(home):
         )
         yield browser
         browser.close()
+
+
+@contextmanager
+def dashboard(target, log=None):
+    """Runs `darwin-memo ui`, and yields what it prints."""
+    command = [sys.executable, "-m", "darwin_memo", "ui", target, "--port", "0", "--no-open", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process:
+        try:
+            yield json.loads("".join(takewhile(lambda line: line != "}\n", process.stdout)) + "}")
+        finally:
+            process.terminate()
 
 
 def views(memory):

@@ -3,34 +3,27 @@
 python -m tools.screenshots FOLDER [STORE]
 """
 
-import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from darwin_memo import Memory
-from tests.browser import chromium, views
+from tests.browser import chromium, dashboard, views
 
 _MEMO = (sys.executable, "-m", "darwin_memo")
 
 
 def photograph(store: Path, folder: Path, home: Path) -> None:
-    with subprocess.Popen([*_MEMO, "ui", store, "--port=0", "--no-open", "--json"], stdout=subprocess.PIPE) as server:
-        try:
-            assert server.stdout
-            url = json.loads(b"".join(iter(server.stdout.readline, b"}\n")) + b"}")["url"]
-            with chromium(home) as browser:
-                for theme, width in (("light", 1280), ("dark", 1280), ("light", 390), ("dark", 390)):
-                    page = browser.new_page(color_scheme=theme, viewport={"width": width, "height": 760})
-                    page.goto(url)
-                    for name, path in views(Memory.open(store)).items():
-                        page.goto(f"{url.partition('#')[0]}#/{path}")
-                        page.wait_for_timeout(200)
-                        page.wait_for_selector("main:has(h1):not(:has(.loading))")
-                        page.screenshot(path=folder / f"{name}-{theme}-{width}.png", full_page=True)
-        finally:
-            server.terminate()
+    with dashboard(store) as address, chromium(home) as browser:
+        for theme, width in (("light", 1280), ("dark", 1280), ("light", 390), ("dark", 390)):
+            page = browser.new_page(color_scheme=theme, viewport={"width": width, "height": 760})
+            page.goto(address["url"])
+            for name, path in views(Memory.open(store)).items():
+                page.goto(f"{address['url'].partition('#')[0]}#/{path}")
+                page.wait_for_timeout(200)
+                page.wait_for_selector("main:has(h1):not(:has(.loading))")
+                page.screenshot(path=folder / f"{name}-{theme}-{width}.png", full_page=True)
 
 
 def main(folder: str, store: str | None = None) -> None:

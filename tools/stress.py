@@ -31,9 +31,9 @@ _LESSON = "Round money with Decimal."
 
 
 def _commit(folder: Path) -> None:
-    identity = ("-c", "user.name=stress", "-c", "user.email=stress@example.invalid")
+    identity = ("-c", "init.defaultBranch=main", "-c", "user.name=stress", "-c", "user.email=stress@example.invalid")
     (folder / "work.txt").write_text(os.urandom(4).hex())
-    for command in (("init", "-q", "-b", "main"), ("add", "-A"), ("commit", "-qm", "Work")):
+    for command in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Work")):
         subprocess.run(["git", *identity, *command], cwd=folder, check=True)
 
 

@@ -79,6 +79,8 @@ def _check_lock(store: Store) -> Iterator[Finding]:
 def _check_store(store: Store) -> Iterator[Finding]:
     with store.transaction() as tx:
         yield from contents.check_records(store, tx)
-        yield from contents.check_secrets(store, tx)
-        yield from contents.check_review(tx)
         yield from learning.check_learning(store, tx)
+        bodies, lessons = list(tx.bodies()), contents.unvouched(tx)
+    # These take seconds in a large store, for which no agent should have to wait.
+    yield from contents.check_secrets(store, bodies)
+    yield from contents.check_review(lessons)

@@ -1,6 +1,6 @@
 """Checks what the store holds, and what git makes of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -9,7 +9,8 @@ from darwin_memo.health.finding import Finding, some
 from darwin_memo.intake.screening import suspicion
 from darwin_memo.intake.secrets import mask
 from darwin_memo.ledger.reasons import count
-from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.records import Decision, Lesson, short
+from darwin_memo.ledger.state import Account
 from darwin_memo.store import codec
 from darwin_memo.store.config import CONFIG_LIMIT
 from darwin_memo.store.folder import Store
@@ -50,11 +51,11 @@ def check_git(store: Store) -> Iterator[Finding]:
         yield Finding("git", "ok", "The store is committed, and local/ is not.")
 
 
-def check_secrets(store: Store, tx: Transaction) -> Iterator[Finding]:
+def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]]) -> Iterator[Finding]:
     """The finding names the place, and never the secret."""
     settings = text.read_text(store.root / "config.yaml", CONFIG_LIMIT)
     places = [("config.yaml", "Then take it from the environment instead.")] if mask(settings) != settings else []
-    for identifier, body in tx.bodies():
+    for identifier, body in bodies:
         if any(mask(each) != each for each in _texts(msgspec.json.decode(body))):
             record = codec.decoder.decode(body)
             erase = f"Then run `darwin-memo forget {short(identifier)}`."
@@ -75,17 +76,25 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(each)
 
 
-def check_review(tx: Transaction) -> Iterator[Finding]:
+def unvouched(tx: Transaction) -> list[tuple[Lesson, Account]]:
+    """The lessons that are held, and those that are served without a person's approval or confirmation."""
+    confirmed = {each.lesson for each in tx.every(Decision) if each.action == "confirm"}
+    return [
+        (lesson, account)
+        for lesson, account in tx.lessons()
+        if account.status == "held" or (account.status == "active" and not lesson.held and lesson.id not in confirmed)
+    ]
+
+
+def check_review(lessons: Sequence[tuple[Lesson, Account]]) -> Iterator[Finding]:
     """A file that was written or edited by hand has passed no screening."""
     held = 0
-    for lesson, account in tx.lessons():
+    for lesson, account in lessons:
         held += account.status == "held"
         if account.status == "active" and (why := suspicion(lesson.text, lesson.when)):
-            vouched = lesson.held or any(step.cause == "confirm" for step in tx.steps(lesson.id))
-            if not vouched:
-                name = short(lesson.id)
-                remedy = f"Read it with `darwin-memo why {name}`, then `remove` or `confirm` it."
-                yield Finding("review", "problem", f"Lesson {name} is served, and {why}.", remedy)
+            name = short(lesson.id)
+            remedy = f"Read it with `darwin-memo why {name}`, then `remove` or `confirm` it."
+            yield Finding("review", "problem", f"Lesson {name} is served, and {why}.", remedy)
     if held:
         message = f"{count(held, 'lesson')} held, and not served until a person decides."
         yield Finding("review", "advice", message, "Run `darwin-memo review`.")

@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -7,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 import requests
 
-from tests.browser import chromium
+from tests.browser import chromium, dashboard
 
 COMMAND = (sys.executable, "-m", "darwin_memo")
 
@@ -35,18 +34,8 @@ class Served:
 def serve(tmp_path):
     """Starts `darwin-memo ui`, and fails the test if the server logs a traceback."""
     with ExitStack() as stack:
-
-        def start(target):
-            command = [*COMMAND, "ui", target, "--port", "0", "--no-open", "--json"]
-            log = stack.enter_context((tmp_path / "server.log").open("a"))
-            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True))
-            stack.callback(process.terminate)
-            lines = []
-            while (line := process.stdout.readline()) not in ("}\n", ""):
-                lines.append(line)
-            return Served(json.loads("".join([*lines, line])))
-
-        yield start
+        log = stack.enter_context((tmp_path / "server.log").open("w"))
+        yield lambda target: Served(stack.enter_context(dashboard(target, log)))
     assert "Traceback" not in (tmp_path / "server.log").read_text()
 
 
@@ -74,8 +63,8 @@ def browser(request, tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser):
-    """Fails the test on a console error, and on any request that leaves loopback."""
+def page(browser, serve):
+    """Closes before the servers do. Fails the test on a console error, and on any request that leaves loopback."""
     page, troubles = browser.new_page(), []
     page.troubles = troubles
     page.set_default_timeout(20_000)

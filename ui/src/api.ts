@@ -25,10 +25,18 @@ async function request<T>(path: string, options: RequestInit = {}): Promise<T> {
   return body;
 }
 
+let writing: Promise<unknown> | undefined;
+
 export async function get<T>(path: string, parameters: Parameters = {}): Promise<T> {
-  return snapshot ? (answer(snapshot, path, parameters) as T) : request(withQuery(path, parameters));
+  if (snapshot) return answer(snapshot, path, parameters) as T;
+  const found = await request<T>(withQuery(path, parameters));
+  // A view must not learn of its own write, and ask for what that erased, before it has moved on.
+  await writing;
+  return found;
 }
 
 export function post<T>(path: string, body: object = {}): Promise<T> {
-  return request(path, { method: "POST", body: JSON.stringify(body) });
+  const sent = request<T>(path, { method: "POST", body: JSON.stringify(body) });
+  writing = sent.catch(() => null);
+  return sent;
 }
