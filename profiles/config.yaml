@@ -83,3 +83,10 @@ replay:
   batch: 100
   # Tasks in which a regression must recur before a lesson is proposed for it.
   repeats: 3
+
+anchor:
+  # Where the sweep anchors, and the least days between its anchors. It does so only if it is given a key.
+  network: devnet
+  days: 7
+  # The address that must have signed every anchor. If null: that of the first anchor.
+  signer: null

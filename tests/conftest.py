@@ -16,7 +16,7 @@ REAL_ENVIRONMENT = dict(os.environ)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-browser", action="store_true", help="Fail, instead of skipping, without Chromium.")
+    parser.addoption("--skip-nothing", action="store_true", help="Fail, instead of skipping, without Chromium or Node.")
 
 
 @pytest.fixture(scope="session")

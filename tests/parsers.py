@@ -1,5 +1,6 @@
 """Every parser that we wrote, with samples to start from. Each takes any bytes, and may raise only MemoError."""
 
+import base64
 import io
 import json
 import tempfile
@@ -8,10 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from solders.keypair import Keypair
 
 from darwin_memo import MemoError, globs, text
+from darwin_memo.actions.anchoring import proofs
 from darwin_memo.actions.board.board import board
 from darwin_memo.actions.board.exports import opened_export
+from darwin_memo.anchor import memo, shares
+from darwin_memo.anchor.bundle import parse_bundle
 from darwin_memo.evaluation import archive, junit, report, settings
 from darwin_memo.history.corrections import correction
 from darwin_memo.intake import files, screening, secrets, transcripts
@@ -122,6 +127,21 @@ def sample_archive():
     return packed.getvalue()
 
 
+SIGNER = Keypair.from_seed(bytes(32))
+ROOT = hashing.root({"a": hashing.receipt_leaf("a" * 16), "b": bytes(32)})
+TRANSACTION = memo.sign(SIGNER, r.Statement(app="darwin-memo/1", store="0" * 16, root=ROOT, records=1), "1" * 32)
+
+
+def transaction(data):
+    with suppress(ValueError):
+        assert memo.read(base64.b64encode(data).decode()).statement.root == ROOT
+
+
+def sample_proof():
+    fields = {"id": "a" * 16, "record": None, "path": [("right", "0" * 64)], "root": ROOT, "transaction": TRANSACTION}
+    return msgspec.json.encode(proofs.Proof(type="darwin-memo proof", format=1, network="devnet", **fields))
+
+
 PROSE = b"No, never retry `fetchUser()` after 30 s.\n\nUse src/api.py before the cache, e.g. caf\xc3\xa9 \xe6\x97\xa5\xe6\x9c\xac."
 PARSERS = {
     "record": (record, RECORDS),
@@ -156,6 +176,11 @@ PARSERS = {
     "report": (lambda data: report.read_report(as_file(data, "report.json")), [sample_report()]),
     "archive": (lambda data: archive.read_archive(io.BytesIO(data), "artifact"), [sample_archive()]),
     "export": (export, [b'{"type": "darwin-memo export", "config": {"strict": true}, "records": [%b]}' % RECORDS[0]]),
+    "transaction": (transaction, [base64.b64decode(TRANSACTION)]),
+    "proof": (lambda data: proofs.check(as_file(data, "proof.json")), [sample_proof()]),
+    "signer": (lambda data: memo.parse_signer(as_text(data), "key"), [str(SIGNER).encode(), SIGNER.to_json().encode()]),
+    "bundle": (parse_bundle, [b'{"type": "darwin-memo bundle", "format": 1, "lessons": {"0123456789abcdef": {"day": "2026-01-01", "ciphertext": "AAAA"}}, "forgotten": {}}']),
+    "shares": (lambda data: shares.combine(as_text(data).splitlines()), ["\n".join(shares.split("a passphrase", 2, 2)).encode()]),
     "client-settings": (client_settings, [b'{\n  // note\n  "servers": {"a": [1, "}",],}, /* end */\n}\n']),
     "pytest-settings": (pytest_settings, [b'[tool.pytest.ini_options]\ntestpaths = ["tests"]\n', b"[pytest]\ntestpaths = 'a b'\n"]),
     "secrets": (masked, [b"password=hunter2; token: 'abc123xyz' https://u:pw@h Bearer aB3dE5gH7 --token a1b2c3d4e 4111 1111 1111 1111"]),

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from darwin_memo.actions.traces import Trace, in_files, in_history, in_records
 from darwin_memo.actions.views import LessonView, Viewer
+from darwin_memo.anchor.keyring import destroy_keys
 from darwin_memo.ledger.records import Forgetting, Lesson
 from darwin_memo.ledger.wording import plain
 from darwin_memo.store.folder import Store
@@ -15,6 +16,7 @@ from darwin_memo.store.transaction import Transaction
 class Forgotten(Struct, frozen=True, kw_only=True):
     forgotten: list[str]
     derived: list[Trace] = []
+    keys_destroyed: int = 0
     notice: str = "Git history still holds whatever was committed. If it was a secret, revoke it."
 
 
@@ -28,9 +30,13 @@ def forget(store: Store, lesson: str) -> Forgotten:
         family = _family(tx, tx.lesson_id(lesson))
         lessons = [tx.get(Lesson, member) for member in family]
         views = list(map(Viewer(tx).view, lessons, map(tx.account, family)))
+        # First, since after a crash in between the lesson can still be forgotten, and its key with it.
+        keys = destroy_keys(store, family)
         _erase(tx, family)
         derived = in_records(tx, lessons)
-    return Forgotten(forgotten=family, derived=[*derived, *in_files(store, views), *in_history(store, lessons)])
+    return Forgotten(
+        forgotten=family, keys_destroyed=keys, derived=[*derived, *in_files(store, views), *in_history(store, lessons)]
+    )
 
 
 def erase_revenants(tx: Transaction) -> list[str]:
@@ -42,7 +48,7 @@ def erase_revenants(tx: Transaction) -> list[str]:
 
 
 def _erase(tx: Transaction, lessons: list[str]) -> None:
-    receipted = {lesson for record in tx.every(Forgetting) for lesson in record.lessons}
+    receipted = tx.forgotten()
     if receipts := {lesson: tx.leaf(lesson).hex() for lesson in lessons if lesson not in receipted}:
         tx.append(Forgetting(**tx.stamp(), lessons=receipts))
     tx.erase(*lessons)

@@ -11,7 +11,7 @@ from darwin_memo.actions.drafts import draft_named, open_drafts, view_draft
 from darwin_memo.actions.views import LessonView, TicketView, Viewer
 from darwin_memo.ledger import hashing, reasons
 from darwin_memo.ledger.flags import flags
-from darwin_memo.ledger.records import FORMAT, Forgetting, Settlement
+from darwin_memo.ledger.records import FORMAT, Settlement
 from darwin_memo.ledger.state import Status
 from darwin_memo.ledger.upkeep import upkeep_step
 from darwin_memo.store.config import Config
@@ -148,8 +148,7 @@ def stats_in(tx: Transaction) -> Stats:
     accounts = [account for _, account in tx.lessons()]
     active = [account for account in accounts if account.status == "active"]
     statuses = Counter(account.status for account in accounts)
-    leaves = {identifier: hashing.record_leaf(body) for identifier, body in tx.bodies()}
-    forgotten = {lesson: hashing.receipt_leaf(lesson) for each in tx.every(Forgetting) for lesson in each.lessons}
+    leaves, forgotten = tx.leaves(), tx.forgotten()
     totals = tx.state.totals
     return Stats(
         lessons=len(accounts),
@@ -166,9 +165,9 @@ def stats_in(tx: Transaction) -> Stats:
         tasks=totals.tasks,
         regressions=totals.broke,
         ticks=totals.tick,
-        records=len(leaves),
+        records=len(leaves) - len(forgotten),
         faults=tx.faults(),
-        hash=hashing.root(leaves | forgotten),
+        hash=hashing.root(leaves),
     )
 
 

@@ -195,7 +195,7 @@ def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
                 f"The report's ticket record {short(record.id)} matches none in this store or its head commit."
             )
         # Byte for byte, so that it merges cleanly if the branch lands after all.
-        tx.append_file(path, content)
+        tx.append_files({path: content})
     for ticket in report.tickets:
         if tx.state.tickets[ticket.id].binding != ticket.binding:
             raise MemoError(f"Ticket {short(ticket.id)} was bound anew after this report was made. Evaluate again.")

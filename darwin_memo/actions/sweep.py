@@ -12,6 +12,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from darwin_memo.actions.anchoring import require_extra
 from darwin_memo.actions.catch_up import CatchUp, Swept
 from darwin_memo.actions.tick import Ticked, run_ticks
 from darwin_memo.errors import MemoError
@@ -41,6 +42,8 @@ class Sweep(Struct, kw_only=True):
     commit: str | None = None
     pull_request: str | None = None
     incomplete: str | None = None
+    anchor: str | None = None
+    anchor_failed: str | None = None
 
     def summary(self) -> str:
         settled = sum(task.result == "settled" for task in self.tasks)
@@ -55,15 +58,15 @@ def sweep(store: Store, *, repository: str | None = None, dry_run: bool = False)
     if git.is_shallow():
         git.deepen()
     runs = Runs(github)
-    for _ in range(_TRIES):
+    for attempt in range(_TRIES):
         with tempfile.TemporaryDirectory(prefix="darwin-memo-sweep-") as scratch:
-            if result := _try(store, github, runs, Path(scratch), dry_run):
+            if result := _try(store, github, runs, Path(scratch), dry_run, first=attempt == 0):
                 return result
         store.notify("Another push came first. Starting again from the new tip.")
     raise MemoError(f"The push was overtaken {_TRIES} times. Nothing is lost: the next sweep will catch up.")
 
 
-def _try(store: Store, github: GitHub, runs: Runs, scratch: Path, dry_run: bool) -> Sweep | None:
+def _try(store: Store, github: GitHub, runs: Runs, scratch: Path, dry_run: bool, first: bool) -> Sweep | None:
     git, branch = store.git, github.repository.default_branch
     tip = publish.remote_tip(git, branch)
     if tip is None:
@@ -82,6 +85,8 @@ def _try(store: Store, github: GitHub, runs: Runs, scratch: Path, dry_run: bool)
         draft.carry_over(own_tip)
     carried = draft.changes()
     result = _catch_up(draft.store, github, runs, tip)
+    if os.environ.get("DARWIN_MEMO_ANCHOR_KEY") and not dry_run:
+        _anchor(draft.store, tip, result, may_pay=first)
     if draft.changes() == carried:
         return result
     if dry_run:
@@ -117,6 +122,17 @@ def _catch_up(store: Store, github: GitHub, runs: Runs, tip: str) -> Sweep:
     with store.transaction() as tx:
         result.tick = run_ticks(store, tx, due_days(store, tx, tip), tip)
     return result
+
+
+def _anchor(store: Store, tip: str, result: Sweep, may_pay: bool) -> None:
+    """Its failure holds up no settlement."""
+    try:
+        require_extra()
+        from darwin_memo.actions.anchoring.schedule import anchor_if_due
+
+        result.anchor = anchor_if_due(store, tip, may_pay)
+    except MemoError as error:
+        result.anchor_failed = str(error)
 
 
 def _propose(github: GitHub, branch: str) -> PullRequest:

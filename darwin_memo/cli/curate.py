@@ -80,5 +80,6 @@ def forget(door: Door, lesson: str, yes: bool) -> None:
     traces = [
         f"  {each.kind} {each.id if each.kind == 'file' else short(each.id)}: {each.advice}" for each in result.derived
     ]
-    erased = f"Erased {', '.join(map(short, result.forgotten))}."
+    keys = f", and destroyed {count(result.keys_destroyed, 'bundle key')}" if result.keys_destroyed else ""
+    erased = f"Erased {', '.join(map(short, result.forgotten))}{keys}."
     door.show(result, lambda done: say(erased, "Derived from it:" if traces else None, *traces, done.notice))

@@ -90,8 +90,12 @@ def command(
     def decorate(function: Callable[..., None]) -> click.Command:
         @functools.wraps(function)
         def run(as_json: bool, store: str | None, **arguments: Any) -> None:
-            leading = click.get_current_context().find_root().params
-            door = Door(as_json or leading.get("as_json", False), leading.get("store") if store is None else store)
+            context = click.get_current_context()
+            while context.parent:
+                context = context.parent
+                as_json = as_json or context.params.get("as_json", False)
+                store = context.params.get("store") if store is None else store
+            door = Door(as_json, store)
             try:
                 function(door, **arguments)
             except MemoError as error:

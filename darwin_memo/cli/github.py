@@ -45,12 +45,15 @@ def _sweep(door: Door, repo: str | None, dry_run: bool) -> None:
     door.show(result, _describe_sweep)
     if result.incomplete:
         door.notice(f"darwin-memo: {result.incomplete} Nothing is lost: the next sweep will catch up.")
+    if result.anchor_failed:
+        door.notice(f"darwin-memo: The store was not anchored. {result.anchor_failed}")
+    if result.incomplete or result.anchor_failed:
         sys.exit(REFUSED)
 
 
 def _describe_sweep(result: sweeping.Sweep) -> None:
     say(*(f"Task {task.task}: {task.result}. {one_line(task.reason, 500)}" for task in result.tasks))
-    say(*(result.tick.plan if result.tick else ()))
+    say(*(result.tick.plan if result.tick else ()), result.anchor and f"Anchored: {result.anchor}")
     say(
         {
             "unchanged": "Nothing new to commit.",

@@ -20,7 +20,7 @@ _REVOKE = "Revoke it, since git history keeps it."
 # Fields that hold only ids, hashes and fixed words.
 _OURS = frozenset(
     """type id at salt batch replaces lesson ticket tickets served caller fingerprint commit base head enrolled
-    removed replay entries reports""".split()
+    removed replay entries reports leaves transaction signature statement""".split()
 )
 
 

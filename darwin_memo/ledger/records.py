@@ -10,11 +10,13 @@ Kind = Literal["fact", "decision", "correction", "state", "event", "preference",
 Origin = Literal["user", "agent", "external"]
 Reporter = Literal["ci", "operator", "agent"]
 Action = Literal["pin", "unpin", "confirm", "refute", "remove", "restore", "approve", "reject"]
+Network = Literal["devnet", "mainnet"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
 
 Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 Commit = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}([0-9a-f]{24})?\Z")]
+Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Moment = Annotated[str, Meta(pattern=r"\A[0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]T[0-9:.]{8,15}Z\Z")]
 Count = Annotated[int, Meta(ge=0, le=2**52)]
 Energy = Annotated[float, Meta(ge=0, le=1e6)]
@@ -224,8 +226,43 @@ class Forgetting(Stamped, frozen=True, kw_only=True):
     lessons: dict[Id, str]
 
 
+class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an anchor says in public. `previous` is the signature of the anchor before it on the same network.
+
+    `commit` is where the work tree stood. `bundle` is an Arweave id, and `payload` the start of its SHA-256.
+    """
+
+    app: Literal["darwin-memo/1"]
+    store: Id
+    root: Hash
+    records: Count
+    previous: str | None = None
+    commit: Id | None = None
+    bundle: Annotated[str, Meta(pattern=r"\A[\w-]{43}\Z")] | None = None
+    payload: str | None = None
+
+
+class Leaves(Stamped, frozen=True, kw_only=True):
+    """Part of what an anchor covers: the leaves that differ from the anchor `after`. Null stands for one that went."""
+
+    leaves: dict[Id, Hash | None]
+
+
+class Anchor(Stamped, frozen=True, kw_only=True):
+    """The receipt of a confirmed `transaction`. `disowned` are signatures of anchors whose receipts were lost."""
+
+    network: Network
+    signer: str
+    signature: str
+    transaction: str
+    statement: Statement
+    parts: tuple[Id, ...]
+    after: Id | None = None
+    disowned: tuple[str, ...] = ()
+
+
 TicketEvent = Ticket | Consultation | Rebinding | Feedback | Abandonment
-Record = Lesson | TicketEvent | Abstention | Settlement | Tick | Decision | Replacement | Forgetting
+Record = Lesson | TicketEvent | Abstention | Settlement | Tick | Decision | Replacement | Forgetting | Leaves | Anchor
 
 
 def order(record: Record) -> tuple[int, str]:

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from darwin_memo.bounds import NESTING_LIMIT
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.records import FORMAT
+from darwin_memo.ledger.records import FORMAT, Network
 from darwin_memo.store.codec import NewerFormat
 
 CONFIG_LIMIT = 256 << 10
@@ -59,6 +59,12 @@ class Replaying(Section, frozen=True, kw_only=True):
         return self.cap or {"default": 0.25, "ops": 0.4, "creative": 0.1}[self.preset]
 
 
+class Anchoring(Section, frozen=True, kw_only=True):
+    network: Network = "devnet"
+    days: Annotated[int, Meta(ge=1, le=3660)] = 7
+    signer: str | None = None
+
+
 class Config(Section, frozen=True, kw_only=True):
     format: int = FORMAT
     repository: str | None = None
@@ -69,6 +75,7 @@ class Config(Section, frozen=True, kw_only=True):
     economy: Economy = Economy()
     recall: Recall = Recall()
     replay: Replaying = Replaying()
+    anchor: Anchoring = Anchoring()
 
 
 def parse_config(source: str, name: str) -> Config:

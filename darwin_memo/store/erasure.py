@@ -1,7 +1,7 @@
 """Clears a forgotten lesson out of `local/`, whether it was forgotten here or on another machine."""
 
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.records import Forgetting, Lesson
+from darwin_memo.ledger.records import Lesson
 from darwin_memo.ledger.wording import indexed_text, text_key
 from darwin_memo.store.drafts import all_drafts, blank_draft
 from darwin_memo.store.folder import Store
@@ -12,7 +12,7 @@ from darwin_memo.store.writes import replace_file
 
 def scrub(store: Store, tx: Transaction) -> None:
     """Vectors and drafts. The cache is thrown away whole, since a word index keeps what was deleted from it."""
-    forgotten = sorted(lesson for each in tx.every(Forgetting) for lesson in each.lessons)
+    forgotten = sorted(tx.forgotten())
     done, mark = store.local() / "scrubbed", digest([forgotten, tx.revenants()]).encode()
     if not tx.erased and not done.is_symlink() and done.is_file() and done.read_bytes() == mark:
         return

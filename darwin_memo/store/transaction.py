@@ -2,12 +2,12 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypedDict, TypeVar, cast
 
 from darwin_memo.errors import MemoError, Missing
 from darwin_memo.ledger import hashing
-from darwin_memo.ledger.records import FORMAT, Lesson, Record, short
+from darwin_memo.ledger.records import FORMAT, Forgetting, Lesson, Record, short
 from darwin_memo.ledger.state import Account, State, Step, TicketState
 from darwin_memo.ledger.upkeep import accrue, upkeep_step
 from darwin_memo.ledger.wording import same_capitals, twin_key
@@ -61,8 +61,9 @@ class Transaction:
             self._put(codec.path_of(record), codec.encode(record))
         self._cache.refold()
 
-    def append_file(self, path: str, content: bytes) -> None:
-        self._put(path, content)
+    def append_files(self, files: Mapping[str, bytes]) -> None:
+        for path, content in files.items():
+            self._put(path, content)
         self._cache.refold()
 
     def _put(self, path: str, content: bytes) -> None:
@@ -107,6 +108,14 @@ class Transaction:
         return hashing.record_leaf(
             self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()[0]
         )
+
+    def leaves(self) -> dict[str, bytes]:
+        """What the store's hash is made of."""
+        found = {identifier: hashing.record_leaf(body) for identifier, body in self.bodies()}
+        return found | {lesson: hashing.receipt_leaf(lesson) for lesson in self.forgotten()}
+
+    def forgotten(self) -> set[str]:
+        return {lesson for each in self.every(Forgetting) for lesson in each.lessons}
 
     def account(self, lesson: str) -> Account:
         return accrue(self.state.accounts[lesson], self.state)

@@ -45,14 +45,19 @@ def recover(root: Path) -> None:
         _discard(landing)
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """Write one file outside the records, so that a reader finds the old contents or the new."""
+def replace_file(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Write one file outside the records, so that a reader finds the old contents or the new.
+
+    A `private` one is for its owner alone, and must outlast a power cut.
+    """
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        _write(draft, data, sync=True)
-        if path.is_file():
+        _write(draft, data, sync=True, mode=0o600 if private else 0o666)
+        if path.is_file() and not private:
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+        if private:
+            _sync_folder(path.parent)
     except OSError as error:
         raise MemoError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
@@ -94,8 +99,8 @@ def _move_in(root: Path, source: Path) -> None:
     _discard(source)
 
 
-def _write(path: Path, data: bytes, *, sync: bool) -> None:
-    with path.open("xb") as file:
+def _write(path: Path, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(data)
         if sync:
             file.flush()

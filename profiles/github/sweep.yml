@@ -40,8 +40,16 @@ jobs:
           python-version: "3.12"
       - name: Install darwin-memo
         run: python -I -m venv "$RUNNER_TEMP/memo" && "$RUNNER_TEMP/memo/bin/pip" install --quiet "$SOURCE"
+      - name: Install what anchoring needs
+        env:
+          WANTED: ${{ secrets.DARWIN_MEMO_ANCHOR_KEY != '' }}
+        run: |
+          [ "$WANTED" != true ] || "$RUNNER_TEMP/memo/bin/pip" install --quiet "solders>=0.26" "shamir-mnemonic>=0.3"
       - name: Sweep
         env:
           GITHUB_TOKEN: ${{ github.token }}
+          # With these two secrets, the sweep also anchors the store. See `anchor` in config.yaml.
+          DARWIN_MEMO_ANCHOR_KEY: ${{ secrets.DARWIN_MEMO_ANCHOR_KEY }}
+          DARWIN_MEMO_RPC: ${{ secrets.DARWIN_MEMO_RPC }}
         run: |
           "$RUNNER_TEMP/memo/bin/darwin-memo" github sweep --store "$STORE"

@@ -81,6 +81,9 @@ class YamlRunner:
         context = {
             "github.token": TOKEN,
             "github.run_attempt": "1",
+            "secrets.DARWIN_MEMO_ANCHOR_KEY != ''": "false",
+            "secrets.DARWIN_MEMO_ANCHOR_KEY": "",
+            "secrets.DARWIN_MEMO_RPC": "",
             "github.event_name": run["event"],
             "github.event.pull_request.draft": payload.get("pull_request", {}).get("draft", False),
         }

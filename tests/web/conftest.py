@@ -59,7 +59,7 @@ def browser(request, tmp_path_factory):
         try:
             yield stack.enter_context(chromium(tmp_path_factory.mktemp("browser")))
         except FileNotFoundError as absent:
-            (pytest.fail if request.config.getoption("--require-browser") else pytest.skip)(str(absent))
+            (pytest.fail if request.config.getoption("--skip-nothing") else pytest.skip)(str(absent))
 
 
 @pytest.fixture

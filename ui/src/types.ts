@@ -123,6 +123,18 @@ export interface Overview {
   waiting: { need: Need; count: number; lessons: Row[] }[];
   course: Point[];
   last_tick: Tick | null;
+  anchor: Anchor | null;
+}
+
+export interface Anchor {
+  at: string;
+  network: string;
+  signer: string;
+  signature: string;
+  root: string;
+  records: number;
+  bundle: string | null;
+  since: Record<"forgotten" | "edited" | "altered" | "dropped", string[]> & { added: number };
 }
 
 export interface Finding {

@@ -5,6 +5,7 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct
 
+from darwin_memo.actions.anchoring.standing import Standing, standing
 from darwin_memo.actions.board import lessons, tasks, ticks
 from darwin_memo.actions.board.lessons import Need, Row
 from darwin_memo.actions.inspect import Stats, stats_in
@@ -26,6 +27,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     waiting: list[Waiting]
     course: list[ticks.Point]
     last_tick: ticks.TickView | None
+    anchor: Standing | None
 
 
 class Board(Struct, frozen=True, kw_only=True):
@@ -46,6 +48,7 @@ def board(store: Store, tx: Transaction, *, drafts: bool) -> Board:
         waiting=[Waiting(need, len(group), group[:_SHOWN]) for need, group in groups.items() if group],
         course=ticks.course(tx, steps),
         last_tick=next(iter(nights), None),
+        anchor=standing(tx),
     )
     return Board(overview=overview, lessons=rows, tasks=tasks.tasks(tx), ticks=nights)
 

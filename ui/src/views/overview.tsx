@@ -5,6 +5,7 @@ import { href } from "../route";
 import { useData, useSession } from "../session";
 import type { Finding, Overview } from "../types";
 import { count, NEEDS, number, percent } from "../words";
+import { AnchorCard } from "./anchor";
 import { TickSummary } from "./ticks";
 
 const FIRST_STEPS = [
@@ -61,7 +62,7 @@ export function OverviewView() {
   const { writable } = useSession();
   const loaded = useData<Overview>("/overview");
   if (!loaded.data) return <Waiting on={loaded} />;
-  const { stats, waiting, course, last_tick } = loaded.data;
+  const { stats, waiting, course, last_tick, anchor } = loaded.data;
   if (!stats.lessons && !waiting.length) {
     return (
       <div class="stack">
@@ -128,6 +129,7 @@ export function OverviewView() {
           >
             {last_tick ? <TickSummary tick={last_tick} /> : <Empty title="No tick has run yet" />}
           </Card>
+          {anchor && <AnchorCard anchor={anchor} />}
         </div>
       </div>
     </div>

@@ -1,0 +1,1 @@
+"""Anchoring: receipts, Solana, Arweave and keys. `receipts` and `keyring` need no extra."""

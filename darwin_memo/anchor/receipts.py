@@ -1,0 +1,113 @@
+"""What the receipts in a store say was anchored, and how the store differs from that."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from darwin_memo.ledger import hashing
+from darwin_memo.ledger.records import Anchor, Leaves, Lesson, Network
+from darwin_memo.store import codec
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+Tree = dict[str, bytes]
+# Keeps a part well below a record's limit.
+PART = 40_000
+
+
+class Changes(Struct, kw_only=True):
+    """Ids, by what has happened since they were anchored. Only `altered` and `dropped` are tampering."""
+
+    added: int = 0
+    forgotten: list[str] = []
+    edited: list[str] = []
+    altered: list[str] = []
+    dropped: list[str] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.forgotten or self.edited or self.altered or self.dropped)
+
+
+def public_id(store: Store) -> str:
+    """The same in every clone, and says nothing about the repository."""
+    name = store.config().repository or min((store.git.ask("rev-list", "--max-parents=0", "HEAD") or "-").split())
+    return hashing.digest(["anchor", name])[:16]
+
+
+def record_count(tree: Tree) -> int:
+    return sum(leaf != hashing.receipt_leaf(identifier) for identifier, leaf in tree.items())
+
+
+class Receipts:
+    """A copy of what is needed from a transaction, so that no lock is held while a network answers."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self.anchors = list(tx.every(Anchor))
+        self.now = tx.leaves()
+        self.faults = tx.faults()
+        self.erased = tx.forgotten() | set(tx.revenants())
+        self._by_id = {anchor.id: anchor for anchor in self.anchors}
+        self._parts = {part.id: part.leaves for part in tx.every(Leaves)}
+        self._lessons = {lesson.id for lesson in tx.every(Lesson)}
+        self._damaged = set(map(codec.id_of, self.faults))
+
+    def on(self, network: Network) -> list[Anchor]:
+        return [anchor for anchor in self.anchors if anchor.network == network]
+
+    def heads(self) -> list[Anchor]:
+        """Those that no later anchor follows: one for each network, and more where branches anchored in parallel."""
+        followed = {anchor.after for anchor in self.anchors if anchor.after in self._earlier(anchor)}
+        return [anchor for anchor in self.anchors if anchor.id not in followed]
+
+    def _earlier(self, anchor: Anchor) -> tuple[str, ...]:
+        before = self._by_id.get(anchor.after or "")
+        return (before.id,) if before and before.seq < anchor.seq and before.network == anchor.network else ()
+
+    def lineage(self, anchor: Anchor) -> list[Anchor]:
+        """Oldest first."""
+        line = [anchor]
+        while earlier := self._earlier(line[-1]):
+            line.append(self._by_id[earlier[0]])
+        return line[::-1]
+
+    def delta(self, anchor: Anchor) -> Iterator[tuple[str, bytes | None]]:
+        for part in anchor.parts:
+            for identifier, leaf in self._parts.get(part, {}).items():
+                yield identifier, None if leaf is None else bytes.fromhex(leaf)
+
+    def tree(self, anchor: Anchor) -> Tree:
+        merged = {identifier: leaf for each in self.lineage(anchor) for identifier, leaf in self.delta(each)}
+        return {identifier: leaf for identifier, leaf in merged.items() if leaf}
+
+    def changes(self, anchors: Sequence[Anchor], now: Tree | None = None) -> Changes:
+        """Since these anchors. An anchor's own receipt always comes after it, and is not counted."""
+        now, found = self.now if now is None else now, Changes()
+        trees = list(map(self.tree, anchors))
+        for identifier in sorted({each for tree in trees for each, leaf in tree.items() if now.get(each) != leaf}):
+            self._sort(identifier, now, found).append(identifier)
+        found.added = len(now.keys() - {each for tree in trees for each in tree} - {*self._by_id, *self._parts})
+        return found
+
+    def _sort(self, identifier: str, now: Tree, found: Changes) -> list[str]:
+        if identifier in self.erased:
+            return found.forgotten
+        if identifier not in now:
+            return found.altered if identifier in self._damaged else found.dropped
+        return found.edited if identifier in self._lessons else found.altered
+
+    def rewritten(self, head: Anchor, since: Anchor | None) -> list[str]:
+        """Records that changed or went between one anchor and the next, other than lessons edited or forgotten."""
+        seen: dict[str, bytes | None] = {}
+        changed = set()
+        for anchor in self.lineage(head):
+            for identifier, leaf in self.delta(anchor):
+                if seen.get(identifier) and seen[identifier] != leaf and (since is None or anchor.seq > since.seq):
+                    changed.add(identifier)
+                seen[identifier] = leaf
+        return sorted(changed - self._lessons - self.erased)
+
+
+def parts(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> list[dict[str, str | None]]:
+    differing = sorted(each for each in {*before, *after} if before.get(each) != after.get(each))
+    chunks = (differing[start : start + PART] for start in range(0, len(differing), PART))
+    return [{each: after[each].hex() if each in after else None for each in chunk} for chunk in chunks]
