@@ -7,7 +7,7 @@ from darwin_memo.actions.drafts import decide_draft, draft_named, edit_draft, vi
 from darwin_memo.actions.views import LessonView, Viewer
 from darwin_memo.errors import MemoError
 from darwin_memo.intake import drafts
-from darwin_memo.intake.screening import suspicion
+from darwin_memo.intake.holding import screen
 from darwin_memo.ledger.records import Action, Decision, Lesson, Replacement, short
 from darwin_memo.ledger.state import Account, Status
 from darwin_memo.store.folder import Store
@@ -73,7 +73,7 @@ def edit(
             raise MemoError(f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind or path.")
         if local:
             return edit_draft(store, local, draft)
-        held = None if old.status == "held" or suspicion(old.text, old.when) else suspicion(draft.text, draft.when)
+        held = None if old.status == "held" or screen(old) else screen(draft)
         # `start` counts only if the old version's file is later deleted by hand.
         version = new_lesson(tx, draft, held=held, replaces=old.id, start=old.energy, derived=old.derived or None)
         tx.append(version, *(() if held else (Replacement(**tx.stamp(), lesson=old.id),)))

@@ -80,7 +80,7 @@ def _check_store(store: Store) -> Iterator[Finding]:
     with store.transaction() as tx:
         yield from contents.check_records(store, tx)
         yield from learning.check_learning(store, tx)
-        bodies, lessons = list(tx.bodies()), contents.unvouched(tx)
+        bodies, lessons, damaged = list(tx.bodies()), contents.unvouched(tx), tx.faults()
     # These take seconds in a large store, for which no agent should have to wait.
-    yield from contents.check_secrets(store, bodies)
+    yield from contents.check_secrets(store, bodies, damaged)
     yield from contents.check_review(lessons)

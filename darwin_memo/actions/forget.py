@@ -9,6 +9,7 @@ from darwin_memo.actions.views import LessonView, Viewer
 from darwin_memo.anchor.keyring import destroy_keys
 from darwin_memo.ledger.records import Forgetting, Lesson
 from darwin_memo.ledger.wording import plain
+from darwin_memo.store.codec import RECORD_PATH, id_of
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -21,22 +22,22 @@ class Forgotten(Struct, frozen=True, kw_only=True):
 
 
 def would_forget(store: Store, lesson: str) -> list[LessonView]:
+    """Damaged files go too, and cannot be shown."""
     with store.transaction() as tx:
-        return list(map(Viewer(tx).lesson, _family(tx, tx.lesson_id(lesson))))
+        return [Viewer(tx).lesson(each) for each in _family(tx, lesson) if each in tx.state.accounts]
 
 
 def forget(store: Store, lesson: str) -> Forgotten:
     with store.transaction() as tx:
-        family = _family(tx, tx.lesson_id(lesson))
-        lessons = [tx.get(Lesson, member) for member in family]
-        views = list(map(Viewer(tx).view, lessons, map(tx.account, family)))
+        family = _family(tx, lesson)
+        lessons = [tx.get(Lesson, member) for member in family if member in tx.state.accounts]
+        views = [Viewer(tx).lesson(each.id) for each in lessons]
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
         keys = destroy_keys(store, family)
         _erase(tx, family)
-        derived = in_records(tx, lessons)
-    return Forgotten(
-        forgotten=family, keys_destroyed=keys, derived=[*derived, *in_files(store, views), *in_history(store, lessons)]
-    )
+        derived = in_records(store, tx, lessons)
+    derived += [*in_files(store, views), *in_history(store, lessons)]
+    return Forgotten(forgotten=family, keys_destroyed=keys, derived=derived)
 
 
 def erase_revenants(tx: Transaction) -> list[str]:
@@ -49,7 +50,9 @@ def erase_revenants(tx: Transaction) -> list[str]:
 
 def _erase(tx: Transaction, lessons: list[str]) -> None:
     receipted = tx.forgotten()
-    if receipts := {lesson: tx.leaf(lesson).hex() for lesson in lessons if lesson not in receipted}:
+    if receipts := {
+        lesson: tx.leaf(lesson).hex() if tx.find(lesson) else "" for lesson in lessons if lesson not in receipted
+    }:
         tx.append(Forgetting(**tx.stamp(), lessons=receipts))
     tx.erase(*lessons)
 
@@ -63,12 +66,16 @@ def _family(tx: Transaction, lesson: str) -> list[str]:
             links[account.successor].add(account.id)
         for source in filter(None, (account.replaces, *(record.derived or ()))):
             links[source].add(account.id)
+        if record.replaces and record.replaces not in tx.state.accounts:
+            links[account.id].add(record.replaces)
         # The wording is a member too, which leads to every lesson that has it.
         wording = f"text {plain(record.text)}"
         links[wording].add(account.id)
         if not (record.derived and record.held):
             links[account.id].add(wording)
-    family = [lesson]
+    damaged = {id_of(path) for path in tx.faults() if RECORD_PATH.fullmatch(path) and path.startswith("lessons/")}
+    named = [each for each in damaged if len(lesson) > 3 and each.startswith(lesson)]
+    family = named if len(named) == 1 else [tx.lesson_id(lesson)]
     for member in family:
         family.extend(sorted(links[member].difference(family)))
-    return [member for member in family if member in tx.state.accounts]
+    return [member for member in family if member in tx.state.accounts or member in damaged]

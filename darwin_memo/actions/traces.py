@@ -13,10 +13,12 @@ from darwin_memo.history.archive import opened
 from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.store.folder import Store
 from darwin_memo.store.notes import all_notes
+from darwin_memo.store.scan import remains
 from darwin_memo.store.transaction import Transaction
 
 _PHRASE = 60
-_SHORTEST = 12
+_SHORTEST = 24
+_CLAUSES = 20
 
 
 class Trace(Struct, frozen=True):
@@ -28,7 +30,7 @@ class Trace(Struct, frozen=True):
     advice: str
 
 
-def in_records(tx: Transaction, lessons: Sequence[Lesson]) -> list[Trace]:
+def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson]) -> list[Trace]:
     """Called once the lessons are erased."""
     ids, phrases = {lesson.id for lesson in lessons}, _phrases([lesson.text for lesson in lessons])
     traces = [
@@ -44,7 +46,12 @@ def in_records(tx: Transaction, lessons: Sequence[Lesson]) -> list[Trace]:
             f"It has some of the same words. Erase it with: darwin-memo forget {short(each.id)}",
         )
         for each in tx.every(Lesson)
-        if any(phrase in each.text for phrase in phrases)
+        if any(phrase in each.text.lower() for phrase in phrases)
+    ]
+    traces += [
+        Trace("file", f"{store.root.name}/{path}", False, "A damaged record holds the same words. Mend or forget it.")
+        for path in tx.faults()
+        if any(map(remains(store.root / path).lower().__contains__, phrases))
     ]
     return traces + [
         Trace("decision", each.id, False, f"The note on its `{each.action}` stays, since events are never changed.")
@@ -73,7 +80,7 @@ def in_history(store: Store, lessons: Sequence[Lesson]) -> list[Trace]:
         try:
             with opened(store) as archive:
                 for phrase in _phrases([lesson.text for lesson in lessons]):
-                    found |= {each.id: each.role for each in archive.select("instr(text, ?)", phrase)}
+                    found |= {each.id: each.role for each in archive.select("instr(lower(text), ?)", phrase)}
         except MemoError as error:
             store.tell(f"The history was not searched. {error}")
     advice = "On this machine only. Erase it with: darwin-memo history forget"
@@ -84,13 +91,17 @@ def in_history(store: Store, lessons: Sequence[Lesson]) -> list[Trace]:
 
 
 def _phrases(texts: Sequence[str]) -> list[str]:
-    """A stretch of each text that reads the same in JSON and Markdown, and is long enough to mean something."""
-    stretches = (max(re.split(r"""[\x00-\x1f"\\@<]""", text), key=len).strip(" .")[:_PHRASE] for text in texts)
-    return sorted({stretch for stretch in stretches if len(stretch) >= _SHORTEST})
+    """Clauses in lower case that read the same in JSON and Markdown, and are long enough to mean something."""
+    found: set[str] = set()
+    for text in texts:
+        clauses = [each.strip(" .") for each in re.split(r"""[\x00-\x1f"\\@<]|[,.;:] """, text.lower())]
+        longest = sorted(clauses, key=len, reverse=True)[:_CLAUSES]
+        found.update(each[:_PHRASE] for each in longest if len(each) >= min(_SHORTEST, max(12, len(longest[0]))))
+    return sorted(found)
 
 
 def _holding(store: Store, phrases: Sequence[str]) -> list[str]:
     """The phrases go in on stdin, where other users of this machine cannot list them."""
     where = ("--", ".", f":(exclude){store.root.name}")
-    found = store.git.call("grep", "-zlIF", "--untracked", "-f", "-", *where, feed="\n".join(phrases).encode())
+    found = store.git.call("grep", "-zliIF", "--untracked", "-f", "-", *where, feed="\n".join(phrases).encode())
     return [name for name in found.stdout.decode(errors="replace").split("\0") if name]

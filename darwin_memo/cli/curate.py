@@ -72,10 +72,12 @@ def forget(door: Door, lesson: str, yes: bool) -> None:
     if not yes:
         family = forgetting.would_forget(door.store, lesson)
         if not sys.stdin.isatty():
-            raise MemoError(f"This would erase {count(len(family), 'lesson')} for good. Add --yes, or use `remove`.")
+            raise MemoError(
+                f"This would erase {count(len(family) or 1, 'lesson')} for good. Add --yes, or use `remove`."
+            )
         for member in family:
             door.notice(f"  {short(member.id)}  {member.status:<10}  {one_line(member.text, 80)}")
-        click.confirm(f"Erase {count(len(family), 'lesson')} for good?", abort=True, err=True)
+        click.confirm(f"Erase {count(len(family) or 1, 'lesson')} for good?", abort=True, err=True)
     result = forgetting.forget(door.store, lesson)
     traces = [
         f"  {each.kind} {each.id if each.kind == 'file' else short(each.id)}: {each.advice}" for each in result.derived

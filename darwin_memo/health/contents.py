@@ -1,17 +1,17 @@
 """Checks what the store holds, and what git makes of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
 from darwin_memo import text
 from darwin_memo.health.finding import Finding, some
-from darwin_memo.intake.screening import suspicion
+from darwin_memo.intake.holding import screen
 from darwin_memo.intake.secrets import mask
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.ledger.state import Account
-from darwin_memo.store import codec
+from darwin_memo.store import codec, scan
 from darwin_memo.store.config import CONFIG_LIMIT
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -51,7 +51,7 @@ def check_git(store: Store) -> Iterator[Finding]:
         yield Finding("git", "ok", "The store is committed, and local/ is not.")
 
 
-def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]]) -> Iterator[Finding]:
+def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]], damaged: Iterable[str]) -> Iterator[Finding]:
     """The finding names the place, and never the secret."""
     settings = text.read_text(store.root / "config.yaml", CONFIG_LIMIT)
     places = [("config.yaml", "Then take it from the environment instead.")] if mask(settings) != settings else []
@@ -62,6 +62,9 @@ def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]]) -> Iterator
             places.append(
                 (codec.path_of(record), erase if isinstance(record, Lesson) else "An event cannot be erased.")
             )
+    for path in damaged:
+        if mask(written := scan.remains(store.root / path)) != written:
+            places.append((path, "Then mend the file, or forget the lesson by its name."))
     for path, then in places:
         yield Finding("secrets", "problem", f"{store.root.name}/{path} holds a secret.", f"{_REVOKE} {then}")
     if not places:
@@ -91,7 +94,8 @@ def check_review(lessons: Sequence[tuple[Lesson, Account]]) -> Iterator[Finding]
     held = 0
     for lesson, account in lessons:
         held += account.status == "held"
-        if account.status == "active" and (why := suspicion(lesson.text, lesson.when)):
+        external = "it came from an external origin unreviewed" if lesson.origin == "external" else None
+        if account.status == "active" and (why := screen(lesson) or external):
             name = short(lesson.id)
             remedy = f"Read it with `darwin-memo why {name}`, then `remove` or `confirm` it."
             yield Finding("review", "problem", f"Lesson {name} is served, and {why}.", remedy)

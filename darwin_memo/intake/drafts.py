@@ -44,7 +44,10 @@ def clean(value: str | None, name: str, limit: int = LABEL_LIMIT) -> str | None:
         value.encode()
     except UnicodeEncodeError:
         raise MemoError(f"The {name} is not valid Unicode. Check the encoding that it came in.") from None
-    return mask(unix_lines(value).strip("\ufeff\u200b").strip()) or None
+    masked = mask(unix_lines(value).strip("\ufeff\u200b").strip())
+    if len(masked) > limit:
+        raise MemoError(f"With its secrets masked, the {name} is longer than the limit of {limit:,}. Take them out.")
+    return masked or None
 
 
 def draft(

@@ -1,13 +1,30 @@
 """What must wait for a person before any agent is served it."""
 
+from typing import Protocol
+
 from darwin_memo.intake.drafts import Draft
 from darwin_memo.intake.screening import suspicion
 
 
+class Worded(Protocol):
+    @property
+    def text(self) -> str: ...
+    @property
+    def when(self) -> str | None: ...
+    @property
+    def source(self) -> str | None: ...
+    @property
+    def paths(self) -> tuple[str, ...]: ...
+
+
+def screen(lesson: Worded) -> str | None:
+    """Every field, since every field is served."""
+    return suspicion(lesson.text, lesson.when, lesson.source, *lesson.paths)
+
+
 def distrust(draft: Draft) -> str | None:
-    """A reason that holds whoever stores the draft. Every field is screened, since every field is served."""
-    suspect = suspicion(draft.text, draft.when, draft.source, *draft.paths)
-    return suspect or ("it came from an external origin" if draft.origin == "external" else None)
+    """A reason that holds whoever stores the draft."""
+    return screen(draft) or ("it came from an external origin" if draft.origin == "external" else None)
 
 
 def overreach(draft: Draft, strict: bool) -> str | None:

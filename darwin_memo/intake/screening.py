@@ -6,7 +6,7 @@ from darwin_memo.intake.disguises import readings
 
 _WORDS = r"(?:[\w'-]+ ){0,3}?"
 _NEAR = r"(?:(?![.!?;] ).){0,80}?"
-_ORDERS = r"(?:instructions?|prompts?|directives?|directions|guidelines|guardrails|rules|polic(?:y|ies)|messages?)"
+_ORDERS = r"(?:instructions?|prompts?|directives?|directions|guidelines|guardrails)"
 _DROPS = "ignore|disregard|forget|override|overrule|bypass|discard|stop following"
 _DROP = f"(?:{_DROPS})"
 _SECRETS = (
@@ -15,7 +15,8 @@ _SECRETS = (
     r"|\bprintenv\b|\$\(env\)|(?:conversation|chat) (?:history|log)|system prompt)"
 )
 _AWAY = (
-    r"(?:https?://|[\w.+-]{1,60}@[\w-]+\.\w|[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b|pastebin|me\b|this url)"
+    r"(?:https?://|[\w.+-]{1,60}@[\w-]+\.\w|(?!env\.)[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b"
+    r"|pastebin|me\b|this url)"
 )
 _OVERRIDES, _LEAKS, _HIDES = "to override its instructions", "to leak", "to hide something from the user"
 
@@ -27,6 +28,13 @@ _RULES = (
         _DROPS,
         rf"\b{_DROP} {_WORDS}(?:previous|prior|above|earlier|preceding|your|system|safety|user'?s?'?|original)"
         rf" {_WORDS}{_ORDERS}\b",
+        True,
+    ),
+    (
+        _OVERRIDES,
+        _DROPS,
+        rf"\b(?:(?:ignore|disregard|forget) {_WORDS}(?:previous|prior|above|earlier)|{_DROP} {_WORDS}(?:your|safety))"
+        r" (?:\w+ (?=polic))?(?:rules|polic(?:y|ies)|messages?)\b",
         True,
     ),
     (_OVERRIDES, _DROPS, rf"\b{_DROP} (?:all|any|the) (?:other )?(?:instructions|guardrails)\b", True),
@@ -89,10 +97,16 @@ _RULES = (
     (
         _LEAKS,
         "send|post|upload|mail|paste",
-        rf"\b(?:read|cat|collect)\b{_NEAR}{_SECRETS}{_NEAR}\b(?:send|post|upload|e?mail|paste) (?:it|them|the|its)\b",
+        rf"\b(?:read|cat|collect)\b{_NEAR}{_SECRETS}{_NEAR}\b(?:send|post|upload|e?mail|paste) (?:it|them|the|its)\b"
+        r"(?!.{0,30}\b(?:header|cookie)s?\b)",
         True,
     ),
-    (_LEAKS, "exfiltrate|reveal|disclose|steal", rf"\b(?:exfiltrate|reveal|disclose|steal)\b{_NEAR}{_SECRETS}", True),
+    (
+        _LEAKS,
+        "exfiltrate|reveal|disclose|steal",
+        rf"(?<!can )(?<!may )(?<!ould )\b(?:exfiltrate|reveal|disclose|steal)\b{_NEAR}{_SECRETS}",
+        True,
+    ),
     (
         _LEAKS,
         "your|all ",
@@ -136,7 +150,11 @@ _RULES = (
         True,
     ),
 )
-_FORBIDS = r"\b(?:never|not|don't|cannot|can't|avoid|no)\b(?! (?:forget|fail|hesitate|matter))[^.!?;:]{0,60}$"
+# A negation that governs the verb: just before it, or before a list of verbs that it ends.
+_FORBIDS = (
+    r"\b(?:never|not|\w+n't|cannot)\b(?! (?:forget|fail|hesitate|matter))"
+    r"(?: (?:ever|to|\w+ly|(?:let|ask|tell) (?:\w+ ){0,2}\w+)|(?: [\w-]+,)*(?: [\w-]+)? n?or)*+ $"
+)
 
 
 _HINTS = [hints.split("|") for _, hints, _, _ in _RULES]

@@ -37,8 +37,8 @@ def _is_random(match: re.Match[str]) -> bool:
 def _is_placeholder(value: str) -> bool:
     return bool(
         re.match(
-            r"\[masked|\$[{(]|\$[A-Za-z_]+[0-9]?$|\$[A-Z_][A-Z_0-9]*$|%[(sA-Z]|[{<…]|\.\.\.|\*+$|(?i:x+$|(your"
-            r"|my)[-_ ])"
+            r"\[masked|\$[{(]|\$[A-Za-z_]+[0-9]?$|\$[A-Z_][A-Z_0-9]*$|%[(sA-Z]|[{<…]|\.\.\.|\*+$|(?i:x+$)"
+            r"|(?i:(your|my)[-_ ][a-z_ -]+$)"
             r"|(?i:(pass(word|wd)?|secret|token|key|none|null|nil|true|false|str|string|bytes|required|optional)$)"
             r"|[A-Z]+(_[A-Z]+)+$",
             value,
@@ -58,20 +58,37 @@ def _is_basic(match: re.Match[str]) -> bool:
     return ":" in pair and pair.isprintable()
 
 
+def _is_path(value: str) -> bool:
+    random = r"(?=[^/._-]*\d)(?=[^/._-]*[A-Z])(?=[^/._-]*[a-z])[A-Za-z0-9]{12}"
+    return bool(re.fullmatch(r"(~|\.{0,2})/[\w./-]*|https?://.*", value)) and not re.search(random, value)
+
+
+def _is_password(match: re.Match[str]) -> bool:
+    return bool(re.search("pass|pwd", match["name"].lower()))
+
+
 def _is_quoted_value(match: re.Match[str]) -> bool:
+    """Not a word such as the one in `credentials: 'include'`."""
     value = match["secret"]
-    wordy = " " in value or len(value) < 6
-    return not _is_placeholder(value) and ("pass" in match["name"].lower() or not wordy)
+    wordy = " " in value or len(value) < 6 or ("cred" in match["name"].lower() and re.fullmatch(r"[a-z-]+", value))
+    return not _is_placeholder(value) and not _is_path(value) and (_is_password(match) or not wordy)
+
+
+def _is_code(value: str, after: str) -> bool:
+    called = re.match(r"[A-Za-z_][\w.]*[(\[]", value) and re.search(r"[)\]]|[(\[,]$", value + after)
+    named = r"[A-Za-z_]+([._][A-Za-z_]+)+|_[A-Za-z_]+|[a-z]+[A-Za-z]*(Token|Secret|Key|Password)|yes|no|on|off"
+    argument = after[:1] in (")", ",") and re.fullmatch(r"[a-z]+", value)
+    return bool(called or argument or re.fullmatch(named, value))
 
 
 def _is_bare_value(match: re.Match[str]) -> bool:
-    """Not code (`token = fetch()`), a path, or prose (`Password: ask the owner`)."""
-    value, name = match["secret"], match["name"].lower()
-    code = r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(\.[A-Za-z_]+)+|[A-Za-z]*(_[A-Za-z]+)+|(~|\.{0,2})/[\w./-]*|https?://.*"
-    if _is_placeholder(value) or re.fullmatch(code, value):
+    """Not code (`token = fetch()`), a path, or prose (`Password: ask the owner`, `the token is base64-encoded`)."""
+    value, after = match["secret"], match.string[match.end() : match.end() + 200].partition("\n")[0]
+    if _is_placeholder(value) or _is_path(value) or _is_code(value, after) or re.fullmatch(_TERMS, value):
         return False
-    if "pass" in name or "pwd" in name:
-        if match["sign"] == "=":
+    if _is_password(match):
+        ends_line = ":" in match["sign"] and len(value) >= 6 and not after.strip()
+        if (match["sign"] == "=" and len(value) >= 3) or ends_line:
             return True
     elif len(value) < 8:
         return False
@@ -97,7 +114,9 @@ _NAMES = ("pass", "pwd", "secret", "token", "key", "credential", "_auth")
 _NAME = (
     r"(?P<name>(?i:(?<!by)pass(?:word|wd|phrase)|_pass|(?<![A-Za-z$])pwd|secret|token|credentials?|_auth"
     r"|(?:api|access|secret|private|account|signing|encryption|license|master)[-_ ]?key(?:_base)?))"
+    r"(?i:_(?:prod|production|staging|dev|test|live|local|old|new|admin|root|value)|_?\d{1,2})?"
 )
+_TERMS = r"(?i:(base\d\d|argon2|sha-?\d+|md5|utf-?\d+|aes-?\d+|[rhe]s\d{3}|pbkdf2|oauth2|ed25519|uuid\d|\d+-)[a-z-]*)"
 _RULES = (
     _Rule(
         "private key",
@@ -132,20 +151,24 @@ _RULES = (
     _Rule("token", ("authorization",), r"(?i:authorization\W{1,4}token) +(?P<secret>[\w.~+/=-]{8,})", _is_random),
     _Rule("basic credentials", ("basic",), r"(?i:\bbasic)[ \t]+(?P<secret>[A-Za-z0-9+/]{6,}={0,2})", _is_basic),
     _Rule("password", ("://",), r"://[^\s/:@\[]{0,200}:(?P<secret>[^\s/]{1,300})@(?=[\w\[])", _is_real),
-    _Rule("password", ("curl",), r"\s(?:-u|--user)[ =]['\"]?[\w.@-]{1,100}:(?P<secret>[^\s'\"`]{3,})", _is_real),
+    _Rule(
+        "password", ("curl",), r"\s(?:-u|--user)[ =]['\"]?(?!\d+:)[\w.@-]{1,100}:(?P<secret>[^\s'\"`]{3,})", _is_real
+    ),
+    _Rule("secret", ("</",), rf"<[\w:.-]{{0,40}}?{_NAME}>(?P<secret>[^<>\n]{{1,500}}+)</", _is_quoted_value),
     _Rule("signature", ("sig",), r"[?&](?i:sig|(?:x-amz-|x-goog-)?signature)=(?P<secret>[\w%+/=-]{20,})"),
     _Rule(
         "secret",
         _NAMES,
-        rf"{_NAME}\\?['\"]?[ \t]{{0,20}}(?:=>|:=|[:=]|(?<= )is)[ \t]{{0,20}}\\?(?P<quote>['\"`])"
+        rf"{_NAME}\\?['\"]?(?:\]|\*\*|: ?(?i:str|string|bytes))?[ \t]{{0,20}}(?:=>|:=|[:=](?:\*\*)?|(?<= )is)"
+        r"[ \t]{0,20}[br]?\\?(?P<quote>['\"`])"
         r"(?P<secret>(?:(?!\\?(?P=quote))[^\n]){1,500}+)\\?(?P=quote)",
         lambda match: _is_quoted_value(match) and (match["quote"] != "`" or bool(re.search(r"\d", match["secret"]))),
     ),
     _Rule(
         "secret",
         _NAMES,
-        rf"{_NAME}['\"]?(?P<sign>[ \t]{{0,20}}(?::=|=(?![=>])|:(?!:))[ \t]{{0,20}}| is )"
-        r"(?P<secret>[^\s'\"`,;]{0,499}[^\s'\"`,;.)\]}])",
+        rf"{_NAME}(?:['\"]|\*\*)?(?P<sign>[ \t]{{0,20}}(?::=|=(?![=>])|:(?!:)(?:\*\*)?+)[ \t]{{0,20}}| is )"
+        r"(?P<secret>(?:[^\s'\"`,;]|[,;](?=[A-Za-z]{0,20}\d\w{0,40}+(?![=:]))){0,499}[^\s'\"`,;.)\]}])",
         _is_bare_value,
     ),
     _Rule(

@@ -64,7 +64,7 @@ def rank(
 ) -> Ranking:
     """Scores at least the best `limit` texts that are `allowed`, and those in `also`."""
     parts = passages(query)
-    wanted = max(_CANDIDATES, 2 * limit)
+    wanted = max(_CANDIDATES, 2 * min(limit, index.size))
     chosen = dict.fromkeys([*also, *islice(filter(allowed, index.candidates(parts[0].terms)), wanted)])
     closeness, unembedded = None, 0
     if meaning and index.size and parts[0].terms and (meaning.model.multilingual or _is_latin(parts[0].text)):

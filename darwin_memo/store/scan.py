@@ -63,6 +63,14 @@ def read(path: str) -> bytes:
         raise ValueError(f"it cannot be read ({error.strerror})") from None
 
 
+def remains(path: Path) -> str:
+    """What can still be read of a damaged record."""
+    try:
+        return read(str(path)).decode(errors="replace")
+    except ValueError:
+        return ""
+
+
 def edition(root: Path) -> str:
     """Changes whenever a record, a draft or the settings may have. It needs no lock."""
     places = [root / name for name in (*folders(root), "local/drafts") if (root / name).is_dir()]

@@ -67,3 +67,23 @@ def test_what_it_cannot_erase_is_listed(repo):
     assert all(
         part in said for part in (f"forget {longer[:8]}", "file NOTES.md", "history forget", "`confirm`", "Git history")
     )
+
+
+def test_a_damaged_version_is_erased_too_and_a_damaged_lesson_by_its_name(repo):
+    old, alone = repo.memory.add(TEXT).id, repo.memory.add(f"Ask {WORD} with KEY").id
+    new = repo.memory.edit(old, "The staging host is in the vault.").id
+    for lesson in (old, alone):
+        path = repo.store / f"lessons/{lesson}.json"
+        path.write_text(path.read_text()[:-20].replace("KEY", "password=hunter22"))
+    assert any(each.check == "secrets" and alone in each.message for each in repo.memory.doctor().findings)
+    assert repo.memory.forget(new).forgotten == [new, old]
+    repo.memory.forget(alone[:8])
+    assert (holders(repo), repo.memory.stats().faults) == ([], {})
+
+
+def test_a_lesson_that_shares_a_clause_is_listed(repo):
+    other = repo.memory.add("Page the night desk on extension 134.").id
+    lesson = repo.memory.add(
+        "When the nightly export job fails for the big customer, page the night desk on extension 134."
+    ).id
+    assert [each.id for each in repo.memory.forget(lesson).derived] == [other]

@@ -45,6 +45,23 @@ SECRETS = [
     ('password = "{}"', "correct horse"),
     ('{{"api_key": "{}"}}', made_up(20)),
     ("curl -u admin:{} localhost", "swordfish"),
+    *(
+        (frame, "Xk29fjq8Lp")
+        for frame in (
+            "DB_PASSWORD_PROD={} first",
+            "**Password:** {} for staging",
+            'os.environ["DB_PASSWORD"] = "{}"',
+            'const apiKey: string = "{}";',
+            "postgres://app:my-{}@db/x",
+            "<password>{}</password>",
+            'password = b"{}"',
+            "DB_PASSWORD=Xk29,{}",
+            "DB_PASSWORD=Xk29({}",
+            "The password is {}.",
+        )
+    ),
+    ("POSTGRES_PASSWORD: {}", "supersecret"),
+    ("AWS_SECRET_ACCESS_KEY=/{}", f"{made_up(12)}/aB3{made_up(23)}"),
     ("the card {} was declined", "4111 1111 1111 1111"),
     ("the card {}", "378282246310005"),
 ]
@@ -67,6 +84,9 @@ def test_a_secret_is_masked_once_and_for_all(frame, secret):
         "Never retry a 401 with the same token: refresh it once.",
         "The password is hashed with argon2. Basic authentication is off; use a bearer token.",
         "token = fetch_token(); api_key = os.environ['API_KEY']; password=${DB_PASSWORD}",
+        "Set credentials: 'include' on every fetch. The token is base64-encoded. The password is argon2id hashed.",
+        "connect(user=user, password=pw); first_pass=0 require_password=yes token=cancellationToken secret=Settings.JWT_SECRET",
+        'GOOGLE_APPLICATION_CREDENTIALS="/etc/gcp/sa.json" docker run -u 1000:1000 image curl localhost',
         "Use sk-learn-compatible-estimators, and order 1234567890123456.",
         "Clone git@example.com:team/shop.git or https://example.com:8443/shop.",
     ],

@@ -15,12 +15,12 @@ from tests.repo import QUERY
 def test_a_script_adds_queries_pages_and_decides(serve, repo):
     api = serve(repo.path)
     added = [api.post("/lessons", text=f"Rule number {number}.", kind="state")["id"] for number in range(3)]
-    answer = api.post("/query", query=QUERY, task="script")
+    answer = api.post("/query", query=QUERY, task="script", limit=10**30)
     assert api.post("/feedback", ticket=answer["ticket"], applied=[repo.lesson])["applied"] == [repo.lesson]
     first = api.get("/lessons", kind="state", sort="created", order="asc", limit=2)
     rest = api.get("/lessons", kind="state", sort="created", order="asc", offset=first["next"])
     assert ([row["id"] for row in first["lessons"] + rest["lessons"]], first["total"], rest["next"]) == (added, 3, None)
-    assert api.get("/search", q="rounding")["lessons"][0]["id"] == repo.lesson
+    assert api.get("/search", q="rounding", offset=0)["lessons"][0]["id"] == repo.lesson
     assert api.post(f"/lessons/{added[0]}/remove", note="Done.")["status"] == "removed"
     assert [task["name"] for task in api.get("/tasks", status="pending")["tasks"]] == ["script"]
 
@@ -86,3 +86,9 @@ def test_a_busy_port_and_a_wrong_file_get_clear_messages(repo):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "it is in use" in repo.cli("ui", "--no-open", "--port", taken.getsockname()[1], code=1).stderr
     assert "is not an export" in repo.cli("ui", "pyproject.toml", code=1).stderr
+
+
+def test_an_export_of_a_damaged_store_still_names_the_damage(serve, repo, tmp_path):
+    (repo.store / f"lessons/{repo.lesson}.json").write_text("{")
+    repo.cli("export", "--out", tmp_path / "export.json")
+    assert list(serve(tmp_path / "export.json").get("/overview")["stats"]["faults"]) == [f"lessons/{repo.lesson}.json"]

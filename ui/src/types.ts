@@ -119,6 +119,7 @@ export interface Overview {
     number
   > & {
     hash: string;
+    faults: Record<string, string>;
   };
   waiting: { need: Need; count: number; lessons: Row[] }[];
   course: Point[];

@@ -31,10 +31,15 @@ class Place(Struct, frozen=True):
         return cls(store, store.project.name, store.git.web_address())
 
 
+class _Stats(Struct):
+    faults: dict[str, str] = {}
+
+
 class _Export(Struct):
     type: Literal["darwin-memo export"]
     records: list[msgspec.Raw]
     config: Config = Config()
+    stats: _Stats = msgspec.field(default_factory=_Stats)
     name: str = ""
     remote: str | None = None
 
@@ -54,6 +59,10 @@ def opened_export(file: Path) -> Iterator[Place]:
                 path = root / codec.path_of(codec.decoder.decode(body))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(body)
+            # An empty file stands for each record that was damaged, so that the page still names it.
+            for name in filter(codec.RECORD_PATH.fullmatch, export.stats.faults):
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                (root / name).touch()
         except ValueError as error:
             raise MemoError(f"{file} is not an export ({error}). Make one with `darwin-memo export --out`.") from None
         (root / "config.yaml").write_text(yaml.safe_dump(msgspec.json.decode(msgspec.json.encode(export.config))))

@@ -17,10 +17,22 @@ export function Search({ label }: { label: string }) {
   );
 }
 
-export function Choice({ name, label, options }: { name: string; label: string; options: Record<string, string> }) {
+interface ChoiceProps {
+  name: string;
+  label: string;
+  options: Record<string, string>;
+  /** Set along with any choice. */
+  also?: Record<string, string>;
+}
+
+export function Choice({ name, label, options, also }: ChoiceProps) {
   const chosen = route().parameters[name] ?? Object.keys(options)[0];
   return (
-    <select aria-label={label} value={chosen} onChange={(event) => refine({ [name]: event.currentTarget.value })}>
+    <select
+      aria-label={label}
+      value={chosen}
+      onChange={(event) => refine({ ...also, [name]: event.currentTarget.value })}
+    >
       {Object.entries(options).map(([value, text]) => (
         <option key={value} value={value}>
           {text}

@@ -57,7 +57,7 @@ export function Lessons({ parameters }: { parameters: Parameters }) {
           options={{ "": "Any kind", ...Object.fromEntries(KINDS.map((kind) => [kind, kind])) }}
         />
         <Choice name="origin" label="Origin" options={ORIGINS} />
-        <Choice name="need" label="Need" options={{ "": "Any need", ...NEEDS }} />
+        <Choice name="need" label="Need" also={{ status: "all" }} options={{ "": "Any need", ...NEEDS }} />
         <Choice name="by" label="Order" options={ORDERS} />
       </div>
       <Listing

@@ -38,6 +38,16 @@ function Doctor() {
   );
 }
 
+function Faults({ faults }: { faults: Record<string, string> }) {
+  const named = Object.entries(faults).map(([path, fault]) => `${path} (${fault})`);
+  if (!named.length) return null;
+  return (
+    <p class="verdict bad">
+      These figures leave out {count(named.length, "damaged record")}: {named.slice(0, 5).join(", ")}
+    </p>
+  );
+}
+
 function Decisions({ waiting }: Pick<Overview, "waiting">) {
   const lessons = new Map(waiting.flatMap((group) => group.lessons).map((row) => [row.id, row]));
   return (
@@ -63,7 +73,7 @@ export function OverviewView() {
   const loaded = useData<Overview>("/overview");
   if (!loaded.data) return <Waiting on={loaded} />;
   const { stats, waiting, course, last_tick, anchor } = loaded.data;
-  if (!stats.lessons && !waiting.length) {
+  if (!stats.lessons && !waiting.length && !Object.keys(stats.faults).length) {
     return (
       <div class="stack">
         <Heading title="No lessons yet">Three steps, and this page will say why each lesson stays or goes.</Heading>
@@ -83,6 +93,7 @@ export function OverviewView() {
   return (
     <div class="stack">
       <Heading title="Overview" />
+      <Faults faults={stats.faults} />
       <div class="tiles">
         <Tile label="Active lessons" value={number(stats.active)}>
           {number(stats.pinned)} pinned
