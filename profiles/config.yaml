@@ -35,19 +35,23 @@ evaluation:
   # How many more times a changed case runs on each side before it counts.
   reruns: 2
 
-# change = share × stake × (tanh(fixed) − blame × tanh(broke))
+# change = share × stake × (tanh(fixed) − weight × blame × tanh(broke))
 economy:
   # A new lesson's energy, and the most that it can hold.
   start: 1.0
   cap: 5.0
-  # The most that one task can pay or cost.
+  # The most that one task can pay, or cost at a weight of 1.
   stake: 0.6
   # The share of a lesson that was served but not ranked first, when the agent does not say what it applied.
   served_share: 0.25
   # Clean tasks added to the repository's usual regression rate, so that it starts low.
   clean_tasks: 5
-  # The part of a lifetime for which a clean task or `confirm` pauses upkeep.
-  rest: 0.5
+  # With true, a lesson answers for every regression in full, whatever the usual rate.
+  full_blame: false
+  # The weight of a regression, once a lesson's record is clearly worse than the repository's.
+  repeat_weight: 2.0
+  # Lifetimes for which a clean task or `confirm` pauses upkeep.
+  rest: 1.0
   # What `refute` takes.
   refute_cost: 0.6
   # Ticks after which a pending ticket stops holding off removal.
@@ -83,6 +87,11 @@ replay:
   batch: 100
   # Tasks in which a regression must recur before a lesson is proposed for it.
   repeats: 3
+
+holdout:
+  # The share of tickets that is served no unpinned lesson, so that `darwin-memo report` can compare. 0 is off.
+  share: 0
+  seed: 0
 
 anchor:
   # Where the sweep anchors, and the least days between its anchors. It does so only if it is given a key.

@@ -58,7 +58,9 @@ class Stage:
         self.say(f"   {short(lesson.id)}  {lesson.kind:<8}  {lesson.text}")
         return lesson.id
 
-    def task(self, name: str, query: str, files: dict[str, str], *, accepted: bool = True) -> None:
+    def task(
+        self, name: str, query: str, files: dict[str, str], *, accepted: bool = True, ends_day: bool = True
+    ) -> None:
         """Query, change the code on a branch, evaluate, and land the records. Only accepted code lands."""
         self.git.run("switch", "--quiet", "--create", name)
         answer = self.memory.query(query, task=name)
@@ -79,7 +81,7 @@ class Stage:
         self.commit("Record the task")
         self.git.run("switch", "--quiet", "main")
         self.git.run("checkout", "--quiet", name, "--", "." if accepted else ".darwin-memo")
-        for line in self.memory.tick().plan:  # A task a day.
+        for line in self.memory.tick().plan if ends_day else ():
             if not line.startswith("Replay"):
                 self.say(f"   tick      {line}")
         self.commit(f"Land {name}" if accepted else f"Record {name}")
@@ -128,7 +130,13 @@ def _script(stage: Stage) -> None:
 
     stage.scene("A bad lesson breaks tests, task after task. None of the changes is accepted.")
     for name, billing in (("totals", project.BILLING_FLOAT_TOTAL), ("refunds", project.BILLING_FLOAT_REFUND)):
-        stage.task(f"faster-{name}", f"Make billing {name} faster", {"shop/billing.py": billing}, accepted=False)
+        stage.task(
+            f"faster-{name}",
+            f"Make billing {name} faster",
+            {"shop/billing.py": billing},
+            accepted=False,
+            ends_day=name == "totals",
+        )
     both = project.BILLING_FLOAT_TOTAL.replace("Decimal(paid) - Decimal(used)", "float(paid) - float(used)")
     stage.task("faster-billing", "Speed up all the money code in billing", {"shop/billing.py": both}, accepted=False)
 
@@ -154,7 +162,7 @@ def _script(stage: Stage) -> None:
     stage.scene("A tick charges upkeep, merges the duplicate and names a contradiction.")
     stage.tick(1)
     stage.scene("After two weeks of ticks, a lesson that nobody needed has starved.")
-    stage.tick(8)
+    stage.tick(9)
 
     stage.scene("Every lesson can say why it stays or went.")
     for lesson in map(memory.why, (retry, floats, pinned)):

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import Entry, Settlement
 from darwin_memo.ledger.state import Account, State, TicketState
+
+_DEVIATIONS = 1.5
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -40,11 +43,17 @@ def sharers(settlement: Settlement, state: State) -> dict[str, Entry]:
     return entries
 
 
-def blame(account: Account, state: State, economy: Economy, overruled: Sequence[Settlement] = ()) -> float:
-    """How much of a new regression lies beyond the repository's usual rate.
+class _TrackRecord(NamedTuple):
+    """A lesson's settled tasks and those of them that broke something, and the same for all other tasks."""
 
-    `overruled` are earlier settlements of this very task, which must not weigh twice.
-    """
+    tasks: int
+    broke: int
+    other_tasks: int
+    other_broke: int
+
+
+def _track_record(account: Account, state: State, overruled: Sequence[Settlement]) -> _TrackRecord:
+    """`overruled` are earlier settlements of this very task, which must not weigh twice."""
     tasks, broke = account.tasks, account.broke
     other_tasks, other_broke = state.totals.tasks - tasks, state.totals.broke - broke
     for settlement in overruled:
@@ -53,9 +62,22 @@ def blame(account: Account, state: State, economy: Economy, overruled: Sequence[
             tasks, broke = max(0, tasks - 1), max(0, broke - regressed)
         else:
             other_tasks, other_broke = other_tasks - 1, other_broke - regressed
-    rate = (broke + 1) / (tasks + 1)
-    usual = other_broke / max(1, other_tasks + economy.clean_tasks)
-    return max(0.0, 1 - usual / rate)
+    return _TrackRecord(tasks, broke, other_tasks, other_broke)
+
+
+def _blame(record: _TrackRecord, economy: Economy) -> float:
+    """How much of a new regression lies beyond the repository's usual rate."""
+    rate = (record.broke + 1) / (record.tasks + 1)
+    usual = record.other_broke / max(1, record.other_tasks + economy.clean_tasks)
+    return 1.0 if economy.full_blame else max(0.0, 1 - usual / rate)
+
+
+def _clearly_worse(record: _TrackRecord) -> bool:
+    """Whether a new regression is not its first, and leaves it further above the usual count than chance explains."""
+    tasks = record.tasks + 1
+    # As if one of five more tasks had broken, so that a young repository's rate is not zero.
+    usual = min(1.0, max(1, record.other_broke + 1) / max(5, record.other_tasks + 5))
+    return record.broke > 0 and record.broke + 1 - tasks * usual >= _DEVIATIONS * math.sqrt(tasks * usual * (1 - usual))
 
 
 def entry(
@@ -70,12 +92,15 @@ def entry(
     if economy.credit_reproductions:
         fixed += economy.reproduction_weight * outcome.reproduced
     gain = math.tanh(fixed) if outcome.accepted else 0.0
-    fault = blame(account, state, economy, overruled) if outcome.broke and share else 0.0
+    record = _track_record(account, state, overruled)
+    fault = _blame(record, economy) if outcome.broke and share else 0.0
+    weight = economy.repeat_weight if fault and share == 1 and _clearly_worse(record) else 1.0
     rested = share == 1 and outcome.accepted and not outcome.broke
     return Entry(
         lesson=account.id,
         share=share,
-        change=round(share * economy.stake * (gain - fault * math.tanh(outcome.broke)), 9) or 0.0,
+        change=round(share * economy.stake * (gain - weight * fault * math.tanh(outcome.broke)), 9) or 0.0,
         blame=round(fault, 9),
+        weight=weight,
         rest=economy.rest_ticks(account.kind) if rested else 0,
     )

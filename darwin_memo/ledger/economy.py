@@ -27,7 +27,9 @@ class Economy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     stake: Energy = 0.6
     served_share: Fraction = 0.25
     clean_tasks: Count = 5
-    rest: Annotated[float, Meta(ge=0, le=100)] = 0.5
+    full_blame: bool = False
+    repeat_weight: Annotated[float, Meta(ge=1, le=100)] = 2.0
+    rest: Annotated[float, Meta(ge=0, le=100)] = 1.0
     refute_cost: Energy = 0.6
     ticket_expiry: Ticks = 30
     credit_reproductions: bool = False

@@ -157,6 +157,8 @@ def _settled(step: Step, record: r.Settlement) -> str:
     terms = [f"share {entry.share:g}"]
     if record.broke.count:
         terms.append(f"blame {entry.blame:.2f}")
+    if entry.weight != 1:
+        terms.append(f"counted {entry.weight:g} times over since its record is clearly worse than usual")
     if record.waived.count:
         terms.append(f"{record.waived.count} waived")
     if not record.accepted:

@@ -120,6 +120,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     share: Fraction
     change: Change
     blame: Fraction = 0.0
+    weight: Energy = 1.0
     rest: Count = 0
 
 

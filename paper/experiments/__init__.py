@@ -1,0 +1,1 @@
+"""The paper's simulations. Run them with: python -m paper.experiments"""
