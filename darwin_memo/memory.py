@@ -25,11 +25,13 @@ from darwin_memo.actions.add import Added
 from darwin_memo.actions.connect import Connected, connect
 from darwin_memo.actions.imports import Imported, import_files
 from darwin_memo.actions.render import DEFAULT_BYTES, Rendered, render
+from darwin_memo.actions.report import Report, WhatIf, report, what_if
 from darwin_memo.actions.reports import settle_files
 from darwin_memo.actions.search import Found
 from darwin_memo.actions.settle import Judgement, Terms
 from darwin_memo.actions.settle_ci import settle_ci
 from darwin_memo.actions.tickets import Caller
+from darwin_memo.actions.trial import Design, Tried, trial
 from darwin_memo.actions.views import LessonView, TicketView
 from darwin_memo.intake.drafts import draft
 from darwin_memo.store.folder import Notify, Store, ignore
@@ -175,6 +177,16 @@ class Memory:
 
     def stats(self) -> inspect.Stats:
         return inspect.stats(self._store)
+
+    def trial(self, agent: str | None = None, **design: Any) -> Tried:
+        """`design` holds the command's other options, such as `tasks=40` or `dry_run=True`."""
+        return trial(self._store, Design(agent=agent, **design))
+
+    def report(self, trial: str | None = None) -> Report:
+        return report(self._store, trial)
+
+    def what_if(self, config: StrPath) -> WhatIf:
+        return what_if(self._store, Path(config))
 
     def doctor(self) -> doctor.Diagnosis:
         return doctor.diagnose(self._store)

@@ -53,4 +53,4 @@ def views(memory):
         "tick": f"ticks/{steps['starved']}",
         "record": f"records/{steps['added']}",
     }
-    return named | {name: name for name in ("lessons", "tasks", "ticks", "removed")}
+    return named | {name: name for name in ("lessons", "tasks", "ticks", "removed", "report")}

@@ -18,6 +18,7 @@ from darwin_memo.actions.board.exports import opened_export
 from darwin_memo.anchor import memo, shares
 from darwin_memo.anchor.bundle import parse_bundle
 from darwin_memo.evaluation import archive, junit, report, settings
+from darwin_memo.evidence.usage import read_usage
 from darwin_memo.history.corrections import correction
 from darwin_memo.intake import files, screening, secrets, transcripts
 from darwin_memo.ledger import hashing, reasons
@@ -181,6 +182,7 @@ PARSERS = {
     "signer": (lambda data: memo.parse_signer(as_text(data), "key"), [str(SIGNER).encode(), SIGNER.to_json().encode()]),
     "bundle": (parse_bundle, [b'{"type": "darwin-memo bundle", "format": 1, "lessons": {"0123456789abcdef": {"day": "2026-01-01", "ciphertext": "AAAA"}}, "forgotten": {}}']),
     "shares": (lambda data: shares.combine(as_text(data).splitlines()), ["\n".join(shares.split("a passphrase", 2, 2)).encode()]),
+    "usage": (lambda data: msgspec.json.encode(read_usage(as_text(data))), [b'ok\n[{"total_cost_usd": 0.5, "usage": {"input_tokens": 9}}]\n']),
     "client-settings": (client_settings, [b'{\n  // note\n  "servers": {"a": [1, "}",],}, /* end */\n}\n']),
     "pytest-settings": (pytest_settings, [b'[tool.pytest.ini_options]\ntestpaths = ["tests"]\n', b"[pytest]\ntestpaths = 'a b'\n"]),
     "secrets": (masked, [b"password=hunter2; token: 'abc123xyz' https://u:pw@h Bearer aB3dE5gH7 --token a1b2c3d4e 4111 1111 1111 1111"]),

@@ -9,8 +9,10 @@ from msgspec import Struct
 from darwin_memo.actions import background
 from darwin_memo.actions.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.actions.fence import entry, fenced
+from darwin_memo.actions.holdout import expose
 from darwin_memo.actions.query import select
 from darwin_memo.actions.search import QUERY_LIMIT
+from darwin_memo.actions.tickets import Caller
 from darwin_memo.actions.views import LessonView, Viewer
 from darwin_memo.recall.passages import passages
 from darwin_memo.store.folder import Store
@@ -63,11 +65,14 @@ def user_prompt(store: Store, event: Event, deliver: Deliver) -> None:
         path = conversation_file(store, event.session_id or "")
         conversation = read_conversation(path)
         answer = select(store, tx, prompt, (), meaning, known=conversation.known)
-        if served := tuple(lesson.id for lesson in answer.lessons):
-            deliver(fenced(answer.lessons, answer.omitted))
-            conversation.known += served if event.session_id else ()
+        if answer.lessons:
+            lessons, exposure = expose(store, tx, Caller(), answer.lessons)
+            if lessons:
+                deliver(fenced(lessons, answer.omitted))
+            served = tuple(lesson.id for lesson in lessons)
+            conversation.known += [lesson.id for lesson in answer.lessons] if event.session_id else ()
             if head := store.git.commit("HEAD"):
-                conversation.unpublished.append(Serving(time.time(), head, served))
+                conversation.unpublished.append(Serving(time.time(), head, served, exposure))
             write_conversation(path, conversation)
 
 

@@ -35,12 +35,8 @@ def decide(store: Store, action: Action, lesson: str, note: str | None = None) -
         if action == "remove" and account.pinned:
             raise MemoError(f"Lesson {short(account.id)} is pinned. Run `darwin-memo unpin {short(account.id)}` first.")
         if (action, account.pinned) not in (("pin", True), ("unpin", False)):
-            economy = tx.config.economy
-            energy = {"refute": economy.refute_cost, "restore": economy.start, "approve": economy.start}.get(
-                action, 0.0
-            )
+            energy, rest = tx.config.economy.terms(action, account.kind)
             absorbs = _refined_from(tx, account) if action == "approve" else None
-            rest = economy.rest_ticks(account.kind) if action == "confirm" else 0
             tx.append(
                 Decision(
                     **tx.stamp(), action=action, lesson=account.id, energy=energy, rest=rest, note=note, absorbs=absorbs

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from darwin_memo.actions.traces import Trace, in_files, in_history, in_records
+from darwin_memo.actions.traces import Trace, in_files, in_history, in_records, in_trials
 from darwin_memo.actions.views import LessonView, Viewer
 from darwin_memo.anchor.keyring import destroy_keys
 from darwin_memo.ledger.records import Forgetting, Lesson
@@ -36,7 +36,7 @@ def forget(store: Store, lesson: str) -> Forgotten:
         keys = destroy_keys(store, family)
         _erase(tx, family)
         derived = in_records(store, tx, lessons)
-    derived += [*in_files(store, views), *in_history(store, lessons)]
+    derived += [*in_files(store, views), *in_trials(store, lessons), *in_history(store, lessons)]
     return Forgotten(forgotten=family, keys_destroyed=keys, derived=derived)
 
 

@@ -6,7 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.actions.embed import lesson_vectors, meaning_at_hand
-from darwin_memo.actions.search import Found, check_query, found, ranked
+from darwin_memo.actions.fence import fenced
+from darwin_memo.actions.holdout import expose
+from darwin_memo.actions.search import ACTIVE, Filters, Found, check_query, found, ranked
 from darwin_memo.actions.tickets import Caller, publish_servings, record_served
 from darwin_memo.recall.ranking import Meaning
 from darwin_memo.store.folder import Store
@@ -25,6 +27,11 @@ class Answer(Struct, frozen=True, kw_only=True):
     lessons: list[Found]
     omitted: int = 0
     notice: str | None = None
+    holdout: bool = False
+
+    def text(self) -> str:
+        silence = "This task is in the holdout, so no lesson is served." if self.holdout else "No lesson applies."
+        return fenced(self.lessons, self.omitted) if self.lessons else silence
 
 
 def query(store: Store, text: str, caller: Caller, *, paths: Sequence[str] = (), limit: int | None = None) -> Answer:
@@ -35,7 +42,10 @@ def query(store: Store, text: str, caller: Caller, *, paths: Sequence[str] = (),
         answer = select(store, tx, text, paths, meaning, limit)
         ticket = publish_servings(store, tx, caller)
         if answer.lessons:
-            ticket = record_served(store, tx, caller, head, [lesson.id for lesson in answer.lessons])
+            served, exposure = expose(store, tx, caller, answer.lessons)
+            ticket = record_served(store, tx, caller, head, [lesson.id for lesson in served], exposure)
+            if exposure and exposure.withheld:
+                answer = replace(answer, lessons=served, omitted=0, holdout=True)
     notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
     return replace(answer, ticket=ticket, notice=notice) if ticket else answer
 
@@ -48,11 +58,12 @@ def select(
     meaning: Meaning | None,
     limit: int | None = None,
     known: Collection[str] = (),
+    filters: Filters = ACTIVE,
 ) -> Answer:
     """A lesson that is `known` already keeps its place and is left out, so a repeated prompt brings no worse ones."""
     settings = tx.config.recall
     limit = limit or settings.limit
-    ranking = ranked(store, tx, text, paths, meaning, limit)
+    ranking = ranked(store, tx, text, paths, meaning, limit, filters)
     floor = max(settings.floor, min(_RUNNER_UP * ranking[0][1].relevance, 1.3 * settings.floor) if ranking else 0)
     relevant = [hit for hit in ranking if hit[1].relevance >= floor]
     lessons: list[Found] = []

@@ -36,12 +36,14 @@ class Filters(Struct, frozen=True, kw_only=True):
     statuses: Sequence[str] = ("active",)
     since: str | None = None
     until: str | None = None
+    among: frozenset[str] | None = None
 
     def test(self) -> Callable[[Account], bool]:
         first, last = calendar_day(self.since) or "", calendar_day(self.until) or "9999"
         return lambda account: (
             (account.status in self.statuses or "all" in self.statuses)
             and (not self.kinds or account.kind in self.kinds)
+            and (self.among is None or account.id in self.among)
             and first <= account.created[:10] <= last
         )
 

@@ -73,7 +73,14 @@ def joinable(store: Store, tx: Transaction, caller: Caller) -> TicketState | Non
     return next((ticket for ticket in reversed(own) if ticket.id not in gone), None)
 
 
-def open_ticket(store: Store, tx: Transaction, caller: Caller, binding: r.Binding, served: Sequence[str] = ()) -> str:
+def open_ticket(
+    store: Store,
+    tx: Transaction,
+    caller: Caller,
+    binding: r.Binding,
+    served: Sequence[str] = (),
+    holdout: r.Exposure | None = None,
+) -> str:
     git = store.git
     ticket = r.Ticket(
         **tx.stamp(),
@@ -82,21 +89,35 @@ def open_ticket(store: Store, tx: Transaction, caller: Caller, binding: r.Bindin
         caller=caller.key(store),
         binding=binding,
         served=tuple(served),
+        holdout=holdout,
     )
     tx.append(ticket)
     return ticket.id
 
 
-def record_served(store: Store, tx: Transaction, caller: Caller, head: str, served: Sequence[str]) -> str:
+def record_served(
+    store: Store, tx: Transaction, caller: Caller, head: str, served: Sequence[str], holdout: r.Exposure | None = None
+) -> str:
     """Open or join the caller's ticket. Serving nothing new writes nothing."""
     ticket = joinable(store, tx, caller)
     if ticket is None:
         from darwin_memo.evaluation.suite import bind
 
-        return open_ticket(store, tx, caller, bind(store, head), served)
-    if any(lesson not in ticket.ranks for lesson in served):
-        tx.append(r.Consultation(**tx.stamp(), ticket=ticket.id, served=tuple(served)))
+        return open_ticket(store, tx, caller, bind(store, head), served, holdout)
+    known = (
+        {*ticket.ranks, *(lesson for each in exposures(tx, ticket) for lesson in each.eligible)}
+        if holdout
+        else ticket.ranks
+    )
+    if any(lesson not in known for lesson in (*served, *(holdout.eligible if holdout else ()))):
+        tx.append(r.Consultation(**tx.stamp(), ticket=ticket.id, served=tuple(served), holdout=holdout))
     return ticket.id
+
+
+def exposures(tx: Transaction, ticket: TicketState) -> list[r.Exposure]:
+    return [
+        each.holdout for each in events_of(tx, [ticket]) if isinstance(each, r.Ticket | r.Consultation) and each.holdout
+    ]
 
 
 def publish_servings(store: Store, tx: Transaction, caller: Caller) -> str | None:
@@ -109,9 +130,13 @@ def publish_servings(store: Store, tx: Transaction, caller: Caller) -> str | Non
     ticket = None
     for serving in sorted(waiting, key=lambda each: each.at):
         lessons = [lesson for lesson in serving.lessons if lesson in tx.state.accounts]
-        if lessons and time.time() - serving.at < _SERVING_SECONDS and store.git.is_ancestor(serving.head, "HEAD"):
-            ticket = record_served(store, tx, caller, serving.head, lessons)
+        if (lessons or serving.holdout) and is_current(store, serving):
+            ticket = record_served(store, tx, caller, serving.head, lessons, serving.holdout)
     return ticket
+
+
+def is_current(store: Store, serving: Serving) -> bool:
+    return time.time() - serving.at < _SERVING_SECONDS and store.git.is_ancestor(serving.head, "HEAD")
 
 
 def _meant(

@@ -73,6 +73,17 @@ def in_files(store: Store, lessons: Sequence[LessonView]) -> Iterator[Trace]:
         yield Trace("file", name, False, "It holds the same words. Edit it by hand.")
 
 
+def in_trials(store: Store, lessons: Sequence[Lesson]) -> Iterator[Trace]:
+    """An agent may repeat what it was served."""
+    phrases = _phrases([lesson.text for lesson in lessons])
+    for log in (store.root / "local").glob("trials/*/*.log"):
+        if log.resolve() == log and any(map(log.read_text(errors="replace").lower().__contains__, phrases)):
+            log.unlink()
+            yield Trace(
+                "file", str(log.relative_to(store.project)), True, "A trial's log held its words, and was deleted."
+            )
+
+
 def in_history(store: Store, lessons: Sequence[Lesson]) -> list[Trace]:
     ids = {lesson.id for lesson in lessons}
     found = {note.id: "note" for note in all_notes(store) if not ids.isdisjoint(note.lessons)}

@@ -62,6 +62,7 @@ class TicketView(Struct, frozen=True, kw_only=True):
     shares: dict[str, float]
     abstained: str | None
     settlement: str | None
+    withheld: tuple[str, ...] = ()
 
 
 class Viewer:
@@ -122,4 +123,5 @@ class Viewer:
             shares=credit.shares([ticket], tx.state, tx.config.economy),
             abstained=ticket.abstention and tx.get(Abstention, ticket.abstention).reason,
             settlement=ticket.settlement,
+            withheld=ticket.withheld,
         )

@@ -37,7 +37,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         **dict.fromkeys(("approve", "reject", "edit", "pin", "unpin", "confirm", "refute"), "curate"),
         **dict.fromkeys(("remove", "restore", "forget"), "curate"),
     },
-    "Prove": {"anchor": "anchor"},
+    "Prove": {"trial": "evidence", "report": "evidence", "anchor": "anchor"},
     "CI": {"github": "github", "verify": "github", "settle": "tasks", "settle-ci": "tasks"},
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}

@@ -8,7 +8,6 @@ import click
 from darwin_memo.actions import embed
 from darwin_memo.actions import query as querying
 from darwin_memo.actions import search as searching
-from darwin_memo.actions.fence import fenced
 from darwin_memo.actions.tickets import Caller
 from darwin_memo.cli.door import Door, command, say
 from darwin_memo.cli.tables import lesson_table
@@ -31,8 +30,8 @@ def query(door: Door, text: str, paths: tuple[str, ...], task: str | None, limit
     """Get the lessons for a task, and open or join its ticket."""
 
     def describe(answer: querying.Answer) -> None:
-        say(fenced(answer.lessons, answer.omitted) if answer.lessons else "No lesson applies.")
-        if explain:
+        say(answer.text())
+        if explain and not answer.holdout:
             say("" if answer.lessons else "The nearest, all below the floor:")
             _explain(answer.lessons or searching.search(door.store, text, paths=paths, limit=3))
         if answer.ticket:

@@ -23,13 +23,22 @@ from darwin_memo.store.folder import Notify
 class Attempt:
     """Leaves each side's log and results in `output`. The sides run in turn, since suites share ports and files."""
 
-    def __init__(self, project: Project, output: Path, progress: Notify, shard: tuple[int, int] = (0, 1)) -> None:
+    def __init__(
+        self,
+        project: Project,
+        output: Path,
+        progress: Notify,
+        shard: tuple[int, int] = (0, 1),
+        files: Collection[str] | None = None,
+    ) -> None:
+        """With `files`, only those of the evaluation's test files run."""
+        self._files = files
         self._project = project
         self._output = output
         self._progress = progress
         self._shard = shard
 
-    def run(self, binding: Binding, head_commit: str) -> Verdict:
+    def run(self, binding: Binding, head_commit: str, *, own_tests: bool = True) -> Verdict:
         suite = Suite(self._project, binding.tests or binding.commit, binding.paths)
         if not suite.targets:
             raise Abstain(
@@ -56,7 +65,8 @@ class Attempt:
             if not binding.chosen:
                 verdict.left_out |= dict.fromkeys(suite.overlooked(), "it is not among evaluation.paths in config.yaml")
             try:
-                self._try_own_tests(base, head, {*base_run.collected, *head_run.collected}, head_run, verdict)
+                if own_tests:
+                    self._try_own_tests(base, head, {*base_run.collected, *head_run.collected}, head_run, verdict)
             except Abstain as trouble:
                 verdict.left_out["the change's own tests"] = trouble.reason
             return verdict
@@ -68,7 +78,7 @@ class Attempt:
         side = (CommandSide if self._project.evaluation.command else PytestSide)(
             name, self._project, commit, suite, scratch, log
         )
-        return side, side.run(shard=self._shard)
+        return side, side.run(files=self._files, shard=self._shard)
 
     def _confirm(self, side: Side, first: Observation, cases: Collection[str]) -> list[Observation]:
         if not cases:
@@ -84,7 +94,7 @@ class Attempt:
         ):
             # Steadily different when run alone: it may depend on the cases before it, so give it those.
             self._progress(f"Rerunning the whole evaluation on {side.name}")
-            reruns = [side.run(shard=self._shard) for _ in times]
+            reruns = [side.run(files=self._files, shard=self._shard) for _ in times]
         return [first, *reruns]
 
     def _try_own_tests(self, base: Side, head: Side, known: set[str], head_run: Observation, verdict: Verdict) -> None:

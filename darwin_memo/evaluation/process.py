@@ -22,18 +22,13 @@ def run_logged(
     log: Path,
     limit: float,
     remedy: str = "Raise evaluation.timeout, or pass --timeout.",
+    feed: Path | None = None,
 ) -> int:
     """The exit code. Output is appended to `log`; the whole process group is ended afterwards, Ctrl-C included."""
-    with log.open("ab") as output:
+    with log.open("ab") as output, open(feed or os.devnull, "rb") as given:
         try:
             process = subprocess.Popen(
-                command,
-                cwd=cwd,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
+                command, cwd=cwd, env=env, stdin=given, stdout=output, stderr=output, start_new_session=True
             )
         except OSError as error:
             raise Abstain(f"{what} could not be started.", f"{command[0]}: {error.strerror}.") from None

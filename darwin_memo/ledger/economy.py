@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from darwin_memo.ledger.records import KINDS, Count, Energy, Fraction, Kind
+from darwin_memo.ledger.records import KINDS, Action, Count, Energy, Fraction, Kind
 
 Ticks = Annotated[int, Meta(ge=1, le=1_000_000)]
 
@@ -49,3 +49,8 @@ class Economy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def rest_ticks(self, kind: Kind) -> int:
         return int(self.rest * (self.lifetime(kind) or 0))
+
+    def terms(self, action: Action, kind: Kind) -> tuple[float, int]:
+        """The energy and the rest that go with a person's decision."""
+        energy = {"refute": self.refute_cost, "restore": self.start, "approve": self.start}.get(action, 0.0)
+        return energy, self.rest_ticks(kind) if action == "confirm" else 0

@@ -61,12 +61,21 @@ class Binding(Struct, frozen=True, kw_only=True):
     tests: Commit | None = None
 
 
+class Exposure(Struct, frozen=True, kw_only=True):
+    """A query's part in the holdout. `eligible` are the unpinned lessons that it found, and `tokens` were served."""
+
+    withheld: bool
+    eligible: tuple[Id, ...] = ()
+    tokens: Count = 0
+
+
 class Ticket(Stamped, frozen=True, kw_only=True):
     repository: str
     task: str
     caller: str
     binding: Binding
     served: tuple[Id, ...] = ()
+    holdout: Exposure | None = None
 
 
 class Consultation(Stamped, frozen=True, kw_only=True):
@@ -74,6 +83,7 @@ class Consultation(Stamped, frozen=True, kw_only=True):
 
     ticket: Id
     served: tuple[Id, ...]
+    holdout: Exposure | None = None
 
 
 class Rebinding(Stamped, frozen=True, kw_only=True):

@@ -61,6 +61,7 @@ class TicketState(Struct, frozen=True, kw_only=True):
     applied: tuple[str, ...] | None = None
     abstention: str | None = None
     settlement: str | None = None
+    withheld: tuple[str, ...] = ()
 
 
 class Period(Struct, frozen=True):

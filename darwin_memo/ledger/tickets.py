@@ -13,7 +13,9 @@ def serve(state: State, record: r.Ticket | r.Consultation) -> None:
     ranks = dict(ticket.ranks)
     for rank, lesson in enumerate(record.served, start=1):
         ranks[lesson] = min(rank, ranks.get(lesson, rank))
-    state.tickets[ticket.id] = replace(ticket, ranks=ranks, records=(*ticket.records, record.id))
+    kept_back = record.holdout.eligible if record.holdout and record.holdout.withheld else ()
+    withheld = tuple(dict.fromkeys((*ticket.withheld, *kept_back)))
+    state.tickets[ticket.id] = replace(ticket, ranks=ranks, withheld=withheld, records=(*ticket.records, record.id))
 
 
 def _opened(record: r.Ticket) -> TicketState:

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from darwin_memo.actions import add, inspect, tickets
 from darwin_memo.actions import query as querying
-from darwin_memo.actions.fence import CAUTION, fenced
+from darwin_memo.actions.fence import CAUTION
 from darwin_memo.actions.tickets import Caller
 from darwin_memo.actions.views import LessonView
 from darwin_memo.errors import MemoError
@@ -132,7 +132,7 @@ def build_server(place: Path | None) -> MCPServer:
     ) -> CallToolResult:
         with opened(context, worktree, paths or ()) as store:
             answer = querying.query(store, query, _caller(context, task), paths=paths or ())
-        served = fenced(answer.lessons, answer.omitted) if answer.lessons else "No lesson applies."
+        served = answer.text()
         fields = _plain(answer) | {"lessons": list(map(_brief, answer.lessons))}
         fields |= {"caution": CAUTION} if answer.lessons else {}
         return _reply(fields, f"{served}\nTicket {answer.ticket}. {answer.notice}" if answer.ticket else served)

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from darwin_memo.bounds import NESTING_LIMIT
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.records import FORMAT, Network
+from darwin_memo.ledger.records import FORMAT, Fraction, Network
 from darwin_memo.store.codec import NewerFormat
 
 CONFIG_LIMIT = 256 << 10
@@ -59,6 +59,11 @@ class Replaying(Section, frozen=True, kw_only=True):
         return self.cap or {"default": 0.25, "ops": 0.4, "creative": 0.1}[self.preset]
 
 
+class Holdout(Section, frozen=True, kw_only=True):
+    share: Fraction = 0.0
+    seed: int = 0
+
+
 class Anchoring(Section, frozen=True, kw_only=True):
     network: Network = "devnet"
     days: Annotated[int, Meta(ge=1, le=3660)] = 7
@@ -75,6 +80,7 @@ class Config(Section, frozen=True, kw_only=True):
     economy: Economy = Economy()
     recall: Recall = Recall()
     replay: Replaying = Replaying()
+    holdout: Holdout = Holdout()
     anchor: Anchoring = Anchoring()
 
 

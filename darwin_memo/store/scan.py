@@ -72,8 +72,9 @@ def remains(path: Path) -> str:
 
 
 def edition(root: Path) -> str:
-    """Changes whenever a record, a draft or the settings may have. It needs no lock."""
+    """Changes whenever a record, a draft, a trial or the settings may have. It needs no lock."""
     places = [root / name for name in (*folders(root), "local/drafts") if (root / name).is_dir()]
+    places += root.glob("local/trials/*/")
     summaries = [summary(place, stamps(place)) for place in places]
     unsure = time.time_ns() if UNSURE in summaries else 0
     return f"{hash((*summaries, (root / 'config.yaml').stat().st_ctime_ns, unsure)) % 2**64:x}"

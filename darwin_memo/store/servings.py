@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from darwin_memo.ledger.records import Commit, Id
+from darwin_memo.ledger.records import Commit, Exposure, Id
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
 
@@ -18,6 +18,7 @@ class Serving(msgspec.Struct, frozen=True):
     at: float
     head: Commit
     lessons: tuple[Id, ...]
+    holdout: Exposure | None = None
 
 
 class Conversation(msgspec.Struct):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from darwin_memo.actions.board import board, lessons
 from darwin_memo.actions.board.exports import Place
+from darwin_memo.actions.report import report_in
 from darwin_memo.store.transaction import now
 from darwin_memo.web.guard import POLICY
 
@@ -24,8 +25,15 @@ def standalone_page(place: Place) -> bytes:
         details = [replace(lessons.detail(store, tx, row.id), notes=[]) for row in lists.lessons]
         causes = {step.record for each in details for step in each.history if step.cause not in _SHOWN_ELSEWHERE}
         records = {cause: board.record(tx, cause) for cause in sorted(causes)}
+        evidence = report_in(store, tx)
     status = {"name": place.name, "remote": place.remote, "read_only": True, "edition": "", "exported": now()}
-    snapshot = {"status": status, **msgspec.structs.asdict(lists), "details": details, "records": records}
+    snapshot = {
+        "status": status,
+        **msgspec.structs.asdict(lists),
+        "details": details,
+        "records": records,
+        "report": evidence,
+    }
     data = msgspec.json.encode(snapshot).decode().replace("<", "\\u003c")
     html, script, style = ((BUNDLE / name).read_text(encoding="utf-8") for name in ("index.html", "app.js", "app.css"))
     head = (

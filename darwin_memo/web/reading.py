@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from starlette.routing import Route
 
-from darwin_memo.actions import doctor, forget, search
+from darwin_memo.actions import doctor, forget, report, search
 from darwin_memo.actions.board import board, lessons, tasks
 from darwin_memo.actions.board.exports import Place
 from darwin_memo.errors import MemoError, Missing
@@ -67,6 +67,10 @@ def reading_routes(place: Place) -> list[Route]:
             "lessons", search.search(store, words, limit=paging.offset + paging.limit + 1, as_of=call.as_of)
         )
 
+    def evidence(call: Call) -> object:
+        with store.view(calendar_day(call.as_of)) as tx:
+            return report.report_in(store, tx, trials=call.as_of is None)
+
     def diagnosis(call: Call) -> object:
         return doctor.Diagnosis(ok=True, findings=[]) if place.read_only else doctor.diagnose(store, run_programs=False)
 
@@ -74,6 +78,7 @@ def reading_routes(place: Place) -> list[Route]:
         route("GET", "/status", lambda call: status(place)),
         route("GET", "/overview", lambda call: current(call).overview),
         route("GET", "/doctor", diagnosis),
+        route("GET", "/report", evidence),
         route("GET", "/search", ranked),
         route("GET", "/lessons", lesson_list),
         route("GET", "/lessons/{id}", lesson),

@@ -31,7 +31,7 @@ class TimeToLive:
 
 
 class Strikes:
-    """A regression is a strike against the lessons applied, else the first served. A clean task `forgives` part of one."""
+    """A regression strikes the lessons applied, else the first served. A clean task `forgives` part of a strike."""
 
     def __init__(self, limit: float, forgives: float = 0.0) -> None:
         self._limit, self._forgives = limit, forgives

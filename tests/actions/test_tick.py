@@ -28,7 +28,7 @@ def test_a_preference_pays_nothing_and_at_zero_goes_to_review(repo):
     assert [each.id for each in memory.review()] == [lesson]
 
 
-def test_confirming_pauses_upkeep_for_half_a_lifetime_and_being_served_does_not(repo):
+def test_confirming_pauses_upkeep_for_a_lifetime_and_being_served_does_not(repo):
     memory = repo.memory
     confirmed, served = (memory.add(f"The {name} server is down.", kind="state").id for name in ("build", "mail"))
     memory.confirm(confirmed)

@@ -52,7 +52,7 @@ def test_a_lesson_is_not_blamed_for_the_usual_rate_of_regressions():
 
 
 def test_only_a_full_share_in_an_accepted_clean_task_rests():
-    assert decided({}).rest == 90
+    assert decided({}).rest == 180
     assert [decided({}, 0.25).rest, decided({"broke": 1}).rest, decided({"accepted": False}).rest] == [0, 0, 0]
 
 
@@ -63,3 +63,12 @@ def test_an_unaccepted_task_is_blamed_and_not_paid():
 def test_reproductions_earn_half_weight_only_when_opted_in():
     assert decided({"reproduced": 2}).change == 0
     assert decided({"reproduced": 2}, credit_reproductions=True).change == pytest.approx(0.6 * math.tanh(1))
+
+
+def test_a_regression_counts_double_only_on_a_record_that_is_clearly_worse():
+    def weight(record, **more):
+        return decided({"broke": 1}, record=record, others=(100, 15), **more).weight
+
+    assert [weight((0, 0)), weight((8, 1)), weight((2, 1)), weight((2, 1), share=0.25)] == [1, 1, 2, 1]
+    mild, usual = (decided({"broke": 1}, record=(2, 1), repeat_weight=each).change for each in (1, 2))
+    assert usual == pytest.approx(2 * mild)

@@ -10,13 +10,21 @@ import { LessonView } from "./views/lesson";
 import { Lessons, Removed } from "./views/lessons";
 import { OverviewView } from "./views/overview";
 import { RecordView } from "./views/record";
+import { ReportView } from "./views/report";
 import { Tasks, TaskView } from "./views/tasks";
 import { Ticks, TickView } from "./views/ticks";
 import { date } from "./words";
 
 const POLL_MS = 2000;
 const TOAST_MS = 6000;
-const TABS = { "": "Overview", lessons: "Lessons", tasks: "Tasks", ticks: "Ticks", removed: "Removed" };
+const TABS = {
+  "": "Overview",
+  lessons: "Lessons",
+  tasks: "Tasks",
+  ticks: "Ticks",
+  removed: "Removed",
+  report: "Report",
+};
 
 function View({ path, parameters }: Route) {
   const [, name, id] = path.split("/");
@@ -30,6 +38,8 @@ function View({ path, parameters }: Route) {
       return id ? <TaskView id={id} /> : <Tasks parameters={parameters} />;
     case "ticks":
       return id ? <TickView id={id} /> : <Ticks parameters={parameters} />;
+    case "report":
+      return <ReportView />;
     case "removed":
       return <Removed parameters={parameters} />;
   }

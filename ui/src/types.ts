@@ -84,7 +84,7 @@ export interface Task {
   reports: string[];
   changed: string[];
   cases: Record<string, { count: number; ids: string[] }>;
-  lessons: { lesson: Mention; share: number; change: number; blame: number; rest: number }[];
+  lessons: { lesson: Mention; share: number; change: number; blame: number; rest: number; weight: number }[];
 }
 
 export interface Tick {
@@ -147,3 +147,23 @@ export interface Finding {
 
 export type Page<Name extends string, Item> = Record<Name, Item[]> & { total: number };
 export type Parameters = Record<string, string | undefined>;
+
+export interface Estimate {
+  value: number;
+  low: number | null;
+  high: number | null;
+}
+
+type Rates = Record<"success" | "regressions" | "cost_per_resolved", Estimate | null>;
+
+export interface Study {
+  id: string;
+  title: string;
+  warnings: string[];
+  comparison: {
+    verdict: string;
+    summary: string;
+    arms: (Rates & { arm: string; tasks: number; runs: number; served: number; tokens: number | null })[];
+    differences: (Rates & { against: string })[];
+  };
+}

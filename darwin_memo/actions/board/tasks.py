@@ -20,6 +20,7 @@ class Stake(Struct, frozen=True):
     change: float
     blame: float
     rest: int
+    weight: float
 
 
 class Task(Struct, frozen=True, kw_only=True):
@@ -52,7 +53,7 @@ def tasks(tx: Transaction) -> list[Task]:
 
 
 def _stake(tx: Transaction, entry: Entry) -> Stake:
-    return Stake(mention(tx, entry.lesson), entry.share, entry.change, entry.blame, entry.rest)
+    return Stake(mention(tx, entry.lesson), entry.share, entry.change, entry.blame, entry.rest, entry.weight)
 
 
 def _settled(tx: Transaction, record: Settlement) -> Task:

@@ -134,13 +134,14 @@ export function TaskView({ id }: { id: string }) {
           })}
           <Card title="Lessons served">
             <ul class="rows">
-              {task.lessons.map(({ lesson, share, change, blame, rest }) => (
+              {task.lessons.map(({ lesson, share, change, blame, rest, weight }) => (
                 <li key={lesson.id}>
                   <div class="what">
                     <LessonLink lesson={lesson} />
                     <p>
                       Share {share}
                       {blame > 0 && ` · blame ${blame.toFixed(2)}`}
+                      {weight > 1 && ` · counted ${weight} times over`}
                       {rest > 0 && ` · no upkeep for ${count(rest, "tick")}`}
                     </p>
                   </div>
