@@ -50,6 +50,8 @@ economy:
   full_blame: false
   # The weight of a regression, once a lesson's record is clearly worse than the repository's.
   repeat_weight: 2.0
+  # After this many tasks, a lesson with less than a full share pays only if its record is clearly worse.
+  spared_after: 3
   # Lifetimes for which a clean task or `confirm` pauses upkeep.
   rest: 1.0
   # What `refute` takes.

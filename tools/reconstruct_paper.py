@@ -26,6 +26,7 @@ FILES = {
     "corrupted.csv": (("targeted", "lies", "curator"), 84),
     "replay.csv": (("variant",), 6),
 }
+_FONT = 'font-family="sans-serif" font-size="12"'
 _COLOURS = ("#0b7261", "#c2410c", "#6d28d9", "#64748b", "#b45309")
 
 Rows = list[dict[str, str]]
@@ -168,7 +169,7 @@ def replay_table(cells: Cells) -> str:
 
 
 def svg(width: int, height: int, parts: Iterable[str]) -> str:
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" {_FONT}>'
     return "\n".join((opening, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>\n"))
 
 

@@ -80,6 +80,13 @@ def _clearly_worse(record: _TrackRecord) -> bool:
     return record.broke > 0 and record.broke + 1 - tasks * usual >= _DEVIATIONS * math.sqrt(tasks * usual * (1 - usual))
 
 
+def _weight(record: _TrackRecord, share: float, economy: Economy) -> float:
+    if share == 1:
+        return economy.repeat_weight if _clearly_worse(record) else 1.0
+    spared = economy.spared_after is not None and record.tasks >= economy.spared_after and not economy.full_blame
+    return 0.0 if spared and not _clearly_worse(record) else 1.0
+
+
 def entry(
     account: Account,
     share: float,
@@ -94,7 +101,7 @@ def entry(
     gain = math.tanh(fixed) if outcome.accepted else 0.0
     record = _track_record(account, state, overruled)
     fault = _blame(record, economy) if outcome.broke and share else 0.0
-    weight = economy.repeat_weight if fault and share == 1 and _clearly_worse(record) else 1.0
+    weight = _weight(record, share, economy) if fault else 1.0
     rested = share == 1 and outcome.accepted and not outcome.broke
     return Entry(
         lesson=account.id,

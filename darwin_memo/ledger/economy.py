@@ -29,6 +29,7 @@ class Economy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     clean_tasks: Count = 5
     full_blame: bool = False
     repeat_weight: Annotated[float, Meta(ge=1, le=100)] = 2.0
+    spared_after: Count | None = 3
     rest: Annotated[float, Meta(ge=0, le=100)] = 1.0
     refute_cost: Energy = 0.6
     ticket_expiry: Ticks = 30

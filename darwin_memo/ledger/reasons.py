@@ -157,8 +157,10 @@ def _settled(step: Step, record: r.Settlement) -> str:
     terms = [f"share {entry.share:g}"]
     if record.broke.count:
         terms.append(f"blame {entry.blame:.2f}")
-    if entry.weight != 1:
+    if entry.weight > 1:
         terms.append(f"counted {entry.weight:g} times over since its record is clearly worse than usual")
+    elif entry.weight == 0:
+        terms.append("spared since it was only served and its record is within chance")
     if record.waived.count:
         terms.append(f"{record.waived.count} waived")
     if not record.accepted:

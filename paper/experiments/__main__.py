@@ -33,7 +33,7 @@ CURATORS: dict[str, Callable[[Strike], Curator]] = {
         Economy(full_blame=True, repeat_weight=1, rest=0, lifetimes=Lifetimes(fact=20))
     ),
     "ours": lambda _: Ledger(Economy()),
-    "ours, mild": lambda _: Ledger(Economy(repeat_weight=1, rest=0.5)),
+    "ours, mild": lambda _: Ledger(Economy(repeat_weight=1, spared_after=None, rest=0.5)),
     "ours, full blame": lambda _: Ledger(Economy(full_blame=True, repeat_weight=1)),
     "ours, no rest": lambda _: Ledger(Economy(rest=0)),
     "ours, neither": lambda _: Ledger(Economy(full_blame=True, repeat_weight=1, rest=0)),

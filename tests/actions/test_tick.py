@@ -33,8 +33,8 @@ def test_confirming_pauses_upkeep_for_a_lifetime_and_being_served_does_not(repo)
     confirmed, served = (memory.add(f"The {name} server is down.", kind="state").id for name in ("build", "mail"))
     memory.confirm(confirmed)
     memory.query("mail server down")
-    memory.tick(8)
-    assert [repo.energy(confirmed), repo.energy(served)] == pytest.approx([13 / 14, 6 / 14])
+    memory.tick(15)
+    assert [repo.energy(confirmed), repo.energy(served)] == pytest.approx([13 / 14, 0])
     assert (memory.why(served).last_confirmed, bool(memory.why(served).last_seen)) == (None, True)
 
 

@@ -70,5 +70,6 @@ def test_a_regression_counts_double_only_on_a_record_that_is_clearly_worse():
         return decided({"broke": 1}, record=record, others=(100, 15), **more).weight
 
     assert [weight((0, 0)), weight((8, 1)), weight((2, 1)), weight((2, 1), share=0.25)] == [1, 1, 2, 1]
+    assert [weight((8, 1), share=0.25), weight((8, 5), share=0.25)] == [0, 1]
     mild, usual = (decided({"broke": 1}, record=(2, 1), repeat_weight=each).change for each in (1, 2))
     assert usual == pytest.approx(2 * mild)

@@ -141,6 +141,7 @@ export function TaskView({ id }: { id: string }) {
                     <p>
                       Share {share}
                       {blame > 0 && ` · blame ${blame.toFixed(2)}`}
+                      {weight === 0 && " · spared, since its record is within chance"}
                       {weight > 1 && ` · counted ${weight} times over`}
                       {rest > 0 && ` · no upkeep for ${count(rest, "tick")}`}
                     </p>
