@@ -1,6 +1,6 @@
 """Measures retrieval through the real `query` and `search`, with meaning, by words alone, and for the peer.
 
-    tools/dev python tools/benchmark_retrieval.py tools/data [MORE FOLDERS] [--peer] [--distractors N]
+    tools/dev python -m tools.benchmark_retrieval tools/data [MORE FOLDERS] [--peer] [--distractors N]
 
 A folder may hold `*-lessons.json` (lessons, each with a task; unrelated queries; a prompt template) and pairs of
 `*-past.jsonl` and `*-tasks.jsonl` (past tasks as lessons; new tasks that name their related ones).
@@ -15,8 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from peer import ask_peer
-from scratch import scratch_memory, synthetic_lessons
+from tools.peer import ask_peer
+from tools.scratch import scratch_memory, synthetic_lessons
 
 Lessons = list[dict[str, Any]]
 # Takes queries and whether to apply the floor. Gives, for each, the positions of the lessons that came back.

@@ -9,10 +9,9 @@ from collections import Counter
 from pathlib import Path
 from statistics import mean
 
-from scratch import scratch_memory
-
 from darwin_memo.nocturne.episodes import Episode
 from darwin_memo.nocturne.replay import Limiters, draw
+from tools.scratch import scratch_memory
 
 
 def verdict(one: str, other: str) -> str:

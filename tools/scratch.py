@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from darwin_memo import Memory
+from darwin_memo.ledger import records as r
+from darwin_memo.store.folder import Store
 
 _SUBJECTS = """shader mesh sprite voxel terrain particle skeleton camera lightmap collider inventory quest dialogue
     minimap savegame lobby replay gamepad soundtrack cutscene weather crafting leaderboard tutorial""".split()
@@ -34,10 +36,48 @@ def synthetic_lessons(count: int, seed: int = 0) -> list[dict[str, Any]]:
     return lessons
 
 
+def commit(folder: Path, then_branch: str | None = None) -> None:
+    settings = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0")
+    steps = [("add", "--all"), ("commit", "--quiet", "--allow-empty", "-m", "Work")]
+    for step in [*steps, ("switch", "--quiet", "--create", then_branch)] if then_branch else steps:
+        subprocess.run(["git", *settings, *step], cwd=folder, check=True)
+
+
+def add_history(memory: Memory, events: int) -> None:
+    """Tickets and their settlements, with a tick after every fifty tasks. Each task rests the lessons that it used."""
+    chance, lessons = random.Random(events), [lesson.id for lesson in memory.list()]
+    binding = r.Binding(commit="0" * 40, fingerprint="0" * 64, paths=("tests",))
+    with Store(memory.path).transaction() as tx:
+        records: list[r.Record] = []
+        economy, ticks = tx.config.economy, tx.state.totals.tick
+        while len(records) < events:
+            served, names = chance.sample(lessons, 3), {"repository": "benchmark", "task": f"task {len(records)}"}
+            ticket = r.Ticket(**tx.stamp(), **names, caller="0" * 16, binding=binding, served=tuple(served))
+            entries = tuple(r.Entry(lesson=each, share=1, change=0, rest=180) for each in served)
+            commits = {"base": "0" * 40, "head": "1" * 40, "fingerprint": binding.fingerprint}
+            records += [
+                ticket,
+                r.Settlement(
+                    **tx.stamp(),
+                    **names,
+                    **commits,
+                    tickets=(ticket.id,),
+                    by="ci",
+                    accepted=True,
+                    cap=5,
+                    entries=entries,
+                ),
+            ]
+            if len(records) % 101 == 100:
+                records.append(
+                    r.Tick(**tx.stamp(), number=(ticks := ticks + 1), day="2026-01-01", cap=5, upkeep=economy.upkeep())
+                )
+        tx.append(*records)
+
+
 def scratch_memory(folder: Path, lessons: list[dict[str, Any]]) -> Memory:
-    identity = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid")
     subprocess.run(["git", "init", "--quiet", "--initial-branch=main", folder], check=True)
-    subprocess.run(["git", *identity, "commit", "--quiet", "--allow-empty", "-m", "Start"], cwd=folder, check=True)
+    commit(folder)
     memory = Memory.init(folder)
     (folder / "lessons.jsonl").write_text("".join(json.dumps(lesson) + "\n" for lesson in lessons))
     memory.import_files(folder / "lessons.jsonl")

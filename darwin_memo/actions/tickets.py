@@ -4,18 +4,21 @@ import hashlib
 import os
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import cast
 
 from msgspec import Struct
 
 from darwin_memo.actions.views import TicketView, Viewer
 from darwin_memo.errors import MemoError
+from darwin_memo.git import Git
 from darwin_memo.intake.drafts import TEXT_LIMIT, clean
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store import codec
+from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.notes import write_note
 from darwin_memo.store.servings import Conversation, Serving, conversations, write_conversation
@@ -50,19 +53,22 @@ class Acknowledged(Struct, frozen=True, kw_only=True):
 
 
 def landed(store: Store, tickets: Sequence[TicketState], tips: Sequence[str] | None = None) -> set[str]:
-    """Those of the tickets that the default branch, or one of `tips`, already holds."""
+    """Those of the tickets that the default branch, or one of the commits `tips`, already holds."""
     if not tickets:
         return set()
+    # A commit that the caller names may be fetched later, so what it holds is not remembered.
+    held = _held if tips is None else _held.__wrapped__
     if tips is None:
         branch = store.default_branch()
-        tips = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
-    places = [
-        (ticket.id, f"{tip}:./{store.root.name}/{codec.event_path(ticket.id, ticket.opened)}")
-        for ticket in tickets
-        for tip in tips
-    ]
-    found = store.git.read(*(place for _, place in places))
-    return {ticket for (ticket, _), content in zip(places, found, strict=True) if content is not None}
+        tips = list(filter(None, map(store.git.commit, (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"))))
+    paths = tuple(f"{store.root.name}/{codec.event_path(ticket.id, ticket.opened)}" for ticket in tickets)
+    return {codec.id_of(path) for tip in set(tips) for path in held(store.project, tip, paths)}
+
+
+@lru_cache(maxsize=64)
+def _held(project: Path, commit: str, paths: tuple[str, ...]) -> list[str]:
+    found = Git(project).read(*(f"{commit}:./{path}" for path in paths))
+    return [path for path, content in zip(paths, found, strict=True) if content is not None]
 
 
 def joinable(store: Store, tx: Transaction, caller: Caller) -> TicketState | None:
@@ -95,15 +101,21 @@ def open_ticket(
     return ticket.id
 
 
+@lru_cache(maxsize=16)
+def _binding(root: Path, commit: str, config: Config) -> r.Binding:
+    """`config` counts where the commit holds none."""
+    from darwin_memo.evaluation.suite import bind
+
+    return bind(Store(root), commit)
+
+
 def record_served(
     store: Store, tx: Transaction, caller: Caller, head: str, served: Sequence[str], holdout: r.Exposure | None = None
 ) -> str:
     """Open or join the caller's ticket. Serving nothing new writes nothing."""
     ticket = joinable(store, tx, caller)
     if ticket is None:
-        from darwin_memo.evaluation.suite import bind
-
-        return open_ticket(store, tx, caller, bind(store, head), served, holdout)
+        return open_ticket(store, tx, caller, _binding(store.root, head, tx.config), served, holdout)
     known = (
         {*ticket.ranks, *(lesson for each in exposures(tx, ticket) for lesson in each.eligible)}
         if holdout

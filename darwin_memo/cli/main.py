@@ -1,5 +1,7 @@
 """The `darwin-memo` command. Each subcommand's module is imported only when it is used."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -72,6 +74,9 @@ def cli(as_json: bool, store: str | None) -> None:
 
 
 def main() -> None:
+    # Most objects live until the command ends, so frequent collections would only cost time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # Unwind on a polite kill as on Ctrl-C, so that test processes and checkouts are cleaned up.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:

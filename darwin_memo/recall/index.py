@@ -52,7 +52,9 @@ class LessonIndex:
         db.execute("DELETE FROM unindexed")
 
     def id_of(self, n: int) -> str:
-        return str(self._db.execute("SELECT name FROM texts WHERE n = ?", (n,)).fetchone()[0])
+        return self.words.names.get(n) or str(
+            self._db.execute("SELECT name FROM texts WHERE n = ?", (n,)).fetchone()[0]
+        )
 
     def number(self, lesson: str) -> int | None:
         row = self._db.execute("SELECT n FROM records JOIN texts USING (n) WHERE id = ?", (lesson,)).fetchone()

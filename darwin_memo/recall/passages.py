@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 from darwin_memo.recall.terms import ROUTINE_TERMS, terms
@@ -51,6 +52,7 @@ def _telling(paragraphs: list[list[Passage]]) -> list[Passage]:
     return list({each.text: each for each in telling}.values())
 
 
+@lru_cache(maxsize=1)
 def passages(query: str) -> list[Passage]:
     """The query as a whole, then its telling sentences if it has several."""
     source = _COMMENT.sub(" ", query).strip() or query

@@ -6,6 +6,8 @@ import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+import msgspec
+
 from darwin_memo.ledger.wording import text_key
 from darwin_memo.recall.passages import Passage
 from darwin_memo.recall.terms import ROUTINE_TERMS, terms
@@ -23,6 +25,7 @@ _PRIOR_TEXTS = 10
 # Candidates come from the rarest terms, until these have occurred in this many texts.
 _POSTINGS = 20_000
 _TERMS = 300
+_ROUND, _SMALL = 120, 1000
 
 
 class WordIndex:
@@ -38,6 +41,8 @@ class WordIndex:
         self.edition: bytes
         self.size, self._length, self.edition = db.execute("SELECT * FROM extent").fetchone() or (0, 0, b"")
         self._counts: dict[str, int] = {}
+        # Of the candidates so far.
+        self.names: dict[int, str] = {}
 
     def update(self, changes: Iterable[tuple[int, str, str | None]]) -> None:
         """Each change is a number, a name that orders ties, and the text; None takes the text out."""
@@ -81,19 +86,37 @@ class WordIndex:
 
     def candidates(self, wanted: Collection[str]) -> Iterator[int]:
         """The texts that hold some of the terms, likeliest first."""
-        chosen: list[str] = []
+        scores: dict[int, float] = {}
         postings = _POSTINGS
         for term in sorted(filter(self.count, wanted), key=lambda each: (self.count(each), each))[:_TERMS]:
             postings -= self.count(term)
-            if postings < 0 and chosen:
+            if postings < 0 and scores:
                 break
-            chosen.append(f'"{term}"')
-        if chosen:
-            query = "SELECT n FROM words JOIN texts ON n = words.rowid WHERE words MATCH ? ORDER BY bm25(words), name"
-            yield from (n for (n,) in self._db.execute(query, (" OR ".join(chosen),)))
+            rarity, score = self.rarity(term), scores.get
+            listed = self._db.execute("SELECT json_group_array(rowid) FROM words WHERE words MATCH ?", (f'"{term}"',))
+            for n in msgspec.json.decode(listed.fetchone()[0]):
+                scores[n] = score(n, 0.0) + rarity
+        # FTS5's own ranking takes ten times as long. Lengths are fetched only for the best, a round at a time.
+        ranked = sorted(scores.values(), reverse=True)
+        above, size = math.inf, _ROUND if self.size > _SMALL else self.size
+        while ranked and above > ranked[-1]:
+            least = ranked[min(size, len(ranked)) - 1]
+            best = msgspec.json.encode([n for n, each in scores.items() if least <= each < above]).decode()
+            rows = self._db.execute(
+                "SELECT n, length, name FROM texts WHERE n IN (SELECT value FROM json_each(?))", (best,)
+            )
+            for _, name, n in sorted(
+                (-scores[n] / (1 + self._saturation(length)), name, n) for n, length, name in rows
+            ):
+                self.names[n] = name
+                yield n
+            above, size = least, 4 * size
+
+    def _saturation(self, length: int) -> float:
+        return _K1 * (1 - _B + _B * length * self.size / self._length)
 
     def terms_of(self, n: int) -> Counter[str]:
-        return Counter(self._db.execute("SELECT terms FROM words WHERE rowid = ?", (n,)).fetchone()[0].split())
+        return Counter(self._db.execute("SELECT c0 FROM words_content WHERE id = ?", (n,)).fetchone()[0].split())
 
     def weights(self, passage: Passage) -> dict[str, float]:
         return {
@@ -106,7 +129,7 @@ class WordIndex:
         shared = weights.keys() & held.keys()
         if not shared:
             return 0.0
-        saturation = _K1 * (1 - _B + _B * held.total() * self.size / self._length)
+        saturation = self._saturation(held.total())
         bm25 = math.fsum(weights[term] * held[term] * (_K1 + 1) / (held[term] + saturation) for term in shared)
         # "How do I run the tests?" has only routine words, and still means the lesson that has all of them.
         whole = 0.7 * (len(shared) / len(weights)) ** 3

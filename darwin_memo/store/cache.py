@@ -3,7 +3,8 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from darwin_memo.ledger import precedence
@@ -11,11 +12,13 @@ from darwin_memo.ledger.records import Forgetting, Lesson, Record
 from darwin_memo.ledger.wording import twin_key
 from darwin_memo.store import codec, scan, tables
 
+# A folder's `total` is the sum of its files' stamps, and `newest` the last change that a scan has seen in it.
 # `unindexed` tells the search index which lessons' rows have come, changed or gone.
 SCHEMA = f"""
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp INTEGER, fault TEXT) WITHOUT ROWID;
 CREATE INDEX files_fault ON files (fault) WHERE fault IS NOT NULL;
-CREATE TABLE folders (path TEXT PRIMARY KEY, summary INTEGER);
+CREATE INDEX files_unsure ON files (stamp) WHERE stamp = 0;
+CREATE TABLE folders (path TEXT PRIMARY KEY, total INTEGER, newest INTEGER);
 CREATE TABLE records (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, path TEXT, seq INTEGER, type TEXT,
     contends INTEGER, twin INTEGER, body BLOB
@@ -30,6 +33,13 @@ CREATE TABLE unindexed (n INTEGER PRIMARY KEY);
 """
 
 
+_FEW_FILES = 500
+
+
+def _storable(path: str) -> str:
+    return path if path.isascii() else os.fsencode(path).decode(errors="replace")
+
+
 def twin_hash(text: str, paths: tuple[str, ...]) -> int:
     return zlib.crc32(twin_key(text, paths).encode())
 
@@ -41,43 +51,77 @@ class Cache:
         self._changed: list[int] = []
         self._contested = False
         self.saw_forgetting = False
+        self._drift: Counter[str] = Counter()
 
-    def catch_up(self, root: Path) -> None:
-        """Take in whatever has changed on disk, by us, by git or by hand."""
-        summaries = dict(self.db.execute("SELECT path, summary FROM folders"))
-        for folder in scan.folders(root):
-            found = scan.stamps(root / folder)
-            summary = scan.summary(root / folder, found)
-            if summaries.pop(folder, None) != summary or summary == scan.UNSURE:
-                self._compare(root, folder, found)
-                self.db.execute("INSERT OR REPLACE INTO folders VALUES (?, ?)", (folder, summary))
-        for folder in summaries:
+    def catch_up(self, root: Path, folders: Sequence[str], changed: Mapping[str, set[str]] | None = None) -> None:
+        """Take in whatever has changed on disk, by us, by git or by hand. `changed` names it all, if that is known."""
+        known = {path: (total, newest) for path, total, newest in self.db.execute("SELECT * FROM folders")}
+        unsure: defaultdict[str, set[str]] = defaultdict(set)
+        for (path,) in self.db.execute("SELECT path FROM files WHERE stamp = 0"):
+            folder, _, name = path.rpartition("/")
+            unsure[folder].add(name)
+        for folder in known.keys() - set(folders):
             self._compare(root, folder, {})
-            self.db.execute("DELETE FROM folders WHERE path = ?", (folder,))
+        for folder in folders:
+            total, newest = known.get(folder, (0, 0))
+            if changed is not None and folder in known:
+                if names := changed[folder] | unsure[folder]:
+                    self._compare(root, folder, scan.listing(root / folder, names).stamps, names)
+                continue
+            found = scan.listing(root / folder, since=newest)
+            # Mostly the files that changed are the newest, and the sums then agree.
+            self._compare(root, folder, found.stamps, {*found.newer, *unsure[folder]})
+            if total + self._drift[folder] != sum(found.stamps.values()):
+                self._compare(root, folder, found.stamps)
+            if found.newest != newest or folder not in known:
+                self.db.execute("INSERT OR REPLACE INTO folders VALUES (?, ?, ?)", (folder, total, found.newest))
+        self._save_totals()
         self.refold()
 
-    def _compare(self, root: Path, folder: str, found: dict[str, int]) -> None:
-        rows = self.db.execute(
-            "SELECT path, stamp FROM files WHERE path > ? AND path < ?", (f"{folder}/", f"{folder}0")
-        )
-        known = dict(rows)
-        for name, stamp in found.items():
-            path = f"{folder}/{name}"
-            if known.pop(path, None) != stamp or stamp == scan.UNSURE:
+    def _compare(self, root: Path, folder: str, found: dict[str, int], names: Collection[str] | None = None) -> None:
+        """Those that are named, or else all."""
+        if names is None or len(names) > _FEW_FILES:
+            between = "SELECT path, stamp FROM files WHERE path > ? AND path < ?"
+            known = {
+                path[len(folder) + 1 :]: stamp for path, stamp in self.db.execute(between, (f"{folder}/", f"{folder}0"))
+            }
+            names = [*(known.keys() - found.keys()), *found] if names is None else names
+        else:
+            known = {name: stamp for name in names if (stamp := self._stamp(f"{folder}/{name}")) is not None}
+        for name in sorted(names):
+            path, stamp = f"{folder}/{name}", found.get(name)
+            if stamp is None and name in known:
+                self._delete_record(_storable(path))
+                self._set(_storable(path), None)
+            elif stamp is not None and (known.get(name) != stamp or stamp == scan.UNSURE):
                 try:
                     self.put(path, *codec.parse(path, scan.read(f"{root}/{path}")), stamp)
                 except ValueError as fault:
                     self.drop(path, stamp, str(fault))
-        for path in known:
-            self._delete_record(path)
+
+    def _stamp(self, path: str) -> int | None:
+        row = self.db.execute("SELECT stamp FROM files WHERE path = ?", (_storable(path),)).fetchone()
+        return row[0] if row else None
+
+    def _set(self, path: str, stamp: int | None, fault: str | None = None) -> None:
+        self._drift[path.rpartition("/")[0]] += (stamp or 0) - (self._stamp(path) or 0)
+        if stamp is None:
             self.db.execute("DELETE FROM files WHERE path = ?", (path,))
+        else:
+            self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", (path, stamp, fault))
+
+    def _save_totals(self) -> None:
+        for folder, drift in self._drift.items():
+            self.db.execute("INSERT OR IGNORE INTO folders VALUES (?, 0, 0)", (folder,))
+            self.db.execute("UPDATE folders SET total = total + ? WHERE path = ?", (drift, folder))
+        self._drift.clear()
 
     def put(self, path: str, record: Record, body: bytes, stamp: int = scan.UNSURE) -> None:
         known = self.db.execute("SELECT path, body FROM records WHERE id = ?", (record.id,)).fetchone()
         if known and known[0] != path:
             self.drop(path, scan.UNSURE, f"{known[0]} has the same id")
             return
-        self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, NULL)", (path, stamp))
+        self._set(path, stamp)
         if known and known[1] == body:
             return
         if known:
@@ -91,9 +135,8 @@ class Cache:
 
     def drop(self, path: str, stamp: int, fault: str) -> None:
         """Note a file that holds no record."""
-        path = os.fsencode(path).decode(errors="replace")
-        self._delete_record(path)
-        self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", (path, stamp, fault))
+        self._delete_record(_storable(path))
+        self._set(_storable(path), stamp, fault)
 
     def _delete_record(self, path: str) -> None:
         query = "SELECT n, seq, contends, twin FROM records WHERE id = ? AND path = ?"
@@ -113,10 +156,13 @@ class Cache:
         for path in paths:
             folder, _, name = path.rpartition("/")
             by_folder.setdefault(folder, []).append(name)
+        sound = "SELECT 1 FROM files WHERE path = ? AND fault IS NULL"
         for folder, names in by_folder.items():
-            rows = ((stamp, f"{folder}/{name}") for name, stamp in scan.stamps(root / folder, names).items())
-            self.db.executemany("UPDATE files SET stamp = ? WHERE path = ?", rows)
-            self.db.execute("INSERT OR REPLACE INTO folders VALUES (?, ?)", (folder, scan.UNSURE))
+            for name, stamp in scan.listing(root / folder, names).stamps.items():
+                # An emptied file keeps its fault until it is read again.
+                if stamp != scan.UNSURE and self.db.execute(sound, (f"{folder}/{name}",)).fetchone():
+                    self._set(f"{folder}/{name}", stamp)
+        self._save_totals()
 
     def refold(self) -> None:
         """Rewind to the first record that came, went or changed its standing, and fold on from there."""

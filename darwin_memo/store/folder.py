@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,10 @@ import msgspec
 
 from darwin_memo import text
 from darwin_memo.errors import MemoError
-from darwin_memo.store import codec, database, writes
+from darwin_memo.store import codec, database, scan, watch, writes
 from darwin_memo.store.cache import SCHEMA, Cache
-from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
+from darwin_memo.store.config import CONFIG_LIMIT, Config
+from darwin_memo.store.config_cache import parsed_config
 from darwin_memo.store.lock import locked
 from darwin_memo.store.transaction import Transaction
 
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 NAME = ".darwin-memo"
 _CACHE = "local/cache.sqlite"
 Notify = Callable[[str], None]
-
-_parse_config = lru_cache(maxsize=8)(parse_config)
 
 
 def ignore(message: str) -> None:
@@ -86,7 +85,7 @@ class Store:
     def config(self) -> Config:
         path = self.root / "config.yaml"
         writes.refuse_link(path)
-        return _parse_config(text.read_text(path, CONFIG_LIMIT), str(path))
+        return parsed_config(text.read_text(path, CONFIG_LIMIT), str(path), self.root)
 
     def config_at(self, *commits: str | None) -> Config:
         """The settings in the first of these commits that holds any; else the work tree's."""
@@ -95,7 +94,7 @@ class Store:
             name = f"config.yaml in commit {commit[:8]}"
             try:
                 if data is not None:
-                    return _parse_config(text.decode(data[:CONFIG_LIMIT]), name)
+                    return parsed_config(text.decode(data[:CONFIG_LIMIT]), name, self.root)
             except ValueError as error:
                 raise MemoError(f"Cannot read {name}: {error}.") from None
         return self.config()
@@ -161,18 +160,22 @@ class Store:
 
     def _open_cache(self, stack: ExitStack, writable: bool, config: Config) -> Cache:
         """On disk, rebuilt if it is damaged or may hold a forgotten lesson; in memory on a full or read-only disk."""
+        folders = scan.folders(self.root)
+        watching, changed = watch.take(self.root, folders) if writable else (None, None)
         for _ in range(2 if writable else 0):
             try:
                 with ExitStack() as attempt:
                     cache = Cache(attempt.enter_context(database.connected(self.root / _CACHE, SCHEMA)))
                     used = cache.folded.seq >= 0
-                    cache.catch_up(self.root)
+                    cache.catch_up(self.root, folders, changed)
                     if cache.saw_forgetting and used:
                         database.discard(self.root / _CACHE)
                         continue
                     if cache.saw_forgetting:
                         self._scrub(Transaction(cache, config))
                     cache.db.commit()
+                    if watching:
+                        watch.keep(self.root, watching)
                     stack.enter_context(attempt.pop_all())
                     return cache
             except (sqlite3.Error, msgspec.DecodeError):
@@ -180,7 +183,7 @@ class Store:
         db = database.in_memory()
         stack.callback(db.close)
         cache = Cache(db)
-        cache.catch_up(self.root)
+        cache.catch_up(self.root, folders)
         return cache
 
     def _scrub(self, transaction: Transaction) -> None:

@@ -3,13 +3,16 @@
 import os
 import stat
 import time
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from darwin_memo.store.codec import RECORD_LIMIT
 from darwin_memo.store.writes import refuse_link
 
 UNSURE = 0
 _SECOND = 1_000_000_000
+_STAMP_BITS = 2**42 - 1
 _CLOCK_STEP = 20_000_000
 
 
@@ -22,13 +25,21 @@ def folders(root: Path) -> list[str]:
     return found
 
 
-def stamps(folder: Path, names: list[str] | None = None) -> dict[str, int]:
-    """A number for each JSON file, which changes when the file does.
+class Listing(NamedTuple):
+    """`newer` names the files that changed after the time that was asked about, and `newest` is the last change."""
+
+    stamps: dict[str, int]
+    newer: list[str]
+    newest: int
+
+
+def listing(folder: Path, names: Iterable[str] | None = None, since: int = 0) -> Listing:
+    """A stamp for each JSON file, which changes when the file does. They are small enough to be summed in SQLite.
 
     A file written within one step of the file system's clock could change again unseen, so it is UNSURE.
     """
-    now = time.time_ns()
-    found = {}
+    now, found, newer, newest = time.time_ns(), {}, [], since
+    watched = min(since, now - 2 * _SECOND)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         for name in os.listdir(descriptor) if names is None else names:
@@ -38,17 +49,16 @@ def stamps(folder: Path, names: list[str] | None = None) -> dict[str, int]:
                 except FileNotFoundError:
                     continue
                 changed = info.st_ctime_ns
-                recent = -_SECOND < now - changed < (_CLOCK_STEP if changed % _SECOND else 2 * _SECOND)
-                found[name] = UNSURE if recent else hash((info.st_ino, info.st_size, info.st_mtime_ns, changed))
+                found[name] = hash((info.st_ino, info.st_size, info.st_mtime_ns, changed)) & _STAMP_BITS
+                if changed > watched:
+                    if -_SECOND < now - changed < (_CLOCK_STEP if changed % _SECOND else 2 * _SECOND):
+                        found[name] = UNSURE
+                    if changed > since or found[name] == UNSURE:
+                        newer.append(name)
+                        newest = max(newest, changed)
     finally:
         os.close(descriptor)
-    return found
-
-
-def summary(folder: Path, found: dict[str, int]) -> int:
-    if UNSURE in found.values():
-        return UNSURE
-    return hash((len(found), sum(found.values()), folder.stat().st_ctime_ns))
+    return Listing(found, newer, min(newest, now))
 
 
 def read(path: str) -> bytes:
@@ -75,6 +85,7 @@ def edition(root: Path) -> str:
     """Changes whenever a record, a draft, a trial or the settings may have. It needs no lock."""
     places = [root / name for name in (*folders(root), "local/drafts") if (root / name).is_dir()]
     places += root.glob("local/trials/*/")
-    summaries = [summary(place, stamps(place)) for place in places]
-    unsure = time.time_ns() if UNSURE in summaries else 0
+    stamps = [listing(place, since=time.time_ns()).stamps.values() for place in places]
+    summaries = [(sum(each), place.stat().st_ctime_ns) for each, place in zip(stamps, places, strict=True)]
+    unsure = time.time_ns() if any(UNSURE in each for each in stamps) else 0
     return f"{hash((*summaries, (root / 'config.yaml').stat().st_ctime_ns, unsure)) % 2**64:x}"

@@ -1,0 +1,206 @@
+"""Our speed beside the peer's, on Linux. It prints one line for each figure.
+
+tools/dev python -m tools.benchmark_speed [SIZE...] [--history] [--evaluate]
+
+Times are medians of CPU time, child processes included, with the wall clock after the slash.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from tools.peer import peer_command, write_peer_store
+from tools.scratch import add_history, commit, scratch_memory, synthetic_lessons
+
+_OURS = Path(sys.executable).with_name("darwin-memo")
+_MEANING = {"DARWIN_MEMO_MODEL": "", "DARWIN_MEMO_HOOK_SECONDS": "60"}
+# The peer takes minutes to tick beyond this, and embedding takes as long.
+_PEER_TICKS, _EMBEDDED = 1000, 10_000
+_WARM = """
+import json, os, resource, sys, time
+import darwin_memo
+{}
+for number, query in enumerate(json.load(sys.stdin)):
+    before = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    {}
+    print(time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before[0], time.perf_counter() - before[1])
+"""
+_OUR_WARM = _WARM.format(
+    "memory = darwin_memo.Memory.open('.')", "assert memory.query(query, task=os.urandom(4).hex()).ticket"
+)
+_PEER_WARM = _WARM.format(
+    "ledger = darwin_memo.Ledger.load('peer.json')", "ledger.decide(query); ledger.save('peer.json')"
+)
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    mebibytes: float = 0
+
+
+def run(folder: Path, *command: object, feed: str = "", **variables: str) -> Cost:
+    """GNU time starts it, since a child of this large process would begin with our peak memory."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+        whole = ["time", "--format=%M", f"--output={peak.name}", *map(str, command)]
+        subprocess.run(
+            whole, cwd=folder, input=feed.encode(), env=os.environ | variables, capture_output=True, check=True
+        )
+        wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+        return Cost(sum(after[:2]) - sum(before[:2]), wall, int(peak.read()) / 1024)
+
+
+def typical(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(median, zip(*costs, strict=True)))
+
+
+def warm(folder: Path, python: object, script: str, queries: Sequence[str], **variables: str) -> Cost:
+    said = subprocess.check_output(
+        [str(python), "-c", script], cwd=folder, input=json.dumps(queries).encode(), env=os.environ | variables
+    )
+    return typical(Cost(*map(float, line.split())) for line in said.splitlines()[3:])
+
+
+def show(name: str, ours: Cost, other: Cost | None = None, against: str = "peer") -> None:
+    def said(cost: Cost) -> str:
+        return f"{cost.cpu:.3f} / {cost.wall:.3f} s" + (f", {cost.mebibytes:.0f} MiB" if cost.mebibytes else "")
+
+    print(
+        f"  {name}: {said(ours)}" + (f"; {against} {said(other)}; {ours.cpu / other.cpu:.3f}×" if other else ""),
+        flush=True,
+    )
+
+
+def queries(count: int, seed: int) -> list[str]:
+    return [f"{each['when']}: {each['text'].rpartition(', ')[2][-60:]}" for each in synthetic_lessons(count, seed)]
+
+
+def at_size(scratch: Path, size: int) -> None:
+    print(f"{size:,} lessons")
+    lessons, folder, peer = synthetic_lessons(size), scratch / "ours", peer_command()
+    memory = scratch_memory(folder, lessons)
+    commit(folder, "work")
+    shutil.rmtree(memory.path / "local")
+    ledger, asked = (peer, "ledger", "peer.json"), queries(40, 1)
+
+    def both(
+        name: str, ours: Callable[[str], Sequence[object]], theirs: Callable[[str], Sequence[object]] | None, times: int
+    ) -> None:
+        """In turns, so that a busy moment hits both."""
+        write_peer_store(scratch / "peer.json", lessons)
+        costs = [
+            (run(folder, _OURS, *ours(each)), theirs and run(scratch, *ledger, *theirs(each))) for each in asked[:times]
+        ]
+        show(name, typical(own for own, _ in costs), typical(other for _, other in costs if other) if theirs else None)
+
+    show("first query, which builds the index", run(folder, _OURS, "query", asked[-1]))
+    both("query", lambda each: ("query", each), lambda each: ("decide", each), 9)
+    peer_warm = warm(scratch, peer.with_name("python"), _PEER_WARM, asked[:10])
+    show("warm query with its ticket saved", warm(folder, sys.executable, _OUR_WARM, asked), peer_warm)
+    if size <= _EMBEDDED:
+        show("embedding every lesson", run(folder, _OURS, "index", **_MEANING))
+        show("warm query with meaning", warm(folder, sys.executable, _OUR_WARM, asked, **_MEANING), peer_warm)
+        events = (json.dumps({"prompt": each, "session_id": each}) for each in asked[:5])
+        show(
+            "prompt hook with meaning (wall clock only)",
+            typical(
+                run(folder, _OURS, "hook", "UserPromptSubmit", feed=each, **_MEANING)._replace(cpu=0, mebibytes=0)
+                for each in events
+            ),
+        )
+    both("add", lambda each: ("add", each), lambda each: ("add", each, each), 7)
+    # One lesson in a hundred gets a twin for the tick to merge, as if from another branch.
+    for path in sorted((memory.path / "lessons").iterdir())[::100]:
+        twin = json.loads(path.read_bytes()) | {"id": os.urandom(8).hex()}
+        path.with_stem(twin["id"]).write_text(json.dumps(twin))
+    lessons += lessons[::100]
+    both("tick with merging", lambda _: ("tick",), (lambda _: ("tick",)) if size <= _PEER_TICKS else None, 1)
+    assert memory.stats().merged >= size // 100
+
+
+def long_history(scratch: Path) -> None:
+    print("1,000 lessons and 30,000 events")
+    folder, other, asked = scratch / "ours", scratch / "other", queries(10, 1)
+    memory = scratch_memory(folder, synthetic_lessons(1000))
+    add_history(memory, 30_000)
+    commit(folder)
+    subprocess.run(["git", "clone", "--quiet", folder, other], check=True)
+    show("first query, which builds the index", run(other, _OURS, "query", asked[-1]))
+    usual = typical(run(other, _OURS, "query", each) for each in asked[:5])
+    show("query", usual)
+    pulled = []
+    for each in asked[5:]:
+        add_history(memory, 20)
+        commit(folder)
+        subprocess.run(["git", "pull", "--quiet"], cwd=other, check=True)
+        pulled.append(run(other, _OURS, "query", each))
+    show("first query after a pull of 20 records", typical(pulled), usual, "usual")
+    show("tick", run(other, _OURS, "tick"))
+
+
+def evaluation(scratch: Path) -> None:
+    print("tomlkit 0.13.2")
+    download = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--quiet",
+        "--no-deps",
+        "--no-binary=tomlkit",
+        "tomlkit==0.13.2",
+    ]
+    subprocess.run(download, cwd=scratch, check=True, capture_output=True)
+    with tarfile.open(scratch / "tomlkit-0.13.2.tar.gz") as archive:
+        archive.extractall(scratch, filter="data")
+    folder = scratch / "tomlkit-0.13.2"
+    memory = scratch_memory(folder, [{"text": "Keep whitespace when editing a table."}])
+    commit(folder, "work")
+    memory.query("editing a table loses whitespace")
+    (folder / "NOTES").write_text("A change that no test sees.")
+    commit(folder)
+    # As in a fresh checkout, nothing is compiled beforehand.
+    plain = (
+        "sh",
+        "-c",
+        f"for run in 1 2; do git clean -Xdfq -e __pycache__ tests tomlkit; {sys.executable} -m pytest -q tests; done",
+    )
+    costs = [
+        (run(folder, _OURS, "task", "evaluate", "--no-settle", "--python", sys.executable), run(folder, *plain))
+        for _ in range(5)
+    ]
+    show("task evaluate", *map(typical, zip(*costs, strict=True)), against="two pytest runs")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=int)
+    parser.add_argument("--history", action="store_true")
+    parser.add_argument("--evaluate", action="store_true")
+    given = parser.parse_args()
+    if not (given.sizes or given.history or given.evaluate):
+        given = parser.parse_args("100 1000 10000 100000 --history --evaluate".split())
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["DARWIN_MEMO_MODEL"] = "none"
+    jobs = (
+        [(at_size, size) for size in given.sizes] + [(long_history,)] * given.history + [(evaluation,)] * given.evaluate
+    )
+    for job, *arguments in jobs:
+        with tempfile.TemporaryDirectory() as scratch:
+            job(Path(scratch), *arguments)
+
+
+if __name__ == "__main__":
+    main()
