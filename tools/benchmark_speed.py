@@ -26,15 +26,17 @@ from tools.scratch import add_history, commit, scratch_memory, synthetic_lessons
 _OURS = Path(sys.executable).with_name("darwin-memo")
 _MEANING = {"DARWIN_MEMO_MODEL": "", "DARWIN_MEMO_HOOK_SECONDS": "60"}
 # The peer takes minutes to tick beyond this, and embedding takes as long.
-_PEER_TICKS, _EMBEDDED = 1000, 10_000
+_PEER_TICKS = _EMBEDDED = 10_000
 _WARM = """
 import json, os, resource, sys, time
 import darwin_memo
 {}
-for number, query in enumerate(json.load(sys.stdin)):
-    before = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+def clocks():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+for query in json.load(sys.stdin):
+    before = clocks()
     {}
-    print(time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before[0], time.perf_counter() - before[1])
+    print(*(now - then for now, then in zip(clocks(), before)))
 """
 _OUR_WARM = _WARM.format(
     "memory = darwin_memo.Memory.open('.')", "assert memory.query(query, task=os.urandom(4).hex()).ticket"
@@ -95,18 +97,14 @@ def at_size(scratch: Path, size: int) -> None:
     shutil.rmtree(memory.path / "local")
     ledger, asked = (peer, "ledger", "peer.json"), queries(40, 1)
 
-    def both(
-        name: str, ours: Callable[[str], Sequence[object]], theirs: Callable[[str], Sequence[object]] | None, times: int
-    ) -> None:
+    def both(name: str, ours: Callable[[str], Sequence[str]], theirs: Callable[[str], Sequence[str]]) -> None:
         """In turns, so that a busy moment hits both."""
         write_peer_store(scratch / "peer.json", lessons)
-        costs = [
-            (run(folder, _OURS, *ours(each)), theirs and run(scratch, *ledger, *theirs(each))) for each in asked[:times]
-        ]
-        show(name, typical(own for own, _ in costs), typical(other for _, other in costs if other) if theirs else None)
+        costs = [(run(folder, _OURS, *ours(each)), run(scratch, *ledger, *theirs(each))) for each in asked[:9]]
+        show(name, *map(typical, zip(*costs, strict=True)))
 
     show("first query, which builds the index", run(folder, _OURS, "query", asked[-1]))
-    both("query", lambda each: ("query", each), lambda each: ("decide", each), 9)
+    both("query", lambda each: ("query", each), lambda each: ("decide", each))
     peer_warm = warm(scratch, peer.with_name("python"), _PEER_WARM, asked[:10])
     show("warm query with its ticket saved", warm(folder, sys.executable, _OUR_WARM, asked), peer_warm)
     if size <= _EMBEDDED:
@@ -120,13 +118,17 @@ def at_size(scratch: Path, size: int) -> None:
                 for each in events
             ),
         )
-    both("add", lambda each: ("add", each), lambda each: ("add", each, each), 7)
+    both("add", lambda each: ("add", each), lambda each: ("add", each, each))
     # One lesson in a hundred gets a twin for the tick to merge, as if from another branch.
     for path in sorted((memory.path / "lessons").iterdir())[::100]:
         twin = json.loads(path.read_bytes()) | {"id": os.urandom(8).hex()}
         path.with_stem(twin["id"]).write_text(json.dumps(twin))
     lessons += lessons[::100]
-    both("tick with merging", lambda _: ("tick",), (lambda _: ("tick",)) if size <= _PEER_TICKS else None, 1)
+    write_peer_store(scratch / "peer.json", lessons)
+    # The peer merges in every fifth tick.
+    fifth = [run(scratch, *ledger, "tick") for _ in range(5)][-1] if size <= _PEER_TICKS else None
+    run(folder, _OURS, "stats")
+    show("tick with merging", run(folder, _OURS, "tick"), fifth)
     assert memory.stats().merged >= size // 100
 
 

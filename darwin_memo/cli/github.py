@@ -68,7 +68,10 @@ def _describe_sweep(result: sweeping.Sweep) -> None:
 @command("verify")
 @click.option("--base", metavar="REF", help="What the change is meant for. The default is its target branch.")
 def verify(door: Door, base: str | None) -> None:
-    """Fail if this change edits or deletes an event, or adds a ci settlement without a run."""
+    """Check that this change only adds to the history.
+
+    It fails if an event was edited or deleted, or a ci settlement has no run behind it.
+    """
 
     def describe(found: verifying.Verified) -> None:
         say(*(f"{door.store.root.name}/{path}: {problem}." for path, problem in found.problems.items()))

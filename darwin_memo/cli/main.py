@@ -24,6 +24,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "hook": "hook",
         "index": "recall",
         "personal": "setup",
+        "completion": "setup",
         "demo": "setup",
     },
     "Look": {

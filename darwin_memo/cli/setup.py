@@ -1,4 +1,4 @@
-"""init, personal and demo."""
+"""init, personal, completion and demo."""
 
 import shlex
 from pathlib import Path
@@ -49,6 +49,18 @@ def personal(door: Door, name: str | None, value: str | None) -> None:
         personal_settings.set_personal(door.store, name, value)
     settings = asdict(personal_settings.personal(door.store))
     door.show(settings, lambda shown: say(*(f"{key}: {each}" for key, each in shown.items())))
+
+
+@command("completion")
+@click.argument("shell", type=click.Choice(("bash", "zsh", "fish")))
+def completion(door: Door, shell: str) -> None:
+    """Print a script that completes commands in your shell."""
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer
+    root = click.get_current_context().find_root().command
+    door.show(completer(root, {}, "darwin-memo", "_DARWIN_MEMO_COMPLETE").source(), say, under="script")
 
 
 @command("demo")

@@ -19,6 +19,7 @@ _USUAL_LIKENESS = 0.12
 _HOMOGENEITY = 0.7
 # A sentence that lies near all the texts only names their repository.
 _CONTEXT = 1.2
+_FEW = 200
 
 
 class Space:
@@ -78,14 +79,19 @@ class Closeness:
     def __init__(self, space: Space, model: Model, passages: Sequence[Passage]) -> None:
         self._space = space
         queries = np.array([model.embed_query(each.text) * (1 if each.specific else 0.5) for each in passages])
-        self._cosines = space.matrix @ queries.T - space.offset
+        # Not `@`, whose threads spin for longer than the product takes.
+        self._cosines = np.einsum("td,qd->tq", space.matrix, queries) - space.offset
         if len(passages) > 1:
             general = queries[1:] @ space.centre
             self._cosines[:, 1:] -= _CONTEXT * (general - general.min()) * len(space.rows) / (len(space.rows) + 10)
 
     def candidates(self) -> Iterator[int]:
-        order = np.argsort(-self._cosines.max(axis=1), kind="stable")
-        return (self._space.numbers[row] for row in order if self._space.numbers[row] not in self._space.missing)
+        """Nearest first. The rest are sorted only if the nearest few are not enough."""
+        space, distance = self._space, -np.maximum.reduce(list(self._cosines.T))
+        near = distance <= np.partition(distance, few := min(_FEW, len(distance) - 1))[few]
+        for rows in map(np.flatnonzero, (near, ~near)):
+            numbers = map(space.numbers.__getitem__, rows[np.argsort(distance[rows], kind="stable")].tolist())
+            yield from (n for n in numbers if n not in space.missing)
 
     def of(self, n: int) -> list[float] | None:
         """One figure for each passage; None for a text that has no vector yet."""

@@ -8,11 +8,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from darwin_memo.ledger import precedence
-from darwin_memo.ledger.records import Forgetting, Lesson, Record
+from darwin_memo.ledger.records import Forgetting, Lesson, Record, Settlement
 from darwin_memo.ledger.wording import twin_key
 from darwin_memo.store import codec, scan, tables
 
 # A folder's `total` is the sum of its files' stamps, and `newest` the last change that a scan has seen in it.
+# `claimed` holds every ticket that a settlement has named, even one that is gone since.
 # `unindexed` tells the search index which lessons' rows have come, changed or gone.
 SCHEMA = f"""
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp INTEGER, fault TEXT) WITHOUT ROWID;
@@ -27,6 +28,7 @@ CREATE INDEX records_order ON records (seq, id);
 CREATE INDEX records_type ON records (type);
 CREATE INDEX records_contends ON records (contends) WHERE contends;
 CREATE INDEX records_twin ON records (twin) WHERE twin IS NOT NULL;
+CREATE TABLE claimed (ticket TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE void (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE unindexed (n INTEGER PRIMARY KEY);
 {tables.SCHEMA}
@@ -131,6 +133,9 @@ class Cache:
         twin = twin_hash(record.text, record.paths) if isinstance(record, Lesson) else None
         row = (record.id, path, record.seq, type(record).__name__, contends, twin, body)
         inserted = self.db.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+        if isinstance(record, Settlement):  # One whose tickets are all its own changes no other record's standing.
+            claims = self.db.executemany("INSERT OR IGNORE INTO claimed VALUES (?)", zip(record.tickets))
+            contends = claims.rowcount != len(record.tickets)
         self._note(inserted.lastrowid, record.seq, contends, twin)
 
     def drop(self, path: str, stamp: int, fault: str) -> None:

@@ -11,7 +11,7 @@ from darwin_memo.store.cache import SCHEMA
 from darwin_memo.version import __version__
 
 # Raise this with any change to the cache's tables, the fold or the search index.
-LAYOUT = 5
+LAYOUT = 6
 
 
 def in_memory() -> sqlite3.Connection:

@@ -1,3 +1,4 @@
+import json
 import shlex
 import sys
 
@@ -51,8 +52,6 @@ def agent(tmp_path):
 
 
 def test_a_trial_recovers_a_known_effect_resumes_and_shows_the_agent_nothing_else(tmp_path, agent):
-    import json
-
     repo = history(tmp_path / "shop", 2)
     first = repo.json("trial", "--agent", agent, "--budget", "1")
     assert (first["stopped"], first["done"], first["planned"], first["cost"]) == ("budget", 2, 6, 1)

@@ -1,26 +1,29 @@
 import os
 import shutil
+import time
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from darwin_memo.ledger.fold import fold
-from darwin_memo.store import codec, tables
+from darwin_memo.store import codec, scan, tables, watch
 from darwin_memo.store.folder import Store
 from tests.histories import histories
-from tests.repo import LESSON
+from tests.repo import LESSON, Repo
 
 
 @settings(max_examples=60)
-@given(histories(), st.randoms(use_true_random=False), st.sampled_from([2, 5000]))
-def test_the_cache_equals_a_cold_fold_however_files_come_and_go(tmp_path_factory, records, random, rewind):
+@given(histories(), st.randoms(use_true_random=False), st.sampled_from([2, 5000]), st.sampled_from([1, 99]))
+def test_the_cache_equals_a_cold_fold_however_files_come_and_go(tmp_path_factory, records, random, rewind, visits):
     root = tmp_path_factory.mktemp("store") / ".darwin-memo"
     root.mkdir()
     (root / "config.yaml").write_text("")
     present = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "REWIND", rewind)
+        patch.setattr(watch, "_VISITS", visits)
+        patch.setattr(scan, "_CLOCK_STEP", random.choice([0, scan._CLOCK_STEP]))
         for _ in range(6):
             for record in random.sample(records, random.randint(1, len(records) // 2)):
                 path = root / codec.path_of(record)
@@ -84,3 +87,35 @@ def test_the_hash_ignores_line_ends_marks_and_key_order_but_not_content(repo):
     assert repo.memory.stats().hash == before
     path.write_text(json.dumps(fields | {"text": "Another."}))
     assert repo.memory.stats().hash != before
+
+
+@pytest.mark.parametrize("visits", [1, 99], ids=["watching", "scanning"])
+def test_a_warm_process_answers_as_a_cold_one_whatever_happens_to_the_files(repo, tmp_path, monkeypatch, visits):
+    monkeypatch.setattr(watch, "_VISITS", visits)
+    lessons, memory = repo.store / "lessons", repo.memory
+    others = [memory.add(f"Billing rule {number} about money.").id for number in range(4)]
+    shutil.copytree(lessons, tmp_path / "older")
+    paths = [lessons / f"{each}.json" for each in others]
+
+    def swap_folder():
+        lessons.rename(tmp_path / "aside")
+        (tmp_path / "older").rename(lessons)
+
+    for number, change in enumerate(
+        (
+            lambda: paths[0].write_text(paths[0].read_text().replace("money", "honey")),
+            paths[1].unlink,
+            lambda: paths[2].rename(lessons / f"{'a' * 16}.json"),
+            lambda: repo.cli("remove", others[3]),
+            swap_folder,
+            lambda: shutil.rmtree(repo.store / "local"),
+            lambda: repo.configure(economy={"cap": 0.5, "start": 0.5}),
+            lambda: shutil.rmtree(repo.store / "events"),
+        )
+    ):
+        time.sleep(0.03)  # Until the stamps are sure.
+        before = memory.search("billing money"), memory.stats()
+        change()
+        cold = Repo(shutil.copytree(repo.path, tmp_path / f"cold-{number}")).memory
+        assert (memory.search("billing money"), memory.stats()) == (cold.search("billing money"), cold.stats())
+        assert number == 5 or memory.stats() != before[1]
