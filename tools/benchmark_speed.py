@@ -85,8 +85,9 @@ def show(name: str, ours: Cost, other: Cost | None = None, against: str = "peer"
     )
 
 
-def queries(count: int, seed: int) -> list[str]:
-    return [f"{each['when']}: {each['text'].rpartition(', ')[2][-60:]}" for each in synthetic_lessons(count, seed)]
+def queries(count: int) -> list[str]:
+    """Each has the situation and the first words of one of the store's lessons."""
+    return [f"{each['when']}: {' '.join(each['text'].split()[:8])}" for each in synthetic_lessons(count)]
 
 
 def at_size(scratch: Path, size: int) -> None:
@@ -95,7 +96,7 @@ def at_size(scratch: Path, size: int) -> None:
     memory = scratch_memory(folder, lessons)
     commit(folder, "work")
     shutil.rmtree(memory.path / "local")
-    ledger, asked = (peer, "ledger", "peer.json"), queries(40, 1)
+    ledger, asked = (peer, "ledger", "peer.json"), queries(40)
 
     def both(name: str, ours: Callable[[str], Sequence[str]], theirs: Callable[[str], Sequence[str]]) -> None:
         """In turns, so that a busy moment hits both."""
@@ -134,7 +135,7 @@ def at_size(scratch: Path, size: int) -> None:
 
 def long_history(scratch: Path) -> None:
     print("1,000 lessons and 30,000 events")
-    folder, other, asked = scratch / "ours", scratch / "other", queries(10, 1)
+    folder, other, asked = scratch / "ours", scratch / "other", queries(10)
     memory = scratch_memory(folder, synthetic_lessons(1000))
     add_history(memory, 30_000)
     commit(folder)

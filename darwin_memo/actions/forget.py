@@ -34,21 +34,13 @@ def forget(store: Store, lesson: str) -> Forgotten:
         views = [Viewer(tx).lesson(each.id) for each in lessons]
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
         keys = destroy_keys(store, family)
-        _erase(tx, family)
+        erase(tx, family)
         derived = in_records(store, tx, lessons)
     derived += [*in_files(store, views), *in_trials(store, lessons), *in_history(store, lessons)]
     return Forgotten(forgotten=family, keys_destroyed=keys, derived=derived)
 
 
-def erase_revenants(tx: Transaction) -> list[str]:
-    """Erase what a merge brought back, and versions that another branch made of a forgotten lesson."""
-    lessons = tx.revenants()
-    if lessons:
-        _erase(tx, lessons)
-    return lessons
-
-
-def _erase(tx: Transaction, lessons: list[str]) -> None:
+def erase(tx: Transaction, lessons: list[str]) -> None:
     receipted = tx.forgotten()
     if receipts := {
         lesson: tx.leaf(lesson).hex() if tx.find(lesson) else "" for lesson in lessons if lesson not in receipted

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from darwin_memo.actions.dream import Dreamer, Worder, Wording
-from darwin_memo.actions.forget import erase_revenants
 from darwin_memo.actions.tick_plan import sentences
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger.flags import contradicted
@@ -74,8 +73,12 @@ def run_ticks(
     result = Ticked(ticks=len(days), tick=tx.state.totals.tick + len(days), dry_run=tx.abandoned)
     if not days:
         return result
-    for lesson in erase_revenants(tx):
-        result.plan.append(f"Erase {short(lesson)} again: it was forgotten, and a merge brought its text back.")
+    if revenants := tx.revenants():
+        from darwin_memo.actions.forget import erase
+
+        erase(tx, revenants)
+        again = "again: it was forgotten, and a merge brought its text back"
+        result.plan += [f"Erase {short(lesson)} {again}." for lesson in revenants]
     night = _Night(store, tx, revision, word)
     if night.damaged:
         result.plan.append("Remove, merge and propose nothing until the damaged records are mended.")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from darwin_memo.nocturne.relation import Claim, relate
 _CANDIDATES, _CONFLICTS = 20, 3
 # A word that more lessons than this hold does not lead to a candidate.
 _COMMON = 2000
+# Many lessons share one.
+_situation = lru_cache(maxsize=4096)(canonical)
 
 
 class Entry(NamedTuple):
@@ -89,7 +92,7 @@ class Survey:
 
 
 def _entry(lesson: Lesson, citation: Citation | None) -> Entry:
-    when = canonical(lesson.when) if lesson.when else ()
+    when = _situation(lesson.when) if lesson.when else ()
     moved = citation.moved if citation else {}
     return Entry(lesson, Claim(lesson.text), when, frozenset(moved.get(path, path) for path in lesson.paths))
 
