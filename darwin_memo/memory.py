@@ -7,6 +7,7 @@ from typing import Any
 
 from darwin_memo.actions import (
     add,
+    amend,
     capture,
     curate,
     doctor,
@@ -110,13 +111,13 @@ class Memory:
         paths: Sequence[str] = (),
         tests: str | None = None,
     ) -> TicketView:
-        return tickets.bind(self._store, Caller(task), ticket=ticket, base=base, paths=paths, tests=tests)
+        return amend.bind(self._store, Caller(task), ticket=ticket, base=base, paths=paths, tests=tests)
 
     def applied(
         self, *lessons: str, ticket: str | None = None, task: str | None = None, only: bool = False
-    ) -> tickets.Acknowledged:
+    ) -> amend.Acknowledged:
         """With no lessons, says that none was applied. With `only`, replaces what was said before."""
-        return tickets.feedback(
+        return amend.feedback(
             self._store, Caller(task), "operator", ticket=ticket, applied=lessons, only=only or not lessons
         )
 
@@ -124,7 +125,7 @@ class Memory:
         return tickets.list_tickets(self._store, everything=all)
 
     def abandon(self, ticket: str | None = None, *, task: str | None = None) -> TicketView:
-        return tickets.abandon(self._store, Caller(task), ticket)
+        return amend.abandon(self._store, Caller(task), ticket)
 
     def evaluate(
         self,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
+from darwin_memo.actions import amend, tickets
 from darwin_memo.actions import evaluate as evaluating
-from darwin_memo.actions import tickets
 from darwin_memo.actions.reports import settle_files
 from darwin_memo.actions.settle import Judgement, Terms
 from darwin_memo.actions.settle_ci import settle_ci
@@ -46,7 +46,7 @@ def _bind(
         where = f"{', '.join(bound.paths) or 'no tests'} from {short(bound.tests or bound.base)}"
         say(f"Ticket {short(bound.id)} is bound to {short(bound.base)}, and will be evaluated with {where}.")
 
-    door.show(tickets.bind(door.store, Caller(name), ticket=ticket, base=base, paths=paths, tests=tests), describe)
+    door.show(amend.bind(door.store, Caller(name), ticket=ticket, base=base, paths=paths, tests=tests), describe)
 
 
 @command("applied", task)
@@ -62,11 +62,11 @@ def _applied(
     if bool(lessons) == none:
         raise click.UsageError("Give the lessons' ids, or else --none.")
 
-    def describe(result: tickets.Acknowledged) -> None:
+    def describe(result: amend.Acknowledged) -> None:
         applied = ", ".join(map(short, result.applied or ())) or "no lesson"
         say(f"Ticket {short(result.ticket)} applied {applied}." if result.ticket else "No ticket is pending.")
 
-    said = tickets.feedback(door.store, Caller(name), "operator", ticket=ticket, applied=lessons, only=only or none)
+    said = amend.feedback(door.store, Caller(name), "operator", ticket=ticket, applied=lessons, only=only or none)
     door.show(said, describe)
 
 
@@ -94,7 +94,7 @@ def _list(door: Door, everything: bool) -> None:
 @task_option
 def _abandon(door: Door, given: str | None, ticket: str | None, name: str | None) -> None:
     """Close a ticket without settling it. No energy moves."""
-    closed = tickets.abandon(door.store, Caller(name), ticket or given)
+    closed = amend.abandon(door.store, Caller(name), ticket or given)
     door.show(closed, lambda each: say(f"Abandoned ticket {short(each.id)} ({each.task})."))
 
 

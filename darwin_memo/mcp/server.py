@@ -19,7 +19,7 @@ from mcp.server.stdio import stdio_server
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 from msgspec.structs import replace
 
-from darwin_memo.actions import add, inspect, tickets
+from darwin_memo.actions import add, amend, inspect, tickets
 from darwin_memo.actions import query as querying
 from darwin_memo.actions.fence import CAUTION
 from darwin_memo.actions.tickets import Caller
@@ -173,7 +173,7 @@ def build_server(place: Path | None) -> MCPServer:
         worktree: str | None = None,
     ) -> CallToolResult:
         with opened(context, worktree) as store:
-            said = tickets.feedback(
+            said = amend.feedback(
                 store, _caller(context), "agent", ticket=ticket, applied=applied, disputed=disputed or (), note=note
             )
         return _reply(_plain(said))

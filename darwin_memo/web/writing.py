@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec import Struct
 from starlette.routing import Route
 
-from darwin_memo.actions import add, curate, forget, query, tickets
+from darwin_memo.actions import add, amend, curate, forget, query, tickets
 from darwin_memo.actions.board.exports import Place
 from darwin_memo.errors import MemoError
 from darwin_memo.intake.drafts import draft
@@ -80,7 +80,7 @@ def _query(store: Store, call: Call) -> object:
 
 def _feedback(store: Store, call: Call) -> object:
     given, caller = call.body(_Feedback), tickets.Caller(client="http")
-    return tickets.feedback(
+    return amend.feedback(
         store, caller, "operator", ticket=given.ticket, applied=given.applied, disputed=given.disputed, note=given.note
     )
 
