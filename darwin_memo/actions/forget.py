@@ -33,7 +33,7 @@ def forget(store: Store, lesson: str) -> Forgotten:
         lessons = [tx.get(Lesson, member) for member in family if member in tx.state.accounts]
         views = [Viewer(tx).lesson(each.id) for each in lessons]
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
-        keys = destroy_keys(store, family)
+        keys = destroy_keys(family)
         erase(tx, family)
         derived = in_records(store, tx, lessons)
     derived += [*in_files(store, views), *in_trials(store, lessons), *in_history(store, lessons)]

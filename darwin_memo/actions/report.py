@@ -2,21 +2,24 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from darwin_memo import text
 from darwin_memo.actions.tickets import exposures
-from darwin_memo.errors import Missing
+from darwin_memo.errors import MemoError, Missing
 from darwin_memo.evidence.trials import Run, Trial, all_trials, runs_of
 from darwin_memo.evidence.verdicts import Comparison, Verdict, compare
 from darwin_memo.evidence.what_if import Replay
+from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Settlement
 from darwin_memo.ledger.state import Status
 from darwin_memo.ledger.upkeep import accrue
 from darwin_memo.store import codec
-from darwin_memo.store.config import CONFIG_LIMIT, parse_config
+from darwin_memo.store.config import CONFIG_LIMIT, load_yaml, parse_config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -27,12 +30,13 @@ REPLAY_LABEL = (
 
 
 class Study(Struct, frozen=True, kw_only=True):
-    """`id` is a trial's, or `holdout`."""
+    """`id` is a trial's, or `holdout`. `agent` is the trial's command."""
 
     id: str
     title: str
     comparison: Comparison
     warnings: list[str]
+    agent: str | None = None
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -71,6 +75,7 @@ def report(store: Store, trial: str | None = None) -> Report:
 
 def report_in(store: Store, tx: Transaction, trial: str | None = None, *, trials: bool = True) -> Report:
     studies = [_of_trial(store, each) for each in all_trials(store) if trials and each.id.startswith(trial or "")]
+    studies = [study for study in studies if trial or study.comparison.arms]
     if trial and not studies:
         raise Missing(f"No trial has the id {trial[:40]!r}. `darwin-memo report` shows them all.")
     studies += [] if trial else filter(None, [_of_holdout(tx)])
@@ -82,16 +87,20 @@ def _of_trial(store: Store, trial: Trial) -> Study:
     tried = {run.task for run in runs}
     later = sum(task.later for task in trial.tasks if task.commit in tried)
     abstained = sum(run.resolved is None for run in runs)
+    shared = [task.in_files for task in trial.tasks if task.in_files and task.commit in tried]
     warnings = [
+        shared and f"In {count(len(shared), 'task')}, every arm could read the lessons in {shared[0][0]}.",
         later and f"{count(later, 'task')} got lessons written after the task, which may give the answer away.",
         trial.unserved and f"No lesson applied to {count(trial.unserved, 'other commit')}. This says nothing of those.",
         abstained and f"{count(abstained, 'run')} could not be judged, and are left out of the rates.",
         not trial.whole_suite and "Only each commit's own test files ran, so regressions elsewhere were not seen.",
     ]
-    title = f"Trial {trial.id[:8]} of {trial.at[:10]}{f', with only lesson {trial.lesson[:8]}' if trial.lesson else ''}"
+    only = f", with only lesson {trial.lesson[:8]}" if trial.lesson else ""
+    title = f"Trial {trial.id[:8]} of {trial.at[:10]}, seed {trial.seed}{only}"
     return Study(
         id=trial.id,
         title=title,
+        agent=trial.agent,
         comparison=compare(runs, paired=True),
         warnings=[each for each in warnings if isinstance(each, str)],
     )
@@ -136,8 +145,16 @@ def _of_holdout(tx: Transaction) -> Study | None:
 
 
 def what_if(store: Store, settings: Path) -> WhatIf:
-    """`settings` is a config.yaml, of which only `economy` counts. What it leaves out has its default."""
-    economy = parse_config(text.read_text(settings, CONFIG_LIMIT), str(settings)).economy
+    """`settings` is a config.yaml, of which only `economy` counts. What it leaves out stays as it is here."""
+    source = text.read_text(settings, CONFIG_LIMIT)
+    parse_config(source, str(settings))
+    given: Any = load_yaml(source, str(settings))
+    given, now = given.get("economy") or {}, msgspec.to_builtins(store.config().economy)
+    merged = now | given | {"lifetimes": now["lifetimes"] | given.get("lifetimes", {})}
+    try:
+        economy = msgspec.convert(merged, Economy)
+    except msgspec.ValidationError as error:
+        raise MemoError(f"{settings} does not fit this store's other settings: {error}.") from None
     with store.transaction() as tx:
         records = [codec.decoder.decode(body) for identifier, body in tx.bodies() if not tx.is_void(identifier)]
         actual, totals, before = list(tx.lessons()), tx.state.totals, tx.config.economy

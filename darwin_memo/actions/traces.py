@@ -32,7 +32,7 @@ class Trace(Struct, frozen=True):
 
 def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson]) -> list[Trace]:
     """Called once the lessons are erased."""
-    ids, phrases = {lesson.id for lesson in lessons}, _phrases([lesson.text for lesson in lessons])
+    ids, phrases = {lesson.id for lesson in lessons}, phrases_of([lesson.text for lesson in lessons])
     traces = [
         Trace("lesson", each.id, True, "A version or proposal that was made from it. Erased with it.")
         for each in lessons[1:]
@@ -62,20 +62,20 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson]) -> list
 
 def in_files(store: Store, lessons: Sequence[LessonView]) -> Iterator[Trace]:
     """A block that we rendered loses the lessons. Anything else in the work tree is the user's to edit."""
-    phrases = _phrases([lesson.text for lesson in lessons])
-    for name in _holding(store, ["darwin-memo:begin"]):
+    phrases = phrases_of([lesson.text for lesson in lessons])
+    for name in holding(store, ["darwin-memo:begin"]):
         try:
             if withdraw(store, store.project / name, lessons):
                 yield Trace("file", name, True, "Taken out of the rendered block.")
         except MemoError as error:
             store.tell(str(error))
-    for name in _holding(store, phrases) if phrases else ():
+    for name in holding(store, phrases) if phrases else ():
         yield Trace("file", name, False, "It holds the same words. Edit it by hand.")
 
 
 def in_trials(store: Store, lessons: Sequence[Lesson]) -> Iterator[Trace]:
     """An agent may repeat what it was served."""
-    phrases = _phrases([lesson.text for lesson in lessons])
+    phrases = phrases_of([lesson.text for lesson in lessons])
     for log in (store.root / "local").glob("trials/*/*.log"):
         if log.resolve() == log and any(map(log.read_text(errors="replace").lower().__contains__, phrases)):
             log.unlink()
@@ -90,7 +90,7 @@ def in_history(store: Store, lessons: Sequence[Lesson]) -> list[Trace]:
     if any((store.root / "local" / name).exists() for name in ("history.sqlite", "notes")):
         try:
             with opened(store) as archive:
-                for phrase in _phrases([lesson.text for lesson in lessons]):
+                for phrase in phrases_of([lesson.text for lesson in lessons]):
                     found |= {each.id: each.role for each in archive.select("instr(lower(text), ?)", phrase)}
         except MemoError as error:
             store.tell(f"The history was not searched. {error}")
@@ -101,7 +101,7 @@ def in_history(store: Store, lessons: Sequence[Lesson]) -> list[Trace]:
     ]
 
 
-def _phrases(texts: Sequence[str]) -> list[str]:
+def phrases_of(texts: Sequence[str]) -> list[str]:
     """Clauses in lower case that read the same in JSON and Markdown, and are long enough to mean something."""
     found: set[str] = set()
     for text in texts:
@@ -111,8 +111,13 @@ def _phrases(texts: Sequence[str]) -> list[str]:
     return sorted(found)
 
 
-def _holding(store: Store, phrases: Sequence[str]) -> list[str]:
-    """The phrases go in on stdin, where other users of this machine cannot list them."""
+def holding(store: Store, phrases: Sequence[str], commit: str | None = None) -> list[str]:
+    """Files of the work tree, or as COMMIT:PATH.
+
+    The phrases go in on stdin, where other users of this machine cannot list them.
+    """
     where = ("--", ".", f":(exclude){store.root.name}")
-    found = store.git.call("grep", "-zliIF", "--untracked", "-f", "-", *where, feed="\n".join(phrases).encode())
+    found = store.git.call(
+        "grep", "-zliIF", "-f", "-", commit or "--untracked", *where, feed="\n".join(phrases).encode()
+    )
     return [name for name in found.stdout.decode(errors="replace").split("\0") if name]

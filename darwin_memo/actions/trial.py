@@ -26,7 +26,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.lock import locked
 from darwin_memo.store.transaction import now
 from darwin_memo.store.writes import replace_file
-from darwin_memo.text import tokens
+from darwin_memo.text import printable, tokens
 
 Stop = Literal["finished", "budget", "unknown cost", "runs", "time", "planned"]
 _INSTRUCTION = "Make this change in the repository in the current folder. Do not break its tests."
@@ -80,7 +80,12 @@ class _Trial:
             lesson = design.lesson and tx.lesson_id(design.lesson)
         name = digest([ascii(design.agent), lesson, design.include_later, design.own_tests, design.seed])[:16]
         fresh = Trial(
-            id=name, at=now(), agent=mask(ascii(design.agent)), lesson=lesson, whole_suite=not design.own_tests
+            id=name,
+            at=now(),
+            agent=mask(printable(design.agent or "")),
+            seed=design.seed,
+            lesson=lesson,
+            whole_suite=not design.own_tests,
         )
         self._trial = next((each for each in trials.all_trials(store) if each.id == name), fresh)
 
@@ -138,8 +143,10 @@ class _Trial:
             elif not waiting:
                 break
         trial.unserved = max(trial.unserved, unserved)
-        if not design.agent and (bare := len(tasks) - len(trial.tasks)):
-            store.tell(f"No lesson that is old enough applies to {bare} of these, so a trial would pass them over.")
+        if bare := sorted(tasks.keys() - {each.commit for each in trial.tasks}):
+            store.tell(f"A trial passes over {', '.join(map(short, bare))}: no lesson that is old enough applies.")
+        for name in sorted({name for each in trial.tasks for name in each.in_files})[:3]:
+            store.tell(f"Every arm can read lessons in {name}. To hide them, begin --agent with `rm -f {name};`.")
         return tasks
 
     def _order(self, tasks: dict[str, PastTask]) -> Iterator[tuple[Entrant, Arm, int]]:

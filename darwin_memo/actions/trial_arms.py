@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Sequence
 from itertools import cycle
 
 from msgspec.structs import replace
@@ -10,9 +11,11 @@ from darwin_memo.actions.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.actions.fence import entry, fenced
 from darwin_memo.actions.query import select
 from darwin_memo.actions.search import Filters, ranked
+from darwin_memo.actions.traces import holding, phrases_of
 from darwin_memo.actions.views import LessonView, Viewer
 from darwin_memo.evidence.mining import PastTask
 from darwin_memo.evidence.trials import Arm, Entrant
+from darwin_memo.intake.rule_files import BLOCK
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.codec import id_of
 from darwin_memo.store.folder import Store
@@ -43,12 +46,29 @@ def enter(store: Store, task: PastTask, lesson: str | None, include_later: bool)
             [lesson] if lesson else [each.id for each in select(store, tx, query, (), meaning, filters=allowed).lessons]
         )
         near = {each for each, why in ranked(store, tx, query, (), meaning, _RANKED) if why.relevance >= _UNRELATED}
+        texts = [tx.get(Lesson, each).text for each in served]
     among = allowed.among or frozenset()
     if not served or not among.issuperset(served):
         return None
     unrelated = sorted(among - near - set(served))
     decoys = random.Random(task.commit).sample(unrelated, min(_DECOYS, len(unrelated)))
-    return Entrant(commit=task.commit, lessons=tuple(served), decoys=tuple(decoys), later=not older.issuperset(served))
+    later, in_files = not older.issuperset(served), _holding(store, task.parent, texts)
+    return Entrant(commit=task.commit, lessons=tuple(served), decoys=tuple(decoys), later=later, in_files=in_files)
+
+
+def _holding(store: Store, commit: str, texts: Sequence[str]) -> tuple[str, ...]:
+    """Such as the rule file that a lesson was imported from. Rendered blocks are taken out of the checkout."""
+    phrases = phrases_of(texts)
+    found = holding(store, phrases, commit) if phrases else []
+    sources = (
+        BLOCK.sub("", (each or b"").decode(errors="replace")).lower()
+        for each in store.git.read(*(name.replace(":", ":./", 1) for name in found))
+    )
+    return tuple(
+        name.partition(":")[2]
+        for name, source in zip(found, sources, strict=True)
+        if any(map(source.__contains__, phrases))
+    )
 
 
 def lessons_for(store: Store, entrant: Entrant, arm: Arm) -> str | None:

@@ -1,6 +1,7 @@
 """The file of keys, outside the repository. Destroying a key needs neither the passphrase nor the extra."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -84,13 +85,21 @@ def write_keyring(path: Path, keyring: Keyring | None) -> None:
             os.fsync(old.fileno())
 
 
-def destroy_keys(store: Store, lessons: Collection[str]) -> int:
-    if not lessons or not _folder().is_dir() or not keyring_file(store).exists():
-        return 0
-    with held(store) as path:
-        keyring = read_keyring(path)
-        doomed = keyring.lessons.keys() & set(lessons)
-        if doomed:
-            keyring.lessons = {lesson: key for lesson, key in keyring.lessons.items() if lesson not in doomed}
+def keyrings_with(lessons: Collection[str]) -> list[Path]:
+    """Of any store, since a lesson that was restored into a new one keeps its id and its key."""
+    files = sorted(_folder().glob("[0-9a-f]" * 16 + ".json")) if lessons else []
+    # Not parsed, so that another store's damaged keyring is in nobody's way.
+    named = {
+        path: set(re.findall(r'"(\w{16})"', path.read_bytes().replace(b"\0", b"").decode("latin-1"))) for path in files
+    }
+    return [path for path in files if not named[path].isdisjoint(lessons)]
+
+
+def destroy_keys(lessons: Collection[str]) -> int:
+    destroyed = 0
+    for path in keyrings_with(lessons):
+        with locked(path.with_suffix(".lock"), _LOCK_SECONDS):
+            keyring = read_keyring(path)
+            destroyed += sum(keyring.lessons.pop(lesson, None) is not None for lesson in lessons)
             write_keyring(path, keyring)
-    return len(doomed)
+    return destroyed

@@ -52,6 +52,12 @@ def save_pending(path: Path, pending: Pending) -> None:
     replace_file(path, msgspec.json.encode(pending), private=True)
 
 
+def may_land(chain: Chain, pending: Pending) -> bool:
+    if pending.transaction is None:
+        return False
+    return chain.final_height() <= pending.last_valid or bool(chain.status(memo.read(pending.transaction).signature))
+
+
 def confirm(chain: Chain, signer: Keypair, pending: Pending, save: Callable[[], None], seconds: float) -> bool:
     """Whether it was confirmed in time. The same bytes are sent again until they can no longer land."""
     deadline = time.monotonic() + seconds

@@ -52,7 +52,7 @@ def anchor(door: Door, **options: Any) -> None:
         f"The bundle has {done.bundle_bytes:,} bytes, {free} the free size." if done.bundle_bytes else None,
         done.bundle and f"Bundle {done.bundle}.",
         f"Destroyed {count(done.keys_destroyed, 'key')} of forgotten lessons." if done.keys_destroyed else None,
-        "This went on with an interrupted run. If the store has changed since, anchor again." if done.resumed else None,
+        "That is an earlier run's root, and the store has changed since. Anchor again." if done.outdated else None,
     )
     door.show(done, lambda _: say(*lines, outcome))
     if done.result == "unconfirmed":

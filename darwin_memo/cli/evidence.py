@@ -61,7 +61,11 @@ def trial(door: Door, **design: Any) -> None:
         say(f"{result.done} of {count(result.planned, 'run')} done, at {cost}.{stopped}", "")
         _describe_study(result.study)
 
-    door.show(trying.trial(door.store, trying.Design(**design)), describe)
+    try:
+        door.show(trying.trial(door.store, trying.Design(**design)), describe)
+    except KeyboardInterrupt:
+        door.notice("The finished runs are kept. The same command goes on.")
+        raise
 
 
 @command("report")
@@ -92,7 +96,13 @@ def _shown(found: Estimate | None, form: str) -> str:
 
 def _describe_study(study: reporting.Study) -> None:
     found = study.comparison
-    say(study.title, found.summary, *(f"Warning: {each}" for each in study.warnings), "")
+    say(
+        study.title,
+        study.agent and f"Agent: {one_line(study.agent, 200)}",
+        found.summary,
+        *(f"Warning: {each}" for each in study.warnings),
+        "",
+    )
     rows = [
         (
             *(
@@ -123,9 +133,8 @@ def _describe_study(study: reporting.Study) -> None:
 
 
 def _describe_replay(found: reporting.WhatIf) -> None:
-    active = (
-        f"{found.replayed.get('active', 0):,} lessons would be active, instead of {found.actual.get('active', 0):,}"
-    )
+    replayed, actual = (counts.get("active", 0) for counts in (found.replayed, found.actual))
+    active = f"{count(replayed, 'lesson')} would be active, instead of {actual:,}"
     say(found.label, f"After {count(found.tasks, 'task')} and {count(found.ticks, 'tick')}, {active}.")
     say(f"{count(found.missed, 'use')} went to lessons that would have been gone by then." if found.missed else None)
     rows = [

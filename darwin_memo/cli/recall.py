@@ -36,7 +36,7 @@ def query(door: Door, text: str, paths: tuple[str, ...], task: str | None, limit
             _explain(answer.lessons or searching.search(door.store, text, paths=paths, limit=3))
         if answer.ticket:
             say("", f"Ticket {short(answer.ticket)}. {answer.notice}")
-            say("Say what you used with: darwin-memo task applied ID...")
+            say("Say what you used with: darwin-memo task applied ID..." if answer.lessons else None)
 
     door.show(querying.query(door.store, text, Caller(task), paths=paths, limit=limit), describe)
 

@@ -79,7 +79,8 @@ def _list(door: Door, everything: bool) -> None:
         rows = [
             (
                 *(short(each.id), each.status, each.opened[:10], short(each.base), one_line(each.task, 30)),
-                " ".join(map(short, each.lessons)) + (f" Abstained: {each.abstained}" if each.abstained else ""),
+                " ".join([*map(short, each.lessons), *["(holdout)"] * bool(each.withheld)])
+                + (f" Abstained: {each.abstained}" if each.abstained else ""),
             )
             for each in listed
         ]

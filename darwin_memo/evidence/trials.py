@@ -16,12 +16,16 @@ ARMS: tuple[Arm, ...] = get_args(Arm)
 
 
 class Entrant(Struct, frozen=True, kw_only=True):
-    """`decoys` are unrelated lessons. `later`: one of `lessons` was written after the task."""
+    """`decoys` are unrelated lessons. `later`: one of `lessons` was written after the task.
+
+    `in_files` hold a lesson's words in the checkout, where every arm can read them.
+    """
 
     commit: Commit
     lessons: tuple[Id, ...]
     decoys: tuple[Id, ...]
     later: bool
+    in_files: tuple[str, ...] = ()
 
 
 class Trial(Struct, kw_only=True):
@@ -32,6 +36,7 @@ class Trial(Struct, kw_only=True):
     agent: str
     lesson: str | None
     whole_suite: bool
+    seed: int = 0
     tasks: list[Entrant] = []
     unserved: int = 0
 

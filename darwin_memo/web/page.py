@@ -18,7 +18,7 @@ _SHOWN_ELSEWHERE = ("upkeep", "settled")
 
 
 def standalone_page(place: Place) -> bytes:
-    """It is meant to be shared, so it has none of this machine's notes and drafts."""
+    """It is meant to be shared, so it has none of this machine's notes, drafts and commands."""
     store = place.store
     with store.transaction() as tx:
         lists = board.board(store, tx, drafts=False)
@@ -26,6 +26,7 @@ def standalone_page(place: Place) -> bytes:
         causes = {step.record for each in details for step in each.history if step.cause not in _SHOWN_ELSEWHERE}
         records = {cause: board.record(tx, cause) for cause in sorted(causes)}
         evidence = report_in(store, tx)
+    evidence = replace(evidence, studies=[replace(study, agent=None) for study in evidence.studies])
     status = {"name": place.name, "remote": place.remote, "read_only": True, "edition": "", "exported": now()}
     snapshot = {
         "status": status,

@@ -87,11 +87,13 @@ def test_a_lost_store_gets_its_lessons_back_as_they_stood(repo, store, turbo, an
     files = {path: body for path, body in repo.records().items() if path.parent.name == "lessons"}
     for folder in ("lessons", "events"):
         shutil.rmtree(repo.store / folder)
+    repo.configure(repository="a new store")
     assert len(restore(store, ask, name, dry_run=True).restored) == 3
     assert repo.records() == {}
     restore(store, ask, name)
     assert [(each.id, each.status, each.pinned) for each in repo.memory.list(all=True)] == before
     assert files.items() <= repo.records().items()
+    assert repo.memory.forget(repo.lesson).keys_destroyed == 1
 
 
 def test_size_payment_a_dropped_reply_and_a_lying_gateway(repo, store, node, turbo, anchor):

@@ -93,3 +93,14 @@ def test_a_chain_that_is_down_holds_up_no_settlement(hub, node):
     result = hub.sweep()
     assert (result.result, result.tasks[0].result) == ("pushed", "settled")
     assert "unavailable" in result.anchor_failed
+
+
+@pytest.mark.parametrize("expired", [False, True])
+def test_an_unfinished_run_gives_way_to_a_changed_store_only_once_it_cannot_land(repo, node, anchor, expired):
+    node.mishaps = ["lose"]
+    anchor(wait=0)
+    repo.memory.add("Invoices have no gaps.")
+    if expired:
+        node.expire()
+    done = anchor()
+    assert (done.records, done.outdated, node.paid()) == (1 + expired, not expired, 5000)

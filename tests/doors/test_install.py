@@ -38,7 +38,7 @@ def test_the_demo_runs_from_an_install(tmp_path, installer_environment, source):
     assert (site / "darwin_memo/web/bundle/app.js").is_file()
     assert "scripted" in narration
     export = json.loads((tmp_path / "demo.json").read_text())
-    lessons = {lesson["text"].split()[0]: lesson for lesson in export["lessons"]}
+    lessons = {lesson["text"].split()[0]: lesson for lesson in reversed(export["lessons"])}
     assert lessons["Never"]["energy"] > 1.4
     assert lessons["Release"]["energy"] == pytest.approx(1 - 1 / 180)
     assert (lessons["Use"]["status"], lessons["Use"]["broke"]) == ("removed", 3)

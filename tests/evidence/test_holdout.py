@@ -59,12 +59,15 @@ def test_the_report_compares_the_arms(repo):
 
 
 def test_a_replay_of_the_same_policy_changes_nothing_and_another_is_labelled(repo, tmp_path):
+    repo.configure(economy={"lifetimes": {"state": 12}})
     state = repo.memory.add("Staging is frozen.", kind="state").id
     for broke in (False, True, False):
         settle(repo, repo.memory.query(QUERY).ticket, broke)
         repo.memory.tick(6)
     before = repo.records()
     assert repo.memory.what_if(repo.store / "config.yaml").lessons == []
+    (tmp_path / "same.yaml").write_text("economy: {stake: 0.6}")
+    assert repo.memory.what_if(tmp_path / "same.yaml").lessons == []
     (tmp_path / "other.yaml").write_text("economy: {rest: 0, lifetimes: {fact: 5, state: 36}}")
     found = repo.memory.what_if(tmp_path / "other.yaml")
     assert {each.id: (each.replayed_status, each.replayed_energy) for each in found.lessons} == {

@@ -117,3 +117,15 @@ def test_later_lessons_are_left_out_unless_asked_for_and_unknown_cost_is_not_zer
 )
 def test_usage_is_read_where_the_agent_gives_it(output, expected):
     assert read_usage(output) == expected
+
+
+def test_a_lesson_that_every_arm_can_read_is_warned_of_and_an_empty_trial_is_not_reported(tmp_path):
+    repo = Repo.create(tmp_path / "shop", lesson=ADVICE, config={"evaluation": {"reruns": 1}})
+    repo.commit({"AGENTS.md": f"- {ADVICE}\n"})
+    repo.commit(
+        {"shop/price.py": "", "tests/test_price.py": "def test_price():\n    import shop.price\n"},
+        "Return prices in cents",
+    )
+    repo.memory.trial("false", max_runs=0)
+    assert repo.memory.report().studies == []
+    assert "every arm could read the lessons in AGENTS.md" in repo.memory.trial("true", max_runs=1).study.warnings[0]

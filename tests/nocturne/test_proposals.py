@@ -28,13 +28,13 @@ def troubled(repo):
 
 def test_a_regression_in_three_real_tasks_becomes_a_proposal(project):
     repo = project()
+    repo.memory.pin(repo.lesson)
     settle(repo, 10, changed=["README.md"])
     for number in range(3):
         assert repo.memory.tick().proposed == []
         repo.commit()
         repo.task({"shop/calc.py": f"{BAD}# {number}\n"})
         repo.commit({"shop/calc.py": GOOD})
-        repo.memory.restore(repo.lesson) if repo.memory.why(repo.lesson).status == "removed" else None
     (proposal,) = repo.json("tick")["proposed"]
     why = repo.memory.why(proposal)
     assert (why.status, why.energy, why.paths, len(why.tasks_behind)) == ("held", 0, ("shop/calc.py",), 3)

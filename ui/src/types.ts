@@ -81,6 +81,7 @@ export interface Task {
   pull_request: string | null;
   reason: string | null;
   accepted: boolean | null;
+  withheld: number;
   reports: string[];
   changed: string[];
   cases: Record<string, { count: number; ids: string[] }>;
@@ -159,6 +160,7 @@ type Rates = Record<"success" | "regressions" | "cost_per_resolved", Estimate | 
 export interface Study {
   id: string;
   title: string;
+  agent: string | null;
   warnings: string[];
   comparison: {
     verdict: string;

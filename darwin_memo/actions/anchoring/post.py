@@ -41,7 +41,10 @@ class Options(Struct, frozen=True, kw_only=True):
 
 
 class Anchored(Struct, frozen=True, kw_only=True):
-    """`lamports` is what it cost or would cost. `resumed`: it finished an earlier run, whose root this is."""
+    """`lamports` is what it cost or would cost. `resumed`: it finished an earlier run, whose root this is.
+
+    `outdated`: the store has changed since that run.
+    """
 
     result: Literal["anchored", "unchanged", "planned", "unconfirmed"]
     network: Network
@@ -53,6 +56,7 @@ class Anchored(Struct, frozen=True, kw_only=True):
     bundle: str | None = None
     bundle_bytes: int | None = None
     resumed: bool = False
+    outdated: bool = False
     keys_destroyed: int = 0
 
 
@@ -60,7 +64,7 @@ def anchor(store: Store, options: Options, ask: keys.Ask) -> Anchored:
     if options.dry_run:
         return _rehearse(store, options)
     with locked(store.local() / "anchor.lock", store.config().lock_timeout):
-        destroyed = keyring.destroy_keys(store, receipts_of(store).erased)
+        destroyed = keyring.destroy_keys(receipts_of(store).erased)
         if store.git.branch() not in (None, store.default_branch()):
             store.tell("This is not the default branch. Merge it, or `anchor verify` there will miss this receipt.")
         return replace(Poster(store, options, ask, store.git.commit("HEAD")).run(), keys_destroyed=destroyed)
@@ -115,6 +119,8 @@ def _rehearse(store: Store, options: Options) -> Anchored:
     with store.transaction() as tx:
         receipts = Receipts(tx)
         size = len(ans104.data_item(Keypair(), bundle.pack(tx, lambda _: bytes(32)), _TAGS)) if options.bundle else None
+    if posting.pending_file(store.root, options.network).exists():
+        store.tell("An earlier run is unfinished. If its transaction can still land, `anchor` finishes that one first.")
     planned = _result("planned", options.network, _statement(store, receipts, receipts.now, options.network, None))
     return _unchanged(receipts, receipts.now, options) or replace(planned, bundle_bytes=size)
 
@@ -136,7 +142,10 @@ class Poster:
             return same
         chain, signer = self.connect()
         if pending:
-            return replace(self._finish(chain, signer, pending), resumed=True)
+            outdated = pending.tree != (self._fixed or receipts.now)
+            if not outdated or pending.statement.bundle or posting.may_land(chain, pending):
+                return replace(self._finish(chain, signer, pending), resumed=True, outdated=outdated)
+            self._file.unlink()
         lost = self.adopt(chain, signer)
         receipts = receipts_of(store)
         if same := _unchanged(receipts, self._fixed or receipts.now, options):

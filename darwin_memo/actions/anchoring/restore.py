@@ -9,6 +9,8 @@ from darwin_memo.actions.anchoring.post import payload_hash, receipts_of
 from darwin_memo.anchor import turbo
 from darwin_memo.anchor.bundle import Kept, open_lesson, parse_bundle
 from darwin_memo.anchor.endpoints import Endpoint
+from darwin_memo.anchor.keyring import keyring_file, keyrings_with, read_keyring
+from darwin_memo.anchor.vault import Vault
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger.records import Action, Decision, Lesson
 from darwin_memo.store import codec
@@ -39,7 +41,11 @@ def restore(
     payload = turbo.download(Endpoint("gateway", gateway), item)
     if hashes.get(item) not in (None, payload_hash(payload)):
         raise MemoError("What the gateway gave does not match the hash in the anchor. Try another gateway.")
-    bundle, vault = parse_bundle(payload), keys.unlock(store, ask)
+    bundle = parse_bundle(payload)
+    path = next(iter(keyrings_with(bundle.lessons)), keyring_file(store))
+    if not path.exists():
+        raise MemoError(f"No keyring in {path.parent} has a key for this bundle. Put your backup of it there.")
+    vault = Vault(read_keyring(path), ask())
     with store.transaction() as tx:
         gone = bundle.forgotten.keys() | {each for each in bundle.lessons if tx.is_void(each)}
         keyed = sorted((bundle.lessons.keys() & vault.keyring.lessons.keys()) - gone)

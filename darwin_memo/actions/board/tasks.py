@@ -43,6 +43,7 @@ class Task(Struct, frozen=True, kw_only=True):
     reports: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     cases: dict[str, Cases] = {}
+    withheld: int = 0
 
 
 def tasks(tx: Transaction) -> list[Task]:
@@ -70,6 +71,9 @@ def _settled(tx: Transaction, record: Settlement) -> Task:
         run=record.run,
         pull_request=record.pull_request,
         accepted=record.accepted,
+        withheld=len(
+            {each for ticket in map(tx.state.tickets.get, record.tickets) if ticket for each in ticket.withheld}
+        ),
         reports=record.reports,
         changed=record.changed,
         cases={sort: getattr(record, sort) for sort in _SORTS},
@@ -92,6 +96,7 @@ def _open(tx: Transaction, ticket: TicketState) -> Task:
         by=word.by if word else None,
         run=word.run if word else None,
         reason=word.reason if word else None,
+        withheld=len(ticket.withheld),
         lessons=[_stake(tx, Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()],
     )
 

@@ -42,10 +42,11 @@ function Interval({ found: { value, low, high } }: { found: Estimate }) {
   );
 }
 
-function StudyView({ study: { title, warnings, comparison } }: { study: Study }) {
+function StudyView({ study: { title, agent, warnings, comparison } }: { study: Study }) {
   return (
     <section class="stack">
       <h2>{title}</h2>
+      {agent && <code class="quiet">{agent}</code>}
       <p class={`verdict ${TONES[comparison.verdict] ?? "warn"}`}>{comparison.summary}</p>
       {warnings.map((warning) => (
         <p key={warning} class="quiet">

@@ -32,6 +32,7 @@ function Outcome({ task }: { task: Task }) {
           {task.cases[name]?.count} {name}
         </Badge>
       ))}
+      {task.withheld > 0 && <Badge>holdout</Badge>}
       {task.accepted === false && <Badge>not accepted</Badge>}
     </span>
   );
@@ -133,6 +134,7 @@ export function TaskView({ id }: { id: string }) {
             );
           })}
           <Card title="Lessons served">
+            {task.withheld > 0 && <p class="quiet">The holdout withheld {count(task.withheld, "lesson")}.</p>}
             <ul class="rows">
               {task.lessons.map(({ lesson, share, change, blame, rest, weight }) => (
                 <li key={lesson.id}>
