@@ -33,6 +33,15 @@ def environment() -> dict[str, str]:
     return {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_KEPT)}
 
 
+def identity(name: str, email: str) -> dict[str, str]:
+    """The variables that make git commit under this name."""
+    return {
+        f"GIT_{role}_{part}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for part, value in (("NAME", name), ("EMAIL", email))
+    }
+
+
 class Git:
     """Git as run in one folder. Paths, given and returned, are relative to that folder unless a method says not."""
 

@@ -10,6 +10,7 @@ from darwin_memo.actions.render import withdraw
 from darwin_memo.actions.views import LessonView
 from darwin_memo.errors import MemoError
 from darwin_memo.history.archive import opened
+from darwin_memo.intake.rule_files import BEGIN
 from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.store.folder import Store
 from darwin_memo.store.notes import all_notes
@@ -63,7 +64,7 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson]) -> list
 def in_files(store: Store, lessons: Sequence[LessonView]) -> Iterator[Trace]:
     """A block that we rendered loses the lessons. Anything else in the work tree is the user's to edit."""
     phrases = phrases_of([lesson.text for lesson in lessons])
-    for name in holding(store, ["darwin-memo:begin"]):
+    for name in holding(store, [BEGIN]):
         try:
             if withdraw(store, store.project / name, lessons):
                 yield Trace("file", name, True, "Taken out of the rendered block.")

@@ -56,19 +56,23 @@ class Receipts:
 
     def heads(self) -> list[Anchor]:
         """Those that no later anchor follows: one for each network, and more where branches anchored in parallel."""
-        followed = {anchor.after for anchor in self.anchors if anchor.after in self._earlier(anchor)}
+        followed = {before.id for before in map(self._before, self.anchors) if before}
         return [anchor for anchor in self.anchors if anchor.id not in followed]
 
-    def _earlier(self, anchor: Anchor) -> tuple[str, ...]:
+    def _before(self, anchor: Anchor) -> Anchor | None:
         before = self._by_id.get(anchor.after or "")
-        return (before.id,) if before and before.seq < anchor.seq and before.network == anchor.network else ()
+        return before if before and before.seq < anchor.seq and before.network == anchor.network else None
 
     def lineage(self, anchor: Anchor) -> list[Anchor]:
         """Oldest first."""
         line = [anchor]
-        while earlier := self._earlier(line[-1]):
-            line.append(self._by_id[earlier[0]])
+        while before := self._before(line[-1]):
+            line.append(before)
         return line[::-1]
+
+    def accounted_for(self) -> set[str]:
+        """The signatures that have a receipt, or that a receipt disowns."""
+        return {signature for each in self.anchors for signature in (each.signature, *each.disowned)}
 
     def delta(self, anchor: Anchor) -> Iterator[tuple[str, bytes | None]]:
         for part in anchor.parts:
@@ -105,6 +109,11 @@ class Receipts:
                     changed.add(identifier)
                 seen[identifier] = leaf
         return sorted(changed - self._lessons - self.erased)
+
+
+def receipts_of(store: Store) -> Receipts:
+    with store.transaction() as tx:
+        return Receipts(tx)
 
 
 def parts(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> list[dict[str, str | None]]:

@@ -10,15 +10,14 @@ from pathlib import Path
 
 from darwin_memo.actions.inspect import Export
 from darwin_memo.demo import project
-from darwin_memo.git import Git
+from darwin_memo.git import Git, identity
 from darwin_memo.ledger.records import short
 from darwin_memo.memory import Memory
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import set_personal
 
 _IDENTITY = {
-    **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "darwin-memo demo"),
-    **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "demo@example.invalid"),
+    **identity("darwin-memo demo", "demo@example.invalid"),
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
 }

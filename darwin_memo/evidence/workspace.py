@@ -12,13 +12,10 @@ from darwin_memo.evaluation.environment import packaging_words, prepare, source_
 from darwin_memo.evaluation.masking import mask_log
 from darwin_memo.evaluation.process import last_words, run_logged
 from darwin_memo.evaluation.suite import Project, Suite
-from darwin_memo.git import Git
-from darwin_memo.intake.rule_files import BLOCK
+from darwin_memo.git import Git, identity
+from darwin_memo.intake.rule_files import BEGIN, BLOCK
 
-_IDENTITY = {
-    **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "darwin-memo trial"),
-    **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "trial@example.invalid"),
-}
+_IDENTITY = identity("darwin-memo trial", "trial@example.invalid")
 # These would point the agent at the real repository, which holds the solution.
 _REVEALING = ("DARWIN_MEMO_", "PWD", "OLDPWD", "CLAUDE_PROJECT_DIR", "GITHUB_WORKSPACE")
 _PLACEHOLDER = re.compile(r"""(["']?)\{prompt\}\1""")
@@ -72,7 +69,7 @@ def _cut_history(top: Path) -> str:
     git = Git(top)
     git.run("init", "--quiet", "--template=", "--initial-branch=main")
     git.run("add", "--all", "--force")
-    for name in filter(None, (git.ask("grep", "-zlIF", "darwin-memo:begin") or "").split("\0")):
+    for name in filter(None, (git.ask("grep", "-zlIF", BEGIN) or "").split("\0")):
         source = (top / name).read_text(errors="surrogateescape")
         (top / name).write_text(BLOCK.sub("", source), errors="surrogateescape")
     git.run("add", "--update")

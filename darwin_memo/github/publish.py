@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from darwin_memo.errors import MemoError
-from darwin_memo.git import Git
+from darwin_memo.git import Git, identity
 from darwin_memo.store import codec
 from darwin_memo.store.commits import changed_paths, contents
 from darwin_memo.store.folder import Store
 
 SUBJECT = "darwin-memo: settle and tick"
-_BOT = {"NAME": "github-actions[bot]", "EMAIL": "41898282+github-actions[bot]@users.noreply.github.com"}
+_BOT = identity("github-actions[bot]", "41898282+github-actions[bot]@users.noreply.github.com")
 _PROTECTED = ("GH006", "GH013", "protected branch", "repository rule")
 _OVERTAKEN = ("non-fast-forward", "fetch first", "stale info", "cannot lock ref", "failed to update ref")
 
@@ -23,7 +23,7 @@ def act_as_workflow(git: Git) -> None:
     token, server = os.environ.get("GITHUB_TOKEN"), os.environ.get("GITHUB_SERVER_URL")
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return
-    git.env |= {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in _BOT.items()}
+    git.env |= _BOT
     if token and server:
         header = f"Authorization: basic {base64.b64encode(f'x-access-token:{token}'.encode()).decode()}"
         key = f"http.{server}/.extraheader"

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from darwin_memo import text
-from darwin_memo.health.finding import Finding, some
+from darwin_memo.health.finding import Finding
 from darwin_memo.intake.holding import screen
 from darwin_memo.intake.secrets import mask
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.ledger.state import Account
 from darwin_memo.store import codec, scan

@@ -1,6 +1,5 @@
 """What a check has to say."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -13,7 +12,3 @@ class Finding(Struct, frozen=True):
     level: Literal["ok", "advice", "problem"]
     message: str
     remedy: str | None = None
-
-
-def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from darwin_memo.github.finished import days_ago
 from darwin_memo.github.models import SWEEP_PATH
-from darwin_memo.health.finding import Finding, some
-from darwin_memo.ledger.reasons import count
+from darwin_memo.health.finding import Finding
+from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import Abstention, Settlement, short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.nocturne.calendar import due_days

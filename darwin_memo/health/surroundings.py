@@ -14,8 +14,8 @@ from darwin_memo.errors import MemoError
 from darwin_memo.evaluation.environment import find_python
 from darwin_memo.evaluation.suite import Project, Suite
 from darwin_memo.github.models import SWEEP_PATH, WORKFLOW_PATH
-from darwin_memo.health.finding import Finding, some
-from darwin_memo.ledger.reasons import count
+from darwin_memo.health.finding import Finding
+from darwin_memo.ledger.reasons import count, some
 from darwin_memo.recall import hub
 from darwin_memo.setup import jsonc
 from darwin_memo.setup.clients import SERVER, SERVER_FILES

@@ -1,5 +1,7 @@
 """Says in plain words why a lesson stays or goes, and what each step of its history was."""
 
+from collections.abc import Sequence
+
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import short
@@ -24,6 +26,10 @@ _DECISIONS = {
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
 
 
 def day(moment: str) -> str:

@@ -96,7 +96,7 @@ class WordIndex:
             listed = self._db.execute("SELECT json_group_array(rowid) FROM words WHERE words MATCH ?", (f'"{term}"',))
             for n in msgspec.json.decode(listed.fetchone()[0]):
                 scores[n] = score(n, 0.0) + rarity
-        # FTS5's own ranking takes ten times as long. Lengths are fetched only for the best, a round at a time.
+        # FTS5's own ranking reads every match's length. Here only the best are read, a round at a time.
         ranked = sorted(scores.values(), reverse=True)
         above, size = math.inf, _ROUND if self.size > _SMALL else self.size
         while ranked and above > ranked[-1]:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from darwin_memo.anchor import memo, posting
 from darwin_memo.anchor.endpoints import Unreachable
-from darwin_memo.anchor.receipts import Changes, Receipts, public_id, record_count
+from darwin_memo.anchor.receipts import Changes, Receipts, public_id, receipts_of, record_count
 from darwin_memo.anchor.solana import Chain
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger import hashing
@@ -37,8 +37,7 @@ class Audit(Struct, frozen=True, kw_only=True):
 def verify(store: Store, *, rpc: str | None = None, signer: str | None = None, since: str | None = None) -> Audit:
     """Checks the anchors of the endpoint's network. With `since`, what happened before that anchor is let pass."""
     chain = Chain(rpc)
-    with store.transaction() as tx:
-        receipts = Receipts(tx)
+    receipts = receipts_of(store)
     found: list[tuple[Result, str]] = []
     try:
         network: Network | None = chain.network()
@@ -129,7 +128,7 @@ def _online(
 ) -> list[tuple[Result, str]]:
     """An anchor covers the receipts before it, so only the last of each line is fetched."""
     found: list[tuple[Result, str]] = []
-    known = {signature for each in receipts.anchors for signature in (each.signature, *each.disowned)}
+    known = receipts.accounted_for()
     pending = posting.read_pending(posting.pending_file(store.root, network))
     if pending and pending.transaction and (waiting := memo.read(pending.transaction).signature) not in known:
         known.add(waiting)

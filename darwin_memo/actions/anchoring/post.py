@@ -14,13 +14,13 @@ from darwin_memo.actions.anchoring import keys
 from darwin_memo.anchor import ans104, bundle, keyring, memo, posting, turbo
 from darwin_memo.anchor.endpoints import Endpoint, Unreachable
 from darwin_memo.anchor.posting import Pending
-from darwin_memo.anchor.receipts import Receipts, Tree, parts, public_id, record_count
+from darwin_memo.anchor.receipts import Receipts, Tree, parts, public_id, receipts_of, record_count
 from darwin_memo.anchor.solana import Chain
 from darwin_memo.anchor.vault import Vault
 from darwin_memo.errors import MemoError
 from darwin_memo.github.publish import Draft
-from darwin_memo.health.finding import some
 from darwin_memo.ledger import hashing
+from darwin_memo.ledger.reasons import some
 from darwin_memo.ledger.records import Anchor, Leaves, Lesson, Network, Statement, short
 from darwin_memo.store.folder import Store
 from darwin_memo.store.lock import locked
@@ -68,11 +68,6 @@ def anchor(store: Store, options: Options, ask: keys.Ask) -> Anchored:
         if store.git.branch() not in (None, store.default_branch()):
             store.tell("This is not the default branch. Merge it, or `anchor verify` there will miss this receipt.")
         return replace(Poster(store, options, ask, store.git.commit("HEAD")).run(), keys_destroyed=destroyed)
-
-
-def receipts_of(store: Store) -> Receipts:
-    with store.transaction() as tx:
-        return Receipts(tx)
 
 
 def tree_at(store: Store, commit: str) -> Tree:
@@ -171,7 +166,7 @@ class Poster:
         """Write the receipts that a cut-off run did not. Returns the signatures of anchors that fit nothing here."""
         store, network, lost = self._store, self._options.network, []
         receipts = receipts_of(store)
-        known = {signature for each in receipts.anchors for signature in (each.signature, *each.disowned)}
+        known = receipts.accounted_for()
         for signed, transaction in chain.strays(str(signer.pubkey()), public_id(store), known):
             said, tree = signed.statement, self._fixed or receipts.now
             commit = said.commit and store.git.commit(said.commit)

@@ -5,11 +5,12 @@ import re
 from msgspec import Struct
 
 from darwin_memo.actions.anchoring import keys
-from darwin_memo.actions.anchoring.post import payload_hash, receipts_of
+from darwin_memo.actions.anchoring.post import payload_hash
 from darwin_memo.anchor import turbo
 from darwin_memo.anchor.bundle import Kept, open_lesson, parse_bundle
 from darwin_memo.anchor.endpoints import Endpoint
 from darwin_memo.anchor.keyring import keyring_file, keyrings_with, read_keyring
+from darwin_memo.anchor.receipts import receipts_of
 from darwin_memo.anchor.vault import Vault
 from darwin_memo.errors import MemoError
 from darwin_memo.ledger.records import Action, Decision, Lesson

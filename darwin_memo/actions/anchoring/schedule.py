@@ -1,6 +1,7 @@
 """The sweep's anchor. A sweep keeps no state, so it anchors the tip, whose records a later sweep can find again."""
 
-from darwin_memo.actions.anchoring.post import Options, Poster, receipts_of
+from darwin_memo.actions.anchoring.post import Options, Poster
+from darwin_memo.anchor.receipts import receipts_of
 from darwin_memo.github.finished import days_ago
 from darwin_memo.store.folder import Store
 
