@@ -17,7 +17,6 @@ from darwin_memo.ledger import records as r
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store import codec
-from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.servings import Conversation, Serving, conversations, write_conversation
 from darwin_memo.store.transaction import Transaction
@@ -93,7 +92,7 @@ def open_ticket(
 
 
 @lru_cache(maxsize=16)
-def _binding(root: Path, commit: str, config: Config) -> r.Binding:
+def _binding(root: Path, commit: str, config: str) -> r.Binding:
     """`config` counts where the commit holds none."""
     from darwin_memo.evaluation.suite import bind
 
@@ -106,7 +105,7 @@ def record_served(
     """Open or join the caller's ticket. Serving nothing new writes nothing."""
     ticket = joinable(store, tx, caller)
     if ticket is None:
-        return open_ticket(store, tx, caller, _binding(store.root, head, tx.config), served, holdout)
+        return open_ticket(store, tx, caller, _binding(store.root, head, repr(tx.config)), served, holdout)
     known = (
         {*ticket.ranks, *(lesson for each in exposures(tx, ticket) for lesson in each.eligible)}
         if holdout

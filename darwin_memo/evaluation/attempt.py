@@ -71,6 +71,13 @@ class Attempt:
                 verdict.left_out["the change's own tests"] = trouble.reason
             return verdict
 
+    def rehearse(self, commit: str) -> Verdict:
+        """One run on one commit, judged as a change that alters nothing would be. May abstain."""
+        suite = Suite(self._project, commit)
+        with tempfile.TemporaryDirectory(prefix="darwin-memo-", ignore_cleanup_errors=True) as name:
+            _, run = self._first_run("head", commit, suite, Path(name).resolve())
+        return comparison.compare([run], [run])
+
     def _first_run(self, name: str, commit: str, suite: Suite, scratch: Path) -> tuple[Side, Observation]:
         self._progress(f"Running the evaluation on {name} ({short(commit)})")
         log = self._output / f"{name}.log"

@@ -11,6 +11,8 @@ class Verdict(Struct, kw_only=True):
     """`intended` are the broken cases that pass or are gone under head's own tests: a person may waive them.
 
     `left_out` says why a case or module was not judged, and `observed` counts the cases that base did not skip.
+    `could_break` counts those that passed on base; a report from release 0.1.0 does not say. `lacking` are the
+    third-party modules for want of which cases failed on both sides.
     """
 
     fixed: list[str] = []
@@ -21,6 +23,8 @@ class Verdict(Struct, kw_only=True):
     left_out: dict[str, str] = {}
     cases: int = 0
     observed: int = 0
+    could_break: int | None = None
+    lacking: list[str] = []
 
 
 def changed(base: Observation, head: Observation) -> list[str]:
@@ -59,6 +63,7 @@ def compare(base_runs: Sequence[Observation], head_runs: Sequence[Observation]) 
     verdict = Verdict(
         cases=len(base.cases) + sum(case not in base.cases and base.outcome(case) != "absent" for case in cases),
         observed=sum(base.outcome(case) not in ("skipped", "absent") for case in cases),
+        could_break=sum(outcome == "passed" for outcome in base.cases.values()),
     )
     for case in cases:
         before, after = base.outcome(case), head.outcome(case)

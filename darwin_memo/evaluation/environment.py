@@ -75,6 +75,7 @@ def source_roots(checkout: Checkout, packaged: set[str]) -> list[Path]:
 def prepare(checkout: Checkout, side: str, roots: list[Path], log: Path) -> Environment:
     evaluation = checkout.project.evaluation
     variables = {key: value for key, value in git.environment().items() if not key.startswith(_DROPPED)}
+    variables |= {name: str(value) for name, value in evaluation.env.items()}
     variables.setdefault("PYTHONHASHSEED", "0")  # Otherwise ids built from a set differ between runs.
     inherited = [_moved(entry, checkout) for entry in variables.pop("PYTHONPATH", "").split(os.pathsep) if entry]
     python = find_python(checkout.project)

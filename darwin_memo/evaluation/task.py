@@ -38,6 +38,7 @@ def conclude(reports: Sequence[Report], head: str) -> Verdict:
         left_out={case: why for verdict in last for case, why in verdict.left_out.items()},
         cases=sum(verdict.cases for verdict in last),
         observed=sum(verdict.observed for verdict in last),
+        could_break=sum(verdict.could_break or 0 for verdict in last),
     )
     # A report may come from another tool or release.
     return masked_verdict(found)

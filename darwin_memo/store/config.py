@@ -32,6 +32,7 @@ class Evaluation(Section, frozen=True, kw_only=True):
     shards: Annotated[int, Meta(ge=1, le=256)] = 1
     python: str | None = None
     setup: str | None = None
+    env: dict[Annotated[str, Meta(pattern=r"\A[A-Za-z_]\w*\Z")], str | int] = {}
     timeout: Seconds = 1800
     reruns: Annotated[int, Meta(ge=1, le=20)] = 2
 
