@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from darwin_memo.errors import MemoError
 from darwin_memo.evaluation.discovery import PROJECT_FILES, find_root, find_tests
+from darwin_memo.evaluation.installers import detect_install
 from darwin_memo.evaluation.settings import find_settings
 from darwin_memo.git import Git, TreeEntry
 from darwin_memo.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup import source
-from darwin_memo.setup.installs import detect_install
 from darwin_memo.setup.runners import Runner, guess_runner
 from darwin_memo.setup.templates import Script, render
 from darwin_memo.store.config import Config, parse_config
@@ -139,9 +139,12 @@ def _github_files(
     listed = _files(project)
     install = detect_install(project, top, listed)
     if config.evaluation.command and not any(name.endswith(".py") and "test" in name for name in listed):
-        install = install._replace(commands=["echo 'Each side is prepared by evaluation.setup in config.yaml.'"])
+        commands = ["echo 'Each side is prepared by evaluation.setup in config.yaml.'"]
     else:
-        assumed.append(f"Python {install.python}, installed with {install.tool}: {install.commands[-2]}")
+        assumed.append(f"Python {install.python}, installed with {install.tool}: {'; '.join(install.steps)}")
+        commands = [f"python -m pip install {install.program}"] if install.program else []
+        commands += ["python -m venv .venv", ". .venv/bin/activate", *install.steps]
+        commands += ["python -c 'import pytest' || python -m pip install pytest"]
     files = {root / name: render(f"github/{name}", {}) for name in ("README.md", "mcp.example.json")}
     spec = source.check_spec(install_from) if install_from is not None else source.own_git_url()
     if spec is None:
@@ -154,7 +157,7 @@ def _github_files(
         "store": str(folder.relative_to(top)),
         "project": str(project.relative_to(top)),
         "python": install.python,
-        "install": Script(install.commands),
+        "install": Script(commands),
         "submodules": "recursive" if (top / ".gitmodules").exists() else False,
     }
     files[top / WORKFLOW_PATH] = render("github/evaluate.yml", values)

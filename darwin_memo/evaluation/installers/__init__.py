@@ -19,11 +19,12 @@ _REQUIREMENTS = re.compile(r"(requirements/|tests?/)?[^/]*requirements[^/]*\.txt
 
 
 class Install(NamedTuple):
-    """`commands` leave the project and pytest in `.venv`."""
+    """`steps` install the project into the active virtual environment. They need `program` on the PATH."""
 
     tool: str
     python: str
-    commands: list[str]
+    program: str | None
+    steps: list[str]
 
 
 def _read(path: Path) -> str:
@@ -43,29 +44,26 @@ def detect_install(folder: Path, top: Path, files: Collection[str]) -> Install:
     group = _for_tests(pyproject.get("dependency-groups", {}))
 
     if any((each / "uv.lock").is_file() for each in (folder, top)) or "uv" in tools:
-        sync = ["uv", "sync", *(("--extra", extra) if extra else ()), *(("--group", group) if group else ())]
-        commands = ["python -m pip install uv", f'UV_PROJECT_ENVIRONMENT="$PWD/.venv" {shlex.join(sync)}']
-        return Install("uv", python, [*commands, ".venv/bin/python -c 'import pytest' || uv pip install pytest"])
+        sync = ["uv", "sync", "--inexact", "--all-packages", *(("--extra", extra) if extra else ())]
+        sync += ["--group", group] if group else []
+        return Install("uv", python, "uv", [f'UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV" {shlex.join(sync)}'])
 
-    commands = ["python -m venv .venv", ". .venv/bin/activate"]
+    commands = []
     if poetry is not None or "poetry.lock" in files:
         group = _for_tests((poetry or {}).get("group", {})) or group
         install = ["poetry", "install", *(("--extras", extra) if extra else ()), *(("--with", group) if group else ())]
-        tool = "Poetry"
-        commands = ["python -m pip install poetry", *commands, shlex.join(install)]
-    else:
-        packaged = project or "build-system" in pyproject or "setup.py" in files
-        arguments = ["--editable", f".[{extra}]" if extra else "."] if packaged else []
-        arguments += ["--group", group] if group else []
-        listed = sorted(filter(_REQUIREMENTS.fullmatch, files))
-        chosen = [name for name in ("requirements.txt", "requirements/base.txt") if name in files]
-        with_pytest = [name for name in listed if "pytest" in _read(folder / name).lower()]
-        chosen += sorted(with_pytest, key=lambda name: "test" not in name)[:1]
-        arguments += [word for name in dict.fromkeys(chosen) for word in ("--requirement", name)]
-        tool = "pip"
-        commands += ["python -m pip install --upgrade pip"] if group else []
-        commands += [shlex.join(["python", "-m", "pip", "install", *arguments])] if arguments else []
-    return Install(tool, python, [*commands, "python -c 'import pytest' || python -m pip install pytest"])
+        return Install("Poetry", python, "poetry", [shlex.join(install)])
+    packaged = project or "build-system" in pyproject or "setup.py" in files
+    arguments = ["--editable", f".[{extra}]" if extra else "."] if packaged else []
+    arguments += ["--group", group] if group else []
+    listed = sorted(filter(_REQUIREMENTS.fullmatch, files))
+    chosen = [name for name in ("requirements.txt", "requirements/base.txt") if name in files]
+    with_pytest = [name for name in listed if "pytest" in _read(folder / name).lower()]
+    chosen += sorted(with_pytest, key=lambda name: "test" not in name)[:1]
+    arguments += [word for name in dict.fromkeys(chosen) for word in ("--requirement", name)]
+    commands += ["python -m pip install --upgrade pip"] if group else []
+    commands += [shlex.join(["python", "-m", "pip", "install", *arguments])] if arguments else []
+    return Install("pip", python, None, commands)
 
 
 def _for_tests(sets: Mapping[str, Any]) -> str | None:
