@@ -41,6 +41,9 @@ def isolated(tmp_path_factory, monkeypatch, project_venv):
             monkeypatch.delenv(name)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PIP_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "pip-cache"))
+    monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+    monkeypatch.setenv("RUSTUP_HOME", str(tmp_path_factory.getbasetemp() / "rustup"))  # pip asks rustc its version.
     monkeypatch.setenv("VIRTUAL_ENV", str(project_venv))
     monkeypatch.setenv("DARWIN_MEMO_MODEL", "none")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

@@ -51,6 +51,13 @@ def make_venv(folder, modules=("pytest", "_pytest", "pluggy", "iniconfig", "pack
     return site
 
 
+def assert_abstains(repo, result, words):
+    assert result.result == "abstained"
+    assert words in result.reason
+    assert repo.energy() == 1
+    assert [ticket.status for ticket in repo.memory.tickets(all=True)] == ["pending"]
+
+
 class Repo:
     def __init__(self, path):
         self.path = Path(path)

@@ -7,10 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from darwin_memo.errors import MemoError
-from darwin_memo.evaluation.discovery import PROJECT_FILES, find_root, find_tests
+from darwin_memo.evaluation.discovery import find_tests
+from darwin_memo.evaluation.files import Files
 from darwin_memo.evaluation.installers import detect_install
-from darwin_memo.evaluation.settings import find_settings
-from darwin_memo.git import Git, TreeEntry
+from darwin_memo.evaluation.members import PROJECT_FILES, find_root
+from darwin_memo.git import Git
 from darwin_memo.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup import source
 from darwin_memo.setup.runners import Runner, guess_runner
@@ -107,13 +108,11 @@ def _config(folder: Path, profile: str, choices: Choices) -> bytes:
         runner = guess._replace(command=choices.test_command) if choices.test_command else guess
     root = "." if runner.paths or choices.test_command else find_root(_files(folder))
     git = Git(folder / root)
-    staged = (line.split("\t", 1) for line in git.names("ls-files", "--stage"))
-    index = {path: TreeEntry(*details.split()[:2]) for details, path in staged}
     values = {
         "repository": new_id(),
         "default_branch": git.default_branch(),
         "root": root,
-        "paths": choices.test_paths or runner.paths or find_tests(_files(git.folder), find_settings(git, index)),
+        "paths": choices.test_paths or runner.paths or find_tests(Files.on_disk(git.folder, _files(git.folder))),
         "command": runner.command or None,
         "junit": choices.junit or runner.junit,
         "setup": choices.setup or runner.setup,

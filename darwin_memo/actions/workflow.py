@@ -56,9 +56,13 @@ def evaluate(store: Store, output: Path, shard: int) -> Judgement | Plan:
     report, detail = attempt(
         store, change, output, Overrides(), run=run_url(), shard=(shard - 1, shards), unattended=True
     )
-    # For the summary alone, this shard stands for the whole, even if it had no case to run.
-    verdict = replace(report.verdict, observed=report.verdict.observed or int(shards > 1))
-    alone = replace(report, shard=(0, 1), verdict=verdict)
+    verdict = report.verdict
+    if shards > 1 and not (report.abstained or verdict.could_break or verdict.fixed):
+        reason = f"No case of shard {shard} passes on either side. The sweep judges all {shards} shards together."
+        append_to("GITHUB_STEP_SUMMARY", summary.skipped(reason))
+        return Plan(evaluate=True, reason=reason, shards=list(range(1, shards + 1)))
+    # For the summary alone, this shard stands for the whole.
+    alone = replace(report, shard=(0, 1))
     with store.transaction() as tx:
         judgement = settle.settle_task(store, tx, [alone], alone, Terms(by="ci", write=False))
     judgement = replace(judgement, reason=f"{judgement.reason} {detail}".strip())

@@ -1,23 +1,36 @@
 """One attempt: the fixed evaluation on base and on head, with reruns of whatever changed."""
 
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from darwin_memo.errors import Abstain
-from darwin_memo.evaluation import comparison
+from darwin_memo.evaluation import comparison, missing, reuse
+from darwin_memo.evaluation.checkout import built_extensions
 from darwin_memo.evaluation.command import CommandSide
 from darwin_memo.evaluation.comparison import Verdict
 from darwin_memo.evaluation.masking import masked_observation
-from darwin_memo.evaluation.observation import FAILING, Observation
+from darwin_memo.evaluation.missing import Run
+from darwin_memo.evaluation.observation import Observation
+from darwin_memo.evaluation.outside import outside_tests
+from darwin_memo.evaluation.own_tests import try_own_tests
+from darwin_memo.evaluation.packaging import Rebuild
 from darwin_memo.evaluation.runner import PytestSide
-from darwin_memo.evaluation.side import Side, is_third_party
+from darwin_memo.evaluation.side import Side
 from darwin_memo.evaluation.suite import Project, Suite
+from darwin_memo.evaluation.task import require_evidence
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Binding, short
 from darwin_memo.store.folder import Notify
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="darwin-memo-", ignore_cleanup_errors=True) as name:
+        yield Path(name).resolve()
 
 
 class Attempt:
@@ -39,53 +52,90 @@ class Attempt:
         self._shard = shard
 
     def run(self, binding: Binding, head_commit: str, *, own_tests: bool = True) -> Verdict:
-        suite = Suite(self._project, binding.tests or binding.commit, binding.paths)
-        if not suite.targets:
-            raise Abstain(
-                f"Nothing was collected: commit {short(binding.tests or binding.commit)} has no tests under "
-                f"{', '.join(suite.paths) or 'any usual path'}. Name them with `darwin-memo task bind --path`."
-            )
-        with tempfile.TemporaryDirectory(prefix="darwin-memo-", ignore_cleanup_errors=True) as name:
-            scratch = Path(name).resolve()
-            base, base_run = self._first_run("base", binding.commit, suite, scratch)
-            head, head_run = self._first_run("head", head_commit, suite, scratch)
-            if not (base_run.collected or (base_run.unloaded and head_run.collected)):
-                raise Abstain(
-                    "Nothing was collected on base. See its log, and check evaluation.paths.",
-                    "".join(f"The module {module} is not installed." for module in {*base_run.missing.values()}),
-                )
-            moved = comparison.changed(base_run, head_run)
-            _check_dependencies(moved, (base, base_run), (head, head_run))
-            runs = self._confirm(base, base_run, moved), self._confirm(head, head_run, moved)
-            for side, observations in zip((base, head), runs, strict=True):
-                (self._output / f"{side.name}.json").write_bytes(
-                    msgspec.json.encode(list(map(masked_observation, observations)))
-                )
-            verdict = comparison.compare(*runs)
-            if not binding.chosen:
-                verdict.left_out |= dict.fromkeys(suite.overlooked(), "it is not among evaluation.paths in config.yaml")
+        project = self._project
+        suite = self._suite(binding.tests or binding.commit, binding.paths)
+        rebuild = Rebuild(project, suite, binding.commit, head_commit, built_extensions(project, binding.commit))
+        if rebuild.cause and not project.evaluation.setup:
+            self._progress(f"Installing each side for itself, since the change touches {rebuild.cause}")
+        with _scratch() as scratch:
+            base = self._side("base", binding.commit, suite, scratch, rebuild)
+            head = self._side("head", head_commit, suite, scratch, rebuild)
+            head.dropped = base.packaging.words - head.packaging.words
+            before, after = self._first_runs(base, head, rebuild)
+            moved = comparison.changed(before[1], after[1])
+            missing.check_changed(moved, before, after)
+            verdict = self._judge(before, after, moved)
             try:
                 if own_tests:
-                    self._try_own_tests(base, head, {*base_run.collected, *head_run.collected}, head_run, verdict)
+                    try_own_tests(before, after, verdict, self._shard, self._progress)
             except Abstain as trouble:
                 verdict.left_out["the change's own tests"] = trouble.reason
             return verdict
 
     def rehearse(self, commit: str) -> Verdict:
         """One run on one commit, judged as a change that alters nothing would be. May abstain."""
-        suite = Suite(self._project, commit)
-        with tempfile.TemporaryDirectory(prefix="darwin-memo-", ignore_cleanup_errors=True) as name:
-            _, run = self._first_run("head", commit, suite, Path(name).resolve())
-        return comparison.compare([run], [run])
+        suite = self._suite(commit, ())
+        with _scratch() as scratch:
+            side = self._side("head", commit, suite, scratch, None)
+            run = side, self._whole(side)
+            verdict = self._judge(run, run, [])
+        require_evidence(verdict)
+        return verdict
 
-    def _first_run(self, name: str, commit: str, suite: Suite, scratch: Path) -> tuple[Side, Observation]:
-        self._progress(f"Running the evaluation on {name} ({short(commit)})")
+    def _suite(self, commit: str, paths: tuple[str, ...]) -> Suite:
+        suite = Suite(self._project, commit, paths)
+        if not suite.parts:
+            raise Abstain(
+                f"Nothing was collected: commit {short(commit)} has no tests under "
+                f"{', '.join(suite.paths) or 'any usual path'}. Name them with `darwin-memo task bind --path`."
+            )
+        return suite
+
+    def _side(self, name: str, commit: str, suite: Suite, scratch: Path, rebuild: Rebuild | None) -> Side:
         log = self._output / f"{name}.log"
         log.write_bytes(b"")
-        side = (CommandSide if self._project.evaluation.command else PytestSide)(
-            name, self._project, commit, suite, scratch, log
-        )
-        return side, side.run(files=self._files, shard=self._shard)
+        kind = CommandSide if self._project.evaluation.command else PytestSide
+        return kind(name, self._project, commit, suite, scratch, log, rebuild)
+
+    def _whole(self, side: Side) -> Observation:
+        self._progress(f"Running the evaluation on {side.name} ({short(side.commit)})")
+        return side.run(files=self._files, shard=self._shard)
+
+    def _first_runs(self, base: Side, head: Side, rebuild: Rebuild) -> tuple[Run, Run]:
+        """An earlier attempt's run of base stands in for a new one, as long as base bears out all that is in doubt."""
+        results = reuse.Results(base, self._shard, self._files and sorted(self._files), bool(rebuild.cause))
+        base_run = results.earlier()
+        if base_run is None:
+            results.keep(base_run := self._whole(base))
+            return (base, base_run), (head, self._whole(head))
+        self._progress(f"Reusing an earlier run of base ({short(base.commit)})")
+        base.log.write_text("The results of an earlier run of this commit, evaluation and environment were reused.\n")
+        head_run = self._whole(head)
+        if doubts := reuse.in_doubt(base_run, head_run):
+            self._progress(f"Checking {count(len(doubts), 'reused result')} on base")
+            again = base.run(select=doubts, shard=self._shard)
+            if any(again.outcome(node) != base_run.outcome(node) for node in doubts):
+                results.keep(base_run := again if self._project.evaluation.command else self._whole(base))
+        return (base, base_run), (head, head_run)
+
+    def _judge(self, before: Run, after: Run, moved: list[str]) -> Verdict:
+        (base, base_run), (head, head_run) = before, after
+        runs = self._confirm(base, base_run, moved), self._confirm(head, head_run, moved)
+        for side, observations in zip((base, head), runs, strict=True):
+            masked = list(map(masked_observation, observations))
+            (self._output / f"{side.name}.json").write_bytes(msgspec.json.encode(masked))
+        verdict = comparison.compare(*runs)
+        lacked = missing.lacked_by_both(before, after)
+        verdict.lacking = sorted({what for node, what in lacked.items() if missing.is_fault(node, what, head_run)})
+        verdict.left_out |= {node or ".": f"both sides lack {what}" for node, what in lacked.items()}
+        if self._files is None:
+            verdict.left_out |= outside_tests(self._project, head.suite, base_run, head_run)
+        if not (verdict.lacking or base_run.collected or (base_run.unloaded and head_run.collected)):
+            raise Abstain("Nothing was collected on base. See its log, and check evaluation.paths.", _usual(head))
+        # Shards are judged together, and what a log says may be shown but not kept.
+        if self._shard[1] == 1 and not (verdict.could_break or verdict.fixed):
+            require_evidence(verdict, _usual(head))
+        return verdict
 
     def _confirm(self, side: Side, first: Observation, cases: Collection[str]) -> list[Observation]:
         if not cases:
@@ -104,50 +154,6 @@ class Attempt:
             reruns = [side.run(files=self._files, shard=self._shard) for _ in times]
         return [first, *reruns]
 
-    def _try_own_tests(self, base: Side, head: Side, known: set[str], head_run: Observation, verdict: Verdict) -> None:
-        """What head's own tests say of the broken cases, and which of its new cases fail on base code."""
-        fixed, own = head.suite, Suite(self._project, head.checkout.commit, head.suite.paths)
-        if own.fingerprint == fixed.fingerprint:
-            verdict.intended = [case for case in verdict.broke if head_run.outcome(case) == "absent"]
-            return
-        self._progress("Running the change's own tests")
-        head.lay(own)
-        if verdict.broke:
-            again = head.run(select=verdict.broke)
-            verdict.intended = [case for case in verdict.broke if again.outcome(case) in ("passed", "absent")]
-        edited = [path for path in own.tests if own.files[path] != fixed.files.get(path)]
-        if not edited:
-            return
-        # New data or a new helper can add cases to a test file that is itself unchanged.
-        only_tests = all(path.rpartition("/")[2].startswith("test") for path in edited)
-        on_head = head.run(files=edited if only_tests else None, known=known, shard=self._shard)
-        new = [case for case, outcome in on_head.cases.items() if outcome == "passed" and case not in known]
-        if not new:
-            return
-        base.lay(own)
-        on_base = base.run(select=new)
-        failing = [case for case in new if on_base.outcome(case) in FAILING]
-        base_runs, head_runs = self._repeat(base, on_base, failing), self._repeat(head, on_head, failing)
-        verdict.reproduced = sorted(
-            case for case in failing if not (comparison.wavers(case, base_runs) or comparison.wavers(case, head_runs))
-        )
 
-    def _repeat(self, side: Side, first: Observation, cases: list[str]) -> list[Observation]:
-        return [first, *(side.run(select=cases) for _ in range(self._project.evaluation.reruns if cases else 0))]
-
-
-def _check_dependencies(cases: list[str], before: tuple[Side, Observation], after: tuple[Side, Observation]) -> None:
-    """A case that changed because a package is not installed says nothing about the change."""
-    (base, base_run), (head, head_run) = before, after
-    lacking = {("head", m) for m in set(map(head_run.lacks, cases)) if m and is_third_party(m, base, head)}
-    lacking |= {
-        ("base", module)
-        for module in set(map(base_run.lacks, cases))
-        if module and module.lower() in base.packaged and is_third_party(module, head, base)
-    }
-    if lacking:
-        side, module = min(lacking)
-        raise Abstain(
-            f"The {side} side needs the module {module}, which is not installed. "
-            "Install it for the project's interpreter, or set evaluation.setup."
-        )
+def _usual(side: Side) -> str:
+    return "".join(f"Most often: {complaint}" for complaint, _ in side.complaints.most_common(1))

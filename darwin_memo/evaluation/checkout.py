@@ -15,11 +15,14 @@ from darwin_memo.git import Git, Tree, TreeEntry
 from darwin_memo.ledger.records import short
 
 _SUBMODULE = "160000"
+_EXTENSIONS = (".so", ".dylib")
 _PLAIN_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
 
 
 class Checkout:
-    def __init__(self, project: Project, commit: str, top: Path) -> None:
+    def __init__(self, project: Project, commit: str, top: Path, *, builds: bool = False) -> None:
+        """One that `builds` gets none of the extensions that were compiled in the user's work tree."""
+        self._builds = builds
         self.project = project
         self.commit = commit
         self.top = top
@@ -39,23 +42,31 @@ class Checkout:
                 _delete(self.top, path)
         _write(self.project.git, self.top, wanted, self._present)
         if not self._present:
-            self._copy_generated(suite, own)
+            self._copy_generated(suite)
         self._present = wanted
         self.folder.mkdir(parents=True, exist_ok=True)
 
-    def _copy_generated(self, suite: Suite, own: Tree) -> None:
-        """Bring along what a build leaves inside packages and git ignores: `_version.py`, compiled extensions."""
-        source = self.project.folder
-        if not source.is_dir():
-            return
-        packages = {dirname(path) for path in own if path.endswith(".py")}
-        for path in Git(source).names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory"):
-            built = path.endswith((".so", ".dylib")) or "version" in basename(path).lower()
-            built = built or (path.endswith(".py") and dirname(path) != "")
+    def _copy_generated(self, suite: Suite) -> None:
+        for path in _generated(self.project, self.commit):
             target = self.folder / path
-            wanted = built and dirname(path) in packages and not suite.covers(path)
-            if wanted and (source / path).is_file() and target.parent.is_dir() and not os.path.lexists(target):
-                shutil.copy2(source / path, target)
+            wanted = not suite.covers(path) and not (self._builds and path.endswith(_EXTENSIONS))
+            if wanted and target.parent.is_dir() and not os.path.lexists(target):
+                shutil.copy2(self.project.folder / path, target)
+
+
+def _generated(project: Project, commit: str) -> list[str]:
+    """What a build has left inside the work tree's packages and git ignores: `_version.py`, compiled extensions."""
+    packages = {dirname(path) for path in project.tree(commit) if path.endswith(".py")}
+    return [
+        path
+        for path in project.ignored
+        if dirname(path) in packages and (project.folder / path).is_file()
+        if path.endswith(_EXTENSIONS) or "version" in basename(path).lower() or (path.endswith(".py") and "/" in path)
+    ]
+
+
+def built_extensions(project: Project, commit: str) -> list[str]:
+    return [path for path in _generated(project, commit) if path.endswith(_EXTENSIONS)]
 
 
 def _borrow(source: Git, commit: str, top: Path) -> None:

@@ -1,13 +1,11 @@
 """One run, on one side, of any test command that writes JUnit XML."""
 
 from collections.abc import Collection
-from functools import cached_property
 from pathlib import Path
 
 from wcmatch import glob
 
 from darwin_memo.errors import Abstain, MemoError
-from darwin_memo.evaluation.environment import Environment, prepare, source_roots
 from darwin_memo.evaluation.junit import read_junit
 from darwin_memo.evaluation.observation import Observation
 from darwin_memo.evaluation.process import last_words, run_logged
@@ -16,10 +14,6 @@ from darwin_memo.evaluation.side import Side
 
 class CommandSide(Side):
     """Knows no way to pick cases, so every run is a whole one."""
-
-    @cached_property
-    def _environment(self) -> Environment:
-        return prepare(self.checkout, self.name, source_roots(self.checkout, self.packaged), self.log)
 
     def _reports(self) -> list[Path]:
         flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NODIR
@@ -37,7 +31,7 @@ class CommandSide(Side):
         shard: tuple[int, int] = (0, 1),
     ) -> Observation:
         evaluation = self.project.evaluation
-        variables = self._environment.variables | {
+        variables = self.environment.with_path(self.environment.roots(self.checkout, self.packaging)) | {
             "DARWIN_MEMO_SHARD": str(shard[0] + 1),
             "DARWIN_MEMO_SHARDS": str(shard[1]),
         }

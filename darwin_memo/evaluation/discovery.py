@@ -1,55 +1,84 @@
 """Guesses which paths hold a project's tests, without taking its code for tests."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from posixpath import basename, dirname
+from posixpath import basename, join, normpath, relpath
 
-from darwin_memo.evaluation.settings import Settings
+from darwin_memo.evaluation.files import Files
+from darwin_memo.evaluation.members import declared_members, find_members, is_aside, is_hidden, member_of, tests_folder
+from darwin_memo.evaluation.settings import Settings, find_settings
 from darwin_memo.globs import is_within, matcher
 
-PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "pytest.toml", "tox.ini")
-_TEST_FOLDERS = {"test", "testing", "spec", "specs", "testsuite", "unittests", "e2e", "t"}
-_NOT_SEARCHED = {"node_modules", "venv", "build", "dist", "site-packages", "vendor", "third_party"}
-_SIDE_FOLDERS = {"docs", "doc", "examples", "example", "benchmarks", "scripts", "tools"}
+PYTEST_NAMES = ("test_*.py", "*_test.py")
+_TEST_METHOD = re.compile(rb"^[ \t]+(async )?def test\w*\(\s*self\b", re.MULTILINE)
+_TEST_CLASS = re.compile(rb"^class \w+\([^)]*(Test|Case)|\bself\.assert[A-Z]", re.MULTILINE)
 
 
-def find_tests(files: Collection[str], settings: Settings) -> tuple[str, ...]:
+def find_tests(files: Files) -> tuple[str, ...]:
     """Whole folders where they hold only tests, and patterns where tests stand beside code."""
-    patterns = [pattern.rpartition("/")[2] for pattern in settings.words("python_files")] or ["test_*.py", "*_test.py"]
-    named = settings.testpaths()
+    members, root = find_members(files.paths), find_settings(files, ".")
+    declared = declared_members(files, members)
+    owned: dict[str, list[str]] = {}
+    for path in files.paths:
+        if path.endswith(".py"):
+            owned.setdefault(member_of(path, members), []).append(path)
+    found: set[str] = set()
+    aside: set[str] = set()
+    for member, paths in owned.items():
+        own = find_settings(files, member)
+        # A member that the root's `testpaths` pass over is tested apart, if it is one in its own right.
+        apart = member in declared or (own.path is not None and member != "." and not is_aside(member))
+        named = own.testpaths(member) if apart else root.testpaths()
+        for place in _places(files, member, paths, own if own.path else root, named):
+            inside = relpath(place, member)
+            wanted = named or not (is_aside(inside) or (is_aside(member) and member not in declared))
+            (found if wanted else aside).add(place)
+    return _outermost(found or aside)
+
+
+def _places(files: Files, member: str, paths: list[str], settings: Settings, named: list[str]) -> Iterable[str]:
+    patterns = file_patterns(settings)
     searched = matcher(named or ["."])
-    found = set()
-    for path in files:
+    paths = [path for path in paths if path in named or (searched(path) and not is_hidden(path))]
+    by_unittest = set(unittest_modules(files, paths, settings))
+    django = normpath(join(member, "manage.py")) in files.paths and not named
+    for path in paths:
         pattern = next((each for each in patterns if fnmatchcase(basename(path), each)), None)
-        hidden = any(part in _NOT_SEARCHED or part.startswith(".") for part in path.split("/")[:-1])
-        if path.endswith(".py") and (path in named or (pattern and searched(path) and not hidden)):
-            found.add(_test_folder(path, files) or _beside_code(path, pattern))
-    if not named:
-        found = {path for path in found if path.split("/")[0] not in _SIDE_FOLDERS} or found
-    return tuple(sorted(path for path in found if not any(is_within(path, other) for other in found - {path})))
+        if not (pattern or path in named or path in by_unittest):
+            continue
+        folder = tests_folder(path, files.paths)
+        if django and basename(folder or path) in ("tests", "tests.py") and not is_aside(relpath(path, member)):
+            # Each app that is added later brings one of these.
+            yield from (normpath(join(member, "**", name)) for name in ("tests", "tests.py"))
+        else:
+            yield folder or _beside_code(member, relpath(path, member), pattern)
 
 
-def _test_folder(path: str, files: Collection[str]) -> str | None:
-    parts = path.split("/")[:-1]
-    for depth, name in enumerate(parts):
-        # Deep in a package, `testing` is as often a library for the package's users (numpy.testing).
-        library = name == "testing" and depth > 0 and "/".join((*parts[:depth], "__init__.py")) in files
-        likely = name in _TEST_FOLDERS and not library and (depth == 0 or "tests" not in parts[depth:])
-        if name == "tests" or name.endswith(("_tests", "-tests")) or name.startswith("tests_") or likely:
-            return "/".join(parts[: depth + 1])
-    return None
+def file_patterns(settings: Settings) -> list[str]:
+    return [pattern.rpartition("/")[2] for pattern in settings.words("python_files")] or list(PYTEST_NAMES)
 
 
-def _beside_code(path: str, pattern: str | None) -> str:
+def unittest_modules(files: Files, paths: Iterable[str], settings: Settings) -> list[str]:
+    """What unittest and Django would run and pytest would not, unless the project has told pytest its names.
+
+    The name alone does not tell: `testing.py` and even `tests.py` can be the code under test.
+    """
+    if settings.words("python_files"):
+        return []
+    named = (path for path in paths if re.fullmatch(r"test(?!_).*\.py", basename(path)))
+    return [path for path, source in files.read(*named).items() if holds_test_class(source)]
+
+
+def holds_test_class(source: bytes) -> bool:
+    return bool(_TEST_METHOD.search(source) and _TEST_CLASS.search(source))
+
+
+def _beside_code(member: str, path: str, pattern: str | None) -> str:
     if pattern is None or pattern == "*.py":
-        return path
-    return f"{path.split('/')[0]}/**/{pattern}" if "/" in path else pattern
+        return normpath(join(member, path))
+    return normpath(join(member, f"{path.split('/')[0]}/**/{pattern}" if "/" in path else pattern))
 
 
-def find_root(files: Collection[str]) -> str:
-    """The project's folder: this one, unless the only Python project here lies in a subfolder."""
-    if any(name in files for name in PROJECT_FILES) or any(path.startswith("tests/") for path in files):
-        return "."
-    folders = {dirname(path) for path in files if basename(path) in PROJECT_FILES}
-    outermost = [folder for folder in folders if not any(is_within(folder, other) for other in folders - {folder})]
-    return outermost[0] if len(outermost) == 1 else "."
+def _outermost(places: Collection[str]) -> tuple[str, ...]:
+    return tuple(sorted(each for each in places if not any(is_within(each, o) for o in places if o != each)))

@@ -1,109 +1,118 @@
 """The interpreter and the variables that a side runs under: the project's, not ours."""
 
 import os
-import re
 import shlex
 import shutil
+from collections.abc import Collection
 from pathlib import Path
-from posixpath import dirname
 from typing import NamedTuple
 
 from darwin_memo import git
-from darwin_memo.errors import Abstain
+from darwin_memo.errors import Abstain, MemoError
 from darwin_memo.evaluation.checkout import Checkout
+from darwin_memo.evaluation.interpreter import describe, find_python
+from darwin_memo.evaluation.own_venv import OwnVenv
+from darwin_memo.evaluation.packaging import Packaging, Rebuild
 from darwin_memo.evaluation.process import last_words, run_logged
-from darwin_memo.evaluation.suite import Project
 
 _DROPPED = ("PYTEST_", "PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX", "PYTHONSAFEPATH", "COV_CORE_", "COVERAGE_")
-_PACKAGING = re.compile(r"pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements/)?[^/]*requirements[^/]*\.(txt|in)")
-
-# Run by the project's interpreter: a virtual environment that sees the side's code first, then the project's packages.
-# pip's isolated builds must not see those, or an old setuptools would shadow the one that a build asks for.
-_LAYERED_VENV = """
-import glob, site, sys, venv
-target, roots = sys.argv[1], sys.argv[2:]
-inherited = site.getsitepackages() + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])
-venv.create(target, symlinks=True)
-with open(glob.glob(glob.escape(target) + "/lib/*/site-packages")[0] + "/zz_darwin_memo.pth", "w") as file:
-    file.writelines(root + "\\n" for root in roots)
-    line = "import os, site; 'pip-build-env-' in os.environ.get('PYTHONPATH', '') or site.addsitedir(%a)\\n"
-    file.writelines(line % folder for folder in inherited)
-"""
+_BY_HAND = "Mend that, or set evaluation.setup to the command that installs the project."
 
 
 class Environment(NamedTuple):
-    """`PYTHONPATH` is the side's `roots`, then what was `inherited` from the user's."""
+    """`inherited` is the user's `PYTHONPATH`. `withheld` are modules of dependencies that this side has dropped.
+
+    Where `setup` has installed the project, that installation is what the tests import.
+    """
 
     python: str
     variables: dict[str, str]
-    roots: list[str]
     inherited: list[str]
+    by_setup: bool = False
+    withheld: Collection[str] = ()
+
+    def roots(self, checkout: Checkout, packaging: Packaging, member: str = ".") -> list[str]:
+        folders = dict.fromkeys((member, ".")) if self.by_setup else packaging.roots(member)
+        return [os.path.normpath(checkout.folder / folder) for folder in folders]
+
+    def with_path(self, roots: list[str]) -> dict[str, str]:
+        return self.variables | {"PYTHONPATH": os.pathsep.join(roots + self.inherited)}
 
 
-def find_python(project: Project) -> str:
-    """The setting, else the active virtual environment, else `.venv`, else `PATH`."""
-    if setting := project.evaluation.python:
-        path = os.path.expanduser(setting)
-        if found := shutil.which(str(project.folder / path) if "/" in path else path):
-            return found
-        raise Abstain("The interpreter named by evaluation.python or --python was not found.", f"Tried {setting}.")
-    homes = (project.folder, project.git.folder, project.git.common_dir.parent / project.root)
-    environments = [os.environ.get("VIRTUAL_ENV"), *(home / ".venv" for home in homes)]
-    candidates = [f"{folder}/bin/python" for folder in environments if folder] + ["python", "python3"]
-    if found := next(filter(None, map(shutil.which, candidates)), None):
-        return os.path.abspath(found)
-    raise Abstain("No Python interpreter was found. Activate the project's environment, or set evaluation.python.")
-
-
-def packaging_words(project: Project, commit: str) -> set[str]:
-    """Every word of the packaging files, as it would be imported: the project's own name and its dependencies'."""
-    files = [entry.object for path, entry in project.tree(commit).items() if _PACKAGING.fullmatch(path)]
-    content = b"\n".join(filter(None, project.git.read(*files))).decode(errors="replace")
-    return set(re.findall(r"\w+", content.lower().replace("-", "_")))
-
-
-def source_roots(checkout: Checkout, packaged: set[str]) -> list[Path]:
-    """The folders from which the project's top-level modules are imported."""
-    tree = checkout.project.tree(checkout.commit)
-    packages = (dirname(path) for path in tree if path.count("/") == 2 and path.endswith("/__init__.py"))
-    declared = {dirname(each) for each in packages if set(each.lower().split("/")) <= packaged}
-    folders = sorted({"src"} | (declared - {"tests", "test", "docs", "examples"}))
-    plain = (checkout.folder / name for name in folders if f"{name}/__init__.py" not in tree)
-    return [folder for folder in plain if folder.is_dir()] + [checkout.folder]
-
-
-def prepare(checkout: Checkout, side: str, roots: list[Path], log: Path) -> Environment:
+def prepare(
+    checkout: Checkout,
+    side: str,
+    packaging: Packaging,
+    log: Path,
+    rebuild: Rebuild | None = None,
+    dropped: Collection[str] = (),
+) -> Environment:
+    """The project's environment or, for `setup` or a `rebuild`, one of the side's own without what it has `dropped`."""
     evaluation = checkout.project.evaluation
     variables = {key: value for key, value in git.environment().items() if not key.startswith(_DROPPED)}
     variables |= {name: str(value) for name, value in evaluation.env.items()}
     variables.setdefault("PYTHONHASHSEED", "0")  # Otherwise ids built from a set differ between runs.
     inherited = [_moved(entry, checkout) for entry in variables.pop("PYTHONPATH", "").split(os.pathsep) if entry]
     python = find_python(checkout.project)
-    first = [str(root) for root in roots]
-
-    if evaluation.setup:
-        # `pip install -e .` must not repoint the user's own environment at a folder that is about to vanish.
-        venv = checkout.folder / ".venv"
-        making = [python, "-c", _LAYERED_VENV, str(venv), *first]
-        if run_logged(f"Setup on {side}", making, checkout.top.parent, variables, log, evaluation.timeout):
-            raise Abstain(f"No virtual environment could be made for {side}.", last_words(log))
-        python = str(venv / "bin/python")
-        (venv / "bin/pip").write_text(f'#!/bin/sh\nexec {shlex.quote(python)} -m pip "$@"\n')
-        (venv / "bin/pip").chmod(0o755)
-        variables["VIRTUAL_ENV"] = str(venv)
-        variables.pop("UV_PROJECT_ENVIRONMENT", None)
-        first = [str(checkout.folder)]
     variables["PATH"] = os.pathsep.join((os.path.dirname(python), variables.get("PATH", os.defpath)))
-    if evaluation.setup:
-        command = ["sh", "-ec", evaluation.setup]
-        if code := run_logged(f"Setup on {side}", command, checkout.folder, variables, log, evaluation.timeout):
-            raise Abstain(f"The setup command failed on {side} with exit code {code}.", last_words(log))
-    variables["PYTHONPATH"] = os.pathsep.join(first + inherited)
-    return Environment(python, variables, first, inherited)
+    cause = rebuild and rebuild.cause
+    if not (evaluation.setup or cause):
+        return Environment(python, variables, inherited)
+
+    def run(command: list[str], folder: Path) -> int:
+        return run_logged(f"Setup on {side}", command, folder, variables, log, evaluation.timeout)
+
+    # `pip install -e .` must not repoint the user's own environment at a folder that is about to vanish.
+    scratch = checkout.top.parent
+    venv = OwnVenv(describe(python), checkout.folder / ".venv", scratch / "borrowed")
+    if run(venv.creation(), scratch):
+        raise Abstain(f"No virtual environment could be made for {side}.", last_words(log))
+    venv.borrow(os.path.normpath(checkout.folder / root) for root in packaging.roots())
+    variables |= {"VIRTUAL_ENV": str(venv.folder), "PATH": f"{venv.folder / 'bin'}{os.pathsep}{variables['PATH']}"}
+    variables.pop("UV_PROJECT_ENVIRONMENT", None)
+    script = evaluation.setup or _detected(checkout, variables, scratch.parent / "installer")
+    if code := run(["sh", "-ec", script], checkout.folder):
+        failed = f"The setup command failed on {side} with exit code {code}."
+        unasked = f"The change touches {cause}, so each side is installed for itself, and that failed on {side}."
+        raise Abstain(failed if evaluation.setup else f"{unasked} {_BY_HAND}", last_words(log))
+    withheld = venv.settle(dropped, packaging.words)
+    if rebuild and rebuild.compiled and side == "base" and rebuild.compiled in checkout.project.tree(checkout.commit):
+        _require_built(checkout, venv, packaging, rebuild.compiled)
+    return Environment(venv.python, variables, inherited, bool(evaluation.setup), withheld)
+
+
+def _detected(checkout: Checkout, variables: dict[str, str], tools: Path) -> str:
+    """The project's own way to install. A program that it needs and the machine lacks is put in `tools`."""
+    from darwin_memo.evaluation.installers import detect_install
+
+    try:
+        install = detect_install(checkout.folder, checkout.top, checkout.project.tree(checkout.commit))
+    except MemoError as error:
+        raise Abstain(f"A side's packaging cannot be read. {_BY_HAND}", str(error)) from None
+    steps = list(install.steps)
+    variables["PATH"] += f"{os.pathsep}{tools / 'bin'}"
+    if install.program and not shutil.which(install.program, path=variables["PATH"]):
+        fetching = [str(tools / "bin/python"), "-m", "pip", "install", "--quiet", install.program]
+        steps = [shlex.join(["python", "-m", "venv", str(tools)]), shlex.join(fetching), *steps]
+    return "\n".join(steps)
+
+
+def _require_built(checkout: Checkout, venv: OwnVenv, packaging: Packaging, source: str) -> None:
+    """Many builds carry on without their extension if the compiler fails, and then its tests are only skipped."""
+    ours = packaging.top_level | {f"_{name}" for name in packaging.top_level}
+    for folder, folders, names in os.walk(checkout.folder):
+        if Path(folder) == venv.site:
+            folders[:] = set(folders) & ours
+        if any(name.endswith((".so", ".dylib")) for name in names):
+            return
+    raise Abstain(
+        f"The change touches {source}, but installing base built no extension, so no test would run that code. "
+        f"Look for a missing compiler or library. {_BY_HAND}"
+    )
 
 
 def _moved(entry: str, checkout: Checkout) -> str:
     top = checkout.project.git.folder
     path = Path(entry)
-    twin = checkout.top / path.relative_to(top) if path.is_relative_to(top) else path
+    twin = checkout.top / path.relative_to(top) if path.is_relative_to(top) else checkout.folder / path
     return str(twin if twin.exists() else path)

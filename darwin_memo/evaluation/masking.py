@@ -28,7 +28,12 @@ def masked_verdict(verdict: Verdict) -> Verdict:
     lists = {name: getattr(verdict, name) for name in ("fixed", "broke", "flaky", "reproduced", "intended")}
     names = _names(*lists.values(), verdict.left_out)
     left_out = {names[case]: mask(why) for case, why in verdict.left_out.items()}
-    return replace(verdict, left_out=left_out, **{name: [names[case] for case in lists[name]] for name in lists})
+    return replace(
+        verdict,
+        left_out=left_out,
+        lacking=list(map(mask, verdict.lacking)),
+        **{name: [names[case] for case in lists[name]] for name in lists},
+    )
 
 
 def masked_observation(seen: Observation) -> Observation:

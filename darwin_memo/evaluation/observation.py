@@ -17,7 +17,7 @@ class Observation(Struct, kw_only=True):
     """`collected` also lists cases that were not selected to run.
 
     `unloaded` has the folders, files and classes that failed or were skipped whole, and `missing` the module
-    whose absence made a case or one of those fail.
+    whose absence made a case or one of those fail; or, in several words, the plugin or setting.
     """
 
     cases: dict[str, Outcome] = {}

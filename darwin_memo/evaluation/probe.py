@@ -23,6 +23,14 @@ else:
 
 PLAN = imports.PLAN
 _WORST_FIRST = ("error", "failed", "flaky", "xfailed", "skipped", "passed")
+# Signs of a plugin that is not installed or set up.
+_WANTS = {
+    r"fixture '(\w+)' not found": r"a plugin for the fixture \1",
+    r"async def functions? (are not natively supported|and no async plugin)": "a plugin for async tests",
+    r"AppRegistryNotReady|settings are not configured|no Django settings": (
+        "Django's set-up (pytest-django, and DJANGO_SETTINGS_MODULE under evaluation.env)"
+    ),
+}
 _FILES = set(PLAN["files"])
 _FOLDERS = {name[: match.start()] for name in _FILES for match in re.finditer("/", name)}
 _retried: set[str] = set()
@@ -32,6 +40,7 @@ seen: dict[str, Any] = {
     "selected": [],
     "unloaded": {},
     "missing": {},
+    "complaints": [],
     "strays": {},
     "finished": False,
     "interrupted": False,
@@ -71,16 +80,22 @@ def _note_failed_start(report: str) -> None:
     own = [name for name in re.findall(r'File "([^"]+)"', report) if "site-packages" not in name]
     lost = re.findall(r"No module named '(\w+)", report)
     if any(imports.inside(name, PLAN["top"]) for name in own) or set(lost) & set(PLAN["own"]):
-        seen["unloaded"][""] = "error"
-        _note_missing("", report)
+        member = "" if PLAN["member"] == "." else PLAN["member"]
+        seen["unloaded"][member] = "error"
+        _note_failure(member, report)
         _save()
 
 
-def _note_missing(name: str, report: str) -> None:
-    found = re.findall(r"^(?:E +)?(?:\w*Error|Skipped|\().*No module named '([\w.]+)'", report, re.MULTILINE)
-    # With a dot in the name, the package itself was found: the project asks it for something it lacks.
-    if found and "." not in found[-1]:
-        seen["missing"][name] = found[-1]
+def _note_failure(name: str, report: str) -> None:
+    errors = re.findall(r"^(?:E +)?([\w.]*(?:Error|Exception|Configured)\b.*)", report, re.MULTILINE)
+    seen["complaints"] += [line[:300] for line in errors[-1:]]
+    lost = re.findall(r"^(?:E +)?(?:\w*Error|Skipped|\().*No module named '([\w.]+)'", report, re.MULTILINE)
+    if lost:
+        seen["missing"][name] = lost[-1]
+    for sign, wanted in _WANTS.items():
+        found = re.search(sign, report)
+        if found:
+            seen["missing"].setdefault(name, found.expand(wanted))
 
 
 if __name__ == "__main__":
@@ -89,8 +104,14 @@ if __name__ == "__main__":
 import pytest  # noqa: E402
 
 
+def _from_root(path: str) -> str:
+    """pytest counts from the folder in which it was started."""
+    return os.path.normpath(os.path.join(PLAN["start"], path))
+
+
 def _name(nodeid: str) -> str:
-    name = nodeid.replace(PLAN["top"], "<checkout>")
+    path, separator, rest = nodeid.partition("::")
+    name = (_from_root(path) + separator + rest).replace(PLAN["top"], "<checkout>")
     return "" if name == "." else name.encode(errors="backslashreplace").decode()
 
 
@@ -106,9 +127,9 @@ def pytest_load_initial_conftests() -> Generator[None, Any, None]:
         error = outcome.excinfo[1]
         report = "".join(traceback.format_exception(*outcome.excinfo))
         if type(error).__name__ == "ConftestImportFailure":
-            folder = _name(os.path.relpath(os.path.dirname(str(error.path)), PLAN["root"]))
+            folder = _name(os.path.relpath(os.path.dirname(str(error.path)), os.path.join(PLAN["root"], PLAN["start"])))
             seen["unloaded"][folder] = "error"
-            _note_missing(folder, report)
+            _note_failure(folder, report)
             _save()
         else:
             _note_failed_start(report)
@@ -138,7 +159,7 @@ def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, Any, None
         in_shard = zlib.crc32(name.partition("::")[0].encode()) % shards == shard
         return in_shard and name not in known and (select is None or name in select)
 
-    items[:] = [item for item in items if _wanted(item.nodeid.partition("::")[0])]
+    items[:] = [item for item in items if _wanted(_from_root(item.nodeid.partition("::")[0]))]
     seen["collected"] = [_name(item.nodeid) for item in items]
     items[:] = [item for item in items if runs(_name(item.nodeid))]
     seen["selected"] = [_name(item.nodeid) for item in items]
@@ -147,7 +168,7 @@ def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, Any, None
 def pytest_collectreport(report: Any) -> None:
     if not report.passed:
         seen["unloaded"][_name(report.nodeid)] = "error" if report.failed else "skipped"
-        _note_missing(_name(report.nodeid), str(report.longrepr))
+        _note_failure(_name(report.nodeid), str(report.longrepr))
 
 
 def pytest_runtest_logreport(report: Any) -> None:
@@ -159,7 +180,7 @@ def pytest_runtest_logreport(report: Any) -> None:
         seen["cases"][name] = min(outcome, seen["cases"].get(name, outcome), key=_WORST_FIRST.index)
         if outcome != "passed":
             crash = getattr(report.longrepr, "reprcrash", None)
-            _note_missing(name, crash.message if crash else str(report.longrepr))
+            _note_failure(name, crash.message if crash else str(report.longrepr))
 
 
 def _outcome(report: Any, name: str) -> str | None:

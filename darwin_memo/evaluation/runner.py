@@ -2,22 +2,21 @@
 
 import json
 import os
+import shlex
 import shutil
-import sys
 import tempfile
 from collections.abc import Collection
-from functools import cached_property
 from pathlib import Path
-from posixpath import basename
+from posixpath import basename, relpath
 
 import msgspec
 
 from darwin_memo.errors import Abstain
-from darwin_memo.evaluation.environment import Environment, prepare, source_roots
 from darwin_memo.evaluation.observation import Observation, Outcome, covers
 from darwin_memo.evaluation.process import last_words, run_logged
 from darwin_memo.evaluation.settings import OWN_FILES
 from darwin_memo.evaluation.side import Side
+from darwin_memo.evaluation.suite import Part
 
 
 class _Seen(msgspec.Struct):
@@ -28,31 +27,19 @@ class _Seen(msgspec.Struct):
     selected: list[str]
     unloaded: dict[str, Outcome]
     missing: dict[str, str]
+    complaints: list[str]
     strays: dict[str, str]
     finished: bool
     interrupted: bool
     no_pytest: bool
 
 
+def _asked_for(test: str, nodes: Collection[str]) -> bool:
+    """`nodes` are files and folders. A submodule is one path among the tests, and holds files of its own."""
+    return test in nodes or any(covers(node, test) or covers(test, node) for node in nodes)
+
+
 class PytestSide(Side):
-    @cached_property
-    def _roots(self) -> list[Path]:
-        return source_roots(self.checkout, self.packaged)
-
-    @cached_property
-    def _environment(self) -> Environment:
-        return prepare(self.checkout, self.name, self._roots, self.log)
-
-    @cached_property
-    def top_level(self) -> set[str]:
-        found = {
-            path.stem
-            for root in self._roots
-            for path in root.iterdir()
-            if path.suffix == ".py" or (path / "__init__.py").is_file()
-        }
-        return found - sys.stdlib_module_names - {"conftest", "setup", "tests", "sitecustomize", "usercustomize"}
-
     def run(
         self,
         *,
@@ -63,63 +50,67 @@ class PytestSide(Side):
     ) -> Observation:
         if select is not None:
             files = {case.partition("::")[0] for case in select}
-        plan: dict[str, object] = {
-            "files": list(self.suite.tests if files is None else files),
-            "select": None if select is None else list(select),
-            "known": list(known),
-            "shard": shard,
-        }
+        plan: dict[str, object] = {"select": None if select is None else list(select), "known": list(known)}
         whole = Observation()
-        targets = self.suite.targets
+        for part in self.suite.parts:
+            if tests := [test for test in part.tests if files is None or _asked_for(test, files)]:
+                self._run_part(part, plan | {"files": tests, "shard": shard}, whole)
+        return whole
+
+    def _run_part(self, part: Part, plan: dict[str, object], whole: Observation) -> None:
+        targets = part.targets
         while targets:
-            started = self._run_once(targets, plan, whole)
+            started = self._run_once(part, targets, plan, whole)
             # A conftest.py that does not load stops pytest before it starts. The other folders still count.
             left = [target for target in targets if not any(covers(node, target) for node in whole.unloaded)]
             if started or left == targets:
                 break
             targets = left
-        return whole
 
-    def _run_once(self, targets: list[str], plan: dict[str, object], whole: Observation) -> bool:
-        environment, checkout = self._environment, self.checkout
+    def _run_once(self, part: Part, targets: list[str], plan: dict[str, object], whole: Observation) -> bool:
+        environment, checkout = self.environment, self.checkout
+        start = Path(os.path.normpath(checkout.folder / part.folder))
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
         for name in ("probe.py", "imports.py"):
             shutil.copy(Path(__file__).with_name(name), folder / f"darwin_memo_{name}")
         (folder / "seen").mkdir()
         arguments = [
-            *("-c", self._settings_file(), f"--rootdir={checkout.folder}", "--continue-on-collection-errors"),
-            *(f"--basetemp={folder / 'tmp'}", f"--confcutdir={checkout.folder}", "--color=no"),
+            *("-c", self._settings_file(part), f"--rootdir={start}", "--continue-on-collection-errors"),
+            *(f"--basetemp={folder / 'tmp'}", "--color=no"),
+            f"--confcutdir={start if part.settings.path else checkout.folder}",
+            *(("-o", f"python_files={shlex.join(part.names)}") if part.names else ()),
             *self.project.evaluation.args,
-            *(f"./{target}" for target in targets),
+            *(f"./{relpath(target, part.folder)}" for target in targets),
         ]
+        roots = environment.roots(checkout, self.packaging, part.member)
         details = {
             "args": arguments,
             "results": str(folder / "seen"),
             "root": str(checkout.folder),
+            "start": part.folder,
+            "member": part.member,
             "top": str(checkout.top),
             "scratch": str(self.scratch),
             "work_tree": str(self.project.git.folder.resolve()),
-            "roots": environment.roots,
+            "roots": roots,
             "own": sorted(self.top_level),
-            "pythonpath": os.pathsep.join((environment.variables["PYTHONPATH"], str(folder))),
+            "pythonpath": os.pathsep.join((*roots, *environment.inherited, str(folder))),
         }
         (folder / "plan.json").write_text(json.dumps(plan | details))
         # The launcher itself starts without the project on its path, and puts it there for child processes.
-        variables = environment.variables | {"PYTHONPATH": os.pathsep.join(environment.inherited)}
         command = [environment.python, str(folder / "darwin_memo_probe.py")]
-        code = run_logged(
-            f"pytest on {self.name}", command, checkout.folder, variables, self.log, self.project.evaluation.timeout
-        )
+        limit = self.project.evaluation.timeout
+        code = run_logged(f"pytest on {self.name}", command, start, environment.with_path([]), self.log, limit)
         try:
             processes = [msgspec.json.decode(path.read_bytes(), type=_Seen) for path in (folder / "seen").iterdir()]
         except msgspec.DecodeError:
             processes = []
         return self._gather(processes, code, whole)
 
-    def _settings_file(self) -> str:
+    def _settings_file(self, part: Part) -> str:
         """The suite's settings, at the place that relative paths in them start from."""
-        settings = self.suite.settings
-        path = self.checkout.folder / (settings.path or "pytest.ini")
+        settings = part.settings
+        path = self.checkout.folder / (settings.path or f"{part.folder}/pytest.ini")
         if not settings.path or basename(settings.path) not in OWN_FILES:
             path = path.with_name(f".darwin-memo-{path.name}")
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -132,12 +123,13 @@ class PytestSide(Side):
         if any(seen.no_pytest for seen in processes):
             raise Abstain(
                 "pytest is not installed for the project's interpreter. Install it, or set evaluation.python.",
-                f"Tried {self._environment.python}.",
+                f"Tried {self.environment.python}.",
             )
         for seen in processes:
             whole.cases |= seen.cases
             whole.unloaded |= seen.unloaded
             whole.missing |= seen.missing
+            self.complaints.update(seen.complaints)
             if seen.strays:
                 module, origin = min(seen.strays.items())
                 raise Abstain(

@@ -3,12 +3,11 @@
 import configparser
 import shlex
 import tomllib
-from collections.abc import Iterable
-from posixpath import basename, join, normpath
+from posixpath import basename, dirname, join, normpath
 from typing import Any, NamedTuple
 
 from darwin_memo import text
-from darwin_memo.git import Git, Tree
+from darwin_memo.evaluation.files import Files
 
 # In pytest's order of priority. The first four hold nothing else, so they count even when empty.
 OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
@@ -29,23 +28,18 @@ class Settings(NamedTuple):
         except (ValueError, TypeError):
             return []
 
-    def testpaths(self) -> list[str]:
-        at_root = self.path is not None and "/" not in self.path
-        return [normpath(path) for path in self.words("testpaths")] if at_root else []
+    def testpaths(self, folder: str = ".") -> list[str]:
+        """From the project's root, for a run that starts in `folder`. pytest heeds them only beside its settings."""
+        beside = self.path is not None and normpath(dirname(self.path)) == folder
+        return [normpath(join(folder, path)) for path in self.words("testpaths")] if beside else []
 
 
-def find_settings(git: Git, tree: Tree, folders: Iterable[str] = ()) -> Settings:
-    """The settings at the root or, failing that, in one of the test `folders`."""
-    candidates = [
-        path
-        for folder in (".", *folders)
-        for name in OWN_FILES + SHARED_FILES
-        if (path := normpath(join(folder, name))) in tree
-    ]
-    for path, content in zip(candidates, git.read(*(tree[path].object for path in candidates)), strict=True):
-        options = _options(basename(path), content or b"")
-        if options is not None:
-            return Settings(path, content or b"", options)
+def find_settings(files: Files, *folders: str) -> Settings:
+    """Those of the first folder that has any."""
+    candidates = (normpath(join(folder, name)) for folder in folders for name in OWN_FILES + SHARED_FILES)
+    for path, content in files.read(*candidates).items():
+        if (options := _options(basename(path), content)) is not None:
+            return Settings(path, content, options)
     return Settings()
 
 

@@ -1,29 +1,50 @@
-"""Base or head, checked out and ready to run an evaluation."""
+"""Base or head, checked out when it is first needed and ready to run an evaluation."""
 
 import sys
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
 from darwin_memo.evaluation.checkout import Checkout
-from darwin_memo.evaluation.environment import packaging_words
+from darwin_memo.evaluation.environment import Environment, prepare
 from darwin_memo.evaluation.observation import Observation
+from darwin_memo.evaluation.packaging import Packaging, Rebuild
 from darwin_memo.evaluation.suite import Project, Suite
 
 
 class Side(ABC):
-    def __init__(self, name: str, project: Project, commit: str, suite: Suite, scratch: Path, log: Path) -> None:
+    """`dropped` are the dependencies that this side no longer declares. `complaints` count its runs' errors."""
+
+    def __init__(
+        self, name: str, project: Project, commit: str, suite: Suite, scratch: Path, log: Path, rebuild: Rebuild | None
+    ) -> None:
         self.name = name
         self.project = project
+        self.commit = commit
+        self.suite = suite
         self.scratch = scratch / name
         self.log = log
-        self.checkout = Checkout(project, commit, self.scratch / project.git.folder.name)
-        self.lay(suite)
+        self.packaging = Packaging(project, commit)
+        self.dropped: Collection[str] = ()
+        self.complaints: Counter[str] = Counter()
+        self._rebuild = rebuild
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        fresh = bool(self._rebuild and self._rebuild.compiled)
+        checkout = Checkout(self.project, self.commit, self.scratch / self.project.git.folder.name, builds=fresh)
+        checkout.lay(self.suite)
+        return checkout
+
+    @cached_property
+    def environment(self) -> Environment:
+        return prepare(self.checkout, self.name, self.packaging, self.log, self._rebuild, self.dropped)
 
     def lay(self, suite: Suite) -> None:
-        self.suite = suite
         self.checkout.lay(suite)
+        self.suite = suite
 
     @abstractmethod
     def run(
@@ -37,23 +58,13 @@ class Side(ABC):
         """Run at least the cases in `select`, or else those in `files` that are not `known`. May abstain."""
 
     @cached_property
-    def packaged(self) -> set[str]:
-        return packaging_words(self.project, self.checkout.commit)
-
-    @cached_property
     def names(self) -> set[str]:
         """Every name under which some part of this side's code could be imported."""
-        sources = (path for path in self.project.tree(self.checkout.commit) if path.endswith(".py"))
+        sources = (path for path in self.project.tree(self.commit) if path.endswith(".py"))
         return {part.removesuffix(".py") for path in sources for part in path.split("/")}
 
     @cached_property
     def top_level(self) -> set[str]:
         """The names under which this side's code is meant to be imported."""
-        return set()
-
-
-def is_third_party(module: str, base: Side, head: Side) -> bool:
-    """Whether a module that could not be found is somebody else's, so that the fault lies with the environment."""
-    if module in base.top_level | head.top_level or module in sys.stdlib_module_names:
-        return False
-    return module.lower() in head.packaged or module not in base.names | head.names
+        not_code = {"conftest", "setup", "tests", "sitecustomize", "usercustomize"}
+        return self.packaging.top_level - sys.stdlib_module_names - not_code

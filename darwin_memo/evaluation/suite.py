@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from posixpath import basename, relpath
+from typing import NamedTuple
 
 from darwin_memo.errors import MemoError
-from darwin_memo.evaluation.discovery import find_tests
+from darwin_memo.evaluation.discovery import PYTEST_NAMES, find_tests, unittest_modules
+from darwin_memo.evaluation.files import Files
+from darwin_memo.evaluation.members import find_members, member_of
 from darwin_memo.evaluation.settings import OWN_FILES, Settings, find_settings
 from darwin_memo.git import Git, Tree
 from darwin_memo.globs import fixed_part, is_within, matcher
@@ -34,6 +37,7 @@ class Project:
         self.root = relpath(self.folder, self.git.folder)
         self.store = relpath(store.project / store.root.name, self.git.folder)
         self._trees: dict[str, Tree] = {}
+        self._files: dict[str, Files] = {}
 
     def whole_tree(self, commit: str) -> Tree:
         if commit not in self._trees:
@@ -47,12 +51,39 @@ class Project:
             return whole
         return {path[len(self.root) + 1 :]: entry for path, entry in whole.items() if is_within(path, self.root)}
 
+    @cached_property
+    def ignored(self) -> list[str]:
+        """What git ignores in the user's work tree. A folder stands for all that is in it."""
+        listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        return Git(self.folder).names(*listing) if self.folder.is_dir() else []
+
+    def files(self, commit: str) -> Files:
+        if commit not in self._files:
+            self._files[commit] = Files.committed(self.git, self.tree(commit))
+        return self._files[commit]
+
+
+class Part(NamedTuple):
+    """What one pytest process runs, starting in `folder`. Paths are from the project's root.
+
+    `names` take the place of pytest's patterns for test files, where there are any.
+    """
+
+    member: str
+    folder: str
+    settings: Settings
+    tests: list[str]
+    targets: list[str]
+    names: list[str]
+
 
 class Suite:
     def __init__(self, project: Project, commit: str, paths: tuple[str, ...] = ()) -> None:
+        self.commit = commit
         self._project = project
         self._tree = project.tree(commit)
-        self.paths = paths or project.evaluation.paths or find_tests(self._tree, find_settings(project.git, self._tree))
+        self._files = project.files(commit)
+        self.paths = paths or project.evaluation.paths or find_tests(self._files)
         self._named = matcher(self.paths)
         self.files = {path: entry for path, entry in self._tree.items() if self.covers(path)}
 
@@ -63,7 +94,7 @@ class Suite:
 
     @cached_property
     def settings(self) -> Settings:
-        return find_settings(self._project.git, self._tree, self.paths if len(self.paths) == 1 else ())
+        return find_settings(self._files, ".", *(self.paths if len(self.paths) == 1 else ()))
 
     @cached_property
     def tests(self) -> list[str]:
@@ -71,27 +102,38 @@ class Suite:
         return [path for path in self.files if self._named(path) and basename(path) not in OWN_FILES]
 
     @cached_property
-    def targets(self) -> list[str]:
-        """What pytest is pointed at: our paths, narrowed to the project's `testpaths` where those lie inside."""
-        targets = []
-        for path in self.paths:
-            folder = fixed_part(path.removeprefix("./").rstrip("/"))
-            inside = [fixed_part(each) for each in self.settings.testpaths() if is_within(each, folder)]
-            targets.extend(inside or [folder])
-        present = {target for target in targets if any(is_within(test, target) for test in self.tests)}
-        return sorted(each for each in present if not any(is_within(each, other) for other in present - {each}))
+    def parts(self) -> list[Part]:
+        """Each member runs apart, as its own developers run it: two folders named `tests` cannot share a process."""
+        members = find_members(self._tree)
+        owned: dict[str, list[str]] = {}
+        for path in self.tests:
+            owned.setdefault(member_of(path, members), []).append(path)
+        if self._project.evaluation.command:
+            owned = {".": self.tests}
+        parts = (self._part(member, tests) for member, tests in sorted(owned.items()))
+        return [part for part in parts if part.targets]
 
-    def overlooked(self) -> list[str]:
-        """Places that look like tests and that the evaluation's paths leave out, such as a folder added since."""
-        found = find_tests(self._tree, find_settings(self._project.git, self._tree))
-        return [place for place in found if not any(map(matcher([place]), self.tests))]
+    def _part(self, member: str, tests: list[str]) -> Part:
+        own = self.settings if member == "." else find_settings(self._files, member)
+        settings = own if own.path else self.settings
+        folder = member if own.path or not settings.path else "."
+        targets: set[str] = set()
+        for path in self.paths:
+            place = fixed_part(path.removeprefix("./").rstrip("/"))
+            place = member if is_within(member, place) else place
+            inside = [fixed_part(each) for each in settings.testpaths(folder) if is_within(each, place)]
+            targets.update(each for each in inside or [place] if any(is_within(test, each) for test in tests))
+        outermost = sorted(each for each in targets if not any(is_within(each, other) for other in targets - {each}))
+        more = sorted({basename(path) for path in unittest_modules(self._files, tests, settings)})
+        return Part(member, folder, settings, tests, outermost, [*PYTEST_NAMES, *more] if more else [])
 
     @cached_property
     def fingerprint(self) -> str:
         evaluation = self._project.evaluation
         files = sorted((os.fsencode(path), *entry) for path, entry in self.files.items())
         options = sorted((name, str(value)) for name, value in self.settings.options.items())
-        return digest([files, options, sorted(self.paths), evaluation.root, evaluation.args, evaluation.command])
+        terms = [files, options, sorted(self.paths), evaluation.root, evaluation.args, evaluation.command]
+        return digest([*terms, evaluation.env] if evaluation.env else terms)
 
 
 def bind(

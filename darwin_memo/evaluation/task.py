@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from darwin_memo.errors import Abstain
-from darwin_memo.evaluation.comparison import Verdict
+from darwin_memo.evaluation.comparison import FAILS_ON_BOTH, Verdict
 from darwin_memo.evaluation.masking import masked_verdict
 from darwin_memo.evaluation.report import Report
 from darwin_memo.intake.secrets import mask
+from darwin_memo.ledger.reasons import some
 
 
 def conclude(reports: Sequence[Report], head: str) -> Verdict:
@@ -25,8 +26,6 @@ def conclude(reports: Sequence[Report], head: str) -> Verdict:
         if report.abstained:
             raise Abstain(mask(report.abstained))
     last = [report.verdict for report in latest.values()]
-    if not sum(verdict.observed for verdict in last):
-        raise Abstain("Every case was skipped on base, so nothing was observed. See the log for what they need.")
     every = [report.verdict for report in reports if not report.abstained]
     broke = _union(verdict.broke for verdict in every)
     found = Verdict(
@@ -38,10 +37,38 @@ def conclude(reports: Sequence[Report], head: str) -> Verdict:
         left_out={case: why for verdict in last for case, why in verdict.left_out.items()},
         cases=sum(verdict.cases for verdict in last),
         observed=sum(verdict.observed for verdict in last),
-        could_break=sum(verdict.could_break or 0 for verdict in last),
+        could_break=sum(map(_could_break, last)),
+        lacking=_union(verdict.lacking for verdict in last),
     )
+    require_evidence(found)
     # A report may come from another tool or release.
     return masked_verdict(found)
+
+
+def require_evidence(verdict: Verdict, detail: str = "") -> None:
+    """Abstains rather than say "broke nothing" of cases that never ran."""
+    if verdict.lacking and not (verdict.fixed or verdict.broke):
+        raise Abstain(
+            f"Both sides lack {mask(some(verdict.lacking))}, so some tests did not run, and the rest show no change. "
+            "Install that for the project's interpreter and in the workflow's install step, or leave those tests out "
+            "with evaluation.paths or evaluation.args.",
+            detail,
+        )
+    if not verdict.observed:
+        raise Abstain("Every case was skipped on base, so nothing was observed. See the log for what they need.")
+    if not (verdict.could_break or verdict.fixed):
+        raise Abstain(
+            "No case passes, on base or on head, so none could have broken. Give the tests what they need: a variable "
+            "under evaluation.env, or a service or package in the workflow. The logs have their errors.",
+            detail,
+        )
+
+
+def _could_break(verdict: Verdict) -> int:
+    if verdict.could_break is not None:
+        return verdict.could_break
+    failing = sum(why == FAILS_ON_BOTH for why in verdict.left_out.values())
+    return max(len(verdict.broke), verdict.observed - len(verdict.fixed) - len(verdict.flaky) - failing)
 
 
 def _union(lists: Iterable[list[str]]) -> list[str]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from darwin_memo.errors import Abstain, MemoError
 from darwin_memo.evaluation.checkout import Checkout
-from darwin_memo.evaluation.environment import packaging_words, prepare, source_roots
+from darwin_memo.evaluation.environment import prepare
 from darwin_memo.evaluation.masking import mask_log
+from darwin_memo.evaluation.packaging import Packaging
 from darwin_memo.evaluation.process import last_words, run_logged
 from darwin_memo.evaluation.suite import Project, Suite
 from darwin_memo.git import Git, identity
@@ -36,11 +37,11 @@ def work(project: Project, parent: str, command: str, prompt: str, log: Path, se
         checkout = Checkout(project, parent, scratch / "work")
         checkout.lay(Suite(project, parent))
         start = _cut_history(checkout.top)
-        environment = prepare(
-            checkout, "the agent's checkout", source_roots(checkout, packaging_words(project, parent)), log
-        )
+        packaging = Packaging(project, parent)
+        environment = prepare(checkout, "the agent's checkout", packaging, log)
+        given = environment.with_path(environment.roots(checkout, packaging))
         (scratch / "prompt").write_text(prompt, encoding="utf-8")
-        variables = {key: value for key, value in environment.variables.items() if not key.startswith(_REVEALING)}
+        variables = {key: value for key, value in given.items() if not key.startswith(_REVEALING)}
         variables |= {"DARWIN_MEMO_PROMPT": prompt.replace("\0", ""), "PYTHONDONTWRITEBYTECODE": "1"}
         shell = ["sh", "-c", _PLACEHOLDER.sub('"$DARWIN_MEMO_PROMPT"', command)]
         try:

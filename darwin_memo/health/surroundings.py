@@ -11,7 +11,7 @@ from typing import Any
 
 from darwin_memo import text
 from darwin_memo.errors import MemoError
-from darwin_memo.evaluation.environment import find_python
+from darwin_memo.evaluation.interpreter import find_python
 from darwin_memo.evaluation.suite import Project, Suite
 from darwin_memo.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.health.finding import Finding

@@ -12,14 +12,7 @@ import pytest
 
 from darwin_memo import MemoError
 from darwin_memo.ledger.hashing import digest
-from tests.repo import ADD, BAD, GOOD, QUERY, TESTS, Repo, make_venv
-
-
-def assert_abstains(repo, result, words):
-    assert result.result == "abstained"
-    assert words in result.reason
-    assert repo.energy() == 1
-    assert [ticket.status for ticket in repo.memory.tickets(all=True)] == ["pending"]
+from tests.repo import ADD, BAD, GOOD, QUERY, TESTS, Repo, assert_abstains, make_venv
 
 
 def in_add(statement):

@@ -6,8 +6,6 @@ import sys
 import pytest
 
 from darwin_memo import Memory
-from darwin_memo.evaluation.discovery import find_tests
-from darwin_memo.evaluation.settings import Settings
 from tests.repo import ADD, BAD, GOOD, LESSON, QUERY, SHOP, TESTS, Repo, make_venv
 
 SRC = {name.replace("shop/", "src/shop/"): content for name, content in SHOP.items()}
@@ -204,16 +202,3 @@ def test_only_the_testpaths_run_but_their_helpers_are_fixed_too(project):
     }
     result = project(files).task({"shop/calc.py": BAD, "tests/helper.py": "THREE = -1\n"})
     assert result.broke == ["tests/unit/test_calc.py::test_add"]
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        (["lib/testing/tools.py", "lib/testing/tests/test_a.py"], ("lib/testing/tests",)),
-        (["test/test_a.py", "docs/test_b.py", ".venv/x/test_c.py"], ("test",)),
-        (["app/a.py", "app/test_a.py", "app/b/tests/test_b.py"], ("app/**/test_*.py", "app/b/tests")),
-        (["app/a.py"], ()),
-    ],
-)
-def test_discovery_never_takes_code_for_tests(files, expected):
-    assert find_tests(files, Settings()) == expected

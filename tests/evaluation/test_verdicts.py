@@ -199,3 +199,15 @@ def test_two_tickets_settled_one_by_one_do_not_pay_twice_for_one_fix(project):
         repo.memory.evaluate(ticket=ticket)
         repo.commit()
     assert repo.energy() == pytest.approx(1 + ONE)
+
+
+@pytest.mark.parametrize("imports", ["", "from shop.calc import NEW\n"], ids=["loads on base", "does not load on base"])
+def test_an_assertion_added_to_an_old_test_is_reproduced_and_its_neighbours_are_not(project, imports):
+    mended = GOOD.replace("2 * a", "2 * int(a)") + "NEW = 1\n"
+    tests = imports + TESTS + "    assert double('2') == 4\n"
+    assert project().task({"shop/calc.py": mended, "tests/test_calc.py": tests}).reproduced == [DOUBLE]
+
+
+def test_an_expectation_that_follows_the_code_is_no_reproduction(project):
+    result = project().task({"shop/calc.py": BAD, "tests/test_calc.py": TESTS.replace("== 3", "== -1")}, settle=False)
+    assert (result.waivable, result.reproduced) == ([ADD], [])
