@@ -140,7 +140,7 @@ class Memory:
         setup: str | None = None,
         timeout: float | None = None,
     ) -> Judgement:
-        """An abstention is a result, not an error."""
+        """An abstention is a result, not an error. `waive` also works on a task that was settled without it."""
         return evaluate.evaluate(
             self._store,
             ticket=ticket,

@@ -17,6 +17,8 @@ from darwin_memo.github.finished import Finished
 from darwin_memo.github.models import Run
 from darwin_memo.github.runs import Runs, require_untouched_workflow
 from darwin_memo.ledger.records import Settlement, short
+from darwin_memo.ledger.state import TicketState
+from darwin_memo.store.commits import added_tickets
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -57,7 +59,7 @@ class CatchUp:
             since = finished.days_ago(finished.WINDOW_DAYS)
             left = [
                 ticket
-                for ticket in tx.state.tickets.values()
+                for ticket in (*tx.state.tickets.values(), *self._reverted(tx, since))
                 if _is_open(tx, ticket.id) and ticket.id not in waiting
                 if ticket.status == "pending" or ticket.opened >= since
             ]
@@ -68,6 +70,15 @@ class CatchUp:
             elif own := tuple(ticket for ticket in task.tickets if ticket not in explained):
                 unjudged[task.name] = replace(task, tickets=own), swept
         yield from self._record_abstentions(list(unjudged.values()))
+
+    def _reverted(self, tx: Transaction, since: str) -> Iterator[TicketState]:
+        """A push that is taken back before the sweep has still done what it did."""
+        store = self._store
+        listing = ("--first-parent", "--diff-merges=first-parent", "--no-renames", "--diff-filter=D", "--no-patch")
+        where = (f"--since={since}", self._tip, "--", f"{store.root.name}/events")
+        for commit in store.git.run("log", *listing, "--format=%H", *where).split():
+            gone = added_tickets(store, commit, f"{commit}^")[0]
+            yield from (ticket for ticket in gone if ticket.id not in tx.state.tickets)
 
     def _open(self, tickets: Sequence[str]) -> bool:
         with self._store.transaction() as tx:
@@ -97,7 +108,7 @@ class CatchUp:
             terms = Terms(
                 by="ci",
                 accepted=task.accepted,
-                waive=task.accepted and pull is not None,
+                waive=task.accepted,
                 pull_request=pull.html_url if pull else None,
                 task=task.name if pull else None,
                 only_unsettled=True,
@@ -164,8 +175,10 @@ class CatchUp:
 
 
 def _is_open(tx: Transaction, identifier: str) -> bool:
-    """Whether CI may still settle a ticket. One from a closed pull request is not in the store at all."""
+    """Whether CI may still settle a ticket. One that was reverted, or never merged, is not in the store at all."""
     ticket = tx.state.tickets.get(identifier)
-    if ticket and ticket.settlement:
+    if ticket is None:
+        return not any(identifier in each.tickets and each.by == "ci" for each in tx.every(Settlement))
+    if ticket.settlement:
         return tx.get(Settlement, ticket.settlement).by != "ci"
-    return ticket is None or ticket.status != "abandoned"
+    return ticket.status != "abandoned"

@@ -1,10 +1,11 @@
 """Settle by hand from reports: find them, check them, and add this machine's earlier attempts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from darwin_memo.actions.settle import Judgement, Terms, settle_task
+from darwin_memo.actions.waive import settlement_of, waive
 from darwin_memo.errors import Abstain, MemoError
 from darwin_memo.evaluation.archive import read_archive
 from darwin_memo.evaluation.baseline import baseline
@@ -58,15 +59,25 @@ def settle_with_earlier_attempts(store: Store, reports: Sequence[Report], terms:
     for report in reports:
         if tickets.isdisjoint(ticket.id for ticket in report.tickets):
             raise MemoError("These reports are of different tasks: they share no ticket. Settle each task by itself.")
-    earlier = []
+    # A rebound ticket starts afresh: its earlier attempts measured something else.
+    bound = {(ticket.id, ticket.binding) for ticket in final.tickets}
+    earlier = [
+        report
+        for report in local_attempts(store, tickets).values()
+        if report.head != final.head and {(ticket.id, ticket.binding) for ticket in report.tickets} <= bound
+    ]
+    with store.transaction() as tx:
+        if terms.waive and terms.write and (settled := settlement_of(tx, tickets)):
+            return waive(store, tx, settled, [*earlier, *reports], final, terms)
+        return settle_task(store, tx, [*earlier, *reports], final, terms)
+
+
+def local_attempts(store: Store, tickets: Iterable[str]) -> dict[Path, Report]:
+    """The intact reports that this work tree has kept for these tickets."""
+    reports = {}
     for path in (found for ticket in tickets for found in store.root.glob(f"local/attempts/{ticket}/*/{REPORT_NAME}")):
         with suppress(MemoError):
             for inside in (path, *path.parents[:4]):
                 refuse_link(inside)
-            report = read_report(path)
-            # A rebound ticket starts afresh: its earlier attempts measured something else.
-            same = {(t.id, t.binding) for t in report.tickets} <= {(t.id, t.binding) for t in final.tickets}
-            if same and report.head != final.head:
-                earlier.append(report)
-    with store.transaction() as tx:
-        return settle_task(store, tx, [*earlier, *reports], final, terms)
+            reports[path] = read_report(path)
+    return reports

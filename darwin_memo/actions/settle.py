@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from darwin_memo.actions.tickets import landed
+from darwin_memo.actions.entries import entries
 from darwin_memo.errors import Abstain, MemoError
 from darwin_memo.evaluation.comparison import Verdict
 from darwin_memo.evaluation.report import Report
@@ -14,7 +14,6 @@ from darwin_memo.evaluation.task import conclude
 from darwin_memo.intake.secrets import mask
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 from darwin_memo.store import codec, commits
@@ -25,7 +24,7 @@ from darwin_memo.text import printable
 # A settlement counts every case, and names this many of each sort. The report names them all.
 _NAMED_CASES = 100
 _NAMED_FILES = 50
-_NAME_LIMIT = 500
+NAME_LIMIT = 500
 # No branch runs this far ahead, and a record that did would use up the logical clock.
 _SEQ_LEAD = 10_000_000
 
@@ -58,7 +57,10 @@ class EnergyChange(Struct, frozen=True, kw_only=True):
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
-    """`moved`: the base is the merge-base with the target, not the bound commit. `waivable` are among `broke`."""
+    """`moved`: the base is the merge-base with the target, not the bound commit. `waivable` are among `broke`.
+
+    `could_break` counts the cases that passed on base, and `amends` is the settlement that a later waiver is about.
+    """
 
     result: Literal["settled", "evaluated", "abstained"]
     reason: str
@@ -69,6 +71,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     moved: bool
     fingerprint: str
     cases: int = 0
+    could_break: int | None = None
     fixed: list[str] = []
     broke: list[str] = []
     flaky: list[str] = []
@@ -79,6 +82,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     lessons: list[EnergyChange] = []
     settlement: str | None = None
     report: str | None = None
+    amends: str | None = None
 
 
 def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final: Report, terms: Terms) -> Judgement:
@@ -111,9 +115,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
             record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run)
         else:
             tx.abandon()
-        unmoved = [
-            _energy_change(tx, r.Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()
-        ]
+        unmoved = [energy_change(tx, r.Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()]
         return replace(judgement, reason=abstention.reason, lessons=unmoved)
 
     waived = verdict.intended if terms.waive else []
@@ -121,6 +123,9 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
     verdict.fixed = _new(verdict.fixed, [each.fixed for each in carried])
     verdict.broke = _new(verdict.broke, [cases for each in carried for cases in (each.broke, each.waived)])
     verdict.reproduced = _new(verdict.reproduced, [each.reproduced for each in carried])
+    counted = all(
+        each.verdict.could_break is not None for each in reports if each.head == final.head and not each.abstained
+    )
     settlement = r.Settlement(
         **tx.stamp(),
         tickets=tuple(ids),
@@ -132,31 +137,36 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         fingerprint=final.binding.fingerprint,
         accepted=terms.accepted,
         cap=economy.cap,
-        entries=_entries(store, tx, final, shares, verdict, terms, economy, overruled),
+        entries=(),
         reports=tuple(dict.fromkeys(report.hash for report in reports)),
         run=final.run and mask(final.run),
         pull_request=terms.pull_request,
-        fixed=_cases(verdict.fixed),
-        broke=_cases(verdict.broke),
-        flaky=_cases(verdict.flaky),
-        waived=_cases(waived),
-        reproduced=_cases(verdict.reproduced),
+        fixed=named_cases(verdict.fixed),
+        broke=named_cases(verdict.broke),
+        flaky=named_cases(verdict.flaky),
+        waived=named_cases(waived),
+        reproduced=named_cases(verdict.reproduced),
         changed=_changed(store, final),
+        could_break=verdict.could_break if counted else None,
     )
+    in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
+    task = replace(settlement, **in_full)
+    settlement = replace(settlement, entries=entries(store, tx, task, shares, economy, overruled))
     tx.append(settlement)
     return replace(
         judgement,
         result="settled" if terms.write else "evaluated",
-        reason=_summary(verdict, final, terms),
+        reason=outcome_in_words(settlement, verdict, moved=final.moved),
         cases=verdict.cases,
+        could_break=settlement.could_break,
         fixed=verdict.fixed,
         broke=verdict.broke,
         flaky=verdict.flaky,
         reproduced=verdict.reproduced,
         waived=waived,
-        waivable=[] if terms.waive else verdict.intended,
+        waivable=sorted(set(verdict.intended).intersection(verdict.broke)),
         left_out=verdict.left_out,
-        lessons=[_energy_change(tx, entry) for entry in settlement.entries],
+        lessons=[energy_change(tx, entry) for entry in settlement.entries],
         settlement=settlement.id if terms.write else None,
     )
 
@@ -178,7 +188,7 @@ def record_abstention(
     tx: Transaction, tickets: Sequence[str], by: r.Reporter, reason: str, head: str, run: str | None
 ) -> None:
     """Leave word of why the tickets are still pending, unless they have that word already."""
-    reason, run = mask(reason)[:_NAME_LIMIT], run and mask(run)
+    reason, run = mask(reason)[:NAME_LIMIT], run and mask(run)
     last = (tx.state.tickets[ticket].abstention for ticket in tickets)
     if any(each is None or tx.get(r.Abstention, each).reason != reason for each in last):
         tx.append(r.Abstention(**tx.stamp(), tickets=tuple(tickets), by=by, reason=reason, head=head, run=run))
@@ -201,56 +211,10 @@ def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
             raise MemoError(f"Ticket {short(ticket.id)} was bound anew after this report was made. Evaluate again.")
 
 
-def _entries(
-    store: Store,
-    tx: Transaction,
-    final: Report,
-    shares: dict[str, float],
-    verdict: Verdict,
-    terms: Terms,
-    economy: Economy,
-    overruled: list[r.Settlement],
-) -> tuple[r.Entry, ...]:
-    """A lesson that another ticket has already settled on the same commits takes only what is new since."""
-    cases = {case[:_NAME_LIMIT] for case in (*verdict.fixed, *verdict.broke, *verdict.reproduced)}
-    theirs = {step.record for lesson in shares for step in tx.steps(lesson) if step.cause == "settled"}
-    suspects = [
-        each
-        for each in (tx.get(r.Settlement, record) for record in sorted(theirs))
-        if each.base == final.binding.commit or cases & {*each.fixed.ids, *each.broke.ids, *each.reproduced.ids}
-    ]
-    same_work = [each for each in suspects if each not in overruled and _overlaps(store, tx, each, final)]
-    entries = []
-    for lesson, share in shares.items():
-        counted = [earlier for earlier in same_work if lesson in credit.sharers(earlier, tx.state)]
-        outcome = credit.Outcome(
-            accepted=terms.accepted,
-            fixed=len(_new(verdict.fixed, [each.fixed for each in counted if each.accepted])),
-            broke=len(_new(verdict.broke, [each.broke for each in counted])),
-            reproduced=len(_new(verdict.reproduced, [each.reproduced for each in counted if each.accepted])),
-        )
-        repeated = counted and not (outcome.fixed or outcome.broke or outcome.reproduced)
-        entries.append(
-            credit.entry(tx.account(lesson), 0.0 if repeated else share, outcome, tx.state, economy, overruled)
-        )
-    return tuple(sorted(entries, key=lambda entry: -entry.share))
-
-
-def _overlaps(store: Store, tx: Transaction, earlier: r.Settlement, final: Report) -> bool:
-    """Whether this task holds work that an earlier settlement judged, as it was then or rebased."""
-    git, base = store.git, final.binding.commit
-    if git.is_ancestor(earlier.head, base) or git.is_ancestor(final.head, earlier.base):
-        return False
-    if git.is_ancestor(earlier.head, final.head) or git.is_ancestor(final.head, earlier.head):
-        return True
-    tickets = [ticket for each in earlier.tickets if (ticket := tx.state.tickets.get(each))]
-    return bool(landed(store, tickets, [final.head]) - landed(store, tickets, [base]))
-
-
 def _new(cases: list[str], earlier: list[r.Cases]) -> list[str]:
     """The cases that no earlier settlement counted. Those that it counted and did not name are taken off the end."""
     named = {case for each in earlier for case in each.ids}
-    new = [case for case in cases if case[:_NAME_LIMIT] not in named]
+    new = [case for case in cases if case[:NAME_LIMIT] not in named]
     return new[: max(0, len(new) - sum(each.count - len(each.ids) for each in earlier))]
 
 
@@ -263,29 +227,40 @@ def _changed(store: Store, final: Report) -> tuple[str, ...]:
     return paths if len(paths) <= _NAMED_FILES else ()
 
 
-def _cases(ids: list[str]) -> r.Cases:
-    return r.Cases(len(ids), tuple(case[:_NAME_LIMIT] for case in ids[:_NAMED_CASES]))
+def named_cases(ids: list[str]) -> r.Cases:
+    return r.Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids[:_NAMED_CASES]))
 
 
-def _energy_change(tx: Transaction, entry: r.Entry) -> EnergyChange:
+def _all_cases(ids: list[str]) -> r.Cases:
+    return r.Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids))
+
+
+def energy_change(tx: Transaction, entry: r.Entry) -> EnergyChange:
+    lesson = (tx.state.follow(entry.lesson) or tx.account(entry.lesson)).id
     return EnergyChange(
-        id=entry.lesson,
-        text=tx.get(r.Lesson, entry.lesson).text,
+        id=lesson,
+        text=tx.get(r.Lesson, lesson).text,
         share=entry.share,
         blame=entry.blame,
         change=entry.change,
-        energy=round(tx.account(entry.lesson).energy, 9),
+        energy=round(tx.account(lesson).energy, 9),
         rest=entry.rest,
     )
 
 
-def _summary(verdict: Verdict, final: Report, terms: Terms) -> str:
-    sentences = [f"Of {count(verdict.cases, 'case')}, {len(verdict.fixed)} fixed and {len(verdict.broke)} broke."]
-    if final.moved:
+def outcome_in_words(task: r.Settlement, verdict: Verdict, *, moved: bool) -> str:
+    sentences = [f"Of {count(verdict.cases, 'case')}, {task.fixed.count} fixed and {task.broke.count} broke."]
+    if task.could_break is not None:
+        sentences.append(f"{count(task.could_break, 'case')} could have broken.")
+    if task.waived.count:
+        sentences.append(f"Waived as changed on purpose: {count(task.waived.count, 'case')}.")
+    if left_out := len(verdict.left_out):
+        sentences.append(f"{left_out:,} {'case or file was' if left_out == 1 else 'cases or files were'} left out.")
+    if moved:
         sentences.append(
-            f"The base moved to the merge-base, {short(final.binding.commit)}: what the target branch already "
+            f"The base moved to the merge-base, {short(task.base)}: what the target branch already "
             "holds is not this task's."
         )
-    if not terms.accepted:
+    if not task.accepted:
         sentences.append("The task was not accepted, so it earns no credit and no rest.")
     return " ".join(sentences)

@@ -6,11 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from darwin_memo.actions import settle
-from darwin_memo.actions.evaluate import bound_report, work_in_hand
+from darwin_memo.actions.change import work_in_hand
+from darwin_memo.actions.evaluate import bound_report
 from darwin_memo.actions.settle import Judgement, Terms
 from darwin_memo.errors import Abstain
-from darwin_memo.evaluation.comparison import compare
-from darwin_memo.evaluation.junit import read_junit
+from darwin_memo.evaluation.comparison import Verdict, compare
+from darwin_memo.evaluation.junit import read_sides
 from darwin_memo.evaluation.report import sealed
 from darwin_memo.intake.drafts import clean
 from darwin_memo.store.folder import Store
@@ -30,7 +31,7 @@ def settle_ci(
     report = replace(bound_report(store, work_in_hand(store, ticket, head, terms)), run=clean(run, "run"))
     if not report.abstained:
         try:
-            report = replace(report, verdict=compare([read_junit(base_xml)], [read_junit(head_xml)]))
+            report = replace(report, verdict=_verdict(base_xml, head_xml))
         except Abstain as abstention:
             report = replace(report, abstained=abstention.reason)
     files = {
@@ -41,3 +42,14 @@ def settle_ci(
     report = sealed(report, files)
     with store.transaction() as tx:
         return settle.settle_task(store, tx, [report], report, terms)
+
+
+def _verdict(base_xml: Sequence[Path], head_xml: Sequence[Path]) -> Verdict:
+    base, head = read_sides(base_xml, head_xml)
+    verdict = compare([base], [head])
+    if not (verdict.could_break or verdict.fixed):
+        raise Abstain(
+            "No case passes on base and none was fixed, so none could have broken. "
+            "Read the failures in the reports: the environment may be at fault."
+        )
+    return verdict

@@ -46,13 +46,12 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
         ),
     ]
     left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]
+    once = "if this is merged" if pull_request else "once this is on the default branch"
+    waived = "Waived" if judgement.waived else f"Waived {once}"
     for heading, cases in (
         ("Fixed", judgement.fixed),
         ("Broke", judgement.broke),
-        (
-            "Waived if this is merged, since head's own tests pass or drop them",
-            judgement.waivable if pull_request else [],
-        ),
+        (f"{waived}, since head's own tests pass or drop them", judgement.waivable or judgement.waived),
         ("Flaky", judgement.flaky),
         ("Reproduced", judgement.reproduced),
         ("Left out", left_out),

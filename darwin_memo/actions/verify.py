@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from darwin_memo.actions.reverts import reverted
 from darwin_memo.errors import MemoError
 from darwin_memo.evaluation.baseline import nearest_target
 from darwin_memo.evaluation.task import conclude
@@ -21,12 +22,13 @@ from darwin_memo.store.folder import Store
 
 
 class Verified(Struct, frozen=True, kw_only=True):
-    """`problems` maps a path under the store to what is wrong with it."""
+    """`problems` maps a path under the store to what is wrong with it. `reverted` events went with their work."""
 
     ok: bool
     base: str
     added: int
     problems: dict[str, str]
+    reverted: int = 0
 
 
 def verify(store: Store, base: str | None = None) -> Verified:
@@ -38,7 +40,9 @@ def verify(store: Store, base: str | None = None) -> Verified:
     fork = target and git.merge_base(target, head)
     if not fork:
         raise MemoError(f"No history is shared with {base or branch}. Fetch it in full, or name another with --base.")
-    problems = dict.fromkeys(changed_paths(store, fork, kinds="D", folder="events"), "the event was deleted")
+    deleted = changed_paths(store, fork, kinds="D", folder="events")
+    undone = reverted(store, fork, deleted)
+    problems = {path: "the event was deleted" for path in deleted if path not in undone}
     edited = changed_paths(store, fork, kinds="MT", folder="events")
     for path, before in zip(edited, contents(store, fork, edited), strict=True):
         if not _same(before or b"", f"{store.root}/{path}"):
@@ -59,7 +63,7 @@ def verify(store: Store, base: str | None = None) -> Verified:
                 backing.check(record)
             except MemoError as refusal:
                 problems[path] = f"no run backs this ci settlement. {str(refusal).rstrip('.')}"
-    return Verified(ok=not problems, base=fork, added=len(added), problems=problems)
+    return Verified(ok=not problems, base=fork, added=len(added), reverted=len(undone), problems=problems)
 
 
 def _same(before: bytes, path: str) -> bool:

@@ -1,13 +1,15 @@
 """The steps of the evaluate workflow. They write nothing to the store, and fail only on a broken set-up."""
 
 import json
+import os
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.actions import settle, summary
-from darwin_memo.actions.evaluate import Change, Overrides, attempt
+from darwin_memo.actions.change import Change
+from darwin_memo.actions.evaluate import Overrides, attempt
 from darwin_memo.actions.settle import Judgement, Terms
 from darwin_memo.errors import MemoError
 from darwin_memo.github.api import GitHub
@@ -64,7 +66,8 @@ def evaluate(store: Store, output: Path, shard: int) -> Judgement | Plan:
     # For the summary alone, this shard stands for the whole.
     alone = replace(report, shard=(0, 1))
     with store.transaction() as tx:
-        judgement = settle.settle_task(store, tx, [alone], alone, Terms(by="ci", write=False))
+        landed = trigger.pull_request is None and os.environ.get("GITHUB_REF") == f"refs/heads/{store.default_branch()}"
+        judgement = settle.settle_task(store, tx, [alone], alone, Terms(by="ci", write=False, waive=landed))
     judgement = replace(judgement, reason=f"{judgement.reason} {detail}".strip())
     append_to("GITHUB_STEP_SUMMARY", summary.attempt(judgement, shard, shards, trigger.pull_request is not None))
     return judgement

@@ -77,6 +77,8 @@ def verify(door: Door, base: str | None) -> None:
         say(*(f"{door.store.root.name}/{path}: {problem}." for path, problem in found.problems.items()))
         if found.ok:
             say(f"History is intact since {short(found.base)}: {count(found.added, 'event')} added, none changed.")
+            if found.reverted:
+                say(f"A revert took out {count(found.reverted, 'ticket event')} with the work.")
         else:
             say(f"Take edited or deleted events back from {short(found.base)}, and drop the unbacked ones.")
 

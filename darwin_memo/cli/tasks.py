@@ -2,7 +2,9 @@
 
 import math
 import os
+import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -16,6 +18,7 @@ from darwin_memo.actions.tickets import Caller
 from darwin_memo.actions.views import TicketView
 from darwin_memo.cli.door import ABSTAINED, PATH, Door, command, say
 from darwin_memo.cli.tables import table
+from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 from darwin_memo.text import one_line
 
@@ -23,7 +26,9 @@ _SHOWN_CASES = 10
 ticket_option = click.option("--ticket", metavar="ID", help="The ticket, if not the current one.")
 task_option = click.option("--task", "name", metavar="NAME", help="The name that the query was given.")
 rejected_option = click.option("--rejected", is_flag=True, help="The work was not accepted: blame only, no credit.")
-waive_option = click.option("--waive", is_flag=True, help="Accept broken cases that head's own tests pass or drop.")
+waive_option = click.option(
+    "--waive", is_flag=True, help="Accept broken cases that head's own tests pass or drop, also after settling."
+)
 
 
 @click.group()
@@ -133,7 +138,10 @@ def _evaluate(
         terms=Terms(accepted=not rejected, waive=waive, write=not no_settle),
         overrides=evaluating.Overrides(python=interpreter, setup=setup, timeout=timeout),
     )
-    show_judgement(door, judgement)
+    again = ["task", "evaluate", "--ticket", short(judgement.tickets[0])]
+    if no_settle:
+        again = ["settle", os.path.relpath(judgement.report or "."), *["--rejected"] * rejected]
+    show_judgement(door, judgement, again)
 
 
 @command("settle")
@@ -142,7 +150,8 @@ def _evaluate(
 @waive_option
 def settle(door: Door, reports: tuple[Path, ...], rejected: bool, waive: bool) -> None:
     """Settle one task from its reports: files, folders or artifacts."""
-    show_judgement(door, settle_files(door.store, reports, Terms(accepted=not rejected, waive=waive)))
+    judgement = settle_files(door.store, reports, Terms(accepted=not rejected, waive=waive))
+    show_judgement(door, judgement, ["settle", *map(str, reports)])
 
 
 @command("settle-ci")
@@ -168,16 +177,20 @@ def _settle_ci(
     show_judgement(door, settle_ci(door.store, ticket, base_xml, head_xml, terms, head=head, run=run))
 
 
-def show_judgement(door: Door, judgement: Judgement) -> None:
-    door.show(judgement, _describe)
+def show_judgement(door: Door, judgement: Judgement, again: Sequence[str] = ()) -> None:
+    """`again` is the command that waives this task when it is given --waive."""
+    store = () if door.place is None else ("--store", str(door.place))
+    waiver = shlex.join(["darwin-memo", *again, *store, "--waive"]) if again else None
+    door.show(judgement, lambda each: _describe(each, waiver))
     if judgement.result == "abstained":
         sys.exit(ABSTAINED)
 
 
-def _describe(judgement: Judgement) -> None:
+def _describe(judgement: Judgement, waiver: str | None) -> None:
     span = f"task {judgement.task} ({short(judgement.base)} to {short(judgement.head)})"
     if judgement.result == "abstained":
-        say(f"Abstained on {span}. {judgement.reason}", "The ticket stays pending, and no energy moved.")
+        stands = "Its settlement stands" if judgement.amends else "The ticket stays pending"
+        say(f"Abstained on {span}. {judgement.reason}", f"{stands}, and no energy moved.")
     else:
         say(f"{judgement.result.capitalize()} {span}. {judgement.reason}")
     left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]
@@ -193,7 +206,8 @@ def _describe(judgement: Judgement) -> None:
             for each in judgement.lessons
         )
         table(("id", "share", "change", "energy", "lesson"), rows)
-    if judgement.waivable and judgement.result == "evaluated":
-        say(f"\nHead's own tests pass or drop {len(judgement.waivable)} broken cases. If meant, add --waive.")
+    if judgement.waivable and waiver:
+        broken = count(len(judgement.waivable), "broken case")
+        say(f"\nHead's own tests pass or drop {broken}. If that was meant, take the blame off with:", f"  {waiver}")
     if judgement.report:
         say(f"\nReport and logs: {os.path.relpath(os.path.dirname(judgement.report))}")

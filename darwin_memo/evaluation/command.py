@@ -45,6 +45,6 @@ class CommandSide(Side):
         if not (reports := self._reports()):
             raise Abstain(f"{what} wrote no report at {evaluation.junit} (exit code {code}).", last_words(self.log))
         try:
-            return read_junit(reports)
+            return read_junit(reports, self.checkout.top)
         except MemoError as error:
             raise Abstain(f"On {self.name}: {str(error).replace(f'{self.checkout.folder}/', '')}") from None

@@ -1,109 +1,143 @@
-"""Reads JUnit XML, in the dialects that real runners write."""
+"""Gives the cases of JUnit reports ids that keep them apart, and that are the same on base and head."""
 
-import io
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
+from darwin_memo.errors import Abstain
+from darwin_memo.evaluation.junit_xml import JUNIT_LIMIT, Result, read_results, worst
+from darwin_memo.evaluation.observation import Observation
 
-from darwin_memo import text
-from darwin_memo.errors import Abstain, MemoError
-from darwin_memo.evaluation.observation import Observation, Outcome
+__all__ = ["JUNIT_LIMIT", "read_junit", "read_sides"]
 
-JUNIT_LIMIT = 32 << 20
-DEPTH_LIMIT = 100
-_WORST_FIRST: tuple[Outcome, ...] = ("error", "failed", "flaky", "xfailed", "skipped", "passed")
-_BY_CHILD: dict[str, Outcome] = {
-    "error": "error",
-    "rerunError": "error",
-    "failure": "failed",
-    "rerunFailure": "failed",
-    "flakyError": "flaky",
-    "flakyFailure": "flaky",
-    "skipped": "skipped",
-}
-_BY_STATUS: dict[str, Outcome] = {
-    **dict.fromkeys(("notrun", "disabled", "skipped"), "skipped"),
-    **dict.fromkeys(("fail", "failed", "failure"), "failed"),
-    "error": "error",
-}
-_DECLARATION = re.compile(r"\A\s*<\?xml[^>]*\?>")
-_DECLARED_ENCODING = re.compile(rb"\A\s*<\?xml[^>]*encoding=[\"']([\w-]+)")
-# Runners copy terminal colours into their reports, which XML forbids.
-_FORBIDDEN = re.compile(
-    r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0*(?:[0-8bcef]|1[0-9a-f])|0*(?:[0-8]|1[124-9]|2\d|3[01]));", re.I
+_TIMESTAMP = re.compile(
+    r"[-_ @]*(?<!\d)(?:20\d\d-?[01]\d-?[0-3]\d[T_ -]?[0-2]\d[:.-]?[0-5]\d[:.-]?[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+    r"|1[5-9]\d{8}(?:\d{3})?)(?!\d)"
 )
+_ABSOLUTE_FILE = re.compile(r"(?:/|[A-Za-z]:[\\/]|file://).*\.\w+")
 
 
-def read_junit(paths: Sequence[Path]) -> Observation:
-    """Repeated ids fold, and the worst result wins: a retried failure is not a pass."""
-    cases: dict[str, Outcome] = {}
-    for path in paths:
-        for case, outcome in read_cases(path):
-            cases[case] = min(outcome, cases.get(case, outcome), key=_WORST_FIRST.index)
-    if not cases:
+def read_junit(paths: Sequence[Path], checkout: Path | None = None) -> Observation:
+    """Repeats of a case fold, and the worst result wins: a retried failure is not a pass.
+
+    For a run in a `checkout`, the other side is not at hand, so every id says in which suite and file it is.
+    """
+    if checkout is None:
+        return read_sides(paths)[0]
+    inside = re.compile(rf"(?:file://)?(?:{re.escape(str(checkout.resolve()))}|{re.escape(str(checkout))})/?")
+    results = [
+        _reworded(each, lambda said: inside.sub("", said))._replace(name=each.name and inside.sub("", each.name))
+        for each in _undated(_read(paths))
+    ]
+    return _observed(results, _long_id)
+
+
+def read_sides(*sides: Sequence[Path]) -> list[Observation]:
+    """Reports made anywhere. An id says where its case is if any side has that name in another place too."""
+    runs = [_read(paths) for paths in sides]
+    steady = set.intersection(*({suite for each in run for suite in each.suites} for run in runs))
+    runs = [_undated(run, steady) for run in runs]
+    tails = _tails(runs)
+    runs = [[_reworded(each, lambda said: tails.get(said, said)) for each in run] for run in runs]
+    twins = _twins(runs)
+
+    def identify(case: Result) -> str:
+        return _long_id(case) if _short_id(case) in twins else _short_id(case)
+
+    observations = [_observed(run, identify) for run in runs]
+    cases = [each for run in runs for each in run if each.name is not None]
+    for run, seen in zip(runs, observations, strict=True):
+        erred = {each.suites for each in run if each.name is None}
+        for case in cases if erred else ():
+            if any(case.suites[:depth] in erred for depth in range(1, len(case.suites) + 1)):
+                seen.cases.setdefault(identify(case), "error")
+    return observations
+
+
+def _read(paths: Sequence[Path]) -> list[Result]:
+    results = [each for path in paths for each in read_results(path)]
+    if not results:
         raise Abstain(f"{', '.join(path.name for path in paths[:3])} holds no test case. Check the test command.")
-    return Observation(cases=cases, collected=list(cases))
+    return results
 
 
-def read_cases(path: Path) -> list[tuple[str, Outcome]]:
-    """One entry for each `testcase` element."""
-    source = _source(path)
-    if not source.strip():
-        raise Abstain(f"{path.name} is empty: the run wrote no results.")
-    cases = []
-    open_elements: list[Element] = []
-    try:
-        for event, element in iterparse(io.StringIO(source), events=("start", "end")):
-            if event == "start":
-                if not open_elements and _tag(element) not in ("testsuites", "testsuite"):
-                    raise MemoError(f"{path.name} is not a JUnit report: it starts with <{_tag(element)[:40]}>.")
-                open_elements.append(element)
-                if len(open_elements) > DEPTH_LIMIT:
-                    raise MemoError(f"{path.name} is nested deeper than the limit of {DEPTH_LIMIT}.")
-                continue
-            open_elements.pop()
-            if _tag(element) == "testcase":
-                cases.append((_case_id(element, open_elements[-1], path), _outcome(element)))
-                element.clear()
-    except DefusedXmlException:
-        raise MemoError(f"{path.name} declares XML entities, which no JUnit report needs.") from None
-    except ParseError as error:
-        raise Abstain(f"{path.name} is truncated or not XML ({error}). The run may have been cut short.") from None
-    return cases
+def _undated(results: list[Result], steady: Collection[str] = ()) -> list[Result]:
+    """Some runners put the time of the run into a suite's name. A `steady` name holds a date for another reason."""
+    return [
+        each._replace(suites=tuple(name if name in steady else _TIMESTAMP.sub("", name) for name in each.suites))
+        for each in results
+    ]
 
 
-def _source(path: Path) -> str:
-    data = text.read_bytes(path, JUNIT_LIMIT)
-    try:
-        source = text.decode(data)
-    except ValueError:
-        declared = _DECLARED_ENCODING.match(data)
-        try:
-            source = data.decode(declared[1].decode() if declared else "utf-8", errors="replace")
-        except LookupError:
-            raise MemoError(f"{path.name} declares an encoding that is not known. Save it as UTF-8.") from None
-    return _FORBIDDEN.sub("", _DECLARATION.sub("", source))
+def _observed(results: list[Result], identify: Callable[[Result], str]) -> Observation:
+    seen = Observation()
+    for each in results:
+        if each.name is None:
+            seen.unloaded[_joined(_places(each)) or "(unnamed suite)"] = "error"
+        else:
+            case = identify(each)
+            seen.cases[case] = worst(each.outcome, seen.cases.get(case, each.outcome))
+    seen.collected = list(seen.cases)
+    return seen
 
 
-def _tag(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
+def _reworded(result: Result, reword: Callable[[str], str]) -> Result:
+    suites = tuple(map(reword, result.suites))
+    return result._replace(suites=suites, file=reword(result.file), group=reword(result.group))
 
 
-def _case_id(case: Element, suite: Element, path: Path) -> str:
-    name = case.get("name", "").strip()
-    group = (case.get("classname") or case.get("class") or case.get("file") or "").strip()
-    if not name and not group and not len(case):
-        raise Abstain(f"{path.name} holds a nameless case without a result: the run ended early.")
-    return "::".join(filter(None, (group or suite.get("name", "").strip(), name))) or "(unnamed)"
+def _joined(parts: Iterable[str | None]) -> str:
+    return "::".join(filter(None, parts))
 
 
-def _outcome(case: Element) -> Outcome:
-    outcomes = [_BY_STATUS.get(case.get("status", "").lower(), "passed")]
-    for child in case:
-        expected = _tag(child) == "skipped" and child.get("type", "").lower() in ("pytest.xfail", "xfail")
-        outcomes.append("xfailed" if expected else _BY_CHILD.get(_tag(child), "passed"))
-    return min(outcomes, key=_WORST_FIRST.index)
+def _short_id(case: Result) -> str:
+    return _joined((case.group or "".join(case.suites[-1:]), case.name)) or "(unnamed)"
+
+
+def _long_id(case: Result) -> str:
+    return _joined((*_places(case), case.name)) or "(unnamed)"
+
+
+def _places(case: Result) -> list[str]:
+    """Without what says nothing: pytest's one suite, a file that the class spells out, and repeats."""
+    module = case.file.rpartition(".")[0].replace("/", ".")
+    file = "" if case.file.endswith(".py") and f"{case.group}.".startswith(f"{module}.") else case.file
+    places = dict.fromkeys((*(suite for suite in case.suites if suite != "pytest"), file, case.group))
+    # Or else the case `c` of `a::b` would be the case `b::c` of `a`.
+    return [f"[{place}]" if "::" in place else place for place in places]
+
+
+def _twins(runs: list[list[Result]]) -> set[str]:
+    """A suite that one side alone has may be the other side's under another name, such as a shard's."""
+    lasting = set.intersection(*({each.suites for each in run} for run in runs))
+    places: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
+    suites: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for side, run in enumerate(runs):
+        for case in (each for each in run if each.name is not None):
+            places[side, _short_id(case)].add(_long_id(case))
+            suites[_short_id(case)].add(case.suites)
+    moved = {case for case, found in suites.items() if len(found) > 1 and found <= lasting}
+    return moved | {case for (_, case), found in places.items() if len(found) > 1}
+
+
+def _tails(runs: list[list[Result]]) -> dict[str, str]:
+    """Each side had a checkout of its own, so of a full path only the end that tells it from its namesakes is kept."""
+    namesakes: defaultdict[str, list[dict[str, list[str]]]] = defaultdict(lambda: [{} for _ in runs])
+    for side, run in enumerate(runs):
+        said = {each for result in run for each in (*result.suites, result.file, result.group)}
+        for path in filter(_ABSOLUTE_FILE.fullmatch, said):
+            parts = re.split(r"[\\/]", path)
+            namesakes[parts[-1]][side][path] = parts
+    tails: dict[str, str] = {}
+    for sides in namesakes.values():
+        depth = 1
+        while any(_ends(each, depth) < _ends(each, 0) for each in sides):
+            depth += 1
+        tails |= {path: "/".join(parts[-depth:]) for each in sides for path, parts in each.items()}
+    return tails
+
+
+def _ends(paths: dict[str, list[str]], depth: int) -> int:
+    """How many of the paths differ in their last parts. A depth of 0 takes them whole."""
+    return len({tuple(parts[-depth:]) for parts in paths.values()})

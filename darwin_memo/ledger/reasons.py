@@ -168,10 +168,13 @@ def _settled(step: Step, record: r.Settlement) -> str:
     elif entry.weight == 0:
         terms.append("spared since it was only served and its record is within chance")
     if record.waived.count:
-        terms.append(f"{record.waived.count} waived")
+        terms.append(
+            f"{record.waived.count} waived{' afterwards, in place of its first settlement' * bool(record.amends)}"
+        )
     if not record.accepted:
         terms.append("not accepted, so no credit")
     if entry.rest:
         terms.append(f"no upkeep for {count(entry.rest, 'tick')}")
     outcome = " and ".join(found) or "fixed and broke nothing"
-    return f"Task {record.task} {outcome} at {short(record.head)}, reported by {record.by}: {', '.join(terms)}."
+    said = f"Task {record.task} {outcome} at {short(record.head)}, reported by {record.by}: {', '.join(terms)}."
+    return said if record.could_break is None else f"{said} {count(record.could_break, 'case')} could have broken."

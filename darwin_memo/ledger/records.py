@@ -155,6 +155,10 @@ class Settlement(Stamped, frozen=True, kw_only=True):
     reproduced: Cases = Cases()
     # The files that the task changed, if they are few.
     changed: tuple[str, ...] = ()
+    # The cases that passed on base. Absent where the writer or its reports did not count them.
+    could_break: Count | None = None
+    # The settlement that this one waives afterwards. The fold needs only their order: the same seq, a smaller id.
+    amends: Id | None = None
 
 
 class Merge(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import TypedDict, TypeVar, cast
 
 from darwin_memo.errors import MemoError, Missing
@@ -11,7 +12,7 @@ from darwin_memo.ledger.records import FORMAT, Forgetting, Lesson, Record, short
 from darwin_memo.ledger.state import Account, State, Step, TicketState
 from darwin_memo.ledger.upkeep import accrue, upkeep_step
 from darwin_memo.ledger.wording import same_capitals, twin_key
-from darwin_memo.store import codec, scan
+from darwin_memo.store import codec, database, scan
 from darwin_memo.store.cache import Cache, twin_hash
 from darwin_memo.store.config import Config
 
@@ -84,6 +85,18 @@ class Transaction:
     def abandon(self) -> None:
         """End without writing anything, as a dry run does."""
         self.abandoned = True
+
+    @contextmanager
+    def before(self, record: Record) -> Iterator["Transaction"]:
+        """For reading: the store as the fold has it just before a record."""
+        query = "SELECT body FROM records WHERE (seq, id) < (?, ?) AND id NOT IN void"
+        with closing(database.in_memory()) as db:
+            past = Cache(db)
+            for (body,) in self.db.execute(query, (record.seq, record.id)):
+                earlier = codec.decoder.decode(body)
+                past.put(codec.path_of(earlier), earlier, body)
+            past.refold()
+            yield Transaction(past, self.config)
 
     def find(self, identifier: str) -> Record | None:
         row = self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()

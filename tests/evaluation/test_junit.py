@@ -84,6 +84,14 @@ def test_settle_ci_abstains_on_a_cut_report_and_then_settles_once(repo, tmp_path
     assert repo.energy() == pytest.approx(1.457, abs=1e-3)
 
 
+def test_settle_ci_abstains_when_no_case_passes(repo, tmp_path):
+    ticket = repo.memory.query(QUERY).ticket
+    repo.commit({"shop/new.py": ""})
+    (tmp_path / "r.xml").write_text(report(("a", "<error/>"), ("b", "<skipped/>")))
+    result = repo.memory.settle_ci(ticket, tmp_path / "r.xml", tmp_path / "r.xml")
+    assert (result.result, result.reason[:14]) == ("abstained", "No case passes")
+
+
 def test_an_archive_is_bounded_and_never_unpacked(repo, tmp_path, monkeypatch):
     def packed(members):
         content = io.BytesIO()

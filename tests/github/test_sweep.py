@@ -87,6 +87,33 @@ def test_merging_waives_what_was_changed_on_purpose(hub):
     assert hub.changes() == {"billing": [0]}
 
 
+def test_a_push_to_the_default_branch_is_waived_like_a_merge(hub):
+    hub.work("billing", BREAK | {"tests/test_calc.py": TESTS.replace("== 4", "== 6")})
+    said = hub.summary_file(hub.push_main()).read_text()
+    assert "0 broke. 1 case could have broken." in said
+    assert "### Waived, since" in said
+    assert "| +0.00 |" in said
+    hub.sweep()
+    assert hub.changes() == {"billing": [0]}
+
+
+@pytest.mark.parametrize("swept_first", [True, False])
+def test_a_reverted_push_counts_once_even_if_it_comes_back(hub, swept_first):
+    hub.work("billing", BREAK)
+    hub.push_main()
+    commit = hub.tip
+    if swept_first:
+        hub.sweep()
+    for _ in range(2):
+        hub.dev.git("pull", "-q", "--ff-only", "origin", "main")
+        hub.dev.git("revert", "--no-edit", commit)
+        hub.push_main()
+        commit = hub.tip
+        assert [task.result for task in hub.sweep().tasks] == ([] if swept_first else ["settled"])
+        assert hub.changes() == {"billing": [-0.457]}
+        swept_first = True
+
+
 def test_a_change_is_judged_by_its_targets_settings(hub):
     hub.work("billing", FIX)
     hub.dev.configure(economy={"stake": 4}, evaluation={"paths": ["shop"], "shards": 3})

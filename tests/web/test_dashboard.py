@@ -101,6 +101,7 @@ def test_a_run_that_is_no_web_address_is_no_link(page, serve, repo, tmp_path):
         page.goto(served.url.replace(f"token={served.token}", f"/tasks/{ticket}"))
         expect(page.locator(".facts")).to_contain_text(run)
         assert page.locator(".facts a").count() == links
+        expect(page.locator(".verdict")).to_contain_text("1 case could have broken.")
 
 
 def test_the_list_pages_searches_follows_the_store_and_goes_back_in_time(page, serve, repo, tmp_path):

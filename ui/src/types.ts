@@ -82,6 +82,8 @@ export interface Task {
   reason: string | null;
   accepted: boolean | null;
   withheld: number;
+  could_break: number | null;
+  amends: string | null;
   reports: string[];
   changed: string[];
   cases: Record<string, { count: number; ids: string[] }>;

@@ -44,6 +44,8 @@ class Task(Struct, frozen=True, kw_only=True):
     changed: tuple[str, ...] = ()
     cases: dict[str, Cases] = {}
     withheld: int = 0
+    could_break: int | None = None
+    amends: str | None = None
 
 
 def tasks(tx: Transaction) -> list[Task]:
@@ -76,6 +78,8 @@ def _settled(tx: Transaction, record: Settlement) -> Task:
         ),
         reports=record.reports,
         changed=record.changed,
+        could_break=record.could_break,
+        amends=record.amends,
         cases={sort: getattr(record, sort) for sort in _SORTS},
         lessons=[_stake(tx, entry) for entry in record.entries],
     )

@@ -42,8 +42,14 @@ function summary(task: Task): string {
   if (task.status !== "settled")
     return task.reason ?? (task.status === "pending" ? "It waits for its evaluation." : "It moved no energy.");
   const cases = found(task).map(([name]) => `${name} ${count(task.cases[name]?.count ?? 0, "case")}`);
-  const said = cases.length ? `By the base's own tests, it ${cases.join(", ")}.` : "It fixed and broke nothing.";
-  return task.accepted ? said : `${said} It was not accepted, so it earns no credit.`;
+  return [
+    cases.length ? `By the base's own tests, it ${cases.join(", ")}.` : "It fixed and broke nothing.",
+    typeof task.could_break === "number" && `${count(task.could_break, "case")} could have broken.`,
+    task.amends && "It was waived afterwards, in place of its first settlement.",
+    !task.accepted && "It was not accepted, so it earns no credit.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 export function Tasks({ parameters }: { parameters: Parameters }) {
