@@ -1,13 +1,12 @@
 """Stand-ins on loopback: a Solana node whose transactions run in LiteSVM, and Turbo with a gateway."""
 
 import base64
+import hashlib
 import json
 
 from solders.litesvm import LiteSVM
 from solders.transaction import Transaction
 from solders.transaction_metadata import FailedTransactionMetadata
-
-from darwin_memo.anchor.ans104 import item_id
 
 
 class Node:
@@ -91,7 +90,7 @@ class Turbo:
             name = request.path.removeprefix("/raw/")
             return (200, self.payload(name)) if name in self.items else (404, b"")
         assert (request.path, request.headers["Content-Type"]) == ("/v1/tx/solana", "application/octet-stream")
-        name = item_id(request.body)
+        name = base64.urlsafe_b64encode(hashlib.sha256(request.body[2:66]).digest()).rstrip(b"=").decode()
         if name in self.items or self.status != 200:
             return 202 if name in self.items else self.status, b""
         self.items[name] = request.body

@@ -2,9 +2,8 @@
 
 import json
 import re
+import time
 from urllib.parse import urlencode
-
-from darwin_memo.github.finished import days_ago
 
 NAME = "team/shop"
 TOKEN = "token-for-tests"
@@ -82,7 +81,7 @@ class Api:
                 "draft": draft,
                 "head": {"ref": branch, "sha": self._resolve(branch), "repo": source},
                 "base": {"ref": base, "sha": self._resolve(base), "repo": REPOSITORY},
-                "updated_at": days_ago(0),
+                "updated_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
                 "closed_at": None,
                 "merged_at": None,
                 "merge_commit_sha": None,
