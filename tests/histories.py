@@ -83,7 +83,10 @@ def histories(draw):
                         removed=draw(some(LESSONS)),
                         expired=draw(some(TICKETS)),
                         merged=tuple(r.Merge(each, draw(lesson)) for each in draw(some(LESSONS))),
-                        cited=tuple(r.Citation(each, gone=draw(some(["a.py"]))) for each in draw(some(LESSONS))),
+                        cited=tuple(
+                            r.Citation(each, dict.fromkeys(draw(some(["b.py"])), "c.py"), draw(some(["a.py"])))
+                            for each in draw(some(LESSONS))
+                        ),
                         proposed=tuple(r.Proposal(each, draw(some("xyz"))) for each in draw(some(LESSONS))),
                         conflicts=tuple((each, draw(lesson)) for each in draw(some(LESSONS))),
                         reconciled=tuple((each, draw(lesson)) for each in draw(some(LESSONS))),

@@ -1,8 +1,11 @@
+import json
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.parsers import PARSERS, survives
+from tests.parsers import PARSERS, PROSE, RECORDS, ROOT, SIGNER, SUBJECTS, assert_plain
 
 AWKWARD = [
     b"\0",
@@ -27,13 +30,59 @@ EDITS = st.lists(
     st.tuples(st.floats(0, 1), st.integers(0, 12), st.sampled_from(AWKWARD) | st.binary(max_size=4)), max_size=4
 )
 
+RULES = ("Do this:\n- [x] one\n  - two", "1. step\n```py\nx\n```", "> quote", "|a|b|\n|-|-|")
+# What each parser's samples hold, in their order.
+READINGS = {
+    "record": [(each["id"], each["seq"]) for each in map(json.loads, RECORDS)],
+    "config": [(True, ("tests",), 3, "2026-01-01")],
+    "rules": [[(text, "**/*.{py,md}", "src/**") for text in RULES]],
+    "lessons": [[("One.", "a/*"), ("Two.",)], [("One.",)], [("A",)]],
+    "transcript": [[("user", "2023-11-14T22:13", "Hi")], [("user", "2026-01-01T08:00", "Hi")], [("assistant", "2026-01-01T00:00", "Hi")]],
+    "junit": [{"a::b": "failed"}],
+    "report": ["a" * 40],
+    "archive": [["a" * 40]],
+    "export": [(True, 1)],
+    "transaction": [str(SIGNER.pubkey())],
+    "proof": [ROOT],
+    "signer": [SIGNER.pubkey()] * 2,
+    "bundle": [{"0123456789abcdef": "2026-01-01"}],
+    "shares": ["a passphrase"],
+    "usage": [b"[9,0.5]"],
+    "client-settings": [{"servers": {"a": [1, "}"]}}],
+    "pytest-settings": [[["tests"], [], []], [[], ["a", "b"], ["a b"]]],
+    "secrets": ["password=[masked: secret]; token: '[masked: secret]' https://u:[masked: password]@h Bearer [masked: bearer token] --token [masked: secret] [masked: card number]"],
+    "screening": [True, False],
+    "prose": ["Never retry `fetchUser()` after 30 s."],
+    "glob": [True, False],
+    "encoding": [PROSE.decode(), "a\n\x1b", "a"],
+}  # fmt: skip
+# For each parser that refuses: some damage, and the cause that its words must give.
+CAUSES = {
+    "record": (b"<<<<<<< HEAD\n{}", "merge conflict markers"),
+    "config": (b"strict: true\nstrict: false\n", "line 2.*set twice"),
+    "rules": (b"- one\0", "not a text file"),
+    "lessons": (b'{"text": "One."}\n{"text": \n', "line 2.*truncated"),
+    "junit": (b"<html/>", "not a JUnit report.*<html>"),
+    "report": (PARSERS["report"][1][0].replace(b"a" * 40, b"b" * 40), "changed after the evaluation"),
+    "archive": (b"PK", "not a readable zip"),
+    "export": (b"{}", "not an export"),
+    "proof": (b"{}", "missing required field"),
+    "signer": (b"[1, 2]", "64 numbers"),
+    "bundle": (b'{"type": ', "truncated"),
+    "shares": (b"academic acid", "at least 20 words"),
+}
+
 
 @pytest.mark.parametrize("name", PARSERS)
 def test_the_samples_are_valid(name):
     parse, samples = PARSERS[name]
-    assert samples
-    for sample in samples:
-        parse(sample)
+    assert [parse(sample) for sample in samples] == READINGS[name]
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_a_refusal_gives_its_cause(name):
+    data, cause = CAUSES[name]
+    assert re.search(cause, assert_plain(name, data) or "It was read.")
 
 
 @pytest.mark.parametrize("name", PARSERS)
@@ -44,7 +93,7 @@ def test_a_damaged_sample_is_read_or_refused_in_plain_words(name, choice, edits)
     for place, cut, insertion in edits:
         start = int(place * len(data))
         data = data[:start] + insertion + data[start + cut :]
-    survives(name, data)
+    assert_plain(name, data)
 
 
 FINDINGS = [
@@ -58,4 +107,4 @@ FINDINGS = [
 
 @pytest.mark.parametrize(("name", "data"), FINDINGS, ids=range(len(FINDINGS)))
 def test_what_the_fuzzer_found(name, data):
-    survives(name, data)
+    assert_plain(name, data)

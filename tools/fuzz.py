@@ -14,14 +14,14 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 with atheris.instrument_imports(include=["darwin_memo", "yaml", "markdown_it", "wcmatch", "bracex"]):
-    from tests.parsers import PARSERS, survives
+    from tests.parsers import PARSERS, assert_plain
 
 
 def fuzz(name: str, seconds: str, corpus: Path) -> None:
     for number, sample in enumerate(PARSERS[name][1]):
         (corpus / str(number)).write_bytes(sample)
     options = [f"-max_total_time={seconds}", "-timeout=5", f"-artifact_prefix={corpus}/", "-seed=1"]
-    atheris.Setup([sys.argv[0], *options, str(corpus)], lambda data: survives(name, data))
+    atheris.Setup([sys.argv[0], *options, str(corpus)], lambda data: assert_plain(name, data))
     atheris.Fuzz()
 
 

@@ -130,4 +130,5 @@ def test_forgetting_takes_versions_that_its_writer_never_saw():
         lesson(C, 9, replaces=B),
         r.Forgetting(**stamp(900, 3), lessons={A: ""}),
     ]
+    assert set(fold(records[:-1]).accounts) == {A, B, C}
     assert not fold(records).accounts

@@ -47,6 +47,7 @@ def test_the_same_words_for_other_paths_both_stay(repo):
     for path in ("shop/**", "tests/**"):
         repo.memory.add(RETRY, paths=[path])
     assert repo.memory.tick().merged == []
+    assert sorted(each.paths for each in repo.memory.list() if each.text == RETRY) == [("shop/**",), ("tests/**",)]
 
 
 def test_copies_merge_without_pooling_energy_and_restore_is_for_good(repo):

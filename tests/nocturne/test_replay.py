@@ -43,7 +43,7 @@ def test_the_cap_holds_even_where_that_makes_the_batch_smaller(cap, calm):
 def test_the_floor_gives_unsurprising_episodes_a_chance():
     episodes = tasks(50, 0) + tasks(3, -1, "regression")
     assert len(draw(episodes, 20, Limiters(), 1).episodes) == 20
-    assert all(each.score for each in draw(episodes, 20, Limiters(floor=0), 1).episodes)
+    assert [each.kind for each in draw(episodes, 20, Limiters(floor=0, cap=1), 1).episodes] == ["regression"] * 3
 
 
 def test_decay_turns_replay_toward_what_it_has_not_seen():

@@ -1,22 +1,41 @@
 import os
 import shutil
 import time
+from collections import Counter
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from darwin_memo.ledger.fold import fold
+from darwin_memo.ledger.state import State
 from darwin_memo.store import codec, scan, tables, watch
 from darwin_memo.store.folder import Store
 from tests.histories import histories
 from tests.repo import LESSON, Repo
 
+TABLES = [name for name in State.__struct_fields__ if name != "steps"]
 
-@settings(max_examples=60)
-@given(histories(), st.randoms(use_true_random=False), st.sampled_from([2, 5000]), st.sampled_from([1, 99]))
-def test_the_cache_equals_a_cold_fold_however_files_come_and_go(tmp_path_factory, records, random, rewind, visits):
-    root = tmp_path_factory.mktemp("store") / ".darwin-memo"
+
+def test_the_cache_equals_a_cold_fold_however_files_come_and_go(tmp_path_factory):
+    filled, shrunk = Counter(), Counter()
+
+    @settings(max_examples=60)
+    @given(histories(), st.randoms(use_true_random=False), st.sampled_from([2, 5000]), st.sampled_from([1, 99]))
+    def check(records, random, rewind, visits):
+        root = tmp_path_factory.mktemp("store") / ".darwin-memo"
+        for before, after in pairwise(compared_folds(root, records, random, rewind, visits)):
+            filled.update(name for name in TABLES if getattr(after, name))
+            shrunk.update(name for name in TABLES if getattr(before, name).keys() - getattr(after, name).keys())
+
+    check()
+    # Empty tables would be equal whatever the cache did.
+    assert min(filled[name] for name in TABLES) >= 10, filled
+    assert shrunk["cited"] and shrunk["proposed"], shrunk
+
+
+def compared_folds(root, records, random, rewind, visits):
     root.mkdir()
     (root / "config.yaml").write_text("")
     present = {}
@@ -36,10 +55,11 @@ def test_the_cache_equals_a_cold_fold_however_files_come_and_go(tmp_path_factory
                     present[record.id] = record
             cold = fold(present.values())
             with Store(root).transaction() as tx:
-                for name in ("accounts", "tickets", "enrolled", "book"):
-                    assert dict(getattr(tx.state, name)) == getattr(cold, name)
+                for name in TABLES:
+                    assert dict(getattr(tx.state, name)) == getattr(cold, name), name
                 for lesson in cold.accounts:
                     assert tx.steps(lesson) == [step for step in cold.steps if step.lesson == lesson]
+            yield cold
 
 
 def test_a_hand_edit_is_seen_even_with_the_same_size_and_time(repo):
