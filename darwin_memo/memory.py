@@ -189,8 +189,8 @@ class Memory:
     def what_if(self, config: StrPath) -> WhatIf:
         return what_if(self._store, Path(config))
 
-    def doctor(self) -> doctor.Diagnosis:
-        return doctor.diagnose(self._store)
+    def doctor(self, *, evaluate: bool = False) -> doctor.Diagnosis:
+        return doctor.diagnose(self._store, evaluate=evaluate)
 
     def review(self) -> list[LessonView]:
         return inspect.review(self._store)

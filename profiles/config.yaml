@@ -30,6 +30,9 @@ evaluation:
   python: null
   # A shell command run in each side's checkout, inside a fresh virtual environment, such as "pip install -e .".
   setup: {{setup}}
+  # Variables for the tests, wherever they run. Values are literal; a relative PYTHONPATH starts at the root.
+  # For example, env: {DJANGO_SETTINGS_MODULE: tests.settings}
+  {{env}}
   # Seconds that one run may take.
   timeout: 1800
   # How many more times a changed case runs on each side before it counts.

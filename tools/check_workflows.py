@@ -7,18 +7,42 @@ from pathlib import Path
 
 from darwin_memo import Memory
 
+OWN_CI = """
+on: pull_request
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    strategy: {matrix: {postgres: [16, 17]}}
+    env: {DATABASE_URL: "postgres://shop:shop@localhost/shop", DEBUG: true, TOKEN: "${{ secrets.TOKEN }}"}
+    services:
+      redis: {image: redis, ports: [6379/tcp]}
+      postgres:
+        image: postgres:${{ matrix.postgres }}
+        env: {POSTGRES_PASSWORD: shop}
+        ports: ["5432:5432"]
+        options: --health-cmd "pg_isready -U shop" --health-interval 10s
+    steps:
+      - run: sudo apt-get install -y libpq-dev
+      - run: pytest
+"""
 PROJECTS = {
     "pip": ("github-pytest", {"pyproject.toml": '[project]\nname = "shop"\n', ".gitmodules": ""}),
     "uv": ("github-pytest", {"pyproject.toml": "[dependency-groups]\ntest = []\n", "uv.lock": ""}),
     "poetry": ("github-pytest", {"pyproject.toml": "[tool.poetry]\n"}),
     "requirements": ("github-pytest", {"requirements-dev.txt": "pytest\n"}),
     "jest": ("github-junit", {"package.json": '{"devDependencies": {"jest": "*"}}'}),
+    "pnpm": ("github-junit", {"package.json": '{"devDependencies": {"vitest": "*"}}', "pnpm-lock.yaml": ""}),
+    "pdm": ("github-pytest", {"pyproject.toml": '[project]\nname = "shop"\n', "pdm.lock": ""}),
+    "tox": ("github-pytest", {"tox.ini": "[testenv]\ndeps = Django>=5; python_version > '3'\n"}),
+    "siblings": ("github-pytest", {"a b/setup.py": "", "c/pyproject.toml": "[project]\n", "c/uv.lock": ""}),
+    "services": ("github-pytest", {"requirements.txt": "", ".github/workflows/tests.yaml": OWN_CI}),
 }
 
 
 def generate(folder: Path, profile: str, files: dict[str, str]) -> None:
     subprocess.run(["git", "init", "--quiet", "--initial-branch=main", folder], check=True)
     for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(content)
     Memory.init(folder, profile=profile)
 

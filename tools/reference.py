@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from darwin_memo.cli.main import SECTIONS, cli
-from darwin_memo.setup.templates import render
+from darwin_memo.setup.templates import Fragment, render
 from darwin_memo.store.config import Config
 from darwin_memo.store.personal import Personal
 
@@ -52,7 +52,8 @@ def commands() -> Iterator[str]:
 
 def settings() -> Iterator[str]:
     defaults = msgspec.to_builtins(Config())
-    template = render("config.yaml", defaults | defaults["evaluation"] | defaults["economy"]).decode()
+    unwritten = {"env": Fragment("env: {}\n")}  # `init` leaves it out while it is empty.
+    template = render("config.yaml", defaults | defaults["evaluation"] | defaults["economy"] | unwritten).decode()
     yield from ("# Settings", _NOTICE, "## The team's")
     yield "`.darwin-memo/config.yaml`, with every default. `init` fills in the repository, the branch and the tests."
     yield from (f"```yaml\n{template}```", "## Your own")

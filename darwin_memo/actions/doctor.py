@@ -20,8 +20,11 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     findings: list[Finding]
 
 
-def diagnose(store: Store, *, run_programs: bool = True) -> Diagnosis:
-    """Without `run_programs`, neither the project's interpreter nor the model is tried."""
+def diagnose(store: Store, *, run_programs: bool = True, evaluate: bool = False) -> Diagnosis:
+    """Without `run_programs`, neither the project's interpreter nor the model is tried.
+
+    With `evaluate`, the project is installed and tested in a fresh clone, which stands in for its own interpreter.
+    """
     quiet = Store(store.root)  # What it would give notice of is among the findings.
     findings = _attempt("config", "Mend config.yaml. The other checks need it.", partial(_check_config, quiet))
     if _is_well(findings):
@@ -38,12 +41,17 @@ def diagnose(store: Store, *, run_programs: bool = True) -> Diagnosis:
         findings += _attempt("workflow", in_git, partial(surroundings.check_workflows, quiet))
         findings += surroundings.check_clients(quiet)
         findings += _attempt("tests", in_git, partial(surroundings.check_tests, quiet))
-        if run_programs:
+        if run_programs and not evaluate:
             findings += _attempt(
                 "interpreter", "Set evaluation.python in config.yaml.", partial(surroundings.check_interpreter, quiet)
             )
         another = "Choose another with `darwin-memo personal model NAME`, or `none`."
         findings += _attempt("model", another, partial(surroundings.check_model, quiet, run_programs))
+        if evaluate:
+            from darwin_memo.health.rehearsal import check_evaluation
+
+            again = "Mend that, and run `darwin-memo doctor --evaluate` again."
+            findings += _attempt("evaluation", again, partial(check_evaluation, quiet, store.progress))
     return Diagnosis(ok=_is_well(findings), findings=findings)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,13 +10,13 @@ from msgspec import Struct
 from darwin_memo.errors import MemoError
 from darwin_memo.evaluation.discovery import find_tests
 from darwin_memo.evaluation.files import Files
-from darwin_memo.evaluation.installers import detect_install
 from darwin_memo.evaluation.members import PROJECT_FILES, find_root
 from darwin_memo.git import Git
 from darwin_memo.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup import source
+from darwin_memo.setup.plan import Plan, plan_tests, project_files
 from darwin_memo.setup.runners import Runner, guess_runner
-from darwin_memo.setup.templates import Script, render
+from darwin_memo.setup.templates import Fragment, render
 from darwin_memo.store.config import Config, parse_config
 from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.transaction import new_id
@@ -35,7 +36,10 @@ class Choices(Struct, frozen=True, kw_only=True):
 
 
 class Initialised(Struct, frozen=True, kw_only=True):
-    """`files` are relative to the top of the repository."""
+    """`files` are relative to the top of the repository.
+
+    `not_carried_over` is what the project's CI, tox, nox or hatch does for its tests, and our set-up does not.
+    """
 
     store: str
     profile: str
@@ -43,6 +47,7 @@ class Initialised(Struct, frozen=True, kw_only=True):
     files: list[str]
     assumed: list[str]
     next_steps: list[str]
+    not_carried_over: list[str] = []
 
 
 def init(
@@ -63,17 +68,19 @@ def init(
     folder = _project_folder(place, exactly)
     top, root = Git(folder).top, folder / NAME
     files: dict[Path, bytes] = {}
+    plan: Plan | None
     if profile != "local" and (root / "config.yaml").exists() and choices == Choices():
         config = Store.at(folder).config()
         if profile == "github-junit" and not config.evaluation.command:
             raise MemoError(f"First set evaluation.command and evaluation.junit in {root / 'config.yaml'}.")
+        plan = plan_tests(folder, config.evaluation.root, config.evaluation.command)
     else:
-        files[root / "config.yaml"] = _config(folder, profile, choices)
+        files[root / "config.yaml"], plan = _config(folder, profile, choices)
         files |= {root / f".{name}": render(name, {}) for name in ("gitignore", "gitattributes")}
         config = parse_config(files[root / "config.yaml"].decode(), "The options given")
     assumed = _assumptions(config)
-    if profile != "local":
-        files |= _github_files(folder, top, config, install_from, assumed)
+    if plan and profile != "local":
+        files |= _github_files(folder, config, plan, install_from, assumed)
     _check_free(files, top)
     if not dry_run:
         _create(files)
@@ -84,6 +91,7 @@ def init(
         files=[str(path.relative_to(top)) for path in files],
         assumed=assumed,
         next_steps=_next_steps(profile, root, top),
+        not_carried_over=_not_carried_over(config, plan) if plan and profile != "local" else [],
     )
 
 
@@ -97,28 +105,30 @@ def _project_folder(place: Path, exactly: bool) -> Path:
     return folder if exactly else next(projects, top)
 
 
-def _files(folder: Path) -> list[str]:
-    return Git(folder).names("ls-files", "--cached", "--others", "--exclude-standard")
-
-
-def _config(folder: Path, profile: str, choices: Choices) -> bytes:
+def _config(folder: Path, profile: str, choices: Choices) -> tuple[bytes, Plan | None]:
+    """A local store needs no install, so it is made without a plan where the packaging files cannot be read."""
     runner = Runner(choices.test_command or "")
     if profile == "github-junit":
-        guess = guess_runner(folder, _files(folder))
+        guess = guess_runner(folder, project_files(folder))
         runner = guess._replace(command=choices.test_command) if choices.test_command else guess
-    root = "." if runner.paths or choices.test_command else find_root(_files(folder))
+    root = "." if runner.paths or choices.test_command else find_root(project_files(folder))
     git = Git(folder / root)
+    files = Files.on_disk(git.folder, project_files(git.folder))
+    plan = None
+    with suppress(MemoError) if profile == "local" else nullcontext():
+        plan = plan_tests(folder, root, runner.command or None)
     values = {
         "repository": new_id(),
         "default_branch": git.default_branch(),
         "root": root,
-        "paths": choices.test_paths or runner.paths or find_tests(Files.on_disk(git.folder, _files(git.folder))),
+        "paths": choices.test_paths or runner.paths or find_tests(files),
         "command": runner.command or None,
         "junit": choices.junit or runner.junit,
         "setup": choices.setup or runner.setup,
+        "env": plan.install.env if plan and plan.is_python else {},
         "credit_reproductions": choices.credit_reproductions,
     }
-    return render("config.yaml", values)
+    return render("config.yaml", values), plan
 
 
 def _assumptions(config: Config) -> list[str]:
@@ -127,23 +137,25 @@ def _assumptions(config: Config) -> list[str]:
     assumed = [f"Tests{'' if evaluation.root == '.' else f' in {evaluation.root}'}: {tests}"]
     if evaluation.command:
         assumed.append(f"Test command: {evaluation.command} (writing {evaluation.junit})")
+    if evaluation.setup:
+        assumed.append(f"Each side is prepared with: {evaluation.setup}")
+    if evaluation.env:
+        assumed.append(f"Variables for the tests: {', '.join(f'{k}={v}' for k, v in evaluation.env.items())}")
     return [f"Default branch: {config.default_branch or 'detected on each use'}", *assumed]
 
 
+def _not_carried_over(config: Config, plan: Plan) -> list[str]:
+    unset = {name: value for name, value in plan.install.env.items() if name not in config.evaluation.env}
+    notes = [f"config.yaml was kept, and lacks {name}: {value} under evaluation.env" for name, value in unset.items()]
+    return [*(notes if plan.is_python else ()), *plan.install.unread]
+
+
 def _github_files(
-    folder: Path, top: Path, config: Config, install_from: str | None, assumed: list[str]
+    folder: Path, config: Config, plan: Plan, install_from: str | None, assumed: list[str]
 ) -> dict[Path, bytes]:
     """Also adds to what was `assumed`."""
-    root, project = folder / NAME, Path(os.path.normpath(folder / config.evaluation.root))
-    listed = _files(project)
-    install = detect_install(project, top, listed)
-    if config.evaluation.command and not any(name.endswith(".py") and "test" in name for name in listed):
-        commands = ["echo 'Each side is prepared by evaluation.setup in config.yaml.'"]
-    else:
-        assumed.append(f"Python {install.python}, installed with {install.tool}: {'; '.join(install.steps)}")
-        commands = [f"python -m pip install {install.program}"] if install.program else []
-        commands += ["python -m venv .venv", ". .venv/bin/activate", *install.steps]
-        commands += ["python -c 'import pytest' || python -m pip install pytest"]
+    top, root, project = Git(folder).top, folder / NAME, Path(os.path.normpath(folder / config.evaluation.root))
+    assumed += plan.assumptions()
     files = {root / name: render(f"github/{name}", {}) for name in ("README.md", "mcp.example.json")}
     spec = source.check_spec(install_from) if install_from is not None else source.own_git_url()
     if spec is None:
@@ -155,8 +167,11 @@ def _github_files(
         "source": spec,
         "store": str(folder.relative_to(top)),
         "project": str(project.relative_to(top)),
-        "python": install.python,
-        "install": Script(commands),
+        "python": plan.install.python,
+        "node": Fragment(render("github/node.yml", {"node": plan.node}).decode() if plan.node else ""),
+        "install": plan.script,
+        "services": plan.carried.services,
+        "env": plan.carried.env,
         "submodules": "recursive" if (top / ".gitmodules").exists() else False,
     }
     files[top / WORKFLOW_PATH] = render("github/evaluate.yml", values)
@@ -168,6 +183,7 @@ def _next_steps(profile: str, root: Path, top: Path) -> list[str]:
     created = [root] if profile == "local" else [root, top / ".github/workflows"]
     commit = f"git add {shlex.join(map(os.path.relpath, created))} && git commit -m 'Add darwin-memo'"
     steps = [
+        "Try the install and the tests in a fresh clone: darwin-memo doctor --evaluate",
         f"Commit it: {commit}",
         "Give your agent the server: darwin-memo connect claude-code (or cursor, vscode, codex)",
         'Start from your rule files with `darwin-memo import`, or: darwin-memo add "what you learned"',

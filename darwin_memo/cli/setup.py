@@ -28,7 +28,8 @@ def init(door: Door, profile: str, install_from: str | None, dry_run: bool, **ch
 
     def describe(result: setting_up.Initialised) -> None:
         created, then = ("Would create", []) if dry_run else ("Created", result.next_steps)
-        for title, lines in ((created, result.files), ("Assumed", result.assumed), ("Next", then)):
+        missed = ("Not carried over (add by hand what the tests need)", result.not_carried_over)
+        for title, lines in ((created, result.files), ("Assumed", result.assumed), missed, ("Next", then)):
             say(f"{title}:" if lines else None, *(f"  {line}" for line in lines))
 
     place, chosen = door.place or Path.cwd(), setting_up.Choices(**choices)

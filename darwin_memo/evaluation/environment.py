@@ -92,7 +92,7 @@ def _detected(checkout: Checkout, variables: dict[str, str], tools: Path) -> str
     steps = list(install.steps)
     variables["PATH"] += f"{os.pathsep}{tools / 'bin'}"
     if install.program and not shutil.which(install.program, path=variables["PATH"]):
-        fetching = [str(tools / "bin/python"), "-m", "pip", "install", "--quiet", install.program]
+        fetching = [str(tools / "bin/python"), "-m", "pip", "install", "--quiet", *install.program_packages]
         steps = [shlex.join(["python", "-m", "venv", str(tools)]), shlex.join(fetching), *steps]
     return "\n".join(steps)
 

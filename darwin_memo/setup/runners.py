@@ -1,10 +1,14 @@
 """First guesses at the test command of a project that does not use pytest."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from darwin_memo.evaluation.installers.manifest import Manifest, table
+from darwin_memo.git import Git
 from darwin_memo.globs import matcher
+from darwin_memo.setup.node import package, packager
 
 
 class Runner(NamedTuple):
@@ -26,19 +30,28 @@ _BY_FILE = {
     ),
     "composer.json": Runner("vendor/bin/phpunit --log-junit junit.xml", setup="composer install", paths=("tests",)),
 }
-_BY_PACKAGE = {
-    "vitest": Runner("npx vitest run --reporter=junit --outputFile=junit.xml", setup="npm ci", paths=_SCRIPT_TESTS),
-    "jest": Runner(
-        "npx jest --ci --reporters=jest-junit", setup="npm ci && npm install --no-save jest-junit", paths=_SCRIPT_TESTS
-    ),
-}
 _PYTEST = Runner("python -m pytest --continue-on-collection-errors --maxfail=0 --junitxml=junit.xml")
 
 
 def guess_runner(folder: Path, files: Collection[str]) -> Runner:
-    manifest = (folder / "package.json").read_bytes() if (folder / "package.json").is_file() else b""
-    guesses = [runner for name, runner in _BY_FILE.items() if name in files]
-    guesses += [runner for name, runner in _BY_PACKAGE.items() if f'"{name}"'.encode() in manifest]
-    runner = guesses[0] if guesses else _PYTEST
+    guesses = (runner for name, runner in _BY_FILE.items() if name in files)
+    runner = next(guesses, None) or _script_runner(Manifest(folder, Git(folder).top, files)) or _PYTEST
     present = tuple(path for path in runner.paths if any(map(matcher([path]), files)))
     return runner._replace(paths=present or runner.paths)
+
+
+def _script_runner(manifest: Manifest) -> Runner | None:
+    declared = package(manifest)
+    packages = table(declared, "dependencies") | table(declared, "devDependencies")
+    # What the `test` script runs decides, in a project that has both.
+    names = [*re.findall(r"\w+", str(table(declared, "scripts").get("test"))), *sorted(packages, reverse=True)]
+    name = next((name for name in [*names, *declared] if name in ("vitest", "jest")), None)
+    if name is None:
+        return None
+    tool = packager(manifest)
+    if name == "vitest":
+        command, setup = f"{tool.run} vitest run --reporter=junit --outputFile=junit.xml", tool.install
+    else:
+        command = f"{tool.run} jest --ci --reporters=jest-junit"
+        setup = tool.install if "jest-junit" in packages else f"{tool.install} && {tool.add} jest-junit"
+    return Runner(command, setup=setup, paths=_SCRIPT_TESTS)

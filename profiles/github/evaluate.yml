@@ -72,6 +72,8 @@ jobs:
       fail-fast: false
       matrix:
         shard: ${{ fromJSON(needs.plan.outputs.shards) }}
+    {{services}}
+    {{env}}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -86,11 +88,18 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: {{python}}
+      {{node}}
       # Add any system packages or services that the tests need. If this step fails, the evaluation abstains.
       - name: Install the project
         continue-on-error: true
         working-directory: {{project}}
         run: {{install}}
+      # The base's results from an earlier push. The evaluation uses them only if commit, tests and packages match.
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .git/darwin-memo/results
+          key: darwin-memo-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: darwin-memo-${{ matrix.shard }}-
       - name: Evaluate base and head
         env:
           SHARD: ${{ matrix.shard }}

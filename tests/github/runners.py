@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ class Job:
 
     def __init__(self, hub, run, payload, ref):
         self._hub, self._ref = hub, ref
+        self.afterwards = []
         self.temp = Path(tempfile.mkdtemp(dir=hub.folder))
         self.workspace = Repo(self.temp / "workspace")
         self.workspace.path.mkdir()
@@ -68,12 +70,32 @@ def run_in_process(hub, run, payload, ref):
             hub.api.add_artifact(run, f"darwin-memo-1-{shard}", zipped(job.temp / f"report-{shard}"))
 
 
+class Cache:
+    """actions/cache. A run saves under its own ref, and reads that, its base branch and the default branch."""
+
+    def __init__(self):
+        self._entries = {}
+
+    def restore(self, job, folder, key, prefixes):
+        for scope in (job.variables["GITHUB_REF"], f"refs/heads/{job.variables['GITHUB_BASE_REF']}", "refs/heads/main"):
+            newest_first = [name for ref, name in reversed(self._entries) if ref == scope]
+            if matches := [name for prefix in (key, *prefixes) for name in newest_first if name.startswith(prefix)]:
+                shutil.copytree(self._entries[scope, matches[0]], folder, dirs_exist_ok=True)
+                return
+
+    def save(self, job, folder, key):
+        """An entry is never replaced."""
+        if folder.exists() and (entry := (job.variables["GITHUB_REF"], key)) not in self._entries:
+            self._entries[entry] = shutil.copytree(folder, job.temp / "cache")
+
+
 class YamlRunner:
     """Runs every `run` step as written. Each install step really runs once; later jobs get a link to its result."""
 
     def __init__(self, installer_environment):
         self._installer = installer_environment
         self._installed = {}
+        self._cache = Cache()
 
     def __call__(self, hub, run, payload, ref, file="darwin-memo-evaluate.yml"):
         document = yaml.safe_load(hub.remote.git("show", f"{ref}:.github/workflows/{file}"))
@@ -81,6 +103,7 @@ class YamlRunner:
         context = {
             "github.token": TOKEN,
             "github.run_attempt": "1",
+            "github.run_id": run["id"],
             "secrets.DARWIN_MEMO_ANCHOR_KEY != ''": "false",
             "secrets.DARWIN_MEMO_ANCHOR_KEY": "",
             "secrets.DARWIN_MEMO_RPC": "",
@@ -95,7 +118,9 @@ class YamlRunner:
                     context |= {"matrix.shard": shard, "runner.temp": machine.temp}
                     for step in job["steps"]:
                         if _value(step.get("if"), context):
-                            self._step(hub, run, machine, step, document["env"], context)
+                            self._step(hub, run, machine, step, document["env"] | job.get("env", {}), context)
+                    for save in machine.afterwards:
+                        save()
                 for key, value in job.get("outputs", {}).items():
                     context[f"needs.{name}.outputs.{key}"] = _filled(value, context)
 
@@ -106,8 +131,12 @@ class YamlRunner:
             job.check_out()
         elif action == "actions/upload-artifact":
             hub.api.add_artifact(run, _filled(given["name"], context), zipped(Path(_filled(given["path"], context))))
+        elif action == "actions/cache":
+            key, folder = _filled(given["key"], context), job.workspace.path / given["path"]
+            self._cache.restore(job, folder, key, _filled(given["restore-keys"], context).splitlines())
+            job.afterwards.append(lambda: self._cache.save(job, folder, key))
         elif action:
-            assert action == "actions/setup-python"
+            assert action in ("actions/setup-python", "actions/setup-node")
         else:
             made = {"Install darwin-memo": job.temp / "memo", "Install the project": job.workspace.path / ".venv"}.get(step["name"])  # fmt: skip
             if step["name"] in self._installed:

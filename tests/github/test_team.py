@@ -60,5 +60,8 @@ def test_five_parallel_pull_requests_settle_themselves(new_hub, installer_enviro
     assert "The base moved" in hub.summary_file(after_rebase).read_text()
     names = zipfile.ZipFile(io.BytesIO(hub.api.zips[1])).namelist()
     assert sorted(names) == ["base.json", "base.log", "head.json", "head.log", "report.json"]
+    logs = [zipfile.ZipFile(io.BytesIO(archive)).read("base.log") for archive in hub.api.zips.values()]
+    # Only the second push to `repaired` finds its base in the cache: siblings share none, and a rebase moves it.
+    assert [b"were reused" in log for log in logs] == [False] * 5 + [True, False]
     assert hub.api.downloads
     assert not any(request.headers.get("Authorization") for request in hub.api.downloads)

@@ -17,11 +17,12 @@ def steps(repo):
     ("files", "command", "python"),
     [
         ({"uv.lock": "", ".python-version": "3.10.4\n"}, "uv sync", "3.10"),
-        ({"uv.lock": "", "pyproject.toml": PROJECT + '[dependency-groups]\nci = ["pytest"]\n'}, "--group ci", "3.12"),
-        ({"pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.13"\n[tool.poetry.group.test.dependencies]\n'}, "poetry install --with test", "3.13"),
+        ({"uv.lock": "", "pyproject.toml": PROJECT + '[dependency-groups]\nci = ["pytest"]\n'}, "uv sync --inexact --group ci", "3.12"),
+        ({"pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.13"\n[tool.poetry.group.test.dependencies]\n'}, "poetry install --no-root --with test", "3.13"),
         ({"pyproject.toml": PROJECT + 'requires-python = "<3.12"\n[project.optional-dependencies]\ndev = ["pytest"]\ndocs = []\n'}, "--editable '.[dev]'", "3.11"),
+        ({"pdm.lock": ""}, "--quiet pdm 'hishel<2'", "3.12"),
         ({"pyproject.toml": PROJECT + "[dependency-groups]\ntests = []\n"}, "--editable . --group tests", "3.12"),
-        ({"pyproject.toml": None, "requirements.txt": "", "requirements-dev.txt": "pytest"}, "install --requirement requirements.txt --requirement requirements-dev.txt", "3.12"),
+        ({"pyproject.toml": None, "requirements.txt": "", "requirements-dev.txt": "pytest"}, "requirements.txt\npython -m pip install --requirement requirements-dev.txt", "3.12"),
         ({"pyproject.toml": None, "setup.py": 'setup(extras_require={"test": ["pytest"]})'}, "'.[test]'", "3.12"),
     ],
 )  # fmt: skip

@@ -1,94 +1,112 @@
-"""Works out which Python a project wants and how it is installed for its tests."""
+"""Works out which Python a project wants and how it is installed for its tests. Reads files and runs nothing."""
 
-import configparser
+import os
 import re
 import shlex
-import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, NamedTuple
+from posixpath import basename, dirname
+from typing import NamedTuple
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-from darwin_memo import text
 from darwin_memo.errors import MemoError
+from darwin_memo.evaluation.installers import django, hatch, nox, pdm, pip, poetry, tox, uv
+from darwin_memo.evaluation.installers.manifest import Manifest
+from darwin_memo.evaluation.installers.needs import Needs, flagged
+from darwin_memo.evaluation.installers.python import choose_python
 
-_PYTHONS = ("3.12", "3.13", "3.11", "3.14", "3.10", "3.9", "3.8")
-_TEST_NAMES = ("test", "tests", "testing")
-_REQUIREMENTS = re.compile(r"(requirements/|tests?/)?[^/]*requirements[^/]*\.txt|requirements/[^/]+\.txt")
+
+class Installer(NamedTuple):
+    name: str
+    program: str | None
+    fits: Callable[[Manifest], bool]
+    steps: Callable[[Manifest, Needs], list[str]]
+
+
+# The first that fits is used.
+INSTALLERS = (
+    Installer("uv", "uv", uv.fits, uv.steps),
+    Installer("Poetry", "poetry", poetry.fits, poetry.steps),
+    Installer("PDM", "pdm", pdm.fits, pdm.steps),
+    Installer("pip", None, pip.fits, pip.steps),
+)
+# These make environments of their own, so they are read and not run.
+DECLARERS = (tox.read, nox.read, hatch.read)
+
+_MARKS = ("pyproject.toml", "setup.py", "requirements.txt")
+_ASIDE = re.compile(
+    r"(^|/)(\.|tests?/|testing/|docs?/|example|sample|demo|bench|template|fixture|_?vendor|third_party|node_modules)|\{\{"
+)
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 
 
 class Install(NamedTuple):
-    """`steps` install the project into the active virtual environment. They need `program` on the PATH."""
+    """`steps` install the project, editable, into the active virtual environment. They need `program` on the PATH.
+
+    The tests need `env` wherever they run. `unread` says what the project declares that is in neither.
+    """
 
     tool: str
     python: str
     program: str | None
     steps: list[str]
+    env: dict[str, str] = {}  # noqa: RUF012
+    unread: tuple[str, ...] = ()
+
+    @property
+    def program_packages(self) -> list[str]:
+        """What pip needs to provide `program`. PDM 2.29 allows hishel 2, and crashes with it."""
+        return [self.program, *(["hishel<2"] if self.program == "pdm" else [])] if self.program else []
 
 
-def _read(path: Path) -> str:
-    return text.read_text(path, 4 << 20) if path.is_file() else ""
+def detect_install(folder: Path, top: Path, files: Collection[str], also: Needs | None = None) -> Install:
+    """`files` are relative to `folder`. `also` is what the project's own CI asks for."""
+    manifest, also = Manifest(folder, top, files), also or Needs()
+    nested = [] if uv.workspace(manifest) else _nested(manifest)
+    leading = nested[0] if nested and not manifest.is_project else manifest
+    python = choose_python(leading, also.pythons or _declared(leading, choose_python(leading)).pythons)
+    needs = _declared(manifest, python) + also
+    projects = [(manifest, needs), *((each, _declared(each, python)) for each in nested)]
+    if not (nested or _installer(manifest).steps(manifest, needs)):
+        projects += [(each, Needs()) for each in manifest.above() if {*_MARKS} & {*each.files}][:1]
+    installers = [_installer(each) for each, _ in projects]
+    main = next((each for each in installers if each.program), INSTALLERS[-1])
+    steps = _siblings_first(manifest, [each for each in nested if not _installer(each).program])
+    for (project, own), installer in zip(projects, installers, strict=True):
+        place = shlex.quote(f"./{os.path.relpath(project.folder, folder)}")
+        commands = (main if installer is main else INSTALLERS[-1]).steps(project, own)
+        steps += commands if project is manifest else [f"(cd {place} && {command})" for command in commands]
+    if extra := django.read(manifest, needs):
+        steps += extra.steps("uv pip install" if main.program == "uv" else "python -m pip install")
+        needs = extra + needs
+    unread = [*needs.unread, *(note for _, own in projects[1:] for note in own.unread)]
+    return Install(main.name, python, main.program, steps, needs.env, tuple(dict.fromkeys(unread)))
 
 
-def detect_install(folder: Path, top: Path, files: Collection[str]) -> Install:
+def _installer(manifest: Manifest) -> Installer:
+    return next(each for each in INSTALLERS if each.fits(manifest))
+
+
+def _declared(manifest: Manifest, python: str) -> Needs:
     try:
-        pyproject = tomllib.loads(_read(folder / "pyproject.toml"))
-    except tomllib.TOMLDecodeError as error:
-        raise MemoError(f"{folder / 'pyproject.toml'} is not valid TOML: {error}.") from None
-    project, tools = pyproject.get("project", {}), pyproject.get("tool", {})
-    poetry = tools.get("poetry")
-    wanted = project.get("requires-python") or (poetry or {}).get("dependencies", {}).get("python")
-    python = _python(folder, top, str(wanted or ""))
-    extra = _for_tests(project.get("optional-dependencies") or (poetry or {}).get("extras") or _old_extras(folder))
-    group = _for_tests(pyproject.get("dependency-groups", {}))
-
-    if any((each / "uv.lock").is_file() for each in (folder, top)) or "uv" in tools:
-        sync = ["uv", "sync", "--inexact", "--all-packages", *(("--extra", extra) if extra else ())]
-        sync += ["--group", group] if group else []
-        return Install("uv", python, "uv", [f'UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV" {shlex.join(sync)}'])
-
-    commands = []
-    if poetry is not None or "poetry.lock" in files:
-        group = _for_tests((poetry or {}).get("group", {})) or group
-        install = ["poetry", "install", *(("--extras", extra) if extra else ()), *(("--with", group) if group else ())]
-        return Install("Poetry", python, "poetry", [shlex.join(install)])
-    packaged = project or "build-system" in pyproject or "setup.py" in files
-    arguments = ["--editable", f".[{extra}]" if extra else "."] if packaged else []
-    arguments += ["--group", group] if group else []
-    listed = sorted(filter(_REQUIREMENTS.fullmatch, files))
-    chosen = [name for name in ("requirements.txt", "requirements/base.txt") if name in files]
-    with_pytest = [name for name in listed if "pytest" in _read(folder / name).lower()]
-    chosen += sorted(with_pytest, key=lambda name: "test" not in name)[:1]
-    arguments += [word for name in dict.fromkeys(chosen) for word in ("--requirement", name)]
-    commands += ["python -m pip install --upgrade pip"] if group else []
-    commands += [shlex.join(["python", "-m", "pip", "install", *arguments])] if arguments else []
-    return Install("pip", python, None, commands)
+        return next(filter(None, (read(manifest, python) for read in DECLARERS)), Needs())
+    except MemoError as error:
+        return Needs(unread=[str(error).rstrip(".")])
 
 
-def _for_tests(sets: Mapping[str, Any]) -> str | None:
-    """The extra or group that the tests need: one named for them, else the smallest that holds pytest."""
-    holding = sorted((name for name in sets if "pytest" in str(sets[name])), key=lambda name: len(str(sets[name])))
-    return next((name for name in (*_TEST_NAMES, *holding) if name in sets), None)
+def _nested(manifest: Manifest) -> list[Manifest]:
+    """The projects in subfolders: those with tests, and where this folder is no project, their libraries too."""
+    folders = {dirname(path) for path in manifest.files if basename(path) in _MARKS and not _ASIDE.search(path)} - {""}
+    outermost = sorted(name for name in folders if not any(name.startswith(f"{other}/") for other in folders))
+    below = (manifest.below(name) for name in outermost if f"{name}/__init__.py" not in manifest.files)
+    return [
+        each
+        for each in below
+        if any(map(_TEST_FILE.search, each.files)) or (each.is_project and not manifest.is_project)
+    ]
 
 
-def _old_extras(folder: Path) -> dict[str, str]:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        parser.read_string(_read(folder / "setup.cfg"))
-        return dict(parser["options.extras_require"])
-    except (KeyError, configparser.Error):
-        declared = _read(folder / "setup.py").partition("extras_require")[2]
-        return dict(re.findall(r"""["']([\w-]+)["']\s*:\s*(\[[^\]]*\]|\w+)""", declared))
-
-
-def _python(folder: Path, top: Path, wanted: str) -> str:
-    """The pinned version, else that of `.venv`, else a current one that the project allows."""
-    for path in (folder / ".python-version", top / ".python-version", folder / ".venv/pyvenv.cfg"):
-        if found := re.search(r"^(?:version(?:_info)? = |cpython[-@])?(3\.\d+)", _read(path), re.MULTILINE):
-            return found[1]
-    try:
-        allowed = SpecifierSet(re.sub(r"~(3\.\d+)$", r"==\1.*", wanted).replace("^", ">="))
-    except InvalidSpecifier:
-        allowed = SpecifierSet()
-    return next((version for version in _PYTHONS if f"{version}.99" in allowed), _PYTHONS[0])
+def _siblings_first(manifest: Manifest, nested: list[Manifest]) -> list[str]:
+    """Otherwise pip would look on the index for a sibling that another one depends on."""
+    projects = [each for each in (manifest, *nested) if pip.is_installable(each)]
+    paths = [f"./{os.path.relpath(each.folder, manifest.folder)}" for each in projects]
+    return Needs(installs=[["--no-deps", *flagged("--editable", paths)]]).steps() if len(paths) > 1 else []

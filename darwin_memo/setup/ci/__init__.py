@@ -1,0 +1,1 @@
+"""Reads what a project's own GitHub workflows say about running its tests."""

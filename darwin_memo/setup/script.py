@@ -1,0 +1,24 @@
+"""The shell script of the evaluate workflow's install step."""
+
+import shlex
+
+from darwin_memo.evaluation.installers import Install
+from darwin_memo.setup.templates import Script
+
+
+def install_script(install: Install | None, packages: list[str]) -> Script:
+    """Leaves the project and pytest in `.venv`. Without an `install`, the project is not Python's."""
+    lines = Script()
+    if packages:
+        lines += ["sudo apt-get update", f"sudo apt-get install --yes {shlex.join(dict.fromkeys(packages))}"]
+    if install is None:
+        return Script([*lines, "echo 'Each side is prepared by evaluation.setup in config.yaml.'"])
+    lines += ["python -m venv .venv", ". .venv/bin/activate"]
+    if program := install.program:
+        # In an environment of its own, so that its dependencies do not meet the project's.
+        lines += [
+            "python -m venv .venv/tools",
+            f".venv/tools/bin/python -m pip install --quiet {shlex.join(install.program_packages)}",
+            f"ln -sf ../tools/bin/{program} .venv/bin/{program}",
+        ]
+    return Script([*lines, *install.steps, "python -c 'import pytest' || python -m pip install pytest"])
