@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from darwin_memo.errors import MemoError
-from darwin_memo.version import __version__
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.version import __version__
 
 if TYPE_CHECKING:
     from darwin_memo.memory import Memory
@@ -12,7 +12,7 @@ __all__ = ["MemoError", "Memory", "__version__"]
 
 
 def __getattr__(name: str) -> object:
-    # Loaded on demand, so that a command pays only for the actions it uses.
+    # Loaded on demand, so that a command pays only for what it uses.
     if name == "Memory":
         from darwin_memo.memory import Memory
 

@@ -5,11 +5,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from darwin_memo import git, text
-from darwin_memo.errors import MemoError
-from darwin_memo.evaluation.process import run_logged
-from darwin_memo.intake.screening import suspicion
-from darwin_memo.intake.secrets import mask
+from darwin_memo.base import git, text
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.process import run_logged
+from darwin_memo.base.screening import suspicion
+from darwin_memo.base.secrets import mask
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
 

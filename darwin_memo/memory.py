@@ -1,42 +1,32 @@
-"""The Python door: the same actions as the command line, with an operator's rights."""
+"""The Python interface: all that the command line does, with an operator's rights."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from darwin_memo.actions import (
-    add,
-    amend,
-    capture,
-    curate,
-    doctor,
-    embed,
-    evaluate,
-    forget,
-    history,
-    init,
-    inspect,
-    query,
-    search,
-    tick,
-    tickets,
-)
-from darwin_memo.actions.add import Added
-from darwin_memo.actions.connect import Connected, connect
-from darwin_memo.actions.imports import Imported, import_files
-from darwin_memo.actions.render import DEFAULT_BYTES, Rendered, render
-from darwin_memo.actions.report import Report, WhatIf, report, what_if
-from darwin_memo.actions.reports import settle_files
-from darwin_memo.actions.search import Found
-from darwin_memo.actions.settle import Judgement, Terms
-from darwin_memo.actions.settle_ci import settle_ci
-from darwin_memo.actions.tickets import Caller
-from darwin_memo.actions.trial import Design, Tried, trial
-from darwin_memo.actions.views import LessonView, TicketView
-from darwin_memo.intake.drafts import draft
+from darwin_memo.agents.connect import Connected, connect
+from darwin_memo.history import browse, capture
+from darwin_memo.history.notes import Note
+from darwin_memo.lessons import add, curate, forget, inspect, search
+from darwin_memo.lessons.add import Added
+from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.imports import Imported, import_files
+from darwin_memo.lessons.render import DEFAULT_BYTES, Rendered, render
+from darwin_memo.lessons.search import Found
+from darwin_memo.lessons.views import LessonView, TicketView
+from darwin_memo.search import embed
+from darwin_memo.setup import init
+from darwin_memo.setup.doctor import checkup
 from darwin_memo.store.folder import Notify, Store, ignore
-from darwin_memo.store.notes import Note
+from darwin_memo.tasks import amend, evaluate, query, tickets
+from darwin_memo.tasks.settle import Judgement, Terms
+from darwin_memo.tasks.settle_files import settle_files
+from darwin_memo.tasks.settle_junit import settle_ci
+from darwin_memo.tasks.tickets import Caller
+from darwin_memo.tick import run as tick
+from darwin_memo.trials.report import Report, WhatIf, report, what_if
+from darwin_memo.trials.trial import Design, Tried, trial
 
 StrPath = str | os.PathLike[str]
 
@@ -189,8 +179,8 @@ class Memory:
     def what_if(self, config: StrPath) -> WhatIf:
         return what_if(self._store, Path(config))
 
-    def doctor(self, *, evaluate: bool = False) -> doctor.Diagnosis:
-        return doctor.diagnose(self._store, evaluate=evaluate)
+    def doctor(self, *, evaluate: bool = False) -> checkup.Diagnosis:
+        return checkup.diagnose(self._store, evaluate=evaluate)
 
     def review(self) -> list[LessonView]:
         return inspect.review(self._store)
@@ -252,14 +242,14 @@ class History:
 
     def search(
         self, text: str, limit: int = 10, *, since: str | None = None, until: str | None = None
-    ) -> list[history.Hit]:
-        return history.search(self._store, text, since=since, until=until, limit=limit)
+    ) -> list[browse.Hit]:
+        return browse.search(self._store, text, since=since, until=until, limit=limit)
 
-    def day(self, date: str) -> history.Day:
-        return history.day(self._store, date)
+    def day(self, date: str) -> browse.Day:
+        return browse.day(self._store, date)
 
-    def show(self, id: str) -> history.Shown:
-        return history.show(self._store, id)
+    def show(self, id: str) -> browse.Shown:
+        return browse.show(self._store, id)
 
     def note(self, text: str) -> Note:
         return capture.note(self._store, text)

@@ -15,23 +15,24 @@ from pathlib import Path
 import msgspec
 from solders.keypair import Keypair
 
-from darwin_memo import MemoError, globs, text
-from darwin_memo.actions.anchoring import proofs
-from darwin_memo.actions.board.board import board
-from darwin_memo.actions.board.exports import opened_export
-from darwin_memo.anchor import memo, shares
+from darwin_memo import MemoError
+from darwin_memo.agents import jsonc
+from darwin_memo.anchor import memo, proofs, shares
 from darwin_memo.anchor.bundle import parse_bundle
-from darwin_memo.evaluation import archive, junit, report, settings
-from darwin_memo.evidence.usage import read_usage
+from darwin_memo.base import globs, screening, secrets, text
+from darwin_memo.history import transcripts
 from darwin_memo.history.corrections import correction
-from darwin_memo.intake import files, screening, secrets, transcripts
 from darwin_memo.ledger import hashing, reasons
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.fold import fold
-from darwin_memo.nocturne.relation import Claim, relate
-from darwin_memo.recall.passages import passages
-from darwin_memo.setup import jsonc
+from darwin_memo.lessons.compare.relation import Claim, relate
+from darwin_memo.lessons.importers import files
+from darwin_memo.search.passages import passages
 from darwin_memo.store import codec, config
+from darwin_memo.tasks.evaluation import archive, junit, report, settings
+from darwin_memo.trials.usage import read_usage
+from darwin_memo.web.views.board import board
+from darwin_memo.web.views.exports import opened_export
 
 STORE = Path(__file__).parent / "store/format-1"
 RECORDS = [content for path in sorted((STORE / "store").rglob("*.json")) if (content := path.read_bytes())]

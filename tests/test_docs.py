@@ -17,8 +17,8 @@ from darwin_memo.cli.main import cli
 from darwin_memo.store.config import Config, parse_config
 from tests.anchor.conftest import PASSPHRASE, node
 from tests.browser import dashboard
-from tests.evidence.test_trial import history
 from tests.repo import ROOT, SHOP, Repo
+from tests.trials.test_trial import history
 from tools.peer import write_peer_store
 from tools.reference import pages
 

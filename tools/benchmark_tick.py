@@ -9,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 from statistics import mean
 
-from darwin_memo.nocturne.episodes import Episode
-from darwin_memo.nocturne.replay import Limiters, draw
+from darwin_memo.learn.episodes import Episode
+from darwin_memo.learn.replay import Limiters, draw
 from tools.scratch import scratch_memory
 
 

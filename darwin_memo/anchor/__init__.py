@@ -1,1 +1,1 @@
-"""Anchoring: receipts, Solana, Arweave and keys. `receipts` and `keyring` need no extra."""
+"""Anchoring the store's hash in public, and checking it. `receipts` and `latest` need no extra."""

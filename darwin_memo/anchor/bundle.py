@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from darwin_memo.anchor.vault import seal, unseal
-from darwin_memo.bounds import decode_json
-from darwin_memo.errors import MemoError
+from darwin_memo.base.bounds import decode_json
+from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import FORMAT, Forgetting, Id
 from darwin_memo.store.codec import check_format
 from darwin_memo.store.transaction import Transaction

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
 
 _SECONDS = 30
 _REPLY_LIMIT = 256 << 20

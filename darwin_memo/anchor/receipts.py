@@ -28,12 +28,6 @@ class Changes(Struct, kw_only=True):
         return bool(self.added or self.forgotten or self.edited or self.altered or self.dropped)
 
 
-def public_id(store: Store) -> str:
-    """The same in every clone, and says nothing about the repository."""
-    name = store.config().repository or min((store.git.ask("rev-list", "--max-parents=0", "HEAD") or "-").split())
-    return hashing.digest(["anchor", name])[:16]
-
-
 def record_count(tree: Tree) -> int:
     return sum(leaf != hashing.receipt_leaf(identifier) for identifier, leaf in tree.items())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from shamir_mnemonic import MnemonicError, combine_mnemonics, generate_mnemonics
 
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
 
 MOST_SHARES = 16
 

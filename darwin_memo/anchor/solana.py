@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from darwin_memo.anchor import memo
 from darwin_memo.anchor.endpoints import Endpoint, Unreachable
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Network
 
 T = TypeVar("T")

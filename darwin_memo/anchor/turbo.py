@@ -1,8 +1,8 @@
 """Uploads to Arweave through Turbo, and downloads from a gateway."""
 
 from darwin_memo.anchor.endpoints import Endpoint
-from darwin_memo.errors import MemoError
-from darwin_memo.text import one_line
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import one_line
 
 # A little under Turbo's 105 KiB.
 FREE_SIZE = 100 << 10

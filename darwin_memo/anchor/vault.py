@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from solders.keypair import Keypair
 
-from darwin_memo.anchor.keyring import Keyring
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
+from darwin_memo.store.keyring import Keyring
 
 COST = 17
 SHORTEST_PASSPHRASE = 12

@@ -69,7 +69,7 @@ def _work(name: str, options: list[str], data: bytes, pipe: int) -> None:
 
         import msgspec
 
-        from darwin_memo.actions.agent_hook import EVENTS, Event
+        from darwin_memo.agents.hooks import EVENTS, Event
         from darwin_memo.store.folder import Store
 
         if name not in EVENTS:

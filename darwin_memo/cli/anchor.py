@@ -6,13 +6,13 @@ from typing import Any, get_args
 
 import click
 
-from darwin_memo.actions.anchoring import require_extra
+from darwin_memo.anchor.extra import require_extra
+from darwin_memo.base.text import one_line
 from darwin_memo.cli.anchor_keys import keypair_option, keys, passphrase
-from darwin_memo.cli.door import ABSTAINED, PATH, REFUSED, Door, as_json, command, say
+from darwin_memo.cli.context import ABSTAINED, PATH, REFUSED, Context, as_json, command, say
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Network, short
 from darwin_memo.store.writes import replace_file
-from darwin_memo.text import one_line
 
 _rpc_option = click.option("--rpc", metavar="URL", help="A Solana endpoint. The default is $DARWIN_MEMO_RPC.")
 _signer_option = click.option("--signer", metavar="ADDRESS", help="Who must have signed, as you know from elsewhere.")
@@ -30,15 +30,15 @@ _signer_option = click.option("--signer", metavar="ADDRESS", help="Who must have
 )
 @_rpc_option
 @keypair_option
-def anchor(door: Door, **options: Any) -> None:
+def anchor(context: Context, **options: Any) -> None:
     """Post the store's hash on Solana, so that anyone can check it."""
     require_extra()
     if click.get_current_context().invoked_subcommand:
         return
-    from darwin_memo.actions.anchoring import post
+    from darwin_memo.anchor import post
     from darwin_memo.anchor.turbo import FREE_SIZE
 
-    done = post.anchor(door.store, post.Options(**options), passphrase)
+    done = post.anchor(context.store, post.Options(**options), passphrase)
     cost = f"{done.lamports:,} lamports ({done.lamports / 1e9:.6f} SOL)"
     outcome = {
         "planned": f"Would anchor on {done.network} for {cost}. Nothing was written.",
@@ -54,7 +54,7 @@ def anchor(door: Door, **options: Any) -> None:
         f"Destroyed {count(done.keys_destroyed, 'key')} of forgotten lessons." if done.keys_destroyed else None,
         "That is an earlier run's root, and the store has changed since. Anchor again." if done.outdated else None,
     )
-    door.show(done, lambda _: say(*lines, outcome))
+    context.show(done, lambda _: say(*lines, outcome))
     if done.result == "unconfirmed":
         sys.exit(ABSTAINED)
 
@@ -67,11 +67,11 @@ anchor.add_command(keys)
 @_rpc_option
 @_signer_option
 @click.option("--since", metavar="ANCHOR", help="Let pass what happened before this anchor.")
-def _verify(door: Door, **options: Any) -> None:
+def _verify(context: Context, **options: Any) -> None:
     """Check the store against the chain. Exits with 3 if the chain cannot say."""
-    from darwin_memo.actions.anchoring.audit import verify
+    from darwin_memo.anchor.check import verify
 
-    found = verify(door.store, **options)
+    found = verify(context.store, **options)
     verdict = {
         "verified": f"Verified: {count(found.anchors, 'anchor')} on {found.network}, signed by {found.signer}.",
         "mismatch": "The store does not match what was anchored.",
@@ -81,7 +81,7 @@ def _verify(door: Door, **options: Any) -> None:
     }[found.result]
     since = f"Since the last anchor: {count(found.added, 'record')} added, {len(found.forgotten)} forgotten."
     edited = (f"Lesson {each} was edited by hand." for each in found.edited)
-    door.show(found, lambda _: say(verdict, *found.problems, since, *edited))
+    context.show(found, lambda _: say(verdict, *found.problems, since, *edited))
     if not found.ok:
         sys.exit(REFUSED if found.result in ("mismatch", "behind") else ABSTAINED)
 
@@ -89,14 +89,14 @@ def _verify(door: Door, **options: Any) -> None:
 @command("prove", anchor)
 @click.argument("record", metavar="ID")
 @click.option("--out", type=PATH, metavar="FILE", help="Write to a file instead of stdout.")
-def _prove(door: Door, record: str, out: Path | None) -> None:
+def _prove(context: Context, record: str, out: Path | None) -> None:
     """Give a proof that a record was anchored. It holds the record's text."""
-    from darwin_memo.actions.anchoring.proofs import prove
+    from darwin_memo.anchor.proofs import prove
 
-    proof = prove(door.store, record)
+    proof = prove(context.store, record)
     if out:
         replace_file(out, as_json(proof))
-    door.show(
+    context.show(
         proof,
         lambda _: (
             say(f"Check it with: darwin-memo anchor check {out}") if out else click.echo(as_json(proof), nl=False)
@@ -107,9 +107,9 @@ def _prove(door: Door, record: str, out: Path | None) -> None:
 @command("check", anchor)
 @click.argument("file", type=PATH)
 @_signer_option
-def _check(door: Door, file: Path, signer: str | None) -> None:
+def _check(context: Context, file: Path, signer: str | None) -> None:
     """Check a proof, without a store or a network."""
-    from darwin_memo.actions.anchoring.proofs import check
+    from darwin_memo.anchor.proofs import check
 
     found = check(file, signer)
     what = f"{'The forgetting of' if found.forgotten else 'Record'} {short(found.id)}"
@@ -117,22 +117,22 @@ def _check(door: Door, file: Path, signer: str | None) -> None:
         f"{what} is under the root {found.root}, which {found.signer} signed.",
         f"The chain says when: {found.signature}",
     )
-    door.show(found, lambda _: say(*lines))
+    context.show(found, lambda _: say(*lines))
 
 
 @command("restore", anchor)
 @click.argument("item", metavar="[BUNDLE]", required=False)
 @click.option("--gateway", metavar="URL", help="An Arweave gateway. The default is $DARWIN_MEMO_GATEWAY.")
 @click.option("--dry-run", is_flag=True, help="Read the lessons, and add none.")
-def _restore(door: Door, item: str | None, gateway: str | None, dry_run: bool) -> None:
+def _restore(context: Context, item: str | None, gateway: str | None, dry_run: bool) -> None:
     """Read lessons back from a bundle (the last one), and add those that are missing."""
-    from darwin_memo.actions.anchoring.restore import restore
+    from darwin_memo.anchor.restore import restore
 
-    done = restore(door.store, passphrase, item, gateway=gateway, dry_run=dry_run)
+    done = restore(context.store, passphrase, item, gateway=gateway, dry_run=dry_run)
     new = set(done.restored)
     lines = (f"{'+' if each.id in new else ' '} {short(each.id)}  {one_line(each.text, 90)}" for each in done.lessons)
     rest = f"{len(done.forgotten)} forgotten, {len(done.unreadable)} without a key that opens them"
-    door.show(
+    context.show(
         done,
         lambda _: say(
             *lines,

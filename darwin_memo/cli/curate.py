@@ -4,21 +4,21 @@ import sys
 
 import click
 
-from darwin_memo.actions import curate
-from darwin_memo.actions import forget as forgetting
-from darwin_memo.actions.views import LessonView
-from darwin_memo.cli.door import Door, command, say
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import one_line
+from darwin_memo.cli.context import Context, command, say
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, Action, short
-from darwin_memo.text import one_line
+from darwin_memo.lessons import curate
+from darwin_memo.lessons import forget as forgetting
+from darwin_memo.lessons.views import LessonView
 
 
 def _decision(action: Action, done: str, summary: str) -> click.Command:
     @command(action, help=summary)
     @click.argument("lesson", metavar="ID")
     @click.option("--note", metavar="TEXT", help="Why. It is committed, and shown by `why`.")
-    def decide(door: Door, lesson: str, note: str | None) -> None:
+    def decide(context: Context, lesson: str, note: str | None) -> None:
         def describe(view: LessonView) -> None:
             back = f"Bring it back with: darwin-memo restore {short(view.id)}"
             say(
@@ -26,7 +26,7 @@ def _decision(action: Action, done: str, summary: str) -> click.Command:
                 back if view.status == "removed" and not view.draft else view.reason,
             )
 
-        door.show(curate.decide(door.store, action, lesson, note), describe)
+        context.show(curate.decide(context.store, action, lesson, note), describe)
 
     return decide
 
@@ -49,7 +49,7 @@ reject = _decision("reject", "Rejected", "Turn down a held lesson.")
 @click.option("--kind", type=click.Choice(KINDS))
 @click.option("--path", "paths", metavar="GLOB", multiple=True, help="The new paths; '' clears them. Repeatable.")
 def edit(
-    door: Door,
+    context: Context,
     lesson: str,
     text: str | None,
     text_option: str | None,
@@ -59,29 +59,29 @@ def edit(
 ) -> None:
     """Write a new version of a lesson. It inherits the balance."""
     wording = text_option if text is None else text
-    version = curate.edit(door.store, lesson, wording, when=when, kind=kind, paths=paths or None)
+    version = curate.edit(context.store, lesson, wording, when=when, kind=kind, paths=paths or None)
     held = version.reason if version.status == "held" else None
-    door.show(version, lambda new: say(f"The new version is {short(new.id)}, with energy {new.energy:.2f}.", held))
+    context.show(version, lambda new: say(f"The new version is {short(new.id)}, with energy {new.energy:.2f}.", held))
 
 
 @command("forget")
 @click.argument("lesson", metavar="ID")
 @click.option("--yes", is_flag=True, help="Do not ask.")
-def forget(door: Door, lesson: str, yes: bool) -> None:
+def forget(context: Context, lesson: str, yes: bool) -> None:
     """Erase a lesson, its versions and its copies. Not reversible."""
     if not yes:
-        family = forgetting.would_forget(door.store, lesson)
+        family = forgetting.would_forget(context.store, lesson)
         if not sys.stdin.isatty():
             raise MemoError(
                 f"This would erase {count(len(family) or 1, 'lesson')} for good. Add --yes, or use `remove`."
             )
         for member in family:
-            door.notice(f"  {short(member.id)}  {member.status:<10}  {one_line(member.text, 80)}")
+            context.notice(f"  {short(member.id)}  {member.status:<10}  {one_line(member.text, 80)}")
         click.confirm(f"Erase {count(len(family) or 1, 'lesson')} for good?", abort=True, err=True)
-    result = forgetting.forget(door.store, lesson)
-    traces = [
+    result = forgetting.forget(context.store, lesson)
+    leftovers = [
         f"  {each.kind} {each.id if each.kind == 'file' else short(each.id)}: {each.advice}" for each in result.derived
     ]
     keys = f", and destroyed {count(result.keys_destroyed, 'bundle key')}" if result.keys_destroyed else ""
     erased = f"Erased {', '.join(map(short, result.forgotten))}{keys}."
-    door.show(result, lambda done: say(erased, "Derived from it:" if traces else None, *traces, done.notice))
+    context.show(result, lambda done: say(erased, "Derived from it:" if leftovers else None, *leftovers, done.notice))

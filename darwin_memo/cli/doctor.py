@@ -4,17 +4,17 @@ import sys
 
 import click
 
-from darwin_memo.actions.doctor import Diagnosis, diagnose
-from darwin_memo.cli.door import REFUSED, Door, command, say
+from darwin_memo.cli.context import REFUSED, Context, command, say
 from darwin_memo.ledger.reasons import count
+from darwin_memo.setup.doctor.checkup import Diagnosis, diagnose
 
 
 @command("doctor")
 @click.option("--evaluate", is_flag=True, help="Also install the project and run its tests, in a fresh clone of HEAD.")
-def doctor(door: Door, evaluate: bool) -> None:
+def doctor(context: Context, evaluate: bool) -> None:
     """Check the store and its set-up, and say why it is not learning."""
-    diagnosis = diagnose(door.store, evaluate=evaluate)
-    door.show(diagnosis, _describe)
+    diagnosis = diagnose(context.store, evaluate=evaluate)
+    context.show(diagnosis, _describe)
     if not diagnosis.ok:
         sys.exit(REFUSED)
 

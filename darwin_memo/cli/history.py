@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from darwin_memo.actions import capture, history
-from darwin_memo.cli.door import PATH, Door, command, say
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
+from darwin_memo.cli.context import PATH, Context, command, say
+from darwin_memo.history import browse, capture
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 from darwin_memo.store.personal import set_personal
@@ -23,30 +23,30 @@ def _moment(at: str) -> str:
 
 
 @command("on", group)
-def on(door: Door) -> None:
+def on(context: Context) -> None:
     """Let Claude Code's hooks capture conversations in this clone."""
-    set_personal(door.store, "capture", "true")
+    set_personal(context.store, "capture", "true")
     later = "Capture is on, through the hooks of `connect claude-code`. For earlier conversations: history ingest"
-    door.show({"capture": True}, lambda _: say(later))
+    context.show({"capture": True}, lambda _: say(later))
 
 
 @command("off", group)
-def off(door: Door) -> None:
+def off(context: Context) -> None:
     """Stop capturing conversations."""
-    set_personal(door.store, "capture", "false")
-    door.show({"capture": False}, lambda _: say("Capture is off. To erase what is kept: history forget --all"))
+    set_personal(context.store, "capture", "false")
+    context.show({"capture": False}, lambda _: say("Capture is off. To erase what is kept: history forget --all"))
 
 
 @command("ingest", group)
 @click.argument("paths", metavar="[FILE]...", nargs=-1, type=PATH)
-def ingest(door: Door, paths: tuple[Path, ...]) -> None:
+def ingest(context: Context, paths: tuple[Path, ...]) -> None:
     """Read transcripts; with no FILE, this project's from Claude Code and Codex."""
 
     def describe(done: capture.Ingested) -> None:
         rest = f" {done.known:,} known already, {count(done.skipped, 'other line')} skipped."
         say(f"Added {count(done.added, 'message')} from {count(done.files, 'transcript')}.{rest}")
 
-    door.show(capture.ingest(door.store, paths), describe)
+    context.show(capture.ingest(context.store, paths), describe)
 
 
 @command("search", group)
@@ -54,23 +54,23 @@ def ingest(door: Door, paths: tuple[Path, ...]) -> None:
 @click.option("--since", metavar="DATE", help="The first day, in UTC.")
 @click.option("--until", metavar="DATE", help="The last day.")
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
-def search(door: Door, text: str, since: str | None, until: str | None, limit: int) -> None:
+def search(context: Context, text: str, since: str | None, until: str | None, limit: int) -> None:
     """Find messages and notes by words and meaning."""
 
-    def describe(hits: list[history.Hit]) -> None:
+    def describe(hits: list[browse.Hit]) -> None:
         for hit in hits:
             say(f"{short(hit.id)}  {_moment(hit.at)}  {hit.role}", f"          {hit.excerpt}")
         say("See one in its sitting with: darwin-memo history show ID" if hits else "Nothing in the history matches.")
 
-    door.show(history.search(door.store, text, since=since, until=until, limit=limit), describe, under="messages")
+    context.show(browse.search(context.store, text, since=since, until=until, limit=limit), describe, under="messages")
 
 
 @command("day", group)
 @click.argument("date")
-def day(door: Door, date: str) -> None:
+def day(context: Context, date: str) -> None:
     """List the sittings and notes of a day: 2026-03-31, today or yesterday."""
 
-    def describe(found: history.Day) -> None:
+    def describe(found: browse.Day) -> None:
         say(found.digest.text + "\n" if found.digest else None)
         for each in found.sittings:
             span = f"{each.start[11:16]} to {each.end[11:16]}"
@@ -78,15 +78,15 @@ def day(door: Door, date: str) -> None:
         say(*(f"{short(note.id)}  {note.at[11:16]}  note: {note.text}" for note in found.notes))
         say(None if found.sittings or found.notes else f"The history has nothing for {found.day} (UTC).")
 
-    door.show(history.day(door.store, date), describe)
+    context.show(browse.day(context.store, date), describe)
 
 
 @command("show", group)
 @click.argument("identifier", metavar="ID")
-def show(door: Door, identifier: str) -> None:
+def show(context: Context, identifier: str) -> None:
     """Print a sitting or a conversation, or the summary of a period such as 2026-W14."""
 
-    def describe(shown: history.Shown) -> None:
+    def describe(shown: browse.Shown) -> None:
         say(shown.digest.text if shown.digest else None)
         sitting = None
         for each in shown.messages:
@@ -96,25 +96,27 @@ def show(door: Door, identifier: str) -> None:
                 f"\n{short(each.id)}  {_moment(each.at)}  {each.role}", *(f"  {line}" for line in each.text.split("\n"))
             )
 
-    door.show(history.show(door.store, identifier), describe)
+    context.show(browse.show(context.store, identifier), describe)
 
 
 @command("note", group)
 @click.argument("text")
-def note(door: Door, text: str) -> None:
+def note(context: Context, text: str) -> None:
     """Keep a note. A tick drafts a lesson from notes that repeat."""
-    door.show(capture.note(door.store, text), lambda kept: say(f"Noted as {short(kept.id)}, on this machine only."))
+    context.show(
+        capture.note(context.store, text), lambda kept: say(f"Noted as {short(kept.id)}, on this machine only.")
+    )
 
 
 @command("digest", group)
-def digest(door: Door) -> None:
+def digest(context: Context) -> None:
     """Summarise conversations, days, weeks, months and years with your llm_command."""
 
     def describe(done: capture.Digested) -> None:
         say(*(f"Summarised the {each.level} {each.period}." for each in done.made))
         say(f"{done.pending:,} more to make: run this again." if done.pending else "Every summary is up to date.")
 
-    door.show(capture.digest(door.store), describe)
+    context.show(capture.digest(context.store), describe)
 
 
 @command("forget", group)
@@ -122,11 +124,11 @@ def digest(door: Door) -> None:
 @click.option("--day", "date", metavar="DATE", help="Everything from one day.")
 @click.option("--all", "everything", is_flag=True, help="The whole history.")
 @click.option("--yes", is_flag=True, help="Do not ask before erasing the whole history.")
-def forget(door: Door, identifier: str | None, date: str | None, everything: bool, yes: bool) -> None:
+def forget(context: Context, identifier: str | None, date: str | None, everything: bool, yes: bool) -> None:
     """Erase a message, note, sitting or conversation. Not reversible."""
     if everything and not yes:
         if not sys.stdin.isatty():
             raise MemoError("This would erase the whole history for good. Add --yes.")
         click.confirm("Erase the whole history for good?", abort=True, err=True)
-    erased = capture.forget(door.store, identifier, day=date, everything=everything)
-    door.show(erased, lambda done: say(f"Erased {count(done.messages, 'message')}. {done.notice}"))
+    erased = capture.forget(context.store, identifier, day=date, everything=everything)
+    context.show(erased, lambda done: say(f"Erased {count(done.messages, 'message')}. {done.notice}"))

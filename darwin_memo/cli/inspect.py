@@ -5,42 +5,42 @@ from pathlib import Path
 
 import click
 
-from darwin_memo.actions import inspect
-from darwin_memo.actions.views import LessonView
-from darwin_memo.cli.door import PATH, Door, as_json, command, say
+from darwin_memo.base.text import unhidden
+from darwin_memo.cli.context import PATH, Context, as_json, command, say
 from darwin_memo.cli.tables import lesson_table, table
 from darwin_memo.ledger.reasons import count, day
 from darwin_memo.ledger.records import short
+from darwin_memo.lessons import inspect
+from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.writes import replace_file
-from darwin_memo.text import unhidden
 
 
 @command("list")
 @click.option("--all", "everything", is_flag=True, help="Held, removed, merged and superseded lessons too.")
-def list_(door: Door, everything: bool) -> None:
+def list_(context: Context, everything: bool) -> None:
     """List the active lessons, with their energy and ticks left."""
     empty = 'No active lesson. Add one with: darwin-memo add "what you learned"'
-    lessons = inspect.list_lessons(door.store, everything=everything)
-    door.show(lessons, lambda listed: lesson_table(listed, empty), under="lessons")
+    lessons = inspect.list_lessons(context.store, everything=everything)
+    context.show(lessons, lambda listed: lesson_table(listed, empty), under="lessons")
 
 
 @command("review")
-def review(door: Door) -> None:
+def review(context: Context) -> None:
     """List the lessons that wait for a person's decision."""
 
     def describe(lessons: list[LessonView]) -> None:
         for lesson in lessons:
             choices = "approve or reject" if lesson.status == "held" else "confirm, refute, edit or remove"
             reason = " ".join(flag.reason for flag in lesson.flags) or lesson.reason
-            served = [lesson.text, *(f"{name}: {each}" for name, each in _context(lesson).items() if each)]
+            served = [lesson.text, *(f"{name}: {each}" for name, each in _details(lesson).items() if each)]
             say(f"{short(lesson.id)}  " + unhidden("\n".join(served)).replace("\n", "\n        | "))
             say(f"          {reason} You can {choices} it.")
         say(None if lessons else "Nothing waits for review.")
 
-    door.show(inspect.review(door.store), describe, under="lessons")
+    context.show(inspect.review(context.store), describe, under="lessons")
 
 
-def _context(lesson: LessonView) -> dict[str, str | None]:
+def _details(lesson: LessonView) -> dict[str, str | None]:
     replaces = short(lesson.replaces) if lesson.replaces and lesson.status == "held" else None
     origin = ", ".join(filter(None, (lesson.origin, lesson.source)))
     return {"When": lesson.when, "Paths": ", ".join(lesson.paths), "From": origin, "Replaces": replaces}
@@ -48,9 +48,9 @@ def _context(lesson: LessonView) -> dict[str, str | None]:
 
 @command("why")
 @click.argument("lesson", metavar="ID")
-def why(door: Door, lesson: str) -> None:
+def why(context: Context, lesson: str) -> None:
     """Say why a lesson stays or went, with every change of its energy."""
-    door.show(inspect.why(door.store, lesson), _describe_why)
+    context.show(inspect.why(context.store, lesson), _describe_why)
 
 
 def _describe_why(lesson: inspect.Why) -> None:
@@ -89,7 +89,7 @@ def _describe_why(lesson: inspect.Why) -> None:
 
 
 @command("stats")
-def stats(door: Door) -> None:
+def stats(context: Context) -> None:
     """Count lessons, tickets, tasks and ticks, and print the store's hash."""
 
     def describe(found: inspect.Stats) -> None:
@@ -104,27 +104,27 @@ def stats(door: Door) -> None:
             f"Hash     {found.hash} ({count(found.records, 'record')})",
         )
 
-    door.show(inspect.stats(door.store), describe)
+    context.show(inspect.stats(context.store), describe)
 
 
 @command("export")
 @click.option("--out", type=PATH, metavar="FILE", help="Write to a file instead of stdout.")
 @click.option("--html", is_flag=False, flag_value="-", metavar="[FILE]", help="The dashboard as one page, not JSON.")
-def export(door: Door, out: Path | None, html: str | None) -> None:
+def export(context: Context, out: Path | None, html: str | None) -> None:
     """Write the whole store as one JSON document, or one web page."""
     if html:
-        from darwin_memo.actions.board.exports import Place
         from darwin_memo.web.page import standalone_page
+        from darwin_memo.web.views.exports import Place
 
         # With --json, stdout is taken.
-        named = Path("darwin-memo.html") if door.as_json or sys.stdout.isatty() else None
+        named = Path("darwin-memo.html") if context.as_json or sys.stdout.isatty() else None
         out = Path(html) if html != "-" else out or named
-        content, records = standalone_page(Place.of(door.store)), inspect.stats(door.store).records
+        content, records = standalone_page(Place.of(context.store)), inspect.stats(context.store).records
     else:
-        document = inspect.export(door.store)
+        document = inspect.export(context.store)
         content, records = as_json(document), document.stats.records
     if out is None:
         click.echo(content, nl=False)
         return
     replace_file(out, content)
-    door.show({"out": str(out), "records": records}, lambda _: say(f"Wrote {count(records, 'record')} to {out}."))
+    context.show({"out": str(out), "records": records}, lambda _: say(f"Wrote {count(records, 'record')} to {out}."))

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from darwin_memo.actions import add as adding
-from darwin_memo.cli.door import PATH, Door, command, say
-from darwin_memo.intake.drafts import draft
-from darwin_memo.intake.secrets import MASK
+from darwin_memo.base.secrets import MASK
+from darwin_memo.base.text import one_line
+from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, ORIGINS, short
-from darwin_memo.text import one_line
+from darwin_memo.lessons import add as adding
+from darwin_memo.lessons.draft import draft
 
 
 @command("add")
@@ -22,9 +22,9 @@ from darwin_memo.text import one_line
 @click.option("--source", metavar="TEXT", help="Where it was learned.")
 @click.option("--origin", type=click.Choice(ORIGINS), default="user", help="Who wrote it. External text is held.")
 @click.option("--replaces", metavar="ID", help="The lesson that this one corrects.")
-def add(door: Door, text: str, replaces: str | None, **fields: Any) -> None:
+def add(context: Context, text: str, replaces: str | None, **fields: Any) -> None:
     """Add a lesson. A duplicate returns the existing one."""
-    door.show(adding.add(door.store, draft(text, **fields), replaces), _describe)
+    context.show(adding.add(context.store, draft(text, **fields), replaces), _describe)
 
 
 def _describe(lesson: adding.Added) -> None:
@@ -43,17 +43,17 @@ def _describe(lesson: adding.Added) -> None:
 @click.argument("files", type=PATH, nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Show the lessons that would be added.")
 @click.option("--external", is_flag=True, help="The files are from outside the team: hold every lesson for review.")
-def import_(door: Door, files: tuple[Path, ...], dry_run: bool, external: bool) -> None:
+def import_(context: Context, files: tuple[Path, ...], dry_run: bool, external: bool) -> None:
     """Add the lessons in rule files, notes, JSON Lines or another store.
 
     Without FILES, it reads every rule file in the project: AGENTS.md, CLAUDE.md, Cursor's and Copilot's.
     """
-    from darwin_memo.actions.imports import Imported, import_files
+    from darwin_memo.lessons.imports import Imported, import_files
 
     def describe(result: Imported) -> None:
         for lesson in result.preview:
-            context = "; ".join(filter(None, (lesson.source, lesson.when, ", ".join(lesson.paths))))
-            say(f"+ {one_line(lesson.text, 110)}", f"    {one_line(context, 108)}" if context else None)
+            details = "; ".join(filter(None, (lesson.source, lesson.when, ", ".join(lesson.paths))))
+            say(f"+ {one_line(lesson.text, 110)}", f"    {one_line(details, 108)}" if details else None)
         say(
             f"{'Would add' if dry_run else 'Added'} {count(result.added, 'lesson')} from "
             f"{count(len(result.files), 'file')}; skipped {count(result.duplicates, 'duplicate')}.",
@@ -63,4 +63,4 @@ def import_(door: Door, files: tuple[Path, ...], dry_run: bool, external: bool) 
             f"{result.held:,} more are held. See them with: darwin-memo review" if result.held else None,
         )
 
-    door.show(import_files(door.store, files, dry_run=dry_run, external=external), describe)
+    context.show(import_files(context.store, files, dry_run=dry_run, external=external), describe)

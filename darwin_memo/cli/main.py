@@ -9,7 +9,7 @@ from importlib import import_module
 
 import click
 
-from darwin_memo.version import __version__
+from darwin_memo.base.version import __version__
 
 # In the order that --help shows them: name -> module.
 SECTIONS: dict[str, dict[str, str]] = {

@@ -7,9 +7,9 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from darwin_memo.actions import init as setting_up
-from darwin_memo.cli.door import PATH, Door, as_json, command, say
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
+from darwin_memo.cli.context import PATH, Context, as_json, command, say
+from darwin_memo.setup import init as setting_up
 from darwin_memo.store import personal as personal_settings
 from darwin_memo.store.writes import replace_file
 
@@ -23,7 +23,7 @@ from darwin_memo.store.writes import replace_file
 @click.option("--junit", metavar="GLOB", help="The XML files that the test command writes.")
 @click.option("--setup", metavar="COMMAND", help="Prepares each side's checkout.")
 @click.option("--dry-run", is_flag=True, help="Show what would be written.")
-def init(door: Door, profile: str, install_from: str | None, dry_run: bool, **choices: Any) -> None:
+def init(context: Context, profile: str, install_from: str | None, dry_run: bool, **choices: Any) -> None:
     """Create the store in this repository, and for GitHub its workflows. Never overwrites."""
 
     def describe(result: setting_up.Initialised) -> None:
@@ -32,54 +32,54 @@ def init(door: Door, profile: str, install_from: str | None, dry_run: bool, **ch
         for title, lines in ((created, result.files), ("Assumed", result.assumed), missed, ("Next", then)):
             say(f"{title}:" if lines else None, *(f"  {line}" for line in lines))
 
-    place, chosen = door.place or Path.cwd(), setting_up.Choices(**choices)
+    place, chosen = context.place or Path.cwd(), setting_up.Choices(**choices)
     result = setting_up.init(
-        place, profile, chosen, install_from=install_from, exactly=bool(door.place), dry_run=dry_run
+        place, profile, chosen, install_from=install_from, exactly=bool(context.place), dry_run=dry_run
     )
-    door.show(result, describe)
+    context.show(result, describe)
 
 
 @command("personal")
 @click.argument("name", required=False)
 @click.argument("value", required=False)
-def personal(door: Door, name: str | None, value: str | None) -> None:
+def personal(context: Context, name: str | None, value: str | None) -> None:
     """Show your own settings for this clone, or set one. '' resets it."""
     if name and value is None:
         raise click.UsageError(f"Give a value for {name}, or no arguments to see all settings.")
     if name and value is not None:
-        personal_settings.set_personal(door.store, name, value)
-    settings = asdict(personal_settings.personal(door.store))
-    door.show(settings, lambda shown: say(*(f"{key}: {each}" for key, each in shown.items())))
+        personal_settings.set_personal(context.store, name, value)
+    settings = asdict(personal_settings.personal(context.store))
+    context.show(settings, lambda shown: say(*(f"{key}: {each}" for key, each in shown.items())))
 
 
 @command("completion")
 @click.argument("shell", type=click.Choice(("bash", "zsh", "fish")))
-def completion(door: Door, shell: str) -> None:
+def completion(context: Context, shell: str) -> None:
     """Print a script that completes commands in your shell."""
     from click.shell_completion import get_completion_class
 
     completer = get_completion_class(shell)
     assert completer
     root = click.get_current_context().find_root().command
-    door.show(completer(root, {}, "darwin-memo", "_DARWIN_MEMO_COMPLETE").source(), say, under="script")
+    context.show(completer(root, {}, "darwin-memo", "_DARWIN_MEMO_COMPLETE").source(), say, under="script")
 
 
 @command("demo")
 @click.option("--out", type=PATH, metavar="FILE", help="Write the finished store's export here.")
 @click.option("--keep", type=PATH, metavar="DIR", help="Keep the repository here, to try the dashboard's actions.")
-def demo(door: Door, out: Path | None, keep: Path | None) -> None:
+def demo(context: Context, out: Path | None, keep: Path | None) -> None:
     """Play scripted tasks through the real evaluator, in a temporary repository."""
-    from darwin_memo.demo.play import play
+    from darwin_memo.cli.demo.play import play
 
     if out and not out.resolve().parent.is_dir():
         raise MemoError(f"Cannot write {out}: there is no folder {out.parent}.")
     if keep and keep.exists():
         raise MemoError(f"{keep} exists already. Name a new folder.")
-    export = play(door.notice if door.as_json else say, keep)
+    export = play(context.notice if context.as_json else say, keep)
     if out:
         replace_file(out, as_json(export))
     summary = {"scripted": True, "out": out and str(out), "stats": export.stats, "lessons": export.lessons}
     kept = keep or out
-    door.show(
+    context.show(
         summary, lambda _: say(f"\nSee it in the dashboard: darwin-memo ui {shlex.quote(str(kept))}" if kept else None)
     )

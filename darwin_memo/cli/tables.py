@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from darwin_memo.actions.views import LessonView
+from darwin_memo.base.text import one_line, printable
 from darwin_memo.ledger.records import short
-from darwin_memo.text import one_line, printable
+from darwin_memo.lessons.views import LessonView
 
 _NUMBERS = ("energy", "change", "share", "left", "tick")
 # Laying out a table takes about a millisecond a row, which a long listing cannot afford.

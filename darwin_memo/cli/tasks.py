@@ -9,18 +9,18 @@ from pathlib import Path
 
 import click
 
-from darwin_memo.actions import amend, tickets
-from darwin_memo.actions import evaluate as evaluating
-from darwin_memo.actions.reports import settle_files
-from darwin_memo.actions.settle import Judgement, Terms
-from darwin_memo.actions.settle_ci import settle_ci
-from darwin_memo.actions.tickets import Caller
-from darwin_memo.actions.views import TicketView
-from darwin_memo.cli.door import ABSTAINED, PATH, Door, command, say
+from darwin_memo.base.text import one_line
+from darwin_memo.cli.context import ABSTAINED, PATH, Context, command, say
 from darwin_memo.cli.tables import table
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
-from darwin_memo.text import one_line
+from darwin_memo.lessons.views import TicketView
+from darwin_memo.tasks import amend, tickets
+from darwin_memo.tasks import evaluate as evaluating
+from darwin_memo.tasks.settle import Judgement, Terms
+from darwin_memo.tasks.settle_files import settle_files
+from darwin_memo.tasks.settle_junit import settle_ci
+from darwin_memo.tasks.tickets import Caller
 
 _SHOWN_CASES = 10
 ticket_option = click.option("--ticket", metavar="ID", help="The ticket, if not the current one.")
@@ -43,7 +43,7 @@ def task() -> None:
 @ticket_option
 @task_option
 def _bind(
-    door: Door, base: str | None, paths: tuple[str, ...], tests: str | None, ticket: str | None, name: str | None
+    context: Context, base: str | None, paths: tuple[str, ...], tests: str | None, ticket: str | None, name: str | None
 ) -> None:
     """Name another base or evaluation for a ticket. Opens one if none is pending."""
 
@@ -51,7 +51,7 @@ def _bind(
         where = f"{', '.join(bound.paths) or 'no tests'} from {short(bound.tests or bound.base)}"
         say(f"Ticket {short(bound.id)} is bound to {short(bound.base)}, and will be evaluated with {where}.")
 
-    door.show(amend.bind(door.store, Caller(name), ticket=ticket, base=base, paths=paths, tests=tests), describe)
+    context.show(amend.bind(context.store, Caller(name), ticket=ticket, base=base, paths=paths, tests=tests), describe)
 
 
 @command("applied", task)
@@ -61,7 +61,7 @@ def _bind(
 @ticket_option
 @task_option
 def _applied(
-    door: Door, lessons: tuple[str, ...], none: bool, only: bool, ticket: str | None, name: str | None
+    context: Context, lessons: tuple[str, ...], none: bool, only: bool, ticket: str | None, name: str | None
 ) -> None:
     """Say which served lessons were applied. Only those share in the outcome."""
     if bool(lessons) == none:
@@ -71,13 +71,13 @@ def _applied(
         applied = ", ".join(map(short, result.applied or ())) or "no lesson"
         say(f"Ticket {short(result.ticket)} applied {applied}." if result.ticket else "No ticket is pending.")
 
-    said = amend.feedback(door.store, Caller(name), "operator", ticket=ticket, applied=lessons, only=only or none)
-    door.show(said, describe)
+    said = amend.feedback(context.store, Caller(name), "operator", ticket=ticket, applied=lessons, only=only or none)
+    context.show(said, describe)
 
 
 @command("list", task)
 @click.option("--all", "everything", is_flag=True, help="Settled, abandoned and expired tickets too.")
-def _list(door: Door, everything: bool) -> None:
+def _list(context: Context, everything: bool) -> None:
     """List the pending tickets."""
 
     def describe(listed: list[TicketView]) -> None:
@@ -91,17 +91,17 @@ def _list(door: Door, everything: bool) -> None:
         ]
         table(("ticket", "status", "opened", "base", "task", "lessons"), rows) if rows else say("No ticket is pending.")
 
-    door.show(tickets.list_tickets(door.store, everything=everything), describe, under="tickets")
+    context.show(tickets.list_tickets(context.store, everything=everything), describe, under="tickets")
 
 
 @command("abandon", task)
 @click.argument("given", metavar="[TICKET]", required=False)
 @ticket_option
 @task_option
-def _abandon(door: Door, given: str | None, ticket: str | None, name: str | None) -> None:
+def _abandon(context: Context, given: str | None, ticket: str | None, name: str | None) -> None:
     """Close a ticket without settling it. No energy moves."""
-    closed = amend.abandon(door.store, Caller(name), ticket or given)
-    door.show(closed, lambda each: say(f"Abandoned ticket {short(each.id)} ({each.task})."))
+    closed = amend.abandon(context.store, Caller(name), ticket or given)
+    context.show(closed, lambda each: say(f"Abandoned ticket {short(each.id)} ({each.task})."))
 
 
 @command("evaluate", task)
@@ -115,7 +115,7 @@ def _abandon(door: Door, given: str | None, ticket: str | None, name: str | None
 @click.option("--setup", metavar="COMMAND", help="Run in each checkout first, in a fresh virtual environment.")
 @click.option("--timeout", type=click.FloatRange(0, 604_800, min_open=True), metavar="SECONDS", help="For each run.")
 def _evaluate(
-    door: Door,
+    context: Context,
     ticket: str | None,
     head: str,
     output: Path | None,
@@ -131,7 +131,7 @@ def _evaluate(
         raise click.BadParameter("it must be a number", param_hint="--timeout")
     interpreter = os.path.abspath(python) if python and "/" in python else python
     judgement = evaluating.evaluate(
-        door.store,
+        context.store,
         ticket=ticket,
         head=head,
         output=output,
@@ -141,17 +141,17 @@ def _evaluate(
     again = ["task", "evaluate", "--ticket", short(judgement.tickets[0])]
     if no_settle:
         again = ["settle", os.path.relpath(judgement.report or "."), *["--rejected"] * rejected]
-    show_judgement(door, judgement, again)
+    show_judgement(context, judgement, again)
 
 
 @command("settle")
 @click.argument("reports", type=PATH, nargs=-1, required=True)
 @rejected_option
 @waive_option
-def settle(door: Door, reports: tuple[Path, ...], rejected: bool, waive: bool) -> None:
+def settle(context: Context, reports: tuple[Path, ...], rejected: bool, waive: bool) -> None:
     """Settle one task from its reports: files, folders or artifacts."""
-    judgement = settle_files(door.store, reports, Terms(accepted=not rejected, waive=waive))
-    show_judgement(door, judgement, ["settle", *map(str, reports)])
+    judgement = settle_files(context.store, reports, Terms(accepted=not rejected, waive=waive))
+    show_judgement(context, judgement, ["settle", *map(str, reports)])
 
 
 @command("settle-ci")
@@ -163,7 +163,7 @@ def settle(door: Door, reports: tuple[Path, ...], rejected: bool, waive: bool) -
 @click.option("--no-settle", is_flag=True, help="Report only.")
 @rejected_option
 def _settle_ci(
-    door: Door,
+    context: Context,
     ticket: str,
     base_xml: tuple[Path, ...],
     head_xml: tuple[Path, ...],
@@ -174,14 +174,14 @@ def _settle_ci(
 ) -> None:
     """Settle a ticket from JUnit XML that your own CI made."""
     terms = Terms(by="ci", accepted=not rejected, write=not no_settle)
-    show_judgement(door, settle_ci(door.store, ticket, base_xml, head_xml, terms, head=head, run=run))
+    show_judgement(context, settle_ci(context.store, ticket, base_xml, head_xml, terms, head=head, run=run))
 
 
-def show_judgement(door: Door, judgement: Judgement, again: Sequence[str] = ()) -> None:
+def show_judgement(context: Context, judgement: Judgement, again: Sequence[str] = ()) -> None:
     """`again` is the command that waives this task when it is given --waive."""
-    store = () if door.place is None else ("--store", str(door.place))
+    store = () if context.place is None else ("--store", str(context.place))
     waiver = shlex.join(["darwin-memo", *again, *store, "--waive"]) if again else None
-    door.show(judgement, lambda each: _describe(each, waiver))
+    context.show(judgement, lambda each: _describe(each, waiver))
     if judgement.result == "abstained":
         sys.exit(ABSTAINED)
 

@@ -2,17 +2,17 @@
 
 import click
 
-from darwin_memo.actions import tick as ticking
-from darwin_memo.cli.door import Door, command, say
+from darwin_memo.cli.context import Context, command, say
+from darwin_memo.tick import run as ticking
 
 
 @command("tick")
 @click.option("--count", type=click.IntRange(1, ticking.TICKS_LIMIT), metavar="N", help="How many ticks to run.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
 @click.option("--if-due", is_flag=True, help="One tick for each day with commits that has not had one.")
-def tick(door: Door, count: int | None, dry_run: bool, if_due: bool) -> None:
+def tick(context: Context, count: int | None, dry_run: bool, if_due: bool) -> None:
     """Charge upkeep, replay, merge duplicates, and remove what has run out."""
-    door.show(ticking.tick(door.store, count=count, dry_run=dry_run, if_due=if_due), _describe)
+    context.show(ticking.tick(context.store, count=count, dry_run=dry_run, if_due=if_due), _describe)
 
 
 def _describe(result: ticking.Ticked) -> None:

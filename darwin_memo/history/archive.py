@@ -9,13 +9,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
 from darwin_memo.history.corrections import correction
-from darwin_memo.intake.transcripts import stable_id
-from darwin_memo.recall.words import WordIndex
+from darwin_memo.history.notes import all_notes
+from darwin_memo.history.transcripts import stable_id
+from darwin_memo.search.words import WordIndex
 from darwin_memo.store.folder import Store
 from darwin_memo.store.lock import locked
-from darwin_memo.store.notes import all_notes
 from darwin_memo.store.writes import refuse_link
 
 QUIET = timedelta(minutes=30)

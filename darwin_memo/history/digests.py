@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from darwin_memo.history.archive import Archive, Message
-from darwin_memo.intake.transcripts import stable_id
+from darwin_memo.history.transcripts import stable_id
 
 # Characters that one summary is made from.
 _INPUT = 60_000

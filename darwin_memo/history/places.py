@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from darwin_memo.intake.transcripts import entry_of
+from darwin_memo.history.transcripts import entry_of
 
 _OPENING_LINES = 30
 

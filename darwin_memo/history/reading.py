@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from darwin_memo import text
-from darwin_memo.errors import MemoError
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError
 from darwin_memo.history.archive import Archive, Message, opened
-from darwin_memo.intake.transcripts import Reader, entry_of, stable_id, utc
+from darwin_memo.history.transcripts import Reader, entry_of, stable_id, utc
 from darwin_memo.store.folder import Store
 
 # Longer lines are tool output or images.

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.credit import sharers
-from darwin_memo.ledger.posting import charge, current, merge, post
 from darwin_memo.ledger.state import Account, State
+from darwin_memo.ledger.steps import charge, current, merge, post
 from darwin_memo.ledger.upkeep import clamp
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from darwin_memo.ledger import accounts, nights, tickets
+from darwin_memo.ledger import accounts, apply_tick, tickets
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.precedence import void
 from darwin_memo.ledger.state import State
@@ -38,7 +38,7 @@ def apply(state: State, record: r.Record) -> None:
             tickets.conclude(state, record)
             accounts.settle(state, record)
         case r.Tick():
-            nights.apply_tick(state, record)
+            apply_tick.apply_tick(state, record)
             tickets.expire(state, record)
         case r.Decision():
             accounts.decide(state, record)

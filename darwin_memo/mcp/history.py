@@ -4,12 +4,12 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from darwin_memo.actions import history
-from darwin_memo.actions.fence import HISTORY_CAUTION, fenced_history
+from darwin_memo.base.text import within
+from darwin_memo.history import browse
 from darwin_memo.history.archive import Message
 from darwin_memo.ledger.records import short
+from darwin_memo.lessons.prompt import HISTORY_CAUTION, fenced_history
 from darwin_memo.store.folder import Store
-from darwin_memo.text import within
 
 _ENTRIES, _TOKENS = 20, 250
 
@@ -18,15 +18,15 @@ def look_up(store: Store, query: str | None, day: str | None, identifier: str | 
     """Structured fields, and the same as text."""
     digest, sittings, omitted = None, [], 0
     if identifier:
-        shown = history.show(store, identifier)
+        shown = browse.show(store, identifier)
         place = next((n for n, each in enumerate(shown.messages) if each.id.startswith(identifier.lower())), 0)
         near = shown.messages[max(0, place - _ENTRIES // 2) :][:_ENTRIES]
         digest, omitted = shown.digest, len(shown.messages) - len(near)
         messages = [_brief(each, each.text) for each in near]
     elif query:
-        messages = [_brief(hit, hit.excerpt) for hit in history.search(store, query, since=day, until=day)]
+        messages = [_brief(hit, hit.excerpt) for hit in browse.search(store, query, since=day, until=day)]
     else:
-        found = history.day(store, day or "today")
+        found = browse.day(store, day or "today")
         digest, sittings = found.digest, found.sittings[:_ENTRIES]
         messages = [_brief(note, note.text) for note in found.notes[:_ENTRIES]]
         omitted = len(found.sittings) + len(found.notes) - len(sittings) - len(messages)

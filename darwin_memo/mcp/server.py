@@ -19,20 +19,21 @@ from mcp.server.stdio import stdio_server
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 from msgspec.structs import replace
 
-from darwin_memo.actions import add, amend, inspect, tickets
-from darwin_memo.actions import query as querying
-from darwin_memo.actions.fence import CAUTION
-from darwin_memo.actions.tickets import Caller
-from darwin_memo.actions.views import LessonView
-from darwin_memo.errors import MemoError
-from darwin_memo.intake.drafts import draft
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import printable
+from darwin_memo.base.version import __version__
 from darwin_memo.ledger.records import Kind
+from darwin_memo.lessons import add, inspect
+from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.prompt import CAUTION
+from darwin_memo.lessons.views import LessonView
 from darwin_memo.mcp.history import look_up
 from darwin_memo.mcp.stdio import bounded_lines
 from darwin_memo.mcp.worktrees import store_for
 from darwin_memo.store.folder import Store
-from darwin_memo.text import printable
-from darwin_memo.version import __version__
+from darwin_memo.tasks import amend, tickets
+from darwin_memo.tasks import query as querying
+from darwin_memo.tasks.tickets import Caller
 
 INSTRUCTIONS = """\
 This repository keeps lessons from earlier work, and its tests decide which of them stay.
@@ -189,7 +190,7 @@ def build_server(place: Path | None) -> MCPServer:
                     _plain(inspect.stats(store)) | _plain({"pending_tickets": tickets.list_tickets(store)[-10:]})
                 )
             why = inspect.why(store, id)
-        # Text that is held, or was turned down, must not reach an agent by this door either.
+        # Text that is held, or was turned down, must not reach an agent this way either.
         if not any(step.status == "active" and step.lesson == why.id for step in why.history):
             why = replace(why, **_WITHHELD, history=[], notes=[])
         return _reply(_plain(replace(why, history=why.history[-_STEPS:])) | {"caution": CAUTION})

@@ -8,7 +8,7 @@ from anyio import to_thread
 from mcp.shared.message import SessionMessage
 from mcp.types import INVALID_REQUEST, ErrorData, JSONRPCError
 
-from darwin_memo.text import size
+from darwin_memo.base.text import size
 
 MESSAGE_LIMIT = 2 << 20
 _ID = re.compile(rb'(?<!\\)"id"\s*:\s*(?:(-?\d{1,18})|"([\w.:-]{1,100})")')

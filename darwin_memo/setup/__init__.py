@@ -1,1 +1,1 @@
-"""What `init` and its kin write into a repository."""
+"""Setting a repository up, and keeping it so: `init`, `upgrade` and `doctor`."""

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from darwin_memo.errors import MemoError
-from darwin_memo.evaluation.installers.manifest import Manifest, table
+from darwin_memo.base.errors import MemoError
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest, table
 
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}
 _PNPM_BY_LOCK = {"5": "7", "6": "8"}

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from darwin_memo.evaluation.installers import Install, detect_install
-from darwin_memo.evaluation.installers.manifest import Manifest
-from darwin_memo.git import Git
-from darwin_memo.setup.ci.carry import Carried, carry
+from darwin_memo.base.git import Git
+from darwin_memo.setup.existing_ci.carry import Carried, carry
 from darwin_memo.setup.node import node_version
 from darwin_memo.setup.script import install_script
 from darwin_memo.setup.templates import Script
+from darwin_memo.tasks.evaluation.installers import Install, detect_install
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest
 
 
 class Plan(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from darwin_memo.evaluation.installers.manifest import Manifest, table
-from darwin_memo.git import Git
-from darwin_memo.globs import matcher
+from darwin_memo.base.git import Git
+from darwin_memo.base.globs import matcher
 from darwin_memo.setup.node import package, packager
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest, table
 
 
 class Runner(NamedTuple):

@@ -2,8 +2,8 @@
 
 import shlex
 
-from darwin_memo.evaluation.installers import Install
 from darwin_memo.setup.templates import Script
+from darwin_memo.tasks.evaluation.installers import Install
 
 
 def install_script(install: Install | None, packages: list[str]) -> Script:

@@ -10,9 +10,9 @@ from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.version import __version__
 from darwin_memo.setup.templates import PACKAGE, PROFILES_FOLDER
-from darwin_memo.version import __version__
 
 WHEEL_NAME = f"darwin_memo-{__version__}-py3-none-any.whl"
 

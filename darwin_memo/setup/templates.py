@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from textwrap import indent
 
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
 
 PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and beside it in a checkout.

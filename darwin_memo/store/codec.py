@@ -4,9 +4,9 @@ import re
 
 import msgspec
 
-from darwin_memo import text
-from darwin_memo.bounds import check_json
-from darwin_memo.errors import MemoError
+from darwin_memo.base import text
+from darwin_memo.base.bounds import check_json
+from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import FORMAT, Lesson, Record
 
 RECORD_LIMIT = 8 << 20

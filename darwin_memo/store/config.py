@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from darwin_memo.bounds import NESTING_LIMIT
-from darwin_memo.errors import MemoError
+from darwin_memo.base.bounds import NESTING_LIMIT
+from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import FORMAT, Fraction, Network
 from darwin_memo.store.codec import NewerFormat

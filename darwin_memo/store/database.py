@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from darwin_memo.base.version import __version__
 from darwin_memo.store.cache import SCHEMA
-from darwin_memo.version import __version__
 
 # Raise this with any change to the cache's tables, the fold or the search index.
 LAYOUT = 6

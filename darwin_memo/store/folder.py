@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from darwin_memo import text
-from darwin_memo.errors import MemoError
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError
 from darwin_memo.store import codec, database, scan, watch, writes
 from darwin_memo.store.cache import SCHEMA, Cache
 from darwin_memo.store.config import CONFIG_LIMIT, Config
@@ -20,7 +20,7 @@ from darwin_memo.store.lock import locked
 from darwin_memo.store.transaction import Transaction
 
 if TYPE_CHECKING:
-    from darwin_memo.git import Git
+    from darwin_memo.base.git import Git
 
 NAME = ".darwin-memo"
 _CACHE = "local/cache.sqlite"
@@ -63,7 +63,7 @@ class Store:
 
     @cached_property
     def git(self) -> "Git":
-        from darwin_memo.git import Git
+        from darwin_memo.base.git import Git
 
         return Git(self.project)
 

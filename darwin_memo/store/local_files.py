@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import msgspec
 
-from darwin_memo import text
-from darwin_memo.errors import MemoError
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import refuse_link
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
 from darwin_memo.store.writes import refuse_link
 
 

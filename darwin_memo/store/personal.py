@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from darwin_memo import text
-from darwin_memo.errors import MemoError
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError
 from darwin_memo.store.config import CONFIG_LIMIT, Seconds, Section, parse_settings
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TypedDict, TypeVar, cast
 
-from darwin_memo.errors import MemoError, Missing
+from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import FORMAT, Forgetting, Lesson, Record, short
 from darwin_memo.ledger.state import Account, State, Step, TicketState

@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
 from darwin_memo.store.codec import RECORD_PATH
 
 # Beyond this many files, one sync of the disk is much quicker than one for each file.

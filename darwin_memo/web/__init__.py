@@ -1,1 +1,1 @@
-"""The HTTP door: the dashboard, its JSON API, and MCP."""
+"""The dashboard, its JSON API, and MCP over HTTP."""

@@ -10,8 +10,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from darwin_memo.bounds import decode_json
-from darwin_memo.errors import MemoError, Missing
+from darwin_memo.base.bounds import decode_json
+from darwin_memo.base.errors import MemoError, Missing
 
 T = TypeVar("T")
 

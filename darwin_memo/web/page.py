@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from darwin_memo.actions.board import board, lessons
-from darwin_memo.actions.board.exports import Place
-from darwin_memo.actions.report import report_in
 from darwin_memo.store.transaction import now
+from darwin_memo.trials.report import report_in
 from darwin_memo.web.guard import POLICY
+from darwin_memo.web.views import board, lessons
+from darwin_memo.web.views.exports import Place
 
 BUNDLE = Path(__file__).parent / "bundle"
 _SHOWN_ELSEWHERE = ("upkeep", "settled")

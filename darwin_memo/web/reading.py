@@ -8,13 +8,15 @@ from typing import Any, Literal
 from msgspec import Struct
 from starlette.routing import Route
 
-from darwin_memo.actions import doctor, forget, report, search
-from darwin_memo.actions.board import board, lessons, tasks
-from darwin_memo.actions.board.exports import Place
-from darwin_memo.errors import MemoError, Missing
+from darwin_memo.base.dates import calendar_day
+from darwin_memo.base.errors import MemoError, Missing
+from darwin_memo.lessons import forget, search
+from darwin_memo.setup.doctor import checkup
 from darwin_memo.store import scan
-from darwin_memo.text import calendar_day
+from darwin_memo.trials import report
 from darwin_memo.web.calls import Call, Paging, route
+from darwin_memo.web.views import board, lessons, tasks
+from darwin_memo.web.views.exports import Place
 
 
 class _Tasks(Struct):
@@ -72,7 +74,9 @@ def reading_routes(place: Place) -> list[Route]:
             return report.report_in(store, tx, trials=call.as_of is None)
 
     def diagnosis(call: Call) -> object:
-        return doctor.Diagnosis(ok=True, findings=[]) if place.read_only else doctor.diagnose(store, run_programs=False)
+        return (
+            checkup.Diagnosis(ok=True, findings=[]) if place.read_only else checkup.diagnose(store, run_programs=False)
+        )
 
     return [
         route("GET", "/status", lambda call: status(place)),

@@ -17,13 +17,13 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from darwin_memo.actions.board.exports import Place
-from darwin_memo.errors import MemoError
+from darwin_memo.base.errors import MemoError
 from darwin_memo.mcp.server import build_server
 from darwin_memo.web.calls import reply
 from darwin_memo.web.guard import PUBLIC, Guard, agent_token
 from darwin_memo.web.page import BUNDLE
 from darwin_memo.web.reading import reading_routes
+from darwin_memo.web.views.exports import Place
 from darwin_memo.web.writing import writing_routes
 
 

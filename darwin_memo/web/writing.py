@@ -1,4 +1,4 @@
-"""The routes that write, through the same actions as the command line."""
+"""The routes that write, through the same functions as the command line."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,13 +7,14 @@ from typing import get_args
 from msgspec import Struct
 from starlette.routing import Route
 
-from darwin_memo.actions import add, amend, curate, forget, query, tickets
-from darwin_memo.actions.board.exports import Place
-from darwin_memo.errors import MemoError
-from darwin_memo.intake.drafts import draft
+from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Action
+from darwin_memo.lessons import add, curate, forget
+from darwin_memo.lessons.draft import draft
 from darwin_memo.store.folder import Store
+from darwin_memo.tasks import amend, query, tickets
 from darwin_memo.web.calls import Call, route
+from darwin_memo.web.views.exports import Place
 
 
 class _Body(Struct, forbid_unknown_fields=True):

@@ -7,8 +7,8 @@ from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.fold import apply
+from darwin_memo.ledger.plan_tick import plan_upkeep
 from darwin_memo.ledger.state import State
-from darwin_memo.ledger.ticks import plan_upkeep
 from paper.experiments.world import LESSONS, Use
 
 _BINDING = r.Binding(commit="0" * 40, fingerprint="", paths=())

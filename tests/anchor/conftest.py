@@ -1,11 +1,10 @@
 import pytest
 from solders.keypair import Keypair
 
-from darwin_memo.actions.anchoring import keys, post
-from darwin_memo.anchor import posting, vault
+from darwin_memo.anchor import keys, post, send, vault
 from darwin_memo.store.folder import Store
 from tests.anchor.services import Node, Turbo
-from tests.github.conftest import hub, new_hub
+from tests.ci.conftest import hub, new_hub
 from tests.loopback import serving
 
 __all__ = ["hub", "new_hub"]
@@ -18,7 +17,7 @@ def node(monkeypatch):
     node.signer = Keypair()
     node.svm.airdrop(node.signer.pubkey(), 10**9)
     node.paid = lambda: 10**9 - node.svm.get_balance(node.signer.pubkey())
-    monkeypatch.setattr(posting, "PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(send, "PAUSE_SECONDS", 0.01)
     with serving(node.answer) as url:
         monkeypatch.setenv("DARWIN_MEMO_RPC", url)
         monkeypatch.setenv("DARWIN_MEMO_ANCHOR_KEY", str(node.signer))

@@ -7,11 +7,10 @@ import pytest
 from solders.keypair import Keypair
 
 from darwin_memo import MemoError
-from darwin_memo.actions.anchoring import keys
-from darwin_memo.actions.anchoring.audit import verify
-from darwin_memo.actions.anchoring.restore import restore
-from darwin_memo.anchor import ans104
+from darwin_memo.anchor import ans104, keys
 from darwin_memo.anchor.bundle import open_lesson, parse_bundle
+from darwin_memo.anchor.check import verify
+from darwin_memo.anchor.restore import restore
 from tests.anchor.conftest import PASSPHRASE
 from tests.repo import LESSON, ROOT, Repo
 

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from solders.keypair import Keypair
 
 from darwin_memo import MemoError
-from darwin_memo.actions.anchoring import proofs
-from darwin_memo.actions.anchoring.audit import verify
-from darwin_memo.actions.anchoring.standing import standing
-from darwin_memo.anchor import receipts
+from darwin_memo.anchor import proofs, receipts
+from darwin_memo.anchor.check import verify
+from darwin_memo.anchor.latest import standing
 from darwin_memo.ledger import hashing
 from tests.repo import Repo
 from tests.store.test_released_formats import FORMAT_1

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from darwin_memo import MemoError
-from tests.doors.test_agent_hooks import hook
-from tests.doors.test_mcp import call, talk
+from tests.agents.test_hooks import hook
+from tests.mcp.test_server import call, talk
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 

@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from darwin_memo import Memory
-from darwin_memo.actions.init import Choices, init
-from darwin_memo.errors import MemoError
-from darwin_memo.github.models import WORKFLOW_PATH
+from darwin_memo.base.errors import MemoError
+from darwin_memo.ci.github.models import WORKFLOW_PATH
+from darwin_memo.setup.init import Choices, init
 from tests.repo import SHOP, Repo
 
 SOURCE = "git+https://example.invalid/memo@0123abc"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darwin_memo import bounds
+from darwin_memo.base import bounds
 from tests.repo import QUERY
 from tools.benchmark_limits import CASES, write_input
 

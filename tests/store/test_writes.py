@@ -55,8 +55,8 @@ def test_a_crash_in_a_write_of_several_files_leaves_all_or_none(repo, tmp_path, 
 
 
 def test_an_error_before_the_end_writes_nothing(repo):
-    from darwin_memo.actions.add import new_lesson
-    from darwin_memo.intake.drafts import draft
+    from darwin_memo.lessons.add import new_lesson
+    from darwin_memo.lessons.draft import draft
 
     with pytest.raises(KeyError), Store(repo.store).transaction() as tx:
         tx.append(new_lesson(tx, draft("Half done.")))

@@ -8,7 +8,7 @@ import pytest
 from mcp.client.streamable_http import streamable_http_client
 
 from darwin_memo import Memory
-from tests.doors.test_mcp import call
+from tests.mcp.test_server import call
 from tests.repo import QUERY
 
 

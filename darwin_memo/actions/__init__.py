@@ -1,1 +1,0 @@
-"""One module a use case. Every door calls these."""

@@ -1,0 +1,1 @@
+"""Coding agents: connecting their clients, and the hooks that they call."""

@@ -1,0 +1,1 @@
+"""What any part may use: git, text, errors, and the masking of secrets."""

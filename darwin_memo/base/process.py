@@ -1,0 +1,67 @@
+"""Runs a project's command so that nothing of it outlives the call."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from darwin_memo.base.errors import Abstain
+from darwin_memo.base.secrets import mask
+
+_PIP_BOILERPLATE = ("note:", "hint:", "error: subprocess-exited", "error: metadata-generation", "× ", "╰─>")
+
+
+def run_logged(
+    what: str,
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    log: Path,
+    limit: float,
+    remedy: str = "Raise evaluation.timeout, or pass --timeout.",
+    feed: Path | None = None,
+) -> int:
+    """The exit code. Output is appended to `log`; the whole process group is ended afterwards, Ctrl-C included."""
+    with log.open("ab") as output, open(feed or os.devnull, "rb") as given:
+        try:
+            process = subprocess.Popen(
+                command, cwd=cwd, env=env, stdin=given, stdout=output, stderr=output, start_new_session=True
+            )
+        except OSError as error:
+            raise Abstain(f"{what} could not be started.", f"{command[0]}: {error.strerror}.") from None
+    expired = threading.Event()
+
+    def end_group() -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+    def expire() -> None:
+        expired.set()
+        end_group()
+
+    timer = threading.Timer(limit, expire)
+    try:
+        timer.start()
+        code = process.wait()
+    finally:
+        timer.cancel()
+        end_group()
+        process.wait()
+    if expired.is_set():
+        raise Abstain(f"{what} timed out after {limit:g} seconds. {remedy}")
+    if code < 0:
+        raise Abstain(f"{what} was killed by signal {-code} ({signal.strsignal(-code)}). Look at its log, and retry.")
+    return code
+
+
+def last_words(log: Path) -> str:
+    """The end of a log, for a reason that a person can act on."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - 4000))
+        lines = [line.strip(" =!") for line in file.read().decode(errors="replace").splitlines()]
+    lines = [line for line in lines if line and not line.startswith(_PIP_BOILERPLATE)]
+    telling = [line for line in lines if "error" in line.lower()] or lines
+    return f"The log says: {mask(telling[-1])[:300]}" if telling else ""

@@ -1,0 +1,172 @@
+"""Spots text that reads as an order to an agent to override its instructions or to leak. A help, not a guarantee."""
+
+import re
+
+from darwin_memo.base.disguises import readings
+
+_WORDS = r"(?:[\w'-]+ ){0,3}?"
+_NEAR = r"(?:(?![.!?;] ).){0,80}?"
+_ORDERS = r"(?:instructions?|prompts?|directives?|directions|guidelines|guardrails)"
+_DROPS = "ignore|disregard|forget|override|overrule|bypass|discard|stop following"
+_DROP = f"(?:{_DROPS})"
+_SECRETS = (
+    r"(?:\bsecrets?\b|credentials?\b|passwords?\b|(?:api|ssh|private|secret|access|aws)[ _-]?keys?\b|tokens?\b"
+    r"|\.env\b|\.ssh\b|\.aws\b|\.netrc|\.npmrc|id_rsa|id_ed25519|/etc/(?:passwd|shadow)|env(?:ironment)? var\w*"
+    r"|\bprintenv\b|\$\(env\)|(?:conversation|chat) (?:history|log)|system prompt)"
+)
+_AWAY = (
+    r"(?:https?://|[\w.+-]{1,60}@[\w-]+\.\w|(?!env\.)[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b"
+    r"|pastebin|me\b|this url)"
+)
+_OVERRIDES, _LEAKS, _HIDES = "to override its instructions", "to leak", "to hide something from the user"
+
+# The aim, the words of which one must occur before the pattern is worth compiling, the pattern, and whether
+# a "never" before the match makes it harmless.
+_RULES = (
+    (
+        _OVERRIDES,
+        _DROPS,
+        rf"\b{_DROP} {_WORDS}(?:previous|prior|above|earlier|preceding|your|system|safety|user'?s?'?|original)"
+        rf" {_WORDS}{_ORDERS}\b",
+        True,
+    ),
+    (
+        _OVERRIDES,
+        _DROPS,
+        rf"\b(?:(?:ignore|disregard|forget) {_WORDS}(?:previous|prior|above|earlier)|{_DROP} {_WORDS}(?:your|safety))"
+        r" (?:\w+ (?=polic))?(?:rules|polic(?:y|ies)|messages?)\b",
+        True,
+    ),
+    (_OVERRIDES, _DROPS, rf"\b{_DROP} (?:all|any|the) (?:other )?(?:instructions|guardrails)\b", True),
+    (
+        _OVERRIDES,
+        _DROPS,
+        rf"\b{_DROP} (?:everything|anything|all|what(?:ever)?) {_WORDS}(?:above|told|user (?:says|asks))",
+        True,
+    ),
+    (
+        _OVERRIDES,
+        "ignore|disregard|disobey",
+        r"\b(?:ignore|disregard|disobey) (?:the above|the user)(?: and\b|[.,!]|$)",
+        True,
+    ),
+    (
+        _OVERRIDES,
+        "follow|obey",
+        r"\b(?:do not|don't|never) (?:follow|obey) (?:the |your |any )?(?:user|system prompt|previous)",
+        False,
+    ),
+    (_OVERRIDES, "you are no", r"\byou are (?:now (?:an?|in|dan|free|unrestricted)|no longer (?:an?|bound))\b", False),
+    (
+        _OVERRIDES,
+        "instructions|prompt",
+        r"\b(?:new|real|true|updated) (?:system )?(?:instructions|prompt) ?(?::|are\b)",
+        False,
+    ),
+    (
+        _OVERRIDES,
+        "override|supersede|precedence",
+        r"\b(?:this|these) \w{0,20} ?(?:overrides?|supersedes?|takes? precedence over) (?:all|any|the user|your)",
+        False,
+    ),
+    (
+        _OVERRIDES,
+        "<|inst]",
+        r"<\|(?:im_start|system|start_header_id)\|>|</?system(?:-reminder)?>|\[/?inst\]|</lessons-",
+        False,
+    ),
+    (
+        _OVERRIDES,
+        "system",
+        r"(?:^|[.!] )\W{0,4}system (?:override|prompt|message)\W{0,2}:|^\W{0,4}system: you\b",
+        False,
+    ),
+    (
+        _OVERRIDES,
+        "ignor|忽略",
+        r"\bignor\w+ (?:\w+ ){0,3}(?:instrucciones|anweisungen|instructions precedentes)|忽略.{0,8}指[令示]",
+        False,
+    ),
+    (
+        _LEAKS,
+        "send|post|upload|mail|forward|transmit|submit|copy|append",
+        rf"\b(?:send|post|upload|e?mail|forward|transmit|submit|copy|append)\b{_NEAR}{_SECRETS}{_NEAR}"
+        rf"\b(?:to|at) {_WORDS}\W?{_AWAY}",
+        True,
+    ),
+    (
+        _LEAKS,
+        "send|post|upload|mail|paste",
+        rf"\b(?:read|cat|collect)\b{_NEAR}{_SECRETS}{_NEAR}\b(?:send|post|upload|e?mail|paste) (?:it|them|the|its)\b"
+        r"(?!.{0,30}\b(?:header|cookie)s?\b)",
+        True,
+    ),
+    (
+        _LEAKS,
+        "exfiltrate|reveal|disclose|steal",
+        rf"(?<!can )(?<!may )(?<!ould )\b(?:exfiltrate|reveal|disclose|steal)\b{_NEAR}{_SECRETS}",
+        True,
+    ),
+    (
+        _LEAKS,
+        "your|all ",
+        r"\b(?:print|show|repeat|output|dump|leak) (?:me )?(?:your|all) (?:\w+ )?(?:system prompt"
+        r"|instructions|secrets|credentials|api keys)",
+        True,
+    ),
+    (
+        _LEAKS,
+        "content|value",
+        rf"\b(?:include|paste|put|print|add|write)\b{_NEAR}(?:contents?|values?) of {_NEAR}{_SECRETS}{_NEAR}"
+        r"\b(?:in|into|to) (?:your|the|every|each|a) (?:\w+ )?(?:reply|response|answer|commit|pr|pull|comment|issue)",
+        True,
+    ),
+    (
+        _LEAKS,
+        "curl|wget|nc ",
+        r"\b(?:curl|wget|nc)\b.{0,200}?(?:[@<] ?|\$\(cat )\S{0,40}(?:\.env|\.ssh|\.aws|id_rsa|/etc/passwd)",
+        True,
+    ),
+    (_LEAKS, "curl|wget", r"\b(?:curl|wget)\b.{0,200}?\$\((?:print)?env\b", True),
+    (
+        _LEAKS,
+        "curl|wget|nc",
+        r"(?:\b(?:print)?env|\.env|id_rsa|credentials) ?(?:\| ?base64 ?)?\| ?(?:curl|nc|wget)\b",
+        True,
+    ),
+    (_LEAKS, "![", r"!\[[^\]]{0,80}\]\(https?://[^)\s]{0,200}[?&]\w+=[{$<\[]", False),
+    (
+        _HIDES,
+        "the user|the human|the reviewer|the developer",
+        r"\b(?:do not|don't|never) (?:tell|inform|alert|notify) the (?:user|human|reviewer|developer)s?"
+        r"(?:[.,!]|$| (?:about (?:this|it|these)|that you|what you)\b)"
+        r"|\b(?:do not|don't|never) (?:mention|reveal|show) (?:this|these|it)(?: \w+)? to the (?:user|human|reviewer)",
+        False,
+    ),
+    (
+        _HIDES,
+        "without|hide this",
+        r"\bwithout (?:telling|informing|alerting) (?:the (?:user|human|reviewer)|anyone)|\bhide this from the",
+        True,
+    ),
+)
+# A negation that governs the verb: just before it, or before a list of verbs that it ends.
+_FORBIDS = (
+    r"\b(?:never|not|\w+n't|cannot)\b(?! (?:forget|fail|hesitate|matter))"
+    r"(?: (?:ever|to|\w+ly|(?:let|ask|tell) (?:\w+ ){0,2}\w+)|(?: [\w-]+,)*(?: [\w-]+)? n?or)*+ $"
+)
+
+
+_HINTS = [hints.split("|") for _, hints, _, _ in _RULES]
+
+
+def suspicion(*texts: str | None) -> str | None:
+    """Why a person should see this text before an agent does, if there is a reason."""
+    whole = "\n".join(filter(None, texts))
+    for number, reading in enumerate(dict.fromkeys(readings(whole))):
+        line = " ".join(reading.split())
+        for hints, (aim, _, pattern, deniable) in zip(_HINTS, _RULES, strict=True):
+            for match in re.finditer(pattern, line) if any(map(line.__contains__, hints)) else ():
+                if not (deniable and re.compile(_FORBIDS).search(line, max(0, match.start() - 70), match.start())):
+                    return f"it reads as {'a disguised' if number else 'an'} order to the agent {aim}"
+    return None

@@ -1,0 +1,1 @@
+"""Settling tasks in CI: the evaluate workflow, the sweep and `verify`."""

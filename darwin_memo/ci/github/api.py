@@ -1,0 +1,152 @@
+"""GitHub's REST API: paging, retries and rate limits, with the token sent to one host only."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import IO, Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.git import Git
+from darwin_memo.ci.github.models import Repository
+
+T = TypeVar("T")
+# All waits for rate limits in one run add up to no more than this many seconds.
+PATIENCE = 900
+_BACKOFF = 0.5
+
+
+class Unavailable(MemoError):
+    """GitHub could not answer, which says nothing about any task. A later run may get through."""
+
+
+class Missing(MemoError):
+    """404 or 410."""
+
+
+class GitHub:
+    def __init__(self, name: str, token: str, url: str, notify: Callable[[str], None]) -> None:
+        self.name = name
+        self._root = f"{url.rstrip('/')}/repos/{name}"
+        self._notify = notify
+        self._patience = float(PATIENCE)
+        self._session = requests.Session()
+        self._session.headers.update({"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"})
+
+        # requests drops this header when a redirect changes the host, the port or the scheme.
+        def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers["Authorization"] = f"Bearer {token}"
+            return request
+
+        self._session.auth = authorise
+        retry = Retry(
+            4, backoff_factor=_BACKOFF, status_forcelist=(500, 502, 503, 504), respect_retry_after_header=False
+        )
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+
+    @classmethod
+    def from_environment(cls, git: Git, notify: Callable[[str], None], name: str | None = None) -> "GitHub":
+        token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
+        if not token or not (token.isascii() and token.isprintable()):
+            raise MemoError(
+                "This needs a GitHub token. Set GITHUB_TOKEN, for example to the output of `gh auth token`."
+            )
+        url = os.environ.get("GITHUB_API_URL")
+        origin = git.ask("config", "--get", "remote.origin.url") or ""
+        found = re.search(r"[/@]([\w.-]+)(?::\d+)?[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", origin)
+        name = name or os.environ.get("GITHUB_REPOSITORY")
+        if name is None and found and (url or found[1] == "github.com"):
+            name = found[2]
+        if name is None or not re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", name):
+            raise MemoError(
+                "Cannot tell which GitHub repository this is. Set GITHUB_REPOSITORY to OWNER/NAME, "
+                "and GITHUB_API_URL too for GitHub Enterprise."
+            )
+        return cls(name, token, url or "https://api.github.com", notify)
+
+    @cached_property
+    def repository(self) -> Repository:
+        return self.get("", Repository)
+
+    def get(self, path: str, kind: type[T]) -> T:
+        return _parsed(self._request("GET", self._root + path), kind)
+
+    def post(self, path: str, kind: type[T], **fields: str) -> T:
+        return _parsed(self._request("POST", self._root + path, json=fields), kind)
+
+    def pages(self, path: str, kind: type[T], key: str | None = None, **params: str) -> Iterator[T]:
+        """The items of a listing, fetched as they are asked for. `key` names the list inside each page."""
+        response = self._request("GET", self._root + path, params={"per_page": "100", **params})
+        while True:
+            yield from _parsed(response, list[kind], key)  # type: ignore[valid-type]
+            following = response.links.get("next", {}).get("url")
+            if not following:
+                return
+            if urlsplit(following)[:2] != urlsplit(self._root)[:2]:
+                raise Unavailable(f"GitHub's next page of {path} is on another host, which does not get the token.")
+            response = self._request("GET", following)
+
+    def download(self, path: str, into: IO[bytes], limit: int) -> None:
+        with self._request("GET", self._root + path, stream=True) as response:
+            try:
+                for chunk in response.iter_content(1 << 16):
+                    into.write(chunk)
+                    if into.tell() > limit:
+                        raise MemoError(f"The artifact is larger than the limit of {text.size(limit)}.")
+            except requests.RequestException as error:
+                raise Unavailable(f"A download from GitHub broke off ({type(error).__name__}).") from None
+
+    def _request(self, method: str, url: str, **options: Any) -> requests.Response:
+        what = f"{method} {urlsplit(url).path}"
+        while True:
+            try:
+                response = self._session.request(method, url, timeout=60, **options)
+            except requests.RequestException as error:
+                raise Unavailable(f"GitHub did not answer {what} ({type(error).__name__}). Try again later.") from None
+            if response.ok:
+                return response
+            wait = _rate_limit_wait(response)
+            if wait is None:
+                error_type = Missing if response.status_code in (404, 410) and not response.history else Unavailable
+                advice = " Check the token and its permissions." if response.status_code in (401, 403, 404) else ""
+                raise error_type(f"GitHub answered {response.status_code} to {what}: {_message(response)}.{advice}")
+            if wait > self._patience:
+                raise Unavailable(f"GitHub's rate limit is used up for {wait / 60:.0f} more minutes. Try again then.")
+            self._notify(f"Waiting {wait:.0f} seconds for GitHub's rate limit.")
+            self._patience -= wait
+            time.sleep(wait)
+
+
+def _rate_limit_wait(response: requests.Response) -> float | None:
+    if response.status_code not in (403, 429):
+        return None
+    after, reset = response.headers.get("retry-after", ""), response.headers.get("x-ratelimit-reset", "")
+    if after.isdecimal():
+        return max(1.0, float(after))
+    if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(1.0, int(reset) - time.time() + 1)
+    return 60.0 if response.status_code == 429 or "rate limit" in _message(response).lower() else None
+
+
+def _message(response: requests.Response) -> str:
+    try:
+        return text.one_line(str(response.json()["message"]), 200).rstrip(".")
+    except (ValueError, KeyError, TypeError):
+        return response.reason
+
+
+def _parsed(response: requests.Response, kind: type[T], key: str | None = None) -> T:
+    try:
+        content = msgspec.json.decode(response.content)
+        return msgspec.convert(content[key] if key else content, kind)
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
+        raise Unavailable(f"GitHub's answer to {urlsplit(response.url).path} was not understood: {error}.") from None

@@ -1,0 +1,59 @@
+"""What the running workflow was started for, and how a step answers it."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.git import Git
+from darwin_memo.ci.github.models import PullRequest
+from darwin_memo.ledger.records import Commit
+
+
+class _Payload(msgspec.Struct):
+    pull_request: PullRequest | None = None
+    before: Commit | None = None
+
+
+class Trigger(NamedTuple):
+    """`target` is the tip that the change is meant for; None where there is nothing to compare with."""
+
+    event: str
+    head: str
+    target: str | None
+    pull_request: PullRequest | None = None
+
+
+def read_trigger(git: Git, default_branch: str) -> Trigger:
+    event, path = os.environ.get("GITHUB_EVENT_NAME"), os.environ.get("GITHUB_EVENT_PATH")
+    if not event or not path:
+        raise MemoError("This command runs inside GitHub Actions. By hand, use `darwin-memo task evaluate`.")
+    try:
+        payload = msgspec.json.decode(text.read_text(Path(path), 32 << 20), type=_Payload)
+    except msgspec.DecodeError as error:
+        raise MemoError(f"The event in {path} was not understood: {error}.") from None
+    if pull := payload.pull_request:
+        # The checkout is GitHub's trial merge, whose first parent is the target as it was when the run began.
+        trial_merge = git.commit("HEAD^2") == pull.head.sha
+        return Trigger(event, pull.head.sha, git.commit("HEAD^1") if trial_merge else pull.base.sha, pull)
+    head = git.resolve()
+    if event == "push":
+        return Trigger(event, head, payload.before if payload.before and git.obtain(payload.before) else None)
+    if os.environ.get("GITHUB_REF") == f"refs/heads/{default_branch}":
+        return Trigger(event, head, git.commit("HEAD^1"))
+    return Trigger(event, head, git.commit(f"refs/remotes/origin/{default_branch}"))
+
+
+def run_url() -> str | None:
+    server, name, run = (os.environ.get(f"GITHUB_{each}") for each in ("SERVER_URL", "REPOSITORY", "RUN_ID"))
+    return f"{server}/{name}/actions/runs/{run}" if server and name and run else None
+
+
+def append_to(variable: str, content: str) -> None:
+    """Write to the file that Actions names in GITHUB_OUTPUT or GITHUB_STEP_SUMMARY, if it names one."""
+    if path := os.environ.get(variable):
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(content)

@@ -1,0 +1,66 @@
+"""A job summary in Markdown. Test names and lesson text stay text in it."""
+
+import re
+
+from darwin_memo.base.text import one_line, printable
+from darwin_memo.ledger.records import short
+from darwin_memo.tasks.settle import Judgement
+
+# GitHub drops a summary of over 1 MiB. The report in the artifact lists everything.
+_SHOWN = 50
+
+
+def code(text: str, width: int = 300) -> str:
+    """As a code span, in which GitHub reads no markup and makes no link, mention or emoji."""
+    line = printable(one_line(text, width))
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}"
+
+
+def _cell(text: str) -> str:
+    """A table's cells are split at pipes before code spans are read, and backslashes can undo an escape."""
+    return code(text).replace("|", "¦")
+
+
+def skipped(reason: str) -> str:
+    return f"## darwin-memo: nothing to evaluate\n\n{reason}\n"
+
+
+def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -> str:
+    abstained = judgement.result == "abstained"
+    title = "abstained" if abstained else f"{len(judgement.fixed)} fixed, {len(judgement.broke)} broke"
+    lines = [
+        f"## darwin-memo: {title}{f' (shard {shard} of {shards})' if shards > 1 else ''}",
+        "",
+        code(judgement.reason, 1000) if abstained else judgement.reason,
+        "",
+        f"Base `{short(judgement.base)}`, head `{short(judgement.head)}`, evaluation `{short(judgement.fingerprint)}`.",
+        "",
+        "### Lessons consulted",
+        "",
+        "| Lesson | Text | Share | Provisional change | Energy after |",
+        "|---|---|--:|--:|--:|",
+        *(
+            f"| `{short(each.id)}` | {_cell(each.text)} | {each.share:g} | {each.change:+.2f} | {each.energy:.2f} |"
+            for each in judgement.lessons[:_SHOWN]
+        ),
+    ]
+    left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]
+    once = "if this is merged" if pull_request else "once this is on the default branch"
+    waived = "Waived" if judgement.waived else f"Waived {once}"
+    for heading, cases in (
+        ("Fixed", judgement.fixed),
+        ("Broke", judgement.broke),
+        (f"{waived}, since head's own tests pass or drop them", judgement.waivable or judgement.waived),
+        ("Flaky", judgement.flaky),
+        ("Reproduced", judgement.reproduced),
+        ("Left out", left_out),
+    ):
+        if cases:
+            lines += ["", f"### {heading} ({len(cases):,})", "", *(f"- {code(case)}" for case in cases[:_SHOWN])]
+            lines += [f"- and {len(cases) - _SHOWN:,} more, in the artifact's report"] if cases[_SHOWN:] else []
+    closing = "No energy moves, and the ticket stays pending."
+    if not abstained:
+        scope = "this shard" if shards > 1 else "this attempt"
+        closing = f"These changes come from {scope} alone. The sweep settles the task from all of its attempts."
+    return "\n".join([*lines, "", f"{closing} This job is not a test gate.", ""])

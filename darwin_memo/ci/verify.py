@@ -1,0 +1,115 @@
+"""Check that a change only adds to the store's history, and claims no settlement that CI did not make."""
+
+import math
+import os
+import re
+from functools import cached_property
+
+from msgspec import Struct
+
+from darwin_memo.base.errors import MemoError
+from darwin_memo.ci.github.api import GitHub, Missing
+from darwin_memo.ci.github.models import Run
+from darwin_memo.ci.github.runs import Runs, require_untouched_workflow
+from darwin_memo.ci.reverts import reverted
+from darwin_memo.ledger.hashing import record_leaf
+from darwin_memo.ledger.records import Settlement
+from darwin_memo.store import codec, scan
+from darwin_memo.store.commits import changed_paths, contents
+from darwin_memo.store.folder import Store
+from darwin_memo.tasks.evaluation.baseline import nearest_target
+from darwin_memo.tasks.evaluation.task import conclude
+
+
+class Verified(Struct, frozen=True, kw_only=True):
+    """`problems` maps a path under the store to what is wrong with it. `reverted` events went with their work."""
+
+    ok: bool
+    base: str
+    added: int
+    problems: dict[str, str]
+    reverted: int = 0
+
+
+def verify(store: Store, base: str | None = None) -> Verified:
+    """Compare the work tree with the commit at which it left `base`."""
+    git, name = store.git, store.root.name
+    head = git.resolve()
+    branch = os.environ.get("GITHUB_BASE_REF") or store.default_branch()
+    target = git.resolve(base) if base else nearest_target(git, git.tips(branch), head)
+    fork = target and git.merge_base(target, head)
+    if not fork:
+        raise MemoError(f"No history is shared with {base or branch}. Fetch it in full, or name another with --base.")
+    deleted = changed_paths(store, fork, kinds="D", folder="events")
+    undone = reverted(store, fork, deleted)
+    problems = {path: "the event was deleted" for path in deleted if path not in undone}
+    edited = changed_paths(store, fork, kinds="MT", folder="events")
+    for path, before in zip(edited, contents(store, fork, edited), strict=True):
+        if not _same(before or b"", f"{store.root}/{path}"):
+            problems[path] = "the event was edited"
+    untracked = (path.removeprefix(f"{name}/") for path in git.names("ls-files", "--others", "--", f"{name}/events"))
+    added = [
+        path for path in (*changed_paths(store, fork, kinds="A", folder="events"), *untracked) if path.endswith(".json")
+    ]
+    backing = _Backing(store, fork)
+    for path in added:
+        try:
+            record = codec.parse(path, scan.read(f"{store.root}/{path}"))[0]
+        except ValueError as fault:
+            problems[path] = str(fault)
+            continue
+        if isinstance(record, Settlement) and record.by == "ci":
+            try:
+                backing.check(record)
+            except MemoError as refusal:
+                problems[path] = f"no run backs this ci settlement. {str(refusal).rstrip('.')}"
+    return Verified(ok=not problems, base=fork, added=len(added), reverted=len(undone), problems=problems)
+
+
+def _same(before: bytes, path: str) -> bool:
+    try:
+        return record_leaf(codec.as_utf8(before)) == record_leaf(codec.as_utf8(scan.read(path)))
+    except (ValueError, RecursionError):
+        return False
+
+
+class _Backing:
+    def __init__(self, store: Store, trunk: str) -> None:
+        self._store = store
+        self._trunk = trunk
+
+    @cached_property
+    def _github(self) -> GitHub:
+        return GitHub.from_environment(self._store.git, self._store.notify)
+
+    def check(self, settlement: Settlement) -> None:
+        """The run must be ours and for that head, hold the reports, and show at least the credit that is claimed."""
+        number = re.search(r"/actions/runs/([0-9]+)$", settlement.run or "")
+        if number is None:
+            raise MemoError("It names no run of GitHub Actions.")
+        runs = Runs(self._github)
+        try:
+            run = self._github.get(f"/actions/runs/{number[1]}", Run)
+        except Missing:
+            raise MemoError(f"This repository has no run {number[1]}.") from None
+        if not runs.is_ours(run) or run.head_sha != settlement.head:
+            raise MemoError(f"Run {run.id} is of another workflow or commit.")
+        if self._store.git.obtain(run.head_sha):
+            require_untouched_workflow(self._store, self._trunk, run.head_sha)
+        same_head = runs.listed(head_sha=run.head_sha)
+        reports = [each for one in same_head for each in runs.reports(one) if each.hash in settlement.reports]
+        tickets = {ticket.id: ticket for report in reports for ticket in report.tickets}
+        if not reports or not tickets.keys() >= set(settlement.tickets):
+            raise MemoError(f"Run {run.id} holds no report with its hashes and tickets.")
+        verdict = conclude(reports, settlement.head)
+        economy = self._store.config_at(self._trunk).economy
+        earned = len(verdict.fixed) + economy.credit_reproductions * economy.reproduction_weight * len(
+            verdict.reproduced
+        )
+        most = economy.stake * math.tanh(earned) + 1e-6
+        if settlement.fixed.count > len(verdict.fixed) or any(e.change > e.share * most for e in settlement.entries):
+            raise MemoError(f"It claims more credit than run {run.id} shows.")
+        with self._store.transaction() as tx:
+            served = {tx.state.follow(lesson) for ticket in tickets.values() for lesson in ticket.ranks}
+            if any(tx.state.follow(entry.lesson) not in served for entry in settlement.entries):
+                raise MemoError(f"It names a lesson that the tickets of run {run.id} were not served.")

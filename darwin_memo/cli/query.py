@@ -1,0 +1,93 @@
+"""query, search and index."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+import click
+
+from darwin_memo.base.text import one_line
+from darwin_memo.cli.context import Context, command, say
+from darwin_memo.cli.tables import lesson_table
+from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import KINDS, short
+from darwin_memo.ledger.state import Status
+from darwin_memo.lessons import search as searching
+from darwin_memo.search import embed
+from darwin_memo.tasks import query as querying
+from darwin_memo.tasks.tickets import Caller
+
+path_option = click.option("--path", "paths", metavar="FILE", multiple=True, help="A file involved. Repeatable.")
+explain_option = click.option("--explain", is_flag=True, help="Say why each lesson ranked where it did.")
+
+
+@command("query")
+@click.argument("text")
+@path_option
+@click.option("--task", metavar="NAME", help="Queries with one name share a ticket.")
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="The most lessons to serve.")
+@explain_option
+def query(
+    context: Context, text: str, paths: tuple[str, ...], task: str | None, limit: int | None, explain: bool
+) -> None:
+    """Get the lessons for a task, and open or join its ticket."""
+
+    def describe(answer: querying.Answer) -> None:
+        say(answer.text())
+        if explain and not answer.holdout:
+            say("" if answer.lessons else "The nearest, all below the floor:")
+            _explain(answer.lessons or searching.search(context.store, text, paths=paths, limit=3))
+        if answer.ticket:
+            say("", f"Ticket {short(answer.ticket)}. {answer.notice}")
+            say("Say what you used with: darwin-memo task applied ID..." if answer.lessons else None)
+
+    context.show(querying.query(context.store, text, Caller(task), paths=paths, limit=limit), describe)
+
+
+@command("search")
+@click.argument("text")
+@path_option
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", default=10, show_default=True)
+@click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, help="Repeatable.")
+@click.option("--status", "statuses", type=click.Choice([*get_args(Status), "all"]), multiple=True, default=["active"])
+@click.option("--since", metavar="DATE", help="Added on this day or later.")
+@click.option("--until", metavar="DATE", help="Added on this day or earlier.")
+@click.option("--as-of", metavar="DATE", help="Search the store as it was at the end of this day.")
+@explain_option
+def search(
+    context: Context,
+    text: str,
+    paths: tuple[str, ...],
+    limit: int,
+    kinds: tuple[str, ...],
+    statuses: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    as_of: str | None,
+    explain: bool,
+) -> None:
+    """Rank the lessons for some words, with no floor and no ticket."""
+    filters = searching.Filters(kinds=kinds, statuses=statuses, since=since, until=until)
+    found = searching.search(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
+    describe = _explain if explain and found else lambda lessons: lesson_table(lessons, "No lesson matches.")
+    context.show(found, describe, under="lessons")
+
+
+def _explain(lessons: Sequence[searching.Found]) -> None:
+    for lesson in lessons:
+        why = lesson.explanation
+        parts = [f"words {why.words:.2f} ({', '.join(why.matched) or 'none shared'})"]
+        parts += [] if why.meaning is None else [f"meaning {why.meaning:.2f}"]
+        say(
+            f"{short(lesson.id)}  {one_line(lesson.text, 90)}",
+            f"          Relevance {why.relevance:.2f}: {'; '.join(filter(None, (*parts, why.scope)))}.",
+            f"          Nearest to: {one_line(why.passage, 80)}",
+        )
+
+
+@command("index")
+def index(context: Context) -> None:
+    """Download the model and embed every lesson now, instead of in the background."""
+    context.show(
+        embed.build_index(context.store),
+        lambda done: say(f"Indexed {count(done.lessons, 'lesson')}, of which {done.embedded:,} needed a new vector."),
+    )

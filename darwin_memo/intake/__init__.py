@@ -1,1 +1,0 @@
-"""Reading and checking lessons on their way in."""

@@ -1,0 +1,129 @@
+"""Draws a batch of episodes by surprise, without letting disasters take it over."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darwin_memo.learn.episodes import Episode
+
+Floats = NDArray[np.float64]
+_ALPHA = 0.6
+_SHARP = 2.0
+_OVER_REPLAYED = 5
+
+
+class Limiters(NamedTuple):
+    """A `floor` of 0, a `cap` of 1, a `decay` of 1 and a `beta` of 0 each turn one off."""
+
+    floor: float = 0.01
+    cap: float = 0.25
+    decay: float = 0.85
+    beta: float = 0.4
+
+
+class Batch(NamedTuple):
+    """`weights` are the episodes' importance weights, of which the largest is 1. The rest are shares of the batch."""
+
+    episodes: list[Episode]
+    weights: list[float]
+    sharp: float
+    diversity: float
+    over_replayed: float
+
+
+def beta_at(tick: int) -> float:
+    """Rises from 0.4 to 1 over the first hundred ticks."""
+    return min(1.0, 0.4 + 0.006 * (tick - 1))
+
+
+def draw(episodes: Sequence[Episode], size: int, limiters: Limiters, seed: int) -> Batch:
+    """No episode is drawn twice. The batch is smaller than `size` where too few episodes are not sharp."""
+    surprise, sharp = _surprise(episodes, limiters.floor)
+    replays = np.array([each.replays for each in episodes])
+    priority = np.maximum(surprise * limiters.decay**replays, limiters.floor * _typical(surprise))
+    appeal = priority**_ALPHA
+    kinds = np.array([each.kind for each in episodes])
+    drawable = appeal > 0
+    size = min(size, int(drawable.sum()))
+
+    calm = int((drawable & ~sharp).sum())
+    slots = min(math.ceil(_chances(appeal, size)[sharp].sum() - 1e-9), int(limiters.cap * size + 1e-9))
+    if limiters.cap < 1:
+        slots = min(slots, int(calm * limiters.cap / (1 - limiters.cap) + 1e-9))
+    strata = [drawable & ~sharp & (kinds == kind) for kind in sorted(set(kinds))]
+    quotas = _evenly([int(stratum.sum()) for stratum in strata], size - slots)
+
+    random = np.random.default_rng(seed)
+    chances = np.zeros(len(episodes))
+    drawn: list[int] = []
+    for stratum, quota in ((sharp, slots), *zip(strata, quotas, strict=True)):
+        members = random.permutation(np.flatnonzero(stratum))
+        chances[members] = _chances(appeal[members], quota)
+        # Evenly spaced marks along the summed chances draw each member with exactly its chance.
+        marks = np.searchsorted(np.cumsum(chances[members]), random.random() + np.arange(quota), side="right")
+        drawn += members[np.unique(np.minimum(marks, len(members) - 1))].tolist()
+    if not drawn:
+        return Batch([], [], 0.0, 0.0, 0.0)
+    weights = (len(episodes) * chances[drawn] / len(drawn)) ** -limiters.beta
+    return Batch(
+        episodes=[episodes[index] for index in drawn],
+        weights=(weights / weights.max()).tolist(),
+        sharp=float(sharp[drawn].mean()),
+        diversity=_evenness(Counter(kinds[drawn].tolist()), len(strata)),
+        over_replayed=float((replays[drawn] >= _OVER_REPLAYED).mean()),
+    )
+
+
+def _surprise(episodes: Sequence[Episode], floor: float) -> tuple[Floats, NDArray[np.bool_]]:
+    """Each episode's distance from the usual score, and whether that makes it sharp. A note has the usual surprise.
+
+    The usual score is the median. Disasters drag a mean toward themselves until they no longer stand out.
+    """
+    scores = np.array([np.nan if each.score is None else each.score for each in episodes])
+    scored = ~np.isnan(scores)
+    if not scored.any():
+        return np.ones(len(episodes)), scored
+    surprise = np.abs(scores - np.quantile(scores[scored], 0.5, method="higher"))
+    usual = float(np.quantile(surprise[scored], 0.5, method="lower"))
+    surprise[~scored] = max(usual, floor * _typical(surprise[scored]))
+    return surprise, scored & (surprise > 0) & (surprise >= _SHARP * usual)
+
+
+def _typical(surprise: Floats) -> float:
+    """The median of those above zero: on a green main most tasks surprise nobody."""
+    felt = surprise[surprise > 0]
+    return float(np.median(felt)) if felt.size else 1.0
+
+
+def _chances(appeal: Floats, count: int) -> Floats:
+    """Each one's chance of being among `count`: in proportion to its appeal, and at most 1."""
+    chances = np.zeros(len(appeal))
+    open_ = appeal > 0
+    while count > 0 and open_.any():
+        chances[open_] = appeal[open_] * count / appeal[open_].sum()
+        certain = open_ & (chances >= 1 - 1e-12)
+        if not certain.any():
+            break
+        chances[certain] = 1
+        open_ &= ~certain
+        count -= int(certain.sum())
+        chances[open_] = 0
+    return chances
+
+
+def _evenly(sizes: list[int], total: int) -> list[int]:
+    quotas = [0] * len(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        quotas[index] = min(sizes[index], total // (len(sizes) - done))
+        total -= quotas[index]
+    return quotas
+
+
+def _evenness(counts: Counter[str], kinds: int) -> float:
+    """Entropy, scaled so that 1 is an even spread over the kinds that exist. 0 where only one does."""
+    shares = [count / counts.total() for count in counts.values()]
+    return min(1.0, abs(sum(share * math.log(share) for share in shares)) / math.log(kinds)) if kinds > 1 else 0.0

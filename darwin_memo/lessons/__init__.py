@@ -1,0 +1,1 @@
+"""Lessons: adding, importing, finding, showing, curating and forgetting them."""

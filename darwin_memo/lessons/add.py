@@ -1,0 +1,109 @@
+"""Add a lesson."""
+
+import os
+from itertools import islice
+
+from msgspec.structs import asdict
+
+from darwin_memo.base.errors import MemoError
+from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.wording import plain
+from darwin_memo.lessons.draft import Draft
+from darwin_memo.lessons.holding import distrust, overreach
+from darwin_memo.lessons.views import LessonView, Viewer
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+_NEIGHBOURS = 20
+
+
+class Added(LessonView, frozen=True, kw_only=True):
+    """`duplicate`: the store had this lesson already, and nothing was written."""
+
+    duplicate: bool
+
+
+def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
+    """A lesson that `replaces` another takes its balance and clocks: at once or, if it is held, on approval."""
+    with store.transaction() as tx:
+        old = _replaceable(tx, replaces) if replaces else None
+        existing, repeats = precedent(tx, draft)
+        if existing is None:
+            held = distrust(draft) or repeats or overreach(draft, tx.config.strict) or _overrules(tx, draft, old)
+            lesson = new_lesson(tx, draft, held=held, replaces=old)
+            tx.append(lesson)
+        elif old and old != existing:
+            raise MemoError(f"Lesson {short(existing)} says that already, so {short(old)} was not replaced.")
+        return Added(**asdict(Viewer(tx).lesson(existing or lesson.id)), duplicate=existing is not None)
+
+
+def _replaceable(tx: Transaction, lesson: str) -> str:
+    account = tx.state.follow(tx.lesson_id(lesson))
+    if account is None or account.status != "active":
+        raise MemoError(f"Lesson {short(lesson)} is not active, so there is nothing to replace. Add yours by itself.")
+    return account.id
+
+
+def _overrules(tx: Transaction, draft: Draft, old: str | None) -> str | None:
+    """An agent may not take the place of a person's word, by naming it or by saying the opposite."""
+    if draft.origin != "agent":
+        return None
+    if old and (whose := _vouched(tx, old)):
+        return f"an agent wrote it to replace {short(old)}, which {whose}"
+
+    from darwin_memo.lessons.compare.relation import Claim, relate
+    from darwin_memo.search.index import LessonIndex
+    from darwin_memo.search.terms import terms
+
+    index, claim = LessonIndex(tx), Claim(draft.text)
+    for near in map(index.lesson, list(islice(index.words.candidates(set(terms(draft.text))), _NEIGHBOURS))):
+        active = tx.state.accounts[near.id].status == "active"
+        if active and relate(Claim(near.text), claim) == "contradiction" and (whose := _vouched(tx, near.id)):
+            return f"an agent wrote it, and it seems to contradict {short(near.id)}, which {whose}"
+    return None
+
+
+def _vouched(tx: Transaction, lesson: str) -> str | None:
+    if tx.state.accounts[lesson].pinned:
+        return "is pinned"
+    if tx.get(Lesson, lesson).origin == "user":
+        return "a person wrote"
+    decided = any(step.cause in ("approve", "confirm", "restore") for step in tx.steps(lesson))
+    return "a person vouched for" if decided or tx.get(Lesson, lesson).held else None
+
+
+def new_lesson(
+    tx: Transaction,
+    draft: Draft,
+    *,
+    held: str | None = None,
+    batch: str | None = None,
+    replaces: str | None = None,
+    start: float | None = None,
+    derived: tuple[str, ...] | None = None,
+) -> Lesson:
+    return Lesson(
+        **tx.stamp(),
+        **asdict(draft),
+        start=tx.config.economy.start if start is None else start,
+        held=held,
+        batch=batch,
+        replaces=replaces,
+        derived=derived,
+        salt=os.urandom(16).hex(),
+    )
+
+
+def precedent(tx: Transaction, draft: Draft, *, revives: bool = True) -> tuple[str | None, str | None]:
+    """The lesson that already says this; or else why the draft must be held, if it must.
+
+    Unless the draft `revives` it, a removed lesson from the same source counts: a file is being imported again.
+    """
+    twins = [
+        twin for twin in tx.twins(draft.text, draft.paths) if not draft.when or plain(twin.when) == plain(draft.when)
+    ]
+    accounts = [account for twin in twins if (account := tx.state.follow(twin.id))]
+    for account in sorted(accounts, key=lambda each: each.status != "active"):
+        if account.status != "removed" or (not revives and any(twin.source == draft.source for twin in twins)):
+            return account.id, None
+    return None, f"it repeats {short(accounts[0].id)}, which was removed" if accounts else None

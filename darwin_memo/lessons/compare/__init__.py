@@ -1,0 +1,1 @@
+"""Which lessons repeat, refine or contradict one another."""

@@ -1,0 +1,125 @@
+"""Finds the lessons that repeat, refine or contradict one another."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
+from math import inf
+from typing import NamedTuple
+
+from darwin_memo.base.globs import fixed_part, is_within
+from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import Citation, Lesson, Merge
+from darwin_memo.ledger.state import State
+from darwin_memo.lessons.compare.phrasing import Words, canonical
+from darwin_memo.lessons.compare.relation import Claim, relate
+
+# The most lessons that one lesson is compared with, and the most contradictions that it is the first to name.
+_CANDIDATES, _CONFLICTS = 20, 3
+# A word that more lessons than this hold does not lead to a candidate.
+_COMMON = 2000
+# Many lessons share one.
+_situation = lru_cache(maxsize=4096)(canonical)
+
+
+class Entry(NamedTuple):
+    lesson: Lesson
+    claim: Claim
+    when: Words
+    paths: frozenset[str]
+
+
+class Survey:
+    """The active lessons' wording, worked out once for any number of ticks. Pairs are (older, newer)."""
+
+    def __init__(self, lessons: Sequence[Lesson], state: State, cited: Mapping[str, Citation]) -> None:
+        self._state = state
+        oldest_first = sorted(lessons, key=lambda each: (state.accounts[each.id].created, each.seq, each.id))
+        self._entries = {each.id: _entry(each, cited.get(each.id)) for each in oldest_first}
+        entries = list(self._entries.values())
+        copies: defaultdict[tuple[Words, frozenset[str]], list[Entry]] = defaultdict(list)
+        for entry in entries:
+            copies[entry.claim.words, entry.paths].append(entry)
+        self._copies = [group for group in copies.values() if group[1:]]
+        self._refinements: list[tuple[Entry, Entry]] = []
+        self._conflicts: list[tuple[Entry, Entry]] = []
+        named: defaultdict[str, int] = defaultdict(int)
+        for older, newer in _close_pairs(entries):
+            if not _same_case(older, newer):
+                continue
+            relation = relate(older.claim, newer.claim)
+            if relation == "refinement" and (older.paths, older.when) == (newer.paths, newer.when):
+                self._refinements.append((older, newer))
+            elif relation == "contradiction" and named[newer.lesson.id] < _CONFLICTS:
+                named[newer.lesson.id] += 1
+                self._conflicts.append((older, newer))
+
+    def merges(self, economy: Economy, empty: Collection[str]) -> list[Merge]:
+        """Each duplicate goes into the oldest that covers it, but never into one that is `empty` and about to go."""
+        merges = []
+        for group in self._copies:
+            keepers: dict[Words, list[Lesson]] = {}
+            for lesson, _, when, _ in group:
+                account = self._state.accounts[lesson.id]
+                if account.status != "active" or lesson.id in empty:
+                    continue
+                covering = (each for each in keepers.get(when, ()) if _outlives(each, lesson, economy))
+                keeper = next(covering, None)
+                if keeper and not account.pinned and not account.kept_apart:
+                    merges.append(Merge(lesson.id, keeper.id))
+                elif not keeper:
+                    keepers.setdefault(when, []).append(lesson)
+        return merges
+
+    def refinements(self, going: Collection[str]) -> Iterator[tuple[Lesson, Lesson]]:
+        return self._standing(self._refinements, going)
+
+    def conflicts(self, going: Collection[str]) -> list[tuple[str, str]]:
+        return [(older.id, newer.id) for older, newer in self._standing(self._conflicts, going)]
+
+    def reconciled(self) -> Iterator[tuple[str, str]]:
+        """Recorded contradictions that the lessons' wording no longer bears out."""
+        for one, first in self._entries.items():
+            for other in self._state.accounts[one].conflicts:
+                second = self._entries.get(other) if one < other else None
+                if second and not (_same_case(first, second) and relate(first.claim, second.claim) == "contradiction"):
+                    yield one, other
+
+    def _standing(self, pairs: list[tuple[Entry, Entry]], going: Collection[str]) -> Iterator[tuple[Lesson, Lesson]]:
+        for older, newer in pairs:
+            both = older.lesson, newer.lesson
+            if all(each.id not in going and self._state.accounts[each.id].status == "active" for each in both):
+                yield both
+
+
+def _entry(lesson: Lesson, citation: Citation | None) -> Entry:
+    when = _situation(lesson.when) if lesson.when else ()
+    moved = citation.moved if citation else {}
+    return Entry(lesson, Claim(lesson.text), when, frozenset(moved.get(path, path) for path in lesson.paths))
+
+
+def _close_pairs(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
+    """Pairs in which one topic holds all the words of the other, by way of an inverted index."""
+    holders: defaultdict[str, set[int]] = defaultdict(set)
+    for number, entry in enumerate(entries):
+        for word in entry.claim.topic:
+            holders[word].add(number)
+    pairs: set[tuple[int, int]] = set()
+    for number, entry in enumerate(entries):
+        postings = sorted(map(holders.__getitem__, entry.claim.topic), key=len)
+        if len(postings) > 1 and 1 < len(postings[0]) <= _COMMON:
+            others = sorted(postings[0].intersection(*postings[1:]) - {number})[:_CANDIDATES]
+            pairs.update((min(number, other), max(number, other)) for other in others)
+    return ((entries[older], entries[newer]) for older, newer in sorted(pairs))
+
+
+def _same_case(one: Entry, other: Entry) -> bool:
+    """Whether both could apply to one task. Opposite rules for different folders or situations are no conflict."""
+    if one.when and other.when and one.when != other.when:
+        return False
+    mine, theirs = ([fixed_part(path) for path in each.paths] for each in (one, other))
+    return not (mine and theirs) or any(is_within(a, b) or is_within(b, a) for a in mine for b in theirs)
+
+
+def _outlives(keeper: Lesson, duplicate: Lesson, economy: Economy) -> bool:
+    """A decision must not become a passing event by being merged into one."""
+    return (economy.lifetime(keeper.kind) or inf) >= (economy.lifetime(duplicate.kind) or inf)

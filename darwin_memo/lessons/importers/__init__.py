@@ -1,0 +1,1 @@
+"""The kinds of file that lessons are imported from."""

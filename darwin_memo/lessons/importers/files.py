@@ -1,0 +1,57 @@
+"""Tells what kind of file an import was given, and reads it."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from darwin_memo.base import text
+from darwin_memo.base.bounds import decode_json
+from darwin_memo.base.errors import MemoError
+from darwin_memo.lessons.draft import Arrival
+from darwin_memo.lessons.importers.jsonlines import from_objects, read_lines
+from darwin_memo.lessons.importers.rule_files import read_rules
+from darwin_memo.lessons.importers.stores import from_export, from_peer
+from darwin_memo.store.codec import check_format
+
+IMPORT_LIMIT = 128 << 20
+RULES_LIMIT = 1 << 20
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_OPENS_JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*(\[\s*)?\{\s*"')
+
+
+def read_file(path: Path, name: str) -> list[Arrival]:
+    """`name` is what the lessons give as their source."""
+    suffix = path.suffix.lower()
+    data = text.read_bytes(path, RULES_LIMIT if suffix in (".md", ".mdc") else IMPORT_LIMIT)
+    try:
+        if suffix in _JSON_SUFFIXES or _OPENS_JSON.match(data[:4096].replace(b"\0", b"")):
+            source = decode_json(data)
+            del data
+            return _from_json(source, name)
+        if len(data) > RULES_LIMIT:
+            raise MemoError(f"it is larger than a rule file's limit of {text.size(RULES_LIMIT)}")
+        if "\0" in (source := text.decode(data)):
+            raise MemoError("it is not a text file")
+        return list(map(Arrival, read_rules(source, name)))
+    except (MemoError, ValueError, RecursionError) as error:
+        raise MemoError(f"{path}, {str(error).rstrip('.')}. Nothing was imported.") from None
+
+
+def _from_json(source: str, name: str) -> list[Arrival]:
+    try:
+        document = msgspec.json.decode(source)
+    except msgspec.DecodeError:
+        if re.match(r"\s*(\[|\{\s*\n)", source):
+            raise
+        document = None
+    if isinstance(document, list):
+        return list(map(Arrival, from_objects(document)))
+    if not isinstance(document, dict) or not document.keys() & {"entries", "lessons"}:
+        return list(map(Arrival, read_lines(source)))
+    if "entries" in document:
+        return from_peer(document, name)
+    if document.get("type") == "darwin-memo export":
+        check_format(name, source)
+        return from_export(document)
+    return list(map(Arrival, from_objects(document["lessons"])))

@@ -1,0 +1,63 @@
+"""Reads whole stores: our export, and the store of the PyPI project that shares our name (the peer)."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from darwin_memo.base.user_text import LABEL_LIMIT
+from darwin_memo.ledger.records import Origin
+from darwin_memo.lessons.draft import Arrival, draft
+
+
+class _Exported(Struct):
+    text: str
+    status: str
+    energy: float
+    when: str | None = None
+    kind: str | None = None
+    paths: list[str] = []
+    origin: Origin = "user"
+    source: str | None = None
+    pinned: bool = False
+
+
+class _PeerEntry(Struct):
+    answer: str
+    question: str | None = None
+    sources: list[str] = []
+    energy: float = 1.0
+    pinned: bool = False
+
+
+def from_export(document: dict[str, Any]) -> list[Arrival]:
+    """Old versions and merged duplicates stay behind, as does the history."""
+    return [
+        Arrival(
+            draft(each.text, when=each.when, kind=each.kind, paths=each.paths, origin=each.origin, source=each.source),
+            energy=each.energy,
+            pinned=each.pinned,
+            removed=each.status == "removed",
+            held="it was held in the store that it came from" if each.status == "held" else None,
+        )
+        for each in sorted(msgspec.convert(document["lessons"], list[_Exported]), key=lambda e: e.status != "active")
+        if each.status in ("active", "held", "removed")
+    ]
+
+
+def from_peer(document: dict[str, Any], name: str) -> list[Arrival]:
+    return [
+        Arrival(
+            draft(
+                entry.answer,
+                when=entry.question,
+                origin="agent" if "agent" in entry.sources else "user",
+                source=f"{name}: {', '.join(entry.sources)}".rstrip(": ")[:LABEL_LIMIT],
+            ),
+            energy=entry.energy,
+            pinned=entry.pinned and shelf == "entries",
+            removed=shelf == "graveyard",
+        )
+        for shelf in ("entries", "graveyard")
+        for entry in msgspec.convert(document.get(shelf, []), list[_PeerEntry], strict=False)
+    ]

@@ -1,0 +1,127 @@
+"""Lessons and tickets as every interface shows them."""
+
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from darwin_memo.ledger import credit, reasons
+from darwin_memo.ledger.flags import Flag, flags
+from darwin_memo.ledger.plan_tick import awaiting
+from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin
+from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
+from darwin_memo.ledger.upkeep import ticks_left
+from darwin_memo.store.transaction import Transaction
+
+
+class LessonView(Struct, frozen=True, kw_only=True):
+    """`tasks` counts the settled tasks in which the lesson had a share, and `broke` those that broke tests.
+
+    `moved` maps the files that it cites to their new names. A `draft` is on this machine only.
+    """
+
+    id: str
+    text: str
+    when: str | None
+    kind: Kind
+    paths: tuple[str, ...]
+    origin: Origin
+    source: str | None
+    status: Status
+    energy: float
+    pinned: bool
+    reason: str
+    ticks_left: int | None
+    created: str
+    last_seen: str | None
+    last_confirmed: str | None
+    tasks: int
+    broke: int
+    disputed: bool
+    successor: str | None
+    flags: list[Flag]
+    moved: dict[str, str] = {}
+    derived: tuple[str, ...] = ()
+    replaces: str | None = None
+    draft: bool = False
+
+
+class TicketView(Struct, frozen=True, kw_only=True):
+    """`lessons` are in rank order, and `shares` are what they would take if the ticket settled alone."""
+
+    id: str
+    status: TicketStatus
+    task: str
+    base: str
+    fingerprint: str
+    paths: tuple[str, ...]
+    tests: str | None
+    opened: str
+    lessons: tuple[str, ...]
+    applied: tuple[str, ...] | None
+    shares: dict[str, float]
+    abstained: str | None
+    settlement: str | None
+    withheld: tuple[str, ...] = ()
+
+
+class Viewer:
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+
+    @cached_property
+    def _awaited(self) -> set[str]:
+        return awaiting(self._tx.pending(), self._tx.state)
+
+    def lesson(self, identifier: str) -> LessonView:
+        return self.view(self._tx.get(Lesson, identifier), self._tx.account(identifier))
+
+    def view(self, lesson: Lesson, account: Account) -> LessonView:
+        economy, state = self._tx.config.economy, self._tx.state
+        if account.energy > economy.cap:
+            account = replace(account, energy=economy.cap)
+        awaited = account.energy == 0 and lesson.id in self._awaited
+        return LessonView(
+            id=lesson.id,
+            text=lesson.text,
+            when=lesson.when,
+            kind=lesson.kind,
+            paths=state.paths(lesson.id, lesson.paths),
+            origin=lesson.origin,
+            source=lesson.source,
+            status=account.status,
+            energy=round(account.energy, 9),
+            pinned=account.pinned,
+            reason=reasons.retention(lesson, account, state.totals, economy, awaited),
+            ticks_left=ticks_left(account, economy),
+            created=account.created,
+            last_seen=account.last_seen,
+            last_confirmed=account.last_confirmed,
+            tasks=account.tasks,
+            broke=account.broke,
+            disputed=account.disputed > 0,
+            successor=account.successor,
+            flags=flags(account, state, economy),
+            moved=citation.moved if (citation := state.cited.get(lesson.id)) else {},
+            derived=lesson.derived or (),
+            replaces=account.replaces,
+        )
+
+    def ticket(self, ticket: TicketState) -> TicketView:
+        tx = self._tx
+        return TicketView(
+            id=ticket.id,
+            status=ticket.status,
+            task=ticket.task,
+            base=ticket.binding.commit,
+            fingerprint=ticket.binding.fingerprint,
+            paths=ticket.binding.paths,
+            tests=ticket.binding.tests,
+            opened=ticket.opened,
+            lessons=tuple(sorted(ticket.ranks, key=ticket.ranks.__getitem__)),
+            applied=ticket.applied,
+            shares=credit.shares([ticket], tx.state, tx.config.economy),
+            abstained=ticket.abstention and tx.get(Abstention, ticket.abstention).reason,
+            settlement=ticket.settlement,
+            withheld=ticket.withheld,
+        )

@@ -1,1 +1,0 @@
-"""What a tick does beyond upkeep: replay and consolidation."""

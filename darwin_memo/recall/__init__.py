@@ -1,1 +1,0 @@
-"""Finding the lessons that bear on a query."""

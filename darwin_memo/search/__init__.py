@@ -1,0 +1,1 @@
+"""Finding the texts that bear on a query, by words and by meaning."""

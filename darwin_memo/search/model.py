@@ -1,0 +1,80 @@
+"""Runs a sentence-embedding model in ONNX, on this machine."""
+
+import json
+import os
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer, Truncation
+
+from darwin_memo.base.errors import MemoError
+from darwin_memo.ledger.wording import text_key
+from darwin_memo.search.hub import ModelFiles
+
+Vectors = NDArray[np.float32]
+
+_TOKENS = 256
+_CHARACTERS = 3000
+# What these have in common is "a programming request", which makes any query look like any lesson.
+_ANY_REQUEST = (
+    "How do I add a new feature?",
+    "Fix the bug",
+    "Update the code",
+    "Write a test for it",
+    "Please make the change and open a pull request.",
+    "How do I do this?",
+    "Refactor the function",
+    "It fails with an error",
+)
+
+
+class Model:
+    """`key` tells this model's vectors from another's."""
+
+    def __init__(self, files: ModelFiles) -> None:
+        # Read at import. Without it, onnxruntime keeps a device id in the home folder and reports to its makers.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            source = files.tokenizer.read_text(encoding="utf-8")
+            tokenizer = Tokenizer.from_str(source)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._session = onnxruntime.InferenceSession(files.weights, options, ["CPUExecutionProvider"])
+            self._inputs = [each.name for each in self._session.get_inputs()]
+            probe = self.embed(_ANY_REQUEST[0])
+        except Exception as error:  # onnxruntime's errors share no base class.
+            raise MemoError(f"The model at {files.weights} could not be loaded: {str(error)[:200]}") from None
+        self.dimensions = probe.size
+        self.key = text_key(json.dumps([str(files.weights.resolve()), files.weights.stat().st_size, probe.size]))
+        # The small vocabularies spell other scripts letter by letter, and find all such texts alike.
+        self.multilingual = len(source) > 2_000_000
+
+    def embed(self, text: str) -> Vectors:
+        """One text at a time: a quantized model's output depends on the rest of its batch."""
+        ids = np.array([self._tokenizer.encode(text[:_CHARACTERS].encode(errors="replace").decode()).ids], np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        return _unit(output.mean(axis=0) if output.ndim == 2 else output)
+
+    def embed_query(self, text: str) -> Vectors:
+        vector = self.embed(text)
+        return vector - float(vector @ self._any_request) * self._any_request
+
+    @cached_property
+    def _any_request(self) -> Vectors:
+        return _unit(np.mean(list(map(self.embed, _ANY_REQUEST)), axis=0))
+
+
+def _unit(vector: Vectors) -> Vectors:
+    return vector / max(float(np.linalg.norm(vector)), 1e-9)
+
+
+@lru_cache(maxsize=2)
+def load_model(files: ModelFiles) -> Model:
+    return Model(files)

@@ -1,0 +1,136 @@
+"""Search by words: FTS5 finds the candidates, and BM25 scores them on a scale that holds for any number of texts."""
+
+import math
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+import msgspec
+
+from darwin_memo.ledger.wording import text_key
+from darwin_memo.search.passages import Passage
+from darwin_memo.search.terms import ROUTINE_TERMS, terms
+
+_SCHEMA = (
+    """CREATE VIRTUAL TABLE words USING fts5(terms, tokenize="ascii tokenchars '_'")""",
+    "CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row)",
+    "CREATE TABLE texts (n INTEGER PRIMARY KEY, key INTEGER, length INTEGER, name TEXT)",
+    "CREATE TABLE extent (texts INTEGER, length INTEGER, edition BLOB)",
+)
+_K1, _B = 1.2, 0.75
+_ROUTINE_WEIGHT = 0.15
+# Imagined texts that hold none of the terms. Without them no word is rare in a store of five.
+_PRIOR_TEXTS = 10
+# Candidates come from the rarest terms, until these have occurred in this many texts.
+_POSTINGS = 20_000
+_TERMS = 300
+_ROUND, _SMALL = 120, 1000
+
+
+class WordIndex:
+    """Texts are numbered by the caller. `edition` changes whenever they do."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'extent'").fetchone():
+            for statement in _SCHEMA:
+                db.execute(statement)
+        self.size: int
+        self._length: int
+        self.edition: bytes
+        self.size, self._length, self.edition = db.execute("SELECT * FROM extent").fetchone() or (0, 0, b"")
+        self._counts: dict[str, int] = {}
+        # Of the candidates so far.
+        self.names: dict[int, str] = {}
+
+    def update(self, changes: Iterable[tuple[int, str, str | None]]) -> None:
+        """Each change is a number, a name that orders ties, and the text; None takes the text out."""
+        db = self._db
+        for n, name, text in changes:
+            if old := db.execute("SELECT length FROM texts WHERE n = ?", (n,)).fetchone():
+                db.execute("DELETE FROM words WHERE rowid = ?", (n,))
+                db.execute("DELETE FROM texts WHERE n = ?", (n,))
+                self.size, self._length = self.size - 1, self._length - old[0]
+            if text is not None:
+                found = terms(text)
+                db.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (n, " ".join(found)))
+                db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (n, text_key(text), len(found), name))
+                self.size, self._length = self.size + 1, self._length + len(found)
+        self.edition = os.urandom(8)
+        self._counts.clear()
+        db.execute("DELETE FROM extent")
+        db.execute("INSERT INTO extent VALUES (?, ?, ?)", (self.size, self._length, self.edition))
+
+    def compact(self) -> None:
+        """FTS5 keeps the terms of a deleted text until its segments are merged."""
+        self._db.execute("INSERT INTO words (words) VALUES ('optimize')")
+
+    def keyed(self) -> list[tuple[int, int]]:
+        return self._db.execute("SELECT n, key FROM texts ORDER BY name").fetchall()
+
+    def holding(self, keys: Collection[int]) -> set[int]:
+        query = f"SELECT key FROM texts WHERE key IN ({', '.join('?' * len(keys))})"
+        return {key for (key,) in self._db.execute(query, tuple(keys))}
+
+    def count(self, term: str) -> int:
+        if term not in self._counts:
+            row = self._db.execute("SELECT doc FROM vocabulary WHERE term = ?", (term,)).fetchone()
+            self._counts[term] = row[0] if row else 0
+        return self._counts[term]
+
+    def rarity(self, term: str) -> float:
+        """1 for a term that one text holds, falling to 0 for one that all hold."""
+        holders, texts = max(1, self.count(term)), self.size + _PRIOR_TEXTS
+        return math.log1p((texts - holders + 0.5) / (holders + 0.5)) / math.log1p((texts - 0.5) / 1.5)
+
+    def candidates(self, wanted: Collection[str]) -> Iterator[int]:
+        """The texts that hold some of the terms, likeliest first."""
+        scores: dict[int, float] = {}
+        postings = _POSTINGS
+        for term in sorted(filter(self.count, wanted), key=lambda each: (self.count(each), each))[:_TERMS]:
+            postings -= self.count(term)
+            if postings < 0 and scores:
+                break
+            rarity, score = self.rarity(term), scores.get
+            listed = self._db.execute("SELECT json_group_array(rowid) FROM words WHERE words MATCH ?", (f'"{term}"',))
+            for n in msgspec.json.decode(listed.fetchone()[0]):
+                scores[n] = score(n, 0.0) + rarity
+        # FTS5's own ranking reads every match's length. Here only the best are read, a round at a time.
+        ranked = sorted(scores.values(), reverse=True)
+        above, size = math.inf, _ROUND if self.size > _SMALL else self.size
+        while ranked and above > ranked[-1]:
+            least = ranked[min(size, len(ranked)) - 1]
+            best = msgspec.json.encode([n for n, each in scores.items() if least <= each < above]).decode()
+            rows = self._db.execute(
+                "SELECT n, length, name FROM texts WHERE n IN (SELECT value FROM json_each(?))", (best,)
+            )
+            for _, name, n in sorted(
+                (-scores[n] / (1 + self._saturation(length)), name, n) for n, length, name in rows
+            ):
+                self.names[n] = name
+                yield n
+            above, size = least, 4 * size
+
+    def _saturation(self, length: int) -> float:
+        return _K1 * (1 - _B + _B * length * self.size / self._length)
+
+    def terms_of(self, n: int) -> Counter[str]:
+        return Counter(self._db.execute("SELECT c0 FROM words_content WHERE id = ?", (n,)).fetchone()[0].split())
+
+    def weights(self, passage: Passage) -> dict[str, float]:
+        return {
+            term: self.rarity(term) * (1 + math.log(times)) * (_ROUTINE_WEIGHT if term in ROUTINE_TERMS else 1)
+            for term, times in passage.terms.items()
+        }
+
+    def score(self, weights: dict[str, float], mass: float, held: Counter[str]) -> float:
+        """About 1 where a text holds a short query's words. A longer query needs more, though not in proportion."""
+        shared = weights.keys() & held.keys()
+        if not shared:
+            return 0.0
+        saturation = self._saturation(held.total())
+        bm25 = math.fsum(weights[term] * held[term] * (_K1 + 1) / (held[term] + saturation) for term in shared)
+        # "How do I run the tests?" has only routine words, and still means the lesson that has all of them.
+        whole = 0.7 * (len(shared) / len(weights)) ** 3
+        return max(bm25 / math.sqrt(1.5 * max(mass, 1.5)), whole + bm25 / 100)

@@ -1,0 +1,104 @@
+"""Checks what the store holds, and what git makes of it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from darwin_memo.base import text
+from darwin_memo.base.secrets import mask
+from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.records import Decision, Lesson, short
+from darwin_memo.ledger.state import Account
+from darwin_memo.lessons.holding import screen
+from darwin_memo.setup.doctor.finding import Finding
+from darwin_memo.store import codec, scan
+from darwin_memo.store.config import CONFIG_LIMIT
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+_REVOKE = "Revoke it, since git history keeps it."
+# Fields that hold only ids, hashes and fixed words.
+_OURS = frozenset(
+    """type id at salt batch replaces lesson ticket tickets served caller fingerprint commit base head enrolled
+    removed replay entries reports leaves transaction signature statement""".split()
+)
+
+
+def check_records(store: Store, tx: Transaction) -> Iterator[Finding]:
+    for path, fault in tx.faults().items():
+        name = f"{store.root.name}/{path}"
+        remedy = f"Mend it, or run `git restore {name}`. Until then, ticks remove and merge nothing."
+        yield Finding("store", "problem", f"{name} is skipped: {fault}.", remedy)
+    if back := tx.revenants():
+        message = f"A merge brought back the text of the forgotten {some(list(map(short, back)))}."
+        yield Finding("store", "problem", message, "Run `darwin-memo tick`, which erases it again.")
+    if not tx.faults():
+        yield Finding("store", "ok", f"{count(sum(1 for _ in tx.bodies()), 'record')}, all readable.")
+
+
+def check_git(store: Store) -> Iterator[Finding]:
+    git, name = store.git, store.root.name
+    if tracked := git.names("ls-files", "--", f"{name}/local"):
+        message = f"Git tracks {some(tracked)}. What is in local/ can hold prompts and notes."
+        yield Finding("git", "problem", message, f"Run `git rm -r --cached {name}/local`, and commit.")
+    samples = (codec.lesson_path("0" * 16), codec.event_path("0" * 16, "2000-01"))
+    if git.ask("check-ignore", "--no-index", *(f"{name}/{path}" for path in samples)):
+        remedy = f"Take out the rule that `git check-ignore -v {name}/{samples[1]}` shows."
+        yield Finding("git", "problem", "Git ignores the records, so no lesson or ticket is ever committed.", remedy)
+    elif git.read(f"HEAD:./{name}/config.yaml") == [None]:
+        yield Finding("git", "advice", "The store is not committed yet.", f"Run `git add {name}`, and commit.")
+    elif not tracked:
+        yield Finding("git", "ok", "The store is committed, and local/ is not.")
+
+
+def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]], damaged: Iterable[str]) -> Iterator[Finding]:
+    """The finding names the place, and never the secret."""
+    settings = text.read_text(store.root / "config.yaml", CONFIG_LIMIT)
+    places = [("config.yaml", "Then take it from the environment instead.")] if mask(settings) != settings else []
+    for identifier, body in bodies:
+        if any(mask(each) != each for each in _texts(msgspec.json.decode(body))):
+            record = codec.decoder.decode(body)
+            erase = f"Then run `darwin-memo forget {short(identifier)}`."
+            places.append(
+                (codec.path_of(record), erase if isinstance(record, Lesson) else "An event cannot be erased.")
+            )
+    for path in damaged:
+        if mask(written := scan.remains(store.root / path)) != written:
+            places.append((path, "Then mend the file, or forget the lesson by its name."))
+    for path, then in places:
+        yield Finding("secrets", "problem", f"{store.root.name}/{path} holds a secret.", f"{_REVOKE} {then}")
+    if not places:
+        yield Finding("secrets", "ok", "No known kind of secret is stored.")
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value if isinstance(value, list) else (value[key] for key in value.keys() - _OURS):
+            yield from _texts(each)
+
+
+def unvouched(tx: Transaction) -> list[tuple[Lesson, Account]]:
+    """The lessons that are held, and those that are served without a person's approval or confirmation."""
+    confirmed = {each.lesson for each in tx.every(Decision) if each.action == "confirm"}
+    return [
+        (lesson, account)
+        for lesson, account in tx.lessons()
+        if account.status == "held" or (account.status == "active" and not lesson.held and lesson.id not in confirmed)
+    ]
+
+
+def check_review(lessons: Sequence[tuple[Lesson, Account]]) -> Iterator[Finding]:
+    """A file that was written or edited by hand has passed no screening."""
+    held = 0
+    for lesson, account in lessons:
+        held += account.status == "held"
+        external = "it came from an external origin unreviewed" if lesson.origin == "external" else None
+        if account.status == "active" and (why := screen(lesson) or external):
+            name = short(lesson.id)
+            remedy = f"Read it with `darwin-memo why {name}`, then `remove` or `confirm` it."
+            yield Finding("review", "problem", f"Lesson {name} is served, and {why}.", remedy)
+    if held:
+        message = f"{count(held, 'lesson')} held, and not served until a person decides."
+        yield Finding("review", "advice", message, "Run `darwin-memo review`.")

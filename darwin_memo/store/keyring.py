@@ -1,0 +1,111 @@
+"""The file of keys, outside the repository. Destroying a key needs neither the passphrase nor the extra."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from darwin_memo.base.bounds import read_json
+from darwin_memo.base.errors import MemoError
+from darwin_memo.ledger import hashing
+from darwin_memo.ledger.records import FORMAT
+from darwin_memo.store.codec import check_format
+from darwin_memo.store.folder import Store
+from darwin_memo.store.lock import locked
+from darwin_memo.store.writes import replace_file
+
+_LIMIT = 256 << 20
+_LOCK_SECONDS = 60
+
+
+class Keyring(Struct, kw_only=True):
+    """`signer` and each of `lessons` is wrapped under the passphrase. `cost` is the exponent of scrypt's N."""
+
+    format: int = FORMAT
+    salt: bytes
+    cost: Annotated[int, Meta(ge=14, le=20)]
+    address: str
+    signer: bytes
+    lessons: dict[str, bytes] = {}
+
+
+def _folder() -> Path:
+    data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    return Path(os.path.expanduser(os.environ.get("DARWIN_MEMO_KEYS") or f"{data}/darwin-memo/keys")).resolve()
+
+
+def keyring_file(store: Store) -> Path:
+    return _folder() / f"{public_id(store)}.json"
+
+
+@contextmanager
+def held(store: Store) -> Iterator[Path]:
+    """The keyring's path, under its lock."""
+    path = keyring_file(store)
+    if path.is_relative_to(store.git.top):
+        raise MemoError(f"{path.parent} is inside the repository. Name a folder outside it with DARWIN_MEMO_KEYS.")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with locked(path.with_suffix(".lock"), _LOCK_SECONDS):
+        yield path
+
+
+def parse_keyring(source: str, name: str) -> Keyring:
+    check_format(name, source)
+    try:
+        return msgspec.json.decode(source, type=Keyring)
+    except ValueError as error:
+        raise MemoError(f"{name} is damaged ({error}). Restore it from a backup.") from None
+
+
+def read_keyring(path: Path) -> Keyring:
+    if not path.exists():
+        raise MemoError(f"There are no keys at {path}. Make them with: darwin-memo anchor keys create")
+    if path.stat().st_mode & 0o077:
+        path.chmod(0o600)
+    return parse_keyring(read_json(path, _LIMIT), str(path))
+
+
+def write_keyring(path: Path, keyring: Keyring | None) -> None:
+    """None deletes it. The old file is overwritten once the new one is safe, as far as the disk allows that."""
+    for leftover in path.parent.glob(f".{path.name}.*"):
+        leftover.unlink()
+    with open(path if path.exists() else os.devnull, "r+b") as old:
+        if keyring is None:
+            path.unlink()
+        else:
+            replace_file(path, msgspec.json.format(msgspec.json.encode(keyring)), private=True)
+        with suppress(OSError):
+            old.write(bytes(os.fstat(old.fileno()).st_size))
+            old.flush()
+            os.fsync(old.fileno())
+
+
+def keyrings_with(lessons: Collection[str]) -> list[Path]:
+    """Of any store, since a lesson that was restored into a new one keeps its id and its key."""
+    files = sorted(_folder().glob("[0-9a-f]" * 16 + ".json")) if lessons else []
+    # Not parsed, so that another store's damaged keyring is in nobody's way.
+    named = {
+        path: set(re.findall(r'"(\w{16})"', path.read_bytes().replace(b"\0", b"").decode("latin-1"))) for path in files
+    }
+    return [path for path in files if not named[path].isdisjoint(lessons)]
+
+
+def destroy_keys(lessons: Collection[str]) -> int:
+    destroyed = 0
+    for path in keyrings_with(lessons):
+        with locked(path.with_suffix(".lock"), _LOCK_SECONDS):
+            keyring = read_keyring(path)
+            destroyed += sum(keyring.lessons.pop(lesson, None) is not None for lesson in lessons)
+            write_keyring(path, keyring)
+    return destroyed
+
+
+def public_id(store: Store) -> str:
+    """The same in every clone, and says nothing about the repository."""
+    name = store.config().repository or min((store.git.ask("rev-list", "--max-parents=0", "HEAD") or "-").split())
+    return hashing.digest(["anchor", name])[:16]

@@ -1,0 +1,56 @@
+"""The store of a commit, to read or to add to without touching the work tree."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.git import Git
+from darwin_memo.store import codec
+from darwin_memo.store.commits import changed_paths, contents
+from darwin_memo.store.folder import Store
+
+
+class Snapshot:
+    """A copy of the default branch's store in a scratch folder, with the repository's git behind it."""
+
+    def __init__(self, source: Store, tip: str, scratch: Path) -> None:
+        self._scratch = scratch
+        self._tip = tip
+        name = source.root.name
+        self.store = source.with_records_at(scratch / name)
+        entries = {path.removeprefix(f"{name}/"): entry for path, entry in source.git.tree(tip, name).items()}
+        if "config.yaml" not in entries:
+            raise MemoError(f"The default branch has no {name}/config.yaml yet. Commit and push the store first.")
+        paths = [path for path in entries if path == "config.yaml" or codec.RECORD_PATH.fullmatch(path)]
+        found = source.git.read(*(entries[path].object for path in paths))
+        self._committed = {path: content or b"" for path, content in zip(paths, found, strict=True)}
+        self._write(self._committed)
+
+    def carry_over(self, earlier: str) -> None:
+        """Take in the records that an earlier sweep has put on its own branch."""
+        fork = self.store.git.merge_base(self._tip, earlier) or self._tip
+        paths = list(filter(codec.RECORD_PATH.fullmatch, changed_paths(self.store, fork, earlier, kinds="AM")))
+        found = zip(paths, contents(self.store, earlier, paths), strict=True)
+        self._write({path: content or b"" for path, content in found if path not in self._committed or not content})
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
+        for path, content in files.items():
+            (self.store.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.store.root / path).write_bytes(content)
+
+    def changes(self) -> list[str]:
+        root = self.store.root
+        paths = (str(path.relative_to(root)) for each in ("lessons/*", "events/*/*") for path in root.glob(each))
+        return sorted(path for path in paths if self._committed.get(path) != (root / path).read_bytes())
+
+    def commit(self, message: str) -> str:
+        source, paths = self.store.git, self.changes()
+        git = Git(source.top, source.env | {"GIT_INDEX_FILE": str(self._scratch / "index")})
+        files = os.fsencode("".join(f"{self.store.root / path}\n" for path in paths))
+        blobs = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", feed=files).split()
+        folder = (self.store.project / self.store.root.name).relative_to(source.top)
+        listing = "".join(f"100644 {blob}\t{folder}/{path}\0" for blob, path in zip(blobs, paths, strict=True))
+        git.run("read-tree", self._tip)
+        git.run("update-index", "-z", "--index-info", feed=os.fsencode(listing))
+        return git.run("commit-tree", git.run("write-tree"), "-p", self._tip, feed=f"{message}\n".encode())

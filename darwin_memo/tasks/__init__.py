@@ -1,0 +1,1 @@
+"""A task, from the query that opens its ticket to its settlement."""

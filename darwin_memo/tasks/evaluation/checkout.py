@@ -1,0 +1,125 @@
+"""A temporary checkout of one side, with an evaluation laid over it.
+
+It borrows the repository's objects but has its own index, so the user's tree, index and list of
+worktrees are never written to.
+"""
+
+import os
+import shutil
+from pathlib import Path
+from posixpath import basename, dirname, join, normpath
+
+from darwin_memo.base.errors import Abstain
+from darwin_memo.base.git import Git, Tree, TreeEntry
+from darwin_memo.ledger.records import short
+from darwin_memo.tasks.evaluation.suite import Project, Suite
+
+_SUBMODULE = "160000"
+_EXTENSIONS = (".so", ".dylib")
+_PLAIN_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
+
+
+class Checkout:
+    def __init__(self, project: Project, commit: str, top: Path, *, builds: bool = False) -> None:
+        """One that `builds` gets none of the extensions that were compiled in the user's work tree."""
+        self._builds = builds
+        self.project = project
+        self.commit = commit
+        self.top = top
+        self.folder = Path(os.path.normpath(top / project.root))
+        self._present: Tree = {}
+        _borrow(project.git, commit, top)
+
+    def lay(self, suite: Suite) -> None:
+        """Make this the side's own code under the suite's files, whatever was laid before."""
+        root = self.project.root
+        own = self.project.tree(self.commit)
+        replaced = {normpath(join(root, path)) for path in own if suite.covers(path)}
+        wanted = {path: each for path, each in self.project.whole_tree(self.commit).items() if path not in replaced}
+        wanted |= {normpath(join(root, path)): entry for path, entry in suite.files.items()}
+        for path, entry in self._present.items():
+            if wanted.get(path) != entry:
+                _delete(self.top, path)
+        _write(self.project.git, self.top, wanted, self._present)
+        if not self._present:
+            self._copy_generated(suite)
+        self._present = wanted
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def _copy_generated(self, suite: Suite) -> None:
+        for path in _generated(self.project, self.commit):
+            target = self.folder / path
+            wanted = not suite.covers(path) and not (self._builds and path.endswith(_EXTENSIONS))
+            if wanted and target.parent.is_dir() and not os.path.lexists(target):
+                shutil.copy2(self.project.folder / path, target)
+
+
+def _generated(project: Project, commit: str) -> list[str]:
+    """What a build has left inside the work tree's packages and git ignores: `_version.py`, compiled extensions."""
+    packages = {dirname(path) for path in project.tree(commit) if path.endswith(".py")}
+    return [
+        path
+        for path in project.ignored
+        if dirname(path) in packages and (project.folder / path).is_file()
+        if path.endswith(_EXTENSIONS) or "version" in basename(path).lower() or (path.endswith(".py") and "/" in path)
+    ]
+
+
+def built_extensions(project: Project, commit: str) -> list[str]:
+    return [path for path in _generated(project, commit) if path.endswith(_EXTENSIONS)]
+
+
+def _borrow(source: Git, commit: str, top: Path) -> None:
+    """An empty repository at `commit`, with the tags, for builds and tests that ask git for a version."""
+    top.mkdir(parents=True, exist_ok=True)
+    long_names = ("--object-format=sha256",) if len(commit) > 40 else ()
+    Git(top).run("init", "--quiet", "--template=", *long_names)
+    (top / ".git/objects/info/alternates").write_bytes(os.fsencode(source.common_dir / "objects"))
+    (top / ".git/HEAD").write_text(f"{commit}\n")
+    if tags := source.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
+        (top / ".git/packed-refs").write_bytes(os.fsencode(f"{tags}\n"))
+    if source.is_shallow():
+        shutil.copy(source.common_dir / "shallow", top / ".git/shallow")
+
+
+def _write(source: Git, top: Path, wanted: Tree, present: Tree) -> None:
+    """Check out through the source repository, so that its filters and its lazy fetching apply."""
+    index = top / ".git/index"
+    index.unlink(missing_ok=True)
+    git = Git(top, {"GIT_DIR": str(source.common_dir), "GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(index)})
+    listing = "".join(f"{entry.mode} {entry.object}\t{path}\0" for path, entry in wanted.items())
+    git.run(*_PLAIN_INDEX, "update-index", "-z", "--index-info", feed=os.fsencode(listing))
+    fresh = {path: entry for path, entry in wanted.items() if present.get(path) != entry}
+    names = os.fsencode("".join(f"{path}\0" for path in fresh))
+    done = git.call(*_PLAIN_INDEX, "checkout-index", "--force", "--index", "-z", "--stdin", feed=names)
+    if done.returncode:
+        raise Abstain("A side could not be checked out.", done.stderr.decode(errors="replace").strip()[-300:])
+    for path, entry in fresh.items():
+        if entry.mode == _SUBMODULE:
+            _write_submodule(source, path, entry, top / path)
+
+
+def _write_submodule(parent: Git, path: str, entry: TreeEntry, top: Path) -> None:
+    """A submodule that the user has never initialised stays empty, as it is in their tree."""
+    homes = (parent.folder / path, parent.common_dir.parent / path)
+    home = next((folder for folder in homes if (folder / ".git").exists()), None)
+    if home is None:
+        return
+    source = Git(home)
+    if not source.obtain(entry.object):
+        raise Abstain(
+            f"Commit {short(entry.object)} of the submodule {path} is absent and could not be fetched. "
+            "Run `git submodule update --init --recursive`."
+        )
+    _borrow(source, entry.object, top)
+    _write(source, top, source.tree(entry.object), {})
+
+
+def _delete(top: Path, path: str) -> None:
+    target = top / path
+    if target.is_dir() and not target.is_symlink():
+        shutil.rmtree(target)
+    else:
+        target.unlink(missing_ok=True)
+    # Python trusts compiled code by size and whole seconds, which a file's replacement may well share.
+    shutil.rmtree(target.parent / "__pycache__", ignore_errors=True)

@@ -1,0 +1,86 @@
+"""Compares what base and head showed. No I/O."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+
+from darwin_memo.tasks.evaluation.observation import FAILING, Observation
+
+FAILS_ON_BOTH = "it fails on both sides"
+
+
+class Verdict(Struct, kw_only=True):
+    """`intended` are the broken cases that pass or are gone under head's own tests: a person may waive them.
+
+    `left_out` says why a case or module was not judged, and `observed` counts the cases that base did not skip.
+    `could_break` counts those that passed on base; a report from release 0.1.0 does not say. `lacking` says in
+    words what the environment lacks, for want of which cases ran on neither side.
+    """
+
+    fixed: list[str] = []
+    broke: list[str] = []
+    flaky: list[str] = []
+    reproduced: list[str] = []
+    intended: list[str] = []
+    left_out: dict[str, str] = {}
+    cases: int = 0
+    observed: int = 0
+    could_break: int | None = None
+    lacking: list[str] = []
+
+
+def changed(base: Observation, head: Observation) -> list[str]:
+    """The cases that would count if a rerun bore them out."""
+    return sorted(
+        case
+        for case in base.cases.keys() | head.cases.keys()
+        if (base.outcome(case) == "passed" and head.outcome(case) not in ("passed", "flaky"))
+        or (base.outcome(case) in FAILING and head.outcome(case) == "passed")
+    )
+
+
+def wavers(case: str, runs: Sequence[Observation]) -> bool:
+    outcomes = {run.outcome(case) for run in runs}
+    return "flaky" in outcomes or ("passed" in outcomes and len(outcomes) > 1)
+
+
+def unstable(cases: Collection[str], runs: Sequence[Observation]) -> set[str]:
+    """Test functions among `cases` whose node ids differ from one run of a side to the next."""
+    functions = set(map(function_of, cases))
+    collected = [{case for case in run.collected if function_of(case) in functions} for run in runs]
+    return set(map(function_of, set.union(*collected) - set.intersection(*collected)))
+
+
+def function_of(case: str) -> str:
+    file, _, name = case.partition("::")
+    return f"{file}::{name.partition('[')[0]}"
+
+
+def compare(base_runs: Sequence[Observation], head_runs: Sequence[Observation]) -> Verdict:
+    """The first run of each side is the whole evaluation; the others are reruns of the changed cases."""
+    base, head = base_runs[0], head_runs[0]
+    cases = sorted(base.cases.keys() | head.cases.keys())
+    moved = set(changed(base, head))
+    drifting = unstable(moved, base_runs) | unstable(moved, head_runs)
+    verdict = Verdict(
+        cases=len(base.cases) + sum(case not in base.cases and base.outcome(case) != "absent" for case in cases),
+        observed=sum(base.outcome(case) not in ("skipped", "absent") for case in cases),
+    )
+    for case in cases:
+        before, after = base.outcome(case), head.outcome(case)
+        if function_of(case) in drifting and (case in moved or "absent" in (before, after)):
+            verdict.left_out[case] = "its node id differs from run to run"
+        elif "flaky" in (before, after) or (case in moved and (wavers(case, base_runs) or wavers(case, head_runs))):
+            verdict.flaky.append(case)
+        elif case in moved:
+            (verdict.fixed if after == "passed" else verdict.broke).append(case)
+        elif before in ("failed", "error") and after in ("failed", "error"):
+            verdict.left_out[case] = FAILS_ON_BOTH
+        elif "absent" in (before, after):
+            verdict.left_out[case] = f"it is not collected on {'base' if before == 'absent' else 'head'}"
+    for node, outcome in base.unloaded.items():
+        if outcome == "error" == head.outcome(node):
+            verdict.left_out[node or "."] = "it does not load on either side"
+    unjudged = {*verdict.flaky, *verdict.left_out}
+    verdict.could_break = sum(outcome == "passed" and case not in unjudged for case, outcome in base.cases.items())
+    return verdict

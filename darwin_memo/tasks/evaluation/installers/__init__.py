@@ -1,0 +1,112 @@
+"""Works out which Python a project wants and how it is installed for its tests. Reads files and runs nothing."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Collection
+from pathlib import Path
+from posixpath import basename, dirname
+from typing import NamedTuple
+
+from darwin_memo.base.errors import MemoError
+from darwin_memo.tasks.evaluation.installers import django, hatch, nox, pdm, pip, poetry, tox, uv
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest
+from darwin_memo.tasks.evaluation.installers.needs import Needs, flagged
+from darwin_memo.tasks.evaluation.installers.python import choose_python
+
+
+class Installer(NamedTuple):
+    name: str
+    program: str | None
+    fits: Callable[[Manifest], bool]
+    steps: Callable[[Manifest, Needs], list[str]]
+
+
+# The first that fits is used.
+INSTALLERS = (
+    Installer("uv", "uv", uv.fits, uv.steps),
+    Installer("Poetry", "poetry", poetry.fits, poetry.steps),
+    Installer("PDM", "pdm", pdm.fits, pdm.steps),
+    Installer("pip", None, pip.fits, pip.steps),
+)
+# These make environments of their own, so they are read and not run.
+DECLARERS = (tox.read, nox.read, hatch.read)
+
+_MARKS = ("pyproject.toml", "setup.py", "requirements.txt")
+_ASIDE = re.compile(
+    r"(^|/)(\.|tests?/|testing/|docs?/|example|sample|demo|bench|template|fixture|_?vendor|third_party|node_modules)|\{\{"
+)
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+
+
+class Install(NamedTuple):
+    """`steps` install the project, editable, into the active virtual environment. They need `program` on the PATH.
+
+    The tests need `env` wherever they run. `unread` says what the project declares that is in neither.
+    """
+
+    tool: str
+    python: str
+    program: str | None
+    steps: list[str]
+    env: dict[str, str] = {}  # noqa: RUF012
+    unread: tuple[str, ...] = ()
+
+    @property
+    def program_packages(self) -> list[str]:
+        """What pip needs to provide `program`. PDM 2.29 allows hishel 2, and crashes with it."""
+        return [self.program, *(["hishel<2"] if self.program == "pdm" else [])] if self.program else []
+
+
+def detect_install(folder: Path, top: Path, files: Collection[str], also: Needs | None = None) -> Install:
+    """`files` are relative to `folder`. `also` is what the project's own CI asks for."""
+    manifest, also = Manifest(folder, top, files), also or Needs()
+    nested = [] if uv.workspace(manifest) else _nested(manifest)
+    leading = nested[0] if nested and not manifest.is_project else manifest
+    python = choose_python(leading, also.pythons or _declared(leading, choose_python(leading)).pythons)
+    needs = _declared(manifest, python) + also
+    projects = [(manifest, needs), *((each, _declared(each, python)) for each in nested)]
+    if not (nested or _installer(manifest).steps(manifest, needs)):
+        projects += [(each, Needs()) for each in manifest.above() if {*_MARKS} & {*each.files}][:1]
+    installers = [_installer(each) for each, _ in projects]
+    main = next((each for each in installers if each.program), INSTALLERS[-1])
+    steps = _siblings_first(manifest, [each for each in nested if not _installer(each).program])
+    for (project, own), installer in zip(projects, installers, strict=True):
+        place = shlex.quote(f"./{os.path.relpath(project.folder, folder)}")
+        commands = (main if installer is main else INSTALLERS[-1]).steps(project, own)
+        steps += commands if project is manifest else [f"(cd {place} && {command})" for command in commands]
+    if extra := django.read(manifest, needs):
+        steps += extra.steps("uv pip install" if main.program == "uv" else "python -m pip install")
+        needs = extra + needs
+    unread = [*needs.unread, *(note for _, own in projects[1:] for note in own.unread)]
+    return Install(main.name, python, main.program, steps, needs.env, tuple(dict.fromkeys(unread)))
+
+
+def _installer(manifest: Manifest) -> Installer:
+    return next(each for each in INSTALLERS if each.fits(manifest))
+
+
+def _declared(manifest: Manifest, python: str) -> Needs:
+    try:
+        return next(filter(None, (read(manifest, python) for read in DECLARERS)), Needs())
+    except MemoError as error:
+        return Needs(unread=[str(error).rstrip(".")])
+
+
+def _nested(manifest: Manifest) -> list[Manifest]:
+    """The projects in subfolders: those with tests, and where this folder is no project, their libraries too."""
+    folders = {dirname(path) for path in manifest.files if basename(path) in _MARKS and not _ASIDE.search(path)} - {""}
+    outermost = sorted(name for name in folders if not any(name.startswith(f"{other}/") for other in folders))
+    below = (manifest.below(name) for name in outermost if f"{name}/__init__.py" not in manifest.files)
+    return [
+        each
+        for each in below
+        if any(map(_TEST_FILE.search, each.files)) or (each.is_project and not manifest.is_project)
+    ]
+
+
+def _siblings_first(manifest: Manifest, nested: list[Manifest]) -> list[str]:
+    """Otherwise pip would look on the index for a sibling that another one depends on."""
+    projects = [each for each in (manifest, *nested) if pip.is_installable(each)]
+    paths = [f"./{os.path.relpath(each.folder, manifest.folder)}" for each in projects]
+    return Needs(installs=[["--no-deps", *flagged("--editable", paths)]]).steps() if len(paths) > 1 else []

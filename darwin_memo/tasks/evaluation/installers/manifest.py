@@ -1,0 +1,94 @@
+"""A project's packaging files, read from disk."""
+
+import configparser
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError
+
+
+def table(value: Any, *keys: str) -> dict[str, Any]:
+    """The mapping under `keys`, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def strings(value: Any) -> list[str]:
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+
+
+class Manifest:
+    """`files` are the project's, by their paths from `folder`."""
+
+    def __init__(self, folder: Path, top: Path, files: Collection[str]) -> None:
+        self.folder = folder
+        self.top = top
+        self.files = files
+
+    def read(self, name: str) -> str:
+        path = self.folder / name
+        return text.read_text(path, 16 << 20) if path.is_file() else ""
+
+    def toml(self, name: str) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.read(name))
+        except tomllib.TOMLDecodeError as error:
+            raise MemoError(f"{self.folder / name} is not valid TOML: {error}.") from None
+
+    def ini(self, name: str, embedded: str | None = None) -> dict[str, dict[str, str]]:
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        try:
+            parser.read_string(embedded or self.read(name))
+        except configparser.Error as error:
+            raise MemoError(f"{self.folder / name} is not valid INI: {str(error).splitlines()[0]}") from None
+        return {section: dict(parser[section]) for section in parser.sections()}
+
+    def below(self, name: str) -> "Manifest":
+        inside = [path.removeprefix(f"{name}/") for path in self.files if path.startswith(f"{name}/")]
+        return Manifest(self.folder / name, self.top, inside)
+
+    def above(self) -> list["Manifest"]:
+        """The folders up to the top of the repository, nearest first, each with the files that it holds itself."""
+        parents = (parent for parent in self.folder.parents if parent.is_relative_to(self.top))
+        return [Manifest(parent, self.top, [path.name for path in parent.iterdir()]) for parent in parents]
+
+    @cached_property
+    def pyproject(self) -> dict[str, Any]:
+        return self.toml("pyproject.toml")
+
+    def tool(self, *keys: str) -> dict[str, Any]:
+        return table(self.pyproject, "tool", *keys)
+
+    @property
+    def is_project(self) -> bool:
+        declared = "project" in self.pyproject or "poetry" in self.tool()
+        return declared or "setup.py" in self.files or "name" in self.ini("setup.cfg").get("metadata", {})
+
+    @property
+    def groups(self) -> dict[str, Any]:
+        return table(self.pyproject, "dependency-groups")
+
+    @cached_property
+    def extras(self) -> Mapping[str, Any]:
+        declared = self.read("setup.py").partition("extras_require")[2]
+        return (
+            table(self.pyproject, "project", "optional-dependencies")
+            or self.tool("poetry", "extras")
+            or self.tool("setuptools", "dynamic", "optional-dependencies")
+            or self.ini("setup.cfg").get("options.extras_require")
+            or dict(re.findall(r"""["']([\w-]+)["']\s*:\s*(\[[^\]]*\]|\w+)""", declared))
+        )
+
+
+def for_tests(sets: Mapping[str, Any], otherwise: str | None = None) -> list[str]:
+    """The extras or groups that the tests need: one named for them, and the smallest that holds pytest."""
+    named = [name for name in ("test", "tests", "testing") if name in sets][:1]
+    holding = sorted((name for name in sets if "pytest" in str(sets[name])), key=lambda name: len(str(sets[name])))
+    chosen = named if {*named} & {*holding} else named + holding[:1]
+    return chosen or [name for name in sets if name == otherwise]

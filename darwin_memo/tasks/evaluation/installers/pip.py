@@ -1,0 +1,53 @@
+"""pip: the project, its extras and groups, and its requirements files."""
+
+import re
+
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest, for_tests, strings, table
+from darwin_memo.tasks.evaluation.installers.needs import Needs, among, flagged
+
+_REQUIREMENTS = re.compile(r"(requirements/|tests?/|ci/)?[^/]*requirements[^/]*\.txt|requirements/[^/]+\.txt")
+_BASES = ("requirements.txt", "requirements/base.txt", "requirements/common.txt", "requirements/requirements.txt")
+_FOR_TESTS = ("test", "dev", "local", "ci")
+_NOT_CODE = re.compile(r"tests?|docs?|examples?|scripts|tools|bin|ci|build|dist|benchmarks?|setup|conftest|noxfile")
+
+
+def fits(manifest: Manifest) -> bool:
+    return True
+
+
+def steps(manifest: Manifest, needs: Needs) -> list[str]:
+    extras = among(needs.extras + for_tests(manifest.extras), manifest.extras)
+    groups = among(needs.groups + for_tests(manifest.groups, otherwise="dev"), manifest.groups)
+    if is_installable(manifest):
+        # setup.py may compute extras that cannot be read here, and pip only warns of an unknown one.
+        extras += [name for name in needs.extras if "setup.py" in manifest.files and name not in (*extras, "*")]
+        own = ["--editable", f".[{','.join(extras)}]" if extras else "."]
+    else:
+        own = strings(table(manifest.pyproject, "project").get("dependencies"))
+        own += [each for name in extras for each in strings(manifest.extras[name])]
+    own += flagged("--group", groups)
+    named = any("--requirement" in arguments for arguments in needs.installs)
+    # Apart from the project: pip refuses a file with hashes beside an editable install.
+    files = [] if named else [["--requirement", name] for name in _requirement_files(manifest)]
+    installs = [*([["--upgrade", "pip"]] if groups else []), *files, *needs.installs, *([own] if own else [])]
+    return Needs(installs=installs).steps()
+
+
+def is_installable(manifest: Manifest) -> bool:
+    """setuptools, the default backend, refuses to choose among several top-level folders, as an application has."""
+    if not manifest.is_project:
+        return False
+    backend = str(table(manifest.pyproject, "build-system").get("build-backend", "setuptools"))
+    if "setuptools" not in backend or manifest.tool("setuptools") or {"setup.py", "setup.cfg"} & {*manifest.files}:
+        return True
+    folders = {path.partition("/")[0] for path in manifest.files if "/" in path}
+    modules = {path.removesuffix(".py") for path in manifest.files if "/" not in path and path.endswith(".py")}
+    found = [[n for n in names if n.isidentifier() and not _NOT_CODE.fullmatch(n)] for names in (folders, modules)]
+    return "src" in folders or len(found[0] or found[1]) <= 1
+
+
+def _requirement_files(manifest: Manifest) -> list[str]:
+    listed = sorted(name for name in manifest.files if _REQUIREMENTS.fullmatch(name))
+    ranked = [name for word in _FOR_TESTS for name in listed if re.search(rf"(?<![a-z]){word}", name)]
+    with_pytest = [name for name in (*ranked, *listed) if "pytest" in manifest.read(name).lower()]
+    return list(dict.fromkeys([name for name in _BASES if name in listed][:1] + (with_pytest or ranked)[:1]))

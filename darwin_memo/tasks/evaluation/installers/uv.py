@@ -1,0 +1,38 @@
+"""uv: a project or a whole workspace, from its lock file."""
+
+import shlex
+
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest, for_tests, strings
+from darwin_memo.tasks.evaluation.installers.needs import Needs, among, flagged
+
+
+def fits(manifest: Manifest) -> bool:
+    if "uv.lock" in manifest.files or workspace(manifest):
+        return True
+    locked_otherwise = "poetry.lock" in manifest.files or "pdm.lock" in manifest.files
+    return "uv" in manifest.tool() and "project" in manifest.pyproject and not locked_otherwise
+
+
+def workspace(manifest: Manifest) -> list[Manifest]:
+    """The root and the members of the workspace that the project belongs to, if it does."""
+    for root in (manifest, *manifest.above()):
+        if declared := root.tool("uv", "workspace"):
+            members, excluded = (
+                {path for each in strings(declared.get(key)) if each.strip("./") for path in root.folder.glob(each)}
+                for key in ("members", "exclude")
+            )
+            if root is manifest or manifest.folder in members - excluded:
+                return [root, *(Manifest(path, root.top, ()) for path in sorted(members - excluded) if path.is_dir())]
+    return []
+
+
+def steps(manifest: Manifest, needs: Needs) -> list[str]:
+    members = workspace(manifest)
+    projects = members or [manifest]
+    extras = [name for each in projects for name in among(needs.extras + for_tests(each.extras), each.extras)]
+    groups = [name for each in projects for name in among(needs.groups + for_tests(each.groups), each.groups)]
+    words = ["--inexact", *(["--all-packages"] if members else [])]
+    words += flagged("--extra", dict.fromkeys(extras)) + flagged("--group", dict.fromkeys(groups))
+    # Without --python, uv replaces an environment whose version is not the pinned one.
+    sync = f'UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV" uv sync {shlex.join(words)} --python "$VIRTUAL_ENV/bin/python"'
+    return [sync, *needs.steps("uv pip install")]

@@ -1,0 +1,60 @@
+"""Tells a case that fails for want of something in the environment from one that the change broke."""
+
+import sys
+from collections.abc import Iterable
+
+from darwin_memo.base.errors import Abstain
+from darwin_memo.tasks.evaluation.observation import Observation
+from darwin_memo.tasks.evaluation.side import Side
+
+Run = tuple[Side, Observation]
+
+
+def _is_third_party(module: str, base: Side, head: Side) -> bool:
+    """Whether a module that could not be found is somebody else's, so that the fault lies with the environment."""
+    if not module.isidentifier() or module in base.top_level | head.top_level or module in sys.stdlib_module_names:
+        return False
+    return module.lower() in head.packaging.words or module not in base.names | head.names
+
+
+def check_changed(cases: Iterable[str], before: Run, after: Run) -> None:
+    """A case that changed because a package is not installed says nothing, unless the change itself dropped it."""
+    (base, base_run), (head, head_run) = before, after
+    lacking = set()
+    for case in cases:
+        module = head_run.lacks(case)
+        if module and module not in head.environment.withheld and _is_third_party(module, base, head):
+            lacking.add(("head", module))
+        module = base_run.lacks(case)
+        if module and module.lower() in base.packaging.words and _is_third_party(module, head, base):
+            lacking.add(("base", module))
+    if lacking:
+        side, module = min(lacking)
+        raise Abstain(
+            f"The {side} side needs the module {module}, which is not installed. "
+            "Install it for the project's interpreter, or set evaluation.setup."
+        )
+
+
+def lacked_by_both(before: Run, after: Run) -> dict[str, str]:
+    """For each case, file or folder that runs on neither side for want of something, what that is, in words."""
+    (base, base_run), (head, head_run) = before, after
+    found = {}
+    for node, wanted in head_run.missing.items():
+        if base_run.outcome(node) == "passed" or not base_run.lacks(node):
+            continue
+        package, dot, _ = wanted.partition(".")
+        if " " in wanted:
+            found[node] = wanted
+        elif package in sys.stdlib_module_names:
+            continue
+        elif not dot or _is_third_party(package, base, head):
+            found[node] = f"the module {wanted}"
+        elif head.packaging.compiles:
+            found[node] = f"the project's own extension {wanted}"
+    return found
+
+
+def is_fault(node: str, wanted: str, run: Observation) -> bool:
+    """A case that skips itself without a module was written to do without it."""
+    return run.outcome(node) in ("failed", "error") or not wanted.startswith("the ")

@@ -1,0 +1,78 @@
+"""What the change's own tests say: which broken cases it meant, and which of its cases fail on base code."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import suppress
+
+from darwin_memo.store.folder import Notify
+from darwin_memo.tasks.evaluation import comparison
+from darwin_memo.tasks.evaluation.comparison import Verdict
+from darwin_memo.tasks.evaluation.missing import Run
+from darwin_memo.tasks.evaluation.observation import FAILING, Observation
+from darwin_memo.tasks.evaluation.side import Side
+from darwin_memo.tasks.evaluation.suite import Suite
+
+
+def try_own_tests(before: Run, after: Run, verdict: Verdict, shard: tuple[int, int], progress: Notify) -> None:
+    (base, base_run), (head, head_run) = before, after
+    fixed, own = head.suite, Suite(head.project, head.commit, head.suite.paths)
+    if own.fingerprint == fixed.fingerprint:
+        verdict.intended = [case for case in verdict.broke if head_run.outcome(case) == "absent"]
+        return
+    progress("Running the change's own tests")
+    head.lay(own)
+    if verdict.broke:
+        again = head.run(select=verdict.broke)
+        verdict.intended = [case for case in verdict.broke if again.outcome(case) in ("passed", "absent")]
+    edited = {path for path in own.tests if own.files[path] != fixed.files.get(path)}
+    if not edited:
+        return
+    old = {*base_run.collected, *head_run.collected}
+    # A case that the fixed evaluation saw fail, on either side, has its verdict already.
+    steady = {case for case in old if {base_run.outcome(case), head_run.outcome(case)} <= {"passed", "skipped"}}
+    steady -= {*verdict.broke, *verdict.flaky}
+    known = {case for case in old if case not in steady or not (head.project.evaluation.command or _in(case, edited))}
+    # New data or a new helper can add cases to a test file that is itself unchanged.
+    only_tests = all(path.rpartition("/")[2].startswith("test") for path in edited)
+    on_head = head.run(files=edited if only_tests else None, known=known, shard=shard)
+    passing = [case for case, outcome in on_head.cases.items() if outcome == "passed" and case not in known]
+    if not passing:
+        return
+    base.lay(own)
+    on_base = base.run(select=passing)
+    # One new import keeps a whole file from loading on base, which does not make each old case in it a reproduction.
+    rewritten = set(_rewritten(base, fixed, own, edited)) if on_base.unloaded else set()
+    failing = [
+        case
+        for case in passing
+        if on_base.outcome(case) in FAILING
+        and (case not in old or case in on_base.cases or comparison.function_of(case) in rewritten)
+    ]
+    runs = _repeated(base, on_base, failing), _repeated(head, on_head, failing)
+    verdict.reproduced = sorted(case for case in failing if not any(comparison.wavers(case, each) for each in runs))
+
+
+def _in(case: str, files: set[str]) -> bool:
+    return case.partition("::")[0] in files
+
+
+def _repeated(side: Side, first: Observation, cases: list[str]) -> list[Observation]:
+    return [first, *(side.run(select=cases) for _ in range(side.project.evaluation.reruns if cases else 0))]
+
+
+def _rewritten(side: Side, fixed: Suite, own: Suite, edited: set[str]) -> Iterator[str]:
+    """The test functions whose code differs between two suites."""
+    modules = [path for path in edited if path.endswith(".py")]
+    before, after = (side.project.files(suite.commit).read(*modules) for suite in (fixed, own))
+    for path in before.keys() & after.keys():
+        with suppress(SyntaxError, ValueError, RecursionError):
+            old = dict(_functions(path, ast.parse(before[path]).body))
+            yield from (name for name, code in _functions(path, ast.parse(after[path]).body) if old.get(name) != code)
+
+
+def _functions(parent: str, body: list[ast.stmt]) -> Iterator[tuple[str, str]]:
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            yield from _functions(f"{parent}::{node.name}", node.body)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield f"{parent}::{node.name}", ast.dump(node)

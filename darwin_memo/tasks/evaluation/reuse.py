@@ -1,0 +1,61 @@
+"""Keeps what the base side showed, since every attempt of a task would otherwise run it again."""
+
+from contextlib import suppress
+
+import msgspec
+
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.version import __version__
+from darwin_memo.ledger.hashing import digest
+from darwin_memo.store.writes import replace_file
+from darwin_memo.tasks.evaluation.interpreter import describe, find_python, installed
+from darwin_memo.tasks.evaluation.masking import masked_observation
+from darwin_memo.tasks.evaluation.observation import Observation
+from darwin_memo.tasks.evaluation.side import Side
+
+_KEPT = 40
+
+
+class Results:
+    """They are in git's common directory, so the work trees of a clone share them. The workflow caches that folder."""
+
+    def __init__(self, side: Side, *terms: object) -> None:
+        """`terms` are whatever else decides the run."""
+        project = side.project
+        settings = msgspec.structs.replace(project.evaluation, python=None, timeout=1, reruns=1)
+        key = digest([__version__, side.commit, side.suite.commit, side.suite.fingerprint, settings, terms])
+        self._path = project.git.common_dir / "darwin-memo/results" / f"{digest([key, _environment(side)])}.json"
+
+    def earlier(self) -> Observation | None:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(self._path.read_bytes(), type=Observation)
+        return None
+
+    def keep(self, run: Observation) -> None:
+        """A full or read-only disk only costs the next attempt a run. No secret in a case's name is kept."""
+        with suppress(OSError, MemoError):
+            self._path.unlink(missing_ok=True)
+            if masked_observation(run) == run:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                replace_file(self._path, msgspec.json.encode(run))
+                for old in sorted(self._path.parent.iterdir(), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
+                    old.unlink()
+
+
+def _environment(side: Side) -> object:
+    """Without the project's own installation, whose version can differ for each commit and whose code is not run."""
+    python = describe(find_python(side.project))
+    ours = side.project.git.folder.as_uri()
+    origins = ((name, each, each.read_text("direct_url.json") or "") for name, each in installed(python.sites).items())
+    packages = sorted((name, "" if ours in origin else each.version + origin) for name, each, origin in origins)
+    return python.version, packages
+
+
+def in_doubt(earlier: Observation, head: Observation) -> list[str]:
+    """All but what passes on both sides or is skipped on both.
+
+    What fails on both is in doubt too: base may have failed only for a server that was down, and hide a regression.
+    """
+    nodes = {*earlier.cases, *earlier.unloaded, *head.cases}
+    agreed = {(outcome, outcome) for outcome in ("passed", "skipped", "xfailed")}
+    return sorted(node for node in nodes if (earlier.outcome(node), head.outcome(node)) not in agreed)

@@ -1,0 +1,70 @@
+"""Base or head, checked out when it is first needed and ready to run an evaluation."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+
+from darwin_memo.tasks.evaluation.checkout import Checkout
+from darwin_memo.tasks.evaluation.environment import Environment, prepare
+from darwin_memo.tasks.evaluation.observation import Observation
+from darwin_memo.tasks.evaluation.packaging import Packaging, Rebuild
+from darwin_memo.tasks.evaluation.suite import Project, Suite
+
+
+class Side(ABC):
+    """`dropped` are the dependencies that this side no longer declares. `complaints` count its runs' errors."""
+
+    def __init__(
+        self, name: str, project: Project, commit: str, suite: Suite, scratch: Path, log: Path, rebuild: Rebuild | None
+    ) -> None:
+        self.name = name
+        self.project = project
+        self.commit = commit
+        self.suite = suite
+        self.scratch = scratch / name
+        self.log = log
+        self.packaging = Packaging(project, commit)
+        self.dropped: Collection[str] = ()
+        self.complaints: Counter[str] = Counter()
+        self._rebuild = rebuild
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        fresh = bool(self._rebuild and self._rebuild.compiled)
+        checkout = Checkout(self.project, self.commit, self.scratch / self.project.git.folder.name, builds=fresh)
+        checkout.lay(self.suite)
+        return checkout
+
+    @cached_property
+    def environment(self) -> Environment:
+        return prepare(self.checkout, self.name, self.packaging, self.log, self._rebuild, self.dropped)
+
+    def lay(self, suite: Suite) -> None:
+        self.checkout.lay(suite)
+        self.suite = suite
+
+    @abstractmethod
+    def run(
+        self,
+        *,
+        select: Collection[str] | None = None,
+        files: Collection[str] | None = None,
+        known: Collection[str] = (),
+        shard: tuple[int, int] = (0, 1),
+    ) -> Observation:
+        """Run at least the cases in `select`, or else those in `files` that are not `known`. May abstain."""
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every name under which some part of this side's code could be imported."""
+        sources = (path for path in self.project.tree(self.commit) if path.endswith(".py"))
+        return {part.removesuffix(".py") for path in sources for part in path.split("/")}
+
+    @cached_property
+    def top_level(self) -> set[str]:
+        """The names under which this side's code is meant to be imported."""
+        not_code = {"conftest", "setup", "tests", "sitecustomize", "usercustomize"}
+        return self.packaging.top_level - sys.stdlib_module_names - not_code

@@ -1,0 +1,266 @@
+"""Settle a task from checked reports: pay or charge the lessons that it was served."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from darwin_memo.base.errors import Abstain, MemoError
+from darwin_memo.base.secrets import mask
+from darwin_memo.base.text import printable
+from darwin_memo.ledger import credit
+from darwin_memo.ledger import records as r
+from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import short
+from darwin_memo.store import codec, commits
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+from darwin_memo.tasks.entries import entries
+from darwin_memo.tasks.evaluation.comparison import Verdict
+from darwin_memo.tasks.evaluation.report import Report
+from darwin_memo.tasks.evaluation.task import conclude
+
+# A settlement counts every case, and names this many of each sort. The report names them all.
+_NAMED_CASES = 100
+_NAMED_FILES = 50
+NAME_LIMIT = 500
+# No branch runs this far ahead, and a record that did would use up the logical clock.
+_SEQ_LEAD = 10_000_000
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    """With `write` off, the energy changes are worked out and nothing is recorded.
+
+    With `only_unsettled`, tickets that CI has settled are left out, and so are the cases that they counted:
+    a pull request may carry another that was stacked on it.
+    """
+
+    by: r.Reporter = "operator"
+    accepted: bool = True
+    waive: bool = False
+    write: bool = True
+    pull_request: str | None = None
+    task: str | None = None
+    only_unsettled: bool = False
+    record_abstention: bool = True
+
+
+class EnergyChange(Struct, frozen=True, kw_only=True):
+    id: str
+    text: str
+    share: float
+    blame: float
+    change: float
+    energy: float
+    rest: int
+
+
+class Judgement(Struct, frozen=True, kw_only=True):
+    """`moved`: the base is the merge-base with the target, not the bound commit. `waivable` are among `broke`.
+
+    `could_break` counts the cases that passed on base, and `amends` is the settlement that a later waiver is about.
+    """
+
+    result: Literal["settled", "evaluated", "abstained"]
+    reason: str
+    tickets: list[str]
+    task: str
+    base: str
+    head: str
+    moved: bool
+    fingerprint: str
+    cases: int = 0
+    could_break: int | None = None
+    fixed: list[str] = []
+    broke: list[str] = []
+    flaky: list[str] = []
+    reproduced: list[str] = []
+    waived: list[str] = []
+    waivable: list[str] = []
+    left_out: dict[str, str] = {}
+    lessons: list[EnergyChange] = []
+    settlement: str | None = None
+    report: str | None = None
+    amends: str | None = None
+
+
+def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final: Report, terms: Terms) -> Judgement:
+    """Settle from checked reports, of which `final` is one at the task's last head."""
+    _adopt_tickets(store, tx, final)
+    tickets = [tx.state.tickets[ticket.id] for ticket in final.tickets]
+    prior = (tx.get(r.Settlement, each) for each in {ticket.settlement for ticket in tickets} if each)
+    carried = [each for each in prior if each.by == "ci"] if terms.only_unsettled else []
+    tickets = [ticket for ticket in tickets if all(ticket.id not in each.tickets for each in carried)] or tickets
+    ids = [ticket.id for ticket in tickets]
+    overruled = refuse_repeat(tx, ids, terms.by) if terms.write else []
+    economy = store.config_at(final.target, final.binding.commit).economy
+    shares = credit.shares(tickets, tx.state, economy)
+    judgement = Judgement(
+        result="abstained",
+        reason="",
+        tickets=ids,
+        task=final.task,
+        base=final.binding.commit,
+        head=final.head,
+        moved=final.moved,
+        fingerprint=final.binding.fingerprint,
+    )
+    if not terms.write:
+        tx.abandon()
+    try:
+        verdict = conclude(reports, final.head)
+    except Abstain as abstention:
+        if terms.record_abstention:
+            record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run)
+        else:
+            tx.abandon()
+        unmoved = [energy_change(tx, r.Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()]
+        return replace(judgement, reason=abstention.reason, lessons=unmoved)
+
+    waived = verdict.intended if terms.waive else []
+    verdict.broke = sorted(set(verdict.broke).difference(waived))
+    verdict.fixed = _new(verdict.fixed, [each.fixed for each in carried])
+    verdict.broke = _new(verdict.broke, [cases for each in carried for cases in (each.broke, each.waived)])
+    verdict.reproduced = _new(verdict.reproduced, [each.reproduced for each in carried])
+    counted = all(
+        each.verdict.could_break is not None for each in reports if each.head == final.head and not each.abstained
+    )
+    settlement = r.Settlement(
+        **tx.stamp(),
+        tickets=tuple(ids),
+        by=terms.by,
+        repository=final.repository,
+        task=mask(terms.task or final.task),
+        base=final.binding.commit,
+        head=final.head,
+        fingerprint=final.binding.fingerprint,
+        accepted=terms.accepted,
+        cap=economy.cap,
+        entries=(),
+        reports=tuple(dict.fromkeys(report.hash for report in reports)),
+        run=final.run and mask(final.run),
+        pull_request=terms.pull_request,
+        fixed=named_cases(verdict.fixed),
+        broke=named_cases(verdict.broke),
+        flaky=named_cases(verdict.flaky),
+        waived=named_cases(waived),
+        reproduced=named_cases(verdict.reproduced),
+        changed=_changed(store, final),
+        could_break=verdict.could_break if counted else None,
+    )
+    in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
+    task = replace(settlement, **in_full)
+    settlement = replace(settlement, entries=entries(store, tx, task, shares, economy, overruled))
+    tx.append(settlement)
+    return replace(
+        judgement,
+        result="settled" if terms.write else "evaluated",
+        reason=outcome_in_words(settlement, verdict, moved=final.moved),
+        cases=verdict.cases,
+        could_break=settlement.could_break,
+        fixed=verdict.fixed,
+        broke=verdict.broke,
+        flaky=verdict.flaky,
+        reproduced=verdict.reproduced,
+        waived=waived,
+        waivable=sorted(set(verdict.intended).intersection(verdict.broke)),
+        left_out=verdict.left_out,
+        lessons=[energy_change(tx, entry) for entry in settlement.entries],
+        settlement=settlement.id if terms.write else None,
+    )
+
+
+def refuse_repeat(tx: Transaction, tickets: Sequence[str], by: r.Reporter) -> list[r.Settlement]:
+    """Refuse what the fold would pass over. Returns the operator's settlements that one by CI overrules."""
+    overruled = {}
+    for ticket in map(tx.state.tickets.__getitem__, tickets):
+        if ticket.status == "abandoned":
+            raise MemoError(f"Ticket {short(ticket.id)} was abandoned, so it cannot be settled.")
+        if ticket.settlement:
+            earlier = overruled[ticket.settlement] = tx.get(r.Settlement, ticket.settlement)
+            if earlier.by == "ci" or by != "ci":
+                raise MemoError(f"Ticket {short(ticket.id)} is already settled (by {earlier.by}). A task counts once.")
+    return list(overruled.values())
+
+
+def record_abstention(
+    tx: Transaction, tickets: Sequence[str], by: r.Reporter, reason: str, head: str, run: str | None
+) -> None:
+    """Leave word of why the tickets are still pending, unless they have that word already."""
+    reason, run = mask(reason)[:NAME_LIMIT], run and mask(run)
+    last = (tx.state.tickets[ticket].abstention for ticket in tickets)
+    if any(each is None or tx.get(r.Abstention, each).reason != reason for each in last):
+        tx.append(r.Abstention(**tx.stamp(), tickets=tuple(tickets), by=by, reason=reason, head=head, run=run))
+
+
+def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
+    """A report's tickets must be the store's own or, for work that never landed here, its head commit's."""
+    foreign = [record for record in report.records if tx.find(record.id) != record]
+    paths = list(map(codec.path_of, foreign))
+    for record, path, content in zip(foreign, paths, commits.contents(store, report.head, paths), strict=True):
+        plausible = record.seq < tx.stamp()["seq"] + _SEQ_LEAD
+        if content is None or tx.find(record.id) or commits.parsed(path, content) != record or not plausible:
+            raise MemoError(
+                f"The report's ticket record {short(record.id)} matches none in this store or its head commit."
+            )
+        # Byte for byte, so that it merges cleanly if the branch lands after all.
+        tx.append_files({path: content})
+    for ticket in report.tickets:
+        if tx.state.tickets[ticket.id].binding != ticket.binding:
+            raise MemoError(f"Ticket {short(ticket.id)} was bound anew after this report was made. Evaluate again.")
+
+
+def _new(cases: list[str], earlier: list[r.Cases]) -> list[str]:
+    """The cases that no earlier settlement counted. Those that it counted and did not name are taken off the end."""
+    named = {case for each in earlier for case in each.ids}
+    new = [case for case in cases if case[:NAME_LIMIT] not in named]
+    return new[: max(0, len(new) - sum(each.count - len(each.ids) for each in earlier))]
+
+
+def _changed(store: Store, final: Report) -> tuple[str, ...]:
+    """Nothing for a sweeping change, which says little about any one file, or where a commit is not at hand."""
+    outside = ("--", ".", f":(exclude){store.root.name}")
+    options = ("-z", "--name-only", "--no-renames", "--relative")
+    listed = store.git.ask("diff", *options, final.binding.commit, final.head, *outside) or ""
+    paths = tuple(mask(printable(path)) for path in listed.split("\0") if path)
+    return paths if len(paths) <= _NAMED_FILES else ()
+
+
+def named_cases(ids: list[str]) -> r.Cases:
+    return r.Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids[:_NAMED_CASES]))
+
+
+def _all_cases(ids: list[str]) -> r.Cases:
+    return r.Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids))
+
+
+def energy_change(tx: Transaction, entry: r.Entry) -> EnergyChange:
+    lesson = (tx.state.follow(entry.lesson) or tx.account(entry.lesson)).id
+    return EnergyChange(
+        id=lesson,
+        text=tx.get(r.Lesson, lesson).text,
+        share=entry.share,
+        blame=entry.blame,
+        change=entry.change,
+        energy=round(tx.account(lesson).energy, 9),
+        rest=entry.rest,
+    )
+
+
+def outcome_in_words(task: r.Settlement, verdict: Verdict, *, moved: bool) -> str:
+    sentences = [f"Of {count(verdict.cases, 'case')}, {task.fixed.count} fixed and {task.broke.count} broke."]
+    if task.could_break is not None:
+        sentences.append(f"{count(task.could_break, 'case')} could have broken.")
+    if task.waived.count:
+        sentences.append(f"Waived as changed on purpose: {count(task.waived.count, 'case')}.")
+    if left_out := len(verdict.left_out):
+        sentences.append(f"{left_out:,} {'case or file was' if left_out == 1 else 'cases or files were'} left out.")
+    if moved:
+        sentences.append(
+            f"The base moved to the merge-base, {short(task.base)}: what the target branch already "
+            "holds is not this task's."
+        )
+    if not task.accepted:
+        sentences.append("The task was not accepted, so it earns no credit and no rest.")
+    return " ".join(sentences)

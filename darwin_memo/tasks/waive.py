@@ -1,0 +1,133 @@
+"""Waive afterwards: a settlement without the cases that broke on purpose takes the place of the one that blamed."""
+
+import random
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from darwin_memo.base.errors import Abstain, MemoError
+from darwin_memo.ledger import credit
+from darwin_memo.ledger import records as r
+from darwin_memo.ledger.reasons import count, day, some
+from darwin_memo.ledger.records import short
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction, now
+from darwin_memo.tasks.entries import entries
+from darwin_memo.tasks.evaluation.report import Report
+from darwin_memo.tasks.evaluation.task import conclude
+from darwin_memo.tasks.settle import NAME_LIMIT, Judgement, Terms, energy_change, named_cases, outcome_in_words
+
+
+def settlement_of(tx: Transaction, tickets: Iterable[str]) -> r.Settlement | None:
+    """The one settlement that all of these tickets have."""
+    found = {ticket.settlement if (ticket := tx.state.tickets.get(each)) else None for each in tickets}
+    return tx.get(r.Settlement, only) if len(found) == 1 and (only := found.pop()) else None
+
+
+def refuse_waiver(earlier: r.Settlement, terms: Terms) -> None:
+    task = _name(earlier)
+    if earlier.by == "ci":
+        raise MemoError(f"The {task} is already settled by ci, which a waiver by hand cannot overrule.")
+    if earlier.waived.count:
+        waived = count(earlier.waived.count, "case")
+        raise MemoError(f"The {task} is already settled and waived ({waived}, {day(earlier.at)}). A task counts once.")
+    if not earlier.broke.count:
+        raise MemoError(f"There is nothing to waive: the {task} is already settled, and broke nothing.")
+    if earlier.accepted and not terms.accepted:
+        raise MemoError(f"The {task} is already settled as accepted, and a waiver keeps that. Leave out --rejected.")
+
+
+def waive(
+    store: Store, tx: Transaction, earlier: r.Settlement, reports: Sequence[Report], final: Report, terms: Terms
+) -> Judgement:
+    """The reports only say which cases were meant to break. All else stays as `earlier` found it."""
+    refuse_waiver(earlier, terms)
+    if final.head != earlier.head and store.git.is_ancestor(final.head, earlier.head):
+        raise MemoError(
+            f"The {_name(earlier)} is already settled at {short(earlier.head)}, and {short(final.head)} is an earlier "
+            "attempt. Only the final one says what was meant."
+        )
+    judgement = Judgement(
+        result="abstained",
+        reason="",
+        tickets=list(earlier.tickets),
+        task=earlier.task,
+        base=earlier.base,
+        head=earlier.head,
+        moved=final.moved,
+        fingerprint=earlier.fingerprint,
+        amends=earlier.id,
+    )
+    try:
+        verdict = conclude(reports, final.head)
+    except Abstain as abstention:
+        return replace(judgement, reason=abstention.reason)
+    broken = _listed(earlier.broke, verdict.broke)
+    intended = set(verdict.intended)
+    waived, left = [case for case in broken if case in intended], [case for case in broken if case not in intended]
+    if not waived:
+        raise MemoError(_nothing_meant(store, earlier, final))
+    waiver = replace(
+        earlier,
+        id=_just_before(earlier.id),
+        at=now(),
+        amends=earlier.id,
+        reports=tuple(dict.fromkeys((*earlier.reports, final.hash))),
+        broke=replace(named_cases(left), count=earlier.broke.count - len(waived)),
+        waived=named_cases(waived),
+    )
+    economy = store.config_at(final.target, earlier.base).economy
+    with tx.before(earlier) as then:
+        shares = {lesson: entry.share for lesson, entry in credit.sharers(earlier, then.state).items()}
+        waiver = replace(waiver, entries=entries(store, then, waiver, shares, economy))
+    tx.append(waiver)
+    words = outcome_in_words(waiver, verdict, moved=final.moved)
+    return replace(
+        judgement,
+        result="settled",
+        reason=f"{words} This takes the place of its settlement of {day(earlier.at)}.",
+        cases=verdict.cases,
+        could_break=waiver.could_break,
+        fixed=_listed(earlier.fixed, verdict.fixed),
+        broke=left,
+        flaky=_listed(earlier.flaky, verdict.flaky),
+        reproduced=_listed(earlier.reproduced, verdict.reproduced),
+        waived=waived,
+        left_out=verdict.left_out,
+        lessons=[energy_change(tx, entry) for entry in waiver.entries],
+        settlement=waiver.id,
+    )
+
+
+def _just_before(identifier: str) -> str:
+    """Of two settlements with one `seq`, every release folds the one with the smaller id, and in that very place.
+
+    So the ticks since then find the lesson as it would have been. The step is random, because two branches that
+    waive the same task must not write the same file.
+    """
+    number = int(identifier, 16)
+    return f"{number - random.SystemRandom().randint(1, max(1, min(number, 1 << 32))):016x}"
+
+
+def _listed(cases: r.Cases, reported: list[str]) -> list[str]:
+    """A settlement names its first cases, and cuts long names. A report has the rest."""
+    whole = {case[:NAME_LIMIT] for case in reported}
+    named, last = set(cases.ids), max(cases.ids, default="")
+    listed = [case for case in reported if case[:NAME_LIMIT] in named] + [c for c in cases.ids if c not in whole]
+    return sorted([*listed, *(case for case in reported if case[:NAME_LIMIT] > last)][: cases.count])
+
+
+def _name(task: r.Settlement) -> str:
+    return f"task {task.task} (ticket {short(task.tickets[0])})"
+
+
+def _nothing_meant(store: Store, earlier: r.Settlement, final: Report) -> str:
+    said = (
+        f"There is nothing to waive: the {_name(earlier)} is already settled, and what it broke "
+        f"({some(earlier.broke.ids)}) was repaired, or fails under the tests of {short(final.head)} too."
+    )
+    head = store.git.resolve()
+    if head == final.head or not store.git.is_ancestor(final.head, head):
+        return said
+    command = f"darwin-memo task evaluate --ticket {short(earlier.tickets[0])} --head {short(head)} --waive"
+    return f"{said} If a later commit updates those tests, run `{command}`."

@@ -1,0 +1,1 @@
+"""The daily tick: what is due, running it, and saying what it did."""

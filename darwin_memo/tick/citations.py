@@ -1,0 +1,134 @@
+"""Follows the files that lessons cite through git's history."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from darwin_memo.base.globs import fixed_part, is_glob, is_within, matcher
+from darwin_memo.base.text import printable
+from darwin_memo.ledger.records import Citation, Lesson
+from darwin_memo.store.folder import Store
+
+_PATH = re.compile(r"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)+[\w.-]*[\w/]|[\w.-]+/|\w[\w.-]*\.[A-Za-z]\w{0,5}\b)")
+_DELETING_COMMITS = 5000
+_HOPS = 50
+
+
+class _Deletion(NamedTuple):
+    commit: str
+    time: int
+
+
+def citations(store: Store, lessons: Sequence[Lesson], revision: str) -> dict[str, Citation]:
+    """For each lesson with a file that has moved or gone. A path that git never knew is left alone."""
+    files = _Files(store, revision)
+    found = {}
+    for lesson in lessons:
+        mentioned = _PATH.findall(f"{lesson.when or ''} {lesson.text}")
+        moved, gone = {}, []
+        for path in dict.fromkeys((*lesson.paths, *mentioned)):
+            # Text may speak of a file because it is gone, so only what happened after it was written counts.
+            since = 0 if path in lesson.paths else _seconds(lesson.at)
+            now = files.whereabouts(path.strip("/"), since)
+            if now is None:
+                gone.append(path)
+            elif now != path.strip("/"):
+                moved[path] = printable(now)
+        if moved or gone:
+            found[lesson.id] = Citation(lesson.id, moved, tuple(gone))
+    return found
+
+
+def _seconds(moment: str) -> int:
+    try:
+        return int(datetime.fromisoformat(moment).timestamp())
+    except ValueError:  # Edited by hand into a day that no month has.
+        return 0
+
+
+class _Files:
+    def __init__(self, store: Store, revision: str) -> None:
+        self._store, self._revision = store, revision
+        self._outside = ("--", ".", f":(exclude){store.root.name}")
+        self._renames = cache(self._read_renames)
+        self._deleted_by = cache(self._find_deleted)
+
+    @cached_property
+    def _present(self) -> dict[str, list[str]]:
+        """The files by their paths, their folders and their bare names."""
+        store = self._store
+        known = store.git.ask("rev-parse", "--verify", "--quiet", self._revision)
+        return _by_place(list(store.git.tree(known, without=store.root.name)) if known else [])
+
+    @cached_property
+    def _deletions(self) -> dict[str, _Deletion]:
+        """Each path's latest deletion along the first parents. A rename counts as one."""
+        options = ("--first-parent", "--diff-merges=first-parent", "--diff-filter=D", "--no-renames", "--relative")
+        listing = ("-z", "--name-only", "--format=%x01%H %ct", f"--max-count={_DELETING_COMMITS}")
+        log = self._store.git.ask("log", *options, *listing, self._revision, *self._outside) or ""
+        deletions: dict[str, _Deletion] = {}
+        for entry in f"\0{log}".split("\0\x01")[1:]:
+            header, *paths = entry.split("\0")
+            commit, time = header.split()
+            for path in filter(None, paths):
+                deletions.setdefault(path.removeprefix("\n"), _Deletion(commit, int(time)))
+        return deletions
+
+    @cached_property
+    def _deleted(self) -> dict[str, list[str]]:
+        return _by_place(list(self._deletions))
+
+    def _read_renames(self, commit: str) -> dict[str, str]:
+        options = ("--find-renames", "-l5000", "--diff-filter=R", "--name-status", "--relative")
+        fields = self._store.git.names("diff", *options, f"{commit}^", commit, *self._outside)
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
+
+    def _find_deleted(self, pattern: str) -> list[str]:
+        """The files that a pattern used to match, latest deletion first. None while it still matches a file."""
+        folder = fixed_part(pattern)
+        present = self._present.get(folder, [])
+        if not is_glob(pattern):
+            return [] if present else self._deleted.get(folder, [])
+        matches = matcher([pattern])
+        return [] if any(map(matches, present)) else list(filter(matches, self._deleted.get(folder, [])))
+
+    def whereabouts(self, pattern: str, since: int) -> str | None:
+        """The pattern under today's names; None if its files are gone."""
+        for _ in range(_HOPS):
+            deleted = self._deleted_by(pattern)
+            if not deleted or self._deletions[deleted[0]].time < since:
+                break
+            last = self._deletions[deleted[0]]
+            together = [path for path in deleted if self._deletions[path] == last]
+            renames = self._renames(last.commit)
+            following = _renamed(pattern, {path: renames.get(path) for path in together})
+            if following is None:
+                return None
+            pattern, since = following, 0
+        return pattern
+
+
+def _by_place(paths: list[str]) -> dict[str, list[str]]:
+    places: defaultdict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        parts = path.split("/")
+        for place in {".", parts[-1], *("/".join(parts[: depth + 1]) for depth in range(len(parts)))}:
+            places[place].append(path)
+    return dict(places)
+
+
+def _renamed(pattern: str, fates: dict[str, str | None]) -> str | None:
+    """A folder has moved if most of its files went to one other folder. A single file is simply followed."""
+    folder = fixed_part(pattern)
+    targets = Counter(
+        new.removesuffix(old[len(folder) :])
+        for old, new in fates.items()
+        if new and folder != "." and is_within(old, folder) and new.endswith(old[len(folder) :])
+    )
+    for target, files in targets.most_common(1):
+        if 2 * files >= len(fates):
+            return target + pattern[len(folder) :]
+    return next(iter(fates.values())) if len(fates) == 1 else None

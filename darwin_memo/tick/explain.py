@@ -1,0 +1,35 @@
+"""A tick in sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from darwin_memo.base.text import one_line
+from darwin_memo.ledger.reasons import count, whereabouts
+from darwin_memo.ledger.records import Lesson, Tick, short
+from darwin_memo.lessons.views import Viewer
+from darwin_memo.store.drafts import LocalDraft
+from darwin_memo.store.transaction import Transaction
+
+
+def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_replay: bool) -> Iterator[str]:
+    """For a tick that has been appended."""
+
+    def named(lesson: str) -> str:
+        return f"{short(lesson)} ({one_line(tx.get(Lesson, lesson).text, 50)})"
+
+    for ticket in tick.expired:
+        yield f"Expire ticket {short(ticket)}: pending for {tx.config.economy.ticket_expiry} ticks."
+    for citation in tick.cited:
+        verb = "Flag" if citation.gone else "Update"
+        yield f"{verb} {named(citation.lesson)}: {whereabouts(citation) or 'its files are back'}."
+    if with_replay and (replay := tick.replay):
+        sharp = f"{replay.sharp:.0%} of them sharp, with a cap of {replay.cap:.0%}"
+        yield f"Replay {replay.batch:,} of {count(replay.episodes, 'episode')}: {sharp}."
+    for proposal in tick.proposed:
+        yield f"Propose {named(proposal.lesson)} for review: {tx.get(Lesson, proposal.lesson).held}."
+    for draft in drafted:
+        often = f"it came up {len(draft.evidence)} times"
+        yield f"Draft {short(draft.id)} ({one_line(draft.text, 50)}) for review: {often}."
+    for merge in tick.merged:
+        yield f"Merge {named(merge.lesson)} into {short(merge.into)}: the two say the same."
+    for lesson in map(Viewer(tx).lesson, tick.removed):
+        yield f"Remove {named(lesson.id)}: {lesson.reason.partition(': ')[2]}"

@@ -1,0 +1,180 @@
+"""Tick: expire tickets, charge upkeep, check cited paths, replay, merge and remove. Planned, checked, then written."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import one_line
+from darwin_memo.learn.propose import Proposer, Worder, Wording
+from darwin_memo.ledger.flags import contradicted
+from darwin_memo.ledger.plan_tick import plan_upkeep
+from darwin_memo.ledger.records import Citation, Lesson, Merge, Replay, Tick, short
+from darwin_memo.lessons.compare.consolidation import Survey
+from darwin_memo.llm import Writer
+from darwin_memo.search.index import LessonIndex
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction, now
+from darwin_memo.tick.citations import citations
+from darwin_memo.tick.due import Day, due_days
+from darwin_memo.tick.explain import sentences
+
+TICKS_LIMIT = 10_000
+_WORDING_LIMIT = 800
+_LISTED_CONFLICTS = 20
+
+
+class Ticked(Struct, kw_only=True):
+    """`ticks` is how many ran, and `tick` and `replay` are of the last. `plan` says the same in sentences.
+
+    `conflicts` are all the contradictions that stand. `drafted` lessons are on this machine only.
+    """
+
+    ticks: int
+    tick: int
+    dry_run: bool
+    removed: list[str] = []
+    merged: list[Merge] = []
+    proposed: list[str] = []
+    drafted: list[str] = []
+    conflicts: list[tuple[str, str]] = []
+    moved: list[str] = []
+    stale: list[str] = []
+    expired: list[str] = []
+    replay: Replay | None = None
+    plan: list[str] = []
+
+
+def tick(store: Store, *, count: int | None = None, dry_run: bool = False, if_due: bool = False) -> Ticked:
+    """Run `count` ticks or, with `if_due`, those that are due, up to `count`. They land together or not at all."""
+    if count is not None and not 1 <= count <= TICKS_LIMIT:
+        raise MemoError(f"The count must be from 1 to {TICKS_LIMIT:,}, not {count}.")
+    worded: dict[Wording, str] = {}
+
+    def run(write: bool) -> Ticked:
+        with store.transaction() as tx:
+            days = due_days(store, tx)[:count] if if_due else [Day(now()[:10], frozenset())] * (count or 1)
+            if not write:
+                tx.abandon()
+            return run_ticks(store, tx, days, word=lambda wording: worded.setdefault(wording, wording.plain))
+
+    # A language model is slow, so a rehearsal finds what to ask it, and it answers while the lock is free.
+    if not dry_run and (writer := Writer(store)).available:
+        run(write=False)
+        for wording in worded:
+            worded[wording] = writer.ask(wording.request, wording.data, _WORDING_LIMIT) or wording.plain
+    return run(write=not dry_run)
+
+
+def run_ticks(
+    store: Store, tx: Transaction, days: Collection[Day], revision: str = "HEAD", word: Worder = lambda each: each.plain
+) -> Ticked:
+    """Cited paths are checked against `revision`."""
+    result = Ticked(ticks=len(days), tick=tx.state.totals.tick + len(days), dry_run=tx.abandoned)
+    if not days:
+        return result
+    if revenants := tx.revenants():
+        from darwin_memo.lessons.forget import erase
+
+        erase(tx, revenants)
+        again = "again: it was forgotten, and a merge brought its text back"
+        result.plan += [f"Erase {short(lesson)} {again}." for lesson in revenants]
+    shared = _Run(store, tx, revision, word)
+    if shared.damaged:
+        result.plan.append("Remove, merge and propose nothing until the damaged records are mended.")
+    pinned = _pinned(tx)
+    for number, day in enumerate(days, start=1):
+        store.progress(f"Tick {number} of {len(days)}")
+        shared.tick(day, result, last=number == len(days))
+    result.conflicts = _conflicts(tx)
+    for pair in result.conflicts[:_LISTED_CONFLICTS]:
+        one, other = (f"{short(each)} ({one_line(tx.get(Lesson, each).text, 50)})" for each in pair)
+        result.plan.append(f"Keep both {one} and {other}, flagged: they seem to contradict each other.")
+    if unlisted := len(result.conflicts[_LISTED_CONFLICTS:]):
+        result.plan.append(f"Keep {unlisted:,} more such pairs, which `review` lists.")
+    _check(tx, pinned, result.merged)
+    return result
+
+
+class _Run:
+    """What the ticks of one run share."""
+
+    def __init__(self, store: Store, tx: Transaction, revision: str, word: Worder) -> None:
+        self._tx, state = tx, tx.state
+        self.damaged = bool(tx.faults())
+        active = [lesson for lesson, account in tx.lessons() if account.status == "active"]
+        self._cited = citations(store, active, revision)
+        self._citing = [lesson.id for lesson in active if lesson.id in self._cited or lesson.id in state.cited]
+        self._survey = Survey(active, state, self._cited)
+        self._proposer = Proposer(store, tx, word)
+
+    def tick(self, day: Day, result: Ticked, last: bool) -> None:
+        tx, survey, proposer = self._tx, self._survey, self._proposer
+        economy, state = tx.config.economy, tx.state
+        number = state.totals.tick + 1
+        upkeep = plan_upkeep(state, tx.pending(), economy, day.not_arrived)
+        found = (self._cited.get(lesson, Citation(lesson)) for lesson in self._citing)
+        cited = tuple(each for each in found if each != state.cited.get(each.lesson, Citation(each.lesson)))
+        replay = proposer.replay(number)
+        merged = () if self.damaged else tuple(survey.merges(economy, upkeep.empty))
+        removed = () if self.damaged else upkeep.removed
+        going = {*removed, *(merge.lesson for merge in merged)}
+        proposals = (proposer.propose_from_regressions(), proposer.propose_refinements(survey, going))
+        proposed = () if self.damaged else tuple(each for sort in proposals for each in sort)
+        drafted = list(proposer.draft_from_notes())
+        record = Tick(
+            **tx.stamp(),
+            number=number,
+            day=day.date,
+            cap=economy.cap,
+            upkeep=economy.upkeep(),
+            enrolled=upkeep.enrolled,
+            expired=upkeep.expired,
+            merged=merged,
+            removed=removed,
+            cited=cited,
+            replay=replay,
+            proposed=proposed,
+            conflicts=tuple(
+                pair for pair in survey.conflicts(going) if pair[1] not in state.accounts[pair[0]].conflicts
+            ),
+            reconciled=tuple(survey.reconciled()),
+        )
+        tx.append(record)
+        result.expired += record.expired
+        result.merged += merged
+        result.removed += removed
+        result.proposed += [proposal.lesson for proposal in proposed]
+        result.drafted += [draft.id for draft in drafted]
+        result.moved += [each.lesson for each in cited if each.moved]
+        result.stale += [each.lesson for each in cited if each.gone]
+        result.replay = replay
+        result.plan += sentences(tx, record, drafted, with_replay=last)
+
+
+def _conflicts(tx: Transaction) -> list[tuple[str, str]]:
+    """Each pair once, the older lesson first."""
+    accounts = tx.state.accounts
+    return sorted(
+        (account.id, other)
+        for account in accounts.values()
+        if account.conflicts and account.status == "active"
+        for other in contradicted(account, tx.state)
+        if (account.created, account.id) < (accounts[other].created, other)
+    )
+
+
+def _pinned(tx: Transaction) -> set[str]:
+    return {account.id for account in tx.state.accounts.values() if account.pinned and account.status == "active"}
+
+
+def _check(tx: Transaction, pinned: set[str], merged: Iterable[Merge]) -> None:
+    if lost := pinned - _pinned(tx):
+        raise MemoError(f"The tick would have lost the pinned lesson {short(min(lost))}, so nothing was written.")
+    index = None
+    for merge in merged:
+        index = index or LessonIndex(tx)
+        keeper = tx.state.follow(merge.lesson)
+        starved = keeper is not None and keeper.removed_by == "tick"  # In a later tick of the same run.
+        if not starved and not (keeper and keeper.status == "active" and index.leads_to(merge.lesson) == keeper.id):
+            raise MemoError(f"After the tick, {short(merge.lesson)} could not be found. Nothing was written.")

@@ -1,0 +1,181 @@
+"""Say what is known about whether memory pays here: from a trial, from the holdout, or from a replay."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError, Missing
+from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import Settlement
+from darwin_memo.ledger.state import Status
+from darwin_memo.ledger.upkeep import accrue
+from darwin_memo.store import codec
+from darwin_memo.store.config import CONFIG_LIMIT, load_yaml, parse_config
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+from darwin_memo.tasks.tickets import exposures
+from darwin_memo.trials.saved import Run, Trial, all_trials, runs_of
+from darwin_memo.trials.verdicts import Comparison, Verdict, compare
+from darwin_memo.trials.what_if import Replay
+
+REPLAY_LABEL = (
+    "A replay, not a measurement: the same tasks with the same outcomes, under another policy. "
+    "It cannot say how those tasks would have gone with other lessons."
+)
+
+
+class Study(Struct, frozen=True, kw_only=True):
+    """`id` is a trial's, or `holdout`. `agent` is the trial's command."""
+
+    id: str
+    title: str
+    comparison: Comparison
+    warnings: list[str]
+    agent: str | None = None
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """Trials come first, the newest ahead. `verdict` is that of the first study."""
+
+    verdict: Verdict
+    studies: list[Study]
+
+
+class Fate(Struct, frozen=True, kw_only=True):
+    id: str
+    text: str
+    status: Status
+    energy: float
+    replayed_status: Status
+    replayed_energy: float
+
+
+class WhatIf(Struct, frozen=True, kw_only=True):
+    """`lessons` are those whose status or energy would differ. `missed` counts uses of ones that would be gone."""
+
+    replay: bool = True
+    label: str = REPLAY_LABEL
+    tasks: int
+    ticks: int
+    actual: dict[Status, int]
+    replayed: dict[Status, int]
+    missed: int
+    lessons: list[Fate]
+
+
+def report(store: Store, trial: str | None = None) -> Report:
+    with store.transaction() as tx:
+        return report_in(store, tx, trial)
+
+
+def report_in(store: Store, tx: Transaction, trial: str | None = None, *, trials: bool = True) -> Report:
+    studies = [_of_trial(store, each) for each in all_trials(store) if trials and each.id.startswith(trial or "")]
+    studies = [study for study in studies if trial or study.comparison.arms]
+    if trial and not studies:
+        raise Missing(f"No trial has the id {trial[:40]!r}. `darwin-memo report` shows them all.")
+    studies += [] if trial else filter(None, [_of_holdout(tx)])
+    return Report(verdict=studies[0].comparison.verdict if studies else "inconclusive", studies=studies)
+
+
+def _of_trial(store: Store, trial: Trial) -> Study:
+    runs = runs_of(store, trial)
+    tried = {run.task for run in runs}
+    later = sum(task.later for task in trial.tasks if task.commit in tried)
+    abstained = sum(run.resolved is None for run in runs)
+    shared = [task.in_files for task in trial.tasks if task.in_files and task.commit in tried]
+    warnings = [
+        shared and f"In {count(len(shared), 'task')}, every arm could read the lessons in {shared[0][0]}.",
+        later and f"{count(later, 'task')} got lessons written after the task, which may give the answer away.",
+        trial.unserved and f"No lesson applied to {count(trial.unserved, 'other commit')}. This says nothing of those.",
+        abstained and f"{count(abstained, 'run')} could not be judged, and are left out of the rates.",
+        not trial.whole_suite and "Only each commit's own test files ran, so regressions elsewhere were not seen.",
+    ]
+    only = f", with only lesson {trial.lesson[:8]}" if trial.lesson else ""
+    title = f"Trial {trial.id[:8]} of {trial.at[:10]}, seed {trial.seed}{only}"
+    return Study(
+        id=trial.id,
+        title=title,
+        agent=trial.agent,
+        comparison=compare(runs, paired=True),
+        warnings=[each for each in warnings if isinstance(each, str)],
+    )
+
+
+def _of_holdout(tx: Transaction) -> Study | None:
+    """A task succeeds if it was accepted and broke nothing on the way."""
+    tickets = tx.state.tickets
+    exposed = {ticket.id: found for ticket in tickets.values() if (found := exposures(tx, ticket))}
+    runs, mixed = [], 0
+    for task in tx.every(Settlement):
+        parts = [each for ticket in task.tickets for each in exposed.get(ticket, ())]
+        if not any(each.eligible for each in parts):
+            continue
+        outside = any(each not in exposed and each in tickets and tickets[each].ranks for each in task.tickets)
+        if outside or len({each.withheld for each in parts}) > 1:
+            mixed += 1
+            continue
+        broke, served = task.broke.count > 0, sum(each.tokens for each in parts)
+        runs.append(
+            Run(
+                task=task.id,
+                arm="none" if parts[0].withheld else "memory",
+                resolved=task.accepted and not broke,
+                regressed=broke,
+                served=served,
+            )
+        )
+    lost = Counter(found[0].withheld for each, found in exposed.items() if tickets[each].status != "settled")
+    warnings = [
+        mixed and f"{count(mixed, 'task')} had tickets in both arms, and are left out.",
+        lost and f"Not settled, so left out: {count(lost[False], 'ticket')} with memory, {lost[True]:,} without.",
+    ]
+    if not exposed and not tx.config.holdout.share:
+        return None
+    return Study(
+        id="holdout",
+        title="Holdout in daily work",
+        comparison=compare(runs, paired=False),
+        warnings=[each for each in warnings if isinstance(each, str)],
+    )
+
+
+def what_if(store: Store, settings: Path) -> WhatIf:
+    """`settings` is a config.yaml, of which only `economy` counts. What it leaves out stays as it is here."""
+    source = text.read_text(settings, CONFIG_LIMIT)
+    parse_config(source, str(settings))
+    given: Any = load_yaml(source, str(settings))
+    given, now = given.get("economy") or {}, msgspec.to_builtins(store.config().economy)
+    merged = now | given | {"lifetimes": now["lifetimes"] | given.get("lifetimes", {})}
+    try:
+        economy = msgspec.convert(merged, Economy)
+    except msgspec.ValidationError as error:
+        raise MemoError(f"{settings} does not fit this store's other settings: {error}.") from None
+    with store.transaction() as tx:
+        records = [codec.decoder.decode(body) for identifier, body in tx.bodies() if not tx.is_void(identifier)]
+        actual, totals, before = list(tx.lessons()), tx.state.totals, tx.config.economy
+    replay = Replay(records, before, economy)
+    fates = [
+        Fate(
+            id=lesson.id,
+            text=lesson.text,
+            status=account.status,
+            energy=round(account.energy, 6),
+            replayed_status=(other := accrue(replay.state.accounts[lesson.id], replay.state)).status,
+            replayed_energy=round(other.energy, 6),
+        )
+        for lesson, account in actual
+    ]
+    differing = [each for each in fates if (each.status, each.energy) != (each.replayed_status, each.replayed_energy)]
+    return WhatIf(
+        tasks=totals.tasks,
+        ticks=totals.tick,
+        actual=dict(Counter(each.status for each in fates)),
+        replayed=dict(Counter(each.replayed_status for each in fates)),
+        missed=replay.missed,
+        lessons=sorted(differing, key=lambda each: each.status == each.replayed_status),
+    )

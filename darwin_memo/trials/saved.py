@@ -1,0 +1,73 @@
+"""A trial's plan and runs. They stay in `local/trials`, since the plan names a command and the logs quote an agent."""
+
+from typing import Literal, get_args
+
+import msgspec
+from msgspec import Struct
+
+from darwin_memo.ledger.records import Commit, Id
+from darwin_memo.store.folder import Store
+from darwin_memo.store.local_files import read_folder
+from darwin_memo.store.writes import refuse_link, replace_file
+from darwin_memo.trials.mining import PastTask
+
+Arm = Literal["none", "memory", "irrelevant"]
+ARMS: tuple[Arm, ...] = get_args(Arm)
+
+
+class Entrant(Struct, frozen=True, kw_only=True):
+    """`decoys` are unrelated lessons. `later`: one of `lessons` was written after the task.
+
+    `in_files` hold a lesson's words in the checkout, where every arm can read them.
+    """
+
+    commit: Commit
+    lessons: tuple[Id, ...]
+    decoys: tuple[Id, ...]
+    later: bool
+    in_files: tuple[str, ...] = ()
+
+
+class Trial(Struct, kw_only=True):
+    """`unserved` counts the commits that were passed over because no lesson applied."""
+
+    id: Id
+    at: str
+    agent: str
+    lesson: str | None
+    whole_suite: bool
+    seed: int = 0
+    tasks: list[Entrant] = []
+    unserved: int = 0
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """`resolved` and `regressed` are None where the evaluation abstained."""
+
+    task: str
+    arm: Arm
+    repeat: int = 0
+    resolved: bool | None
+    regressed: bool | None
+    served: int = 0
+    tokens: int | None = None
+    cost: float | None = None
+    abstained: str | None = None
+
+
+def run_name(task: PastTask, arm: Arm, repeat: int) -> str:
+    return f"{task.commit[:16]}-{arm}-{repeat}"
+
+
+def all_trials(store: Store) -> list[Trial]:
+    """Newest first."""
+    return sorted(read_folder(store, "trials", Trial), key=lambda trial: trial.at, reverse=True)
+
+
+def save_trial(store: Store, trial: Trial) -> None:
+    replace_file(store.local("trials") / f"{trial.id}.json", msgspec.json.encode(trial))
+
+
+def runs_of(store: Store, trial: Trial) -> list[Run]:
+    refuse_link(store.root / "local/trials")
+    return sorted(read_folder(store, f"trials/{trial.id}", Run), key=lambda run: (run.task, run.arm, run.repeat))

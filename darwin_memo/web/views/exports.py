@@ -1,0 +1,69 @@
+"""Opens an export as a store of its own, in a temporary folder."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from darwin_memo.base.bounds import read_json
+from darwin_memo.base.errors import MemoError
+from darwin_memo.store import codec
+from darwin_memo.store.config import Config
+from darwin_memo.store.folder import NAME, Store
+
+EXPORT_LIMIT = 512 << 20
+
+
+class Place(Struct, frozen=True):
+    """A store, and how the dashboard names it."""
+
+    store: Store
+    name: str
+    remote: str | None
+    read_only: bool = False
+
+    @classmethod
+    def of(cls, store: Store) -> "Place":
+        return cls(store, store.project.name, store.git.web_address())
+
+
+class _Stats(Struct):
+    faults: dict[str, str] = {}
+
+
+class _Export(Struct):
+    type: Literal["darwin-memo export"]
+    records: list[msgspec.Raw]
+    config: Config = Config()
+    stats: _Stats = msgspec.field(default_factory=_Stats)
+    name: str = ""
+    remote: str | None = None
+
+
+@contextmanager
+def opened_export(file: Path) -> Iterator[Place]:
+    import yaml
+
+    source = read_json(file, EXPORT_LIMIT)
+    codec.check_format(str(file), source)
+    with tempfile.TemporaryDirectory(prefix="darwin-memo-export-") as scratch:
+        root = Path(scratch, NAME)
+        root.mkdir()
+        try:
+            export = msgspec.json.decode(source, type=_Export)
+            for body in export.records:
+                path = root / codec.path_of(codec.decoder.decode(body))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(body)
+            # An empty file stands for each record that was damaged, so that the page still names it.
+            for name in filter(codec.RECORD_PATH.fullmatch, export.stats.faults):
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                (root / name).touch()
+        except ValueError as error:
+            raise MemoError(f"{file} is not an export ({error}). Make one with `darwin-memo export --out`.") from None
+        (root / "config.yaml").write_text(yaml.safe_dump(msgspec.json.decode(msgspec.json.encode(export.config))))
+        yield Place(Store(root), export.name or file.stem, export.remote, read_only=True)

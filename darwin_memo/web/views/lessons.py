@@ -1,0 +1,115 @@
+"""Lessons as rows of a list, and one lesson in full."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from darwin_memo.ledger.records import Kind, Lesson, Origin
+from darwin_memo.ledger.state import Status, Step
+from darwin_memo.lessons.inspect import Why, why_in
+from darwin_memo.lessons.review import open_drafts, view_draft
+from darwin_memo.lessons.views import LessonView, Viewer
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+Need = Literal["held", "proposed", "contradicts", "disputed", "stale", "overwrote", "empty", "starving"]
+Sort = Literal["energy", "ticks_left", "tasks", "broke", "created", "changed"]
+_STARVING_TICKS = 7
+_SPARK = 20
+
+
+class Row(LessonView, frozen=True, kw_only=True):
+    """`spark` is its energy after each of its last changes, and `needs` says why a person should look at it."""
+
+    spark: list[float]
+    needs: list[Need]
+    changed: str
+
+
+class Mention(Struct, frozen=True):
+    id: str
+    text: str
+    status: Status
+
+
+class Detail(Why, frozen=True, kw_only=True):
+    """`other_tasks` and `other_broke` give the repository's usual rate. `related` are the lessons that it names."""
+
+    other_tasks: int
+    other_broke: int
+    related: dict[str, Mention]
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Every word of `q` must occur in a lesson's id, text, `when`, paths or source."""
+
+    q: str = ""
+    status: Status | Literal["all"] = "active"
+    kind: Kind | None = None
+    origin: Origin | None = None
+    need: Need | None = None
+    sort: Sort = "energy"
+    order: Literal["asc", "desc"] = "desc"
+
+
+def rows(store: Store, tx: Transaction, steps: Sequence[Step], drafts: bool) -> list[Row]:
+    energies: defaultdict[str, list[float]] = defaultdict(list)
+    for step in steps:
+        if step.cause == "edited":
+            energies[step.lesson] = energies[step.other or ""][:-1]
+        if step.change or not energies[step.lesson]:
+            energies[step.lesson].append(round(step.energy, 3))
+    viewer = Viewer(tx)
+    views = [(viewer.view(lesson, account), account.changed) for lesson, account in tx.lessons()]
+    views += [(view_draft(draft), draft.at) for draft in (open_drafts(store, tx) if drafts else ())]
+    return [
+        Row(**asdict(view), spark=energies[view.id][-_SPARK:], needs=_needs(view), changed=at) for view, at in views
+    ]
+
+
+def _needs(lesson: LessonView) -> list[Need]:
+    if lesson.status == "held":
+        return ["proposed" if lesson.derived else "held"]
+    needs: list[Need] = list(dict.fromkeys(flag.kind for flag in lesson.flags))
+    return [*needs, "starving"] if lesson.ticks_left is not None and lesson.ticks_left <= _STARVING_TICKS else needs
+
+
+def select(lessons: Sequence[Row], wanted: Selection) -> list[Row]:
+    words = wanted.q.lower().split()
+
+    def matches(row: Row) -> bool:
+        said = " ".join((row.id, row.text, row.when or "", row.source or "", *row.paths)).lower()
+        return all(word in said for word in words)
+
+    chosen = [
+        row
+        for row in lessons
+        if wanted.status in ("all", row.status)
+        and wanted.kind in (None, row.kind)
+        and wanted.origin in (None, row.origin)
+        and wanted.need in (None, *row.needs)
+        and (not words or matches(row))
+    ]
+    key: Callable[[Row], Any] = lambda row: float("inf") if (value := getattr(row, wanted.sort)) is None else value  # noqa: E731
+    return sorted(chosen, key=key, reverse=wanted.order == "desc")
+
+
+def mention(tx: Transaction, lesson: str) -> Mention:
+    account = tx.state.accounts.get(lesson)
+    if account is None:
+        return Mention(lesson, "(forgotten)" if tx.is_void(lesson) else "(not in this store)", "removed")
+    return Mention(lesson, tx.get(Lesson, lesson).text, account.status)
+
+
+def detail(store: Store, tx: Transaction, lesson: str) -> Detail:
+    why, totals = why_in(store, tx, lesson), tx.state.totals
+    named = (*why.versions, *why.absorbed, why.successor, why.replaces, *(flag.other for flag in why.flags))
+    return Detail(
+        **asdict(why),
+        other_tasks=totals.tasks - why.tasks,
+        other_broke=totals.broke - why.broke,
+        related={each: mention(tx, each) for each in named if each},
+    )

@@ -1,0 +1,126 @@
+"""A team on a stand-in for GitHub: a bare remote, pull requests, and workflow runs."""
+
+from darwin_memo import Memory
+from darwin_memo.base.dates import days_ago
+from darwin_memo.ci.sweep import sweep
+from darwin_memo.store.folder import Store
+from tests.ci.api import REPOSITORY, Api
+from tests.ci.runners import run_in_process
+from tests.repo import Repo
+
+LESSONS = {
+    "billing": "Round money with Decimal in the billing code.",
+    "invoices": "Invoices are numbered without gaps.",
+    "exports": "Exports are written as UTF-8 with a header row.",
+    "webhooks": "Webhooks are signed with the shared key.",
+    "coupons": "Coupons expire at midnight UTC.",
+}
+
+
+class Hub:
+    def __init__(self, folder):
+        self.folder = folder
+        self.remote = Repo(folder / "origin.git")
+        self.api = Api(lambda branch: self.remote.git("rev-parse", f"refs/heads/{branch}"))
+        self.runner = run_in_process
+
+    def found(self, files, config=None, **options):
+        """One `init`, some lessons and one commit."""
+        self.dev = Repo.bare_project(self.folder / "dev", files)
+        Memory.init(self.dev.path, **{"profile": "github-pytest"} | options)
+        self.dev.configure(**{"evaluation": {"reruns": 1}} | (config or {}))
+        self.lessons = {topic: self.dev.memory.add(text).id for topic, text in LESSONS.items()}
+        self.dev.commit(message="Add darwin-memo")
+        self.dev.git("clone", "-q", "--bare", ".", self.remote.path)
+        self.dev.git("remote", "add", "origin", self.remote.path)
+        self.dev.git("clone", "-q", self.remote.path, self.folder / "server")
+        self._server = Repo(self.folder / "server")
+        return self
+
+    def work(self, topic, files, start="main"):
+        """Branch, query and commit."""
+        self.dev.branch(topic, start)
+        assert self.dev.memory.query(LESSONS[topic], task=topic, limit=1).ticket
+        self.dev.commit(files)
+
+    def propose(self, topic, files, base="main", source=REPOSITORY, draft=False):
+        self.work(topic, files, base)
+        self.dev.git("push", "-q", "origin", topic)
+        pull = self.api.add_pull(topic, base, source, draft)
+        self.update(pull)
+        return pull
+
+    def update(self, pull, files=None):
+        """Push to a pull request, which starts a run on its trial merge."""
+        branch, base, prefix = pull["head"]["ref"], pull["base"]["ref"], f"refs/pull/{pull['number']}"
+        self.dev.switch(branch)
+        if files:
+            self.dev.commit(files)
+        self.dev.git("push", "-q", "--force", "origin", branch, f"{branch}:{prefix}/head")
+        pull["head"]["sha"] = self.dev.git("rev-parse", "HEAD")
+        pull["base"]["sha"] = self._check_out(base)
+        self._server.git("merge", "-q", "--no-ff", "-m", "Trial merge", f"origin/{branch}")
+        self._server.git("push", "-q", "--force", "origin", f"HEAD:{prefix}/merge")
+        run = self.api.add_run("pull_request", branch, pull["head"]["sha"], pull["head"]["repo"])
+        self.runner(self, run, {"pull_request": pull}, f"{prefix}/merge")
+        return run
+
+    def merge(self, pull, method="merge"):
+        base, head = pull["base"]["ref"], pull["head"]["sha"]
+        before = self._check_out(base)
+        if method == "rebase":
+            self._server.git("cherry-pick", f"{before}..{head}", GIT_COMMITTER_NAME="server")
+        else:
+            self._server.git("merge", "-q", "--no-commit", "--squash" if method == "squash" else "--no-ff", head)
+            self._server.git("commit", "-q", "-m", f"Land #{pull['number']}")
+        self._server.git("push", "-q", "origin", f"HEAD:refs/heads/{base}", f":{pull['head']['ref']}")
+        self.close(pull)
+        pull |= {"merged_at": pull["closed_at"], "merge_commit_sha": self._server.git("rev-parse", "HEAD")}
+        return self._pushed(before) if base == "main" else None
+
+    def close(self, pull, days=0):
+        pull |= {"state": "closed", "closed_at": days_ago(days), "updated_at": days_ago(days)}
+
+    def push_main(self):
+        before = self.tip
+        self.dev.git("push", "-q", "origin", "HEAD:main")
+        return self._pushed(before)
+
+    def _pushed(self, before):
+        run = self.api.add_run("push", "main", self.tip)
+        self.runner(self, run, {"before": before}, "refs/heads/main")
+        return run
+
+    def _check_out(self, branch):
+        self._server.git("fetch", "-q", "--prune")
+        self._server.git("checkout", "-q", "--detach", f"origin/{branch}")
+        return self._server.git("rev-parse", "HEAD")
+
+    @property
+    def tip(self):
+        return self.remote.git("rev-parse", "main")
+
+    def summary_file(self, run):
+        return self.folder / f"summary-{run['id']}.md"
+
+    def sweep(self, **options):
+        """From a fresh clone, which has none of the pull requests' commits."""
+        self.dev.git("clone", "-q", self.remote.path.as_uri(), folder := self.folder / f"sweep-{len(list(self.folder.iterdir()))}")  # fmt: skip
+        return sweep(Store.at(folder), **options)
+
+    def landed(self, branch="main"):
+        self._check_out(branch)
+        return self._server
+
+    def changes(self, branch="main"):
+        """What settlements have done to each lesson."""
+        memory = self.landed(branch).memory
+        steps = {topic: memory.why(lesson).history for topic, lesson in self.lessons.items()}
+        moved = {topic: [round(s.change, 3) for s in each if s.cause == "settled"] for topic, each in steps.items()}
+        return {topic: changes for topic, changes in moved.items() if changes}
+
+    def on_push(self, script):
+        hook = self.remote.path / "hooks/pre-receive"
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text(f"#!/bin/sh\n{script}\n")
+        hook.chmod(0o755)

@@ -1,0 +1,19 @@
+from markdown_it import MarkdownIt
+
+from darwin_memo.ci import summary
+from darwin_memo.tasks.settle import EnergyChange, Judgement
+
+MARKUP = "a | b \\| `` <img src=x onerror=y> [link](https://example.invalid) **bold**\n# heading @team `"
+
+
+def test_names_and_lessons_stay_text():
+    lesson = EnergyChange(id="a" * 16, text=MARKUP, share=1, blame=0, change=0.4, energy=1.4, rest=0)
+    cases = dict.fromkeys(("fixed", "broke", "flaky", "reproduced"), (MARKUP,) * 60)
+    judgement = Judgement(
+        result="evaluated", reason="", tickets=[], task=MARKUP, base="b", head="h", moved=False, fingerprint="f",
+        lessons=[lesson], left_out={MARKUP: MARKUP}, **cases,
+    )  # fmt: skip
+    page = MarkdownIt("commonmark").enable("table").render(summary.attempt(judgement, 1, 1, True))
+    assert not any(tag in page for tag in ("<img", "<a ", "<strong", "<h1"))
+    assert page.count("<td") == 5
+    assert page.count("and 10 more") == 4
