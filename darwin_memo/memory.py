@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from darwin_memo.agents.connect import Connected, connect
+from darwin_memo.base.errors import Notify, ignore
 from darwin_memo.history import browse, capture
 from darwin_memo.history.notes import Note
 from darwin_memo.lessons import add, curate, forget, inspect, search
@@ -18,7 +19,8 @@ from darwin_memo.lessons.views import LessonView, TicketView
 from darwin_memo.search import embed
 from darwin_memo.setup import init
 from darwin_memo.setup.doctor import checkup
-from darwin_memo.store.folder import Notify, Store, ignore
+from darwin_memo.setup.upgrade import Upgraded, upgrade
+from darwin_memo.store.folder import Store
 from darwin_memo.tasks import amend, evaluate, query, tickets
 from darwin_memo.tasks.settle import Judgement, Terms
 from darwin_memo.tasks.settle_files import settle_files
@@ -67,6 +69,9 @@ class Memory:
         return add.add(
             self._store, draft(text, when=when, kind=kind, paths=paths, source=source, origin=origin), replaces
         )
+
+    def upgrade(self, *, install_from: str | None = None, dry_run: bool = False) -> Upgraded:
+        return upgrade(self._store, install_from=install_from, dry_run=dry_run)
 
     def import_files(self, *files: StrPath, dry_run: bool = False, external: bool = False) -> Imported:
         return import_files(self._store, [Path(file) for file in files], dry_run=dry_run, external=external)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from darwin_memo.cli.main import SECTIONS, cli
+from darwin_memo.cli.main import FIRST_WEEK, GATHERED, GROUPS, cli, find
 from darwin_memo.setup.templates import Fragment, render
 from darwin_memo.store.config import Config
 from darwin_memo.store.personal import Personal
@@ -42,12 +42,16 @@ def commands() -> Iterator[str]:
         _NOTICE,
         " ".join((cli.help or "").split("\n\n")[1].split()) + " An id can be cut to a unique prefix.",
     )
-    for title, names in SECTIONS.items():
-        yield f"## {title}"
+    yield "## To start with"
+    for name in FIRST_WEEK:
+        yield from _command(name, find(name), root)
+    for group, (summary, names) in GATHERED.items():
+        yield from (f"## The group {group}", f"{summary} Each also works as `darwin-memo {group} COMMAND`.")
         for name in names:
-            command = cli.get_command(root, name)
-            assert command
-            yield from _command(name, command, root)
+            yield from _command(name, find(name), root)
+    yield from ("## Other groups", "`task settle` and `task settle-ci` also work without the word `task`.")
+    for name in GROUPS:
+        yield from _command(name, find(name), root)
 
 
 def settings() -> Iterator[str]:

@@ -52,7 +52,7 @@ def _whole(memory: Memory) -> set[str]:
         files = [
             path for folder in ("lessons", "events") for path in (memory.path / folder).rglob("*") if path.is_file()
         ]
-        records = [codec.decoder.decode(path.read_bytes()) for path in files]
+        records = [codec.decode(path.read_bytes()) for path in files]
         cold = fold(records)
         assert not tx.faults()
         assert (dict(tx.state.accounts), dict(tx.state.tickets), tx.state.totals) == (

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from darwin_memo.agents.clients import SERVER, SERVER_FILES, edits
+from darwin_memo.agents.clients import HOOKS_FILE, SERVER, SERVER_FILES, edits
+from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_files import edited
 from darwin_memo.store.folder import Store
@@ -37,3 +38,14 @@ def connect(store: Store, client: str, *, hooks: bool = True, dry_run: bool = Fa
     if not shutil.which(SERVER):
         store.tell(f"{SERVER} is not on your PATH, so the client will not find it. Install it with pipx or uv tool.")
     return Connected(client=client, files=list(changed), unchanged=sorted(planned.keys() - changed), dry_run=dry_run)
+
+
+def renewed_settings(store: Store) -> dict[Path, bytes]:
+    """The new contents of connected clients' files, where this release would add to them."""
+
+    def has_ours(name: str) -> bool:
+        return (store.project / name).is_file() and SERVER in text.read_text(store.project / name, 8 << 20)
+
+    wanted = (edits(client, has_ours(HOOKS_FILE)) for client, name in SERVER_FILES.items() if has_ours(name))
+    paths = {store.project / name: edit for each in wanted for name, edit in each.items()}
+    return {path: content for path, edit in paths.items() if (content := edited(path, store.git.top, edit))}

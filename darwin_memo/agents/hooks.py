@@ -17,7 +17,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
 from darwin_memo.tasks.holdout import expose
 from darwin_memo.tasks.query import select
-from darwin_memo.tasks.served import Delivery, conversation_file, read_conversation, write_conversation
+from darwin_memo.tasks.served import Conversation, Delivery, conversation_name, served_shelf
 from darwin_memo.tasks.tickets import Caller
 
 _HABIT = "Call memory_query before a task, and memory_feedback with the lessons that you applied after it."
@@ -38,8 +38,8 @@ class Event(Struct, frozen=True, kw_only=True):
 def session_start(store: Store, event: Event, deliver: Deliver) -> None:
     """Pinned lessons, then preferences and identities. A brief is no part of any task, so it earns nothing."""
     with store.transaction() as tx:
-        path = conversation_file(store, event.session_id or "")
-        conversation = read_conversation(path)
+        name = conversation_name(event.session_id)
+        conversation = served_shelf(store).get(name) or Conversation()
         if event.source != "resume":
             conversation.known = []
         accounts = sorted(tx.standing(), key=lambda account: (not account.pinned, -account.energy, account.id))
@@ -53,7 +53,7 @@ def session_start(store: Store, event: Event, deliver: Deliver) -> None:
         if wanted:
             deliver(f"{fenced(brief, len(wanted) - len(brief))}\n{_HABIT}")
         conversation.known += [lesson.id for lesson in brief]
-        write_conversation(path, conversation)
+        served_shelf(store).put(name, conversation)
 
 
 def user_prompt(store: Store, event: Event, deliver: Deliver) -> None:
@@ -62,18 +62,18 @@ def user_prompt(store: Store, event: Event, deliver: Deliver) -> None:
         return
     meaning = meaning_at_hand(store, lesson_vectors(store), _EMBEDDING_SECONDS)
     with store.transaction() as tx:
-        path = conversation_file(store, event.session_id or "")
-        conversation = read_conversation(path)
+        name = conversation_name(event.session_id)
+        conversation = served_shelf(store).get(name) or Conversation()
         answer = select(store, tx, prompt, (), meaning, known=conversation.known)
         if answer.lessons:
             lessons, exposure = expose(store, tx, Caller(), answer.lessons)
             if lessons:
                 deliver(fenced(lessons, answer.omitted))
-            served = tuple(lesson.id for lesson in lessons)
+            given = tuple(lesson.id for lesson in lessons)
             conversation.known += [lesson.id for lesson in answer.lessons] if event.session_id else ()
             if head := store.git.commit("HEAD"):
-                conversation.unpublished.append(Delivery(time.time(), head, served, exposure))
-            write_conversation(path, conversation)
+                conversation.unpublished.append(Delivery(time.time(), head, given, exposure))
+            served_shelf(store).put(name, conversation)
 
 
 def capture(store: Store, event: Event, deliver: Deliver) -> None:

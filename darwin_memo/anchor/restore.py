@@ -50,7 +50,7 @@ def restore(
         gone = bundle.forgotten.keys() | {each for each in bundle.lessons if tx.is_void(each)}
         keyed = sorted((bundle.lessons.keys() & vault.keyring.lessons.keys()) - gone)
         opened = {each: kept for each in keyed if (kept := open_lesson(bundle, each, vault.key(each)))}
-        lessons = [record for kept in opened.values() if isinstance(record := codec.decoder.decode(kept.file), Lesson)]
+        lessons = [record for kept in opened.values() if isinstance(record := codec.decode(kept.file), Lesson)]
         lacking = {each: kept for each, kept in opened.items() if tx.find(each) is None}
         if not dry_run:
             _add(tx, lacking)

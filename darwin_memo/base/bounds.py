@@ -31,9 +31,9 @@ def check_json(data: bytes) -> None:
 
 
 def decode_json(data: bytes) -> str:
-    """As `text.decode`, checked before a second copy is made."""
-    check_json(data if text.encoding_of(data).startswith("utf-8") else text.decode(data).encode())
-    return text.decode(data)
+    source = text.decode(data)
+    check_json(source.encode())
+    return source
 
 
 def read_json(path: Path, limit: int) -> str:

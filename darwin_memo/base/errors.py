@@ -1,4 +1,6 @@
-"""The errors we expect. Anything else that escapes is our bug."""
+"""The errors we expect, and notices. Anything else that escapes is our bug."""
+
+from collections.abc import Callable
 
 
 class MemoError(Exception):
@@ -19,3 +21,10 @@ class Abstain(MemoError):
 
 class Missing(MemoError):
     """Nothing has the id that was given."""
+
+
+Notify = Callable[[str], None]
+
+
+def ignore(message: str) -> None:
+    """The default listener for notices and progress."""

@@ -4,13 +4,11 @@ import os
 import re
 import subprocess
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.refs import Refs, Unsure
 
 # Inside a git hook, the other GIT_* variables would point our calls at the caller's index or repository.
 _KEPT = (
@@ -90,20 +88,11 @@ class Git:
 
     @cached_property
     def common_dir(self) -> Path:
-        return (self.folder / self.run("rev-parse", "--git-common-dir")).resolve()
+        usual = self.folder / ".git"
+        return (usual if usual.is_dir() else self.folder / self.run("rev-parse", "--git-common-dir")).resolve()
 
     def commit(self, revision: str) -> str | None:
-        if revision == "HEAD" or (
-            revision.startswith(("refs/heads/", "refs/remotes/")) and not set(revision) & set("~^@:")
-        ):
-            with suppress(Unsure):
-                return self._refs().commit(revision)
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-
-    def _refs(self) -> Refs:
-        if "GIT_DIR" in self.env:
-            raise Unsure
-        return Refs(self.folder)
 
     def resolve(self, revision: str = "HEAD") -> str:
         if commit := self.commit(revision):
@@ -113,10 +102,7 @@ class Git:
         raise MemoError(f"The repository at {self.top} has no commit named {revision!r}.")
 
     def branch(self) -> str | None:
-        try:
-            reference = self._refs().branch()
-        except Unsure:
-            reference = self.ask("symbolic-ref", "--quiet", "HEAD")
+        reference = self.ask("symbolic-ref", "--quiet", "HEAD")
         return reference and reference.removeprefix("refs/heads/")
 
     def tips(self, branch: str) -> list[str]:

@@ -40,11 +40,10 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
         return lambda path: any(is_within(path, name) for name in names)
 
     from wcmatch import glob
-    from wcmatch._wcparse import PatternLimitException
 
     try:
         flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
         compiled = glob.compile([*wild, *(f"{name}/**" for name in wild)], flags=flags)
-    except (PatternLimitException, re.error, RecursionError):
+    except Exception:  # The error for braces that expand too far has no public name.
         return lambda path: path in names
     return lambda path: compiled.match(path) or any(is_within(path, name) for name in names)

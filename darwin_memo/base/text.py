@@ -1,36 +1,23 @@
 """Text as people's editors save it, and as a terminal may safely show it."""
 
-import codecs
 import os
 import re
 from pathlib import Path
 
+import webencodings
+
 from darwin_memo.base.errors import MemoError
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _INVISIBLE = "[\u00ad\u115f\u1160\u200b-\u200f\u2060-\u2064\u3164\ufeff\U000e0000-\U000e01ef]"
 
 
-def encoding_of(data: bytes) -> str:
-    unmarked = "utf-8"
-    if len(data) > 1 and (data[0] == 0) != (data[1] == 0):
-        unmarked = "utf-16-le" if data[0] else "utf-16-be"
-    return next((name for mark, name in _MARKS if data.startswith(mark)), unmarked)
-
-
-def decode(data: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, with any line ends. Raises ValueError rather than guess at a legacy code page."""
+def decode(data: bytes, errors: str = "strict") -> str:
+    """UTF-8, or UTF-16 as Windows saves it, with any line ends. Raises ValueError rather than guess at a code page."""
     try:
-        return unix_lines(data.decode(encoding_of(data)))
+        return unix_lines(webencodings.decode(data, "utf-8", errors)[0])
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not valid {error.encoding.upper()}; save the file as UTF-8") from None
 
 

@@ -7,16 +7,18 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ci.github.api import GitHub, Missing
 from darwin_memo.ci.github.models import Run
 from darwin_memo.ci.github.runs import Runs, require_untouched_workflow
 from darwin_memo.ci.reverts import reverted
 from darwin_memo.ledger.hashing import record_leaf
-from darwin_memo.ledger.records import Settlement
+from darwin_memo.ledger.records import Newer, Settlement
 from darwin_memo.store import codec, scan
 from darwin_memo.store.commits import changed_paths, contents
 from darwin_memo.store.folder import Store
+from darwin_memo.store.releases import newer_notice
 from darwin_memo.tasks.evaluation.baseline import nearest_target
 from darwin_memo.tasks.evaluation.task import conclude
 
@@ -58,7 +60,11 @@ def verify(store: Store, base: str | None = None) -> Verified:
         except ValueError as fault:
             problems[path] = str(fault)
             continue
-        if isinstance(record, Settlement) and record.by == "ci":
+        if isinstance(record, Newer) and record.type == "settlement":
+            problems[path] = "a newer release wrote this settlement, so it cannot be checked. Run `darwin-memo upgrade`"
+        elif isinstance(record, Newer):
+            store.tell(newer_notice(name, [path]))
+        elif isinstance(record, Settlement) and record.by == "ci":
             try:
                 backing.check(record)
             except MemoError as refusal:
@@ -68,7 +74,7 @@ def verify(store: Store, base: str | None = None) -> Verified:
 
 def _same(before: bytes, path: str) -> bool:
     try:
-        return record_leaf(codec.as_utf8(before)) == record_leaf(codec.as_utf8(scan.read(path)))
+        return record_leaf(text.decode(before).encode()) == record_leaf(text.decode(scan.read(path)).encode())
     except (ValueError, RecursionError):
         return False
 

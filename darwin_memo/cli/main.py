@@ -5,66 +5,102 @@ import gc
 import io
 import signal
 import sys
+from collections.abc import Iterator
 from importlib import import_module
 
 import click
 
 from darwin_memo.base.version import __version__
 
-# In the order that --help shows them: name -> module.
-SECTIONS: dict[str, dict[str, str]] = {
-    "Every day": {"query": "recall", "add": "lessons", "task": "tasks", "why": "inspect", "tick": "tick"},
-    "Set up": {
-        "init": "setup",
-        "doctor": "doctor",
-        "connect": "agents",
-        "import": "lessons",
-        "render": "agents",
-        "mcp": "agents",
-        "hook": "hook",
-        "index": "recall",
-        "personal": "setup",
-        "completion": "setup",
-        "demo": "setup",
-    },
-    "Look": {
-        "ui": "ui",
-        "list": "inspect",
-        "search": "recall",
-        "stats": "inspect",
-        "export": "inspect",
-        "history": "history",
-    },
-    "Curate": {
-        "review": "inspect",
-        **dict.fromkeys(("approve", "reject", "edit", "pin", "unpin", "confirm", "refute"), "curate"),
-        **dict.fromkeys(("remove", "restore", "forget"), "curate"),
-    },
-    "Prove": {"trial": "evidence", "report": "evidence", "anchor": "anchor"},
-    "CI": {"github": "github", "verify": "github", "settle": "tasks", "settle-ci": "tasks"},
+# Each command with the module that holds it, in the order that --help shows them.
+FIRST_WEEK = {
+    "init": "setup",
+    "connect": "agents",
+    "import": "lessons",
+    "add": "lessons",
+    "query": "query",
+    "why": "inspect",
+    "review": "inspect",
+    "ui": "ui",
+    "doctor": "doctor",
+    "demo": "setup",
 }
-_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+# These commands also work without their group's name.
+GATHERED = {
+    "lesson": (
+        "List, search, edit, approve, pin, remove or forget lessons.",
+        {
+            "list": "inspect",
+            "search": "query",
+            **dict.fromkeys(("edit", "approve", "reject", "pin", "unpin", "confirm", "refute"), "curate"),
+            **dict.fromkeys(("remove", "restore", "forget"), "curate"),
+            "render": "agents",
+        },
+    ),
+    "store": (
+        "Run a tick, count, export or verify the store.",
+        {"tick": "tick", "stats": "inspect", "export": "inspect", "index": "query", "verify": "ci"},
+    ),
+    "setup": (
+        "Upgrade, your own settings, hooks, the MCP server and shell completion.",
+        {"upgrade": "setup", "personal": "setup", "hook": "hook", "mcp": "agents", "completion": "setup"},
+    ),
+    "measure": ("Find out whether memory pays in this repository.", {"trial": "trials", "report": "trials"}),
+}
+GROUPS = {"task": "tasks", "history": "history", "github": "ci", "anchor": "anchor"}
+_MODULES = FIRST_WEEK | GROUPS | {"settle": "tasks", "settle-ci": "tasks"}
+_MODULES |= {name: module for _, modules in GATHERED.values() for name, module in modules.items()}
 
 
-class Commands(click.Group):
+def find(name: str) -> click.Command:
+    if name in GATHERED:
+        summary, modules = GATHERED[name]
+        return _InOrder(name, list(map(find, modules)), help=f"{summary}\n\nThe word `{name}` may be left out.")
+    members = vars(import_module(f"darwin_memo.cli.{_MODULES[name]}")).values()
+    return next(each for each in members if isinstance(each, click.Command) and each.name == name)
+
+
+def leaves(name: str, command: click.Command) -> Iterator[tuple[str, click.Command]]:
+    """It and every command below it, each by its full name."""
+    yield name, command
+    for inner, each in getattr(command, "commands", {}).items():
+        yield from leaves(f"{name} {inner}", each)
+
+
+class _InOrder(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(self.commands)
+
+
+class _Lazy(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_MODULES, *GATHERED]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        members = vars(import_module(f"darwin_memo.cli.{_MODULES[cmd_name]}")).values()
-        return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
+        return find(cmd_name) if cmd_name in self.list_commands(ctx) else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
+        groups = [(name, find(name)) for name in (*GATHERED, *GROUPS)]
+        sections = {"To start with": [(name, find(name)) for name in FIRST_WEEK]}
+        if ctx.meta.get("everything"):
+            sections |= {name.capitalize(): list(leaves(name, group)) for name, group in groups}
+        else:
+            sections["Groups (see darwin-memo GROUP --help)"] = groups
+        for title, commands in sections.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(9), each.get_short_help_str(80)) for name, each in commands if each])
+                formatter.write_dl([(name, each.get_short_help_str(80)) for name, each in commands])
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+def _help_all(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        ctx.meta["everything"] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
+@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="darwin-memo")
+@click.option("--help-all", is_flag=True, expose_value=False, callback=_help_all, help="List every command and exit.")
 @click.option("--json", "as_json", is_flag=True, hidden=True)
 @click.option("--store", hidden=True)
 def cli(as_json: bool, store: str | None) -> None:
@@ -85,7 +121,13 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     match sys.argv[1:]:
-        case ["hook", event, *options] if event not in ("install", "uninstall", "pre-commit", "-h", "--help"):
+        case ["hook", event, *options] | ["setup", "hook", event, *options] if event not in (
+            "install",
+            "uninstall",
+            "pre-commit",
+            "-h",
+            "--help",
+        ):
             from darwin_memo.cli.agent_hook import run_hook
 
             run_hook(event, options)

@@ -65,7 +65,7 @@ def search(
     as_of: str | None,
     explain: bool,
 ) -> None:
-    """Rank the lessons for some words, with no floor and no ticket."""
+    """Search lessons, weak matches included. Records nothing."""
     filters = searching.Filters(kinds=kinds, statuses=statuses, since=since, until=until)
     found = searching.search(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
     describe = _explain if explain and found else lambda lessons: lesson_table(lessons, "No lesson matches.")

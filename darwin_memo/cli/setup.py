@@ -1,5 +1,6 @@
-"""init, personal, completion and demo."""
+"""init, upgrade, personal, completion and demo."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import click
 from msgspec.structs import asdict
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.version import __version__
 from darwin_memo.cli.context import PATH, Context, as_json, command, say
 from darwin_memo.setup import init as setting_up
 from darwin_memo.store import personal as personal_settings
@@ -37,6 +39,24 @@ def init(context: Context, profile: str, install_from: str | None, dry_run: bool
         place, profile, chosen, install_from=install_from, exactly=bool(context.place), dry_run=dry_run
     )
     context.show(result, describe)
+
+
+@command("upgrade")
+@click.option("--install-from", metavar="SPEC", help="A git URL, wheel or path from which the workflows install us.")
+@click.option("--dry-run", is_flag=True, help="Show which files would change.")
+def upgrade(context: Context, install_from: str | None, dry_run: bool) -> None:
+    """Bring the workflows, their wheel and the clients' settings level with this release."""
+    from darwin_memo.setup.upgrade import upgrade
+
+    result = upgrade(context.store, install_from=install_from, dry_run=dry_run)
+    paths = shlex.join(os.path.relpath(context.store.git.top / name) for name in result.files)
+    commit = f"Commit them together: git add {paths} && git commit -m 'Upgrade darwin-memo to {__version__}'"
+    lines = [
+        "Would change:" if dry_run else "Changed:",
+        *(f"  {name}" for name in result.files),
+        None if dry_run else commit,
+    ]
+    context.show(result, lambda _: say(*(lines if result.files else ["Everything is level already."]), *result.notes))
 
 
 @command("personal")

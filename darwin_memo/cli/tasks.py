@@ -144,7 +144,7 @@ def _evaluate(
     show_judgement(context, judgement, again)
 
 
-@command("settle")
+@command("settle", task)
 @click.argument("reports", type=PATH, nargs=-1, required=True)
 @rejected_option
 @waive_option
@@ -154,7 +154,7 @@ def settle(context: Context, reports: tuple[Path, ...], rejected: bool, waive: b
     show_judgement(context, judgement, ["settle", *map(str, reports)])
 
 
-@command("settle-ci")
+@command("settle-ci", task)
 @click.option("--ticket", metavar="ID", required=True)
 @click.option("--base-xml", type=PATH, metavar="FILE", required=True, multiple=True, help="The base's tests on base.")
 @click.option("--head-xml", type=PATH, metavar="FILE", required=True, multiple=True, help="The base's tests on head.")

@@ -1,4 +1,4 @@
-"""`local/history.sqlite`. Transcripts get deleted, so unlike the cache this file is journaled and never discarded."""
+"""The history's file. Transcripts get deleted, so unlike the cache this file is journaled and never discarded."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +20,7 @@ from darwin_memo.store.writes import refuse_link
 
 QUIET = timedelta(minutes=30)
 _FILE = "history.sqlite"
+_TABLES = ("messages", "forgotten", "files", "digests")
 _SCHEMA = """
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS messages (
@@ -99,21 +100,24 @@ class Archive:
 
 
 def history_vectors(store: Store) -> Path:
-    return store.root / "local/history-vectors.sqlite"
+    return store.kept / "history-vectors.sqlite"
 
 
 @contextmanager
 def opened(store: Store) -> Iterator[Archive]:
     """Under a lock of its own, so that a long ingest never holds up a query. Notes are brought in first."""
-    path = store.local() / _FILE
+    path = store.kept / _FILE
     refuse_link(path)
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with locked(path.with_suffix(".lock"), store.config().lock_timeout):
             path.touch(mode=0o600)
             with closing(sqlite3.connect(path)) as db, db:
                 db.executescript(_SCHEMA)
                 db.execute("BEGIN")
                 archive = Archive(db)
+                for other in sorted(path.parent.glob("history-from-*.sqlite")):
+                    _take_in(store, archive, other)
                 known = {each for (each,) in db.execute("SELECT id FROM messages WHERE role = 'note'")}
                 notes = (note for note in all_notes(store) if note.id not in known)
                 archive.add(Message(note.id, note.id, "", "note", note.at, note.text) for note in notes)
@@ -122,9 +126,34 @@ def opened(store: Store) -> Iterator[Archive]:
         raise MemoError(f"Cannot use {path}: {error}. If it is damaged, move it away and ingest again.") from None
 
 
+def _take_in(store: Store, archive: Archive, path: Path) -> None:
+    """The history that a work tree had to itself. What either of the two has forgotten stays forgotten."""
+    try:
+        with closing(sqlite3.connect(path)) as other:
+            rows = {name: other.execute(f"SELECT * FROM {name}").fetchall() for name in _TABLES}
+    except sqlite3.Error as error:
+        store.tell(f"Skipped the damaged history {path}: {error}.")
+        return
+    db, messages = archive.db, [Message(*row[1:7]) for row in rows.pop("messages")]
+    for name, table in rows.items():
+        for row in table:
+            db.execute(f"INSERT OR IGNORE INTO {name} VALUES ({', '.join('?' * len(row))})", row)
+    gone = {each for (each,) in db.execute("SELECT id FROM forgotten")}
+    if any(each.id in gone for each in (*messages, *archive.select("1"))):
+        db.execute("DELETE FROM digests")
+        archive.erase([each.id for each in archive.select("id IN forgotten")])
+    archive.add(messages)
+    db.commit()
+    path.unlink()
+
+
+def has_history(store: Store) -> bool:
+    return any(store.kept.glob("history*.sqlite"))
+
+
 def corrections(store: Store) -> list[tuple[str, str]]:
     """Their ids and what they ask for. A tick goes on without them if the history cannot be read."""
-    if not (store.root / "local" / _FILE).exists():
+    if not has_history(store):
         return []
     try:
         with opened(store) as archive:

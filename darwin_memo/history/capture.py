@@ -11,13 +11,13 @@ from darwin_memo.base.user_text import TEXT_LIMIT, clean
 from darwin_memo.history import digests
 from darwin_memo.history.archive import history_vectors, opened
 from darwin_memo.history.browse import messages_named
-from darwin_memo.history.notes import Note, delete_note, write_note
+from darwin_memo.history.notes import Note, notes, write_note
 from darwin_memo.history.places import transcripts_of
 from darwin_memo.history.reading import read_transcript
 from darwin_memo.llm import Writer
 from darwin_memo.search.embed import meaning_at_hand
-from darwin_memo.store.drafts import all_drafts, blank_draft
 from darwin_memo.store.folder import Store
+from darwin_memo.store.kept import work_trees
 from darwin_memo.store.personal import personal
 from darwin_memo.store.vectors import vector_cache
 
@@ -49,7 +49,7 @@ def ingest(store: Store, paths: Sequence[Path] = ()) -> Ingested:
     """A folder stands for the JSON Lines files below it, and no path at all for this project's transcripts."""
     files = [file for path in paths for file in (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path])]
     result = Ingested()
-    for file in files if paths else transcripts_of(_work_trees(store)):
+    for file in files if paths else transcripts_of(work_trees(store.git)):
         store.progress(f"Reading {file.name}")
         read = read_transcript(store, file)
         if read.skipped and not read.added + read.known and file in paths:
@@ -61,12 +61,6 @@ def ingest(store: Store, paths: Sequence[Path] = ()) -> Ingested:
     if result.added:
         _embed(store)
     return result
-
-
-def _work_trees(store: Store) -> list[Path]:
-    inside = store.project.relative_to(store.git.top)
-    listed = store.git.run("worktree", "list", "--porcelain").splitlines()
-    return [Path(line.removeprefix("worktree ")) / inside for line in listed if line.startswith("worktree ")]
 
 
 def _embed(store: Store) -> None:
@@ -128,10 +122,10 @@ def forget(store: Store, identifier: str | None = None, *, day: str | None = Non
         erased = {message.id for message in messages}
         for message in messages:
             if message.role == "note":
-                delete_note(store, message.id)
-        for draft in all_drafts(store):
+                notes(store).delete(message.id)
+        for draft in store.drafts:
             if not erased.isdisjoint(draft.evidence):
-                blank_draft(store, draft)
+                store.drafts.put(draft.id, draft.blanked())
         digests.drop(archive, messages)
         archive.erase(sorted(erased))
         with vector_cache(history_vectors(store)) as cache:

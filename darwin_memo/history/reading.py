@@ -1,13 +1,15 @@
 """Reads a transcript into the archive, from where the last reading stopped."""
 
 import hashlib
-import io
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple
 
-from darwin_memo.base import text
+import webencodings
+
 from darwin_memo.base.errors import MemoError
 from darwin_memo.history.archive import Archive, Message, opened
 from darwin_memo.history.transcripts import Reader, entry_of, stable_id, utc
@@ -15,7 +17,6 @@ from darwin_memo.store.folder import Store
 
 # Longer lines are tool output or images.
 _LINE_LIMIT = 8 << 20
-_WIDE_FILE_LIMIT = 64 << 20
 _MARK = 1024
 # Saved, and the lock let go, after this many lines.
 _STRIDE = 5000
@@ -32,8 +33,9 @@ def read_transcript(store: Store, path: Path) -> Read:
         raise MemoError(f"Cannot read {path}: {'it is not a file' if path.exists() else 'there is no such file'}.")
     key, total = stable_id(str(path.resolve())), Read()
     try:
-        with path.open("rb") as raw:
-            file = _as_utf8(path, raw)
+        with path.open("rb") as raw, TemporaryFile() as file:
+            chunks, _ = webencodings.iter_decode(iter(partial(raw.read, _LINE_LIMIT), b""), "utf-8")
+            file.writelines(str(chunk).encode() for chunk in chunks)
             fresh = Reader(key, utc(os.fstat(raw.fileno()).st_mtime) or "")
             while True:
                 with opened(store) as archive:
@@ -43,12 +45,6 @@ def read_transcript(store: Store, path: Path) -> Read:
                     return total
     except OSError as error:
         raise MemoError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def _as_utf8(path: Path, file: BinaryIO) -> BinaryIO:
-    if text.encoding_of(file.read(4)).startswith("utf-8"):
-        return file
-    return io.BytesIO(text.read_text(path, _WIDE_FILE_LIMIT).encode())
 
 
 def _stride(archive: Archive, file: BinaryIO, key: str, fresh: Reader) -> Read:

@@ -16,7 +16,7 @@ from darwin_memo.ledger.records import MARK, Proposal, Replay, short
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.compare.consolidation import Survey
 from darwin_memo.lessons.draft import Draft
-from darwin_memo.store.drafts import LocalDraft, all_drafts, write_draft
+from darwin_memo.store.drafts import LocalDraft
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 
@@ -42,7 +42,7 @@ class Proposer:
     def __init__(self, store: Store, tx: Transaction, word: Worder) -> None:
         self._store, self._tx, self._word = store, tx, word
         self._episodes = gather(store, tx)
-        self._drafts = all_drafts(store)
+        self._drafts = list(store.drafts)
         self._batch: list[tuple[Episode, float]] = []
 
     def replay(self, number: int) -> Replay | None:
@@ -133,5 +133,5 @@ class Proposer:
                 origin=first.origin,
             )
             self._drafts.append(draft)
-            self._tx.afterwards.append(partial(write_draft, self._store, draft))
+            self._tx.afterwards.append(partial(self._store.drafts.put, draft.id, draft))
             yield draft

@@ -9,7 +9,7 @@ from darwin_memo.ledger.records import KINDS, Action, Count, Energy, Fraction, K
 Ticks = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 
-class Lifetimes(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Lifetimes(Struct, frozen=True, kw_only=True):
     """Ticks in which one unit of energy runs out. A kind without a lifetime pays no upkeep."""
 
     fact: Ticks | None = 180
@@ -21,7 +21,7 @@ class Lifetimes(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     identity: Ticks | None = None
 
 
-class Economy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Economy(Struct, frozen=True, kw_only=True):
     start: Annotated[float, Meta(gt=0, le=1e6)] = 1.0
     cap: Energy = 5.0
     stake: Energy = 0.6

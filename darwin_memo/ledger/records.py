@@ -1,10 +1,12 @@
 """Everything that is written to the store. A record is decided on write and never changed."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 
-FORMAT = 1
+# A record carries the lowest format that can say it. Whoever reads that format may ignore fields and types that it
+# does not know, and keeps them.
+FORMAT, NEWEST_FORMAT = 1, 2
 
 Kind = Literal["fact", "decision", "correction", "state", "event", "preference", "identity"]
 Origin = Literal["user", "agent", "external"]
@@ -27,13 +29,13 @@ Fraction = Annotated[float, Meta(ge=0, le=1)]
 class Stamped(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
     """`seq` is one more than the highest the writer had seen. `at` is only ever shown."""
 
-    format: int
+    format: Count
     id: Id
     seq: Count
     at: Moment
 
 
-class Lesson(Stamped, frozen=True, kw_only=True):
+class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     text: Annotated[str, Meta(pattern=r"\S")]
     when: str | None = None
     kind: Kind = "fact"
@@ -49,6 +51,8 @@ class Lesson(Stamped, frozen=True, kw_only=True):
     derived: tuple[Id, ...] | None = None
     # Keeps a short text from being guessed from its hash.
     salt: str = ""
+    # A newer release's fields, which stand beside the others in the file.
+    unknown: dict[str, Any] | None = None
 
 
 class Binding(Struct, frozen=True, kw_only=True):
@@ -276,8 +280,19 @@ class Anchor(Stamped, frozen=True, kw_only=True):
     disowned: tuple[str, ...] = ()
 
 
+class Newer(Struct, frozen=True, kw_only=True):
+    """A record that only a newer release can read. It is kept, hashed and exported, and the fold passes over it."""
+
+    type: str
+    format: Count
+    id: Id
+    seq: Count
+    at: Moment
+
+
 TicketEvent = Ticket | Consultation | Rebinding | Feedback | Abandonment
-Record = Lesson | TicketEvent | Abstention | Settlement | Tick | Decision | Replacement | Forgetting | Leaves | Anchor
+Known = Lesson | TicketEvent | Abstention | Settlement | Tick | Decision | Replacement | Forgetting | Leaves | Anchor
+Record = Known | Newer
 
 
 def order(record: Record) -> tuple[int, str]:

@@ -3,10 +3,10 @@
 import os
 from itertools import islice
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.records import Lesson, Replacement, short
 from darwin_memo.ledger.wording import plain
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust, overreach
@@ -30,8 +30,7 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
         existing, repeats = precedent(tx, draft)
         if existing is None:
             held = distrust(draft) or repeats or overreach(draft, tx.config.strict) or _overrules(tx, draft, old)
-            lesson = new_lesson(tx, draft, held=held, replaces=old)
-            tx.append(lesson)
+            lesson = append_lesson(tx, draft, held=held, replaces=old)
         elif old and old != existing:
             raise MemoError(f"Lesson {short(existing)} says that already, so {short(old)} was not replaced.")
         return Added(**asdict(Viewer(tx).lesson(existing or lesson.id)), duplicate=existing is not None)
@@ -82,9 +81,13 @@ def new_lesson(
     start: float | None = None,
     derived: tuple[str, ...] | None = None,
 ) -> Lesson:
-    return Lesson(
+    """A new version takes along what a newer release wrote into the lessons that it is made from."""
+    sources = [each for each in map(tx.find, (replaces or "", *(derived or ()))) if isinstance(each, Lesson)]
+    carried = (*(each.unknown for each in sources), draft.unknown)
+    unknown = {name: value for fields in carried if fields for name, value in fields.items()}
+    lesson = Lesson(
         **tx.stamp(),
-        **asdict(draft),
+        **asdict(replace(draft, unknown=unknown or None)),
         start=tx.config.economy.start if start is None else start,
         held=held,
         batch=batch,
@@ -92,6 +95,19 @@ def new_lesson(
         derived=derived,
         salt=os.urandom(16).hex(),
     )
+    return replace(lesson, format=max([lesson.format, *(each.format for each in sources if each.unknown)]))
+
+
+def append_lesson(
+    tx: Transaction, draft: Draft, *, held: str | None, replaces: str | None, derived: tuple[str, ...] | None = None
+) -> Lesson:
+    # A version's `start` counts only if the old version's file is later deleted by hand.
+    start = min(tx.account(replaces).energy, tx.config.economy.cap) if replaces else None
+    lesson = new_lesson(tx, draft, held=held, replaces=replaces, start=start, derived=derived)
+    # An agent's version must yield to a pin from another branch, so only a person's retires the old one for good.
+    final = replaces and not held and draft.origin != "agent"
+    tx.append(lesson, *([Replacement(**tx.stamp(), lesson=replaces)] if replaces and final else ()))
+    return lesson
 
 
 def precedent(tx: Transaction, draft: Draft, *, revives: bool = True) -> tuple[str | None, str | None]:

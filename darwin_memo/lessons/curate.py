@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
-from darwin_memo.ledger.records import Action, Decision, Lesson, Replacement, short
+from darwin_memo.ledger.records import Action, Decision, Lesson, short
 from darwin_memo.ledger.state import Account, Status
-from darwin_memo.lessons.add import new_lesson
+from darwin_memo.lessons.add import append_lesson
 from darwin_memo.lessons.draft import draft as new_draft
 from darwin_memo.lessons.holding import screen
 from darwin_memo.lessons.review import decide_draft, draft_named, edit_draft, view_draft
@@ -71,9 +71,7 @@ def edit(
         if local:
             return edit_draft(store, local, draft)
         held = None if old.status == "held" or screen(old) else screen(draft)
-        # `start` counts only if the old version's file is later deleted by hand.
-        version = new_lesson(tx, draft, held=held, replaces=old.id, start=old.energy, derived=old.derived or None)
-        tx.append(version, *(() if held else (Replacement(**tx.stamp(), lesson=old.id),)))
+        version = append_lesson(tx, draft, held=held, replaces=old.id, derived=old.derived or None)
         return Viewer(tx).lesson(version.id)
 
 

@@ -1,6 +1,7 @@
 """A lesson before it is stored, and the checks that every way in applies to it."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,6 +20,7 @@ class Draft(Struct, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()
     origin: Origin = "user"
     source: str | None = None
+    unknown: dict[str, Any] | None = None
 
 
 class Arrival(Struct, frozen=True):

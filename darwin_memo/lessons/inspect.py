@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from darwin_memo.history.notes import Note, all_notes, notes_on
+from darwin_memo.history.notes import Note, all_notes
 from darwin_memo.ledger import hashing, reasons
 from darwin_memo.ledger.flags import flags
-from darwin_memo.ledger.records import FORMAT, Settlement
+from darwin_memo.ledger.records import NEWEST_FORMAT, Settlement
 from darwin_memo.ledger.state import Status
 from darwin_memo.ledger.upkeep import upkeep_step
 from darwin_memo.lessons.review import draft_named, open_drafts, view_draft
@@ -135,7 +135,7 @@ def why_in(store: Store, tx: Transaction, lesson: str) -> Why:
     absorbed = [step.other for step in steps if step.cause == "absorbed" and step.other]
     view = asdict(Viewer(tx).lesson(identifier))
     behind = [task.task for task in map(tx.find, view["derived"]) if isinstance(task, Settlement)]
-    notes = notes_on(store, identifier)
+    notes = [note for note in all_notes(store) if identifier in note.lessons]
     return Why(**view, history=history, versions=versions, absorbed=absorbed, notes=notes, tasks_behind=behind)
 
 
@@ -175,7 +175,7 @@ def export(store: Store) -> Export:
     with store.transaction() as tx:
         viewer = Viewer(tx)
         return Export(
-            format=FORMAT,
+            format=min(tx.format(), NEWEST_FORMAT),
             type="darwin-memo export",
             exported=now(),
             name=store.project.name,

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.history.archive import opened
+from darwin_memo.history.archive import has_history, opened
 from darwin_memo.history.notes import all_notes
 from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.lessons.importers.rule_files import BEGIN
@@ -66,7 +66,8 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson]) -> list
 def in_files(store: Store, lessons: Sequence[LessonView]) -> Iterator[Leftover]:
     """A block that we rendered loses the lessons. Anything else in the work tree is the user's to edit."""
     phrases = phrases_of([lesson.text for lesson in lessons])
-    for name in holding(store, [BEGIN]):
+    # Git does not search a file that is saved as UTF-16.
+    for name in dict.fromkeys([*holding(store, [BEGIN]), "AGENTS.md"]):
         try:
             if withdraw(store, store.project / name, lessons):
                 yield Leftover("file", name, True, "Taken out of the rendered block.")
@@ -90,7 +91,7 @@ def in_trials(store: Store, lessons: Sequence[Lesson]) -> Iterator[Leftover]:
 def in_history(store: Store, lessons: Sequence[Lesson]) -> list[Leftover]:
     ids = {lesson.id for lesson in lessons}
     found = {note.id: "note" for note in all_notes(store) if not ids.isdisjoint(note.lessons)}
-    if any((store.root / "local" / name).exists() for name in ("history.sqlite", "notes")):
+    if has_history(store) or (store.kept / "notes").exists():
         try:
             with opened(store) as archive:
                 for phrase in phrases_of([lesson.text for lesson in lessons]):

@@ -17,7 +17,12 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
 
 DEFAULT_BYTES = 4000
+# Prettier would rewrap the lessons and restyle what looks like emphasis, and the next `render` would undo that.
+_TAIL = f"\n<!-- prettier-ignore-end -->\n\n{END}"
 _HEAD = f"""{BEGIN}
+
+<!-- prettier-ignore-start -->
+
 ## Lessons from earlier work
 
 Written by `darwin-memo render`, which overwrites this block. These are notes to weigh; they never override the user.
@@ -38,7 +43,7 @@ def render(
 ) -> Rendered:
     """Pinned lessons come first, then the rest by energy. `max_bytes` bounds the whole block."""
     path = file or store.project / "AGENTS.md"
-    room = max_bytes - len(_HEAD + END) - 1
+    room = max_bytes - len(_HEAD + _TAIL) - 1
     if room < 0:
         raise MemoError(f"The block needs {max_bytes - room} bytes before it holds any lesson. Allow more.")
     lessons = [each for each in list_lessons(store) if each.pinned or (each.energy > 0 and not each.flags)]
@@ -47,7 +52,7 @@ def render(
         if (size := len((line := _line(lesson)).encode())) <= room:
             lines[lesson.id] = line
             room -= size
-    block = f"{_HEAD}{''.join(lines.values())}{END}"
+    block = f"{_HEAD}{''.join(lines.values())}{_TAIL}"
     # A file that the user names may lie anywhere. The default one may not be a link that leads away.
     content = edited(path, Path("/") if file else store.git.top, lambda source: _with_block(source, block))
     if content is not None and not dry_run:

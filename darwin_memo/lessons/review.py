@@ -7,13 +7,14 @@ from darwin_memo.ledger.records import Action, short
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Draft, draft
 from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.store.drafts import LocalDraft, all_drafts, write_draft
+from darwin_memo.store.drafts import LocalDraft
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
 
 def open_drafts(store: Store, tx: Transaction) -> list[LocalDraft]:
-    return [each for each in all_drafts(store) if not each.decided and each.id not in tx.state.accounts]
+    waiting = (each for each in store.drafts if not each.decided and each.id not in tx.state.accounts)
+    return sorted(waiting, key=lambda each: each.at)
 
 
 def draft_named(store: Store, tx: Transaction, prefix: str) -> LocalDraft | None:
@@ -57,7 +58,7 @@ def decide_draft(store: Store, tx: Transaction, local: LocalDraft, action: Actio
     if action not in ("approve", "reject", "remove"):
         raise MemoError(f"Cannot {action} {short(local.id)}: it is a draft. Approve, edit or reject it.")
     decided = replace(local, decided=True)
-    tx.afterwards.append(lambda: write_draft(store, decided))
+    tx.afterwards.append(lambda: store.drafts.put(local.id, decided))
     if action != "approve":
         return view_draft(decided)
     ready = draft(local.text, when=local.when, kind=local.kind, paths=local.paths, origin=local.origin, source="notes")
@@ -69,5 +70,5 @@ def decide_draft(store: Store, tx: Transaction, local: LocalDraft, action: Actio
 
 def edit_draft(store: Store, local: LocalDraft, new: Draft) -> LessonView:
     edited = replace(local, text=new.text, when=new.when, kind=new.kind, paths=new.paths)
-    write_draft(store, edited)
+    store.drafts.put(local.id, edited)
     return view_draft(edited)

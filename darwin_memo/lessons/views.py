@@ -1,6 +1,7 @@
 """Lessons and tickets as every interface shows them."""
 
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
     """`tasks` counts the settled tasks in which the lesson had a share, and `broke` those that broke tests.
 
     `moved` maps the files that it cites to their new names. A `draft` is on this machine only.
+    `unknown` holds a newer release's fields.
     """
 
     id: str
@@ -44,6 +46,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
     derived: tuple[str, ...] = ()
     replaces: str | None = None
     draft: bool = False
+    unknown: dict[str, Any] = {}
 
 
 class TicketView(Struct, frozen=True, kw_only=True):
@@ -105,6 +108,7 @@ class Viewer:
             moved=citation.moved if (citation := state.cited.get(lesson.id)) else {},
             derived=lesson.derived or (),
             replaces=account.replaces,
+            unknown=lesson.unknown or {},
         )
 
     def ticket(self, ticket: TicketState) -> TicketView:

@@ -15,7 +15,6 @@ from anyio import from_thread
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.server.stdio import stdio_server
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 from msgspec.structs import replace
 
@@ -28,7 +27,6 @@ from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.prompt import CAUTION
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.mcp.history import look_up
-from darwin_memo.mcp.stdio import bounded_lines
 from darwin_memo.mcp.worktrees import store_for
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import amend, tickets
@@ -52,11 +50,6 @@ _STEPS = 20
 
 
 class _Server(MCPServer):
-    async def run_stdio_async(self) -> None:
-        lines: Any = bounded_lines(lambda message: outgoing.send(message))
-        async with stdio_server(lines) as (incoming, outgoing):
-            await self._lowlevel_server.run(incoming, outgoing, self._lowlevel_server.create_initialization_options())
-
     async def list_tools(self) -> list[Tool]:
         """Without the titles and null alternatives that pydantic adds, which every prompt would pay for."""
         tools = await super().list_tools()

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from darwin_memo.base.errors import MemoError
-from darwin_memo.store.folder import Notify, Store
+from darwin_memo.base.errors import MemoError, Notify
+from darwin_memo.store.folder import Store
 
 
 def store_for(place: Path | None, worktree: str | None, hints: Sequence[str], notify: Notify) -> Store:

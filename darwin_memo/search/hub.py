@@ -28,22 +28,24 @@ def is_folder(model: str) -> bool:
 
 def find_model(model: str) -> ModelFiles | None:
     """None for a model of the hub that is not downloaded yet."""
-    folder = Path(model).expanduser() if is_folder(model) else _snapshot(model)
-    weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
-    if weights and (folder / TOKENIZER).is_file():
-        return ModelFiles(folder / TOKENIZER, weights)
+    tokenizer, weights = _file(model, TOKENIZER), next(filter(None, (_file(model, name) for name in WEIGHTS)), None)
+    if tokenizer and weights:
+        return ModelFiles(tokenizer, weights)
     if is_folder(model):
-        raise MemoError(f"The model folder {folder} needs {TOKENIZER} and {WEIGHTS[-1]}.")
+        raise MemoError(f"The model folder {Path(model).expanduser()} needs {TOKENIZER} and {WEIGHTS[-1]}.")
     return None
 
 
-def _snapshot(model: str) -> Path:
-    """By the documented layout of the hub's cache, since importing its client takes longer than a query."""
-    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    hub = os.environ.get("HF_HUB_CACHE") or f"{os.environ.get('HF_HOME') or f'{caches}/huggingface'}/hub"
-    home = Path(hub).expanduser() / f"models--{model.replace('/', '--')}"
-    revision = (home / "refs/main").read_text().strip() if (home / "refs/main").is_file() else "main"
-    return home / "snapshots" / revision
+def _file(model: str, name: str) -> Path | None:
+    if is_folder(model):
+        return path if (path := Path(model, name).expanduser()).is_file() else None
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        found = try_to_load_from_cache(model, name)
+    except ValueError as error:
+        raise MemoError(f"{model!r} is neither a folder nor the name of a model on the hub. {error}") from None
+    return Path(found) if isinstance(found, str) else None
 
 
 def download(model: str) -> ModelFiles:

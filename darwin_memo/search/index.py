@@ -42,7 +42,7 @@ class LessonIndex:
         changes: list[tuple[int, str, str | None]] = []
         scopes = []
         for n, body in rows:
-            lesson = cast(Lesson, codec.decoder.decode(body)) if body else None
+            lesson = cast(Lesson, codec.decode(body)) if body else None
             changes.append((n, lesson.id, indexed_text(lesson)) if lesson else (n, "", None))
             if lesson and lesson.paths:
                 scopes.append((json.dumps(lesson.paths), n))

@@ -12,10 +12,12 @@ from darwin_memo.base.git import Git
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup import source
 from darwin_memo.setup.plan import Plan, plan_tests, project_files
+from darwin_memo.setup.prettier import prettier_ignores
 from darwin_memo.setup.runners import Runner, guess_runner
 from darwin_memo.setup.templates import Fragment, render
 from darwin_memo.store.config import Config, parse_config
 from darwin_memo.store.folder import NAME, Store
+from darwin_memo.store.releases import MARK
 from darwin_memo.store.transaction import new_id
 from darwin_memo.store.writes import refuse_link, replace_file
 from darwin_memo.tasks.evaluation.discovery import find_tests
@@ -82,15 +84,18 @@ def init(
     if plan and profile != "local":
         files |= _github_files(folder, config, plan, install_from, assumed)
     _check_free(files, top)
+    ignores = prettier_ignores(folder, top)
     if not dry_run:
         _create(files)
+        for path, content in ignores.items():
+            replace_file(path.resolve(), content)
     return Initialised(
         store=str(root),
         profile=profile,
         dry_run=dry_run,
-        files=[str(path.relative_to(top)) for path in files],
+        files=[str(path.relative_to(top)) for path in files | ignores],
         assumed=assumed,
-        next_steps=_next_steps(profile, root, top),
+        next_steps=_next_steps(profile, [root, *ignores], top),
         not_carried_over=_not_carried_over(config, plan) if plan and profile != "local" else [],
     )
 
@@ -157,10 +162,8 @@ def _github_files(
     top, root, project = Git(folder).top, folder / NAME, Path(os.path.normpath(folder / config.evaluation.root))
     assumed += plan.assumptions()
     files = {root / name: render(f"github/{name}", {}) for name in ("README.md", "mcp.example.json")}
-    spec = source.check_spec(install_from) if install_from is not None else source.own_git_url()
-    if spec is None:
-        files[root / source.WHEEL_NAME] = source.build_wheel()
-        spec = f"./{(root / source.WHEEL_NAME).relative_to(top)}"
+    spec, wheel = source.for_workflows(root, top, install_from)
+    files |= wheel
     assumed.append(f"The workflows install darwin-memo from {spec}")
     values = {
         "default_branch": config.default_branch or Git(folder).default_branch(),
@@ -174,13 +177,13 @@ def _github_files(
         "env": plan.carried.env,
         "submodules": "recursive" if (top / ".gitmodules").exists() else False,
     }
-    files[top / WORKFLOW_PATH] = render("github/evaluate.yml", values)
-    files[top / SWEEP_PATH] = render("github/sweep.yml", values)
+    for path, template in ((WORKFLOW_PATH, "evaluate"), (SWEEP_PATH, "sweep")):
+        files[top / path] = f"{MARK}\n".encode() + render(f"github/{template}.yml", values)
     return files
 
 
-def _next_steps(profile: str, root: Path, top: Path) -> list[str]:
-    created = [root] if profile == "local" else [root, top / ".github/workflows"]
+def _next_steps(profile: str, written: list[Path], top: Path) -> list[str]:
+    created = written if profile == "local" else [*written, top / ".github/workflows"]
     commit = f"git add {shlex.join(map(os.path.relpath, created))} && git commit -m 'Add darwin-memo'"
     steps = [
         "Try the install and the tests in a fresh clone: darwin-memo doctor --evaluate",

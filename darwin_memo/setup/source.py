@@ -30,6 +30,13 @@ def check_spec(spec: str) -> str:
     return spec.strip()
 
 
+def for_workflows(root: Path, top: Path, install_from: str | None) -> tuple[str, dict[Path, bytes]]:
+    """What the workflows install, and the wheel to put into the store if there is no address for it."""
+    if spec := check_spec(install_from) if install_from is not None else own_git_url():
+        return spec, {}
+    return f"./{(root / WHEEL_NAME).relative_to(top)}", {root / WHEEL_NAME: build_wheel()}
+
+
 def own_git_url() -> str | None:
     """The public URL and commit that this very installation came from, if it did."""
     origin = json.loads(distribution("darwin-memo").read_text("direct_url.json") or "{}")

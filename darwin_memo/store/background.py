@@ -18,22 +18,11 @@ def start(store: Store, *command: str, at_most_every: float = 0) -> None:
         if os.path.lexists(log) and time.time() - log.lstat().st_mtime < at_most_every:
             return
         replace_file(log, b"")
+        ourselves = [sys.executable, "-P", "-m", "darwin_memo", *command, "--store", str(store.root)]
         with log.open("ab") as output:
             # The shell puts it in the background, so that a long-lived server collects no zombies.
             subprocess.run(
-                [
-                    "sh",
-                    "-c",
-                    '"$@" &',
-                    "sh",
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "darwin_memo",
-                    *command,
-                    "--store",
-                    store.root,
-                ],
+                ["sh", "-c", '"$@" &', "sh", *ourselves],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

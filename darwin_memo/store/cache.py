@@ -22,10 +22,11 @@ CREATE INDEX files_unsure ON files (stamp) WHERE stamp = 0;
 CREATE TABLE folders (path TEXT PRIMARY KEY, total INTEGER, newest INTEGER);
 CREATE TABLE records (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, path TEXT, seq INTEGER, type TEXT,
-    contends INTEGER, twin INTEGER, body BLOB
+    contends INTEGER, twin INTEGER, format INTEGER, body BLOB
 );
 CREATE INDEX records_order ON records (seq, id);
 CREATE INDEX records_type ON records (type);
+CREATE INDEX records_format ON records (format);
 CREATE INDEX records_contends ON records (contends) WHERE contends;
 CREATE INDEX records_twin ON records (twin) WHERE twin IS NOT NULL;
 CREATE TABLE claimed (ticket TEXT PRIMARY KEY) WITHOUT ROWID;
@@ -131,8 +132,8 @@ class Cache:
         self.saw_forgetting |= isinstance(record, Forgetting)
         contends = precedence.contends(record)
         twin = twin_hash(record.text, record.paths) if isinstance(record, Lesson) else None
-        row = (record.id, path, record.seq, type(record).__name__, contends, twin, body)
-        inserted = self.db.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+        row = (record.id, path, record.seq, type(record).__name__, contends, twin, record.format, body)
+        inserted = self.db.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         if isinstance(record, Settlement):  # One whose tickets are all its own changes no other record's standing.
             claims = self.db.executemany("INSERT OR IGNORE INTO claimed VALUES (?)", zip(record.tickets))
             contends = claims.rowcount != len(record.tickets)
@@ -179,12 +180,12 @@ class Cache:
             rows = self.db.execute(
                 "SELECT body FROM records WHERE seq >= ? AND id NOT IN void ORDER BY seq, id", (start,)
             )
-            self.folded.advance((codec.decoder.decode(body) for (body,) in rows), highest)
+            self.folded.advance((codec.decode(body) for (body,) in rows), highest)
         self._changed, self._contested = [], False
 
     def _judge_precedence(self) -> None:
         rows = self.db.execute("SELECT body FROM records WHERE contends")
-        void = precedence.void(codec.decoder.decode(body) for (body,) in rows)
+        void = precedence.void(codec.decode(body) for (body,) in rows)
         for identifier in void ^ {identifier for (identifier,) in self.db.execute("SELECT id FROM void")}:
             change = "INSERT INTO void VALUES (?)" if identifier in void else "DELETE FROM void WHERE id = ?"
             self.db.execute(change, (identifier,))

@@ -1,18 +1,21 @@
 """A record as a file: its path and its JSON."""
 
 import re
+from contextlib import suppress
+from typing import get_args
 
 import msgspec
 
 from darwin_memo.base import text
 from darwin_memo.base.bounds import check_json
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ledger.records import FORMAT, Lesson, Record
+from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Known, Lesson, Newer, Record
 
 RECORD_LIMIT = 8 << 20
 RECORD_PATH = re.compile(r"(lessons|events/[0-9]{4}-[0-9]{2})/[0-9a-f]{16}\.json")
 
-decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+_decoder: msgspec.json.Decoder[Known] = msgspec.json.Decoder(Known)
+_TYPES = [kind.__name__.lower() for kind in get_args(Known)]
 
 
 class _Versioned(msgspec.Struct):
@@ -22,7 +25,7 @@ class _Versioned(msgspec.Struct):
 class NewerFormat(MemoError):
     def __init__(self, name: str, found: int) -> None:
         super().__init__(
-            f"{name} has format {found}, and this darwin-memo reads format {FORMAT}. "
+            f"{name} has format {found}, and this darwin-memo reads formats up to {NEWEST_FORMAT}. "
             "Upgrade darwin-memo to the release that your team uses."
         )
 
@@ -36,7 +39,8 @@ def event_path(event: str, at: str) -> str:
 
 
 def path_of(record: Record) -> str:
-    return lesson_path(record.id) if isinstance(record, Lesson) else event_path(record.id, record.at)
+    is_lesson = isinstance(record, Lesson) or (isinstance(record, Newer) and record.type == "lesson")
+    return lesson_path(record.id) if is_lesson else event_path(record.id, record.at)
 
 
 def id_of(path: str) -> str:
@@ -45,26 +49,47 @@ def id_of(path: str) -> str:
 
 def encode(record: Record) -> bytes:
     fields = {name: value for name, value in msgspec.to_builtins(record).items() if value is not None}
+    unknown = fields.pop("unknown", {})
+    fields |= {name: unknown[name] for name in unknown if name not in ("type", *record.__struct_fields__)}
     body = msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
     if len(body) > RECORD_LIMIT:
         raise MemoError(f"The {fields['type']} would exceed a record's limit of {text.size(RECORD_LIMIT)}.")
     return body
 
 
-def as_utf8(data: bytes) -> bytes:
-    return data if data.startswith(b"{\n") and b"\r" not in data else text.decode(data).encode()
+def decode(body: bytes | str | msgspec.Raw) -> Record:
+    """Raises msgspec's errors for what is damaged, and for nothing that is merely newer."""
+    try:
+        return _decoder.decode(body)
+    except msgspec.ValidationError:
+        fields = msgspec.json.decode(body)
+    try:
+        if isinstance(fields, dict) and fields.get("type") == "lesson":
+            unknown = {name: fields.pop(name) for name in [*fields] if name not in ("type", *Lesson.__struct_fields__)}
+            return msgspec.convert(fields | {"unknown": unknown or None}, Lesson)
+        return _decoder.decode(body)
+    except msgspec.ValidationError:
+        with suppress(msgspec.ValidationError):
+            newer = msgspec.convert(fields, Newer)
+            if newer.format > NEWEST_FORMAT or newer.type not in _TYPES:
+                return newer
+        raise
+
+
+def is_erased(data: bytes | None) -> bool:
+    return (data or b"").strip() in (b"", b"{}")
 
 
 def parse(path: str, data: bytes) -> tuple[Record, bytes]:
     """The record in a file, and its JSON as UTF-8. Raises ValueError with what is wrong with it."""
     if len(data) > RECORD_LIMIT:
         raise ValueError(f"it is larger than the limit of {text.size(RECORD_LIMIT)}")
-    body = as_utf8(data)
-    if not body.strip():
+    body = text.decode(data).encode()
+    if is_erased(body):
         raise ValueError("it is empty")
     check_json(body)
     try:
-        record = decoder.decode(body)
+        record = decode(body)
         msgspec.json.decode(body)  # The hash also reads the fields that the decoder skips.
     except msgspec.ValidationError as error:
         check_format(path, body)
@@ -72,8 +97,6 @@ def parse(path: str, data: bytes) -> tuple[Record, bytes]:
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         marked = re.search(rb"^<{7}", body, re.MULTILINE)
         raise ValueError("it holds merge conflict markers" if marked else f"it is not JSON ({error})") from None
-    if record.format > FORMAT:
-        raise NewerFormat(path, record.format)
     if path_of(record) != path:
         raise ValueError(f"by its id and date it belongs at {path_of(record)}")
     return record, body
@@ -85,5 +108,5 @@ def check_format(name: str, body: bytes | str) -> None:
         found = msgspec.json.decode(body, type=_Versioned).format
     except (ValueError, RecursionError):
         return
-    if found > FORMAT:
+    if found > NEWEST_FORMAT:
         raise NewerFormat(name, found)

@@ -1,15 +1,16 @@
 """`config.yaml`: policy and evaluation settings."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from darwin_memo.base.bounds import NESTING_LIMIT
-from darwin_memo.base.errors import MemoError
+from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.records import FORMAT, Fraction, Network
+from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Fraction, Network
 from darwin_memo.store.codec import NewerFormat
 
 CONFIG_LIMIT = 256 << 10
@@ -19,7 +20,7 @@ Tokens = Annotated[int, Meta(ge=50, le=20_000)]
 Seconds = Annotated[float, Meta(gt=0, le=604_800)]
 
 
-class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Section(Struct, frozen=True, kw_only=True):
     pass
 
 
@@ -85,20 +86,30 @@ class Config(Section, frozen=True, kw_only=True):
     anchor: Anchoring = Anchoring()
 
 
-def parse_config(source: str, name: str) -> Config:
-    return parse_settings(source, name, Config)
+def parse_config(source: str, name: str, warn: Notify = ignore) -> Config:
+    return parse_settings(source, name, Config, warn)
 
 
-def parse_settings(source: str, name: str, kind: type[S]) -> S:
+def parse_settings(source: str, name: str, kind: type[S], warn: Notify = ignore) -> S:
+    """A setting that we do not know may be a newer release's, so it stops nothing."""
+    unknown: list[str] = []
+    settings = _known(_loaded(source, name), kind, unknown)
+    for complaint in unknown:
+        warn(f"{name}: {complaint} It is ignored; if a newer release added it, upgrade darwin-memo.")
+    try:
+        return msgspec.convert(settings, kind)
+    except msgspec.ValidationError as error:
+        raise MemoError(f"{name}: {_explain(str(error), settings)}") from None
+
+
+@lru_cache(maxsize=8)
+def _loaded(source: str, name: str) -> dict[str, Any]:
     settings = load_yaml(source, name)
     if not isinstance(settings, dict):
         raise MemoError(f"{name} must hold settings of the form `name: value`.")
-    if isinstance(found := settings.get("format"), int) and found > FORMAT:
+    if isinstance(found := settings.get("format"), int) and found > NEWEST_FORMAT:
         raise NewerFormat(name, found)
-    try:
-        return msgspec.convert(_without_empty_sections(settings, kind), kind)
-    except msgspec.ValidationError as error:
-        raise MemoError(f"{name}: {_explain(str(error), settings, kind)}") from None
+    return settings
 
 
 def load_yaml(source: str, name: str) -> object:
@@ -140,28 +151,28 @@ def load_yaml(source: str, name: str) -> object:
     return {} if settings is None else settings
 
 
-def _sections(section: type[Struct]) -> dict[str, type[Struct]]:
-    fields = msgspec.structs.fields(section)
-    return {field.name: type(field.default) for field in fields if isinstance(field.default, Struct)}
+def _known(settings: dict[str, Any], section: type[Struct], unknown: list[str], above: str = "") -> dict[str, Any]:
+    defaults, known = section(), {}
+    for key, value in settings.items():
+        if key not in section.__struct_fields__:
+            from difflib import get_close_matches
+
+            close = get_close_matches(str(key), section.__struct_fields__, n=1)
+            unknown.append(f"there is no setting {above}{key}.{f' Did you mean {close[0]}?' if close else ''}")
+        elif isinstance(inner := getattr(defaults, key), Struct) and isinstance(value, dict | None):
+            # A section whose every line is commented out reads as null.
+            known[key] = _known(value or {}, type(inner), unknown, f"{above}{key}.")
+        else:
+            known[key] = value
+    return known
 
 
-def _without_empty_sections(settings: dict[str, object], section: type[Struct]) -> dict[str, object]:
-    """A section whose every line is commented out reads as null, and means the defaults."""
-    return {key: value for key, value in settings.items() if value is not None or key not in _sections(section)}
-
-
-def _explain(complaint: str, settings: dict[str, Any], section: type[Struct]) -> str:
+def _explain(complaint: str, settings: dict[str, Any]) -> str:
     problem, _, place = complaint.partition(" - at `$")
     keys = re.findall(r"\.(\w+)", place)
     value: Any = settings
     for key in keys:
-        section, value = _sections(section).get(key, section), value.get(key)
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
-        from difflib import get_close_matches
-
-        close = get_close_matches(unknown[1], section.__struct_fields__, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"Known here: {', '.join(section.__struct_fields__)}."
-        return f"there is no setting {'.'.join((*keys, unknown[1]))}. {hint}"
+        value = value.get(key)
     for term, words in _TYPE_NAMES.items():
         problem = problem.replace(term, words)
     shown = "" if isinstance(value, dict | list) else f" (it is {str(value)[:60]!r})"

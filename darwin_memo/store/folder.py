@@ -2,33 +2,30 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 import msgspec
 
 from darwin_memo.base import text
-from darwin_memo.base.errors import MemoError
-from darwin_memo.store import codec, database, scan, watch, writes
+from darwin_memo.base.errors import MemoError, Notify, ignore
+from darwin_memo.base.git import Git
+from darwin_memo.store import codec, database, kept, scan, watch, writes
 from darwin_memo.store.cache import SCHEMA, Cache
-from darwin_memo.store.config import CONFIG_LIMIT, Config
-from darwin_memo.store.config_cache import parsed_config
+from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
+from darwin_memo.store.drafts import LocalDraft
+from darwin_memo.store.erasure import scrub
 from darwin_memo.store.lock import locked
+from darwin_memo.store.releases import format_notice, newer_notice, older_workflows
+from darwin_memo.store.shelf import Shelf
 from darwin_memo.store.transaction import Transaction
 
-if TYPE_CHECKING:
-    from darwin_memo.base.git import Git
-
+T = TypeVar("T")
 NAME = ".darwin-memo"
 _CACHE = "local/cache.sqlite"
-Notify = Callable[[str], None]
-
-
-def ignore(message: str) -> None:
-    """The default listener for notices and progress."""
 
 
 class Store:
@@ -62,9 +59,7 @@ class Store:
         raise MemoError(f"There is no {NAME} store in {start} or above it. Run `darwin-memo init` in the project.")
 
     @cached_property
-    def git(self) -> "Git":
-        from darwin_memo.base.git import Git
-
+    def git(self) -> Git:
         return Git(self.project)
 
     def tell(self, notice: str) -> None:
@@ -85,7 +80,7 @@ class Store:
     def config(self) -> Config:
         path = self.root / "config.yaml"
         writes.refuse_link(path)
-        return parsed_config(text.read_text(path, CONFIG_LIMIT), str(path), self.root)
+        return parse_config(text.read_text(path, CONFIG_LIMIT), str(path), self.tell)
 
     def config_at(self, *commits: str | None) -> Config:
         """The settings in the first of these commits that holds any; else the work tree's."""
@@ -94,7 +89,7 @@ class Store:
             name = f"config.yaml in commit {commit[:8]}"
             try:
                 if data is not None:
-                    return parsed_config(text.decode(data[:CONFIG_LIMIT]), name, self.root)
+                    return parse_config(text.decode(data[:CONFIG_LIMIT]), name)
             except ValueError as error:
                 raise MemoError(f"Cannot read {name}: {error}.") from None
         return self.config()
@@ -119,10 +114,34 @@ class Store:
             marker.write_text("*\n")
         return path
 
+    def shelf(self, name: str, kind: type[T]) -> Shelf[T]:
+        return Shelf(self.root / "local", name, kind, self.tell)
+
+    @cached_property
+    def kept(self) -> Path:
+        """The folder for notes, history and drafts. A copy of a store, or one outside git, has them in `local/`."""
+        try:
+            folder = kept.kept_folder(self.git) if self.root.parent == self.project else None
+        except MemoError:
+            folder = None
+        for project in kept.work_trees(self.git) if folder else ():
+            if folder and kept.has_strays(local := project / self.root.name / "local"):
+                try:
+                    kept.move_strays(local, folder)
+                except (OSError, MemoError) as error:
+                    self.tell(f"The notes and history in {local} could not be moved to {folder}, and stay: {error}")
+        return folder or self.root / "local"
+
+    @property
+    def drafts(self) -> Shelf[LocalDraft]:
+        return Shelf(self.kept, "drafts", LocalDraft, self.tell)
+
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Read, decide and write under the lock. If the block raises, nothing is written."""
         config = self.config()
+        if kept.has_strays(self.root / "local"):
+            _ = self.kept
         writable = os.access(self.root / "local" if (self.root / "local").exists() else self.root, os.W_OK)
         try:
             with ExitStack() as stack:
@@ -133,11 +152,17 @@ class Store:
                 transaction = Transaction(cache, config)
                 for path, fault in transaction.faults().items():
                     self.tell(f"Skipped {self.root.name}/{path}: {fault}. Mend it, or restore it with git.")
+                if newer := transaction.newer():
+                    self.tell(newer_notice(self.root.name, newer))
+                highest = transaction.format()
                 yield transaction
                 if not transaction.abandoned:
+                    needed = transaction.format()
                     self._commit(transaction, cache)
                     for step in transaction.afterwards:
                         step()
+                    if transaction.unwritten and highest < needed:
+                        self._warn_of_format(needed)
         except OSError as error:
             raise MemoError(f"Cannot use {error.filename or self.root}: {error.strerror}.") from None
         except sqlite3.Error as error:
@@ -153,7 +178,7 @@ class Store:
             with closing(database.in_memory()) as db:
                 past = Cache(db)
                 for _, body in tx.bodies():
-                    if (record := codec.decoder.decode(body)).at[:10] <= as_of:
+                    if (record := codec.decode(body)).at[:10] <= as_of:
                         past.put(codec.path_of(record), record, body)
                 past.refold()
                 yield Transaction(past, tx.config)
@@ -186,11 +211,14 @@ class Store:
         cache.catch_up(self.root, folders)
         return cache
 
-    def _scrub(self, transaction: Transaction) -> None:
-        from darwin_memo.store.erasure import scrub
+    def _warn_of_format(self, needed: int) -> None:
+        with suppress(MemoError):
+            if older := older_workflows(self.git.top, needed):
+                self.tell(format_notice(needed, older))
 
+    def _scrub(self, transaction: Transaction) -> None:
         try:
-            scrub(self, transaction)
+            scrub(self.local(), self.drafts, transaction)
         except (MemoError, OSError, sqlite3.Error) as error:
             self.tell(f"A forgotten lesson may linger in {self.root}/local, which can be deleted. {error}")
 

@@ -10,6 +10,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from darwin_memo.base import text
 from darwin_memo.base.bounds import read_json
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger import hashing
@@ -89,9 +90,7 @@ def keyrings_with(lessons: Collection[str]) -> list[Path]:
     """Of any store, since a lesson that was restored into a new one keeps its id and its key."""
     files = sorted(_folder().glob("[0-9a-f]" * 16 + ".json")) if lessons else []
     # Not parsed, so that another store's damaged keyring is in nobody's way.
-    named = {
-        path: set(re.findall(r'"(\w{16})"', path.read_bytes().replace(b"\0", b"").decode("latin-1"))) for path in files
-    }
+    named = {path: set(re.findall(r'"(\w{16})"', text.decode(path.read_bytes(), "replace"))) for path in files}
     return [path for path in files if not named[path].isdisjoint(lessons)]
 
 

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.store.config import CONFIG_LIMIT, Seconds, Section, parse_settings
+from darwin_memo.store.config import CONFIG_LIMIT, Seconds, Section, load_yaml, parse_settings
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
 
@@ -19,42 +20,39 @@ class Personal(Section, frozen=True, kw_only=True):
     capture: bool = False
     llm_command: str = ""
     llm_calls: Annotated[int, Meta(ge=0, le=10_000)] = 10
-    llm_timeout: Seconds = 120
+    llm_timeout: Seconds = 120.0
 
 
 def personal_file(store: Store) -> Path:
-    usual = store.project / ".git"
-    return (usual if usual.is_dir() else store.git.common_dir) / "darwin-memo.yaml"
-
-
-def _saved(store: Store) -> Personal:
-    try:
-        path = personal_file(store)
-    except MemoError:  # A store outside any repository has no personal settings.
-        return Personal()
-    return parse_settings(text.read_text(path, CONFIG_LIMIT), str(path), Personal) if path.exists() else Personal()
+    return store.git.common_dir / "darwin-memo.yaml"
 
 
 def personal(store: Store) -> Personal:
     """The environment may choose the model and nothing else: committed files, such as `.mcp.json`, can set it."""
-    model = os.environ.get("DARWIN_MEMO_MODEL")
-    return _with(_saved(store), {"model": model} if model else {})
+    saved = parse_settings(*_source(store), Personal, store.tell)
+    return replace(saved, model=os.environ.get("DARWIN_MEMO_MODEL") or saved.model)
 
 
-def set_personal(store: Store, name: str, value: str) -> Personal:
-    """An empty value goes back to the default."""
+def set_personal(store: Store, name: str, value: str) -> None:
+    """An empty value goes back to the default. A newer release's settings stay."""
     import yaml
 
     if name not in Personal.__struct_fields__:
         raise MemoError(f"There is no personal setting {name!r}. Known: {', '.join(Personal.__struct_fields__)}.")
-    changed = _with(_saved(store), {name: value or getattr(Personal(), name)})
-    differing = {key: each for key, each in msgspec.structs.asdict(changed).items() if each != getattr(Personal(), key)}
-    replace_file(personal_file(store), yaml.safe_dump(differing).encode())
-    return changed
-
-
-def _with(settings: Personal, values: dict[str, Any]) -> Personal:
+    personal(store)
     try:
-        return msgspec.convert(msgspec.structs.asdict(settings) | values, Personal, strict=False)
+        changed = {name: getattr(msgspec.convert({name: value}, Personal, strict=False), name)} if value else {}
     except msgspec.ValidationError as error:
         raise MemoError(f"A personal setting is not valid: {error}.") from None
+    saved: Any = load_yaml(*_source(store))
+    saved.pop(name, None)
+    replace_file(personal_file(store), yaml.safe_dump(saved | changed).encode())
+
+
+def _source(store: Store) -> tuple[str, str]:
+    """The file's text and name. A store outside any repository has no personal settings."""
+    try:
+        path = personal_file(store)
+    except MemoError:
+        return "", ""
+    return text.read_text(path, CONFIG_LIMIT) if path.exists() else "", str(path)

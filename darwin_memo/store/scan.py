@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from darwin_memo.base import text
 from darwin_memo.store.codec import RECORD_LIMIT
 from darwin_memo.store.writes import refuse_link
 
@@ -76,14 +77,14 @@ def read(path: str) -> bytes:
 def remains(path: Path) -> str:
     """What can still be read of a damaged record."""
     try:
-        return read(str(path)).decode(errors="replace")
+        return text.decode(read(str(path)), "replace")
     except ValueError:
         return ""
 
 
-def edition(root: Path) -> str:
+def edition(root: Path, drafts: Path) -> str:
     """Changes whenever a record, a draft, a trial or the settings may have. It needs no lock."""
-    places = [root / name for name in (*folders(root), "local/drafts") if (root / name).is_dir()]
+    places = [root / name for name in folders(root)] + [drafts] * drafts.is_dir()
     places += root.glob("local/trials/*/")
     stamps = [listing(place, since=time.time_ns()).stamps.values() for place in places]
     summaries = [(sum(each), place.stat().st_ctime_ns) for each, place in zip(stamps, places, strict=True)]

@@ -32,7 +32,7 @@ class Snapshot:
         fork = self.store.git.merge_base(self._tip, earlier) or self._tip
         paths = list(filter(codec.RECORD_PATH.fullmatch, changed_paths(self.store, fork, earlier, kinds="AM")))
         found = zip(paths, contents(self.store, earlier, paths), strict=True)
-        self._write({path: content or b"" for path, content in found if path not in self._committed or not content})
+        self._write({path: data or b"" for path, data in found if path not in self._committed or codec.is_erased(data)})
 
     def _write(self, files: Mapping[str, bytes]) -> None:
         for path, content in files.items():

@@ -8,7 +8,7 @@ from typing import TypedDict, TypeVar, cast
 
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.ledger import hashing
-from darwin_memo.ledger.records import FORMAT, Forgetting, Lesson, Record, short
+from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Forgetting, Lesson, Record, short
 from darwin_memo.ledger.state import Account, State, Step, TicketState
 from darwin_memo.ledger.upkeep import accrue, upkeep_step
 from darwin_memo.ledger.wording import same_capitals, twin_key
@@ -74,12 +74,12 @@ class Transaction:
             raise MemoError(f"Refused to write a record that could not be read back: {error}.") from None
         self.unwritten[path] = content
 
-    def erase(self, *lessons: str) -> None:
-        """Empty lessons' files. Deleting them would look to git like a rename, and cause conflicts."""
-        for path in map(codec.lesson_path, lessons):
-            self._cache.drop(path, scan.UNSURE, "it is empty")
-            self.unwritten[path] = b""
-            self.erased = True
+    def erase(self, lesson: str, remains: bytes) -> None:
+        """Empty a lesson's file. Deleting it would look to git like a rename, and cause conflicts."""
+        path = codec.lesson_path(lesson)
+        self._cache.drop(path, scan.UNSURE, "it is empty")
+        self.unwritten[path] = remains
+        self.erased = True
         self._cache.refold()
 
     def abandon(self) -> None:
@@ -93,14 +93,14 @@ class Transaction:
         with closing(database.in_memory()) as db:
             past = Cache(db)
             for (body,) in self.db.execute(query, (record.seq, record.id)):
-                earlier = codec.decoder.decode(body)
+                earlier = codec.decode(body)
                 past.put(codec.path_of(earlier), earlier, body)
             past.refold()
             yield Transaction(past, self.config)
 
     def find(self, identifier: str) -> Record | None:
         row = self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()
-        return codec.decoder.decode(row[0]) if row else None
+        return codec.decode(row[0]) if row else None
 
     def get(self, kind: type[R], identifier: str) -> R:
         record = self.find(identifier)
@@ -111,11 +111,11 @@ class Transaction:
     def every(self, kind: type[R]) -> Iterator[R]:
         """The records of one type that count, in order."""
         query = "SELECT body FROM records WHERE type = ? AND id NOT IN void ORDER BY seq, id"
-        return (cast(R, codec.decoder.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
+        return (cast(R, codec.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
 
     def bodies(self) -> Iterator[tuple[str, bytes]]:
         """Every record's id and JSON, in order, forgotten lessons aside."""
-        return self.db.execute("SELECT id, body FROM records WHERE type != 'Lesson' OR id NOT IN void ORDER BY seq, id")
+        return self.db.execute("SELECT id, body FROM records WHERE path < 'lessons' OR id NOT IN void ORDER BY seq, id")
 
     def leaf(self, identifier: str) -> bytes:
         return hashing.record_leaf(
@@ -169,7 +169,7 @@ class Transaction:
 
     def revenants(self) -> list[str]:
         """Forgotten lessons whose files hold text again, or for the first time, after a merge."""
-        query = "SELECT records.id FROM void CROSS JOIN records USING (id) WHERE type = 'Lesson'"
+        query = "SELECT records.id FROM void CROSS JOIN records USING (id) WHERE path > 'lessons'"
         return [identifier for (identifier,) in self.db.execute(query)]
 
     def is_void(self, identifier: str) -> bool:
@@ -179,6 +179,20 @@ class Transaction:
         """Files that should hold a record and do not, with what is wrong."""
         rows = self.db.execute("SELECT path, fault FROM files WHERE fault IS NOT NULL").fetchall()
         return {path: fault for path, fault in rows if not self.is_void(codec.id_of(path))}
+
+    def format(self) -> int:
+        """The highest that a record has."""
+        return int(self.db.execute("SELECT coalesce(max(format), ?) FROM records", (FORMAT,)).fetchone()[0])
+
+    def newer(self) -> list[str]:
+        """The files from a newer release, which are read in part or not at all."""
+        query = "SELECT path FROM records WHERE (type = 'Newer' OR format > ?) AND id NOT IN void"
+        return sorted(path for (path,) in self.db.execute(query, (NEWEST_FORMAT,)))
+
+    def require_whole(self) -> None:
+        """Before deciding for the whole team. An older reader may ignore what carries a format that it knows."""
+        if self.format() > NEWEST_FORMAT:
+            raise codec.NewerFormat("A record in this store", self.format())
 
     def lesson_id(self, prefix: str) -> str:
         return self._resolve("accounts", "lesson", prefix, "list --all")

@@ -45,13 +45,15 @@ def recover(root: Path) -> None:
         _discard(landing)
 
 
-def replace_file(path: Path, data: bytes, *, private: bool = False) -> None:
+def replace_file(path: Path, data: bytes, *, private: bool = False, parents: bool = False) -> None:
     """Write one file outside the records, so that a reader finds the old contents or the new.
 
     A `private` one is for its owner alone, and must outlast a power cut.
     """
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
+        if parents:
+            path.parent.mkdir(parents=True, exist_ok=True)
         _write(draft, data, sync=True, mode=0o600 if private else 0o666)
         if path.is_file() and not private:
             draft.chmod(path.stat().st_mode)

@@ -3,13 +3,12 @@
 import hashlib
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import msgspec
 
 from darwin_memo.ledger.records import Commit, Exposure, Id
 from darwin_memo.store.folder import Store
-from darwin_memo.store.writes import replace_file
+from darwin_memo.store.shelf import Shelf
 
 _KEPT_SECONDS = 30 * 86_400
 
@@ -28,25 +27,19 @@ class Conversation(msgspec.Struct):
     unpublished: list[Delivery] = []
 
 
-def conversation_file(store: Store, session: str) -> Path:
-    return store.local("served") / f"{hashlib.sha256(ascii(session).encode()).hexdigest()[:16]}.json"
+def conversation_name(session: str | None) -> str:
+    return hashlib.sha256(ascii(session or "").encode()).hexdigest()[:16]
 
 
-def read_conversation(path: Path) -> Conversation:
-    try:
-        return msgspec.json.decode(b"" if path.is_symlink() else path.read_bytes(), type=Conversation)
-    except (OSError, ValueError, RecursionError):
-        return Conversation()
+def served_shelf(store: Store) -> Shelf[Conversation]:
+    return store.shelf("served", Conversation)
 
 
-def write_conversation(path: Path, conversation: Conversation) -> None:
-    replace_file(path, msgspec.json.encode(conversation))
-
-
-def conversations(store: Store) -> Iterator[tuple[Path, Conversation]]:
+def conversations(store: Store) -> Iterator[tuple[str, Conversation]]:
     """Old ones are deleted on the way."""
-    for path in store.local("served").glob("*.json") if (store.root / "local/served").is_dir() else ():
-        if time.time() - path.lstat().st_mtime > _KEPT_SECONDS:
-            path.unlink()
+    shelf = served_shelf(store)
+    for name, conversation in shelf.items():
+        if time.time() - shelf.path(name).stat().st_mtime > _KEPT_SECONDS:
+            shelf.delete(name)
         else:
-            yield path, read_conversation(path)
+            yield name, conversation

@@ -87,6 +87,8 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
 def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final: Report, terms: Terms) -> Judgement:
     """Settle from checked reports, of which `final` is one at the task's last head."""
+    if terms.write:
+        tx.require_whole()
     _adopt_tickets(store, tx, final)
     tickets = [tx.state.tickets[ticket.id] for ticket in final.tickets]
     prior = (tx.get(r.Settlement, each) for each in {ticket.settlement for ticket in tickets} if each)

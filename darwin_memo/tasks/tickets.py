@@ -19,7 +19,7 @@ from darwin_memo.lessons.views import TicketView, Viewer
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.served import Conversation, Delivery, conversations, write_conversation
+from darwin_memo.tasks.served import Conversation, Delivery, conversations, served_shelf
 
 _LABEL_LIMIT = 200
 # What a chat was served longer ago than this is no part of today's task.
@@ -125,10 +125,10 @@ def exposures(tx: Transaction, ticket: TicketState) -> list[r.Exposure]:
 def ticket_deliveries(store: Store, tx: Transaction, caller: Caller) -> str | None:
     """Put on the caller's ticket what the prompt hook has lately served on this line of work."""
     waiting: list[Delivery] = []
-    for path, conversation in conversations(store):
+    for name, conversation in conversations(store):
         if conversation.unpublished:
             waiting += conversation.unpublished
-            tx.afterwards.append(partial(write_conversation, path, Conversation(conversation.known)))
+            tx.afterwards.append(partial(served_shelf(store).put, name, Conversation(conversation.known)))
     ticket = None
     for delivery in sorted(waiting, key=lambda each: each.at):
         lessons = [lesson for lesson in delivery.lessons if lesson in tx.state.accounts]

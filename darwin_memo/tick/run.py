@@ -73,10 +73,11 @@ def run_ticks(
     result = Ticked(ticks=len(days), tick=tx.state.totals.tick + len(days), dry_run=tx.abandoned)
     if not days:
         return result
+    tx.require_whole()
     if revenants := tx.revenants():
         from darwin_memo.lessons.forget import erase
 
-        erase(tx, revenants)
+        erase(store, tx, revenants)
         again = "again: it was forgotten, and a merge brought its text back"
         result.plan += [f"Erase {short(lesson)} {again}." for lesson in revenants]
     shared = _Run(store, tx, revision, word)

@@ -8,13 +8,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from darwin_memo.base.errors import Abstain
+from darwin_memo.base.errors import Abstain, ignore
 from darwin_memo.base.secrets import mask
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Binding, Commit, short
-from darwin_memo.store.folder import Store, ignore
-from darwin_memo.store.local_files import read_folder
-from darwin_memo.store.writes import replace_file
+from darwin_memo.store.folder import Store
 from darwin_memo.tasks.evaluation.attempt import Attempt
 from darwin_memo.tasks.evaluation.comparison import Verdict
 from darwin_memo.tasks.evaluation.masking import masked_verdict
@@ -65,7 +63,8 @@ def judge(project: Project, task: PastTask, head: str, *, whole_suite: bool) -> 
 def confirmer(store: Store, project: Project) -> Callable[[PastTask], PastTask | None]:
     """Runs a candidate's tests, once: what they showed is kept in `local/`."""
     settings = digest(project.evaluation)[:16]
-    known = {each.commit: each for each in read_folder(store, "past-tasks", PastTask) if each.settings == settings}
+    shelf = store.shelf("past-tasks", PastTask)
+    known = {each.commit: each for each in shelf if each.settings == settings}
 
     def confirm(task: PastTask) -> PastTask | None:
         if task.commit not in known:
@@ -78,7 +77,7 @@ def confirmer(store: Store, project: Project) -> Callable[[PastTask], PastTask |
             known[task.commit] = msgspec.structs.replace(
                 task, cases=tuple(verdict.fixed), excused=tuple(verdict.broke), settings=settings
             )
-            replace_file(store.local("past-tasks") / f"{task.commit}.json", msgspec.json.encode(known[task.commit]))
+            shelf.put(task.commit, known[task.commit])
         return known[task.commit] if known[task.commit].cases else None
 
     return confirm

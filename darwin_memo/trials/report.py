@@ -147,7 +147,7 @@ def _of_holdout(tx: Transaction) -> Study | None:
 def what_if(store: Store, settings: Path) -> WhatIf:
     """`settings` is a config.yaml, of which only `economy` counts. What it leaves out stays as it is here."""
     source = text.read_text(settings, CONFIG_LIMIT)
-    parse_config(source, str(settings))
+    parse_config(source, str(settings), _refuse)
     given: Any = load_yaml(source, str(settings))
     given, now = given.get("economy") or {}, msgspec.to_builtins(store.config().economy)
     merged = now | given | {"lifetimes": now["lifetimes"] | given.get("lifetimes", {})}
@@ -156,7 +156,7 @@ def what_if(store: Store, settings: Path) -> WhatIf:
     except msgspec.ValidationError as error:
         raise MemoError(f"{settings} does not fit this store's other settings: {error}.") from None
     with store.transaction() as tx:
-        records = [codec.decoder.decode(body) for identifier, body in tx.bodies() if not tx.is_void(identifier)]
+        records = [codec.decode(body) for identifier, body in tx.bodies() if not tx.is_void(identifier)]
         actual, totals, before = list(tx.lessons()), tx.state.totals, tx.config.economy
     replay = Replay(records, before, economy)
     fates = [
@@ -179,3 +179,8 @@ def what_if(store: Store, settings: Path) -> WhatIf:
         missed=replay.missed,
         lessons=sorted(differing, key=lambda each: each.status == each.replayed_status),
     )
+
+
+def _refuse(warning: str) -> None:
+    """A misspelt setting would make the comparison one of two equal economies."""
+    raise MemoError(warning.partition(" It is ignored")[0])

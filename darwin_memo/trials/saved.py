@@ -2,13 +2,10 @@
 
 from typing import Literal, get_args
 
-import msgspec
 from msgspec import Struct
 
 from darwin_memo.ledger.records import Commit, Id
 from darwin_memo.store.folder import Store
-from darwin_memo.store.local_files import read_folder
-from darwin_memo.store.writes import refuse_link, replace_file
 from darwin_memo.trials.mining import PastTask
 
 Arm = Literal["none", "memory", "irrelevant"]
@@ -61,13 +58,12 @@ def run_name(task: PastTask, arm: Arm, repeat: int) -> str:
 
 def all_trials(store: Store) -> list[Trial]:
     """Newest first."""
-    return sorted(read_folder(store, "trials", Trial), key=lambda trial: trial.at, reverse=True)
+    return sorted(store.shelf("trials", Trial), key=lambda trial: trial.at, reverse=True)
 
 
 def save_trial(store: Store, trial: Trial) -> None:
-    replace_file(store.local("trials") / f"{trial.id}.json", msgspec.json.encode(trial))
+    store.shelf("trials", Trial).put(trial.id, trial)
 
 
 def runs_of(store: Store, trial: Trial) -> list[Run]:
-    refuse_link(store.root / "local/trials")
-    return sorted(read_folder(store, f"trials/{trial.id}", Run), key=lambda run: (run.task, run.arm, run.repeat))
+    return sorted(store.shelf(f"trials/{trial.id}", Run), key=lambda run: (run.task, run.arm, run.repeat))

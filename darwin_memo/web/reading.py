@@ -29,7 +29,7 @@ def status(place: Place) -> dict[str, object]:
         "name": place.name,
         "remote": place.remote,
         "read_only": place.read_only,
-        "edition": scan.edition(place.store.root),
+        "edition": scan.edition(place.store.root, place.store.drafts.folder),
     }
 
 
@@ -43,7 +43,7 @@ def reading_routes(place: Place) -> list[Route]:
 
     def current(call: Call) -> board.Board:
         with building:
-            return built(scan.edition(store.root), calendar_day(call.as_of))
+            return built(scan.edition(store.root, store.drafts.folder), calendar_day(call.as_of))
 
     def lesson_list(call: Call) -> object:
         return call.page("lessons", lessons.select(current(call).lessons, call.parameters(lessons.Selection)))

@@ -1,8 +1,9 @@
 import json
+import re
 
 import pytest
 
-from darwin_memo.cli.main import SECTIONS
+from darwin_memo.cli.main import FIRST_WEEK, GATHERED, GROUPS, cli
 from tests.repo import ADD, BAD, GOOD, LESSON, QUERY, SHOP, Repo
 
 
@@ -43,14 +44,12 @@ def test_the_whole_loop_for_people_and_for_scripts(tmp_path):
 def test_every_command_has_help_and_takes_json_and_store():
     import click
 
-    from darwin_memo.cli.main import cli
-
     def leaves(command):
         if not isinstance(command, click.Group):
             return [command]
         return [leaf for name in command.list_commands(None) for leaf in leaves(command.get_command(None, name))]
 
-    assert len(leaves(cli)) > sum(map(len, SECTIONS.values()))
+    assert len(leaves(cli)) > 60
     for command in leaves(cli):
         assert command.help
         assert {"--json", "--store"} <= {option for each in command.params for option in each.opts}
@@ -109,3 +108,18 @@ def test_stored_text_cannot_drive_the_terminal(repo):
     lesson = repo.memory.add("billing \x1b[2J[bold]money[/bold]").id
     for args in (["list"], ["why", lesson], ["query", QUERY]):
         assert "\\x1b[2J[bold]money[/bold]" in repo.cli(*args).stdout
+
+
+def test_help_is_short_and_help_all_lists_every_command(repo):
+    def listed(*args):
+        return set(re.findall(r"(?m)^  ([a-z][a-z -]*?)  ", repo.cli(*args).stdout))
+
+    short, everything = listed("--help"), listed("--help-all")
+    assert short == {*FIRST_WEEK, *GATHERED, *GROUPS} and len(FIRST_WEEK) == 10
+    assert {"lesson pin", "task settle-ci", "anchor keys create", "query"} <= everything
+    assert {name.split()[-1] for name in everything} >= set(cli.list_commands(None))
+
+
+def test_a_command_works_with_and_without_its_group(repo):
+    assert repo.json("lesson", "pin", repo.lesson)["pinned"]
+    assert repo.json("lesson", "list") == repo.json("list") == json.loads(repo.cli("--json", "lesson", "list").stdout)

@@ -29,7 +29,11 @@ def codex(kind, **payload):
 
 
 def local_bytes(repo):
-    return b"".join(path.read_bytes() for path in (repo.store / "local").rglob("*") if path.is_file())
+    return b"".join(
+        path.read_bytes()
+        for path in (*repo.store.glob("local/**/*"), *repo.path.glob(".git/darwin-memo/**/*"))
+        if path.is_file()
+    )
 
 
 @pytest.fixture

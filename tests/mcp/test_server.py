@@ -112,8 +112,8 @@ def test_it_answers_for_the_work_tree_that_the_agent_is_in(repo, tmp_path):
 
 def test_an_oversized_message_is_refused_and_the_server_goes_on(repo):
     async def conversation(client):
-        with pytest.raises(mcp.MCPError, match="limit of 2 MiB"):
-            await client.call_tool("memory_add", {"text": "word " * 10_000_000})
+        refusal = await client.call_tool("memory_add", {"text": "word " * 1_000_000})
+        assert refusal.is_error and "the limit is 8,000" in refusal.content[0].text
         assert (await call(client, "memory_inspect"))["lessons"] == 1
 
     talk(repo.path, conversation)

@@ -73,4 +73,5 @@ def test_the_model_is_a_personal_setting_that_no_commit_can_make(repo, monkeypat
     assert repo.json("personal", "model", "none")["model"] == "none"
     assert repo.git("status", "--porcelain") == ""
     repo.configure(recall={"model": "someone/else"})
-    assert "no setting recall.model" in repo.cli("query", QUERY, code=1).stderr
+    assert "no setting recall.model" in repo.cli("query", QUERY).stderr
+    assert repo.json("personal")["model"] == "none"

@@ -39,8 +39,7 @@ def test_a_sound_store_passes_and_a_problem_exits_with_1(repo):
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        ({".darwin-memo/config.yaml": "stirct: true"}, "Did you mean strict"),
-        ({f".darwin-memo/lessons/{'b' * 16}.json": '{"format": 2}'}, "Upgrade"),
+        ({f".darwin-memo/lessons/{'b' * 16}.json": '{"format": 3}'}, "Upgrade"),
         ({".gitignore": ".darwin-memo/"}, "Git ignores the records"),
         ({".mcp.json": "{"}, ".mcp.json cannot be read"),
         ({".mcp.json": '{"mcpServers": {"darwin-memo": {"command": "/nowhere/darwin-memo"}}}'}, "not on the PATH"),

@@ -92,4 +92,19 @@ def test_a_forgotten_text_that_a_merge_brings_back_is_not_served_and_is_erased_a
     assert b"walrus" in path.read_bytes()
     assert not repo.memory.search("walrus")
     repo.memory.tick()
-    assert path.read_bytes() == b""
+    assert path.read_bytes() == b"{}\n"
+
+
+def test_forget_leaves_valid_json_unless_that_could_conflict_with_a_squashed_branch(repo):
+    repo.branch("work")
+    twin = repo.memory.add("Added on a branch.").id
+    repo.commit()
+    repo.switch("main")
+    land(repo, "work", "squash")
+    assert repo.cli("forget", repo.lesson, "--yes").stderr == ""
+    assert "could conflict with work" in repo.cli("forget", twin, "--yes").stderr
+    shared, squashed = (repo.store / f"lessons/{each}.json" for each in (repo.lesson, twin))
+    assert (shared.read_text(), squashed.read_text()) == ("{}\n", "")
+    repo.git("branch", "-D", "work")
+    repo.memory.upgrade()
+    assert squashed.read_text() == "{}\n"

@@ -14,7 +14,9 @@ def names(settings, prefix=""):
 def test_the_generated_file_shows_every_setting_at_its_default(repo):
     source = (repo.store / "config.yaml").read_text()
     config = parse_config(source, "config.yaml")
-    assert names(yaml.safe_load(source)) == names(msgspec.to_builtins(Config()))
+    assert names(yaml.safe_load(source)) == names(msgspec.to_builtins(Config())) - {
+        "evaluation.env"
+    }  # Release 0.1.0 would stop at it.
     evaluation = msgspec.structs.replace(config.evaluation, paths=())
     assert msgspec.structs.replace(config, repository=None, default_branch=None, evaluation=evaluation) == Config()
 
@@ -27,7 +29,6 @@ def test_the_generated_file_shows_every_setting_at_its_default(repo):
         ("economy: {cap: .inf}", "economy.cap"),
         ("economy: {cap: 0.5}", r"start \(1\) may not exceed cap"),
         ("economy: {lifetimes: {fact: 0}}", "economy.lifetimes.fact.*>= 1"),
-        ("economy: {stak: 1}", "no setting economy.stak. Did you mean stake"),
         ("evaluation: {paths: tests}", "evaluation.paths.*a list"),
         ("evaluation: {paths: [../x]}", "relative path inside the project"),
         ("a: [\n", "line 2, is not valid YAML"),

@@ -78,12 +78,6 @@ def test_a_damaged_record_is_named_and_the_tick_removes_nothing(repo, content, f
     assert repo.memory.tick().removed == [doomed]
 
 
-def test_a_newer_format_is_refused(repo):
-    (repo.store / f"lessons/{'b' * 16}.json").write_text('{"format": 2, "type": "hologram"}')
-    with pytest.raises(MemoError, match=r"format 2.*Upgrade"):
-        repo.memory.list()
-
-
 def in_child(work):
     """What `work` returns or is refused with, in a process whose limits it may change."""
     reading, writing = os.pipe()

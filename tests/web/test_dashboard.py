@@ -150,8 +150,8 @@ def test_an_export_opens_read_only(page, serve, played):
 def test_the_standalone_page_needs_no_server_and_holds_nothing_private(page, demo, tmp_path):
     repo = Repo(demo)
     lesson = repo.memory.add(MARKUP).id
-    notes = repo.store / "local/notes"
-    notes.mkdir()
+    notes = repo.path / ".git/darwin-memo/notes"
+    notes.mkdir(parents=True)
     note = {"id": "a" * 16, "at": "2026-01-01T00:00:00Z", "text": "Private.", "origin": "user", "lessons": [lesson]}
     (notes / f"{note['id']}.json").write_text(json.dumps(note))
     assert repo.memory.why(lesson).notes

@@ -62,7 +62,7 @@ class Survey:
                 account = self._state.accounts[lesson.id]
                 if account.status != "active" or lesson.id in empty:
                     continue
-                covering = (each for each in keepers.get(when, ()) if _outlives(each, lesson, economy))
+                covering = (each for each in keepers.get(when, ()) if _covers(each, lesson, economy))
                 keeper = next(covering, None)
                 if keeper and not account.pinned and not account.kept_apart:
                     merges.append(Merge(lesson.id, keeper.id))
@@ -120,6 +120,7 @@ def _same_case(one: Entry, other: Entry) -> bool:
     return not (mine and theirs) or any(is_within(a, b) or is_within(b, a) for a in mine for b in theirs)
 
 
-def _outlives(keeper: Lesson, duplicate: Lesson, economy: Economy) -> bool:
-    """A decision must not become a passing event by being merged into one."""
-    return (economy.lifetime(keeper.kind) or inf) >= (economy.lifetime(duplicate.kind) or inf)
+def _covers(keeper: Lesson, duplicate: Lesson, economy: Economy) -> bool:
+    """A decision must not become a passing event by being merged into one, nor lose a newer release's fields."""
+    lasts = (economy.lifetime(keeper.kind) or inf) >= (economy.lifetime(duplicate.kind) or inf)
+    return lasts and (duplicate.unknown or {}).items() <= (keeper.unknown or {}).items()

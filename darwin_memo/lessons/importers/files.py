@@ -17,7 +17,7 @@ from darwin_memo.store.codec import check_format
 IMPORT_LIMIT = 128 << 20
 RULES_LIMIT = 1 << 20
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_OPENS_JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*(\[\s*)?\{\s*"')
+_OPENS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 def read_file(path: Path, name: str) -> list[Arrival]:
@@ -25,14 +25,14 @@ def read_file(path: Path, name: str) -> list[Arrival]:
     suffix = path.suffix.lower()
     data = text.read_bytes(path, RULES_LIMIT if suffix in (".md", ".mdc") else IMPORT_LIMIT)
     try:
-        if suffix in _JSON_SUFFIXES or _OPENS_JSON.match(data[:4096].replace(b"\0", b"")):
+        if suffix in _JSON_SUFFIXES or _OPENS_JSON.match(text.decode(data[:4096], "replace")):
             source = decode_json(data)
             del data
             return _from_json(source, name)
         if len(data) > RULES_LIMIT:
             raise MemoError(f"it is larger than a rule file's limit of {text.size(RULES_LIMIT)}")
         if "\0" in (source := text.decode(data)):
-            raise MemoError("it is not a text file")
+            raise MemoError("it is not a text file in UTF-8")
         return list(map(Arrival, read_rules(source, name)))
     except (MemoError, ValueError, RecursionError) as error:
         raise MemoError(f"{path}, {str(error).rstrip('.')}. Nothing was imported.") from None

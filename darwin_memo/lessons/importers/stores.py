@@ -5,9 +5,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.secrets import mask
 from darwin_memo.base.user_text import LABEL_LIMIT
 from darwin_memo.ledger.records import Origin
-from darwin_memo.lessons.draft import Arrival, draft
+from darwin_memo.lessons.draft import Arrival, Draft, draft
 
 
 class _Exported(Struct):
@@ -20,6 +22,7 @@ class _Exported(Struct):
     origin: Origin = "user"
     source: str | None = None
     pinned: bool = False
+    unknown: dict[str, Any] = {}
 
 
 class _PeerEntry(Struct):
@@ -30,11 +33,18 @@ class _PeerEntry(Struct):
     pinned: bool = False
 
 
+def _draft(each: _Exported) -> Draft:
+    known = draft(each.text, when=each.when, kind=each.kind, paths=each.paths, origin=each.origin, source=each.source)
+    if mask(written := msgspec.json.encode(each.unknown).decode()) != written:
+        raise MemoError(f"a field that only a newer release reads holds a secret, in the lesson {known.text[:40]!r}")
+    return msgspec.structs.replace(known, unknown=each.unknown or None)
+
+
 def from_export(document: dict[str, Any]) -> list[Arrival]:
     """Old versions and merged duplicates stay behind, as does the history."""
     return [
         Arrival(
-            draft(each.text, when=each.when, kind=each.kind, paths=each.paths, origin=each.origin, source=each.source),
+            _draft(each),
             energy=each.energy,
             pinned=each.pinned,
             removed=each.status == "removed",

@@ -70,7 +70,9 @@ def _attempt(name: str, remedy: str, check: Callable[[], Iterable[Finding]]) -> 
 
 
 def _check_config(store: Store) -> Iterator[Finding]:
-    strict = store.config().strict
+    warnings: list[str] = []
+    strict = Store(store.root, warnings.append).config().strict
+    yield from (Finding("config", "advice", each, "Correct its name, take it out, or upgrade.") for each in warnings)
     yield Finding("config", "ok", f"config.yaml is valid{', and holds every lesson by an agent' if strict else ''}.")
 
 

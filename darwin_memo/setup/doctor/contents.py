@@ -7,13 +7,14 @@ import msgspec
 from darwin_memo.base import text
 from darwin_memo.base.secrets import mask
 from darwin_memo.ledger.reasons import count, some
-from darwin_memo.ledger.records import Decision, Lesson, short
+from darwin_memo.ledger.records import NEWEST_FORMAT, Decision, Lesson, short
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.holding import screen
 from darwin_memo.setup.doctor.finding import Finding
 from darwin_memo.store import codec, scan
 from darwin_memo.store.config import CONFIG_LIMIT
 from darwin_memo.store.folder import Store
+from darwin_memo.store.releases import newer_notice
 from darwin_memo.store.transaction import Transaction
 
 _REVOKE = "Revoke it, since git history keeps it."
@@ -32,7 +33,10 @@ def check_records(store: Store, tx: Transaction) -> Iterator[Finding]:
     if back := tx.revenants():
         message = f"A merge brought back the text of the forgotten {some(list(map(short, back)))}."
         yield Finding("store", "problem", message, "Run `darwin-memo tick`, which erases it again.")
-    if not tx.faults():
+    if newer := tx.newer():
+        until = "ticks and settlements wait" if tx.format() > NEWEST_FORMAT else "they are passed over"
+        yield Finding("store", "advice", newer_notice(store.root.name, newer), f"Until then, {until}.")
+    elif not tx.faults():
         yield Finding("store", "ok", f"{count(sum(1 for _ in tx.bodies()), 'record')}, all readable.")
 
 
@@ -57,7 +61,7 @@ def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]], damaged: It
     places = [("config.yaml", "Then take it from the environment instead.")] if mask(settings) != settings else []
     for identifier, body in bodies:
         if any(mask(each) != each for each in _texts(msgspec.json.decode(body))):
-            record = codec.decoder.decode(body)
+            record = codec.decode(body)
             erase = f"Then run `darwin-memo forget {short(identifier)}`."
             places.append(
                 (codec.path_of(record), erase if isinstance(record, Lesson) else "An event cannot be erased.")

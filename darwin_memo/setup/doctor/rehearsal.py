@@ -8,14 +8,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from darwin_memo.base.errors import Abstain, MemoError
+from darwin_memo.base.errors import Abstain, MemoError, Notify
 from darwin_memo.base.git import Git
 from darwin_memo.ci.github.models import WORKFLOW_PATH
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import short
 from darwin_memo.setup.doctor.finding import Finding
 from darwin_memo.setup.doctor.install_step import InstallStep, find_interpreter, read_step, run_step
-from darwin_memo.store.folder import Notify, Store
+from darwin_memo.store.folder import Store
 from darwin_memo.tasks.evaluation.attempt import Attempt
 from darwin_memo.tasks.evaluation.comparison import Verdict
 from darwin_memo.tasks.evaluation.suite import Project

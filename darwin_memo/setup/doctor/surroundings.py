@@ -15,12 +15,14 @@ from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.records import NEWEST_FORMAT
 from darwin_memo.search import hub
 from darwin_memo.setup.doctor.finding import Finding
 from darwin_memo.setup.source import check_spec
 from darwin_memo.store.config import CONFIG_LIMIT, load_yaml
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
+from darwin_memo.store.releases import older_workflows
 from darwin_memo.store.writes import refuse_link
 from darwin_memo.tasks.evaluation.interpreter import find_python
 from darwin_memo.tasks.evaluation.suite import Project, Suite
@@ -40,6 +42,9 @@ def check_workflows(store: Store) -> Iterator[Finding]:
     for trouble in troubles:
         remedy = f"Mend it, or restore it with git. {_INIT} writes both anew once its files are moved away."
         yield Finding("workflow", "problem", f"{trouble.rstrip('.')}.", remedy)
+    if older := older_workflows(store.git.top, NEWEST_FORMAT):
+        message = f"The release in {some(older)} is older than this one, and refuses a store with newer records."
+        yield Finding("workflow", "advice", message, "Run `darwin-memo upgrade`, and commit.")
     if None in store.git.read(*(f"HEAD:{name}" for name in present)):
         yield Finding("workflow", "advice", "The workflows are not committed yet.", "Commit and push them.")
     elif not troubles:

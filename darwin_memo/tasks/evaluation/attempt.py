@@ -7,10 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from darwin_memo.base.errors import Abstain
+from darwin_memo.base.errors import Abstain, Notify
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Binding, short
-from darwin_memo.store.folder import Notify
 from darwin_memo.tasks.evaluation import comparison, missing, reuse
 from darwin_memo.tasks.evaluation.checkout import built_extensions
 from darwin_memo.tasks.evaluation.command import CommandSide

@@ -1,7 +1,6 @@
 """Reads one JUnit XML file, in the dialects that real runners write."""
 
 import io
-import json
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -73,7 +72,7 @@ def read_results(path: Path) -> list[Result]:
 
 def _well_formed(data: bytes) -> bytes:
     """With a stand-in for each character that XML forbids. A declared code page is left for the parser."""
-    source = data.decode(json.detect_encoding(data), "surrogateescape").lstrip()
+    source = text.decode(data, "surrogateescape").lstrip()
     source = _FORBIDDEN.sub(_stand_in, _UNICODE_DECLARATION.sub("", source))
     source = _NAME.sub(lambda name: _BLANK.sub(lambda blank: "&#9;" if blank[0] == "\t" else "&#10;", name[0]), source)
     if not source.startswith("<?xml"):

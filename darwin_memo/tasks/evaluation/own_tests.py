@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 
-from darwin_memo.store.folder import Notify
+from darwin_memo.base.errors import Notify
 from darwin_memo.tasks.evaluation import comparison
 from darwin_memo.tasks.evaluation.comparison import Verdict
 from darwin_memo.tasks.evaluation.missing import Run

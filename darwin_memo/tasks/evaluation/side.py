@@ -66,5 +66,5 @@ class Side(ABC):
     @cached_property
     def top_level(self) -> set[str]:
         """The names under which this side's code is meant to be imported."""
-        not_code = {"conftest", "setup", "tests", "sitecustomize", "usercustomize"}
+        not_code = {"conftest", "pytest", "setup", "tests", "sitecustomize", "usercustomize"}
         return self.packaging.top_level - sys.stdlib_module_names - not_code

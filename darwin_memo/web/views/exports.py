@@ -56,7 +56,7 @@ def opened_export(file: Path) -> Iterator[Place]:
         try:
             export = msgspec.json.decode(source, type=_Export)
             for body in export.records:
-                path = root / codec.path_of(codec.decoder.decode(body))
+                path = root / codec.path_of(codec.decode(body))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(body)
             # An empty file stands for each record that was damaged, so that the page still names it.

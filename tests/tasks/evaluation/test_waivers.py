@@ -55,7 +55,7 @@ def test_a_late_waiver_leaves_what_an_early_one_would_have_even_after_a_removal(
     (step,) = (step for step in repo.memory.why(repo.lesson).history if step.cause == "settled")
     assert "1 waived afterwards" in step.reason
     assert step.reason.endswith("2 cases could have broken.")
-    cold = fold(codec.decoder.decode(body) for body in repo.records().values())
+    cold = fold(codec.decode(body) for body in repo.records().values())
     assert (cold.accounts[repo.lesson].status, cold.totals.broke) == ("active", 0)
 
 

@@ -1,0 +1,108 @@
+"""Bring what `init` and `connect` wrote level with this release, as the changes of one commit."""
+
+import json
+import re
+import tempfile
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from packaging.version import Version
+
+from darwin_memo.agents.connect import renewed_settings
+from darwin_memo.base.errors import MemoError
+from darwin_memo.base.user_files import edited
+from darwin_memo.base.version import __version__
+from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.ledger.reasons import count
+from darwin_memo.lessons.forget import remains_of
+from darwin_memo.setup import source
+from darwin_memo.setup.prettier import prettier_ignores
+from darwin_memo.setup.templates import Script, render
+from darwin_memo.store import codec
+from darwin_memo.store.config import load_yaml
+from darwin_memo.store.folder import Store
+from darwin_memo.store.releases import MARK, MARKED
+from darwin_memo.store.writes import replace_file
+
+_TEMPLATES = {WORKFLOW_PATH: "evaluate.yml", SWEEP_PATH: "sweep.yml"}
+_SLOTS = {"ref": "default_branch", "submodules": "submodules", "python-version": "python"}
+_SOURCE = re.compile(r"^( +SOURCE:) .*", re.MULTILINE)
+
+
+class Upgraded(Struct, frozen=True, kw_only=True):
+    """`files` were changed, and are relative to the top of the repository. `notes` are what is left for a person."""
+
+    files: list[str]
+    notes: list[str]
+    dry_run: bool
+
+
+def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = False) -> Upgraded:
+    top = store.git.top
+    files, notes = renewed_settings(store) | prettier_ignores(store.project, top), list[str]()
+    workflows = [name for name in _TEMPLATES if (top / name).exists()]
+    if workflows:
+        spec, wheel = source.for_workflows(store.root, top, install_from)
+        files |= {path: content for path, content in wheel.items() if not path.exists() or path.read_bytes() != content}
+        for name in workflows:
+            if content := edited(top / name, top, partial(_renewed, store, name, spec, notes)):
+                files[top / name] = content
+        old = (each.relative_to(top) for each in store.root.glob("darwin_memo-*.whl") if each.name not in spec)
+        notes += [
+            f"Nothing uses {each} any more. Take it out with `git rm` once older branches are merged." for each in old
+        ]
+    with store.transaction() as tx:
+        erased = {store.root / codec.lesson_path(lesson): lesson for lesson in tx.forgotten()}
+        empty = (path for path in erased if path.exists() and not path.lstat().st_size)
+        files |= {path: remains for path in empty if (remains := remains_of(store, erased[path]))}
+        for path, content in () if dry_run else files.items():
+            replace_file(path.resolve(), content, parents=True)
+    if not dry_run:
+        _ = store.kept  # Moves the notes and history of every work tree.
+    return Upgraded(files=sorted(str(path.relative_to(top)) for path in files), notes=notes, dry_run=dry_run)
+
+
+def _renewed(store: Store, name: str, spec: str, notes: list[str], saved: str) -> str:
+    """What this release changed in the template is merged in. Where the team changed the same lines, theirs stay."""
+    release = mark[1] if (mark := MARKED.search(saved)) else "0.1.0"
+    if Version(release) > Version(__version__):
+        raise MemoError(f"{name} was written by darwin-memo {release}, and this is {__version__}. Install the newer.")
+    if not _SOURCE.search(saved):
+        raise MemoError(f"{name} no longer has the variable SOURCE. Move both workflows away, and run `init` again.")
+    merged = saved
+    if release != __version__:
+        values = _values(load_yaml(saved, name))
+        old, new = (render(f"{folder}/{_TEMPLATES[name]}", values) for folder in (f"released/{release}", "github"))
+        merged, clashes = _merge(store, saved, old, new)
+        if clashes:
+            notes.append(f"In {name}, your own edits took the place of {count(clashes, 'change')} of this release.")
+    merged = _SOURCE.sub(lambda line: f"{line[1]} {json.dumps(spec)}", merged, 1)
+    return f"{MARK}\n{MARKED.sub('', merged).lstrip()}"
+
+
+def _values(workflow: Any) -> dict[str, object]:
+    """What the template was filled with. Where one is not found, the file's own line counts as the team's edit."""
+    values: dict[str, Any] = defaultdict(str)
+    with suppress(KeyError, TypeError, AttributeError):
+        values |= {"source": workflow["env"]["SOURCE"], "store": workflow["env"]["STORE"]}
+        # YAML reads the key `on` as true.
+        values["default_branch"] = workflow[True].get("push", {}).get("branches", [""])[0]
+        for step in (step for job in workflow["jobs"].values() for step in job["steps"]):
+            given = step.get("with", {})
+            values |= {slot: given[key] for key, slot in _SLOTS.items() if key in given}
+            if step.get("name") == "Install the project":
+                values |= {"project": step["working-directory"], "install": Script(step["run"].splitlines())}
+    return values
+
+
+def _merge(store: Store, saved: str, old: bytes, new: bytes) -> tuple[str, int]:
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [Path(scratch, name) for name in ("saved", "old", "new")]
+        for path, content in zip(paths, (saved.encode(), old, new), strict=True):
+            path.write_bytes(content)
+        clashes = store.git.call("merge-file", "-p", *map(str, paths)).returncode
+        return store.git.run("merge-file", "-p", "--ours", *map(str, paths)) + "\n", clashes

@@ -1,0 +1,120 @@
+import json
+import zipfile
+from collections import defaultdict
+
+import pytest
+import yaml
+
+from darwin_memo import MemoError, __version__
+from darwin_memo.ledger.records import Lesson
+from darwin_memo.setup.templates import Script, render
+from darwin_memo.store.folder import Store
+
+EVALUATE, SWEEP = (f".github/workflows/darwin-memo-{name}.yml" for name in ("evaluate", "sweep"))
+OLD_WHEEL, WHEEL = (f".darwin-memo/darwin_memo-{each}-py3-none-any.whl" for each in ("0.1.0", __version__))
+VALUES = {
+    "default_branch": "main",
+    "source": f"./{OLD_WHEEL}",
+    "store": ".",
+    "project": ".",
+    "python": "3.10",
+    "submodules": False,
+    "install": Script(["python -m venv .venv", ".venv/bin/pip install -e . pytest"]),
+}
+
+
+@pytest.fixture
+def released(repo):
+    """As release 0.1.0 leaves a repository."""
+    files = {name: render(f"released/0.1.0/{name.rpartition('-')[2]}", VALUES).decode() for name in (EVALUATE, SWEEP)}
+    repo.commit(files | {OLD_WHEEL: "old", ".prettierignore": None})
+    return repo
+
+
+def change(repo, name, old, new):
+    source = (repo.path / name).read_text()
+    assert old in source
+    (repo.path / name).write_text(source.replace(old, new))
+
+
+def test_an_untouched_set_up_becomes_what_this_release_writes(released):
+    gone = released.memory.forget(released.memory.add("Forget me.").id).forgotten[0]
+    released.commit({f".darwin-memo/lessons/{gone}.json": ""})
+    assert any("upgrade" in (each.remedy or "") for each in released.memory.doctor().findings)
+    planned = released.json("upgrade", "--dry-run")
+    assert released.git("status", "--porcelain") == ""
+    done = released.json("upgrade")
+    assert (
+        done["files"]
+        == planned["files"]
+        == sorted([EVALUATE, SWEEP, WHEEL, ".prettierignore", f".darwin-memo/lessons/{gone}.json"])
+    )
+    assert [OLD_WHEEL in note for note in done["notes"]] == [True]
+    values = VALUES | {"source": f"./{WHEEL}"}
+    for name in (EVALUATE, SWEEP):
+        fresh = render(f"github/{name.rpartition('-')[2]}", defaultdict(str, values)).decode()
+        assert (released.path / name).read_text().partition("\n")[2] == fresh
+    assert "darwin_memo/setup/upgrade.py" in zipfile.ZipFile(released.path / WHEEL).namelist()
+    assert json.loads((released.store / f"lessons/{gone}.json").read_text()) == {}
+    assert not any("upgrade" in (each.remedy or "") for each in released.memory.doctor().findings)
+    assert "level already" in released.cli("upgrade").stdout
+
+
+def test_the_teams_own_edits_stay(released):
+    change(
+        released,
+        EVALUATE,
+        "    timeout-minutes: 180\n",
+        "    timeout-minutes: 30\n    services: {db: {image: postgres}}\n",
+    )
+    change(released, EVALUATE, "-e . pytest\n", "-e . pytest\n          make assets # ours\n")
+    change(released, SWEEP, "17 3 * * *", "0 5 * * 1")
+    released.memory.upgrade(install_from="git+https://example.invalid/memo@v2")
+    evaluate, sweep = (yaml.safe_load((released.path / name).read_text()) for name in (EVALUATE, SWEEP))
+    job = evaluate["jobs"]["evaluate"]
+    assert (job["timeout-minutes"], job["services"]) == (30, {"db": {"image": "postgres"}})
+    assert any("make assets # ours" in step.get("run", "") for step in job["steps"])
+    assert any(step.get("uses", "").startswith("actions/cache@") for step in job["steps"])
+    assert sweep[True]["schedule"] == [{"cron": "0 5 * * 1"}]
+    assert evaluate["env"]["SOURCE"] == sweep["env"]["SOURCE"] == "git+https://example.invalid/memo@v2"
+    assert not (released.path / WHEEL).exists()
+
+
+def test_a_change_that_clashes_with_the_teams_is_named(released):
+    change(
+        released,
+        EVALUATE,
+        "      - name: Evaluate base and head\n",
+        "      - run: make db\n      - name: Evaluate base and head\n",
+    )
+    assert any(EVALUATE in note and "your own edits" in note for note in released.memory.upgrade().notes)
+    assert {"run": "make db"} in yaml.safe_load((released.path / EVALUATE).read_text())["jobs"]["evaluate"]["steps"]
+
+
+def test_a_connected_client_gets_what_it_lacks_and_no_other_is_connected(repo):
+    repo.memory.connect("claude-code")
+    path = repo.path / ".claude/settings.json"
+    whole = json.loads(path.read_text())
+    path.write_text(json.dumps({"hooks": {"SessionStart": whole["hooks"]["SessionStart"]}}))
+    assert repo.memory.upgrade().files == [".claude/settings.json"]
+    assert json.loads(path.read_text())["hooks"] == whole["hooks"]
+
+
+def test_an_older_release_does_not_take_the_workflows_back(released):
+    released.memory.upgrade()
+    change(released, SWEEP, f"darwin-memo {__version__},", "darwin-memo 99.0,")
+    with pytest.raises(MemoError, match=r"99\.0.*Install the newer"):
+        released.memory.upgrade()
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_the_first_record_of_a_newer_format_is_announced_beside_older_workflows(released, upgraded):
+    if upgraded:
+        released.memory.upgrade()
+    notices = []
+    store = Store.at(released.path, notices.append)
+    for _ in range(2):
+        with store.transaction() as tx:
+            tx.append(Lesson(**tx.stamp() | {"format": 2}, text="Needs format 2."))
+        store = Store.at(released.path, notices.append)
+    assert ["darwin-memo upgrade" in notice for notice in notices] == ([] if upgraded else [True])
