@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from darwin_memo.agents.clients import HOOKS_FILE, SERVER, SERVER_FILES, edits
+from darwin_memo.agents.settings import HOOKS_FILE, SERVER, SERVER_FILES, edits
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_files import edited

@@ -4,8 +4,7 @@ import os
 import time
 from collections.abc import Callable
 
-from msgspec import Struct
-
+from darwin_memo.agents.events import Event
 from darwin_memo.base.text import tokens
 from darwin_memo.lessons.prompt import entry, fenced
 from darwin_memo.lessons.views import LessonView, Viewer
@@ -27,20 +26,12 @@ _EMBEDDING_SECONDS = 0.3
 Deliver = Callable[[str], None]
 
 
-class Event(Struct, frozen=True, kw_only=True):
-    session_id: str | None = None
-    cwd: str | None = None
-    source: str | None = None
-    prompt: str | None = None
-    transcript_path: str | None = None
-
-
 def session_start(store: Store, event: Event, deliver: Deliver) -> None:
     """Pinned lessons, then preferences and identities. A brief is no part of any task, so it earns nothing."""
     with store.transaction() as tx:
-        name = conversation_name(event.session_id)
+        name = conversation_name(event.conversation)
         conversation = served_shelf(store).get(name) or Conversation()
-        if event.source != "resume":
+        if not event.resumed:
             conversation.known = []
         accounts = sorted(tx.standing(), key=lambda account: (not account.pinned, -account.energy, account.id))
         wanted = [account.id for account in accounts if account.id not in conversation.known]
@@ -57,12 +48,12 @@ def session_start(store: Store, event: Event, deliver: Deliver) -> None:
 
 
 def user_prompt(store: Store, event: Event, deliver: Deliver) -> None:
-    prompt = (event.prompt or "")[:QUERY_LIMIT]
+    prompt = event.prompt[:QUERY_LIMIT]
     if not (whole := passages(prompt)[0]).specific and len(whole.terms) < 2:  # "Go on", "thanks".
         return
     meaning = meaning_at_hand(store, lesson_vectors(store), _EMBEDDING_SECONDS)
     with store.transaction() as tx:
-        name = conversation_name(event.session_id)
+        name = conversation_name(event.conversation)
         conversation = served_shelf(store).get(name) or Conversation()
         answer = select(store, tx, prompt, (), meaning, known=conversation.known)
         if answer.lessons:
@@ -70,7 +61,7 @@ def user_prompt(store: Store, event: Event, deliver: Deliver) -> None:
             if lessons:
                 deliver(fenced(lessons, answer.omitted))
             given = tuple(lesson.id for lesson in lessons)
-            conversation.known += [lesson.id for lesson in answer.lessons] if event.session_id else ()
+            conversation.known += [lesson.id for lesson in answer.lessons] if event.conversation else ()
             if head := store.git.commit("HEAD"):
                 conversation.unpublished.append(Delivery(time.time(), head, given, exposure))
             served_shelf(store).put(name, conversation)
@@ -78,8 +69,8 @@ def user_prompt(store: Store, event: Event, deliver: Deliver) -> None:
 
 def capture(store: Store, event: Event, deliver: Deliver) -> None:
     """The transcript may lag behind the hook. What one reading misses, the next takes up."""
-    if event.transcript_path and personal(store).capture:
-        background.start(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript_path)))
+    if event.transcript and personal(store).capture:
+        background.start(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript)))
 
 
 EVENTS = {"SessionStart": session_start, "UserPromptSubmit": user_prompt, "PreCompact": capture, "SessionEnd": capture}

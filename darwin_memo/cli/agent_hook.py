@@ -5,6 +5,7 @@ import os
 import select
 import time
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 # Leaves time for the interpreter's own start and end.
@@ -67,24 +68,18 @@ def _work(name: str, options: list[str], data: bytes, pipe: int) -> None:
         for descriptor in range(3):
             os.dup2(nowhere, descriptor)
 
-        import msgspec
-
-        from darwin_memo.agents.hooks import EVENTS, Event
+        from darwin_memo.agents.clients import DEFAULT, received
+        from darwin_memo.agents.hooks import EVENTS
         from darwin_memo.store.folder import Store
 
-        if name not in EVENTS:
-            raise ValueError(f"there is no hook {name!r}. Known: install, uninstall, pre-commit, {', '.join(EVENTS)}.")
-        event = msgspec.convert(json.loads(data or b"{}"), Event)
         words = [word for option in options for word in option.split("=", 1)]
-        if "--store" in words[:-1]:
-            store = Store.at(Path(words[words.index("--store") + 1]), notify)
-        else:
-            store = Store.above(Path(event.cwd or "."), notify)
-        EVENTS[name](
-            store,
-            event,
-            lambda text: send(json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}})),
-        )
+        given = dict(pairwise(words))
+        client, event = received(name, json.loads(data or b"{}"), given.get("--client", DEFAULT))
+        if event and name in EVENTS:
+            store = (
+                Store.at(Path(given["--store"]), notify) if "--store" in given else Store.above(Path(event.cwd), notify)
+            )
+            EVENTS[name](store, event, lambda text: send(json.dumps(client.reply(event, text))))
     except BaseException as error:
         notify(f"the {name} hook did nothing: {error}")
     finally:

@@ -64,7 +64,7 @@ def test_bad_input_exits_with_zero_and_adds_nothing(repo, feed):
 
 
 def test_an_unknown_event_says_so_and_exits_with_zero(repo):
-    assert "no hook 'Stop'" in repo.cli("hook", "Stop", feed="{}").stderr
+    assert "no hook 'Pause'" in repo.cli("hook", "Pause", feed="{}").stderr
 
 
 def test_a_held_lock_and_an_open_stdin_do_not_hold_the_agent(repo, monkeypatch):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from darwin_memo.agents import jsonc
-from darwin_memo.agents.clients import SERVER, SERVER_FILES
+from darwin_memo.agents.settings import SERVER, SERVER_FILES
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH

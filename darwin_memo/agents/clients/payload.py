@@ -1,0 +1,60 @@
+"""Reads the parts of a hook's payload. One that is absent or of another type is empty."""
+
+import os
+
+from darwin_memo.agents.events import Edit, Event
+
+Payload = dict[str, object]
+
+
+def part(node: object, *keys: str) -> object:
+    for key in keys:
+        node = node.get(key) if isinstance(node, dict) else None
+    return node
+
+
+def text(node: object, *names: str) -> str:
+    """The first of these members that holds text."""
+    return next((found for name in names if isinstance(found := part(node, name), str) and found), "")
+
+
+def items(node: object, *keys: str) -> list[object]:
+    found = part(node, *keys)
+    return found if isinstance(found, list) else []
+
+
+def lines(contents: str) -> list[str]:
+    """As git counts them: `splitlines` would also break at a form feed."""
+    return contents.replace("\r\n", "\n").removesuffix("\n").split("\n") if contents else []
+
+
+def located(event: Event, path: str) -> str:
+    return os.path.normpath(os.path.join(event.cwd, path))
+
+
+def replaced(event: Event, path: str, old: str, new: str) -> Edit:
+    """A line on both sides is only there to mark the place."""
+    before, after = lines(old), lines(new)
+    return Edit(located(event, path), _without(after, before), _without(before, after))
+
+
+def written(event: Event, path: str, contents: str) -> Edit:
+    return Edit(located(event, path), lines(contents), [], whole=True)
+
+
+def changed(event: Event, path: str, diff: list[str]) -> Edit:
+    """From the lines of a diff's hunks."""
+    added, removed = ([line[1:].removesuffix("\r") for line in diff if line[:1] == sign] for sign in "+-")
+    return Edit(located(event, path), added, removed)
+
+
+def _without(these: list[str], those: list[str]) -> list[str]:
+    spare: dict[str, int] = {}
+    for line in those:
+        spare[line] = spare.get(line, 0) + 1
+    left = []
+    for line in these:
+        spare[line] = spare.get(line, 0) - 1
+        if spare[line] < 0:
+            left.append(line)
+    return left

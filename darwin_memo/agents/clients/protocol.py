@@ -1,0 +1,96 @@
+"""What every client answers for. The defaults are Claude Code's forms, which most of the others follow."""
+
+import os
+
+from darwin_memo.agents.clients.payload import Payload, text
+from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, PROMPT, STOP, Event
+from darwin_memo.base.hook_text import SIGNATURE, typed
+
+_RULES_LIMIT = 1 << 20
+
+
+class Client:
+    name: str
+    title: str
+    # The hooks whose reply reaches the model.
+    delivers: tuple[str, ...]
+    # The longest text that reaches it whole, in characters.
+    room = 9_000
+    # The rule files that it loads at the start, as globs from the project's folder.
+    rule_files: tuple[str, ...] = ()
+    # Those that it loads from a folder below, once the work gets there.
+    nested_rule_files: tuple[str, ...] = ()
+    # Whether `@path` in a rule file brings that file in.
+    rules_import = False
+
+    def event(self, name: str, payload: Payload) -> Event | None:
+        """None for a message that nobody typed, and for a tool that neither reads, edits nor runs a command."""
+        event = Event(name, os.path.abspath(text(payload, "cwd")))
+        event.conversation = text(payload, "session_id") or None
+        event.subagent = text(payload, "agent_id") or None
+        event.transcript = text(payload, "transcript_path") or None
+        event.resumed = payload.get("source") == "resume"
+        event.continued = payload.get("stop_hook_active") is True
+        event.delivers = name in self.delivers
+        if event.moment == PROMPT:
+            event.prompt = typed(text(payload, "prompt"))
+        self.complete(event, payload)
+        if event.moment == PROMPT:
+            return event if event.prompt else None
+        if event.moment == BEFORE_TOOL:
+            return event if event.command else None
+        return event if event.moment != AFTER_TOOL or event.command or event.read or event.edits else None
+
+    def complete(self, event: Event, payload: Payload) -> None:
+        """Fill in what this client says in its own way, such as what a tool did."""
+        raise NotImplementedError
+
+    def reply(self, event: Event, words: str) -> Payload:
+        """What to print, as JSON. At a stop it keeps the agent going; it never denies a tool call."""
+        return self.go_on(f"{SIGNATURE}{words}") if event.moment == STOP else self.context(event, words)
+
+    def context(self, event: Event, words: str) -> Payload:
+        return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": words}}
+
+    def go_on(self, reason: str) -> Payload:
+        return {"decision": "block", "reason": reason}
+
+    def loaded(self, project: str, folders: tuple[str, ...] = ()) -> set[str]:
+        """The rule files that the model has been given by the client itself, as paths from `project`.
+
+        `folders` are those that the work has reached. Links and imports are followed. A file that the client loads
+        only for some paths (by its front matter) is not among them.
+        """
+        import glob
+
+        project = os.path.realpath(project)
+        found = [
+            os.path.join(project, each)
+            for rule in self.rule_files
+            for each in glob.glob(rule, root_dir=project, recursive=True)
+        ]
+        for folder in folders:
+            folder = os.path.realpath(os.path.join(project, folder))
+            while folder.startswith(project + os.sep):
+                found += [os.path.join(folder, name) for name in self.nested_rule_files]
+                folder = os.path.dirname(folder)
+        loaded: set[str] = set()
+        while found:
+            path = found.pop()
+            real = os.path.realpath(path)
+            if not real.startswith(project + os.sep) or not os.path.isfile(real) or not os.access(real, os.R_OK):
+                continue
+            with open(real, encoding="utf-8-sig", errors="replace") as file:
+                contents = file.read(_RULES_LIMIT)
+            head = contents.partition("\n---")[0] if contents.startswith("---") else ""
+            if not self.always_loads(path, "".join(head.split())):
+                continue
+            if self.rules_import and real not in loaded:
+                named = (word[1:].rstrip(".,;:)") for word in contents.split() if word.startswith("@"))
+                found += [os.path.join(os.path.dirname(real), each) for each in named if "\0" not in each]
+            loaded |= {os.path.normpath(path), real}
+        return {os.path.relpath(path, project) for path in loaded}
+
+    def always_loads(self, path: str, front_matter: str) -> bool:
+        """`front_matter` comes without its white space."""
+        return True

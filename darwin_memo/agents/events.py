@@ -1,0 +1,66 @@
+"""What happened in an agent's work, in terms that no client owns.
+
+Every hook imports this, so it imports nothing.
+"""
+
+START = "start"
+SUBAGENT_START = "subagent start"
+PROMPT = "prompt"
+BEFORE_TOOL = "before tool"
+AFTER_TOOL = "after tool"
+STOP = "stop"
+COMPACTION = "compaction"
+END = "end"
+
+# `darwin-memo hook` takes Claude Code's names, whichever client calls it.
+MOMENTS = {
+    "SessionStart": START,
+    "SubagentStart": SUBAGENT_START,
+    "UserPromptSubmit": PROMPT,
+    "PreToolUse": BEFORE_TOOL,
+    "PostToolUse": AFTER_TOOL,
+    "PostToolUseFailure": AFTER_TOOL,
+    "Stop": STOP,
+    "PreCompact": COMPACTION,
+    "SessionEnd": END,
+}
+
+
+class Edit:
+    """The lines that one tool call added to a file and removed from it, without their ends.
+
+    `whole` means that the client gave only the file's new contents, so `added` may hold lines that were there before.
+    """
+
+    def __init__(self, path: str, added: list[str], removed: list[str], whole: bool = False) -> None:
+        self.path, self.added, self.removed, self.whole = path, added, removed, whole
+
+
+class Event:
+    """Paths are absolute. What does not apply to the moment keeps the default below."""
+
+    conversation: str | None = None
+    # A subagent shares its parent's conversation, but has read nothing that the parent was told.
+    subagent: str | None = None
+    transcript: str | None = None
+    # At a start: the model still has what it was told. Otherwise the conversation is new, cleared or compacted.
+    resumed: bool = False
+    # What a person typed, without the text of hooks and clients. A prompt's is never empty.
+    prompt: str = ""
+    # After a tool that worked.
+    read: tuple[str, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    # Before or after a shell command, and for no other tool.
+    command: str | None = None
+    output: str = ""
+    # None if the client does not say. A command that is piped into another can fail with False here.
+    failed: bool | None = None
+    # At a stop: a hook has kept the agent going in this turn. Some clients forget that, so False proves nothing.
+    continued: bool = False
+    # Whether a reply reaches the model. If not, nothing may be noted as served. At a stop, it keeps the agent going.
+    delivers: bool = False
+    # At a compaction: no start will follow to say that the model has lost what it was told.
+    forgets: bool = False
+
+    def __init__(self, name: str, cwd: str) -> None:
+        self.name, self.moment, self.cwd = name, MOMENTS[name], cwd
