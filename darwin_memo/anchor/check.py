@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec.structs import asdict
 
 from darwin_memo.anchor import memo, send
 from darwin_memo.anchor.endpoints import Unreachable
@@ -18,7 +18,7 @@ Result = Literal["mismatch", "behind", "unreachable", "unconfirmed", "verified"]
 _WORST_FIRST: tuple[Result, ...] = ("mismatch", "behind", "unreachable", "unconfirmed", "verified")
 
 
-class Audit(Struct, frozen=True, kw_only=True):
+class Audit(Changes, kw_only=True):
     """`problems` give the reasons for any result but `verified`."""
 
     ok: bool
@@ -28,11 +28,6 @@ class Audit(Struct, frozen=True, kw_only=True):
     anchors: int
     root: str | None
     problems: list[str]
-    added: int
-    forgotten: list[str]
-    edited: list[str]
-    altered: list[str]
-    dropped: list[str]
 
 
 def verify(store: Store, *, rpc: str | None = None, signer: str | None = None, since: str | None = None) -> Audit:
@@ -71,11 +66,7 @@ def verify(store: Store, *, rpc: str | None = None, signer: str | None = None, s
         anchors=len(anchors),
         root=anchors[-1].statement.root if anchors else None,
         problems=[problem for _, problem in found],
-        added=changes.added,
-        forgotten=changes.forgotten,
-        edited=changes.edited,
-        altered=changes.altered,
-        dropped=changes.dropped,
+        **asdict(changes),
     )
 
 

@@ -12,7 +12,7 @@ from solders.keypair import Keypair
 
 from darwin_memo.anchor import ans104, bundle, keys, memo, send, turbo
 from darwin_memo.anchor.endpoints import Endpoint, Unreachable
-from darwin_memo.anchor.receipts import Receipts, Tree, parts, receipts_of, record_count
+from darwin_memo.anchor.receipts import Changes, Receipts, Tree, parts, receipts_of, record_count
 from darwin_memo.anchor.send import Pending
 from darwin_memo.anchor.solana import Chain
 from darwin_memo.anchor.vault import Vault
@@ -93,7 +93,7 @@ def _result(
 
 def _unchanged(receipts: Receipts, tree: Tree, options: Options) -> Anchored | None:
     for last in receipts.on(options.network)[-1:]:
-        if not receipts.changes([last], tree) and (last.statement.bundle or not options.bundle):
+        if receipts.changes([last], tree) == Changes() and (last.statement.bundle or not options.bundle):
             return replace(_result("unchanged", last.network, last.statement), signature=last.signature)
     return None
 

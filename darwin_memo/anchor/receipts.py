@@ -24,9 +24,6 @@ class Changes(Struct, kw_only=True):
     altered: list[str] = []
     dropped: list[str] = []
 
-    def __bool__(self) -> bool:
-        return bool(self.added or self.forgotten or self.edited or self.altered or self.dropped)
-
 
 def record_count(tree: Tree) -> int:
     return sum(leaf != hashing.receipt_leaf(identifier) for identifier, leaf in tree.items())

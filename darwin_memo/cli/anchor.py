@@ -54,7 +54,7 @@ def anchor(context: Context, **options: Any) -> None:
         f"Destroyed {count(done.keys_destroyed, 'key')} of forgotten lessons." if done.keys_destroyed else None,
         "That is an earlier run's root, and the store has changed since. Anchor again." if done.outdated else None,
     )
-    context.show(done, lambda _: say(*lines, outcome))
+    context.report(done, *lines, outcome)
     if done.result == "unconfirmed":
         sys.exit(ABSTAINED)
 
@@ -81,7 +81,7 @@ def _verify(context: Context, **options: Any) -> None:
     }[found.result]
     since = f"Since the last anchor: {count(found.added, 'record')} added, {len(found.forgotten)} forgotten."
     edited = (f"Lesson {each} was edited by hand." for each in found.edited)
-    context.show(found, lambda _: say(verdict, *found.problems, since, *edited))
+    context.report(found, verdict, *found.problems, since, *edited)
     if not found.ok:
         sys.exit(REFUSED if found.result in ("mismatch", "behind") else ABSTAINED)
 
@@ -117,7 +117,7 @@ def _check(context: Context, file: Path, signer: str | None) -> None:
         f"{what} is under the root {found.root}, which {found.signer} signed.",
         f"The chain says when: {found.signature}",
     )
-    context.show(found, lambda _: say(*lines))
+    context.report(found, *lines)
 
 
 @command("restore", anchor)
@@ -132,10 +132,8 @@ def _restore(context: Context, item: str | None, gateway: str | None, dry_run: b
     new = set(done.restored)
     lines = (f"{'+' if each.id in new else ' '} {short(each.id)}  {one_line(each.text, 90)}" for each in done.lessons)
     rest = f"{len(done.forgotten)} forgotten, {len(done.unreadable)} without a key that opens them"
-    context.show(
+    context.report(
         done,
-        lambda _: say(
-            *lines,
-            f"{'Would restore' if dry_run else 'Restored'} {len(new)} of {count(len(done.lessons), 'lesson')}; {rest}.",
-        ),
+        *lines,
+        f"{'Would restore' if dry_run else 'Restored'} {len(new)} of {count(len(done.lessons), 'lesson')}; {rest}.",
     )

@@ -31,9 +31,8 @@ def keys(context: Context) -> None:
         from darwin_memo.anchor.keys import show
 
         found = show(context.store)
-        context.show(
-            found,
-            lambda _: say(f"{found.file} holds the signer {found.address} and {count(found.lessons, 'lesson key')}."),
+        context.report(
+            found, f"{found.file} holds the signer {found.address} and {count(found.lessons, 'lesson key')}."
         )
 
 
@@ -47,7 +46,7 @@ def _create(context: Context, keypair: Path | None) -> None:
     from darwin_memo.anchor.keys import create
 
     made = create(context.store, partial(passphrase, twice=True), keypair)
-    context.show(made, lambda _: say(f"Created {made.file}.", f"Fund the signer {made.address} before you anchor."))
+    context.report(made, f"Created {made.file}.", f"Fund the signer {made.address} before you anchor.")
 
 
 @command("passphrase", keys)
@@ -58,7 +57,7 @@ def _passphrase(context: Context) -> None:
     changed = change_passphrase(
         context.store, passphrase(), passphrase("DARWIN_MEMO_NEW_PASSPHRASE", "New passphrase", True)
     )
-    context.show(changed, lambda _: say("Changed. Old shares no longer open the keys, but still open old backups."))
+    context.report(changed, "Changed. Old shares no longer open the keys, but still open old backups.")
 
 
 @command("split", keys)
@@ -99,4 +98,4 @@ def _destroy(context: Context) -> None:
         f"This destroys {count(found.lessons, 'lesson key')}, and the signer {found.address} with its funds."
     )
     context.notice(f"To go on, type: {DESTROY_PHRASE}")
-    context.show(destroy(context.store, sys.stdin.readline(200)), lambda _: say("Destroyed. Destroy your backups too."))
+    context.report(destroy(context.store, sys.stdin.readline(200)), "Destroyed. Destroy your backups too.")

@@ -62,6 +62,9 @@ class Context:
         else:
             for_people(result)
 
+    def report(self, result: object, *lines: str | None) -> None:
+        self.show(result, lambda _: say(*lines))
+
     def fail(self, message: str, code: int) -> None:
         self.notice(f"darwin-memo: {message}")
         if self.as_json:

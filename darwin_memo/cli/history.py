@@ -27,14 +27,14 @@ def on(context: Context) -> None:
     """Let Claude Code's hooks capture conversations in this clone."""
     set_personal(context.store, "capture", "true")
     later = "Capture is on, through the hooks of `connect claude-code`. For earlier conversations: history ingest"
-    context.show({"capture": True}, lambda _: say(later))
+    context.report({"capture": True}, later)
 
 
 @command("off", group)
 def off(context: Context) -> None:
     """Stop capturing conversations."""
     set_personal(context.store, "capture", "false")
-    context.show({"capture": False}, lambda _: say("Capture is off. To erase what is kept: history forget --all"))
+    context.report({"capture": False}, "Capture is off. To erase what is kept: history forget --all")
 
 
 @command("ingest", group)

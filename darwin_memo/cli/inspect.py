@@ -127,4 +127,4 @@ def export(context: Context, out: Path | None, html: str | None) -> None:
         click.echo(content, nl=False)
         return
     replace_file(out, content)
-    context.show({"out": str(out), "records": records}, lambda _: say(f"Wrote {count(records, 'record')} to {out}."))
+    context.report({"out": str(out), "records": records}, f"Wrote {count(records, 'record')} to {out}.")

@@ -56,7 +56,7 @@ def upgrade(context: Context, install_from: str | None, dry_run: bool) -> None:
         *(f"  {name}" for name in result.files),
         None if dry_run else commit,
     ]
-    context.show(result, lambda _: say(*(lines if result.files else ["Everything is level already."]), *result.notes))
+    context.report(result, *(lines if result.files else ["Everything is level already."]), *result.notes)
 
 
 @command("personal")
@@ -100,6 +100,4 @@ def demo(context: Context, out: Path | None, keep: Path | None) -> None:
         replace_file(out, as_json(export))
     summary = {"scripted": True, "out": out and str(out), "stats": export.stats, "lessons": export.lessons}
     kept = keep or out
-    context.show(
-        summary, lambda _: say(f"\nSee it in the dashboard: darwin-memo ui {shlex.quote(str(kept))}" if kept else None)
-    )
+    context.report(summary, f"\nSee it in the dashboard: darwin-memo ui {shlex.quote(str(kept))}" if kept else None)

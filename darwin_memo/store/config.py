@@ -1,8 +1,9 @@
 """`config.yaml`: policy and evaluation settings."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -115,40 +116,44 @@ def _loaded(source: str, name: str) -> dict[str, Any]:
 def load_yaml(source: str, name: str) -> object:
     import yaml
 
-    class Loader(yaml.SafeLoader):
-        depth = values = 0
-        sizes: ClassVar[dict[int, int]] = {}
-
-        def compose_node(self, parent: Any, index: Any) -> Any:
-            """An alias counts as all that it stands for, or a few lines could stand for billions of values."""
-            mark, before, alias = self.get_mark(), self.values, self.check_event(yaml.AliasEvent)
-            self.depth += 1
-            if self.depth > NESTING_LIMIT:
-                raise MemoError(f"{name}, line {mark.line + 1}, is nested deeper than the limit of {NESTING_LIMIT}.")
-            node = super().compose_node(parent, index)
-            self.depth -= 1
-            self.values += self.sizes.get(id(node), _VALUES_LIMIT) if alias else 1
-            if self.values > _VALUES_LIMIT:
-                raise MemoError(f"{name} holds more values than the limit of {_VALUES_LIMIT:,}.")
-            self.sizes.setdefault(id(node), self.values - before)
-            return node
-
+    # The parser in C takes a sixth of the time.
+    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
             seen = set()
             for key, _ in node.value:
                 if str(key.value) in seen:
                     raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
                 seen.add(str(key.value))
-            return super().construct_mapping(node, deep)
+            return dict(super().construct_mapping(node, deep))
 
     try:
+        _check_size(yaml.parse(source, Loader), name)
         settings = yaml.load(source, Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise MemoError(f"{name}, line {line}, is not valid YAML: {error.problem}.") from None
+        limit = f" (the limit is {NESTING_LIMIT} levels)" * ("nesting" in str(error.problem))
+        raise MemoError(f"{name}, line {line}, is not valid YAML: {error.problem}{limit}.") from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise MemoError(f"{name} is not valid YAML: {str(error).splitlines()[0]}.") from None
     return {} if settings is None else settings
+
+
+def _check_size(events: Iterable[Any], name: str) -> None:
+    """An alias counts as all that it stands for, or a few lines could stand for billions of values."""
+    values, sizes, around = 0, dict[str, int](), list[tuple[str, int]]()
+    for event in events:
+        kind = type(event).__name__
+        if kind in ("MappingStartEvent", "SequenceStartEvent", "ScalarEvent"):
+            around.append((event.anchor, values))
+        values += sizes.get(event.anchor, _VALUES_LIMIT) if kind == "AliasEvent" else hasattr(event, "anchor")
+        if len(around) > NESTING_LIMIT:
+            line = event.start_mark.line + 1
+            raise MemoError(f"{name}, line {line}, is nested deeper than the limit of {NESTING_LIMIT}.")
+        if values > _VALUES_LIMIT:
+            raise MemoError(f"{name} holds more values than the limit of {_VALUES_LIMIT:,}.")
+        if kind in ("MappingEndEvent", "SequenceEndEvent", "ScalarEvent"):
+            anchor, before = around.pop()
+            sizes[anchor] = values - before
 
 
 def _known(settings: dict[str, Any], section: type[Struct], unknown: list[str], above: str = "") -> dict[str, Any]:

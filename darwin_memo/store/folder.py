@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +13,7 @@ import msgspec
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
-from darwin_memo.store import codec, database, kept, scan, watch, writes
+from darwin_memo.store import database, kept, scan, watch, writes
 from darwin_memo.store.cache import SCHEMA, Cache
 from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
 from darwin_memo.store.drafts import LocalDraft
@@ -171,17 +171,11 @@ class Store:
     @contextmanager
     def view(self, as_of: str | None) -> Iterator[Transaction]:
         """For reading: the store as it is, or as it was at the end of a day, by the records' own clocks."""
-        with self.transaction() as tx:
-            if as_of is None:
-                yield tx
-                return
-            with closing(database.in_memory()) as db:
-                past = Cache(db)
-                for _, body in tx.bodies():
-                    if (record := codec.decode(body)).at[:10] <= as_of:
-                        past.put(codec.path_of(record), record, body)
-                past.refold()
-                yield Transaction(past, tx.config)
+        with (
+            self.transaction() as tx,
+            tx.only(lambda each: each.at[:10] <= as_of) if as_of else nullcontext(tx) as seen,
+        ):
+            yield seen
 
     def _open_cache(self, stack: ExitStack, writable: bool, config: Config) -> Cache:
         """On disk, rebuilt if it is damaged or may hold a forgotten lesson; in memory on a full or read-only disk."""

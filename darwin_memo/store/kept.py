@@ -1,11 +1,11 @@
 """What people wrote stays in git's common directory, which `git clean` and `git worktree remove` leave alone."""
 
 import os
-import shutil
 from pathlib import Path
 
 from darwin_memo.base.git import Git
 from darwin_memo.store.lock import locked
+from darwin_memo.store.writes import replace_file
 
 # Release 0.1.0 keeps these in each work tree's `local/`.
 _STRAYS = ("notes", "drafts", "history.sqlite")
@@ -34,15 +34,14 @@ def move_strays(local: Path, kept: Path) -> None:
     with locked(local / "history.lock", _LOCK_SECONDS):
         for folder in filter(_is_real, (local / "notes", local / "drafts")):
             (kept / folder.name).mkdir(parents=True, exist_ok=True)
-            for file in filter(_is_real, folder.glob("*.json")):
+            for file in folder.iterdir():
                 _move(file, kept / folder.name / file.name)
-            shutil.rmtree(folder)
+            folder.rmdir()
         if _is_real(local / "history.sqlite"):
             kept.mkdir(parents=True, exist_ok=True)
             name = f"history-from-{os.urandom(4).hex()}.sqlite"
             for ending in ("-journal", ""):
-                if _is_real(file := local / f"history.sqlite{ending}"):
-                    _move(file, kept / f"{name}{ending}")
+                _move(local / f"history.sqlite{ending}", kept / f"{name}{ending}")
         (local / "history-vectors.sqlite").unlink(missing_ok=True)
 
 
@@ -51,7 +50,7 @@ def _is_real(path: Path) -> bool:
 
 
 def _move(file: Path, target: Path) -> None:
-    """By way of a hidden name, since a work tree may lie on another disk than its repository."""
-    if not target.exists():
-        os.replace(shutil.copy2(file, target.with_name(f".{target.name}")), target)
-    file.unlink()
+    """By a copy, since a work tree may lie on another disk than its repository."""
+    if _is_real(file) and not target.exists():
+        replace_file(target, file.read_bytes(), private=True)
+    file.unlink(missing_ok=True)

@@ -3,12 +3,12 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import TypedDict, TypeVar, cast
 
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.ledger import hashing
-from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Forgetting, Lesson, Record, short
+from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Forgetting, Lesson, Record, order, short
 from darwin_memo.ledger.state import Account, State, Step, TicketState
 from darwin_memo.ledger.upkeep import accrue, upkeep_step
 from darwin_memo.ledger.wording import same_capitals, twin_key
@@ -86,17 +86,19 @@ class Transaction:
         """End without writing anything, as a dry run does."""
         self.abandoned = True
 
-    @contextmanager
-    def before(self, record: Record) -> Iterator["Transaction"]:
+    def before(self, record: Record) -> AbstractContextManager["Transaction"]:
         """For reading: the store as the fold has it just before a record."""
-        query = "SELECT body FROM records WHERE (seq, id) < (?, ?) AND id NOT IN void"
+        return self.only(lambda each: order(each) < order(record) and not self.is_void(each.id))
+
+    @contextmanager
+    def only(self, wanted: Callable[[Record], bool]) -> Iterator["Transaction"]:
         with closing(database.in_memory()) as db:
-            past = Cache(db)
-            for (body,) in self.db.execute(query, (record.seq, record.id)):
-                earlier = codec.decode(body)
-                past.put(codec.path_of(earlier), earlier, body)
-            past.refold()
-            yield Transaction(past, self.config)
+            part = Cache(db)
+            for _, body in self.bodies():
+                if wanted(record := codec.decode(body)):
+                    part.put(codec.path_of(record), record, body)
+            part.refold()
+            yield Transaction(part, self.config)
 
     def find(self, identifier: str) -> Record | None:
         row = self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()

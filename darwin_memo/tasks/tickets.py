@@ -49,8 +49,7 @@ def landed(store: Store, tickets: Sequence[TicketState], tips: Sequence[str] | N
     # A commit that the caller names may be fetched later, so what it holds is not remembered.
     held = _held if tips is None else _held.__wrapped__
     if tips is None:
-        branch = store.default_branch()
-        tips = list(filter(None, map(store.git.commit, (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"))))
+        tips = store.git.tips(store.default_branch())
     paths = tuple(f"{store.root.name}/{codec.event_path(ticket.id, ticket.opened)}" for ticket in tickets)
     return {codec.id_of(path) for tip in set(tips) for path in held(store.project, tip, paths)}
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from statistics import fmean
 from typing import Literal
 
@@ -16,6 +17,7 @@ from darwin_memo.trials.saved import ARMS, Arm, Run
 MARGIN = -0.05
 Verdict = Literal["preserves success", "no memory did better", "inconclusive"]
 _Measure = Callable[[Run], float | None]
+_resolved, _regressed = attrgetter("resolved"), attrgetter("regressed")
 _MOST_TASKS = 100_000
 
 
@@ -58,14 +60,6 @@ def _means(runs: Sequence[Run], arm: Arm, measure: _Measure) -> dict[str, float]
         if run.arm == arm and (value := measure(run)) is not None:
             found[run.task].append(value)
     return {task: fmean(values) for task, values in found.items()}
-
-
-def _resolved(run: Run) -> float | None:
-    return run.resolved
-
-
-def _regressed(run: Run) -> float | None:
-    return run.regressed
 
 
 def _cost(runs: Sequence[Run], *arms: Arm) -> Estimate | None:
