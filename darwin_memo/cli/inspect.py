@@ -8,7 +8,7 @@ import click
 from darwin_memo.base.text import unhidden
 from darwin_memo.cli.context import PATH, Context, as_json, command, say
 from darwin_memo.cli.tables import lesson_table, table
-from darwin_memo.ledger.reasons import count, day
+from darwin_memo.ledger.reasons import count, day, times
 from darwin_memo.ledger.records import short
 from darwin_memo.lessons import inspect
 from darwin_memo.lessons.views import LessonView
@@ -54,13 +54,15 @@ def why(context: Context, lesson: str) -> None:
 
 
 def _describe_why(lesson: inspect.Why) -> None:
-    seen, confirmed = (day(moment) if moment else "never" for moment in (lesson.last_seen, lesson.last_confirmed))
+    moments = {"Last seen": lesson.last_seen, "Last earned rest": lesson.last_confirmed, "Confirmed": lesson.confirmed}
+    standings = ", ".join(f"{name} {times(number)}" for name, number in lesson.standings.items())
     say(
         f"{short(lesson.id)}  {lesson.text}",
         lesson.when and f"When: {lesson.when}",
         f"Paths: {', '.join(lesson.paths)}" if lesson.paths else None,
-        f"{lesson.kind.capitalize()}, {lesson.status}, energy {lesson.energy:.2f}. "
-        f"Last seen: {seen}. Last confirmed: {confirmed}.",
+        f"{lesson.kind.capitalize()}, {lesson.status}, energy {lesson.energy:.2f}."
+        + "".join(f" {name}: {day(moment)}." for name, moment in moments.items() if moment),
+        f"In settled tasks: {standings}." if standings else None,
         "",
         lesson.reason,
         *(flag.reason for flag in lesson.flags),

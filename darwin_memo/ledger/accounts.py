@@ -7,10 +7,12 @@ that its writer saw.
 from msgspec.structs import replace
 
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.credit import sharers
+from darwin_memo.ledger.credit import judged
 from darwin_memo.ledger.state import Account, State
 from darwin_memo.ledger.steps import charge, current, merge, post
 from darwin_memo.ledger.upkeep import clamp
+
+_RECENT = 10
 
 
 def open_account(state: State, lesson: r.Lesson) -> None:
@@ -24,6 +26,7 @@ def open_account(state: State, lesson: r.Lesson) -> None:
         created=lesson.at,
         changed=lesson.at,
         replaces=lesson.replaces,
+        vouched=lesson.origin == "user",
     )
     # An agent's version may have been written on a branch that had not seen the pin.
     old = state.follow(lesson.replaces or "", merges=False)
@@ -47,24 +50,43 @@ def dispute(state: State, record: r.Feedback) -> None:
 def settle(state: State, record: r.Settlement) -> None:
     regressed = record.broke.count > 0
     totals = state.totals
-    for lesson, entry in sharers(record, state).items():
+    for lesson, entry in judged(record, state).items():
         before = charge(state, state.accounts[lesson])
-        account = replace(
-            before,
-            energy=clamp(before.energy + entry.change, record.cap),
-            rest_until=max(before.rest_until, totals.tick + entry.rest),
-            last_confirmed=record.at if entry.rest else before.last_confirmed,
-            tasks=before.tasks + 1,
-            paid=before.paid + (entry.change > 0),
-            broke=before.broke + regressed,
-            blamed=before.blamed + (entry.change < 0),
-        )
-        if regressed:
-            account = replace(account, last_break=", ".join((record.task, *record.broke.ids[:1])))
+        account = replace(before, energy=clamp(before.energy + entry.change, record.cap))
+        if entry.share > 0:
+            # A lesson that caught something is not held to account for the attempt that it warned against.
+            broke = regressed and not entry.rest
+            account = replace(
+                account,
+                rest_until=max(before.rest_until, totals.tick + entry.rest),
+                last_rested=record.at if entry.rest else before.last_rested,
+                tasks=before.tasks + 1,
+                paid=before.paid + (entry.change > 0),
+                broke=before.broke + broke,
+                blamed=before.blamed + (entry.change < 0),
+                last_break=", ".join((record.task, *record.broke.ids[:1])) if broke else before.last_break,
+            )
+        account = _with_standing(account, entry, record.task, totals.tick)
         if account.removed_by == "tick" and account.energy > 0:
             account = _revived(account)
         post(state, account, record, "settled", account.energy - before.energy, other=entry.lesson)
     state.totals = replace(totals, tasks=totals.tasks + 1, broke=totals.broke + regressed)
+
+
+def _with_standing(account: Account, entry: r.Entry, task: str, now: int) -> Account:
+    stands = entry.standing
+    if stands is None:
+        return account
+    standings = account.standings | {stands: account.standings.get(stands, 0) + 1}
+    account = replace(account, standings=standings, recent=(*account.recent, stands)[-_RECENT:])
+    if stands not in ("caught", "overruled"):
+        return account
+    running = account.overruled_running + 1 if stands == "overruled" else 0
+    rest_until = account.rest_until - round(entry.usual * max(0, account.rest_until - now))
+    last = ", ".join(filter(None, (task, entry.where)))
+    account = replace(account, overruled_running=running, rest_until=rest_until, last_finding=last)
+    goes = entry.usual == 1 and account.status == "active" and not account.pinned
+    return replace(account, status="removed", removed_by="overruled") if goes else account
 
 
 def decide(state: State, record: r.Decision) -> None:
@@ -74,6 +96,11 @@ def decide(state: State, record: r.Decision) -> None:
     account = _decided(before, record, state.totals.tick)
     if account is None:
         return
+    if record.action in ("approve", "confirm", "restore"):
+        # The decision may be on an earlier version, whose patterns an agent has changed since.
+        account = replace(
+            account, vouched=account.vouched or account.id == record.lesson, recent=(), overruled_running=0
+        )
     if record.action == "confirm":
         gone = state.cited.get(account.id, r.Citation(account.id)).gone
         account = replace(account, excused=(*account.conflicts, *gone))
@@ -104,7 +131,9 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
             return replace(account, pinned=False)
         case "confirm":
             rest_until = max(account.rest_until, now + record.rest)
-            return replace(account, rest_until=rest_until, last_confirmed=record.at, disputed=0, overwrote=None)
+            return replace(
+                account, rest_until=rest_until, last_rested=record.at, confirmed=record.at, disputed=0, overwrote=None
+            )
         case "refute":
             energy = clamp(account.energy - record.energy)
             return replace(account, energy=energy, rest_until=0, refuted=account.refuted + 1, disputed=0)
@@ -115,6 +144,8 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
             return replace(_revived(account), energy=account.energy or record.energy, kept_apart=kept_apart)
         case "approve" if account.status == "held":
             return replace(_revived(account), energy=account.energy or record.energy)
+        case "approve" if account.status == "active" and not account.vouched:
+            return account
         case "reject" if account.status == "held":
             return replace(account, status="removed", removed_by="reject")
     return None
@@ -133,7 +164,9 @@ def _supersede(state: State, version: Account, record: r.Record) -> bool:
     replaces = old.replaces if old.status == "held" else old.id
     unseen = None if old.id == version.replaces else old.id
     heir = replace(old, id=version.id, kind=version.kind, replaces=replaces, disputed=0, overwrote=unseen)
-    heir = replace(heir, conflicts=(), excused=())
+    heir = replace(heir, conflicts=(), excused=(), vouched=version.vouched)
+    if version.vouched:
+        heir = replace(heir, recent=(), overruled_running=0)
     if heir.status == "merged":
         heir = _revived(heir)
     elif heir.status == "removed" and isinstance(record, r.Decision):  # Approved after the old version went.

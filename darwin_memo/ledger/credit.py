@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import Entry, Settlement
+from darwin_memo.ledger.standings import Signs, standing, usual_overruling
 from darwin_memo.ledger.state import Account, State, TicketState
 
 _DEVIATIONS = 1.5
@@ -18,6 +20,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     fixed: int = 0
     broke: int = 0
     reproduced: int = 0
+    # Of `broke`, those of attempts in which the lesson had a finding: it had warned against that code.
+    warned: int = 0
 
 
 def shares(tickets: Iterable[TicketState], state: State, economy: Economy) -> dict[str, float]:
@@ -34,13 +38,17 @@ def shares(tickets: Iterable[TicketState], state: State, economy: Economy) -> di
     return largest
 
 
-def sharers(settlement: Settlement, state: State) -> dict[str, Entry]:
+def judged(settlement: Settlement, state: State) -> dict[str, Entry]:
     """A settlement's entries by the lesson that takes them now. Lessons that have merged since take one."""
     entries: dict[str, Entry] = {}
     for entry in sorted(settlement.entries, key=lambda entry: -entry.share):
-        if entry.share > 0 and (account := state.follow(entry.lesson)):
+        if (entry.share > 0 or entry.standing not in (None, "served")) and (account := state.follow(entry.lesson)):
             entries.setdefault(account.id, entry)
     return entries
+
+
+def sharers(settlement: Settlement, state: State) -> dict[str, Entry]:
+    return {lesson: entry for lesson, entry in judged(settlement, state).items() if entry.share > 0}
 
 
 class _TrackRecord(NamedTuple):
@@ -111,3 +119,26 @@ def entry(
         weight=weight,
         rest=economy.rest_ticks(account.kind) if rested else 0,
     )
+
+
+def entry_by_standing(
+    account: Account,
+    signs: Signs,
+    outcome: Outcome,
+    state: State,
+    economy: Economy,
+    overruled: Sequence[Settlement] = (),
+) -> Entry:
+    """The standing decides the share, and whether a clean task earns rest."""
+    stands = standing(signs, accepted=outcome.accepted, broke=outcome.broke > 0)
+    where = signs.finding or signs.earlier
+    if stands == "overruled":
+        usual = usual_overruling(account)
+        loss = economy.cap if usual == 1 else round(economy.stake * usual, 9)
+        return Entry(lesson=account.id, share=0.0, change=-loss or 0.0, standing=stands, where=where, usual=usual)
+    share = {"caught": 1.0, "applied": 1.0, "served": signs.share}.get(stands, 0.0)
+    outcome = replace(outcome, broke=outcome.broke - outcome.warned)
+    evident = stands != "served" or signs.touched or "mended" in signs.sights
+    rested = share > 0 and evident and outcome.accepted and not outcome.broke
+    made = entry(account, share, outcome, state, economy, overruled)
+    return replace(made, rest=economy.rest_ticks(account.kind) if rested else 0, standing=stands, where=where)

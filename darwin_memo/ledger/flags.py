@@ -1,5 +1,6 @@
 """What a person should look at in an active lesson, and an agent should be warned of."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -8,11 +9,15 @@ from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import Account, State
 
+# These ask a person to change the lesson, and tell an agent nothing.
+FOR_PEOPLE = ("unrelated", "overruled", "unapproved")
+_OFTEN = 3
+
 
 class Flag(Struct, frozen=True):
     """`other` is another lesson's id."""
 
-    kind: Literal["disputed", "empty", "overwrote", "contradicts", "stale"]
+    kind: Literal["disputed", "empty", "overwrote", "contradicts", "stale", "unrelated", "overruled", "unapproved"]
     reason: str
     other: str | None = None
 
@@ -34,7 +39,22 @@ def flags(account: Account, state: State, economy: Economy) -> list[Flag]:
     citation = state.cited.get(account.id)
     if citation and (gone := [path for path in citation.gone if path not in account.excused]):
         found.append(Flag("stale", f"It may be stale: {', '.join(gone)} {'are' if gone[1:] else 'is'} gone."))
+    found += _unheeded(account)
     return found
+
+
+def _unheeded(account: Account) -> Iterator[Flag]:
+    tasks, (unrelated, overruled, caught) = (
+        len(account.recent),
+        map(account.recent.count, ("unrelated", "overruled", "caught")),
+    )
+    if unrelated >= _OFTEN and 2 * unrelated > tasks:
+        advice = "Narrow its paths or cues, reword it so that it names what it is about, or remove it."
+        yield Flag("unrelated", f"It was unrelated to {unrelated} of its last {tasks} tasks. {advice}")
+    if overruled >= _OFTEN - 1 and overruled >= caught:
+        advice = "Narrow its pattern or paths, reword it so that people see why, or remove it."
+        said = f"It was overruled in {overruled} of its last {overruled + caught} findings."
+        yield Flag("overruled", f"{said} {advice}")
 
 
 def contradicted(account: Account, state: State) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.standings import OVERRULED_LIMIT
 from darwin_memo.ledger.state import Account, Step, Totals
 from darwin_memo.ledger.upkeep import ticks_left
 
@@ -49,17 +50,30 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
             return f"Replaced by a newer version, {short(account.successor or '')}, on {since}."
         case "removed" if account.removed_by == "tick":
             return f"Removed on {since}: {_decline(account, totals)}."
+        case "removed" if account.removed_by == "overruled":
+            return f"Removed on {since}: {OVERRULED_LIMIT} accepted changes running overruled it. {findings(account)}"
         case "removed":
             return f"{_DECISIONS[account.removed_by or 'remove']} on {since}."
     if account.pinned:
-        return f"Kept because it is pinned; {_track_record(account, totals)}."
+        return f"Kept because it is pinned; {_track_record(account, totals)}. {findings(account)}".rstrip()
     if account.energy > 0:
-        return f"Kept: {_track_record(account, totals)}. {_outlook(account, economy)}"
+        parts = (f"Kept: {_track_record(account, totals)}.", findings(account), _outlook(account, economy))
+        return " ".join(filter(None, parts))
     if economy.lifetime(account.kind) is None:
         fate = "waits for review"
     else:
         fate = "is kept until its pending ticket settles or expires" if awaited else "goes at the next tick"
     return f"Out of energy, and {fate}: {_decline(account, totals)}."
+
+
+def times(number: int) -> str:
+    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
+
+
+def findings(account: Account) -> str:
+    """Empty for a lesson that has neither caught anything nor been overruled."""
+    said = ", ".join(f"{each} {times(n)}" for each in ("caught", "overruled") if (n := account.standings.get(each)))
+    return f"{said.capitalize()}. Last: {account.last_finding}." if said else ""
 
 
 def _track_record(account: Account, totals: Totals) -> str:
@@ -69,8 +83,10 @@ def _track_record(account: Account, totals: Totals) -> str:
         return f"it earned credit in {account.paid} of {count(account.tasks, 'task')}, and none broke tests"
     if account.tasks:
         return f"it was used in {count(account.tasks, 'task')}, and none broke tests"
-    if account.last_confirmed:
-        return f"a person confirmed it on {day(account.last_confirmed)}"
+    if account.confirmed:
+        return f"a person confirmed it on {day(account.confirmed)}"
+    if account.standings:
+        return f"it has had no share in the {count(sum(account.standings.values()), 'task')} that it met"
     return "no task that used it has been settled yet" if account.last_seen else "no query has needed it yet"
 
 
@@ -86,10 +102,12 @@ def _decline(account: Account, totals: Totals) -> str:
         return _regressions(account, totals)
     if account.refuted:
         return f"a person refuted it {count(account.refuted, 'time')}"
-    if account.last_confirmed:
-        return f"upkeep used up its energy, and nothing had confirmed it since {day(account.last_confirmed)}"
+    if overruled := account.standings.get("overruled"):
+        return f"it was overruled {times(overruled)}. Last: {account.last_finding}"
+    if account.last_rested:
+        return f"upkeep used up its energy, and nothing had shown it to be of use since {day(account.last_rested)}"
     if account.last_seen:
-        return "upkeep used up its energy; it was served, but no task confirmed it"
+        return "upkeep used up its energy; it was served, but no task showed it to be of use"
     return "upkeep used up its energy, and no query ever needed it"
 
 
@@ -153,14 +171,31 @@ def whereabouts(citation: r.Citation) -> str:
     return ", and ".join([*moves, *(f"{path} is gone" for path in citation.gone)])
 
 
+def _stood(entry: r.Entry) -> str:
+    return f"{entry.standing} at {entry.where}" if entry.where else str(entry.standing)
+
+
+def _without_share(step: Step, entry: r.Entry, record: r.Settlement) -> str:
+    effect = "no credit, blame or rest"
+    if entry.usual == 1:
+        effect = (
+            f"that makes {OVERRULED_LIMIT} running, so it {'goes' if step.status == 'removed' else 'has nothing left'}"
+        )
+    elif entry.standing == "overruled":
+        effect = f"{entry.usual:.0%} of its rest ends" if entry.usual else "that is rare for it, and costs nothing"
+    return f"In task {record.task} it was {_stood(entry)}, reported by {record.by}: {effect}."
+
+
 def _settled(step: Step, record: r.Settlement) -> str:
     entry = next(entry for entry in record.entries if entry.lesson == step.other)
+    if not entry.share:
+        return _without_share(step, entry, record)
     found = [
         f"{verb} {count(cases.count, 'case')} ({', '.join(cases.ids[:2])}{', ...' if cases.count > 2 else ''})"
         for verb, cases in (("fixed", record.fixed), ("broke", record.broke), ("reproduced", record.reproduced))
         if cases.count
     ]
-    terms = [f"share {entry.share:g}"]
+    terms = [*filter(None, [entry.standing and _stood(entry)]), f"share {entry.share:g}"]
     if record.broke.count:
         terms.append(f"blame {entry.blame:.2f}")
     if entry.weight > 1:

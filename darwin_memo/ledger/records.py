@@ -12,6 +12,9 @@ Kind = Literal["fact", "decision", "correction", "state", "event", "preference",
 Origin = Literal["user", "agent", "external"]
 Reporter = Literal["ci", "operator", "agent"]
 Action = Literal["pin", "unpin", "confirm", "refute", "remove", "restore", "approve", "reject"]
+Standing = Literal["overruled", "ignored", "caught", "applied", "unrelated", "served"]
+# What hooks saw of a lesson: an error or a command brought it, it had a finding, or its error went away.
+Sight = Literal["error", "command", "finding", "mended"]
 Network = Literal["devnet", "mainnet"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
@@ -80,6 +83,7 @@ class Ticket(Stamped, frozen=True, kw_only=True):
     binding: Binding
     served: tuple[Id, ...] = ()
     holdout: Exposure | None = None
+    sights: dict[Id, tuple[Sight, ...]] | None = None
 
 
 class Consultation(Stamped, frozen=True, kw_only=True):
@@ -88,6 +92,7 @@ class Consultation(Stamped, frozen=True, kw_only=True):
     ticket: Id
     served: tuple[Id, ...]
     holdout: Exposure | None = None
+    sights: dict[Id, tuple[Sight, ...]] | None = None
 
 
 class Rebinding(Stamped, frozen=True, kw_only=True):
@@ -106,6 +111,8 @@ class Feedback(Stamped, frozen=True, kw_only=True):
     applied: tuple[Id, ...] | None = None
     only: bool = False
     disputed: tuple[Id, ...] = ()
+    ignored: tuple[Id, ...] | None = None
+    unrelated: tuple[Id, ...] | None = None
 
 
 class Abandonment(Stamped, frozen=True, kw_only=True):
@@ -128,7 +135,11 @@ class Cases(Struct, frozen=True):
 
 
 class Entry(Struct, frozen=True, kw_only=True):
-    """What one settlement does to one lesson."""
+    """What one settlement does to one lesson. Release 0.1.0 gives no `standing`.
+
+    `where` is its finding, as PATH:LINE. `usual` is how usual it is for it to be overruled: that part of its rest
+    ends, and at 1 it is removed.
+    """
 
     lesson: Id
     share: Fraction
@@ -136,6 +147,9 @@ class Entry(Struct, frozen=True, kw_only=True):
     blame: Fraction = 0.0
     weight: Energy = 1.0
     rest: Count = 0
+    standing: Standing | None = None
+    where: str | None = None
+    usual: Fraction = 0.0
 
 
 class Settlement(Stamped, frozen=True, kw_only=True):

@@ -5,14 +5,14 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from darwin_memo.ledger.records import Binding, Citation, Kind
+from darwin_memo.ledger.records import Binding, Citation, Kind, Sight, Standing
 
 Status = Literal["active", "held", "removed", "merged", "superseded"]
 TicketStatus = Literal["pending", "settled", "abandoned", "expired"]
 
 
 class Account(Struct, frozen=True, kw_only=True):
-    """A lesson's standing. `energy` is as of tick `charged`; `upkeep.accrue` brings it up to date."""
+    """A lesson's balance and record. `energy` is as of tick `charged`; `upkeep.accrue` brings it up to date."""
 
     id: str
     kind: Kind
@@ -24,17 +24,25 @@ class Account(Struct, frozen=True, kw_only=True):
     changed: str
     rest_until: int = 0
     pinned: bool = False
-    removed_by: Literal["tick", "remove", "reject"] | None = None
+    removed_by: Literal["tick", "remove", "reject", "overruled"] | None = None
     replaces: str | None = None
     successor: str | None = None
     kept_apart: bool = False
     last_seen: str | None = None
-    last_confirmed: str | None = None
+    last_rested: str | None = None
+    confirmed: str | None = None
+    # A person wrote this version or decided for it, so its `forbid` makes findings.
+    vouched: bool = False
     tasks: int = 0
     paid: int = 0
     broke: int = 0
     blamed: int = 0
     last_break: str | None = None
+    standings: dict[Standing, int] = {}
+    # Its last standings, since a person last edited, confirmed or restored it.
+    recent: tuple[Standing, ...] = ()
+    overruled_running: int = 0
+    last_finding: str | None = None
     refuted: int = 0
     disputed: int = 0
     # A version from another branch that this one replaced without its writer having seen it.
@@ -59,6 +67,9 @@ class TicketState(Struct, frozen=True, kw_only=True):
     ranks: dict[str, int]
     records: tuple[str, ...]
     applied: tuple[str, ...] | None = None
+    ignored: tuple[str, ...] = ()
+    unrelated: tuple[str, ...] = ()
+    sights: dict[str, tuple[Sight, ...]] = {}
     abstention: str | None = None
     settlement: str | None = None
     withheld: tuple[str, ...] = ()

@@ -15,7 +15,11 @@ def serve(state: State, record: r.Ticket | r.Consultation) -> None:
         ranks[lesson] = min(rank, ranks.get(lesson, rank))
     kept_back = record.holdout.eligible if record.holdout and record.holdout.withheld else ()
     withheld = tuple(dict.fromkeys((*ticket.withheld, *kept_back)))
-    state.tickets[ticket.id] = replace(ticket, ranks=ranks, withheld=withheld, records=(*ticket.records, record.id))
+    added = record.sights or {}
+    sights = ticket.sights | {each: tuple(sorted({*ticket.sights.get(each, ()), *added[each]})) for each in added}
+    state.tickets[ticket.id] = replace(
+        ticket, ranks=ranks, withheld=withheld, sights=sights, records=(*ticket.records, record.id)
+    )
 
 
 def _opened(record: r.Ticket) -> TicketState:
@@ -41,10 +45,30 @@ def amend(state: State, record: r.Feedback | r.Rebinding | r.Abandonment) -> Non
         ticket = replace(ticket, binding=record.binding)
     elif isinstance(record, r.Abandonment):
         ticket = replace(ticket, status="abandoned")
-    elif record.applied is not None:
-        earlier = () if record.only else ticket.applied or ()
-        ticket = replace(ticket, applied=tuple(dict.fromkeys((*earlier, *record.applied))))
+    else:
+        ticket = _with_feedback(ticket, record)
     state.tickets[ticket.id] = replace(ticket, records=(*ticket.records, record.id))
+
+
+def _with_feedback(ticket: TicketState, record: r.Feedback) -> TicketState:
+    """The last word on a lesson counts."""
+    named = {*(record.applied or ()), *(record.ignored or ()), *(record.unrelated or ())}
+
+    def updated(earlier: tuple[str, ...] | None, said: tuple[str, ...] | None) -> tuple[str, ...]:
+        return tuple(
+            dict.fromkeys(
+                (*(each for each in earlier or () if each not in named or each in (said or ())), *(said or ()))
+            )
+        )
+
+    silent = ticket.applied is None and record.applied is None
+    applied = (
+        None
+        if silent
+        else updated(None if record.only and record.applied is not None else ticket.applied, record.applied)
+    )
+    ignored, unrelated = updated(ticket.ignored, record.ignored), updated(ticket.unrelated, record.unrelated)
+    return replace(ticket, applied=applied, ignored=ignored, unrelated=unrelated)
 
 
 def conclude(state: State, record: r.Settlement | r.Abstention) -> None:

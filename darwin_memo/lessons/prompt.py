@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from darwin_memo.base.text import printable
+from darwin_memo.ledger.flags import FOR_PEOPLE
 from darwin_memo.ledger.records import short
 from darwin_memo.lessons.views import LessonView
 
@@ -15,7 +16,7 @@ def entry(lesson: LessonView) -> str:
     lines = [f"[{short(lesson.id)}] ({lesson.kind}, from {lesson.origin}) {lesson.text}"]
     lines += [f"When: {lesson.when}"] if lesson.when else []
     lines += [f"Moved: {old} is now {new}" for old, new in lesson.moved.items()]
-    lines += [f"Caution: {flag.reason}" for flag in lesson.flags]
+    lines += [f"Caution: {flag.reason}" for flag in lesson.flags if flag.kind not in FOR_PEOPLE]
     return _indented("\n".join(lines))
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from darwin_memo.ledger import credit, reasons
 from darwin_memo.ledger.flags import Flag, flags
 from darwin_memo.ledger.plan_tick import awaiting
-from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin
+from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin, Standing
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
 from darwin_memo.ledger.upkeep import ticks_left
 from darwin_memo.store.transaction import Transaction
@@ -19,6 +19,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
     """`tasks` counts the settled tasks in which the lesson had a share, and `broke` those that broke tests.
 
     `moved` maps the files that it cites to their new names. A `draft` is on this machine only.
+    `last_confirmed` is when it last earned rest in any way, and `confirmed` when a person last confirmed it.
     `unknown` holds a newer release's fields.
     """
 
@@ -46,6 +47,9 @@ class LessonView(Struct, frozen=True, kw_only=True):
     derived: tuple[str, ...] = ()
     replaces: str | None = None
     draft: bool = False
+    confirmed: str | None = None
+    standings: dict[Standing, int] = {}
+    last_finding: str | None = None
     unknown: dict[str, Any] = {}
 
 
@@ -99,7 +103,10 @@ class Viewer:
             ticks_left=ticks_left(account, economy),
             created=account.created,
             last_seen=account.last_seen,
-            last_confirmed=account.last_confirmed,
+            last_confirmed=account.last_rested,
+            confirmed=account.confirmed,
+            standings=account.standings,
+            last_finding=account.last_finding,
             tasks=account.tasks,
             broke=account.broke,
             disputed=account.disputed > 0,

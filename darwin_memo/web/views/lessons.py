@@ -15,7 +15,19 @@ from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-Need = Literal["held", "proposed", "contradicts", "disputed", "stale", "overwrote", "empty", "starving"]
+Need = Literal[
+    "held",
+    "proposed",
+    "contradicts",
+    "disputed",
+    "stale",
+    "overwrote",
+    "empty",
+    "starving",
+    "unrelated",
+    "overruled",
+    "unapproved",
+]
 Sort = Literal["energy", "ticks_left", "tasks", "broke", "created", "changed"]
 _STARVING_TICKS = 7
 _SPARK = 20
