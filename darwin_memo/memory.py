@@ -109,12 +109,18 @@ class Memory:
         return amend.bind(self._store, Caller(task), ticket=ticket, base=base, paths=paths, tests=tests)
 
     def applied(
-        self, *lessons: str, ticket: str | None = None, task: str | None = None, only: bool = False
+        self,
+        *lessons: str,
+        ticket: str | None = None,
+        task: str | None = None,
+        only: bool = False,
+        ignored: Sequence[str] = (),
+        unrelated: Sequence[str] = (),
     ) -> amend.Acknowledged:
         """With no lessons, says that none was applied. With `only`, replaces what was said before."""
-        return amend.feedback(
-            self._store, Caller(task), "operator", ticket=ticket, applied=lessons, only=only or not lessons
-        )
+        applied = lessons if lessons or not (ignored or unrelated) else None
+        said: dict[str, Any] = {"applied": applied, "ignored": ignored, "unrelated": unrelated}
+        return amend.feedback(self._store, Caller(task), "operator", ticket=ticket, only=only or not lessons, **said)
 
     def tickets(self, *, all: bool = False) -> list[TicketView]:
         return tickets.list_tickets(self._store, everything=all)

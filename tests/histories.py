@@ -68,6 +68,14 @@ def histories(draw):
             case "settle":
                 entries = [
                     r.Entry(lesson=each, share=1, change=draw(st.floats(-6, 6)), rest=draw(st.integers(0, 2)))
+                    if draw(st.integers(0, 3))
+                    else r.Entry(
+                        lesson=each,
+                        share=0,
+                        change=-0.3,
+                        standing="overruled",
+                        usual=draw(st.sampled_from([0, 0.5, 1])),
+                    )
                     for each in draw(some(LESSONS))
                 ]
                 by = draw(st.sampled_from(["ci", "operator"]))

@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -58,21 +59,23 @@ def _bind(
 @click.argument("lessons", metavar="ID...", nargs=-1)
 @click.option("--none", is_flag=True, help="None of the served lessons was applied.")
 @click.option("--only", is_flag=True, help="Replace what was said before, instead of adding to it.")
+@click.option("--ignored", metavar="ID", multiple=True, help="It bore on the task, and was not followed. Repeatable.")
+@click.option("--unrelated", metavar="ID", multiple=True, help="It had nothing to do with the task. Repeatable.")
 @ticket_option
 @task_option
-def _applied(
-    context: Context, lessons: tuple[str, ...], none: bool, only: bool, ticket: str | None, name: str | None
-) -> None:
+def _applied(context: Context, lessons: tuple[str, ...], none: bool, only: bool, name: str | None, **said: Any) -> None:
     """Say which served lessons were applied. Only those share in the outcome."""
-    if bool(lessons) == none:
+    if (lessons and none) or not (lessons or none or said["ignored"] or said["unrelated"]):
         raise click.UsageError("Give the lessons' ids, or else --none.")
 
     def describe(result: amend.Acknowledged) -> None:
         applied = ", ".join(map(short, result.applied or ())) or "no lesson"
         say(f"Ticket {short(result.ticket)} applied {applied}." if result.ticket else "No ticket is pending.")
 
-    said = amend.feedback(context.store, Caller(name), "operator", ticket=ticket, applied=lessons, only=only or none)
-    context.show(said, describe)
+    applied = lessons if lessons or none else None
+    context.show(
+        amend.feedback(context.store, Caller(name), "operator", applied=applied, only=only or none, **said), describe
+    )
 
 
 @command("list", task)

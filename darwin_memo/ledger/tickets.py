@@ -46,11 +46,11 @@ def amend(state: State, record: r.Feedback | r.Rebinding | r.Abandonment) -> Non
     elif isinstance(record, r.Abandonment):
         ticket = replace(ticket, status="abandoned")
     else:
-        ticket = _with_feedback(ticket, record)
+        ticket = with_feedback(ticket, record)
     state.tickets[ticket.id] = replace(ticket, records=(*ticket.records, record.id))
 
 
-def _with_feedback(ticket: TicketState, record: r.Feedback) -> TicketState:
+def with_feedback(ticket: TicketState, record: r.Feedback) -> TicketState:
     """The last word on a lesson counts."""
     named = {*(record.applied or ()), *(record.ignored or ()), *(record.unrelated or ())}
 

@@ -155,20 +155,30 @@ def build_server(place: Path | None) -> MCPServer:
 
     @server.tool(
         annotations=_hints(read_only=False),
-        description="After a task, give the ids of the served lessons you applied ([] if none) and of any you "
-        "dispute. ticket: defaults to your current one. note: why; it is not committed.",
+        description="After a task, give the ids of served lessons: applied ([] if none), ignored (relevant, "
+        "not followed), unrelated, disputed (wrong). ticket: defaults to yours. note: why; not committed.",
     )
     def memory_feedback(
         context: Context,
         ticket: str | None = None,
         applied: list[str] | None = None,
+        ignored: list[str] | None = None,
+        unrelated: list[str] | None = None,
         disputed: list[str] | None = None,
         note: str | None = None,
         worktree: str | None = None,
     ) -> CallToolResult:
         with opened(context, worktree) as store:
             said = amend.feedback(
-                store, _caller(context), "agent", ticket=ticket, applied=applied, disputed=disputed or (), note=note
+                store,
+                _caller(context),
+                "agent",
+                ticket=ticket,
+                applied=applied,
+                disputed=disputed or (),
+                note=note,
+                ignored=ignored or (),
+                unrelated=unrelated or (),
             )
         return _reply(_plain(said))
 

@@ -10,6 +10,7 @@ from darwin_memo.history.notes import write_note
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.ledger.tickets import with_feedback
 from darwin_memo.lessons.views import TicketView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -21,6 +22,8 @@ class Acknowledged(Struct, frozen=True, kw_only=True):
     applied: tuple[str, ...] | None
     disputed: tuple[str, ...]
     noted: bool
+    ignored: tuple[str, ...] = ()
+    unrelated: tuple[str, ...] = ()
 
 
 def _meant(
@@ -107,34 +110,48 @@ def feedback(
     disputed: Sequence[str] = (),
     note: str | None = None,
     only: bool = False,
+    ignored: Sequence[str] = (),
+    unrelated: Sequence[str] = (),
 ) -> Acknowledged:
-    """Say which served lessons were applied, or dispute some. Neither moves energy. A note stays on this machine.
+    """Say which served lessons were applied, ignored or unrelated, or dispute some. No energy moves.
 
-    `applied` adds to what was said before or, with `only`, takes its place.
+    `applied` adds to what was said before or, with `only`, takes its place. A note stays on this machine.
     """
     note = clean(note, "note", TEXT_LIMIT)
-    if applied is None and not disputed and not note:
+    if applied is None and not (disputed or note or ignored or unrelated):
         raise MemoError("There is nothing to record. Give the lessons applied (or an empty list), disputed, or a note.")
     with store.transaction() as tx:
         ticket_deliveries(store, tx, caller)
         doubted = tuple(dict.fromkeys(map(tx.lesson_id, disputed)))
-        used = [tx.lesson_id(lesson) for lesson in applied or ()]
-        current = _meant(store, tx, caller, ticket, used) if ticket or applied is not None else None
-        if used:
-            current = _required(current)
-        identifier = current.id if current else None
-        said = None
-        if current and applied is not None:
-            said = tuple(dict.fromkeys(_served_or_refused(tx, current, lesson) for lesson in used))
-            if current.applied is not None and set(current.applied) == {*said, *(() if only else current.applied)}:
-                said = None
-        if said is not None or doubted:
-            tx.append(r.Feedback(**tx.stamp(), by=by, ticket=identifier, applied=said, only=only, disputed=doubted))
+        used, passed, astray = (list(map(tx.lesson_id, each)) for each in (applied or (), ignored, unrelated))
+        named = [*used, *passed, *astray]
+        if len(set(named)) < len(set(used)) + len(set(passed)) + len(set(astray)):
+            raise MemoError("A lesson is applied, ignored or unrelated, not two of them. Name each once.")
+        current = _meant(store, tx, caller, ticket, named) if ticket or named or applied is not None else None
+
+        def served(lessons: list[str]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(_served_or_refused(tx, _required(current), lesson) for lesson in lessons))
+
+        said = r.Feedback(
+            **tx.stamp(),
+            by=by,
+            ticket=current.id if current else None,
+            applied=served(used) if current and applied is not None else served(used) or None,
+            only=only,
+            disputed=doubted,
+            ignored=served(passed) or None,
+            unrelated=served(astray) or None,
+        )
+        after = current and with_feedback(current, said)
+        if doubted or after != current:
+            tx.append(said)
         if note:
-            write_note(store, note, origin="agent" if by == "agent" else "user", lessons=(*used, *doubted))
+            write_note(store, note, origin="agent" if by == "agent" else "user", lessons=(*named, *doubted))
         return Acknowledged(
-            ticket=identifier,
-            applied=tx.state.tickets[current.id].applied if current else None,
+            ticket=said.ticket,
+            applied=after.applied if after else None,
+            ignored=after.ignored if after else (),
+            unrelated=after.unrelated if after else (),
             disputed=doubted,
             noted=note is not None,
         )

@@ -24,7 +24,9 @@ def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[Day]
     if not added:
         return []
     since = ("--first-parent", tip, "--not", f"{added[-1]}^@")
-    moments = git.run("log", "--format=%ct", *since, "--", ":/", f":(exclude){name}").split()
+    moments = git.run(
+        "log", "--format=%ct", *since, "--", ":/", f":(exclude){name}", ":(top,exclude).prettierignore"
+    ).split()
     dates = sorted(set(map(_date, moments)) - {tick.day for tick in tx.every(Tick)})
     if len(dates) < 2:
         return [Day(date, frozenset()) for date in dates]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import asdict
 from starlette.routing import Route
 
 from darwin_memo.base.errors import MemoError
@@ -44,6 +45,8 @@ class _Query(_Body):
 class _Feedback(_Body):
     ticket: str | None = None
     applied: list[str] | None = None
+    ignored: list[str] = []
+    unrelated: list[str] = []
     disputed: list[str] = []
     note: str | None = None
 
@@ -80,10 +83,7 @@ def _query(store: Store, call: Call) -> object:
 
 
 def _feedback(store: Store, call: Call) -> object:
-    given, caller = call.body(_Feedback), tickets.Caller(client="http")
-    return amend.feedback(
-        store, caller, "operator", ticket=given.ticket, applied=given.applied, disputed=given.disputed, note=given.note
-    )
+    return amend.feedback(store, tickets.Caller(client="http"), "operator", **asdict(call.body(_Feedback)))
 
 
 def _decide(action: Action, store: Store, call: Call) -> object:

@@ -79,3 +79,17 @@ def test_what_was_applied_can_be_corrected(repo):
     assert repo.memory.applied(repo.lesson).applied == (second, repo.lesson)
     assert repo.json("task", "applied", second, "--only")["applied"] == [second]
     assert repo.json("task", "applied", "--none")["applied"] == []
+
+
+def test_the_last_word_on_a_lesson_counts_and_repeating_it_writes_nothing(repo):
+    repo.memory.query(QUERY)
+    repo.memory.applied(repo.lesson)
+    said = repo.json("task", "applied", "--ignored", repo.lesson)
+    assert (said["applied"], said["ignored"], said["unrelated"]) == ([], [repo.lesson], [])
+    before = repo.records()
+    assert repo.memory.applied(ignored=[repo.lesson]).ignored == (repo.lesson,)
+    assert repo.records() == before
+    said = repo.memory.applied(unrelated=[repo.lesson])
+    assert (said.ignored, said.unrelated) == ((), (repo.lesson,))
+    with pytest.raises(MemoError, match="not two of them"):
+        repo.memory.applied(repo.lesson, ignored=[repo.lesson])

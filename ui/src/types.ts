@@ -2,7 +2,18 @@
 
 export const KINDS = ["fact", "decision", "correction", "state", "event", "preference", "identity"];
 
-export type Need = "held" | "proposed" | "contradicts" | "disputed" | "stale" | "overwrote" | "empty" | "starving";
+export type Need =
+  | "held"
+  | "proposed"
+  | "contradicts"
+  | "disputed"
+  | "stale"
+  | "overwrote"
+  | "empty"
+  | "starving"
+  | "unrelated"
+  | "overruled"
+  | "unapproved";
 
 export interface Status {
   name: string;

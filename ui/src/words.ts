@@ -29,4 +29,7 @@ export const NEEDS: Record<Need, string> = {
   overwrote: "Edited twice",
   empty: "Out of energy",
   starving: "About to starve",
+  unrelated: "Often unrelated",
+  overruled: "Often overruled",
+  unapproved: "Check to approve",
 };

@@ -120,7 +120,7 @@ export function LessonView({ id }: { id: string }) {
         <Tile label="Last seen" value={date(lesson.last_seen)}>
           served to an agent
         </Tile>
-        <Tile label="Last confirmed" value={date(lesson.last_confirmed)}>
+        <Tile label="Last earned rest" value={date(lesson.last_confirmed)}>
           by a clean task or a person
         </Tile>
       </div>
