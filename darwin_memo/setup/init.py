@@ -13,7 +13,7 @@ from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup import source
 from darwin_memo.setup.plan import Plan, plan_tests, project_files
 from darwin_memo.setup.prettier import prettier_ignores
-from darwin_memo.setup.runners import Runner, guess_runner
+from darwin_memo.setup.runners import PYTEST, Runner, guess_runner
 from darwin_memo.setup.templates import Fragment, render
 from darwin_memo.store.config import Config, parse_config
 from darwin_memo.store.folder import NAME, Store
@@ -25,6 +25,7 @@ from darwin_memo.tasks.evaluation.files import Files
 from darwin_memo.tasks.evaluation.members import PROJECT_FILES, find_root
 
 PROFILES = ("local", "github-pytest", "github-junit")
+_NO_TESTS = "none found yet; see evaluation.paths in config.yaml and, for another runner, evaluation.command"
 
 
 class Choices(Struct, frozen=True, kw_only=True):
@@ -112,11 +113,8 @@ def _project_folder(place: Path, exactly: bool) -> Path:
 
 def _config(folder: Path, profile: str, choices: Choices) -> tuple[bytes, Plan | None]:
     """A local store needs no install, so it is made without a plan where the packaging files cannot be read."""
-    runner = Runner(choices.test_command or "")
-    if profile == "github-junit":
-        guess = guess_runner(folder, project_files(folder))
-        runner = guess._replace(command=choices.test_command) if choices.test_command else guess
-    root = "." if runner.paths or choices.test_command else find_root(project_files(folder))
+    runner = _runner(folder, profile, choices)
+    root = runner.root if runner.paths or choices.test_command else find_root(project_files(folder))
     git = Git(folder / root)
     files = Files.on_disk(git.folder, project_files(git.folder))
     plan = None
@@ -136,9 +134,27 @@ def _config(folder: Path, profile: str, choices: Choices) -> tuple[bytes, Plan |
     return render("config.yaml", values), plan
 
 
+def _runner(folder: Path, profile: str, choices: Choices) -> Runner:
+    """Whatever the profile, a project with no Python to test gets the runner that it has."""
+    files, guess = project_files(folder), None
+    if profile == "github-junit":
+        guess = guess_runner(folder, files) or PYTEST
+    elif not (choices.test_command or _has_python(Files.on_disk(folder, files))):
+        with suppress(MemoError):
+            guess = guess_runner(folder, files)
+    # What a person gives is meant from this folder.
+    if guess is None or (guess.root != "." and (choices.test_command or choices.test_paths or choices.setup)):
+        return Runner(choices.test_command or (PYTEST.command if profile == "github-junit" else ""))
+    return guess._replace(command=choices.test_command or guess.command)
+
+
+def _has_python(files: Files) -> bool:
+    return any(name in files.paths for name in PROJECT_FILES) or bool(find_tests(files))
+
+
 def _assumptions(config: Config) -> list[str]:
     evaluation = config.evaluation
-    tests = ", ".join(evaluation.paths) or "none found yet; see evaluation.paths in config.yaml"
+    tests = ", ".join(evaluation.paths) or _NO_TESTS
     assumed = [f"Tests{'' if evaluation.root == '.' else f' in {evaluation.root}'}: {tests}"]
     if evaluation.command:
         assumed.append(f"Test command: {evaluation.command} (writing {evaluation.junit})")

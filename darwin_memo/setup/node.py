@@ -12,11 +12,12 @@ _PNPM_BY_LOCK = {"5": "7", "6": "8"}
 
 
 class Packager(NamedTuple):
-    """`add` takes a package's name, and `run` a program of an installed package."""
+    """`add` takes a package's name, `run` a program of an installed package, and `script` one of package.json."""
 
     install: str
     add: str
     run: str
+    script: str
 
 
 def package(manifest: Manifest) -> dict[str, Any]:
@@ -36,20 +37,27 @@ def packager(manifest: Manifest) -> Packager:
     lock = next((content for owner, content in locks if owner == tool), None)
     frozen = "" if lock is None else " --frozen-lockfile"
     if tool == "npm":
-        return Packager("npm install" if lock is None else "npm ci", "npm install --no-save", "npx")
+        return Packager("npm install" if lock is None else "npm ci", "npm install --no-save", "npx", "npm run")
     if tool == "pnpm":
         layout = "".join(re.findall(r"lockfileVersion: \D?(\d+)", lock or "")[:1])
         pnpm = f"npx --yes pnpm@{version or _PNPM_BY_LOCK.get(layout, '10')}"
         return Packager(
-            f"{pnpm} install{frozen}", f"{pnpm} add --save-dev --ignore-workspace-root-check", f"{pnpm} exec"
+            f"{pnpm} install{frozen}",
+            f"{pnpm} add --save-dev --ignore-workspace-root-check",
+            f"{pnpm} exec",
+            f"{pnpm} run",
         )
     layout = "".join(re.findall(r"__metadata:\s+version: (\d+)", lock or "")[:1])
     version = version or ("1" if not layout else "4" if int(layout) > 6 else "3")
     if version.partition(".")[0] == "1":
         yarn = f"npx --yes yarn@{version}"
-        return Packager(f"{yarn} install{frozen}", f"{yarn} add --dev --ignore-workspace-root-check", f"{yarn} run")
+        return Packager(
+            f"{yarn} install{frozen}", f"{yarn} add --dev --ignore-workspace-root-check", f"{yarn} run", f"{yarn} run"
+        )
     yarn = f"npx --yes --package @yarnpkg/cli-dist@{version} yarn"
-    return Packager(f"{yarn} install --{'immutable' if lock else 'no-immutable'}", f"{yarn} add --dev", f"{yarn} run")
+    return Packager(
+        f"{yarn} install --{'immutable' if lock else 'no-immutable'}", f"{yarn} add --dev", f"{yarn} run", f"{yarn} run"
+    )
 
 
 def node_version(manifest: Manifest, tested: str | None) -> str:

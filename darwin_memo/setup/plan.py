@@ -1,6 +1,7 @@
 """All that `init` works out about running a project's tests: from its files, and from its own CI."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from darwin_memo.setup.script import install_script
 from darwin_memo.setup.templates import Script
 from darwin_memo.tasks.evaluation.installers import Install, detect_install
 from darwin_memo.tasks.evaluation.installers.manifest import Manifest
+
+_SCRIPT = re.compile(r"""(\w+=("[^"]*"|'[^']*'|\S*) )*(npx|npm|pnpm|yarn|node) """)
 
 
 class Plan(NamedTuple):
@@ -47,7 +50,7 @@ def plan_tests(folder: Path, root: str, command: str | None) -> Plan:
     manifest = Manifest(project, Git(folder).top, project_files(project))
     uses_node = bool(command) and "package.json" in manifest.files
     has_python = any(name.endswith(".py") and "test" in name for name in manifest.files)
-    is_python = not command or (has_python and not command.startswith(("npx ", "npm ", "pnpm ", "yarn ")))
+    is_python = not command or (has_python and not _SCRIPT.match(command))
     carried = carry(manifest, python=is_python)
     install = detect_install(project, manifest.top, manifest.files, carried.needs)
     return Plan(install, carried, is_python, node_version(manifest, carried.node) if uses_node else None)
