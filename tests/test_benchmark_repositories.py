@@ -116,9 +116,10 @@ def test_a_repository_is_measured_from_init_to_its_verdicts(tmp_path, installer_
         (shop / name).write_text(content)
     for step in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message", "Start"]):
         subprocess.run(["git", *step], cwd=shop, check=True)
-    done = benchmark(f"{shop}=shop/calc.py:add", env=installer_environment)
+    done = benchmark(f"{shop}=shop/calc.py:add", "--pairs", 1, env=installer_environment)
     assert done.returncode == 0, done.stdout + done.stderr
     rows = [line.split()[1:5] for line in done.stdout.splitlines() if line.startswith("shop")]
     assert rows == [["harmless", "right", "0", "2"], ["breaking", "right", "1", "2"]]
+    assert "shop: a second attempt takes" in done.stdout
     assert "Right on both: 1 of 1." in done.stdout
     assert not (shop / ".darwin-memo").exists()

@@ -12,14 +12,18 @@ import ast
 import json
 import os
 import re
+import resource
 import shutil
 import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
+
+import yaml
 
 from tools.runner import Failed, Runner
 
@@ -121,7 +125,35 @@ def _set_up(runner: Runner, command: str, target: Target) -> str:
     return runner.run("git", "rev-parse", "HEAD").strip()
 
 
-def _attempt(runner: Runner, command: str, target: Target, base: str, change: str) -> Row:
+def _seconds(action: Callable[[], object]) -> tuple[float, float]:
+    """CPU time of the child processes, and wall time."""
+    cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.monotonic()
+    action()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu, time.monotonic() - wall
+
+
+def cost(runner: Runner, command: str, variables: dict[str, str], pairs: int) -> str:
+    """A further attempt on the same base, in turn with plain pytest, whose compiled files are already there."""
+    evaluation = yaml.safe_load((runner.checkout / ".darwin-memo/config.yaml").read_bytes())["evaluation"]
+    root, env = runner.checkout / evaluation["root"], variables | evaluation.get("env", {})
+    names = ("-o", "python_files=test*.py *_test.py")
+
+    def plain() -> str:
+        return runner.run(root / ".venv/bin/python", "-m", "pytest", *names, cwd=root, env=env, allow=[1])
+
+    def again() -> str:
+        return runner.run(command, "task", "evaluate", "--no-settle", env=variables)
+
+    plain()
+    times = [(_seconds(again), _seconds(plain)) for _ in range(pairs)]
+    cpu, wall = (median(ours[kind] / (2 * theirs[kind]) for ours, theirs in times) for kind in (0, 1))
+    one = median(theirs[0] for _, theirs in times)
+    return (
+        f"a second attempt takes {cpu:.2f} of two plain runs in CPU time, {wall:.2f} in wall time; one is {one:.1f} s"
+    )
+
+
+def _attempt(runner: Runner, command: str, target: Target, base: str, change: str, pairs: int) -> Row:
     runner.run("git", "switch", "--quiet", "--discard-changes", "--create", f"benchmark-{change}", base)
     # A runner starts from a fresh checkout, without what the other change built.
     runner.run("git", "clean", "--quiet", "-dxff", "--exclude", "/.darwin-memo/local")
@@ -137,11 +169,16 @@ def _attempt(runner: Runner, command: str, target: Target, base: str, change: st
     verdict, reason = judge(change, answer)
     if verdict == "abstained":
         return Row(change, verdict, "-", "-", *seconds, reason)
+    if pairs and change == "harmless" and target.file.suffix not in _SCRIPT:
+        try:
+            runner.notes.add(cost(runner, command, variables, pairs))
+        except Failed as error:
+            runner.notes.add(f"the cost was not measured, {error}")
     could_break = json.loads(Path(answer["report"]).read_bytes())["verdict"].get("could_break", "-")
     return Row(change, verdict, len(answer["broke"]), could_break, *seconds, reason)
 
 
-def measure(runner: Runner, command: str, target: Target) -> Iterator[Row]:
+def measure(runner: Runner, command: str, target: Target, pairs: int) -> Iterator[Row]:
     try:
         base = _set_up(runner, command, target)
     except Failed as error:
@@ -149,7 +186,7 @@ def measure(runner: Runner, command: str, target: Target) -> Iterator[Row]:
         return
     for change in ("harmless", "breaking"):
         try:
-            yield _attempt(runner, command, target, base, change)
+            yield _attempt(runner, command, target, base, change, pairs)
         except Failed as error:
             yield Row(change, "failed", reason=str(error))
 
@@ -161,7 +198,7 @@ def report(options: argparse.Namespace, scratch: Path) -> Counter[str]:
     for target in options.targets:
         name, verdicts = target.repository.name, []
         runner = Runner(Path(tempfile.mkdtemp(prefix=f"{name}-", dir=scratch)), options.pythons, options.timeout)
-        for row in measure(runner, options.command, target):
+        for row in measure(runner, options.command, target, options.pairs):
             print(_ROW.format(name, *row[:-1], " ".join(row.reason.split())).rstrip(), flush=True)
             verdicts.append(row.verdict)
         for note in sorted(runner.notes):
@@ -183,6 +220,7 @@ def main() -> int:
     add("--pythons", type=Path, action="append", default=[], metavar="DIR", help="holds */bin/python3.N; repeatable")
     add("--keep", type=Path, metavar="DIR", help="leave the clones, reports and logs here")
     add("--timeout", type=int, default=900, metavar="SECONDS", help="for each command")
+    add("--pairs", type=int, default=0, metavar="N", help="also time a second attempt beside plain pytest, N times")
     add("--mutate", choices=("harmless", "breaking"), help="only make this change, in PATH itself")
     options = parser.parse_args()
     if options.mutate:

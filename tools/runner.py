@@ -48,7 +48,7 @@ class Runner:
         # `corepack enable` writes its shims beside the corepack that it finds on PATH.
         if corepack := shutil.which("corepack"):
             (programs / "corepack").symlink_to(corepack)
-        dropped = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GITHUB_", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH")
+        dropped = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GITHUB_", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHON")
         self._variables = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
         self._variables |= dict.fromkeys(_INSTALL_FOLDERS, str(programs.parent))
         self._variables |= dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), str(programs))

@@ -108,7 +108,8 @@ class Attempt:
             results.keep(base_run := self._whole(base))
             return (base, base_run), (head, self._whole(head))
         self._progress(f"Reusing an earlier run of base ({short(base.commit)})")
-        base.log.write_text("The results of an earlier run of this commit, evaluation and environment were reused.\n")
+        with base.log.open("a") as log:
+            log.write("The results of an earlier run of this commit, evaluation and environment were reused.\n")
         head_run = self._whole(head)
         if doubts := reuse.in_doubt(base_run, head_run):
             self._progress(f"Checking {count(len(doubts), 'reused result')} on base")

@@ -74,3 +74,15 @@ def test_another_environment_evaluation_or_a_damaged_file_runs_base_again(watche
     watched.switch("main")
     watched.memory.bind(tests="acceptance")
     assert watched.attempt(python=python)[1]
+
+
+def test_a_secret_in_a_cases_name_is_not_kept_and_only_its_file_runs_again(watched):
+    login = "import pytest\nfrom shop.calc import add\n@pytest.mark.parametrize('given', ['password=hunter22'])\n"
+    watched.commit({"tests/test_login.py": login + "def test_login(given): assert add(1, 2) == 3\n"})
+    watched.memory.bind(base="HEAD")
+    watched.attempt()
+    (kept,) = (watched.path / ".git/darwin-memo/results").iterdir()
+    assert "hunter22" not in kept.read_text()
+    result, on_base = watched.attempt({"README.md": ""})
+    assert (result.could_break, on_base) == (3, ["test_login[password=hunter22]"])
+    assert len(watched.attempt({"shop/calc.py": BAD})[0].broke) == 2
