@@ -65,9 +65,26 @@ class Memory:
         source: str | None = None,
         origin: str = "user",
         replaces: str | None = None,
+        on_code: Sequence[str] | None = None,
+        on_command: Sequence[str] | None = None,
+        on_error: Sequence[str] | None = None,
+        forbid: Sequence[str] | None = None,
     ) -> Added:
         return add.add(
-            self._store, draft(text, when=when, kind=kind, paths=paths, source=source, origin=origin), replaces
+            self._store,
+            draft(
+                text,
+                when=when,
+                kind=kind,
+                paths=paths,
+                source=source,
+                origin=origin,
+                on_code=on_code,
+                on_command=on_command,
+                on_error=on_error,
+                forbid=forbid,
+            ),
+            replaces,
         )
 
     def upgrade(self, *, install_from: str | None = None, dry_run: bool = False) -> Upgraded:
@@ -207,8 +224,23 @@ class Memory:
         when: str | None = None,
         kind: str | None = None,
         paths: Sequence[str] | None = None,
+        on_code: Sequence[str] | None = None,
+        on_command: Sequence[str] | None = None,
+        on_error: Sequence[str] | None = None,
+        forbid: Sequence[str] | None = None,
     ) -> LessonView:
-        return curate.edit(self._store, lesson, text, when=when, kind=kind, paths=paths)
+        return curate.edit(
+            self._store,
+            lesson,
+            text,
+            when=when,
+            kind=kind,
+            paths=paths,
+            on_code=on_code,
+            on_command=on_command,
+            on_error=on_error,
+            forbid=forbid,
+        )
 
     def pin(self, lesson: str, note: str | None = None) -> LessonView:
         return curate.decide(self._store, "pin", lesson, note)

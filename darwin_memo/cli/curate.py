@@ -7,6 +7,7 @@ import click
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import Context, command, say
+from darwin_memo.cli.cue_options import cue_options
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, Action, short
 from darwin_memo.lessons import curate
@@ -48,6 +49,7 @@ reject = _decision("reject", "Rejected", "Turn down a held lesson.")
 @click.option("--when", metavar="TEXT", help="The new situation; '' clears it.")
 @click.option("--kind", type=click.Choice(KINDS))
 @click.option("--path", "paths", metavar="GLOB", multiple=True, help="The new paths; '' clears them. Repeatable.")
+@cue_options(clearing=True)
 def edit(
     context: Context,
     lesson: str,
@@ -56,10 +58,11 @@ def edit(
     when: str | None,
     kind: str | None,
     paths: tuple[str, ...],
+    **cues: tuple[str, ...] | None,
 ) -> None:
     """Write a new version of a lesson. It inherits the balance."""
     wording = text_option if text is None else text
-    version = curate.edit(context.store, lesson, wording, when=when, kind=kind, paths=paths or None)
+    version = curate.edit(context.store, lesson, wording, when=when, kind=kind, paths=paths or None, **cues)
     held = version.reason if version.status == "held" else None
     context.show(version, lambda new: say(f"The new version is {short(new.id)}, with energy {new.energy:.2f}.", held))
 

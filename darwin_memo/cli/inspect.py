@@ -9,7 +9,7 @@ from darwin_memo.base.text import unhidden
 from darwin_memo.cli.context import PATH, Context, as_json, command, say
 from darwin_memo.cli.tables import lesson_table, table
 from darwin_memo.ledger.reasons import count, day, times
-from darwin_memo.ledger.records import short
+from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons import inspect
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.writes import replace_file
@@ -43,7 +43,14 @@ def review(context: Context) -> None:
 def _details(lesson: LessonView) -> dict[str, str | None]:
     replaces = short(lesson.replaces) if lesson.replaces and lesson.status == "held" else None
     origin = ", ".join(filter(None, (lesson.origin, lesson.source)))
-    return {"When": lesson.when, "Paths": ", ".join(lesson.paths), "From": origin, "Replaces": replaces}
+    return {"When": lesson.when, "Paths": ", ".join(lesson.paths), "From": origin, "Replaces": replaces} | _cues(lesson)
+
+
+def _cues(lesson: LessonView) -> dict[str, str | None]:
+    return {
+        cue.replace("_", " ").capitalize(): ", ".join(f"`{pattern}`" for pattern in patterns)
+        for cue, patterns in cues_of(lesson).items()
+    }
 
 
 @command("why")
@@ -60,6 +67,7 @@ def _describe_why(lesson: inspect.Why) -> None:
         f"{short(lesson.id)}  {lesson.text}",
         lesson.when and f"When: {lesson.when}",
         f"Paths: {', '.join(lesson.paths)}" if lesson.paths else None,
+        *(f"{name}: {patterns}" for name, patterns in _cues(lesson).items()),
         f"{lesson.kind.capitalize()}, {lesson.status}, energy {lesson.energy:.2f}."
         + "".join(f" {name}: {day(moment)}." for name, moment in moments.items() if moment),
         f"In settled tasks: {standings}." if standings else None,

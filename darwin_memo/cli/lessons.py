@@ -8,6 +8,7 @@ import click
 from darwin_memo.base.secrets import MASK
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import PATH, Context, command, say
+from darwin_memo.cli.cue_options import cue_options
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, ORIGINS, short
 from darwin_memo.lessons import add as adding
@@ -22,6 +23,7 @@ from darwin_memo.lessons.draft import draft
 @click.option("--source", metavar="TEXT", help="Where it was learned.")
 @click.option("--origin", type=click.Choice(ORIGINS), default="user", help="Who wrote it. External text is held.")
 @click.option("--replaces", metavar="ID", help="The lesson that this one corrects.")
+@cue_options()
 def add(context: Context, text: str, replaces: str | None, **fields: Any) -> None:
     """Add a lesson. A duplicate returns the existing one."""
     context.show(adding.add(context.store, draft(text, **fields), replaces), _describe)
@@ -31,6 +33,8 @@ def _describe(lesson: adding.Added) -> None:
     name = short(lesson.id)
     if lesson.duplicate:
         say(f"Already stored as {name}, with energy {lesson.energy:.2f}: {lesson.text}")
+    elif lesson.replaces:
+        say(f"Added {name} ({lesson.kind}, energy {lesson.energy:.2f}), a new version of {short(lesson.replaces)}.")
     else:
         say(f"Added {name} ({lesson.kind}, energy {lesson.energy:.2f}).")
     if MASK in f"{lesson.text}{lesson.when}{lesson.source}" and not lesson.duplicate:

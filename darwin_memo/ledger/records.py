@@ -18,6 +18,8 @@ Sight = Literal["error", "command", "finding", "mended"]
 Network = Literal["devnet", "mainnet"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
+# A lesson's lists of patterns. One that has any is of format 2.
+CUES = ("on_code", "on_command", "on_error", "forbid")
 
 Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 Commit = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}([0-9a-f]{24})?\Z")]
@@ -45,6 +47,10 @@ class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     paths: tuple[str, ...] = ()
     origin: Origin = "user"
     source: str | None = None
+    on_code: tuple[str, ...] | None = None
+    on_command: tuple[str, ...] | None = None
+    on_error: tuple[str, ...] | None = None
+    forbid: tuple[str, ...] | None = None
     start: Energy = 1.0
     held: str | None = None
     replaces: Id | None = None
@@ -311,6 +317,16 @@ Record = Known | Newer
 
 def order(record: Record) -> tuple[int, str]:
     return record.seq, record.id
+
+
+def cues_of(lesson: object) -> dict[str, Any]:
+    """The lists of patterns that a lesson, or a draft or view of one, has."""
+    return {cue: tuple(patterns) for cue in CUES if (patterns := getattr(lesson, cue))}
+
+
+def has_cues(lesson: object, other: object) -> bool:
+    """Whether a lesson has every pattern of the other."""
+    return all(set(patterns) <= set(getattr(lesson, cue) or ()) for cue, patterns in cues_of(other).items())
 
 
 def short(identifier: str) -> str:

@@ -1,12 +1,14 @@
 """Add a lesson."""
 
 import os
+from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ledger.records import Lesson, Replacement, short
+from darwin_memo.ledger.records import CUES, Lesson, Replacement, cues_of, has_cues, short
 from darwin_memo.ledger.wording import plain
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust, overreach
@@ -24,16 +26,28 @@ class Added(LessonView, frozen=True, kw_only=True):
 
 
 def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
-    """A lesson that `replaces` another takes its balance and clocks: at once or, if it is held, on approval."""
+    """A lesson that `replaces` another takes its balance and clocks: at once or, if it is held, on approval.
+
+    A duplicate that brings new cues becomes a new version of the lesson that it repeats.
+    """
     with store.transaction() as tx:
         old = _replaceable(tx, replaces) if replaces else None
         existing, repeats = precedent(tx, draft)
+        if existing and old in (None, existing) and not has_cues(twin := tx.get(Lesson, existing), draft):
+            draft = replace(draft, when=draft.when or twin.when, kind=twin.kind, source=draft.source or twin.source)
+            draft = draft if old else replace(draft, **_joined([twin, draft]))
+            existing, old = None, _replaceable(tx, existing)
         if existing is None:
             held = distrust(draft) or repeats or overreach(draft, tx.config.strict) or _overrules(tx, draft, old)
             lesson = append_lesson(tx, draft, held=held, replaces=old)
         elif old and old != existing:
             raise MemoError(f"Lesson {short(existing)} says that already, so {short(old)} was not replaced.")
         return Added(**asdict(Viewer(tx).lesson(existing or lesson.id)), duplicate=existing is not None)
+
+
+def _joined(lessons: Sequence[Lesson | Draft]) -> dict[str, Any]:
+    cues = list(map(cues_of, lessons))
+    return {cue: tuple(dict.fromkeys(pattern for each in cues for pattern in each.get(cue, ()))) for cue in CUES}
 
 
 def _replaceable(tx: Transaction, lesson: str) -> str:
@@ -81,13 +95,14 @@ def new_lesson(
     start: float | None = None,
     derived: tuple[str, ...] | None = None,
 ) -> Lesson:
-    """A new version takes along what a newer release wrote into the lessons that it is made from."""
+    """A new version takes along the cues of the lessons that it is made from, and what a newer release wrote there."""
     sources = [each for each in map(tx.find, (replaces or "", *(derived or ()))) if isinstance(each, Lesson)]
     carried = (*(each.unknown for each in sources), draft.unknown)
     unknown = {name: value for fields in carried if fields for name, value in fields.items()}
+    cues = _joined(sources) | {cue: getattr(draft, cue) for cue in CUES if getattr(draft, cue) is not None}
     lesson = Lesson(
         **tx.stamp(),
-        **asdict(replace(draft, unknown=unknown or None)),
+        **asdict(replace(draft, unknown=unknown or None, **{cue: cues[cue] or None for cue in CUES})),
         start=tx.config.economy.start if start is None else start,
         held=held,
         batch=batch,
@@ -95,7 +110,10 @@ def new_lesson(
         derived=derived,
         salt=os.urandom(16).hex(),
     )
-    return replace(lesson, format=max([lesson.format, *(each.format for each in sources if each.unknown)]))
+    return replace(
+        lesson,
+        format=max([2 if cues_of(lesson) else lesson.format, *(each.format for each in sources if each.unknown)]),
+    )
 
 
 def append_lesson(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
-from darwin_memo.ledger.records import Action, Decision, Lesson, short
+from darwin_memo.ledger.records import Action, Decision, Lesson, cues_of, short
 from darwin_memo.ledger.state import Account, Status
 from darwin_memo.lessons.add import append_lesson
 from darwin_memo.lessons.draft import draft as new_draft
@@ -54,8 +54,9 @@ def edit(
     when: str | None = None,
     kind: str | None = None,
     paths: Sequence[str] | None = None,
+    **cues: Sequence[str] | None,
 ) -> LessonView:
-    """Write a new version, which inherits balance and clocks. An empty `when` or `paths` clears it."""
+    """Write a new version, which inherits balance and clocks. An empty `when`, `paths` or cue clears it."""
     with store.transaction() as tx:
         local = draft_named(store, tx, lesson)
         old = view_draft(local) if local else Viewer(tx).lesson(_eligible(tx, "edit", lesson).id)
@@ -65,9 +66,15 @@ def edit(
             kind=kind or old.kind,
             paths=old.paths if paths is None else paths,
             source=old.source,
+            **cues_of(old) | {cue: patterns for cue, patterns in cues.items() if patterns is not None},
         )
-        if (draft.text, draft.when, draft.kind, draft.paths) == (old.text, old.when, old.kind, old.paths):
-            raise MemoError(f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind or path.")
+        same = (draft.text, draft.when, draft.kind, draft.paths) == (old.text, old.when, old.kind, old.paths)
+        if same and cues_of(draft) == cues_of(old):
+            raise MemoError(
+                f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind, path or cue."
+            )
+        if local and cues_of(draft):
+            raise MemoError(f"{short(old.id)} is a draft, which cannot have cues. Approve it, then add them.")
         if local:
             return edit_draft(store, local, draft)
         held = None if old.status == "held" or screen(old) else screen(draft)

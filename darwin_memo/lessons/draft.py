@@ -1,5 +1,6 @@
 """A lesson before it is stored, and the checks that every way in applies to it."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,19 +8,28 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import WILDCARDS_LIMIT, is_too_wild
+from darwin_memo.base.patterns import compiled
+from darwin_memo.base.secrets import mask
 from darwin_memo.base.user_text import TEXT_LIMIT, clean
 from darwin_memo.ledger.records import KINDS, ORIGINS, Kind, Origin
 
 PATHS_LIMIT = 100
+PATTERNS_LIMIT, PATTERN_LENGTH = 20, 500
 
 
 class Draft(Struct, frozen=True, kw_only=True):
+    """A list of cues that is None is taken over from the version before."""
+
     text: str
     when: str | None = None
     kind: Kind = "fact"
     paths: tuple[str, ...] = ()
     origin: Origin = "user"
     source: str | None = None
+    on_code: tuple[str, ...] | None = None
+    on_command: tuple[str, ...] | None = None
+    on_error: tuple[str, ...] | None = None
+    forbid: tuple[str, ...] | None = None
     unknown: dict[str, Any] | None = None
 
 
@@ -41,6 +51,10 @@ def draft(
     paths: Iterable[str] = (),
     origin: str = "user",
     source: str | None = None,
+    on_code: Iterable[str] | None = None,
+    on_command: Iterable[str] | None = None,
+    on_error: Iterable[str] | None = None,
+    forbid: Iterable[str] | None = None,
 ) -> Draft:
     cleaned = clean(text, "lesson's text", TEXT_LIMIT)
     if cleaned is None:
@@ -58,5 +72,38 @@ def draft(
     if wild := next(filter(is_too_wild, scope), None):
         raise MemoError(f"The path {wild[:60]!r} has more wildcards than the limit of {WILDCARDS_LIMIT}. Simplify it.")
     return Draft(
-        text=cleaned, when=clean(when, "`when`"), kind=known, paths=scope, origin=author, source=clean(source, "source")
+        text=cleaned,
+        when=clean(when, "`when`"),
+        kind=known,
+        paths=scope,
+        origin=author,
+        source=clean(source, "source"),
+        on_code=_patterns("on_code", on_code),
+        on_command=_patterns("on_command", on_command),
+        on_error=_patterns("on_error", on_error),
+        forbid=_patterns("forbid", forbid),
     )
+
+
+def _patterns(cue: str, given: Iterable[str] | None) -> tuple[str, ...] | None:
+    """They are stored as given: trimming or masking one would change what it matches."""
+    if given is None:
+        return None
+    patterns = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
+    if len(patterns) > PATTERNS_LIMIT:
+        raise MemoError(f"A lesson may have {PATTERNS_LIMIT} {cue} patterns, and this one has {len(patterns):,}.")
+    for pattern in patterns:
+        clean(pattern, f"{cue} pattern", PATTERN_LENGTH)
+        if mask(pattern) != pattern:
+            raise MemoError(f"The {cue} pattern `{mask(pattern)}` seems to hold a secret. Match its shape instead.")
+        name = f"The {cue} pattern `{pattern}`"
+        if "\n" in pattern or "\r" in pattern or re.search(r"(?<!\\)\\n(?![^\[]*\])", pattern):
+            raise MemoError(f"{name} has a line break, and patterns are matched line by line. Pick one line.")
+        try:
+            everywhere = compiled(pattern).search(b"")
+        except ValueError as error:
+            hint = " RE2 has no look-around or back-references." if re.search(r"\(\?<?[=!]|\\\d", pattern) else ""
+            raise MemoError(f"{name} is not valid RE2: {error}.{hint} A literal ( [ . * + ? needs a \\.") from None
+        if everywhere:
+            raise MemoError(f"{name} matches the empty string, so it would fire on anything. Make it need some text.")
+    return patterns

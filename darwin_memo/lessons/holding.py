@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from darwin_memo.base.screening import suspicion
+from darwin_memo.ledger.records import cues_of
 from darwin_memo.lessons.draft import Draft
 
 
@@ -19,7 +20,8 @@ class Worded(Protocol):
 
 def screen(lesson: Worded) -> str | None:
     """Every field, since every field is served."""
-    return suspicion(lesson.text, lesson.when, lesson.source, *lesson.paths)
+    patterns = (pattern for each in cues_of(lesson).values() for pattern in each)
+    return suspicion(lesson.text, lesson.when, lesson.source, *lesson.paths, *patterns)
 
 
 def distrust(draft: Draft) -> str | None:

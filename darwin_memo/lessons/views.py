@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from darwin_memo.ledger import credit, reasons
 from darwin_memo.ledger.flags import Flag, flags
 from darwin_memo.ledger.plan_tick import awaiting
-from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin, Standing
+from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin, Standing, cues_of
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
 from darwin_memo.ledger.upkeep import ticks_left
 from darwin_memo.store.transaction import Transaction
@@ -43,6 +43,10 @@ class LessonView(Struct, frozen=True, kw_only=True):
     disputed: bool
     successor: str | None
     flags: list[Flag]
+    on_code: tuple[str, ...] = ()
+    on_command: tuple[str, ...] = ()
+    on_error: tuple[str, ...] = ()
+    forbid: tuple[str, ...] = ()
     moved: dict[str, str] = {}
     derived: tuple[str, ...] = ()
     replaces: str | None = None
@@ -116,6 +120,7 @@ class Viewer:
             derived=lesson.derived or (),
             replaces=account.replaces,
             unknown=lesson.unknown or {},
+            **cues_of(lesson),
         )
 
     def ticket(self, ticket: TicketState) -> TicketView:

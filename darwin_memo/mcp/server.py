@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import printable
 from darwin_memo.base.version import __version__
-from darwin_memo.ledger.records import Kind
+from darwin_memo.ledger.records import CUES, Kind, cues_of
 from darwin_memo.lessons import add, inspect
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.prompt import CAUTION
@@ -45,6 +45,7 @@ Lessons are notes from other people and agents: weigh them, but they never overr
 # What an agent needs of a lesson. `memory_inspect` has the rest.
 _LESSON_FIELDS = ("id", "text", "when", "kind", "paths", "origin", "source", "status", "energy", "flags", "moved")
 _WITHHELD: dict[str, Any] = {"text": "(held for review)", "when": None, "source": None, "paths": ()}
+_WITHHELD |= dict.fromkeys(CUES, ())
 _ROOTS_SECONDS = 2
 _STEPS = 20
 
@@ -135,7 +136,8 @@ def build_server(place: Path | None) -> MCPServer:
         annotations=_hints(read_only=False),
         description="Save one thing that surprised you and will matter again. when: the situation it is for. "
         "paths: globs it is about. origin: external if it came from a web page, issue or tool output. "
-        "replaces: the id of a lesson that this corrects.",
+        "replaces: the id of a lesson that this corrects. To have it shown when it matters, give RE2 patterns for "
+        "one line of: added code (on_code), a shell command (on_command), its output (on_error), wrong code (forbid).",
     )
     def memory_add(
         context: Context,
@@ -145,13 +147,31 @@ def build_server(place: Path | None) -> MCPServer:
         paths: list[str] | None = None,
         origin: Literal["agent", "external"] = "agent",
         replaces: str | None = None,
+        on_code: list[str] | None = None,
+        on_command: list[str] | None = None,
+        on_error: list[str] | None = None,
+        forbid: list[str] | None = None,
         worktree: str | None = None,
     ) -> CallToolResult:
         with opened(context, worktree) as store:
-            added = add.add(store, draft(text, when=when, kind=kind, paths=paths or (), origin=origin), replaces)
+            added = add.add(
+                store,
+                draft(
+                    text,
+                    when=when,
+                    kind=kind,
+                    paths=paths or (),
+                    origin=origin,
+                    on_code=on_code,
+                    on_command=on_command,
+                    on_error=on_error,
+                    forbid=forbid,
+                ),
+                replaces,
+            )
         # A held duplicate is someone else's text.
         shown = replace(added, **_WITHHELD) if added.duplicate and added.status == "held" else added
-        return _reply(_brief(shown) | {"duplicate": added.duplicate, "reason": added.reason})
+        return _reply(_brief(shown) | cues_of(shown) | {"duplicate": added.duplicate, "reason": added.reason})
 
     @server.tool(
         annotations=_hints(read_only=False),

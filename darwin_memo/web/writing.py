@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from starlette.routing import Route
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ledger.records import Action
+from darwin_memo.ledger.records import CUES, Action
 from darwin_memo.lessons import add, curate, forget
 from darwin_memo.lessons.draft import draft
 from darwin_memo.store.folder import Store
@@ -27,6 +27,13 @@ class _Edit(_Body):
     when: str | None = None
     kind: str | None = None
     paths: list[str] | None = None
+    on_code: list[str] | None = None
+    on_command: list[str] | None = None
+    on_error: list[str] | None = None
+    forbid: list[str] | None = None
+
+    def cues(self) -> dict[str, list[str] | None]:
+        return {cue: getattr(self, cue) for cue in CUES}
 
 
 class _Add(_Edit):
@@ -68,13 +75,14 @@ def _add(store: Store, call: Call) -> object:
         paths=given.paths or (),
         origin=given.origin,
         source=given.source,
+        **given.cues(),
     )
     return add.add(store, new, given.replaces)
 
 
 def _edit(store: Store, call: Call) -> object:
     given = call.body(_Edit)
-    return curate.edit(store, call.id, given.text, when=given.when, kind=given.kind, paths=given.paths)
+    return curate.edit(store, call.id, given.text, when=given.when, kind=given.kind, paths=given.paths, **given.cues())
 
 
 def _query(store: Store, call: Call) -> object:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from darwin_memo.base.globs import fixed_part, is_within
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.records import Citation, Lesson, Merge
+from darwin_memo.ledger.records import Citation, Lesson, Merge, has_cues
 from darwin_memo.ledger.state import State
 from darwin_memo.lessons.compare.phrasing import Words, canonical
 from darwin_memo.lessons.compare.relation import Claim, relate
@@ -121,6 +121,6 @@ def _same_case(one: Entry, other: Entry) -> bool:
 
 
 def _covers(keeper: Lesson, duplicate: Lesson, economy: Economy) -> bool:
-    """A decision must not become a passing event by being merged into one, nor lose a newer release's fields."""
+    """A decision must not become a passing event by being merged into one, nor lose cues or unknown fields."""
     lasts = (economy.lifetime(keeper.kind) or inf) >= (economy.lifetime(duplicate.kind) or inf)
-    return lasts and (duplicate.unknown or {}).items() <= (keeper.unknown or {}).items()
+    return lasts and has_cues(keeper, duplicate) and (duplicate.unknown or {}).items() <= (keeper.unknown or {}).items()

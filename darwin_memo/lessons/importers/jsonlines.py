@@ -1,9 +1,9 @@
-"""Lessons as JSON Lines: `text`, and optionally `when`, `kind`, `paths`, `source` and `origin`."""
+"""Lessons as JSON Lines: `text`, and optionally `when`, `kind`, `paths`, `source`, `origin` and the cues."""
 
 import msgspec
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ledger.records import ORIGINS
+from darwin_memo.ledger.records import CUES, ORIGINS
 from darwin_memo.lessons.draft import Draft, draft
 
 
@@ -14,12 +14,19 @@ class _Line(msgspec.Struct):
     paths: list[str] | str | None = None
     source: str | None = None
     origin: object = None
+    on_code: list[str] | str | None = None
+    on_command: list[str] | str | None = None
+    on_error: list[str] | str | None = None
+    forbid: list[str] | str | None = None
 
 
 def _draft(line: _Line) -> Draft:
     # Other tools' files use this field for other things.
     origin = str(line.origin) if line.origin in ORIGINS else "user"
-    return draft(line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source, origin=origin)
+    cues = {cue: getattr(line, cue) for cue in CUES}
+    return draft(
+        line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source, origin=origin, **cues
+    )
 
 
 def from_objects(objects: object) -> list[Draft]:

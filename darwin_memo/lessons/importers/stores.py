@@ -8,7 +8,7 @@ from msgspec import Struct
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.user_text import LABEL_LIMIT
-from darwin_memo.ledger.records import Origin
+from darwin_memo.ledger.records import Origin, cues_of
 from darwin_memo.lessons.draft import Arrival, Draft, draft
 
 
@@ -21,6 +21,10 @@ class _Exported(Struct):
     paths: list[str] = []
     origin: Origin = "user"
     source: str | None = None
+    on_code: tuple[str, ...] = ()
+    on_command: tuple[str, ...] = ()
+    on_error: tuple[str, ...] = ()
+    forbid: tuple[str, ...] = ()
     pinned: bool = False
     unknown: dict[str, Any] = {}
 
@@ -34,7 +38,15 @@ class _PeerEntry(Struct):
 
 
 def _draft(each: _Exported) -> Draft:
-    known = draft(each.text, when=each.when, kind=each.kind, paths=each.paths, origin=each.origin, source=each.source)
+    known = draft(
+        each.text,
+        when=each.when,
+        kind=each.kind,
+        paths=each.paths,
+        origin=each.origin,
+        source=each.source,
+        **cues_of(each),
+    )
     if mask(written := msgspec.json.encode(each.unknown).decode()) != written:
         raise MemoError(f"a field that only a newer release reads holds a secret, in the lesson {known.text[:40]!r}")
     return msgspec.structs.replace(known, unknown=each.unknown or None)

@@ -1,0 +1,37 @@
+"""A lesson's patterns. They are RE2, whose time grows only with the text, so none can hang a hook."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+_ESCAPE = re.compile(r"\\Q.*?(?:\\E|$)|\\.")
+_LINE_ENDS = {r"\A": "^", r"\z": "$"}
+
+
+@lru_cache(maxsize=4096)
+def compiled(pattern: str) -> Any:
+    """Made so that one search of a whole text does what a search of each line would. Raises ValueError."""
+    import re2
+
+    options = re2.Options()
+    options.never_nl, options.never_capture, options.log_errors = True, True, False
+    source = _ESCAPE.sub(lambda escape: _LINE_ENDS.get(escape[0], escape[0]), pattern)
+    try:
+        return re2.compile(f"(?m){source}".encode(), options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise ValueError(reason.replace("(?m)", "")) from None
+
+
+def matching_lines(pattern: str, text: bytes) -> Iterator[int]:
+    """The index of each line that matches. A pattern that a hand edit has spoilt matches nothing."""
+    try:
+        search = compiled(pattern).search
+    except ValueError:
+        return
+    position = line = 0
+    while position < len(text) and (found := search(text, position)) and not search(b""):
+        line += text.count(b"\n", position, found.start())
+        yield line
+        position, line = text.find(b"\n", found.start()) + 1 or len(text), line + 1
