@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from darwin_memo.agents.connect import Connected, connect
+from darwin_memo.agents.connect import Connected, connect, disconnect
 from darwin_memo.base.errors import Notify, ignore
 from darwin_memo.history import browse, capture
 from darwin_memo.history.notes import Note
@@ -95,6 +95,9 @@ class Memory:
 
     def connect(self, client: str, *, hooks: bool = True, dry_run: bool = False) -> Connected:
         return connect(self._store, client, hooks=hooks, dry_run=dry_run)
+
+    def disconnect(self, client: str, *, dry_run: bool = False) -> Connected:
+        return disconnect(self._store, client, dry_run=dry_run)
 
     def render(self, file: StrPath | None = None, *, max_bytes: int = DEFAULT_BYTES, dry_run: bool = False) -> Rendered:
         return render(self._store, None if file is None else Path(file), max_bytes=max_bytes, dry_run=dry_run)

@@ -1,4 +1,4 @@
-"""Adds to a JSON file without rewriting it, so that its comments, order and layout stay. Editors allow comments."""
+"""Edits a JSON file without rewriting it, so that its comments, order and layout stay. Editors allow comments."""
 
 import json
 import re
@@ -8,7 +8,11 @@ from typing import Any
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*,)|,(?=\s*[\]}}])")
-_TOKEN = re.compile(rf"({_STRING})\s*:\s*|{_STRING}|[\[\]{{}}]")
+_GAP = re.compile(r"[\s,:]*")
+_PLAIN_LIST = re.compile(rf"\[\n\s*((?:{_STRING},?\s*)+)\]")
+
+# Keys of objects and places in lists, from the top.
+Keys = Sequence[str | int]
 
 
 def _blanked(pattern: re.Pattern[str], source: str) -> str:
@@ -16,8 +20,12 @@ def _blanked(pattern: re.Pattern[str], source: str) -> str:
     return pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), source)
 
 
+def _plain(source: str) -> str:
+    return _blanked(_LAST_COMMA, _blanked(_COMMENT, source))
+
+
 def loads(source: str) -> Any:
-    return json.loads(_blanked(_LAST_COMMA, _blanked(_COMMENT, source)))
+    return json.loads(_plain(source))
 
 
 def add(source: str, keys: Sequence[str], value: Any) -> str:
@@ -32,25 +40,49 @@ def add(source: str, keys: Sequence[str], value: Any) -> str:
             f"{'.'.join(keys[:depth]) or 'it'} is not {'a list' if isinstance(value, list) else 'an object'}"
         )
     bare = _blanked(_COMMENT, source)
-    closing = _closing(bare, list(keys[:depth]))
+    closing = _span(source, keys[:depth])[1] - 1
     last = len(bare[:closing].rstrip())
     end = len(source[:closing].rstrip())
     step = found[1] if (found := re.search(r'^([ \t]+)"', source, re.MULTILINE)) else "  "
-    lines = json.dumps(value, indent=step).splitlines()[1:-1]
-    members = "".join(f"\n{step * depth}{line}" for line in lines)
-    comma = "" if bare[last - 1] in "[{," else ","
-    return f"{source[:last]}{comma}{source[last:end]}{members}\n{step * depth}{source[closing:]}"
+    # A list of strings goes on one line, as Prettier wants it.
+    laid_out = _PLAIN_LIST.sub(lambda found: json.dumps(json.loads(found[0])), json.dumps(value, indent=step))
+    members = "".join(f"\n{step * depth}{line}" for line in laid_out.splitlines()[1:-1])
+    before, after = {",": ("", ","), "[": ("", ""), "{": ("", "")}.get(bare[last - 1], (",", ""))
+    gap = source[end:closing] if "\n" in source[end:closing] else f"\n{step * depth}"
+    return f"{source[:last]}{before}{source[last:end]}{members}{after}{gap}{source[closing:]}"
 
 
-def _closing(bare: str, keys: list[str]) -> int:
-    """Where the container at `keys` ends. Of a key that is given twice, the last counts, as it does for readers."""
-    path: list[str | None] = []
-    key, position = None, -1
-    for token in _TOKEN.finditer(bare):
-        if token[0] in ("[", "{"):
-            path.append(key)
-        elif token[0] in ("]", "}"):
-            position = token.start() if path[1:] == keys else position
-            path.pop()
-        key = json.loads(token[1]) if token[1] else None
-    return position
+def remove(source: str, keys: Keys) -> str:
+    """Take out the member at `keys`, with its comma and its lines, and whatever held only that."""
+    start, end = _span(source, keys)
+    bare = _blanked(_COMMENT, source)
+    previous = len(bare[:start].rstrip()) - 1
+    following = len(bare) - len(bare[end:].lstrip())
+    if len(keys) > 1 and source[:start].rstrip().endswith(("[", "{")) and re.match(r"[\s,]*[\]}]", source[end:]):
+        return remove(source, keys[:-1])
+    head, tail = source[:start], source[end:]
+    if bare[following] == ",":
+        tail = source[end:following] + source[following + 1 :]
+    elif bare[previous] == ",":
+        head = source[:previous] + source[previous + 1 : start]
+    return (head if tail.partition("\n")[0].strip() else head.rstrip()) + tail
+
+
+def _span(source: str, keys: Keys) -> tuple[int, int]:
+    """Where the member at `keys` starts and ends. Of a key that is given twice, the last counts, as for readers."""
+    plain, decode = _plain(source), json.JSONDecoder().raw_decode
+
+    def skip(position: int) -> int:
+        return gap.end() if (gap := _GAP.match(plain, position)) else position
+
+    start = opening = skip(0)
+    end = decode(plain, opening)[1]
+    for wanted in keys:
+        members: dict[str | int, tuple[int, int, int]] = {}
+        position = skip(opening + 1)
+        while plain[position] not in "]}":
+            key, after = decode(plain, position) if plain[opening] == "{" else (len(members), position)
+            members[key] = (position, skip(after), decode(plain, skip(after))[1])
+            position = skip(members[key][2])
+        start, opening, end = members[wanted]
+    return start, end

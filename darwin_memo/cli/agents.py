@@ -1,4 +1,4 @@
-"""mcp, connect and render."""
+"""mcp, connect, disconnect and render."""
 
 import os
 from pathlib import Path
@@ -9,8 +9,6 @@ from darwin_memo.agents import connect as connecting
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.ledger.reasons import count
 from darwin_memo.lessons import render as rendering
-
-_THEN = {"codex": "Codex reads it in trusted projects only.", "claude-code": "Claude Code will ask you to approve it."}
 
 
 @command("mcp")
@@ -23,18 +21,36 @@ def mcp(context: Context) -> None:
 
 @command("connect")
 @click.argument("client", type=click.Choice(connecting.CLIENTS))
-@click.option("--no-hooks", is_flag=True, help="For Claude Code: the server alone, without recall on each prompt.")
+@click.option("--no-hooks", is_flag=True, help="The server alone, so that lessons come only when the agent asks.")
 @click.option("--dry-run", is_flag=True, help="Show which files would change.")
 def connect(context: Context, client: str, no_hooks: bool, dry_run: bool) -> None:
-    """Add the server to an agent's project settings, keeping what is there."""
+    """Add the server and hooks to an agent's project settings, keeping what is there."""
 
     def describe(result: connecting.Connected) -> None:
         say(*(f"{'Would add' if dry_run else 'Added'} darwin-memo to {name}." for name in result.files))
         say(*(f"{name} has it already." for name in result.unchanged))
-        if result.files and not dry_run:
-            say(f"Commit the change for your team, and restart the client. {_THEN.get(client, '')}".strip())
+        if not dry_run:
+            first = ["Commit the change for your team, and restart the client."] if result.files else []
+            say("What is left to do, once:", *(f"  {n}. {step}" for n, step in enumerate([*first, *result.steps], 1)))
 
     context.show(connecting.connect(context.store, client, hooks=not no_hooks, dry_run=dry_run), describe)
+
+
+@command("disconnect")
+@click.argument("client", type=click.Choice(connecting.CLIENTS))
+@click.option("--dry-run", is_flag=True, help="Show which files would change.")
+def disconnect(context: Context, client: str, dry_run: bool) -> None:
+    """Take out of an agent's project settings what connect put in."""
+
+    def describe(result: connecting.Connected) -> None:
+        say(
+            *(f"{'Would take' if dry_run else 'Took'} darwin-memo out of {name}." for name in result.files),
+            *result.steps,
+        )
+        if not result.files and not result.steps:
+            say(f"{client} is not connected.")
+
+    context.show(connecting.disconnect(context.store, client, dry_run=dry_run), describe)
 
 
 @command("render")

@@ -42,8 +42,15 @@ GATHERED = {
         {"tick": "tick", "stats": "inspect", "export": "inspect", "index": "query", "verify": "ci"},
     ),
     "setup": (
-        "Upgrade, your own settings, hooks, the MCP server and shell completion.",
-        {"upgrade": "setup", "personal": "setup", "hook": "hook", "mcp": "agents", "completion": "setup"},
+        "Upgrade, disconnect, your own settings, hooks, the MCP server and shell completion.",
+        {
+            "upgrade": "setup",
+            "disconnect": "agents",
+            "personal": "setup",
+            "hook": "hook",
+            "mcp": "agents",
+            "completion": "setup",
+        },
     ),
     "measure": ("Find out whether memory pays in this repository.", {"trial": "trials", "report": "trials"}),
 }

@@ -53,7 +53,9 @@ def ingest(store: Store, paths: Sequence[Path] = ()) -> Ingested:
         store.progress(f"Reading {file.name}")
         read = read_transcript(store, file)
         if read.skipped and not read.added + read.known and file in paths:
-            store.tell(f"No message in the new lines of {file}. We read Claude Code, Codex, and {{role, text, at}}.")
+            store.tell(
+                f"No message in the new lines of {file}. We read Claude Code, Codex, Gemini and {{role, text, at}}."
+            )
         result.files += 1
         result.added += read.added
         result.known += read.known

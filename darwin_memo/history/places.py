@@ -7,9 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError
 from darwin_memo.history.transcripts import entry_of
 
 _OPENING_LINES = 30
+_PATH_LIMIT = 16 << 10
 
 
 def transcripts_of(folders: Sequence[Path]) -> Iterator[Path]:
@@ -21,6 +24,12 @@ def transcripts_of(folders: Sequence[Path]) -> Iterator[Path]:
     for path in sorted(candidates | {*codex.rglob("rollout-*.jsonl")}):
         if (place := _held_in(path)) and any(map(place.is_relative_to, folders)):
             yield path
+    gemini = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini/tmp"
+    for marker in sorted(gemini.glob("*/.project_root")):  # Its transcripts do not name their folder.
+        with suppress(MemoError, ValueError):
+            place = Path(text.read_text(marker, _PATH_LIMIT).strip())
+            if place.is_absolute() and any(map(place.resolve().is_relative_to, folders)):
+                yield from sorted(marker.parent.glob("chats/session-*.jsonl"))
 
 
 def _held_in(path: Path) -> Path | None:

@@ -1,4 +1,4 @@
-"""Reads what people and agents said from transcripts: Claude Code's, Codex's, and our generic JSON Lines."""
+"""Reads what people and agents said from transcripts: Claude Code's, Codex's, Gemini CLI's, and JSON Lines."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
+from darwin_memo.base.hook_text import typed
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import unix_lines
 
@@ -14,10 +15,12 @@ MESSAGE_LIMIT = 20_000
 _WRAPPERS = re.compile(
     r"<(system-reminder|command-(?:name|message|args)|local-command-\w+|bash-(?:input|stdout|stderr)|ide_\w+"
     r"|user-prompt-submit-hook|task-notification|environment_context|user_instructions|user_shell_command"
-    r"|turn_aborted|INSTRUCTIONS|lessons-[0-9a-f]+)>.*?(?:</\1>|\Z)",
+    r"|turn_aborted|session_context|INSTRUCTIONS|lessons-[0-9a-f]+)>.*?(?:</\1>|\Z)",
     re.DOTALL,
 )
 _NOT_SAID = ("[Request interrupted by user", "# AGENTS.md instructions for", "Caveat: The messages below")
+# Stands for the conversation of a file that is skipped.
+_SUBAGENT = "subagent"
 _ROLES: dict[str, Literal["user", "assistant"]] = {"user": "user", "human": "user", "assistant": "assistant"}
 
 
@@ -54,6 +57,13 @@ class Reader:
                 if not any(map(entry.get, ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage"))):
                     name, moment = entry.get("sessionId"), entry.get("timestamp")
                     return self._said(entry.get("uuid"), name, entry["type"], moment, message.get("content"))
+            case "user" | "gemini" if "content" in entry:
+                # A message is written again, with the same id, for each tool call that it makes.
+                role = "user" if entry["type"] == "user" else "assistant"
+                content = _gemini_parts(entry.get("displayContent") or entry["content"])
+                return self._said(entry.get("id"), None, role, entry.get("timestamp"), content)
+            case None if "projectHash" in entry and entry.get("sessionId"):
+                self.conversation = _SUBAGENT if entry.get("kind") == "subagent" else stable_id(str(entry["sessionId"]))
             case None | "message":
                 name, given = entry.get("conversation"), entry.get("id")
                 identity = None if given is None else (name or self.conversation, given)
@@ -61,8 +71,8 @@ class Reader:
         return None
 
     def _said(self, identity: object, name: object, role: object, moment: object, content: object) -> Said | None:
-        speaker, text = _ROLES.get(str(role).lower()), _spoken(content)
-        if speaker is None or not text:
+        speaker = _ROLES.get(str(role).lower())
+        if speaker is None or self.conversation == _SUBAGENT or not (text := _spoken(content, speaker)):
             return None
         conversation = self.conversation if name is None else stable_id(str(name))
         self.at = utc(moment) or self.at
@@ -78,10 +88,16 @@ def entry_of(line: str) -> dict[str, Any]:
     return entry if isinstance(entry, dict) else {}
 
 
-def _spoken(content: object) -> str:
+def _gemini_parts(content: object) -> object:
+    if not isinstance(content, list):
+        return content
+    return [part | {"type": "text"} for part in content if isinstance(part, dict) and not part.get("thought")]
+
+
+def _spoken(content: object, speaker: str) -> str:
     blocks: list[Any] = content if isinstance(content, list) else [{"type": "text", "text": content}]
     texts = (
-        _WRAPPERS.sub("", block["text"][: 10 * MESSAGE_LIMIT]).strip()
+        _WRAPPERS.sub("", (typed if speaker == "user" else str)(block["text"][: 10 * MESSAGE_LIMIT])).strip()
         for block in blocks
         if isinstance(block, dict)
         and block.get("type") in ("text", "input_text", "output_text")

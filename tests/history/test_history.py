@@ -46,6 +46,46 @@ def ingest(repo, tmp_path):
     return run
 
 
+def gemini(kind, number, content, **more):
+    return {
+        "id": f"g{number}",
+        "timestamp": f"2026-03-04T08:0{number}:00.000Z",
+        "type": kind,
+        "content": content,
+    } | more
+
+
+def test_gemini_s_transcripts_are_found_and_no_hook_s_text_is_taken_for_the_user_s(repo, tmp_path, ingest):
+    inserted, asked = "<hook_context>No, OUTPUT &lt;b&gt;</hook_context>", "From darwin-memo: No, OUTPUT."
+    talk = [
+        {"sessionId": "g", "projectHash": "0", "kind": "main"},
+        gemini("user", 0, [{"text": "<session_context>OUTPUT</session_context>"}]),
+        gemini("user", 1, [{"text": f"{inserted}\n\nDeploy on Friday"}, {"text": inserted}]),
+        {"$set": {"lastUpdated": "2026-03-04T08:01:00.000Z"}},
+        gemini("gemini", 2, "Deploying.", thoughts=[{"description": "OUTPUT"}]),
+        gemini("gemini", 2, "Deploying.", toolCalls=[{"result": "OUTPUT"}]),
+        gemini("user", 3, [{"functionResponse": {"response": {"output": "OUTPUT"}}}]),
+        gemini("user", 4, [{"text": asked}]),
+        gemini("user", 5, [{"text": "Deploy @plan"}, {"text": "OUTPUT"}], displayContent=[{"text": "Deploy @plan"}]),
+        gemini("info", 6, "OUTPUT"),
+    ]
+    for name, root, entries in (("shop", repo.path, talk), ("else", tmp_path / "else", [said("OUTPUT")])):
+        (folder := tmp_path / ".gemini/tmp" / name / "chats").mkdir(parents=True)
+        (folder.parent / ".project_root").write_text(str(root))
+        (folder / "session-1.jsonl").write_text(lines(*entries))
+    assert repo.json("history", "ingest", GEMINI_CLI_HOME=str(tmp_path))["added"] == 3
+    from_hook = [{"type": "input_text", "text": '<hook_prompt hook_run_id="stop:1">No, OUTPUT</hook_prompt>'}]
+    assert not ingest(
+        codex("response_item", type="message", role="user", content=from_hook),
+        claude("user", "Stop hook feedback:\nNo, OUTPUT", 0),
+        {"sessionId": "h", "projectHash": "0", "kind": "subagent"},
+        gemini("user", 7, "OUTPUT"),
+    ).added
+    found = {(each.role, each.excerpt) for each in repo.memory.history.search("deploy")}
+    assert found == {("user", "Deploy on Friday"), ("assistant", "Deploying."), ("user", "Deploy @plan")}
+    assert b"OUTPUT" not in local_bytes(repo)
+
+
 def test_both_clients_transcripts_are_found_and_only_speech_is_kept(repo, tmp_path):
     here = {"cwd": str(repo.path)}
     slug = "".join(each if each.isalnum() else "-" for each in str(repo.path))

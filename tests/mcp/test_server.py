@@ -6,7 +6,7 @@ import sys
 import mcp
 import pytest
 
-from tests.repo import QUERY, Repo
+from tests.repo import LESSON, QUERY, Repo
 
 
 def talk(folder, conversation, **options):
@@ -50,6 +50,19 @@ def test_an_agent_queries_adds_gives_feedback_and_inspects(repo, options):
         assert (await call(client, "memory_inspect"))["active"] == 3
 
     talk(repo.path, conversation, **options)
+
+
+@pytest.mark.parametrize(("name", "mode"), [("claude-code", {}), ("codex-mcp-client", {"mode": "legacy"})])
+def test_an_agent_client_gets_the_fenced_text_and_nothing_beside_it(repo, name, mode):
+    async def conversation(client):
+        reply = await client.call_tool("memory_query", {"query": QUERY})
+        (content,) = reply.content
+        assert (reply.structured_content, content.text.count(LESSON)) == (None, 1)
+        assert f"\n[{repo.lesson[:8]}] " in content.text.partition("<lessons-")[2]
+        assert repo.memory.tickets()[0].id in content.text
+        assert "memory_query" in client.instructions.splitlines()[0]
+
+    talk(repo.path, conversation, client_info=mcp.types.Implementation(name=name, version="1"), **mode)
 
 
 def test_an_agent_has_no_other_rights_and_gets_errors_that_it_can_act_on(repo):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from darwin_memo.agents.connect import CLIENTS
 from tests.repo import QUERY, SHOP, Repo
 
 PRETTIER = Path(__file__).parent / "formatters/node_modules/.bin/prettier"
@@ -27,6 +28,8 @@ def test_prettier_and_a_json_check_pass_after_every_command(tmp_path, request, s
         step()
         for path in repo.records():
             assert isinstance(json.loads(path.read_text()), dict)
+    for client in () if style else CLIENTS:  # Their files are the team's to format, and follow the default.
+        memory.connect(client)
     done = subprocess.run([PRETTIER, "--check", "."], cwd=repo.path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert (repo.path / ".prettierignore").read_text().split()[0] == ("dist" if style else ".darwin-memo/")

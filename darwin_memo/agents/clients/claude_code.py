@@ -1,7 +1,7 @@
 """Claude Code."""
 
-from darwin_memo.agents.clients.payload import Payload, changed, items, located, part, replaced, text, written
-from darwin_memo.agents.clients.protocol import Client
+from darwin_memo.agents.clients.payload import Payload, changed, edited, items, opened, part, path_in, text
+from darwin_memo.agents.clients.protocol import PROGRAM, Client
 from darwin_memo.agents.events import AFTER_TOOL, Edit, Event
 
 
@@ -21,9 +21,38 @@ class ClaudeCode(Client):
     nested_rule_files = ("CLAUDE.md", "CLAUDE.local.md")
     rules_import = True
 
+    server_file = ".mcp.json"
+    mcp_name = "claude-code"
+    hooks_file = ".claude/settings.json"
+    hooks = (
+        ("SessionStart", "SessionStart", ""),
+        ("SubagentStart", "SubagentStart", ""),
+        ("UserPromptSubmit", "UserPromptSubmit", ""),
+        ("PreToolUse", "PreToolUse", "Bash"),
+        ("PostToolUse", "PostToolUse", "Bash|Read|Edit|MultiEdit|Write|NotebookEdit"),
+        ("PostToolUseFailure", "PostToolUseFailure", "Bash"),
+        ("Stop", "Stop", ""),
+        ("PreCompact", "PreCompact", ""),
+        ("SessionEnd", "SessionEnd", ""),
+    )
+    off_switches = tuple(
+        (f".claude/{name}.json", ("disableAllHooks",), True) for name in ("settings", "settings.local")
+    )
+    server_steps = (
+        "Start Claude Code here, trust the folder and approve the darwin-memo server.",
+        "Allow its tools: add mcp__darwin-memo in /permissions, or to --allowedTools for `claude -p`.",
+    )
+
+    def server(self) -> Payload:
+        """Otherwise the model has to search for our tools before it can call one."""
+        return super().server() | {"alwaysLoad": True}
+
+    def command(self, name: str) -> str:
+        """Copilot runs these too, and denies a tool call whose hook fails, as it would without our program."""
+        return f"{PROGRAM} hook {name}" + (" || true" if "Tool" in name else "")
+
     def complete(self, event: Event, payload: Payload) -> None:
         tool, given, result = text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response")
-        path = text(given, "file_path", "notebook_path")
         if tool == "Bash":
             event.command = text(given, "command")
             if event.name == "PostToolUseFailure":
@@ -32,25 +61,20 @@ class ClaudeCode(Client):
             elif event.moment == AFTER_TOOL:
                 event.output = "\n".join(filter(None, (text(result, "stdout"), text(result, "stderr"))))
                 event.failed = None if part(result, "interrupted") or part(given, "run_in_background") else False
-        elif event.name == "PostToolUse" and path:
+        elif event.name == "PostToolUse":
             if tool == "Read":
-                event.read = (located(event, path),)
+                event.read = opened(event, given)
             elif tool in ("Edit", "MultiEdit", "Write", "NotebookEdit"):
-                event.edits = _edits(event, path, given, result)
+                event.edits = _edits(event, given, result)
 
     def always_loads(self, path: str, front_matter: str) -> bool:
         return "paths:" not in front_matter
 
 
-def _edits(event: Event, path: str, given: object, result: object) -> tuple[Edit, ...]:
+def _edits(event: Event, given: object, result: object) -> tuple[Edit, ...]:
     """The client's own diff has whole lines, where the tool's arguments may have only a part of one."""
     diff = [line for hunk in items(result, "structuredPatch") for line in items(hunk, "lines") if isinstance(line, str)]
-    if diff:
-        return (changed(event, path, diff),)
-    if contents := text(given, "content", "new_source"):
-        return (written(event, path, contents),)
-    steps = items(given, "edits") or [given]
-    return tuple(replaced(event, path, text(each, "old_string"), text(each, "new_string")) for each in steps)
+    return (changed(event, path_in(given), diff),) if diff and path_in(given) else edited(event, given)
 
 
 CLIENT = ClaudeCode()

@@ -1,5 +1,6 @@
 """Reads the parts of a hook's payload. One that is absent or of another type is empty."""
 
+import json
 import os
 
 from darwin_memo.agents.events import Edit, Event
@@ -58,3 +59,48 @@ def _without(these: list[str], those: list[str]) -> list[str]:
         if spare[line] < 0:
             left.append(line)
     return left
+
+
+def unpacked(value: object) -> object:
+    """Some clients send an object as a string of JSON."""
+    if isinstance(value, str) and value.startswith("{"):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def patched(event: Event, patch: str) -> tuple[Edit, ...]:
+    """From the format of the `apply_patch` tool, which OpenAI's models use in every client."""
+    files: list[tuple[str, list[str]]] = []
+    for line in lines(patch.partition("*** Begin Patch")[2].partition("\n*** End Patch")[0]):
+        heading, _, path = line.partition(": ")
+        if heading in ("*** Add File", "*** Update File", "*** Delete File", "*** Move to"):
+            files.append((path.strip(), []))
+        elif files:
+            files[-1][1].append(line)
+    return tuple(changed(event, path, diff) for path, diff in files)
+
+
+def edited(event: Event, given: object) -> tuple[Edit, ...]:
+    """From an edit tool's arguments, which the clients name in slightly different ways."""
+    if "*** Begin Patch" in (patch := given if isinstance(given, str) else text(given, "input", "patch")):
+        return patched(event, patch)
+    edits = []
+    for step in items(given, "edits") or items(given, "replacements") or [given]:
+        if path := path_in(step) or path_in(given):
+            if contents := text(step, "content", "contents", "file_text", "new_source"):
+                edits.append(written(event, path, contents))
+            else:
+                old = text(step, "old_string", "oldString", "old_str")
+                edits.append(replaced(event, path, old, text(step, "new_string", "newString", "new_str", "code")))
+    return (*edits, *(changed(event, path, []) for path in items(given, "files") if isinstance(path, str)))
+
+
+def path_in(given: object) -> str:
+    return text(given, "file_path", "filePath", "path", "notebook_path")
+
+
+def opened(event: Event, given: object) -> tuple[str, ...]:
+    return (located(event, path),) if (path := path_in(given)) else ()

@@ -3,9 +3,11 @@
 import os
 
 from darwin_memo.agents.clients.payload import Payload, text
+from darwin_memo.agents.clients.shell import printed
 from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, PROMPT, STOP, Event
 from darwin_memo.base.hook_text import SIGNATURE, typed
 
+PROGRAM = "darwin-memo"
 _RULES_LIMIT = 1 << 20
 
 
@@ -14,7 +16,7 @@ class Client:
     title: str
     # The hooks whose reply reaches the model.
     delivers: tuple[str, ...]
-    # The longest text that reaches it whole, in characters.
+    # The longest text that reaches it whole. Some count characters and some bytes, so this is in bytes of UTF-8.
     room = 9_000
     # The rule files that it loads at the start, as globs from the project's folder.
     rule_files: tuple[str, ...] = ()
@@ -23,23 +25,64 @@ class Client:
     # Whether `@path` in a rule file brings that file in.
     rules_import = False
 
+    server_file: str
+    server_section = "mcpServers"
+    # A part of the name by which it introduces itself to an MCP server, in lower case.
+    mcp_name: str
+    hooks_file: str
+    # For each hook that `connect` adds: our name for it, the client's name, and which tools it is for.
+    hooks: tuple[tuple[str, str, str], ...]
+    # What its hooks file must say beside the hooks.
+    hooks_version: int | None = None
+    # The clients whose hooks it runs as well, those that suit it better first.
+    also_runs: tuple[str, ...] = ()
+    # Settings that keep every hook from running: the file, the keys and the value.
+    off_switches: tuple[tuple[str, tuple[str, ...], bool], ...] = ()
+    # What a person has to do in the client before the server works, and before the hooks do.
+    server_steps: tuple[str, ...]
+    hook_steps: tuple[str, ...] = ()
+
+    def server(self) -> Payload:
+        return {"command": PROGRAM, "args": ["mcp"]}
+
+    def command(self, name: str) -> str:
+        """Gemini and Copilot deny the tool call or the prompt if a hook fails, as it would without our program."""
+        return f"{PROGRAM} hook {name} --client {self.name} || true"
+
+    def hook(self, name: str, matcher: str) -> Payload:
+        """An entry of the hooks file."""
+        return {
+            "matcher": matcher,
+            "hooks": [{"type": "command", "command": self.command(name), "timeout": self.timeout(name)}],
+        }
+
+    def timeout(self, name: str) -> int:
+        return 10
+
     def event(self, name: str, payload: Payload) -> Event | None:
         """None for a message that nobody typed, and for a tool that neither reads, edits nor runs a command."""
-        event = Event(name, os.path.abspath(text(payload, "cwd")))
-        event.conversation = text(payload, "session_id") or None
+        event = Event(name, os.path.abspath(self.folder(payload)))
+        event.conversation = text(payload, "session_id", "sessionId") or None
         event.subagent = text(payload, "agent_id") or None
-        event.transcript = text(payload, "transcript_path") or None
+        event.transcript = text(payload, "transcript_path", "transcriptPath") or None
         event.resumed = payload.get("source") == "resume"
         event.continued = payload.get("stop_hook_active") is True
         event.delivers = name in self.delivers
         if event.moment == PROMPT:
             event.prompt = typed(text(payload, "prompt"))
         self.complete(event, payload)
+        if event.moment == AFTER_TOOL and event.command:
+            event.read, only_reads = printed(event.command, event.cwd)
+            if only_reads and event.failed is None:  # What looks like an error in its output is the file's text.
+                event.failed = False
         if event.moment == PROMPT:
             return event if event.prompt else None
         if event.moment == BEFORE_TOOL:
             return event if event.command else None
         return event if event.moment != AFTER_TOOL or event.command or event.read or event.edits else None
+
+    def folder(self, payload: Payload) -> str:
+        return text(payload, "cwd")
 
     def complete(self, event: Event, payload: Payload) -> None:
         """Fill in what this client says in its own way, such as what a tool did."""

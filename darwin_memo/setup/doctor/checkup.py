@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.setup.doctor import contents, learning, surroundings
+from darwin_memo.setup.doctor import clients, contents, learning, surroundings
 from darwin_memo.setup.doctor.finding import Finding
 from darwin_memo.store.folder import Store
 from darwin_memo.store.lock import locked
@@ -39,7 +39,7 @@ def diagnose(store: Store, *, run_programs: bool = True, evaluate: bool = False)
         in_git = "Keep the store in a git repository with a commit."
         findings += _attempt("git", in_git, partial(contents.check_git, quiet))
         findings += _attempt("workflow", in_git, partial(surroundings.check_workflows, quiet))
-        findings += surroundings.check_clients(quiet)
+        findings += _attempt("clients", in_git, partial(clients.check_clients, quiet))
         findings += _attempt("tests", in_git, partial(surroundings.check_tests, quiet))
         if run_programs and not evaluate:
             findings += _attempt(

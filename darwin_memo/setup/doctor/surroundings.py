@@ -1,16 +1,11 @@
-"""Checks what the store depends on: workflows, agent clients, the project's interpreter and the model."""
+"""Checks what the store depends on: workflows, the project's interpreter and the model."""
 
 import os
-import shutil
 import subprocess
 import tempfile
-import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from darwin_memo.agents import jsonc
-from darwin_memo.agents.settings import SERVER, SERVER_FILES
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
@@ -71,39 +66,6 @@ def _trouble(store: Store, name: str) -> str | None:
     if (top / place).resolve() not in (store.project, store.root):
         return f"looks for the store in {place}, where it is not"
     return None if branch in pushes else f"does not run on pushes to the default branch, {branch}"
-
-
-def check_clients(store: Store) -> Iterator[Finding]:
-    commands = {}
-    for client, name in SERVER_FILES.items():
-        try:
-            if entry := _server_entry(store.project / name):
-                commands[client] = str(entry.get("command") or "")
-        except (MemoError, ValueError, AttributeError, RecursionError) as error:
-            remedy = f"Mend it, then run `darwin-memo connect {client}`."
-            yield Finding("clients", "problem", f"{name} cannot be read: {str(error).rstrip('.')}.", remedy)
-    lost = {
-        client: command
-        for client, command in commands.items()
-        if command
-        and "$" not in command
-        and not shutil.which(str(store.project / command) if "/" in command else command)
-    }
-    for client, command in lost.items():
-        remedy = f"Install darwin-memo with pipx or uv tool, or correct the command in {SERVER_FILES[client]}."
-        yield Finding("clients", "problem", f"{client} starts `{command}`, which is not on the PATH.", remedy)
-    if not commands:
-        remedy = f"Run `darwin-memo connect CLIENT`, with one of: {', '.join(SERVER_FILES)}."
-        yield Finding("clients", "advice", "No agent has the server in this project's settings.", remedy)
-    elif not lost:
-        yield Finding("clients", "ok", f"Connected: {', '.join(commands)}.")
-
-
-def _server_entry(path: Path) -> Any:
-    source = text.read_text(path, 8 << 20) if path.is_file() else ""
-    settings = tomllib.loads(source) if path.suffix == ".toml" else jsonc.loads(source.strip() or "{}")
-    sections = (settings.get(name) or {} for name in ("mcpServers", "servers", "mcp_servers"))
-    return next(filter(None, (section.get(SERVER) for section in sections)), None)
 
 
 def check_tests(store: Store) -> Iterator[Finding]:

@@ -1,0 +1,64 @@
+"""GitHub Copilot's CLI and cloud agent, from their documentation."""
+
+from darwin_memo.agents.clients.payload import Payload, edited, opened, text, unpacked
+from darwin_memo.agents.clients.protocol import Client
+from darwin_memo.agents.events import COMPACTION, SUBAGENT_START, Event
+
+
+class Copilot(Client):
+    name = "copilot"
+    title = "Copilot"
+    delivers = ("SessionStart", "SubagentStart", "PostToolUse", "PostToolUseFailure", "Stop")
+    rule_files = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+
+    server_file = ".github/mcp.json"
+    mcp_name = "copilot"
+    hooks_file = ".github/hooks/darwin-memo-copilot.json"
+    hooks = (
+        ("SessionStart", "sessionStart", ""),
+        ("SubagentStart", "subagentStart", ""),
+        ("UserPromptSubmit", "userPromptSubmitted", ""),
+        ("PreToolUse", "preToolUse", "bash"),
+        ("PostToolUse", "postToolUse", "bash|view|edit|create|str_replace_editor|apply_patch"),
+        ("PostToolUseFailure", "postToolUseFailure", ""),
+        ("Stop", "agentStop", ""),
+        ("PreCompact", "preCompact", ""),
+        ("SessionEnd", "sessionEnd", ""),
+    )
+    hooks_version = 1
+    also_runs = ("vscode", "claude-code")
+    off_switches = tuple((name, ("disableAllHooks",), True) for name in (hooks_file, ".github/copilot/settings.json"))
+    server_steps = ("Start `copilot` here, trust the folder, and allow the darwin-memo server's tools when it asks.",)
+    hook_steps = ("For the cloud agent, install darwin-memo in .github/workflows/copilot-setup-steps.yml.",)
+
+    def hook(self, name: str, matcher: str) -> Payload:
+        entry: Payload = {"type": "command", "bash": self.command(name), "timeoutSec": self.timeout(name)}
+        return entry | {"matcher": matcher} if matcher else entry
+
+    def complete(self, event: Event, payload: Payload) -> None:
+        """A hook that has Claude Code's name for its event gets that client's names for fields and tools."""
+        event.forgets = event.moment == COMPACTION
+        if event.moment == SUBAGENT_START:  # It has no id yet, and none in its later hooks.
+            event.subagent = event.subagent or f"{text(payload, 'agentName')} {payload.get('timestamp')}"
+        tool = text(payload, "toolName", "tool_name").lower()
+        given = unpacked(payload.get("toolArgs", payload.get("tool_input")))
+        if tool == "bash":
+            event.command = text(given, "command")
+            result = payload.get("toolResult", payload.get("tool_result"))
+            event.output = text(result, "textResultForLlm", "text_result_for_llm") or text(payload, "error")
+            before, _, last = event.output.rstrip().rpartition("\n")
+            if last.startswith("<") and last.endswith(">") and " with exit code " in last:
+                event.output, event.failed = before, not last.endswith(" 0>")
+            elif event.name == "PostToolUseFailure":
+                event.failed = True
+        elif event.name == "PostToolUse":
+            if tool in ("view", "read") or text(given, "command") == "view":
+                event.read = opened(event, given)
+            elif tool in ("edit", "create", "write", "str_replace_editor", "apply_patch"):
+                event.edits = edited(event, given)
+
+    def context(self, event: Event, words: str) -> Payload:
+        return {"additionalContext": words}
+
+
+CLIENT = Copilot()

@@ -1,0 +1,55 @@
+"""The agent in Visual Studio Code, from its documentation."""
+
+from darwin_memo.agents.clients.payload import Payload, edited, opened, text, unpacked
+from darwin_memo.agents.clients.protocol import PROGRAM, Client
+from darwin_memo.agents.events import COMPACTION, Event
+
+# Its documentation and its logs name the tools differently, so these are without case and underscores.
+_SHELLS = ("runinterminal", "runterminalcommand")
+_EDITORS = (
+    "editfiles",
+    "createfile",
+    "replacestringinfile",
+    "multireplacestringinfile",
+    "inserteditintofile",
+    "applypatch",
+)
+
+
+class VSCode(Client):
+    name = "vscode"
+    title = "VS Code"
+    delivers = ("SessionStart", "SubagentStart", "PreToolUse", "PostToolUse", "Stop")
+    rule_files = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")
+
+    server_file = ".vscode/mcp.json"
+    server_section = "servers"
+    mcp_name = "visual studio code"
+    hooks_file = ".github/hooks/darwin-memo-vscode.json"
+    hooks = tuple((name, name, "") for name in (*delivers, "UserPromptSubmit", "PreCompact"))
+    also_runs = ("copilot", "claude-code")
+    server_steps = ("Trust the workspace and the darwin-memo server in VS Code, and allow its tools when it asks.",)
+
+    def server(self) -> Payload:
+        """An editor may start a server in any folder."""
+        return {"type": "stdio", "command": PROGRAM, "args": ["mcp", "--store", "${workspaceFolder}"]}
+
+    def hook(self, name: str, matcher: str) -> Payload:
+        return {"type": "command", "command": self.command(name), "timeout": self.timeout(name)}
+
+    def complete(self, event: Event, payload: Payload) -> None:
+        """It has no matchers, so every tool comes here. No exit code is documented."""
+        event.forgets = event.moment == COMPACTION
+        tool, given = text(payload, "tool_name").lower().replace("_", ""), unpacked(payload.get("tool_input"))
+        if tool in _SHELLS:
+            event.command, event.output = text(given, "command"), text(payload, "tool_response")
+        elif event.name == "PostToolUse" and tool == "readfile":
+            event.read = opened(event, given)
+        elif event.name == "PostToolUse" and tool in _EDITORS:
+            event.edits = edited(event, given)
+
+    def go_on(self, reason: str) -> Payload:
+        return {"hookSpecificOutput": {"hookEventName": "Stop", **super().go_on(reason)}}
+
+
+CLIENT = VSCode()

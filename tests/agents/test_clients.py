@@ -1,0 +1,204 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from darwin_memo.agents import settings
+from darwin_memo.agents.clients import CLIENTS, named, received
+from darwin_memo.agents.clients.shell import printed
+from darwin_memo.agents.events import MOMENTS
+from tests.agents.payloads import COMMAND, OUTPUT, PATCH, WHEN, common, tool, work
+from tests.repo import Repo
+
+
+@pytest.fixture
+def folder(tmp_path):
+    Repo(tmp_path).write({".git": "", "shop/calc.py": "", "shop/a b.py": ""})
+    return tmp_path
+
+
+def event(client, name, folder, **fields):
+    return received(name, common(client, folder) | fields, client)[1]
+
+
+def connect(folder, *clients):
+    for client in map(named, clients):
+        Repo(folder).write({name: change("") for name, change in settings.additions(client).items()})
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_same_work_gives_the_same_events(folder, client):
+    events = {step: received(*sent, client)[1] for step, sent in work(client, folder).items()}
+    path = str(folder / "shop/calc.py")
+    assert {(each.conversation, each.cwd) for each in events.values()} == {("one", str(folder))}
+    assert (events["prompt"].prompt, events["read"].read) == ("Round the billing money", (path,))
+    (edit,) = events["edit"].edits
+    assert (edit.path, edit.added, edit.removed) == (path, ["    return round(a)"], ["    return a"])
+    assert (events["command"].command, events["command"].output) == (COMMAND, "")
+    failed = None if client in ("codex", "vscode") else True
+    assert (events["failure"].command, events["failure"].output, events["failure"].failed) == (COMMAND, OUTPUT, failed)
+    dropped = {"gemini": {"command"}, "cursor": {"command"}, "copilot": {"prompt", "command"}, "vscode": {"prompt"}}
+    assert {step for step, each in events.items() if not each.delivers} == dropped.get(client, set())
+
+
+def standard(name):
+    return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": "Mind."}}
+
+
+BLOCK = {"decision": "block", "reason": "From darwin-memo: Mind."}
+REPLIES = {
+    "claude-code": (standard("PostToolUse"), BLOCK),
+    "codex": (standard("PostToolUse"), BLOCK),
+    "gemini": (standard("AfterTool"), BLOCK),
+    "cursor": ({"additional_context": "Mind."}, {"followup_message": BLOCK["reason"]}),
+    "copilot": ({"additionalContext": "Mind."}, BLOCK),
+    "vscode": (standard("PostToolUse"), {"hookSpecificOutput": {"hookEventName": "Stop"} | BLOCK}),
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_each_is_answered_in_its_own_form(folder, client):
+    steps = (received(*work(client, folder)[step], client) for step in ("edit", "stop"))
+    assert tuple(caller.reply(each, "Mind.") for caller, each in steps) == REPLIES[client]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_only_what_a_person_typed_is_a_prompt(folder, client):
+    inserted = "<hook_context>Round money.</hook_context>"
+    for prompt in (
+        "<task-notification>\n<status>done</status>",
+        BLOCK["reason"],
+        inserted,
+        f"{inserted} {BLOCK['reason']}",
+        " ",
+    ):
+        assert event(client, "UserPromptSubmit", folder, prompt=prompt) is None
+    asked = "Why is <task-notification> or <hook_context> in the log?"
+    assert event(client, "UserPromptSubmit", folder, prompt=f"{inserted}\n\n{asked}").prompt == asked
+
+
+def test_what_a_client_would_drop_is_marked_and_a_failed_edit_is_none(folder):
+    refused = {"llmContent": "Output: x", "error": {"message": "Not allowed"}}
+    assert not event(
+        "gemini", "PostToolUse", folder, **tool("run_shell_command", {"command": "x"}, tool_response=refused)
+    ).delivers
+    assert event("gemini", "PostToolUse", folder, **tool("replace", {"file_path": "a"}, tool_response=refused)) is None
+    assert (
+        event("codex", "PostToolUse", folder, **tool("apply_patch", {"command": PATCH}, tool_response="Exit code: 1"))
+        is None
+    )
+    assert event("claude-code", "PostToolUseFailure", folder, **tool("Edit", {"file_path": "a"})) is None
+    assert not event("cursor", "PostToolUseFailure", folder, **tool("Shell", {"command": "x"})).delivers
+    assert not event("cursor", "Stop", folder, status="aborted").delivers
+
+
+def test_stop_loops_compactions_and_subagents(folder):
+    assert [event("cursor", "Stop", folder, loop_count=count).continued for count in (0, 1)] == [False, True]
+    assert event("codex", "Stop", folder, stop_hook_active=True).continued
+    assert event("gemini", "PreCompact", folder, trigger="auto") is None
+    forgetting = {client for client in CLIENTS if event(client, "PreCompact", folder, trigger="manual").forgets}
+    assert forgetting == {"gemini", "cursor", "copilot", "vscode"}
+    for client in ("claude-code", "codex", "vscode", "copilot"):
+        started = event(client, "SubagentStart", folder, **{"agentName" if client == "copilot" else "agent_id": "a"})
+        assert started.subagent and started.delivers
+
+
+def test_a_patch_of_several_files_and_a_file_written_whole(folder):
+    patch = "*** Begin Patch\r\n*** Add File: a.py\r\n+++x\r\n*** Update File: b.py\r\n*** Move to: c.py\r\n@@\r\n-y\r\n*** End Patch"
+    by_shell = tool(
+        "Bash", {"command": f"apply_patch <<E\n{patch}\nE"}, tool_response="Success. Updated the following files:"
+    )
+    edits = event("codex", "PostToolUse", folder, **by_shell).edits
+    assert [(os.path.basename(each.path), each.added, each.removed) for each in edits] == [
+        ("a.py", ["++x"], []),
+        ("b.py", [], []),
+        ("c.py", [], ["y"]),
+    ]
+    (edit,) = event(
+        "claude-code", "PostToolUse", folder, **tool("Write", {"file_path": "n.py", "content": "a\r\n\fb\n"})
+    ).edits
+    assert (edit.added, edit.whole) == (["a", "\fb"], True)
+
+
+@pytest.mark.parametrize(
+    ("command", "names", "only"),
+    [
+        ("nl -ba shop/calc.py 2>/dev/null | sed -n '1,80p;90p'", ["calc.py"], True),
+        ("cd shop && cat 'a b.py' calc.py absent.py", ["a b.py", "calc.py"], True),
+        ("head -5 shop/calc.py; pytest 2>&1 | tail -3", ["calc.py"], False),
+        ("sed -i s/a/b/ shop/calc.py", [], False),
+        ("cat > shop/calc.py <<E\ncat shop/calc.py\nE", [], False),
+        ("echo 'x; cat shop/calc.py '", [], False),
+    ],
+)
+def test_a_command_that_prints_a_file_reads_it(folder, command, names, only):
+    assert printed(command, str(folder)) == (tuple(str(folder / "shop" / name) for name in names), only)
+
+
+@pytest.mark.parametrize("client", ["cursor", "copilot", "vscode"])
+def test_a_client_that_runs_the_hooks_of_others_is_answered_once_in_its_own_form(folder, client):
+    files = []
+    for added in reversed([client, *named(client).also_runs]):
+        connect(folder, added)
+        files.append(added)
+        for name, payload in work(client, folder).values():
+            calls = {file: received(name, payload | {"cwd": str(folder / "shop")}, file) for file in files}
+            assert {file: caller.name for file, (caller, each) in calls.items() if each} == {added: client}
+    assert received(*work("claude-code", folder)["edit"])[1].edits
+
+
+def test_copilot_is_known_under_claude_code_s_names_too(folder):
+    sent = common("claude-code", folder) | {"timestamp": WHEN}
+    caller, prompt = received("UserPromptSubmit", sent | {"prompt": "Round money"})
+    assert (caller.name, prompt.delivers) == ("copilot", False)
+    result = {"text_result_for_llm": "Fine\n<exited with exit code 0>"}
+    after = received("PostToolUse", sent | tool("Bash", {"command": "x"}, tool_result=result))[1]
+    assert (after.output, after.failed) == ("Fine", False)
+
+
+def test_the_rule_files_that_a_client_has_loaded(folder):
+    Repo(folder).write(
+        {
+            "CLAUDE.md": "See @AGENTS.md, and write to @nobody or @../outside.md.",
+            "AGENTS.md": "@CLAUDE.md",
+            "shop/AGENTS.md": "",
+            ".claude/rules/all.md": "",
+            ".claude/rules/deep/some.md": "---\npaths:\n  - shop/**\n---\n",
+            ".cursor/rules/all.mdc": "\ufeff---\r\nalwaysApply: true\r\n---\r\n",
+            ".cursor/rules/some.mdc": "---\nalwaysApply: false\n---\nalwaysApply: true",
+        }
+    )
+    (folder / "shop/CLAUDE.md").symlink_to("AGENTS.md")
+    claude, top = named("claude-code"), {"CLAUDE.md", "AGENTS.md"}
+    assert claude.loaded(str(folder)) == top | {".claude/rules/all.md"}
+    assert claude.loaded(str(folder), ("shop/deep",)) - claude.loaded(str(folder)) == {
+        "shop/CLAUDE.md",
+        "shop/AGENTS.md",
+    }
+    assert named("cursor").loaded(str(folder)) == top | {".cursor/rules/all.mdc"}
+    assert (named("codex").loaded(str(folder)), named("gemini").loaded(str(folder))) == ({"AGENTS.md"}, set())
+
+
+@given(st.data())
+def test_a_field_of_any_type_is_no_error(data):
+    client = data.draw(st.sampled_from(list(CLIENTS)))
+    _, payload = data.draw(st.sampled_from(list(work(client, Path("/nowhere")).values())))
+    holder = data.draw(st.sampled_from([payload, *(each for each in payload.values() if isinstance(each, dict))]))
+    holder[data.draw(st.sampled_from(sorted(holder)))] = data.draw(
+        st.sampled_from([None, 5, "", "{", "cat \0", [1], {"a": []}])
+    )
+    found = received(data.draw(st.sampled_from(list(MOMENTS))), payload, client)[1]
+    assert found is None or os.path.isabs(found.cwd)
+
+
+def test_a_hook_loads_one_client_and_nothing_dear():
+    script = "import sys, darwin_memo; had = {*sys.modules}; from darwin_memo.agents.clients import received; received('Stop', {}, 'codex'); print(*{*sys.modules} - had)"
+    loaded = set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+    assert {name for name, module in CLIENTS.items() if f"darwin_memo.agents.clients.{module}" in loaded} == {"codex"}
+    assert not loaded & {"msgspec", "click", "dataclasses", "pathlib", "glob", "typing"}
