@@ -116,6 +116,6 @@ class _Backing:
         if settlement.fixed.count > len(verdict.fixed) or any(e.change > e.share * most for e in settlement.entries):
             raise MemoError(f"It claims more credit than run {run.id} shows.")
         with self._store.transaction() as tx:
-            served = {tx.state.follow(lesson) for ticket in tickets.values() for lesson in ticket.ranks}
+            served = [tx.state.follow(lesson) for ticket in tickets.values() for lesson in ticket.ranks]
             if any(tx.state.follow(entry.lesson) not in served for entry in settlement.entries):
                 raise MemoError(f"It names a lesson that the tickets of run {run.id} were not served.")

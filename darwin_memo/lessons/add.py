@@ -36,7 +36,8 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
         if existing and old in (None, existing) and not has_cues(twin := tx.get(Lesson, existing), draft):
             draft = replace(draft, when=draft.when or twin.when, kind=twin.kind, source=draft.source or twin.source)
             draft = draft if old else replace(draft, **_joined([twin, draft]))
-            existing, old = None, _replaceable(tx, existing)
+            old = _replaceable(tx, existing)
+            existing = None
         if existing is None:
             held = distrust(draft) or repeats or overreach(draft, tx.config.strict) or _overrules(tx, draft, old)
             lesson = append_lesson(tx, draft, held=held, replaces=old)

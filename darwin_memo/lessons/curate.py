@@ -1,6 +1,7 @@
 """A person's word on a lesson. None of this is open to an agent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
@@ -60,13 +61,14 @@ def edit(
     with store.transaction() as tx:
         local = draft_named(store, tx, lesson)
         old = view_draft(local) if local else Viewer(tx).lesson(_eligible(tx, "edit", lesson).id)
+        given: dict[str, Any] = {cue: patterns for cue, patterns in cues.items() if patterns is not None}
         draft = new_draft(
             old.text if text is None else text,
             when=old.when if when is None else when,
             kind=kind or old.kind,
             paths=old.paths if paths is None else paths,
             source=old.source,
-            **cues_of(old) | {cue: patterns for cue, patterns in cues.items() if patterns is not None},
+            **cues_of(old) | given,
         )
         same = (draft.text, draft.when, draft.kind, draft.paths) == (old.text, old.when, old.kind, old.paths)
         if same and cues_of(draft) == cues_of(old):
