@@ -20,6 +20,7 @@ _HEADING = rf"""^[ \t]*\[[ \t]*mcp_servers[ \t]*\.[ \t]*["']?{PROGRAM}["']?[ \t]
 
 def additions(client: Client, *, server: bool = True, hooks: bool = True) -> dict[str, Change]:
     """By file. What the user has set in an entry of ours stays."""
+    steps: list[tuple[str, Callable[[Client, str], str]]]
     steps = [(client.server_file, _add_table if _is_toml(client) else _add_server)] if server else []
     return _by_file(client, [*steps, (client.hooks_file, _add_hooks)] if hooks else steps)
 

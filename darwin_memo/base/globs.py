@@ -35,6 +35,8 @@ def fixed_part(pattern: str) -> str:
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     """A pattern covers the paths that it names and everything below them. `**` crosses folders."""
     names = [pattern.removeprefix("./").strip("/") for pattern in patterns]
+    folders = [name.removesuffix("/**") for name in names]
+    names = [name if is_glob(folder) else folder for name, folder in zip(names, folders, strict=True)]
     wild = [name for name in names if is_glob(name) and not is_too_wild(name)]
     if not wild:
         return lambda path: any(is_within(path, name) for name in names)

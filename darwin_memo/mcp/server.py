@@ -70,7 +70,7 @@ class _Server(MCPServer):
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None) -> Any:
         """Given both, an agent client shows its model the structured fields instead of the text, or beside it."""
         result = await super().call_tool(name, arguments, context)
-        if isinstance(result, CallToolResult) and context and is_agent(_caller(context).client):
+        if isinstance(result, CallToolResult) and context and is_agent(_caller(context).client or ""):
             result.structured_content = None
         return result
 

@@ -19,7 +19,8 @@ def printed(command: str, folder: str) -> tuple[tuple[str, ...], bool]:
             steps.append([])
         elif not word.startswith("2>"):
             steps[-1].append(word)
-    files, only = [], not here_document
+    files: list[str] = []
+    only = not here_document
     for program, *words in filter(None, steps):
         names = [word.replace("'", "").replace('"', "") for word in words if not word.startswith("-")]
         in_place = program == "sed" and any(word.startswith(("-i", "--in-place", "-Ei")) for word in words)
