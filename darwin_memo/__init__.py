@@ -1,10 +1,9 @@
 """Measured memory for coding agents. Start with `Memory.open(path)`."""
 
-from typing import TYPE_CHECKING
-
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.version import __version__
 
+TYPE_CHECKING = False  # Importing `typing` would cost each hook a fifth of its time.
 if TYPE_CHECKING:
     from darwin_memo.memory import Memory
 

@@ -1,3 +1,3 @@
-from darwin_memo.cli.main import main
+from darwin_memo.cli.entry import main
 
 main()

@@ -7,6 +7,8 @@ from typing import Any
 
 from darwin_memo.agents.connect import Connected, connect, disconnect
 from darwin_memo.base.errors import Notify, ignore
+from darwin_memo.cues.check import Checked, check
+from darwin_memo.cues.review import Waiting, review
 from darwin_memo.history import browse, capture
 from darwin_memo.history.notes import Note
 from darwin_memo.lessons import add, curate, forget, inspect, search
@@ -213,8 +215,12 @@ class Memory:
     def doctor(self, *, evaluate: bool = False) -> checkup.Diagnosis:
         return checkup.diagnose(self._store, evaluate=evaluate)
 
-    def review(self) -> list[LessonView]:
-        return inspect.review(self._store)
+    def review(self) -> list[Waiting]:
+        return review(self._store)
+
+    def check(self, base: str | None = None) -> Checked:
+        """The lines that the work tree adds and a lesson forbids."""
+        return check(self._store, base)
 
     def export(self) -> inspect.Export:
         return inspect.export(self._store)

@@ -1,76 +1,99 @@
-"""What Claude Code's hooks do: a brief when a conversation starts, recall for each prompt, and capture."""
+"""What a hook does at each moment of an agent's work."""
 
+import json
 import os
 import time
-from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
+from darwin_memo.agents import events, glance
+from darwin_memo.agents.clients.protocol import Client
+from darwin_memo.agents.commands import commits
 from darwin_memo.agents.events import Event
-from darwin_memo.base.text import tokens
-from darwin_memo.lessons.prompt import entry, fenced
-from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
-from darwin_memo.search.limits import QUERY_LIMIT
-from darwin_memo.search.passages import passages
+from darwin_memo.agents.turn import Deliver, Turn
+from darwin_memo.base.errors import MemoError
+from darwin_memo.cues.index import CueIndex
 from darwin_memo.store import background
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
-from darwin_memo.tasks.holdout import expose
-from darwin_memo.tasks.query import select
-from darwin_memo.tasks.served import Conversation, Delivery, conversation_name, served_shelf
+from darwin_memo.store.writes import replace_file
+from darwin_memo.tasks.served import Offer, Told, served_shelf
 from darwin_memo.tasks.tickets import Caller
 
-_HABIT = "Call memory_query before a task, and memory_feedback with the lessons that you applied after it."
-_EMBEDDING_SECONDS = 0.3
 
-# Raises if the agent is no longer listening, so that nothing is noted as served.
-Deliver = Callable[[str], None]
-
-
-def session_start(store: Store, event: Event, deliver: Deliver) -> None:
-    """Pinned lessons, then preferences and identities. A brief is no part of any task, so it earns nothing."""
-    with store.transaction() as tx:
-        name = conversation_name(event.conversation)
-        conversation = served_shelf(store).get(name) or Conversation()
-        if not event.resumed:
-            conversation.known = []
-        accounts = sorted(tx.standing(), key=lambda account: (not account.pinned, -account.energy, account.id))
-        wanted = [account.id for account in accounts if account.id not in conversation.known]
-        budget = tx.config.recall.brief_tokens - tokens(f"{fenced([], len(wanted))}\n{_HABIT}")
-        brief: list[LessonView] = []
-        for lesson in map(Viewer(tx).lesson, wanted[:200]):
-            if (cost := tokens(entry(lesson)) + 1) <= budget:
-                brief.append(lesson)
-                budget -= cost
-        if wanted:
-            deliver(f"{fenced(brief, len(wanted) - len(brief))}\n{_HABIT}")
-        conversation.known += [lesson.id for lesson in brief]
-        served_shelf(store).put(name, conversation)
-
-
-def user_prompt(store: Store, event: Event, deliver: Deliver) -> None:
-    prompt = event.prompt[:QUERY_LIMIT]
-    if not (whole := passages(prompt)[0]).specific and len(whole.terms) < 2:  # "Go on", "thanks".
+def respond(store: Store, client: Client, event: Event, deliver: Deliver, deadline: float) -> None:
+    if event.moment in (events.COMPACTION, events.END):
+        _part(store, event)
         return
-    meaning = meaning_at_hand(store, lesson_vectors(store), _EMBEDDING_SECONDS)
+    meaning = None
+    if event.moment == events.PROMPT:
+        from darwin_memo.agents.at_prompt import meaning_in_time
+
+        meaning = meaning_in_time(store, event, deadline)
+    edition = glance.edition(str(store.root))
     with store.transaction() as tx:
-        name = conversation_name(event.conversation)
-        conversation = served_shelf(store).get(name) or Conversation()
-        answer = select(store, tx, prompt, (), meaning, known=conversation.known)
-        if answer.lessons:
-            lessons, exposure = expose(store, tx, Caller(), answer.lessons)
-            if lessons:
-                deliver(fenced(lessons, answer.omitted))
-            given = tuple(lesson.id for lesson in lessons)
-            conversation.known += [lesson.id for lesson in answer.lessons] if event.conversation else ()
-            if head := store.git.commit("HEAD"):
-                conversation.unpublished.append(Delivery(time.time(), head, given, exposure))
-            served_shelf(store).put(name, conversation)
+        turn = Turn(store, tx, client, event)
+        if event.moment == events.PROMPT:
+            from darwin_memo.agents.at_prompt import at_prompt
+
+            at_prompt(turn, meaning)
+            turn.answer(deliver)
+        elif event.moment == events.STOP:
+            from darwin_memo.agents.at_stop import at_stop
+
+            at_stop(turn, deliver)
+        elif event.moment in (events.START, events.SUBAGENT_START):
+            _start(turn)
+            turn.answer(deliver)
+        else:
+            from darwin_memo.agents.at_tool import at_tool
+
+            at_tool(turn)
+            turn.answer(deliver)
+        with suppress(MemoError, OSError):  # On a read-only disk there may be no place for it.
+            served_shelf(store).put(turn.work.name, turn.conversation)
+        if turn.conversation.editing or commits(event):
+            turn.work.publish(Caller())
+        if commits(event):
+            from darwin_memo.agents.at_tool import stage_for_commit
+
+            tx.afterwards.append(partial(stage_for_commit, turn, deadline))
+        if store.writable:
+            _leave_glance(store, turn.index, edition)
 
 
-def capture(store: Store, event: Event, deliver: Deliver) -> None:
+def _start(turn: Turn) -> None:
+    """A subagent has had nothing of its parent's, so it also gets what the task's prompt brought."""
+    told = turn.told
+    if not turn.event.resumed:
+        told.knows, told.seen = [], []
+    told.brief = True
+    if turn.event.moment == events.SUBAGENT_START:
+        turn.offers += map(Offer, turn.conversation.prompted)
+
+
+def _part(store: Store, event: Event) -> None:
     """The transcript may lag behind the hook. What one reading misses, the next takes up."""
     if event.transcript and personal(store).capture:
         background.start(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript)))
+    name, shelf = glance.conversation_name(event), served_shelf(store)
+    if (event.forgets or event.moment == events.END) and shelf.path(name).exists():
+        with store.transaction():
+            if conversation := shelf.get(name):
+                conversation.ended = event.moment == events.END
+                if event.forgets:
+                    conversation.told[event.subagent or ""] = Told(brief=True)
+                shelf.put(name, conversation)
 
 
-EVENTS = {"SessionStart": session_start, "UserPromptSubmit": user_prompt, "PreCompact": capture, "SessionEnd": capture}
+def _leave_glance(store: Store, index: CueIndex, edition: list[int]) -> None:
+    path = store.root / glance.GLANCE
+    # A folder that changed within one step of the clock could change again unseen.
+    cues: dict[str, object] = {"edition": edition if time.time_ns() - max(edition, default=0) > 20_000_000 else None}
+    cues |= {"places": index.places(), "files": index.files()}
+    for cue in ("on_command", "on_error"):
+        cues[cue] = sorted({pattern for lesson in index.having(cue) for pattern in getattr(lesson, cue)})
+    contents = json.dumps(cues).encode()
+    with suppress(MemoError, OSError):
+        if not path.is_file() or path.read_bytes() != contents:
+            replace_file(path, contents)

@@ -135,9 +135,9 @@ def _add_table(client: Client, source: str) -> str:
     # Parsed again, since an inline `mcp_servers` cannot be extended.
     if _WAIT_KEY in tomllib.loads(source):
         return source
-    # A key of the top level has to come before every table, and an editor's `#:schema` line before that.
-    schema = found[0] if (found := re.match(r"#:.*\n", source)) else ""
-    return f"{schema}{_WAIT}\n{source.removeprefix(schema)}"
+    # A key of the top level has to come before every table, and the file's opening comments before that.
+    opening = found[0] if (found := re.match(r"(?:#.*\n)+", source)) else ""
+    return f"{opening}{_WAIT}\n{source.removeprefix(opening)}"
 
 
 def _remove_table(client: Client, source: str) -> str:

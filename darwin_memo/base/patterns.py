@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+
+TYPE_CHECKING = False  # A hook with nothing to say imports this, and has no time for `typing`.
+if TYPE_CHECKING:
+    from typing import Any
 
 _ESCAPE = re.compile(r"\\Q.*?(?:\\E|$)|\\.")
 _LINE_ENDS = {r"\A": "^", r"\z": "$"}
 
 
 @lru_cache(maxsize=4096)
-def compiled(pattern: str) -> Any:
+def compiled(pattern: str) -> "Any":
     """Made so that one search of a whole text does what a search of each line would. Raises ValueError."""
     import re2
 

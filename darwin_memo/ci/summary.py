@@ -3,6 +3,8 @@
 import re
 
 from darwin_memo.base.text import one_line, printable
+from darwin_memo.cues.check import Checked
+from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 from darwin_memo.tasks.settle import Judgement
 
@@ -26,6 +28,26 @@ def skipped(reason: str) -> str:
     return f"## darwin-memo: nothing to evaluate\n\n{reason}\n"
 
 
+def checked(result: Checked, gate: bool) -> str:
+    found = [*result.findings, *result.excused]
+    effect = "This repository makes findings a gate." if gate else "Findings are advice, and leave this job green."
+    lines = [
+        f"## darwin-memo: {count(len(result.findings), 'finding')}",
+        "",
+        "| Where | Line | Lesson | Excused because |",
+        "|---|---|---|---|",
+        *(
+            f"| {_cell(each.where())} | {_cell(each.code)} | `{short(each.lesson)}` {_cell(each.text)} "
+            f"| {_cell(each.excuse) if each.excuse else ''} |"
+            for each in found[:_SHOWN]
+        ),
+        *(["", f"`darwin-memo check` lists the other {len(found) - _SHOWN:,}."] if found[_SHOWN:] else []),
+        "",
+        f"{effect} A line that is merged, excused or not, overrules its lesson.",
+    ]
+    return "\n".join([*lines, ""])
+
+
 def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -> str:
     abstained = judgement.result == "abstained"
     title = "abstained" if abstained else f"{len(judgement.fixed)} fixed, {len(judgement.broke)} broke"
@@ -38,13 +60,16 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
         "",
         "### Lessons consulted",
         "",
-        "| Lesson | Text | Share | Provisional change | Energy after |",
-        "|---|---|--:|--:|--:|",
+        "| Lesson | Text | Share | Provisional change | Energy after | Standing |",
+        "|---|---|--:|--:|--:|---|",
         *(
-            f"| `{short(each.id)}` | {_cell(each.text)} | {each.share:g} | {each.change:+.2f} | {each.energy:.2f} |"
+            f"| `{short(each.id)}` | {_cell(each.text)} | {each.share:g} | {each.change:+.2f} | {each.energy:.2f} "
+            f"| {each.standing or ''}{f' at {_cell(each.where)}' if each.where else ''} |"
             for each in judgement.lessons[:_SHOWN]
         ),
     ]
+    if records := [each for each in judgement.lessons[:_SHOWN] if each.findings]:
+        lines += ["", "With this attempt:", "", *(f"- `{short(each.id)}`: {code(each.findings)}" for each in records)]
     left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]
     once = "if this is merged" if pull_request else "once this is on the default branch"
     waived = "Waived" if judgement.waived else f"Waived {once}"

@@ -13,14 +13,16 @@ from darwin_memo.ci.github.api import GitHub, Missing
 from darwin_memo.ci.github.models import Run
 from darwin_memo.ci.github.runs import Runs, require_untouched_workflow
 from darwin_memo.ci.reverts import reverted
+from darwin_memo.cues.check import forbids_at
 from darwin_memo.ledger.hashing import record_leaf
-from darwin_memo.ledger.records import Newer, Settlement
+from darwin_memo.ledger.records import Newer, Settlement, short
 from darwin_memo.store import codec, scan
 from darwin_memo.store.commits import changed_paths, contents
 from darwin_memo.store.folder import Store
 from darwin_memo.store.releases import newer_notice
 from darwin_memo.tasks.evaluation.baseline import nearest_target
 from darwin_memo.tasks.evaluation.task import conclude
+from darwin_memo.tasks.signs import read_signs
 
 
 class Verified(Struct, frozen=True, kw_only=True):
@@ -117,5 +119,14 @@ class _Backing:
             raise MemoError(f"It claims more credit than run {run.id} shows.")
         with self._store.transaction() as tx:
             served = [tx.state.follow(lesson) for ticket in tickets.values() for lesson in ticket.ranks]
-            if any(tx.state.follow(entry.lesson) not in served for entry in settlement.entries):
-                raise MemoError(f"It names a lesson that the tickets of run {run.id} were not served.")
+            signs = read_signs(self._store, tx, settlement, reports, reports[-1].target, economy)
+            checks = [
+                tx.state.follow(each.id) for each in forbids_at(self._store, tx, reports[-1].target or self._trunk)
+            ]
+            for entry in settlement.entries:
+                account = tx.state.follow(entry.lesson)
+                if account not in served and not (account in checks and entry.where):
+                    raise MemoError(f"It names a lesson that the tickets of run {run.id} were not served.")
+                found = account and account.id in signs and signs[account.id].finding
+                if entry.standing in ("overruled", "caught") and bool(found) != (entry.standing == "overruled"):
+                    raise MemoError(f"Its change does not show that lesson {short(entry.lesson)} was {entry.standing}.")

@@ -1,66 +1,103 @@
-"""Runs a hook for an agent: exit 0 within two seconds, whatever happens. A failure would erase the user's prompt."""
+"""Runs a hook for an agent: exit 0 within its time, whatever happens. A failure would erase the user's prompt."""
 
+import gc
 import json
 import os
 import select
 import time
 from contextlib import suppress
-from itertools import pairwise
-from pathlib import Path
+
+from darwin_memo.agents import glance
+from darwin_memo.agents.clients import DEFAULT, received
+from darwin_memo.agents.clients.protocol import Client
+from darwin_memo.agents.commands import commits
+from darwin_memo.agents.events import COMPACTION, END, STOP, Event
 
 # Leaves time for the interpreter's own start and end.
 _SECONDS = 1.6
-# These two have no answer to wait for, and Claude Code allows the second only 1.5 seconds.
-_PATIENCE = {"PreCompact": 0.0, "SessionEnd": 0.0}
-_INPUT_SECONDS = 0.7
-_INPUT_LIMIT = 8 << 20
+# Nothing follows a stop or a commit that could make up for it. The clients allow ten.
+_LAST_SECONDS = 8.0
+_IDLE_SECONDS = 0.7
+_INPUT_LIMIT = 64 << 20
 
 
 def run_hook(name: str, options: list[str]) -> None:
-    """The work is done in a child. If that is late, it finishes warming the cache with nobody waiting."""
     if os.environ.get("DARWIN_MEMO_NESTED"):  # The agent is our own llm_command.
         return
-    given = os.environ.get("DARWIN_MEMO_HOOK_SECONDS", "")
-    deadline = time.monotonic() + (int(given[:4]) if given.isdecimal() else _PATIENCE.get(name, _SECONDS))
-    with suppress(OSError):
-        event = _read(0, time.monotonic() + _INPUT_SECONDS)
-        reading, writing = os.pipe()
-        if os.fork() == 0:
-            os.close(reading)
-            _work(name, options, event, writing)
-        os.close(writing)
-        reply = _read(reading, deadline, until_end=True)
-        os.close(reading)
-        for line in reply.split(b"\n")[:-1]:
-            os.write(1 if line.startswith(b"{") else 2, line + b"\n")
-
-
-def _read(descriptor: int, deadline: float, until_end: bool = False) -> bytes:
-    data = b""
-    with suppress(OSError):
-        while len(data) < _INPUT_LIMIT and select.select([descriptor], [], [], max(0, deadline - time.monotonic()))[0]:
-            chunk = os.read(descriptor, 1 << 20)
-            data += chunk
-            if not chunk or time.monotonic() > deadline or (not until_end and _is_whole(data)):
-                break
-    return data
-
-
-def _is_whole(data: bytes) -> bool:
+    started = time.monotonic()
+    gc.disable()
+    words = [word for option in options for word in option.split("=", 1)]
+    given = dict(zip(words, words[1:], strict=False))  # noqa: RUF007
     try:
-        return data.rstrip().endswith(b"}") and json.loads(data) is not None
-    except (ValueError, RecursionError):
+        client, event = received(name, _payload(), given.get("--client", DEFAULT))
+        if event:
+            root = glance.store_for(event, given.get("--store"))
+            in_time = glance.is_quiet(root, event) or _answer(client, event, root, started + _patience(event))
+            glance.note_run(root, client.name, in_time)
+    except Exception as error:
+        with suppress(OSError):
+            os.write(2, _notice(f"the {name} hook did nothing: {error}"))
+
+
+def _patience(event: Event) -> float:
+    given = os.environ.get("DARWIN_MEMO_HOOK_SECONDS", "")
+    if given.isdecimal():
+        return int(given[:4])
+    if event.moment in (COMPACTION, END):  # No answer is awaited, and Claude Code allows the second only 1.5 seconds.
+        return 0
+    return _LAST_SECONDS if event.moment == STOP or commits(event) else _SECONDS
+
+
+def _payload() -> object:
+    """Some clients leave stdin open, so whole JSON ends the reading too."""
+    data = bytearray()
+    while len(data) < _INPUT_LIMIT and select.select([0], [], [], _IDLE_SECONDS)[0] and (chunk := os.read(0, 1 << 20)):
+        data += chunk
+        if chunk.rstrip().endswith(b"}"):
+            with suppress(ValueError):
+                return json.loads(data)
+    return json.loads(data or b"{}")
+
+
+def _notice(words: str) -> bytes:
+    return f"darwin-memo: {' '.join(words.split())}\n".encode(errors="replace")
+
+
+def _answer(client: Client, event: Event, root: str, deadline: float) -> bool:
+    """Whether it was in time. The work is done in a child, which if late goes on and leaves its answer for later."""
+    (reading, writing), (hearing, confirming) = os.pipe(), os.pipe()
+    if os.fork() == 0:
+        os.close(reading)
+        os.close(confirming)
+        _work(client, event, root, deadline, (writing, hearing))
+    os.close(writing)
+    data, answered = b"", event.moment in (COMPACTION, END)
+    while select.select([reading], [], [], max(0, deadline - time.monotonic()))[0]:
+        if not (chunk := os.read(reading, 1 << 20)):
+            return True
+        *lines, data = (data + chunk).split(b"\n")
+        for line in lines:
+            with open(1 if line.startswith(b"{") else 2, "wb", closefd=False) as stream:
+                stream.write(line + b"\n")
+            if line.startswith(b"{"):
+                os.write(confirming, b".")
+                answered = True
+    return answered
+
+
+def _work(client: Client, event: Event, root: str, deadline: float, pipes: tuple[int, int]) -> None:
+    def send(line: bytes) -> bool:
+        with suppress(OSError), open(pipes[0], "wb", closefd=False) as file:
+            file.write(line)
+            file.flush()
+            return True
         return False
 
-
-def _work(name: str, options: list[str], data: bytes, pipe: int) -> None:
-    def send(line: str) -> None:
-        with open(pipe, "wb", closefd=False) as file:
-            file.write(line.encode(errors="replace") + b"\n")
-
     def notify(notice: str) -> None:
-        with suppress(OSError):
-            send(f"darwin-memo: {' '.join(notice.split())}")
+        send(_notice(notice))
+
+    def deliver(words: str) -> bool:
+        return send(json.dumps(client.reply(event, words)).encode() + b"\n") and os.read(pipes[1], 1) == b"."
 
     try:
         os.setsid()
@@ -68,19 +105,13 @@ def _work(name: str, options: list[str], data: bytes, pipe: int) -> None:
         for descriptor in range(3):
             os.dup2(nowhere, descriptor)
 
-        from darwin_memo.agents.clients import DEFAULT, received
-        from darwin_memo.agents.hooks import EVENTS
+        from pathlib import Path
+
+        from darwin_memo.agents.hooks import respond
         from darwin_memo.store.folder import Store
 
-        words = [word for option in options for word in option.split("=", 1)]
-        given = dict(pairwise(words))
-        client, event = received(name, json.loads(data or b"{}"), given.get("--client", DEFAULT))
-        if event and name in EVENTS:
-            store = (
-                Store.at(Path(given["--store"]), notify) if "--store" in given else Store.above(Path(event.cwd), notify)
-            )
-            EVENTS[name](store, event, lambda text: send(json.dumps(client.reply(event, text))))
+        respond(Store.at(Path(root), notify), client, event, deliver, deadline)
     except BaseException as error:
-        notify(f"the {name} hook did nothing: {error}")
+        notify(f"the {event.name} hook did nothing: {error}")
     finally:
         os._exit(0)

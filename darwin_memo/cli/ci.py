@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from darwin_memo.base.text import one_line
+from darwin_memo.ci import annotations, workflow
 from darwin_memo.ci import sweep as sweeping
 from darwin_memo.ci import verify as verifying
-from darwin_memo.ci import workflow
 from darwin_memo.cli.context import PATH, REFUSED, Context, command, say
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
@@ -16,13 +16,22 @@ from darwin_memo.ledger.records import short
 
 @click.group()
 def github() -> None:
-    """The workflows' steps: plan, evaluate, sweep."""
+    """The workflows' steps: plan, check, evaluate, sweep."""
 
 
 @command("plan", github)
 def _plan(context: Context) -> None:
     """In Actions: say whether this change holds a task, and in how many shards."""
     context.show(workflow.plan(context.store), lambda plan: say(plan.reason))
+
+
+@command("check", github)
+def _check(context: Context) -> None:
+    """In Actions: annotate the lines that a lesson forbids. Exits with 1 only if the setting `gate` says so."""
+    result = annotations.annotate(context.store)
+    context.report(result, *result.commands, f"darwin-memo: {count(len(result.findings), 'finding')}.")
+    if result.gate and result.findings:
+        sys.exit(REFUSED)
 
 
 @command("evaluate", github)

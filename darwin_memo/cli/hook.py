@@ -12,8 +12,10 @@ from darwin_memo.ledger.reasons import count
 def hook(context: Context, event: str) -> None:
     """Run a hook, or install the git hook that stages tickets.
 
-    EVENT is install, uninstall or pre-commit for git; or one of Claude Code's events, which read JSON from stdin
-    and always exit with 0: SessionStart, UserPromptSubmit, PreCompact, SessionEnd.
+    EVENT is install, uninstall or pre-commit for git; or an agent's event by Claude Code's name for it, which reads
+    JSON from stdin and always exits with 0: SessionStart, SubagentStart, UserPromptSubmit, PreToolUse, PostToolUse,
+    PostToolUseFailure, Stop, PreCompact, SessionEnd. For those, --client NAME says whose JSON it is: claude-code
+    (the default), codex, gemini, cursor, copilot or vscode.
     """
     from darwin_memo.agents import commit_hook
 

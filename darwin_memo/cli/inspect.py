@@ -8,6 +8,8 @@ import click
 from darwin_memo.base.text import unhidden
 from darwin_memo.cli.context import PATH, Context, as_json, command, say
 from darwin_memo.cli.tables import lesson_table, table
+from darwin_memo.cues import review as reviewing
+from darwin_memo.cues.past import Hits
 from darwin_memo.ledger.reasons import count, day, times
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons import inspect
@@ -28,16 +30,27 @@ def list_(context: Context, everything: bool) -> None:
 def review(context: Context) -> None:
     """List the lessons that wait for a person's decision."""
 
-    def describe(lessons: list[LessonView]) -> None:
+    def describe(lessons: list[reviewing.Waiting]) -> None:
         for lesson in lessons:
             choices = "approve or reject" if lesson.status == "held" else "confirm, refute, edit or remove"
+            if any(flag.kind == "unapproved" for flag in lesson.flags):
+                choices = "approve, edit or remove"
             reason = " ".join(flag.reason for flag in lesson.flags) or lesson.reason
             served = [lesson.text, *(f"{name}: {each}" for name, each in _details(lesson).items() if each)]
             say(f"{short(lesson.id)}  " + unhidden("\n".join(served)).replace("\n", "\n        | "))
+            say(*(f"          {line}" for line in (_past(lesson.past) if lesson.past else ())))
             say(f"          {reason} You can {choices} it.")
         say(None if lessons else "Nothing waits for review.")
 
-    context.show(inspect.review(context.store), describe, under="lessons")
+    context.show(reviewing.review(context.store), describe, under="lessons")
+
+
+def _past(hits: Hits) -> list[str]:
+    last = f"the last {count(hits.commits, 'commit')}"
+    if not hits.findings:
+        return [f"It would have found nothing in {last}."]
+    found = f"It would have found {count(hits.findings, 'line')} in {hits.faulted:,} of {last}, such as:"
+    return [found, *(f"  {each.commit} {each.path}:{each.line}: {each.code}" for each in hits.samples)]
 
 
 def _details(lesson: LessonView) -> dict[str, str | None]:

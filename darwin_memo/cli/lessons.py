@@ -13,6 +13,7 @@ from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, ORIGINS, short
 from darwin_memo.lessons import add as adding
 from darwin_memo.lessons.draft import draft
+from darwin_memo.tasks.repaired import add_lesson
 
 
 @command("add")
@@ -26,7 +27,7 @@ from darwin_memo.lessons.draft import draft
 @cue_options()
 def add(context: Context, text: str, replaces: str | None, **fields: Any) -> None:
     """Add a lesson. A duplicate returns the existing one."""
-    context.show(adding.add(context.store, draft(text, **fields), replaces), _describe)
+    context.show(add_lesson(context.store, draft(text, **fields), replaces), _describe)
 
 
 def _describe(lesson: adding.Added) -> None:

@@ -19,6 +19,7 @@ FIRST_WEEK = {
     "import": "lessons",
     "add": "lessons",
     "query": "query",
+    "check": "check",
     "why": "inspect",
     "review": "inspect",
     "ui": "ui",
@@ -127,16 +128,4 @@ def main() -> None:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    match sys.argv[1:]:
-        case ["hook", event, *options] | ["setup", "hook", event, *options] if event not in (
-            "install",
-            "uninstall",
-            "pre-commit",
-            "-h",
-            "--help",
-        ):
-            from darwin_memo.cli.agent_hook import run_hook
-
-            run_hook(event, options)
-        case _:
-            cli(prog_name="darwin-memo")
+    cli(prog_name="darwin-memo")

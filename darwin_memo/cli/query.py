@@ -39,6 +39,8 @@ def query(
         if answer.ticket:
             say("", f"Ticket {short(answer.ticket)}. {answer.notice}")
             say("Say what you used with: darwin-memo task applied ID..." if answer.lessons else None)
+        elif answer.notice:
+            say("", answer.notice)
 
     context.show(querying.query(context.store, text, Caller(task), paths=paths, limit=limit), describe)
 

@@ -205,10 +205,14 @@ def _describe(judgement: Judgement, waiver: str | None) -> None:
     if judgement.lessons and judgement.result != "abstained":
         say("" if judgement.result == "settled" else "\nIf it were settled now:")
         rows = (
-            (short(each.id), f"{each.share:g}", f"{each.change:+.2f}", f"{each.energy:.2f}", one_line(each.text, 100))
+            (
+                short(each.id),
+                " at ".join(filter(None, (each.standing, each.where))),
+                *(f"{each.share:g}", f"{each.change:+.2f}", f"{each.energy:.2f}", one_line(each.text, 100)),
+            )
             for each in judgement.lessons
         )
-        table(("id", "share", "change", "energy", "lesson"), rows)
+        table(("id", "standing", "share", "change", "energy", "lesson"), rows)
     if judgement.waivable and waiver:
         broken = count(len(judgement.waivable), "broken case")
         say(f"\nHead's own tests pass or drop {broken}. If that was meant, take the blame off with:", f"  {waiver}")

@@ -8,7 +8,7 @@ import click
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.cli.tables import table
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.reasons import count, times
 from darwin_memo.ledger.records import short
 from darwin_memo.trials import report as reporting
 from darwin_memo.trials import trial as trying
@@ -80,6 +80,11 @@ def report(context: Context, name: str | None, what_if: Path | None) -> None:
             _describe_study(study)
         if not found.studies:
             say("Inconclusive: nothing is measured yet. Run `darwin-memo trial`, or set holdout.share in config.yaml.")
+        if found.standings:
+            counts = ", ".join(f"{standing} {times(number)}" for standing, number in found.standings.items())
+            say("", f"Standings in settled tasks: {counts}.")
+        for each in found.checks[:_SHOWN]:
+            say(f"  {short(each.id)}  {one_line(each.text, 100)}", f"            {each.findings}")
 
     if what_if:
         context.show(reporting.what_if(context.store, what_if), _describe_replay)

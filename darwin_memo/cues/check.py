@@ -32,7 +32,7 @@ def check(store: Store, base: str | None = None) -> Checked:
     fork = changes.fork_point(store, base)
     with store.transaction() as tx:
         index = CueIndex(tx)
-        lessons = [replace(each, paths=index.paths(each)) for each in index.having("forbid")]
+        lessons = list(map(index.scoped, index.having("forbid")))
         vouched = {each.id for each in lessons if tx.state.accounts[each.id].vouched}
     return sorted_out(fork, findings(lessons, changes.in_work_tree(store, fork)) if lessons else [], vouched)
 
@@ -68,6 +68,10 @@ def forbids_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
     for lesson in lessons:
         history = [step for step in steps[lesson.id] if step.record in held]
         decided = (getattr(causes[step.record], "action", None) for step in history)
-        if history and history[-1].status == "active" and (lesson.origin == "user" or any(map(_VOUCHING.__contains__, decided))):
+        if (
+            history
+            and history[-1].status == "active"
+            and (lesson.origin == "user" or any(map(_VOUCHING.__contains__, decided)))
+        ):
             chosen.append(replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths)))
     return chosen

@@ -4,6 +4,8 @@ import json
 from collections.abc import Collection
 from typing import cast
 
+from msgspec.structs import replace
+
 from darwin_memo.base.globs import fixed_part
 from darwin_memo.cues.names import cited_files, quoted
 from darwin_memo.ledger.records import Lesson, cues_of
@@ -31,6 +33,10 @@ class CueIndex:
 
     def paths(self, lesson: Lesson) -> tuple[str, ...]:
         return self.tx.state.paths(lesson.id, lesson.paths)
+
+    def scoped(self, lesson: Lesson) -> Lesson:
+        """With its paths under today's names."""
+        return replace(lesson, paths=self.paths(lesson))
 
     def quoting(self, names: Collection[str]) -> list[tuple[str, Lesson]]:
         return self._find("name", names)
@@ -69,8 +75,8 @@ class CueIndex:
 
     def _find(self, sort: str, keys: Collection[str]) -> list[tuple[str, Lesson]]:
         query = (
-            f"SELECT cues.key, records.body FROM json_each(?) CROSS JOIN cues ON sort = ? AND cues.key = value {_ACTIVE}"
-            " ORDER BY records.seq, records.id, cues.key"
+            "SELECT cues.key, records.body FROM json_each(?) CROSS JOIN cues ON sort = ? AND cues.key = value"
+            f" {_ACTIVE} ORDER BY records.seq, records.id, cues.key"
         )
         rows = self._db.execute(query, (json.dumps(list(keys)), sort))
         return [(key, cast(Lesson, codec.decode(body))) for key, body in rows]

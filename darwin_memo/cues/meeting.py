@@ -58,11 +58,11 @@ def by_names(index: CueIndex, files: Sequence[Changed], rarity: Rarity) -> list[
         ]
         rare = rarity.rare({name for name, _ in hits}, file.path)
         shared = Counter(name for name, _ in hits)
-        names: defaultdict[Lesson, list[str]] = defaultdict(list)
+        names: dict[str, tuple[Lesson, list[str]]] = {}
         for name, lesson in hits:
             if name in rare and shared[name] <= FEW:
-                names[lesson].append(name)
-        for lesson, held in names.items():
+                names.setdefault(lesson.id, (lesson, []))[1].append(name)
+        for lesson, held in names.values():
             why = f"your change to {file.path} has {', '.join(f'`{name}`' for name in held[:FEW])}"
             score = sum(1 / shared[name] for name in held)
             if score > met.get(lesson.id, (0,))[0]:
@@ -84,7 +84,8 @@ def by_path(index: CueIndex, path: str, fitting: Collection[str] = ()) -> list[M
         if covering := [each for each in index.paths(lesson) if covers((each,))(path)]:
             groups[max(len(fixed_part(each).strip("/.")) for each in covering)].append(lesson)
     groups[len(path)] += [each for each in index.citing(path) if _means(index, each, path)]
-    chosen, so_far = {}, set()
+    chosen: dict[str, Lesson] = {}
+    so_far: set[str] = set()
     for _, lessons in sorted(groups.items(), reverse=True):
         so_far |= {lesson.id for lesson in lessons}
         chosen |= {each.id: each for each in lessons if len(so_far) <= FEW or each.id in fitting}

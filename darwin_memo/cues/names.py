@@ -15,7 +15,7 @@ _CALL = re.compile(r"([A-Za-z_]\w{3,79})\(", re.ASCII)
 
 
 def quoted(text: str) -> set[str]:
-    """What it has in backticks, and what can only be code without them. A block of code is an example, not a subject."""
+    """What it has in backticks, and what can only be code without them. A block of code is only an example."""
     prose = _LINK.sub(" ", _BLOCK.sub(" ", text))
     spans = [_PATH.sub(" ", span) for span in _SPAN.findall(prose)]
     prose = _PATH.sub(" ", _SPAN.sub(" ", prose))

@@ -47,7 +47,9 @@ def hits(lessons: Sequence[Lesson], commits: Iterable[Commit], rarity: Rarity | 
         for lesson in lessons:
             forbidden = list(lines.matches(lesson, lesson.paths, lesson.forbid or ()))
             shown = forbidden if lesson.forbid else list(lines.matches(lesson, lesson.paths, lesson.on_code or ()))
-            named = (speaks_of(name, lesson, lesson.paths, file) for file, held in rare for name in held & names[lesson.id])
+            named = (
+                speaks_of(name, lesson, lesson.paths, file) for file, held in rare for name in held & names[lesson.id]
+            )
             each = found[lesson.id]
             each.commits += 1
             each.met += bool(shown or any(lines.matches(lesson, lesson.paths, lesson.on_code or ())) or any(named))

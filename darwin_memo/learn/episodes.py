@@ -1,4 +1,4 @@
-"""What a tick can replay: settled tasks, and this machine's notes and corrections."""
+"""What a tick can replay: settled tasks, and this machine's notes, corrections and recurring failures."""
 
 import math
 from collections import Counter
@@ -8,16 +8,17 @@ from msgspec import Struct
 
 from darwin_memo.history.archive import corrections
 from darwin_memo.history.notes import all_notes
+from darwin_memo.learn.recurring import recurring
 from darwin_memo.ledger.records import MARK, Origin, Settlement, Tick
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
 
 class Episode(Struct, kw_only=True):
-    """A task has a `score`, the files that it `changed` and the cases that it `broke`. The others have `text`."""
+    """A task has a `score`, the files that it `changed` and the cases that it `broke`. A note has `text`."""
 
     id: str
-    kind: Literal["regression", "fix", "clean", "note", "correction"]
+    kind: Literal["regression", "fix", "clean", "note", "correction", "failure"]
     replays: int = 0
     score: float | None = None
     changed: tuple[str, ...] = ()
@@ -30,6 +31,7 @@ def gather(store: Store, tx: Transaction) -> list[Episode]:
     episodes = [_of_task(settlement) for settlement in tx.every(Settlement)]
     episodes += [Episode(id=note.id, kind="note", text=note.text, origin=note.origin) for note in all_notes(store)]
     episodes += [Episode(id=identifier, kind="correction", text=text) for identifier, text in corrections(store)]
+    episodes += [Episode(id=identifier, kind="failure") for identifier in recurring(store)]
     if episodes:
         marks = "".join(tick.replay.replayed for tick in tx.every(Tick) if tick.replay)
         replays = Counter(marks[start : start + MARK] for start in range(0, len(marks), MARK))

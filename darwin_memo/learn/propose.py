@@ -8,11 +8,12 @@ from typing import NamedTuple
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.user_text import TEXT_LIMIT
 from darwin_memo.learn.episodes import Episode, gather
+from darwin_memo.learn.recurring import recurring
 from darwin_memo.learn.regressions import patterns
 from darwin_memo.learn.themes import alike, themes
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.reasons import count
-from darwin_memo.ledger.records import MARK, Proposal, Replay, short
+from darwin_memo.ledger.records import MARK, Lesson, Proposal, Replay, short
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.compare.consolidation import Survey
 from darwin_memo.lessons.draft import Draft
@@ -132,6 +133,33 @@ class Proposer:
                 kind="correction" if first.kind == "correction" else "fact",
                 origin=first.origin,
             )
-            self._drafts.append(draft)
-            self._tx.afterwards.append(partial(self._store.drafts.put, draft.id, draft))
-            yield draft
+            yield self._keep(draft)
+        yield from islice(self._draft_from_failures(spent), _PROPOSALS)
+
+    def _draft_from_failures(self, spent: Collection[str]) -> Iterator[LocalDraft]:
+        """Not for an error that a lesson is about already."""
+        replayed = [each.id for each, _ in self._batch if each.kind == "failure" and each.id not in spent]
+        failures = recurring(self._store) if replayed else {}
+        cued = {cue for lesson in (self._tx.every(Lesson) if replayed else ()) for cue in lesson.on_error or ()}
+        for name in sorted(replayed):
+            failure = failures.get(name)
+            if failure and failure.cue not in cued and len(failure.repairs) >= self._tx.config.replay.repeats:
+                request = "Reword this finding as one lesson for a coding agent. Keep every path and name."
+                yield self._keep(
+                    LocalDraft(
+                        id=name,
+                        at=now(),
+                        text=self._word(Wording(request, (failure.text(),), failure.text()))[:TEXT_LIMIT],
+                        drawn=failure.text(),
+                        evidence=(name,),
+                        kind="fact",
+                        origin="agent",
+                        paths=failure.paths(),
+                        on_error=(failure.cue,),
+                    )
+                )
+
+    def _keep(self, draft: LocalDraft) -> LocalDraft:
+        self._drafts.append(draft)
+        self._tx.afterwards.append(partial(self._store.drafts.put, draft.id, draft))
+        return draft

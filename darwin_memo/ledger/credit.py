@@ -22,6 +22,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     reproduced: int = 0
     # Of `broke`, those of attempts in which the lesson had a finding: it had warned against that code.
     warned: int = 0
+    # The task broke something, even if another settlement has counted it.
+    regressed: bool = False
 
 
 def shares(tickets: Iterable[TicketState], state: State, economy: Economy) -> dict[str, float]:
@@ -130,10 +132,11 @@ def entry_by_standing(
     overruled: Sequence[Settlement] = (),
 ) -> Entry:
     """The standing decides the share, and whether a clean task earns rest."""
-    stands = standing(signs, accepted=outcome.accepted, broke=outcome.broke > 0)
+    stands = standing(signs, accepted=outcome.accepted, broke=outcome.regressed or outcome.broke > 0)
     where = signs.finding or signs.earlier
     if stands == "overruled":
-        usual = usual_overruling(account)
+        before = (each for task in overruled if (each := judged(task, state).get(account.id)))
+        usual = next((each.usual for each in before if each.standing == stands), usual_overruling(account))
         loss = economy.cap if usual == 1 else round(economy.stake * usual, 9)
         return Entry(lesson=account.id, share=0.0, change=-loss or 0.0, standing=stands, where=where, usual=usual)
     share = {"caught": 1.0, "applied": 1.0, "served": signs.share}.get(stands, 0.0)

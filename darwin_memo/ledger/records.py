@@ -90,15 +90,17 @@ class Ticket(Stamped, frozen=True, kw_only=True):
     served: tuple[Id, ...] = ()
     holdout: Exposure | None = None
     sights: dict[Id, tuple[Sight, ...]] | None = None
+    firsts: tuple[Id, ...] | None = None
 
 
 class Consultation(Stamped, frozen=True, kw_only=True):
-    """A later query that joined a ticket. `served` is in rank order."""
+    """A later query that joined a ticket. `served` is in rank order, and `firsts` led at a later moment."""
 
     ticket: Id
     served: tuple[Id, ...]
     holdout: Exposure | None = None
     sights: dict[Id, tuple[Sight, ...]] | None = None
+    firsts: tuple[Id, ...] | None = None
 
 
 class Rebinding(Stamped, frozen=True, kw_only=True):

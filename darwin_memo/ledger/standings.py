@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from darwin_memo.ledger.records import Sight, Standing
+from darwin_memo.ledger.records import Entry, Sight, Standing
 from darwin_memo.ledger.state import Account, State, TicketState
 
 # Overruled in this many accepted tasks running, a lesson is removed.
@@ -22,6 +22,8 @@ class Signs(Struct, frozen=True, kw_only=True):
     # Its finding at the final head and in an earlier attempt, as PATH:LINE.
     finding: str | None = None
     earlier: str | None = None
+    # The cases that broke only in attempts in which it had a finding.
+    warned: frozenset[str] = frozenset()
     # It has paths, and the change touched none of them.
     elsewhere: bool = False
     # The change touched a name or a single file that it cites.
@@ -44,6 +46,15 @@ def said_of(tickets: Iterable[TicketState], state: State) -> dict[str, Signs]:
         lesson: Signs(said=next((word for word in first if word in words[lesson]), None), sights=frozenset(seen))
         for lesson, seen in sights.items()
     }
+
+
+def signs_in(entry: Entry, share: float) -> Signs:
+    """Signs that lead to a stored entry's standing again."""
+    if entry.standing == "overruled":
+        return Signs(finding=entry.where or "")
+    if entry.standing == "caught":
+        return Signs(earlier=entry.where, sights=frozenset(["finding"]))
+    return Signs(share=share, said=entry.standing, touched=entry.rest > 0)
 
 
 def standing(signs: Signs, *, accepted: bool, broke: bool) -> Standing:

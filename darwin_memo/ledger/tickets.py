@@ -13,6 +13,7 @@ def serve(state: State, record: r.Ticket | r.Consultation) -> None:
     ranks = dict(ticket.ranks)
     for rank, lesson in enumerate(record.served, start=1):
         ranks[lesson] = min(rank, ranks.get(lesson, rank))
+    ranks |= {lesson: 1 for lesson in record.firsts or () if lesson in ranks}
     kept_back = record.holdout.eligible if record.holdout and record.holdout.withheld else ()
     withheld = tuple(dict.fromkeys((*ticket.withheld, *kept_back)))
     added = record.sights or {}

@@ -5,6 +5,7 @@ from typing import Any
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
+from darwin_memo.ledger.flags import unapproved
 from darwin_memo.ledger.records import Action, Decision, Lesson, cues_of, short
 from darwin_memo.ledger.state import Account, Status
 from darwin_memo.lessons.add import append_lesson
@@ -75,8 +76,8 @@ def edit(
             raise MemoError(
                 f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind, path or cue."
             )
-        if local and cues_of(draft):
-            raise MemoError(f"{short(old.id)} is a draft, which cannot have cues. Approve it, then add them.")
+        if local and cues_of(draft).keys() - {"on_error"}:
+            raise MemoError(f"{short(old.id)} is a draft, which can only have on_error. Approve it, then add the rest.")
         if local:
             return edit_draft(store, local, draft)
         held = None if old.status == "held" or screen(old) else screen(draft)
@@ -93,7 +94,9 @@ def _refined_from(tx: Transaction, proposal: Account) -> str | None:
 
 def _eligible(tx: Transaction, action: str, lesson: str) -> Account:
     account = tx.account(tx.lesson_id(lesson))
-    if account.status in _APPLIES_TO[action]:
+    if account.status in _APPLIES_TO[action] or (
+        action == "approve" and unapproved(tx.get(Lesson, account.id), account)
+    ):
         return account
     name, current = short(account.id), tx.state.follow(account.id) or account
     advice = {

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from darwin_memo.history.notes import Note, all_notes
 from darwin_memo.ledger import hashing, reasons
-from darwin_memo.ledger.flags import flags
+from darwin_memo.ledger.flags import flags, unapproved
 from darwin_memo.ledger.records import NEWEST_FORMAT, Settlement
 from darwin_memo.ledger.state import Status
 from darwin_memo.ledger.upkeep import upkeep_step
@@ -94,7 +94,11 @@ def review(store: Store) -> list[LessonView]:
     """What waits for a person: held lessons, flagged ones, and this machine's drafts."""
     with store.transaction() as tx:
         viewer, economy = Viewer(tx), tx.config.economy
-        waiting = (each for each in tx.lessons() if each[1].status == "held" or flags(each[1], tx.state, economy))
+        waiting = (
+            (lesson, account)
+            for lesson, account in tx.lessons()
+            if account.status == "held" or flags(account, tx.state, economy) or unapproved(lesson, account)
+        )
         return [*(viewer.view(*each) for each in waiting), *map(view_draft, open_drafts(store, tx))]
 
 

@@ -27,7 +27,8 @@ def draft_named(store: Store, tx: Transaction, prefix: str) -> LocalDraft | None
 
 
 def view_draft(local: LocalDraft) -> LessonView:
-    waiting = f"Drafted from {len(local.evidence)} notes or corrections on this machine. Approval commits its text."
+    origin = "a failure that recurs" if local.on_error else f"{len(local.evidence)} notes or corrections"
+    waiting = f"Drafted from {origin} on this machine. Approval commits its text."
     return LessonView(
         id=local.id,
         text=local.text,
@@ -51,6 +52,7 @@ def view_draft(local: LocalDraft) -> LessonView:
         flags=[],
         derived=local.evidence,
         draft=True,
+        on_error=local.on_error,
     )
 
 
@@ -62,6 +64,7 @@ def decide_draft(store: Store, tx: Transaction, local: LocalDraft, action: Actio
     if action != "approve":
         return view_draft(decided)
     ready = draft(local.text, when=local.when, kind=local.kind, paths=local.paths, origin=local.origin, source="notes")
+    ready = replace(ready, on_error=local.on_error or None)
     existing, _ = precedent(tx, ready)
     if existing is None:
         tx.append(replace(new_lesson(tx, ready), id=local.id))
@@ -69,6 +72,6 @@ def decide_draft(store: Store, tx: Transaction, local: LocalDraft, action: Actio
 
 
 def edit_draft(store: Store, local: LocalDraft, new: Draft) -> LessonView:
-    edited = replace(local, text=new.text, when=new.when, kind=new.kind, paths=new.paths)
+    edited = replace(local, text=new.text, when=new.when, kind=new.kind, paths=new.paths, on_error=new.on_error or ())
     store.drafts.put(local.id, edited)
     return view_draft(edited)

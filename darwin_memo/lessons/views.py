@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.ledger import credit, reasons
-from darwin_memo.ledger.flags import Flag, flags
+from darwin_memo.ledger.flags import Flag, flags, unapproved
 from darwin_memo.ledger.plan_tick import awaiting
 from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin, Standing, cues_of
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
@@ -115,7 +115,7 @@ class Viewer:
             broke=account.broke,
             disputed=account.disputed > 0,
             successor=account.successor,
-            flags=flags(account, state, economy),
+            flags=[*flags(account, state, economy), *unapproved(lesson, account)],
             moved=citation.moved if (citation := state.cited.get(lesson.id)) else {},
             derived=lesson.derived or (),
             replaces=account.replaces,

@@ -23,7 +23,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import printable
 from darwin_memo.base.version import __version__
 from darwin_memo.ledger.records import CUES, Kind, cues_of
-from darwin_memo.lessons import add, inspect
+from darwin_memo.lessons import inspect
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.prompt import CAUTION
 from darwin_memo.lessons.views import LessonView
@@ -32,6 +32,7 @@ from darwin_memo.mcp.worktrees import store_for
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import amend, tickets
 from darwin_memo.tasks import query as querying
+from darwin_memo.tasks.repaired import add_lesson
 from darwin_memo.tasks.tickets import Caller
 
 # Codex shows its model the first line alone, so that has to do by itself.
@@ -163,7 +164,7 @@ def build_server(place: Path | None) -> MCPServer:
         worktree: str | None = None,
     ) -> CallToolResult:
         with opened(context, worktree) as store:
-            added = add.add(
+            added = add_lesson(
                 store,
                 draft(
                     text,

@@ -49,6 +49,7 @@ class Recall(Section, frozen=True, kw_only=True):
     floor: Annotated[float, Meta(ge=0, le=100)] = 1.0
     tokens: Tokens = 1500
     brief_tokens: Tokens = 500
+    questions: bool = True
 
 
 class Replaying(Section, frozen=True, kw_only=True):
@@ -79,6 +80,7 @@ class Config(Section, frozen=True, kw_only=True):
     default_branch: str | None = None
     lock_timeout: Seconds = 60
     strict: bool = False
+    gate: bool = False
     evaluation: Evaluation = Evaluation()
     economy: Economy = Economy()
     recall: Recall = Recall()

@@ -1,4 +1,4 @@
-"""Lessons that a tick drew from this machine's notes. They stay on it until a person approves them."""
+"""Lessons that a tick drew from this machine's notes and failures. They stay on it until a person approves them."""
 
 import msgspec
 
@@ -18,7 +18,8 @@ class LocalDraft(msgspec.Struct, frozen=True, kw_only=True):
     when: str | None = None
     paths: tuple[str, ...] = ()
     decided: bool = False
+    on_error: tuple[str, ...] = ()
 
     def blanked(self) -> "LocalDraft":
         """Its evidence stays spent."""
-        return msgspec.structs.replace(self, text="", drawn="", when=None, paths=(), decided=True)
+        return msgspec.structs.replace(self, text="", drawn="", when=None, paths=(), on_error=(), decided=True)

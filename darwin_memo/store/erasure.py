@@ -13,7 +13,7 @@ from darwin_memo.store.writes import replace_file
 
 
 def scrub(local: Path, drafts: Shelf[LocalDraft], tx: Transaction) -> None:
-    """Vectors and drafts. The cache is thrown away whole, since a word index keeps what was deleted from it."""
+    """Vectors, drafts and the hooks' patterns. The cache goes whole: a word index keeps what was deleted."""
     forgotten = sorted(tx.forgotten())
     done, mark = local / "scrubbed", digest([forgotten, tx.revenants()]).encode()
     if not tx.erased and not done.is_symlink() and done.is_file() and done.read_bytes() == mark:
@@ -21,6 +21,7 @@ def scrub(local: Path, drafts: Shelf[LocalDraft], tx: Transaction) -> None:
     if (local.parent / LESSON_VECTORS).exists():
         with vector_cache(local.parent / LESSON_VECTORS) as cache:
             cache.keep_only({text_key(indexed_text(lesson)) for lesson in tx.every(Lesson)})
+    (local / "glance.json").unlink(missing_ok=True)
     for draft in drafts:
         if draft.text and tx.is_void(draft.id):
             drafts.put(draft.id, draft.blanked())

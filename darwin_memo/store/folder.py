@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -114,6 +115,24 @@ class Store:
             marker.write_text("*\n")
         return path
 
+    @property
+    def writable(self) -> bool:
+        return os.access(self.root / "local" if (self.root / "local").exists() else self.root, os.W_OK)
+
+    @cached_property
+    def scratch(self) -> Path:
+        """`local/` or, for a read-only checkout, a folder among the user's temporary files."""
+        if self.writable:
+            return self.root / "local"
+        import tempfile
+
+        folder = Path(tempfile.gettempdir(), f"darwin-memo-{os.getuid()}-{zlib.crc32(os.fsencode(self.root)):x}")
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if folder.lstat().st_uid == os.getuid():
+                return folder
+        return self.root / "local"
+
     def shelf(self, name: str, kind: type[T]) -> Shelf[T]:
         return Shelf(self.root / "local", name, kind, self.tell)
 
@@ -142,7 +161,7 @@ class Store:
         config = self.config()
         if kept.has_strays(self.root / "local"):
             _ = self.kept
-        writable = os.access(self.root / "local" if (self.root / "local").exists() else self.root, os.W_OK)
+        writable = self.writable
         try:
             with ExitStack() as stack:
                 if writable:

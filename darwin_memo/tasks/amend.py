@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import TEXT_LIMIT, clean
@@ -14,7 +15,8 @@ from darwin_memo.ledger.tickets import with_feedback
 from darwin_memo.lessons.views import TicketView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.tickets import Caller, landed, open_ticket, ticket_deliveries
+from darwin_memo.tasks.publish import work_at_hand
+from darwin_memo.tasks.tickets import Caller, events_of, is_unseen, landed, open_ticket
 
 
 class Acknowledged(Struct, frozen=True, kw_only=True):
@@ -121,12 +123,15 @@ def feedback(
     if applied is None and not (disputed or note or ignored or unrelated):
         raise MemoError("There is nothing to record. Give the lessons applied (or an empty list), disputed, or a note.")
     with store.transaction() as tx:
-        ticket_deliveries(store, tx, caller)
         doubted = tuple(dict.fromkeys(map(tx.lesson_id, disputed)))
         used, passed, astray = (list(map(tx.lesson_id, each)) for each in (applied or (), ignored, unrelated))
         named = [*used, *passed, *astray]
         if len(set(named)) < len(set(used)) + len(set(passed)) + len(set(astray)):
             raise MemoError("A lesson is applied, ignored or unrelated, not two of them. Name each once.")
+        if work := work_at_hand(store, tx, named):
+            work.publish(caller, heard=bool(named))
+            own = None if ticket or caller.label() or not (named or applied is not None) else work.ticket()
+            ticket = own.id if own and all(_as_served(tx, own, each) for each in named) else ticket
         current = _meant(store, tx, caller, ticket, named) if ticket or named or applied is not None else None
 
         def served(lessons: list[str]) -> tuple[str, ...]:
@@ -144,7 +149,7 @@ def feedback(
         )
         after = current and with_feedback(current, said)
         if doubted or after != current:
-            tx.append(said)
+            tx.append(_with_earlier(store, tx, after, said) if work and after and not doubted else said)
         if note:
             write_note(store, note, origin="agent" if by == "agent" else "user", lessons=(*named, *doubted))
         return Acknowledged(
@@ -155,6 +160,16 @@ def feedback(
             disputed=doubted,
             noted=note is not None,
         )
+
+
+def _with_earlier(store: Store, tx: Transaction, after: TicketState, said: r.Feedback) -> r.Feedback:
+    """Hooks ask after each turn. All the answers go into one record, for as long as git has not seen it."""
+    last = [each for each in events_of(tx, [after]) if isinstance(each, r.Feedback)][-1:]
+    if not last or last[0].by != said.by or not is_unseen(store, tx, after, last[0]):
+        return said
+    return replace(
+        last[0], applied=after.applied, only=True, ignored=after.ignored or None, unrelated=after.unrelated or None
+    )
 
 
 def _served_or_refused(tx: Transaction, ticket: TicketState, lesson: str) -> str:

@@ -2,25 +2,30 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.standings import Signs
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import landed
+
+NAME_LIMIT = 500
 
 
 def entries(
     store: Store,
     tx: Transaction,
     task: r.Settlement,
-    shares: dict[str, float],
+    signs: dict[str, Signs],
     economy: Economy,
     overruled: Sequence[r.Settlement] = (),
 ) -> tuple[r.Entry, ...]:
     """A lesson that another ticket has already settled on the same commits takes only what is new since."""
     cases = _named(task)
-    theirs = {step.record for lesson in shares for step in tx.steps(lesson) if step.cause == "settled"}
+    theirs = {step.record for lesson in signs for step in tx.steps(lesson) if step.cause == "settled"}
     suspects = [
         each
         for each in (tx.get(r.Settlement, record) for record in sorted(theirs))
@@ -28,7 +33,7 @@ def entries(
     ]
     same_work = [each for each in suspects if each not in overruled and _overlaps(store, tx, each, task)]
     found = []
-    for lesson, share in shares.items():
+    for lesson, seen in signs.items():
         counted = [earlier for earlier in same_work if lesson in credit.sharers(earlier, tx.state)]
         outcome = credit.Outcome(
             accepted=task.accepted,
@@ -36,11 +41,23 @@ def entries(
             broke=_uncounted(task.broke, [cases for each in counted for cases in (each.broke, each.waived)]),
             reproduced=_uncounted(task.reproduced, [each.reproduced for each in counted if each.accepted]),
         )
-        repeated = counted and not (outcome.fixed or outcome.broke or outcome.reproduced)
-        found.append(
-            credit.entry(tx.account(lesson), 0.0 if repeated else share, outcome, tx.state, economy, overruled)
-        )
+        warned = {case[:NAME_LIMIT] for case in seen.warned}.intersection(task.broke.ids)
+        if task.broke.count:
+            outcome = replace(outcome, warned=min(outcome.broke, len(warned)), regressed=True)
+        entry = credit.entry_by_standing(tx.account(lesson), seen, outcome, tx.state, economy, overruled)
+        if entry.share:
+            repeated = bool(counted) and not (outcome.fixed or outcome.broke or outcome.reproduced)
+        else:
+            before = (credit.judged(earlier, tx.state).get(lesson) for earlier in same_work)
+            repeated = any(each and each.standing == entry.standing for each in before)
+        found.append(r.Entry(lesson=lesson, share=0.0, change=0.0) if repeated else entry)
     return tuple(sorted(found, key=lambda entry: -entry.share))
+
+
+def entered(task: r.Settlement, made: tuple[r.Entry, ...]) -> r.Settlement:
+    """Release 0.1.0 passes over an entry without a share, so it must not be given one that moves energy."""
+    overrules = any(entry.standing == "overruled" for entry in made)
+    return replace(task, entries=made, format=r.NEWEST_FORMAT if overrules else r.FORMAT)
 
 
 def _named(task: r.Settlement) -> set[str]:

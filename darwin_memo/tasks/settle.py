@@ -11,20 +11,20 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import printable
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.reasons import count, findings
 from darwin_memo.ledger.records import short
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.entries import entries
+from darwin_memo.tasks.entries import NAME_LIMIT, entered, entries
 from darwin_memo.tasks.evaluation.comparison import Verdict
 from darwin_memo.tasks.evaluation.report import Report
 from darwin_memo.tasks.evaluation.task import conclude
+from darwin_memo.tasks.signs import read_signs
 
 # A settlement counts every case, and names this many of each sort. The report names them all.
 _NAMED_CASES = 100
 _NAMED_FILES = 50
-NAME_LIMIT = 500
 # No branch runs this far ahead, and a record that did would use up the logical clock.
 _SEQ_LEAD = 10_000_000
 
@@ -47,6 +47,8 @@ class Terms(Struct, frozen=True, kw_only=True):
 
 
 class EnergyChange(Struct, frozen=True, kw_only=True):
+    """`where` is its finding in this task, and `findings` says in words what has become of all of them."""
+
     id: str
     text: str
     share: float
@@ -54,6 +56,9 @@ class EnergyChange(Struct, frozen=True, kw_only=True):
     change: float
     energy: float
     rest: int
+    standing: r.Standing | None = None
+    where: str | None = None
+    findings: str = ""
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
@@ -80,6 +85,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     waivable: list[str] = []
     left_out: dict[str, str] = {}
     lessons: list[EnergyChange] = []
+    standings: dict[str, r.Standing] = {}
     settlement: str | None = None
     report: str | None = None
     amends: str | None = None
@@ -153,7 +159,8 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
     )
     in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
     task = replace(settlement, **in_full)
-    settlement = replace(settlement, entries=entries(store, tx, task, shares, economy, overruled))
+    signs = read_signs(store, tx, task, reports, final.target, economy)
+    settlement = entered(settlement, entries(store, tx, task, signs, economy, overruled))
     tx.append(settlement)
     return replace(
         judgement,
@@ -169,6 +176,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         waivable=sorted(set(verdict.intended).intersection(verdict.broke)),
         left_out=verdict.left_out,
         lessons=[energy_change(tx, entry) for entry in settlement.entries],
+        standings=standings_in(tx, settlement),
         settlement=settlement.id if terms.write else None,
     )
 
@@ -247,7 +255,14 @@ def energy_change(tx: Transaction, entry: r.Entry) -> EnergyChange:
         change=entry.change,
         energy=round(tx.account(lesson).energy, 9),
         rest=entry.rest,
+        standing=entry.standing,
+        where=entry.where,
+        findings=findings(tx.account(lesson)),
     )
+
+
+def standings_in(tx: Transaction, task: r.Settlement) -> dict[str, r.Standing]:
+    return {energy_change(tx, entry).id: entry.standing for entry in task.entries if entry.standing}
 
 
 def outcome_in_words(task: r.Settlement, verdict: Verdict, *, moved: bool) -> str:

@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.base.git import Git
 from darwin_memo.base.user_text import clean
@@ -19,11 +19,8 @@ from darwin_memo.lessons.views import TicketView, Viewer
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.served import Conversation, Delivery, conversations, served_shelf
 
 _LABEL_LIMIT = 200
-# What a chat was served longer ago than this is no part of today's task.
-_DELIVERY_SECONDS = 86_400
 
 
 class Caller(Struct, frozen=True):
@@ -40,6 +37,31 @@ class Caller(Struct, frozen=True):
         label = self.label()
         who = ("task", label) if label else (os.uname().nodename, str(store.root), self.client)
         return hashlib.sha256(ascii(who).encode()).hexdigest()[:16]
+
+
+class Serving(Struct, frozen=True):
+    """`served` is in rank order. Where it stands for several moments, `firsts` are those that led one."""
+
+    served: tuple[str, ...] = ()
+    firsts: tuple[str, ...] = ()
+    sights: dict[str, tuple[r.Sight, ...]] = {}
+    holdout: r.Exposure | None = None
+
+    def plus(self, later: "Serving") -> "Serving":
+        both = {each: tuple(sorted({*self.sights.get(each, ()), *seen})) for each, seen in later.sights.items()}
+        return Serving(
+            tuple(dict.fromkeys((*self.served, *later.served))),
+            (*self.firsts, *later.served[:1], *later.firsts),
+            self.sights | both,
+            pooled([self.holdout, later.holdout]),
+        )
+
+    def fields(self) -> dict[str, Any]:
+        firsts = tuple(each for each in self.served[1:] if each in self.firsts)
+        return {"served": self.served, "firsts": firsts or None, "sights": self.sights or None, "holdout": self.holdout}
+
+
+NOTHING = Serving()
 
 
 def landed(store: Store, tickets: Sequence[TicketState], tips: Sequence[str] | None = None) -> set[str]:
@@ -68,14 +90,7 @@ def joinable(store: Store, tx: Transaction, caller: Caller) -> TicketState | Non
     return next((ticket for ticket in reversed(own) if ticket.id not in gone), None)
 
 
-def open_ticket(
-    store: Store,
-    tx: Transaction,
-    caller: Caller,
-    binding: r.Binding,
-    served: Sequence[str] = (),
-    holdout: r.Exposure | None = None,
-) -> str:
+def open_ticket(store: Store, tx: Transaction, caller: Caller, binding: r.Binding, serving: Serving = NOTHING) -> str:
     git = store.git
     ticket = r.Ticket(
         **tx.stamp(),
@@ -83,8 +98,7 @@ def open_ticket(
         task=caller.label() or clean(git.branch(), "branch name") or short(binding.commit),
         caller=caller.key(store),
         binding=binding,
-        served=tuple(served),
-        holdout=holdout,
+        **serving.fields(),
     )
     tx.append(ticket)
     return ticket.id
@@ -99,20 +113,42 @@ def _binding(root: Path, commit: str, config: str) -> r.Binding:
 
 
 def record_served(
-    store: Store, tx: Transaction, caller: Caller, head: str, served: Sequence[str], holdout: r.Exposure | None = None
+    store: Store,
+    tx: Transaction,
+    caller: Caller,
+    head: str,
+    serving: Serving,
+    ticket: TicketState | None,
+    *,
+    rewrite: bool = False,
 ) -> str:
-    """Open or join the caller's ticket. Serving nothing new writes nothing."""
-    ticket = joinable(store, tx, caller)
+    """Join the ticket, or open one. Serving nothing new writes nothing.
+
+    Hooks serve many times in one task, so they `rewrite` a record that git has not seen instead of adding another.
+    """
     if ticket is None:
-        return open_ticket(store, tx, caller, _binding(store.root, head, repr(tx.config)), served, holdout)
-    known = (
-        {*ticket.ranks, *(lesson for each in exposures(tx, ticket) for lesson in each.eligible)}
-        if holdout
-        else ticket.ranks
-    )
-    if any(lesson not in known for lesson in (*served, *(holdout.eligible if holdout else ()))):
-        tx.append(r.Consultation(**tx.stamp(), ticket=ticket.id, served=tuple(served), holdout=holdout))
+        return open_ticket(store, tx, caller, _binding(store.root, head, repr(tx.config)), serving)
+    holdout = serving.holdout
+    known = {*ticket.ranks, *(lesson for each in exposures(tx, ticket) if holdout for lesson in each.eligible)}
+    new = any(lesson not in known for lesson in (*serving.served, *(holdout.eligible if holdout else ())))
+    if not new and all(set(seen) <= set(ticket.sights.get(each, ())) for each, seen in serving.sights.items()):
+        return ticket.id
+    last = [each for each in events_of(tx, [ticket]) if isinstance(each, r.Ticket | r.Consultation)][-1]
+    if rewrite and is_unseen(store, tx, ticket, last):
+        before = Serving(last.served, (*last.served[:1], *(last.firsts or ())), last.sights or {}, last.holdout)
+        tx.append(replace(last, **before.plus(serving).fields()))
+    else:
+        tx.append(r.Consultation(**tx.stamp(), ticket=ticket.id, **serving.fields()))
     return ticket.id
+
+
+def is_unseen(store: Store, tx: Transaction, ticket: TicketState, record: r.TicketEvent) -> bool:
+    """Whether a record exists here alone: no commit, index, stash, report or anchor has it."""
+    path = codec.path_of(record)
+    if (store.root / "local/attempts" / ticket.id).exists() or any(e.seq > record.seq for e in tx.every(r.Anchor)):
+        return False
+    blob = store.git.ask("hash-object", "--", f"{store.root.name}/{path}")
+    return path in tx.unwritten if blob is None else store.git.ask("cat-file", "-e", blob) is None
 
 
 def exposures(tx: Transaction, ticket: TicketState) -> list[r.Exposure]:
@@ -121,23 +157,11 @@ def exposures(tx: Transaction, ticket: TicketState) -> list[r.Exposure]:
     ]
 
 
-def ticket_deliveries(store: Store, tx: Transaction, caller: Caller) -> str | None:
-    """Put on the caller's ticket what the prompt hook has lately served on this line of work."""
-    waiting: list[Delivery] = []
-    for name, conversation in conversations(store):
-        if conversation.unpublished:
-            waiting += conversation.unpublished
-            tx.afterwards.append(partial(served_shelf(store).put, name, Conversation(conversation.known)))
-    ticket = None
-    for delivery in sorted(waiting, key=lambda each: each.at):
-        lessons = [lesson for lesson in delivery.lessons if lesson in tx.state.accounts]
-        if (lessons or delivery.holdout) and is_current(store, delivery):
-            ticket = record_served(store, tx, caller, delivery.head, lessons, delivery.holdout)
-    return ticket
-
-
-def is_current(store: Store, delivery: Delivery) -> bool:
-    return time.time() - delivery.at < _DELIVERY_SECONDS and store.git.is_ancestor(delivery.head, "HEAD")
+def pooled(parts: Sequence[r.Exposure | None]) -> r.Exposure | None:
+    given = [each for each in parts if each]
+    eligible = tuple(dict.fromkeys(lesson for each in given for lesson in each.eligible))
+    tokens = sum(each.tokens for each in given)
+    return r.Exposure(withheld=given[0].withheld, eligible=eligible, tokens=tokens) if given else None
 
 
 def list_tickets(store: Store, *, everything: bool = False) -> list[TicketView]:

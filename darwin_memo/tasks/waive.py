@@ -10,12 +10,14 @@ from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.reasons import count, day, some
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.standings import signs_in
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
-from darwin_memo.tasks.entries import entries
+from darwin_memo.tasks.entries import NAME_LIMIT, entered, entries
 from darwin_memo.tasks.evaluation.report import Report
 from darwin_memo.tasks.evaluation.task import conclude
-from darwin_memo.tasks.settle import NAME_LIMIT, Judgement, Terms, energy_change, named_cases, outcome_in_words
+from darwin_memo.tasks.settle import Judgement, Terms, energy_change, named_cases, outcome_in_words, standings_in
+from darwin_memo.tasks.signs import read_signs
 
 
 def settlement_of(tx: Transaction, tickets: Iterable[str]) -> r.Settlement | None:
@@ -78,8 +80,12 @@ def waive(
     )
     economy = store.config_at(final.target, earlier.base).economy
     with tx.before(earlier) as then:
-        shares = {lesson: entry.share for lesson, entry in credit.sharers(earlier, then.state).items()}
-        waiver = replace(waiver, entries=entries(store, then, waiver, shares, economy))
+        signs = read_signs(store, then, waiver, reports, final.target, economy)
+        # What an attempt showed then still holds, though its report may be gone.
+        for lesson, entry in credit.judged(earlier, then.state).items():
+            if entry.standing == "caught":
+                signs[lesson] = signs_in(entry, entry.share)
+        waiver = entered(waiver, entries(store, then, waiver, signs, economy))
     tx.append(waiver)
     words = outcome_in_words(waiver, verdict, moved=final.moved)
     return replace(
@@ -95,6 +101,7 @@ def waive(
         waived=waived,
         left_out=verdict.left_out,
         lessons=[energy_change(tx, entry) for entry in waiver.entries],
+        standings=standings_in(tx, waiver),
         settlement=waiver.id,
     )
 

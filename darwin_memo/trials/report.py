@@ -10,8 +10,8 @@ from msgspec import Struct
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.reasons import count
-from darwin_memo.ledger.records import Settlement
+from darwin_memo.ledger.reasons import count, findings
+from darwin_memo.ledger.records import Settlement, Standing
 from darwin_memo.ledger.state import Status
 from darwin_memo.ledger.upkeep import accrue
 from darwin_memo.store import codec
@@ -39,11 +39,26 @@ class Study(Struct, frozen=True, kw_only=True):
     agent: str | None = None
 
 
+class Check(Struct, frozen=True, kw_only=True):
+    """A lesson that has had findings, and what became of them."""
+
+    id: str
+    text: str
+    caught: int
+    overruled: int
+    findings: str
+
+
 class Report(Struct, frozen=True, kw_only=True):
-    """Trials come first, the newest ahead. `verdict` is that of the first study."""
+    """Trials come first, the newest ahead. `verdict` is that of the first study.
+
+    `standings` counts those of all lessons in all settled tasks. They are no measure of what memory saves.
+    """
 
     verdict: Verdict
     studies: list[Study]
+    standings: dict[Standing, int] = {}
+    checks: list[Check] = []
 
 
 class Fate(Struct, frozen=True, kw_only=True):
@@ -79,7 +94,28 @@ def report_in(store: Store, tx: Transaction, trial: str | None = None, *, trials
     if trial and not studies:
         raise Missing(f"No trial has the id {trial[:40]!r}. `darwin-memo report` shows them all.")
     studies += [] if trial else filter(None, [_of_holdout(tx)])
-    return Report(verdict=studies[0].comparison.verdict if studies else "inconclusive", studies=studies)
+    counted = (each for each in tx.every(Settlement) if _counts(tx, each))
+    checks = [
+        Check(
+            id=lesson.id,
+            text=lesson.text,
+            caught=account.standings.get("caught", 0),
+            overruled=account.standings.get("overruled", 0),
+            findings=findings(account),
+        )
+        for lesson, account in tx.lessons()
+        if account.last_finding and account.status != "superseded"
+    ]
+    return Report(
+        verdict=studies[0].comparison.verdict if studies else "inconclusive",
+        studies=studies,
+        standings=dict(Counter(entry.standing for task in counted for entry in task.entries if entry.standing)),
+        checks=sorted(checks, key=lambda each: -each.caught),
+    )
+
+
+def _counts(tx: Transaction, task: Settlement) -> bool:
+    return any(ticket.settlement == task.id for ticket in filter(None, map(tx.state.tickets.get, task.tickets)))
 
 
 def _of_trial(store: Store, trial: Trial) -> Study:

@@ -9,6 +9,7 @@ from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.fold import apply
 from darwin_memo.ledger.plan_tick import plan_upkeep
+from darwin_memo.ledger.standings import signs_in
 from darwin_memo.ledger.state import State
 
 
@@ -50,8 +51,12 @@ class Replay:
         )
         tickets = [state.tickets[each] for each in task.tickets if each in state.tickets]
         shares = credit.shares(tickets, state, economy)
-        for lesson, entry in credit.sharers(task, state).items():
-            if state.accounts[lesson].status == "removed":
-                self.missed += 1
+        for lesson, entry in credit.judged(task, state).items():
+            account, share = state.accounts[lesson], shares.get(lesson, entry.share)
+            if account.status == "removed":
+                self.missed += entry.share > 0
+            elif entry.standing is None:
+                yield credit.entry(account, share, outcome, state, economy)
             else:
-                yield credit.entry(state.accounts[lesson], shares.get(lesson, entry.share), outcome, state, economy)
+                spared = replace(outcome, warned=outcome.broke) if entry.rest else outcome
+                yield credit.entry_by_standing(account, signs_in(entry, share), spared, state, economy)

@@ -59,11 +59,15 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
           "$RUNNER_TEMP/memo/bin/darwin-memo" github plan --store "$STORE"
+      - name: Annotate lines that a lesson forbids
+        if: github.event_name == 'pull_request'
+        run: |
+          "$RUNNER_TEMP/memo/bin/darwin-memo" github check --store "$STORE"
 
   evaluate:
     name: Evaluate
     needs: plan
-    if: needs.plan.outputs.evaluate == 'true'
+    if: ${{ !cancelled() && needs.plan.outputs.evaluate == 'true' }} # also after findings that are a gate
     runs-on: ubuntu-latest
     timeout-minutes: 180
     permissions:

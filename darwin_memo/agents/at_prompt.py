@@ -1,0 +1,71 @@
+"""At a prompt: the lessons that need no file to be relevant, or whose files or names it gives. The rest wait."""
+
+import threading
+import time
+
+from darwin_memo.agents.events import Event
+from darwin_memo.agents.turn import Turn
+from darwin_memo.base.globs import fixed_part
+from darwin_memo.cues.meeting import Met
+from darwin_memo.cues.names import identifiers, is_compound, quoted
+from darwin_memo.ledger.records import Lesson
+from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
+from darwin_memo.search.limits import QUERY_LIMIT
+from darwin_memo.search.passages import passages
+from darwin_memo.search.ranking import Meaning
+from darwin_memo.search.scope import Scope
+from darwin_memo.store.folder import Store
+from darwin_memo.tasks.query import relevant
+
+_EMBEDDING_SECONDS = 0.2
+# For the search and the answer, once the model is there.
+_SEARCH_SECONDS = 0.6
+_CANDIDATES = 12
+
+
+def meaning_in_time(store: Store, event: Event, deadline: float) -> Meaning | None:
+    """The model, if it loads soon enough. Otherwise the answer goes by words."""
+    loaded: list[Meaning | None] = []
+    if _task(event):
+        loader = threading.Thread(
+            target=lambda: loaded.append(meaning_at_hand(store, lesson_vectors(store), _EMBEDDING_SECONDS)), daemon=True
+        )
+        loader.start()
+        loader.join(max(0, deadline - _SEARCH_SECONDS - time.monotonic()))
+    return next(iter(loaded), None)
+
+
+def _task(event: Event) -> str | None:
+    """None for "go on" and "thanks". A question may follow what was pasted, so it is the middle that is cut."""
+    prompt, half = event.prompt, QUERY_LIMIT // 2 - 1
+    prompt = prompt if len(prompt) <= QUERY_LIMIT else f"{prompt[:half]}\n{prompt[-half:]}"
+    return prompt if (whole := passages(prompt)[0]).specific or len(whole.terms) > 1 else None
+
+
+def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
+    conversation, tx = turn.conversation, turn.tx
+    conversation.editing, conversation.repair = False, None
+    if not (prompt := _task(turn.event)):
+        return
+    limit, scope, loaded = tx.config.recall.limit, Scope(turn.store, (), prompt), turn.loaded()
+    names = set(filter(is_compound, identifiers([prompt])))
+    now: list[Met] = []
+    waiting: list[Lesson] = []
+    for identifier, _ in relevant(turn.store, tx, prompt, (), meaning, max(limit, _CANDIDATES))[
+        : max(limit, _CANDIDATES)
+    ]:
+        lesson = tx.get(Lesson, identifier)
+        paths = turn.index.paths(lesson)
+        if not paths:
+            now.append(Met(lesson, "it fits the prompt"))
+        elif named := scope.names(paths) or min(names & quoted(lesson.text), default=None):
+            now.append(Met(lesson, f"the prompt names {named}"))
+        else:
+            waiting.append(lesson)
+    # One that the agent has had keeps its place, so that a repeated prompt brings no worse ones.
+    chosen = [each for each in now[:limit] if not loaded(each.lesson)]
+    turn.offer(chosen, limit)
+    conversation.prompted = [each.lesson.id for each in chosen]
+    conversation.waiting = [lesson.id for lesson in waiting[:limit]]
+    conversation.places = [fixed_part(path).strip("/") for each in waiting[:limit] for path in turn.index.paths(each)]
+    turn.told.seen = turn.told.seen if not waiting else []

@@ -1,0 +1,73 @@
+"""Reads a failed command's output: its error, the tests and files that it names, and a cue for meeting it again."""
+
+import os
+import re
+from collections.abc import Callable
+
+from darwin_memo.agents.commands import TAIL
+from darwin_memo.base.secrets import mask
+from darwin_memo.base.text import one_line, printable
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_EXCEPTION = re.compile(r"^(?:E {3})?\s*(?:\w+\.)*([A-Z]\w*(?:Error|Exception|Warning|Exist|Found|Failed|Exit)\b:.*)")
+_PYTEST = re.compile(r"^E {3}\s*(\S.*)")
+_COMPLAINT = re.compile(r"(?i)\b(?:error|fatal|panic|cannot|not found|denied|refused|must|missing)\b")
+_SUMMARY = re.compile(r"^(?:Exit code |make\S*: \*\*\*|=+ |\d+ (?:failed|passed|error)|npm (?:ERR!|error) )")
+_CASE = re.compile(r"^(?:FAILED|ERROR) (\S+\.py(?:::[\w.:]+)?)", re.MULTILINE)
+_UNITTEST = re.compile(r"^(?:FAIL|ERROR): (\w+) \(", re.MULTILINE)
+_FRAME = re.compile(r'File "([^"\n]{1,300})", line|(?<![\w./-])([\w./-]{1,300}\.[a-z]{1,4}):\d')
+_SLIP = re.compile(
+    r"^(?:Syntax|Indentation|Tab|Name)Error|Did you mean|unrecognized arguments|(?:file or directory )?not found: "
+    r"|can't open file|[Nn]o such (?:option|command)|^usage:|No rule to make target"
+)
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\S+""")
+_CUE_WORDS = 10
+
+
+def tail(output: str) -> str:
+    return _COLOUR.sub("", output[-TAIL:])
+
+
+def error_line(output: str) -> str:
+    """The last exception, else the first complaint, else the last words. Secrets are masked."""
+    lines = [line[:1000].rstrip() for line in tail(output).splitlines() if line.strip() and not _SUMMARY.match(line)]
+    choices = (
+        (found[1] for line in reversed(lines) if (found := _EXCEPTION.match(line))),
+        (found[1] for line in lines if (found := _PYTEST.match(line))),
+        filter(_COMPLAINT.search, lines),
+        reversed(lines),
+    )
+    return printable(one_line(mask(next((line for each in choices for line in each), "")), 300))
+
+
+def cases(output: str) -> list[str]:
+    text = tail(output)
+    return list(dict.fromkeys(_CASE.findall(text) or [f"::{name}" for name in _UNITTEST.findall(text)]))[:50]
+
+
+def frames(output: str, folder: str) -> list[str]:
+    """The files that it points at, innermost first, leaving out installed packages."""
+    paths = (os.path.join(folder, quoted or bare) for quoted, bare in reversed(_FRAME.findall(tail(output))[-50:]))
+    return [path for path in dict.fromkeys(paths) if "-packages/" not in path and os.path.isfile(path)]
+
+
+def is_slip(error: str) -> bool:
+    return _SLIP.search(error) is not None
+
+
+def cue(error: str, failed: list[str], is_public: Callable[[str], bool]) -> str | None:
+    """A pattern that may be committed: plain words stay, and other values only if the repository has them already."""
+    parts: list[str | None] = []
+    for place, token in enumerate(_TOKEN.findall(error)[:_CUE_WORDS]):
+        word = token.strip("'\"`.,:;()[]")
+        plain = re.fullmatch(r"[A-Za-z]?[a-z]{0,15}[.,:;]?", token) or (not place and _EXCEPTION.match(error))
+        kept = plain or (len(word) > 2 and not word.isdigit() and is_public(word))
+        parts.append(re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", token) if kept else None)
+    telling = [
+        each for each in parts if each and each.strip(":") not in ("assert", "AssertionError", "error", "in", "is")
+    ]
+    if len(telling) < 2 or "assert" in parts[:2]:
+        named = next((case for case in failed if not case.startswith("::")), None)
+        return named and rf"^(FAILED|ERROR) {re.escape(named)}\b"
+    pattern = re.sub(r"(?: ?\0 ?)+", "\0", " ".join(each or "\0" for each in parts))
+    return pattern.strip("\0").replace("\0", " .* ")

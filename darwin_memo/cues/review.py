@@ -1,0 +1,22 @@
+"""What waits for review, with what each `forbid` would have found in past commits."""
+
+from msgspec.structs import asdict, replace
+
+from darwin_memo.cues.changes import last_commits
+from darwin_memo.cues.past import COMMITS, Hits, hits
+from darwin_memo.ledger.records import Lesson
+from darwin_memo.lessons import inspect
+from darwin_memo.lessons.views import LessonView
+from darwin_memo.store.folder import Store
+
+
+class Waiting(LessonView, frozen=True, kw_only=True):
+    past: Hits | None = None
+
+
+def review(store: Store) -> list[Waiting]:
+    views = inspect.review(store)
+    with store.transaction() as tx:
+        forbids = [replace(tx.get(Lesson, each.id), paths=each.paths) for each in views if each.forbid]
+    past = hits(forbids, last_commits(store, COMMITS)) if forbids and store.git.commit("HEAD") else {}
+    return [Waiting(**asdict(each), past=past.get(each.id)) for each in views]

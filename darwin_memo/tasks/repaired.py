@@ -1,0 +1,24 @@
+"""Gives the lesson that an agent draws from a repair the files and the error of that repair."""
+
+from msgspec.structs import replace
+
+from darwin_memo.ledger.records import cues_of
+from darwin_memo.lessons.add import Added, add
+from darwin_memo.lessons.draft import Draft, draft
+from darwin_memo.store.folder import Store
+from darwin_memo.tasks.served import conversations, served_shelf
+
+
+def add_lesson(store: Store, given: Draft, replaces: str | None = None) -> Added:
+    """The first lesson after the stop hook's question is taken for its answer. What the agent gives itself stays."""
+    name, conversation = next(conversations(store), ("", None)) if given.origin == "agent" else ("", None)
+    if not conversation or not (repair := conversation.repair):
+        return add(store, given, replaces)
+    cues = draft(given.text, paths=repair.paths, on_error=[repair.cue] if repair.cue else None)
+    given = replace(given, paths=given.paths or cues.paths)
+    added = add(store, given if cues_of(given) else replace(given, on_error=cues.on_error), replaces)
+    with store.transaction():
+        if conversation := served_shelf(store).get(name):
+            conversation.repair = None
+            served_shelf(store).put(name, conversation)
+    return added

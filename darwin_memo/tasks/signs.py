@@ -1,0 +1,94 @@
+"""Reads from a task's commits what became of each lesson. No report's word is taken for it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from darwin_memo.base.secrets import mask
+from darwin_memo.cues import changes
+from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.check import findings, forbids_at
+from darwin_memo.cues.lines import AddedLines, covers
+from darwin_memo.cues.meeting import speaks_of
+from darwin_memo.cues.names import cited_files, identifiers, quoted
+from darwin_memo.cues.rarity import Rarity
+from darwin_memo.ledger import credit
+from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import Lesson, Settlement
+from darwin_memo.ledger.standings import Signs, said_of
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+from darwin_memo.tasks.evaluation.report import Report
+
+
+def read_signs(
+    store: Store, tx: Transaction, task: Settlement, reports: Sequence[Report], target: str | None, economy: Economy
+) -> dict[str, Signs]:
+    """For the lessons that were served, and for those whose `forbid` the work met though nobody showed them."""
+    tickets = [tx.state.tickets[each] for each in task.tickets if each in tx.state.tickets]
+    shares = credit.shares(tickets, tx.state, economy)
+    signs = {lesson: replace(each, share=shares[lesson]) for lesson, each in said_of(tickets, tx.state).items()}
+    files = _change(store, task.base, task.head)
+    forbids = _forbids(store, tx, target or task.base) if files is not None else {}
+    final = _first_findings(forbids, files or [])
+    attempts = {(each.binding.commit, each.head) for each in reports if each.head != task.head and forbids}
+    found = {head: _first_findings(forbids, _change(store, base, head) or []) for base, head in sorted(attempts)}
+    earlier = {lesson: where for each in found.values() for lesson, where in each.items()}
+    if not any(ticket.withheld for ticket in tickets):
+        signs = {lesson: Signs() for lesson in (*final, *earlier)} | signs
+    touch = _Touch(store, task.base, files or [])
+    for identifier, each in signs.items():
+        lesson = tx.get(Lesson, identifier)
+        lesson = replace(lesson, paths=tx.state.paths(identifier, lesson.paths))
+        heeded = (report for report in reports if identifier not in found.get(report.head, ()))
+        unwarned = {case for report in heeded for case in report.verdict.broke}
+        signs[identifier] = replace(
+            each,
+            # A hook's word on a finding counts only for a check that the target really has.
+            sights=each.sights if identifier in forbids else each.sights - {"finding"},
+            finding=final.get(identifier),
+            earlier=earlier.get(identifier),
+            warned=frozenset(case for report in reports for case in report.verdict.broke if case not in unwarned),
+            elsewhere=files is not None and touch.misses(lesson),
+            touched=touch.meets(lesson),
+        )
+    return signs
+
+
+def _change(store: Store, base: str, head: str) -> list[Changed] | None:
+    """None where a commit is not at hand."""
+    return changes.between(store, base, head) if store.git.commit(base) and store.git.commit(head) else None
+
+
+def _forbids(store: Store, tx: Transaction, commit: str) -> dict[str, Lesson]:
+    """Under the id that stands for each now."""
+    lessons = forbids_at(store, tx, commit) if store.git.commit(commit) else []
+    return {account.id: lesson for lesson in lessons if (account := tx.state.follow(lesson.id))}
+
+
+def _first_findings(forbids: dict[str, Lesson], files: Sequence[Changed]) -> dict[str, str]:
+    """An excused line counts like any other."""
+    now = {lesson.id: identifier for identifier, lesson in forbids.items()}
+    return {now[each.lesson]: mask(each.where()) for each in reversed(findings(list(forbids.values()), files))}
+
+
+class _Touch:
+    def __init__(self, store: Store, base: str, files: Sequence[Changed]) -> None:
+        self._files = [(file, identifiers((*file.added.values(), *file.removed))) for file in files]
+        self._lines, self._rarity = AddedLines(files), Rarity(store, base)
+
+    def misses(self, lesson: Lesson) -> bool:
+        return bool(lesson.paths) and not any(covers(lesson.paths)(file.path) for file, _ in self._files)
+
+    def meets(self, lesson: Lesson) -> bool:
+        """A single file that it cites, a rare name that it quotes, or its pattern for code. A folder is not enough."""
+        cited, names = cited_files(lesson.text), quoted(lesson.text)
+        for file, held in self._files:
+            if file.path == lesson.source or not covers(lesson.paths)(file.path):
+                continue
+            if file.path in lesson.paths or any(f"/{file.path}".endswith(f"/{each}") for each in cited):
+                return True
+            meant = {name for name in names & held if speaks_of(name, lesson, lesson.paths, file)}
+            if self._rarity.rare(meant, file.path):
+                return True
+        return any(self._lines.matches(lesson, lesson.paths, lesson.on_code or ()))
