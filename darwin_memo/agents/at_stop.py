@@ -96,7 +96,7 @@ def _ask_for_feedback(turn: Turn) -> list[str]:
 
 def _ask_about(turn: Turn, failure: Failure) -> None:
     store, tx = turn.store, turn.tx
-    repair = turn.conversation.repair = repair_of(store, failure)
+    repair = turn.conversation.repair = repair_of(turn, failure)
     hits = relevant(store, tx, failure.error, failure.edited[:3], None, _LOOK_ALIKES)[:_LOOK_ALIKES]
     met = [each for each in failure.brought if isinstance(tx.find(each), Lesson)]
     alike = {each.id: each for each in (*map(Viewer(tx).lesson, met), *found(tx, hits))}

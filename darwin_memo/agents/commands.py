@@ -40,7 +40,7 @@ def runs(command: str) -> list[str]:
 def _steps(command: str) -> list[list[str]]:
     steps: list[list[str]] = [[]]
     script = re.sub(r"\d?>&\d", " ", command[:_COMMAND_LIMIT].partition("<<")[0].replace("\\\n", " "))
-    for word in re.findall(r"""\d?>+\s*\S+|(?:'[^']*'|"[^"]*"|[^\s;|&()'">])+|[;|&()\n]""", script):
+    for word in re.findall(r"""\d?>+\s*[^\s;|&()]+|(?:'[^']*'|"[^"]*"|[^\s;|&()'">])+|[;|&()\n]""", script):
         step = steps[-1]
         if word in ";|&()\n":
             steps.append([])

@@ -66,12 +66,16 @@ def passed(turn: Turn) -> None:
                 turn.note(mended)
             if failure.telling and not failure.brought:
                 with suppress(MemoError, OSError):
-                    note_repair(turn.store, turn.work.name, repair_of(turn.store, failure))
+                    note_repair(turn.store, turn.work.name, repair_of(turn, failure))
 
 
-def repair_of(store: Store, failure: Failure) -> Repair:
+def repair_of(turn: Turn, failure: Failure) -> Repair:
+    """A value that this conversation brought into the repository will be another one next time."""
+    store, before = turn.store, turn.conversation.head or "HEAD"
+
     def is_public(word: str) -> bool:
-        return store.git.ask("grep", "--quiet", "-I", "--fixed-strings", "-e", word, *outside(store)) is not None
+        options = ("--quiet", "-I", "--word-regexp", "--fixed-strings")
+        return store.git.ask("grep", *options, "-e", word, before, *outside(store)) is not None
 
     return Repair(tuple(failure.edited[:_PATHS]), errors.cue(failure.error, failure.cases, is_public))
 

@@ -21,6 +21,9 @@ _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _END = re.compile(r"(?<=[.!?:])\s+(?=[A-Z])|(?<=[。！？])|\n+")
 # A task pasted into a template often has no full stop, but the next sentence still opens with a capital.
 _OPENING = re.compile(r"(?<=[^\s] )[A-Z][a-z]+\b")
+_WORD = re.compile(r"[(\"']?[^\W\d_]+(?:['’-][^\W\d_]+)*[)\"']?[.,:;!?。]*")
+_LOGGED = re.compile(r"\s{2}|[\[<>$#=+]|\d+[-:/]\d|(?:E|INFO|DEBUG|WARN|WARNING|ERROR|TRACE|FAILED|Traceback)\b")
+_PASTED_LINES = 3
 
 
 class Passage(NamedTuple):
@@ -52,7 +55,20 @@ def _telling(paragraphs: list[list[Passage]]) -> list[Passage]:
     return list({each.text: each for each in telling}.values())
 
 
-@lru_cache(maxsize=1)
+def typed_part(query: str) -> str | None:
+    """What stands around a pasted log, whose many rare words would drown it. None if nothing was pasted."""
+    lines = [line for line in _CODE.sub("\n", query).splitlines() if line.strip()]
+    typed = [line for line in lines if not _LOGGED.match(line) and _is_prose(line)]
+    pasted = sum(bool(line.strip()) for line in query.splitlines()) - len(typed)
+    return "\n".join(typed) if typed and pasted >= _PASTED_LINES else None
+
+
+def _is_prose(line: str) -> bool:
+    words = line.split()
+    return sum(len(word) < 100 and bool(_WORD.fullmatch(word)) for word in words) >= 0.6 * len(words)
+
+
+@lru_cache(maxsize=2)
 def passages(query: str) -> list[Passage]:
     """The query as a whole, then its telling sentences if it has several."""
     source = _COMMENT.sub(" ", query).strip() or query

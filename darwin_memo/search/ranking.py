@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from darwin_memo.search.passages import Passage, passages
+from darwin_memo.search.passages import Passage, passages, typed_part
 from darwin_memo.search.terms import EXACT
 from darwin_memo.search.words import WordIndex
 
@@ -63,7 +63,23 @@ def rank(
     also: Collection[int] = (),
 ) -> Ranking:
     """Scores at least the best `limit` texts that are `allowed`, and those in `also`."""
-    parts = passages(query)
+    ranking = _rank(index, passages(query), allowed, text_of, meaning, limit, also)
+    if typed := typed_part(query):
+        for n, alone in _rank(index, passages(typed), allowed, text_of, meaning, limit, also).found.items():
+            if n not in ranking.found or alone.relevance > ranking.found[n].relevance:
+                ranking.found[n] = alone
+    return ranking
+
+
+def _rank(
+    index: WordIndex,
+    parts: Sequence[Passage],
+    allowed: Callable[[int], bool],
+    text_of: Callable[[int], str],
+    meaning: Meaning | None,
+    limit: int,
+    also: Collection[int],
+) -> Ranking:
     wanted = max(_CANDIDATES, 2 * min(limit, index.size))
     chosen = dict.fromkeys([*also, *islice(filter(allowed, index.candidates(parts[0].terms)), wanted)])
     closeness, unembedded = None, 0

@@ -101,6 +101,7 @@ class YamlRunner:
         document = yaml.safe_load(hub.remote.git("show", f"{ref}:.github/workflows/{file}"))
         assert run["event"] in document[True]  # YAML reads the key `on` as true.
         context = {
+            "cancelled()": False,
             "github.token": TOKEN,
             "github.run_attempt": "1",
             "github.run_id": run["id"],
@@ -170,6 +171,8 @@ def _value(expression, context):
     if expression is None:
         return True
     expression = expression.removeprefix("${{").removesuffix("}}").strip()
+    if " && " in expression:
+        return all(_value(each, context) for each in expression.split(" && "))
     if found := re.fullmatch(r"(\S+) == '(.*)'", expression):
         return context[found[1]] == found[2]
     if found := re.fullmatch(r"fromJSON\((.*)\)", expression):

@@ -1,14 +1,19 @@
 """Checks the agent clients' settings, and says what is left to do in each."""
 
 import shutil
+import time
 from collections.abc import Iterator
 
 from darwin_memo.agents.clients import CLIENTS, named
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.connect import Presence, is_outdated, obstacles, presence
+from darwin_memo.agents.glance import RUNS
 from darwin_memo.base.errors import MemoError
+from darwin_memo.ledger.reasons import count
 from darwin_memo.setup.doctor.finding import Finding
 from darwin_memo.store.folder import Store
+
+_RARELY = 0.02
 
 
 def check_clients(store: Store) -> Iterator[Finding]:
@@ -45,5 +50,23 @@ def _check_client(store: Store, client: Client, has: Presence) -> Iterator[Findi
     files = dict.fromkeys([client.server_file] * bool(has.server) + [client.hooks_file] * bool(has.hooks))
     for trouble, remedy in obstacles(store, client, list(files)):
         yield Finding("clients", "advice", trouble, remedy)
+    if has.hooks and (runs := _runs(store, client)):
+        yield runs
+        return
     steps = [*client.server_steps, *(client.hook_steps if has.hooks else ())]
-    yield Finding("clients", "advice", f"{client.title} needs your consent, once on each machine.", " ".join(steps))
+    never = " Its hooks have never run in this work tree." * bool(has.hooks)
+    yield Finding(
+        "clients", "advice", f"{client.title} needs your consent, once on each machine.{never}", " ".join(steps)
+    )
+
+
+def _runs(store: Store, client: Client) -> Finding | None:
+    log = store.root / RUNS / client.name
+    if log.is_symlink() or not log.is_file() or not (marks := log.read_bytes()):
+        return None
+    last, late = time.strftime("%Y-%m-%d at %H:%M", time.localtime(log.stat().st_mtime)), marks.count(b"!")
+    said = f"{client.title}'s hooks last ran on {last}, and ran out of time in {late:,} of {count(len(marks), 'run')}."
+    if late <= max(1, _RARELY * len(marks)):
+        return Finding("clients", "ok", said)
+    remedy = "Late lessons come with the next hook. Run `darwin-memo index`, or set DARWIN_MEMO_HOOK_SECONDS to 4."
+    return Finding("clients", "advice", said, remedy)
