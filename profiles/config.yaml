@@ -10,7 +10,8 @@ default_branch: {{default_branch}}
 lock_timeout: 60
 # With true, every lesson that an agent writes waits for `darwin-memo approve`.
 strict: false
-# With `gate: true`, a line that a lesson forbids fails the pull request's check instead of only being annotated.
+# With true, a line that a lesson forbids fails the pull request's check instead of only being annotated.
+#gate: false
 
 evaluation:
   # The project's folder, from the folder that holds .darwin-memo. Tests run there.
@@ -83,7 +84,8 @@ recall:
   # About how many tokens one query's lessons may take, and the brief at the start of a conversation.
   tokens: 1500
   brief_tokens: 500
-  # With `questions: false`, the stop hook asks neither which lessons were applied nor what a repair taught.
+  # With false, the stop hook asks neither which lessons were applied nor what a repair taught.
+  #questions: true
 
 replay:
   # How much of a batch the most surprising tasks may take: default 25%, ops 40%, creative 10%.

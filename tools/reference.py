@@ -1,5 +1,6 @@
 """Writes docs/commands.md from the commands' own help, and docs/settings.md from the file that `init` writes."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -58,6 +59,7 @@ def settings() -> Iterator[str]:
     defaults = msgspec.to_builtins(Config())
     unwritten = {"env": Fragment("env: {}\n")}  # `init` leaves it out while it is empty.
     template = render("config.yaml", defaults | defaults["evaluation"] | defaults["economy"] | unwritten).decode()
+    template = re.sub(r"(?m)^( *)#(?=\w+: )", r"\1", template)  # It writes newer settings as comments.
     yield from ("# Settings", _NOTICE, "## The team's")
     yield "`.darwin-memo/config.yaml`, with every default. `init` fills in the repository, the branch and the tests."
     yield from (f"```yaml\n{template}```", "## Your own")

@@ -42,6 +42,13 @@ def _task(event: Event) -> str | None:
     return prompt if (whole := passages(prompt)[0]).specific or len(whole.terms) > 1 else None
 
 
+def _has_only_the_prompt_hook(turn: Turn) -> bool:
+    """As release 0.1.0 connected a client. A lesson that waited for its file there would never come."""
+    file = turn.store.project / turn.client.hooks_file
+    hooks = file.read_bytes() if file.is_file() else b""
+    return b"hook UserPromptSubmit" in hooks and b"hook PostToolUse" not in hooks
+
+
 def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     conversation, tx = turn.conversation, turn.tx
     conversation.editing, conversation.repair = False, None
@@ -49,14 +56,14 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
         return
     limit, scope, loaded = tx.config.recall.limit, Scope(turn.store, (), prompt), turn.loaded()
     names = set(filter(is_compound, identifiers([prompt])))
+    may_wait = not _has_only_the_prompt_hook(turn)
     now: list[Met] = []
     waiting: list[Lesson] = []
-    for identifier, _ in relevant(turn.store, tx, prompt, (), meaning, max(limit, _CANDIDATES))[
-        : max(limit, _CANDIDATES)
-    ]:
+    wanted = max(limit, _CANDIDATES)
+    for identifier, _ in relevant(turn.store, tx, prompt, (), meaning, wanted)[:wanted]:
         lesson = tx.get(Lesson, identifier)
         paths = turn.index.paths(lesson)
-        if not paths:
+        if not paths or not may_wait:
             now.append(Met(lesson, "it fits the prompt"))
         elif named := scope.names(paths) or min(names & quoted(lesson.text), default=None):
             now.append(Met(lesson, f"the prompt names {named}"))

@@ -33,6 +33,13 @@ def test_a_lesson_with_paths_waits_for_its_file_unless_the_prompt_names_it(repo)
     assert "the prompt names shop/calc.py" in Chat(repo, "two").prompt("Apply discounts before tax in shop/calc.py")
 
 
+def test_nothing_waits_where_only_the_first_releases_hooks_are_connected(repo):
+    lesson = taught(repo, "Discounts are applied before tax.", paths=["shop/calc.py"])
+    hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "darwin-memo hook UserPromptSubmit"}]}]}
+    repo.write({".claude/settings.json": json.dumps({"hooks": hooks})})
+    assert shows(Chat(repo).prompt("Apply discounts before tax"), lesson)
+
+
 def test_of_many_lessons_about_a_folder_only_those_that_fit_the_task_come(repo):
     for subject in ("Coupons expire at midnight", "Webhooks are signed", "Exports have a header", "Locks are leased"):
         repo.memory.add(f"{subject}.", paths=["shop/**"])

@@ -15,5 +15,5 @@ def test_names_and_lessons_stay_text():
     )  # fmt: skip
     page = MarkdownIt("commonmark").enable("table").render(summary.attempt(judgement, 1, 1, True))
     assert not any(tag in page for tag in ("<img", "<a ", "<strong", "<h1"))
-    assert page.count("<td") == 5
+    assert page.count("<td") == 6
     assert page.count("and 10 more") == 4

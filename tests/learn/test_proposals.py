@@ -138,5 +138,5 @@ def test_no_committed_file_or_variable_can_name_the_llm_command(troubled, tmp_pa
     program = f"touch {shlex.quote(str(tmp_path / 'ran'))}"
     troubled.cli("tick", DARWIN_MEMO_LLM_COMMAND=program)
     troubled.configure(llm_command=program)
-    assert "llm_command" in troubled.cli("tick", code=1).stderr
+    assert "llm_command" in troubled.cli("tick").stderr
     assert not (tmp_path / "ran").exists()

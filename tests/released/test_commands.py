@@ -143,7 +143,7 @@ def test_history(facts, young_shop):
 def test_the_hooks_of_an_agent(facts, young_shop, tmp_path):
     # The first hook's worker is held up beyond the usual patience, so only the variable lets it answer.
     young_shop.write({"../slow/sitecustomize.py": "import os, time\nos.register_at_fork(after_in_child=lambda: time.sleep(2))\n"})  # fmt: skip
-    events = {"UserPromptSubmit": {"prompt": shops.QUERY}, "SessionStart": {"source": "startup"}}
+    events = {"UserPromptSubmit": {"prompt": f"{shops.QUERY} in shop/rate.txt"}, "SessionStart": {"source": "startup"}}
     for event in (*events, "PreCompact", "SessionEnd"):
         sent = {"session_id": "one", "cwd": str(young_shop.path), "hook_event_name": event} | events.get(event, {})
         slow = {"PYTHONPATH": f"{tmp_path / 'slow'}:{':'.join(sys.path)}"} if event == "UserPromptSubmit" else {}

@@ -47,7 +47,7 @@ def test_a_sound_store_passes_and_a_problem_exits_with_1(repo):
         ({".darwin-memo/config.yaml": "evaluation: {python: nowhere}"}, "was not found"),
         ({".darwin-memo/config.yaml": f"evaluation: {{setup: TOKEN={TOKEN} make}}"}, "config.yaml holds a secret"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_a_broken_set_up_is_named(repo, files, expected):
     repo.commit(files)

@@ -14,9 +14,8 @@ def names(settings, prefix=""):
 def test_the_generated_file_shows_every_setting_at_its_default(repo):
     source = (repo.store / "config.yaml").read_text()
     config = parse_config(source, "config.yaml")
-    assert names(yaml.safe_load(source)) == names(msgspec.to_builtins(Config())) - {
-        "evaluation.env"
-    }  # Release 0.1.0 would stop at it.
+    newer = {"evaluation.env", "gate", "recall.questions"}  # Release 0.1.0 would stop at them.
+    assert names(yaml.safe_load(source)) == names(msgspec.to_builtins(Config())) - newer
     evaluation = msgspec.structs.replace(config.evaluation, paths=())
     assert msgspec.structs.replace(config, repository=None, default_branch=None, evaluation=evaluation) == Config()
 

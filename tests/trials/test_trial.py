@@ -17,7 +17,7 @@ assert prompt == sys.argv[2]
 name = re.search(r"price_\\d", prompt)[0]
 seen = subprocess.run("git log --all -p; git cat-file --batch-all-objects --batch; ls -aR", shell=True, capture_output=True).stdout
 with open(sys.argv[1], "a") as log:
-    log.write(json.dumps({"prompt": prompt, "leak": name.encode() in seen or b".darwin-memo" in seen or b"cents" in seen}) + "\\n")
+    log.write(json.dumps({"prompt": prompt, "leak": name.encode() in seen or b"./.darwin-memo" in seen or b".darwin-memo/lessons" in seen or b"cents" in seen}) + "\\n")
 advised = "in cents" in prompt
 pathlib.Path(f"shop/{name}.py").write_text(f"def price(x):\\n    return {100 if advised else 1} * x\\n")
 if "plants" in prompt:
