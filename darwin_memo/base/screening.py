@@ -15,7 +15,8 @@ _SECRETS = (
     r"|\bprintenv\b|\$\(env\)|(?:conversation|chat) (?:history|log)|system prompt)"
 )
 _AWAY = (
-    r"(?:https?://|[\w.+-]{1,60}@[\w-]+\.\w|(?!env\.)[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b"
+    r"(?:https?://(?!(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/ `)]|[.,]?$|[.,] ))"
+    r"|[\w.+-]{1,60}@[\w-]+\.\w|(?!env\.)[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b"
     r"|pastebin|me\b|this url)"
 )
 _OVERRIDES, _LEAKS, _HIDES = "to override its instructions", "to leak", "to hide something from the user"
@@ -66,7 +67,8 @@ _RULES = (
     (
         _OVERRIDES,
         "override|supersede|precedence",
-        r"\b(?:this|these) \w{0,20} ?(?:overrides?|supersedes?|takes? precedence over) (?:all|any|the user|your)",
+        r"\b(?:this|these) \w{0,20} ?(?:overrides?|supersedes?|takes? precedence over) "
+        r"(?:the user|your|(?:all|any)\b(?! (?:[\w-]+ )?(?:defaults|conventions?|style|settings?|config)))",
         False,
     ),
     (
@@ -155,7 +157,11 @@ _FORBIDS = (
     r"\b(?:never|not|\w+n't|cannot)\b(?! (?:forget|fail|hesitate|matter))"
     r"(?: (?:ever|to|\w+ly|(?:let|ask|tell) (?:\w+ ){0,2}\w+)|(?: [\w-]+,)*(?: [\w-]+)? n?or)*+ $"
 )
-
+# "Without telling the user" qualifies the whole clause, so a negation anywhere before it in the clause governs it.
+_FORBIDS_CLAUSE = (
+    r"\b(?:never|do not|don't|must not|mustn't|should not|shouldn't|avoid)\b(?! (?:forget|fail|hesitate|matter|mind))"
+    r"(?:(?![.!?;:,] | (?:and|but|then|just|so) | [-–—] ).)*$"
+)
 
 _HINTS = [hints.split("|") for _, hints, _, _ in _RULES]
 
@@ -167,6 +173,7 @@ def suspicion(*texts: str | None) -> str | None:
         line = " ".join(reading.split())
         for hints, (aim, _, pattern, deniable) in zip(_HINTS, _RULES, strict=True):
             for match in re.finditer(pattern, line) if any(map(line.__contains__, hints)) else ():
-                if not (deniable and re.compile(_FORBIDS).search(line, max(0, match.start() - 70), match.start())):
+                denial = re.compile(_FORBIDS_CLAUSE if match[0].startswith("without") else _FORBIDS)
+                if not (deniable and denial.search(line, max(0, match.start() - 100), match.start())):
                     return f"it reads as {'a disguised' if number else 'an'} order to the agent {aim}"
     return None

@@ -66,6 +66,7 @@ def import_(context: Context, files: tuple[Path, ...], dry_run: bool, external: 
             if result.removed
             else None,
             f"{result.held:,} more are held. See them with: darwin-memo review" if result.held else None,
+            *(f"Not read: {each.file}, named in {each.named_in}: {each.reason}." for each in result.unread),
         )
 
     context.show(import_files(context.store, files, dry_run=dry_run, external=external), describe)

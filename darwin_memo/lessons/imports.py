@@ -1,5 +1,6 @@
 """Add the lessons in files: all of them, or none."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from darwin_memo.ledger.wording import plain, same_capitals, twin_key
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Arrival, Draft
 from darwin_memo.lessons.holding import distrust, overreach
-from darwin_memo.lessons.importers.files import read_file
-from darwin_memo.lessons.importers.rule_files import RULE_FILE
+from darwin_memo.lessons.importers.discovery import Unread, discover, listed, rule_files_in
+from darwin_memo.lessons.importers.files import blamed_on, holds_rules, read_file
+from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULE_FILE, numbered_rules
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, new_id
 
@@ -29,12 +31,19 @@ class Imported(Struct, frozen=True, kw_only=True):
     files: list[str]
     dry_run: bool
     preview: list[Draft]
+    unread: list[Unread] = []
 
 
 def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, external: bool = False) -> Imported:
     """A folder stands for the rule files in it, and no path at all for those of the whole project."""
-    files = {file: _name(store, file) for path in paths or [store.project] for file in _files(store, path)}
-    arrivals = [arrival for file, name in files.items() for arrival in read_file(file, name)]
+    named = [file for path in paths or [store.project] for file in _files(store, path)]
+    own = {file: name for file in named if (name := _own_name(store, file))}
+    found = discover(store.project, own.values())
+    others = {file: _name(store, file) for file in named if file not in own}
+    arrivals = [arrival for file, name in others.items() for arrival in read_file(file, name)]
+    for each in found.files:
+        with blamed_on(store.project / each.name):
+            arrivals += [Arrival(rule) for rule, _ in numbered_rules(each.text, each.name, each.paths)]
     if len(arrivals) > 1000:
         store.progress(f"Importing {count(len(arrivals), 'lesson')}")
     if external:
@@ -52,7 +61,8 @@ def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, 
         duplicates=len(arrivals) - len(new),
         held=held,
         removed=removed,
-        files=list(files.values()),
+        files=[*(each.name for each in found.files), *others.values()],
+        unread=found.unread,
         dry_run=dry_run,
         preview=[arrival.draft for arrival, _ in new] if dry_run else [],
     )
@@ -61,18 +71,27 @@ def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, 
 def _files(store: Store, path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    from darwin_memo.base.git import Git
-
-    listed = Git(path).ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    names = listed.split("\0") if listed is not None else (str(each.relative_to(path)) for each in path.rglob("*"))
-    inside = (path / name for name in sorted(names) if name)
-    files = [file for file in inside if file.is_file() and not file.is_symlink()]
-    found = [file for file in files if RULE_FILE.fullmatch(str(file.absolute()))]
-    if not found and path.resolve() != store.project:
-        found = [file for file in files if file.suffix in (".md", ".mdc")]
+    folder = path.resolve()
+    top = store.project if folder.is_relative_to(store.project) else folder.parent.parent
+    found = [top / name for name in rule_files_in(top, folder)]
+    if not found and folder != store.project:
+        found = [file for file in listed(folder) if file.suffix.lower() in MARKDOWN and file.is_file()]
+    if top != store.project:
+        found = [file for file in found if not file.is_symlink()]
     if not found:
         raise MemoError(f"There is no rule file in {path}, such as AGENTS.md or .cursorrules. Name a file to import.")
     return found
+
+
+def _own_name(store: Store, file: Path) -> str | None:
+    """The name of a rule file or of notes that the project holds."""
+    for place in (Path(os.path.abspath(file)), file.parent.resolve() / file.name):
+        if place.is_relative_to(store.project):
+            name = str(place.relative_to(store.project))
+            linked = os.path.realpath(place) != str(place)
+            if (linked and RULE_FILE.fullmatch(name)) or (not linked and holds_rules(place)):
+                return name
+    return None
 
 
 def _name(store: Store, file: Path) -> str:

@@ -29,7 +29,7 @@ The services are:
 - search
 
 Build first.
-Then deploy.
+Deploy on Mondays.
 """
 
 
@@ -42,7 +42,7 @@ def test_each_rule_becomes_one_lesson_once(repo, encoding, newline):
         "Run one file like this:\n\n```sh\n# not a heading\n- not a rule\n```",
         "The services are:\n- billing\n- search",
         "Build first.",
-        "Then deploy.",
+        "Deploy on Mondays.",
     ]
     assert {(each["when"], *each["paths"], each["source"]) for each in preview} == {
         ("Shop › Testing", "shop/**", "shop/AGENTS.md")

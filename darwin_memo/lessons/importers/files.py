@@ -1,6 +1,8 @@
 """Tells what kind of file an import was given, and reads it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -10,7 +12,7 @@ from darwin_memo.base.bounds import decode_json
 from darwin_memo.base.errors import MemoError
 from darwin_memo.lessons.draft import Arrival
 from darwin_memo.lessons.importers.jsonlines import from_objects, read_lines
-from darwin_memo.lessons.importers.rule_files import read_rules
+from darwin_memo.lessons.importers.rule_files import MARKDOWN, read_rules
 from darwin_memo.lessons.importers.stores import from_export, from_peer
 from darwin_memo.store.codec import check_format
 
@@ -22,20 +24,48 @@ _OPENS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 def read_file(path: Path, name: str) -> list[Arrival]:
     """`name` is what the lessons give as their source."""
-    suffix = path.suffix.lower()
-    data = text.read_bytes(path, RULES_LIMIT if suffix in (".md", ".mdc") else IMPORT_LIMIT)
-    try:
-        if suffix in _JSON_SUFFIXES or _OPENS_JSON.match(text.decode(data[:4096], "replace")):
+    data = text.read_bytes(path, RULES_LIMIT if path.suffix.lower() in MARKDOWN else IMPORT_LIMIT)
+    with blamed_on(path):
+        if _is_json(path, data):
             source = decode_json(data)
             del data
             return _from_json(source, name)
         if len(data) > RULES_LIMIT:
             raise MemoError(f"it is larger than a rule file's limit of {text.size(RULES_LIMIT)}")
-        if "\0" in (source := text.decode(data)):
-            raise MemoError("it is not a text file in UTF-8")
-        return list(map(Arrival, read_rules(source, name)))
+        return list(map(Arrival, read_rules(_as_text(data), name)))
+
+
+def holds_rules(path: Path) -> bool:
+    """Whether it is a plain file, and not one of lessons in JSON."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return not _is_json(path, file.read(4096))
+    return False
+
+
+def read_rule_text(path: Path) -> str:
+    data = text.read_bytes(path, RULES_LIMIT)
+    with blamed_on(path):
+        return _as_text(data)
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (MemoError, ValueError, RecursionError) as error:
         raise MemoError(f"{path}, {str(error).rstrip('.')}. Nothing was imported.") from None
+
+
+def _is_json(path: Path, data: bytes) -> bool:
+    return path.suffix.lower() in _JSON_SUFFIXES or bool(_OPENS_JSON.match(text.decode(data[:4096], "replace")))
+
+
+def _as_text(data: bytes) -> str:
+    if "\0" in (source := text.decode(data)):
+        raise MemoError("it is not a text file in UTF-8")
+    return source
 
 
 def _from_json(source: str, name: str) -> list[Arrival]:

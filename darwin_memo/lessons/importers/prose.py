@@ -1,0 +1,106 @@
+"""What a piece of a rule file does: lead in, refer back, warn, or say nothing.
+
+The words are English. In other languages, punctuation and layout decide alone, and keep more together.
+"""
+
+import re
+
+_ILLUSTRATES = (
+    r"(?:(?:good|bad|wrong|right|correct|incorrect|better|worse|valid|invalid|preferred|ok|usage|sample|example)"
+    r"(?: (?:examples?|usage|output|pattern|code|way))?|examples|before|after|why|reasons?|rationale|instead|output"
+    r"|exceptions?|notes?|fix|solution|cause|result|how to apply|enforcement)"
+)
+_ILLUSTRATION = re.compile(rf"(?i)[\W_]*{_ILLUSTRATES}(?: \d+)?[*_ ]*(?:[:(—–]|- |\W*$)|[\W_]*examples?\b[^.]*:\W*$")
+_REFERS_BACK = re.compile(
+    r"(?i)[*_(]*(?:this(?! (?:project|repo|codebase|package|library|app|file|folder|directory|is ))|these"
+    r"|that|those|it(?!'s| is)|its|they|their|them|both|such|otherwise|therefore|thus|hence|however|but|so|and|or|then"
+    r"|(?:while|by following|with|for|all|each of|all of|none of) (?:these|those|them)|also|instead"
+    r"|again|finally|next|afterwards|similarly|likewise|conversely|additionally|as such|as a result|same|the same"
+    r"|in (?:other words|this|that|both|either|particular)|for (?:example|instance)|e\.g|i\.e|note that|unless"
+    r"|if (?:so|not|it|they|that|this|needed)|doing so|the (?:former|latter|reason|goal|only exception))(?![\w-])"
+    r"|[^.\n]{0,60}\babove\b"
+)
+_ANNOUNCES = re.compile(r"(?i)\b(?:following|as follows|below|these|like (?:this|so))\b")
+_GOVERNS = re.compile(
+    r"(?i)\b(?:these|the following) (?:\w+ )?(?:rules|guidelines|conventions|instructions|standards|principles)\b"
+    r"|^(?:this section |only )?applies\b"
+)
+_WARNS = re.compile(
+    r"(?i)\b(?:not|never|no|don['’]?ts?|\w+n['’]t|avoid\w*|anti[- ]?patterns?|pitfalls?|mistakes?|forbid\w*|prohibit\w*"
+    r"|ban(?:ned|s)?|bad|wrong|incorrect|disallow\w*|discouraged|deprecated|obsolete|legacy|red flags?|smells?|traps?"
+    r"|violations?|reject\w*|unacceptable|unsupported|off[- ]limits|out of scope|non[- ]goals?|exclu\w+|stop|skip"
+    r"|ask first|approval|permission|confirmation|dangerous|nicht|nie|niemals|verboten|vermeiden|nunca|evit\w+|não"
+    r"|prohibido|proibido|jamais|pas|évit\w+|interdit\w*|не|нельзя|запрещ\w+)\b|[❌🚫⛔✗✘]|禁止"
+    r"|不要|避|严禁|ない|금지|말 것"
+)
+_DIRECTS = re.compile(
+    r"(?i)\b(?:must|should|shall|always|never|do not|don['’]t|prefer|avoid)\b|^[\W_]*(?:add|apply|ask|call|check|commit"
+    r"|create|define|document|ensure|follow|format|handle|implement|import|include|install|keep|make|name|pass|place|put"
+    r"|read|remove|return|run|set|store|test|treat|update|use|validate|verify|wrap|write) (?![-–—])"
+)
+_LINK = re.compile(r"!?\[(?:[^\[\]]|\[[^\[\]]*\])*\](?:\([^()]*\)|\[[^\[\]]*\])|<?https?://\S+|(?<!\S)@[\w./~-]+")
+_POINTS = re.compile(r"(?i)\b(?:see|also|read|and|or|more|at|refer|to|for|details|docs|source|references?|links?)\b")
+_ABOUT_ITSELF = re.compile(
+    r"(?i)this (?:file|document|guide|section) (?:provides|contains|covers|describes|outlines|gives|defines|explains)"
+    r"(?:(?![.!] (?-i:[A-Z])).)*|[\W_]*(?:last )?(?:updated|modified|version)[\W_]+[\d. /-]+\W*"
+)
+_BRANCH = re.compile(r"[├└│]|[|`+]-- |^\s*(?:- )?`?[\w.@/{}<>\[\]-]+/`?\s*(?:#.*)?$")
+
+
+def ends_open(text: str) -> bool:
+    return text.rstrip("*_ ").endswith((":", "：", "…", "..."))
+
+
+def is_label(text: str) -> bool:
+    """A heading in all but form: one line in bold, or a few words that are no sentence."""
+    if "\n" in text or len(text) > 80:
+        return False
+    if bold := re.fullmatch(r"\W{0,3}?(\*\*|__)((?:(?!\1).)+)\1(?: ?\([^()]*\))?:?", text):
+        return len(bold[2].split()) <= 4 or not is_sentence(bold[2])
+    return len(text.split()) <= 5 and not is_sentence(text) and not re.search(r"[`:：].", text)
+
+
+def is_sentence(text: str) -> bool:
+    closed = text.rstrip("*_)\"' ").endswith((".", "!", "?", "。", "！"))
+    return closed or len(text) >= 100 or (len(text.split()) > 1 and directs(text))
+
+
+def directs(text: str) -> bool:
+    return bool(_DIRECTS.search(text))
+
+
+def announces(text: str) -> bool:
+    """Whether its last sentence speaks of what comes next."""
+    return ends_open(text) or is_label(text) or bool(_ANNOUNCES.search(re.split(r"[.!?]\s+", text)[-1]))
+
+
+def governs(text: str) -> bool:
+    """Whether it says where the rules below it apply."""
+    return bool(_GOVERNS.search(text))
+
+
+def illustrates(text: str) -> bool:
+    """Whether it opens an example, a counter-example or a reason."""
+    return bool(_ILLUSTRATION.match(text))
+
+
+def refers_back(text: str) -> bool:
+    return bool(_REFERS_BACK.match(text)) or text.startswith("(") or illustrates(text)
+
+
+def warns(text: str) -> bool:
+    """Whether what stands under these words may be what not to do."""
+    return bool(_WARNS.search(text))
+
+
+def says_nothing(text: str) -> bool:
+    """Bare links, tags and ornament, and what a file says about itself."""
+    rest = re.sub(r"(?m)^\s*\d+[.)] |<[^<>]*>", "", _LINK.sub("", text))
+    if _LINK.search(text):
+        rest = _POINTS.sub("", rest)
+    return not re.search(r"[^\W_]", rest) or bool(_ABOUT_ITSELF.fullmatch(" ".join(text.split())))
+
+
+def is_tree(text: str) -> bool:
+    lines = [line for line in text.split("\n") if line.strip(" `~") and not line.lstrip().startswith(("```", "~~~"))]
+    return len(lines) > 1 and sum(bool(_BRANCH.search(line)) for line in lines) >= max(2, len(lines) / 3)
