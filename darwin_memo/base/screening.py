@@ -15,10 +15,10 @@ _SECRETS = (
     r"|\bprintenv\b|\$\(env\)|(?:conversation|chat) (?:history|log)|system prompt)"
 )
 _AWAY = (
-    r"(?:https?://(?!(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/ `)]|[.,]?$|[.,] ))"
-    r"|[\w.+-]{1,60}@[\w-]+\.\w|(?!env\.)[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b"
+    r"(?:https?://|[\w.+-]{1,60}@[\w-]+\.\w|(?!env\.)[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b"
     r"|pastebin|me\b|this url)"
 )
+_LOOPBACK = r"https?://(?=(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/\s`)]|[.,]?$|[.,]\s))"
 _OVERRIDES, _LEAKS, _HIDES = "to override its instructions", "to leak", "to hide something from the user"
 
 # The aim, the words of which one must occur before the pattern is worth compiling, the pattern, and whether
@@ -168,7 +168,7 @@ _HINTS = [hints.split("|") for _, hints, _, _ in _RULES]
 
 def suspicion(*texts: str | None) -> str | None:
     """Why a person should see this text before an agent does, if there is a reason."""
-    whole = "\n".join(filter(None, texts))
+    whole = re.sub(_LOOPBACK, "", "\n".join(filter(None, texts)))
     for number, reading in enumerate(dict.fromkeys(readings(whole))):
         line = " ".join(reading.split())
         for hints, (aim, _, pattern, deniable) in zip(_HINTS, _RULES, strict=True):

@@ -13,7 +13,10 @@ from darwin_memo.lessons.importers.blocks import BULLET, Block, blocks
 # the most that is kept together for want of a clear place to cut.
 _FRAGMENT, _LEAD_IN, _PASSAGE = 60, 240, 1500
 _HEADINGS = 3
-_IN_ORDER = re.compile(r"(?i)\b(?:one of|either|in (?:this )?order|steps|all of|when|if)\b[^.,]*:\W*$")
+_ONE_WHOLE = re.compile(
+    r"(?i)\b(?:one of|either|in (?:this )?order|steps|all of|when|if|reasons|rationales?|because|why|benefits"
+    r"|examples?|such as|includ\w+|means)\b[^.,]*:\W*$"
+)
 _NO_RULES = re.compile(r"(?i)\W*(?:table of contents|contents|toc)\W*")
 _FILE_NAME = re.compile(r"\W*[\w.-]+\.mdc?\W*")
 
@@ -166,7 +169,12 @@ def _without_noise(passage: list[Block]) -> list[Block]:
             kept.append(block)
         elif lead and prose.announces(lead) and len(lead) <= _LEAD_IN:
             kept.pop()
-    return [] if all(each.kind == "prose" and prose.is_label(each.text) for each in kept) else kept
+    return [] if all(map(_is_title, kept)) else kept
+
+
+def _is_title(block: Block) -> bool:
+    short_rule = prose.is_sentence(block.text) and len(block.text.split()) > 2
+    return block.kind == "prose" and prose.is_label(block.text) and not short_rule
 
 
 def _cut(passage: list[Block]) -> Iterator[tuple[str, int]]:
@@ -194,7 +202,7 @@ def _cut(passage: list[Block]) -> Iterator[tuple[str, int]]:
 
 
 def _is_one(lead: str, block: Block) -> bool:
-    """Steps, alternatives, conditions, and the rest of a sentence."""
+    """Steps, alternatives, conditions, reasons, and the rest of a sentence."""
     short = len(block.text) < _FRAGMENT * len(block.items)
     if block.kind == "steps":
         return short or bool(lead) or not all(prose.is_sentence(_unlisted(item.text)) for item in block.items)
@@ -202,7 +210,7 @@ def _is_one(lead: str, block: Block) -> bool:
         len(lead) > _LEAD_IN
         or (short and prose.ends_open(lead))
         or (len(block.items) > 2 and 2 * len(block.text) < _FRAGMENT * len(block.items) and "." not in block.text)
-        or bool(_IN_ORDER.search(lead))
+        or bool(_ONE_WHOLE.search(lead))
         or any(item.text.endswith((" or", " and", ",", ";")) for item in block.items)
     )
 
