@@ -34,7 +34,8 @@ _WARNS = re.compile(
     r"|不要|避|严禁|ない|금지|말 것"
 )
 _DIRECTS = re.compile(
-    r"(?i)\b(?:must|should|shall|always|never|do not|don['’]t|prefer|(?<!to )avoid)\b|^[\W_]*(?:add|apply|ask|call|check|commit"
+    r"(?i)\b(?:must|should|shall|always|never|do not|don['’]t|prefer|(?<!to )avoid)\b"
+    r"|^[\W_]*(?:add|apply|ask|call|check|commit"
     r"|create|define|document|ensure|follow|format|handle|implement|import|include|install|keep|make|name|pass|place|put"
     r"|read|remove|return|run|set|store|test|treat|update|use|validate|verify|wrap|write) (?![-–—])"
 )
