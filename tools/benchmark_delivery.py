@@ -3,8 +3,9 @@
 The rule files of the last commit are imported. Each commit is then a conversation of Claude Code's on its parent: the
 subject is the prompt, and each file is read and edited. The baseline is one `query` with the subject.
 
---sheet writes every commit with what was served, for a reader to label. --labels takes the answer, a JSON object from
-each commit to the keys of all lessons that are pertinent to it, served or not, and prints the shares.
+--sheet writes every commit with what was served, for a reader to label. --labels takes the answer as JSON: under
+"served", each commit with the keys of the pertinent lessons on the sheet, and under "all", a sample of commits with
+the keys of every pertinent lesson, served or not.
 """
 
 import argparse
@@ -56,7 +57,8 @@ def replay(folder: Path, number: int) -> Iterator[Replayed]:
     for commit in list(last_commits(Store.at(folder), number)):
         git.run("checkout", "--quiet", "--force", "--detach", f"{commit.id}^")
         served = hook(folder, commit.id, "UserPromptSubmit", prompt=commit.subject)
-        for file in [each for each in commit.files if each.added or each.removed][:_FILES]:
+        kept = git.tree(commit.id)  # An agent deletes a file through the shell.
+        for file in [each for each in commit.files if each.path in kept and (each.added or each.removed)][:_FILES]:
             given = {"file_path": str(folder / file.path)}
             if (folder / file.path).is_file():
                 served |= hook(folder, commit.id, "PostToolUse", tool_name="Read", tool_input=given)
@@ -70,9 +72,10 @@ def replay(folder: Path, number: int) -> Iterator[Replayed]:
         yield Replayed(commit, served, [short(each.id) for each in asked])
 
 
-def prepare(repository: Path, revision: str, folder: Path) -> dict[str, LessonView]:
+def prepare(repository: Path, revision: str, folder: Path, without: list[str]) -> dict[str, LessonView]:
     commit = Git(repository).resolve(revision)
     Git(folder.parent).run("clone", "--quiet", "--shared", "--no-checkout", str(repository), str(folder))
+    Git(folder).run("sparse-checkout", "set", "--no-cone", "/*", *(f"!{each}" for each in without))
     Git(folder).run("checkout", "--quiet", "--detach", commit)
     (folder / ".git/info/exclude").write_text(".darwin-memo\n")
     memory = Memory.init(folder)
@@ -111,13 +114,16 @@ def sheet(runs: list[Replayed], lessons: dict[str, LessonView]) -> Iterator[str]
         yield ""
 
 
-def score(runs: list[Replayed], lessons: dict[str, LessonView], labels: dict[str, list[str]]) -> None:
-    labelled = [(run, set(labels[short(run.commit.id)])) for run in runs if short(run.commit.id) in labels]
-    pertinent = sum(len(wanted) for _, wanted in labelled)
+def score(runs: list[Replayed], lessons: dict[str, LessonView], labels: dict[str, dict[str, list[str]]]) -> None:
     for way in ("query", "hooks"):
-        served = [key(lessons[each]) in wanted for run, wanted in labelled for each in getattr(run, way)]
-        share = f"{sum(served)} of {len(served)} pertinent ({sum(served) / max(1, len(served)):.0%})"
-        print(f"{way}, {len(labelled)} commits: {share}; {pertinent - sum(served)} of {pertinent} missed")
+        served = {short(run.commit.id): {key(lessons[each]) for each in getattr(run, way)} for run in runs}
+        right = sum(len(keys.intersection(labels["served"].get(commit, ()))) for commit, keys in served.items())
+        total, wanted = sum(map(len, served.values())), sum(map(len, labels["all"].values()))
+        missed = sum(len(set(keys) - served[commit]) for commit, keys in labels["all"].items())
+        print(
+            f"{way}: {right} of {total} pertinent ({right / max(1, total):.0%}); "
+            f"in {len(labels['all'])} commits, {missed} of {wanted} pertinent lessons were missed"
+        )
 
 
 def main() -> None:
@@ -125,13 +131,14 @@ def main() -> None:
     parser.add_argument("repository", type=Path)
     parser.add_argument("--revision", default="HEAD")
     parser.add_argument("--commits", type=int, default=60)
+    parser.add_argument("--without", action="append", default=[], metavar="GLOB", help="files not to check out")
     parser.add_argument("--sheet", type=Path, metavar="DIR", help="write commits.md, lessons.md and served.json here")
     parser.add_argument("--labels", type=Path, metavar="FILE")
     options = parser.parse_args()
     os.environ["DARWIN_MEMO_HOOK_SECONDS"] = "60"
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve() / "project"
-        lessons = prepare(options.repository.resolve(), options.revision, folder)
+        lessons = prepare(options.repository.resolve(), options.revision, folder, options.without)
         runs = list(replay(folder, options.commits))
     describe(runs, lessons)
     if options.sheet:

@@ -1,5 +1,6 @@
 """At a prompt: the lessons that need no file to be relevant, or whose files or names it gives. The rest wait."""
 
+import os
 import threading
 import time
 
@@ -8,6 +9,7 @@ from darwin_memo.agents.turn import Turn
 from darwin_memo.base.globs import fixed_part
 from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.names import identifiers, is_compound, quoted
+from darwin_memo.cues.rarity import remembered
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.search.limits import QUERY_LIMIT
@@ -21,6 +23,8 @@ _EMBEDDING_SECONDS = 0.2
 # For the search and the answer, once the model is there.
 _SEARCH_SECONDS = 0.6
 _CANDIDATES = 12
+# In units of the usual floor. Rule files are full of general advice, some of which lies near any prompt.
+_RULE_FLOOR = 1.3
 
 
 def meaning_in_time(store: Store, event: Event, deadline: float) -> Meaning | None:
@@ -49,19 +53,31 @@ def _has_only_the_prompt_hook(turn: Turn) -> bool:
     return b"hook UserPromptSubmit" in hooks and b"hook PostToolUse" not in hooks
 
 
+def _fitting(turn: Turn, prompt: str, meaning: Meaning | None) -> list[Lesson]:
+    store, tx = turn.store, turn.tx
+    wanted, floor = max(tx.config.recall.limit, _CANDIDATES), _RULE_FLOOR * tx.config.recall.floor
+    hits = ((tx.get(Lesson, each), why) for each, why in relevant(store, tx, prompt, (), meaning, wanted)[:wanted])
+    return [each for each, why in hits if why.relevance >= floor or not _is_rule(store, each)]
+
+
+def _is_rule(store: Store, lesson: Lesson) -> bool:
+    return bool(lesson.source and lesson.origin != "agent" and os.path.isfile(store.project / lesson.source))
+
+
 def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     conversation, tx = turn.conversation, turn.tx
     conversation.editing, conversation.repair = False, None
     if not (prompt := _task(turn.event)):
         return
-    limit, scope, loaded = tx.config.recall.limit, Scope(turn.store, (), prompt), turn.loaded()
-    names = set(filter(is_compound, identifiers([prompt])))
+    limit, scope = tx.config.recall.limit, Scope(turn.store, (), prompt)
+    lessons, loaded = _fitting(turn, prompt, meaning), turn.loaded(scope.named)
     may_wait = not _has_only_the_prompt_hook(turn)
+    names = set(filter(is_compound, identifiers([prompt])))
+    with remembered(turn.store) as rarity:
+        names = rarity.rare({name for each in lessons if each.paths for name in names & quoted(each.text)})
     now: list[Met] = []
     waiting: list[Lesson] = []
-    wanted = max(limit, _CANDIDATES)
-    for identifier, _ in relevant(turn.store, tx, prompt, (), meaning, wanted)[:wanted]:
-        lesson = tx.get(Lesson, identifier)
+    for lesson in lessons:
         paths = turn.index.paths(lesson)
         if not paths or not may_wait:
             now.append(Met(lesson, "it fits the prompt"))

@@ -1,25 +1,21 @@
 """Before a command, and after a command, a read or an edit."""
 
 import time
-from contextlib import suppress
 
 from darwin_memo.agents.commands import has_failed, runs
 from darwin_memo.agents.events import BEFORE_TOOL, Edit
 from darwin_memo.agents.glance import inside
 from darwin_memo.agents.turn import Turn
-from darwin_memo.base.errors import MemoError
 from darwin_memo.cues import meeting
 from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.meeting import Met
-from darwin_memo.cues.rarity import Rarity
+from darwin_memo.cues.rarity import remembered
 from darwin_memo.ledger.records import Lesson, Record, Replacement
 from darwin_memo.store import codec
-from darwin_memo.store.shelf import Shelf
 from darwin_memo.tasks.tickets import events_of
 
 AT_ONCE = 2
 _FILES = 500
-_WEEK = 7 * 86_400
 
 
 def at_tool(turn: Turn) -> None:
@@ -43,16 +39,8 @@ def _after_edits(turn: Turn) -> list[Met]:
         return []
     conversation.editing = True
     conversation.edited = dict([*conversation.edited.items(), *((file.path, time.time()) for file in files)][-_FILES:])
-    # Counting a name means searching the repository, so the answers are kept for a week.
-    shelf, week = Shelf(store.scratch, "names", dict[str, bool], store.tell), str(int(time.time()) // _WEEK)
-    known = shelf.get(week) or {}
-    before = len(known)
-    named = meeting.by_names(turn.index, files, Rarity(store, known=known))
-    if len(known) > before:
-        with suppress(MemoError, OSError):
-            for old, _ in () if before else shelf.items():
-                shelf.delete(old)
-            shelf.put(week, known)
+    with remembered(store) as rarity:
+        named = meeting.by_names(turn.index, files, rarity)
     return [*meeting.by_code(turn.index, files), *named, *_by_paths(turn, [file.path for file in files])]
 
 

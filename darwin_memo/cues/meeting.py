@@ -8,6 +8,7 @@ from typing import NamedTuple
 from darwin_memo.base.globs import fixed_part, matcher
 from darwin_memo.base.patterns import matching_lines
 from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.file_types import is_code, is_generated, is_prose
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
 from darwin_memo.cues.names import identifiers, is_compound
@@ -16,7 +17,6 @@ from darwin_memo.ledger.records import Lesson, Sight
 
 # A place or a name that more lessons share says little about which of them is needed.
 FEW = 3
-_PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc")
 
 
 class Met(NamedTuple):
@@ -71,10 +71,13 @@ def by_names(index: CueIndex, files: Sequence[Changed], rarity: Rarity) -> list[
 
 
 def speaks_of(name: str, lesson: Lesson, paths: tuple[str, ...], file: Changed) -> bool:
-    """Whether a name in a file's changed lines can be the one that a lesson means. In prose a word is just a word."""
-    if file.path == lesson.source or not covers(paths)(file.path):
+    """Whether a name in a file's changed lines can be the one that a lesson means.
+
+    Outside code a word is just a word, and prose that mentions a name does not use it.
+    """
+    if file.path == lesson.source or is_generated(file.path) or not covers(paths)(file.path):
         return False
-    return is_compound(name) or not file.path.endswith(_PROSE)
+    return is_code(file.path) or (is_compound(name) and bool(paths or not is_prose(file.path)))
 
 
 def by_path(index: CueIndex, path: str, fitting: Collection[str] = ()) -> list[Met]:

@@ -1,41 +1,71 @@
 """Whether a name is rare in this repository: only then does meeting it say what the work is about."""
 
-import os
+import time
 from collections import Counter
-from collections.abc import Collection, MutableMapping
+from collections.abc import Collection, Iterator, MutableMapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
+from darwin_memo.base.errors import MemoError
 from darwin_memo.cues.changes import outside
+from darwin_memo.cues.file_types import ending, is_code
 from darwin_memo.store.folder import Store
+from darwin_memo.store.shelf import Shelf
 
 _FEW_FILES, _SHARE = 5, 0.02
 # Beyond these, a change is a sweeping one.
 _NAMES = 200
+_WEEK = 7 * 86_400
 
 
 class Rarity:
-    """Names are counted in the committed files of the same type. `known` may carry answers from call to call."""
+    """A name must be rare in the committed files of the same type, and in those of the project's main language.
+
+    `known` may carry answers from call to call.
+    """
 
     def __init__(self, store: Store, revision: str = "HEAD", known: MutableMapping[str, bool] | None = None) -> None:
         self._store, self._revision = store, revision
         self._known = {} if known is None else known
-        self._files: list[str] | None = None
 
-    def rare(self, names: Collection[str], path: str) -> set[str]:
-        ending = os.path.splitext(path)[1] or os.path.basename(path)
-        if new := [name for name in sorted(names)[:_NAMES] if f"{ending} {name}" not in self._known]:
-            self._known.update({f"{ending} {name}": rare for name, rare in self._judge(new, ending).items()})
-        return {name for name in names if self._known.get(f"{ending} {name}")}
+    def rare(self, names: Collection[str], path: str = "") -> set[str]:
+        own = ending(path)
+        if new := [name for name in sorted(names)[:_NAMES] if f"{own} {name}" not in self._known]:
+            self._known.update({f"{own} {name}": rare for name, rare in self._judge(new, own).items()})
+        return {name for name in names if self._known.get(f"{own} {name}")}
 
-    def _judge(self, names: list[str], ending: str) -> dict[str, bool]:
-        store = self._store
-        if self._files is None:
-            committed = store.git.commit(self._revision)
-            self._files = list(store.git.tree(committed, without=store.root.name)) if committed else []
+    @cached_property
+    def _files(self) -> list[str]:
+        committed = self._store.git.commit(self._revision)
+        return list(self._store.git.tree(committed, without=self._store.root.name)) if committed else []
+
+    def _judge(self, names: list[str], own: str) -> dict[str, bool]:
         places = {part.lower().replace("-", "_") for path in self._files for part in path.split("/")[:-1]}
-        few = max(_FEW_FILES, _SHARE * sum(path.endswith(ending) for path in self._files))
+        main = Counter(ending(path) for path in self._files if is_code(path)).most_common(1)
+        rare = [name for name in names if name.lower() not in places]
+        for each in dict.fromkeys(filter(None, (*dict(main), own))):
+            rare = rare and self._rare_in(rare, each)
+        return {name: name in rare for name in names}
+
+    def _rare_in(self, names: list[str], suffix: str) -> list[str]:
+        few = max(_FEW_FILES, _SHARE * sum(path.endswith(suffix) for path in self._files))
         wanted = [word for name in names for word in ("-e", name)]
         options = ("-z", "-I", "--only-matching", "--word-regexp", "--fixed-strings", "--no-color", "--no-line-number")
-        which = ("--", f"*{ending}", outside(store)[-1])
-        found = store.git.ask("grep", *options, "--no-column", *wanted, self._revision, *which) or ""
+        which = ("--", f"*{suffix}", outside(self._store)[-1])
+        found = self._store.git.ask("grep", *options, "--no-column", *wanted, self._revision, *which) or ""
         holders = Counter(line.rpartition("\0")[2] for line in set(found.split("\n")))
-        return {name: holders[name] <= few and name.lower() not in places for name in names}
+        return [name for name in names if holders[name] <= few]
+
+
+@contextmanager
+def remembered(store: Store) -> Iterator[Rarity]:
+    """Counting a name means searching the repository, so the hooks keep the answers for a week."""
+    shelf, week = Shelf(store.scratch, "names", dict[str, bool], store.tell), str(int(time.time()) // _WEEK)
+    known = shelf.get(week) or {}
+    before = len(known)
+    yield Rarity(store, known=known)
+    if len(known) > before:
+        with suppress(MemoError, OSError):
+            for old, _ in () if before else shelf.items():
+                shelf.delete(old)
+            shelf.put(week, known)

@@ -63,6 +63,13 @@ def test_a_rare_name_brings_its_lesson_and_a_common_one_or_a_package_does_not(pr
     assert "your change to shop/calc.py has `settle_up`" in told
 
 
+@pytest.mark.parametrize(("path", "met"), [("uv.lock", False), ("docs/api.md", False), ("settings.yaml", True)])
+def test_a_name_counts_in_settings_but_not_in_prose_or_a_lock_file(repo, path, met):
+    taught(repo, "`max_workers` stays under eight.")
+    taught(repo, "Give each `name` a meaning.")
+    assert Chat(repo).write(path, "name: max_workers\n").count("Shown because") == met
+
+
 def test_a_name_or_pattern_outside_the_lessons_paths_brings_nothing(repo):
     taught(repo, "`settle_up` must be idempotent.", paths=["api/**"], on_code=["settle"])
     assert not Chat(repo).append("shop/calc.py", "settle_up()")
