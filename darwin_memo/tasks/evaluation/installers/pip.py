@@ -34,10 +34,18 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
 
 
 def is_installable(manifest: Manifest) -> bool:
-    """setuptools, the default backend, refuses to choose among several top-level folders, as an application has."""
+    """An application often is not.
+
+    setuptools, the default backend, refuses to choose among several top-level folders, and Hatchling needs a package
+    that is named like the project.
+    """
     if not manifest.is_project:
         return False
     backend = str(table(manifest.pyproject, "build-system").get("build-backend", "setuptools"))
+    if "hatchling" in backend and "build" not in manifest.tool("hatch") and "hatch.toml" not in manifest.files:
+        name = re.sub(r"[^\w.]+", "_", str(table(manifest.pyproject, "project").get("name")))
+        package = re.compile(rf"([^/]+/)?{re.escape(name)}/__init__\.py|{re.escape(name)}\.py", re.IGNORECASE)
+        return any(map(package.fullmatch, manifest.files))
     if "setuptools" not in backend or manifest.tool("setuptools") or {"setup.py", "setup.cfg"} & {*manifest.files}:
         return True
     folders = {path.partition("/")[0] for path in manifest.files if "/" in path}
