@@ -18,8 +18,8 @@ from statistics import fmean, stdev
 SEEDS = list(range(30))
 # Student's quantile for 95% with 29 degrees of freedom.
 T = 2.045
-STOCK = {"helpful": 24, "inert": 24, "harmful": 12}
-SETTING = ("base_rate", "tasks_a_day", "says_applied")
+STOCK = {"helpful": 24, "idle": 12, "stray": 12, "harmful": 12}
+SETTING = ("base_rate", "tasks_a_day", "feedback")
 # Each file's columns that name a cell, and how many cells it must have.
 FILES = {
     "ordinary.csv": ((*SETTING, "curator"), 88),
@@ -56,6 +56,8 @@ def check_sums(data: Path) -> None:
 
 
 def percent(rows: Rows, measure: str) -> list[float]:
+    if measure == "inert":
+        return [(a + b) / 2 for a, b in zip(percent(rows, "idle"), percent(rows, "stray"), strict=True)]
     return [100 * int(row[measure]) / STOCK.get(measure, int(row["tasks"])) for row in rows]
 
 
@@ -77,7 +79,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def named(setting: Sequence[str]) -> str:
-    return f"{float(setting[0]):.0%}, {setting[1]} a day, {'says' if setting[2] == '1' else 'silent'}"
+    return f"{float(setting[0]):.0%}, {setting[1]} a day, {'half' if float(setting[2]) else 'silent'}"
 
 
 def kept(rows: Rows, *sorts: str) -> str:
@@ -102,18 +104,18 @@ def ordinary_tables(cells: Cells) -> dict[str, str]:
         for curator in curators
         if (gap := difference(cells[*at, "ours"], cells[*at, curator]))[0] > gap[1]
     ]
-    measures = ("helpful", "inert", "broke")
+    measures = (*STOCK, "broke")
     change = [
-        (named(at), *(signed(difference(cells[*at, "ours"], cells[*at, "ours, mild"], each)) for each in measures))
+        (named(at), *(signed(difference(cells[*at, "ours"], cells[*at, "release 0.1.0"], each)) for each in measures))
         for at in settings
     ]
     return {
         "broke": grid(broke),
         "kept": grid(lambda at, curator: kept(cells[*at, curator])),
         "losses": table(("Setting", "Beaten by", "Our extra broken tasks", "Its helpful kept", "Ours"), losses),
-        "change": table(("Setting", "Helpful kept", "Inert kept", "Broken tasks"), change),
+        "change": table(("Setting", *(f"{sort.capitalize()} kept" for sort in STOCK), "Broken tasks"), change),
         "claims": table(
-            ("Setting", "Keeps 90% of helpful", "Removes 95% of harmful", "Breaks fewer than no memory"),
+            ("Setting", "Helpful kept: 95%", "Harmful left: 2%", "Inert left: 15%", "No worse than no memory"),
             (claims(cells, at) for at in settings),
         ),
     }
@@ -121,12 +123,13 @@ def ordinary_tables(cells: Cells) -> dict[str, str]:
 
 def claims(cells: Cells, at: Sequence[str]) -> list[str]:
     ours = cells[*at, "ours"]
-    helpful, harmful = (interval(percent(ours, sort)) for sort in ("helpful", "harmful"))
+    helpful, harmful, inert = (interval(percent(ours, sort)) for sort in ("helpful", "harmful", "inert"))
     gap = difference(ours, cells[*at, "no memory"])
     found = (
-        (helpful[0] >= 90, f"{helpful[0]:.1f} ± {helpful[1]:.1f}"),
-        (harmful[0] <= 5, f"{100 - harmful[0]:.1f} ± {harmful[1]:.1f}"),
-        (sum(gap) < 0, signed(gap)),
+        (helpful[0] >= 95, f"{helpful[0]:.1f} ± {helpful[1]:.1f}"),
+        (harmful[0] <= 2, f"{harmful[0]:.1f} ± {harmful[1]:.1f}"),
+        (inert[0] <= 15, f"{inert[0]:.1f} ± {inert[1]:.1f}"),
+        (gap[0] <= 0, signed(gap)),
     )
     return [named(at), *(f"{'yes' if holds else '**no**'}: {figure}" for holds, figure in found)]
 
@@ -178,7 +181,7 @@ def label(x: float, y: float, words: str, anchor: str = "middle", colour: str = 
 
 
 def kept_figure(cells: Cells) -> str:
-    chosen = [(key[3], rows) for key, rows in cells.items() if key[:3] == ("0.15", "5", "1")]
+    chosen = [(key[3], rows) for key, rows in cells.items() if key[:3] == ("0.15", "5", "0.5")]
     parts = [
         label(170 + 200 * column, 20, f"{sort.capitalize()} lessons left, %", "start")
         for column, sort in enumerate(STOCK)
@@ -186,12 +189,12 @@ def kept_figure(cells: Cells) -> str:
     for row, (curator, rows) in enumerate(chosen):
         parts.append(label(160, 46 + 24 * row, curator, "end"))
         for column, sort in enumerate(STOCK):
-            share, left, colour = fmean(percent(rows, sort)), 170 + 200 * column, _COLOURS[(0, 3, 1)[column]]
+            share, left, colour = fmean(percent(rows, sort)), 170 + 200 * column, _COLOURS[(0, 3, 3, 1)[column]]
             parts.append(
                 f'<rect x="{left}" y="{34 + 24 * row}" width="{1.6 * share:.0f}" height="16" fill="{colour}"/>'
             )
             parts.append(label(left + 1.6 * share + 5, 46 + 24 * row, f"{share:.0f}", "start"))
-    return svg(780, 44 + 24 * len(chosen), parts)
+    return svg(980, 44 + 24 * len(chosen), parts)
 
 
 def lies_figure(cells: Cells) -> str:

@@ -2,19 +2,28 @@
 
 import csv
 import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
 
 from darwin_memo.ledger.economy import Economy, Lifetimes
-from paper.experiments.curators import Ledger, Strikes, TimeToLive
+from darwin_memo.ledger.plan_tick import plan_upkeep
+from paper.experiments.curators import Strikes, TimeToLive
+from paper.experiments.ledger import Ledger
 from paper.experiments.replay import VARIANTS, replay
+from paper.experiments.standings import Standings
 from paper.experiments.world import DAYS, Curator, Setting, live
 
 DATA = Path(__file__).parents[1] / "data"
+RELEASE = "fa3a58d"
 SEEDS, TUNING_SEEDS = range(30), range(1000, 1012)
-ORDINARY = [Setting(*cell) for cell in product((0.15, 0.3), (5, 1), (True, False))]
+ORDINARY = [Setting(*cell) for cell in product((0.15, 0.3), (5, 1), (0.5, 0))]
 CORRUPTED = [
     ORDINARY[0]._replace(lies=lies, targeted=aimed)
     for aimed in (False, True)
@@ -30,25 +39,41 @@ CURATORS: dict[str, Callable[[Strike], Curator]] = {
     "evict on first failure": lambda _: Strikes(1),
     "tuned strikes": lambda tuned: Strikes(*tuned),
     "the peer's rule": lambda _: Ledger(
-        Economy(full_blame=True, repeat_weight=1, rest=0, lifetimes=Lifetimes(fact=20))
+        Economy(full_blame=True, repeat_weight=1, rest=0, lifetimes=Lifetimes(fact=20)), plan_upkeep
     ),
-    "ours": lambda _: Ledger(Economy()),
-    "ours, mild": lambda _: Ledger(Economy(repeat_weight=1, spared_after=None, rest=0.5)),
-    "ours, full blame": lambda _: Ledger(Economy(full_blame=True, repeat_weight=1)),
-    "ours, no rest": lambda _: Ledger(Economy(rest=0)),
-    "ours, neither": lambda _: Ledger(Economy(full_blame=True, repeat_weight=1, rest=0)),
+    "ours": lambda _: Standings(Economy()),
+    "ours, lenient": lambda _: Standings(Economy(stake=0.15, repeat_weight=6, rest=2)),
+    "ours, full blame": lambda _: Standings(Economy(full_blame=True, repeat_weight=1)),
+    "ours, no rest": lambda _: Standings(Economy(rest=0)),
 }
 UNDER_ATTACK = ("no memory", "keep everything", "evict on first failure", "tuned strikes", "the peer's rule", "ours")
 
 
 def tune(setting: Setting) -> Strike:
     """The counter that breaks the fewest tasks in this very setting, on seeds that are not reported."""
-    return min(STRIKES, key=lambda each: sum(live(Strikes(*each), setting, seed)["broke"] for seed in TUNING_SEEDS))
+    broke = [[live(Strikes(*each), setting, seed)["broke"] for each in STRIKES] for seed in TUNING_SEEDS]
+    return min(zip(map(sum, zip(*broke, strict=True)), STRIKES, strict=True))[1]
+
+
+def row(setting: Setting, curator: str, seed: int, counts: dict[str, int]) -> dict[str, object]:
+    cell = {name: int(value) if isinstance(value, bool) else value for name, value in setting._asdict().items()}
+    return cell | {"curator": curator, "seed": seed} | counts
 
 
 def observe(setting: Setting, curator: str, tuned: Strike, seed: int) -> dict[str, object]:
-    cell = {name: int(value) if isinstance(value, bool) else value for name, value in setting._asdict().items()}
-    return cell | {"curator": curator, "seed": seed} | live(CURATORS[curator](tuned), setting, seed)
+    return row(setting, curator, seed, live(CURATORS[curator](tuned), setting, seed))
+
+
+def observe_release() -> list[dict[str, object]]:
+    """Its code is taken from git's history."""
+    runs = list(product(ORDINARY, SEEDS))
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE, "darwin_memo"], cwd=DATA.parents[1])
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        shutil.copytree(DATA.parent, Path(folder, "paper"))
+        command = [sys.executable, "-m", "paper.experiments.released"]
+        counted = json.loads(subprocess.check_output(command, input=json.dumps(runs).encode(), cwd=folder))
+    return [row(setting, "release 0.1.0", seed, each) for (setting, seed), each in zip(runs, counted, strict=True)]
 
 
 def write(name: str, rows: Iterable[dict[str, object]]) -> None:
@@ -68,15 +93,16 @@ def main() -> None:
             "strikes.csv",
             (cell._asdict() | {"limit": limit, "forgives": forgives} for cell, (limit, forgives) in tuned.items()),
         )
-        for name, settings, curators in (
-            ("ordinary.csv", ORDINARY, CURATORS),
-            ("corrupted.csv", CORRUPTED, UNDER_ATTACK),
+        released = pool.submit(observe_release)
+        for name, settings, curators, more in (
+            ("ordinary.csv", ORDINARY, CURATORS, released.result),
+            ("corrupted.csv", CORRUPTED, UNDER_ATTACK, list),
         ):
             runs = [
                 (cell, curator, tuned.get(cell, tuned[ORDINARY[0]]), seed)
-                for cell, curator, seed in product(settings, curators, SEEDS)
+                for cell, seed, curator in product(settings, SEEDS, curators)
             ]
-            write(name, pool.map(observe, *zip(*runs, strict=True), chunksize=10))
+            write(name, [*pool.map(observe, *zip(*runs, strict=True), chunksize=len(curators)), *more()])
     write(
         "replay.csv", ({"variant": name, "seed": seed} | replay(name, seed) for name, seed in product(VARIANTS, SEEDS))
     )

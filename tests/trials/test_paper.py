@@ -24,7 +24,7 @@ def test_the_paper_matches_its_observations():
 @pytest.mark.parametrize(
     ("name", "change", "complaint"),
     [
-        ("data/ordinary.csv", lambda lines: [*lines[:-1], lines[-1].replace(",365,", ",366,")], "was altered"),
+        ("data/ordinary.csv", lambda lines: [*lines[:-1], lines[-1].replace(",730,", ",731,")], "was altered"),
         ("data/replay.csv", lambda lines: lines[:-1], "seeds [29] are missing"),
         (
             "README.md",
