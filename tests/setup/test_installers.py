@@ -66,6 +66,11 @@ def test_tox_gives_the_newest_released_environment_for_our_python(tmp_path, plac
     assert [note.split(",")[0] for note in install.unread] == ["tox: the variable SCRATCH"]
 
 
+def test_tox_gives_the_plain_environment_and_not_a_special_case_of_it(tmp_path):
+    tox = "[tox]\nenvlist = py{312,313}, py{312,313}-no-extensions\n[testenv]\nsetenv =\n  A = 1\n  no-extensions: PURE = 1\n"
+    assert detect(tmp_path, SHOP | {"tox.ini": tox}).env == {"A": "1"}
+
+
 NOX = """
 import nox
 raise SystemExit("never run")

@@ -64,6 +64,8 @@ class Attempt:
             moved = comparison.changed(before[1], after[1])
             missing.check_changed(moved, before, after)
             verdict = self._judge(before, after, moved)
+            if not (verdict.broke or verdict.fixed or project.evaluation.command or self._files is not None):
+                missing.check_loaded(rebuild.compiled, base, head)
             try:
                 if own_tests:
                     try_own_tests(before, after, verdict, self._shard, self._progress)

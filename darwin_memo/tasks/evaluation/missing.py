@@ -36,6 +36,15 @@ def check_changed(cases: Iterable[str], before: Run, after: Run) -> None:
         )
 
 
+def check_loaded(source: str | None, base: Side, head: Side) -> None:
+    """A project that can do without its extension passes its tests whatever a change does to that `source`."""
+    if source and not head.loaded_extension and all(source in side.project.tree(side.commit) for side in (base, head)):
+        raise Abstain(
+            f"The change touches {source}, but no test on head imported an extension of the project's. "
+            "See head.log for a failed build, and evaluation.env for a variable that turns the extension off."
+        )
+
+
 def lacked_by_both(before: Run, after: Run) -> dict[str, str]:
     """For each case, file or folder that runs on neither side for want of something, what that is, in words."""
     (base, base_run), (head, head_run) = before, after

@@ -45,6 +45,7 @@ seen: dict[str, Any] = {
     "finished": False,
     "interrupted": False,
     "no_pytest": False,
+    "extension": False,
 }
 
 
@@ -218,4 +219,7 @@ def pytest_sessionfinish(exitstatus: int) -> None:
             outside = origin and os.path.isabs(origin) and not imports.inside(origin, PLAN["scratch"])
             if outside and (name in own or (origin.startswith(PLAN["work_tree"]) and imports.in_work_tree(origin))):
                 seen["strays"][name] = origin
+            if origin and not outside and origin.endswith(".so"):
+                package = name.partition(".")[0]
+                seen["extension"] |= "site-packages" not in origin or bool({package, package.lstrip("_")} & own)
     _save()

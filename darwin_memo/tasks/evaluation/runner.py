@@ -32,6 +32,7 @@ class _Seen(msgspec.Struct):
     finished: bool
     interrupted: bool
     no_pytest: bool
+    extension: bool
 
 
 def _asked_for(test: str, nodes: Collection[str]) -> bool:
@@ -130,6 +131,7 @@ class PytestSide(Side):
             whole.unloaded |= seen.unloaded
             whole.missing |= seen.missing
             self.complaints.update(seen.complaints)
+            self.loaded_extension |= seen.extension
             if seen.strays:
                 module, origin = min(seen.strays.items())
                 raise Abstain(

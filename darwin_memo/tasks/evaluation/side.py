@@ -29,6 +29,7 @@ class Side(ABC):
         self.packaging = Packaging(project, commit)
         self.dropped: Collection[str] = ()
         self.complaints: Counter[str] = Counter()
+        self.loaded_extension = False
         self._rebuild = rebuild
 
     @cached_property

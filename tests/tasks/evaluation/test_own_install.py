@@ -53,6 +53,17 @@ def test_a_build_that_leaves_out_its_extension_abstains(project, lender, monkeyp
     assert_abstains(repo, result, "installing base built no extension")
 
 
+def test_an_extension_that_is_built_and_turned_off_abstains(project, lender, monkeypatch):
+    fallback = "import os\nif os.getenv('PURE'):\n    answer = lambda: 42\nelse:\n    from shop._fast import answer\n"
+    tests = "from shop.either import answer\ndef test_answer():\n    assert answer() == 42\n"
+    repo = project(EXTENSION | {"shop/either.py": fallback, "tests/test_fast.py": tests})
+    monkeypatch.setenv("PURE", "1")
+    result = repo.task({"shop/_fast.c": C_SOURCE + "/* A remark. */\n"}, may_abstain=True)
+    assert_abstains(repo, result, "no test on head imported an extension")
+    monkeypatch.delenv("PURE")
+    assert repo.memory.evaluate().broke == []
+
+
 def test_a_version_bump_earns_nothing(project, lender):
     tests = (
         "import importlib.metadata as m, shop\ndef test_version():\n    assert m.version('shop') == shop.__version__\n"

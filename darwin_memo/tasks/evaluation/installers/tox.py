@@ -83,10 +83,14 @@ def _expand(names: str) -> list[str]:
 
 
 def _choose(listed: list[str], sections: _Sections, python: str) -> str:
-    """For this Python, the last environment on released versions; lists run from old to new."""
+    """For this Python, the last environment on released versions; lists run from old to new.
+
+    One with more factors than another, as `py313-no-extensions` beside `py313`, is a special case of it.
+    """
     plain = [name for name in listed if not _OTHER_WORK.search(name) and not UNSTABLE.search(name)]
     versioned = {name: f"3.{found[1]}" for name in plain if (found := _PYTHON.search(name))}
     ours = [name for name in versioned if versioned[name] == python] or list(versioned)
+    ours = [name for name in ours if not any({*other.split("-")} < {*name.split("-")} for other in ours)]
     named = [name for name in ("test", "tests", "unit", "pytest") if f"testenv:{name}" in sections]
     shared = [name for name in plain if f"testenv:{name}" not in sections and "testenv" in sections]
     return next(iter(ours[::-1] + named + shared[::-1]), "py")
