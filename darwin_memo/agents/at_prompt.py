@@ -8,7 +8,7 @@ from darwin_memo.agents.events import Event
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.globs import fixed_part
 from darwin_memo.cues.meeting import Met
-from darwin_memo.cues.names import identifiers, is_compound, quoted
+from darwin_memo.cues.names import identifiers, is_compound, marked_as_code, quoted
 from darwin_memo.cues.rarity import remembered
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
@@ -64,6 +64,12 @@ def _is_rule(store: Store, lesson: Lesson) -> bool:
     return bool(lesson.source and lesson.origin != "agent" and os.path.isfile(store.project / lesson.source))
 
 
+def _is_about_other_code(store: Store, lesson: Lesson, names: set[str]) -> bool:
+    """A rule that quotes code will come with an edit of that code, unless the prompt names it."""
+    own = marked_as_code(lesson.text)
+    return bool(own) and own.isdisjoint(names) and _is_rule(store, lesson)
+
+
 def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     conversation, tx = turn.conversation, turn.tx
     conversation.editing, conversation.repair = False, None
@@ -72,7 +78,7 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     limit, scope = tx.config.recall.limit, Scope(turn.store, (), prompt)
     lessons, loaded = _fitting(turn, prompt, meaning), turn.loaded(scope.named)
     may_wait = not _has_only_the_prompt_hook(turn)
-    names = set(filter(is_compound, identifiers([prompt])))
+    names = written = set(filter(is_compound, identifiers([prompt])))
     with remembered(turn.store) as rarity:
         names = rarity.rare({name for each in lessons if each.paths for name in names & quoted(each.text)})
     now: list[Met] = []
@@ -87,6 +93,7 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
             waiting.append(lesson)
     # One that the agent has had keeps its place, so that a repeated prompt brings no worse ones.
     chosen = [each for each in now[:limit] if not loaded(each.lesson)]
+    chosen = [each for each in chosen if not (may_wait and _is_about_other_code(turn.store, each.lesson, written))]
     turn.offer(chosen, limit)
     conversation.prompted = [each.lesson.id for each in chosen]
     conversation.waiting = [lesson.id for lesson in waiting[:limit]]

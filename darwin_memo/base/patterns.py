@@ -17,14 +17,39 @@ def compiled(pattern: str) -> "Any":
     """Made so that one search of a whole text does what a search of each line would. Raises ValueError."""
     import re2
 
-    options = re2.Options()
-    options.never_nl, options.never_capture, options.log_errors = True, True, False
-    source = _ESCAPE.sub(lambda escape: _LINE_ENDS.get(escape[0], escape[0]), pattern)
     try:
-        return re2.compile(f"(?m){source}".encode(), options)
+        return re2.compile(_source(pattern), _options())
     except re2.error as error:
         reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise ValueError(reason.replace("(?m)", "")) from None
+
+
+def _source(pattern: str) -> bytes:
+    return f"(?m){_ESCAPE.sub(lambda escape: _LINE_ENDS.get(escape[0], escape[0]), pattern)}".encode()
+
+
+def _options() -> "Any":
+    import re2
+
+    options = re2.Options()
+    options.never_nl, options.never_capture, options.log_errors = True, True, False
+    return options
+
+
+def worth_trying(patterns: list[str], text: bytes) -> set[str]:
+    """Those that match somewhere, found in one pass. All of them, if RE2 cannot take them together."""
+    if not (patterns and text):
+        return set()
+    import re2
+
+    together = re2.Set.SearchSet(_options())
+    try:
+        for pattern in patterns:
+            together.Add(_source(pattern))
+        together.Compile()
+    except re2.error:
+        return set(patterns)
+    return {patterns[index] for index in together.Match(text) or ()}
 
 
 def matching_lines(pattern: str, text: bytes) -> Iterator[int]:

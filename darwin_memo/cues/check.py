@@ -49,7 +49,8 @@ def sorted_out(base: str, found: Sequence[Finding], vouched: set[str]) -> Checke
 
 def findings(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Finding]:
     lines = AddedLines(files)
-    found = (each for lesson in lessons for each in lines.matches(lesson, lesson.paths, lesson.forbid or ()))
+    met = lines.met(lessons)
+    found = (each for lesson in met for each in lines.matches(lesson, lesson.paths, lesson.forbid or ()))
     return sorted(found, key=lambda each: (each.path, each.line))
 
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from msgspec import Struct
 
 from darwin_memo.base.globs import matcher
-from darwin_memo.base.patterns import matching_lines
+from darwin_memo.base.patterns import matching_lines, worth_trying
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.cues.changes import Changed
@@ -48,6 +48,12 @@ class AddedLines:
         self._files = [(file, list(new)) for file in files if (new := file.new())]
         self._texts = [b"".join(_encoded(file.added[n]) for n in numbers) for file, numbers in self._files]
         self._scopes: dict[tuple[str, ...], tuple[list[int], list[int], bytes]] = {}
+
+    def met(self, lessons: Sequence[Lesson]) -> list[Lesson]:
+        """Leaves out those whose patterns match in no file, without a search for each."""
+        own = [(*(lesson.forbid or ()), *(lesson.on_code or ())) for lesson in lessons]
+        found = worth_trying([pattern for patterns in own for pattern in patterns], b"".join(self._texts))
+        return [lesson for lesson, patterns in zip(lessons, own, strict=True) if found.intersection(patterns)]
 
     def matches(self, lesson: Lesson, paths: tuple[str, ...], patterns: Iterable[str]) -> Iterator[Finding]:
         inside, starts, text = self._scope(paths)

@@ -32,7 +32,7 @@ def by_code(index: CueIndex, files: Sequence[Changed]) -> list[Met]:
     """Findings first. A `forbid` that no person has approved only reminds."""
     lines = AddedLines(files)
     findings, reminders = [], []
-    for lesson in index.having("forbid", "on_code"):
+    for lesson in lines.met(index.having("forbid", "on_code")):
         paths, vouched = index.paths(lesson), index.tx.state.accounts[lesson.id].vouched
         forbidden = [each for each in lines.matches(lesson, paths, lesson.forbid or ()) if not each.excuse]
         if vouched:

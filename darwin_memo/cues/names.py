@@ -25,6 +25,11 @@ def quoted(text: str) -> set[str]:
     return names | {name for span in (*spans, prose) for name in _CALL.findall(span)}
 
 
+def marked_as_code(text: str) -> set[str]:
+    """The names of two words or more in its backticks. Outside them, `GitHub` would count."""
+    return set(filter(is_compound, quoted(" ".join(f"`{span}`" for span in _SPAN.findall(_BLOCK.sub(" ", text))))))
+
+
 def is_compound(name: str) -> bool:
     return _COMPOUND.search(name) is not None
 

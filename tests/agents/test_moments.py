@@ -21,6 +21,17 @@ def taught(repo, text, **fields):
     return lesson
 
 
+def test_an_imported_rule_that_quotes_code_waits_for_that_code_unless_the_prompt_names_it(repo):
+    repo.commit({"GEMINI.md": "- Round discounts on invoice totals with `round_half_even`, before tax.\n"})
+    repo.memory.import_files()
+    (lesson,) = (each.id for each in repo.memory.list() if each.source)
+    prompt = "Round discounts on invoice totals before tax"
+    assert shows(Chat(repo, "named").prompt(f"{prompt}, in round_half_even"), lesson)
+    chat = Chat(repo)
+    assert not chat.prompt(prompt)
+    assert shows(chat.append("shop/calc.py", "total = round_half_even(1)"), lesson)
+
+
 def test_a_lesson_with_paths_waits_for_its_file_unless_the_prompt_names_it(repo):
     lesson = taught(repo, "Discounts are applied before tax.", paths=["shop/calc.py"])
     chat = Chat(repo)
