@@ -26,8 +26,9 @@ def quoted(text: str) -> set[str]:
 
 
 def marked_as_code(text: str) -> set[str]:
-    """The names of two words or more in its backticks. Outside them, `GitHub` would count."""
-    return set(filter(is_compound, quoted(" ".join(f"`{span}`" for span in _SPAN.findall(_BLOCK.sub(" ", text))))))
+    """The names of two words or more that have backticks to themselves. In a sentence, `GitHub` would count."""
+    spans = (f"`{span}`" for span in _SPAN.findall(_BLOCK.sub(" ", text)) if " " not in span)
+    return set(filter(is_compound, quoted(" ".join(spans))))
 
 
 def is_compound(name: str) -> bool:
