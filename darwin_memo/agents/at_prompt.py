@@ -25,6 +25,8 @@ _SEARCH_SECONDS = 0.6
 _CANDIDATES = 12
 # In units of the usual floor. Rule files are full of general advice, some of which lies near any prompt.
 _RULE_FLOOR = 1.3
+# One that fits this well does not wait for its code: the agent may never write that without it.
+_SURE = 2.0
 
 
 def meaning_in_time(store: Store, event: Event, deadline: float) -> Meaning | None:
@@ -53,11 +55,11 @@ def _has_only_the_prompt_hook(turn: Turn) -> bool:
     return b"hook UserPromptSubmit" in hooks and b"hook PostToolUse" not in hooks
 
 
-def _fitting(turn: Turn, prompt: str, meaning: Meaning | None) -> list[Lesson]:
+def _fitting(turn: Turn, prompt: str, meaning: Meaning | None) -> list[tuple[Lesson, float]]:
     store, tx = turn.store, turn.tx
     wanted, floor = max(tx.config.recall.limit, _CANDIDATES), _RULE_FLOOR * tx.config.recall.floor
     hits = ((tx.get(Lesson, each), why) for each, why in relevant(store, tx, prompt, (), meaning, wanted)[:wanted])
-    return [each for each, why in hits if why.relevance >= floor or not _is_rule(store, each)]
+    return [(each, why.relevance) for each, why in hits if why.relevance >= floor or not _is_rule(store, each)]
 
 
 def _is_rule(store: Store, lesson: Lesson) -> bool:
@@ -76,9 +78,12 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     if not (prompt := _task(turn.event)):
         return
     limit, scope = tx.config.recall.limit, Scope(turn.store, (), prompt)
-    lessons, loaded = _fitting(turn, prompt, meaning), turn.loaded(scope.named)
+    hits, loaded = _fitting(turn, prompt, meaning), turn.loaded(scope.named)
+    lessons = [lesson for lesson, _ in hits]
     may_wait = not _has_only_the_prompt_hook(turn)
-    names = written = set(filter(is_compound, identifiers([prompt])))
+    names = set(filter(is_compound, identifiers([prompt])))
+    unsure = (lesson for lesson, relevance in hits if may_wait and relevance < _SURE * tx.config.recall.floor)
+    later = {lesson.id for lesson in unsure if _is_about_other_code(turn.store, lesson, names)}
     with remembered(turn.store) as rarity:
         names = rarity.rare({name for each in lessons if each.paths for name in names & quoted(each.text)})
     now: list[Met] = []
@@ -92,8 +97,7 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
         else:
             waiting.append(lesson)
     # One that the agent has had keeps its place, so that a repeated prompt brings no worse ones.
-    chosen = [each for each in now[:limit] if not loaded(each.lesson)]
-    chosen = [each for each in chosen if not (may_wait and _is_about_other_code(turn.store, each.lesson, written))]
+    chosen = [each for each in now[:limit] if not loaded(each.lesson) and each.lesson.id not in later]
     turn.offer(chosen, limit)
     conversation.prompted = [each.lesson.id for each in chosen]
     conversation.waiting = [lesson.id for lesson in waiting[:limit]]

@@ -11,7 +11,7 @@ from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.file_types import is_code, is_generated, is_prose
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
-from darwin_memo.cues.names import identifiers, is_compound
+from darwin_memo.cues.names import cited_files, identifiers, is_compound
 from darwin_memo.cues.rarity import Rarity
 from darwin_memo.ledger.records import Lesson, Sight
 
@@ -96,7 +96,12 @@ def by_path(index: CueIndex, path: str, fitting: Collection[str] = ()) -> list[M
 
 
 def _means(index: CueIndex, lesson: Lesson, path: str) -> bool:
-    """A bare name such as `conftest.py` could be any file's, unless the lesson's paths say where."""
+    """A bare name such as `conftest.py` could be any file's, unless the lesson's paths say where.
+
+    A lesson that lists many files is about none of them.
+    """
+    if sum("/" in each for each in cited_files(lesson.text)) > FEW:
+        return False
     paths = index.paths(lesson)
     if paths:
         return matcher(paths)(path)

@@ -15,13 +15,16 @@ _CALL = re.compile(r"([A-Za-z_]\w{3,79})\(", re.ASCII)
 
 
 def quoted(text: str) -> set[str]:
-    """What it has in backticks, and what can only be code without them. A block of code is only an example."""
+    """What it has in backticks, and what can only be code without them. A block of code is only an example.
+
+    A writer who uses backticks has left `GitHub` without them because it is no identifier.
+    """
     prose = _LINK.sub(" ", _BLOCK.sub(" ", text))
     spans = [_PATH.sub(" ", span) for span in _SPAN.findall(prose)]
     prose = _PATH.sub(" ", _SPAN.sub(" ", prose))
     names = {word for span in spans for word in _WORD.findall(span) if _COMPOUND.search(word)}
     names |= {span for span in spans if _WORD.fullmatch(span) and len(span) > 3}
-    names |= {word for word in _WORD.findall(prose) if _COMPOUND.search(word)}
+    names |= {word for word in _WORD.findall(prose) if _COMPOUND.search(word) and ("_" in word or not spans)}
     return names | {name for span in (*spans, prose) for name in _CALL.findall(span)}
 
 

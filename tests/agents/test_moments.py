@@ -21,15 +21,27 @@ def taught(repo, text, **fields):
     return lesson
 
 
-def test_an_imported_rule_that_quotes_code_waits_for_that_code_unless_the_prompt_names_it(repo):
+def test_an_imported_rule_that_quotes_code_waits_for_that_code_unless_the_prompt_names_it_or_fits_well(repo):
     repo.commit({"GEMINI.md": "- Round discounts on invoice totals with `round_half_even`, before tax.\n"})
     repo.memory.import_files()
     (lesson,) = (each.id for each in repo.memory.list() if each.source)
-    prompt = "Round discounts on invoice totals before tax"
+    prompt = "Show discounts on invoice totals"
+    repo.configure(recall={"floor": 2})
+    assert shows(Chat(repo, "sure").prompt("Round discounts on invoice totals half even before tax"), lesson)
     assert shows(Chat(repo, "named").prompt(f"{prompt}, in round_half_even"), lesson)
     chat = Chat(repo)
     assert not chat.prompt(prompt)
     assert shows(chat.append("shop/calc.py", "total = round_half_even(1)"), lesson)
+
+
+def test_neither_a_list_of_files_nor_a_products_name_is_a_cue(repo):
+    taught(repo, "See shop/calc.py, shop/tax.py, shop/cart.py and docs/shop.md.")
+    taught(repo, "Sign what goes to GitHub with `sign_body`.")
+    plain = taught(repo, "Never cache a PriceList.")
+    chat = Chat(repo)
+    assert not chat.read("shop/calc.py")
+    assert not chat.append("shop/calc.py", "host = 'GitHub'")
+    assert shows(chat.append("shop/calc.py", "prices = PriceList()"), plain)
 
 
 def test_a_lesson_with_paths_waits_for_its_file_unless_the_prompt_names_it(repo):
