@@ -97,12 +97,13 @@ def _ask_for_feedback(turn: Turn) -> list[str]:
 def _ask_about(turn: Turn, failure: Failure) -> None:
     store, tx = turn.store, turn.tx
     repair = turn.conversation.repair = repair_of(turn, failure)
-    hits = relevant(store, tx, failure.error, failure.edited[:3], None, _LOOK_ALIKES)[:_LOOK_ALIKES]
+    hits = relevant(store, tx, failure.error, (), None, _LOOK_ALIKES)[:_LOOK_ALIKES]
     met = [each for each in failure.brought if isinstance(tx.find(each), Lesson)]
     alike = {each.id: each for each in (*map(Viewer(tx).lesson, met), *found(tx, hits))}
     given = [f"paths={json.dumps(repair.paths)}"] * bool(repair.paths)
     given += [f"on_error={json.dumps([repair.cue])}"] * bool(repair.cue)
-    done = f"after you edited {some(failure.edited)}" if failure.edited else f"as `{failure.passed}`"
+    done = f"after you ran `{failure.between}`" if failure.between else f"as `{failure.passed}`"
+    done = f"after you edited {some(failure.edited)}" if failure.edited else done
     turn.questions += [
         f"`{failure.command}` failed, and passed {done}.",
         fenced_output([failure.error]),

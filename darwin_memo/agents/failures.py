@@ -40,8 +40,7 @@ def failed(turn: Turn, met: list[Met]) -> list[Met]:
             each for each, why in relevant(turn.store, turn.tx, error, files[:3], None, 3) if why.relevance >= floor
         ]
         met = [Met(turn.tx.get(Lesson, each), "it fits this error", "error") for each in hits[:2]]
-    scratch = " -c " in command or "<<" in command
-    telling = not (slip or scratch or what[0] in _LINTERS or _is_expected(turn, cases, files))
+    telling = not (slip or _is_scratch(command) or what[0] in _LINTERS or _is_expected(turn, cases, files))
     failure = Failure(at=time.time(), command=_shown(command), runs=what, error=error, cases=cases, telling=telling)
     if earlier and (earlier.telling or not telling):  # What goes wrong during a repair is part of it.
         failure = earlier
@@ -56,12 +55,14 @@ def passed(turn: Turn) -> None:
     command = turn.event.command or ""
     what = runs(command)
     for failure in turn.conversation.failures:
+        if not failure.passed and what[0] not in (failure.runs[0], *_LINTERS) and not _is_scratch(command):
+            failure.between = _shown(command)
         if not failure.passed and _covers(what, failure):
             failure.passed = _shown(command)
             since = {path for path, at in turn.conversation.edited.items() if at >= failure.at}
             failure.edited = sorted(since.union(modified_since(turn.store, failure.at)))[:50]
             # With nothing done in between, it was chance.
-            failure.telling &= bool(failure.edited) or _how(failure.passed) != _how(failure.command)
+            failure.telling &= bool(failure.edited or failure.between) or _how(failure.passed) != _how(failure.command)
             if mended := [Offer(each, sight="mended") for each in failure.brought if each in turn.told.knows]:
                 turn.note(mended)
             if failure.telling and not failure.brought:
@@ -87,6 +88,10 @@ def modified_since(store: Store, moment: float) -> list[str]:
     names += (git.ask("diff", "-z", "--name-only", "--relative", "HEAD", *outside(store)) or "").split("\0")
     files = ((name, store.project / name) for name in names if name)
     return [name for name, file in files if file.is_file() and file.stat().st_mtime >= moment]
+
+
+def _is_scratch(command: str) -> bool:
+    return " -c " in command or "<<" in command
 
 
 def _shown(command: str) -> str:

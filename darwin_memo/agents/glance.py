@@ -68,8 +68,9 @@ def is_quiet(root: str, event: Event) -> bool:
         if event.moment == BEFORE_TOOL:
             return not _matches(cues["on_command"], event.command or "")
         if program := runs(event.command or "")[:1]:
-            failing = (each["runs"][:1] for each in conversation.get("failures", ()) if not each["passed"])
-            if has_failed(event) or program in failing or _matches(cues["on_error"], event.output):
+            failing = (each for each in conversation.get("failures", ()) if not each["passed"])
+            may_repair = any(each["telling"] or each["runs"][:1] == program for each in failing)
+            if has_failed(event) or may_repair or _matches(cues["on_error"], event.output):
                 return False
         places = {*cues["places"], *conversation.get("places", ())}
         files = filter(None, (inside(root, path) for path in event.read))

@@ -41,8 +41,8 @@ def run_hook(name: str, options: list[str]) -> None:
 
 def _patience(event: Event) -> float:
     given = os.environ.get("DARWIN_MEMO_HOOK_SECONDS", "")
-    if given.isdecimal():
-        return int(given[:4])
+    if given.replace(".", "", 1).isdecimal():
+        return min(float(given), 9999)
     if event.moment in (COMPACTION, END):  # No answer is awaited, and Claude Code allows the second only 1.5 seconds.
         return 0
     return _LAST_SECONDS if event.moment == STOP or commits(event) else _SECONDS

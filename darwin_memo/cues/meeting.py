@@ -81,9 +81,12 @@ def speaks_of(name: str, lesson: Lesson, paths: tuple[str, ...], file: Changed) 
 
 
 def by_path(index: CueIndex, path: str, fitting: Collection[str] = ()) -> list[Met]:
-    """Narrowest first. Where many lessons are about the file, only those that are `fitting` for the task."""
+    """Narrowest first. Where many lessons are about the file, only those that are `fitting` for the task.
+
+    The paths of a lesson with a pattern for code only say where to look for that.
+    """
     groups: defaultdict[int, list[Lesson]] = defaultdict(list)
-    for lesson in index.near(path):
+    for lesson in (each for each in index.near(path) if each.id in fitting or not (each.on_code or each.forbid)):
         if covering := [each for each in index.paths(lesson) if covers((each,))(path)]:
             groups[max(len(fixed_part(each).strip("/.")) for each in covering)].append(lesson)
     groups[len(path)] += [each for each in index.citing(path) if _means(index, each, path)]

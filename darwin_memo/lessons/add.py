@@ -38,6 +38,8 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
             draft = draft if old else replace(draft, **_joined([twin, draft]))
             old = _replaceable(tx, existing)
             existing = None
+        if old and not draft.paths and ((former := tx.get(Lesson, old)).on_code or former.forbid):
+            draft = replace(draft, paths=tx.state.paths(old, former.paths))  # Its patterns come along, and no further.
         if existing is None:
             held = distrust(draft) or repeats or overreach(draft, tx.config.strict) or _overrules(tx, draft, old)
             lesson = append_lesson(tx, draft, held=held, replaces=old)

@@ -204,7 +204,7 @@ def _next_steps(profile: str, written: list[Path], top: Path) -> list[str]:
     steps = [
         "Try the install and the tests in a fresh clone: darwin-memo doctor --evaluate",
         f"Commit it: {commit}",
-        "Give your agent the server: darwin-memo connect claude-code (or cursor, vscode, codex)",
+        "Connect your agent: darwin-memo connect claude-code (or codex, gemini, cursor, copilot, vscode)",
         'Start from your rule files with `darwin-memo import`, or: darwin-memo add "what you learned"',
     ]
     if profile == "local":

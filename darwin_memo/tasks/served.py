@@ -49,7 +49,7 @@ class Told(Struct):
 class Failure(Struct, kw_only=True):
     """A command that failed. `runs` is its program with its targets, and `brought` the lessons that its error met.
 
-    Once it has `passed`, `edited` are the files that changed in between.
+    Once it has `passed`, `edited` are the files that changed in between. `between` is the last other command then.
     """
 
     at: float
@@ -61,6 +61,7 @@ class Failure(Struct, kw_only=True):
     telling: bool = True
     passed: str | None = None
     edited: list[str] = []
+    between: str | None = None
 
 
 class Repair(Struct, frozen=True):

@@ -175,7 +175,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         waived=waived,
         waivable=sorted(set(verdict.intended).intersection(verdict.broke)),
         left_out=verdict.left_out,
-        lessons=[energy_change(tx, entry) for entry in settlement.entries],
+        lessons=[energy_change(tx, entry, settlement.id) for entry in settlement.entries],
         standings=standings_in(tx, settlement),
         settlement=settlement.id if terms.write else None,
     )
@@ -245,14 +245,20 @@ def _all_cases(ids: list[str]) -> r.Cases:
     return r.Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids))
 
 
-def energy_change(tx: Transaction, entry: r.Entry) -> EnergyChange:
+def amount(tx: Transaction, entry: r.Entry, settlement: str) -> float:
+    """An entry that takes all of a lesson's energy holds the cap. What the lesson lost is in its history."""
+    steps = tx.steps(entry.lesson) if entry.usual == 1 else ()
+    return next((round(step.change, 9) for step in steps if step.record == settlement), entry.change)
+
+
+def energy_change(tx: Transaction, entry: r.Entry, settlement: str = "") -> EnergyChange:
     lesson = (tx.state.follow(entry.lesson) or tx.account(entry.lesson)).id
     return EnergyChange(
         id=lesson,
         text=tx.get(r.Lesson, lesson).text,
         share=entry.share,
         blame=entry.blame,
-        change=entry.change,
+        change=amount(tx, entry, settlement),
         energy=round(tx.account(lesson).energy, 9),
         rest=entry.rest,
         standing=entry.standing,

@@ -100,7 +100,7 @@ def waive(
         reproduced=_listed(earlier.reproduced, verdict.reproduced),
         waived=waived,
         left_out=verdict.left_out,
-        lessons=[energy_change(tx, entry) for entry in waiver.entries],
+        lessons=[energy_change(tx, entry, waiver.id) for entry in waiver.entries],
         standings=standings_in(tx, waiver),
         settlement=waiver.id,
     )

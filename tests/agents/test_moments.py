@@ -44,6 +44,15 @@ def test_neither_a_list_of_files_nor_a_products_name_is_a_cue(repo):
     assert shows(chat.append("shop/calc.py", "prices = PriceList()"), plain)
 
 
+def test_a_lesson_with_a_pattern_for_code_waits_for_that_code_and_a_new_version_keeps_its_paths(repo):
+    old = taught(repo, "Compile expressions once.", paths=["shop/**"], on_code=["compile"])
+    lesson = taught(repo, "Compile expressions at module level.", replaces=old)
+    chat = Chat(repo)
+    assert not chat.read("shop/calc.py")
+    assert not chat.write("other.py", "compile")
+    assert shows(chat.append("shop/calc.py", "compile"), lesson)
+
+
 def test_a_lesson_with_paths_waits_for_its_file_unless_the_prompt_names_it(repo):
     lesson = taught(repo, "Discounts are applied before tax.", paths=["shop/calc.py"])
     chat = Chat(repo)

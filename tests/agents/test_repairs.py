@@ -96,3 +96,26 @@ def test_a_failure_that_recurs_on_this_machine_is_drafted_by_a_tick(project):
     assert not any(b"tax rate" in each for each in repo.records().values())
     repo.memory.approve(draft.id)
     assert shows(repair(Chat(repo, "later"), "pt"), draft.id)
+
+
+@pytest.mark.parametrize(("cure", "asks"), [("git status", False), ("python start_db.py", True)])
+def test_a_command_can_be_the_repair(project, tmp_path, cure, asks):
+    socket = tmp_path / "db"
+    test = f"import os\ndef test_db():\n    if not os.path.exists({str(socket)!r}):\n        raise OSError('no database')\n"
+    chat = Chat(project({"tests/test_db.py": test, "start_db.py": ""}))
+    chat.write("shop/new.py", "")
+    chat.run(TEST)
+    chat.run(cure)
+    socket.touch()
+    chat.run(TEST)
+    assert (f"passed after you ran `{cure}`" in chat.stop()) == asks
+
+
+def test_a_lesson_that_only_shares_a_folder_is_no_look_alike(project):
+    repo = project(REGIONS)
+    other = repo.memory.add("Compile expressions once.", paths=["shop/**"], on_code=["compile"]).id
+    chat = Chat(repo)
+    repair(chat)
+    asked = chat.stop()
+    assert ASKS in asked
+    assert not shows(asked, other)

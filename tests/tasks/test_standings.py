@@ -102,7 +102,9 @@ def test_a_forbid_that_is_overruled_in_four_accepted_tasks_running_is_no_longer_
         assert repo.memory.why(lesson).status == "active"
         assert ("Narrow its pattern" in repo.cli("review").stdout) == (number > 1)
         excuse = "  # darwin-memo: allow a ratio" * (number % 2)
-        assert repo.task({f"shop/part{number}.py": f"float(1){excuse}\n"}).standings[lesson] == "overruled"
+        before, result = repo.energy(lesson), repo.task({f"shop/part{number}.py": f"float(1){excuse}\n"})
+        (shown,) = (each for each in result.lessons if each.id == lesson)
+        assert (shown.standing, shown.change) == ("overruled", pytest.approx(repo.energy(lesson) - before))
         repo.commit()
         repo.git("branch", "-f", "main")
     assert "4 accepted changes running overruled it" in repo.memory.why(lesson).reason

@@ -8,6 +8,7 @@ from darwin_memo.ledger import credit
 from darwin_memo.ledger.records import Abstention, Cases, Entry, Reporter, Settlement
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.transaction import Transaction
+from darwin_memo.tasks.settle import amount
 from darwin_memo.web.views.lessons import Mention, mention
 
 TaskStatus = Literal["pending", "abstained", "settled", "expired", "abandoned"]
@@ -55,8 +56,9 @@ def tasks(tx: Transaction) -> list[Task]:
     return [task for _, task in sorted(found, key=lambda each: (each[0], each[1].id), reverse=True)]
 
 
-def _stake(tx: Transaction, entry: Entry) -> Stake:
-    return Stake(mention(tx, entry.lesson), entry.share, entry.change, entry.blame, entry.rest, entry.weight)
+def _stake(tx: Transaction, entry: Entry, settlement: str = "") -> Stake:
+    change = amount(tx, entry, settlement)
+    return Stake(mention(tx, entry.lesson), entry.share, change, entry.blame, entry.rest, entry.weight)
 
 
 def _settled(tx: Transaction, record: Settlement) -> Task:
@@ -81,7 +83,7 @@ def _settled(tx: Transaction, record: Settlement) -> Task:
         could_break=record.could_break,
         amends=record.amends,
         cases={sort: getattr(record, sort) for sort in _SORTS},
-        lessons=[_stake(tx, entry) for entry in record.entries],
+        lessons=[_stake(tx, entry, record.id) for entry in record.entries],
     )
 
 
