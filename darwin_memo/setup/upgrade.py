@@ -20,6 +20,7 @@ from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.ledger.reasons import count
 from darwin_memo.lessons.forget import remains_of
 from darwin_memo.setup import source
+from darwin_memo.setup.plan import plan_tests
 from darwin_memo.setup.prettier import prettier_ignores
 from darwin_memo.setup.templates import Script, render
 from darwin_memo.store import codec
@@ -78,10 +79,25 @@ def _renewed(store: Store, name: str, spec: str, notes: list[str], saved: str) -
         values = _values(load_yaml(saved, name))
         old, new = (render(f"{folder}/{_TEMPLATES[name]}", values) for folder in (f"released/{release}", "github"))
         merged, clashes = _merge(store, saved, old, new)
+        if name == WORKFLOW_PATH:
+            notes += _kept_install(store, values["install"])
         if clashes:
             notes.append(f"In {name}, your own edits took the place of {count(clashes, 'change')} of this release.")
     merged = _SOURCE.sub(lambda line: f"{line[1]} {json.dumps(spec)}", merged, 1)
     return f"{MARK}\n{MARKED.sub('', merged).lstrip()}"
+
+
+def _kept_install(store: Store, step: object) -> list[str]:
+    """The install step and the settings are the team's, though this release may know the project better."""
+    evaluation = store.config().evaluation
+    plan = plan_tests(store.project, evaluation.root, evaluation.command)
+    if not plan.is_python:
+        return []
+    unset = [f"{name}: {value}" for name, value in plan.install.env.items() if name not in evaluation.env]
+    found = f"Your install step was kept. `init` would now run: {'; '.join(plan.install.steps)}"
+    notes = [found] if plan.install.steps and step != plan.script else []
+    notes += [f"config.yaml was kept, and lacks {each} under evaluation.env." for each in unset]
+    return [*notes, "`darwin-memo doctor --evaluate` shows whether your tests run without that."] if notes else []
 
 
 def _values(workflow: Any) -> dict[str, object]:

@@ -49,7 +49,7 @@ def test_an_untouched_set_up_becomes_what_this_release_writes(released):
         == planned["files"]
         == sorted([EVALUATE, SWEEP, WHEEL, ".prettierignore", f".darwin-memo/lessons/{gone}.json"])
     )
-    assert [OLD_WHEEL in note for note in done["notes"]] == [True]
+    assert sum(OLD_WHEEL in note for note in done["notes"]) == 1
     values = VALUES | {"source": f"./{WHEEL}"}
     for name in (EVALUATE, SWEEP):
         fresh = render(f"github/{name.rpartition('-')[2]}", defaultdict(str, values)).decode()
@@ -118,3 +118,10 @@ def test_the_first_record_of_a_newer_format_is_announced_beside_older_workflows(
             tx.append(Lesson(**tx.stamp() | {"format": 2}, text="Needs format 2."))
         store = Store.at(released.path, notices.append)
     assert ["darwin-memo upgrade" in notice for notice in notices] == ([] if upgraded else [True])
+
+
+def test_it_says_what_init_would_now_install_and_set(released):
+    released.commit({"tox.ini": "[testenv]\ndeps = freezegun\nsetenv = MODE = quick\n"})
+    notes = "\n".join(released.memory.upgrade().notes)
+    assert "pip install freezegun" in notes
+    assert "lacks MODE: quick" in notes

@@ -2,6 +2,8 @@
 
 import io
 import re
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
@@ -104,11 +106,19 @@ def _results(document: bytes, name: str) -> list[Result]:
         if _tag(element) == "testcase":
             results.append(_case(element, around, name))
             element.clear()
-        elif _is_suite(element) and _erred(element, empty=first == len(results)):
+        elif _is_suite(element) and _erred(element, results[first:]):
             results[first:] = [each._replace(outcome="error") for each in results[first:]]
             results.append(Result(_suites(around), "", "", None, "error"))
         around.pop()
-    return results
+    return list(_numbered(results))
+
+
+def _numbered(results: list[Result]) -> Iterator[Result]:
+    """Older versions of `node --test` name no file. They retry nothing, so a repeated name is another file's case."""
+    seen = Counter[tuple[object, ...]]()
+    for each in results:
+        seen[each[:4]] += each.group == "test" and not each.file
+        yield each._replace(name=f"{each.name} #{seen[each[:4]]}") if seen[each[:4]] > 1 else each
 
 
 def _tag(element: Element) -> str:
@@ -119,9 +129,12 @@ def _is_suite(element: Element) -> bool:
     return _tag(element) in ("testsuites", "testsuite")
 
 
-def _erred(suite: Element, empty: bool) -> bool:
-    counted = any(suite.get(total, "").strip("0 ").isdigit() for total in ("errors", "failures"))
-    return (empty and counted) or any(_tag(child) in ("error", "failure") for child in suite)
+def _erred(suite: Element, inside: list[Result]) -> bool:
+    """It says so, or it counts an error that none of its cases has."""
+    totals = ("errors",) if inside else ("errors", "failures")
+    counted = any(suite.get(total, "").strip("0 ").isdigit() for total in totals)
+    unexplained = counted and all(each.outcome in ("passed", "skipped", "xfailed") for each in inside)
+    return unexplained or any(_tag(child) in ("error", "failure") for child in suite)
 
 
 def _attribute(element: Element, name: str) -> str:

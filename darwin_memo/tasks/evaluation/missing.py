@@ -23,7 +23,8 @@ def check_changed(cases: Iterable[str], before: Run, after: Run) -> None:
     lacking = set()
     for case in cases:
         module = head_run.lacks(case)
-        if module and module not in head.environment.withheld and _is_third_party(module, base, head):
+        dropped = module and (module in head.environment.withheld or module.lower() in head.dropped)
+        if module and not dropped and _is_third_party(module, base, head):
             lacking.add(("head", module))
         module = base_run.lacks(case)
         if module and module.lower() in base.packaging.words and _is_third_party(module, head, base):

@@ -71,7 +71,10 @@ def test_a_timestamp_in_a_suites_name_is_no_part_of_an_id_and_retries_fold(judge
 
 @pytest.mark.parametrize(
     "erred",
-    [suite("a", case(), "<error/>"), suite("a", FAIL, case()), suite("a", "<error/>"), suite("a", more='errors="10"')],
+    [
+        *(suite("a", case(), "<error/>"), suite("a", FAIL, case()), suite("a", "<error/>")),
+        *(suite("a", more='errors="10"'), suite("a", case(), more='errors="1"')),
+    ],
 )
 @pytest.mark.parametrize("other", ["", suite("b", case()), suite("b", case(name="other"))])
 def test_a_suites_own_error_breaks_its_cases_and_its_repair_fixes_them(judge, erred, other):
@@ -112,3 +115,8 @@ def test_suites_named_after_dates_stay_apart_when_both_sides_have_them(tmp_path)
     path = tmp_path / "r.xml"
     path.write_text(suite("all", *(suite(f"parses 2024-01-0{day}T00:00:00Z", case()) for day in (1, 2))))
     assert [len(seen.cases) for seen in read_sides([path], [path])] == [2, 2]
+
+
+def test_namesakes_from_nodes_runner_stay_apart_though_it_names_no_file(judge):
+    same = '<testcase name="same" classname="test">{}</testcase>'.format
+    assert judge(same("") + same(FAIL), same(FAIL) + same(FAIL)).broke == ["test::same"]

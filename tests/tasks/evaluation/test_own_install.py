@@ -96,6 +96,12 @@ def test_each_side_gets_its_own_dependencies_and_loses_those_that_it_drops(proje
     assert sorted(lender.glob("lib/*/site-packages/*")) == before
 
 
+def test_a_dropped_dependency_breaks_its_cases_even_if_the_users_environment_never_had_it(project, lender):
+    metadata = f'{PACKAGE}version = "1"\n'
+    repo = project({"pyproject.toml": f'{metadata}dependencies = ["idna"]\n', "shop/calc.py": "import idna\n" + GOOD})
+    assert repo.task({"pyproject.toml": metadata}).broke == [ADD, DOUBLE]
+
+
 def test_an_install_that_fails_abstains_and_setup_takes_its_place(project, lender):
     repo = project({"requirements.txt": ""})
     result = repo.task({"requirements.txt": "./nowhere\n", "shop/calc.py": BAD}, may_abstain=True)
