@@ -171,7 +171,7 @@ PARSERS = {
     ),
     "rules": (
         imported("rules.mdc"),
-        [b"---\ndescription: 'A'\nglobs: [*.{py,md}, \"src/**\"]\n---\n# Top\nDo this:\n- [x] one\n  - two\n\n1. step\n```py\nx\n```\n<!-- no -->\n> quote\n\n|a|b|\n|-|-|\n"],
+        [b"---\ndescription: 'A'\nglobs: [*.{py,md}, \"src/**\"]\n---\n# Top\nDo this:\n- [x] one\n  - two\n\n1. step\n```py\nx\n```\n<!-- no -->\n> quote\n\n|a|b|\n|-|-|\n# Next\n- Keep it short.\n- Name the cause.\n"],
     ),
     "lessons": (
         imported("lessons.json"),

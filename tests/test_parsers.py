@@ -30,7 +30,11 @@ EDITS = st.lists(
     st.tuples(st.floats(0, 1), st.integers(0, 12), st.sampled_from(AWKWARD) | st.binary(max_size=4)), max_size=4
 )
 
-RULES = ("Do this:\n- [x] one\n  - two", "1. step\n```py\nx\n```", "> quote", "|a|b|\n|-|-|")
+RULES = (
+    "Do this:\n- [x] one\n  - two\n1. step\n```py\nx\n```\n> quote\n|a|b|\n|-|-|",
+    "Keep it short.",
+    "Name the cause.",
+)
 # What each parser's samples hold, in their order.
 READINGS = {
     "record": [(each["id"], each["seq"]) for each in map(json.loads, RECORDS)],
