@@ -40,6 +40,15 @@ class Stamped(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower
     at: Moment
 
 
+class Mirror(Struct, frozen=True, kw_only=True):
+    """A rule as its file gave it, each part by a short hash. `via` is the file or folder that was imported."""
+
+    via: str
+    text: str
+    when: str
+    paths: str
+
+
 class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     text: Annotated[str, Meta(pattern=r"\S")]
     when: str | None = None
@@ -58,6 +67,8 @@ class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     batch: Id | None = None
     # What a tick made this proposal from: settlements, or the lesson whose fuller wording it takes.
     derived: tuple[Id, ...] | None = None
+    # On each version that a rule file gave, and on none that a person or an agent wrote.
+    rule: Mirror | None = None
     # Keeps a short text from being guessed from its hash.
     salt: str = ""
     # A newer release's fields, which stand beside the others in the file.
@@ -91,6 +102,8 @@ class Ticket(Stamped, frozen=True, kw_only=True):
     holdout: Exposure | None = None
     sights: dict[Id, tuple[Sight, ...]] | None = None
     firsts: tuple[Id, ...] | None = None
+    # What the answers behind this record added to the agent's context. Release 0.1.0 does not count it.
+    tokens: Count | None = None
 
 
 class Consultation(Stamped, frozen=True, kw_only=True):
@@ -101,6 +114,7 @@ class Consultation(Stamped, frozen=True, kw_only=True):
     holdout: Exposure | None = None
     sights: dict[Id, tuple[Sight, ...]] | None = None
     firsts: tuple[Id, ...] | None = None
+    tokens: Count | None = None
 
 
 class Rebinding(Stamped, frozen=True, kw_only=True):
@@ -127,12 +141,20 @@ class Abandonment(Stamped, frozen=True, kw_only=True):
     ticket: Id
 
 
+class Seconds(Struct, frozen=True):
+    """How long all of a task's attempts so far took to evaluate: in CI, and on people's own machines."""
+
+    ci: Count = 0
+    local: Count = 0
+
+
 class Abstention(Stamped, frozen=True, kw_only=True):
     tickets: tuple[Id, ...]
     by: Reporter
     reason: str
     head: Commit | None = None
     run: str | None = None
+    seconds: Seconds | None = None
 
 
 class Cases(Struct, frozen=True):
@@ -185,6 +207,9 @@ class Settlement(Stamped, frozen=True, kw_only=True):
     could_break: Count | None = None
     # The settlement that this one waives afterwards. The fold needs only their order: the same seq, a smaller id.
     amends: Id | None = None
+    # Those of `broke` that pass again at `head`. Like `seconds`, absent where the writer did not record it.
+    repaired: Cases | None = None
+    seconds: Seconds | None = None
 
 
 class Merge(Struct, frozen=True):
@@ -244,7 +269,7 @@ class Decision(Stamped, frozen=True, kw_only=True):
     """A person's word on a lesson.
 
     `energy` is what `refute` takes, or what `restore` and `approve` give to an empty one. An approved refinement
-    `absorbs` the lesson whose wording it took.
+    `absorbs` the lesson whose wording it took. One that follows a rule file or undoes an import says so in `by`.
     """
 
     action: Action
@@ -253,6 +278,7 @@ class Decision(Stamped, frozen=True, kw_only=True):
     rest: Count = 0
     note: str | None = None
     absorbs: Id | None = None
+    by: Literal["file", "undo"] | None = None
 
 
 class Replacement(Stamped, frozen=True, kw_only=True):
@@ -262,9 +288,10 @@ class Replacement(Stamped, frozen=True, kw_only=True):
 
 
 class Forgetting(Stamped, frozen=True, kw_only=True):
-    """Maps each erased lesson to the hash that it had."""
+    """Maps each erased lesson to the hash that it had. `rules` keeps those from a rule file from coming back."""
 
     lessons: dict[Id, str]
+    rules: tuple[str, ...] | None = None
 
 
 class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
