@@ -27,6 +27,7 @@ def open_account(state: State, lesson: r.Lesson) -> None:
         changed=lesson.at,
         replaces=lesson.replaces,
         vouched=lesson.origin == "user",
+        rule=lesson.rule,
     )
     # An agent's version may have been written on a branch that had not seen the pin.
     old = state.follow(lesson.replaces or "", merges=False)
@@ -96,7 +97,7 @@ def decide(state: State, record: r.Decision) -> None:
     account = _decided(before, record, state.totals.tick)
     if account is None:
         return
-    if record.action in ("approve", "confirm", "restore"):
+    if record.action in ("approve", "confirm", "restore") and not record.by:
         # The decision may be on an earlier version, whose patterns an agent has changed since.
         account = replace(
             account, vouched=account.vouched or account.id == record.lesson, recent=(), overruled_running=0
@@ -137,6 +138,11 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
         case "refute":
             energy = clamp(account.energy - record.energy)
             return replace(account, energy=energy, rest_until=0, refuted=account.refuted + 1, disputed=0)
+        case "remove" if record.by:
+            stays = account.pinned or account.status == "removed"
+            return None if stays else replace(account, status="removed", removed_by=record.by, successor=None)
+        case "restore" if record.by:
+            return _revived(account) if account.removed_by in ("file", "undo") or account.status == "merged" else None
         case "remove" if not account.pinned:
             return replace(account, status="removed", removed_by="remove", successor=None, disputed=0)
         case "restore" if account.status != "active":
@@ -162,9 +168,10 @@ def _supersede(state: State, version: Account, record: r.Record) -> bool:
         return False
     # A reworded proposal is still a proposal to replace the same lesson.
     replaces = old.replaces if old.status == "held" else old.id
-    unseen = None if old.id == version.replaces else old.id
+    # Two branches that followed the same edit of a rule file leave nothing to compare.
+    unseen = None if old.id == version.replaces or (version.rule and version.rule == old.rule) else old.id
     heir = replace(old, id=version.id, kind=version.kind, replaces=replaces, disputed=0, overwrote=unseen)
-    heir = replace(heir, conflicts=(), excused=(), vouched=version.vouched)
+    heir = replace(heir, conflicts=(), excused=(), vouched=version.vouched, rule=version.rule)
     if version.vouched:
         heir = replace(heir, recent=(), overruled_running=0)
     if heir.status == "merged":

@@ -52,6 +52,10 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
             return f"Removed on {since}: {_decline(account, totals)}."
         case "removed" if account.removed_by == "overruled":
             return f"Removed on {since}: {OVERRULED_LIMIT} accepted changes running overruled it. {findings(account)}"
+        case "removed" if account.removed_by == "file":
+            return f"Removed on {since}: it is no longer a rule of {lesson.source or 'its file'}."
+        case "removed" if account.removed_by == "undo":
+            return f"Removed on {since}: its import was undone."
         case "removed":
             return f"{_DECISIONS[account.removed_by or 'remove']} on {since}."
     if account.pinned:
@@ -133,6 +137,8 @@ def explain(step: Step, record: r.Record) -> str:
             return f"Upkeep for tick {step.tick}." if single else f"Upkeep for ticks {step.first_tick} to {step.tick}."
         case "settled", r.Settlement():
             return _settled(step, record)
+        case "edited", r.Lesson() if record.rule:
+            return f"Follows a change in {record.source}: a new version of {other}, with its balance and clocks."
         case "edited", _:
             return f"A new version of {other}, whose balance and clocks it inherits."
         case "superseded", _:
@@ -160,6 +166,8 @@ def explain(step: Step, record: r.Record) -> str:
             return "Removed: a newer version had replaced it, and that version's file is gone."
         case "disputed", _:
             return "Disputed, and queued for review; no energy moved."
+        case _, r.Decision() if record.by:
+            return f"{_DECISIONS[record.action].split()[0]}: {record.note}"
         case _, r.Decision():
             rest = f"; no upkeep for {count(record.rest, 'tick')}" if record.rest else ""
             return f"{_DECISIONS[record.action]}{rest}{f': {record.note}' if record.note else '.'}"

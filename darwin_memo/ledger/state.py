@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from darwin_memo.ledger.records import Binding, Citation, Kind, Sight, Standing
+from darwin_memo.ledger.records import Binding, Citation, Kind, Mirror, Sight, Standing
 
 Status = Literal["active", "held", "removed", "merged", "superseded"]
 TicketStatus = Literal["pending", "settled", "abandoned", "expired"]
@@ -24,7 +24,7 @@ class Account(Struct, frozen=True, kw_only=True):
     changed: str
     rest_until: int = 0
     pinned: bool = False
-    removed_by: Literal["tick", "remove", "reject", "overruled"] | None = None
+    removed_by: Literal["tick", "remove", "reject", "overruled", "file", "undo"] | None = None
     replaces: str | None = None
     successor: str | None = None
     kept_apart: bool = False
@@ -47,6 +47,7 @@ class Account(Struct, frozen=True, kw_only=True):
     disputed: int = 0
     # A version from another branch that this one replaced without its writer having seen it.
     overwrote: str | None = None
+    rule: Mirror | None = None
     # The lessons that it contradicts.
     conflicts: tuple[str, ...] = ()
     # The contradicting lessons and missing files that a person knew of when confirming it.

@@ -49,7 +49,8 @@ def erase(store: Store, tx: Transaction, lessons: list[str]) -> None:
     if receipts := {
         lesson: tx.leaf(lesson).hex() if tx.find(lesson) else "" for lesson in lessons if lesson not in receipted
     }:
-        tx.append(Forgetting(**tx.stamp(), lessons=receipts))
+        rules = {each.rule.text for each in map(tx.find, receipts) if isinstance(each, Lesson) and each.rule}
+        tx.append(Forgetting(**tx.stamp(), lessons=receipts, rules=tuple(sorted(rules)) or None))
     for lesson in lessons:
         tx.erase(lesson, remains_of(store, lesson))
 
