@@ -11,17 +11,21 @@ from statistics import mean
 
 from darwin_memo.learn.episodes import Episode
 from darwin_memo.learn.replay import Limiters, draw
+from darwin_memo.lessons.compare.lookalikes import store_pairs
+from darwin_memo.store.folder import Store
 from tools.scratch import scratch_memory
 
 
 def verdict(one: str, other: str) -> str:
-    """What `add` and a tick make of two lessons, in a store of their own."""
+    """What `add`, a tick and `review` make of two lessons, in a store of their own."""
     with tempfile.TemporaryDirectory() as folder:
         memory = scratch_memory(Path(folder), [{"text": one}])
         if memory.add(other).duplicate:
             return "duplicate"
         ticked = memory.tick()
+        found: dict[str, object]
         found = {"duplicate": ticked.merged, "refinement": ticked.proposed, "contradiction": ticked.conflicts}
+        found["look-alikes"] = store_pairs(Store(memory.path))
         return next((name for name, cases in found.items() if cases), "coexist")
 
 

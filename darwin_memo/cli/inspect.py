@@ -16,6 +16,9 @@ from darwin_memo.lessons import inspect
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.writes import replace_file
 
+_PAIRS = 20
+_RELATIONS = {"alike": "look alike", "duplicate": "say the same", "contradiction": "seem to contradict each other"}
+
 
 @command("list")
 @click.option("--all", "everything", is_flag=True, help="Held, removed, merged and superseded lessons too.")
@@ -27,11 +30,12 @@ def list_(context: Context, everything: bool) -> None:
 
 
 @command("review")
-def review(context: Context) -> None:
-    """List the lessons that wait for a person's decision."""
+@click.option("--all", "everything", is_flag=True, help=f"Every pair of look-alikes, not only the first {_PAIRS}.")
+def review(context: Context, everything: bool) -> None:
+    """List the lessons that wait for a person's decision, and pairs that look alike."""
 
-    def describe(lessons: list[reviewing.Waiting]) -> None:
-        for lesson in lessons:
+    def describe(found: reviewing.Review) -> None:
+        for lesson in found.lessons:
             choices = "approve or reject" if lesson.status == "held" else "confirm, refute, edit or remove"
             if any(flag.kind == "unapproved" for flag in lesson.flags):
                 choices = "approve, edit or remove"
@@ -40,9 +44,27 @@ def review(context: Context) -> None:
             say(f"{short(lesson.id)}  " + unhidden("\n".join(served)).replace("\n", "\n        | "))
             say(*(f"          {line}" for line in (_past(lesson.past) if lesson.past else ())))
             say(f"          {reason} You can {choices} it.")
-        say(None if lessons else "Nothing waits for review.")
+        if found.pairs:
+            _describe_pairs(found, len(found.pairs) if everything else _PAIRS)
+        say(None if found.lessons or found.pairs else "Nothing waits for review.")
 
-    context.show(reviewing.review(context.store), describe, under="lessons")
+    context.show(reviewing.review_with_pairs(context.store), describe)
+
+
+def _describe_pairs(found: reviewing.Review, most: int) -> None:
+    for number, pair in enumerate(found.pairs[:most]):
+        say("" if number or found.lessons else None, f"These two {_RELATIONS[pair.relation]}:")
+        for lesson in (found.paired[pair.older], found.paired[pair.newer]):
+            details = _details(lesson)
+            where = (f"{name}: {details[name]}" for name in ("When", "Paths", "From") if details[name])
+            say(f"{short(lesson.id)}  " + unhidden("\n".join([lesson.text, *where])).replace("\n", "\n        | "))
+    older, newer = short(found.pairs[0].older), short(found.pairs[0].newer)
+    more = len(found.pairs) - most
+    say(
+        "",
+        f"Not shown: {count(more, 'pair')}. See all with: darwin-memo review --all" if more > 0 else None,
+        f"Decide on a pair with: darwin-memo resolve {older} {newer} --keep {older} (or {newer}, or both)",
+    )
 
 
 def _past(hits: Hits) -> list[str]:

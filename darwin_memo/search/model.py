@@ -53,7 +53,13 @@ class Model:
         self.dimensions = probe.size
         self.key = text_key(json.dumps([str(files.weights.resolve()), files.weights.stat().st_size, probe.size]))
         # The small vocabularies spell other scripts letter by letter, and find all such texts alike.
-        self.multilingual = len(source) > 2_000_000
+        self._multilingual = len(source) > 2_000_000
+
+    def reads(self, text: str) -> bool:
+        if self._multilingual or text.isascii():
+            return True
+        latin = [letter < "ɐ" for letter in text[:2000] if letter.isalpha()]
+        return sum(latin) > 0.8 * len(latin)
 
     def embed(self, text: str) -> Vectors:
         """One text at a time: a quantized model's output depends on the rest of its batch."""

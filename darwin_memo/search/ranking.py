@@ -83,7 +83,7 @@ def _rank(
     wanted = max(_CANDIDATES, 2 * min(limit, index.size))
     chosen = dict.fromkeys([*also, *islice(filter(allowed, index.candidates(parts[0].terms)), wanted)])
     closeness, unembedded = None, 0
-    if meaning and index.size and parts[0].terms and (meaning.model.multilingual or _is_latin(parts[0].text)):
+    if meaning and index.size and parts[0].terms and meaning.model.reads(parts[0].text):
         from darwin_memo.search.meaning import Closeness, space_of
 
         space = space_of(index, meaning.model, meaning.vectors)
@@ -98,11 +98,6 @@ def _rank(
     for each in found.values():
         each.relevance = round(each.relevance / floor, 4)
     return Ranking(found, unembedded)
-
-
-def _is_latin(text: str) -> bool:
-    letters = [letter < "ɐ" for letter in text[:2000] if letter.isalpha()]
-    return sum(letters) > 0.8 * len(letters)
 
 
 class _Scorer:

@@ -1,15 +1,25 @@
-"""Gives the lesson that an agent draws from a repair the files and the error of that repair."""
+"""Adds a lesson and names its look-alikes. An agent's lesson from a repair gets that repair's files and error."""
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from darwin_memo.ledger.records import cues_of
 from darwin_memo.lessons.add import Added, add
+from darwin_memo.lessons.compare.lookalikes import LookAlike, looking_like
 from darwin_memo.lessons.draft import Draft, draft
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks.served import conversations, served_shelf
 
 
-def add_lesson(store: Store, given: Draft, replaces: str | None = None) -> Added:
+class Compared(Added, frozen=True, kw_only=True):
+    look_alikes: list[LookAlike]
+
+
+def add_lesson(store: Store, given: Draft, replaces: str | None = None) -> Compared:
+    added = _add(store, given, replaces)
+    return Compared(**asdict(added), look_alikes=[] if added.duplicate else looking_like(store, added.id))
+
+
+def _add(store: Store, given: Draft, replaces: str | None) -> Added:
     """The first lesson after the stop hook's question is taken for its answer. What the agent gives itself stays."""
     name, conversation = next(conversations(store), ("", None)) if given.origin == "agent" else ("", None)
     if not conversation or not (repair := conversation.repair):

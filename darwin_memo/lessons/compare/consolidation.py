@@ -116,7 +116,12 @@ def _same_case(one: Entry, other: Entry) -> bool:
     """Whether both could apply to one task. Opposite rules for different folders or situations are no conflict."""
     if one.when and other.when and one.when != other.when:
         return False
-    mine, theirs = ([fixed_part(path) for path in each.paths] for each in (one, other))
+    return could_meet(one.paths, other.paths)
+
+
+def could_meet(one: Collection[str], other: Collection[str]) -> bool:
+    """Whether two lessons' paths may have a file in common."""
+    mine, theirs = ([fixed_part(path) for path in each] for each in (one, other))
     return not (mine and theirs) or any(is_within(a, b) or is_within(b, a) for a in mine for b in theirs)
 
 
