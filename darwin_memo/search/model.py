@@ -3,10 +3,11 @@
 import json
 import os
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
+import tokenizers
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, Truncation
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.wording import text_key
@@ -42,9 +43,7 @@ class Model:
         options.log_severity_level = 4
         try:
             source = files.tokenizer.read_text(encoding="utf-8")
-            tokenizer = Tokenizer.from_str(source)
-            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_TOKENS)
-            self._tokenizer = tokenizer.compile()
+            self._tokenizer = _tokenizer(source)
             self._session = onnxruntime.InferenceSession(files.weights, options, ["CPUExecutionProvider"])
             self._inputs = [each.name for each in self._session.get_inputs()]
             probe = self.embed(_ANY_REQUEST[0])
@@ -75,6 +74,18 @@ class Model:
     @cached_property
     def _any_request(self) -> Vectors:
         return _unit(np.mean(list(map(self.embed, _ANY_REQUEST)), axis=0))
+
+
+def _tokenizer(source: str) -> Any:
+    """Release 1.0 changed the interface, and transformers, in the extra `adapter`, needs an earlier one."""
+    library: Any = tokenizers
+    tokenizer = library.Tokenizer.from_str(source)
+    if hasattr(tokenizer, "compile"):
+        tokenizer.padding, tokenizer.truncation = None, library.Truncation(max_length=_TOKENS)
+        return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_TOKENS)
+    return tokenizer
 
 
 def _unit(vector: Vectors) -> Vectors:
