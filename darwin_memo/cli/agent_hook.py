@@ -110,7 +110,9 @@ def _work(client: Client, event: Event, root: str, deadline: float, pipes: tuple
         from darwin_memo.agents.hooks import respond
         from darwin_memo.store.folder import Store
 
-        respond(Store.at(Path(root), notify), client, event, deliver, deadline)
+        store = Store.at(Path(root), notify)
+        store.hurried = True
+        respond(store, client, event, deliver, deadline)
     except BaseException as error:
         notify(f"the {event.name} hook did nothing: {error}")
     finally:

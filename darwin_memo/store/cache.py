@@ -1,25 +1,29 @@
 """A disposable SQLite copy of the record files, kept level with them and with their fold."""
 
+import json
 import os
 import sqlite3
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from darwin_memo.ledger import precedence
-from darwin_memo.ledger.records import Forgetting, Lesson, Record, Settlement
+from darwin_memo.ledger.records import Forgetting, Lesson, Record, Settlement, order
 from darwin_memo.ledger.wording import twin_key
 from darwin_memo.store import codec, scan, tables
 
-# A folder's `total` is the sum of its files' stamps, and `newest` the last change that a scan has seen in it.
+CACHE = "local/cache.sqlite"
+# A folder's `total` is the sum of its files' stamps, `newest` the last change that a scan has seen in it, and `stamp`
+# its own at that scan.
 # `claimed` holds every ticket that a settlement has named, even one that is gone since.
 # `unindexed` tells the search index which lessons' rows have come, changed or gone.
 SCHEMA = f"""
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp INTEGER, fault TEXT) WITHOUT ROWID;
 CREATE INDEX files_fault ON files (fault) WHERE fault IS NOT NULL;
 CREATE INDEX files_unsure ON files (stamp) WHERE stamp = 0;
-CREATE TABLE folders (path TEXT PRIMARY KEY, total INTEGER, newest INTEGER);
+CREATE TABLE folders (path TEXT PRIMARY KEY, total INTEGER, newest INTEGER, stamp INTEGER);
 CREATE TABLE records (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, path TEXT, seq INTEGER, type TEXT,
     contends INTEGER, twin INTEGER, format INTEGER, body BLOB
@@ -37,6 +41,13 @@ CREATE TABLE unindexed (n INTEGER PRIMARY KEY);
 
 
 _FEW_FILES = 500
+_AT_ONCE = 20_000
+
+
+class _File(NamedTuple):
+    path: str
+    stamp: int
+    former: int
 
 
 def _storable(path: str) -> str:
@@ -56,9 +67,14 @@ class Cache:
         self.saw_forgetting = False
         self._drift: Counter[str] = Counter()
 
-    def catch_up(self, root: Path, folders: Sequence[str], changed: Mapping[str, set[str]] | None = None) -> None:
-        """Take in whatever has changed on disk, by us, by git or by hand. `changed` names it all, if that is known."""
-        known = {path: (total, newest) for path, total, newest in self.db.execute("SELECT * FROM folders")}
+    def catch_up(
+        self, root: Path, folders: Sequence[str], changed: Mapping[str, set[str]] | None = None, hurried: bool = False
+    ) -> None:
+        """Take in whatever has changed on disk, by us, by git or by hand. `changed` names it all, if that is known.
+
+        A `hurried` caller misses an event that was edited in place, in a month where no file came or went.
+        """
+        known = {path: rest for path, *rest in self.db.execute("SELECT * FROM folders")}
         unsure: defaultdict[str, set[str]] = defaultdict(set)
         for (path,) in self.db.execute("SELECT path FROM files WHERE stamp = 0"):
             folder, _, name = path.rpartition("/")
@@ -66,18 +82,23 @@ class Cache:
         for folder in known.keys() - set(folders):
             self._compare(root, folder, {})
         for folder in folders:
-            total, newest = known.get(folder, (0, 0))
+            total, newest, scanned = known.get(folder, (0, 0, scan.UNSURE))
+            stamp, names = scan.folder_stamp(root / folder), None
             if changed is not None and folder in known:
-                if names := changed[folder] | unsure[folder]:
-                    self._compare(root, folder, scan.listing(root / folder, names).stamps, names)
+                names = changed[folder] | unsure[folder]
+            elif hurried and folder != "lessons" and stamp == scanned != scan.UNSURE:
+                names = unsure[folder]
+            if names is not None:
+                self._compare(root, folder, scan.listing(root / folder, names).stamps if names else {}, names)
                 continue
             found = scan.listing(root / folder, since=newest)
             # Mostly the files that changed are the newest, and the sums then agree.
             self._compare(root, folder, found.stamps, {*found.newer, *unsure[folder]})
             if total + self._drift[folder] != sum(found.stamps.values()):
                 self._compare(root, folder, found.stamps)
-            if found.newest != newest or folder not in known:
-                self.db.execute("INSERT OR REPLACE INTO folders VALUES (?, ?, ?)", (folder, total, found.newest))
+            if (found.newest, stamp) != (newest, scanned) or folder not in known:
+                row = (folder, total, found.newest, stamp)
+                self.db.execute("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?)", row)
         self._save_totals()
         self.refold()
 
@@ -91,16 +112,37 @@ class Cache:
             names = [*(known.keys() - found.keys()), *found] if names is None else names
         else:
             known = {name: stamp for name in names if (stamp := self._stamp(f"{folder}/{name}")) is not None}
+        touched = []
         for name in sorted(names):
             path, stamp = f"{folder}/{name}", found.get(name)
             if stamp is None and name in known:
                 self._delete_record(_storable(path))
                 self._set(_storable(path), None)
             elif stamp is not None and (known.get(name) != stamp or stamp == scan.UNSURE):
-                try:
-                    self.put(path, *codec.parse(path, scan.read(f"{root}/{path}")), stamp)
-                except ValueError as fault:
-                    self.drop(path, stamp, str(fault))
+                touched.append(_File(path, stamp, known.get(name, 0)))
+        for start in range(0, len(touched), _AT_ONCE):
+            self._read(root, folder, touched[start : start + _AT_ONCE])
+
+    def _read(self, root: Path, folder: str, files: Sequence[_File]) -> None:
+        """New records and unchanged ones are written together, since a clone or a work tree has little else."""
+        query = "SELECT records.id, records.path, body FROM json_each(?) CROSS JOIN records ON records.id = value"
+        ids = json.dumps([codec.id_of(_storable(file.path)) for file in files])
+        held = {identifier: (path, body) for identifier, path, body in self.db.execute(query, (ids,))}
+        new, sound = [], []
+        for file in files:
+            try:
+                data, before = scan.read(f"{root}/{file.path}"), held.get(codec.id_of(file.path))
+                if before is None:
+                    new.append((file.path, *codec.parse(file.path, data)))
+                elif before != (file.path, data):
+                    self.put(file.path, *codec.parse(file.path, data), file.stamp)
+                    continue
+                sound.append(file)
+            except ValueError as fault:
+                self.drop(file.path, file.stamp, str(fault))
+        self.db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, NULL)", (file[:2] for file in sound))
+        self._drift[folder] += sum(file.stamp - file.former for file in sound)
+        self.insert(sorted(new, key=lambda each: order(each[1])))  # The fold then reads the pages in turn.
 
     def _stamp(self, path: str) -> int | None:
         row = self.db.execute("SELECT stamp FROM files WHERE path = ?", (_storable(path),)).fetchone()
@@ -115,7 +157,7 @@ class Cache:
 
     def _save_totals(self) -> None:
         for folder, drift in self._drift.items():
-            self.db.execute("INSERT OR IGNORE INTO folders VALUES (?, 0, 0)", (folder,))
+            self.db.execute("INSERT OR IGNORE INTO folders VALUES (?, 0, 0, 0)", (folder,))
             self.db.execute("UPDATE folders SET total = total + ? WHERE path = ?", (drift, folder))
         self._drift.clear()
 
@@ -129,15 +171,27 @@ class Cache:
             return
         if known:
             self._delete_record(path)
-        self.saw_forgetting |= isinstance(record, Forgetting)
-        contends = precedence.contends(record)
-        twin = twin_hash(record.text, record.paths) if isinstance(record, Lesson) else None
-        row = (record.id, path, record.seq, type(record).__name__, contends, twin, record.format, body)
-        inserted = self.db.execute("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-        if isinstance(record, Settlement):  # One whose tickets are all its own changes no other record's standing.
-            claims = self.db.executemany("INSERT OR IGNORE INTO claimed VALUES (?)", zip(record.tickets))
-            contends = claims.rowcount != len(record.tickets)
-        self._note(inserted.lastrowid, record.seq, contends, twin)
+        self.insert([(path, record, body)])
+
+    def insert(self, new: Sequence[tuple[str, Record, bytes]]) -> None:
+        """Records whose ids are not here yet, each with its path and JSON."""
+        rows, tickets = [], []
+        for path, record, body in new:
+            contends = precedence.contends(record)
+            twin = twin_hash(record.text, record.paths) if isinstance(record, Lesson) else None
+            rows.append((record.id, path, record.seq, type(record).__name__, contends, twin, record.format, body))
+            self._changed.append(record.seq)
+            self.saw_forgetting |= isinstance(record, Forgetting)
+            if isinstance(record, Settlement):
+                tickets += record.tickets
+            else:
+                self._contested |= contends
+        self.db.executemany("INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        lessons = ((record.id,) for _, record, _ in new if isinstance(record, Lesson))
+        self.db.executemany("INSERT OR IGNORE INTO unindexed SELECT n FROM records WHERE id = ?", lessons)
+        # A settlement whose tickets are all its own changes no other record's standing.
+        claims = self.db.executemany("INSERT OR IGNORE INTO claimed VALUES (?)", zip(tickets))
+        self._contested |= claims.rowcount != len(tickets)
 
     def drop(self, path: str, stamp: int, fault: str) -> None:
         """Note a file that holds no record."""
@@ -155,6 +209,17 @@ class Cache:
         self._contested |= bool(contends)
         if twin is not None:
             self.db.execute("INSERT OR IGNORE INTO unindexed VALUES (?)", (n,))
+
+    def drop_strangers(self) -> None:
+        """Start the search indexes afresh if a lesson has gone, since a word index keeps what was deleted."""
+        if not self.db.execute("SELECT 1 FROM unindexed WHERE n NOT IN (SELECT n FROM records)").fetchone():
+            return
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'sqlite_sequence' ORDER BY rootpage"
+        for (name,) in self.db.execute(query).fetchall():  # A virtual table comes first, and takes its parts along.
+            if f"CREATE TABLE {name} " not in SCHEMA:
+                self.db.execute(f"DROP TABLE IF EXISTS {name}")
+        self.db.execute("DELETE FROM unindexed")
+        self.db.execute("INSERT INTO unindexed SELECT n FROM records WHERE twin IS NOT NULL")
 
     def restamp(self, root: Path, paths: Iterable[str]) -> None:
         """Note files that we have just written, so that the next caller need not read them back."""

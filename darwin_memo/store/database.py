@@ -11,7 +11,7 @@ from darwin_memo.base.version import __version__
 from darwin_memo.store.cache import SCHEMA
 
 # Raise this with any change to the cache's tables, the fold or the search index.
-LAYOUT = 21
+LAYOUT = 30
 
 
 def in_memory() -> sqlite3.Connection:
@@ -27,16 +27,14 @@ def connected(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
     The seal describes the file as the last caller closed it. A crash in mid-write, a copy, a file that came with
     a clone and damage from outside all break the seal, so SQLite needs no journal on disk.
     """
-    seal = path.with_suffix(".seal")
-    sealed = _seal(path)
-    fresh = sealed is None or seal.is_symlink() or not seal.is_file() or seal.read_bytes() != sealed
+    sealed, fresh = _seal(path), not is_sealed(path)
     if fresh:
         discard(path)
     db = sqlite3.connect(path)
     try:
-        db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;")
+        db.executescript("PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON; PRAGMA cache_size = -128000;")
         if fresh:
-            db.executescript(f"BEGIN; {schema} COMMIT;")
+            db.executescript(f"PRAGMA page_size = 16384; BEGIN; {schema} COMMIT;")
         yield db
     except sqlite3.Error:
         discard(path)
@@ -45,7 +43,24 @@ def connected(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
         db.close()
         if (closed := _seal(path)) and (fresh or closed != sealed):
             with suppress(OSError):
-                seal.write_bytes(closed)
+                path.with_suffix(".seal").write_bytes(closed)
+
+
+def is_sealed(path: Path) -> bool:
+    seal = path.with_suffix(".seal")
+    return not seal.is_symlink() and seal.is_file() and seal.read_bytes() == _seal(path)
+
+
+def copy(source: Path, target: Path) -> bool:
+    """Whether there was a sealed file to copy. The caller holds the locks of both."""
+    import shutil
+
+    if not is_sealed(source):
+        return False
+    discard(target)
+    shutil.copyfile(source, target)
+    target.with_suffix(".seal").write_bytes(_seal(target) or b"")
+    return True
 
 
 def discard(path: Path) -> None:

@@ -14,8 +14,8 @@ import msgspec
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
-from darwin_memo.store import database, kept, scan, watch, writes
-from darwin_memo.store.cache import SCHEMA, Cache
+from darwin_memo.store import database, kept, scan, siblings, watch, writes
+from darwin_memo.store.cache import CACHE, SCHEMA, Cache
 from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
 from darwin_memo.store.drafts import LocalDraft
 from darwin_memo.store.erasure import scrub
@@ -26,7 +26,8 @@ from darwin_memo.store.transaction import Transaction
 
 T = TypeVar("T")
 NAME = ".darwin-memo"
-_CACHE = "local/cache.sqlite"
+# Nobody waits for a hook that is late: it leaves its lessons for the next one.
+_HOOK_LOCK_SECONDS = 900
 
 
 class Store:
@@ -37,6 +38,8 @@ class Store:
         self.project = root.parent
         self.notify = notify
         self.progress = progress
+        # Set by a hook, which has no time to look at each of a long history's files.
+        self.hurried = False
         self._told: set[str] = set()
 
     @classmethod
@@ -164,10 +167,14 @@ class Store:
         writable = self.writable
         try:
             with ExitStack() as stack:
+                borrowed = False
                 if writable:
-                    stack.enter_context(locked(self.local() / "lock", config.lock_timeout))
+                    lock = self.local() / "lock"
+                    unused = not lock.exists()
+                    stack.enter_context(locked(lock, _HOOK_LOCK_SECONDS if self.hurried else config.lock_timeout))
                     writes.recover(self.root)
-                cache = self._open_cache(stack, writable, config)
+                    borrowed = unused and self.root.parent == self.project and siblings.borrow(self.root, self.git)
+                cache = self._open_cache(stack, writable, config, borrowed)
                 transaction = Transaction(cache, config)
                 for path, fault in transaction.faults().items():
                     self.tell(f"Skipped {self.root.name}/{path}: {fault}. Mend it, or restore it with git.")
@@ -196,28 +203,31 @@ class Store:
         ):
             yield seen
 
-    def _open_cache(self, stack: ExitStack, writable: bool, config: Config) -> Cache:
+    def _open_cache(self, stack: ExitStack, writable: bool, config: Config, borrowed: bool) -> Cache:
         """On disk, rebuilt if it is damaged or may hold a forgotten lesson; in memory on a full or read-only disk."""
         folders = scan.folders(self.root)
         watching, changed = watch.take(self.root, folders) if writable else (None, None)
         for _ in range(2 if writable else 0):
             try:
                 with ExitStack() as attempt:
-                    cache = Cache(attempt.enter_context(database.connected(self.root / _CACHE, SCHEMA)))
+                    cache = Cache(attempt.enter_context(database.connected(self.root / CACHE, SCHEMA)))
                     used = cache.folded.seq >= 0
-                    cache.catch_up(self.root, folders, changed)
+                    cache.catch_up(self.root, folders, changed, self.hurried)
                     if cache.saw_forgetting and used:
-                        database.discard(self.root / _CACHE)
+                        database.discard(self.root / CACHE)
                         continue
                     if cache.saw_forgetting:
                         self._scrub(Transaction(cache, config))
+                    if borrowed:
+                        cache.drop_strangers()
+                        siblings.keep_own_vectors(self.root, Transaction(cache, config))
                     cache.db.commit()
                     if watching:
                         watch.keep(self.root, watching)
                     stack.enter_context(attempt.pop_all())
                     return cache
             except (sqlite3.Error, msgspec.DecodeError):
-                database.discard(self.root / _CACHE)
+                database.discard(self.root / CACHE)
         db = database.in_memory()
         stack.callback(db.close)
         cache = Cache(db)
@@ -249,4 +259,4 @@ class Store:
             spoilt = True
         if spoilt:
             with suppress(OSError):
-                database.discard(self.root / _CACHE)
+                database.discard(self.root / CACHE)

@@ -21,18 +21,18 @@ def locked(path: Path, seconds: float) -> Iterator[None]:
     refuse_link(path)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     try:
-        deadline = time.monotonic() + seconds
+        started = time.monotonic()
         while True:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             except BlockingIOError:
-                if time.monotonic() >= deadline:
+                if (waited := time.monotonic() - started) >= seconds:
                     raise MemoError(
                         f"Another darwin-memo process has held {path} for {seconds:g} seconds. "
                         "Retry when it has finished, or raise lock_timeout in config.yaml."
                     ) from None
-                time.sleep(0.003)
+                time.sleep(0.003 if waited < 5 else 0.02)
             except OSError as error:
                 raise MemoError(f"The file system cannot lock {path} ({error.strerror}); use a local disk.") from None
         yield

@@ -52,7 +52,7 @@ def listing(folder: Path, names: Iterable[str] | None = None, since: int = 0) ->
                 changed = info.st_ctime_ns
                 found[name] = hash((info.st_ino, info.st_size, info.st_mtime_ns, changed)) & _STAMP_BITS
                 if changed > watched:
-                    if -_SECOND < now - changed < (_CLOCK_STEP if changed % _SECOND else 2 * _SECOND):
+                    if _is_racy(changed, now):
                         found[name] = UNSURE
                     if changed > since or found[name] == UNSURE:
                         newer.append(name)
@@ -62,13 +62,24 @@ def listing(folder: Path, names: Iterable[str] | None = None, since: int = 0) ->
     return Listing(found, newer, min(newest, now))
 
 
+def folder_stamp(folder: Path) -> int:
+    """Changes when a file comes, goes or is replaced, which is all that git and our own writes do."""
+    info = os.lstat(folder)
+    changed = info.st_ctime_ns
+    return UNSURE if _is_racy(changed, time.time_ns()) else hash((info.st_ino, changed)) & _STAMP_BITS
+
+
+def _is_racy(changed: int, now: int) -> bool:
+    return -_SECOND < now - changed < (_CLOCK_STEP if changed % _SECOND else 2 * _SECOND)
+
+
 def read(path: str) -> bytes:
     """A record file's bytes, up to one more than the limit. Raises ValueError for anything but a plain file."""
     try:
         info = os.lstat(path)
         if not stat.S_ISREG(info.st_mode):
             raise ValueError("it is a link or a folder, not a plain file")
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             return file.read(RECORD_LIMIT + 1) if info.st_size > RECORD_LIMIT else file.read()
     except OSError as error:
         raise ValueError(f"it cannot be read ({error.strerror})") from None

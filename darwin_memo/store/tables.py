@@ -28,6 +28,7 @@ INSERT INTO progress VALUES (-1, 0);
 """
 # How far back, in logical steps, the state can be rewound. Anything older is folded again from the start.
 REWIND = 5000
+_STEPS_AT_ONCE = 20_000
 
 V = TypeVar("V")
 _encode = msgspec.msgpack.Encoder().encode
@@ -140,6 +141,8 @@ class Folded:
         """Apply records in order, up to the `highest` seq in the store."""
         if highest - self.seq > 1000:
             self.load_accounts()
+        for table in self._tables if self.seq < 0 else ():  # Empty, so nothing needs to be looked up.
+            table.load()
         self._horizon = max(self._horizon, highest - REWIND)
         undo: list[tuple[object, ...]] = []
         steps: list[tuple[object, ...]] = []
@@ -151,6 +154,9 @@ class Folded:
                 if record.seq >= self._horizon:
                     undo.extend((record.seq, table.name, key, *_columns(old)) for key, old in table.replaced)
                 table.replaced.clear()
+            if len(steps) > _STEPS_AT_ONCE:
+                self._db.executemany("INSERT INTO steps VALUES (?, ?, ?)", steps)
+                steps.clear()
         for table in self._tables:
             table.save()
         self.seq = highest

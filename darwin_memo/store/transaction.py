@@ -94,9 +94,8 @@ class Transaction:
     def only(self, wanted: Callable[[Record], bool]) -> Iterator["Transaction"]:
         with closing(database.in_memory()) as db:
             part = Cache(db)
-            for _, body in self.bodies():
-                if wanted(record := codec.decode(body)):
-                    part.put(codec.path_of(record), record, body)
+            records = ((codec.decode(body), body) for _, body in self.bodies())
+            part.insert([(codec.path_of(record), record, body) for record, body in records if wanted(record)])
             part.refold()
             yield Transaction(part, self.config)
 
