@@ -15,6 +15,7 @@ from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
 from darwin_memo.store import database, kept, scan, siblings, watch, writes
+from darwin_memo.store.adapters import erase_adapters
 from darwin_memo.store.cache import CACHE, SCHEMA, Cache
 from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
 from darwin_memo.store.drafts import LocalDraft
@@ -240,6 +241,10 @@ class Store:
                 self.tell(format_notice(needed, older))
 
     def _scrub(self, transaction: Transaction) -> None:
+        try:
+            erase_adapters(self.kept, transaction.is_void)
+        except (MemoError, OSError) as error:
+            self.tell(f"A forgotten lesson may linger in {self.kept}/adapter, which can be deleted. {error}")
         try:
             scrub(self.local(), self.drafts, transaction)
         except (MemoError, OSError, sqlite3.Error) as error:
