@@ -175,7 +175,8 @@ class Cache:
 
     def insert(self, new: Sequence[tuple[str, Record, bytes]]) -> None:
         """Records whose ids are not here yet, each with its path and JSON."""
-        rows, tickets = [], []
+        rows = []
+        tickets: list[str] = []
         for path, record, body in new:
             contends = precedence.contends(record)
             twin = twin_hash(record.text, record.paths) if isinstance(record, Lesson) else None
