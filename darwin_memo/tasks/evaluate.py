@@ -1,6 +1,7 @@
 """Evaluate a task: run one attempt, keep its report, and settle unless told not to."""
 
 import shutil
+import time
 from pathlib import Path
 
 from msgspec import Struct
@@ -113,13 +114,14 @@ def attempt(
     """Run the evaluation into `folder`. Returns the report, and detail on an abstention that it does not hold."""
     report, detail = replace(bound_report(store, change, unattended=unattended), run=run, shard=shard), ""
     if not report.abstained:
-        project = Project(store, _settings(store, report, overrides))
+        project, began = Project(store, _settings(store, report, overrides)), time.monotonic()
         try:
             report = replace(
                 report, verdict=Attempt(project, folder, store.progress, shard).run(report.binding, change.head)
             )
         except Abstain as abstention:
             report, detail = replace(report, abstained=abstention.reason), mask(abstention.detail)
+        report = replace(report, seconds=round(time.monotonic() - began, 1))
         for log in filter(Path.is_file, (folder / "base.log", folder / "head.log")):
             mask_log(log)
     return write_report(report, folder), detail

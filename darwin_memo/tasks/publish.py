@@ -59,7 +59,9 @@ class Work:
     def record(self, caller: Caller, head: str, serving: Serving) -> str:
         named = caller.label() or not (self.branch or self.conversation.tickets)
         ticket = joinable(self.store, self.tx, caller) if named else self.ticket()
+        serving = serving.plus(Serving(tokens=self.conversation.tokens))
         identifier = record_served(self.store, self.tx, caller, head, serving, ticket, rewrite=True)
+        self.conversation.tokens = 0
         self.conversation.tickets[self.branch] = identifier
         self.save()
         return identifier
@@ -69,7 +71,13 @@ class Work:
         store, conversation = self.store, self.conversation
         due = [each for each in conversation.unpublished if self.owns(each, heard=heard)]
         serving = self._serving(due)
-        if not (serving.served or serving.holdout) or not store.writable:
+        if not store.writable:
+            return None
+        if not (serving.served or serving.holdout):
+            if conversation.tokens and self.branch in conversation.tickets and (ticket := self.ticket()):
+                record_served(store, self.tx, caller, "HEAD", Serving(tokens=conversation.tokens), ticket, rewrite=True)
+                conversation.tokens = 0
+                self.save()
             return None
         conversation.unpublished = [each for each in conversation.unpublished if each not in due]
         rebased = not store.git.is_ancestor(due[0].head, "HEAD")

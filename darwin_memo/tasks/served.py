@@ -75,7 +75,8 @@ class Conversation(Struct):
     """`told` has an entry for the agent, named "", and for each subagent. `speaker` is the one that was last heard.
 
     `waiting` are lessons that fit the task and wait for their `places`. `unpublished` deliveries are on no ticket
-    yet, and `tickets` has this conversation's for each branch. `asked` is what a stop has brought up already.
+    yet, nor are the `tokens` of the latest answers. `tickets` has this conversation's for each branch. `asked` is
+    what a stop has brought up already.
     """
 
     began: float = 0.0
@@ -89,6 +90,7 @@ class Conversation(Struct):
     edited: dict[str, float] = {}
     editing: bool = False
     unpublished: list[Delivery] = []
+    tokens: int = 0
     tickets: dict[str, Id] = {}
     failures: list[Failure] = []
     asked: list[str] = []

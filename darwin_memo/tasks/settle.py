@@ -19,7 +19,7 @@ from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.entries import NAME_LIMIT, entered, entries
 from darwin_memo.tasks.evaluation.comparison import Verdict
 from darwin_memo.tasks.evaluation.report import Report
-from darwin_memo.tasks.evaluation.task import conclude
+from darwin_memo.tasks.evaluation.task import conclude, duration, repaired
 from darwin_memo.tasks.signs import read_signs
 
 # A settlement counts every case, and names this many of each sort. The report names them all.
@@ -62,7 +62,8 @@ class EnergyChange(Struct, frozen=True, kw_only=True):
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
-    """`moved`: the base is the merge-base with the target, not the bound commit. `waivable` are among `broke`.
+    """`moved`: the base is the merge-base with the target, not the bound commit. `waivable` are among `broke`,
+    and so are the `repaired`, which pass again at `head`.
 
     `could_break` counts the cases that passed on base, and `amends` is the settlement that a later waiver is about.
     """
@@ -83,6 +84,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     reproduced: list[str] = []
     waived: list[str] = []
     waivable: list[str] = []
+    repaired: list[str] = []
     left_out: dict[str, str] = {}
     lessons: list[EnergyChange] = []
     standings: dict[str, r.Standing] = {}
@@ -120,7 +122,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         verdict = conclude(reports, final.head)
     except Abstain as abstention:
         if terms.record_abstention:
-            record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run)
+            record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run, duration(reports))
         else:
             tx.abandon()
         unmoved = [energy_change(tx, r.Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()]
@@ -134,6 +136,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
     counted = all(
         each.verdict.could_break is not None for each in reports if each.head == final.head and not each.abstained
     )
+    mended = repaired(reports, final.head, verdict.broke)
     settlement = r.Settlement(
         **tx.stamp(),
         tickets=tuple(ids),
@@ -156,6 +159,8 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         reproduced=named_cases(verdict.reproduced),
         changed=_changed(store, final),
         could_break=verdict.could_break if counted else None,
+        repaired=named_cases(mended),
+        seconds=duration(reports),
     )
     in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
     task = replace(settlement, **in_full)
@@ -174,6 +179,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         reproduced=verdict.reproduced,
         waived=waived,
         waivable=sorted(set(verdict.intended).intersection(verdict.broke)),
+        repaired=mended,
         left_out=verdict.left_out,
         lessons=[energy_change(tx, entry, settlement.id) for entry in settlement.entries],
         standings=standings_in(tx, settlement),
@@ -195,22 +201,29 @@ def refuse_repeat(tx: Transaction, tickets: Sequence[str], by: r.Reporter) -> li
 
 
 def record_abstention(
-    tx: Transaction, tickets: Sequence[str], by: r.Reporter, reason: str, head: str, run: str | None
+    tx: Transaction,
+    tickets: Sequence[str],
+    by: r.Reporter,
+    reason: str,
+    head: str,
+    run: str | None,
+    seconds: r.Seconds | None = None,
 ) -> None:
     """Leave word of why the tickets are still pending, unless they have that word already."""
     reason, run = mask(reason)[:NAME_LIMIT], run and mask(run)
     last = (tx.state.tickets[ticket].abstention for ticket in tickets)
     if any(each is None or tx.get(r.Abstention, each).reason != reason for each in last):
-        tx.append(r.Abstention(**tx.stamp(), tickets=tuple(tickets), by=by, reason=reason, head=head, run=run))
+        word = r.Abstention(**tx.stamp(), tickets=tuple(tickets), by=by, reason=reason, head=head, run=run)
+        tx.append(replace(word, seconds=seconds))
 
 
 def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
     """A report's tickets must be the store's own or, for work that never landed here, its head commit's."""
-    foreign = [record for record in report.records if tx.find(record.id) != record]
+    foreign = [record for record in report.records if not _reports(record, tx.find(record.id))]
     paths = list(map(codec.path_of, foreign))
     for record, path, content in zip(foreign, paths, commits.contents(store, report.head, paths), strict=True):
         plausible = record.seq < tx.stamp()["seq"] + _SEQ_LEAD
-        if content is None or tx.find(record.id) or commits.parsed(path, content) != record or not plausible:
+        if content is None or tx.find(record.id) or not (plausible and _reports(record, commits.parsed(path, content))):
             raise MemoError(
                 f"The report's ticket record {short(record.id)} matches none in this store or its head commit."
             )
@@ -219,6 +232,12 @@ def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
     for ticket in report.tickets:
         if tx.state.tickets[ticket.id].binding != ticket.binding:
             raise MemoError(f"Ticket {short(ticket.id)} was bound anew after this report was made. Evaluate again.")
+
+
+def _reports(told: r.Record, stored: r.Record | None) -> bool:
+    """An older release leaves out of its report the fields that it does not know."""
+    later = {name: None for name in ("sights", "firsts", "tokens") if getattr(told, name, "") is None}
+    return isinstance(stored, type(told)) and replace(stored, **later) == told
 
 
 def _new(cases: list[str], earlier: list[r.Cases]) -> list[str]:
@@ -273,6 +292,8 @@ def standings_in(tx: Transaction, task: r.Settlement) -> dict[str, r.Standing]:
 
 def outcome_in_words(task: r.Settlement, verdict: Verdict, *, moved: bool) -> str:
     sentences = [f"Of {count(verdict.cases, 'case')}, {task.fixed.count} fixed and {task.broke.count} broke."]
+    if task.repaired and task.repaired.count:
+        sentences.append(f"A later attempt repaired {task.repaired.count:,} of those that broke.")
     if task.could_break is not None:
         sentences.append(f"{count(task.could_break, 'case')} could have broken.")
     if task.waived.count:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from darwin_memo.base.git import Git
 from darwin_memo.base.user_text import clean
@@ -46,6 +46,12 @@ class Serving(Struct, frozen=True):
     firsts: tuple[str, ...] = ()
     sights: dict[str, tuple[r.Sight, ...]] = {}
     holdout: r.Exposure | None = None
+    tokens: int | None = None
+
+    @classmethod
+    def of(cls, record: r.Ticket | r.Consultation) -> "Serving":
+        firsts = (*record.served[:1], *(record.firsts or ()))
+        return cls(record.served, firsts, record.sights or {}, record.holdout, record.tokens)
 
     def plus(self, later: "Serving") -> "Serving":
         both = {each: tuple(sorted({*self.sights.get(each, ()), *seen})) for each, seen in later.sights.items()}
@@ -54,11 +60,12 @@ class Serving(Struct, frozen=True):
             (*self.firsts, *later.served[:1], *later.firsts),
             self.sights | both,
             pooled([self.holdout, later.holdout]),
+            self.tokens if later.tokens is None else later.tokens + (self.tokens or 0),
         )
 
     def fields(self) -> dict[str, Any]:
         firsts = tuple(each for each in self.served[1:] if each in self.firsts)
-        return {"served": self.served, "firsts": firsts or None, "sights": self.sights or None, "holdout": self.holdout}
+        return asdict(self) | {"firsts": firsts or None, "sights": self.sights or None}
 
 
 NOTHING = Serving()
@@ -122,7 +129,7 @@ def record_served(
     *,
     rewrite: bool = False,
 ) -> str:
-    """Join the ticket, or open one. Serving nothing new writes nothing.
+    """Join the ticket, or open one. Serving nothing new adds no record.
 
     Hooks serve many times in one task, so they `rewrite` a record that git has not seen instead of adding another.
     """
@@ -131,13 +138,12 @@ def record_served(
     holdout = serving.holdout
     known = {*ticket.ranks, *(lesson for each in exposures(tx, ticket) if holdout for lesson in each.eligible)}
     new = any(lesson not in known for lesson in (*serving.served, *(holdout.eligible if holdout else ())))
-    if not new and all(set(seen) <= set(ticket.sights.get(each, ())) for each, seen in serving.sights.items()):
-        return ticket.id
+    new |= any(not set(seen) <= set(ticket.sights.get(each, ())) for each, seen in serving.sights.items())
     last = [each for each in events_of(tx, [ticket]) if isinstance(each, r.Ticket | r.Consultation)][-1]
-    if rewrite and is_unseen(store, tx, ticket, last):
-        before = Serving(last.served, (*last.served[:1], *(last.firsts or ())), last.sights or {}, last.holdout)
-        tx.append(replace(last, **before.plus(serving).fields()))
-    else:
+    if rewrite and (new or serving.tokens) and is_unseen(store, tx, ticket, last):
+        added = serving if new else Serving(tokens=serving.tokens)
+        tx.append(replace(last, **Serving.of(last).plus(added).fields()))
+    elif new:
         tx.append(r.Consultation(**tx.stamp(), ticket=ticket.id, **serving.fields()))
     return ticket.id
 

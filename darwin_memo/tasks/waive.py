@@ -15,7 +15,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.tasks.entries import NAME_LIMIT, entered, entries
 from darwin_memo.tasks.evaluation.report import Report
-from darwin_memo.tasks.evaluation.task import conclude
+from darwin_memo.tasks.evaluation.task import conclude, repaired
 from darwin_memo.tasks.settle import Judgement, Terms, energy_change, named_cases, outcome_in_words, standings_in
 from darwin_memo.tasks.signs import read_signs
 
@@ -96,6 +96,7 @@ def waive(
         could_break=waiver.could_break,
         fixed=_listed(earlier.fixed, verdict.fixed),
         broke=left,
+        repaired=repaired(reports, final.head, left),
         flaky=_listed(earlier.flaky, verdict.flaky),
         reproduced=_listed(earlier.reproduced, verdict.reproduced),
         waived=waived,

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from msgspec import Struct
@@ -43,6 +44,7 @@ class Report(Struct, frozen=True, kw_only=True):
     abstained: str | None = None
     verdict: Verdict = msgspec.field(default_factory=Verdict)
     results: dict[str, str] = {}
+    seconds: Annotated[float, msgspec.Meta(ge=0, le=1e7)] | None = None
     hash: str = ""
 
     @property

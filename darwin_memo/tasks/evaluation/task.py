@@ -1,10 +1,12 @@
 """Draws one finding from all of a task's attempts. No I/O."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from darwin_memo.base.errors import Abstain
 from darwin_memo.base.secrets import mask
 from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.records import Seconds
 from darwin_memo.tasks.evaluation.comparison import FAILS_ON_BOTH, Verdict
 from darwin_memo.tasks.evaluation.masking import masked_verdict
 from darwin_memo.tasks.evaluation.report import Report
@@ -43,6 +45,19 @@ def conclude(reports: Sequence[Report], head: str) -> Verdict:
     require_evidence(found)
     # A report may come from another tool or release.
     return masked_verdict(found)
+
+
+def repaired(reports: Sequence[Report], head: str, broke: Iterable[str]) -> list[str]:
+    """Those of a task's regressions that only earlier attempts had, and that pass again at `head`."""
+    last = [masked_verdict(report.verdict) for report in reports if report.head == head and not report.abstained]
+    return sorted(set(broke).difference(*([*each.broke, *each.flaky, *each.left_out] for each in last)))
+
+
+def duration(reports: Sequence[Report]) -> Seconds | None:
+    """None where no report says. One that names a run was made in CI."""
+    timed = {report.hash: (bool(report.run), report.seconds) for report in reports if report.seconds is not None}
+    ci, local = (math.ceil(sum(took for ran, took in timed.values() if ran == in_ci)) for in_ci in (True, False))
+    return Seconds(ci, local) if timed else None
 
 
 def require_evidence(verdict: Verdict, detail: str = "") -> None:
