@@ -47,7 +47,10 @@ class Terms(Struct, frozen=True, kw_only=True):
 
 
 class EnergyChange(Struct, frozen=True, kw_only=True):
-    """`where` is its finding in this task, and `findings` says in words what has become of all of them."""
+    """`where` is its finding in this task, and `findings` says in words what has become of all of them.
+
+    `change` is what happened to its energy, and `due` what would have without the limits of zero and the cap.
+    """
 
     id: str
     text: str
@@ -59,6 +62,7 @@ class EnergyChange(Struct, frozen=True, kw_only=True):
     standing: r.Standing | None = None
     where: str | None = None
     findings: str = ""
+    due: float = 0.0
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
@@ -265,9 +269,14 @@ def _all_cases(ids: list[str]) -> r.Cases:
 
 
 def amount(tx: Transaction, entry: r.Entry, settlement: str) -> float:
-    """An entry that takes all of a lesson's energy holds the cap. What the lesson lost is in its history."""
-    steps = tx.steps(entry.lesson) if entry.usual == 1 else ()
-    return next((round(step.change, 9) for step in steps if step.record == settlement), entry.change)
+    """What a lesson really gained or lost, which is less than its entry says where it ran empty or full."""
+    lesson: str | None = entry.lesson
+    while entry.change and lesson and (account := tx.state.accounts.get(lesson)):
+        for step in tx.steps(lesson):
+            if (step.record, step.other) == (settlement, entry.lesson):
+                return round(step.change, 9) or 0.0
+        lesson = account.successor
+    return 0.0 if entry.lesson in tx.state.accounts else entry.change
 
 
 def energy_change(tx: Transaction, entry: r.Entry, settlement: str = "") -> EnergyChange:
@@ -282,6 +291,7 @@ def energy_change(tx: Transaction, entry: r.Entry, settlement: str = "") -> Ener
         rest=entry.rest,
         standing=entry.standing,
         where=entry.where,
+        due=entry.change,
         findings=findings(tx.account(lesson)),
     )
 
