@@ -8,10 +8,13 @@ from typing import Any
 from darwin_memo.agents.connect import Connected, connect, disconnect
 from darwin_memo.base.errors import Notify, ignore
 from darwin_memo.cues.check import Checked, check
+from darwin_memo.cues.past import Hits
 from darwin_memo.cues.review import Waiting, review
+from darwin_memo.cues.trying import try_cues
 from darwin_memo.history import browse, capture
 from darwin_memo.history.notes import Note
-from darwin_memo.lessons import add, curate, forget, inspect, search
+from darwin_memo.ledger.records import Action
+from darwin_memo.lessons import add, curate, edit, forget, inspect, resolve, search, undo
 from darwin_memo.lessons.add import Added
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.imports import Imported, import_files
@@ -238,7 +241,7 @@ class Memory:
         on_error: Sequence[str] | None = None,
         forbid: Sequence[str] | None = None,
     ) -> LessonView:
-        return curate.edit(
+        return edit.edit(
             self._store,
             lesson,
             text,
@@ -275,8 +278,25 @@ class Memory:
     def reject(self, lesson: str, note: str | None = None) -> LessonView:
         return curate.decide(self._store, "reject", lesson, note)
 
-    def forget(self, lesson: str) -> forget.Forgotten:
-        return forget.forget(self._store, lesson)
+    def decide(self, action: Action, *lessons: str, note: str | None = None) -> curate.Decided:
+        """One of the eight decisions above, for all of these lessons or for none."""
+        return curate.decide_all(self._store, action, lessons, note)
+
+    def resolve(self, one: str, other: str, *, keep: str, note: str | None = None) -> curate.Decided:
+        """`keep` is one of the two, or "both"."""
+        return resolve.resolve(self._store, one, other, keep, note)
+
+    def undo(self, *lessons: str) -> undo.Undone:
+        """The last decision on each of these lessons or, with none, the decisions of the last call."""
+        return undo.undo(self._store, lessons)
+
+    def try_cues(self, *, paths: Sequence[str] = (), on_code: Sequence[str] = (), forbid: Sequence[str] = ()) -> Hits:
+        """What these patterns would have met in the last 100 commits."""
+        return try_cues(self._store, paths=paths, on_code=on_code, forbid=forbid)
+
+    def forget(self, lesson: str, *others: str, only: bool = False) -> forget.Forgotten:
+        """With `only`, their versions are erased and their copies stay."""
+        return forget.forget(self._store, lesson, *others, only=only)
 
     # Last, because from here on its name hides the built-in in annotations.
     def list(self, *, all: bool = False) -> list[LessonView]:

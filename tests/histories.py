@@ -58,13 +58,15 @@ def histories(draw):
             text=f"lesson {identifier}",
             held=draw(st.sampled_from([None, None, None, "a test"])),
             replaces=draw(st.none() | st.none() | lesson),
+            amended=draw(st.none() | st.just(True)),
+            flagged=draw(some([*LESSONS, "a.py"])),
         )
         for identifier in LESSONS
     ]
     records += [ticket(identifier, draw(seq), draw(some(LESSONS))) for identifier in TICKETS]
     for number in range(1000, 1000 + draw(st.integers(0, 22))):
         at = draw(seq)
-        match draw(st.sampled_from(["settle"] * 3 + ["tick"] * 3 + ["decide"] * 3 + ["consult", "feedback", "forget"])):
+        match draw(st.sampled_from(["settle", "tick", "decide"] * 3 + ["consult", "feedback", "forget", "undo"])):
             case "settle":
                 entries = [
                     r.Entry(lesson=each, share=1, change=draw(st.floats(-6, 6)), rest=draw(st.integers(0, 2)))
@@ -90,7 +92,7 @@ def histories(draw):
                         enrolled=draw(some(LESSONS)),
                         removed=draw(some(LESSONS)),
                         expired=draw(some(TICKETS)),
-                        merged=tuple(r.Merge(each, draw(lesson)) for each in draw(some(LESSONS))),
+                        merged=tuple(r.Merge(each, draw(lesson), draw(seq) % 3) for each in draw(some(LESSONS))),
                         cited=tuple(
                             r.Citation(each, dict.fromkeys(draw(some(["b.py"])), "c.py"), draw(some(["a.py"])))
                             for each in draw(some(LESSONS))
@@ -103,7 +105,11 @@ def histories(draw):
             case "decide":
                 action = draw(st.sampled_from(r.Action.__args__))
                 terms = {"energy": 1.0, "rest": 2, "absorbs": draw(st.none() | lesson)}
+                terms |= {"supersedes": draw(st.booleans()), "apart": draw(st.none() | lesson)}
                 records.append(r.Decision(**stamp(number, at), action=action, lesson=draw(lesson), **terms))
+            case "undo":
+                taken = draw(st.sampled_from(records)).id
+                records.append(r.Retraction(**stamp(number, at), decision=taken, action="pin", lesson=draw(lesson)))
             case "consult":
                 records.append(
                     r.Consultation(

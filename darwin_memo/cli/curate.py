@@ -1,33 +1,61 @@
-"""A person's decisions on a lesson."""
+"""A person's decisions on lessons."""
 
 import sys
+from collections.abc import Iterator, Sequence
 
 import click
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import one_line
+from darwin_memo.base.secrets import MASK
+from darwin_memo.base.text import one_line, unhidden
 from darwin_memo.cli.context import Context, command, say
 from darwin_memo.cli.cue_options import cue_options
+from darwin_memo.cli.tables import named, particulars
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, Action, short
 from darwin_memo.lessons import curate
+from darwin_memo.lessons import edit as editing
 from darwin_memo.lessons import forget as forgetting
+from darwin_memo.lessons import resolve as resolving
+from darwin_memo.lessons import undo as undoing
+from darwin_memo.lessons.mentions import mentioned_by
 from darwin_memo.lessons.views import LessonView
+
+_note_option = click.option("--note", metavar="TEXT", help="Why. It is committed, and shown by `why`.")
+
+
+def _outcomes(context: Context, lessons: Sequence[tuple[str, LessonView]]) -> Iterator[str]:
+    """What was done to each, what became of it, and what still waits."""
+    others = mentioned_by(context.store, [view for _, view in lessons])
+    for done, view in lessons:
+        yield f"{done} {short(view.id)}, with energy {view.energy:.2f}: {one_line(view.text, 80)}"
+        back = view.status == "removed" and not view.draft
+        yield f"Bring it back with: darwin-memo restore {short(view.id)}" if back else view.reason
+        yield from (f"Still flagged: {flag.reason}" for flag in view.flags)
+        yield from (f"  {named(other)}" for other in others[view.id] if not back)
+
+
+def _replaced(context: Context, lessons: Sequence[LessonView]) -> Iterator[str]:
+    for view in lessons:
+        if view.replaces:
+            old = mentioned_by(context.store, [view], [view.replaces])[view.id][0]
+            yield f"{short(view.id)} stands in the place{', with the pin,' * view.pinned} of {named(old)}"
 
 
 def _decision(action: Action, done: str, summary: str) -> click.Command:
     @command(action, help=summary)
     @click.argument("lesson", metavar="ID")
-    @click.option("--note", metavar="TEXT", help="Why. It is committed, and shown by `why`.")
-    def decide(context: Context, lesson: str, note: str | None) -> None:
-        def describe(view: LessonView) -> None:
-            back = f"Bring it back with: darwin-memo restore {short(view.id)}"
-            say(
-                f"{done} {short(view.id)}, with energy {view.energy:.2f}.",
-                back if view.status == "removed" and not view.draft else view.reason,
-            )
+    @click.argument("others", metavar="[ID]...", nargs=-1)
+    @_note_option
+    def decide(context: Context, lesson: str, others: tuple[str, ...], note: str | None) -> None:
+        decided = curate.decide_all(context.store, action, [lesson, *others], note)
 
-        context.show(curate.decide(context.store, action, lesson, note), describe)
+        def describe(_: object) -> None:
+            say(*_outcomes(context, [(done, view) for view in decided.lessons]))
+            say(*_replaced(context, decided.lessons if action in ("approve", "restore") else ()))
+            say("Take all this back with: darwin-memo undo" if decided.decisions[1:] else None)
+
+        context.show(decided if others else decided.lessons[0], describe)
 
     return decide
 
@@ -62,29 +90,79 @@ def edit(
 ) -> None:
     """Write a new version of a lesson. It inherits the balance."""
     wording = text_option if text is None else text
-    version = curate.edit(context.store, lesson, wording, when=when, kind=kind, paths=paths or None, **cues)
-    held = version.reason if version.status == "held" else None
-    context.show(version, lambda new: say(f"The new version is {short(new.id)}, with energy {new.energy:.2f}.", held))
+    version = editing.edit(context.store, lesson, wording, when=when, kind=kind, paths=paths or None, **cues)
+    masked = f"{version.text}{version.when}".count(MASK) > f"{wording}{when}".count(MASK) and (wording or when)
+    context.report(
+        version,
+        f"The new version is {short(version.id)}, with energy {version.energy:.2f}.",
+        f"It is stored with secrets masked: {one_line(version.text, 200)}" if masked else None,
+        version.reason if version.status == "held" else None,
+        *(f"Still flagged: {flag.reason}" for flag in version.flags),
+    )
+
+
+@command("undo")
+@click.argument("lessons", metavar="[ID]...", nargs=-1)
+def undo(context: Context, lessons: tuple[str, ...]) -> None:
+    """Take back the last command's decisions, or the last one on each ID.
+
+    It works until the next tick, while nothing else has happened to the lesson.
+    """
+
+    def describe(result: undoing.Undone) -> None:
+        say(*_outcomes(context, [(f"Undid the {result.undone[view.id]} of", view) for view in result.lessons]))
+
+    context.show(undoing.undo(context.store, lessons), describe)
+
+
+@command("resolve")
+@click.argument("one", metavar="ID")
+@click.argument("other", metavar="ID")
+@click.option("--keep", metavar="ID|both", required=True, help="What is kept is confirmed, and the other is removed.")
+@_note_option
+def resolve(context: Context, one: str, other: str, keep: str, note: str | None) -> None:
+    """Choose between two lessons that look alike or contradict.
+
+    If you keep both, the pair is not offered again or merged until one of them is reworded.
+    """
+
+    def describe(result: curate.Decided) -> None:
+        say(*_outcomes(context, [("Kept" if view.status == "active" else "Removed", view) for view in result.lessons]))
+
+    context.show(resolving.resolve(context.store, one, other, keep, note), describe)
 
 
 @command("forget")
 @click.argument("lesson", metavar="ID")
+@click.argument("others", metavar="[ID]...", nargs=-1)
+@click.option("--only", is_flag=True, help="Erase these and their versions, and leave their copies.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
-def forget(context: Context, lesson: str, yes: bool) -> None:
+def forget(context: Context, lesson: str, others: tuple[str, ...], only: bool, yes: bool) -> None:
     """Erase a lesson, its versions and its copies. Not reversible."""
-    if not yes:
-        family = forgetting.would_forget(context.store, lesson)
-        if not sys.stdin.isatty():
-            raise MemoError(
-                f"This would erase {count(len(family) or 1, 'lesson')} for good. Add --yes, or use `remove`."
-            )
-        for member in family:
-            context.notice(f"  {short(member.id)}  {member.status:<10}  {one_line(member.text, 80)}")
-        click.confirm(f"Erase {count(len(family) or 1, 'lesson')} for good?", abort=True, err=True)
-    result = forgetting.forget(context.store, lesson)
+    chosen = [lesson, *others] if yes else _ask_which(context, [lesson, *others], only)
+    result = forgetting.forget(context.store, *chosen, only=only or not yes)
     leftovers = [
         f"  {each.kind} {each.id if each.kind == 'file' else short(each.id)}: {each.advice}" for each in result.derived
     ]
     keys = f", and destroyed {count(result.keys_destroyed, 'bundle key')}" if result.keys_destroyed else ""
     erased = f"Erased {', '.join(map(short, result.forgotten))}{keys}."
     context.show(result, lambda done: say(erased, "Derived from it:" if leftovers else None, *leftovers, done.notice))
+
+
+def _ask_which(context: Context, lessons: list[str], only: bool) -> list[str]:
+    family = forgetting.would_forget(context.store, *lessons, only=only)
+    for member in family:
+        context.notice(
+            f"  {short(member.id)}  {unhidden(one_line(member.text, 80))}\n            {particulars(member)}"
+        )
+    going = {each.id for each in forgetting.would_forget(context.store, *lessons, only=True)}
+    if not sys.stdin.isatty():
+        copies = ", --only to leave the copies" if family[len(going) :] else ""
+        raise MemoError(
+            f"This would erase {count(len(family) or 1, 'lesson')} for good. Add --yes{copies}, or use `remove`."
+        )
+    for member in family:
+        if member.id not in going and click.confirm(f"Erase the copy {short(member.id)} too?", err=True):
+            going.update(member.takes)
+    click.confirm(f"Erase {count(len(going) or 1, 'lesson')} for good?", abort=True, err=True)
+    return [*lessons, *sorted(going)]

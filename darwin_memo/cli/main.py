@@ -34,7 +34,7 @@ GATHERED = {
             "list": "inspect",
             "search": "query",
             **dict.fromkeys(("edit", "approve", "reject", "pin", "unpin", "confirm", "refute"), "curate"),
-            **dict.fromkeys(("remove", "restore", "forget"), "curate"),
+            **dict.fromkeys(("remove", "restore", "undo", "resolve", "forget"), "curate"),
             "render": "agents",
         },
     ),

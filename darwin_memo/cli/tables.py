@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.ledger.records import short
+from darwin_memo.lessons.mentions import Mention
 from darwin_memo.lessons.views import LessonView
 
 _NUMBERS = ("energy", "change", "share", "left", "tick")
@@ -53,3 +54,14 @@ def lesson_table(lessons: Sequence[LessonView], if_none: str) -> None:
         for lesson in lessons
     )
     table(("id", "energy", "left", "status", "kind", "lesson"), rows)
+
+
+def named(lesson: Mention) -> str:
+    return f"{short(lesson.id)} ({'pinned' if lesson.pinned else lesson.status}): {one_line(lesson.text, 80)}"
+
+
+def particulars(lesson: LessonView) -> str:
+    """What tells two lessons with one text apart."""
+    standing = f"{lesson.status}{', pinned' * lesson.pinned}, from {lesson.origin}"
+    scope = f"paths: {', '.join(lesson.paths) or 'any'}"
+    return "; ".join(filter(None, (standing, scope, lesson.when and f"when: {one_line(lesson.when, 80)}")))

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.credit import judged
 from darwin_memo.ledger.state import Account, State
-from darwin_memo.ledger.steps import charge, current, merge, post
+from darwin_memo.ledger.steps import charge, current, merge, post, revived
 from darwin_memo.ledger.upkeep import clamp
+from darwin_memo.ledger.versions import inheriting_flags, supersede
 
 _RECENT = 10
 
@@ -27,13 +28,15 @@ def open_account(state: State, lesson: r.Lesson) -> None:
         changed=lesson.at,
         replaces=lesson.replaces,
         vouched=lesson.origin == "user",
+        held=lesson.held,
         rule=lesson.rule,
     )
     # An agent's version may have been written on a branch that had not seen the pin.
     old = state.follow(lesson.replaces or "", merges=False)
-    if lesson.origin == "agent" and old and old.pinned:
-        account = replace(account, status="held")
-    if account.status == "held" or not _supersede(state, account, lesson):
+    if lesson.origin == "agent" and not lesson.amended and old and old.pinned:
+        account = replace(account, status="held", held=lesson.held or "it rewords a pinned lesson")
+    account = inheriting_flags(state, account, lesson)
+    if account.status == "held" or not supersede(state, account, lesson):
         post(state, account, lesson, "added", account.energy)
 
 
@@ -69,7 +72,7 @@ def settle(state: State, record: r.Settlement) -> None:
             )
         account = _with_standing(account, entry, record.task, totals.tick)
         if account.removed_by == "tick" and account.energy > 0:
-            account = _revived(account)
+            account = revived(account)
         post(state, account, record, "settled", account.energy - before.energy, other=entry.lesson)
     state.totals = replace(totals, tasks=totals.tasks + 1, broke=totals.broke + regressed)
 
@@ -104,12 +107,19 @@ def decide(state: State, record: r.Decision) -> None:
         )
     if record.action == "confirm":
         gone = state.cited.get(account.id, r.Citation(account.id)).gone
-        account = replace(account, excused=(*account.conflicts, *gone))
-    approved_version = before.status == "held" and account.status == "active"
-    if not (approved_version and _supersede(state, account, record)):
+        apart = (*account.apart, record.apart) if record.apart else account.apart
+        account = replace(account, excused=(*account.conflicts, *gone), apart=apart)
+    approved_version = (before.status == "held" or record.supersedes) and account.status == "active"
+    if not (approved_version and supersede(state, account, record)):
         post(state, account, record, record.action, account.energy - before.energy)
     if record.absorbs:
-        merge(state, r.Merge(record.absorbs, account.id), record)
+        merge(state, r.Merge(record.absorbs, account.id, record.rest), record)
+
+
+def note_retraction(state: State, record: r.Retraction) -> None:
+    """It has its effect through `void`. This is its line in the lesson's history."""
+    if account := current(state, record.lesson):
+        post(state, account, record, "undone")
 
 
 def retire(state: State, record: r.Replacement) -> None:
@@ -127,10 +137,11 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
     """None where the decision no longer applies."""
     match record.action:
         case "pin" if account.status != "held":
-            return replace(_revived(account), pinned=True)
+            return replace(revived(account), pinned=True)
         case "unpin":
             return replace(account, pinned=False)
         case "confirm":
+            account = replace(account, energy=account.energy or record.energy)
             rest_until = max(account.rest_until, now + record.rest)
             return replace(
                 account, rest_until=rest_until, last_rested=record.at, confirmed=record.at, disputed=0, overwrote=None
@@ -142,48 +153,16 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
             stays = account.pinned or account.status == "removed"
             return None if stays else replace(account, status="removed", removed_by=record.by, successor=None)
         case "restore" if record.by:
-            return _revived(account) if account.removed_by in ("file", "undo") or account.status == "merged" else None
+            return revived(account) if account.removed_by in ("file", "undo") or account.status == "merged" else None
         case "remove" if not account.pinned:
             return replace(account, status="removed", removed_by="remove", successor=None, disputed=0)
         case "restore" if account.status != "active":
             kept_apart = account.kept_apart or account.status == "merged"
-            return replace(_revived(account), energy=account.energy or record.energy, kept_apart=kept_apart)
+            return replace(revived(account), energy=account.energy or record.energy, kept_apart=kept_apart)
         case "approve" if account.status == "held":
-            return replace(_revived(account), energy=account.energy or record.energy)
+            return replace(revived(account), energy=account.energy or record.energy)
         case "approve" if account.status == "active" and not account.vouched:
             return account
         case "reject" if account.status == "held":
             return replace(account, status="removed", removed_by="reject")
     return None
-
-
-def _revived(account: Account) -> Account:
-    return replace(account, status="active", removed_by=None, successor=None)
-
-
-def _supersede(state: State, version: Account, record: r.Record) -> bool:
-    """Move the balance and clocks to a new version. Of two parallel edits, the later replaces the earlier."""
-    old = current(state, version.replaces or "")
-    if old is None or old.id == version.id:
-        return False
-    # A reworded proposal is still a proposal to replace the same lesson.
-    replaces = old.replaces if old.status == "held" else old.id
-    # Two branches that followed the same edit of a rule file leave nothing to compare.
-    unseen = None if old.id == version.replaces or (version.rule and version.rule == old.rule) else old.id
-    heir = replace(old, id=version.id, kind=version.kind, replaces=replaces, disputed=0, overwrote=unseen)
-    heir = replace(heir, conflicts=(), excused=(), vouched=version.vouched, rule=version.rule)
-    if version.vouched:
-        heir = replace(heir, recent=(), overruled_running=0)
-    if heir.status == "merged":
-        heir = _revived(heir)
-    elif heir.status == "removed" and isinstance(record, r.Decision):  # Approved after the old version went.
-        heir = replace(_revived(heir), energy=heir.energy or version.energy)
-    emptied = replace(old, status="superseded", successor=heir.id, energy=0.0, pinned=False, removed_by=None)
-    post(state, emptied, record, "superseded", -old.energy, other=heir.id)
-    post(state, heir, record, "edited", heir.energy - _balance(state, heir.id), other=old.id)
-    return True
-
-
-def _balance(state: State, lesson: str) -> float:
-    account = state.accounts.get(lesson)
-    return account.energy if account else 0.0

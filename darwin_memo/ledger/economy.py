@@ -53,5 +53,6 @@ class Economy(Struct, frozen=True, kw_only=True):
 
     def terms(self, action: Action, kind: Kind) -> tuple[float, int]:
         """The energy and the rest that go with a person's decision."""
-        energy = {"refute": self.refute_cost, "restore": self.start, "approve": self.start}.get(action, 0.0)
+        refills = action in ("confirm", "restore", "approve")
+        energy = self.refute_cost if action == "refute" else self.start * refills
         return energy, self.rest_ticks(kind) if action == "confirm" else 0

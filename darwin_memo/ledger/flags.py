@@ -69,5 +69,12 @@ def contradicted(account: Account, state: State) -> list[str]:
     return [
         other.id
         for other in filter(None, map(state.accounts.get, account.conflicts))
-        if other.status == "active" and not (other.id in account.excused and account.id in other.excused)
+        if other.status == "active"
+        and not (other.id in account.excused and account.id in other.excused)
+        and not resolved(account, other)
     ]
+
+
+def resolved(one: Account, other: Account) -> bool:
+    """Whether a person saw the two side by side, as they are worded now, and kept both."""
+    return other.id in one.apart and one.id in other.apart

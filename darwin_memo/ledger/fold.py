@@ -42,6 +42,8 @@ def apply(state: State, record: r.Record) -> None:
             tickets.expire(state, record)
         case r.Decision():
             accounts.decide(state, record)
+        case r.Retraction():
+            accounts.note_retraction(state, record)
         case r.Replacement():
             accounts.retire(state, record)
         case r.Forgetting():

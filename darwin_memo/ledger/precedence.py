@@ -3,28 +3,36 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from darwin_memo.ledger.records import Forgetting, Lesson, Record, Settlement, order
+from darwin_memo.ledger.records import Decision, Forgetting, Lesson, Record, Retraction, Settlement, order
 
 
 def contends(record: Record) -> bool:
     """Whether `void` needs to see this record."""
-    return isinstance(record, Settlement | Forgetting) or (isinstance(record, Lesson) and record.replaces is not None)
+    if isinstance(record, Lesson):
+        return record.replaces is not None
+    return isinstance(record, Settlement | Forgetting | Decision | Retraction)
 
 
 def void(records: Iterable[Record]) -> set[str]:
-    """The ids of forgotten lessons, and of settlements whose ticket another settlement has taken."""
+    """The ids of forgotten lessons, of decisions taken back, and of settlements whose ticket another has taken."""
     settlements: list[Settlement] = []
     erased: list[str] = []
+    decisions: set[str] = set()
+    retracted: set[str] = set()
     versions: defaultdict[str, list[str]] = defaultdict(list)
     for record in records:
         if isinstance(record, Settlement):
             settlements.append(record)
         elif isinstance(record, Forgetting):
             erased.extend(record.lessons)
+        elif isinstance(record, Decision):
+            decisions.add(record.id)
+        elif isinstance(record, Retraction):
+            retracted.add(record.decision)
         elif isinstance(record, Lesson) and record.replaces:
             versions[record.replaces].append(record.id)
 
-    passed_over: set[str] = set()
+    passed_over = decisions & retracted
     while erased:
         lesson = erased.pop()
         passed_over.add(lesson)

@@ -42,8 +42,7 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
     since = day(account.changed)
     match account.status:
         case "held":
-            replaced = "a pinned" if lesson.origin == "agent" else "a held"
-            return f"Held for review: {lesson.held or f'it rewords {replaced} lesson'}."
+            return f"Held for review: {account.held}."
         case "merged":
             return f"Merged into {short(account.successor or '')} on {since}: the two say the same."
         case "superseded":
@@ -57,7 +56,8 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
         case "removed" if account.removed_by == "undo":
             return f"Removed on {since}: its import was undone."
         case "removed":
-            return f"{_DECISIONS[account.removed_by or 'remove']} on {since}."
+            warning = f" It had been held: {account.held}." if account.held else ""
+            return f"{_DECISIONS[account.removed_by or 'remove']} on {since}.{warning}"
     if account.pinned:
         return f"Kept because it is pinned; {_track_record(account, totals)}. {findings(account)}".rstrip()
     if account.energy > 0:
@@ -98,7 +98,8 @@ def _regressions(account: Account, totals: Totals) -> str:
     others = totals.tasks - account.tasks
     usual = f"usual here: {totals.broke - account.broke} in {others}" if others else "no other task to compare"
     tasks = count(account.tasks, "task")
-    return f"{account.broke} of the {tasks} that used it broke tests ({usual}). Last: {account.last_break}"
+    last = "The latest to do so" if findings(account) else "Last"
+    return f"{account.broke} of the {tasks} that used it broke tests ({usual}). {last}: {account.last_break}"
 
 
 def _decline(account: Account, totals: Totals) -> str:
@@ -155,11 +156,12 @@ def explain(step: Step, record: r.Record) -> str:
         case "merged", r.Decision():
             return f"Merged into {other}, an approved version with the same wording."
         case "absorbed", r.Decision():
-            return f"Its wording came from {other}, which was merged into it; no energy moved."
+            return f"Its wording came from {other}, which was merged into it; {_outlasts(record.rest)}."
         case "merged", _:
             return f"Merged into {other} by tick {step.tick}."
-        case "absorbed", _:
-            return f"Its duplicate {other} was merged into it by tick {step.tick}; no energy moved."
+        case "absorbed", r.Tick():
+            lasting = _outlasts(max(each.rest for each in record.merged if each.lesson == step.other))
+            return f"Its duplicate {other} was merged into it by tick {step.tick}; {lasting}."
         case "starved", _:
             return f"Removed by tick {step.tick}: no energy left."
         case "retired", _:
@@ -168,10 +170,18 @@ def explain(step: Step, record: r.Record) -> str:
             return "Disputed, and queued for review; no energy moved."
         case _, r.Decision() if record.by:
             return f"{_DECISIONS[record.action].split()[0]}: {record.note}"
+        case _, r.Retraction():
+            return f"A person's `{record.action}` was undone, and counts for nothing."
         case _, r.Decision():
+            beside = f", to stay beside {short(record.apart)}" if record.apart else ""
             rest = f"; no upkeep for {count(record.rest, 'tick')}" if record.rest else ""
-            return f"{_DECISIONS[record.action]}{rest}{f': {record.note}' if record.note else '.'}"
+            return f"{_DECISIONS[record.action]}{beside}{rest}{f': {record.note}' if record.note else '.'}"
     raise ValueError(f"a {type(record).__name__} cannot cause the step {step.cause!r}")
+
+
+def _outlasts(rest: int) -> str:
+    lasting = f", and it pays no upkeep for {count(rest, 'tick')}, to last as long as that one would have"
+    return f"no energy moved{lasting if rest else ''}"
 
 
 def whereabouts(citation: r.Citation) -> str:

@@ -1,8 +1,9 @@
 """Everything that is written to the store. A record is decided on write and never changed."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 # A record carries the lowest format that can say it. Whoever reads that format may ignore fields and types that it
 # does not know, and keeps them.
@@ -69,6 +70,10 @@ class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     derived: tuple[Id, ...] | None = None
     # On each version that a rule file gave, and on none that a person or an agent wrote.
     rule: Mirror | None = None
+    # A person made this version and left the text alone, so `origin` is still that of the text.
+    amended: bool | None = None
+    # The contradicting lessons and missing files of the version before, as far as they apply to this one too.
+    flagged: tuple[str, ...] | None = None
     # Keeps a short text from being guessed from its hash.
     salt: str = ""
     # A newer release's fields, which stand beside the others in the file.
@@ -212,9 +217,12 @@ class Settlement(Stamped, frozen=True, kw_only=True):
     seconds: Seconds | None = None
 
 
-class Merge(Struct, frozen=True):
+class Merge(Struct, frozen=True, omit_defaults=True):
+    """With `rest`, the survivor lasts as long as the duplicate would have."""
+
     lesson: Id
     into: Id
+    rest: Count = 0
 
 
 class Citation(Struct, frozen=True):
@@ -268,8 +276,9 @@ class Tick(Stamped, frozen=True, kw_only=True):
 class Decision(Stamped, frozen=True, kw_only=True):
     """A person's word on a lesson.
 
-    `energy` is what `refute` takes, or what `restore` and `approve` give to an empty one. An approved refinement
-    `absorbs` the lesson whose wording it took. One that follows a rule file or undoes an import says so in `by`.
+    `energy` is what `refute` takes, or what `confirm`, `restore` and `approve` give to an empty one. An approved
+    refinement `absorbs` the lesson whose wording it took. One that follows a rule file or undoes an import says so in
+    `by`. The decisions of one command have one `at`.
     """
 
     action: Action
@@ -279,6 +288,18 @@ class Decision(Stamped, frozen=True, kw_only=True):
     note: str | None = None
     absorbs: Id | None = None
     by: Literal["file", "undo"] | None = None
+    # A version that was turned down takes the place of the one that it was written to replace.
+    supersedes: bool | None = None
+    # The lesson beside which this one was confirmed: both are to stay.
+    apart: Id | None = None
+
+
+class Retraction(Stamped, frozen=True, kw_only=True):
+    """Takes a decision back: the fold passes over it. `action` and `lesson` repeat what it was."""
+
+    decision: Id
+    action: Action
+    lesson: Id
 
 
 class Replacement(Stamped, frozen=True, kw_only=True):
@@ -340,8 +361,21 @@ class Newer(Struct, frozen=True, kw_only=True):
 
 
 TicketEvent = Ticket | Consultation | Rebinding | Feedback | Abandonment
-Known = Lesson | TicketEvent | Abstention | Settlement | Tick | Decision | Replacement | Forgetting | Leaves | Anchor
+Curation = Decision | Retraction | Replacement | Forgetting
+Known = Lesson | TicketEvent | Abstention | Settlement | Tick | Curation | Leaves | Anchor
 Record = Known | Newer
+_R = TypeVar("_R", Tick, Decision, Retraction)
+
+
+def in_its_format(record: _R) -> _R:
+    """With format 2 if release 0.1.0 would fold it into another state."""
+    newer = isinstance(record, Retraction)
+    if isinstance(record, Tick):
+        newer = any(merge.rest for merge in record.merged)
+    elif isinstance(record, Decision):
+        terms = {"confirm": record.energy or record.apart, "approve": record.rest, "restore": record.supersedes}
+        newer = bool(terms.get(record.action))
+    return replace(record, format=2) if newer else record
 
 
 def order(record: Record) -> tuple[int, str]:

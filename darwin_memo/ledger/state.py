@@ -52,6 +52,10 @@ class Account(Struct, frozen=True, kw_only=True):
     conflicts: tuple[str, ...] = ()
     # The contradicting lessons and missing files that a person knew of when confirming it.
     excused: tuple[str, ...] = ()
+    # The lessons beside which a person chose to keep it.
+    apart: tuple[str, ...] = ()
+    # Why its text had to wait for review.
+    held: str | None = None
 
 
 class TicketState(Struct, frozen=True, kw_only=True):
@@ -137,6 +141,12 @@ class State(Struct):
         while account and account.successor and (merges or account.status == "superseded"):
             account = self.accounts[account.successor]
         return account
+
+    def displaced_by(self, version: Account) -> Account | None:
+        """The lesson whose place a held or rejected version would take if it were let in."""
+        waits = version.status in ("held", "removed")
+        old = self.follow(version.replaces, merges=False) if version.replaces and waits else None
+        return old if old and old.id != version.id else None
 
     def paths(self, lesson: str, written: tuple[str, ...]) -> tuple[str, ...]:
         """A lesson's paths, after the renames that ticks have seen."""

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from darwin_memo.ledger import records as r
+from darwin_memo.ledger.flags import resolved
 from darwin_memo.ledger.state import Account, State, Step
 from darwin_memo.ledger.upkeep import accrue, upkeep_step
 
@@ -47,7 +48,14 @@ def merge(state: State, pair: r.Merge, record: r.Tick | r.Decision) -> None:
     duplicate, keeper = state.accounts.get(pair.lesson), state.accounts.get(pair.into)
     if not duplicate or not keeper or duplicate.id == keeper.id or duplicate.pinned or duplicate.kept_apart:
         return
-    if duplicate.status == keeper.status == "active":
+    if duplicate.status == keeper.status == "active" and not resolved(duplicate, keeper):
         merged = replace(charge(state, duplicate), status="merged", successor=keeper.id)
         post(state, merged, record, "merged", other=keeper.id)
-        post(state, charge(state, keeper), record, "absorbed", other=duplicate.id)
+        keeper = charge(state, keeper)
+        if pair.rest:
+            keeper = replace(keeper, rest_until=max(keeper.rest_until, state.totals.tick + pair.rest))
+        post(state, keeper, record, "absorbed", other=duplicate.id)
+
+
+def revived(account: Account) -> Account:
+    return replace(account, status="active", removed_by=None, successor=None)

@@ -9,9 +9,10 @@ from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import CUES, Lesson, Replacement, cues_of, has_cues, short
-from darwin_memo.ledger.wording import plain
+from darwin_memo.ledger.wording import plain, twin_key
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust, overreach
+from darwin_memo.lessons.inherited import still_flagged
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -32,7 +33,7 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
     """
     with store.transaction() as tx:
         old = _replaceable(tx, replaces) if replaces else None
-        existing, repeats = precedent(tx, draft)
+        existing, repeats = precedent(tx, draft, outdated=False)
         if existing and old in (None, existing) and not has_cues(twin := tx.get(Lesson, existing), draft):
             draft = replace(draft, when=draft.when or twin.when, kind=twin.kind, source=draft.source or twin.source)
             draft = draft if old else replace(draft, **_joined([twin, draft]))
@@ -84,7 +85,8 @@ def _vouched(tx: Transaction, lesson: str) -> str | None:
         return "is pinned"
     if tx.get(Lesson, lesson).origin == "user":
         return "a person wrote"
-    decided = any(step.cause in ("approve", "confirm", "restore") for step in tx.steps(lesson))
+    steps = tx.steps(lesson)
+    decided = tx.state.accounts[lesson].vouched or any(s.cause in ("approve", "confirm", "restore") for s in steps)
     return "a person vouched for" if decided or tx.get(Lesson, lesson).held else None
 
 
@@ -115,32 +117,58 @@ def new_lesson(
     )
     return replace(
         lesson,
+        flagged=still_flagged(tx, lesson) if replaces else None,
         format=max([2 if cues_of(lesson) else lesson.format, *(each.format for each in sources if each.unknown)]),
     )
 
 
 def append_lesson(
-    tx: Transaction, draft: Draft, *, held: str | None, replaces: str | None, derived: tuple[str, ...] | None = None
+    tx: Transaction,
+    draft: Draft,
+    *,
+    held: str | None,
+    replaces: str | None,
+    derived: tuple[str, ...] | None = None,
+    amended: bool = False,
 ) -> Lesson:
     # A version's `start` counts only if the old version's file is later deleted by hand.
     start = min(tx.account(replaces).energy, tx.config.economy.cap) if replaces else None
     lesson = new_lesson(tx, draft, held=held, replaces=replaces, start=start, derived=derived)
+    if amended:  # Release 0.1.0 would take it for the agent's own, and hold it for the pin.
+        misread = draft.origin == "agent" and tx.account(replaces or "").pinned
+        lesson = replace(lesson, amended=True, format=max(lesson.format, 2 if misread else 1))
     # An agent's version must yield to a pin from another branch, so only a person's retires the old one for good.
-    final = replaces and not held and draft.origin != "agent"
+    final = replaces and not held and (amended or draft.origin != "agent")
     tx.append(lesson, *([Replacement(**tx.stamp(), lesson=replaces)] if replaces and final else ()))
     return lesson
 
 
-def precedent(tx: Transaction, draft: Draft, *, revives: bool = True) -> tuple[str | None, str | None]:
+def precedent(
+    tx: Transaction, draft: Draft, *, revives: bool = True, outdated: bool = True
+) -> tuple[str | None, str | None]:
     """The lesson that already says this; or else why the draft must be held, if it must.
 
     Unless the draft `revives` it, a removed lesson from the same source counts: a file is being imported again.
+    With `outdated`, so does a wording that has since been edited into another.
     """
     twins = [
         twin for twin in tx.twins(draft.text, draft.paths) if not draft.when or plain(twin.when) == plain(draft.when)
     ]
-    accounts = [account for twin in twins if (account := tx.state.follow(twin.id))]
+    edited = [] if outdated else [twin for twin in twins if _edited_since(tx, twin)]
+    accounts = [account for twin in twins if twin not in edited and (account := tx.state.follow(twin.id))]
     for account in sorted(accounts, key=lambda each: each.status != "active"):
         if account.status != "removed" or (not revives and any(twin.source == draft.source for twin in twins)):
             return account.id, None
-    return None, f"it repeats {short(accounts[0].id)}, which was removed" if accounts else None
+    if accounts:
+        return None, f"it repeats {short(accounts[0].id)}, which was removed"
+    corrected = edited and draft.origin != "user"
+    return None, f"it repeats {short(edited[0].id)}, which was edited since" if corrected else None
+
+
+def _edited_since(tx: Transaction, lesson: Lesson) -> bool:
+    """Whether its text or paths were changed on the way to the lesson that stands for it now."""
+    while successor := (account := tx.state.accounts[lesson.id]).successor:
+        before, lesson = twin_key(lesson.text, lesson.paths), tx.get(Lesson, successor)
+        if account.status == "superseded" and twin_key(lesson.text, lesson.paths) != before:
+            return True
+    return False

@@ -1,23 +1,25 @@
-"""A person's word on a lesson. None of this is open to an agent."""
+"""A person's word on lessons. None of this is open to an agent."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
 from darwin_memo.ledger.flags import unapproved
-from darwin_memo.ledger.records import Action, Decision, Lesson, cues_of, short
+from darwin_memo.ledger.merges import rest_to_outlast
+from darwin_memo.ledger.records import Action, Decision, Lesson, in_its_format, short
 from darwin_memo.ledger.state import Account, Status
-from darwin_memo.lessons.add import append_lesson
-from darwin_memo.lessons.draft import draft as new_draft
-from darwin_memo.lessons.holding import screen
-from darwin_memo.lessons.review import decide_draft, draft_named, edit_draft, view_draft
+from darwin_memo.lessons.review import decide_draft, draft_named
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
-from darwin_memo.store.transaction import Transaction
+from darwin_memo.store.transaction import Transaction, now
 
 _APPLIES_TO: dict[str, tuple[Status, ...]] = {
     "edit": ("active", "held"),
+    "resolve": ("active",),
     "pin": ("active",),
     "unpin": ("active",),
     "confirm": ("active",),
@@ -29,60 +31,82 @@ _APPLIES_TO: dict[str, tuple[Status, ...]] = {
 }
 
 
+class Decided(Struct, frozen=True, kw_only=True):
+    """The `lessons` as they are now, and the ids of the `decisions` that were recorded, which `undo` takes."""
+
+    lessons: list[LessonView]
+    decisions: list[str]
+
+
 def decide(store: Store, action: Action, lesson: str, note: str | None = None) -> LessonView:
-    note = clean(note, "note")
-    with store.transaction() as tx:
-        if local := draft_named(store, tx, lesson):
-            return decide_draft(store, tx, local, action)
-        account = _eligible(tx, action, lesson)
-        if action == "remove" and account.pinned:
-            raise MemoError(f"Lesson {short(account.id)} is pinned. Run `darwin-memo unpin {short(account.id)}` first.")
-        if (action, account.pinned) not in (("pin", True), ("unpin", False)):
-            energy, rest = tx.config.economy.terms(action, account.kind)
-            absorbs = _refined_from(tx, account) if action == "approve" else None
-            tx.append(
-                Decision(
-                    **tx.stamp(), action=action, lesson=account.id, energy=energy, rest=rest, note=note, absorbs=absorbs
-                )
-            )
-        return Viewer(tx).lesson(account.id)
+    return decide_all(store, action, [lesson], note).lessons[0]
 
 
-def edit(
-    store: Store,
-    lesson: str,
-    text: str | None = None,
-    *,
-    when: str | None = None,
-    kind: str | None = None,
-    paths: Sequence[str] | None = None,
-    **cues: Sequence[str] | None,
-) -> LessonView:
-    """Write a new version, which inherits balance and clocks. An empty `when`, `paths` or cue clears it."""
+def decide_all(store: Store, action: Action, lessons: Sequence[str], note: str | None = None) -> Decided:
+    """For all of them or, if one is refused, for none. A lesson that is named twice counts once."""
+    if action not in get_args(Action):
+        raise MemoError(f"There is no decision {action!r}. Choose from: {', '.join(get_args(Action))}.")
+    if not lessons:
+        raise MemoError(f"Name at least one lesson to {action}.")
+    note, at = clean(note, "note"), now()
     with store.transaction() as tx:
-        local = draft_named(store, tx, lesson)
-        old = view_draft(local) if local else Viewer(tx).lesson(_eligible(tx, "edit", lesson).id)
-        given: dict[str, Any] = {cue: patterns for cue, patterns in cues.items() if patterns is not None}
-        draft = new_draft(
-            old.text if text is None else text,
-            when=old.when if when is None else when,
-            kind=kind or old.kind,
-            paths=old.paths if paths is None else paths,
-            source=old.source,
-            **cues_of(old) | given,
+        drafts = {name: local for name in lessons if (local := draft_named(store, tx, name))}
+        named = {drafts[name].id if name in drafts else tx.lesson_id(name): drafts.get(name) for name in lessons}
+        accounts = [_open_to(tx, action, each) for each, local in named.items() if not local]
+        _refuse_rivals(tx, action, accounts)
+        records = [
+            replace(decision(tx, action, account, note), at=at)
+            for account in accounts
+            if (action, account.pinned) not in (("pin", True), ("unpin", False))
+        ]
+        tx.append(*records)
+        viewer = Viewer(tx)
+        views = [decide_draft(store, tx, local, action) if local else viewer.lesson(id) for id, local in named.items()]
+        return Decided(lessons=views, decisions=[record.id for record in records])
+
+
+def decision(tx: Transaction, action: Action, account: Account, note: str | None) -> Decision:
+    """With its amounts decided, and not yet appended."""
+    economy = tx.config.economy
+    energy, rest = economy.terms(action, account.kind)
+    old = _displaced(tx, account) if action in ("approve", "restore") else None
+    absorbs = _refined_from(tx, account) if action == "approve" else None
+    if absorbs and absorbs in tx.state.accounts:
+        rest = rest_to_outlast(replace(old or account, kind=account.kind), tx.account(absorbs), economy)
+    return in_its_format(
+        Decision(
+            **tx.stamp(),
+            action=action,
+            lesson=account.id,
+            energy=0.0 if action == "confirm" and account.energy else energy,
+            rest=rest,
+            note=note,
+            absorbs=absorbs,
+            supersedes=True if old and action == "restore" else None,
         )
-        same = (draft.text, draft.when, draft.kind, draft.paths) == (old.text, old.when, old.kind, old.paths)
-        if same and cues_of(draft) == cues_of(old):
-            raise MemoError(
-                f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind, path or cue."
-            )
-        if local and cues_of(draft).keys() - {"on_error"}:
-            raise MemoError(f"{short(old.id)} is a draft, which can only have on_error. Approve it, then add the rest.")
-        if local:
-            return edit_draft(store, local, draft)
-        held = None if old.status == "held" or screen(old) else screen(draft)
-        version = append_lesson(tx, draft, held=held, replaces=old.id, derived=old.derived or None)
-        return Viewer(tx).lesson(version.id)
+    )
+
+
+def _displaced(tx: Transaction, version: Account) -> Account | None:
+    old = tx.state.displaced_by(version)
+    return old and tx.account(old.id)
+
+
+def _refuse_rivals(tx: Transaction, action: Action, accounts: Sequence[Account]) -> None:
+    """One would at once replace the other, though both were announced as served."""
+    places: dict[str, str] = {}
+    for account in accounts if action in ("approve", "restore") else ():
+        place = (tx.state.displaced_by(account) or account).id
+        if (rival := places.setdefault(place, account.id)) != account.id:
+            both = f"{short(rival)} and {short(account.id)}"
+            raise MemoError(f"Cannot {action} both {both}: they are versions of one lesson. Choose one.")
+
+
+def _open_to(tx: Transaction, action: Action, lesson: str) -> Account:
+    account = eligible(tx, action, lesson)
+    if action == "remove" and account.pinned:
+        raise MemoError(f"Lesson {short(account.id)} is pinned. Run `darwin-memo unpin {short(account.id)}` first.")
+    return account
 
 
 def _refined_from(tx: Transaction, proposal: Account) -> str | None:
@@ -92,7 +116,7 @@ def _refined_from(tx: Transaction, proposal: Account) -> str | None:
     return next((each.id for each in sources if isinstance(each, Lesson) and each.text == version.text), None)
 
 
-def _eligible(tx: Transaction, action: str, lesson: str) -> Account:
+def eligible(tx: Transaction, action: str, lesson: str) -> Account:
     account = tx.account(tx.lesson_id(lesson))
     if account.status in _APPLIES_TO[action] or (
         action == "approve" and unapproved(tx.get(Lesson, account.id), account)

@@ -1,15 +1,15 @@
 """Erase a lesson's text for good, with its versions and the copies that were merged with it."""
 
-from collections import defaultdict
-
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from darwin_memo.base.dates import days_ago
+from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Forgetting, Lesson
-from darwin_memo.ledger.wording import plain
+from darwin_memo.lessons.kin import Kin
 from darwin_memo.lessons.leftovers import Leftover, in_files, in_history, in_records, in_trials
 from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.store.codec import RECORD_PATH, id_of, is_erased, lesson_path
+from darwin_memo.store.codec import is_erased, lesson_path
 from darwin_memo.store.folder import Store
 from darwin_memo.store.keyring import destroy_keys
 from darwin_memo.store.transaction import Transaction
@@ -25,21 +25,34 @@ class Forgotten(Struct, frozen=True, kw_only=True):
     notice: str = "Git history still holds whatever was committed. If it was a secret, revoke it."
 
 
-def would_forget(store: Store, lesson: str) -> list[LessonView]:
+class Member(LessonView, frozen=True, kw_only=True):
+    """`takes` are the lessons that cannot stay once this one is erased: itself, and its versions."""
+
+    takes: list[str]
+
+
+def would_forget(store: Store, *named: str, only: bool = False) -> list[Member]:
     """Damaged files go too, and cannot be shown."""
     with store.transaction() as tx:
-        return [Viewer(tx).lesson(each) for each in _family(tx, lesson) if each in tx.state.accounts]
+        kin, viewer = Kin(tx), Viewer(tx)
+        shown = [each for each in kin.family(named, copies=not only) if each in tx.state.accounts]
+        return [Member(**asdict(viewer.lesson(each)), takes=kin.family([each], copies=False)) for each in shown]
 
 
-def forget(store: Store, lesson: str) -> Forgotten:
+def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
+    """With `only`, their versions go and their copies stay."""
+    if not named:
+        raise MemoError("Name at least one lesson to forget.")
     with store.transaction() as tx:
-        family = _family(tx, lesson)
+        kin = Kin(tx)
+        family = kin.family(named, copies=not only)
+        spared = set(kin.family(named, copies=True)).difference(family)
         lessons = [tx.get(Lesson, member) for member in family if member in tx.state.accounts]
         views = [Viewer(tx).lesson(each.id) for each in lessons]
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
         keys = destroy_keys(family)
         erase(store, tx, family)
-        derived = in_records(store, tx, lessons)
+        derived = in_records(store, tx, lessons, spared)
     derived += [*in_files(store, views), *in_trials(store, lessons), *in_history(store, lessons)]
     return Forgotten(forgotten=family, keys_destroyed=keys, derived=derived)
 
@@ -71,31 +84,3 @@ def remains_of(store: Store, lesson: str) -> bytes:
                 )
                 return b""
     return b"{}\n"
-
-
-def _family(tx: Transaction, lesson: str) -> list[str]:
-    """Its versions and copies, and proposals that hold its words. An open proposal takes no other lesson along."""
-    links: defaultdict[str, set[str]] = defaultdict(set)
-    for record, account in tx.lessons():
-        if account.successor:
-            links[account.id].add(account.successor)
-            links[account.successor].add(account.id)
-        for source in filter(None, (account.replaces, *(record.derived or ()))):
-            links[source].add(account.id)
-        if record.replaces and record.replaces not in tx.state.accounts:
-            links[account.id].add(record.replaces)
-        # The wording is a member too, which leads to every lesson that has it.
-        wording = f"text {plain(record.text)}"
-        links[wording].add(account.id)
-        if not (record.derived and record.held):
-            links[account.id].add(wording)
-    damaged = {
-        id_of(path)
-        for path in (*tx.faults(), *tx.newer())
-        if RECORD_PATH.fullmatch(path) and path.startswith("lessons/")
-    }
-    named = [each for each in damaged if len(lesson) > 3 and each.startswith(lesson)]
-    family = named if len(named) == 1 else [tx.lesson_id(lesson)]
-    for member in family:
-        family.extend(sorted(links[member].difference(family)))
-    return [member for member in family if member in tx.state.accounts or member in damaged]

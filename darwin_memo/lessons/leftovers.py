@@ -1,7 +1,7 @@
 """Where the words of a lesson that is being forgotten have spread."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -31,8 +31,8 @@ class Leftover(Struct, frozen=True):
     advice: str
 
 
-def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson]) -> list[Leftover]:
-    """Called once the lessons are erased."""
+def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson], spared: Collection[str]) -> list[Leftover]:
+    """Called once the lessons are erased. `spared` are their copies that a person chose to keep."""
     ids, phrases = {lesson.id for lesson in lessons}, phrases_of([lesson.text for lesson in lessons])
     leftovers = [
         Leftover("lesson", each.id, True, "A version or proposal that was made from it. Erased with it.")
@@ -44,10 +44,11 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson]) -> list
             "lesson",
             each.id,
             False,
-            f"It has some of the same words. Erase it with: darwin-memo forget {short(each.id)}",
+            f"{'A copy that you kept' if each.id in spared else 'It has some of the same words'}. "
+            f"Erase it with: darwin-memo forget {short(each.id)}",
         )
         for each in tx.every(Lesson)
-        if any(phrase in each.text.lower() for phrase in phrases)
+        if each.id in spared or any(phrase in each.text.lower() for phrase in phrases)
     ]
     leftovers += [
         Leftover(

@@ -20,7 +20,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
 
     `moved` maps the files that it cites to their new names. A `draft` is on this machine only.
     `last_confirmed` is when it last earned rest in any way, and `confirmed` when a person last confirmed it.
-    `unknown` holds a newer release's fields.
+    `unknown` holds a newer release's fields. `would_replace` is the lesson that approving or restoring it replaces.
     """
 
     id: str
@@ -50,6 +50,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
     moved: dict[str, str] = {}
     derived: tuple[str, ...] = ()
     replaces: str | None = None
+    would_replace: str | None = None
     draft: bool = False
     confirmed: str | None = None
     standings: dict[Standing, int] = {}
@@ -119,6 +120,7 @@ class Viewer:
             moved=citation.moved if (citation := state.cited.get(lesson.id)) else {},
             derived=lesson.derived or (),
             replaces=account.replaces,
+            would_replace=old.id if (old := state.displaced_by(account)) else None,
             unknown=lesson.unknown or {},
             **cues_of(lesson),
         )

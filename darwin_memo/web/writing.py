@@ -9,8 +9,9 @@ from msgspec.structs import asdict
 from starlette.routing import Route
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.cues.trying import try_cues
 from darwin_memo.ledger.records import CUES, Action
-from darwin_memo.lessons import add, curate, forget
+from darwin_memo.lessons import add, curate, edit, forget, resolve, undo
 from darwin_memo.lessons.draft import draft
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import amend, query, tickets
@@ -62,8 +63,25 @@ class _Decision(_Body):
     note: str | None = None
 
 
+class _Decisions(_Decision, kw_only=True):
+    action: Action
+    lessons: list[str]
+
+
+class _Resolution(_Decision, kw_only=True):
+    lessons: tuple[str, str]
+    keep: str
+
+
+class _Undoing(_Body):
+    lessons: list[str] = []
+    decisions: list[str] = []
+
+
 class _Confirmation(_Body):
     confirm: str = ""
+    only: bool = False
+    also: list[str] = []
 
 
 def _add(store: Store, call: Call) -> object:
@@ -82,7 +100,7 @@ def _add(store: Store, call: Call) -> object:
 
 def _edit(store: Store, call: Call) -> object:
     given = call.body(_Edit)
-    return curate.edit(store, call.id, given.text, when=given.when, kind=given.kind, paths=given.paths, **given.cues())
+    return edit.edit(store, call.id, given.text, when=given.when, kind=given.kind, paths=given.paths, **given.cues())
 
 
 def _query(store: Store, call: Call) -> object:
@@ -98,10 +116,31 @@ def _decide(action: Action, store: Store, call: Call) -> object:
     return curate.decide(store, action, call.id, call.body(_Decision).note)
 
 
+def _decide_all(store: Store, call: Call) -> object:
+    given = call.body(_Decisions)
+    return curate.decide_all(store, given.action, given.lessons, given.note)
+
+
+def _resolve(store: Store, call: Call) -> object:
+    given = call.body(_Resolution)
+    return resolve.resolve(store, *given.lessons, given.keep, given.note)
+
+
+def _undo(store: Store, call: Call) -> object:
+    given = call.body(_Undoing)
+    return undo.undo(store, given.lessons, decisions=given.decisions)
+
+
+def _try(store: Store, call: Call) -> object:
+    given = call.body(_Edit)
+    return try_cues(store, paths=given.paths or (), **given.cues())
+
+
 def _forget(store: Store, call: Call) -> object:
-    if call.body(_Confirmation).confirm != call.id:
+    given = call.body(_Confirmation)
+    if given.confirm != call.id:
         raise MemoError("Forgetting cannot be undone. Repeat the lesson's id as `confirm`, or use remove.")
-    return forget.forget(store, call.id)
+    return forget.forget(store, call.id, *given.also, only=given.only)
 
 
 def writing_routes(place: Place) -> list[Route]:
@@ -109,6 +148,10 @@ def writing_routes(place: Place) -> list[Route]:
         "/lessons": _add,
         "/query": _query,
         "/feedback": _feedback,
+        "/decisions": _decide_all,
+        "/resolve": _resolve,
+        "/undo": _undo,
+        "/cues/try": _try,
         "/lessons/{id}/edit": _edit,
         "/lessons/{id}/forget": _forget,
         **{f"/lessons/{{id}}/{action}": partial(_decide, action) for action in get_args(Action)},

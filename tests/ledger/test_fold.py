@@ -98,6 +98,23 @@ def test_a_pin_on_another_branch_beats_removal_and_merging(pinned_at):
     assert standing([lesson(A), lesson(B), pin, tick(900, 5, 1, merged=(r.Merge(A, B),))]) == ("active", 1)
 
 
+def test_only_a_decision_can_be_taken_back():
+    records = [lesson(A), paid(900, 2, 2), r.Decision(**stamp(800, 3), action="refute", lesson=A, energy=1)]
+    undone = [
+        r.Retraction(**stamp(700 + n, 4), decision=x.id, action="refute", lesson=A) for n, x in enumerate(records)
+    ]
+    assert standing([*records, *undone]) == ("active", 3)
+
+
+def test_decisions_without_the_newer_terms_fold_as_they_always_did():
+    def decided(seq, action, to, **terms):
+        return r.Decision(**stamp(800 + seq, seq), action=action, lesson=to, **terms)
+
+    assert standing([lesson(A), decided(2, "refute", A, energy=1), decided(3, "confirm", A, rest=9)]) == ("active", 0)
+    both = [lesson(A), lesson(B, 2, replaces=A, held="why"), decided(3, "reject", B), decided(4, "restore", B)]
+    assert [standing(both, each)[0] for each in (A, B)] == ["active", "active"]
+
+
 def test_a_merge_into_a_lesson_that_is_not_active_is_ignored():
     gone = r.Decision(**stamp(800, 2), action="remove", lesson=B)
     assert standing([lesson(A), lesson(B), gone, tick(900, 5, 1, merged=(r.Merge(A, B),))]) == ("active", 1)

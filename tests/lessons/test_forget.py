@@ -1,5 +1,11 @@
+import os
+import pty
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+
+import pytest
 
 from tests.repo import Repo
 
@@ -87,3 +93,32 @@ def test_a_lesson_that_shares_a_clause_is_listed(repo):
         "When the nightly export job fails for the big customer, page the night desk on extension 134."
     ).id
     assert [each.id for each in repo.memory.forget(lesson).derived] == [other]
+
+
+def a_rejected_and_a_pinned_copy(repo):
+    pinned = repo.memory.pin(repo.memory.add(TEXT, paths=["deploy/**"], when="Deploying").id).id
+    return repo.memory.reject(repo.memory.add(TEXT, origin="external").id).id, pinned
+
+
+def test_copies_are_told_apart_and_can_be_left(repo):
+    rejected, pinned = a_rejected_and_a_pinned_copy(repo)
+    asked = repo.cli("forget", rejected, code=1).stderr
+    assert "removed, from external; paths: any" in asked
+    assert "active, pinned, from user; paths: deploy/**; when: Deploying" in asked
+    done = repo.json("forget", rejected, "--only", "--yes")
+    assert (done["forgotten"], [(each["id"], each["erased"]) for each in done["derived"]]) == (
+        [rejected],
+        [(pinned, False)],
+    )
+    assert repo.memory.why(pinned).pinned
+
+
+@pytest.mark.parametrize(("answers", "left"), [("n\ny\n", 2), ("y\ny\n", 1), ("y\nn\n", 3)])
+def test_a_terminal_asks_about_each_copy(repo, answers, left):
+    rejected, _ = a_rejected_and_a_pinned_copy(repo)
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, answers.encode())
+    subprocess.run([sys.executable, "-m", "darwin_memo", "forget", rejected], cwd=repo.path, stdin=terminal)
+    os.close(keyboard)
+    os.close(terminal)
+    assert len(repo.memory.list(all=True)) == left

@@ -7,9 +7,12 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from darwin_memo.ledger.records import Kind, Lesson, Origin
+from darwin_memo.ledger.records import Kind, Origin
 from darwin_memo.ledger.state import Status, Step
 from darwin_memo.lessons.inspect import Why, why_in
+from darwin_memo.lessons.mentions import Mention as Mention
+from darwin_memo.lessons.mentions import mention as mention
+from darwin_memo.lessons.mentions import mentioned
 from darwin_memo.lessons.review import open_drafts, view_draft
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
@@ -39,12 +42,7 @@ class Row(LessonView, frozen=True, kw_only=True):
     spark: list[float]
     needs: list[Need]
     changed: str
-
-
-class Mention(Struct, frozen=True):
-    id: str
-    text: str
-    status: Status
+    related: dict[str, Mention]
 
 
 class Detail(Why, frozen=True, kw_only=True):
@@ -78,7 +76,14 @@ def rows(store: Store, tx: Transaction, steps: Sequence[Step], drafts: bool) -> 
     views = [(viewer.view(lesson, account), account.changed) for lesson, account in tx.lessons()]
     views += [(view_draft(draft), draft.at) for draft in (open_drafts(store, tx) if drafts else ())]
     return [
-        Row(**asdict(view), spark=energies[view.id][-_SPARK:], needs=_needs(view), changed=at) for view, at in views
+        Row(
+            **asdict(view),
+            spark=energies[view.id][-_SPARK:],
+            needs=_needs(view),
+            changed=at,
+            related=mentioned(tx, view),
+        )
+        for view, at in views
     ]
 
 
@@ -109,19 +114,12 @@ def select(lessons: Sequence[Row], wanted: Selection) -> list[Row]:
     return sorted(chosen, key=key, reverse=wanted.order == "desc")
 
 
-def mention(tx: Transaction, lesson: str) -> Mention:
-    account = tx.state.accounts.get(lesson)
-    if account is None:
-        return Mention(lesson, "(forgotten)" if tx.is_void(lesson) else "(not in this store)", "removed")
-    return Mention(lesson, tx.get(Lesson, lesson).text, account.status)
-
-
 def detail(store: Store, tx: Transaction, lesson: str) -> Detail:
     why, totals = why_in(store, tx, lesson), tx.state.totals
-    named = (*why.versions, *why.absorbed, why.successor, why.replaces, *(flag.other for flag in why.flags))
+    named = (*why.versions, *why.absorbed, why.successor, why.replaces)
     return Detail(
         **asdict(why),
         other_tasks=totals.tasks - why.tasks,
         other_broke=totals.broke - why.broke,
-        related={each: mention(tx, each) for each in named if each},
+        related=mentioned(tx, why, named, (step.reason for step in why.history)),
     )
