@@ -146,6 +146,8 @@ def forget(context: Context, lesson: str, others: tuple[str, ...], only: bool, y
     ]
     keys = f", and destroyed {count(result.keys_destroyed, 'bundle key')}" if result.keys_destroyed else ""
     erased = f"Erased {', '.join(map(short, result.forgotten))}{keys}."
+    if result.adapters_deleted:
+        erased += "\nWeights that had learned it were deleted. `darwin-memo adapter train` makes new ones."
     context.show(result, lambda done: say(erased, "Derived from it:" if leftovers else None, *leftovers, done.notice))
 
 

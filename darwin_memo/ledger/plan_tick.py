@@ -5,6 +5,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import Charge
 from darwin_memo.ledger.state import Account, State, TicketState
 from darwin_memo.ledger.upkeep import accrue, clamp
 
@@ -16,6 +17,7 @@ class Upkeep(Struct, frozen=True, kw_only=True):
     expired: tuple[str, ...]
     empty: frozenset[str]
     removed: tuple[str, ...]
+    charged: Charge
 
 
 def plan_upkeep(
@@ -34,16 +36,18 @@ def plan_upkeep(
     awaited = awaiting([ticket for ticket in pending if ticket.id not in expired], state)
     rates = economy.upkeep()
 
-    def runs_out(account: Account) -> bool:
-        pays = account.cohort in enrolled and number > account.rest_until
-        return clamp(accrue(account, state).energy - pays * rates.get(account.kind, 0.0)) == 0
+    def due(account: Account) -> float:
+        return rates.get(account.kind, 0.0) if account.cohort in enrolled and number > account.rest_until else 0.0
 
-    empty = list(filter(runs_out, active))
+    bills = [(account, accrue(account, state).energy, due(account)) for account in active]
+    empty = [account for account, energy, rate in bills if clamp(energy - rate) == 0]
+    paid = [min(energy, rate) for _, energy, rate in bills if energy and rate]
     return Upkeep(
         enrolled=tuple(sorted(newcomers)),
         expired=tuple(sorted(expired)),
         empty=frozenset(account.id for account in empty),
         removed=tuple(sorted(a.id for a in empty if a.kind in rates and not a.pinned and a.id not in awaited)),
+        charged=Charge(round(sum(paid), 9), len(paid)),
     )
 
 

@@ -228,6 +228,10 @@ def _settled(step: Step, record: r.Settlement) -> str:
         terms.append("not accepted, so no credit")
     if entry.rest:
         terms.append(f"no upkeep for {count(entry.rest, 'tick')}")
-    outcome = " and ".join(found) or "fixed and broke nothing"
-    said = f"Task {record.task} {outcome} at {short(record.head)}, reported by {record.by}: {', '.join(terms)}."
+    outcome = " and ".join(found) or "neither fixed nor broke a case"
+    if record.repaired and record.repaired.count:
+        outcome += f", and repaired {record.repaired.count:,} in a later attempt"
+    said = (
+        f"Task {record.task} {outcome}. Settled at {short(record.head)}, reported by {record.by}: {', '.join(terms)}."
+    )
     return said if record.could_break is None else f"{said} {count(record.could_break, 'case')} could have broken."

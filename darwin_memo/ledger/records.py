@@ -256,11 +256,19 @@ class Replay(Struct, frozen=True, kw_only=True):
 MARK = 6
 
 
+class Charge(Struct, frozen=True):
+    """The upkeep that one tick took from so many lessons. It stays known when one of them is forgotten."""
+
+    energy: Annotated[float, Meta(ge=0)]
+    lessons: Count
+
+
 class Tick(Stamped, frozen=True, kw_only=True):
     number: Count
     day: str
     cap: Energy
     upkeep: dict[Kind, Energy]
+    charged: Charge | None = None
     enrolled: tuple[Id, ...] = ()
     expired: tuple[Id, ...] = ()
     merged: tuple[Merge, ...] = ()

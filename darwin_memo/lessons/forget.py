@@ -9,6 +9,7 @@ from darwin_memo.ledger.records import Forgetting, Lesson
 from darwin_memo.lessons.kin import Kin
 from darwin_memo.lessons.leftovers import Leftover, in_files, in_history, in_records, in_trials
 from darwin_memo.lessons.views import LessonView, Viewer
+from darwin_memo.store.adapters import erase_adapters
 from darwin_memo.store.codec import is_erased, lesson_path
 from darwin_memo.store.folder import Store
 from darwin_memo.store.keyring import destroy_keys
@@ -22,6 +23,7 @@ class Forgotten(Struct, frozen=True, kw_only=True):
     forgotten: list[str]
     derived: list[Leftover] = []
     keys_destroyed: int = 0
+    adapters_deleted: int = 0
     notice: str = "Git history still holds whatever was committed. If it was a secret, revoke it."
 
 
@@ -51,10 +53,11 @@ def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
         views = [Viewer(tx).lesson(each.id) for each in lessons]
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
         keys = destroy_keys(family)
+        adapters = erase_adapters(store.kept, family.__contains__)
         erase(store, tx, family)
         derived = in_records(store, tx, lessons, spared)
     derived += [*in_files(store, views), *in_trials(store, lessons), *in_history(store, lessons)]
-    return Forgotten(forgotten=family, keys_destroyed=keys, derived=derived)
+    return Forgotten(forgotten=family, keys_destroyed=keys, adapters_deleted=adapters, derived=derived)
 
 
 def erase(store: Store, tx: Transaction, lessons: list[str]) -> None:
