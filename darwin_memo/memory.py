@@ -16,6 +16,7 @@ from darwin_memo.history.notes import Note
 from darwin_memo.ledger.records import Action
 from darwin_memo.lessons import add, curate, edit, forget, inspect, resolve, search, undo
 from darwin_memo.lessons.add import Added
+from darwin_memo.lessons.compare.lookalikes import Pair, store_pairs
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.imports import Imported, import_files
 from darwin_memo.lessons.render import DEFAULT_BYTES, Rendered, render
@@ -220,6 +221,10 @@ class Memory:
 
     def review(self) -> list[Waiting]:
         return review(self._store)
+
+    def look_alikes(self) -> list[Pair]:
+        """The pairs that `resolve` is for, contradictions first."""
+        return store_pairs(self._store)
 
     def check(self, base: str | None = None) -> Checked:
         """The lines that the work tree adds and a lesson forbids."""

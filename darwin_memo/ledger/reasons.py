@@ -55,6 +55,8 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
             return f"Removed on {since}: it is no longer a rule of {lesson.source or 'its file'}."
         case "removed" if account.removed_by == "undo":
             return f"Removed on {since}: its import was undone."
+        case "removed" if account.removed_by == "agent":
+            return f"Removed on {since}: taken back by the agent that added it."
         case "removed":
             warning = f" It had been held: {account.held}." if account.held else ""
             return f"{_DECISIONS[account.removed_by or 'remove']} on {since}.{warning}"

@@ -295,7 +295,7 @@ class Decision(Stamped, frozen=True, kw_only=True):
     rest: Count = 0
     note: str | None = None
     absorbs: Id | None = None
-    by: Literal["file", "undo"] | None = None
+    by: Literal["file", "undo", "agent"] | None = None
     # A version that was turned down takes the place of the one that it was written to replace.
     supersedes: bool | None = None
     # The lesson beside which this one was confirmed: both are to stay.

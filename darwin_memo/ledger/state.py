@@ -24,7 +24,7 @@ class Account(Struct, frozen=True, kw_only=True):
     changed: str
     rest_until: int = 0
     pinned: bool = False
-    removed_by: Literal["tick", "remove", "reject", "overruled", "file", "undo"] | None = None
+    removed_by: Literal["tick", "remove", "reject", "overruled", "file", "undo", "agent"] | None = None
     replaces: str | None = None
     successor: str | None = None
     kept_apart: bool = False

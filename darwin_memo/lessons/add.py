@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import CUES, Lesson, Replacement, cues_of, has_cues, short
 from darwin_memo.ledger.wording import plain, twin_key
+from darwin_memo.lessons.compare.dropping import just_added, take_back
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust, overreach
 from darwin_memo.lessons.inherited import still_flagged
@@ -34,6 +35,12 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
     with store.transaction() as tx:
         old = _replaceable(tx, replaces) if replaces else None
         existing, repeats = precedent(tx, draft, outdated=False)
+        # Shown a look-alike, the agent repeats its call to say that its new lesson replaces that one.
+        first = just_added(store, tx, draft.text) if old and draft.origin == "agent" else None
+        if first and first.id != old and existing in (None, first.id):
+            take_back(tx, first, instead=old)
+            existing, repeats = None, repeats or first.held
+            draft = replace(draft, paths=draft.paths or first.paths, **({} if cues_of(draft) else cues_of(first)))
         if existing and old in (None, existing) and not has_cues(twin := tx.get(Lesson, existing), draft):
             draft = replace(draft, when=draft.when or twin.when, kind=twin.kind, source=draft.source or twin.source)
             draft = draft if old else replace(draft, **_joined([twin, draft]))

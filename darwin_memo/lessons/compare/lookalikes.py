@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from darwin_memo.ledger.flags import contradicted
+from darwin_memo.ledger.flags import contradicted, resolved
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import plain
@@ -117,7 +117,7 @@ def looking_like(store: Store, identifier: str) -> list[LookAlike]:
 
 
 def _decided(one: Account, other: Account) -> bool:
-    return (other.id in one.excused and one.id in other.excused) or other.kept_apart
+    return (other.id in one.excused and one.id in other.excused) or other.kept_apart or resolved(one, other)
 
 
 class _Judge:
