@@ -24,6 +24,7 @@ def standing(tx: Transaction) -> Standing | None:
     if not anchors:
         return None
     last, said = anchors[-1], anchors[-1].statement
+    receipts = Receipts(tx)
     return Standing(
         id=last.id,
         at=last.at,
@@ -33,5 +34,5 @@ def standing(tx: Transaction) -> Standing | None:
         root=said.root,
         records=said.records,
         bundle=said.bundle,
-        since=Receipts(tx).changes([last]),
+        since=receipts.changes([each for each in receipts.heads() if each.network == last.network]),
     )
