@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from darwin_memo.cues.names import quoted
 from darwin_memo.ledger.records import Kind, Origin
 from darwin_memo.ledger.state import Status, Step
 from darwin_memo.lessons.inspect import Why, why_in
@@ -46,8 +47,12 @@ class Row(LessonView, frozen=True, kw_only=True):
 
 
 class Detail(Why, frozen=True, kw_only=True):
-    """`other_tasks` and `other_broke` give the repository's usual rate. `related` are the lessons that it names."""
+    """`other_tasks` and `other_broke` give the repository's usual rate. `related` are the lessons that it names.
 
+    `names` are the identifiers that it quotes, each of which is a cue if it is rare in the repository.
+    """
+
+    names: list[str]
     other_tasks: int
     other_broke: int
     related: dict[str, Mention]
@@ -114,11 +119,18 @@ def select(lessons: Sequence[Row], wanted: Selection) -> list[Row]:
     return sorted(chosen, key=key, reverse=wanted.order == "desc")
 
 
+def left_out(lessons: Sequence[Row], wanted: Selection) -> int:
+    """The removed lessons that a search for words passed over."""
+    passes_over = wanted.q and wanted.status not in ("removed", "all")
+    return len(select(lessons, replace(wanted, status="removed"))) if passes_over else 0
+
+
 def detail(store: Store, tx: Transaction, lesson: str) -> Detail:
     why, totals = why_in(store, tx, lesson), tx.state.totals
     named = (*why.versions, *why.absorbed, why.successor, why.replaces)
     return Detail(
         **asdict(why),
+        names=sorted(quoted(why.text)),
         other_tasks=totals.tasks - why.tasks,
         other_broke=totals.broke - why.broke,
         related=mentioned(tx, why, named, (step.reason for step in why.history)),

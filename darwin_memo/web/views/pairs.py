@@ -1,0 +1,31 @@
+"""Lessons that look alike or contradict each other, side by side."""
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from darwin_memo.lessons.compare.lookalikes import Likeness, store_pairs
+from darwin_memo.lessons.views import LessonView, Viewer
+from darwin_memo.store.folder import Store
+
+
+class Wanted(Struct, frozen=True):
+    lesson: str = ""
+
+
+class SideBySide(Struct, frozen=True, kw_only=True):
+    relation: Likeness
+    closeness: float
+    older: LessonView
+    newer: LessonView
+
+
+def pairs(store: Store, wanted: Wanted) -> list[SideBySide]:
+    """As `review` lists them; or only those of one lesson."""
+    found = store_pairs(store)
+    with store.transaction() as tx:
+        viewer, named = Viewer(tx), wanted.lesson and tx.lesson_id(wanted.lesson)
+        return [
+            SideBySide(relation=relation, closeness=closeness, older=viewer.lesson(older), newer=viewer.lesson(newer))
+            for older, newer, relation, closeness in map(astuple, found)
+            if named in ("", older, newer) and not tx.is_void(older) and not tx.is_void(newer)
+        ]
