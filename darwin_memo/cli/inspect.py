@@ -7,12 +7,13 @@ import click
 
 from darwin_memo.base.text import unhidden
 from darwin_memo.cli.context import PATH, Context, as_json, command, say
-from darwin_memo.cli.tables import lesson_table, table
+from darwin_memo.cli.tables import lesson_table, named, table
 from darwin_memo.cues import review as reviewing
 from darwin_memo.cues.past import Hits
 from darwin_memo.ledger.reasons import count, day, times
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons import inspect
+from darwin_memo.lessons.mentions import Mention, mentioned_by
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.writes import replace_file
 
@@ -35,6 +36,7 @@ def review(context: Context, everything: bool) -> None:
     """List the lessons that wait for a person's decision, and pairs that look alike."""
 
     def describe(found: reviewing.Review) -> None:
+        others = mentioned_by(context.store, found.lessons)
         for lesson in found.lessons:
             choices = "approve or reject" if lesson.status == "held" else "confirm, refute, edit or remove"
             if any(flag.kind == "unapproved" for flag in lesson.flags):
@@ -44,6 +46,7 @@ def review(context: Context, everything: bool) -> None:
             say(f"{short(lesson.id)}  " + unhidden("\n".join(served)).replace("\n", "\n        | "))
             say(*(f"          {line}" for line in (_past(lesson.past) if lesson.past else ())))
             say(f"          {reason} You can {choices} it.")
+            say(*(f"            {named(other)}" for other in others[lesson.id]))
         if found.pairs:
             _describe_pairs(found, len(found.pairs) if everything else _PAIRS)
         say(None if found.lessons or found.pairs else "Nothing waits for review.")
@@ -92,10 +95,12 @@ def _cues(lesson: LessonView) -> dict[str, str | None]:
 @click.argument("lesson", metavar="ID")
 def why(context: Context, lesson: str) -> None:
     """Say why a lesson stays or went, with every change of its energy."""
-    context.show(inspect.why(context.store, lesson), _describe_why)
+    found = inspect.why(context.store, lesson)
+    relatives = [*found.versions, *found.absorbed]
+    context.show(found, lambda _: _describe_why(found, mentioned_by(context.store, [found], relatives)[found.id]))
 
 
-def _describe_why(lesson: inspect.Why) -> None:
+def _describe_why(lesson: inspect.Why, others: list[Mention]) -> None:
     moments = {"Last seen": lesson.last_seen, "Last earned rest": lesson.last_confirmed, "Confirmed": lesson.confirmed}
     standings = ", ".join(f"{name} {times(number)}" for name, number in lesson.standings.items())
     say(
@@ -113,6 +118,8 @@ def _describe_why(lesson: inspect.Why) -> None:
         f"Proposed from the tasks: {', '.join(lesson.tasks_behind)}" if lesson.tasks_behind else None,
         f"Earlier versions: {', '.join(map(short, lesson.versions))}" if lesson.versions else None,
         f"Merged into it: {', '.join(map(short, lesson.absorbed))}" if lesson.absorbed else None,
+        f"Would replace: {short(lesson.would_replace)}" if lesson.would_replace else None,
+        *(f"  {named(other)}" for other in others),
         f"Bring it back with: darwin-memo restore {short(lesson.id)}"
         if lesson.status in ("removed", "merged")
         else None,

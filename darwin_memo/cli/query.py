@@ -12,6 +12,7 @@ from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, short
 from darwin_memo.ledger.state import Status
 from darwin_memo.lessons import search as searching
+from darwin_memo.lessons.left_out import left_out
 from darwin_memo.search import embed
 from darwin_memo.tasks import query as querying
 from darwin_memo.tasks.tickets import Caller
@@ -70,8 +71,16 @@ def search(
     """Search lessons, weak matches included. Records nothing."""
     filters = searching.Filters(kinds=kinds, statuses=statuses, since=since, until=until)
     found = searching.search(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
-    describe = _explain if explain and found else lambda lessons: lesson_table(lessons, "No lesson matches.")
-    context.show(found, describe, under="lessons")
+    removed = left_out(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
+
+    def describe(_: object) -> None:
+        if explain and found:
+            _explain(found)
+        else:
+            lesson_table(found, "No lesson matches.")
+        say(f"Left out {count(removed, 'removed lesson')}. To see them, add: --status removed" if removed else None)
+
+    context.show({"lessons": found, "left_out": removed}, describe)
 
 
 def _explain(lessons: Sequence[searching.Found]) -> None:
