@@ -61,9 +61,11 @@ def query(store: Store, text: str, caller: Caller, *, paths: Sequence[str] = (),
                 answer = replace(answer, lessons=served, omitted=0, holdout=True)
             if not store.writable:
                 return replace(answer, notice="This checkout is read-only, so no ticket was opened.")
+            if work and caller.client:
+                answer = replace(answer, known=_known(work.conversation, serving.served))
+            serving = replace(serving, tokens=tokens(answer.text()))
             if work:
                 ticket = work.record(caller, head, serving)
-                answer = replace(answer, known=_known(work.conversation, serving.served) if caller.client else ())
             else:
                 ticket = record_served(store, tx, caller, head, serving, joinable(store, tx, caller))
     notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
