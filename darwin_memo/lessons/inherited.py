@@ -14,10 +14,8 @@ def still_flagged(tx: Transaction, version: Lesson) -> tuple[str, ...] | None:
 
 
 def _contradicts(tx: Transaction, version: Lesson, other: str) -> bool:
-    from darwin_memo.lessons.compare.consolidation import _entry, _same_case
-    from darwin_memo.lessons.compare.relation import relate
+    from darwin_memo.lessons.compare.consolidation import contradicts
 
     if other not in tx.state.accounts or tx.state.accounts[other].status == "superseded":
         return False
-    older, newer = _entry(tx.get(Lesson, other), tx.state.cited.get(other)), _entry(version, None)
-    return _same_case(older, newer) and relate(older.claim, newer.claim) == "contradiction"
+    return contradicts(tx.get(Lesson, other), version, tx.state.cited)

@@ -98,3 +98,24 @@ def test_vectors_are_kept_for_the_next_look_until_their_lesson_is_forgotten(repo
     repo.memory.forget(lesson.id)
     with vector_cache(store.root / LESSON_VECTORS) as cache:
         assert cache._db.execute("SELECT count(*) FROM vectors").fetchone()[0] == 0
+
+
+def test_a_pair_that_a_person_kept_is_not_offered_again_but_a_third_lesson_is(repo):
+    old, new = repo.memory.add(OLD).id, repo.memory.add(NEW).id
+    repo.cli("resolve", old, new, "--keep", "both")
+    assert repo.json("review")["pairs"] == []
+    third = repo.memory.add("Remove the temporary tables when the load job finishes.").id
+    assert [pair["newer"] for pair in repo.json("review")["pairs"]] == [third]
+
+
+def test_a_refinement_that_a_person_kept_beside_its_lesson_is_not_proposed(repo):
+    old, new = (repo.memory.add(text).id for text in ("Retry failed uploads.", "Retry failed uploads with backoff."))
+    repo.cli("resolve", old, new, "--keep", "both")
+    assert not repo.memory.tick().proposed
+
+
+def test_an_approved_forbid_does_not_merge_into_one_that_only_reminds(repo):
+    repo.memory.add("Don't log the token.", origin="agent", forbid=["log.*token"])
+    approved = repo.memory.add("Never log the token.", forbid=["log.*token"])
+    repo.memory.tick()
+    assert repo.memory.why(approved.id).status == "active"

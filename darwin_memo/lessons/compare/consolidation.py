@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from darwin_memo.base.globs import fixed_part, is_within
 from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.flags import resolved
 from darwin_memo.ledger.records import Citation, Lesson, Merge, has_cues
 from darwin_memo.ledger.state import State
 from darwin_memo.lessons.compare.phrasing import Words, canonical
@@ -63,7 +64,9 @@ class Survey:
                 if account.status != "active" or lesson.id in empty:
                     continue
                 covering = (each for each in keepers.get(when, ()) if _covers(each, lesson, economy))
-                keeper = next(covering, None)
+                # Under a keeper that nobody vouched for, an approved `forbid` would stop making findings.
+                finds = bool(lesson.forbid) and account.vouched
+                keeper = next((each for each in covering if not finds or self._state.accounts[each.id].vouched), None)
                 if keeper and not account.pinned and not account.kept_apart:
                     merges.append(Merge(lesson.id, keeper.id))
                 elif not keeper:
@@ -71,7 +74,9 @@ class Survey:
         return merges
 
     def refinements(self, going: Collection[str]) -> Iterator[tuple[Lesson, Lesson]]:
-        return self._standing(self._refinements, going)
+        accounts = self._state.accounts
+        standing = self._standing(self._refinements, going)
+        return (pair for pair in standing if not resolved(accounts[pair[0].id], accounts[pair[1].id]))
 
     def conflicts(self, going: Collection[str]) -> list[tuple[str, str]]:
         return [(older.id, newer.id) for older, newer in self._standing(self._conflicts, going)]
@@ -81,7 +86,7 @@ class Survey:
         for one, first in self._entries.items():
             for other in self._state.accounts[one].conflicts:
                 second = self._entries.get(other) if one < other else None
-                if second and not (_same_case(first, second) and relate(first.claim, second.claim) == "contradiction"):
+                if second and not _opposed(first, second):
                     yield one, other
 
     def _standing(self, pairs: list[tuple[Entry, Entry]], going: Collection[str]) -> Iterator[tuple[Lesson, Lesson]]:
@@ -89,6 +94,14 @@ class Survey:
             both = older.lesson, newer.lesson
             if all(each.id not in going and self._state.accounts[each.id].status == "active" for each in both):
                 yield both
+
+
+def contradicts(older: Lesson, newer: Lesson, cited: Mapping[str, Citation]) -> bool:
+    return _opposed(_entry(older, cited.get(older.id)), _entry(newer, cited.get(newer.id)))
+
+
+def _opposed(one: Entry, other: Entry) -> bool:
+    return _same_case(one, other) and relate(one.claim, other.claim) == "contradiction"
 
 
 def _entry(lesson: Lesson, citation: Citation | None) -> Entry:

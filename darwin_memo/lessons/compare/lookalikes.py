@@ -66,7 +66,7 @@ class LookAlike(Struct, frozen=True):
 
 def text_pairs(texts: Sequence[Wording], model: str, seconds: float = _SECONDS) -> list[TextPair]:
     """Needs no store, and writes and downloads nothing. `model` is the personal setting of that name."""
-    return _pairs(texts, TextVectors(model, seconds).of)
+    return list(_once(_pairs(texts, TextVectors(model, seconds).of)))
 
 
 def store_pairs(store: Store, seconds: float = _SECONDS) -> list[Pair]:
@@ -89,11 +89,8 @@ def store_pairs(store: Store, seconds: float = _SECONDS) -> list[Pair]:
             vectors.save(lesson_vectors(store), model, (lesson.text for lesson in tx.every(Lesson)))
     if vectors.late:
         store.tell("Some lessons were compared by words alone, to save time. The next look goes on from there.")
-    return [
-        Pair(active[earlier][0].id, active[later][0].id, relation, close)
-        for earlier, later, relation, close in pairs
-        if not _decided(active[earlier][1], active[later][1])
-    ]
+    undecided = [each for each in pairs if not _decided(active[each.earlier][1], active[each.later][1], each.relation)]
+    return [Pair(active[a][0].id, active[b][0].id, relation, close) for a, b, relation, close in _once(undecided)]
 
 
 def looking_like(store: Store, identifier: str) -> list[LookAlike]:
@@ -116,8 +113,10 @@ def looking_like(store: Store, identifier: str) -> list[LookAlike]:
     return sorted(found, key=lambda each: (each.relation == "alike", -each.closeness))[:_SHOWN]
 
 
-def _decided(one: Account, other: Account) -> bool:
-    return (other.id in one.excused and one.id in other.excused) or other.kept_apart or resolved(one, other)
+def _decided(one: Account, other: Account, relation: Likeness) -> bool:
+    """A person kept both: side by side, by confirming each, or by restoring the one that a tick had merged."""
+    confirmed = other.id in one.excused and one.id in other.excused
+    return resolved(one, other) or confirmed or (other.kept_apart and relation == "duplicate")
 
 
 class _Judge:
@@ -143,7 +142,7 @@ def _pairs(texts: Sequence[Wording], embed: Embed, flagged: Collection[tuple[int
     found = [TextPair(a, b, "contradiction", closeness(texts[a].text, texts[b].text, embed)) for a, b in flagged]
     candidates = (pair for pair in neighbours([each.text for each in texts]) if pair not in flagged)
     found += [TextPair(a, b, *verdict) for a, b in candidates if (verdict := judge(texts[a], texts[b]))]
-    return list(_once(sorted(found, key=lambda each: (each.relation != "contradiction", -each.closeness, each[:2]))))
+    return sorted(found, key=lambda each: (each.relation != "contradiction", -each.closeness, each[:2]))
 
 
 def _once(pairs: Sequence[TextPair]) -> Iterator[TextPair]:
