@@ -44,13 +44,17 @@ def dashboard(target, log=None):
 
 
 def views(memory):
-    """The address of each of the demo's views, by name."""
+    """The address of each view that a store has something for, by name."""
     lessons = memory.list(all=True)
-    steps = {step.cause: step.record for lesson in lessons[:2] for step in memory.why(lesson.id).history}
-    named = {"overview": "", "lesson": f"lessons/{lessons[0].id}", "removed-lesson": f"lessons/{lessons[1].id}"}
-    named |= {
-        "task": f"tasks/{steps['settled']}",
-        "tick": f"ticks/{steps['starved']}",
-        "record": f"records/{steps['added']}",
-    }
+    used = max(lessons, key=lambda lesson: (lesson.status == "active", lesson.tasks))
+    removed = [lesson for lesson in lessons if lesson.status == "removed"][:1]
+    steps = {step.cause: step.record for lesson in (used, *removed) for step in memory.why(lesson.id).history}
+    named = {"overview": "", "lesson": f"lessons/{used.id}"}
+    if removed:
+        named["removed-lesson"] = f"lessons/{removed[0].id}"
+    causes = {"settled": "tasks", "upkeep": "ticks", "starved": "ticks", "added": "records"}
+    named |= {view[:-1]: f"{view}/{steps[cause]}" for cause, view in causes.items() if cause in steps}
+    if pending := memory.tickets():
+        named["pending-task"] = f"tasks/{pending[0].id}"
+    named |= {sort: f"impact?show={sort}" for sort in ("caught", "learned", "minutes")}
     return named | {name: name for name in ("lessons", "tasks", "ticks", "removed", "report")}

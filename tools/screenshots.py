@@ -1,4 +1,4 @@
-"""Screenshots of every view of the demo: light and dark, wide and at phone width.
+"""Screenshots of every view of a store, or of the demo: light and dark, wide and at a small phone's width.
 
 python -m tools.screenshots FOLDER [STORE]
 """
@@ -16,14 +16,16 @@ _MEMO = (sys.executable, "-m", "darwin_memo")
 
 def photograph(store: Path, folder: Path, home: Path) -> None:
     with dashboard(store) as address, chromium(home) as browser:
-        for theme, width in (("light", 1280), ("dark", 1280), ("light", 390), ("dark", 390)):
+        for theme, width in (("light", 1280), ("dark", 1280), ("light", 320), ("dark", 320)):
             page = browser.new_page(color_scheme=theme, viewport={"width": width, "height": 760})
             page.goto(address["url"])
             for name, path in views(Memory.open(store)).items():
                 page.goto(f"{address['url'].partition('#')[0]}#/{path}")
-                page.wait_for_timeout(200)
+                page.reload()
                 page.wait_for_selector("main:has(h1):not(:has(.loading))")
                 page.screenshot(path=folder / f"{name}-{theme}-{width}.png", full_page=True)
+                if page.evaluate("document.documentElement.scrollWidth") > width:
+                    print(f"{name} is wider than {width} pixels")
 
 
 def main(folder: str, store: str | None = None) -> None:

@@ -34,7 +34,7 @@ waive_option = click.option(
 
 @click.group()
 def task() -> None:
-    """Work with tickets: bind, applied, list, abandon, evaluate."""
+    """Work with tickets: bind, applied, list, show, abandon, evaluate."""
 
 
 @command("bind", task)
@@ -95,6 +95,18 @@ def _list(context: Context, everything: bool) -> None:
         table(("ticket", "status", "opened", "base", "task", "lessons"), rows) if rows else say("No ticket is pending.")
 
     context.show(tickets.list_tickets(context.store, everything=everything), describe, under="tickets")
+
+
+@command("show", task)
+@click.argument("given", metavar="ID")
+def _show(context: Context, given: str) -> None:
+    """Show one task, by its ticket or settlement: its cases, its lessons and its cost."""
+    from darwin_memo.cli.task_view import describe_task
+    from darwin_memo.web.views import board, tasks
+
+    with context.store.transaction() as tx:
+        found = board.one(tasks.tasks(tx, context.store), given, "task")
+    context.show(found, describe_task)
 
 
 @command("abandon", task)
@@ -197,8 +209,11 @@ def _describe(judgement: Judgement, waiver: str | None) -> None:
     else:
         say(f"{judgement.result.capitalize()} {span}. {judgement.reason}")
     left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]
-    sorts = ("fixed", "broke", "waived", "flaky", "reproduced")
-    for title, cases in (*((sort, getattr(judgement, sort)) for sort in sorts), ("left out", left_out)):
+    listed = {
+        sort: getattr(judgement, sort) for sort in ("fixed", "broke", "repaired", "waived", "flaky", "reproduced")
+    }
+    listed["broke"] = sorted(set(judgement.broke).difference(judgement.repaired))
+    for title, cases in (*listed.items(), ("left out", left_out)):
         say(*(f"  {title:<10}  {case}" for case in cases[:_SHOWN_CASES]))
         if cases[_SHOWN_CASES:]:
             say(f"  {title:<10}  ...and {len(cases) - _SHOWN_CASES:,} more")

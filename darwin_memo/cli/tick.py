@@ -1,8 +1,10 @@
-"""tick."""
+"""tick and ticks."""
 
 import click
 
 from darwin_memo.cli.context import Context, command, say
+from darwin_memo.cli.tables import table
+from darwin_memo.ledger.records import short
 from darwin_memo.tick import run as ticking
 
 
@@ -13,6 +15,25 @@ from darwin_memo.tick import run as ticking
 def tick(context: Context, count: int | None, dry_run: bool, if_due: bool) -> None:
     """Charge upkeep, replay, merge duplicates, and remove what has run out."""
     context.show(ticking.tick(context.store, count=count, dry_run=dry_run, if_due=if_due), _describe)
+
+
+@command("ticks")
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", default=50, show_default=True)
+def ticks(context: Context, limit: int) -> None:
+    """List what the last ticks did."""
+    from darwin_memo.web.views import ticks as viewing
+
+    def row(each: viewing.TickView) -> tuple[str, ...]:
+        sorts = ("removed", "merged", "proposed", "flagged", "followed")
+        deeds = ", ".join(f"{len(lessons):,} {sort}" for sort in sorts if (lessons := getattr(each, sort)))
+        return short(each.id), str(each.number), each.at[:10], f"{each.summary} {deeds}{'.' * bool(deeds)}"
+
+    def describe(listed: list[viewing.TickView]) -> None:
+        table(("id", "tick", "ran", "what it did"), map(row, listed)) if listed else say("No tick has run yet.")
+
+    with context.store.transaction() as tx:
+        found = viewing.ticks(tx, tx.all_steps())[:limit]
+    context.show(found, describe, under="ticks")
 
 
 def _describe(result: ticking.Ticked) -> None:

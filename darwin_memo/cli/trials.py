@@ -71,7 +71,8 @@ def trial(context: Context, **design: Any) -> None:
 @command("report")
 @click.option("--trial", "name", metavar="ID", help="Only this trial.")
 @click.option("--what-if", type=PATH, metavar="CONFIG", help="Replay the real events under this file's economy.")
-def report(context: Context, name: str | None, what_if: Path | None) -> None:
+@click.option("--as-of", metavar="DATE", help="As it stood at the end of that day, in UTC.")
+def report(context: Context, name: str | None, what_if: Path | None, as_of: str | None) -> None:
     """Say whether memory pays here, by the trials and the holdout."""
 
     def describe(found: reporting.Report) -> None:
@@ -79,17 +80,20 @@ def report(context: Context, name: str | None, what_if: Path | None) -> None:
             say("" if number else None)
             _describe_study(study)
         if not found.studies:
-            say("Inconclusive: nothing is measured yet. Run `darwin-memo trial`, or set holdout.share in config.yaml.")
+            lacking = "nothing was measured by then" if as_of else "nothing is measured yet"
+            say(f"Inconclusive: {lacking}. Run `darwin-memo trial`, or set holdout.share in config.yaml.")
         if found.standings:
             counts = ", ".join(f"{standing} {times(number)}" for standing, number in found.standings.items())
             say("", f"Standings in settled tasks: {counts}.")
         for each in found.checks[:_SHOWN]:
             say(f"  {short(each.id)}  {one_line(each.text, 100)}", f"            {each.findings}")
 
+    if what_if and as_of:
+        raise click.UsageError("--what-if replays every event, so it takes no --as-of.")
     if what_if:
         context.show(reporting.what_if(context.store, what_if), _describe_replay)
     else:
-        context.show(reporting.report(context.store, name), describe)
+        context.show(reporting.report(context.store, name, as_of=as_of), describe)
 
 
 def _shown(found: Estimate | None, form: str) -> str:

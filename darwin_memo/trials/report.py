@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from darwin_memo.base import text
+from darwin_memo.base.dates import calendar_day
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.reasons import count, findings
@@ -83,13 +84,15 @@ class WhatIf(Struct, frozen=True, kw_only=True):
     lessons: list[Fate]
 
 
-def report(store: Store, trial: str | None = None) -> Report:
-    with store.transaction() as tx:
-        return report_in(store, tx, trial)
+def report(store: Store, trial: str | None = None, *, as_of: str | None = None) -> Report:
+    day = calendar_day(as_of)
+    with store.view(day) as tx:
+        return report_in(store, tx, trial, day)
 
 
-def report_in(store: Store, tx: Transaction, trial: str | None = None, *, trials: bool = True) -> Report:
-    studies = [_of_trial(store, each) for each in all_trials(store) if trials and each.id.startswith(trial or "")]
+def report_in(store: Store, tx: Transaction, trial: str | None = None, until: str | None = None) -> Report:
+    """`until` leaves out the runs of later days."""
+    studies = [_of_trial(store, each, until) for each in all_trials(store) if each.id.startswith(trial or "")]
     studies = [study for study in studies if trial or study.comparison.arms]
     if trial and not studies:
         raise Missing(f"No trial has the id {trial[:40]!r}. `darwin-memo report` shows them all.")
@@ -118,8 +121,8 @@ def _counts(tx: Transaction, task: Settlement) -> bool:
     return any(ticket.settlement == task.id for ticket in filter(None, map(tx.state.tickets.get, task.tickets)))
 
 
-def _of_trial(store: Store, trial: Trial) -> Study:
-    runs = runs_of(store, trial)
+def _of_trial(store: Store, trial: Trial, until: str | None) -> Study:
+    runs = [run for run in runs_of(store, trial) if not until or (run.at or trial.at)[:10] <= until]
     tried = {run.task for run in runs}
     later = sum(task.later for task in trial.tasks if task.commit in tried)
     abstained = sum(run.resolved is None for run in runs)
@@ -136,7 +139,7 @@ def _of_trial(store: Store, trial: Trial) -> Study:
     return Study(
         id=trial.id,
         title=title,
-        agent=trial.agent,
+        agent=trial.agent or None,
         comparison=compare(runs, paired=True),
         warnings=[each for each in warnings if isinstance(each, str)],
     )

@@ -39,7 +39,7 @@ class Trial(Struct, kw_only=True):
 
 
 class Run(Struct, frozen=True, kw_only=True):
-    """`resolved` and `regressed` are None where the evaluation abstained."""
+    """`resolved` and `regressed` are None where the evaluation abstained. Release 0.1.0 gives no `at`."""
 
     task: str
     arm: Arm
@@ -50,6 +50,7 @@ class Run(Struct, frozen=True, kw_only=True):
     tokens: int | None = None
     cost: float | None = None
     abstained: str | None = None
+    at: str | None = None
 
 
 def run_name(task: PastTask, arm: Arm, repeat: int) -> str:

@@ -195,6 +195,7 @@ class _Trial:
             served=tokens(lessons),
             tokens=usage.tokens,
             cost=usage.cost,
+            at=now(),
         )
         try:
             verdict = mining.judge(self._project, task, done.commit, whole_suite=self._trial.whole_suite)

@@ -1,18 +1,20 @@
 """The routes that change nothing."""
 
 import threading
-from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from starlette.routing import Route
 
 from darwin_memo.base.dates import calendar_day
-from darwin_memo.base.errors import MemoError, Missing
+from darwin_memo.base.errors import MemoError
 from darwin_memo.lessons import forget, search
 from darwin_memo.setup.doctor import checkup
 from darwin_memo.store import scan
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import now
+from darwin_memo.tasks.evaluation.report import REPORT_NAME
 from darwin_memo.trials import report
 from darwin_memo.web.calls import Call, Paging, route
 from darwin_memo.web.views import board, lessons, tasks
@@ -24,12 +26,20 @@ class _Tasks(Struct):
     q: str = ""
 
 
+def edition(store: Store) -> str:
+    """Changes with the store, with this machine's attempts, and at midnight, when the last 30 days move on."""
+    attempts = sum(1 for _ in store.root.glob(f"local/attempts/*/*/{REPORT_NAME}"))
+    return f"{scan.edition(store.root, store.drafts.folder)}-{attempts}-{now()[:10]}"
+
+
 def status(place: Place) -> dict[str, object]:
     return {
         "name": place.name,
         "remote": place.remote,
         "read_only": place.read_only,
-        "edition": scan.edition(place.store.root, place.store.drafts.folder),
+        "edition": edition(place.store),
+        "exported": place.exported,
+        "without_trials": place.without_trials,
     }
 
 
@@ -39,11 +49,11 @@ def reading_routes(place: Place) -> list[Route]:
     @lru_cache(maxsize=2)
     def built(edition: str, as_of: str | None) -> board.Board:
         with store.view(as_of) as tx:
-            return board.board(store, tx, drafts=as_of is None)
+            return board.board(store, tx, drafts=as_of is None, until=as_of or (place.exported and place.exported[:10]))
 
     def current(call: Call) -> board.Board:
         with building:
-            return built(scan.edition(store.root, store.drafts.folder), calendar_day(call.as_of))
+            return built(edition(store), calendar_day(call.as_of))
 
     def lesson_list(call: Call) -> object:
         return call.page("lessons", lessons.select(current(call).lessons, call.parameters(lessons.Selection)))
@@ -54,7 +64,7 @@ def reading_routes(place: Place) -> list[Route]:
 
     def task_list(call: Call) -> object:
         wanted = call.parameters(_Tasks)
-        found = [each for each in current(call).tasks if wanted.status in ("all", each.status)]
+        found = [each for each in current(call).tasks if tasks.has_status(each, wanted.status)]
         return call.page("tasks", [each for each in found if tasks.matches(each, wanted.q)] if wanted.q else found)
 
     def record(call: Call) -> object:
@@ -69,10 +79,6 @@ def reading_routes(place: Place) -> list[Route]:
             "lessons", search.search(store, words, limit=paging.offset + paging.limit + 1, as_of=call.as_of)
         )
 
-    def evidence(call: Call) -> object:
-        with store.view(calendar_day(call.as_of)) as tx:
-            return report.report_in(store, tx, trials=call.as_of is None)
-
     def diagnosis(call: Call) -> object:
         return (
             checkup.Diagnosis(ok=True, findings=[]) if place.read_only else checkup.diagnose(store, run_programs=False)
@@ -82,24 +88,15 @@ def reading_routes(place: Place) -> list[Route]:
         route("GET", "/status", lambda call: status(place)),
         route("GET", "/overview", lambda call: current(call).overview),
         route("GET", "/doctor", diagnosis),
-        route("GET", "/report", evidence),
+        route("GET", "/report", lambda call: report.report(store, as_of=call.as_of)),
+        route("GET", "/impact", lambda call: current(call).impact),
         route("GET", "/search", ranked),
         route("GET", "/lessons", lesson_list),
         route("GET", "/lessons/{id}", lesson),
         route("GET", "/lessons/{id}/family", lambda call: {"lessons": forget.would_forget(store, call.id)}),
         route("GET", "/tasks", task_list),
-        route("GET", "/tasks/{id}", lambda call: _one(current(call).tasks, call.id, "task")),
+        route("GET", "/tasks/{id}", lambda call: board.one(current(call).tasks, call.id, "task")),
         route("GET", "/ticks", lambda call: call.page("ticks", current(call).ticks)),
-        route("GET", "/ticks/{id}", lambda call: _one(current(call).ticks, call.id, "tick")),
+        route("GET", "/ticks/{id}", lambda call: board.one(current(call).ticks, call.id, "tick")),
         route("GET", "/records/{id}", record),
     ]
-
-
-def _one(items: Sequence[Any], prefix: str, noun: str) -> object:
-    """A task also answers to its tickets' ids, so that a link to it outlives its settlement."""
-    found = [
-        each for each in items if any(name.startswith(prefix) for name in (each.id, *getattr(each, "tickets", ())))
-    ]
-    if len(found) != 1:
-        raise Missing(f"{'Several' if found else 'No'} {noun}s have the id {prefix[:40]!r}.")
-    return found[0]

@@ -43,7 +43,8 @@ def serve(tmp_path):
 def played(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     command = [*COMMAND, "demo", "--out", "demo.json", "--keep", "shop"]
-    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    with (folder / "narration.txt").open("w") as narration:
+        subprocess.run(command, cwd=folder, check=True, stdout=narration)
     return folder
 
 
@@ -77,3 +78,21 @@ def page(browser, serve):
     yield page
     page.context.close()
     assert troubles == []
+
+
+@pytest.fixture
+def visit(page, serve):
+    """Opens a view of a store or an export, and gives the page's main part once it has loaded."""
+    homes = {}
+
+    def open_view(target, path=""):
+        if target not in homes:
+            page.goto(url := serve(target).url)
+            page.wait_for_selector("main h1")
+            homes[target] = url.partition("#")[0]
+        page.goto(f"{homes[target]}#/{path}")
+        page.reload()
+        page.wait_for_selector("main:has(h1):not(:has(.loading))")
+        return page.locator("main")
+
+    return open_view

@@ -3,6 +3,7 @@ import { takeToken } from "./api";
 import { App } from "./app";
 import "./styles/base.css";
 import "./styles/parts.css";
+import "./styles/figures.css";
 import "./styles/charts.css";
 
 takeToken();

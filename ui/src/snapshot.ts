@@ -32,7 +32,8 @@ function lessons(all: Row[], { q, status = "active", kind, origin, need, sort = 
 
 function tasks(all: Task[], { q, status = "all" }: Parameters): Task[] {
   const cases = (task: Task) => Object.values(task.cases).flatMap((each) => each.ids);
-  return all.filter((task) => ["all", task.status].includes(status) && holds([task.name, ...cases(task)], q));
+  const names = (task: Task) => ["all", task.status, task.status === "abstained" && "pending"];
+  return all.filter((task) => names(task).includes(status) && holds([task.name, ...cases(task)], q));
 }
 
 export function answer(data: Snapshot, path: string, parameters: Parameters): unknown {

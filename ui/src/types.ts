@@ -20,7 +20,8 @@ export interface Status {
   remote: string | null;
   read_only: boolean;
   edition: string;
-  exported?: string;
+  exported: string | null;
+  without_trials?: boolean;
 }
 
 export interface Mention {
@@ -98,21 +99,62 @@ export interface Task {
   reports: string[];
   changed: string[];
   cases: Record<string, { count: number; ids: string[] }>;
-  lessons: { lesson: Mention; share: number; change: number; blame: number; rest: number; weight: number }[];
+  lessons: Stake[];
+  summary: string;
+  cost: Cost;
+  attempt: { at: string; head: string } | null;
+}
+
+export interface Stake extends Record<"share" | "change" | "due" | "blame" | "rest" | "weight", number> {
+  lesson: Mention;
+  standing: string | null;
+  where: string | null;
+  sights: string[];
+}
+
+export interface Cost {
+  task: string;
+  name: string;
+  at: string;
+  tokens: number;
+  uncounted: boolean;
+  seconds: { ci: number; local: number } | null;
+  untimed: boolean;
+}
+
+export interface Deed {
+  kind: "caught" | "error" | "learned";
+  at: string;
+  lessons: { id: string; text: string | null }[];
+  task: string | null;
+  name: string | null;
+  where: string | null;
+  mended: boolean;
+  origin: "user" | "agent" | "external" | null;
+}
+
+type Done = "caught" | "overruled" | "errors" | "mended" | "learned" | "by_agents" | "held" | "imported";
+type Spent = "tasks" | "tokens" | "uncounted" | "ci_seconds" | "local_seconds" | "untimed";
+export type Figures = Record<"days" | Done | Spent, number> & { since: string; until: string };
+
+export interface Impact {
+  figures: Figures;
+  deeds: Deed[];
+  costs: Cost[];
 }
 
 export interface Tick {
   id: string;
   number: number;
-  day: string;
-  upkeep: number;
-  payers: number;
+  at: string;
+  summary: string;
+  twins: string[];
   rates: Record<string, number>;
-  expired: number;
   removed: Mention[];
   merged: { lesson: Mention; into: Mention }[];
   proposed: Mention[];
   flagged: Mention[];
+  followed: Mention[];
   replay: { episodes: number; batch: number; cap: number; sharp: number } | null;
 }
 
@@ -128,8 +170,10 @@ export interface Point {
 }
 
 export interface Overview {
+  impact: Figures;
+  lately: Deed[];
   stats: Record<
-    "lessons" | "active" | "pinned" | "removed" | "merged" | "pending" | "tasks" | "regressions",
+    "lessons" | "active" | "pinned" | "removed" | "merged" | "forgotten" | "pending" | "tasks" | "regressions",
     number
   > & {
     hash: string;
@@ -181,4 +225,10 @@ export interface Study {
     arms: (Rates & { arm: string; tasks: number; runs: number; served: number; tokens: number | null })[];
     differences: (Rates & { against: string })[];
   };
+}
+
+export interface Report {
+  studies: Study[];
+  standings: Record<string, number>;
+  checks: { id: string; text: string; findings: string }[];
 }

@@ -1,4 +1,4 @@
-import type { Need } from "./types";
+import type { Cost, Need } from "./types";
 
 export const short = (id: string) => id.slice(0, 8);
 export const number = (value: number) => value.toLocaleString("en");
@@ -6,6 +6,20 @@ export const count = (value: number, noun: string) => `${number(value)} ${noun}$
 export const percent = (share: number) => `${Math.round(share * 100)}%`;
 export const signed = (change: number) =>
   `${change > 0 ? "+" : "−"}${Math.abs(change).toFixed(Math.abs(change) < 0.01 ? 3 : 2)}`;
+
+/** Rounded up to a tenth, so that a cost never reads as none. */
+export const minutes = (seconds: number) => number(Math.ceil(seconds / 6) / 10);
+
+export function tokensOf({ tokens, uncounted }: Cost): string {
+  if (!uncounted) return number(tokens);
+  return tokens ? `over ${number(tokens)}` : "not recorded";
+}
+
+export function secondsOf({ seconds, untimed }: Cost): string {
+  if (!seconds) return untimed ? "not recorded" : "none counted";
+  const places = [seconds.ci && `${number(seconds.ci)} s in CI`, seconds.local && `${number(seconds.local)} s locally`];
+  return places.filter(Boolean).join(" and ") || "0 s";
+}
 
 const DATES = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 

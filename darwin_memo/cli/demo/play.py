@@ -1,112 +1,39 @@
-"""Plays the demo. The edits are scripted; git, pytest and the ledger are the real ones."""
+"""Plays the demo. The edits are scripted; git, pytest, the hooks and the ledger are the real ones."""
 
-import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 
-from darwin_memo.base.git import Git, identity
 from darwin_memo.cli.demo import project
+from darwin_memo.cli.demo.agent import Agent
+from darwin_memo.cli.demo.stage import Stage
+from darwin_memo.cli.impact import figures_in_words
 from darwin_memo.ledger.records import short
 from darwin_memo.lessons.inspect import Export
-from darwin_memo.memory import Memory
-from darwin_memo.store.folder import Store
-from darwin_memo.store.personal import set_personal
-
-_IDENTITY = {
-    **identity("darwin-memo demo", "demo@example.invalid"),
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-}
-
-
-def _pytest_settings() -> str:
-    """The shop needs none of the plugins that happen to be installed, and they can take seconds to load."""
-    can_refuse_plugins = tuple(map(int, version("pytest").split(".")[:2])) >= (8, 4)
-    return f"[pytest]\naddopts = {'--disable-plugin-autoload' if can_refuse_plugins else ''}\n"
-
-
-class Stage:
-    def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
-        self.folder = folder
-        self.say = say
-        self.git = Git(folder, _IDENTITY)
-        self.git.run("init", "--quiet", "--initial-branch=main")
-        self.commit("Start the shop", project.FILES | {"pytest.ini": _pytest_settings()})
-        self.memory = Memory.init(folder)
-        set_personal(Store.at(folder), "model", "none")  # A demo should download nothing.
-        self._scenes = 0
-        self._said: set[str] = set()
-
-    def scene(self, title: str) -> None:
-        self._scenes += 1
-        self.say(f"\n{self._scenes}. {title}")
-
-    def commit(self, message: str, files: dict[str, str] | None = None) -> None:
-        for name, content in (files or {}).items():
-            (self.folder / name).parent.mkdir(exist_ok=True)
-            (self.folder / name).write_text(content)
-        self.git.run("add", "--all")
-        self.git.run("commit", "--quiet", "--allow-empty", "--message", message)
-
-    def add(self, text: str, when: str, kind: str = "fact") -> str:
-        lesson = self.memory.add(text, when=when, kind=kind)
-        self.say(f"   {short(lesson.id)}  {lesson.kind:<8}  {lesson.text}")
-        return lesson.id
-
-    def task(
-        self, name: str, query: str, files: dict[str, str], *, accepted: bool = True, ends_day: bool = True
-    ) -> None:
-        """Query, change the code on a branch, evaluate, and land the records. Only accepted code lands."""
-        self.git.run("switch", "--quiet", "--create", name)
-        answer = self.memory.query(query, task=name)
-        best = answer.lessons[0]
-        self.say(f'   query     "{query}"')
-        self.say(f"   served    {short(best.id)} on ticket {short(answer.ticket or '')}")
-        self.memory.applied(best.id, task=name)
-        self.commit(query, files)
-        judgement = self.memory.evaluate(rejected=not accepted, python=sys.executable)
-        self.say(f"   {judgement.result:<9} {judgement.reason}")
-        for verb, cases in (("fixed", judgement.fixed), ("broke", judgement.broke)):
-            for case in cases:
-                self.say(f"   {verb:<9} {case}")
-        for lesson in judgement.lessons:
-            if lesson.share:
-                rest = f", and no upkeep for {lesson.rest} ticks" if lesson.rest else ""
-                self.say(f"   energy    {short(lesson.id)} {lesson.change:+.2f}, now {lesson.energy:.2f}{rest}")
-        self.commit("Record the task")
-        self.git.run("switch", "--quiet", "main")
-        self.git.run("checkout", "--quiet", name, "--", "." if accepted else ".darwin-memo")
-        for line in self.memory.tick().plan if ends_day else ():
-            if not line.startswith("Replay"):
-                self.say(f"   tick      {line}")
-        self.commit(f"Land {name}" if accepted else f"Record {name}")
-
-    def tick(self, count: int) -> None:
-        for line in self.memory.tick(count).plan:
-            if line not in self._said:
-                self._said.add(line)
-                self.say(f"   {line}")
-        self.commit("Tick")
+from darwin_memo.trials.impact import impact
 
 
 def play(say: Callable[[str], None], keep: Path | None = None) -> Export:
     say("A small shop, in a temporary git repository. The tasks are scripted, and no agent or model runs.")
-    say("Every verdict comes from running pytest on the real commits.")
+    say("Every verdict comes from running pytest on the real commits, and every hook's answer from the real hooks.")
     with tempfile.TemporaryDirectory(prefix="darwin-memo-demo-") as name:
         folder = Path(name).resolve() / "shop"
         folder.mkdir()
         stage = Stage(folder, say)
-        _script(stage)
+        _lessons_live_and_go(stage)
+        _a_mistake_is_caught(stage)
+        _a_lesson_is_learned(stage)
+        stage.scene("`darwin-memo impact` counts what memory did, and what that cost.")
+        for line in figures_in_words(impact(stage.store).figures):
+            say(f"   {line}")
+        say("\nIn a repository of your own, start with: darwin-memo init")
         if keep:
             shutil.copytree(folder, keep)
         return stage.memory.export()
 
 
-def _script(stage: Stage) -> None:
+def _lessons_live_and_go(stage: Stage) -> None:
     memory = stage.memory
     stage.scene("The team writes down what it knows. Each lesson starts with energy 1.00.")
     retry = stage.add(
@@ -166,4 +93,35 @@ def _script(stage: Stage) -> None:
     stage.scene("Every lesson can say why it stays or went.")
     for lesson in map(memory.why, (retry, floats, pinned)):
         stage.say(f"   {short(lesson.id)}  energy {lesson.energy:.2f}  {lesson.text}\n             {lesson.reason}")
-    stage.say("\nIn a repository of your own, start with: darwin-memo init")
+
+
+def _a_mistake_is_caught(stage: Stage) -> None:
+    stage.scene("A lesson with a cue arrives at the edit that breaks it. No test would have noticed.")
+    text = "Keep tokens out of the logs: an outside service stores them."
+    lesson = stage.memory.add(text, paths=["shop/**"], forbid=[r"logging\..*token"])
+    stage.say(f"   {short(lesson.id)}  {lesson.text}  (forbid: {lesson.forbid[0]})")
+    stage.commit("Add a check")
+    agent = Agent(stage, "log-refusals", "Warn when a request is refused")
+    agent.write("shop/client.py", project.CLIENT_LOGS_TOKEN, 'logging.warning("%s refused %s", path, self.token)')
+    agent.write("shop/client.py", project.CLIENT_LOGS_PATH, 'logging.warning("%s was refused", path)')
+    agent.stop()
+    agent.finish()
+
+
+def _a_lesson_is_learned(stage: Stage) -> None:
+    stage.scene("An agent works out why a test failed. At its stop, the hook asks it to save that.")
+    agent = Agent(stage, "ship-to-portugal", "Ship to Portugal")
+    agent.write("data/countries.csv", f"{project.COUNTRIES}PT,23\n", "PT,23")
+    agent.run("-m pytest -q", "tools/build.py", "-m pytest -q")
+    agent.stop()
+    lesson = agent.save("`shop/rates.py` is generated. After a change to the countries, run `python tools/build.py`.")
+    agent.finish()
+
+    stage.scene("In the next conversation, the same error brings that lesson.")
+    agent = Agent(stage, "ship-to-spain", "Ship to Spain")
+    agent.write("data/countries.csv", f"{project.COUNTRIES}PT,23\nES,21\n", "ES,21")
+    agent.run("-m pytest -q", "tools/build.py", "-m pytest -q")
+    agent.stop(shown=2)
+    stage.memory.applied(lesson)
+    stage.say(f"   feedback  {short(lesson)} was applied")
+    agent.finish()

@@ -1,4 +1,4 @@
-"""The demo's project: an API client that retries with an expired token, and the changes made to it."""
+"""The demo's project: a small shop, and the changes made to it."""
 
 CLIENT = """\
 class Client:
@@ -36,12 +36,47 @@ def refund(paid, used):
 BILLING_FLOAT_TOTAL = BILLING.replace("Decimal(price)", "float(price)")
 BILLING_FLOAT_REFUND = BILLING.replace("Decimal(paid) - Decimal(used)", "float(paid) - float(used)")
 
+CLIENT_LOGS_TOKEN = "import logging\n\n\n" + CLIENT_FIXED.replace(
+    "            if status == 401:\n",
+    '            if status == 401:\n                logging.warning("%s refused %s", path, self.token)\n',
+)
+CLIENT_LOGS_PATH = CLIENT_LOGS_TOKEN.replace('"%s refused %s", path, self.token', '"%s was refused", path')
+
+COUNTRIES = "DE,19\nFR,20\n"
+
 FILES = {
     ".gitignore": "__pycache__/\n",
     "pyproject.toml": '[project]\nname = "shop"\nversion = "1.0"\n',
     "shop/__init__.py": "",
     "shop/client.py": CLIENT,
     "shop/billing.py": BILLING,
+    "data/countries.csv": COUNTRIES,
+    "shop/rates.py": "RATES = {'DE': 19, 'FR': 20}\n",
+    "shop/vat.py": """\
+from shop.rates import RATES
+
+
+def rate(country):
+    if country not in RATES:
+        raise LookupError(f"no VAT rate for {country}")
+    return RATES[country]
+""",
+    "tools/build.py": """\
+from pathlib import Path
+
+rows = (line.split(",") for line in Path("data/countries.csv").read_text().split())
+Path("shop/rates.py").write_text(f"RATES = {dict((country, int(rate)) for country, rate in rows)}\\n")
+""",
+    "tests/test_vat.py": """\
+from pathlib import Path
+
+from shop.vat import rate
+
+
+def test_every_country_has_a_rate():
+    for line in Path("data/countries.csv").read_text().split():
+        assert rate(line[:2]) > 0
+""",
     "tests/test_client.py": """\
 from shop.client import Client
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from darwin_memo.anchor.latest import standing
 from darwin_memo.base import text
 from darwin_memo.base.secrets import mask
-from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.reasons import count, day, some
 from darwin_memo.ledger.records import NEWEST_FORMAT, Decision, Lesson, short
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.holding import screen
@@ -38,6 +39,24 @@ def check_records(store: Store, tx: Transaction) -> Iterator[Finding]:
         yield Finding("store", "advice", newer_notice(store.root.name, newer), f"Until then, {until}.")
     elif not tx.faults():
         yield Finding("store", "ok", f"{count(sum(1 for _ in tx.bodies()), 'record')}, all readable.")
+    yield from _check_anchored(store, tx)
+
+
+def _check_anchored(store: Store, tx: Transaction) -> Iterator[Finding]:
+    """By the store's own receipts. Only `anchor verify` asks the chain."""
+    if (last := standing(tx)) is None:
+        return
+    remedy = (
+        f"See who did it with `git log -p -- {store.root.name}`, and restore it. "
+        "If it was meant, run `darwin-memo anchor --accept-changes`."
+    )
+    anchored = f"the anchor of {day(last.at)}"
+    for verb, records in (("altered", last.since.altered), ("dropped", last.since.dropped)):
+        if records:
+            were = f"{count(len(records), 'record')} {'were' if records[1:] else 'was'}"
+            yield Finding("anchor", "problem", f"{were} {verb} after {anchored}: {some(records)}.", remedy)
+    if not (last.since.altered or last.since.dropped):
+        yield Finding("anchor", "ok", f"No record was altered or dropped after {anchored}.")
 
 
 def check_git(store: Store) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """Everything that the lists show, worked out once for each state of the store."""
 
-from typing import Any, get_args
+from collections.abc import Sequence
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
@@ -10,10 +11,12 @@ from darwin_memo.base.errors import Missing
 from darwin_memo.lessons.inspect import Stats, stats_in
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+from darwin_memo.trials.impact import Deed, DeedKind, Figures, Impact, impact_in
 from darwin_memo.web.views import lessons, tasks, ticks
 from darwin_memo.web.views.lessons import Need, Row
 
 _SHOWN = 4
+Item = TypeVar("Item", bound=tasks.Task | ticks.TickView)
 
 
 class Waiting(Struct, frozen=True):
@@ -23,6 +26,10 @@ class Waiting(Struct, frozen=True):
 
 
 class Overview(Struct, frozen=True, kw_only=True):
+    """`lately` holds the newest of each kind of thing that `impact` counts."""
+
+    impact: Figures
+    lately: list[Deed]
     stats: Stats
     waiting: list[Waiting]
     course: list[ticks.Point]
@@ -32,25 +39,30 @@ class Overview(Struct, frozen=True, kw_only=True):
 
 class Board(Struct, frozen=True, kw_only=True):
     overview: Overview
+    impact: Impact
     lessons: list[Row]
     tasks: list[tasks.Task]
     ticks: list[ticks.TickView]
 
 
-def board(store: Store, tx: Transaction, *, drafts: bool) -> Board:
-    """`drafts` are this machine's, and belong only on a board of the present that stays here."""
-    steps = tx.all_steps()
+def board(store: Store, tx: Transaction, *, drafts: bool, until: str | None = None) -> Board:
+    """`drafts` are this machine's, like its attempts, and belong only on a board of the present that stays here."""
+    steps, impact = tx.all_steps(), impact_in(tx, until=until)
     rows, past = lessons.rows(store, tx, steps, drafts), ticks.ticks(tx, steps)
     needy = sorted((row for row in rows if row.needs), key=lambda row: row.ticks_left or 0)
     groups = {need: [row for row in needy if need in row.needs] for need in get_args(Need)}
+    newest = {deed.kind: deed for deed in reversed(impact.deeds)}
     overview = Overview(
+        impact=impact.figures,
+        lately=[newest[kind] for kind in get_args(DeedKind) if kind in newest],
         stats=stats_in(tx),
         waiting=[Waiting(need, len(group), group[:_SHOWN]) for need, group in groups.items() if group],
         course=ticks.course(tx, steps),
         last_tick=next(iter(past), None),
         anchor=standing(tx),
     )
-    return Board(overview=overview, lessons=rows, tasks=tasks.tasks(tx), ticks=past)
+    listed = tasks.tasks(tx, store if drafts else None)
+    return Board(overview=overview, impact=impact, lessons=rows, tasks=listed, ticks=past)
 
 
 def record(tx: Transaction, identifier: str) -> Any:
@@ -58,3 +70,13 @@ def record(tx: Transaction, identifier: str) -> Any:
     if found is None:
         raise Missing(f"No record has the id {identifier[:40]!r}.")
     return msgspec.to_builtins(found)
+
+
+def one(items: Sequence[Item], prefix: str, noun: str) -> Item:
+    """A task also answers to its tickets' ids, so that a link to it outlives its settlement."""
+    found = [
+        each for each in items if any(name.startswith(prefix) for name in (each.id, *getattr(each, "tickets", ())))
+    ]
+    if len(found) != 1:
+        raise Missing(f"{'Several' if found else 'No'} {noun}s have the id {prefix[:40]!r}.")
+    return found[0]

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
@@ -11,20 +12,25 @@ from msgspec import Struct
 
 from darwin_memo.base.bounds import read_json
 from darwin_memo.base.errors import MemoError
+from darwin_memo.ledger.records import Moment
 from darwin_memo.store import codec
 from darwin_memo.store.config import Config
 from darwin_memo.store.folder import NAME, Store
+from darwin_memo.store.transaction import now
+from darwin_memo.trials.exports import Shared, unpack
 
 EXPORT_LIMIT = 512 << 20
 
 
 class Place(Struct, frozen=True):
-    """A store, and how the dashboard names it."""
+    """A store, and how the dashboard names it. An export by release 0.1.0 is `without_trials`."""
 
     store: Store
     name: str
     remote: str | None
     read_only: bool = False
+    exported: str | None = None
+    without_trials: bool = False
 
     @classmethod
     def of(cls, store: Store) -> "Place":
@@ -42,6 +48,8 @@ class _Export(Struct):
     stats: _Stats = msgspec.field(default_factory=_Stats)
     name: str = ""
     remote: str | None = None
+    exported: Moment | None = None
+    trials: list[Shared] | None = None
 
 
 @contextmanager
@@ -55,6 +63,7 @@ def opened_export(file: Path) -> Iterator[Place]:
         root.mkdir()
         try:
             export = msgspec.json.decode(source, type=_Export)
+            date.fromisoformat((export.exported or now())[:10])
             for body in export.records:
                 path = root / codec.path_of(codec.decode(body))
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -66,4 +75,12 @@ def opened_export(file: Path) -> Iterator[Place]:
         except ValueError as error:
             raise MemoError(f"{file} is not an export ({error}). Make one with `darwin-memo export --out`.") from None
         (root / "config.yaml").write_text(yaml.safe_dump(msgspec.json.decode(msgspec.json.encode(export.config))))
-        yield Place(Store(root), export.name or file.stem, export.remote, read_only=True)
+        unpack(store := Store(root), export.trials or [])
+        yield Place(
+            store,
+            export.name or file.stem,
+            export.remote,
+            read_only=True,
+            exported=export.exported,
+            without_trials=export.trials is None,
+        )

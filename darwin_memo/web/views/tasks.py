@@ -1,31 +1,46 @@
 """Tasks: the settled ones, and the tickets that still wait or never will be."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
 from darwin_memo.ledger import credit
-from darwin_memo.ledger.records import Abstention, Cases, Entry, Reporter, Settlement
+from darwin_memo.ledger.records import Abstention, Cases, Entry, Reporter, Settlement, Sight, Standing
+from darwin_memo.ledger.standings import said_of
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.settle import amount
+from darwin_memo.trials.costs import Cost, cost_of, servings
+from darwin_memo.web.views import verdicts
 from darwin_memo.web.views.lessons import Mention, mention
+from darwin_memo.web.views.verdicts import Attempt
 
 TaskStatus = Literal["pending", "abstained", "settled", "expired", "abandoned"]
-_SORTS = ("broke", "fixed", "flaky", "waived", "reproduced")
+_SORTS = ("broke", "fixed", "flaky", "waived", "reproduced", "repaired")
 
 
-class Stake(Struct, frozen=True):
+class Stake(Struct, frozen=True, kw_only=True):
+    """`change` is what happened to its energy, and `due` what would have without the limits of zero and the cap."""
+
     lesson: Mention
     share: float
     change: float
     blame: float
     rest: int
     weight: float
+    due: float
+    standing: Standing | None
+    where: str | None
+    sights: list[Sight]
 
 
 class Task(Struct, frozen=True, kw_only=True):
-    """`id` is the settlement's, or else the ticket's. `reason` says why it abstained."""
+    """`id` is the settlement's, or else the ticket's. `reason` says why it abstained.
+
+    `cases` has those of the broken ones that were `repaired`, if the settlement recorded that.
+    """
 
     id: str
     name: str
@@ -35,6 +50,9 @@ class Task(Struct, frozen=True, kw_only=True):
     base: str
     fingerprint: str
     lessons: list[Stake]
+    summary: str
+    cost: Cost
+    attempt: Attempt | None = None
     head: str | None = None
     by: Reporter | None = None
     run: str | None = None
@@ -49,19 +67,39 @@ class Task(Struct, frozen=True, kw_only=True):
     amends: str | None = None
 
 
-def tasks(tx: Transaction) -> list[Task]:
-    """Newest first."""
+def tasks(tx: Transaction, local: Store | None = None) -> list[Task]:
+    """Newest first. `local` is a store whose attempts on this machine may be shown."""
     found = [(each.seq, _settled(tx, each)) for each in tx.every(Settlement)]
-    found += [(each.seq, _open(tx, each)) for each in tx.state.tickets.values() if each.status != "settled"]
+    found += [(each.seq, _open(tx, each, local)) for each in tx.state.tickets.values() if each.status != "settled"]
     return [task for _, task in sorted(found, key=lambda each: (each[0], each[1].id), reverse=True)]
 
 
-def _stake(tx: Transaction, entry: Entry, settlement: str = "") -> Stake:
-    change = amount(tx, entry, settlement)
-    return Stake(mention(tx, entry.lesson), entry.share, change, entry.blame, entry.rest, entry.weight)
+def _stakes(tx: Transaction, entries: Iterable[Entry], tickets: list[TicketState], settlement: str = "") -> list[Stake]:
+    signs = said_of(tickets, tx.state)
+
+    def sights(lesson: str) -> list[Sight]:
+        account = tx.state.follow(lesson)
+        return sorted(signs[account.id].sights) if account and account.id in signs else []
+
+    return [
+        Stake(
+            lesson=mention(tx, entry.lesson),
+            share=entry.share,
+            change=amount(tx, entry, settlement),
+            due=entry.change,
+            blame=entry.blame,
+            rest=entry.rest,
+            weight=entry.weight,
+            standing=entry.standing,
+            where=entry.where,
+            sights=sights(entry.lesson),
+        )
+        for entry in entries
+    ]
 
 
 def _settled(tx: Transaction, record: Settlement) -> Task:
+    tickets = list(filter(None, map(tx.state.tickets.get, record.tickets)))
     return Task(
         id=record.id,
         name=record.task,
@@ -75,20 +113,23 @@ def _settled(tx: Transaction, record: Settlement) -> Task:
         run=record.run,
         pull_request=record.pull_request,
         accepted=record.accepted,
-        withheld=len(
-            {each for ticket in map(tx.state.tickets.get, record.tickets) if ticket for each in ticket.withheld}
-        ),
+        withheld=len({each for ticket in tickets for each in ticket.withheld}),
         reports=record.reports,
         changed=record.changed,
         could_break=record.could_break,
         amends=record.amends,
-        cases={sort: getattr(record, sort) for sort in _SORTS},
-        lessons=[_stake(tx, entry, record.id) for entry in record.entries],
+        cases={sort: cases for sort in _SORTS if (cases := getattr(record, sort)) is not None},
+        lessons=_stakes(tx, record.entries, tickets, record.id),
+        summary=verdicts.of_settled(record),
+        cost=cost_of(record.id, record.task, servings(tx, tickets), record),
     )
 
 
-def _open(tx: Transaction, ticket: TicketState) -> Task:
+def _open(tx: Transaction, ticket: TicketState, local: Store | None) -> Task:
     word = tx.get(Abstention, ticket.abstention) if ticket.abstention else None
+    cost = cost_of(ticket.id, ticket.task, servings(tx, [ticket]), word)
+    attempt = verdicts.last_attempt(local, ticket) if local and ticket.status == "pending" else None
+    attempt = attempt if attempt and (not word or attempt.at > word.at) else None
     shares = credit.shares([ticket], tx.state, tx.config.economy)
     return Task(
         id=ticket.id,
@@ -103,8 +144,18 @@ def _open(tx: Transaction, ticket: TicketState) -> Task:
         run=word.run if word else None,
         reason=word.reason if word else None,
         withheld=len(ticket.withheld),
-        lessons=[_stake(tx, Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()],
+        lessons=_stakes(
+            tx, (Entry(lesson=lesson, share=share, change=0) for lesson, share in shares.items()), [ticket]
+        ),
+        summary=verdicts.of_open(ticket, word, attempt),
+        cost=cost,
+        attempt=attempt,
     )
+
+
+def has_status(task: Task, wanted: str) -> bool:
+    """A ticket whose evaluation abstained is still pending."""
+    return wanted in ("all", task.status) or (wanted, task.status) == ("pending", "abstained")
 
 
 def matches(task: Task, words: str) -> bool:

@@ -3,12 +3,14 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
+from typing import Any
 
 from msgspec import Struct
 
-from darwin_memo.ledger.records import Replay, Settlement, Tick, order
+from darwin_memo.ledger.reasons import count, day
+from darwin_memo.ledger.records import Charge, Forgetting, Replay, Settlement, Tick, order
 from darwin_memo.ledger.state import Step
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.web.views.lessons import Mention, mention
@@ -22,24 +24,32 @@ class Merged(Struct, frozen=True):
 
 
 class TickView(Struct, frozen=True, kw_only=True):
-    """`upkeep` is the energy that it charged to `payers` lessons, at `rates` by kind."""
+    """`upkeep` is the energy that it charged to `payers` lessons, at `rates` by kind.
+
+    It ran `at` one moment, for a `day` that may lie further back. `twins` have its number, from other branches.
+    `followed` lessons cite files that moved or came back.
+    """
 
     id: str
     number: int
     day: str
+    at: str
     upkeep: float
     payers: int
+    summary: str
+    twins: list[str]
     rates: dict[str, float]
     expired: int
     removed: list[Mention]
     merged: list[Merged]
     proposed: list[Mention]
     flagged: list[Mention]
+    followed: list[Mention]
     replay: Replay | None
 
 
 class Point(Struct, kw_only=True):
-    """The lessons as they stood before the tick after `tick`, and the tasks settled since the last point."""
+    """The lessons as they stood before the tick after `tick`, which ran on `day`, and the tasks settled since."""
 
     tick: int
     day: str
@@ -52,39 +62,77 @@ class Point(Struct, kw_only=True):
 
 
 def ticks(tx: Transaction, steps: Sequence[Step]) -> list[TickView]:
-    """Newest first. They show what took effect, which after a merge can be less than what was decided."""
-    caused: defaultdict[tuple[str, str], list[Step]] = defaultdict(list)
-    for step in steps:
-        caused[step.record, step.cause].append(step)
-    charges, views = _charges(tx, steps), []
-    for tick in tx.every(Tick):
-        # Of two ticks with one number, the first charges.
-        upkeep, payers = charges.pop(tick.number, (0.0, 0))
-        flagged = dict.fromkeys(step.lesson for cause in ("contradicts", "cited") for step in caused[tick.id, cause])
+    """Newest first."""
+    taken = {(step.record, step.cause, step.lesson) for step in steps}
+    records = list(tx.every(Tick))
+    charges = _charges(tx, steps) if any(tick.charged is None for tick in records) else {}
+    numbered: defaultdict[int, list[str]] = defaultdict(list)
+    for tick in records:
+        numbered[tick.number].append(tick.id)
+    forgot = max((each.seq for each in tx.every(Forgetting)), default=-1)
+    views, highest = [], 0
+    for tick in records:
+        repeated, highest = tick.number <= highest, max(highest, tick.number)
+        charge = Charge(0.0, 0) if repeated else tick.charged or Charge(*charges.get(tick.number, (0.0, 0)))
         views.append(
             TickView(
                 id=tick.id,
                 number=tick.number,
                 day=tick.day,
-                upkeep=round(upkeep, 6),
-                payers=payers,
+                at=tick.at,
+                upkeep=round(charge.energy, 6),
+                payers=charge.lessons,
+                summary=_summary(tick, None if repeated else charge, len(numbered[tick.number]), forgot),
+                twins=[each for each in numbered[tick.number] if each != tick.id],
                 rates={str(kind): rate for kind, rate in tick.upkeep.items()},
                 expired=len(tick.expired),
-                removed=[mention(tx, step.lesson) for step in caused[tick.id, "starved"]],
-                merged=[
-                    Merged(mention(tx, step.lesson), mention(tx, step.other or ""))
-                    for step in caused[tick.id, "merged"]
-                ],
-                proposed=[mention(tx, each.lesson) for each in tick.proposed],
-                flagged=[mention(tx, lesson) for lesson in flagged],
                 replay=tick.replay,
+                **_deeds(tx, tick, taken),
             )
         )
     return views[::-1]
 
 
+def _summary(tick: Tick, charge: Charge | None, namesakes: int, forgot: int) -> str:
+    """`forgot` is the place in the order of the last forgetting, which took its lessons' steps along."""
+    sentences = (
+        tick.day != tick.at[:10] and f"It caught up for {day(tick.day)}.",
+        namesakes > 1 and f"{namesakes} branches each ran a tick {tick.number}, whose upkeep is charged once.",
+        f"Charged {charge.energy:.3f} energy of upkeep to {count(charge.lessons, 'lesson')}."
+        if charge
+        else "This one charged nothing.",
+        charge and not tick.charged and tick.seq < forgot and "That leaves out lessons that were forgotten since.",
+        tick.expired and f"Expired {count(len(tick.expired), 'ticket')}.",
+    )
+    return " ".join(each for each in sentences if isinstance(each, str))
+
+
+def _deeds(tx: Transaction, tick: Tick, taken: set[tuple[str, str, str]]) -> dict[str, Any]:
+    """What took effect, which after a merge can be less than was decided. A forgotten lesson has no steps to ask."""
+
+    def befell(cause: str, lessons: Iterable[str]) -> list[str]:
+        return [each for each in lessons if (tick.id, cause, each) in taken or each not in tx.state.accounts]
+
+    def named(lessons: Iterable[str]) -> list[Mention]:
+        return [mention(tx, lesson) for lesson in dict.fromkeys(lessons)]
+
+    stale = befell("cited", (each.lesson for each in tick.cited if each.gone))
+    contradicting = befell("contradicts", (lesson for pair in tick.conflicts for lesson in pair))
+    return {
+        "removed": named(befell("starved", tick.removed)),
+        "merged": [
+            Merged(mention(tx, pair.lesson), mention(tx, pair.into))
+            for pair in tick.merged
+            if befell("merged", [pair.lesson])
+        ],
+        "proposed": named(each.lesson for each in tick.proposed),
+        "flagged": named([*contradicting, *stale]),
+        "followed": named(befell("cited", (each.lesson for each in tick.cited if not each.gone))),
+    }
+
+
 def _charges(tx: Transaction, steps: Sequence[Step]) -> dict[int, tuple[float, int]]:
-    """Upkeep is booked for many ticks at once, so each booking is spread over its ticks again."""
+    """For ticks by release 0.1.0. Upkeep is booked for many at once, so each booking is spread over them again."""
     state = tx.state
     bookings = Counter(
         (step.first_tick or step.tick, step.tick, state.accounts[step.lesson].kind, -step.change)
@@ -108,7 +156,7 @@ def course(tx: Transaction, steps: Sequence[Step]) -> list[Point]:
     for record in sorted(events, key=order):
         if isinstance(record, Tick):
             now = max(now, record.number)
-            days.setdefault(now, record.day)
+            days.setdefault(now, record.at[:10])
         else:
             settled.append((now, "broke" if record.broke.count else "fixed" if record.fixed.count else "clean"))
     changes = {tick: list(found) for tick, found in groupby(sorted(steps, key=lambda s: s.tick), lambda s: s.tick)}

@@ -101,12 +101,12 @@ export function Outside({ to, children }: Holder & { to: string | null }) {
   );
 }
 
-export function LessonLink({ lesson }: { lesson: Mention }) {
+export function LessonLink({ lesson, title = false }: { lesson: Pick<Mention, "id" | "text">; title?: boolean }) {
   const gone = ["(forgotten)", "(not in this store)"].includes(lesson.text);
   return gone ? (
     <span class="quiet">{lesson.text}</span>
   ) : (
-    <a class="clamp" href={href(`/lessons/${lesson.id}`)}>
+    <a class={title ? "title clamp" : "clamp"} href={href(`/lessons/${lesson.id}`)}>
       <Prose text={lesson.text} />
     </a>
   );

@@ -2,12 +2,38 @@ import { Badge, Card, Facts, Outside } from "../parts/basics";
 import type { Anchor } from "../types";
 import { count, date, number, short } from "../words";
 
+const NAMED = 3;
 const CHANGES = [
   ["forgotten", "plain"],
   ["edited", "warn"],
   ["altered", "bad"],
   ["dropped", "bad"],
 ] as const;
+
+export function Tampering({ anchor }: { anchor: Anchor | null }) {
+  const verbs = (["altered", "dropped"] as const).filter((verb) => anchor?.since[verb].length);
+  if (!anchor || !verbs.length) return null;
+  return (
+    <div class="verdict bad" role="alert">
+      {verbs.map((verb) => {
+        const ids = anchor.since[verb];
+        return (
+          <p key={verb}>
+            <strong>
+              {count(ids.length, "record")} {ids.length === 1 ? "was" : "were"} {verb} after the anchor of{" "}
+              {date(anchor.at)}:
+            </strong>{" "}
+            {ids.slice(0, NAMED).join(", ")}
+            {ids.length > NAMED && ` and ${number(ids.length - NAMED)} more`}.
+          </p>
+        );
+      })}
+      <p>
+        The figures below may be wrong. <code>git log -p -- .darwin-memo</code> shows who changed what.
+      </p>
+    </div>
+  );
+}
 
 export function AnchorCard({ anchor }: { anchor: Anchor }) {
   const { since, signature, network } = anchor;

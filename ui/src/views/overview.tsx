@@ -1,11 +1,12 @@
-import { Badge, Card, Empty, Heading, Prose, Tile, Waiting } from "../parts/basics";
+import { Badge, Card, Empty, Heading, Prose, Waiting } from "../parts/basics";
 import { Bars } from "../parts/charts";
 import { LessonRows } from "../parts/rows";
 import { href } from "../route";
 import { useData, useSession } from "../session";
 import type { Finding, Overview } from "../types";
-import { count, NEEDS, number, percent } from "../words";
-import { AnchorCard } from "./anchor";
+import { count, NEEDS, number } from "../words";
+import { AnchorCard, Tampering } from "./anchor";
+import { Deeds, FigureLinks, span } from "./impact";
 import { TickSummary } from "./ticks";
 
 const FIRST_STEPS = [
@@ -68,12 +69,31 @@ function Decisions({ waiting }: Pick<Overview, "waiting">) {
   );
 }
 
+function Holdings({ stats }: Pick<Overview, "stats">) {
+  const figure = (value: number, noun: string, to: string, note: string) => (
+    <a href={to}>
+      <strong>{count(value, noun)}</strong> <span class="quiet">{note}</span>
+    </a>
+  );
+  const broke = `${number(stats.regressions)} broke tests`;
+  return (
+    <Card title="The store" aside={<span>Since it began</span>}>
+      <div class="holdings">
+        {figure(stats.active, "active lesson", href("/lessons"), `${number(stats.pinned)} pinned`)}
+        {figure(stats.removed, "removed lesson", href("/removed"), `and ${number(stats.merged)} merged`)}
+        {figure(stats.tasks, "settled task", href("/tasks", { status: "settled" }), broke)}
+        {figure(stats.pending, "pending ticket", href("/tasks", { status: "pending" }), "not settled yet")}
+      </div>
+    </Card>
+  );
+}
+
 export function OverviewView() {
   const { writable } = useSession();
   const loaded = useData<Overview>("/overview");
   if (!loaded.data) return <Waiting on={loaded} />;
-  const { stats, waiting, course, last_tick, anchor } = loaded.data;
-  if (!stats.lessons && !waiting.length && !Object.keys(stats.faults).length) {
+  const { impact, lately, stats, waiting, course, last_tick, anchor } = loaded.data;
+  if (!stats.lessons && !stats.tasks && !anchor && !waiting.length && !Object.keys(stats.faults).length) {
     return (
       <div class="stack">
         <Heading title="No lessons yet">Three steps, and this page will say why each lesson stays or goes.</Heading>
@@ -92,33 +112,31 @@ export function OverviewView() {
   }
   return (
     <div class="stack">
-      <Heading title="Overview" />
+      <Tampering anchor={anchor} />
       <Faults faults={stats.faults} />
-      <div class="tiles">
-        <Tile label="Active lessons" value={number(stats.active)}>
-          {number(stats.pinned)} pinned
-        </Tile>
-        <Tile label="Settled tasks" value={number(stats.tasks)}>
-          {count(stats.pending, "ticket")} pending
-        </Tile>
-        <Tile label="Tasks that broke tests" value={stats.tasks ? percent(stats.regressions / stats.tasks) : "–"}>
-          {number(stats.regressions)} of {number(stats.tasks)}
-        </Tile>
-        <Tile label="Removed lessons" value={number(stats.removed)}>
-          and {number(stats.merged)} merged
-        </Tile>
-      </div>
+      <Heading title={`What memory did in the last ${count(impact.days, "day")}`}>
+        {span(impact)}. Counts of what was recorded, which claim no saving.{" "}
+        <a href={href("/report")}>Does memory pay?</a>
+      </Heading>
+      <FigureLinks figures={impact} />
       <div class="columns">
         <div class="stack">
+          {lately.length > 0 && (
+            <Card title="Most recently">
+              <Deeds deeds={lately} badges />
+            </Card>
+          )}
           <Decisions waiting={waiting} />
           {writable && <Doctor />}
         </div>
         <div class="stack">
+          <Holdings stats={stats} />
           <Card title="Lessons over time">
             <Bars
               points={course}
               series={{ active: ["active", "good"], held: ["held", "warn"], removed: ["removed", "plain"] }}
             />
+            {stats.forgotten > 0 && <p class="quiet">Without {count(stats.forgotten, "forgotten lesson")}.</p>}
           </Card>
           <Card title="Task outcomes">
             {stats.tasks ? (

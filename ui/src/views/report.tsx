@@ -1,6 +1,7 @@
-import { Card, Facts, Heading, Prose, Waiting } from "../parts/basics";
-import { useData } from "../session";
-import type { Estimate, Study } from "../types";
+import { Card, Facts, Heading, LessonLink, Prose, Waiting } from "../parts/basics";
+import { route } from "../route";
+import { useData, useSession } from "../session";
+import type { Estimate, Report, Study } from "../types";
 import { count, number, percent } from "../words";
 
 const ARMS: Record<string, string> = { none: "No memory", memory: "Memory", irrelevant: "Irrelevant lessons" };
@@ -98,16 +99,46 @@ function StudyView({ study: { title, agent, warnings, comparison } }: { study: S
   );
 }
 
+function Standings({ standings, checks }: Report) {
+  if (!Object.keys(standings).length) return null;
+  return (
+    <Card title="Lessons in settled tasks" aside={<span>Counts, and no measure of a saving</span>}>
+      <p class="badges">
+        {Object.entries(standings).map(([standing, times]) => (
+          <span key={standing} class="chip">
+            {standing} <strong>{number(times)}</strong>
+          </span>
+        ))}
+      </p>
+      <ul class="rows">
+        {checks.map((check) => (
+          <li key={check.id}>
+            <div class="what">
+              <LessonLink lesson={check} title />
+              <p>{check.findings}</p>
+            </div>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function lacking(withoutTrials?: boolean): string {
+  if (withoutTrials) return "This export is from a release that left trials out, and it holds no holdout.";
+  if (route().parameters.as_of) return "Nothing had been measured by that day.";
+  return "Nothing is measured yet. There are two ways to find out.";
+}
+
 export function ReportView() {
-  const loaded = useData<{ studies: Study[] }>("/report");
+  const { without_trials } = useSession();
+  const loaded = useData<Report>("/report");
   if (!loaded.data) return <Waiting on={loaded} />;
   const { studies } = loaded.data;
   return (
     <div class="stack">
       <Heading title="Does memory pay here?">
-        {studies.length
-          ? "Intervals are 95%, and count each task once however often it ran."
-          : "Nothing is measured yet. There are two ways to find out."}
+        {studies.length ? "Intervals are 95%, and count each task once however often it ran." : lacking(without_trials)}
       </Heading>
       {studies.map((study) => (
         <StudyView key={study.id} study={study} />
@@ -121,6 +152,7 @@ export function ReportView() {
           ))}
         </div>
       )}
+      <Standings {...loaded.data} />
     </div>
   );
 }

@@ -1,9 +1,9 @@
-import { Badge, Card, Empty, Facts, Heading, LessonLink, Outside, type Tone, Waiting } from "../parts/basics";
+import { Badge, Card, Empty, Facts, Heading, LessonLink, Outside, Prose, type Tone, Waiting } from "../parts/basics";
 import { Choice, PAGE, Pager, Search } from "../parts/lists";
 import { href } from "../route";
 import { useData, useSession } from "../session";
-import type { Page, Parameters, Task } from "../types";
-import { count, date, number, short, signed } from "../words";
+import type { Page, Parameters, Stake, Task } from "../types";
+import { count, date, number, secondsOf, short, signed, tokensOf } from "../words";
 
 const STATUSES = {
   all: "Any status",
@@ -15,18 +15,32 @@ const STATUSES = {
 };
 const SORTS: [name: string, tone: Tone, meaning: string][] = [
   ["broke", "bad", "Passed on base, not on head"],
+  ["repaired", "plain", "Broke in an earlier attempt, and passes again on head"],
   ["fixed", "good", "Failed on base, passed on head"],
   ["flaky", "warn", "Changed between reruns, so not counted"],
   ["waived", "plain", "Broken on purpose, so not counted"],
   ["reproduced", "good", "The task's own new tests, failing on base"],
 ];
 
+const UNDATED_BREAK = "Passed on base, and failed in one of the attempts";
+const STANDINGS: Record<string, Tone> = { caught: "good", applied: "good", overruled: "warn", ignored: "warn" };
+const REPORTERS: Record<string, string> = { ci: "CI", operator: "A person, by hand", agent: "An agent" };
+
 const found = (task: Task) => SORTS.filter(([name]) => task.cases[name]?.count);
+
+/** A repaired case is listed once, and not among those that are still broken. */
+function listed({ cases }: Task, name: string) {
+  const { count = 0, ids = [] } = cases[name] ?? {};
+  const repaired = name === "broke" ? cases.repaired : undefined;
+  return { total: count - (repaired?.count ?? 0), ids: ids.filter((id) => !repaired?.ids.includes(id)) };
+}
 
 function Outcome({ task }: { task: Task }) {
   return (
     <span class="badges">
-      <Badge tone={task.status === "abstained" ? "warn" : "plain"}>{task.status}</Badge>
+      <Badge>{task.status === "abstained" ? "pending" : task.status}</Badge>
+      {task.status === "abstained" && <Badge tone="warn">abstained</Badge>}
+      {task.attempt && <Badge>evaluated here</Badge>}
       {found(task).map(([name, tone]) => (
         <Badge key={name} tone={tone}>
           {task.cases[name]?.count} {name}
@@ -38,18 +52,31 @@ function Outcome({ task }: { task: Task }) {
   );
 }
 
-function summary(task: Task): string {
-  if (task.status !== "settled")
-    return task.reason ?? (task.status === "pending" ? "It waits for its evaluation." : "It moved no energy.");
-  const cases = found(task).map(([name]) => `${name} ${count(task.cases[name]?.count ?? 0, "case")}`);
-  return [
-    cases.length ? `By the base's own tests, it ${cases.join(", ")}.` : "It fixed and broke nothing.",
-    typeof task.could_break === "number" && `${count(task.could_break, "case")} could have broken.`,
-    task.amends && "It was waived afterwards, in place of its first settlement.",
-    !task.accepted && "It was not accepted, so it earns no credit.",
-  ]
-    .filter(Boolean)
-    .join(" ");
+function StakeRow({ stake }: { stake: Stake }) {
+  const { lesson, standing, where, sights, share, change, due, blame, rest, weight } = stake;
+  const limit = change > due ? "it had no more to lose" : "it is at the cap";
+  const terms = [
+    `Share ${share}`,
+    sights.includes("error") && `came at an error${sights.includes("mended") ? ", which then went away" : ""}`,
+    sights.includes("command") && "came before a command",
+    sights.includes("finding") && "flagged a line during the work",
+    where && `finding at ${where}`,
+    blame > 0 && `blame ${blame.toFixed(2)}`,
+    weight === 0 && "spared, since its record is within chance",
+    weight > 1 && `counted ${weight} times over`,
+    Math.abs(change - due) > 1e-6 && limit,
+    rest > 0 && `no upkeep for ${count(rest, "tick")}`,
+  ];
+  return (
+    <li>
+      <div class="what">
+        <LessonLink lesson={lesson} />
+        <p>{terms.filter(Boolean).join(" · ")}</p>
+      </div>
+      {standing && <Badge tone={STANDINGS[standing]}>{standing}</Badge>}
+      {change !== 0 && <strong class={change > 0 ? "gain" : "loss"}>{signed(change)}</strong>}
+    </li>
+  );
 }
 
 export function Tasks({ parameters }: { parameters: Parameters }) {
@@ -73,13 +100,10 @@ export function Tasks({ parameters }: { parameters: Parameters }) {
                   </a>
                   <p class="clamp">
                     {task.reason ??
-                      found(task)
-                        .flatMap(([name]) => task.cases[name]?.ids)
-                        .slice(0, 3)
-                        .join(", ")}
+                      [...new Set(found(task).flatMap(([name]) => task.cases[name]?.ids))].slice(0, 3).join(", ")}
                   </p>
                   <p>
-                    {date(task.at)} · {count(task.lessons.length, "lesson")} served
+                    {date(task.at)} · {count(task.lessons.length, "lesson")}
                   </p>
                 </div>
                 <Outcome task={task} />
@@ -118,14 +142,16 @@ export function TaskView({ id }: { id: string }) {
       <Outcome task={task} />
       <Heading title={task.name} />
       <p class={`verdict ${task.cases.broke?.count ? "removed" : task.status === "settled" ? "active" : "held"}`}>
-        {summary(task)}
+        <Prose text={task.summary} />
       </p>
       <div class="columns">
         <div class="stack">
           {found(task).map(([name, , meaning]) => {
-            const { count: total = 0, ids = [] } = task.cases[name] ?? {};
+            const { total, ids } = listed(task, name);
+            if (!total) return null;
+            const aside = <span>{name === "broke" && !task.cases.repaired ? UNDATED_BREAK : meaning}</span>;
             return (
-              <Card key={name} title={`${name.charAt(0).toUpperCase()}${name.slice(1)}`} aside={<span>{meaning}</span>}>
+              <Card key={name} title={`${name.charAt(0).toUpperCase()}${name.slice(1)}`} aside={aside}>
                 <ul class="items">
                   {ids.map((node) => (
                     <li key={node}>
@@ -139,23 +165,11 @@ export function TaskView({ id }: { id: string }) {
               </Card>
             );
           })}
-          <Card title="Lessons served">
+          <Card title="Lessons">
             {task.withheld > 0 && <p class="quiet">The holdout withheld {count(task.withheld, "lesson")}.</p>}
             <ul class="rows">
-              {task.lessons.map(({ lesson, share, change, blame, rest, weight }) => (
-                <li key={lesson.id}>
-                  <div class="what">
-                    <LessonLink lesson={lesson} />
-                    <p>
-                      Share {share}
-                      {blame > 0 && ` · blame ${blame.toFixed(2)}`}
-                      {weight === 0 && " · spared, since its record is within chance"}
-                      {weight > 1 && ` · counted ${weight} times over`}
-                      {rest > 0 && ` · no upkeep for ${count(rest, "tick")}`}
-                    </p>
-                  </div>
-                  {change !== 0 && <strong class={change > 0 ? "gain" : "loss"}>{signed(change)}</strong>}
-                </li>
+              {task.lessons.map((stake) => (
+                <StakeRow key={stake.lesson.id} stake={stake} />
               ))}
             </ul>
           </Card>
@@ -165,10 +179,12 @@ export function TaskView({ id }: { id: string }) {
             facts={{
               Date: date(task.at),
               Base: commit(task.base),
-              Head: commit(task.head),
+              Head: commit(task.attempt?.head ?? task.head),
               "Pull request": address(task.pull_request),
               Run: address(task.run),
-              "Reporting path": task.by && `${task.by}, which authenticates nobody`,
+              "Reported by": task.by && REPORTERS[task.by],
+              "Tokens served": tokensOf(task.cost),
+              Evaluation: task.by && secondsOf(task.cost),
               Changed: task.changed.join(", "),
               Fingerprint: <code>{task.fingerprint}</code>,
               Reports:

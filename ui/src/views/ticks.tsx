@@ -4,37 +4,42 @@ import { PAGE, Pager } from "../parts/lists";
 import { href } from "../route";
 import { useData } from "../session";
 import type { Page, Parameters, Tick } from "../types";
-import { count, date, number, percent } from "../words";
+import { date, number, percent } from "../words";
 
 const DEEDS = [
   ["removed", "bad"],
   ["merged", "plain"],
   ["proposed", "warn"],
   ["flagged", "warn"],
+  ["followed", "plain"],
 ] as const;
 
-function upkeep(tick: Tick): string {
-  const expired = tick.expired ? ` Expired ${count(tick.expired, "ticket")}.` : "";
-  return `Charged ${tick.upkeep.toFixed(3)} energy of upkeep to ${count(tick.payers, "lesson")}.${expired}`;
-}
+const named = (deed: string) => (deed === "followed" ? "followed a moved file" : deed);
 
 function Replay({ replay }: Pick<Tick, "replay">) {
-  if (!replay) return <p class="quiet">No episode to replay.</p>;
-  const label = `Replayed ${number(replay.batch)} of ${number(replay.episodes)}. Sharp, with a cap of ${percent(replay.cap)}:`;
+  if (!replay) return <p class="quiet">No task or note to look at again.</p>;
+  const label = `Looked again at ${number(replay.batch)} of ${number(replay.episodes)} tasks and notes. Unusual ones, at most ${percent(replay.cap)}:`;
   return <Meter label={label} share={replay.sharp} mark={replay.cap} tone="warn" />;
 }
 
 export function TickSummary({ tick }: { tick: Tick }) {
   return (
     <div class="stack">
-      <p>{upkeep(tick)}</p>
+      <p>
+        {tick.summary}{" "}
+        {tick.twins.map((id) => (
+          <a key={id} href={href(`/ticks/${id}`)}>
+            Another branch's tick {tick.number}{" "}
+          </a>
+        ))}
+      </p>
       <ul class="items">
         {DEEDS.flatMap(([deed, tone]) =>
           tick[deed].map((each) => {
             const lesson = "into" in each ? each.lesson : each;
             return (
               <li key={deed + lesson.id}>
-                <Badge tone={tone}>{deed}</Badge>
+                <Badge tone={tone}>{named(deed)}</Badge>
                 <LessonLink lesson={lesson} />
                 {"into" in each && (
                   <>
@@ -57,8 +62,8 @@ export function Ticks({ parameters }: { parameters: Parameters }) {
   return (
     <div class="stack">
       <Heading title="Ticks">
-        One for each day with a commit. Sharp episodes are the most surprising ones, and the cap keeps them from taking
-        over a replay.
+        One for each day with a commit. A tick charges upkeep, removes what has run out, and looks again at past tasks
+        for something to learn.
       </Heading>
       {loaded.data ? (
         <div class="card">
@@ -79,13 +84,13 @@ export function Ticks({ parameters }: { parameters: Parameters }) {
                       ([deed, tone]) =>
                         tick[deed].length > 0 && (
                           <Badge key={deed} tone={tone}>
-                            {tick[deed].length} {deed}
+                            {tick[deed].length} {named(deed)}
                           </Badge>
                         ),
                     )}
                   </span>
                   <p>
-                    {date(tick.day)} · {upkeep(tick)}
+                    {date(tick.at)} · {tick.summary}
                   </p>
                 </div>
                 <Replay replay={tick.replay} />
@@ -108,7 +113,7 @@ export function TickView({ id }: { id: string }) {
   const rates = Object.entries(tick.rates).map(([kind, rate]) => [kind, `1/${Math.round(1 / rate)} of a unit`]);
   return (
     <div class="stack">
-      <Heading title={`Tick ${tick.number}`}>{date(tick.day)}</Heading>
+      <Heading title={`Tick ${tick.number}`}>Ran on {date(tick.at)}</Heading>
       <div class="columns">
         <Card title="What it did">
           <TickSummary tick={tick} />

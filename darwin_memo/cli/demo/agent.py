@@ -1,0 +1,87 @@
+"""A scripted agent. It really edits and runs things, and reports each step to the hooks as Claude Code would."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from functools import partial
+
+from darwin_memo.agents import errors
+from darwin_memo.agents.clients import DEFAULT, received
+from darwin_memo.agents.hooks import respond
+from darwin_memo.cli.demo.stage import Stage
+from darwin_memo.ledger.records import short
+from darwin_memo.lessons.draft import draft
+from darwin_memo.tasks.repaired import add_lesson
+
+_PATIENCE = 60
+_WIDTH = 110
+
+
+class Agent:
+    """One conversation, on a branch of its own."""
+
+    def __init__(self, stage: Stage, name: str, prompt: str) -> None:
+        self._stage, self._name, self._prompt = stage, name, prompt
+        stage.git.run("switch", "--quiet", "--create", name)
+        stage.say(f'   prompt    "{prompt}"')
+        self._hook("UserPromptSubmit", prompt=prompt)
+
+    def write(self, path: str, contents: str, new_line: str) -> None:
+        file = self._stage.folder / path
+        file.write_text(contents)
+        self._stage.say(f"   edit      {path}: {new_line}")
+        self._hook("PostToolUse", tool_name="Write", tool_input={"file_path": str(file), "content": contents})
+
+    def run(self, *commands: str) -> None:
+        """Each is a list of arguments for Python."""
+        own = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "PYTHONSAFEPATH"))}
+        for arguments in commands:
+            done = subprocess.run(
+                [sys.executable, "-B", *arguments.split()],
+                cwd=self._stage.folder,
+                env=own,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            output, tool = done.stdout + done.stderr, {"command": f"python {arguments}"}
+            self._stage.say(f"   run       {tool['command']}: {errors.error_line(output) if done.returncode else 'ok'}")
+            if done.returncode:
+                failure = f"Exit code {done.returncode}\n{output}"
+                self._hook("PostToolUseFailure", tool_name="Bash", tool_input=tool, error=failure)
+            else:
+                self._hook("PostToolUse", tool_name="Bash", tool_input=tool, tool_response={"stdout": output})
+
+    def stop(self, shown: int | None = None) -> None:
+        """The narration gives the first `shown` lines of the answer."""
+        self._hook("Stop", shown)
+
+    def save(self, text: str) -> str:
+        lesson = add_lesson(self._stage.store, draft(text, origin="agent"))
+        self._stage.say(f"   saved     {short(lesson.id)}  {text}")
+        self._stage.say(f"             It will come at an error that matches: {', '.join(lesson.on_error)}")
+        return lesson.id
+
+    def finish(self) -> None:
+        """Work that met no lesson has no ticket, and nothing to settle."""
+        stage = self._stage
+        stage.commit(self._prompt)
+        if any(ticket.task == self._name for ticket in stage.memory.tickets()):
+            stage.evaluate()
+        self._hook("SessionEnd")
+        stage.land(self._name)
+
+    def _hook(self, name: str, shown: int | None = None, **fields: object) -> None:
+        payload = {"session_id": self._name, "cwd": str(self._stage.folder), "hook_event_name": name, **fields}
+        client, event = received(name, payload, DEFAULT)
+        if event:
+            respond(self._stage.store, client, event, partial(self._hear, shown), time.monotonic() + _PATIENCE)
+
+    def _hear(self, shown: int | None, words: str) -> bool:
+        lines = [part for line in words.splitlines() for part in textwrap.wrap(line, _WIDTH)]
+        for number, line in enumerate([*lines[:shown], "..."] if shown and lines[shown:] else lines):
+            self._stage.say(f"   {'' if number else 'hook':<7} | {line}")
+        return True

@@ -1,0 +1,73 @@
+"""What became of a task, in sentences."""
+
+from msgspec import Struct
+
+from darwin_memo.ledger.reasons import count, day
+from darwin_memo.ledger.records import Abstention, Settlement, short
+from darwin_memo.ledger.state import TicketState
+from darwin_memo.store.folder import Store
+from darwin_memo.tasks.settle_files import local_attempts
+
+_UNSETTLED = (
+    "It is not settled yet. The sweep settles it from CI's results once the change is merged or closed; "
+    "`darwin-memo task evaluate` does so by hand."
+)
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """An evaluation on this machine that settled nothing."""
+
+    at: str
+    head: str
+    fixed: int
+    broke: int
+    abstained: str | None
+
+
+def last_attempt(store: Store, ticket: TicketState) -> Attempt | None:
+    """One from before the ticket was bound anew measured something else."""
+    reports = local_attempts(store, [ticket.id]).values()
+    valid = (each for each in reports if (ticket.id, ticket.binding) in {(t.id, t.binding) for t in each.tickets})
+    if last := max(valid, key=lambda each: each.at, default=None):
+        fixed, broke = len(last.verdict.fixed), len(last.verdict.broke)
+        return Attempt(at=last.at, head=last.head, fixed=fixed, broke=broke, abstained=last.abstained)
+    return None
+
+
+def of_settled(task: Settlement) -> str:
+    repaired = task.repaired.count if task.repaired else 0
+    which = "what it broke" if repaired == task.broke.count else f"{repaired:,} of those that it broke"
+    outcome = _outcome(task.fixed.count, task.broke.count, other=task.waived.count > 0)
+    sentences = (
+        f"By the base's own tests, it {outcome}.",
+        repaired and f"A later attempt repaired {which}.",
+        task.waived.count and f"{_cases_were(task.waived.count)} changed on purpose, and not counted.",
+        task.flaky.count and f"{_cases_were(task.flaky.count)} flaky, and not counted.",
+        task.reproduced.count and f"It added {count(task.reproduced.count, 'case')} that the base fails.",
+        task.could_break is not None and f"{count(task.could_break, 'case')} could have broken.",
+        task.amends and "It was waived afterwards, in place of its first settlement.",
+        not task.accepted and "It was not accepted, so it earns no credit.",
+    )
+    return " ".join(each for each in sentences if isinstance(each, str))
+
+
+def of_open(ticket: TicketState, word: Abstention | None, attempt: Attempt | None) -> str:
+    if ticket.status != "pending":
+        fate = "It expired before it was settled" if ticket.status == "expired" else "It was abandoned"
+        return f"{fate}, and moved no energy.{f' Its last evaluation gave no verdict: {word.reason}' if word else ''}"
+    if attempt and not attempt.abstained:
+        said = f"Evaluated on this machine on {day(attempt.at)}, at {short(attempt.head)}"
+        settle = "It is not settled: `darwin-memo settle` takes that report."
+        return f"{said}: it {_outcome(attempt.fixed, attempt.broke)}. {settle}"
+    if reason := attempt.abstained if attempt else word and word.reason:
+        return f"Its evaluation gave no verdict, so it is still pending. {reason}"
+    return _UNSETTLED
+
+
+def _outcome(fixed: int, broke: int, *, other: bool = False) -> str:
+    found = [f"{verb} {count(cases, 'case')}" for verb, cases in (("fixed", fixed), ("broke", broke)) if cases]
+    return " and ".join(found) or f"fixed no case and broke none{' by mistake' * other}"
+
+
+def _cases_were(cases: int) -> str:
+    return f"{count(cases, 'case')} {'was' if cases == 1 else 'were'}"

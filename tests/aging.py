@@ -1,0 +1,23 @@
+"""Makes a store's records look older than they are."""
+
+import json
+
+
+def rewrite(repo, change):
+    """`change` edits each record's fields in place."""
+    for path, content in repo.records().items():
+        change(record := json.loads(content))
+        path.unlink()
+        if record["type"] != "lesson":
+            path = repo.store / "events" / record["at"][:7] / path.name
+            path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(record))
+
+
+def backdate(repo, day):
+    rewrite(repo, lambda record: record.update(at=day + record["at"][10:]))
+
+
+def as_first_released(repo):
+    """Without the figures that release 0.1.0 did not record."""
+    rewrite(repo, lambda record: [record.pop(name, None) for name in ("tokens", "seconds", "repaired", "charged")])

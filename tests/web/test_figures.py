@@ -1,0 +1,120 @@
+"""Every figure on a screen equals the command line's for the same store."""
+
+import math
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.aging import as_first_released
+from tests.repo import Repo
+
+expect.set_options(timeout=20_000)
+
+
+def numbers(text):
+    """In their order, whole and decimal, with their signs."""
+    found = re.findall(r"(?<![\w.])[−+-]?\d[\d,]*(?:\.\d+)?", text)
+    return [float(each.replace(",", "").replace("−", "-")) for each in found]
+
+
+def shown(locator):
+    return [numbers(text) for text in locator.all_inner_texts()]
+
+
+@pytest.fixture
+def shop(demo):
+    return Repo(demo)
+
+
+def test_the_demo_catches_learns_and_meets_an_error_through_the_hooks(played, shop):
+    narration = (played / "narration.txt").read_text()
+    assert "Shown because it forbids this line of shop/client.py" in narration
+    assert "Shown because it is about this error" in narration
+    found = shop.json("impact")["figures"]
+    assert [found[name] for name in ("caught", "errors", "mended", "by_agents")] == [1, 1, 1, 1]
+
+
+def test_the_overview(visit, shop):
+    main, stats = visit(shop.path), shop.json("stats")
+    printed = [numbers(line) for line in shop.cli("impact").stdout.splitlines()[1:6]]
+    assert shown(main.locator(".figures .tile")) == printed
+    pairs = (("active", "pinned"), ("removed", "merged"), ("tasks", "regressions"), ("pending",))
+    assert shown(main.locator(".holdings a")) == [[stats[name] for name in pair] for pair in pairs]
+    lessons, outcomes = (
+        [numbers(bar.get_attribute("aria-label"))[-3:] for bar in chart.get_by_role("img").all()]
+        for chart in main.locator(".bars").all()
+    )
+    assert lessons[-1] == [stats["active"], stats["held"], stats["removed"]]
+    assert (sum(map(sum, outcomes)), sum(each[2] for each in outcomes)) == (stats["tasks"], stats["regressions"])
+    waiting = shop.json("review")["lessons"]
+    chips = {" ".join(text.split()[:-1]): numbers(text)[0] for text in main.locator(".chip").all_inner_texts()}
+    assert chips["Held"] + chips["Proposed"] == sum(each["status"] == "held" for each in waiting)
+    assert chips["Contradicting"] == sum(any(f["kind"] == "contradicts" for f in each["flags"]) for each in waiting)
+    left = [each["ticks_left"] for each in shop.json("list")["lessons"]]
+    assert chips["About to starve"] == sum(each is not None and each <= 7 for each in left)
+    expect(main).to_contain_text(shop.json("ticks", "--limit", 1)["ticks"][0]["summary"])
+
+
+def test_each_figure_opens_by_keyboard_what_adds_up_to_it(page, visit, shop):
+    found = shop.json("impact")["figures"]
+    wanted = {"Mistakes caught": "caught", "Errors met by a lesson": "errors", "Lessons learned": "learned"}
+    for label, name in (wanted | {"Tokens served": "tokens", "CI minutes": "local_seconds"}).items():
+        main = visit(shop.path)
+        main.get_by_role("link", name=label).focus()
+        page.keyboard.press("Enter")
+        expect(main.locator("h1")).to_have_text(label)
+        amounts = [each for (each,) in shown(main.locator(".amounts strong"))]
+        assert (main.locator(".deeds li").count() if label in wanted else sum(amounts)) == found[name] > 0
+    assert numbers(main.get_by_role("link", name="CI minutes").inner_text()) == [0, math.ceil(sum(amounts) / 6) / 10]
+    visit(shop.path, "impact?show=caught").get_by_role("link", name="log-refusals").click()
+    expect(page.locator(".rows li")).to_contain_text("flagged a line during the work")
+
+
+def test_costs_that_were_not_recorded_are_not_shown_as_zero(visit, shop):
+    as_first_released(shop)
+    tiles = visit(shop.path).locator(".figures .cost .tile")
+    expect(tiles.locator("strong")).to_have_text(["–", "–"])
+    expect(tiles).to_contain_text(["not recorded for 8 tasks"] * 2)
+    expect(visit(shop.path, "impact?show=tokens").locator(".amounts strong")).to_have_text(["not recorded"] * 8)
+
+
+def test_the_lessons(visit, shop):
+    listed = sorted(shop.json("list")["lessons"], key=lambda each: -each["energy"])
+    figures = [[round(each["energy"], 2), *filter(None, [each["ticks_left"]])] for each in listed]
+    assert shown(visit(shop.path, "lessons").locator(".energy")) == figures
+    for lesson in (each for each in shop.json("list", "--all")["lessons"] if each["tasks"]):
+        why, main = shop.json("why", lesson["id"]), visit(shop.path, f"lessons/{lesson['id']}")
+        assert shown(main.locator(".tile"))[0] == [round(why["energy"], 2), why["tasks"]]
+        assert shown(main.locator(".steps strong")) == [[round(step["energy"], 2)] for step in why["history"][::-1]]
+        changes = [step["change"] for step in why["history"][::-1]]
+        assert [sum(each) for each in shown(main.locator(".steps li > span"))] == pytest.approx(changes, abs=0.005)
+        expect(main).to_contain_text(f"With this lesson: {why['broke']} of {why['tasks']}")
+
+
+def test_the_tasks(visit, shop):
+    tickets = shop.json("task", "list", "--all")["tickets"]
+    expect(visit(shop.path, "tasks").locator(".rows li")).to_have_count(len(tickets))
+    for ticket in tickets:
+        task, main = shop.json("task", "show", ticket["id"]), visit(shop.path, f"tasks/{ticket['id']}")
+        expect(main.locator(".verdict")).to_have_text(task["summary"].replace("`", ""))
+        badges = set(main.locator(".badges .badge").all_inner_texts())
+        assert badges >= {f"{cases['count']} {sort}" for sort, cases in task["cases"].items() if cases["count"]}
+        changes = [[round(each["change"], 2)] for each in task["lessons"] if each["change"]]
+        assert shown(main.locator(".gain, .loss")) == changes
+        cost = task["cost"]
+        expect(main.locator(".facts")).to_contain_text(f"served{cost['tokens']}Evaluation{cost['seconds']['local']} s")
+
+
+def test_the_ticks_and_the_report(visit, shop):
+    rows = visit(shop.path, "ticks").locator(".rows > li").all()
+    for row, tick in zip(rows, shop.json("ticks")["ticks"], strict=True):
+        assert numbers(row.locator(".what p").inner_text())[-2:] == [round(tick["upkeep"], 3), tick["payers"]]
+        counts = [[len(tick[sort])] for sort in ("removed", "merged", "proposed", "flagged") if tick[sort]]
+        assert shown(row.locator(".badge")) == counts
+        replay = tick["replay"]
+        shares = [replay["batch"], replay["episodes"], replay["cap"] * 100, round(replay["sharp"] * 100)]
+        assert shown(row.locator(".meter")) == [shares]
+    report, main = shop.json("report"), visit(shop.path, "report")
+    expect(main.locator(".chip")).to_have_text([f"{name} {times}" for name, times in report["standings"].items()])
+    expect(main.locator(".what p")).to_have_text([check["findings"] for check in report["checks"]])
