@@ -35,7 +35,7 @@ class Replay:
                 return replace(record, cap=economy.cap, entries=tuple(self._entries(record)))
             case r.Decision() if account := state.follow(record.lesson):
                 energy, rest = economy.terms(record.action, account.kind)
-                return replace(record, energy=energy, rest=rest)
+                return replace(record, energy=energy, rest=record.rest if record.absorbs else rest)
             case r.Tick() if record.number > state.totals.tick:
                 self._pending = {each for each in self._pending if state.tickets[each].status == "pending"}
                 plan = plan_upkeep(state, [state.tickets[each] for each in self._pending], economy)

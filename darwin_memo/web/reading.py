@@ -10,6 +10,7 @@ from starlette.routing import Route
 from darwin_memo.base.dates import calendar_day
 from darwin_memo.base.errors import MemoError
 from darwin_memo.lessons import forget, search
+from darwin_memo.lessons.left_out import left_out
 from darwin_memo.setup.doctor import checkup
 from darwin_memo.store import scan
 from darwin_memo.store.folder import Store
@@ -17,7 +18,7 @@ from darwin_memo.store.transaction import now
 from darwin_memo.tasks.evaluation.report import REPORT_NAME
 from darwin_memo.trials import report
 from darwin_memo.web.calls import Call, Paging, route
-from darwin_memo.web.views import board, lessons, tasks
+from darwin_memo.web.views import board, lessons, pairs, tasks
 from darwin_memo.web.views.exports import Place
 
 
@@ -56,7 +57,8 @@ def reading_routes(place: Place) -> list[Route]:
             return built(edition(store), calendar_day(call.as_of))
 
     def lesson_list(call: Call) -> object:
-        return call.page("lessons", lessons.select(current(call).lessons, call.parameters(lessons.Selection)))
+        rows, wanted = current(call).lessons, call.parameters(lessons.Selection)
+        return call.page("lessons", lessons.select(rows, wanted)) | {"left_out": lessons.left_out(rows, wanted)}
 
     def lesson(call: Call) -> object:
         with store.view(calendar_day(call.as_of)) as tx:
@@ -75,9 +77,9 @@ def reading_routes(place: Place) -> list[Route]:
         if place.read_only:
             raise MemoError("An export is not ranked. Filter it with /api/lessons?q=.")
         words, paging = call.parameters(_Tasks).q, call.parameters(Paging)
-        return call.page(
-            "lessons", search.search(store, words, limit=paging.offset + paging.limit + 1, as_of=call.as_of)
-        )
+        limit = paging.offset + paging.limit + 1
+        found = search.search(store, words, limit=limit, as_of=call.as_of)
+        return call.page("lessons", found) | {"left_out": left_out(store, words, limit=limit, as_of=call.as_of)}
 
     def diagnosis(call: Call) -> object:
         return (
@@ -94,6 +96,7 @@ def reading_routes(place: Place) -> list[Route]:
         route("GET", "/lessons", lesson_list),
         route("GET", "/lessons/{id}", lesson),
         route("GET", "/lessons/{id}/family", lambda call: {"lessons": forget.would_forget(store, call.id)}),
+        route("GET", "/pairs", lambda call: call.page("pairs", pairs.pairs(store, call.parameters(pairs.Wanted)))),
         route("GET", "/tasks", task_list),
         route("GET", "/tasks/{id}", lambda call: board.one(current(call).tasks, call.id, "task")),
         route("GET", "/ticks", lambda call: call.page("ticks", current(call).ticks)),

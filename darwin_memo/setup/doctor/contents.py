@@ -105,6 +105,7 @@ def _texts(value: object) -> Iterator[str]:
 def unvouched(tx: Transaction) -> list[tuple[Lesson, Account]]:
     """The lessons that are held, and those that are served without a person's approval or confirmation."""
     confirmed = {each.lesson for each in tx.every(Decision) if each.action == "confirm"}
+    confirmed |= {lesson.id for lesson, account in tx.lessons() if lesson.amended and account.vouched}
     return [
         (lesson, account)
         for lesson, account in tx.lessons()

@@ -9,12 +9,12 @@ from darwin_memo.ledger import credit
 from darwin_memo.ledger.records import Abstention, Cases, Entry, Reporter, Settlement, Sight, Standing
 from darwin_memo.ledger.standings import said_of
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.lessons.mentions import Mention, mention
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.settle import amount
 from darwin_memo.trials.costs import Cost, cost_of, servings
 from darwin_memo.web.views import verdicts
-from darwin_memo.web.views.lessons import Mention, mention
 from darwin_memo.web.views.verdicts import Attempt
 
 TaskStatus = Literal["pending", "abstained", "settled", "expired", "abandoned"]

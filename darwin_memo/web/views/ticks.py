@@ -12,8 +12,8 @@ from msgspec import Struct
 from darwin_memo.ledger.reasons import count, day
 from darwin_memo.ledger.records import Charge, Forgetting, Replay, Settlement, Tick, order
 from darwin_memo.ledger.state import Step
+from darwin_memo.lessons.mentions import Mention, mention
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.web.views.lessons import Mention, mention
 
 _POINTS = 60
 
