@@ -10,6 +10,8 @@ from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
+# Steps that build on no decision.
+_INERT = ("upkeep", "undone", "disputed")
 _INSTEAD: dict[Action, str] = {
     "pin": "unpin",
     "unpin": "pin",
@@ -51,6 +53,13 @@ def undo(store: Store, lessons: Sequence[str] = (), *, decisions: Sequence[str] 
         return Undone(lessons=list(map(Viewer(tx).lesson, undone)), undone=undone)
 
 
+def undoable(tx: Transaction, lesson: str) -> Decision | None:
+    """The decision that was the last thing to happen to a lesson, if no tick has run since."""
+    last = next((step for step in reversed(tx.steps(lesson)) if step.cause not in _INERT), None)
+    record = tx.find(last.record) if last and last.tick == tx.state.totals.tick else None
+    return record if isinstance(record, Decision) and not record.by else None
+
+
 def _retraction(tx: Transaction, decision: Decision) -> Retraction:
     return in_its_format(Retraction(**tx.stamp(), decision=decision.id, action=decision.action, lesson=decision.lesson))
 
@@ -76,7 +85,7 @@ def _last_command(tx: Transaction, decisions: Sequence[Decision]) -> list[Decisi
 
 def _built_on(tx: Transaction, decision: Decision, affected: set[str], going: set[str]) -> str | None:
     for lesson in sorted(affected):
-        steps = [step for step in tx.steps(lesson) if step.cause not in ("upkeep", "undone", "disputed")]
+        steps = [step for step in tx.steps(lesson) if step.cause not in _INERT]
         causes = [step.record for step in steps]
         if decision.id in causes and not going.issuperset(causes[causes.index(decision.id) :]):
             return f"{'it' if lesson == decision.lesson else short(lesson)} has changed"

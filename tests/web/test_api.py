@@ -34,6 +34,23 @@ def test_a_script_adds_queries_pages_and_decides(serve, repo):
     assert repo.memory.stats().lessons == 4
 
 
+def test_a_script_decides_in_bulk_resolves_and_undoes(serve, repo):
+    api = serve(repo.path)
+    ids = [api.post("/lessons", text=f"{word} retry the upload on 401.")["id"] for word in ("Always", "Never")]
+    decisions = api.post("/decisions", action="remove", lessons=ids)["decisions"]
+    assert [api.get(path, q="upload")["left_out"] for path in ("/lessons", "/search")] == [2, 2]
+    assert api.post("/undo", decisions=decisions)["undone"] == dict.fromkeys(ids, "remove")
+    assert "undone already" in api.post("/undo", 404, decisions=decisions)["error"]
+    (pair,) = api.get("/pairs")["pairs"]
+    assert (pair["relation"], [pair["older"]["id"], pair["newer"]["id"]]) == ("contradiction", ids)
+    assert api.get("/pairs", lesson=repo.lesson)["total"] == 0
+    api.post("/resolve", lessons=ids, keep="both")
+    assert api.get("/pairs")["total"] == 0
+    assert "at least one" in api.post("/decisions", 400, action="pin", lessons=[])["error"]
+    assert "action" in api.post("/decisions", 400, action="forget", lessons=ids)["error"]
+    assert "leave no trace" in api.post("/cues/try", 400, on_error=["boom"])["error"]
+
+
 def test_nothing_passes_without_the_token_the_host_and_the_origin(serve, repo):
     api = serve(repo.path)
     for method, path in (("GET", "/api/lessons"), ("POST", "/api/lessons"), ("POST", "/mcp")):

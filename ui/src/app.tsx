@@ -1,7 +1,9 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { get } from "./api";
+import type { Forgotten, News } from "./curation";
 import { Empty, Prose } from "./parts/basics";
-import { LessonForm } from "./parts/dialogs";
+import { LessonForm } from "./parts/lesson-form";
+import { Remains, Toast } from "./parts/news";
 import { href, type Route, refine, useRoute } from "./route";
 import { SessionContext } from "./session";
 import { snapshot } from "./snapshot";
@@ -9,14 +11,15 @@ import type { Status } from "./types";
 import { LessonView } from "./views/lesson";
 import { Lessons, Removed } from "./views/lessons";
 import { OverviewView } from "./views/overview";
+import { Pairs } from "./views/pairs";
 import { RecordView } from "./views/record";
 import { ReportView } from "./views/report";
 import { Tasks, TaskView } from "./views/tasks";
 import { Ticks, TickView } from "./views/ticks";
 import { date } from "./words";
+import "./styles/deciding.css";
 
 const POLL_MS = 2000;
-const TOAST_MS = 6000;
 const TABS = {
   "": "Overview",
   lessons: "Lessons",
@@ -40,6 +43,8 @@ function View({ path, parameters }: Route) {
       return id ? <TickView id={id} /> : <Ticks parameters={parameters} />;
     case "report":
       return <ReportView />;
+    case "pairs":
+      return <Pairs parameters={parameters} />;
     case "removed":
       return <Removed parameters={parameters} />;
   }
@@ -66,6 +71,18 @@ function useStatus() {
   return { status, trouble, look };
 }
 
+/** The report of the last forget outlives a reload. It holds ids and file names, and no lesson's text. */
+function useRemains() {
+  const [remains, setRemains] = useState<Forgotten | null>(() =>
+    JSON.parse((!snapshot && sessionStorage.getItem("remains")) || "null"),
+  );
+  function keep(report: Forgotten | null) {
+    sessionStorage.setItem("remains", JSON.stringify(report));
+    setRemains(report);
+  }
+  return [remains, keep] as const;
+}
+
 function switchTheme() {
   const root = document.documentElement.dataset;
   const dark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -76,7 +93,8 @@ function switchTheme() {
 export function App() {
   const route = useRoute();
   const { status, trouble, look } = useStatus();
-  const [toast, setToast] = useState("");
+  const [news, setNews] = useState<News>();
+  const [remains, setRemains] = useRemains();
   const [adding, setAdding] = useState(false);
   const main = useRef<HTMLElement>(null);
   const shown = useRef(route.path);
@@ -92,14 +110,15 @@ export function App() {
     scrollTo(0, 0);
     main.current?.focus({ preventScroll: true });
   }, [route.path]);
-  useEffect(() => {
-    const timer = toast ? setTimeout(() => setToast(""), TOAST_MS) : undefined;
-    return () => clearTimeout(timer);
-  }, [toast]);
 
-  function announce(message: string) {
-    setToast(message);
+  function announce(latest?: News) {
+    setNews(latest);
     look();
+  }
+
+  function erased(report: Forgotten) {
+    setRemains(report);
+    announce();
   }
 
   return (
@@ -159,18 +178,15 @@ export function App() {
           <p class="banner">A read-only export{status.exported && ` of ${date(status.exported)}`}.</p>
         )}
         {status && (
-          <SessionContext.Provider value={{ ...status, writable, announce }}>
+          <SessionContext.Provider value={{ ...status, writable, announce, erased }}>
+            <div role="status">
+              {remains && <Remains of={remains} dismiss={() => setRemains(null)} />}
+              {news && <Toast news={news} dismiss={() => setNews(undefined)} />}
+            </div>
             <View key={route.path} {...route} />
             {adding && <LessonForm close={() => setAdding(false)} />}
           </SessionContext.Provider>
         )}
-        <div role="status">
-          {toast && (
-            <p class="toast">
-              <Prose text={toast} />
-            </p>
-          )}
-        </div>
       </main>
       <footer>darwin-memo · A settlement shows association, not cause.</footer>
     </>

@@ -3,6 +3,7 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import { get } from "./api";
+import type { Forgotten, News } from "./curation";
 import { route } from "./route";
 import type { Parameters, Status } from "./types";
 
@@ -10,7 +11,9 @@ export interface Session extends Status {
   /** Neither an export nor a past date. */
   writable: boolean;
   /** Say what an action did, and look for its effect at once. */
-  announce(message: string): void;
+  announce(news: News): void;
+  /** Likewise for a forget, whose report stays until it is dismissed. */
+  erased(report: Forgotten): void;
 }
 
 export const SessionContext = createContext<Session>({} as Session);

@@ -8,13 +8,14 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from darwin_memo.cues.names import quoted
-from darwin_memo.ledger.records import Kind, Origin
+from darwin_memo.ledger.records import Decision, Kind, Origin
 from darwin_memo.ledger.state import Status, Step
 from darwin_memo.lessons.inspect import Why, why_in
 from darwin_memo.lessons.mentions import Mention as Mention
 from darwin_memo.lessons.mentions import mention as mention
 from darwin_memo.lessons.mentions import mentioned
 from darwin_memo.lessons.review import open_drafts, view_draft
+from darwin_memo.lessons.undo import undoable
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -53,6 +54,7 @@ class Detail(Why, frozen=True, kw_only=True):
     """
 
     names: list[str]
+    undoable: Decision | None
     other_tasks: int
     other_broke: int
     related: dict[str, Mention]
@@ -131,6 +133,7 @@ def detail(store: Store, tx: Transaction, lesson: str) -> Detail:
     return Detail(
         **asdict(why),
         names=sorted(quoted(why.text)),
+        undoable=undoable(tx, why.id),
         other_tasks=totals.tasks - why.tasks,
         other_broke=totals.broke - why.broke,
         related=mentioned(tx, why, named, (step.reason for step in why.history)),

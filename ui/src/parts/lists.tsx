@@ -1,5 +1,6 @@
 // The controls of a list. Their state is in the address.
 
+import { useEffect } from "preact/hooks";
 import { href, refine, route } from "../route";
 import { number } from "../words";
 
@@ -45,6 +46,11 @@ export function Choice({ name, label, options, also }: ChoiceProps) {
 export function Pager({ total }: { total: number }) {
   const { path, parameters } = route();
   const offset = Number(parameters.offset ?? 0);
+  const beyond = offset > 0 && offset >= total;
+  useEffect(() => {
+    const last = Math.floor((total - 1) / PAGE) * PAGE;
+    if (beyond) refine({ offset: last > 0 ? String(last) : undefined });
+  }, [beyond, total]);
   const link = (label: string, to: number) => (
     <a
       class="button"
@@ -54,11 +60,11 @@ export function Pager({ total }: { total: number }) {
       {label}
     </a>
   );
-  if (total <= PAGE && !offset) return null;
+  if (beyond || (total <= PAGE && !offset)) return null;
   return (
     <nav class="pager" aria-label="Pages">
       <span>
-        {number(Math.min(offset + 1, total))} to {number(Math.min(offset + PAGE, total))} of {number(total)}
+        {number(offset + 1)} to {number(Math.min(offset + PAGE, total))} of {number(total)}
       </span>
       {offset > 0 && link("Previous", offset - PAGE)}
       {offset + PAGE < total && link("Next", offset + PAGE)}

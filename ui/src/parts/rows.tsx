@@ -1,60 +1,85 @@
+import { useEffect, useRef } from "preact/hooks";
+import type { CuratedRow } from "../curation";
 import { href } from "../route";
-import type { Lesson, Need, Row } from "../types";
-import { count, NEEDS } from "../words";
+import type { Row } from "../types";
+import { count, short } from "../words";
 import { Actions } from "./actions";
-import { Badge, Prose, type Tone } from "./basics";
+import { Prose } from "./basics";
 import { Sparkline } from "./charts";
+import { Particulars, Replacing, Sentence, Standing, TONES } from "./particulars";
 
-const TONES: Record<string, Tone> = { active: "good", held: "warn", removed: "bad" };
+/** A decision could have agents served it, so all of it is shown. */
+const waits = (row: CuratedRow) =>
+  ["held", "removed", "merged"].includes(row.status) || row.needs.includes("unapproved");
 
-export function Standing({ lesson, needs = [] }: { lesson: Lesson; needs?: Need[] }) {
+function What({ row, deciding }: { row: CuratedRow; deciding: boolean }) {
+  const reason = (deciding && row.flags.map((flag) => flag.reason).join(" ")) || row.reason;
   return (
-    <span class="badges">
-      {!needs.length && <Badge tone={TONES[lesson.status]}>{lesson.status}</Badge>}
-      {needs.map((need) => (
-        <Badge key={need} tone="warn">
-          {NEEDS[need]}
-        </Badge>
-      ))}
-      {lesson.pinned && <Badge>pinned</Badge>}
-      <span>
-        {lesson.kind} · from {lesson.origin}
-      </span>
-    </span>
+    <div class="what">
+      <a class={waits(row) ? "title whole" : "title clamp"} href={href(`/lessons/${row.id}`)}>
+        <Prose text={row.text} />
+      </a>
+      {waits(row) && <Particulars lesson={row} />}
+      <p>
+        <Sentence text={reason} related={row.related} />
+      </p>
+      <Replacing lesson={row} />
+      <Standing lesson={row} needs={row.needs} />
+    </div>
   );
 }
 
-/** With `deciding`, a row has its buttons, and all that an agent would be served. */
-export function LessonRows({ lessons, deciding = false }: { lessons: Row[]; deciding?: boolean }) {
+function Energy({ row }: { row: Row }) {
   return (
-    <ul class="rows">
-      {lessons.map((row) => (
+    <div class="energy">
+      <Sparkline values={row.spark} tone={TONES[row.status] ?? "plain"} />
+      <div>
+        <strong>{row.energy.toFixed(2)}</strong>
+        <span>{row.ticks_left === null ? "energy" : `${count(row.ticks_left, "tick")} left`}</span>
+      </div>
+    </div>
+  );
+}
+
+/** When a decision takes away the row that had the focus, the next row's title gets it, and never its button. */
+function useFocusKept(rows: unknown) {
+  const list = useRef<HTMLUListElement>(null);
+  const last = useRef<{ row: Element; at: number }>(undefined);
+  useEffect(() => {
+    if (!last.current || last.current.row.isConnected || document.activeElement !== document.body) return;
+    const titles = [...(list.current?.querySelectorAll<HTMLElement>(".title") ?? [])];
+    (titles[last.current.at] ?? titles.at(-1))?.focus({ preventScroll: true });
+    last.current = undefined;
+  }, [rows]);
+  function onFocusIn(event: Event) {
+    const row = (event.target as Element).closest(".rows > li");
+    if (row) last.current = { row, at: [...(list.current?.children ?? [])].indexOf(row) };
+  }
+  return { ref: list, onFocusIn };
+}
+
+interface RowsProps {
+  lessons: Row[];
+  /** Each row has its buttons in place of its energy. */
+  deciding?: boolean;
+  choice?: { chosen: string[]; toggle(id: string): void };
+}
+
+export function LessonRows({ lessons, deciding = false, choice }: RowsProps) {
+  return (
+    <ul class="rows lessons" {...useFocusKept(lessons)}>
+      {(lessons as CuratedRow[]).map((row) => (
         <li key={row.id}>
-          <div class="what">
-            <a
-              class={deciding && row.status === "held" ? "title whole" : "title clamp"}
-              href={href(`/lessons/${row.id}`)}
-            >
-              <Prose text={row.text} />
-            </a>
-            {deciding && row.status === "held" && row.when && (
-              <p>
-                When: <Prose text={row.when} />
-              </p>
-            )}
-            <p>{(deciding && row.flags.map((flag) => flag.reason).join(" ")) || row.reason}</p>
-            <Standing lesson={row} needs={row.needs} />
-          </div>
-          {!deciding && (
-            <div class="energy">
-              <Sparkline values={row.spark} tone={TONES[row.status] ?? "plain"} />
-              <div>
-                <strong>{row.energy.toFixed(2)}</strong>
-                <span>{row.ticks_left === null ? "energy" : `${count(row.ticks_left, "tick")} left`}</span>
-              </div>
-            </div>
+          {choice && (
+            <input
+              type="checkbox"
+              aria-label={`Select ${short(row.id)}: ${row.text.slice(0, 60)}`}
+              checked={choice.chosen.includes(row.id)}
+              onChange={() => choice.toggle(row.id)}
+            />
           )}
-          {deciding && <Actions lesson={row} />}
+          <What row={row} deciding={deciding} />
+          {deciding ? <Actions lesson={row} /> : <Energy row={row} />}
         </li>
       ))}
     </ul>

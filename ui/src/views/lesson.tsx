@@ -1,11 +1,14 @@
+import type { CuratedDetail } from "../curation";
+import { Act, undo } from "../parts/act";
 import { Actions } from "../parts/actions";
 import { Card, Facts, Heading, LessonLink, Prose, Tile, Waiting } from "../parts/basics";
 import { EnergyChart, Meter } from "../parts/charts";
-import { Standing } from "../parts/rows";
+import { Cues, Standings } from "../parts/cues";
+import { inWords, Replacing, Sentence, Standing } from "../parts/particulars";
 import { href } from "../route";
-import { useData } from "../session";
+import { useData, useSession } from "../session";
 import type { Detail, Step } from "../types";
-import { count, date, number, signed } from "../words";
+import { count, date, number, signed, unhidden } from "../words";
 
 const CHARTED = 40;
 const BY_TICK = ["upkeep", "starved", "cited", "contradicts", "reconciled", "repeated"];
@@ -39,7 +42,6 @@ function TrackRecord({ lesson }: { lesson: Detail }) {
 function Relatives({ lesson }: { lesson: Detail }) {
   const groups: [string, (string | null)[]][] = [
     [lesson.status === "merged" ? "Merged into" : "Replaced by", [lesson.successor]],
-    ["Would replace", [lesson.status === "held" ? lesson.replaces : null]],
     ["Earlier version", lesson.versions],
     ["Merged into it", lesson.absorbed],
   ];
@@ -61,7 +63,8 @@ function Relatives({ lesson }: { lesson: Detail }) {
   );
 }
 
-function History({ steps }: { steps: Step[] }) {
+function History({ lesson }: { lesson: CuratedDetail }) {
+  const steps = lesson.history.map((step) => ({ ...step, reason: inWords(step.reason, lesson.related) }));
   return (
     <Card
       title="Energy"
@@ -85,9 +88,11 @@ function History({ steps }: { steps: Step[] }) {
 }
 
 export function LessonView({ id }: { id: string }) {
-  const loaded = useData<Detail>(`/lessons/${id}`);
+  const { writable } = useSession();
+  const loaded = useData<CuratedDetail>(`/lessons/${id}`);
   if (!loaded.data) return <Waiting on={loaded} />;
   const lesson = loaded.data;
+  const { undoable } = lesson;
   const lasting =
     lesson.status !== "active" ? `it is ${lesson.status}` : lesson.pinned ? "it is pinned" : "its kind pays no upkeep";
   return (
@@ -100,16 +105,19 @@ export function LessonView({ id }: { id: string }) {
           </>
         )}
       </Heading>
-      <p class={`verdict ${lesson.status}`}>{lesson.reason}</p>
-      {lesson.flags.map((flag) => {
-        const other = lesson.related[flag.other ?? ""];
-        return (
-          <p key={flag.reason} class="verdict held">
-            {flag.reason} {other && <LessonLink lesson={other} />}
-          </p>
-        );
-      })}
-      <Actions lesson={lesson} all />
+      <p class={`verdict ${lesson.status}`}>
+        <Sentence text={lesson.reason} related={lesson.related} />
+      </p>
+      {lesson.flags.map((flag) => (
+        <p key={flag.reason} class="verdict held">
+          <Sentence text={flag.reason} related={lesson.related} />
+        </p>
+      ))}
+      <Replacing lesson={lesson} />
+      <div class="titled">
+        <Actions lesson={lesson} all />
+        {writable && undoable && <Act write={() => undo([undoable.id])}>Undo the {undoable.action}</Act>}
+      </div>
       <div class="tiles">
         <Tile label="Energy" value={lesson.energy.toFixed(2)}>
           after {count(lesson.tasks, "task")}
@@ -126,7 +134,7 @@ export function LessonView({ id }: { id: string }) {
       </div>
       <div class="columns">
         <div class="stack">
-          {lesson.history.length > 0 && <History steps={lesson.history} />}
+          {lesson.history.length > 0 && <History lesson={lesson} />}
           {lesson.notes.length > 0 && (
             <Card title="Notes on this machine">
               <ul class="items">
@@ -143,6 +151,8 @@ export function LessonView({ id }: { id: string }) {
           )}
         </div>
         <div class="stack">
+          <Cues lesson={lesson} />
+          <Standings lesson={lesson} />
           <TrackRecord lesson={lesson} />
           <Relatives lesson={lesson} />
           <Card title="Details">
@@ -150,8 +160,7 @@ export function LessonView({ id }: { id: string }) {
               facts={{
                 Id: <code>{lesson.id}</code>,
                 Added: date(lesson.created),
-                Source: lesson.source,
-                Paths: lesson.paths.join(", "),
+                Source: lesson.source && unhidden(lesson.source),
                 "Proposed from": lesson.tasks_behind.join(", "),
               }}
             />

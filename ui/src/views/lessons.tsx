@@ -1,7 +1,12 @@
+import { useState } from "preact/hooks";
+import type { CuratedRow } from "../curation";
+import { BulkActions } from "../parts/actions";
 import { Empty, Heading, Waiting } from "../parts/basics";
 import { Choice, PAGE, Pager, Search } from "../parts/lists";
 import { LessonRows } from "../parts/rows";
-import { useData } from "../session";
+import { href, route } from "../route";
+import { useData, useSession } from "../session";
+import { snapshot } from "../snapshot";
 import { KINDS, type Page, type Parameters, type Row } from "../types";
 import { count, NEEDS } from "../words";
 
@@ -24,20 +29,56 @@ const ORDERS = {
   "created-asc": "Oldest",
 };
 
+function LeftOut({ wanted }: { wanted: Parameters }) {
+  const removed = { ...wanted, status: "removed", offset: undefined };
+  const total = useData<Page<"lessons", Row>>("/lessons", { ...removed, limit: "1" }).data?.total;
+  if (!total) return null;
+  return (
+    <p class="quiet">
+      This search leaves out{" "}
+      <a href={href("/lessons", { ...route().parameters, status: "removed", offset: undefined })}>
+        {count(total, "removed lesson")}
+      </a>
+      .
+    </p>
+  );
+}
+
 function Listing({ wanted, deciding, none }: { wanted: Parameters; deciding: boolean; none: string }) {
-  const loaded = useData<Page<"lessons", Row>>("/lessons", { ...wanted, limit: String(PAGE) });
+  const { writable } = useSession();
+  const loaded = useData<Page<"lessons", CuratedRow>>("/lessons", { ...wanted, limit: String(PAGE) });
+  const [ticked, setTicked] = useState<string[]>([]);
   if (!loaded.data) return <Waiting on={loaded} />;
   const { lessons, total } = loaded.data;
+  // Nothing is decided for a lesson that is out of sight.
+  const selected = lessons.filter((row) => ticked.includes(row.id));
+  const chosen = selected.map((row) => row.id);
+  const toggle = (id: string) =>
+    setTicked(chosen.includes(id) ? chosen.filter((each) => each !== id) : [...chosen, id]);
+  const every = chosen.length > 0 && chosen.length === lessons.length;
   return (
     <div class="card">
       {total ? (
-        <p class="quiet" aria-live="polite">
-          {count(total, "lesson")}
-        </p>
+        <div class="bulk">
+          {writable && (
+            <input
+              type="checkbox"
+              aria-label="Select all on this page"
+              checked={every}
+              indeterminate={chosen.length > 0 && !every}
+              onChange={() => setTicked(every ? [] : lessons.map((row) => row.id))}
+            />
+          )}
+          <p class="quiet" aria-live="polite">
+            {chosen.length > 0 && `${chosen.length} selected of `}
+            {count(total, "lesson")}
+          </p>
+          {chosen.length > 0 && <BulkActions lessons={selected} done={() => setTicked([])} />}
+        </div>
       ) : (
         <Empty title={none} />
       )}
-      <LessonRows lessons={lessons} deciding={deciding} />
+      <LessonRows lessons={lessons} deciding={deciding} choice={writable ? { chosen, toggle } : undefined} />
       <Pager total={total} />
     </div>
   );
@@ -47,7 +88,14 @@ export function Lessons({ parameters }: { parameters: Parameters }) {
   const [sort, order] = parameters.by?.split("-") ?? [];
   return (
     <div class="stack">
-      <Heading title="Lessons" />
+      <div class="titled">
+        <Heading title="Lessons" />
+        {!snapshot && !parameters.as_of && (
+          <a class="button" href={href("/pairs")}>
+            Compare look-alikes
+          </a>
+        )}
+      </div>
       <div class="filters">
         <Search label="Search lessons" />
         <Choice name="status" label="Status" options={STATUSES} />
@@ -60,9 +108,10 @@ export function Lessons({ parameters }: { parameters: Parameters }) {
         <Choice name="need" label="Need" also={{ status: "all" }} options={{ "": "Any need", ...NEEDS }} />
         <Choice name="by" label="Order" options={ORDERS} />
       </div>
+      {parameters.q && !["removed", "all"].includes(parameters.status ?? "") && <LeftOut wanted={parameters} />}
       <Listing
         wanted={{ ...parameters, sort, order }}
-        deciding={Boolean(parameters.need) || parameters.status === "held"}
+        deciding={Boolean(parameters.need) || ["held", "removed"].includes(parameters.status ?? "")}
         none="No lesson matches"
       />
     </div>
