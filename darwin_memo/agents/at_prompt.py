@@ -63,7 +63,9 @@ def _fitting(turn: Turn, prompt: str, meaning: Meaning | None) -> list[tuple[Les
 
 
 def _is_rule(store: Store, lesson: Lesson) -> bool:
-    return bool(lesson.source and lesson.origin != "agent" and os.path.isfile(store.project / lesson.source))
+    """An agent's version of a rule, which gives it cues, is still that rule."""
+    written_down = lesson.origin != "agent" or lesson.replaces
+    return bool(lesson.source and written_down and os.path.isfile(store.project / lesson.source))
 
 
 def _is_about_other_code(store: Store, lesson: Lesson, names: set[str]) -> bool:

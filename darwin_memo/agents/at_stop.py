@@ -57,7 +57,8 @@ def _has_changed_files(turn: Turn) -> bool:
 
 def _findings(turn: Turn) -> list[str]:
     index, state = turn.index, turn.tx.state
-    lessons = {each.id: each for each in index.having("forbid") if state.accounts[each.id].vouched}
+    vouched = (each for each in index.having("forbid") if state.accounts[each.id].vouched)
+    lessons = {each.id: each for each in vouched if not turn.outdated(each.id)}
     files = changes.in_work_tree(turn.store, changes.fork_point(turn.store)) if lessons else []
     scoped = [index.scoped(each) for each in lessons.values()]
     new = [each for each in findings(scoped, files) if not each.excuse]
@@ -98,7 +99,7 @@ def _ask_about(turn: Turn, failure: Failure) -> None:
     store, tx = turn.store, turn.tx
     repair = turn.conversation.repair = repair_of(turn, failure)
     hits = relevant(store, tx, failure.error, (), None, _LOOK_ALIKES)[:_LOOK_ALIKES]
-    met = [each for each in failure.brought if isinstance(tx.find(each), Lesson)]
+    met = [each for each in failure.brought if isinstance(tx.find(each), Lesson) and not turn.outdated(each)]
     alike = {each.id: each for each in (*map(Viewer(tx).lesson, met), *found(tx, hits))}
     given = [f"paths={json.dumps(repair.paths)}"] * bool(repair.paths)
     given += [f"on_error={json.dumps([repair.cue])}"] * bool(repair.cue)

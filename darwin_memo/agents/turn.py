@@ -12,6 +12,7 @@ from darwin_memo.base.text import tokens
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.meeting import Met
 from darwin_memo.ledger.records import Exposure, Lesson, Sight
+from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.lessons.prompt import entry, fenced
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
@@ -42,6 +43,7 @@ class Turn:
             self.told.knows, self.told.seen = [], []
         self.work = Work(store, tx, name, self.conversation)
         self.index = CueIndex(tx)
+        self.outdated = Outdated(store, tx)
         self.offers: list[Offer] = []
         self.questions: list[str] = []
 
@@ -59,7 +61,7 @@ class Turn:
         """The first few that are news. One that the agent has had is not shown again, and counts for this task."""
         chosen: dict[str, Offer] = {}
         again: dict[str, Offer] = {}
-        for each in met:
+        for each in (each for each in met if not self.outdated(each.lesson.id)):
             found = each.finding
             line = f"{zlib.crc32(f'{found.lesson} {found.path} {found.code}'.encode()):x}" if found else None
             offer = Offer(each.lesson.id, each.why, each.sight, line)
@@ -102,6 +104,7 @@ class Turn:
         if words and not (self.event.delivers and deliver(words)):
             told.owed = told.owed if stopping else list(offers.values())[-_OWED:]
             return False
+        self.conversation.tokens += tokens(words) if words else 0
         if not stopping:
             told.owed, told.brief = [], False
         shown = [offers[each.id] for each in fitting]
@@ -113,13 +116,15 @@ class Turn:
 
     def _views(self, offers: Iterable[Offer]) -> list[LessonView]:
         accounts = (self.tx.state.accounts.get(each.lesson) for each in offers)
-        return [Viewer(self.tx).lesson(each.id) for each in accounts if each and each.status == "active"]
+        active = (each.id for each in accounts if each and each.status == "active")
+        return [Viewer(self.tx).lesson(each) for each in active if not self.outdated(each)]
 
     def _brief(self, offered: Iterable[str]) -> tuple[list[LessonView], int]:
         """Pinned lessons, then preferences and identities, and how many did not fit. It is no part of any task."""
         accounts = sorted(self.tx.standing(), key=lambda account: (not account.pinned, -account.energy, account.id))
         known, loaded = {*self.told.knows, *offered}, self.loaded()
         wanted = [each.id for each in accounts if each.id not in known and not loaded(self.tx.get(Lesson, each.id))]
+        wanted = [each for each in wanted if not self.outdated(each)]
         budget = min(self.tx.config.recall.brief_tokens, self.client.room // 8)
         budget -= tokens(f"{fenced([], len(wanted))}\n{_HABIT}")
         brief: list[LessonView] = []

@@ -9,7 +9,8 @@ from darwin_memo.cues import changes
 from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import AddedLines, Finding
-from darwin_memo.ledger.records import Lesson
+from darwin_memo.ledger.records import Decision, Lesson
+from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -31,8 +32,8 @@ def check(store: Store, base: str | None = None) -> Checked:
     """The work tree against the place where it left `base`, by the lessons that it holds."""
     fork = changes.fork_point(store, base)
     with store.transaction() as tx:
-        index = CueIndex(tx)
-        lessons = list(map(index.scoped, index.having("forbid")))
+        index, outdated = CueIndex(tx), Outdated(store, tx)
+        lessons = [index.scoped(each) for each in index.having("forbid") if not outdated(each.id)]
         vouched = {each.id for each in lessons if tx.state.accounts[each.id].vouched}
     return sorted_out(fork, findings(lessons, changes.in_work_tree(store, fork)) if lessons else [], vouched)
 
@@ -68,7 +69,7 @@ def forbids_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
     chosen = []
     for lesson in lessons:
         history = [step for step in steps[lesson.id] if step.record in held]
-        decided = (getattr(causes[step.record], "action", None) for step in history)
+        decided = (each.action for step in history if isinstance(each := causes[step.record], Decision) and not each.by)
         if (
             history
             and history[-1].status == "active"

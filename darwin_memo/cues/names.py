@@ -34,6 +34,11 @@ def marked_as_code(text: str) -> set[str]:
     return set(filter(is_compound, quoted(" ".join(spans))))
 
 
+def called(text: str) -> set[str]:
+    """The functions that it names in backticks, such as `settle()`."""
+    return {name for span in _SPAN.findall(_BLOCK.sub(" ", text)) for name in _CALL.findall(span)}
+
+
 def is_compound(name: str) -> bool:
     return _COMPOUND.search(name) is not None
 

@@ -1,6 +1,7 @@
 """Add the lessons in files: all of them, or none."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,19 +11,25 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Decision, Record
-from darwin_memo.ledger.wording import plain, same_capitals, twin_key
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Arrival, Draft
 from darwin_memo.lessons.holding import distrust, overreach
-from darwin_memo.lessons.importers.discovery import Unread, discover, listed, rule_files_in
-from darwin_memo.lessons.importers.files import blamed_on, holds_rules, read_file
-from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULE_FILE, numbered_rules
+from darwin_memo.lessons.importers.discovery import Unread, listed, rule_files_in
+from darwin_memo.lessons.importers.files import holds_rules, read_file
+from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULE_FILE
+from darwin_memo.lessons.mirrors.follow import Followed, Step, follow
+from darwin_memo.lessons.mirrors.pairing import Twins
+from darwin_memo.lessons.mirrors.sources import Sources
+from darwin_memo.lessons.mirrors.undo import Undone, undo, undone_twin
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, new_id
 
 
 class Imported(Struct, frozen=True, kw_only=True):
-    """`removed` came as removed from another store. A dry run has the new lessons in `preview`."""
+    """`removed` came as removed from another store. A dry run has the new lessons in `preview`.
+
+    `followed` is what became of the rules that had been imported before.
+    """
 
     added: int
     duplicates: int
@@ -32,40 +39,77 @@ class Imported(Struct, frozen=True, kw_only=True):
     dry_run: bool
     preview: list[Draft]
     unread: list[Unread] = []
+    followed: list[Step] = []
 
 
 def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, external: bool = False) -> Imported:
     """A folder stands for the rule files in it, and no path at all for those of the whole project."""
-    named = [file for path in paths or [store.project] for file in _files(store, path)]
-    own = {file: name for file in named if (name := _own_name(store, file))}
-    found = discover(store.project, own.values())
-    others = {file: _name(store, file) for file in named if file not in own}
+    roots, others = _sorted_out(store, paths or [store.project])
     arrivals = [arrival for file, name in others.items() for arrival in read_file(file, name)]
-    for each in found.files:
-        with blamed_on(store.project / each.name):
-            arrivals += [Arrival(rule) for rule, _ in numbered_rules(each.text, each.name, each.paths)]
     if len(arrivals) > 1000:
         store.progress(f"Importing {count(len(arrivals), 'lesson')}")
     if external:
         arrivals = [replace(arrival, draft=replace(arrival.draft, origin="external")) for arrival in arrivals]
     arrivals = [replace(arrival, held=distrust(arrival.draft) or arrival.held) for arrival in arrivals]
     with store.transaction() as tx:
-        new = _new(tx, arrivals)
+        if dry_run:
+            tx.abandon()
+        batch = new_id()
+        rules = _follow(store, tx, roots, batch, external) if roots else Followed()
+        new, returning = _new(tx, arrivals)
         if not dry_run:
-            batch = new_id()
             tx.append(*(record for arrival, held in new for record in _records(tx, arrival, held, batch)))
+            note = "it was imported again."
+            tx.append(*(Decision(**tx.stamp(), action="restore", lesson=e, note=note, by="undo") for e in returning))
     removed = sum(arrival.removed for arrival, _ in new)
     held = sum(reason is not None and not arrival.removed for arrival, reason in new)
+    steps = Counter(step.what for step in rules.steps)
     return Imported(
-        added=len(new) - held - removed,
-        duplicates=len(arrivals) - len(new),
-        held=held,
+        added=len(new) - held - removed + len(returning) + steps["added"],
+        duplicates=len(arrivals) - len(new) - len(returning) + rules.known,
+        held=held + steps["held"],
         removed=removed,
-        files=[*(each.name for each in found.files), *others.values()],
-        unread=found.unread,
+        files=[*rules.files, *others.values()],
+        unread=rules.unread,
         dry_run=dry_run,
-        preview=[arrival.draft for arrival, _ in new] if dry_run else [],
+        preview=[*rules.drafts, *(arrival.draft for arrival, _ in new)] if dry_run else [],
+        followed=[step for step in rules.steps if step.what not in ("added", "held")],
     )
+
+
+def undo_import(store: Store, paths: Sequence[Path] = (), *, dry_run: bool = False) -> Undone:
+    places = [os.path.relpath(os.path.realpath(path), store.project) for path in paths]
+    if stray := next((path for path, place in zip(paths, places, strict=True) if place.split("/")[0] == ".."), None):
+        raise MemoError(f"{stray} is not in the project. To take back the last import, name no file.")
+    return undo(store, places, dry_run=dry_run)
+
+
+def _follow(store: Store, tx: Transaction, roots: list[str], batch: str, external: bool) -> Followed:
+    followed = follow(tx, Sources(store), roots, batch, external)
+    if not (followed.files or followed.unread or followed.steps):
+        raise _nothing_in(store.project)
+    return followed
+
+
+def _nothing_in(folder: Path) -> MemoError:
+    return MemoError(f"There is no rule file in {folder}, such as AGENTS.md or .cursorrules. Name a file to import.")
+
+
+def _sorted_out(store: Store, paths: Sequence[Path]) -> tuple[list[str], dict[Path, str]]:
+    """The project's own files and folders, which lessons will mirror; and the files that are only read now."""
+    roots, others = [], {}
+    for path in paths:
+        folder = path.resolve()
+        inside = path.is_dir() and folder.is_relative_to(store.project)
+        if inside and (folder == store.project or rule_files_in(store.project, folder)):
+            roots.append(str(folder.relative_to(store.project)))
+            continue
+        for file in _files(store, path):
+            if name := _own_name(store, file):
+                roots.append(name)
+            else:
+                others[file] = _name(store, file)
+    return roots, others
 
 
 def _files(store: Store, path: Path) -> list[Path]:
@@ -74,12 +118,12 @@ def _files(store: Store, path: Path) -> list[Path]:
     folder = path.resolve()
     top = store.project if folder.is_relative_to(store.project) else folder.parent.parent
     found = [top / name for name in rule_files_in(top, folder)]
-    if not found and folder != store.project:
+    if not found:
         found = [file for file in listed(folder) if file.suffix.lower() in MARKDOWN and file.is_file()]
     if top != store.project:
         found = [file for file in found if not file.is_symlink()]
     if not found:
-        raise MemoError(f"There is no rule file in {path}, such as AGENTS.md or .cursorrules. Name a file to import.")
+        raise _nothing_in(path)
     return found
 
 
@@ -102,19 +146,18 @@ def _name(store: Store, file: Path) -> str:
     return known[2] if (known := RULE_FILE.fullmatch(str(place))) else file.name
 
 
-def _new(tx: Transaction, arrivals: Sequence[Arrival]) -> list[tuple[Arrival, str | None]]:
-    """Each with the reason to hold it, if there is one."""
-    situations: dict[str, list[Draft]] = {}
-    new = []
+def _new(tx: Transaction, arrivals: Sequence[Arrival]) -> tuple[list[tuple[Arrival, str | None]], set[str]]:
+    """Each with the reason to hold it, if there is one; and the lessons that are back after an import was undone."""
+    twins, new, returning = Twins(), [], set()
     for arrival in arrivals:
         draft = arrival.draft
-        twins = situations.setdefault(twin_key(draft.text, draft.paths), [])
-        taken = {plain(twin.when) for twin in twins[-100:] if same_capitals(twin.text, draft.text)}
+        if not arrival.removed and not arrival.held and (undone := undone_twin(tx, draft)):
+            returning.add(undone)
+            continue
         existing, held = precedent(tx, draft, revives=not arrival.removed and draft.source is None)
-        if existing is None and not (plain(draft.when) in taken or (taken and not draft.when)):
-            twins.append(draft)
+        if existing is None and twins.admit(draft):
             new.append((arrival, arrival.held or held or overreach(draft, tx.config.strict)))
-    return new
+    return new, returning
 
 
 def _records(tx: Transaction, arrival: Arrival, held: str | None, batch: str) -> list[Record]:

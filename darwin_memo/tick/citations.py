@@ -1,44 +1,68 @@
-"""Follows the files that lessons cite through git's history."""
+"""Follows the files and names that lessons cite through git's history."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from darwin_memo.base.globs import fixed_part, is_glob, is_within, matcher
 from darwin_memo.base.text import printable
+from darwin_memo.cues.names import called, marked_as_code
 from darwin_memo.ledger.records import Citation, Lesson
+from darwin_memo.lessons.importers.prose import warns
 from darwin_memo.store.folder import Store
+from darwin_memo.tick.gone_names import Deletion, gone_names
 
 _PATH = re.compile(r"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)+[\w.-]*[\w/]|[\w.-]+/|\w[\w.-]*\.[A-Za-z]\w{0,5}\b)")
 _DELETING_COMMITS = 5000
 _HOPS = 50
 
 
-class _Deletion(NamedTuple):
-    commit: str
-    time: int
+class Traces(NamedTuple):
+    """What has become of the files and names that a lesson cites. Of those that `went`, some have only `moved`."""
+
+    went: dict[str, Deletion]
+    moved: dict[str, str]
 
 
-def citations(store: Store, lessons: Sequence[Lesson], revision: str) -> dict[str, Citation]:
-    """For each lesson with a file that has moved or gone. A path that git never knew is left alone."""
+def citations(
+    store: Store, lessons: Sequence[Lesson], revision: str, rule_files: Mapping[str, str]
+) -> dict[str, Citation]:
+    found = traces(store, lessons, revision, rule_files)
+    return {
+        lesson: Citation(lesson, moved, tuple(each for each in went if each not in moved))
+        for lesson, (went, moved) in found.items()
+    }
+
+
+def traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: Mapping[str, str]) -> dict[str, Traces]:
+    """For each lesson with a file or a name that has moved or gone. What git never knew is left alone.
+
+    Text may speak of a thing because it is gone, so only what happened after it was written counts. An imported
+    rule is older than its lesson: `rule_files` maps those to their files.
+    """
     files = _Files(store, revision)
+    names = {lesson.id: sorted(marked_as_code(lesson.text) | called(lesson.text)) for lesson in lessons}
+    written = {lesson.id: 0 if lesson.id in rule_files else _seconds(lesson.at) for lesson in lessons}
+    oldest = min((written[lesson] for lesson in names if names[lesson]), default=0)
+    deleted = gone_names(store, {name for each in names.values() for name in each}, revision, oldest)
     found = {}
     for lesson in lessons:
-        mentioned = _PATH.findall(f"{lesson.when or ''} {lesson.text}")
-        moved, gone = {}, []
-        for path in dict.fromkeys((*lesson.paths, *mentioned)):
-            # Text may speak of a file because it is gone, so only what happened after it was written counts.
-            since = 0 if path in lesson.paths else _seconds(lesson.at)
-            now = files.whereabouts(path.strip("/"), since)
-            if now is None:
-                gone.append(path)
-            elif now != path.strip("/"):
-                moved[path] = printable(now)
-        if moved or gone:
-            found[lesson.id] = Citation(lesson.id, moved, tuple(gone))
+        moved, went, since = {}, {}, written[lesson.id]
+        for path in dict.fromkeys((*lesson.paths, *_PATH.findall(f"{lesson.when or ''} {lesson.text}"))):
+            now, deletion = files.whereabouts(path.strip("/"), 0 if path in lesson.paths else since)
+            if deletion and (path in lesson.paths or not files.came_later(path, rule_files.get(lesson.id), deletion)):
+                went[path] = deletion
+                if now is not None:
+                    moved[path] = printable(now)
+        for name, deletion in ((name, deleted[name]) for name in names[lesson.id] if name in deleted):
+            knew = warns(lesson.text) and files.came_later(name, rule_files.get(lesson.id), deletion)
+            if deletion.time >= since and not knew:
+                went[name] = deletion
+        if went:
+            found[lesson.id] = Traces(went, moved)
     return found
 
 
@@ -64,17 +88,17 @@ class _Files:
         return _by_place(list(store.git.tree(known, without=store.root.name)) if known else [])
 
     @cached_property
-    def _deletions(self) -> dict[str, _Deletion]:
+    def _deletions(self) -> dict[str, Deletion]:
         """Each path's latest deletion along the first parents. A rename counts as one."""
         options = ("--first-parent", "--diff-merges=first-parent", "--diff-filter=D", "--no-renames", "--relative")
         listing = ("-z", "--name-only", "--format=%x01%H %ct", f"--max-count={_DELETING_COMMITS}")
         log = self._store.git.ask("log", *options, *listing, self._revision, *self._outside) or ""
-        deletions: dict[str, _Deletion] = {}
+        deletions: dict[str, Deletion] = {}
         for entry in f"\0{log}".split("\0\x01")[1:]:
             header, *paths = entry.split("\0")
             commit, time = header.split()
             for path in filter(None, paths):
-                deletions.setdefault(path.removeprefix("\n"), _Deletion(commit, int(time)))
+                deletions.setdefault(path.removeprefix("\n"), Deletion(commit, int(time)))
         return deletions
 
     @cached_property
@@ -95,8 +119,14 @@ class _Files:
         matches = matcher([pattern])
         return [] if any(map(matches, present)) else list(filter(matches, self._deleted.get(folder, [])))
 
-    def whereabouts(self, pattern: str, since: int) -> str | None:
-        """The pattern under today's names; None if its files are gone."""
+    def came_later(self, words: str, rule_file: str | None, deletion: Deletion) -> bool:
+        """Whether no rule file had these words yet when the thing went."""
+        options = ("--quiet", "--fixed-strings", "-e", words, f"{deletion.commit}^")
+        return bool(rule_file) and self._store.git.ask("grep", *options, "--", "*.md", f":(literal){rule_file}") is None
+
+    def whereabouts(self, pattern: str, since: int) -> tuple[str | None, Deletion | None]:
+        """The pattern under today's names, or None if its files are gone; and when they last moved or went."""
+        last = None
         for _ in range(_HOPS):
             deleted = self._deleted_by(pattern)
             if not deleted or self._deletions[deleted[0]].time < since:
@@ -106,9 +136,9 @@ class _Files:
             renames = self._renames(last.commit)
             following = _renamed(pattern, {path: renames.get(path) for path in together})
             if following is None:
-                return None
+                return None, last
             pattern, since = following, 0
-        return pattern
+        return pattern, last
 
 
 def _by_place(paths: list[str]) -> dict[str, list[str]]:

@@ -20,7 +20,7 @@ def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_r
         yield f"Expire ticket {short(ticket)}: pending for {tx.config.economy.ticket_expiry} ticks."
     for citation in tick.cited:
         verb = "Flag" if citation.gone else "Update"
-        yield f"{verb} {named(citation.lesson)}: {whereabouts(citation) or 'its files are back'}."
+        yield f"{verb} {named(citation.lesson)}: {whereabouts(citation) or 'what it cites is back'}."
     if with_replay and (replay := tick.replay):
         sharp = f"{replay.sharp:.0%} of them sharp, with a cap of {replay.cap:.0%}"
         yield f"Replay {replay.batch:,} of {count(replay.episodes, 'episode')}: {sharp}."

@@ -1,4 +1,4 @@
-"""Tick: expire tickets, charge upkeep, check cited paths, replay, merge and remove. Planned, checked, then written."""
+"""Tick: follow rule files, expire tickets, charge upkeep, check what lessons cite, replay, merge and remove."""
 
 from collections.abc import Collection, Iterable
 
@@ -8,9 +8,14 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line
 from darwin_memo.learn.propose import Proposer, Worder, Wording
 from darwin_memo.ledger.flags import contradicted
+from darwin_memo.ledger.merges import plan_merges
 from darwin_memo.ledger.plan_tick import plan_upkeep
-from darwin_memo.ledger.records import Citation, Lesson, Merge, Replay, Tick, short
+from darwin_memo.ledger.records import Citation, Lesson, Merge, Replay, Tick, in_its_format, short
 from darwin_memo.lessons.compare.consolidation import Survey
+from darwin_memo.lessons.mirrors import sentences as following
+from darwin_memo.lessons.mirrors.follow import Step, follow
+from darwin_memo.lessons.mirrors.lineage import lineage
+from darwin_memo.lessons.mirrors.sources import sources_at
 from darwin_memo.llm import Writer
 from darwin_memo.search.index import LessonIndex
 from darwin_memo.store.folder import Store
@@ -41,6 +46,7 @@ class Ticked(Struct, kw_only=True):
     moved: list[str] = []
     stale: list[str] = []
     expired: list[str] = []
+    followed: list[Step] = []
     replay: Replay | None = None
     plan: list[str] = []
 
@@ -69,7 +75,7 @@ def tick(store: Store, *, count: int | None = None, dry_run: bool = False, if_du
 def run_ticks(
     store: Store, tx: Transaction, days: Collection[Day], revision: str = "HEAD", word: Worder = lambda each: each.plain
 ) -> Ticked:
-    """Cited paths are checked against `revision`."""
+    """Rule files, and cited paths and names, are read at `revision`."""
     result = Ticked(ticks=len(days), tick=tx.state.totals.tick + len(days), dry_run=tx.abandoned)
     if not days:
         return result
@@ -80,6 +86,8 @@ def run_ticks(
         erase(store, tx, revenants)
         again = "again: it was forgotten, and a merge brought its text back"
         result.plan += [f"Erase {short(lesson)} {again}." for lesson in revenants]
+    if not tx.faults():
+        _follow_rules(store, tx, revision, result)
     shared = _Run(store, tx, revision, word)
     if shared.damaged:
         result.plan.append("Remove, merge and propose nothing until the damaged records are mended.")
@@ -97,6 +105,18 @@ def run_ticks(
     return result
 
 
+def _follow_rules(store: Store, tx: Transaction, revision: str, result: Ticked) -> None:
+    """A rule file that cannot be read holds up nothing else."""
+    if not any(lineage(tx, lesson) for lesson, _ in tx.lessons()):
+        return
+    try:
+        with sources_at(store, revision) as sources:
+            result.followed = follow(tx, sources).steps
+    except MemoError as error:
+        result.plan.append(f"Leave the imported rules as they are: {error}")
+    result.plan += following.sentences(result.followed)
+
+
 class _Run:
     """What the ticks of one run share."""
 
@@ -104,7 +124,8 @@ class _Run:
         self._tx, state = tx, tx.state
         self.damaged = bool(tx.faults())
         active = [lesson for lesson, account in tx.lessons() if account.status == "active"]
-        self._cited = citations(store, active, revision)
+        rule_files = {each.id: rule.file for each in active if (rule := lineage(tx, each))}
+        self._cited = citations(store, active, revision, rule_files)
         self._citing = [lesson.id for lesson in active if lesson.id in self._cited or lesson.id in state.cited]
         self._survey = Survey(active, state, self._cited)
         self._proposer = Proposer(store, tx, word)
@@ -117,7 +138,7 @@ class _Run:
         found = (self._cited.get(lesson, Citation(lesson)) for lesson in self._citing)
         cited = tuple(each for each in found if each != state.cited.get(each.lesson, Citation(each.lesson)))
         replay = proposer.replay(number)
-        merged = () if self.damaged else tuple(survey.merges(economy, upkeep.empty))
+        merged = () if self.damaged else plan_merges(survey.merges(economy, upkeep.empty), state, economy)
         removed = () if self.damaged else upkeep.removed
         going = {*removed, *(merge.lesson for merge in merged)}
         proposals = (proposer.propose_from_regressions(), proposer.propose_refinements(survey, going))
@@ -129,6 +150,7 @@ class _Run:
             day=day.date,
             cap=economy.cap,
             upkeep=economy.upkeep(),
+            charged=upkeep.charged,
             enrolled=upkeep.enrolled,
             expired=upkeep.expired,
             merged=merged,
@@ -141,7 +163,7 @@ class _Run:
             ),
             reconciled=tuple(survey.reconciled()),
         )
-        tx.append(record)
+        tx.append(in_its_format(record))
         result.expired += record.expired
         result.merged += merged
         result.removed += removed

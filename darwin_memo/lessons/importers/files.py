@@ -12,12 +12,13 @@ from darwin_memo.base.bounds import decode_json
 from darwin_memo.base.errors import MemoError
 from darwin_memo.lessons.draft import Arrival
 from darwin_memo.lessons.importers.jsonlines import from_objects, read_lines
-from darwin_memo.lessons.importers.rule_files import MARKDOWN, read_rules
+from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULES_LIMIT, read_rules
 from darwin_memo.lessons.importers.stores import from_export, from_peer
 from darwin_memo.store.codec import check_format
 
 IMPORT_LIMIT = 128 << 20
-RULES_LIMIT = 1 << 20
+_CONFLICT = re.compile(r"(?ms)^<{7} .*?^={7}$.*?^>{7} ")
+_FENCED = re.compile(r"(?ms)^[ \t]*(```|~~~).*?^[ \t]*\1")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OPENS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
@@ -32,7 +33,7 @@ def read_file(path: Path, name: str) -> list[Arrival]:
             return _from_json(source, name)
         if len(data) > RULES_LIMIT:
             raise MemoError(f"it is larger than a rule file's limit of {text.size(RULES_LIMIT)}")
-        return list(map(Arrival, read_rules(_as_text(data), name)))
+        return list(map(Arrival, read_rules(as_rule_text(data), name)))
 
 
 def holds_rules(path: Path) -> bool:
@@ -47,7 +48,7 @@ def holds_rules(path: Path) -> bool:
 def read_rule_text(path: Path) -> str:
     data = text.read_bytes(path, RULES_LIMIT)
     with blamed_on(path):
-        return _as_text(data)
+        return as_rule_text(data)
 
 
 @contextmanager
@@ -62,9 +63,11 @@ def _is_json(path: Path, data: bytes) -> bool:
     return path.suffix.lower() in _JSON_SUFFIXES or bool(_OPENS_JSON.match(text.decode(data[:4096], "replace")))
 
 
-def _as_text(data: bytes) -> str:
+def as_rule_text(data: bytes) -> str:
     if "\0" in (source := text.decode(data)):
         raise MemoError("it is not a text file in UTF-8")
+    if "<<<<<<< " in source and _CONFLICT.search(_FENCED.sub("", source)):
+        raise MemoError("it holds merge conflict markers")
     return source
 
 

@@ -18,6 +18,7 @@ RULE_FILE = re.compile(
     r"|\.github/(copilot-instructions|instructions/.+\.instructions)\.md))"
 )
 MARKDOWN = (".md", ".mdc", ".markdown")
+RULES_LIMIT = 1 << 20
 _OPENING = 200
 
 

@@ -1,0 +1,89 @@
+"""Finds the rule behind a lesson, through the versions that people and agents have made of it."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from darwin_memo.ledger.records import Decision, Lesson, Mirror
+from darwin_memo.ledger.state import Account
+from darwin_memo.lessons.importers.rule_files import RULE_FILE
+from darwin_memo.lessons.mirrors.wording import key, mirror_of
+from darwin_memo.store.transaction import Transaction
+
+
+class Lineage(NamedTuple):
+    """`versions` are newest first, and `base` is the newest that the file gave."""
+
+    versions: list[Lesson]
+    account: Account
+    base: Lesson
+
+    @property
+    def head(self) -> Lesson:
+        return self.versions[0]
+
+    @property
+    def file(self) -> str:
+        return self.base.source or ""
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.base.rule or mirror_of(self.base, self.file)
+
+    @property
+    def unmarked(self) -> bool:
+        """Release 0.1.0 cut files differently, and did not say which lessons came from one."""
+        return self.base.rule is None
+
+    @property
+    def as_written(self) -> Lesson:
+        """The newest version in the file's own words."""
+        wanted = self.mirror.text
+        return next((each for each in self.versions if key(each.text) == wanted), self.base)
+
+    @property
+    def away(self) -> bool:
+        """It left its file, or its import was undone. Nobody has judged it."""
+        return self.account.removed_by in ("file", "undo")
+
+    @property
+    def refused(self) -> bool:
+        return self.account.status == "removed" and not self.away
+
+
+def lineage(tx: Transaction, lesson: Lesson, notes: Collection[str] = ()) -> Lineage | None:
+    """None for a lesson that is the store's own. An unmarked one may be from a rule file, or from these `notes`."""
+    if not (lesson.rule or lesson.replaces or lesson.batch):
+        return None
+    accounts, versions = tx.state.accounts, [lesson]
+    account = accounts[lesson.id]
+    if account.status == "superseded" or (account.status == "held" and account.replaces and not lesson.rule):
+        return None
+    while (older := accounts.get(versions[-1].replaces or "")) and older.status == "superseded":
+        if any(each.id == older.id for each in versions):  # Files edited by hand can form a circle.
+            break
+        versions.append(tx.get(Lesson, older.id))
+    base = next((each for each in versions if each.rule), versions[-1])
+    source = base.source or ""
+    imported = base.rule or (base.batch and base.origin != "agent" and (source in notes or RULE_FILE.fullmatch(source)))
+    return Lineage(versions, account, base) if imported else None
+
+
+def is_kept(tx: Transaction, rule: Lineage) -> bool:
+    """Whether a person brought it back after it had left its file, which makes it the store's own."""
+    away = False
+    for step in (step for version in reversed(rule.versions) for step in tx.steps(version.id)):
+        if step.cause in ("remove", "restore", "pin") and isinstance(decision := tx.find(step.record), Decision):
+            if away and not decision.by and decision.action != "remove":
+                return True
+            away = decision.action == "remove" and decision.by is not None
+    return False
+
+
+def was_served(tx: Transaction, lesson: str) -> bool:
+    """Restoring one that never was would get it past review."""
+    return any(step.status == "active" for step in tx.steps(lesson))
+
+
+def lineages(tx: Transaction, notes: Collection[str] = ()) -> list[Lineage]:
+    found = (lineage(tx, lesson, notes) for lesson, _ in tx.lessons())
+    return [each for each in found if each and not is_kept(tx, each)]

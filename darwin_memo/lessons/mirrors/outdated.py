@@ -1,0 +1,95 @@
+"""Keeps a rule from being served once its file says otherwise. It writes no record, so the work tree stays clean."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from darwin_memo.base.errors import MemoError
+from darwin_memo.ledger.records import Lesson
+from darwin_memo.lessons.importers.rule_files import RULES_LIMIT, read_rules
+from darwin_memo.lessons.mirrors.lineage import Lineage, is_kept, lineage
+from darwin_memo.lessons.mirrors.past import ever_said, was_deleted
+from darwin_memo.lessons.mirrors.wording import key, spelled, stands_in
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+# Cutting a file into rules takes longer than a hook has, so each answer is kept while the file stays the same.
+_SCHEMA = "CREATE TABLE IF NOT EXISTS mirrored (subject TEXT PRIMARY KEY, stamp INTEGER, answer TEXT) WITHOUT ROWID"
+_UNKNOWN = "?"
+_NOTICE = "A rule file has changed, and its old rules are no longer served."
+T = TypeVar("T")
+
+
+class Outdated:
+    """Asked with a lesson's id: whether it is a rule that has changed in its file, or left it."""
+
+    def __init__(self, store: Store, tx: Transaction) -> None:
+        self._store, self._tx = store, tx
+        self._files: dict[str, bytes | None] = {}
+
+    def __call__(self, lesson: str) -> bool:
+        rule = lineage(self._tx, self._tx.get(Lesson, lesson)) if lesson in self._tx.state.accounts else None
+        if rule is None or rule.account.status != "active":
+            return False
+        if rule.unmarked:
+            gone = bool(self._remembered(rule.base.id, rule, lambda: "gone" * self._has_left(rule)))
+        else:
+            keys = self._remembered(rule.file, rule, lambda: self._keys(rule))
+            gone = keys != _UNKNOWN and rule.mirror.text not in keys
+        return gone and not is_kept(self._tx, rule)
+
+    def _content(self, name: str) -> bytes | None:
+        if name not in self._files:
+            path, self._files[name] = self._store.project / name, None
+            if os.path.isfile(path) and os.access(path, os.R_OK) and path.resolve().is_relative_to(self._store.project):
+                with path.open("rb") as file:
+                    self._files[name] = file.read(RULES_LIMIT)
+        return self._files[name]
+
+    def _remembered(self, subject: str, rule: Lineage, find: Callable[[], str]) -> str:
+        db, content = self._tx.db, self._content(rule.file)
+        stamp = -1 if content is None else zlib.crc32(content)
+        db.execute(_SCHEMA)
+        row = db.execute("SELECT answer FROM mirrored WHERE subject = ? AND stamp = ?", (subject, stamp)).fetchone()
+        if row is None:
+            db.execute("INSERT OR REPLACE INTO mirrored VALUES (?, ?, ?)", (subject, stamp, *(row := (find(),))))
+        return str(row[0])
+
+    def _text(self, rule: Lineage) -> str | None:
+        """None if there is no telling. Notes may be deleted once they are imported."""
+        from darwin_memo.lessons.importers.files import as_rule_text
+
+        if (content := self._content(rule.file)) is None:
+            return "" if rule.versions[-1].kind == "decision" and was_deleted(self._store, rule.file) else None
+        try:
+            return as_rule_text(content)
+        except (MemoError, ValueError):
+            return None
+
+    def _keys(self, rule: Lineage) -> str:
+        text = self._text(rule)
+        try:
+            return _UNKNOWN if text is None else " ".join(key(each.text) for each in read_rules(text, rule.file))
+        except (MemoError, RecursionError):
+            return _UNKNOWN
+
+    def _has_left(self, rule: Lineage) -> bool:
+        text, own = self._text(rule), rule.base.text
+        return (
+            text is not None and not stands_in(own, spelled(text)) and stands_in(own, ever_said(self._store, rule.file))
+        )
+
+
+def in_force(store: Store, tx: Transaction, hits: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
+    """Without the outdated ones, of which the user hears once."""
+    outdated, current = Outdated(store, tx), []
+    for hit in hits:
+        if not outdated(hit[0]):
+            current.append(hit)
+        else:
+            store.tell_once(
+                "rules",
+                f"{_NOTICE} Tick {tx.state.totals.tick + 1} brings in the new ones, or `darwin-memo import` does now.",
+            )
+    return current

@@ -1,0 +1,26 @@
+"""What following the rule files did, in sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from darwin_memo.base.text import one_line
+from darwin_memo.ledger.records import short
+from darwin_memo.lessons.mirrors.follow import Step
+
+_LISTED = 20
+_SAID = {
+    "changed": "Reword {lesson}, as {file} has it now.",
+    "left": "Remove {lesson}: it is no longer a rule of {file}.",
+    "held": "Hold {lesson} from {file} for review.",
+    "returned": "Restore {lesson}: it is a rule of {file}.",
+    "added": "Add {lesson} from {file}.",
+    "moved": "Update {lesson}: it has another place in {file}.",
+}
+
+
+def sentences(steps: Sequence[Step]) -> Iterator[str]:
+    """The weightiest first."""
+    for step in sorted(steps, key=lambda step: (not step.dropped, list(_SAID).index(step.what)))[:_LISTED]:
+        said = _SAID[step.what].format(lesson=f"{short(step.lesson)} ({one_line(step.text, 50)})", file=step.file)
+        yield f"{said} It no longer forbids {', '.join(step.dropped)}." if step.dropped else said
+    if unlisted := len(steps[_LISTED:]):
+        yield f"Follow {unlisted:,} more changes in the rule files."

@@ -1,0 +1,112 @@
+"""The files that a store follows, and their rules: in the work tree, or as a commit has them."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from darwin_memo.base.git import Git
+from darwin_memo.ledger.records import Mirror
+from darwin_memo.lessons.draft import Draft
+from darwin_memo.lessons.importers.discovery import Found, discover, rule_files_in
+from darwin_memo.lessons.importers.files import blamed_on, read_rule_text
+from darwin_memo.lessons.importers.rule_files import MARKDOWN, numbered_rules
+from darwin_memo.lessons.mirrors.lineage import Lineage
+from darwin_memo.lessons.mirrors.past import ever_said, was_deleted
+from darwin_memo.lessons.mirrors.wording import mirror_of, spelled, stands_in
+from darwin_memo.store.folder import Store
+
+_LINK = "120000"
+
+
+class Rule(NamedTuple):
+    draft: Draft
+    line: int
+    mirror: Mirror
+
+    @property
+    def file(self) -> str:
+        return self.draft.source or ""
+
+
+class Sources:
+    """`folder` holds the project's files as they are at `revision`."""
+
+    def __init__(self, store: Store, folder: Path | None = None, revision: str = "HEAD") -> None:
+        self.store, self.folder, self.revision = store, folder or store.project, revision
+        self._spelled: dict[str, str] = {}
+
+    def found(self, roots: Iterable[str]) -> Found:
+        """A root is a file, or a folder that stands for the rule files in it."""
+        names: list[str] = []
+        for root, path in ((root, self.folder / root) for root in roots):
+            if os.path.isdir(path) and path.resolve().is_relative_to(self.folder):
+                names += rule_files_in(self.folder, path)
+            elif os.path.lexists(path):
+                names.append(root)
+        return discover(self.folder, dict.fromkeys(names))
+
+    def rules(self, roots: Collection[str]) -> list[Rule]:
+        """A file that several roots lead to belongs to the widest."""
+        widest_first = sorted(roots, key=lambda root: (not os.path.isdir(self.folder / root), len(root)))
+        via = {file.name: root for root in reversed(widest_first) for file in self.found([root]).files}
+        rules = []
+        for file in self.found(widest_first).files:
+            with blamed_on(self.store.project / file.name):
+                numbered = numbered_rules(file.text, file.name, file.paths)
+            rules += [Rule(draft, line, mirror_of(draft, via[file.name])) for draft, line in numbered]
+        return rules
+
+    def has(self, name: str) -> bool:
+        path = self.folder / name
+        return os.path.isfile(path) and path.resolve().is_relative_to(self.folder)
+
+    def is_deleted(self, name: str) -> bool:
+        return not self.has(name) and was_deleted(self.store, name, self.revision)
+
+    def still_says(self, rule: Lineage) -> bool:
+        if rule.file not in self._spelled:
+            self._spelled[rule.file] = spelled(read_rule_text(self.folder / rule.file) if self.has(rule.file) else "")
+        return stands_in(rule.base.text, self._spelled[rule.file])
+
+    def own(self, rules: list[Lineage]) -> list[Lineage]:
+        """Without the unmarked lessons from another project's file of the same name."""
+        imports: defaultdict[tuple[str | None, str], list[Lineage]] = defaultdict(list)
+        for rule in filter(lambda each: each.unmarked, rules):
+            imports[rule.base.batch, rule.file].append(rule)
+        foreign = set()
+        for (_, name), members in imports.items():
+            if 2 * sum(map(self.still_says, members)) <= len(members):
+                said = ever_said(self.store, name, self.revision)
+                if 2 * sum(self.still_says(each) or stands_in(each.base.text, said) for each in members) < len(members):
+                    foreign |= {each.head.id for each in members}
+        return [each for each in rules if each.head.id not in foreign]
+
+
+def as_external(rule: Rule) -> Rule:
+    return rule._replace(draft=replace(rule.draft, origin="external"))
+
+
+@contextmanager
+def sources_at(store: Store, revision: str) -> Iterator[Sources]:
+    """HEAD stands for the work tree, whose edits an import may have followed already."""
+    if revision == "HEAD":
+        yield Sources(store)
+        return
+    tree, top = store.git.tree(revision, without=store.root.name), store.git.top
+    inside = store.project.relative_to(top)
+    endings = (*MARKDOWN, ".txt", "rules")
+    wanted = [inside / path for path, entry in tree.items() if entry.mode == _LINK or path.lower().endswith(endings)]
+    with tempfile.TemporaryDirectory(prefix="darwin-memo-rules-") as scratch:
+        copy = Path(scratch).resolve() / "files"
+        (copy / inside).mkdir(parents=True)
+        git = Git(top, store.git.env | {"GIT_INDEX_FILE": f"{scratch}/index"})
+        git.run("read-tree", "--no-sparse-checkout", revision)
+        feed = os.fsencode("".join(f"{path}\0" for path in wanted))
+        git.run("checkout-index", f"--prefix={copy}/", "-z", "--stdin", feed=feed)
+        yield Sources(store, copy / inside, revision)
