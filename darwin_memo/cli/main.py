@@ -16,7 +16,8 @@ from darwin_memo.base.version import __version__
 FIRST_WEEK = {
     "init": "setup",
     "connect": "agents",
-    "import": "lessons",
+    "audit": "audit",
+    "import": "imports",
     "add": "lessons",
     "query": "query",
     "check": "check",
