@@ -33,6 +33,7 @@ from darwin_memo.tasks.settle_files import settle_files
 from darwin_memo.tasks.settle_junit import settle_ci
 from darwin_memo.tasks.tickets import Caller
 from darwin_memo.tick import run as tick
+from darwin_memo.trials import exports
 from darwin_memo.trials.report import Report, WhatIf, report, what_if
 from darwin_memo.trials.trial import Design, Tried, trial
 
@@ -230,8 +231,8 @@ class Memory:
         """The lines that the work tree adds and a lesson forbids."""
         return check(self._store, base)
 
-    def export(self) -> inspect.Export:
-        return inspect.export(self._store)
+    def export(self) -> exports.Export:
+        return exports.export(self._store)
 
     def edit(
         self,

@@ -8,6 +8,7 @@ import { href, type Route, refine, useRoute } from "./route";
 import { SessionContext } from "./session";
 import { snapshot } from "./snapshot";
 import type { Status } from "./types";
+import { ImpactView } from "./views/impact";
 import { LessonView } from "./views/lesson";
 import { Lessons, Removed } from "./views/lessons";
 import { OverviewView } from "./views/overview";
@@ -41,6 +42,8 @@ function View({ path, parameters }: Route) {
       return id ? <TaskView id={id} /> : <Tasks parameters={parameters} />;
     case "ticks":
       return id ? <TickView id={id} /> : <Ticks parameters={parameters} />;
+    case "impact":
+      return <ImpactView parameters={parameters} />;
     case "report":
       return <ReportView />;
     case "pairs":
@@ -183,7 +186,7 @@ export function App() {
               {remains && <Remains of={remains} dismiss={() => setRemains(null)} />}
               {news && <Toast news={news} dismiss={() => setNews(undefined)} />}
             </div>
-            <View key={route.path} {...route} />
+            <View key={`${route.path} ${asOf}`} {...route} />
             {adding && <LessonForm close={() => setAdding(false)} />}
           </SessionContext.Provider>
         )}
