@@ -1,21 +1,21 @@
 """Makes a store's records look older than they are."""
 
 import json
+import shutil
 
 
 def rewrite(repo, change):
     """`change` edits each record's fields in place."""
     for path, content in repo.records().items():
         change(record := json.loads(content))
-        path.unlink()
-        if record["type"] != "lesson":
-            path = repo.store / "events" / record["at"][:7] / path.name
-            path.parent.mkdir(exist_ok=True)
-        path.write_text(json.dumps(record))
+        place = path if record["type"] == "lesson" else repo.store / "events" / record["at"][:7] / path.name
+        place.parent.mkdir(exist_ok=True)
+        path.rename(place).write_text(json.dumps(record))
 
 
 def backdate(repo, day):
     rewrite(repo, lambda record: record.update(at=day + record["at"][10:]))
+    shutil.rmtree(repo.store / "local")
 
 
 def as_first_released(repo):

@@ -57,4 +57,4 @@ def views(memory):
     if pending := memory.tickets():
         named["pending-task"] = f"tasks/{pending[0].id}"
     named |= {sort: f"impact?show={sort}" for sort in ("caught", "learned", "minutes")}
-    return named | {name: name for name in ("lessons", "tasks", "ticks", "removed", "report")}
+    return named | {name: name for name in ("lessons", "tasks", "ticks", "removed", "pairs", "audit", "report")}

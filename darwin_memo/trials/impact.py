@@ -90,7 +90,7 @@ def impact_in(tx: Transaction, days: int = DAYS, until: str | None = None) -> Im
 
     settled = [task for task in tx.every(Settlement) if recent(task.at)]
     new = [lesson for lesson in tx.every(Lesson) if recent(lesson.at) and not lesson.replaces]
-    written = [lesson for lesson in new if not lesson.batch]
+    written = [lesson for lesson in new if not (lesson.batch or lesson.rule)]
     caught, errors, learned = list(_caught(tx, settled)), list(_errors(tx, recent)), list(_learned(tx, written))
     spent = costs(tx, recent)
     figures = Figures(

@@ -9,6 +9,7 @@ from starlette.routing import Route
 
 from darwin_memo.base.dates import calendar_day
 from darwin_memo.base.errors import MemoError
+from darwin_memo.cues.past import COMMITS
 from darwin_memo.lessons import forget, search
 from darwin_memo.lessons.left_out import left_out
 from darwin_memo.setup.doctor import checkup
@@ -16,7 +17,7 @@ from darwin_memo.store import scan
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import now
 from darwin_memo.tasks.evaluation.report import REPORT_NAME
-from darwin_memo.trials import report
+from darwin_memo.trials import audit, report
 from darwin_memo.web.calls import Call, Paging, route
 from darwin_memo.web.views import board, lessons, pairs, tasks
 from darwin_memo.web.views.exports import Place
@@ -25,6 +26,10 @@ from darwin_memo.web.views.exports import Place
 class _Tasks(Struct):
     status: tasks.TaskStatus | Literal["all"] = "all"
     q: str = ""
+
+
+class _Audit(Struct):
+    commits: int = COMMITS
 
 
 def edition(store: Store) -> str:
@@ -45,7 +50,7 @@ def status(place: Place) -> dict[str, object]:
 
 
 def reading_routes(place: Place) -> list[Route]:
-    store, building = place.store, threading.Lock()
+    store, building, auditing = place.store, threading.Lock(), threading.Lock()
 
     @lru_cache(maxsize=2)
     def built(edition: str, as_of: str | None) -> board.Board:
@@ -81,6 +86,12 @@ def reading_routes(place: Place) -> list[Route]:
         found = search.search(store, words, limit=limit, as_of=call.as_of)
         return call.page("lessons", found) | {"left_out": left_out(store, words, limit=limit, as_of=call.as_of)}
 
+    def audited(call: Call) -> object:
+        if place.read_only or call.as_of:
+            raise MemoError("An audit needs the repository as it is today. Run `darwin-memo audit` there.")
+        with auditing:  # Each takes seconds. A store of its own keeps its progress off the server's terminal.
+            return audit.audit(Store(store.root), call.parameters(_Audit).commits)
+
     def diagnosis(call: Call) -> object:
         return (
             checkup.Diagnosis(ok=True, findings=[]) if place.read_only else checkup.diagnose(store, run_programs=False)
@@ -91,6 +102,7 @@ def reading_routes(place: Place) -> list[Route]:
         route("GET", "/overview", lambda call: current(call).overview),
         route("GET", "/doctor", diagnosis),
         route("GET", "/report", lambda call: report.report(store, as_of=call.as_of)),
+        route("GET", "/audit", audited),
         route("GET", "/impact", lambda call: current(call).impact),
         route("GET", "/search", ranked),
         route("GET", "/lessons", lesson_list),

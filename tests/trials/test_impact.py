@@ -5,6 +5,7 @@ import math
 import pytest
 from msgspec.structs import replace
 
+from darwin_memo.base.hook_text import SIGNATURE
 from darwin_memo.base.text import tokens
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks.evaluation.report import read_report, write_report
@@ -25,7 +26,7 @@ def test_the_tokens_are_those_that_reached_the_agent_and_add_no_file(repo):
     chat = Chat(repo)
     heard = [chat.prompt(QUERY)]
     assert figures(repo).tokens == 0
-    heard += [chat.append("shop/calc.py", "mark = 1"), chat.stop()]
+    heard += [chat.append("shop/calc.py", "mark = 1"), chat.stop().removeprefix(SIGNATURE)]
     assert all(heard)
     heard.append(repo.memory.query(QUERY).text())
     assert (figures(repo).tokens, figures(repo).tasks) == (sum(map(tokens, heard)), 1)

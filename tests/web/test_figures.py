@@ -106,6 +106,32 @@ def test_the_tasks(visit, shop):
         expect(main.locator(".facts")).to_contain_text(f"served{cost['tokens']}Evaluation{cost['seconds']['local']} s")
 
 
+def test_the_audit(page, visit, repo, tmp_path):
+    rules = (
+        "Call `legacy_total` before each refund.",
+        "Always give `round_money` a Decimal.",
+        "Never give `round_money` a Decimal.",
+        *(f"Be {manner} in reviews." for manner in ("kind", "brief", "exact", "prompt", "fair", "<b>bold</b>")),
+    )
+    repo.commit({"shop/old.py": "def legacy_total():\n    pass\n"})
+    repo.commit({"AGENTS.md": "".join(f"- {rule}\n" for rule in rules)})
+    repo.commit({"shop/old.py": None, "shop/money.py": "def round_money():\n    pass\n"})
+    found, main = repo.json("audit"), visit(repo.path, "audit")
+    stale, met = ([each for each in found["lessons"] if each[field]] for field in ("stale", "met"))
+    bare = [each for each in found["lessons"] if not each["cues"]]
+    assert stale and met and found["pairs"]
+    assert shown(main.locator(".tile")) == [[len(rules), 1], [len(stale)], [len(met), found["commits"]], [len(bare)]]
+    assert shown(main.locator(".amount strong")) == [[each["tokens"]] for each in found["clients"]]
+    expect(main).to_contain_text(f"AGENTS.md:1 · legacy_total went in {stale[0]['gone'][0]['commit'][:8]}")
+    expect(main.locator(".badge").first).to_have_text("seem to contradict")
+    main.get_by_role("button", name=f"Show all {len(bare)}").press("Enter")
+    expect(main).to_contain_text("Be <b>bold</b> in reviews.")
+    assert repo.git("status", "--porcelain") == ""
+    repo.cli("export", "--out", tmp_path / "export.json")
+    for target, path in ((repo.path, "audit?as_of=2020-01-01"), (tmp_path / "export.json", "audit")):
+        expect(visit(target, path)).to_contain_text("An audit needs the repository as it is today")
+
+
 def test_the_ticks_and_the_report(visit, shop):
     rows = visit(shop.path, "ticks").locator(".rows > li").all()
     for row, tick in zip(rows, shop.json("ticks")["ticks"], strict=True):

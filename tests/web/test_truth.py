@@ -92,7 +92,8 @@ def test_todays_figures_go_while_a_past_day_loads(page, visit, repo):
     expect(main).to_contain_text("The store as it was")
     expect(main.locator(".loading")).to_be_visible()
     assert "active lesson" not in main.inner_text()
-    page.unroute_all(behavior="ignoreErrors")
+    held[0].continue_()
+    expect(main.locator("h1")).to_have_text("No lessons yet")
 
 
 def test_a_tick_that_catches_up_has_one_date_everywhere(visit, repo):

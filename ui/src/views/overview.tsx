@@ -50,9 +50,10 @@ function Faults({ faults }: { faults: Record<string, string> }) {
 }
 
 function Decisions({ waiting }: Pick<Overview, "waiting">) {
+  const { writable } = useSession();
   const lessons = new Map(waiting.flatMap((group) => group.lessons).map((row) => [row.id, row]));
   return (
-    <Card title="Needs a decision">
+    <Card title="Needs a decision" aside={writable && <a href={href("/pairs")}>Pairs side by side</a>}>
       <p class="badges">
         {waiting.map(({ need, count }) => (
           <a key={need} class="chip" href={href("/lessons", { status: "all", need })}>
