@@ -21,6 +21,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from darwin_memo import Memory
 from darwin_memo.base.git import Git
 from darwin_memo.base.globs import matcher
@@ -79,7 +81,10 @@ def prepare(repository: Path, revision: str, folder: Path, without: list[str]) -
     Git(folder).run("checkout", "--quiet", "--detach", commit)
     (folder / ".git/info/exclude").write_text(".darwin-memo\n")
     memory = Memory.init(folder)
-    memory.import_files()
+    # As copies: mirrors would not be served on the older commits, whose files lack them.
+    rules = folder.parent / "rules.json"
+    rules.write_bytes(msgspec.json.encode(memory.import_files(dry_run=True).preview))
+    memory.import_files(rules)
     subprocess.run([sys.executable, "-m", "darwin_memo", "index"], cwd=folder, check=True, capture_output=True)
     return {short(each.id): each for each in memory.list()}
 

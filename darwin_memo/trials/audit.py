@@ -95,6 +95,8 @@ class _Entry(NamedTuple):
 
 def store_or_project(folder: Path, notify: Notify = ignore, progress: Notify = ignore) -> Store:
     """The nearest store, or else the place at the top of the repository where `init` would make one."""
+    if not folder.is_dir():
+        raise MemoError(f"There is no folder {folder}.")
     try:
         return Store.above(folder, notify, progress)
     except MemoError:

@@ -1,0 +1,71 @@
+import pytest
+
+from tests.repo import SHOP, Repo
+
+RULES = """\
+# Shop
+
+- Round with `round_money`.
+- Sign each request with `sign_body`.
+- Write kind commit messages.
+- Always squash commits before merging.
+- Never squash commits before merging.
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    files = {"AGENTS.md": RULES, "CLAUDE.md": "@AGENTS.md\n", ".cursorrules": "Write kind commit messages.\n"}
+    repo = Repo.bare_project(tmp_path / "shop", SHOP | files | {"shop/money.py": "def round_money(): ...\n"})
+    repo.gone = repo.commit({"shop/money.py": "def to_cents(): ...\n"})
+    repo.commit({"shop/api.py": "def sign_body(): ...\n"})
+    repo.commit({"shop/api.py": "def sign_body(body): print(body)\n"})
+    return repo
+
+
+def everything(repo):
+    return {path: path.stat().st_mtime_ns for path in repo.path.rglob("*")}
+
+
+def test_before_init_it_finds_cost_stale_names_repeats_and_cues_and_writes_nothing(project):
+    before, audit = everything(project), project.json("audit", "--commits", 2)
+    said = project.cli("audit").stdout
+    assert everything(project) == before
+    rules = {each["text"].split()[0]: each for each in audit["lessons"]}
+    costs = {each["client"]: (each["tokens"], each["files"]) for each in audit["clients"]}
+    assert costs["codex"] == ((len(RULES) + 3) // 4, ["AGENTS.md"])
+    assert (costs["claude-code"][1], costs["gemini"]) == (["AGENTS.md", "CLAUDE.md"], (0, []))
+    assert (rules["Round"]["stale"], rules["Round"]["gone"][0]["commit"]) == (["round_money"], project.gone)
+    assert (audit["commits"], rules["Round"]["met"], rules["Sign"]["met"], rules["Sign"]["line"]) == (2, 0, 2, 4)
+    assert (rules["Write"]["cues"], rules["Write"]["also"]) == ([], ["AGENTS.md:5"])
+    assert audit["pairs"] == [
+        {"one": rules["Always"]["id"], "other": rules["Never"]["id"], "relation": "contradiction"}
+    ]
+    assert "Without a cue: 3. A rule without a cue cannot be judged this way." in said
+    assert f"round_money went in {project.gone[:8]}" in said
+
+
+def test_with_a_store_it_tries_the_lessons_own_cues_and_touches_no_cache(project):
+    project.cli("init")
+    project.memory.import_files()
+    rule = next(each for each in project.memory.list() if "kind" in each.text)
+    rule = project.memory.edit(rule.id, on_command=["git commit"]).id
+    check = project.memory.add("Never print.", forbid=[r"print\("]).id
+    project.write({"AGENTS.md": RULES.replace("each request", "every request")})
+    before = everything(project)
+    audit, said = {each["id"]: each for each in project.json("audit")["lessons"]}, project.cli("audit").stdout
+    assert everything(project) == before
+    assert (audit[check]["met"], audit[check]["findings"], audit[rule]["cues"]) == (1, 1, ["on_command"])
+    assert [each["text"] for each in audit.values() if not each["stored"]] == ["Sign every request with `sign_body`."]
+    assert len(audit) == 7
+    assert "leave no trace in git: 1." in said
+
+
+def test_without_rules_commits_or_a_repository_it_says_so(tmp_path):
+    repo = Repo(tmp_path)
+    assert "not in a git repository" in repo.cli("audit", code=1, GIT_CEILING_DIRECTORIES=str(tmp_path.parent)).stderr
+    assert "no folder" in repo.cli("audit", "--store", "missing", code=1).stderr
+    repo.git("init", "-q")
+    assert "nothing to audit" in repo.cli("audit").stdout
+    repo.write({"AGENTS.md": RULES})
+    assert (repo.json("audit")["commits"], len(repo.json("audit")["lessons"])) == (0, 5)
