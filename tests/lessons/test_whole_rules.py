@@ -164,3 +164,17 @@ def test_files_that_a_rule_file_leads_to_are_followed_or_listed(repo, tmp_path):
         "docs/gone.md": "it is not there",
         "docs/manual.md": "it does not look like a file of rules",
     }
+
+
+def test_an_order_stays_with_the_condition_before_it_and_a_byline_is_no_rule():
+    when, order = "When you break the API, add a migration note.", "Include what changed and why."
+    source = f"{when}\n\n{order}\n\nNever skip review.\n\n---\n\n_Version 2, from the handbook_\n"
+    assert texts(source) == [f"{when}\n{order}", "Never skip review."]
+    assert texts(f"{when}\n\n_Never skip review._\n") == [when, "_Never skip review._"]
+
+
+def test_a_greeting_is_no_rule_and_a_lead_in_keeps_what_it_points_back_to():
+    guards = "Run both guards before a release."
+    source = f"# Shop\n\nA guide for coding agents in this repo.\n\n{guards}\n\nTwo things about them:\n\n{ITEMS[1]}\n"
+    assert texts(source) == [f"{guards}\nTwo things about them:\n{ITEMS[1]}"]
+    assert texts("Instructions for agents: never push.\n") == ["Instructions for agents: never push."]

@@ -43,7 +43,13 @@ class _Section:
 
 
 def rules(source: str) -> Iterator[Rule]:
-    for section in _sections(blocks(source)):
+    found = blocks(source)
+    if found[1:] and found[-1].kind == "prose" and prose.is_footer(found[-1].text):
+        found.pop()
+    first = next((block for block in found if block.kind != "heading"), None)
+    if first and first.kind == "prose" and prose.is_greeting(first.text):
+        found.remove(first)
+    for section in _sections(found):
         trail = [each for each in (*section.above, section) if each.title and not _FILE_NAME.fullmatch(each.title)]
         context = tuple(each.title for each in trail)
         if _NO_RULES.fullmatch(section.title):
@@ -149,7 +155,7 @@ def _continues(passage: list[Block], block: Block, following: Block | None) -> b
         return False
     if all(each.kind == "prose" for each in passage) and prose.announces(first.text) and prose.warns(first.text):
         return True
-    if prose.refers_back(block.text):
+    if prose.refers_back(block.text) or _is_under_condition(passage, block):
         return True
     if sum(len(each.text) for each in passage) > _PASSAGE:
         return False
@@ -157,6 +163,14 @@ def _continues(passage: list[Block], block: Block, following: Block | None) -> b
         examples = any(prose.illustrates(each.text) for each in passage if each.kind == "prose")
         return following is not None and following.kind == "code" and (examples or len(block.text) < _FRAGMENT / 2)
     return last.kind in ("code", "quote", "table") or (first.text.startswith("**") and not last.items)
+
+
+def _is_under_condition(passage: list[Block], block: Block) -> bool:
+    """After a paragraph that opens with "When ...", an order in the next is still for that case."""
+    last = passage[-1]
+    apart = block.line > last.line + last.text.count("\n") + 1
+    goes_on = apart and prose.orders(block.text) and not prose.ends_open(block.text)
+    return goes_on and len(passage) == 1 and last.kind == "prose" and prose.is_conditional(last.text)
 
 
 def _without_noise(passage: list[Block]) -> list[Block]:

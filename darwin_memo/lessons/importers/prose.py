@@ -18,7 +18,7 @@ _REFERS_BACK = re.compile(
     r"|again|finally|next|afterwards|similarly|likewise|conversely|additionally|as such|as a result|same|the same"
     r"|in (?:other words|this|that|both|either|particular)|for (?:example|instance)|e\.g|i\.e|note that|unless"
     r"|if (?:so|not|it|they|that|this|needed)|doing so|the (?:former|latter|reason|goal|only exception))(?![\w-])"
-    r"|[^.\n]{0,60}\babove\b"
+    r"|[^.\n]{0,60}\babove\b|[^.,\n]{0,40}\b(?:about|of|for|with|on) (?:it|them|that|those)[*_]*:"
 )
 _ANNOUNCES = re.compile(r"(?i)\b(?:following|as follows|below|these|like (?:this|so))\b")
 _GOVERNS = re.compile(
@@ -45,6 +45,10 @@ _ABOUT_ITSELF = re.compile(
     r"(?i)this (?:file|document|guide|section) (?:provides|contains|covers|describes|outlines|gives|defines|explains)"
     r"(?:(?![.!] (?-i:[A-Z])).)*|[\W_]*(?:last )?(?:updated|modified|version)[\W_]+[\d. /-]+\W*"
 )
+_GREETING = re.compile(
+    r"(?i)[\W_]*(?:\w+ ){0,3}(?:guide|guidance|guidelines|file|orientation|instructions|notes|context|entry ?point)"
+    r" for [^.]*\b(?:agents?|assistants?|claude|codex|copilot|llms?)\b"
+)
 _BRANCH = re.compile(r"[├└│]|[|`+]-- |^\s*(?:- )?`?[\w.@/{}<>\[\]-]+/`?\s*(?:#.*)?$")
 
 
@@ -68,6 +72,27 @@ def is_sentence(text: str) -> bool:
 
 def directs(text: str) -> bool:
     return bool(_DIRECTS.search(text))
+
+
+def orders(text: str) -> bool:
+    """Whether it opens with a plain order, and not with "always" or "never"."""
+    found = _DIRECTS.match(text)
+    return found is not None and found[0].endswith(" ")
+
+
+def is_conditional(text: str) -> bool:
+    return bool(re.match(r"(?i)(?:when|whenever|if|before|after) ", text))
+
+
+def is_greeting(text: str) -> bool:
+    """Of a file's first paragraph: it says who the file is for, and gives no order."""
+    return bool(_GREETING.match(text)) and not (directs(text) or warns(text) or ends_open(text)) and len(text) < 240
+
+
+def is_footer(text: str) -> bool:
+    """Of a file's last paragraph: lines in italics that give no order are its date or byline."""
+    italic = all(re.fullmatch(r"([*_])[^*_].*[^*_]\1", line) for line in text.split("\n"))
+    return italic and not directs(text) and not warns(text)
 
 
 def announces(text: str) -> bool:
