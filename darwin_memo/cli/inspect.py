@@ -173,7 +173,9 @@ def export(context: Context, out: Path | None, html: str | None) -> None:
         out = Path(html) if html != "-" else out or named
         content, records = standalone_page(Place.of(context.store)), inspect.stats(context.store).records
     else:
-        document = inspect.export(context.store)
+        from darwin_memo.trials import exports
+
+        document = exports.export(context.store)
         content, records = as_json(document), document.stats.records
     if out is None:
         click.echo(content, nl=False)
