@@ -25,9 +25,11 @@ from darwin_memo.base.version import __version__
 from darwin_memo.ledger.records import CUES, Kind, cues_of
 from darwin_memo.lessons import inspect
 from darwin_memo.lessons.compare import dropping
+from darwin_memo.lessons.cueing import with_cues
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.prompt import CAUTION
 from darwin_memo.lessons.views import LessonView
+from darwin_memo.mcp import cue_prompt
 from darwin_memo.mcp.history import look_up
 from darwin_memo.mcp.worktrees import store_for
 from darwin_memo.store.folder import Store
@@ -177,21 +179,12 @@ def build_server(place: Path | None) -> MCPServer:
                     raise MemoError("Give `drop` to take your lesson back, or `replaces` to keep it, but not both.")
                 dropped = dropping.drop(store, draft(text).text)
                 return _reply({"id": dropped.id, "status": dropped.status, "reason": dropped.reason})
-            added = add_lesson(
-                store,
-                draft(
-                    text,
-                    when=when,
-                    kind=kind,
-                    paths=paths or (),
-                    origin=origin,
-                    on_code=on_code,
-                    on_command=on_command,
-                    on_error=on_error,
-                    forbid=forbid,
-                ),
-                replaces,
-            )
+            cues = {"on_code": on_code, "on_command": on_command, "on_error": on_error, "forbid": forbid}
+            if replaces and not text.strip():
+                given = with_cues(store, replaces, paths or (), origin, **cues)
+            else:
+                given = draft(text, when=when, kind=kind, paths=paths or (), origin=origin, source=None, **cues)
+            added = add_lesson(store, given, replaces)
         # A held duplicate is someone else's text.
         shown = replace(added, **_WITHHELD) if added.duplicate and added.status == "held" else added
         fields = _brief(shown) | cues_of(shown) | {"duplicate": added.duplicate, "reason": added.reason}
@@ -259,5 +252,12 @@ def build_server(place: Path | None) -> MCPServer:
     ) -> CallToolResult:
         with opened(context, worktree) as store:
             return _reply(*look_up(store, query, day, id))
+
+    @server.prompt(description=cue_prompt.DESCRIPTION)
+    def give_cues(page: str = "1") -> str:
+        try:
+            return cue_prompt.cue_prompt(store_for(place, None, [], notify), page)
+        except MemoError as error:
+            return f"Tell the user: {error}"
 
     return server

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens, within
 from darwin_memo.ledger.records import short
+from darwin_memo.lessons.mirrors.outdated import in_force
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.search import ACTIVE, Filters, Found, found, ranked
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
@@ -91,7 +92,8 @@ def relevant(
 ) -> list[tuple[str, Explanation]]:
     """Those that are worth serving, best first."""
     least = tx.config.recall.floor
-    ranking = ranked(store, tx, text, paths, meaning, limit, filters)
+    above = [hit for hit in ranked(store, tx, text, paths, meaning, limit, filters) if hit[1].relevance >= least]
+    ranking = in_force(store, tx, above)
     floor = max(least, min(_RUNNER_UP * ranking[0][1].relevance, 1.3 * least) if ranking else 0)
     return [hit for hit in ranking if hit[1].relevance >= floor]
 
