@@ -152,7 +152,7 @@ def _continues(passage: list[Block], block: Block, following: Block | None) -> b
     if titled and following and following.kind == "code" and len(block.text) < _FRAGMENT / 2 and last.kind == "code":
         return prose.warns(block.text) or any(prose.warns(each.text[:_FRAGMENT]) for each in passage[-2:-1])
     if titled:
-        return False
+        return block.text[0].isalpha() and prose.ends_open(block.text) and prose.refers_back(block.text)
     if all(each.kind == "prose" for each in passage) and prose.announces(first.text) and prose.warns(first.text):
         return True
     if prose.refers_back(block.text) or _is_under_condition(passage, block):
