@@ -12,6 +12,7 @@ from darwin_memo.base.text import printable
 from darwin_memo.base.user_files import edited
 from darwin_memo.lessons.importers.rule_files import BEGIN, BLOCK, END
 from darwin_memo.lessons.inspect import list_lessons
+from darwin_memo.lessons.mirrors.outdated import in_force
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
@@ -47,6 +48,8 @@ def render(
     if room < 0:
         raise MemoError(f"The block needs {max_bytes - room} bytes before it holds any lesson. Allow more.")
     lessons = [each for each in list_lessons(store) if each.pinned or (each.energy > 0 and not each.flags)]
+    with store.transaction() as tx:
+        lessons = [lesson for _, lesson in in_force(store, tx, ((each.id, each) for each in lessons))]
     lines = {}
     for lesson in sorted(lessons, key=lambda each: (not each.pinned, -each.energy, -each.tasks)):
         if (size := len((line := _line(lesson)).encode())) <= room:

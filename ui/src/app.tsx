@@ -8,6 +8,7 @@ import { href, type Route, refine, useRoute } from "./route";
 import { SessionContext } from "./session";
 import { snapshot } from "./snapshot";
 import type { Status } from "./types";
+import { AuditView } from "./views/audit";
 import { ImpactView } from "./views/impact";
 import { LessonView } from "./views/lesson";
 import { Lessons, Removed } from "./views/lessons";
@@ -27,6 +28,7 @@ const TABS = {
   tasks: "Tasks",
   ticks: "Ticks",
   removed: "Removed",
+  audit: "Audit",
   report: "Report",
 };
 
@@ -44,6 +46,8 @@ function View({ path, parameters }: Route) {
       return id ? <TickView id={id} /> : <Ticks parameters={parameters} />;
     case "impact":
       return <ImpactView parameters={parameters} />;
+    case "audit":
+      return <AuditView parameters={parameters} />;
     case "report":
       return <ReportView />;
     case "pairs":
