@@ -1,6 +1,7 @@
 """Take decisions back, as long as nothing has been built on them."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from msgspec import Struct
 
@@ -75,9 +76,10 @@ def _last_command(tx: Transaction, decisions: Sequence[Decision]) -> list[Decisi
     if not decisions:
         raise MemoError("There is no decision to undo.")
     last = decisions[-1]
-    if any(each.seq > last.seq for kind in (Lesson, Forgetting) for each in tx.every(kind)):
+    others = chain(tx.every(Lesson), tx.every(Forgetting), (each for each in tx.every(Decision) if each.by))
+    if any(each.seq > last.seq for each in others):
         raise MemoError(
-            "The last change added, edited or forgot a lesson, which `undo` cannot take back. For the "
+            "The last change was to add, import, edit or forget, which `undo` cannot take back. For the "
             f"{last.action} before it, run `darwin-memo undo {short(last.lesson)}`."
         )
     return [each for each in decisions if each.at == last.at]

@@ -1,6 +1,9 @@
 """Clears a forgotten lesson off this machine, whether it was forgotten here or on another machine."""
 
+from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Lesson
@@ -13,7 +16,7 @@ from darwin_memo.store.writes import replace_file
 
 
 def scrub(local: Path, drafts: Shelf[LocalDraft], tx: Transaction) -> None:
-    """Vectors, drafts and the hooks' patterns. The cache goes whole: a word index keeps what was deleted."""
+    """Vectors, drafts, what the hooks kept, and trials' logs. The cache goes whole: a word index keeps what was deleted."""
     forgotten = sorted(tx.forgotten())
     done, mark = local / "scrubbed", digest([forgotten, tx.revenants()]).encode()
     if not tx.erased and not done.is_symlink() and done.is_file() and done.read_bytes() == mark:
@@ -22,7 +25,41 @@ def scrub(local: Path, drafts: Shelf[LocalDraft], tx: Transaction) -> None:
         with vector_cache(local.parent / LESSON_VECTORS) as cache:
             cache.keep_only({text_key(indexed_text(lesson)) for lesson in tx.every(Lesson)})
     (local / "glance.json").unlink(missing_ok=True)
+    for names in _files(local, "names/*.json"):
+        names.unlink()
+    for conversation in _files(local, "served/*.json"):
+        _drop_offers(conversation, tx)
+    if not tx.erased:
+        _delete_logs(local, tx)
     for draft in drafts:
         if draft.text and tx.is_void(draft.id):
             drafts.put(draft.id, draft.blanked())
     replace_file(done, mark)
+
+
+def _files(local: Path, pattern: str) -> list[Path]:
+    """None that a link leads to."""
+    return [path for path in local.glob(pattern) if path.resolve() == path and path.is_file()]
+
+
+def _drop_offers(file: Path, tx: Transaction) -> None:
+    """A conversation knows lessons by id, but for the cue behind one that it is owed and the paths of one that waits."""
+    with suppress(ValueError, LookupError, TypeError):  # The hooks pass over a damaged one.
+        conversation = msgspec.json.decode(file.read_bytes())
+        for told in conversation["told"].values():
+            told["owed"] = [offer for offer in told["owed"] if not tx.is_void(offer["lesson"])]
+        if any(map(tx.is_void, conversation["waiting"])):
+            conversation |= {"waiting": [], "places": []}
+        if (scrubbed := msgspec.json.encode(conversation)) != file.read_bytes():
+            replace_file(file, scrubbed)
+
+
+def _delete_logs(local: Path, tx: Transaction) -> None:
+    """After a pull its words are unknown, so every log goes of a task in which a trial served it."""
+    for plan in _files(local, "trials/*.json"):
+        with suppress(ValueError, LookupError, TypeError):
+            tasks = msgspec.json.decode(plan.read_bytes())["tasks"]
+            served = {task["commit"][:16] for task in tasks if any(map(tx.is_void, task["lessons"] + task["decoys"]))}
+            for log in _files(plan.with_suffix(""), "*.log"):
+                if log.name[:16] in served:
+                    log.unlink()

@@ -79,6 +79,14 @@ def test_what_has_been_built_on_is_not_undone(repo, since, refusal):
     assert repo.records() == before
 
 
+def test_undo_does_not_reach_past_an_import_that_was_taken_back(repo):
+    repo.write({"AGENTS.md": "- Never edit generated files.\n"})
+    repo.cli("import")
+    repo.memory.refute(repo.lesson)
+    repo.cli("import", "--undo")
+    assert "cannot take back" in repo.cli("undo", code=1).stderr
+
+
 def test_an_undo_holds_when_a_tick_from_another_branch_falls_before_it(repo):
     repo.branch("work")
     repo.memory.remove(repo.lesson)

@@ -7,7 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from tests.agents.chat import Chat, shows
 from tests.repo import Repo
+from tests.trials.test_trial import history
 
 WORD = "zanzibarquux"
 TEXT = f"The staging host is {WORD}, behind the office network."
@@ -60,6 +62,35 @@ def test_a_teammates_index_and_vectors_lose_it_after_a_pull(repo, meaning, tmp_p
     clone.git("pull", "-q")
     clone.memory.list()
     assert (holders(clone), len(vectors(clone))) == ([], 1)
+
+
+def test_nothing_that_a_teammates_hooks_review_and_trials_kept_outlives_the_pull(meaning, tmp_path):
+    repo, name = history(tmp_path / "shop", 1), f"{WORD}_host"
+    text = f"Reach the staging host through `{name}`."
+    lesson = repo.memory.add(text, when="Deploying", paths=[f"{WORD}/**", "shop/**"], on_command=[WORD]).id
+    tried = repo.memory.edit(repo.memory.list()[0].id, f"{repo.memory.list()[0].text} Ask {WORD}.").id
+    repo.memory.add("Reach the staging host through the proxy.")
+    repo.commit()
+    repo.git("clone", "-q", ".", tmp_path / "clone")
+    clone = Repo(tmp_path / "clone")
+    clone.memory.index()
+    clone.memory.look_alikes()
+    clone.memory.trial("cat", include_later=True, tasks=1, own_tests=True)
+    Chat(clone, "waiting").prompt("reach the staging host when deploying")
+    assert shows(Chat(clone).write("shop/deploy.py", f"{name} = 1\n"), lesson)
+    clone.write({"shop/deploy.py": None})
+    theirs = vectors(clone)
+    assert {"cache.sqlite", "glance.json"} < set(holders(clone))
+    assert any(name.endswith(".log") for name in holders(clone))
+
+    repo.memory.forget(lesson, tried)
+    repo.commit()
+    clone.git("pull", "-q")
+    Chat(clone).read("shop/__init__.py")
+    assert holders(clone) == []
+    assert len(vectors(clone)) == 1
+    stored = (clone.store / "local/vectors.sqlite").read_bytes()
+    assert not any(vector[:64] in stored for vector in theirs - vectors(clone))
 
 
 def test_what_it_cannot_erase_is_listed(repo):

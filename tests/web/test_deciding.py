@@ -181,13 +181,14 @@ def test_escape_closes_a_form_only_while_nothing_is_typed(page, visit):
 
 
 def test_a_contradiction_is_named_by_its_words_and_resolved_side_by_side(page, visit, repo):
-    always, never = (repo.memory.add(text).id for text in (ALWAYS, NEVER))
+    always, never = repo.memory.add(ALWAYS, on_error=["401"]).id, repo.memory.add(NEVER).id
     repo.memory.tick()
     visit(f"lessons/{always}")
     expect(page.locator(".verdict.held")).to_have_text(f"It seems to contradict “{NEVER[:-1]}”.")
     expect(page.locator("main")).not_to_contain_text(never[:8])
     page.get_by_role("link", name="Compare").click()
     expect(page.locator("mark")).to_have_text(["Always", "Never"])
+    expect(page.locator(".side").last).to_contain_text("It lacks the other's cues.")
     assert_accessible(page)
     press(page.locator(".side").last, "Keep only this")
     expect(page.get_by_text("Nothing is left to compare")).to_be_visible()

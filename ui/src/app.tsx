@@ -105,6 +105,7 @@ export function App() {
   const [adding, setAdding] = useState(false);
   const main = useRef<HTMLElement>(null);
   const shown = useRef(route.path);
+  const tab = route.path.replace("/pairs", "/lessons").split("/")[1];
   const asOf = route.parameters.as_of;
   const writable = status !== undefined && !status.read_only && !asOf;
 
@@ -143,7 +144,7 @@ export function App() {
         </a>
         <nav aria-label="Views">
           {Object.entries(TABS).map(([name, label]) => (
-            <a key={name} href={href(`/${name}`)} aria-current={route.path.split("/")[1] === name ? "page" : undefined}>
+            <a key={name} href={href(`/${name}`)} aria-current={tab === name ? "page" : undefined}>
               {label}
             </a>
           ))}

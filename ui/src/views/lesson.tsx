@@ -8,7 +8,7 @@ import { inWords, Replacing, Sentence, Standing } from "../parts/particulars";
 import { href } from "../route";
 import { useData, useSession } from "../session";
 import type { Detail, Step } from "../types";
-import { count, date, number, signed, unhidden } from "../words";
+import { count, date, number, short, signed, unhidden } from "../words";
 
 const CHARTED = 40;
 const BY_TICK = ["upkeep", "starved", "cited", "contradicts", "reconciled", "repeated"];
@@ -64,13 +64,16 @@ function Relatives({ lesson }: { lesson: Detail }) {
 }
 
 function History({ lesson }: { lesson: CuratedDetail }) {
-  const steps = lesson.history.map((step) => ({ ...step, reason: inWords(step.reason, lesson.related) }));
+  const worded = (reason: string) => inWords(reason.replace(short(lesson.id), "this version"), lesson.related);
+  const steps = lesson.history.map((step) => ({ ...step, reason: worded(step.reason) }));
+  // A balance that passes to the next version never fell to nothing.
+  const charted = steps.filter((step, at) => step.cause !== "superseded" || at === steps.length - 1);
   return (
     <Card
       title="Energy"
-      aside={<span>{steps.length > CHARTED ? `The last ${CHARTED} steps` : "Each step opens its cause"}</span>}
+      aside={<span>{charted.length > CHARTED ? `The last ${CHARTED} steps` : "Each step opens its cause"}</span>}
     >
-      <EnergyChart steps={steps.slice(-CHARTED)} link={cause} />
+      <EnergyChart steps={charted.slice(-CHARTED)} link={cause} />
       <ol class="steps">
         {steps.toReversed().map((step, index) => (
           <li key={`${step.record}${index}`}>

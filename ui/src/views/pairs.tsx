@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { post } from "../api";
-import type { Curated, Decided, News, Pair } from "../curation";
+import { CUE_NAMES, type Cue, type Curated, type Decided, type News, type Pair } from "../curation";
 import { Act, SHARE } from "../parts/act";
 import { Badge, Empty, Heading, Waiting } from "../parts/basics";
 import { LessonForm } from "../parts/lesson-form";
@@ -36,6 +36,17 @@ function Differing({ text, other }: { text: string; other: string }) {
   return <>{parts.map((part, at) => (at % 2 ? <code key={at}>{marked(part)}</code> : marked(part)))}</>;
 }
 
+/** What would be lost with the other, beside its words. */
+function lacks(lesson: Curated, other: Curated): string {
+  const missing = (list: Cue | "paths") => other[list].some((each) => !lesson[list].includes(each));
+  const narrower = lesson.paths.length > 0 && (!other.paths.length || missing("paths"));
+  const lost = [
+    narrower && (other.paths.length ? "paths" : "reach beyond these paths"),
+    CUE_NAMES.some(missing) && "cues",
+  ];
+  return lost.filter(Boolean).join(" and ");
+}
+
 function Side({ pair, lesson, other }: { pair: Pair; lesson: Curated; other: Curated }) {
   const { writable } = useSession();
   const [editing, setEditing] = useState(false);
@@ -52,6 +63,7 @@ function Side({ pair, lesson, other }: { pair: Pair; lesson: Curated; other: Cur
           {lasts}.
         </p>
         <Standing lesson={lesson} />
+        {lacks(lesson, other) && <p class="lacking">It lacks the other's {lacks(lesson, other)}.</p>}
       </div>
       {writable && (
         <div class="actions">
