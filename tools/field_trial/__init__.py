@@ -1,0 +1,1 @@
+"""Real tasks from a repository's history, done by a language model through the hooks and MCP."""
