@@ -33,6 +33,7 @@ from darwin_memo.tasks.evaluation import archive, junit, report, settings
 from darwin_memo.trials.usage import read_usage
 from darwin_memo.web.views.board import board
 from darwin_memo.web.views.exports import opened_export
+from tests.work_parsers import WORK_PARSERS
 
 STORE = Path(__file__).parent / "store/format-1"
 RECORDS = [content for path in sorted((STORE / "store").rglob("*.json")) if (content := path.read_bytes())]
@@ -209,6 +210,7 @@ PARSERS = {
     "prose": (prose, [PROSE]),
     "glob": (lambda data: globs.matcher([as_text(data)])("src/shop/calc.py"), [b"src/**/[a-c]?l*.{py,md}", b"{1..3}/[[:alpha:]]"]),
     "encoding": (decoded, [PROSE, "a\r\n\x1b".encode("utf-16"), "a".encode("utf-8-sig")]),
+    **WORK_PARSERS,
 }  # fmt: skip
 
 
@@ -226,6 +228,7 @@ SUBJECTS = {
     "signer": "key",
     "bundle": "bundle",
     "shares": "share",
+    "pattern": "pattern|on_code",
 }
 PYTHON_TALK = r"Traceback|\b[A-Z]\w+(Error|Exception)\b|<class '| object at 0x|NoneType|codec can't|has no attribute"
 

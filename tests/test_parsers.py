@@ -59,6 +59,11 @@ READINGS = {
     "prose": ["Never retry `fetchUser()` after 30 s."],
     "glob": [True, False],
     "encoding": [PROSE.decode(), "a\n\x1b", "a"],
+    "hook": [["/nowhere/shop/calc.py"], ["check", "make"]] * 6,
+    "pattern": [[0, 2]],
+    "agent-patch": [[("/nowhere/shop/calc.py", ["    return round(a)"], ["    return a"])]],
+    "git-diff": [{2: "++ b", 3: "@@ -1 +9 @@"}],
+    "output": ["KeyError: no rate for 'vat'"],
 }  # fmt: skip
 # For each parser that refuses: some damage, and the cause that its words must give.
 CAUSES = {
@@ -74,6 +79,7 @@ CAUSES = {
     "signer": (b"[1, 2]", "64 numbers"),
     "bundle": (b'{"type": ', "truncated"),
     "shares": (b"academic acid", "at least 20 words"),
+    "pattern": (b"float(", "missing \\)"),
 }
 
 

@@ -1,6 +1,6 @@
-"""Time and peak memory of refusing oversized and deeply nested input, as whole processes.
+"""Time and peak memory of meeting oversized and deeply nested input, as whole processes.
 
-python tools/benchmark_limits.py
+python tools/benchmark_limits.py [CASES_TO_SKIP]
 """
 
 import json
@@ -18,6 +18,11 @@ _RECORD = f".darwin-memo/lessons/{'a' * 16}.json"
 _CONFIG = ".darwin-memo/config.yaml"
 _ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
 _XML = ("settle-ci", "--ticket", "TICKET", "--base-xml", "in.xml", "--head-xml", "in.xml")
+_HOOK = ("hook", "PostToolUse")
+_PATCH = '{"tool_name": "apply_patch", "tool_input": {"command": "*** Begin Patch\\n*** Add File: a.py\\n'
+_OUTPUT = '{"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_response": {"stdout": "'
+# A backtracking engine would never finish with it.
+_SLOW = ("add", "Rule.", "--forbid", "(a+)+b", "--on-error", "(a+)+b")
 
 
 class Case(NamedTuple):
@@ -29,6 +34,8 @@ class Case(NamedTuple):
     size: int = 0
     opening: str = ""
     closing: str = ""
+    # The file is the command's standard input.
+    fed: bool = False
 
 
 CASES = {
@@ -47,6 +54,18 @@ CASES = {
     "nested JUnit XML": Case(_XML, "in.xml", "<testsuite>", 30 * _MB),
     "nested settings": Case(("stats",), _CONFIG, "[", 200_000, "a: "),
     "settings that expand": Case(("stats",), _CONFIG, opening=_ALIASES),
+    "a long pattern": Case(("add", "Rule.", "--forbid", "a|" * 50_000 + "b")),
+    "a pattern that expands": Case(("add", "Rule.", "--forbid", "((a{900}){900}){900}")),
+    "a nested pattern": Case(("add", "Rule.", "--forbid", "(" * 5000 + "a" + ")" * 5000)),
+    "a 50 MB line to check": Case(("check",), "staged.py", "a", 50 * _MB),
+    "a million lines to check": Case(("check",), "staged.py", "aaaa\n", 5 * _MB),
+    "a 100 MB hook payload": Case(_HOOK, "in.json", "word ", 100 * _MB, '{"prompt": "', '"}', True),
+    "a nested hook payload": Case(_HOOK, "in.json", "[", 15 * _MB, '{"a": ', fed=True),
+    "a payload of many objects": Case(_HOOK, "in.json", "{},", 15 * _MB, '{"a": [', "{}]}", True),
+    "a 15 MB patch in a hook": Case(
+        (*_HOOK, "--client", "codex"), "in.json", "+aaaa\\n", 15 * _MB, _PATCH, '"}}', True
+    ),
+    "15 MB of output in a hook": Case(_HOOK, "in.json", "aaaa\\n", 15 * _MB, _OUTPUT, '"}}', True),
 }
 
 
@@ -78,17 +97,24 @@ def main() -> None:
         "--allow-empty",
         "-m.",
     )
-    for name, case in CASES.items():
+    for name, case in list(CASES.items())[int(sys.argv[1]) if sys.argv[1:] else 0 :]:
         with tempfile.TemporaryDirectory() as folder:
-            for step in (("git", "init"), commit, (*memo, "init")):
+            for step in (("git", "init"), commit, (*memo, "init"), (*memo, *_SLOW)):
                 subprocess.run(step, cwd=folder, check=True, capture_output=True)
             ticket = json.loads(subprocess.check_output([*memo, "task", "bind", "--json"], cwd=folder))["id"]
             subprocess.run(commit, cwd=folder, check=True, capture_output=True)
             Path(folder, _RECORD).parent.mkdir(exist_ok=True)
             write_input(Path(folder), case)
+            if case.file == "staged.py":
+                subprocess.run(("git", "add", case.file), cwd=folder, check=True)
             command = [*memo, *(ticket if word == "TICKET" else word for word in case.command)]
             started = time.monotonic()
-            with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+            with (
+                open(Path(folder, case.file) if case.fed else os.devnull) as feed,
+                subprocess.Popen(
+                    command, cwd=folder, stdin=feed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+                ) as process,
+            ):
                 peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
                 said = process.communicate()[1].decode().strip()
             print(f"{name:<30}{time.monotonic() - started:5.2f} s {peak:4.0f} MiB  {said[-90:]}")

@@ -28,6 +28,7 @@ from darwin_memo.store.folder import Store
 
 _COMMAND = (sys.executable, "-m", "darwin_memo")
 _LESSON = "Round money with Decimal."
+_EDITS = 12
 
 
 def _commit(folder: Path) -> None:
@@ -94,6 +95,36 @@ def write_together(folder: Path, processes: int, writes: int) -> int:
         batches = list(pool.map(lambda n: asyncio.run(by_mcp(n)) if n % 2 else by_command(n), range(processes)))
     acknowledged = {reply.get("id") or reply["ticket"] for batch in batches for reply in batch}
     return len(acknowledged & _whole(memory))
+
+
+def hook_together(folder: Path, processes: int, edits: int) -> int:
+    """Conversations whose tools run in parallel. Each edit meets a lesson of its own, under the hooks' usual deadline.
+
+    Returns how many lessons reached their agent exactly once and are on a ticket.
+    """
+    memory = _project(folder)
+    lessons = [memory.add(f"Rule {n}.", on_code=[rf"\bname{n}\b"]).id for n in range(processes * edits)]
+    _commit(folder)
+    heard: list[str] = []
+
+    def edit(number: int, line: str) -> None:
+        given = {"file_path": str(folder / f"{number}.py"), "content": line}
+        payload = {"session_id": str(number % processes), "tool_name": "Write", "tool_input": given}
+        command = [*_COMMAND, "hook", "PostToolUse"]
+        heard.append(subprocess.check_output(command, cwd=folder, input=json.dumps(payload), text=True))
+
+    def times(lesson: str) -> int:
+        return "".join(heard).count(f"[{lesson[:8]}]")
+
+    with ThreadPoolExecutor(2 * processes) as pool:
+        list(pool.map(lambda number: edit(number, f"name{number} = 1"), range(len(lessons))))
+    for number in range(10 * len(lessons)):  # What was late comes with a later event.
+        if not all(map(times, lessons)):
+            edit(number, "pass")
+    _whole(memory)
+    with Store(memory.path).transaction() as tx:
+        served = {lesson for ticket in tx.pending() for lesson in ticket.ranks}
+    return sum(times(each) == 1 and each in served for each in lessons)
 
 
 def _run(work: Callable[[], object], fatal_call: int | None) -> int:
@@ -182,7 +213,9 @@ def main() -> None:
             given.processes * given.writes,
         )
         print(f"{found} of {wanted} acknowledged writes are in the store")
-        sys.exit(found != wanted)
+        served, met = hook_together(Path(scratch, "hooks"), given.processes, _EDITS), given.processes * _EDITS
+        print(f"{served} of {met} lessons that parallel hooks met came once and are on a ticket")
+        sys.exit((found, served) != (wanted, met))
 
 
 if __name__ == "__main__":

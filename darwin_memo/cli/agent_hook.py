@@ -18,7 +18,7 @@ _SECONDS = 1.6
 # Nothing follows a stop or a commit that could make up for it. The clients allow ten.
 _LAST_SECONDS = 8.0
 _IDLE_SECONDS = 0.7
-_INPUT_LIMIT = 64 << 20
+_INPUT_LIMIT = 16 << 20
 
 
 def run_hook(name: str, options: list[str]) -> None:
@@ -51,12 +51,17 @@ def _patience(event: Event) -> float:
 def _payload() -> object:
     """Some clients leave stdin open, so whole JSON ends the reading too."""
     data = bytearray()
-    while len(data) < _INPUT_LIMIT and select.select([0], [], [], _IDLE_SECONDS)[0] and (chunk := os.read(0, 1 << 20)):
+    while select.select([0], [], [], _IDLE_SECONDS)[0] and (chunk := os.read(0, 1 << 20)):
         data += chunk
-        if chunk.rstrip().endswith(b"}"):
-            with suppress(ValueError):
+        if len(data) > _INPUT_LIMIT:
+            raise ValueError(f"its input is larger than the limit of {_INPUT_LIMIT >> 20} MiB.")
+        if chunk.rstrip().endswith(b"}") and not select.select([0], [], [], 0)[0]:
+            with suppress(ValueError, RecursionError):
                 return json.loads(data)
-    return json.loads(data or b"{}")
+    try:
+        return json.loads(data or b"{}")
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"its input is not JSON that can be read ({error}).") from None
 
 
 def _notice(words: str) -> bytes:

@@ -40,11 +40,11 @@ GATHERED = {
         },
     ),
     "store": (
-        "Run a tick, count, export or verify the store.",
-        {"tick": "tick", "stats": "inspect", "export": "inspect", "index": "query", "verify": "ci"},
+        "Run or list ticks; count, export or verify the store.",
+        {"tick": "tick", "ticks": "tick", "stats": "inspect", "export": "inspect", "index": "query", "verify": "ci"},
     ),
     "setup": (
-        "Upgrade, disconnect, your own settings, hooks, the MCP server and shell completion.",
+        "Upgrade, disconnect, personal settings, hooks, MCP and shell completion.",
         {
             "upgrade": "setup",
             "disconnect": "agents",
@@ -54,7 +54,10 @@ GATHERED = {
             "completion": "setup",
         },
     ),
-    "measure": ("Find out whether memory pays in this repository.", {"trial": "trials", "report": "trials"}),
+    "measure": (
+        "Find out whether memory pays in this repository.",
+        {"impact": "impact", "trial": "trials", "report": "trials"},
+    ),
 }
 GROUPS = {"task": "tasks", "history": "history", "github": "ci", "anchor": "anchor"}
 _MODULES = FIRST_WEEK | GROUPS | {"settle": "tasks", "settle-ci": "tasks"}

@@ -63,6 +63,11 @@ def test_bad_input_exits_with_zero_and_adds_nothing(repo, feed):
     assert repo.cli("hook", "UserPromptSubmit", "--unknown", feed=feed).stdout == ""
 
 
+@pytest.mark.parametrize(("size", "cause"), [(1, "not JSON"), (17 << 20, "limit of 16 MiB")])
+def test_input_that_cannot_be_read_is_named(repo, size, cause):
+    assert cause in repo.cli("hook", "UserPromptSubmit", feed="{" * size).stderr
+
+
 def test_an_unknown_event_says_so_and_exits_with_zero(repo):
     assert "no hook 'Pause'" in repo.cli("hook", "Pause", feed="{}").stderr
 

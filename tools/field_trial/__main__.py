@@ -39,7 +39,7 @@ def main() -> None:
             with listener.accept() as line:
                 name, *arguments = line.recv()
                 try:
-                    actor = team if name in ("next", "push", "merge") else team.client
+                    actor = team if name in ("next", "push", "merge", "quit") else team.client
                     line.send("Ended." if name == "quit" else getattr(actor, name)(*arguments))
                 except Exception:
                     line.send(traceback.format_exc()[-3000:])

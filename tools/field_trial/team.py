@@ -100,7 +100,7 @@ class Team:
         branch = f"task-{self.number}"
         self.dev.git("push", "-q", "origin", branch)
         self.pull = self.pull or self.hub.api.add_pull(branch, "main")
-        summary = self.hub.summary(self.hub.update(self.pull))
+        summary = self.hub.summary_file(self.hub.update(self.pull)).read_text()
         self.note("push", summary=summary, left=self.dev.git("status", "--porcelain"))
         return summary
 
