@@ -50,8 +50,6 @@ def client_costs(project: Path) -> list[ClientCost]:
 
 
 def tokens(source: str) -> int:
-    """By the line, so that one dash does not make a whole file count as another script."""
-    plain = "".join(line for line in source.splitlines(keepends=True) if line.isascii())
-    return text.tokens(plain) + sum(
-        text.tokens(line) for line in source.splitlines(keepends=True) if not line.isascii()
-    )
+    """Four characters of ASCII to a token, and one for each other character."""
+    plain = len(source.encode("ascii", "ignore"))
+    return (plain + 3) // 4 + len(source) - plain
