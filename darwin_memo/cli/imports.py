@@ -45,7 +45,7 @@ def _describe(result: Imported) -> None:
         f"{result.removed:,} more come as removed. See them with: darwin-memo list --all" if result.removed else None,
         f"{result.held:,} more are held. See them with: darwin-memo review" if result.held else None,
         *(f"Not read: {each.file}, named in {each.named_in}: {each.reason}." for each in result.unread),
-        "Take it back with: darwin-memo import --undo" if result.added and not result.dry_run else None,
+        "Take the new ones back with: darwin-memo import --undo" if result.added and not result.dry_run else None,
     )
 
 

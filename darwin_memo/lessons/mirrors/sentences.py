@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from darwin_memo.base.text import one_line
 from darwin_memo.ledger.records import short
 from darwin_memo.lessons.mirrors.follow import Step
+from darwin_memo.lessons.mirrors.pairing import lead_ins
 
 _LISTED = 20
 _SAID = {
@@ -18,9 +19,11 @@ _SAID = {
 
 
 def sentences(steps: Sequence[Step]) -> Iterator[str]:
-    """The weightiest first."""
+    """The weightiest first, each without a lead-in that it shares with others."""
+    shared = lead_ins([step.text for step in steps], [])
     for step in sorted(steps, key=lambda step: (not step.dropped, list(_SAID).index(step.what)))[:_LISTED]:
-        said = _SAID[step.what].format(lesson=f"{short(step.lesson)} ({one_line(step.text, 50)})", file=step.file)
+        own = " ".join(line for line in step.text.split("\n") if line not in shared).removeprefix("- ") or step.text
+        said = _SAID[step.what].format(lesson=f"{short(step.lesson)} ({one_line(own, 50)})", file=step.file)
         yield f"{said} It no longer forbids {', '.join(step.dropped)}." if step.dropped else said
     if unlisted := len(steps[_LISTED:]):
         yield f"Follow {unlisted:,} more changes in the rule files."
