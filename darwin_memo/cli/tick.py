@@ -24,7 +24,7 @@ def ticks(context: Context, limit: int) -> None:
     from darwin_memo.web.views import ticks as viewing
 
     def row(each: viewing.TickView) -> tuple[str, ...]:
-        sorts = ("removed", "merged", "proposed", "flagged", "followed")
+        sorts = ("removed", "merged", "proposed", "flagged", "moved")
         deeds = ", ".join(f"{len(lessons):,} {sort}" for sort in sorts if (lessons := getattr(each, sort)))
         return short(each.id), str(each.number), each.at[:10], f"{each.summary} {deeds}{'.' * bool(deeds)}"
 

@@ -51,6 +51,7 @@ def test_the_overview(visit, shop):
     chips = {" ".join(text.split()[:-1]): numbers(text)[0] for text in main.locator(".chip").all_inner_texts()}
     assert chips["Held"] + chips["Proposed"] == sum(each["status"] == "held" for each in waiting)
     assert chips["Contradicting"] == sum(any(f["kind"] == "contradicts" for f in each["flags"]) for each in waiting)
+    expect(main.get_by_role("link", name="Pairs to compare")).to_contain_text(str(len(shop.json("review")["pairs"])))
     left = [each["ticks_left"] for each in shop.json("list")["lessons"]]
     assert chips["About to starve"] == sum(each is not None and each <= 7 for each in left)
     expect(main).to_contain_text(shop.json("ticks", "--limit", 1)["ticks"][0]["summary"])
@@ -140,7 +141,7 @@ def test_the_ticks_and_the_report(visit, shop):
         assert shown(row.locator(".badge")) == counts
         replay = tick["replay"]
         shares = [replay["batch"], replay["episodes"], replay["cap"] * 100, round(replay["sharp"] * 100)]
-        assert shown(row.locator(".meter")) == [shares]
+        assert shown(row.locator(".replay")) == [shares]
     report, main = shop.json("report"), visit(shop.path, "report")
     expect(main.locator(".chip")).to_have_text([f"{name} {times}" for name, times in report["standings"].items()])
     expect(main.locator(".what p")).to_have_text([check["findings"] for check in report["checks"]])

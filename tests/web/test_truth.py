@@ -29,6 +29,7 @@ def test_an_evaluated_task_says_so_and_a_repaired_case_is_not_listed_as_broken(v
     head = repo.commit({"shop/calc.py": BAD.replace("2 * a", "3 * a")})
     repo.cli("task", "evaluate", "--no-settle")
     expect(main.locator(".verdict")).to_contain_text(f"at {head[:8]}: it broke 2 cases. It is not settled")
+    assert (repo.path / main.locator(".verdict code").inner_text().split()[-1] / "report.json").is_file()
     repo.commit({"shop/calc.py": BAD})
     said = " ".join(repo.cli("task", "evaluate").stdout.split())
     assert f"broke {ADD} repaired {DOUBLE}" in said
@@ -118,7 +119,7 @@ def test_a_followed_rename_is_not_flagged_and_a_lost_file_is(visit, repo):
     repo.memory.tick()
     expect(visit(repo.path, "ticks").locator(".badge")).to_have_text(["1 flagged", "1 followed a moved file"])
     (tick,) = repo.json("ticks")["ticks"]
-    assert ["calc" in tick[sort][0]["text"] for sort in ("followed", "flagged")] == [True, False]
+    assert ["calc" in tick[sort][0]["text"] for sort in ("moved", "flagged")] == [True, False]
 
 
 def test_forgetting_leaves_what_past_ticks_did(visit, demo):

@@ -154,7 +154,7 @@ export interface Tick {
   merged: { lesson: Mention; into: Mention }[];
   proposed: Mention[];
   flagged: Mention[];
-  followed: Mention[];
+  moved: Mention[];
   replay: { episodes: number; batch: number; cap: number; sharp: number } | null;
 }
 

@@ -27,7 +27,7 @@ class TickView(Struct, frozen=True, kw_only=True):
     """`upkeep` is the energy that it charged to `payers` lessons, at `rates` by kind.
 
     It ran `at` one moment, for a `day` that may lie further back. `twins` have its number, from other branches.
-    `followed` lessons cite files that moved or came back.
+    `moved` lessons followed a renamed file.
     """
 
     id: str
@@ -44,7 +44,7 @@ class TickView(Struct, frozen=True, kw_only=True):
     merged: list[Merged]
     proposed: list[Mention]
     flagged: list[Mention]
-    followed: list[Mention]
+    moved: list[Mention]
     replay: Replay | None
 
 
@@ -127,7 +127,7 @@ def _deeds(tx: Transaction, tick: Tick, taken: set[tuple[str, str, str]]) -> dic
         ],
         "proposed": named(each.lesson for each in tick.proposed),
         "flagged": named([*contradicting, *stale]),
-        "followed": named(befell("cited", (each.lesson for each in tick.cited if not each.gone))),
+        "moved": named(befell("cited", (each.lesson for each in tick.cited if each.moved and not each.gone))),
     }
 
 

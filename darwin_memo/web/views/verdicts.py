@@ -15,22 +15,29 @@ _UNSETTLED = (
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
-    """An evaluation on this machine that settled nothing."""
+    """An evaluation on this machine that settled nothing. `report` is its folder, from the project's."""
 
     at: str
     head: str
     fixed: int
     broke: int
     abstained: str | None
+    report: str
 
 
 def last_attempt(store: Store, ticket: TicketState) -> Attempt | None:
     """One from before the ticket was bound anew measured something else."""
-    reports = local_attempts(store, [ticket.id]).values()
-    valid = (each for each in reports if (ticket.id, ticket.binding) in {(t.id, t.binding) for t in each.tickets})
-    if last := max(valid, key=lambda each: each.at, default=None):
-        fixed, broke = len(last.verdict.fixed), len(last.verdict.broke)
-        return Attempt(at=last.at, head=last.head, fixed=fixed, broke=broke, abstained=last.abstained)
+    reports = local_attempts(store, [ticket.id])
+    for path, report in sorted(reports.items(), key=lambda each: each[1].at, reverse=True):
+        if (ticket.id, ticket.binding) in {(each.id, each.binding) for each in report.tickets}:
+            return Attempt(
+                at=report.at,
+                head=report.head,
+                fixed=len(report.verdict.fixed),
+                broke=len(report.verdict.broke),
+                abstained=report.abstained,
+                report=str(path.parent.relative_to(store.project)),
+            )
     return None
 
 
@@ -57,7 +64,7 @@ def of_open(ticket: TicketState, word: Abstention | None, attempt: Attempt | Non
         return f"{fate}, and moved no energy.{f' Its last evaluation gave no verdict: {word.reason}' if word else ''}"
     if attempt and not attempt.abstained:
         said = f"Evaluated on this machine on {day(attempt.at)}, at {short(attempt.head)}"
-        settle = "It is not settled: `darwin-memo settle` takes that report."
+        settle = f"It is not settled. To settle it from that run: `darwin-memo settle {attempt.report}`"
         return f"{said}: it {_outcome(attempt.fixed, attempt.broke)}. {settle}"
     if reason := attempt.abstained if attempt else word and word.reason:
         return f"Its evaluation gave no verdict, so it is still pending. {reason}"

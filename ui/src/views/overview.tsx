@@ -49,11 +49,16 @@ function Faults({ faults }: { faults: Record<string, string> }) {
   );
 }
 
+function PairsLink() {
+  const total = useData<{ total: number }>("/pairs", { limit: "1" }).data?.total;
+  return total ? <a href={href("/pairs")}>Pairs to compare: {number(total)}</a> : null;
+}
+
 function Decisions({ waiting }: Pick<Overview, "waiting">) {
   const { writable } = useSession();
   const lessons = new Map(waiting.flatMap((group) => group.lessons).map((row) => [row.id, row]));
   return (
-    <Card title="Needs a decision" aside={writable && <a href={href("/pairs")}>Pairs side by side</a>}>
+    <Card title="Needs a decision" aside={writable && <PairsLink />}>
       <p class="badges">
         {waiting.map(({ need, count }) => (
           <a key={need} class="chip" href={href("/lessons", { status: "all", need })}>
@@ -64,7 +69,7 @@ function Decisions({ waiting }: Pick<Overview, "waiting">) {
       {lessons.size ? (
         <LessonRows lessons={[...lessons.values()]} deciding />
       ) : (
-        <Empty title="Nothing waits for you">No lesson is held, contradicted, stale or about to starve.</Empty>
+        <Empty title="No single lesson waits">None is held, contradicted, stale or about to starve.</Empty>
       )}
     </Card>
   );
@@ -157,7 +162,7 @@ export function OverviewView() {
             title="The last tick"
             aside={last_tick && <a href={href(`/ticks/${last_tick.id}`)}>Tick {last_tick.number}</a>}
           >
-            {last_tick ? <TickSummary tick={last_tick} /> : <Empty title="No tick has run yet" />}
+            {last_tick ? <TickSummary tick={last_tick} most={3} /> : <Empty title="No tick has run yet" />}
           </Card>
           {anchor && <AnchorCard anchor={anchor} />}
         </div>

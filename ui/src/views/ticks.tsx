@@ -11,18 +11,31 @@ const DEEDS = [
   ["merged", "plain"],
   ["proposed", "warn"],
   ["flagged", "warn"],
-  ["followed", "plain"],
+  ["moved", "plain"],
 ] as const;
 
-const named = (deed: string) => (deed === "followed" ? "followed a moved file" : deed);
+const named = (deed: string) => (deed === "moved" ? "followed a moved file" : deed);
 
 function Replay({ replay }: Pick<Tick, "replay">) {
   if (!replay) return <p class="quiet">No task or note to look at again.</p>;
-  const label = `Looked again at ${number(replay.batch)} of ${number(replay.episodes)} tasks and notes. Unusual ones, at most ${percent(replay.cap)}:`;
-  return <Meter label={label} share={replay.sharp} mark={replay.cap} tone="warn" />;
+  return (
+    <div class="replay">
+      <p class="quiet">
+        Tasks and notes looked at again: {number(replay.batch)} of {number(replay.episodes)}
+      </p>
+      <Meter
+        label={`Surprising ones (${percent(replay.cap)} at most)`}
+        share={replay.sharp}
+        mark={replay.cap}
+        tone="warn"
+      />
+    </div>
+  );
 }
 
-export function TickSummary({ tick }: { tick: Tick }) {
+/** With `most`, only so many lessons of each sort are named. */
+export function TickSummary({ tick, most }: { tick: Tick; most?: number }) {
+  const unnamed = DEEDS.reduce((sum, [deed]) => sum + (most ? tick[deed].slice(most).length : 0), 0);
   return (
     <div class="stack">
       <p>
@@ -35,7 +48,7 @@ export function TickSummary({ tick }: { tick: Tick }) {
       </p>
       <ul class="items">
         {DEEDS.flatMap(([deed, tone]) =>
-          tick[deed].map((each) => {
+          tick[deed].slice(0, most).map((each) => {
             const lesson = "into" in each ? each.lesson : each;
             return (
               <li key={deed + lesson.id}>
@@ -52,6 +65,7 @@ export function TickSummary({ tick }: { tick: Tick }) {
           }),
         )}
       </ul>
+      {unnamed > 0 && <a href={href(`/ticks/${tick.id}`)}>And {number(unnamed)} more</a>}
       <Replay replay={tick.replay} />
     </div>
   );
