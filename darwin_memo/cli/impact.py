@@ -38,7 +38,7 @@ def figures_in_words(found: counting.Figures) -> list[str]:
     def lacking(tasks: int) -> str:
         return f"; not recorded for {count(tasks, 'task')}" if tasks else ""
 
-    local = f"local runs: {_minutes(found.local_seconds)}{lacking(found.untimed)}"
+    local = f"{_minutes(found.local_seconds)} min outside CI{lacking(found.untimed)}"
     tokens = "-" if found.uncounted and not found.tokens else f"{found.tokens:,}"
     minutes = "-" if found.untimed and not found.ci_seconds else _minutes(found.ci_seconds)
     rows = (

@@ -64,7 +64,7 @@ function said(found: Figures): Record<Sort, [value: string, ...notes: (string | 
     ],
     minutes: [
       known(found.ci_seconds, found.untimed, minutes(found.ci_seconds)),
-      found.local_seconds && `local runs: ${minutes(found.local_seconds)}`,
+      found.local_seconds && `${minutes(found.local_seconds)} min outside CI`,
       lacking(found.untimed),
     ],
   };
