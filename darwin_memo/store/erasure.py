@@ -16,7 +16,7 @@ from darwin_memo.store.writes import replace_file
 
 
 def scrub(local: Path, drafts: Shelf[LocalDraft], tx: Transaction) -> None:
-    """Vectors, drafts, what the hooks kept, and trials' logs. The cache goes whole: a word index keeps what was deleted."""
+    """Vectors, drafts, hooks' files and trials' logs. The cache goes whole: a word index keeps what was deleted."""
     forgotten = sorted(tx.forgotten())
     done, mark = local / "scrubbed", digest([forgotten, tx.revenants()]).encode()
     if not tx.erased and not done.is_symlink() and done.is_file() and done.read_bytes() == mark:
@@ -43,7 +43,7 @@ def _files(local: Path, pattern: str) -> list[Path]:
 
 
 def _drop_offers(file: Path, tx: Transaction) -> None:
-    """A conversation knows lessons by id, but for the cue behind one that it is owed and the paths of one that waits."""
+    """Beside ids, a conversation holds the cue behind a lesson that it is owed, and the paths of one that waits."""
     with suppress(ValueError, LookupError, TypeError):  # The hooks pass over a damaged one.
         conversation = msgspec.json.decode(file.read_bytes())
         for told in conversation["told"].values():
