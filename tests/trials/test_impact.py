@@ -12,7 +12,11 @@ from darwin_memo.tasks.evaluation.report import read_report, write_report
 from darwin_memo.trials.impact import impact
 from tests.agents.chat import Chat
 from tests.aging import as_first_released, backdate
+from tests.ci.conftest import hub, new_hub
+from tests.ci.test_sweep import BREAK, FIX
 from tests.repo import BAD, GOOD, QUERY
+
+__all__ = ["hub", "new_hub"]
 
 
 def figures(repo, **options):
@@ -97,6 +101,16 @@ def test_every_attempt_is_timed_once_and_ci_apart_from_local_runs(repo, tmp_path
     found = figures(repo)
     assert (found.ci_seconds, found.local_seconds, found.untimed) == (90, math.ceil(first.seconds), 0)
     assert "CI minutes 1.5 " in " ".join(repo.cli("impact").stdout.split())
+
+
+def test_a_sweep_records_the_time_of_each_run_and_what_a_later_one_repaired(hub):
+    pull = hub.propose("billing", BREAK)
+    hub.update(pull, FIX)
+    hub.merge(pull)
+    (judged,) = hub.sweep().tasks
+    (cost,) = impact(Store(hub.landed().store)).costs
+    assert (cost.seconds.ci > 0, cost.seconds.local, cost.tokens > 0) == (True, 0, True)
+    assert "A later attempt repaired 1" in judged.reason
 
 
 def test_a_report_by_a_release_that_counts_no_tokens_still_settles(repo, tmp_path):

@@ -9,6 +9,8 @@ import { AnchorCard, Tampering } from "./anchor";
 import { Deeds, FigureLinks, span } from "./impact";
 import { TickSummary } from "./ticks";
 
+// Among more lessons, counting the pairs at each change of the store would take seconds.
+const PAIRED = 1000;
 const FIRST_STEPS = [
   ["Write down what the team knows", "Read your rule files with `darwin-memo import`, or add a lesson above."],
   ["Connect an agent", "`darwin-memo connect claude-code`, or cursor, vscode or codex."],
@@ -54,11 +56,14 @@ function PairsLink() {
   return total ? <a href={href("/pairs")}>Pairs to compare: {number(total)}</a> : null;
 }
 
-function Decisions({ waiting }: Pick<Overview, "waiting">) {
+function Decisions({ waiting, stats }: Pick<Overview, "waiting" | "stats">) {
   const { writable } = useSession();
   const lessons = new Map(waiting.flatMap((group) => group.lessons).map((row) => [row.id, row]));
   return (
-    <Card title="Needs a decision" aside={writable && <PairsLink />}>
+    <Card
+      title="Needs a decision"
+      aside={writable && (stats.active > PAIRED ? <a href={href("/pairs")}>Pairs to compare</a> : <PairsLink />)}
+    >
       <p class="badges">
         {waiting.map(({ need, count }) => (
           <a key={need} class="chip" href={href("/lessons", { status: "all", need })}>
@@ -132,7 +137,7 @@ export function OverviewView() {
               <Deeds deeds={lately} badges />
             </Card>
           )}
-          <Decisions waiting={waiting} />
+          <Decisions waiting={waiting} stats={stats} />
           {writable && <Doctor />}
         </div>
         <div class="stack">

@@ -35,7 +35,7 @@ function Interval({ found: { value, low, high } }: { found: Estimate }) {
   const at = (difference: number) => 50 + (difference / reach) * 50;
   return (
     <div class="interval" aria-hidden="true">
-      <u style={{ width: `${at(-0.05)}%` }}>worse by over 5 points</u>
+      <u style={{ width: `${at(-0.05)}%` }}>worse by over 5</u>
       <s />
       <i style={{ left: `${at(low ?? 0)}%`, right: `${100 - at(high ?? 0)}%` }} />
       <b style={{ left: `${at(value)}%` }} />
