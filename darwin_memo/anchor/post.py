@@ -221,9 +221,9 @@ class Poster:
             save()
             self._store.progress("Uploading the bundle")
             try:
-                turbo.upload(service, pending.item)
+                turbo.upload(service, pending.item, self._options.wait)
             except Unreachable as trouble:
-                raise Unreachable(f"{trouble} Run this again: the same bundle is sent, and never paid twice.") from None
+                raise Unreachable(f"{trouble} Run this again: the bundle is sent only if Turbo lacks it.") from None
             except MemoError:
                 self._file.unlink()
                 raise

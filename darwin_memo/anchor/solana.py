@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from darwin_memo.anchor import memo
-from darwin_memo.anchor.endpoints import Endpoint, Unreachable
+from darwin_memo.anchor.endpoints import Busy, Endpoint, Unreachable
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Network
 
@@ -56,8 +56,10 @@ class Chain:
         status, body = self._endpoint.call(body=msgspec.json.encode(request))
         try:
             reply = msgspec.json.decode(body, type=dict[str, Any])
-            if reply.get("error"):
-                raise Rejected(f"{self._endpoint.host} refused {method}: {str(reply['error'])[:400]}")
+            if isinstance(error := reply.get("error"), dict) and error.get("code") in (429, -32429):
+                raise Busy(f"{self._endpoint.host} is limiting our requests (error 429).")
+            if error:
+                raise Rejected(f"{self._endpoint.host} refused {method}: {str(error)[:400]}")
             return msgspec.convert(reply["result"], kind)
         except (ValueError, KeyError, RecursionError):
             raise Unreachable(f"{self._endpoint.host} did not answer as a Solana node does (HTTP {status}).") from None

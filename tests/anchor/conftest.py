@@ -1,7 +1,7 @@
 import pytest
 from solders.keypair import Keypair
 
-from darwin_memo.anchor import keys, post, send, vault
+from darwin_memo.anchor import endpoints, keys, post, send, vault
 from darwin_memo.store.folder import Store
 from tests.anchor.services import Node, Turbo
 from tests.ci.conftest import hub, new_hub
@@ -18,6 +18,7 @@ def node(monkeypatch):
     node.svm.airdrop(node.signer.pubkey(), 10**9)
     node.paid = lambda: 10**9 - node.svm.get_balance(node.signer.pubkey())
     monkeypatch.setattr(send, "PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(endpoints, "PAUSES", (0, 0))
     with serving(node.answer) as url:
         monkeypatch.setenv("DARWIN_MEMO_RPC", url)
         monkeypatch.setenv("DARWIN_MEMO_ANCHOR_KEY", str(node.signer))

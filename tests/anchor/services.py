@@ -16,6 +16,7 @@ class Node:
         self.svm, self.height, self.genesis = LiteSVM(), 0, "devnet"
         self.landed, self.failed, self.mishaps = {}, set(), []
         self.commitment, self.down = "confirmed", False
+        self.limited = 0
 
     def expire(self):
         self.svm.expire_blockhash()
@@ -24,6 +25,9 @@ class Node:
     def answer(self, request):
         if self.down:
             return 503, {}
+        if self.limited:
+            self.limited -= 1
+            return 429, {"error": {"code": 429, "message": "Too many requests for a specific RPC call"}}
         call = json.loads(request.body)
         reply = getattr(self, call["method"])(*call["params"])
         return reply and (200, {"jsonrpc": "2.0", "id": call["id"], **reply})
@@ -78,21 +82,27 @@ class Node:
 
 
 class Turbo:
+    """Each upload that it takes is `charged`, also of an item that it has. An item `in_flight` is not stored yet."""
+
     def __init__(self):
         self.items, self.status, self.drops = {}, 200, 0
+        self.charged, self.in_flight, self.slow = 0, {}, False
 
     def payload(self, name):
         item = self.items[name]
         return item[116 + int.from_bytes(item[108:116], "little") :]
 
     def answer(self, request):
+        if request.path.endswith("/status"):
+            return (200, {"status": "CONFIRMED"}) if request.path.split("/")[-2] in self.items else (404, b"")
         if request.method == "GET":
             name = request.path.removeprefix("/raw/")
             return (200, self.payload(name)) if name in self.items else (404, b"")
         assert (request.path, request.headers["Content-Type"]) == ("/v1/tx/solana", "application/octet-stream")
         name = base64.urlsafe_b64encode(hashlib.sha256(request.body[2:66]).digest()).rstrip(b"=").decode()
-        if name in self.items or self.status != 200:
-            return 202 if name in self.items else self.status, b""
-        self.items[name] = request.body
+        if name in self.in_flight or self.status != 200:
+            return 202 if name in self.in_flight else self.status, b""
+        self.charged += 1
+        (self.in_flight if self.slow else self.items)[name] = request.body
         self.drops -= 1
         return None if self.drops >= 0 else (200, {"id": name})

@@ -144,3 +144,16 @@ def test_the_passphrase_is_changed_split_and_combined_and_the_keys_destroyed(rep
     assert keyring.exists()
     repo.cli("anchor", "keys", "destroy", feed="destroy all keys\n")
     assert not keyring.exists()
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_an_upload_whose_answer_was_lost_is_paid_once_and_anchored_only_when_stored(anchor, node, turbo, slow):
+    turbo.drops, turbo.slow = 1, slow
+    with pytest.raises(MemoError, match="unreachable"):
+        anchor(bundle=True)
+    if slow:
+        with pytest.raises(MemoError, match="has not finished"):
+            anchor(bundle=True, wait=0)
+        assert not node.landed
+        turbo.items, turbo.in_flight = turbo.in_flight, {}
+    assert (anchor(bundle=True).bundle in turbo.items, turbo.charged) == (True, 1)
