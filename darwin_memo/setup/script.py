@@ -1,5 +1,6 @@
 """The shell script of the evaluate workflow's install step."""
 
+import re
 import shlex
 
 from darwin_memo.setup.templates import Script
@@ -16,8 +17,11 @@ def install_script(install: Install | None, packages: list[str]) -> Script:
     lines += ["python -m venv .venv", ". .venv/bin/activate"]
     if program := install.program:
         # In an environment of its own, so that its dependencies do not meet the project's.
+        # An old Python would get a release that cannot read today's lock files. The workflow also sets up 3.12.
+        old = re.fullmatch(r"3\.[0-9]", install.python)
+        python = '"$(command -v python3.12 || echo python)"' if old else "python"
         lines += [
-            "python -m venv .venv/tools",
+            f"{python} -m venv .venv/tools",
             f".venv/tools/bin/python -m pip install --quiet {shlex.join(install.program_packages)}",
             f"ln -sf ../tools/bin/{program} .venv/bin/{program}",
         ]

@@ -8,6 +8,8 @@ from pathlib import Path
 from posixpath import basename, dirname
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from darwin_memo.base.errors import MemoError
 from darwin_memo.tasks.evaluation.installers import django, hatch, nox, pdm, pip, poetry, tox, uv
 from darwin_memo.tasks.evaluation.installers.manifest import Manifest
@@ -73,7 +75,7 @@ def detect_install(folder: Path, top: Path, files: Collection[str], also: Needs 
     steps = _siblings_first(manifest, [each for each in nested if not _installer(each).program])
     for (project, own), installer in zip(projects, installers, strict=True):
         place = shlex.quote(f"./{os.path.relpath(project.folder, folder)}")
-        commands = (main if installer is main else INSTALLERS[-1]).steps(project, own)
+        commands = (main if installer is main else INSTALLERS[-1]).steps(project, replace(own, python=python))
         steps += commands if project is manifest else [f"(cd {place} && {command})" for command in commands]
     if extra := django.read(manifest, needs):
         steps += extra.steps("uv pip install" if main.program == "uv" else "python -m pip install")

@@ -31,7 +31,8 @@ _INCIDENTAL = re.compile(
 class Needs(Struct, kw_only=True):
     """Each of `installs` is the arguments of one `pip install`. `extras` and `groups` may hold `ALL`.
 
-    `pythons` are the versions that the tests are run on, and `unread` says what could not be understood.
+    `pythons` are the versions that the tests are run on, and `python` the one that was chosen. `unread` says what
+    could not be understood.
     """
 
     installs: list[list[str]] = []
@@ -40,6 +41,7 @@ class Needs(Struct, kw_only=True):
     env: dict[str, str] = {}
     commands: list[str] = []
     pythons: list[str] = []
+    python: str = ""
     unread: list[str] = []
 
     def __add__(self, other: "Needs") -> "Needs":

@@ -25,12 +25,24 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
     else:
         own = strings(table(manifest.pyproject, "project").get("dependencies"))
         own += [each for name in extras for each in strings(manifest.extras[name])]
+    if needs.python in ("3.7", "3.8"):  # Their last pip has no --group.
+        own, groups = [*own, *_members(manifest, groups)], []
     own += flagged("--group", groups)
     named = any("--requirement" in arguments for arguments in needs.installs)
     # Apart from the project: pip refuses a file with hashes beside an editable install.
     files = [] if named else [["--requirement", name] for name in _requirement_files(manifest)]
     installs = [*([["--upgrade", "pip"]] if groups else []), *files, *needs.installs, *([own] if own else [])]
     return Needs(installs=installs).steps()
+
+
+def _members(manifest: Manifest, groups: list[str]) -> list[str]:
+    names, members = list(groups), []
+    for name in names:
+        entries = manifest.groups[name] if isinstance(manifest.groups[name], list) else []
+        members += [each for each in entries if isinstance(each, str)]
+        included = [str(each.get("include-group")) for each in entries if isinstance(each, dict)]
+        names += [each for each in among(included, manifest.groups) if each not in names]
+    return list(dict.fromkeys(members))
 
 
 def is_installable(manifest: Manifest) -> bool:
