@@ -32,6 +32,7 @@ PROJECTS = {
     "requirements": ("github-pytest", {"requirements-dev.txt": "pytest\n"}),
     "jest": ("github-junit", {"package.json": '{"devDependencies": {"jest": "*"}}'}),
     "pnpm": ("github-junit", {"package.json": '{"devDependencies": {"vitest": "*"}}', "pnpm-lock.yaml": ""}),
+    "old-python": ("github-pytest", {"requirements.txt": "", ".python-version": "3.8"}),
     "pdm": ("github-pytest", {"pyproject.toml": '[project]\nname = "shop"\n', "pdm.lock": ""}),
     "tox": ("github-pytest", {"tox.ini": "[testenv]\ndeps = Django>=5; python_version > '3'\n"}),
     "siblings": ("github-pytest", {"a b/setup.py": "", "c/pyproject.toml": "[project]\n", "c/uv.lock": ""}),

@@ -17,6 +17,9 @@ _KEPT = (
     "GIT_EXEC_PATH", "GIT_HTTP_", "GIT_SSH", "GIT_SSL_",
 )  # fmt: skip
 _NETWORK_SECONDS = 600
+# For `--diff-merges`, and for settings given in variables.
+OLDEST = (2, 31)
+_NOT_UNDERSTOOD = re.compile(rb"unknown option|unknown value|unrecognized argument|^usage: ", re.MULTILINE)
 
 
 class TreeEntry(NamedTuple):
@@ -52,7 +55,7 @@ class Git:
         timeout = _NETWORK_SECONDS if args[0] in ("fetch", "push", "ls-remote") else None
         try:
             # A cloned folder can pose as a bare repository, whose config would name programs for git to run.
-            return subprocess.run(
+            done = subprocess.run(
                 ("git", "-c", "safe.bareRepository=explicit", *args),
                 cwd=self.folder,
                 env=env,
@@ -64,6 +67,15 @@ class Git:
             raise MemoError(f"Cannot run git in {self.folder}: {error.filename} was not found.") from None
         except subprocess.TimeoutExpired:
             raise MemoError(f"git {args[0]} gave no answer in {timeout} seconds.") from None
+        if done.returncode and args[0] != "version" and _NOT_UNDERSTOOD.search(done.stderr):
+            self.require_version()
+        return done
+
+    def require_version(self) -> str:
+        found = re.search(r"([0-9]+)\.([0-9]+)[0-9.]*", self.run("version"))
+        if found and (int(found[1]), int(found[2])) < OLDEST:
+            raise MemoError(f"darwin-memo needs git {OLDEST[0]}.{OLDEST[1]} or newer, and this is {found[0]}.")
+        return found[0].rstrip(".") if found else "of an unknown version"
 
     def run(self, *args: str, feed: bytes = b"") -> str:
         done = self.call(*args, feed=feed)

@@ -35,7 +35,7 @@ def annotate(store: Store) -> Annotated:
         append_to("GITHUB_STEP_SUMMARY", summary.checked(checked, gate))
     folder = os.path.relpath(store.project, git.top)
     commands = [
-        _command(
+        command(
             "error" if gate else "warning",
             f"{printable(one_line(each.text, 1000))}\nChange this line, or add the comment `{EXCUSE} REASON`.",
             file=os.path.normpath(f"{folder}/{each.path}"),
@@ -55,7 +55,7 @@ def annotate(store: Store) -> Annotated:
     )
 
 
-def _command(level: str, message: str, **properties: str) -> str:
+def command(level: str, message: str, **properties: str) -> str:
     """Escaped as the runner reads it, so that a lesson or a file's name cannot start a command of its own."""
     given = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in properties.items())
     return f"::{level} {given}::{_escaped(message)}"

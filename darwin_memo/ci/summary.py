@@ -28,6 +28,10 @@ def skipped(reason: str) -> str:
     return f"## darwin-memo: nothing to evaluate\n\n{reason}\n"
 
 
+def planned(notes: list[str]) -> str:
+    return "".join(f"{note}\n\n" for note in notes)
+
+
 def checked(result: Checked, gate: bool) -> str:
     found = [*result.findings, *result.excused]
     effect = "This repository makes findings a gate." if gate else "Findings are advice, and leave this job green."

@@ -4,14 +4,18 @@ import math
 import os
 import re
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ci.github.api import GitHub, Missing
+from darwin_memo.ci import belief
+from darwin_memo.ci.github import remote
+from darwin_memo.ci.github.api import GitHub, Missing, Unavailable
 from darwin_memo.ci.github.models import Run
-from darwin_memo.ci.github.runs import Runs, require_untouched_workflow
+from darwin_memo.ci.github.runs import Runs
+from darwin_memo.ci.landing import before_landing
 from darwin_memo.ci.reverts import reverted
 from darwin_memo.cues.check import forbids_at
 from darwin_memo.ledger.hashing import record_leaf
@@ -21,8 +25,11 @@ from darwin_memo.store.commits import changed_paths, contents
 from darwin_memo.store.folder import Store
 from darwin_memo.store.releases import newer_notice
 from darwin_memo.tasks.evaluation.baseline import nearest_target
+from darwin_memo.tasks.evaluation.report import Report
 from darwin_memo.tasks.evaluation.task import conclude
 from darwin_memo.tasks.signs import read_signs
+
+_AFRESH = "Keep artifacts for longer, and close this pull request: the sweep starts afresh, and says what to run again."
 
 
 class Verified(Struct, frozen=True, kw_only=True):
@@ -38,6 +45,7 @@ class Verified(Struct, frozen=True, kw_only=True):
 def verify(store: Store, base: str | None = None) -> Verified:
     """Compare the work tree with the commit at which it left `base`."""
     git, name = store.git, store.root.name
+    remote.act_as_workflow(git)
     head = git.resolve()
     branch = os.environ.get("GITHUB_BASE_REF") or store.default_branch()
     target = git.resolve(base) if base else nearest_target(git, git.tips(branch), head)
@@ -69,6 +77,8 @@ def verify(store: Store, base: str | None = None) -> Verified:
         elif isinstance(record, Settlement) and record.by == "ci":
             try:
                 backing.check(record)
+            except Unavailable as trouble:
+                problems[path] = f"this ci settlement could not be checked. {str(trouble).rstrip('.')}"
             except MemoError as refusal:
                 problems[path] = f"no run backs this ci settlement. {str(refusal).rstrip('.')}"
     return Verified(ok=not problems, base=fork, added=len(added), reverted=len(undone), problems=problems)
@@ -88,24 +98,45 @@ class _Backing:
 
     @cached_property
     def _github(self) -> GitHub:
-        return GitHub.from_environment(self._store.git, self._store.notify)
+        try:
+            return GitHub.from_environment(self._store.git, self._store.notify)
+        except MemoError as error:
+            raise Unavailable(str(error)) from None
+
+    def _reports(self, run: Run, settlement: Settlement) -> list[Report]:
+        """Those at the settlement's head. Its shards may lie in other runs for the same commit."""
+        store, runs = self._store, Runs(self._github)
+        landed = run.is_on(self._github.repository.default_branch)
+        if not runs.is_ours(run) or not (landed or run.head_sha == settlement.head):
+            raise MemoError(f"Run {run.id} is of another workflow or commit.")
+        if not remote.fetch(store.git, run.head_sha):
+            raise Unavailable(f"Its head, {short(run.head_sha)}, is gone, so nothing shows which workflow ran.")
+        if not landed:
+            before = before_landing(store.git, self._trunk, run.head_sha)
+            belief.require_untouched_workflow(store, before or self._trunk, run.head_sha)
+        reports: list[Report] = []
+        for one in chain([run], runs.listed(head_sha=run.head_sha)):
+            try:
+                found = [each for each in runs.reports(one) if each.hash in settlement.reports and each not in reports]
+            except Missing as expired:
+                raise MemoError(f"{expired} {_AFRESH}") from None
+            reports += [each for each in found if each.head == settlement.head]
+            for report in found if landed else ():
+                belief.check_landed(store, self._trunk, one, report)
+            if reports and len({each.shard for each in reports if not each.abstained}) >= reports[0].shard[1]:
+                break
+        return reports
 
     def check(self, settlement: Settlement) -> None:
         """The run must be ours and for that head, hold the reports, and show at least the credit that is claimed."""
         number = re.search(r"/actions/runs/([0-9]+)$", settlement.run or "")
         if number is None:
             raise MemoError("It names no run of GitHub Actions.")
-        runs = Runs(self._github)
         try:
             run = self._github.get(f"/actions/runs/{number[1]}", Run)
         except Missing:
             raise MemoError(f"This repository has no run {number[1]}.") from None
-        if not runs.is_ours(run) or run.head_sha != settlement.head:
-            raise MemoError(f"Run {run.id} is of another workflow or commit.")
-        if self._store.git.obtain(run.head_sha):
-            require_untouched_workflow(self._store, self._trunk, run.head_sha)
-        same_head = runs.listed(head_sha=run.head_sha)
-        reports = [each for one in same_head for each in runs.reports(one) if each.hash in settlement.reports]
+        reports = self._reports(run, settlement)
         tickets = {ticket.id: ticket for report in reports for ticket in report.tickets}
         if not reports or not tickets.keys() >= set(settlement.tickets):
             raise MemoError(f"Run {run.id} holds no report with its hashes and tickets.")

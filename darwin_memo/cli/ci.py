@@ -1,5 +1,6 @@
 """github ... and verify."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -37,10 +38,11 @@ def _check(context: Context) -> None:
 @command("evaluate", github)
 @click.option("--output", type=PATH, metavar="DIR", required=True, help="Where the artifact's files go.")
 @click.option("--shard", type=click.IntRange(min=1), metavar="N", default=1, show_default=True)
-def _evaluate(context: Context, output: Path, shard: int) -> None:
+@click.option("--changes", metavar="TEXT", default="", help="The plan's output of that name. Else the event's change.")
+def _evaluate(context: Context, output: Path, shard: int, changes: str) -> None:
     """In Actions: run one attempt and write the job summary. Exits with 0 whatever it finds."""
     context.show(
-        workflow.evaluate(context.store, output, shard),
+        workflow.evaluate(context.store, output, shard, changes),
         lambda result: say(f"darwin-memo: {one_line(result.reason, 1000)}"),
     )
 
@@ -49,9 +51,12 @@ def _evaluate(context: Context, output: Path, shard: int) -> None:
 @click.option("--repo", metavar="OWNER/NAME", help="The repository, if origin does not tell.")
 @click.option("--dry-run", is_flag=True, help="Show what would be settled, and push nothing.")
 def _sweep(context: Context, repo: str | None, dry_run: bool) -> None:
-    """Settle finished tasks, run due ticks, and push. Needs GITHUB_TOKEN."""
+    """Settle finished tasks, take /lesson comments, run due ticks, and push. Needs GITHUB_TOKEN."""
     result = sweeping.sweep(context.store, repository=repo, dry_run=dry_run)
     context.show(result, _describe_sweep)
+    in_actions = os.environ.get("GITHUB_ACTIONS") == "true"
+    for each in result.advice:
+        context.notice(annotations.command("warning", each, title="darwin-memo") if in_actions else each)
     if result.incomplete:
         context.notice(f"darwin-memo: {result.incomplete} Nothing is lost: the next sweep will catch up.")
     if result.anchor_failed:
@@ -62,11 +67,17 @@ def _sweep(context: Context, repo: str | None, dry_run: bool) -> None:
 
 def _describe_sweep(result: sweeping.Sweep) -> None:
     say(*(f"Task {task.task}: {task.result}. {one_line(task.reason, 500)}" for task in result.tasks))
+    for each in result.lessons:
+        lesson = f" as {short(each.id)}" if each.id else ""
+        say(f"Comment {each.source}: {each.result}{lesson}{f' ({one_line(each.reason, 300)})' if each.reason else ''}.")
     say(*(result.tick.plan if result.tick else ()), result.anchor and f"Anchored: {result.anchor}")
     say(
         {
             "unchanged": "Nothing new to commit.",
-            "deferred": "The schedule has had its commit for now. Run the workflow by hand to sweep at once.",
+            "deferred": f"{result.pull_request} is in the merge queue. The next sweep will catch up."
+            if result.pull_request
+            else "The schedule has had its commit for today. Run the workflow by hand to sweep at once.",
+            "staged": f"{result.summary()} The branch is protected, so it waits for next week's pull request.",
             "planned": f"{result.summary()} This was a dry run, so nothing was pushed.",
             "pushed": f"{result.summary()} Pushed {short(result.commit or '')}; `git pull` brings it here.",
             "proposed": f"{result.summary()} The branch is protected, so it is in {result.pull_request}.",

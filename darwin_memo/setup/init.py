@@ -9,8 +9,11 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
+from darwin_memo.base.sqlite import require_fts5
+from darwin_memo.ci.advice import ENTERPRISE_SERVER
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup import source
+from darwin_memo.setup.hosting import own_server, runner_for
 from darwin_memo.setup.plan import Plan, plan_tests, project_files
 from darwin_memo.setup.prettier import prettier_ignores
 from darwin_memo.setup.runners import PYTEST, Runner, guess_runner
@@ -69,6 +72,8 @@ def init(
     if profile not in PROFILES:
         raise MemoError(f"There is no profile {profile!r}. Choose from: {', '.join(PROFILES)}.")
     folder = _project_folder(place, exactly)
+    Git(folder).require_version()
+    require_fts5()
     top, root = Git(folder).top, folder / NAME
     files: dict[Path, bytes] = {}
     plan: Plan | None
@@ -187,6 +192,7 @@ def _github_files(
         "store": str(folder.relative_to(top)),
         "project": str(project.relative_to(top)),
         "python": plan.install.python,
+        "runner": runner_for(plan.install.python),
         "node": Fragment(render("github/node.yml", {"node": plan.node}).decode() if plan.node else ""),
         "install": plan.script,
         "services": plan.carried.services,
@@ -215,6 +221,7 @@ def _next_steps(profile: str, written: list[Path], top: Path) -> list[str]:
             "To have pull requests settle themselves: darwin-memo init --profile github-pytest",
         ]
     return [
+        *([f"origin is on {host}, not github.com. {ENTERPRISE_SERVER}"] if (host := own_server(Git(top))) else []),
         *steps,
         "Then only work: query, commit the ticket with the change, open a pull request, merge.",
         "If the default branch is protected, let Actions create pull requests (Settings, Actions, General).",

@@ -19,7 +19,7 @@ class Script(list[str]):
 
 
 class Fragment(str):
-    """Another template's result."""
+    """YAML that goes in as it is, such as another template's result."""
 
 
 def render(template: str, values: Mapping[str, object]) -> bytes:
@@ -36,7 +36,9 @@ def render(template: str, values: Mapping[str, object]) -> bytes:
             raise MemoError(f"{written} holds `${{{{`, which GitHub would run as an expression. Rename it.")
         if not before.strip():
             return indent(value if isinstance(value, Fragment) else _entry(name, value) if value else "", before)
-        if isinstance(value, Script) and all(line.isprintable() for line in value):
+        if isinstance(value, Fragment):
+            written = value
+        elif isinstance(value, Script) and all(line.isprintable() for line in value):
             margin = " " * (len(before) - len(before.lstrip()) + 2)
             written = "|" + "".join(f"\n{margin}{line}" for line in value)
         elif isinstance(value, Script):

@@ -16,10 +16,13 @@ from darwin_memo.agents.connect import renewed_settings
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_files import edited
 from darwin_memo.base.version import __version__
+from darwin_memo.ci.advice import KEY_ENVIRONMENT
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import Anchor
 from darwin_memo.lessons.forget import remains_of
 from darwin_memo.setup import source
+from darwin_memo.setup.hosting import runner_for
 from darwin_memo.setup.plan import plan_tests
 from darwin_memo.setup.prettier import prettier_ignores
 from darwin_memo.setup.templates import Script, render
@@ -81,10 +84,17 @@ def _renewed(store: Store, name: str, spec: str, notes: list[str], saved: str) -
         merged, clashes = _merge(store, saved, old, new)
         if name == WORKFLOW_PATH:
             notes += _kept_install(store, values["install"])
+        elif _has_anchors(store):
+            notes.append(KEY_ENVIRONMENT)
         if clashes:
             notes.append(f"In {name}, your own edits took the place of {count(clashes, 'change')} of this release.")
     merged = _SOURCE.sub(lambda line: f"{line[1]} {json.dumps(spec)}", merged, 1)
     return f"{MARK}\n{MARKED.sub('', merged).lstrip()}"
+
+
+def _has_anchors(store: Store) -> bool:
+    with store.transaction() as tx:
+        return any(tx.every(Anchor))
 
 
 def _kept_install(store: Store, step: object) -> list[str]:
@@ -112,6 +122,7 @@ def _values(workflow: Any) -> dict[str, object]:
             values |= {slot: given[key] for key, slot in _SLOTS.items() if key in given}
             if step.get("name") == "Install the project":
                 values |= {"project": step["working-directory"], "install": Script(step["run"].splitlines())}
+    values["runner"] = runner_for(values["python"])
     return values
 
 

@@ -1,6 +1,8 @@
 # Runs the base's tests on both sides of a change that consulted lessons, and uploads a report for the sweep.
 # A regression or an abstention leaves it green. Reports from a change that edits this file are not used.
 name: darwin-memo evaluate
+# The sweep finds a dispatch for a pull request by this title.
+run-name: ${{ inputs.pull_request && format('Evaluate pull request {0}', inputs.pull_request) || '' }}
 
 on:
   pull_request:
@@ -8,7 +10,12 @@ on:
   push:
     branches:
       - {{default_branch}}
+  merge_group: # so that a merge queue gets this check, if it is required
   workflow_dispatch:
+    inputs:
+      pull_request:
+        description: The number of a merged pull request that has no usable report
+        type: string
 
 permissions: {}
 
@@ -37,6 +44,7 @@ jobs:
     outputs:
       evaluate: ${{ steps.plan.outputs.evaluate }}
       shards: ${{ steps.plan.outputs.shards }}
+      changes: ${{ steps.plan.outputs.changes }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -68,7 +76,7 @@ jobs:
     name: Evaluate
     needs: plan
     if: ${{ !cancelled() && needs.plan.outputs.evaluate == 'true' }} # also after findings that are a gate
-    runs-on: ubuntu-latest
+    runs-on: {{runner}}
     timeout-minutes: 180
     permissions:
       contents: read
@@ -107,8 +115,9 @@ jobs:
       - name: Evaluate base and head
         env:
           SHARD: ${{ matrix.shard }}
+          CHANGES: ${{ needs.plan.outputs.changes }}
         run: |
-          "$RUNNER_TEMP/memo/bin/darwin-memo" github evaluate --store "$STORE" --shard "$SHARD" --output "$RUNNER_TEMP/report"
+          "$RUNNER_TEMP/memo/bin/darwin-memo" github evaluate --store "$STORE" --shard "$SHARD" --changes "$CHANGES" --output "$RUNNER_TEMP/report"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: darwin-memo-${{ github.run_attempt }}-${{ matrix.shard }}

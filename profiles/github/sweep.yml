@@ -1,4 +1,4 @@
-# Settles finished tasks from their reports, runs the ticks that are due, and commits the result.
+# Settles finished tasks from their reports, takes lessons from /lesson comments, runs due ticks, and commits.
 # It never runs a pull request's code. A run that is cancelled or missed loses nothing.
 name: darwin-memo sweep
 
@@ -25,10 +25,12 @@ jobs:
     name: Sweep
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    # It holds the anchoring key, if there is one. Let only the default branch use it: Settings, Environments.
+    environment: darwin-memo
     permissions:
       contents: write # to commit settlements and ticks
       actions: read # to read the reports
-      pull-requests: write # to open its own pull request where the branch is protected
+      pull-requests: write # to read comments, and to open its own pull request where the branch is protected
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

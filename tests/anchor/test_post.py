@@ -1,11 +1,13 @@
 import json
 
 import pytest
+import yaml
 from solders.keypair import Keypair
 
 from darwin_memo import MemoError
 from darwin_memo.anchor.check import verify
 from darwin_memo.anchor.solana import MAINNET_GENESIS
+from darwin_memo.ci.github.models import SWEEP_PATH
 from darwin_memo.store.folder import Store
 
 
@@ -104,3 +106,24 @@ def test_an_unfinished_run_gives_way_to_a_changed_store_only_once_it_cannot_land
         node.expire()
     done = anchor()
     assert (done.records, done.outdated, node.paid()) == (1 + expired, not expired, 5000)
+
+
+def test_a_short_rate_limit_is_waited_out_and_a_long_one_fails_no_sweep(hub, node, monkeypatch):
+    node.limited = 100
+    hub.merge(hub.propose("billing", {"README": "More."}))
+    result = hub.sweep()
+    assert (result.result, result.anchor, result.anchor_failed) == ("pushed", None, None)
+    assert "next sweep will anchor" in result.advice[0]
+    node.limited = 2
+    assert hub.sweep().anchor
+
+
+@pytest.mark.parametrize(("branches", "warned"), [(None, True), (["main", "*"], True), (["main"], False)])
+def test_the_key_belongs_to_an_environment_that_only_the_default_branch_can_use(
+    hub, node, monkeypatch, branches, warned
+):
+    assert yaml.safe_load((hub.dev.path / SWEEP_PATH).read_text())["jobs"]["sweep"]["environment"] == "darwin-memo"
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    hub.api.environment_branches = branches
+    result = hub.sweep()
+    assert (bool(result.anchor), any("Environments" in each for each in result.advice)) == (True, warned)

@@ -1,13 +1,27 @@
 """A team on a stand-in for GitHub: a bare remote, pull requests, and workflow runs."""
 
+import re
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import yaml
+
 from darwin_memo import Memory
 from darwin_memo.base.dates import days_ago
+from darwin_memo.ci.github.models import WORKFLOW_PATH
 from darwin_memo.ci.sweep import sweep
 from darwin_memo.store.folder import Store
 from tests.ci.api import REPOSITORY, Api
+from tests.ci.git_server import private_git
 from tests.ci.runners import run_in_process
-from tests.repo import Repo
+from tests.loopback import serving
+from tests.repo import BAD, GOOD, Repo
 
+FIX = {"shop/calc.py": GOOD}
+BREAK = {"shop/calc.py": BAD.replace("2 * a", "3 * a")}
+PAID = {"billing": [0.457]}
+PROTECT = 'grep -q refs/heads/main || exit 0\necho "GH006: Protected branch update failed" >&2\nexit 1'
 LESSONS = {
     "billing": "Round money with Decimal in the billing code.",
     "invoices": "Invoices are numbered without gaps.",
@@ -17,12 +31,26 @@ LESSONS = {
 }
 
 
+def a_day_later(monkeypatch):
+    monkeypatch.setattr("darwin_memo.ci.github.publish.time", SimpleNamespace(time=lambda: time.time() + 86400))
+
+
 class Hub:
     def __init__(self, folder):
         self.folder = folder
         self.remote = Repo(folder / "origin.git")
-        self.api = Api(lambda branch: self.remote.git("rev-parse", f"refs/heads/{branch}"))
+        self.api = Api(lambda branch: self.remote.git("rev-parse", f"refs/heads/{branch}"), self.remote)
+        self.git_url = ""
         self.runner = run_in_process
+
+    @contextmanager
+    def online(self):
+        with (
+            serving(self.api.answer) as self.api.url,
+            serving(self.api.storage) as self.api.storage_url,
+            serving(private_git(self.remote.path)) as self.git_url,
+        ):
+            yield self
 
     def found(self, files, config=None, **options):
         """One `init`, some lessons and one commit."""
@@ -43,10 +71,14 @@ class Hub:
         assert self.dev.memory.query(LESSONS[topic], task=topic, limit=1).ticket
         self.dev.commit(files)
 
-    def propose(self, topic, files, base="main", source=REPOSITORY, draft=False):
-        self.work(topic, files, base)
+    def propose(self, topic, files, base="main", source=REPOSITORY, draft=False, stacked=False, start=None):
+        """`stacked` makes it part of one of GitHub's own stacks, whose runs merge it into the stack's base."""
+        self.work(topic, files, start or base)
         self.dev.git("push", "-q", "origin", topic)
         pull = self.api.add_pull(topic, base, source, draft)
+        if stacked:
+            below = sum(bool(each["stack"]) for each in self.api.pulls)
+            pull["stack"] = {"position": below + 1, "base": {"ref": "main", "sha": self.tip}}
         self.update(pull)
         return pull
 
@@ -59,6 +91,8 @@ class Hub:
         self.dev.git("push", "-q", "--force", "origin", branch, f"{branch}:{prefix}/head")
         pull["head"]["sha"] = self.dev.git("rev-parse", "HEAD")
         pull["base"]["sha"] = self._check_out(base)
+        if pull["stack"]:
+            self._check_out("main")
         self._server.git("merge", "-q", "--no-ff", "-m", "Trial merge", f"origin/{branch}")
         self._server.git("push", "-q", "--force", "origin", f"HEAD:{prefix}/merge")
         run = self.api.add_run("pull_request", branch, pull["head"]["sha"], pull["head"]["repo"])
@@ -66,19 +100,44 @@ class Hub:
         return run
 
     def merge(self, pull, method="merge"):
-        base, head = pull["base"]["ref"], pull["head"]["sha"]
+        return self.merge_together([pull], method)
+
+    def merge_together(self, pulls, method="merge"):
+        """In one push, as a merge queue or a stack lands. A stack gets one merge commit for all of it."""
+        server, base = self._server, pulls[0]["base"]["ref"]
         before = self._check_out(base)
-        if method == "rebase":
-            self._server.git("cherry-pick", f"{before}..{head}", GIT_COMMITTER_NAME="server")
-        else:
-            self._server.git("merge", "-q", "--no-commit", "--squash" if method == "squash" else "--no-ff", head)
-            self._server.git("commit", "-q", "-m", f"Land #{pull['number']}")
-        self._server.git("push", "-q", "origin", f"HEAD:refs/heads/{base}", f":{pull['head']['ref']}")
-        self.close(pull)
-        pull |= {"merged_at": pull["closed_at"], "merge_commit_sha": self._server.git("rev-parse", "HEAD")}
+        for pull in pulls:
+            head, start = server.git("rev-parse", f"origin/{pull['head']['ref']}", "HEAD").split()
+            own = f"{pull['base']['sha'] if pull['stack'] else before}..{head}"
+            if method == "rebase":
+                server.git("cherry-pick", own, GIT_COMMITTER_NAME="server")
+            elif method == "squash" or not pull["stack"] or pull is pulls[-1]:
+                server.git("merge", "-q", "--no-commit", "--squash" if method == "squash" else "--no-ff", head)
+                server.git("commit", "-q", "-m", f"Land #{pull['number']}")
+            self.close(pull)
+            pull["merged_at"] = pull["closed_at"]
+            for commit in server.git("rev-list", own).split() + server.git("rev-list", f"{start}..HEAD").split():
+                self.api.introduced_by.setdefault(commit, pull)
+        server.git("push", "-q", "origin", f"HEAD:refs/heads/{base}", *(f":{pull['head']['ref']}" for pull in pulls))
         return self._pushed(before) if base == "main" else None
 
+    @property
+    def workflow(self):
+        return yaml.safe_load(self.remote.git("show", f"main:{WORKFLOW_PATH}"))
+
+    def dispatch(self, **inputs):
+        """Run the evaluate workflow by hand on the default branch. A run's title is all that shows its inputs."""
+        declared = (self.workflow[True]["workflow_dispatch"] or {}).get("inputs", {})  # YAML reads `on` as true.
+        assert inputs.keys() <= declared.keys(), "Unexpected inputs provided"
+        run = self.api.add_run("workflow_dispatch", "main", self.tip)
+        if inputs:
+            title, name = re.search(r"format\('(.*)', inputs\.(\w+)\)", self.workflow["run-name"]).groups()
+            run["display_title"] = title.format(inputs[name])
+        self.runner(self, run, {"inputs": inputs}, "refs/heads/main")
+        return run
+
     def close(self, pull, days=0):
+        pull["head"]["sha"] = self.remote.git("rev-parse", f"refs/heads/{pull['head']['ref']}")
         pull |= {"state": "closed", "closed_at": days_ago(days), "updated_at": days_ago(days)}
 
     def push_main(self):
@@ -91,6 +150,14 @@ class Hub:
         self.runner(self, run, {"before": before}, "refs/heads/main")
         return run
 
+    @contextmanager
+    def actions_down(self):
+        """No run starts meanwhile."""
+        runner, before, self.runner = self.runner, len(self.api.runs), lambda *_: None
+        yield
+        self.runner = runner
+        del self.api.runs[before:]
+
     def _check_out(self, branch):
         self._server.git("fetch", "-q", "--prune")
         self._server.git("checkout", "-q", "--detach", f"origin/{branch}")
@@ -99,6 +166,9 @@ class Hub:
     @property
     def tip(self):
         return self.remote.git("rev-parse", "main")
+
+    def summary(self, run):
+        return self.summary_file(run).read_text()
 
     def summary_file(self, run):
         return self.folder / f"summary-{run['id']}.md"

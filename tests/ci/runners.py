@@ -34,7 +34,7 @@ class Job:
         self.variables = {
             "GITHUB_ACTIONS": "true",
             "GITHUB_API_URL": hub.api.url,
-            "GITHUB_SERVER_URL": "https://github.example",
+            "GITHUB_SERVER_URL": hub.git_url,
             "GITHUB_REPOSITORY": NAME,
             "GITHUB_RUN_ID": str(run["id"]),
             "GITHUB_REF": ref,
@@ -50,13 +50,15 @@ class Job:
         self.workspace.git("clone", "-q", "--no-checkout", self._hub.remote.path.as_uri(), ".")
         self.workspace.git("fetch", "-q", "origin", self._ref)
         self.workspace.git("checkout", "-q", "--detach", "FETCH_HEAD")
+        # The repository is private, and the checkout keeps no credentials.
+        self.workspace.git("remote", "set-url", "origin", f"{self._hub.git_url}/{NAME}")
 
 
 def zipped(folder):
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in folder.iterdir():
-            archive.write(path, path.name)
+        for path in folder.rglob("*"):
+            archive.write(path, path.relative_to(folder))
     return packed.getvalue()
 
 
@@ -65,8 +67,9 @@ def run_in_process(hub, run, payload, ref):
     job.check_out()
     with patch.dict(os.environ, job.variables):
         plan = workflow.plan(Store.at(job.workspace.path))
+        del os.environ["GITHUB_TOKEN"]
         for shard in plan.shards if plan.evaluate else ():
-            workflow.evaluate(Store.at(job.workspace.path), job.temp / f"report-{shard}", shard)
+            workflow.evaluate(Store.at(job.workspace.path), job.temp / f"report-{shard}", shard, " ".join(plan.changes))
             hub.api.add_artifact(run, f"darwin-memo-1-{shard}", zipped(job.temp / f"report-{shard}"))
 
 

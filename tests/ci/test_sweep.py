@@ -1,20 +1,11 @@
 import pytest
 
 from darwin_memo import MemoError
+from darwin_memo.base.dates import days_ago
 from darwin_memo.ci.github.models import SWEEP_BRANCH, WORKFLOW_PATH
 from tests.ci.api import FORK
-from tests.repo import BAD, GOOD, QUERY, SHOP, TESTS
-
-FIX = {"shop/calc.py": GOOD}
-BREAK = {"shop/calc.py": BAD.replace("2 * a", "3 * a")}
-PAID = {"billing": [0.457]}
-PROTECT = 'grep -q refs/heads/main || exit 0\necho "GH006: Protected branch update failed" >&2\nexit 1'
-
-
-@pytest.fixture
-def merged(hub):
-    hub.merge(hub.propose("billing", FIX), "squash")
-    return hub
+from tests.ci.hub import BREAK, FIX, PAID, PROTECT, a_day_later
+from tests.repo import BAD, QUERY, SHOP, TESTS
 
 
 def test_a_regression_that_a_force_push_hid_still_counts(hub):
@@ -133,6 +124,7 @@ def test_shards_add_up_and_a_missing_one_abstains(new_hub):
     assert "Shard 2 of 3 has no report" in hub.sweep().tasks[0].reason
     assert not hub.changes()
     hub.api.artifacts.append(lost)
+    hub.api.rerun(hub.api.runs[0])
     assert "Of 4 cases, 2 fixed" in hub.sweep().tasks[0].reason
 
 
@@ -183,6 +175,7 @@ def test_server_errors_and_a_short_rate_limit_are_waited_out(merged):
 )
 def test_an_outage_writes_nothing_and_the_next_sweep_catches_up(merged, trouble):
     tip, api = merged.tip, merged.api
+    api.downloads.clear()
     headers = {name: str(value).replace("STORAGE", api.storage_url) for name, value in (*trouble, {})[2].items()}
     api.interrupt = lambda request: (*trouble[:2], headers) if "artifacts" in request.path else None
     assert merged.sweep().incomplete
@@ -233,10 +226,34 @@ def test_a_protected_branch_gets_one_pull_request_that_verifies(merged, monkeypa
     hub.on_push(PROTECT)
     monkeypatch.setenv("GITHUB_EVENT_NAME", "schedule")
     assert hub.sweep().result == "deferred"
-    monkeypatch.delenv("GITHUB_EVENT_NAME")
+    a_day_later(monkeypatch)
     assert hub.sweep().pull_request == address
     assert hub.changes(SWEEP_BRANCH) == PAID | {"invoices": [0]}
     assert hub.landed(SWEEP_BRANCH).json("verify", "--base", "origin/main")["ok"]
+
+    hub.on_push("")
+    monkeypatch.delenv("GITHUB_EVENT_NAME")
+    hub.merge(hub.propose("exports", {"shop/exports.py": ""}))
+    assert (hub.sweep().result, hub.remote.git("branch", "--list", SWEEP_BRANCH)) == ("pushed", "")
+    assert hub.changes() == PAID | {"invoices": [0], "exports": [0]}
+
+
+def test_between_weekly_pull_requests_each_days_work_is_kept_and_not_read_again(merged, monkeypatch):
+    hub = merged
+    hub.on_push(PROTECT)
+    hub.sweep()
+    hub.on_push("")
+    hub.merge(last := hub.api.pulls[-1], "squash")
+    hub.dev.git("fetch", "-q")
+    hub.merge(hub.propose("invoices", {"shop/invoices.py": ""}, start="origin/main"))
+    hub.on_push(PROTECT)
+    monkeypatch.setenv("GITHUB_EVENT_NAME", "schedule")
+    a_day_later(monkeypatch)
+    assert (hub.sweep().result, hub.sweep().result) == ("staged", "unchanged")
+    hub.api.downloads.clear()
+    last["closed_at"] = days_ago(7)
+    assert (hub.sweep().result, hub.api.downloads) == ("proposed", [])
+    assert hub.changes(SWEEP_BRANCH) == PAID | {"invoices": [0]}
 
 
 def test_a_sweep_from_a_laptop_leaves_the_work_tree_alone(merged):

@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from darwin_memo.ci.github.models import SWEEP_BRANCH, WORKFLOW_PATH
+from tests.ci.hub import PROTECT
+from tests.ci.runners import Job
 from tests.repo import GOOD, QUERY
 
 
@@ -46,3 +49,34 @@ def test_a_ci_settlement_needs_a_run_that_shows_it(hub):
 @pytest.mark.parametrize("step", [("plan",), ("evaluate", "--output", "out")])
 def test_the_workflows_steps_say_where_they_belong(repo, step):
     assert "inside GitHub Actions" in repo.cli("github", *step, code=1).stderr
+
+
+@pytest.fixture
+def forged(merged, monkeypatch):
+    """The sweep's pull request on a runner, with a settlement from a squashed head that edited the workflow."""
+    hub = merged
+    hub.merge(hub.propose("invoices", {WORKFLOW_PATH: "name: mine\n"}), "squash")
+    hub.on_push(PROTECT)
+    with monkeypatch.context() as gullible:
+        gullible.setattr("darwin_memo.ci.belief.edits_workflow", lambda *_: False)
+        hub.sweep()
+    job = Job(hub, {"id": 99, "event": "pull_request"}, {}, f"refs/heads/{SWEEP_BRANCH}")
+    job.check_out()
+    return job
+
+
+def test_in_a_private_repository_the_workflow_check_runs(forged):
+    (problem,) = forged.workspace.json("verify", code=1, **forged.variables)["problems"].values()
+    assert "edits the evaluate workflow" in problem
+
+
+def test_a_check_that_could_not_run_does_not_pass(forged):
+    problems = forged.workspace.json("verify", code=1, **forged.variables | {"GITHUB_ACTIONS": ""})["problems"]
+    assert ["could not be checked" in each for each in problems.values()] == [True, True]
+
+
+def test_a_run_that_a_filtered_listing_omits_still_backs_its_settlement(merged):
+    before = merged.tip
+    merged.sweep()
+    merged.api.unindexed = {1}
+    assert merged.landed().json("verify", "--base", before)["ok"]

@@ -7,7 +7,7 @@ import yaml
 
 from darwin_memo import MemoError, __version__
 from darwin_memo.ledger.records import Lesson
-from darwin_memo.setup.templates import Script, render
+from darwin_memo.setup.templates import Fragment, Script, render
 from darwin_memo.store.folder import Store
 
 EVALUATE, SWEEP = (f".github/workflows/darwin-memo-{name}.yml" for name in ("evaluate", "sweep"))
@@ -50,7 +50,7 @@ def test_an_untouched_set_up_becomes_what_this_release_writes(released):
         == sorted([EVALUATE, SWEEP, WHEEL, ".prettierignore", f".darwin-memo/lessons/{gone}.json"])
     )
     assert sum(OLD_WHEEL in note for note in done["notes"]) == 1
-    values = VALUES | {"source": f"./{WHEEL}"}
+    values = VALUES | {"source": f"./{WHEEL}", "runner": Fragment("ubuntu-latest")}
     for name in (EVALUATE, SWEEP):
         fresh = render(f"github/{name.rpartition('-')[2]}", defaultdict(str, values)).decode()
         assert (released.path / name).read_text().partition("\n")[2] == fresh

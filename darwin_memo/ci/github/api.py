@@ -21,11 +21,17 @@ from darwin_memo.ci.github.models import Repository
 T = TypeVar("T")
 # All waits for rate limits in one run add up to no more than this many seconds.
 PATIENCE = 900
+# Of the hour's requests, these are left for the sweep's commit and for the team's other workflows.
+_RESERVE = 100
 _BACKOFF = 0.5
 
 
 class Unavailable(MemoError):
     """GitHub could not answer, which says nothing about any task. A later run may get through."""
+
+
+class Exhausted(Unavailable):
+    """The rate limit allows no more."""
 
 
 class Missing(MemoError):
@@ -35,11 +41,14 @@ class Missing(MemoError):
 class GitHub:
     def __init__(self, name: str, token: str, url: str, notify: Callable[[str], None]) -> None:
         self.name = name
+        self.is_enterprise_server = url.rstrip("/").endswith("/api/v3")
+        self._remaining: int | None = None
         self._root = f"{url.rstrip('/')}/repos/{name}"
         self._notify = notify
         self._patience = float(PATIENCE)
         self._session = requests.Session()
-        self._session.headers.update({"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"})
+        # No version is named: GitHub retires old ones, Enterprise Server lacks new ones, and we read what all have.
+        self._session.headers["Accept"] = "application/vnd.github+json"
 
         # requests drops this header when a redirect changes the host, the port or the scheme.
         def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -77,10 +86,15 @@ class GitHub:
     def repository(self) -> Repository:
         return self.get("", Repository)
 
+    def require_reserve(self) -> None:
+        """Before starting on work that the next sweep can do as well."""
+        if self._remaining is not None and self._remaining < _RESERVE:
+            raise Exhausted(f"Only {self._remaining} of this hour's requests to GitHub are left.")
+
     def get(self, path: str, kind: type[T]) -> T:
         return _parsed(self._request("GET", self._root + path), kind)
 
-    def post(self, path: str, kind: type[T], **fields: str) -> T:
+    def post(self, path: str, kind: type[T], **fields: object) -> T:
         return _parsed(self._request("POST", self._root + path, json=fields), kind)
 
     def pages(self, path: str, kind: type[T], key: str | None = None, **params: str) -> Iterator[T]:
@@ -93,7 +107,10 @@ class GitHub:
                 return
             if urlsplit(following)[:2] != urlsplit(self._root)[:2]:
                 raise Unavailable(f"GitHub's next page of {path} is on another host, which does not get the token.")
-            response = self._request("GET", following)
+            try:
+                response = self._request("GET", following)
+            except Missing as error:
+                raise Unavailable(f"A listing broke off. {error}") from None
 
     def download(self, path: str, into: IO[bytes], limit: int) -> None:
         with self._request("GET", self._root + path, stream=True) as response:
@@ -112,6 +129,8 @@ class GitHub:
                 response = self._session.request(method, url, timeout=60, **options)
             except requests.RequestException as error:
                 raise Unavailable(f"GitHub did not answer {what} ({type(error).__name__}). Try again later.") from None
+            if (left := (response.history or [response])[0].headers.get("x-ratelimit-remaining", "")).isdecimal():
+                self._remaining = int(left)
             if response.ok:
                 return response
             wait = _rate_limit_wait(response)
@@ -120,7 +139,7 @@ class GitHub:
                 advice = " Check the token and its permissions." if response.status_code in (401, 403, 404) else ""
                 raise error_type(f"GitHub answered {response.status_code} to {what}: {_message(response)}.{advice}")
             if wait > self._patience:
-                raise Unavailable(f"GitHub's rate limit is used up for {wait / 60:.0f} more minutes. Try again then.")
+                raise Exhausted(f"GitHub's rate limit is used up for {wait / 60:.0f} more minutes. Try again then.")
             self._notify(f"Waiting {wait:.0f} seconds for GitHub's rate limit.")
             self._patience -= wait
             time.sleep(wait)

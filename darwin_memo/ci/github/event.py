@@ -1,6 +1,7 @@
 """What the running workflow was started for, and how a step answers it."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,15 +17,20 @@ from darwin_memo.ledger.records import Commit
 class _Payload(msgspec.Struct):
     pull_request: PullRequest | None = None
     before: Commit | None = None
+    inputs: dict[str, object] | None = None
 
 
 class Trigger(NamedTuple):
-    """`target` is the tip that the change is meant for; None where there is nothing to compare with."""
+    """`target` is the tip that the change is meant for; None where there is nothing to compare with.
+
+    `asked_for` is the number of the pull request that a dispatch was given.
+    """
 
     event: str
     head: str
     target: str | None
     pull_request: PullRequest | None = None
+    asked_for: int | None = None
 
 
 def read_trigger(git: Git, default_branch: str) -> Trigger:
@@ -37,13 +43,19 @@ def read_trigger(git: Git, default_branch: str) -> Trigger:
         raise MemoError(f"The event in {path} was not understood: {error}.") from None
     if pull := payload.pull_request:
         # The checkout is GitHub's trial merge, whose first parent is the target as it was when the run began.
-        trial_merge = git.commit("HEAD^2") == pull.head.sha
+        # In a stack it is the stack's base instead, which would make the layers below part of this change.
+        trial_merge = git.commit("HEAD^2") == pull.head.sha and pull.destination.ref == pull.base.ref
         return Trigger(event, pull.head.sha, git.commit("HEAD^1") if trial_merge else pull.base.sha, pull)
     head = git.resolve()
     if event == "push":
         return Trigger(event, head, payload.before if payload.before and git.obtain(payload.before) else None)
+    given = str((payload.inputs or {}).get("pull_request") or "").strip()
+    if given and not re.fullmatch(r"#?[1-9][0-9]{0,9}", given):
+        raise MemoError(f"The input pull_request must be a pull request's number, not {given[:40]!r}.")
     if os.environ.get("GITHUB_REF") == f"refs/heads/{default_branch}":
-        return Trigger(event, head, git.commit("HEAD^1"))
+        return Trigger(event, head, git.commit("HEAD^1"), asked_for=int(given.lstrip("#")) if given else None)
+    if given:
+        raise MemoError(f"The input pull_request is for one that is merged. Run the workflow on {default_branch}.")
     return Trigger(event, head, git.commit(f"refs/remotes/origin/{default_branch}"))
 
 

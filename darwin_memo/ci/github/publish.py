@@ -1,60 +1,151 @@
-"""Builds the sweep's commit beside the work tree, and gets it onto the default branch or into a pull request."""
+"""Gets the sweep's commit onto the default branch or, where that is protected, into a pull request."""
 
-import base64
-import os
-from typing import Literal
+import time
+from contextlib import suppress
+from functools import cached_property
+from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
+from darwin_memo.base.dates import days_ago
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.git import Git, identity
+from darwin_memo.base.git import Git
+from darwin_memo.ci.github import remote
+from darwin_memo.ci.github.api import GitHub
+from darwin_memo.ci.github.models import SWEEP_BRANCH, PullRequest
 
 SUBJECT = "darwin-memo: settle and tick"
-_BOT = identity("github-actions[bot]", "41898282+github-actions[bot]@users.noreply.github.com")
-_PROTECTED = ("GH006", "GH013", "protected branch", "repository rule")
-_OVERTAKEN = ("non-fast-forward", "fetch first", "stale info", "cannot lock ref", "failed to update ref")
+Outcome = Literal["done", "overtaken", "protected", "unsigned", "queued"]
+# In this order, since GitHub also calls the first two protection.
+_REFUSALS: dict[Outcome, tuple[str, ...]] = {
+    "queued": ("queued for merging",),
+    "unsigned": ("verified signatures",),
+    "protected": ("GH006", "GH013", "protected branch", "repository rule"),
+    "overtaken": ("non-fast-forward", "fetch first", "stale info", "cannot lock ref", "failed to update ref"),
+}
+_BODY = (
+    "Settlements, ticks and lessons that the sweep could not push to the protected branch. It adds to this pull "
+    "request daily. Merge it by any method; `darwin-memo verify` checks each settlement against its run."
+)
+_DAY = 86_400
 
 
-def act_as_workflow(git: Git) -> None:
-    """In Actions the checkout keeps no credentials and has no identity, so git gets both from the environment."""
-    token, server = os.environ.get("GITHUB_TOKEN"), os.environ.get("GITHUB_SERVER_URL")
-    if os.environ.get("GITHUB_ACTIONS") != "true":
-        return
-    git.env |= _BOT
-    if token and server:
-        header = f"Authorization: basic {base64.b64encode(f'x-access-token:{token}'.encode()).decode()}"
-        key = f"http.{server}/.extraheader"
-        settings = ((key, ""), (key, header), ("http.followRedirects", "false"))
-        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        git.env["GIT_CONFIG_COUNT"] = str(first + len(settings))
-        for index, (name, value) in enumerate(settings, start=first):
-            git.env |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
+class Published(NamedTuple):
+    """`staged`: it is on the sweep's branch, and waits for next week's pull request."""
+
+    result: Literal["pushed", "proposed", "staged", "deferred"]
+    commit: str | None = None
+    pull_request: str | None = None
+    lacks_signature: bool = False
 
 
-def remote_tip(git: Git, branch: str) -> str | None:
-    listed = git.run("ls-remote", "origin", f"refs/heads/{branch}").split()
-    if listed and not git.obtain(listed[0]):
-        raise MemoError(f"The tip of {branch} could not be fetched from origin.")
-    return listed[0] if listed else None
+class _Verification(Struct):
+    verified: bool = False
 
 
-def push(
-    git: Git, commit: str, branch: str, *, replacing: str | None = None
-) -> Literal["done", "overtaken", "protected"]:
-    """With `replacing`, the branch is overwritten if it still stands there; '' means that it must not exist."""
-    lease = () if replacing is None else (f"--force-with-lease=refs/heads/{branch}:{replacing}",)
-    done = git.call("push", "--porcelain", *lease, "origin", f"{commit}:refs/heads/{branch}")
-    said = (done.stdout + done.stderr).decode(errors="replace")
-    if done.returncode == 0:
-        return "done"
-    if any(sign in said for sign in _PROTECTED):
-        return "protected"
-    if any(sign in said for sign in _OVERTAKEN):
-        return "overtaken"
-    raise MemoError(
-        f"The push to {branch} failed, and the next sweep will redo its work: {' '.join(said.split())[-300:]}"
-    )
+class _Made(Struct):
+    sha: str
+    verification: _Verification | None = None
 
 
-def last_sweep(git: Git, tip: str) -> int:
-    """When a sweep last committed on the way to `tip`, in seconds; 0 if not in the past week."""
-    found = git.run("log", "-1", "--format=%ct", "--since=8.days", "--fixed-strings", f"--grep={SUBJECT}", tip)
-    return int(found or 0)
+class Publisher:
+    """What the remote held when one try of the sweep began. `staged` is the sweep's own branch, until it is merged."""
+
+    def __init__(self, git: Git, github: GitHub) -> None:
+        self._git, self._github = git, github
+        self._branch = github.repository.default_branch
+        tip = remote.remote_tip(git, self._branch)
+        if tip is None:
+            raise MemoError(f"origin has no branch {self._branch}. Is it the repository {github.name}?")
+        self.tip = tip
+        self._own = remote.remote_tip(git, SWEEP_BRANCH)
+        self._lease = f"--force-with-lease=refs/heads/{SWEEP_BRANCH}:{self._own or ''}"
+        owner = github.name.partition("/")[0]
+        self._latest = latest = next(
+            github.pages("/pulls", PullRequest, head=f"{owner}:{SWEEP_BRANCH}", state="all"), None
+        )
+        self.proposal = latest if latest and latest.state == "open" and self._own else None
+        done_with = latest and not self.proposal and latest.head.sha == self._own
+        self.staged = None if done_with else self._own
+
+    def reviewed(self) -> list[str]:
+        """The heads of its own work that a person may have changed."""
+        merged = self._latest.head.sha if self._latest and self._latest.merged_at else None
+        return [head for head in (self.staged, merged) if head and remote.fetch(self._git, head)]
+
+    def has_committed_today(self) -> bool:
+        search = ("log", "-1", "--format=%ct", "--since=2.days", "--fixed-strings", f"--grep={SUBJECT}")
+        return int(self._git.run(*search, *filter(None, (self.tip, self.staged))) or 0) // _DAY == time.time() // _DAY
+
+    def is_quiet_week(self) -> bool:
+        """Whether the last pull request was merged or closed within the week."""
+        return not self.proposal and bool(self._latest and (self._latest.closed_at or "") > days_ago(6.5))
+
+    def publish(self, commit: str, *, may_propose: bool) -> Published | None:
+        """None if another push came first."""
+        outcome, copy = self._push(commit, self._branch), _Copy(self._git, self._github, commit)
+        if outcome == "unsigned" and copy.signed:
+            commit = copy.signed
+            outcome = self._push(commit, self._branch)
+        if outcome == "done" and self.staged:  # All that it held has landed, and must not be carried over again.
+            self._git.call("push", self._lease, "origin", f":refs/heads/{SWEEP_BRANCH}")
+        if outcome in ("done", "overtaken"):
+            return Published("pushed", commit) if outcome == "done" else None
+
+        # Where signatures are required, an unsigned commit would block the pull request too.
+        commit, lacking = copy.signed or commit, outcome == "unsigned"
+        outcome = self._push(commit, SWEEP_BRANCH, self._lease)
+        if outcome == "overtaken":
+            return None
+        if outcome == "queued":
+            return Published("deferred", pull_request=self.proposal.html_url if self.proposal else None)
+        if outcome != "done":
+            raise MemoError(
+                f"Both {self._branch} and {SWEEP_BRANCH} are protected. Let the workflow push to the latter."
+            )
+        proposal = self.proposal or (self._propose() if may_propose else None)
+        address = proposal.html_url if proposal else None
+        return Published("proposed" if address else "staged", commit, address, lacking)
+
+    def _push(self, commit: str, branch: str, *options: str) -> Outcome:
+        done = self._git.call("push", "--porcelain", *options, "origin", f"{commit}:refs/heads/{branch}")
+        said = " ".join((done.stdout + done.stderr).decode(errors="replace").replace("remote:", "").split())
+        if done.returncode == 0:
+            return "done"
+        for outcome, signs in _REFUSALS.items():
+            if any(sign in said for sign in signs):
+                return outcome
+        raise MemoError(f"The push to {branch} failed, and the next sweep will redo its work: {said[-300:]}")
+
+    def _propose(self) -> PullRequest:
+        try:
+            fields = {"title": SUBJECT, "head": SWEEP_BRANCH, "base": self._branch, "body": _BODY}
+            return self._github.post("/pulls", PullRequest, **fields)
+        except MemoError as error:
+            raise MemoError(
+                f"{self._branch} is protected, so the sweep pushed to {SWEEP_BRANCH}, but it could not open a pull "
+                f"request. Allow that under Settings, Actions, General, or open one by hand. {error}"
+            ) from None
+
+
+class _Copy:
+    def __init__(self, git: Git, github: GitHub, commit: str) -> None:
+        self._git, self._github, self._commit = Git(git.top, git.env), github, commit
+
+    @cached_property
+    def signed(self) -> str | None:
+        """The same commit, made through the API. GitHub signs one that a workflow's or an app's token makes."""
+        git, commit = self._git, self._commit
+        parent, before, after = git.run("rev-parse", f"{commit}^", f"{commit}^^{{tree}}", f"{commit}^{{tree}}").split()
+        paths = git.names("diff", "--name-only", "--no-renames", parent, commit)
+        files = [
+            {"path": path, "mode": "100644", "type": "blob", "content": (content or b"").decode(errors="replace")}
+            for path, content in zip(paths, git.read(*(f"{commit}:{path}" for path in paths)), strict=True)
+        ]
+        with suppress(MemoError):
+            if self._github.post("/git/trees", _Made, base_tree=before, tree=files).sha == after:
+                message = git.run("log", "-1", "--format=%B", commit)
+                made = self._github.post("/git/commits", _Made, message=message, tree=after, parents=[parent])
+                if made.verification and made.verification.verified and remote.fetch(git, made.sha):
+                    return made.sha
+        return None

@@ -7,7 +7,8 @@ from functools import partial
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.setup.doctor import clients, contents, learning, surroundings
+from darwin_memo.base.sqlite import require_fts5
+from darwin_memo.setup.doctor import clients, contents, hosting, learning, surroundings
 from darwin_memo.setup.doctor.finding import Finding
 from darwin_memo.store.folder import Store
 from darwin_memo.store.lock import locked
@@ -26,7 +27,8 @@ def diagnose(store: Store, *, run_programs: bool = True, evaluate: bool = False)
     With `evaluate`, the project is installed and tested in a fresh clone, which stands in for its own interpreter.
     """
     quiet = Store(store.root)  # What it would give notice of is among the findings.
-    findings = _attempt("config", "Mend config.yaml. The other checks need it.", partial(_check_config, quiet))
+    findings = _attempt("machine", "Install that, and run doctor again.", partial(_check_machine, quiet))
+    findings += _attempt("config", "Mend config.yaml. The other checks need it.", partial(_check_config, quiet))
     if _is_well(findings):
         lock = _attempt(
             "lock",
@@ -39,6 +41,7 @@ def diagnose(store: Store, *, run_programs: bool = True, evaluate: bool = False)
         in_git = "Keep the store in a git repository with a commit."
         findings += _attempt("git", in_git, partial(contents.check_git, quiet))
         findings += _attempt("workflow", in_git, partial(surroundings.check_workflows, quiet))
+        findings += hosting.check_hosting(quiet)
         findings += _attempt("clients", in_git, partial(clients.check_clients, quiet))
         findings += _attempt("tests", in_git, partial(surroundings.check_tests, quiet))
         if run_programs and not evaluate:
@@ -67,6 +70,10 @@ def _attempt(name: str, remedy: str, check: Callable[[], Iterable[Finding]]) -> 
     except (MemoError, OSError) as error:
         findings.append(Finding(name, "problem", str(error), remedy))
     return findings
+
+
+def _check_machine(store: Store) -> Iterator[Finding]:
+    yield Finding("machine", "ok", f"git {store.git.require_version()}, and SQLite {require_fts5()} with FTS5.")
 
 
 def _check_config(store: Store) -> Iterator[Finding]:
