@@ -29,6 +29,7 @@ def test_a_sound_store_passes_and_a_problem_exits_with_1(repo):
         "tests",
         "interpreter",
         "model",
+        "machine",
     }
     assert result["ok"]
     assert {each["check"] for each in result["findings"]} == checks
