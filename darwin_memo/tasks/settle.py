@@ -276,7 +276,7 @@ def amount(tx: Transaction, entry: r.Entry, settlement: str) -> float:
             if (step.record, step.other) == (settlement, entry.lesson):
                 return round(step.change, 9) or 0.0
         lesson = account.successor
-    return 0.0 if entry.lesson in tx.state.accounts else entry.change
+    return 0.0 if entry.change and entry.lesson in tx.state.accounts else entry.change
 
 
 def energy_change(tx: Transaction, entry: r.Entry, settlement: str = "") -> EnergyChange:
