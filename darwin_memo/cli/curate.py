@@ -153,18 +153,22 @@ def forget(context: Context, lesson: str, others: tuple[str, ...], only: bool, y
 
 def _ask_which(context: Context, lessons: list[str], only: bool) -> list[str]:
     family = forgetting.would_forget(context.store, *lessons, only=only)
-    for member in family:
-        context.notice(
-            f"  {short(member.id)}  {unhidden(one_line(member.text, 80))}\n            {particulars(member)}"
-        )
     going = {each.id for each in forgetting.would_forget(context.store, *lessons, only=True)}
     if not sys.stdin.isatty():
-        copies = ", --only to leave the copies" if family[len(going) :] else ""
-        raise MemoError(
-            f"This would erase {count(len(family) or 1, 'lesson')} for good. Add --yes{copies}, or use `remove`."
-        )
+        raise MemoError(_unasked(family, going))
+    for member in family:
+        context.notice(f"  {short(member.id)}  {unhidden(one_line(member.text, 80))}")
+        context.notice(f"            {particulars(member)}")
     for member in family:
         if member.id not in going and click.confirm(f"Erase the copy {short(member.id)} too?", err=True):
             going.update(member.takes)
     click.confirm(f"Erase {count(len(going) or 1, 'lesson')} for good?", abort=True, err=True)
     return [*lessons, *sorted(going)]
+
+
+def _unasked(family: Sequence[LessonView], going: set[str]) -> str:
+    erased = f"This would erase {count(len(family) or 1, 'lesson')} for good"
+    if going.issuperset(each.id for each in family):
+        return f"{erased}. Add --yes, or use `remove`."
+    each = ", ".join(f"{short(member.id)} ({particulars(member)})" for member in family)
+    return f"{erased}: {each}. Add --yes, with --only to leave the copies, or use `remove`."
