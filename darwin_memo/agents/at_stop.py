@@ -6,12 +6,13 @@ Each thing is brought up once, so no agent is kept going in a circle.
 import json
 
 from darwin_memo.agents.failures import modified_since, repair_of
+from darwin_memo.agents.reminder import feedback_question, unreported
 from darwin_memo.agents.turn import Deliver, Turn
 from darwin_memo.cues import changes, meeting
 from darwin_memo.cues.check import findings
 from darwin_memo.cues.meeting import Met
 from darwin_memo.ledger.reasons import some
-from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons.prompt import fenced, fenced_output
 from darwin_memo.lessons.search import found
 from darwin_memo.lessons.views import Viewer
@@ -73,25 +74,11 @@ def _findings(turn: Turn) -> list[str]:
 
 
 def _ask_for_feedback(turn: Turn) -> list[str]:
-    """Not of a lesson with a finding: the change itself shows what became of that."""
-    ticket, conversation = turn.work.ticket(), turn.conversation
-    if ticket is None:
+    lessons, ticket = unreported(turn), turn.work.ticket()
+    if not (lessons and ticket):
         return []
-    known = {lesson for told in conversation.told.values() for lesson in told.knows}
-    said = {*(ticket.applied or ()), *ticket.ignored, *ticket.unrelated, *(each.lesson for each in turn.offers)}
-    lessons = [
-        lesson
-        for lesson in ticket.ranks
-        if lesson in known - said
-        and f"{ticket.id} {lesson}" not in conversation.asked
-        and "finding" not in ticket.sights.get(lesson, ())
-    ]
-    if lessons:
-        turn.questions.append(
-            f"You were shown the lessons {', '.join(map(short, lessons))}. Call memory_feedback once, with each under "
-            "applied, ignored (relevant, but not followed) or unrelated. "
-            f"If your work is committed already, commit the new file in {turn.store.root.name}/ too."
-        )
+    commit = f"If your work is committed already, commit the new file in {turn.store.root.name}/ too."
+    turn.questions.append(f"{feedback_question(lessons)} {commit}")
     return [f"{ticket.id} {lesson}" for lesson in lessons]
 
 

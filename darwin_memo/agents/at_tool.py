@@ -1,8 +1,9 @@
 """Before a command, and after a command, a read or an edit."""
 
+import re
 import time
 
-from darwin_memo.agents.commands import has_failed, runs
+from darwin_memo.agents.commands import has_failed, runs, tests
 from darwin_memo.agents.events import BEFORE_TOOL, Edit
 from darwin_memo.agents.glance import inside
 from darwin_memo.agents.turn import Turn
@@ -11,6 +12,7 @@ from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.rarity import remembered
 from darwin_memo.ledger.records import Lesson, Record, Replacement
+from darwin_memo.lessons.importers.prose import directs, warns
 from darwin_memo.store import codec
 from darwin_memo.tasks.tickets import events_of
 
@@ -28,6 +30,14 @@ def at_tool(turn: Turn) -> None:
         met += _after_command(turn)
     files = [file for path in event.read if (file := inside(str(turn.store.root), path)) and file not in turn.told.seen]
     turn.offer([*met, *_by_paths(turn, files)], AT_ONCE)
+    if turn.conversation.edited and not turn.conversation.reminded and _tests_passed(turn):
+        from darwin_memo.agents.reminder import remind
+
+        remind(turn)
+
+
+def _tests_passed(turn: Turn) -> bool:
+    return turn.event.delivers and tests(turn.event.command or "") and not has_failed(turn.event)
 
 
 def _after_edits(turn: Turn) -> list[Met]:
@@ -41,7 +51,22 @@ def _after_edits(turn: Turn) -> list[Met]:
     conversation.edited = dict([*conversation.edited.items(), *((file.path, time.time()) for file in files)][-_FILES:])
     with remembered(store) as rarity:
         named = meeting.by_names(turn.index, files, rarity)
-    return [*meeting.by_code(turn.index, files), *named, *_by_paths(turn, [file.path for file in files])]
+    paths = [file.path for file in files]
+    return [*meeting.by_code(turn.index, files), *_worth_repeating(turn, named, paths), *_by_paths(turn, paths)]
+
+
+def _worth_repeating(turn: Turn, met: list[Met], files: list[str]) -> list[Met]:
+    """Of what the client has loaded itself, an order is worth a reminder. A description of the code is not."""
+    if not met:
+        return met
+    loaded = turn.loaded(files)
+    return [each for each in met if not loaded(each.lesson) or _instructs(each.lesson.text)]
+
+
+def _instructs(text: str) -> bool:
+    """The words that tell are English, so a text in another script always may."""
+    foreign = any(letter.isalpha() and not letter.isascii() for letter in text)
+    return foreign or warns(text) or any(map(directs, re.split(r"\n|[.:;—] ", text)))
 
 
 def _changed(turn: Turn, path: str, edit: Edit) -> Changed:

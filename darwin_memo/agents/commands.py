@@ -13,6 +13,7 @@ _INCIDENTAL = frozenset(
 # These run the words that follow them.
 _WRAPPERS = frozenset("env exec nice npx sudo time timeout uvx bash sh python python3".split())
 _RUNNERS = ("uv", "poetry", "pdm", "hatch", "pipenv", "pnpm", "yarn", "npm", "bundle")
+_TESTS = frozenset("pytest py.test unittest tox nox jest vitest test tests".split())
 _SIGNS = (
     r"^(?:Traceback \(most recent|FAILED\b|ERROR[ :]|(?:--- )?FAIL\b|E {3}|npm (?:ERR!|error)|make\S*: \*\*\*"
     r"|[\w.]*(?:Error|Exception): |(?:\S+: ){0,2}(?:error|fatal)\b\S*:)"
@@ -29,6 +30,12 @@ def commits(event: Event) -> bool:
         and "commit" in command
         and any(step[0] == "git" and "commit" in step[1:6] for step in _steps(command))
     )
+
+
+def tests(command: str) -> bool:
+    """Whether it runs a test suite, by the usual names."""
+    steps = (step for step in _steps(command) if step[0] not in _INCIDENTAL)
+    return any(_TESTS.intersection(step[:2]) for step in steps)
 
 
 def runs(command: str) -> list[str]:

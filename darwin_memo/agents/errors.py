@@ -21,7 +21,8 @@ _SLIP = re.compile(
     r"|can't open file|[Nn]o such (?:option|command)|^usage:|No rule to make target"
 )
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\S+""")
-_CUE_WORDS = 10
+# Together they stay within the limit of a pattern.
+_CUE_WORDS, _CUE_WORD = 10, 48
 
 
 def tail(output: str) -> str:
@@ -62,12 +63,13 @@ def cue(error: str, failed: list[str], is_public: Callable[[str], bool]) -> str 
         word = token.strip("'\"`.,:;()[]")
         plain = re.fullmatch(r"[A-Za-z]?[a-z]{0,15}[.,:;]?", token) or (not place and _EXCEPTION.match(error))
         kept = plain or (len(word) > 2 and not word.isdigit() and is_public(word))
-        parts.append(re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", token) if kept else None)
+        escaped = re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", token)
+        parts.append(escaped if kept and len(escaped) <= _CUE_WORD else None)
     telling = [
         each for each in parts if each and each.strip(":") not in ("assert", "AssertionError", "error", "in", "is")
     ]
     if len(telling) < 2 or "assert" in parts[:2]:
-        named = next((case for case in failed if not case.startswith("::")), None)
+        named = next((case for case in failed if not case.startswith("::") and len(case) < 200), None)
         return named and rf"^(FAILED|ERROR) {re.escape(named)}\b"
     pattern = re.sub(r"(?: ?\0 ?)+", "\0", " ".join(each or "\0" for each in parts))
     return pattern.strip("\0").replace("\0", " .* ")

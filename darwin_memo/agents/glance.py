@@ -8,7 +8,7 @@ import os
 import zlib
 from contextlib import suppress
 
-from darwin_memo.agents.commands import TAIL, commits, has_failed, runs
+from darwin_memo.agents.commands import TAIL, commits, has_failed, runs, tests
 from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, Event
 
 TYPE_CHECKING = False  # There is no time to import `typing`.
@@ -71,6 +71,8 @@ def is_quiet(root: str, event: Event) -> bool:
             failing = (each for each in conversation.get("failures", ()) if not each["passed"])
             may_repair = any(each["telling"] or each["runs"][:1] == program for each in failing)
             if has_failed(event) or may_repair or _matches(cues["on_error"], event.output):
+                return False
+            if conversation.get("edited") and not conversation.get("reminded") and tests(event.command or ""):
                 return False
         places = {*cues["places"], *conversation.get("places", ())}
         files = filter(None, (inside(root, path) for path in event.read))

@@ -55,6 +55,7 @@ class Turn:
         """Whether the client itself has given the model a lesson's rule file, once the work has reached these files."""
         folders = tuple({path.rpartition("/")[0] for path in (*self.told.seen, *files)})
         sources = self.client.loaded(str(self.store.project), folders)
+        self.conversation.loaded = sorted(sources)
         return lambda lesson: lesson.source in sources
 
     def offer(self, met: Iterable[Met], limit: int) -> None:

@@ -55,6 +55,9 @@ def checked(result: Checked, gate: bool) -> str:
 def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -> str:
     abstained = judgement.result == "abstained"
     title = "abstained" if abstained else f"{len(judgement.fixed)} fixed, {len(judgement.broke)} broke"
+    excused = {*judgement.waivable, *judgement.waived}
+    if judgement.broke and excused.issuperset(judgement.broke):
+        title += ", all of them tests that this change updates"
     lines = [
         f"## darwin-memo: {title}{f' (shard {shard} of {shards})' if shards > 1 else ''}",
         "",
@@ -82,7 +85,7 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
         ("Broke", judgement.broke),
         (f"{waived}, since head's own tests pass or drop them", judgement.waivable or judgement.waived),
         ("Flaky", judgement.flaky),
-        ("Reproduced", judgement.reproduced),
+        ("Reproduced: new tests that fail on base and pass on head", judgement.reproduced),
         ("Left out", left_out),
     ):
         if cases:
@@ -91,5 +94,8 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
     closing = "No energy moves, and the ticket stays pending."
     if not abstained:
         scope = "this shard" if shards > 1 else "this attempt"
-        closing = f"These changes come from {scope} alone. The sweep settles the task from all of its attempts."
+        closing = (
+            "A lesson's energy is how long it will be kept, and its share is its part in this task's credit or blame. "
+            f"These changes come from {scope} alone, and count only once the pull request is merged or closed."
+        )
     return "\n".join([*lines, "", f"{closing} This job is not a test gate.", ""])

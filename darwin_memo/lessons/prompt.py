@@ -40,5 +40,5 @@ def _indented(text: str) -> str:
 
 def _fence(caution: str, name: str, entries: Iterable[str], omitted: int) -> str:
     marker = f"{name}-{os.urandom(6).hex()}"
-    more = [f"{omitted} more did not fit."] if omitted else []
+    more = [f"{omitted} more did not fit. A narrower query may bring them."] if omitted else []
     return "\n".join([caution, f"<{marker}>", *entries, f"</{marker}>", *more])

@@ -150,6 +150,9 @@ def feedback(
         after = current and with_feedback(current, said)
         if doubted or after != current:
             tx.append(_with_earlier(store, tx, after, said) if work and after and not doubted else said)
+        if work and current and applied is not None:  # A stop need not ask again about what was shown so far.
+            work.conversation.asked += [f"{current.id} {lesson}" for lesson in current.ranks]
+            work.save()
         if note:
             write_note(store, note, origin="agent" if by == "agent" else "user", lessons=(*named, *doubted))
         return Acknowledged(

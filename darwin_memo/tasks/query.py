@@ -1,12 +1,12 @@
 """Serve the lessons for a task, and record on its ticket which ones they were."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens, within
-from darwin_memo.ledger.records import short
+from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.lessons.mirrors.outdated import in_force
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.search import ACTIVE, Filters, Found, found, ranked
@@ -23,6 +23,7 @@ from darwin_memo.tasks.tickets import Caller, Serving, joinable, record_served
 # A lesson that is far less relevant than the best would only share in its credit and blame.
 _RUNNER_UP = 0.6
 _OVERHEAD_TOKENS = 15
+_AMONG_RULES = 4
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -52,8 +53,9 @@ def query(store: Store, text: str, caller: Caller, *, paths: Sequence[str] = (),
     head = store.git.resolve()
     meaning = meaning_at_hand(store, lesson_vectors(store))
     with store.transaction() as tx:
-        answer = select(store, tx, text, paths, meaning, limit)
         work = work_at_hand(store, tx)
+        loaded = work.conversation.loaded if work and caller.client else ()
+        answer = select(store, tx, text, paths, meaning, limit, loaded=loaded)
         ticket = work and work.publish(caller, heard=False)
         if answer.lessons:
             served, exposure = expose(store, tx, caller, answer.lessons)
@@ -106,9 +108,12 @@ def select(
     meaning: Meaning | None,
     limit: int | None = None,
     filters: Filters = ACTIVE,
+    loaded: Collection[str] = (),
 ) -> Answer:
+    """The rules of the files that the agent's client has `loaded` are left out."""
     limit = limit or tx.config.recall.limit
-    hits = relevant(store, tx, text, paths, meaning, limit, filters)
+    hits = relevant(store, tx, text, paths, meaning, _AMONG_RULES * limit if loaded else limit, filters)
+    hits = [hit for hit in hits if not loaded or tx.get(Lesson, hit[0]).source not in loaded]
     lessons = fitted(found(tx, hits[:limit]), tx.config.recall.tokens)
     return Answer(ticket=None, lessons=lessons, omitted=len(hits) - len(lessons))
 

@@ -76,7 +76,7 @@ class Conversation(Struct):
 
     `waiting` are lessons that fit the task and wait for their `places`. `unpublished` deliveries are on no ticket
     yet, nor are the `tokens` of the latest answers. `tickets` has this conversation's for each branch. `asked` is
-    what a stop has brought up already.
+    what a stop has brought up already, and `loaded` the rule files that the client has given the model itself.
     """
 
     began: float = 0.0
@@ -94,6 +94,8 @@ class Conversation(Struct):
     tickets: dict[str, Id] = {}
     failures: list[Failure] = []
     asked: list[str] = []
+    reminded: bool = False
+    loaded: list[str] = []
     repair: Repair | None = None
 
     def known(self) -> set[str]:

@@ -1,0 +1,59 @@
+import asyncio
+
+import mcp
+import pytest
+
+from darwin_memo.mcp.server import build_server
+from tests.agents.chat import Chat, shows
+from tests.repo import LESSON, QUERY
+
+TEST = "python -m pytest -q 2>&1 | tail -3; git status --short"
+
+
+@pytest.fixture
+def chat(repo):
+    repo.branch("work")
+    return Chat(repo)
+
+
+def call(repo, tool, **arguments):
+    async def session():
+        async with mcp.Client(build_server(repo.path)) as client:
+            return (await client.call_tool(tool, arguments)).content[0].text
+
+    return asyncio.run(session())
+
+
+def test_the_first_passing_tests_after_an_edit_bring_both_questions_once(repo, chat):
+    chat.prompt(QUERY)
+    assert not chat.run(TEST)
+    chat.append("shop/calc.py", "RATE = 1")
+    assert not chat.run("python -m compileall -q shop")
+    told = chat.run(TEST)
+    assert all(part in told for part in ("Before you commit", repo.lesson[:8], "memory_feedback", "memory_add"))
+    assert not chat.run(TEST)
+    assert call(repo, "memory_feedback", applied=[]) == "Recorded."
+    assert not chat.stop()
+
+
+@pytest.mark.parametrize("reason", ["tests alone", "enough lessons", "turned off"])
+def test_nothing_is_asked_where_there_is_little_to_learn(repo, chat, reason):
+    repo.configure(recall={"questions": reason != "turned off"})
+    for topic in ("Rates are whole.", "Totals carry tax.", "Nothing is negative.") * (reason == "enough lessons"):
+        repo.memory.add(topic, paths=["shop/calc.py"], origin="agent")
+    chat.append("tests/test_calc.py" if reason == "tests alone" else "shop/calc.py", "RATE = 1")
+    assert "memory_add" not in chat.run(TEST)
+
+
+def test_of_a_loaded_rule_file_only_an_order_comes_again_and_a_query_repeats_nothing(repo, chat):
+    rules = "- Billing money is kept in `MoneyBag` objects.\n- Never pass `round_money` a float.\n"
+    repo.commit({"CLAUDE.md": rules})
+    repo.cli("import")
+    ids = {lesson.text: lesson.id for lesson in repo.memory.list()}
+    description, order = (ids[line[2:]] for line in rules.splitlines())
+    chat.prompt("Tidy the imports in the shop")
+    answer = call(repo, "memory_query", query="billing money MoneyBag rounding")
+    assert LESSON in answer
+    assert not shows(answer, description)
+    told = chat.append("shop/calc.py", "total = round_money(MoneyBag())")
+    assert (shows(told, order), shows(told, description)) == (True, False)
