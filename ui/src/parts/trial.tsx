@@ -43,6 +43,10 @@ export function Trial({ patterns }: { patterns(button: HTMLButtonElement): objec
     return () => form?.removeEventListener("input", outdate);
   }, []);
 
+  useEffect(() => {
+    if (tried) button.current?.parentElement?.scrollIntoView({ block: "nearest" });
+  }, [tried]);
+
   async function run() {
     const mine = current();
     asked.current = mine;
