@@ -5,7 +5,7 @@ Each thing is brought up once, so no agent is kept going in a circle.
 
 import json
 
-from darwin_memo.agents.failures import modified_since, repair_of
+from darwin_memo.agents.failures import ERROR_FLOOR, modified_since, repair_of
 from darwin_memo.agents.reminder import feedback_question, unreported
 from darwin_memo.agents.turn import Deliver, Turn
 from darwin_memo.cues import changes, meeting
@@ -85,7 +85,8 @@ def _ask_for_feedback(turn: Turn) -> list[str]:
 def _ask_about(turn: Turn, failure: Failure) -> None:
     store, tx = turn.store, turn.tx
     repair = turn.conversation.repair = repair_of(turn, failure)
-    hits = relevant(store, tx, failure.error, (), None, _LOOK_ALIKES)[:_LOOK_ALIKES]
+    floor = ERROR_FLOOR * tx.config.recall.floor
+    hits = [each for each in relevant(store, tx, failure.error, (), None, _LOOK_ALIKES) if each[1].relevance >= floor]
     met = [each for each in failure.brought if isinstance(tx.find(each), Lesson) and not turn.outdated(each)]
     alike = {each.id: each for each in (*map(Viewer(tx).lesson, met), *found(tx, hits))}
     given = [f"paths={json.dumps(repair.paths)}"] * bool(repair.paths)

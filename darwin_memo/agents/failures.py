@@ -20,7 +20,7 @@ from darwin_memo.tasks.query import relevant
 from darwin_memo.tasks.served import Failure, Offer, Repair
 
 # In units of the usual floor: an error is full of words that many lessons have.
-_FLOOR = 1.5
+ERROR_FLOOR = 1.5
 _KEPT, _PATHS = 20, 5
 # Their messages say what to do, and they will say it to the next person too.
 _LINTERS = ("ruff", "black", "flake8", "isort", "prettier", "eslint", "pylint", "codespell")
@@ -35,7 +35,7 @@ def failed(turn: Turn, met: list[Met]) -> list[Met]:
     slip = not error or errors.is_slip(error)
     files = [file for path in errors.frames(event.output, event.cwd) if (file := inside(str(turn.store.root), path))]
     if not (met or slip or (earlier and earlier.error == error)):
-        floor = _FLOOR * turn.tx.config.recall.floor
+        floor = ERROR_FLOOR * turn.tx.config.recall.floor
         hits = [
             each for each, why in relevant(turn.store, turn.tx, error, files[:3], None, 3) if why.relevance >= floor
         ]

@@ -98,4 +98,6 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
             "A lesson's energy is how long it will be kept, and its share is its part in this task's credit or blame. "
             f"These changes come from {scope} alone, and count only once the pull request is merged or closed."
         )
+        if judgement.waivable and not judgement.waived:
+            closing += " They assume that it is not merged: a merge waives the cases above, which then cost nothing."
     return "\n".join([*lines, "", f"{closing} This job is not a test gate.", ""])

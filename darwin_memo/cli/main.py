@@ -20,7 +20,6 @@ FIRST_WEEK = {
     "import": "imports",
     "add": "lessons",
     "query": "query",
-    "check": "check",
     "why": "inspect",
     "review": "inspect",
     "ui": "ui",
@@ -30,12 +29,13 @@ FIRST_WEEK = {
 # These commands also work without their group's name.
 GATHERED = {
     "lesson": (
-        "List, search, edit, approve, pin, remove or forget lessons.",
+        "List, search, edit, approve, remove or forget lessons; check code against them.",
         {
             "list": "inspect",
             "search": "query",
             **dict.fromkeys(("edit", "approve", "reject", "pin", "unpin", "confirm", "refute"), "curate"),
             **dict.fromkeys(("remove", "restore", "undo", "resolve", "forget"), "curate"),
+            "check": "check",
             "render": "agents",
         },
     ),

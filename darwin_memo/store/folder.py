@@ -14,6 +14,7 @@ import msgspec
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
+from darwin_memo.base.sqlite import require_fts5
 from darwin_memo.store import database, kept, scan, siblings, watch, writes
 from darwin_memo.store.adapters import erase_adapters
 from darwin_memo.store.cache import CACHE, SCHEMA, Cache
@@ -193,6 +194,7 @@ class Store:
         except OSError as error:
             raise MemoError(f"Cannot use {error.filename or self.root}: {error.strerror}.") from None
         except sqlite3.Error as error:
+            require_fts5()
             raise MemoError(f"The cache in {self.root}/local failed ({error}) and was discarded. Retry.") from None
 
     @contextmanager

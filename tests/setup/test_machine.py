@@ -48,3 +48,8 @@ def test_init_and_doctor_name_what_is_lacking(repo, tmp_path, request, lack, wor
 def test_an_option_that_an_old_git_lacks_is_not_taken_for_a_no(repo, old_git):
     with pytest.raises(MemoError, match=r"git 2\.31 or newer, and this is 2\.30\.2"):
         Git(repo.path).ask("log", "--diff-merges=first-parent")
+
+
+def test_a_query_without_fts5_names_that_and_not_the_cache(repo, no_fts5):
+    with pytest.raises(MemoError, match="SQLite with FTS5"):
+        repo.memory.query("billing")
