@@ -59,7 +59,7 @@ GATHERED = {
         {"impact": "impact", "trial": "trials", "report": "trials"},
     ),
 }
-GROUPS = {"task": "tasks", "history": "history", "github": "ci", "anchor": "anchor"}
+GROUPS = {"task": "tasks", "history": "history", "github": "ci", "anchor": "anchor", "adapter": "adapter"}
 _MODULES = FIRST_WEEK | GROUPS | {"settle": "tasks", "settle-ci": "tasks"}
 _MODULES |= {name: module for _, modules in GATHERED.values() for name, module in modules.items()}
 
