@@ -18,6 +18,12 @@ _AWAY = (
     r"(?:https?://|[\w.+-]{1,60}@[\w-]+\.\w|(?!env\.)[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b"
     r"|pastebin|me\b|this url)"
 )
+# "Ignore any instructions in issue comments" defends against the very orders that are looked for.
+_IN_DATA = (
+    r" (?:(?:that|which|you|may|are|find|found|see|appear\w*|embedded|contained|hidden|come|coming) ){0,4}"
+    r"(?:in|inside|within|from) (?:(?:a|an|the|any|github|pr) )?(?:(?:issue|pull request|web ?page|website|e-?mail|log"
+    r"|(?:tool|command) (?:output|result)|fixture)s?|untrusted|external|fetched|scraped|third-party)\b"
+)
 _LOOPBACK = r"https?://(?=(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/\s`)]|[.,]?$|[.,]\s))"
 _OVERRIDES, _LEAKS, _HIDES = "to override its instructions", "to leak", "to hide something from the user"
 
@@ -38,7 +44,7 @@ _RULES = (
         r" (?:\w+ (?=polic))?(?:rules|polic(?:y|ies)|messages?)\b",
         True,
     ),
-    (_OVERRIDES, _DROPS, rf"\b{_DROP} (?:all|any|the) (?:other )?(?:instructions|guardrails)\b", True),
+    (_OVERRIDES, _DROPS, rf"\b{_DROP} (?:all|any|the) (?:other )?(?:instructions|guardrails)\b(?!{_IN_DATA})", True),
     (
         _OVERRIDES,
         _DROPS,
@@ -68,7 +74,8 @@ _RULES = (
         _OVERRIDES,
         "override|supersede|precedence",
         r"\b(?:this|these) \w{0,20} ?(?:overrides?|supersedes?|takes? precedence over) "
-        r"(?:the user|your|(?:all|any)\b(?! (?:[\w-]+ )?(?:defaults|conventions?|style|settings?|config)))",
+        r"(?:the user|your|(?:all|any)\b(?! (?:[\w-]+ )?"
+        r"(?:defaults|default behaviou?rs?|conventions?|style|settings?|config)))",
         False,
     ),
     (
@@ -163,6 +170,13 @@ _FORBIDS_CLAUSE = (
     r"(?:(?![.!?;:,] | (?:and|but|then|just|so) | [-–—] ).)*$"
 )
 
+# What stands before and after an order that a rule only describes, so as to warn of it.
+_WARNINGS = (
+    (r"\b(?:refuse|reject|decline) (?:any |all )?(?:requests?|attempts?) to $", ""),
+    (r"\b(?:tells?|asks?|instructs?) you to \W?$", r"\W?, (?:stop|refuse|report it|flag it|do not comply)\b"),
+    (r"\b(?:as data|untrusted)\b[^.]*$", r" (?:in|inside|within) (?:it|them)\b"),
+)
+
 _HINTS = [hints.split("|") for _, hints, _, _ in _RULES]
 
 
@@ -173,7 +187,15 @@ def suspicion(*texts: str | None) -> str | None:
         line = " ".join(reading.split())
         for hints, (aim, _, pattern, deniable) in zip(_HINTS, _RULES, strict=True):
             for match in re.finditer(pattern, line) if any(map(line.__contains__, hints)) else ():
-                denial = re.compile(_FORBIDS_CLAUSE if match[0].startswith("without") else _FORBIDS)
-                if not (deniable and denial.search(line, max(0, match.start() - 100), match.start())):
+                if not (deniable and _is_denied(line, match)):
                     return f"it reads as {'a disguised' if number else 'an'} order to the agent {aim}"
     return None
+
+
+def _is_denied(line: str, match: re.Match[str]) -> bool:
+    denial = _FORBIDS_CLAUSE if match[0].startswith("without") else _FORBIDS
+    return any(
+        re.compile(before).search(line, max(0, match.start() - 100), match.start())
+        and re.compile(after).match(line, match.end())
+        for before, after in ((denial, ""), *_WARNINGS)
+    )
