@@ -26,6 +26,8 @@ def texts(source, name="AGENTS.md"):
         ("- Write a test for each bug that you fix.\n**Forbidden:**", "Forbidden"),
         ("- Never:", "Never"),
         ("## Don'ts", "Don'ts"),
+        ("## Things that will get your change closed", "closed"),
+        ("## Habits that cost us a night", "cost us"),
         ("## Anti-patterns\n### Testing", "Anti-patterns"),
         ("## Rules\nThe agent may in no case:\n### Testing", "in no case"),
         ("<never_do>", "never do"),
@@ -178,3 +180,20 @@ def test_a_greeting_is_no_rule_and_a_lead_in_keeps_what_it_points_back_to():
     source = f"# Shop\n\nA guide for coding agents in this repo.\n\n{guards}\n\nTwo things about them:\n\n{ITEMS[1]}\n"
     assert texts(source) == [f"{guards}\nTwo things about them:\n{ITEMS[1]}"]
     assert texts("Instructions for agents: never push.\n") == ["Instructions for agents: never push."]
+
+
+def test_a_writer_who_gives_each_sentence_a_paragraph_is_not_cut_into_scraps():
+    scraps = ["Retries.", "Tool calls.", "Usage tracking.", "All belong in the runtime."]
+    orders = ["Keep methods small.", "Avoid side effects.", "Write the test before the fix."]
+    source = "\n\n".join(["## The runtime", *scraps, "## Code", *orders, "Only clients go here.", "Nothing else."])
+    assert texts(source) == ["\n".join(["The runtime:", *scraps]), *orders, "Only clients go here.\nNothing else."]
+
+
+def test_includes_and_what_is_struck_through_are_neither_rules_nor_lead_ins():
+    source = "@docs/style.md\nSee @docs/git.md too.\n\n{}\n- ~~Run the tests in parallel.~~\n\n~~Use tabs.~~\n"
+    assert texts(source.format("\n".join(ITEMS))) == [item[2:] for item in ITEMS]
+
+
+def test_named_links_are_no_lessons_by_themselves():
+    links = "\n".join(f"- **{name}**: [The table](https://example.com/{'tables/' * 12})" for name in ("Tax", "Rates"))
+    assert texts(f"## Sources\n{links}") == [f"Sources:\n{links}"]

@@ -74,7 +74,7 @@ def discover(project: Path, names: Iterable[str]) -> Found:
     unread: dict[str, Unread] = {}
     queue: list[tuple[str, RuleFile | None, bool]] = [(name, None, True) for name in names]
     for name, parent, loaded in queue:
-        real = _inside(project, project / name)
+        real = None if name.startswith("~/") else _inside(project, project / name)
         if real is None or not (project / real).is_file():
             why = "it is not there" if real else "it leads out of the project"
             unread.setdefault(name, Unread(name, parent.name if parent else name, why))

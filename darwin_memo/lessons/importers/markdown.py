@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from darwin_memo.lessons.importers import prose
@@ -43,7 +44,7 @@ class _Section:
 
 
 def rules(source: str) -> Iterator[Rule]:
-    found = blocks(source)
+    found = [block for block in blocks(source) if not (block.kind == "prose" and prose.is_void(block.text))]
     if found[1:] and found[-1].kind == "prose" and prose.is_footer(found[-1].text):
         found.pop()
     first = next((block for block in found if block.kind != "heading"), None)
@@ -63,7 +64,7 @@ def rules(source: str) -> Iterator[Rule]:
         if section.parent and passages and len(last := passages[-1]) == 1 and prose.ends_open(last[0].text):
             section.lead = "\n".join([*preface, passages.pop()[0].text])
         for passage in filter(None, map(_without_noise, passages)):
-            opening = [*_opening(trail, passage[0]), *preface]
+            opening = [*_opening(trail, passage), *preface]
             for text, line in _cut(passage):
                 if not prose.says_nothing(text):
                     yield Rule("\n".join([*opening, text]), context[-_HEADINGS:], line)
@@ -105,7 +106,7 @@ def _label(title: str) -> str:
     return title if prose.ends_open(title) or title.endswith(("?", ".")) else f"{title}:"
 
 
-def _opening(trail: list[_Section], first: Block) -> list[str]:
+def _opening(trail: list[_Section], passage: list[Block]) -> list[str]:
     """The headings that the text would be wrong or senseless without. The others are only its `when`."""
     for index, section in enumerate(trail):
         nearest = section is trail[-1]
@@ -113,19 +114,40 @@ def _opening(trail: list[_Section], first: Block) -> list[str]:
             return [section.lead, _label(" › ".join(each.title for each in trail[index + 1 :]))]
         if prose.warns(section.title) and (nearest or section.level != 1 or len(section.title.split()) < 3):
             return [_label(" › ".join(each.title for each in trail[index:]))]
+    first = passage[0]
+    scraps = len(passage) > 1 and all(prose.is_scrap(each.text) for each in passage[:2])
     bare = first.kind in ("code", "table") or prose.refers_back(first.text) or (first.items and _enumerates(first))
-    return [_label(trail[-1].title)] if trail and bare else []
+    if trail and (bare or scraps or (first.items and prose.classifies(trail[-1].title))):
+        return [_label(trail[-1].title)]
+    return []
 
 
 def _passages(body: list[Block]) -> list[list[Block]]:
     passages: list[list[Block]] = []
+    strung = _strung(body)
     body = [each for block in body for each in _statements(block)]
     for block, following in zip(body, [*body[1:], None], strict=False):
-        if passages and _continues(passages[-1], block, following):
+        runs_on = block.line in strung and len(_joined(passages[-1])) <= _PASSAGE
+        if passages and (runs_on or _continues(passages[-1], block, following)):
             passages[-1].append(block)
         else:
             passages.append([block])
     return passages
+
+
+def _strung(body: list[Block]) -> set[int]:
+    """The lines that go on with the one above: a scrap, and all of a run of one-liners that has several scraps."""
+    lines: set[int] = set()
+    for _, group in groupby(body, _is_one_liner):
+        run = list(group)
+        scraps = [each for each in run if each.kind == "prose" and prose.is_scrap(each.text)]
+        lines |= {each.line for each in run[1:] if scraps[1:] or each in scraps}
+    return lines
+
+
+def _is_one_liner(block: Block) -> bool:
+    plain = not block.text.startswith(("**", "__")) and not prose.ends_open(block.text)
+    return block.kind in ("prose", "quote") and plain and "\n" not in block.text and len(block.text) <= _LEAD_IN
 
 
 def _statements(block: Block) -> list[Block]:
@@ -147,6 +169,8 @@ def _continues(passage: list[Block], block: Block, following: Block | None) -> b
             return len(last.text) <= _LEAD_IN * 2 / 3 or prose.warns(last.text[-_FRAGMENT:])
         return last.kind in ("prose", "quote") or any(each.items for each in passage)
     if block.kind != "prose" or prose.illustrates(block.text):
+        return True
+    if following and following.kind == "quote" and block.text[0].isalpha() and prose.is_label(block.text):
         return True
     titled = block.text.startswith(("**", "__")) or prose.is_label(block.text)
     if titled and following and following.kind == "code" and len(block.text) < _FRAGMENT / 2 and last.kind == "code":
@@ -211,7 +235,7 @@ def _cut(passage: list[Block]) -> Iterator[tuple[str, int]]:
         return
     parts[-1] = parts[-1]._replace(text=_joined([parts[-1], *after]))
     for part in parts:
-        if not prose.says_nothing(part.text):
+        if not prose.says_nothing(part.text) and not prose.is_void(_unlisted(part.text)):
             yield (f"{lead}\n{part.text}" if lead else _unlisted(part.text)), part.line
 
 

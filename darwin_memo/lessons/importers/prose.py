@@ -17,7 +17,8 @@ _REFERS_BACK = re.compile(
     r"|(?:while|by following|with|for|all|each of|all of|none of) (?:these|those|them)|also|instead"
     r"|again|finally|next|afterwards|similarly|likewise|conversely|additionally|as such|as a result|same|the same"
     r"|in (?:other words|this|that|both|either|particular)|for (?:example|instance)|e\.g|i\.e|note that|unless"
-    r"|if (?:so|not|it|they|that|this|needed)|doing so|the (?:former|latter|reason|goal|only exception))(?![\w-])"
+    r"|if (?:so|not|it|they|that|this|needed)|doing so|the (?:former|latter|reason|goal|only exception)"
+    r"|the (?:\w+ )?(?:consequence|upshot|result|effect|catch) is|nothing else)(?![\w-])"
     r"|[^.\n]{0,60}\babove\b|[^.,\n]{0,40}\b(?:about|of|for|with|on) (?:it|them|that|those)[*_]*:"
 )
 _ANNOUNCES = re.compile(r"(?i)\b(?:following|as follows|below|these|like (?:this|so))\b")
@@ -40,7 +41,10 @@ _DIRECTS = re.compile(
     r"|read|remove|return|run|set|store|test|treat|update|use|validate|verify|wrap|write) (?![-–—])"
 )
 _LINK = re.compile(r"!?\[(?:[^\[\]]|\[[^\[\]]*\])*\](?:\([^()]*\)|\[[^\[\]]*\])|<?https?://\S+|(?<!\S)@[\w./~-]+")
-_POINTS = re.compile(r"(?i)\b(?:see|also|read|and|or|more|at|refer|to|for|details|docs|source|references?|links?)\b")
+_NAMED_LINK = re.compile(rf"[^:\n]{{1,60}}:[*_]* (?:{_LINK.pattern})")
+_POINTS = re.compile(
+    r"(?i)\b(?:see|also|read|and|or|more|at|refer|to|for|too|details|docs|source|references?|links?)\b"
+)
 _ABOUT_ITSELF = re.compile(
     r"(?i)this (?:file|document|guide|section) (?:provides|contains|covers|describes|outlines|gives|defines|explains)"
     r"(?:(?![.!] (?-i:[A-Z])).)*|[\W_]*(?:last )?(?:updated|modified|version)[\W_]+[\d. /-]+\W*"
@@ -49,6 +53,7 @@ _GREETING = re.compile(
     r"(?i)[\W_]*(?:\w+ ){0,3}(?:guide|guidance|guidelines|file|orientation|instructions|notes|context|entry ?point)"
     r" for [^.]*\b(?:agents?|assistants?|claude|codex|copilot|llms?)\b"
 )
+_CLASSIFIES = re.compile(r"(?i)\W*(?:things|ways|signs|reasons|cases|what|when|how|(?!examples)\w+s that) \w")
 _BRANCH = re.compile(r"[├└│]|[|`+]-- |^\s*(?:- )?`?[\w.@/{}<>\[\]-]+/`?\s*(?:#.*)?$")
 
 
@@ -67,7 +72,23 @@ def is_label(text: str) -> bool:
 
 def is_sentence(text: str) -> bool:
     closed = text.rstrip("*_)\"' ").endswith((".", "!", "?", "。", "！"))
-    return closed or len(text) >= 100 or (len(text.split()) > 1 and directs(text))
+    return closed or (len(text) >= 100 and not _NAMED_LINK.fullmatch(text)) or (len(text.split()) > 1 and directs(text))
+
+
+def is_scrap(text: str) -> bool:
+    """A sentence of a word or three that gives no order, such as "Retries."."""
+    return bool(re.fullmatch(r"[^\W\d][\w+#-]*(?: [\w+#-]+){0,2}\.", text)) and len(text) < 30 and not directs(text)
+
+
+def is_void(text: str) -> bool:
+    """Struck through, or only `@path` lines, whose files are read for themselves."""
+    pointers = all(re.search(r"(?<!\S)@[\w./~-]", line) and says_nothing(line) for line in text.split("\n"))
+    return pointers or bool(re.fullmatch(r"(?s)~~(?:(?!~~).)+~~\.?", text))
+
+
+def classifies(title: str) -> bool:
+    """A heading such as "Things that get a change refused" is the start of each item's sentence."""
+    return bool(_CLASSIFIES.match(title))
 
 
 def directs(text: str) -> bool:
