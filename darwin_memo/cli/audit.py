@@ -5,12 +5,14 @@ from itertools import groupby
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import Context, command, say
 from darwin_memo.cues.past import COMMITS
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import short
+from darwin_memo.lessons.mirrors.pairing import lead_ins, without_lead_in
 from darwin_memo.trials import audit as auditing
 from darwin_memo.trials.audit import Audit, Audited
 
@@ -44,6 +46,7 @@ def _lines(result: Audit, limit: int | None) -> Iterator[str]:
     if not result.files and not result.lessons:
         yield "There is nothing to audit: no rule file, such as AGENTS.md or .cursorrules, and no lesson."
         return
+    result = replace(result, lessons=list(_in_own_words(result.lessons)))
     rules = [each for each in result.lessons if each.file]
     others = len(result.lessons) - len(rules)
     files = len({*(each.file for each in result.files), *(each.file for each in rules)})
@@ -55,6 +58,13 @@ def _lines(result: Audit, limit: int | None) -> Iterator[str]:
     if rules and not any(each.stored for each in rules):
         yield ""
         yield "Nothing was written. To have rules served when the work meets them: darwin-memo init, then import."
+
+
+def _in_own_words(lessons: Sequence[Audited]) -> Iterator[Audited]:
+    for _, group in groupby(lessons, lambda each: each.file):
+        rules = list(group)
+        shared = lead_ins([each.text for each in rules], [])
+        yield from (replace(each, text=without_lead_in(each.text, shared)) for each in rules)
 
 
 def _listed(items: Sequence[list[str]], limit: int | None) -> Iterator[str]:
@@ -79,7 +89,7 @@ def _cost(result: Audit, limit: int | None) -> Iterator[str]:
         yield f"  {tokens:>7,}  {titles}: {some(files) or 'none of these files, by default'}"
     always = {file for client in result.clients for file in client.files}
     if rest := [each for each in result.files if each.file not in always]:
-        yield f"The other files hold {sum(each.tokens for each in rest):,} tokens, which count once they are read"
+        yield f"The other files hold {sum(each.tokens for each in rest):,} tokens. These clients load none at the start"
         yield from _listed([[f"  {each.tokens:>7,}  {each.file}"] for each in rest], limit)
     if unread := [f"{each.file} ({each.reason})" for each in result.unread if "look like" not in each.reason]:
         yield f"Named in a rule file, and not read: {', '.join(unread)}."
@@ -118,7 +128,9 @@ def _cues(result: Audit, limit: int | None) -> Iterator[str]:
     met = sorted((each for each in result.lessons if each.met), key=lambda each: -each.met)
     unmet = [each for each in result.lessons if each.cues and not each.met]
     quiet = [each for each in unmet if not {"on_command", "on_error"} & {*each.cues}]
-    yield from ("", "A cue brings up a rule when an edit has a rare name that it quotes, its file or its pattern.")
+    yield ""
+    yield "A cue brings up a rule when an edit has its pattern, a rare name that it quotes, or a file that few rules"
+    yield "are about. A rule from a folder's own rule file, or with globs, is brought up only by edits there."
     yield f"With a cue that fires on the last {count(result.commits, 'commit')}: {len(met) or 'none'}."
     yield from _listed([_fired(each) for each in met], limit)
     if quiet:

@@ -299,3 +299,26 @@ def test_a_dry_run_shows_what_would_follow_and_writes_nothing(repo):
     before, said = repo.records(), repo.cli("import", "--dry-run").stdout
     assert all(part in said for part in (f"+ {MONDAYS}", "1 changed, 1 left", "Reword", "Remove"))
     assert (repo.records(), active(repo)) == (before, [POETRY, PRINT])
+
+
+def test_a_rule_that_two_branches_added_is_served_once(repo):
+    start = repo.git("rev-parse", "HEAD").strip()
+    for branch in ("one", "other"):
+        repo.git("checkout", "-qb", branch, start)
+        repo.write({"AGENTS.md": page(POETRY, PRINT, MONDAYS)})
+        repo.memory.import_files()
+        repo.commit()
+    repo.git("merge", "-q", "--no-edit", "one")
+    assert (active(repo).count(MONDAYS), served(repo, "deploy after the smoke tests")) == (2, [MONDAYS])
+
+
+def test_each_edit_between_two_ticks_is_told_of(repo):
+    for old, new in ((POETRY, UV), (UV, POETRY)):
+        repo.write({"AGENTS.md": page(new, PRINT)})
+        assert lesson(repo, old).id[:8] in repo.cli("query", old).stderr
+        repo.memory.import_files()
+
+
+def test_an_include_from_the_home_folder_is_not_called_missing(repo):
+    repo.write({"CLAUDE.md": "@~/.claude/mine.md\n"})
+    assert [each.reason for each in repo.memory.import_files().unread] == ["it leads out of the project"]

@@ -69,3 +69,12 @@ def test_without_rules_commits_or_a_repository_it_says_so(tmp_path):
     assert "nothing to audit" in repo.cli("audit").stdout
     repo.write({"AGENTS.md": RULES})
     assert (repo.json("audit")["commits"], len(repo.json("audit")["lessons"])) == (0, 5)
+
+
+def test_rules_under_one_lead_in_are_listed_by_their_own_words(project):
+    lead = "These rules guide future changes to the way that the shop handles money, and old code may not conform:"
+    items = ["Round each total with `round_money` before it is shown to a customer.", "Keep all prices in cents. " * 3]
+    project.write({"AGENTS.md": "\n- ".join([lead, *items])})
+    assert "AGENTS.md:2  Round each total" in project.cli("audit").stdout
+    project.write({"AGENTS.md": f"{lead}\n- {items[0]}", ".cursorrules": f"{lead}\n- {items[1]}"})
+    assert "  These rules guide" in project.cli("audit").stdout

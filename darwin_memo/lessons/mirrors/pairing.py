@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import dropwhile
 from typing import NamedTuple
 
 from darwin_memo.ledger.wording import plain, same_capitals, twin_key
@@ -130,6 +131,13 @@ def close(texts: Sequence[str], rules: Sequence[Rule], ignored: set[str]) -> Ite
 def _own_words(text: str, ignored: set[str]) -> list[str]:
     *above, last = text.split("\n")
     return words("\n".join([*(line for line in above if line not in ignored), last]))
+
+
+def without_lead_in(text: str, shared: set[str]) -> str:
+    """What tells a rule from its neighbours, for a list that shows only how each begins."""
+    *above, last = text.split("\n")
+    own = dropwhile(lambda line: line in shared and not line.startswith(("```", "- ", "* ", "1. ")), above)
+    return "\n".join([*own, last]).removeprefix("- ")
 
 
 def _likeness(old: list[str], new: list[str]) -> Likeness:

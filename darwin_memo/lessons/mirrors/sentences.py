@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from darwin_memo.base.text import one_line
 from darwin_memo.ledger.records import short
 from darwin_memo.lessons.mirrors.follow import Step
-from darwin_memo.lessons.mirrors.pairing import lead_ins
+from darwin_memo.lessons.mirrors.pairing import lead_ins, without_lead_in
 
 _LISTED = 20
 _SAID = {
@@ -14,7 +14,7 @@ _SAID = {
     "held": "Hold {lesson} from {file} for review.",
     "returned": "Restore {lesson}: it is a rule of {file}.",
     "added": "Add {lesson} from {file}.",
-    "moved": "Update {lesson}: it has another place in {file}.",
+    "moved": "Update {lesson}: its heading, paths or file changed. It is in {file}.",
 }
 
 
@@ -22,7 +22,7 @@ def sentences(steps: Sequence[Step]) -> Iterator[str]:
     """The weightiest first, each without a lead-in that it shares with others."""
     shared = lead_ins([step.text for step in steps], [])
     for step in sorted(steps, key=lambda step: (not step.dropped, list(_SAID).index(step.what)))[:_LISTED]:
-        own = " ".join(line for line in step.text.split("\n") if line not in shared).removeprefix("- ") or step.text
+        own = without_lead_in(step.text, shared)
         said = _SAID[step.what].format(lesson=f"{short(step.lesson)} ({one_line(own, 50)})", file=step.file)
         yield f"{said} It no longer forbids {', '.join(step.dropped)}." if step.dropped else said
     if unlisted := len(steps[_LISTED:]):
