@@ -147,7 +147,7 @@ def _changes(store: Store, spans: list[Span]) -> list[Change]:
 
 
 def _no_ticket(store: Store) -> str:
-    return f"This change holds no ticket. If lessons were consulted, commit {store.root.name}/ with the work."
+    return f"This change holds no ticket, as is usual if no lesson was served. If one was, commit {store.root.name}/."
 
 
 def _shards(store: Store, changes: list[Change]) -> int:
