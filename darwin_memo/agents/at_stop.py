@@ -35,7 +35,10 @@ def at_stop(turn: Turn, deliver: Deliver) -> None:
     failure = None
     if turn.tx.config.recall.questions:
         raised += _ask_for_feedback(turn)
-        if failure := next((each for each in conversation.failures if each.passed and each.telling), None):
+        ticket = turn.work.ticket()
+        applied = set(ticket.applied or () if ticket else ())  # A lesson that cured an error needs no second.
+        repaired = (each for each in conversation.failures if each.passed and each.telling)
+        if failure := next((each for each in repaired if applied.isdisjoint(each.brought)), None):
             _ask_about(turn, failure)
     if not turn.answer(deliver):
         conversation.repair = None

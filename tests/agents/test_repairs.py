@@ -44,6 +44,15 @@ def test_a_repair_is_asked_about_once_and_its_lesson_gets_paths_and_a_cue(projec
     assert (saved["paths"], saved["on_error"]) == (["shop/regions.py"], ["LookupError: market .* has no tax rate"])
 
 
+def test_a_repair_that_followed_a_lesson_is_not_asked_about(project):
+    repo = project(REGIONS)
+    lesson = repo.memory.add("A new market also needs an entry in RATES.", on_error=["has no tax rate"]).id
+    chat = Chat(repo)
+    assert shows(repair(chat), lesson)
+    repo.memory.applied(lesson)
+    assert not chat.stop()
+
+
 def test_no_command_or_output_enters_the_store(project):
     repo = project(REGIONS)
     chat = Chat(repo)
