@@ -1,8 +1,8 @@
-"""Search by meaning: how close each text's vector lies to each passage of a query."""
+"""Search by meaning: how close each text's vector lies to a query's."""
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -10,15 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from darwin_memo.search.model import Model, Vectors
-from darwin_memo.search.passages import Passage
 from darwin_memo.search.words import WordIndex
 from darwin_memo.store.vectors import vector_cache
 
-# How alike two texts of one repository usually are. Where they are more alike, any query lies closer to all of them.
-_USUAL_LIKENESS = 0.12
-_HOMOGENEITY = 0.7
-# A sentence that lies near all the texts only names their repository.
-_CONTEXT = 1.2
+# A text that lies near all the others lies near any query, so this much of their mean is taken from the query.
+_CENTRING = 0.5
+# Imagined texts, which keep the mean of a small store from being largely the text that is sought.
+_PRIOR_TEXTS = 100
 _FEW = 200
 
 
@@ -54,12 +52,7 @@ class Space:
         self._measure()
 
     def _measure(self) -> None:
-        known = len(self.numbers) - len(self.missing)
-        self.centre: Vectors = self.matrix.sum(axis=0) / max(1, known)
-        likeness = (known * float(self.centre @ self.centre) - 1) / (known - 1) if known > 1 else 0.0
-        # A few texts give a poor estimate. Many cover several subjects, and the floor sees to those.
-        trust = known / (known + 10) * min(1, 60 / max(1, known))
-        self.offset = _HOMOGENEITY * (min(likeness, 0.3) - _USUAL_LIKENESS) * trust
+        self.centre: Vectors = self.matrix.sum(axis=0) / (len(self.numbers) - len(self.missing) + _PRIOR_TEXTS)
 
 
 _spaces: dict[Path, Space] = {}
@@ -76,23 +69,19 @@ def space_of(index: WordIndex, model: Model, path: Path) -> Space:
 
 
 class Closeness:
-    def __init__(self, space: Space, model: Model, passages: Sequence[Passage]) -> None:
+    def __init__(self, space: Space, query: Vectors) -> None:
         self._space = space
-        queries = np.array([model.embed_query(each.text) * (1 if each.specific else 0.5) for each in passages])
         # Not `@`, whose threads spin for longer than the product takes.
-        self._cosines = np.einsum("td,qd->tq", space.matrix, queries) - space.offset
-        if len(passages) > 1:
-            general = queries[1:] @ space.centre
-            self._cosines[:, 1:] -= _CONTEXT * (general - general.min()) * len(space.rows) / (len(space.rows) + 10)
+        self._cosines = np.einsum("td,d->t", space.matrix, query - _CENTRING * space.centre)
 
     def candidates(self) -> Iterator[int]:
         """Nearest first. The rest are sorted only if the nearest few are not enough."""
-        space, distance = self._space, -np.maximum.reduce(list(self._cosines.T))
+        space, distance = self._space, -self._cosines
         near = distance <= np.partition(distance, few := min(_FEW, len(distance) - 1))[few]
         for rows in map(np.flatnonzero, (near, ~near)):
             numbers = map(space.numbers.__getitem__, rows[np.argsort(distance[rows], kind="stable")].tolist())
             yield from (n for n in numbers if n not in space.missing)
 
-    def of(self, n: int) -> list[float] | None:
-        """One figure for each passage; None for a text that has no vector yet."""
-        return None if n in self._space.missing else self._cosines[self._space.rows[n]].tolist()
+    def of(self, numbers: Iterable[int]) -> dict[int, float]:
+        """Without the texts that have no vector yet."""
+        return {n: float(self._cosines[self._space.rows[n]]) for n in numbers if n not in self._space.missing}

@@ -2,7 +2,7 @@
 
 import json
 import os
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,17 +17,6 @@ Vectors = NDArray[np.float32]
 
 _TOKENS = 256
 _CHARACTERS = 3000
-# What these have in common is "a programming request", which makes any query look like any lesson.
-_ANY_REQUEST = (
-    "How do I add a new feature?",
-    "Fix the bug",
-    "Update the code",
-    "Write a test for it",
-    "Please make the change and open a pull request.",
-    "How do I do this?",
-    "Refactor the function",
-    "It fails with an error",
-)
 
 
 class Model:
@@ -46,7 +35,7 @@ class Model:
             self._tokenizer = _tokenizer(source)
             self._session = onnxruntime.InferenceSession(files.weights, options, ["CPUExecutionProvider"])
             self._inputs = [each.name for each in self._session.get_inputs()]
-            probe = self.embed(_ANY_REQUEST[0])
+            probe = self.embed("a probe")
         except Exception as error:  # onnxruntime's errors share no base class.
             raise MemoError(f"The model at {files.weights} could not be loaded: {str(error)[:200]}") from None
         self.dimensions = probe.size
@@ -65,15 +54,8 @@ class Model:
         ids = np.array([self._tokenizer.encode(text[:_CHARACTERS].encode(errors="replace").decode()).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        return _unit(output.mean(axis=0) if output.ndim == 2 else output)
-
-    def embed_query(self, text: str) -> Vectors:
-        vector = self.embed(text)
-        return vector - float(vector @ self._any_request) * self._any_request
-
-    @cached_property
-    def _any_request(self) -> Vectors:
-        return _unit(np.mean(list(map(self.embed, _ANY_REQUEST)), axis=0))
+        vector: Vectors = output.mean(axis=0) if output.ndim == 2 else output
+        return vector / max(float(np.linalg.norm(vector)), 1e-9)
 
 
 def _tokenizer(source: str) -> Any:
@@ -86,10 +68,6 @@ def _tokenizer(source: str) -> Any:
     tokenizer.no_padding()
     tokenizer.enable_truncation(_TOKENS)
     return tokenizer
-
-
-def _unit(vector: Vectors) -> Vectors:
-    return vector / max(float(np.linalg.norm(vector)), 1e-9)
 
 
 @lru_cache(maxsize=2)

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from darwin_memo.search.passages import Passage, passages, typed_part
+from darwin_memo.search.passages import Passage, passages
 from darwin_memo.search.terms import EXACT
 from darwin_memo.search.words import WordIndex
 
@@ -17,15 +17,13 @@ if TYPE_CHECKING:
     from darwin_memo.search.model import Model
 
 _CANDIDATES = 60
-_WORDS_WEIGHT = 0.2
-_BEST_SENTENCE = 0.6
-_WORDS_FLOOR, _HYBRID_FLOOR = 0.39, 0.245
-# Among many texts, some lie near any query by chance. So the floor rises to a margin above the tenth best,
-# as far as the number of texts explains.
-_BACKGROUND_RANK, _MARGIN = 9, 0.4
-_FLOOR_GROWTH, _SMALL_STORE = 0.12, 30
-# It also rises with the number of sentences that could match.
-_SENTENCE_GROWTH = 0.2
+_WORDS_FLOOR, _HYBRID_FLOOR = 0.52, 0.25
+# The share of a query's words that some text covers by chance. Up to there, meaning alone decides.
+_CHANCE = 0.25
+# In rare words. Of a longer query, even the right text covers an ever smaller share.
+_LONG = 9
+# Each sentence is another chance to match, so the floor rises with this power of their number.
+_GROWTH = 0.05
 
 
 class Explanation(Struct, kw_only=True):
@@ -63,61 +61,42 @@ def rank(
     also: Collection[int] = (),
 ) -> Ranking:
     """Scores at least the best `limit` texts that are `allowed`, and those in `also`."""
-    ranking = _rank(index, passages(query), allowed, text_of, meaning, limit, also)
-    if typed := typed_part(query):
-        for n, alone in _rank(index, passages(typed), allowed, text_of, meaning, limit, also).found.items():
-            if n not in ranking.found or alone.relevance > ranking.found[n].relevance:
-                ranking.found[n] = alone
-    return ranking
-
-
-def _rank(
-    index: WordIndex,
-    parts: Sequence[Passage],
-    allowed: Callable[[int], bool],
-    text_of: Callable[[int], str],
-    meaning: Meaning | None,
-    limit: int,
-    also: Collection[int],
-) -> Ranking:
-    wanted = max(_CANDIDATES, 2 * min(limit, index.size))
-    chosen = dict.fromkeys([*also, *islice(filter(allowed, index.candidates(parts[0].terms)), wanted)])
-    closeness, unembedded = None, 0
+    parts, wanted = passages(query), max(_CANDIDATES, 2 * min(limit, index.size))
+    chosen = dict.fromkeys(also)
+    chosen |= {n: None for part in parts for n in islice(filter(allowed, index.candidates(part.terms)), wanted)}
+    cosines: list[Mapping[int, float]] = [{} for _ in parts]
+    unembedded = 0
     if meaning and index.size and parts[0].terms and meaning.model.reads(parts[0].text):
         from darwin_memo.search.meaning import Closeness, space_of
 
         space = space_of(index, meaning.model, meaning.vectors)
         if space.missing:
             space.fill(chosen, text_of, meaning.seconds)
-        closeness, unembedded = Closeness(space, meaning.model, parts), len(space.missing)
-        chosen |= dict.fromkeys(islice(filter(allowed, closeness.candidates()), wanted))
-    scorer = _Scorer(index, parts)
-    found = {n: scorer.explain(index.terms_of(n), closeness.of(n) if closeness else None) for n in chosen}
-    chance = sorted((each.relevance for each in found.values()), reverse=True)[_BACKGROUND_RANK:][:1]
-    floor = min(max(1, sum(chance) + _MARGIN), 1 + _FLOOR_GROWTH * math.log(max(1, index.size / _SMALL_STORE)))
-    for each in found.values():
-        each.relevance = round(each.relevance / floor, 4)
-    return Ranking(found, unembedded)
+        closeness = [Closeness(space, meaning.model.embed(part.text)) for part in parts]
+        chosen |= {n: None for each in closeness for n in islice(filter(allowed, each.candidates()), wanted)}
+        cosines, unembedded = [each.of(chosen) for each in closeness], len(space.missing)
+    held, floor = {n: index.terms_of(n) for n in chosen}, parts[0].sentences ** _GROWTH
+    scored = [_explain(index, part, held, near, floor) for part, near in zip(parts, cosines, strict=True)]
+    return Ranking({n: max((each[n] for each in scored), key=lambda why: why.relevance) for n in chosen}, unembedded)
 
 
-class _Scorer:
-    def __init__(self, index: WordIndex, parts: Sequence[Passage]) -> None:
-        self._index, self._parts = index, parts
-        self._weights = [(weights, math.fsum(weights.values())) for weights in map(index.weights, parts)]
-        self._growth = 1 + _SENTENCE_GROWTH * math.log(max(1, len(parts) - 1))
-
-    def explain(self, held: Counter[str], cosines: list[float] | None) -> Explanation:
-        words = [self._index.score(weights, mass, held) for weights, mass in self._weights]
-        scores = [each / _WORDS_FLOOR for each in words]
-        if cosines is not None:
-            scores = [(near + _WORDS_WEIGHT * each) / _HYBRID_FLOOR for near, each in zip(cosines, words, strict=True)]
-        best = max(range(len(scores) > 1, len(scores)), key=scores.__getitem__)
-        weights = self._weights[0][0]
-        matched = sorted(weights.keys() & held.keys(), key=lambda term: (-weights[term], term))
-        return Explanation(
-            relevance=((1 - _BEST_SENTENCE) * scores[0] + _BEST_SENTENCE * scores[best]) / self._growth,
-            words=round(words[best], 3),
-            meaning=None if cosines is None else round(cosines[best], 3),
+def _explain(
+    index: WordIndex, part: Passage, held: Mapping[int, Counter[str]], cosines: Mapping[int, float], floor: float
+) -> dict[int, Explanation]:
+    """The cosine, plus the share of the query's words that a text covers beyond chance."""
+    weights = index.weights(part.terms)
+    weight = math.fsum(weights.values()) or 1
+    found = {}
+    for n, terms in held.items():
+        bm25, near = index.score(weights, terms), cosines.get(n)
+        words, cover = bm25 / math.sqrt(weight), bm25 / math.sqrt(weight * min(weight, _LONG))
+        relevance = words / _WORDS_FLOOR if near is None else (near + max(0, cover - _CHANCE)) / _HYBRID_FLOOR
+        matched = sorted(weights.keys() & terms.keys(), key=lambda term: (-weights[term], term))
+        found[n] = Explanation(
+            relevance=round(relevance / floor, 4),
+            words=round(words, 3),
+            meaning=None if near is None else round(near, 3),
             matched=list(dict.fromkeys(term.removeprefix(EXACT) for term in matched))[:12],
-            passage=self._parts[best].text[:200],
+            passage=part.text[:200],
         )
+    return found

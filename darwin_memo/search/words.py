@@ -1,4 +1,4 @@
-"""Search by words: FTS5 finds the candidates, and BM25 scores them on a scale that holds for any number of texts."""
+"""Search by words: FTS5 finds the candidates, and BM25 scores them, in units of one rare word."""
 
 import math
 import os
@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Iterator
 import msgspec
 
 from darwin_memo.ledger.wording import text_key
-from darwin_memo.search.passages import Passage
 from darwin_memo.search.terms import ROUTINE_TERMS, terms
 
 _SCHEMA = (
@@ -18,8 +17,9 @@ _SCHEMA = (
     "CREATE TABLE texts (n INTEGER PRIMARY KEY, key INTEGER, length INTEGER, name TEXT)",
     "CREATE TABLE extent (texts INTEGER, length INTEGER, edition BLOB)",
 )
-_K1, _B = 1.2, 0.75
-_ROUTINE_WEIGHT = 0.15
+# Length counts less than in the textbook BM25, which favours fragments over the texts that answer.
+_K1, _B = 0.9, 0.4
+_ROUTINE_WEIGHT = 0.3
 # Imagined texts that hold none of the terms. Without them no word is rare in a store of five.
 _PRIOR_TEXTS = 10
 # Candidates come from the rarest terms, until these have occurred in this many texts.
@@ -118,19 +118,13 @@ class WordIndex:
     def terms_of(self, n: int) -> Counter[str]:
         return Counter(self._db.execute("SELECT c0 FROM words_content WHERE id = ?", (n,)).fetchone()[0].split())
 
-    def weights(self, passage: Passage) -> dict[str, float]:
+    def weights(self, wanted: Counter[str]) -> dict[str, float]:
         return {
             term: self.rarity(term) * (1 + math.log(times)) * (_ROUTINE_WEIGHT if term in ROUTINE_TERMS else 1)
-            for term, times in passage.terms.items()
+            for term, times in wanted.items()
         }
 
-    def score(self, weights: dict[str, float], mass: float, held: Counter[str]) -> float:
-        """About 1 where a text holds a short query's words. A longer query needs more, though not in proportion."""
+    def score(self, weights: dict[str, float], held: Counter[str]) -> float:
         shared = weights.keys() & held.keys()
-        if not shared:
-            return 0.0
-        saturation = self._saturation(held.total())
-        bm25 = math.fsum(weights[term] * held[term] * (_K1 + 1) / (held[term] + saturation) for term in shared)
-        # "How do I run the tests?" has only routine words, and still means the lesson that has all of them.
-        whole = 0.7 * (len(shared) / len(weights)) ** 3
-        return max(bm25 / math.sqrt(1.5 * max(mass, 1.5)), whole + bm25 / 100)
+        saturation = self._saturation(held.total()) if shared else 0
+        return math.fsum(weights[term] * held[term] * (_K1 + 1) / (held[term] + saturation) for term in shared)

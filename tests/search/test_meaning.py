@@ -75,3 +75,21 @@ def test_the_model_is_a_personal_setting_that_no_commit_can_make(repo, monkeypat
     repo.configure(recall={"model": "someone/else"})
     assert "no setting recall.model" in repo.cli("query", QUERY).stderr
     assert repo.json("personal")["model"] == "none"
+
+
+def test_a_word_shared_by_chance_does_not_outrank_a_paraphrase(repo, meaning):
+    lesson = repo.memory.add(LESSON).id
+    repo.memory.add("Dunning letters go out on Mondays.")
+    assert repo.memory.search(f"{PARAPHRASE} for our French accountants")[0].id == lesson
+
+
+def test_a_name_that_the_query_and_a_lesson_share_outranks_a_lesson_on_the_same_subject(repo, meaning):
+    repo.memory.add("Database connection errors usually mean that the pool is exhausted.")
+    lesson = repo.memory.add("QX4471 goes away once the sidecar is restarted.").id
+    assert repo.memory.search("postgres fails with QX4471")[0].id == lesson
+
+
+def test_a_pasted_log_does_not_drown_the_meaning_of_the_question(repo, meaning):
+    lesson = repo.memory.add(LESSON).id
+    log = "\n".join(f"2026-01-05T10:{n}:07Z INFO worker-3 GET /items/a{n}f9c took={n}1ms" for n in range(10, 20))
+    assert [each.id for each in repo.memory.query(f"{log}\n{PARAPHRASE}").lessons] == [lesson]
