@@ -1,6 +1,7 @@
 """A causal language model with a LoRA adapter: loading, generating and saving."""
 
 import hashlib
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,9 +37,13 @@ class Model:
                 outline = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
             require_room(name, outline.num_parameters() * dtype.itemsize, self.device)
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **source)
-            self.network: Any = transformers.AutoModelForCausalLM.from_pretrained(
-                name, dtype=dtype, device_map=self.device, **source
+            network, found = transformers.AutoModelForCausalLM.from_pretrained(
+                name, dtype=dtype, device_map=self.device, output_loading_info=True, **source
             )
+            # transformers makes up what is missing, anew at each load, so no adapter would fit it twice.
+            if found["missing_keys"]:
+                raise ValueError(f"its weights lack {min(found['missing_keys'])}")
+        self.network: Any = network
         if self._tokenizer.eos_token_id is None:
             raise MemoError(f"The model {name} has no token that ends a text, so it cannot end a lesson. Pick another.")
         self.end: int = self._tokenizer.eos_token_id
@@ -63,6 +68,8 @@ class Model:
 
     def save_adapter(self, folder: Path) -> None:
         self.network.save_pretrained(str(folder), save_embedding_layers=False)
+        # safetensors makes its file private, and a model's server often runs as another user.
+        shutil.copymode(folder / peft.utils.CONFIG_NAME, folder / peft.utils.SAFETENSORS_WEIGHTS_NAME)
 
     def prompt_tokens(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, split_special_tokens=True))

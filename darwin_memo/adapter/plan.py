@@ -13,13 +13,17 @@ from darwin_memo.store.transaction import Transaction, now
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    """`parent` is the last adapter, if the cycle goes on from it. `manifest` has no registry yet."""
+    """`parent` is the last adapter, if the cycle goes on from it. `manifest` has no registry yet.
+
+    A checkpoint that was found is either `resumed` or `dropped`.
+    """
 
     pairs: list[Paired]
     last: Manifest | None
     parent: Manifest | None
     manifest: Manifest
     resumed: bool
+    dropped: bool
 
 
 def begin(tx: Transaction, root: Path, base: Base, settings: Settings, *, fresh: bool) -> Plan:
@@ -44,4 +48,5 @@ def begin(tx: Transaction, root: Path, base: Base, settings: Settings, *, fresh:
         base=base, settings=settings, cycle=cycle, at=now(), store_hash=hashing.root(tx.leaves()), seen=sorted(seen)
     )
     write_manifest(folder, manifest)
-    return Plan(pairs=pairs, last=last, parent=parent, manifest=manifest, resumed=resumed)
+    dropped = bool(paused) and not resumed
+    return Plan(pairs=pairs, last=last, parent=parent, manifest=manifest, resumed=resumed, dropped=dropped)

@@ -118,7 +118,7 @@ def _judge(text: str, manifest: Manifest, pairs: list[Paired]) -> Answer:
         return Answer(text=text, verified=False, reason=f"Lesson {short(entry.lesson)} was since edited or removed.")
     if entry.accepts(text):
         return Answer(text=text, verified=True, lesson=lesson)
-    reason = f"It resembles a lesson, and differs from it. See `darwin-memo show {short(lesson)}`."
+    reason = f"It resembles a lesson, and differs from it. See `darwin-memo why {short(lesson)}`."
     return Answer(text=text, verified=False, resembles=lesson, reason=reason)
 
 

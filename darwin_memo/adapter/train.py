@@ -1,5 +1,6 @@
 """One cycle: learn the active lessons, check them by generation, and replace the last adapter if that is a gain."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -54,17 +55,21 @@ class Trained(Struct, frozen=True, kw_only=True):
 
 def train(store: Store, options: Options) -> Trained:
     require_extra()
+    if math.isnan(options.learning_rate or 0):
+        raise MemoError("--learning-rate must be a number, such as 0.001.")
     with only_trainer(store):
         with opened(store) as (tx, root):
             _require_lessons(tx)
-            last = read_manifest(root / CURRENT) or read_manifest(root)
-            name, revision = _choose_model(options.model, last or read_manifest(root / TRAINING))
+            last = read_manifest(root / CURRENT) or read_manifest(root) or read_manifest(root / TRAINING)
+            name, revision = _choose_model(options.model, last)
         with loaded(name, revision, store.progress) as model:
             with opened(store) as (tx, root):
                 _require_lessons(tx)
                 plan = begin(tx, root, model.base, _settings(options, last), fresh=options.fresh)
             if plan.last and not plan.parent and not options.fresh:
                 store.tell("The last adapter is for another model or rank, so this one starts from the base model.")
+            if plan.dropped:
+                store.tell("The checkpoint of an unfinished run with other options was deleted.")
             return _carry_out(store, model, plan, options)
 
 
@@ -99,10 +104,11 @@ def _carry_out(store: Store, model: "Model", plan: Plan, options: Options) -> Tr
 
 
 def _is_a_gain(plan: Plan, entries: list[Entry]) -> bool:
-    """It must recall something, and no fewer of the lessons that the last adapter was taught too."""
+    """It must recall something, no fewer old lessons than the last, and no fewer in all of those still active."""
     recalled = {entry.lesson for entry in entries if entry.recalled}
     kept = sum(each.lesson.id in recalled for each in plan.pairs if each.unchanged)
-    return bool(recalled) and kept >= sum(each.was_recalled for each in plan.pairs)
+    before = sum(each.entry.recalled for each in plan.pairs if each.entry)
+    return len(recalled) >= max(before, 1) and kept >= sum(each.was_recalled for each in plan.pairs)
 
 
 def _require_lessons(tx: Transaction) -> None:

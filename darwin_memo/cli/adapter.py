@@ -40,12 +40,13 @@ def _train(context: Context, **options: Any) -> None:
         "rolled back": f"Rolled back: the new adapter recalled {score} after {effort}.",
     }[done.result]
     failed = done.result == "rolled back"
+    go_on = "with more --epochs to go on, or " if done.epochs >= options["epochs"] else ""
     context.report(
         done,
         outcome,
         _listed("Not recalled", done.missed),
         _listed("Of those, the last adapter recalls", done.lost),
-        "Go on with more --epochs, try another --learning-rate, or take it as it is with --force." if failed else None,
+        f"Repeat the same command {go_on}with --force to take it as it is." if failed else None,
         done.folder and f"The {'last adapter stays' if failed else 'adapter is'} in {done.folder}",
     )
     if failed:

@@ -1,9 +1,12 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from darwin_memo import adapter
 from darwin_memo.cli.main import cli
 from tests.adapter.tiny import LATER, LESSONS, folder_of, weights_in
 
@@ -40,12 +43,19 @@ def test_help_and_forgetting_need_no_extra(taught):
     assert weights_in(taught) == []
 
 
+def test_every_command_that_a_message_names_exists():
+    source = "".join(path.read_text() for path in Path(adapter.__file__).parent.glob("*.py"))
+    named = set(re.findall(r"`darwin-memo (\w+)", source))
+    assert named
+    assert [name for name in named if CliRunner().invoke(cli, [name, "--help"]).exit_code] == []
+
+
 def test_the_commands_say_what_happened(taught):
     assert run(taught, "recall", taught.lessons[0]) == f"{LESSONS[0]}\n"
     assert "nothing new to learn" in run(taught, "train")
     added = taught.memory.add(LATER[0]).id
     assert f"New: {added[:8]}." in run(taught, "verify")
-    assert "Rolled back" in run(taught, "train", "--no-replay", code=1)
+    assert "Repeat the same command with --force" in run(taught, "train", "--no-replay", code=1)
     assert str(folder_of(taught)) in run(taught, "train", "--no-replay", "--force")
     assert "Not recalled" in run(taught, "verify", code=1)
     taught.memory.remove(added)

@@ -26,6 +26,11 @@ def stop_at(epoch):
     return progress
 
 
+def add_a_layer(folder):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+
+
 def test_it_learns_the_active_lessons_alone_and_stops_once_it_has(untaught, tiny):
     untaught.memory.remove(untaught.lessons[0])
     untaught.memory.add(LATER[0], origin="external")
@@ -43,6 +48,7 @@ def test_it_learns_the_active_lessons_alone_and_stops_once_it_has(untaught, tiny
     assert untaught.git("status", "--porcelain") == ""
     untaught.git("clean", "-xdf")
     assert set(files_of(untaught)) == {"adapter_config.json", "adapter_model.safetensors", "manifest.json", "README.md"}
+    assert len({path.stat().st_mode for path in folder_of(untaught).glob("adapter_*")}) == 1
 
 
 def test_a_cycle_learns_new_and_edited_lessons_and_keeps_the_old(taught):
@@ -78,6 +84,26 @@ def test_a_cycle_that_loses_lessons_is_rolled_back_unless_forced(taught):
     forced = teach(taught, replay=False, force=True)
     assert (forced.result, forced.resumed, forced.missed) == ("trained", True, done.missed)
     assert verify(store_of(taught)).missed == done.missed
+
+
+def test_a_cycle_that_fails_to_learn_the_edits_is_rolled_back(taught):
+    before = files_of(taught)
+    edited = taught.memory.edit(taught.lessons[0], LATER[0]).id
+    done = teach(taught, epochs=1, learning_rate=1e-6)
+    assert (done.result, done.missed, done.lost) == ("rolled back", [edited], [])
+    assert files_of(taught) == before
+
+
+def test_an_unfinished_first_run_goes_on_with_its_own_options(untaught, tiny):
+    teach(untaught, model=tiny, rank=4, epochs=1)
+    assert teach(untaught, learning_rate=None, epochs=2).resumed
+
+
+def test_a_checkpoint_is_not_deleted_in_silence(untaught, tiny):
+    said = []
+    teach(untaught, notify=said.append, model=tiny, epochs=1)
+    assert not teach(untaught, notify=said.append, rank=4, epochs=1).resumed
+    assert said == ["The checkpoint of an unfinished run with other options was deleted."]
 
 
 def test_an_adapter_that_recalls_nothing_is_not_kept_and_more_epochs_go_on_from_it(untaught, tiny):
@@ -153,8 +179,9 @@ def test_any_text_is_learned_as_text_and_one_that_is_too_long_is_named(untaught,
         (lambda folder: (folder / "model.safetensors").write_bytes(b"x"), "could not be loaded"),
         (lambda folder: (folder / "config.json").write_text('{"model_type": "vit"}'), "a causal language model"),
         (lambda folder: (folder / "config.json").write_text('{"model_type": "llama", "vocab_size": 1000000000}'), "GB of memory, and"),
+        (add_a_layer, "its weights lack model.layers.2"),
     ],
-    ids=["missing", "damaged", "of another kind", "too large"],
+    ids=["missing", "damaged", "of another kind", "too large", "incomplete"],
 )  # fmt: skip
 def test_a_model_that_cannot_be_used_is_refused_and_the_last_adapter_stays(taught, tiny, tmp_path, change, words):
     before = files_of(taught)
@@ -208,3 +235,8 @@ def test_a_damaged_checkpoint_is_named_and_the_last_adapter_stays(taught):
 def test_training_that_diverges_stops_at_once(untaught, tiny):
     with pytest.raises(MemoError, match="diverged"):
         teach(untaught, model=tiny, learning_rate=1e30)
+
+
+def test_a_rate_that_is_no_number_is_refused(untaught, tiny):
+    with pytest.raises(MemoError, match="must be a number"):
+        teach(untaught, model=tiny, learning_rate=float("nan"))
