@@ -17,29 +17,40 @@ class Day(NamedTuple):
 
 
 def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[Day]:
-    """Days are UTC, and counted along the first-parent history since the store was committed."""
-    git, name = store.git, store.root.name
-    tip = git.resolve(revision)
-    added = git.run("log", "--first-parent", "--format=%H", "--diff-filter=A", tip, "--", f"{name}/config.yaml").split()
+    """Days are UTC, and counted along the branch's own line since the store was committed."""
+    name, line = store.root.name, _tips(store, store.git.resolve(revision))
+
+    def log(*options: str) -> str:
+        return store.git.run("log", "--first-parent", "--stdin", *options, feed="\n".join(line).encode())
+
+    added = log("--format=%H %P", "--diff-filter=A", "--no-patch", "--", f"{name}/config.yaml").splitlines()
     if not added:
         return []
-    since = ("--first-parent", tip, "--not", f"{added[-1]}^@")
-    moments = git.run(
-        "log", "--format=%ct", *since, "--", ":/", f":(exclude){name}", ":(top,exclude).prettierignore"
-    ).split()
+    line += [f"^{parent}" for commit in added for parent in commit.split()[1:2]]
+    moments = log("--format=%ct", "--", ":/", f":(exclude){name}", ":(top,exclude).prettierignore").split()
     dates = sorted(set(map(_date, moments)) - {tick.day for tick in tx.every(Tick)})
     if len(dates) < 2:
         return [Day(date, frozenset()) for date in dates]
 
     arrived: dict[str, str] = {}
     listing = ("--format=%x01%ct", "--name-only", "--no-renames", "--diff-filter=A", "--diff-merges=first-parent")
-    for commit in git.run("log", *listing, *since, "--", name).split("\x01")[1:]:
+    for commit in log(*listing, "--", name).split("\x01")[1:]:
         moment, *paths = commit.splitlines()
         arrived |= dict.fromkeys((codec.id_of(path.strip('"')) for path in paths), _date(moment))
     state = tx.state
     newcomers = [account.id for account in state.accounts.values() if account.cohort not in state.enrolled]
     newcomers += [ticket.id for ticket in tx.pending() if ticket.id not in state.enrolled]
     return [Day(date, frozenset(each for each in newcomers if arrived.get(each, dates[-1]) > date)) for date in dates]
+
+
+def _tips(store: Store, tip: str) -> list[str]:
+    """A `git pull` merge puts the branch's own past second. Only its message tells it from the merge of a feature."""
+    branch = store.default_branch()
+    pulls = ("--merges", "--fixed-strings", f"--grep=branch '{branch}'", f"--grep=origin/{branch}'")
+    pasts = [parents.split()[1] for parents in store.git.run("log", *pulls, "--format=%P", tip, "--").splitlines()]
+    # Another project's branch of the same name has no store.
+    settings = store.git.read(*(f"{past}:./{store.root.name}/config.yaml" for past in pasts))
+    return [tip, *(past for past, found in zip(pasts, settings, strict=True) if found is not None)]
 
 
 def _date(seconds: str) -> str:

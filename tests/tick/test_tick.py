@@ -1,6 +1,6 @@
 import pytest
 
-from tests.repo import QUERY
+from tests.repo import QUERY, Repo
 
 
 @pytest.mark.parametrize(("kind", "lifetime"), [("event", 2), ("state", 14), ("fact", 180), ("decision", 365)])
@@ -91,6 +91,37 @@ def test_one_tick_is_due_for_each_day_with_a_commit_outside_the_store(repo):
     assert repo.memory.tick(if_due=True).ticks == 3
     assert repo.memory.tick(if_due=True).ticks == 0
     assert [repo.energy(), repo.energy(late)] == pytest.approx([177 / 180, 0.5])
+
+
+def merge(repo, date, command, *words):
+    repo.git(command, "-q", "--no-edit", "--no-ff", *words, GIT_COMMITTER_DATE=f"{date}T12:00:00Z")
+
+
+@pytest.mark.parametrize("how", ["pull --no-rebase origin main", "merge origin/main"])
+@pytest.mark.parametrize("behind", ["HEAD", "HEAD^"], ids=["cloned after init", "cloned before init"])
+def test_a_git_pull_merge_hides_no_day(repo, tmp_path, how, behind):
+    repo.git("clone", "-q", ".", tmp_path / "mate")
+    mate = Repo(tmp_path / "mate")
+    mate.git("reset", "-q", "--hard", behind)
+    repo.commit({"a.txt": "1"}, date="2031-01-01")
+    late = repo.memory.add("Arrived on the second day.", kind="state").id
+    repo.commit({"a.txt": "2"}, date="2031-01-02")
+    mate.commit({"b.txt": "1"}, date="2031-01-03")
+    mate.git("fetch", "-q")
+    merge(mate, "2031-01-03", *how.split())
+    assert mate.memory.tick(if_due=True).ticks == 3
+    assert [mate.energy(repo.lesson), mate.energy(late)] == pytest.approx([177 / 180, 12 / 14])
+
+
+def test_a_feature_or_another_project_counts_on_the_day_it_is_merged(repo, tmp_path):
+    repo.branch("feature")
+    repo.commit({"a.txt": "1"}, date="2031-01-01")
+    repo.switch("main")
+    merge(repo, "2031-01-03", "merge", "feature")
+    other = Repo.bare_project(tmp_path / "other", {"b.txt": "1"})
+    other.commit({"b.txt": "2"}, date="2031-01-02")
+    merge(repo, "2031-01-03", "pull", "--no-rebase", "--allow-unrelated-histories", other.path, "main")
+    assert repo.memory.tick(if_due=True).ticks == 1
 
 
 def test_a_tick_is_one_small_file_even_after_a_large_import(repo, tmp_path):
