@@ -17,8 +17,9 @@ def install_script(install: Install | None, packages: list[str]) -> Script:
     lines += ["python -m venv .venv", ". .venv/bin/activate"]
     if program := install.program:
         # In an environment of its own, so that its dependencies do not meet the project's.
-        # An old Python would get a release that cannot read today's lock files. The workflow also sets up 3.12.
-        old = re.fullmatch(r"3\.[0-9]", install.python)
+        # An old Python would get a Poetry that cannot read today's lock files. The workflow also sets up 3.12.
+        # PDM must not be newer than the project's Python, in which it runs its own libraries.
+        old = program == "poetry" and re.fullmatch(r"3\.[0-9]", install.python)
         python = '"$(command -v python3.12 || echo python)"' if old else "python"
         lines += [
             f"{python} -m venv .venv/tools",
