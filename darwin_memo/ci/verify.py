@@ -33,13 +33,17 @@ _AFRESH = "Keep artifacts for longer, and close this pull request: the sweep sta
 
 
 class Verified(Struct, frozen=True, kw_only=True):
-    """`problems` maps a path under the store to what is wrong with it. `reverted` events went with their work."""
+    """`problems` maps a path under the store to what is wrong with it. `reverted` events went with their work.
+
+    `unchecked` of the problems are settlements that GitHub could not be asked about.
+    """
 
     ok: bool
     base: str
     added: int
     problems: dict[str, str]
     reverted: int = 0
+    unchecked: int = 0
 
 
 def verify(store: Store, base: str | None = None) -> Verified:
@@ -63,8 +67,8 @@ def verify(store: Store, base: str | None = None) -> Verified:
     added = [
         path for path in (*changed_paths(store, fork, kinds="A", folder="events"), *untracked) if path.endswith(".json")
     ]
-    backing = _Backing(store, fork)
-    for path in added:
+    backing, unchecked = _Backing(store, fork), 0
+    for path in added if base or branch == store.default_branch() else _not_landed(store, added):
         try:
             record = codec.parse(path, scan.read(f"{store.root}/{path}"))[0]
         except ValueError as fault:
@@ -78,10 +82,19 @@ def verify(store: Store, base: str | None = None) -> Verified:
             try:
                 backing.check(record)
             except Unavailable as trouble:
+                unchecked += 1
                 problems[path] = f"this ci settlement could not be checked. {str(trouble).rstrip('.')}"
             except MemoError as refusal:
                 problems[path] = f"no run backs this ci settlement. {str(refusal).rstrip('.')}"
-    return Verified(ok=not problems, base=fork, added=len(added), reverted=len(undone), problems=problems)
+    return Verified(
+        ok=not problems, base=fork, added=len(added), reverted=len(undone), unchecked=unchecked, problems=problems
+    )
+
+
+def _not_landed(store: Store, paths: list[str]) -> list[str]:
+    """A release, or a layer of a stack, brings the default branch's own events to a branch that lacks them."""
+    held = contents(store, f"refs/remotes/origin/{store.default_branch()}", paths)
+    return [path for path, old in zip(paths, held, strict=True) if not (old and _same(old, f"{store.root}/{path}"))]
 
 
 def _same(before: bytes, path: str) -> bool:

@@ -90,8 +90,10 @@ def _whole(store: Store, trigger: Trigger) -> tuple[list[Span], list[str]]:
     """The event's own change, or why there is none."""
     if trigger.event == "merge_group":
         return [], ["This run is for the merge queue. Its pull requests had their own."]
-    if trigger.pull_request and trigger.pull_request.draft:
+    if (pull := trigger.pull_request) and pull.draft:
         return [], ["This pull request is a draft."]
+    if pull and not pull.from_fork and pull.head.ref == store.default_branch():
+        return [], ["This pull request comes from the default branch. Its tasks had their own runs."]
     if trigger.target is None or not all(map(store.git.obtain, (trigger.head, trigger.target))):
         return [], ["There is no earlier commit to compare with."]
     return [Span(trigger.target, trigger.head)], []

@@ -99,6 +99,8 @@ def verify(context: Context, base: str | None) -> None:
             say(f"History is intact since {short(found.base)}: {count(found.added, 'event')} added, none changed.")
             if found.reverted:
                 say(f"A revert took out {count(found.reverted, 'ticket event')} with the work.")
+        elif found.unchecked == len(found.problems):
+            say("What could not be checked may well be sound, so do not drop it. Mend the cause, and verify again.")
         else:
             say(f"Take edited or deleted events back from {short(found.base)}, and drop the unbacked ones.")
 

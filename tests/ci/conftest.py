@@ -1,5 +1,6 @@
 import pytest
 
+from darwin_memo.base.dates import days_ago
 from tests.ci.api import NAME, TOKEN
 from tests.ci.hub import FIX, Hub
 from tests.repo import BAD, SHOP
@@ -21,7 +22,26 @@ def hub(new_hub):
     return new_hub.found(SHOP | {"shop/calc.py": BAD}, install_from="./vendor/memo.whl")
 
 
-@pytest.fixture
-def merged(hub):
+@pytest.fixture(scope="session")
+def played(tmp_path_factory):
+    """Plays a story on the first hub, and gives later ones a copy. Ticks count days, so a copy is kept for one."""
+    saved = {}
+
+    def play(story, hub):
+        if (key := (story, days_ago(0)[:10])) in saved:
+            saved[key](hub)
+        else:
+            story(hub)
+            saved[key] = hub.save(tmp_path_factory.mktemp("story"))
+        return hub
+
+    return play
+
+
+def squash_a_fix(hub):
     hub.merge(hub.propose("billing", FIX), "squash")
-    return hub
+
+
+@pytest.fixture
+def merged(hub, played):
+    return played(squash_a_fix, hub)

@@ -1,8 +1,10 @@
 """A team on a stand-in for GitHub: a bare remote, pull requests, and workflow runs."""
 
 import re
+import shutil
 import time
 from contextlib import contextmanager
+from copy import deepcopy
 from types import SimpleNamespace
 
 import yaml
@@ -65,6 +67,25 @@ class Hub:
         self._server = Repo(self.folder / "server")
         return self
 
+    def save(self, folder):
+        """Returns what puts another hub into this state."""
+        names = ("dev", "origin.git", "server")
+        for name in names:
+            shutil.copytree(self.folder / name, folder / name)
+        held = ("pulls", "runs", "artifacts", "zips", "introduced_by")
+        lessons, api = self.lessons, deepcopy({name: getattr(self.api, name) for name in held})
+
+        def restore(hub):
+            for name in names:
+                shutil.rmtree(hub.folder / name)
+                shutil.copytree(folder / name, hub.folder / name)
+            for clone in (hub.dev, hub._server):
+                clone.git("remote", "set-url", "origin", hub.remote.path)
+            hub.lessons = lessons
+            vars(hub.api).update(deepcopy(api))
+
+        return restore
+
     def work(self, topic, files, start="main"):
         """Branch, query and commit."""
         self.dev.branch(topic, start)
@@ -119,7 +140,7 @@ class Hub:
             for commit in server.git("rev-list", own).split() + server.git("rev-list", f"{start}..HEAD").split():
                 self.api.introduced_by.setdefault(commit, pull)
         server.git("push", "-q", "origin", f"HEAD:refs/heads/{base}", *(f":{pull['head']['ref']}" for pull in pulls))
-        return self._pushed(before) if base == "main" else None
+        return self.pushed(before) if base == "main" else None
 
     @property
     def workflow(self):
@@ -143,9 +164,9 @@ class Hub:
     def push_main(self):
         before = self.tip
         self.dev.git("push", "-q", "origin", "HEAD:main")
-        return self._pushed(before)
+        return self.pushed(before)
 
-    def _pushed(self, before):
+    def pushed(self, before):
         run = self.api.add_run("push", "main", self.tip)
         self.runner(self, run, {"before": before}, "refs/heads/main")
         return run

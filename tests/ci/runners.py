@@ -67,8 +67,12 @@ def run_in_process(hub, run, payload, ref):
     job.check_out()
     with patch.dict(os.environ, job.variables):
         plan = workflow.plan(Store.at(job.workspace.path))
-        del os.environ["GITHUB_TOKEN"]
-        for shard in plan.shards if plan.evaluate else ():
+    for shard in plan.shards if plan.evaluate else ():
+        # Another machine, which has no token and none of the commits that the plan fetched.
+        job = Job(hub, run, payload, ref)
+        job.check_out()
+        with patch.dict(os.environ, job.variables):
+            del os.environ["GITHUB_TOKEN"]
             workflow.evaluate(Store.at(job.workspace.path), job.temp / f"report-{shard}", shard, " ".join(plan.changes))
             hub.api.add_artifact(run, f"darwin-memo-1-{shard}", zipped(job.temp / f"report-{shard}"))
 

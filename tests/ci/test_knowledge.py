@@ -6,15 +6,17 @@ from darwin_memo.base.dates import days_ago
 from tests.ci.hub import BREAK, FIX, PAID
 
 
-@pytest.fixture
-def mended(hub):
-    """Its first push broke a test, and was replaced."""
+def replace_a_push_that_broke_a_test(hub):
     pull = hub.propose("billing", BREAK)
     hub.dev.write(FIX)
     hub.dev.git("commit", "-q", "--amend", "-am", "Mended")
     hub.update(pull)
     hub.merge(pull, "squash")
-    return hub
+
+
+@pytest.fixture
+def mended(hub, played):
+    return played(replace_a_push_that_broke_a_test, hub)
 
 
 def test_a_run_that_a_filtered_listing_omits_is_counted(mended):
@@ -81,6 +83,11 @@ def test_a_fetch_that_fails_is_not_taken_for_a_commit_that_is_gone(mended):
     config = mended.remote.path / "config"
     config.write_text(config.read_text().replace("neither", "false"))
     assert "1 fixed and 1 broke" in mended.sweep().tasks[0].reason
+
+
+def test_an_artifact_that_is_listed_and_not_found_is_not_taken_for_expired(mended):
+    mended.api.interrupt = lambda request: (404, {}) if request.path.endswith("artifacts/1/zip") else None
+    assert [task.result for task in mended.sweep().tasks] == ["waiting"]
 
 
 def test_an_earlier_attempt_that_is_lost_for_good_is_named(mended):

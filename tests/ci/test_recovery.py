@@ -86,3 +86,24 @@ def test_a_dispatch_runs_no_code_that_was_not_merged(hub):
         with pytest.raises(MemoError, match=words):
             hub.dispatch(pull_request=given)
     assert not hub.api.artifacts
+
+
+def test_a_force_push_to_the_default_branch_is_evaluated_from_what_it_kept(hub):
+    hub.dev.commit({"notes.txt": "A slip."})
+    hub.push_main()
+    before = hub.tip
+    hub.work("billing", FIX, start="HEAD^")
+    hub.dev.git("push", "-q", "--force", "origin", "HEAD:main")
+    hub.pushed(before)
+    hub.sweep()
+    assert hub.changes() == PAID
+
+
+def test_a_squashed_task_that_was_queried_after_its_first_commit_is_recovered(hub):
+    hub.dev.branch("start")
+    hub.dev.commit({"notes.txt": "A plan."})
+    with hub.actions_down():
+        pull = hub.propose("billing", FIX, start="start")
+    hub.merge(pull, "squash")
+    hub.sweep()
+    assert hub.changes() == PAID

@@ -58,6 +58,15 @@ def test_required_signatures_get_a_commit_that_github_signs(merged):
     assert merged.changes() == PAID
 
 
+def test_a_pull_request_that_releases_the_default_branch_is_no_task(merged):
+    merged.dev.git("push", "-q", "origin", "main:refs/heads/release")
+    merged.dev.switch("main")
+    merged.dev.git("pull", "-q", "origin", "main")
+    run = merged.update(merged.api.add_pull("main", "release"))
+    assert "had their own" in merged.summary(run)
+    assert [task.task for task in merged.sweep().tasks] == ["#1"]
+
+
 def test_the_sweeps_pull_request_is_signed_too(merged):
     merged.on_push(PROTECT)
     merged.sweep()
@@ -157,3 +166,11 @@ def test_python_3_8_gets_its_groups_spelled_out_since_its_last_pip_reads_none(tm
     )
     Memory.init(repo.path, profile="github-pytest", install_from="./memo.whl")
     assert "pip install --editable . pytest six\n" in (repo.path / WORKFLOW_PATH).read_text()
+
+
+@pytest.mark.parametrize(("lock", "newer"), [("poetry.lock", True), ("pdm.lock", False), ("uv.lock", False)])
+def test_only_poetry_is_installed_with_a_newer_python_than_the_projects(tmp_path, lock, newer):
+    repo = Repo.bare_project(tmp_path, SHOP | {".python-version": "3.8", lock: ""})
+    Memory.init(repo.path, profile="github-pytest", install_from="./memo.whl")
+    (line,) = (each for each in (repo.path / WORKFLOW_PATH).read_text().splitlines() if "venv .venv/tools" in each)
+    assert ("python3.12" in line) == newer

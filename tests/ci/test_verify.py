@@ -3,7 +3,7 @@ import json
 import pytest
 
 from darwin_memo.ci.github.models import SWEEP_BRANCH, WORKFLOW_PATH
-from tests.ci.hub import PROTECT
+from tests.ci.hub import FIX, PROTECT
 from tests.ci.runners import Job
 from tests.repo import GOOD, QUERY
 
@@ -71,8 +71,8 @@ def test_in_a_private_repository_the_workflow_check_runs(forged):
 
 
 def test_a_check_that_could_not_run_does_not_pass(forged):
-    problems = forged.workspace.json("verify", code=1, **forged.variables | {"GITHUB_ACTIONS": ""})["problems"]
-    assert ["could not be checked" in each for each in problems.values()] == [True, True]
+    said = forged.workspace.cli("verify", code=1, **forged.variables | {"GITHUB_ACTIONS": ""}).stdout
+    assert (said.count("settlement could not be checked"), "do not drop it" in said) == (2, True)
 
 
 def test_a_run_that_a_filtered_listing_omits_still_backs_its_settlement(merged):
@@ -80,3 +80,17 @@ def test_a_run_that_a_filtered_listing_omits_still_backs_its_settlement(merged):
     merged.sweep()
     merged.api.unindexed = {1}
     assert merged.landed().json("verify", "--base", before)["ok"]
+
+
+def test_settlements_that_the_default_branch_holds_need_no_run_in_a_change_for_another_branch(hub):
+    hub.dev.git("push", "-q", "origin", "main:refs/heads/other")
+    hub.work("billing", FIX)
+    hub.push_main()
+    hub.sweep()
+    hub.api.zips.clear()
+    job = Job(hub, {"id": 99, "event": "pull_request"}, {"pull_request": {"base": {"ref": "other"}}}, "refs/heads/main")
+    job.check_out()
+    assert job.workspace.json("verify", **job.variables)["ok"]
+    (path,) = (path for path, content in job.workspace.records().items() if b'"settlement"' in content)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"seq": 99}))
+    assert job.workspace.json("verify", code=1, **job.variables)["problems"]

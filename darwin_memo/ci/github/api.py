@@ -38,6 +38,10 @@ class Missing(MemoError):
     """404 or 410."""
 
 
+class Gone(Missing):
+    """410: it was there, and will not come back."""
+
+
 class GitHub:
     def __init__(self, name: str, token: str, url: str, notify: Callable[[str], None]) -> None:
         self.name = name
@@ -135,7 +139,8 @@ class GitHub:
                 return response
             wait = _rate_limit_wait(response)
             if wait is None:
-                error_type = Missing if response.status_code in (404, 410) and not response.history else Unavailable
+                absent = {} if response.history else {404: Missing, 410: Gone}
+                error_type = absent.get(response.status_code, Unavailable)
                 advice = " Check the token and its permissions." if response.status_code in (401, 403, 404) else ""
                 raise error_type(f"GitHub answered {response.status_code} to {what}: {_message(response)}.{advice}")
             if wait > self._patience:

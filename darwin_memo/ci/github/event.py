@@ -48,7 +48,9 @@ def read_trigger(git: Git, default_branch: str) -> Trigger:
         return Trigger(event, pull.head.sha, git.commit("HEAD^1") if trial_merge else pull.base.sha, pull)
     head = git.resolve()
     if event == "push":
-        return Trigger(event, head, payload.before if payload.before and git.obtain(payload.before) else None)
+        # What a force-push replaced is no target, and the job that runs the tests has no token to fetch it.
+        before = payload.before
+        return Trigger(event, head, git.merge_base(before, head) if before and git.obtain(before) else None)
     given = str((payload.inputs or {}).get("pull_request") or "").strip()
     if given and not re.fullmatch(r"#?[1-9][0-9]{0,9}", given):
         raise MemoError(f"The input pull_request must be a pull request's number, not {given[:40]!r}.")

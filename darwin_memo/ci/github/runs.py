@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ci.github.api import GitHub, Missing, Unavailable
+from darwin_memo.ci.github.api import GitHub, Gone, Missing, Unavailable
 from darwin_memo.ci.github.models import ARTIFACT_PREFIX, WORKFLOW_FILE, WORKFLOW_PATH, Artifact, Run
 from darwin_memo.ledger.records import short
 from darwin_memo.tasks.evaluation.archive import ARCHIVE_LIMIT, read_archive
@@ -73,8 +73,10 @@ class Runs:
         with tempfile.TemporaryFile() as file:
             try:
                 self._github.download(f"/actions/artifacts/{artifact.id}/zip", file, ARCHIVE_LIMIT)
-            except Missing:
+            except Gone:
                 return []
+            except Missing as error:  # If it was deleted just now, the next listing will say so.
+                raise Unavailable(f"Artifact {artifact.id} is listed, and did not come. {error}") from None
             return read_archive(file, f"artifact {artifact.id}")
 
 
