@@ -36,7 +36,7 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
         old = _replaceable(tx, replaces) if replaces else None
         existing, repeats = precedent(tx, draft, outdated=False)
         # Shown a look-alike, the agent repeats its call to say that its new lesson replaces that one.
-        first = just_added(store, tx, draft.text) if old and draft.origin == "agent" else None
+        first = just_added(store, tx, draft) if old and draft.origin == "agent" else None
         if first and first.id != old and existing in (None, first.id):
             take_back(tx, first, instead=old)
             existing, repeats = None, repeats or first.held

@@ -100,7 +100,8 @@ def _brief(lesson: LessonView) -> dict[str, Any]:
 
 
 def _reply(fields: dict[str, Any], text: str | None = None) -> CallToolResult:
-    return CallToolResult(content=[TextContent(text=text or json.dumps(fields))], structured_content=fields)
+    shown = text or json.dumps(fields, ensure_ascii=False)
+    return CallToolResult(content=[TextContent(text=shown)], structured_content=fields)
 
 
 def _caller(context: Context, task: str | None = None) -> Caller:
@@ -177,7 +178,7 @@ def build_server(place: Path | None) -> MCPServer:
             if drop:
                 if replaces:
                     raise MemoError("Give `drop` to take your lesson back, or `replaces` to keep it, but not both.")
-                dropped = dropping.drop(store, draft(text).text)
+                dropped = dropping.drop(store, draft(text, paths=paths or ()))
                 return _reply({"id": dropped.id, "status": dropped.status, "reason": dropped.reason})
             cues = {"on_code": on_code, "on_command": on_command, "on_error": on_error, "forbid": forbid}
             if replaces and not text.strip():
@@ -190,7 +191,7 @@ def build_server(place: Path | None) -> MCPServer:
         fields = _brief(shown) | cues_of(shown) | {"duplicate": added.duplicate, "reason": added.reason}
         fields |= _plain({"look_alikes": added.look_alikes})
         if added.look_alikes:
-            fields |= {"caution": CAUTION, "notice": _DISPUTE if added.replaces else _CHOICES}
+            fields |= {"caution": CAUTION, "notice": _DISPUTE if added.replaces or origin == "external" else _CHOICES}
         return _reply(fields)
 
     @server.tool(

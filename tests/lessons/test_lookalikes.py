@@ -52,6 +52,13 @@ def test_add_names_the_active_lessons_that_look_like_the_new_one(repo):
     assert repo.json("add", "Invoices are numbered without gaps.")["look_alikes"] == []
 
 
+def test_copies_for_other_folders_do_not_crowd_out_a_look_alike(repo):
+    old = repo.memory.add(OLD, paths=["etl/**"])
+    for n in range(15):
+        repo.memory.add(NEW, paths=[f"job{n}/**"])
+    assert [each["id"] for each in repo.json("add", NEW, "--path", "etl/**")["look_alikes"]] == [old.id]
+
+
 def test_lessons_for_different_folders_are_no_pair():
     assert pairs(Wording(OLD, paths=["etl/**"]), Wording(NEW, paths=["web/**"])) == []
     assert pairs(Wording(OLD, paths=["etl/**"]), Wording(NEW, paths=["etl/load.py"])) == [(0, 1, "alike")]

@@ -54,3 +54,39 @@ def test_an_agent_drops_nothing_but_what_was_just_added(repo):
 
     talk(repo.path, conversation)
     assert repo.records() == before
+
+
+@pytest.mark.parametrize("choice", ["drop", "replaces"])
+def test_the_same_text_for_another_folder_is_not_taken_back(repo, choice):
+    old = repo.memory.add(OLD, origin="agent", paths=["etl/**"])
+
+    async def conversation(client):
+        meant = await call(client, "memory_add", text=NEW, paths=["etl/**"])
+        other = await call(client, "memory_add", text=NEW, paths=["reports/**"])
+        await call(client, "memory_add", text=NEW, paths=["etl/**"], **{choice: choice == "drop" or old.id})
+        again = await client.call_tool("memory_add", {"text": NEW, "paths": ["etl/**"], "drop": True})
+        assert again.is_error
+        assert [repo.memory.why(each["id"]).status for each in (meant, other)] == ["removed", "active"]
+
+    talk(repo.path, conversation)
+
+
+def test_no_choice_is_offered_for_an_external_lesson_which_only_a_person_can_decide_on(repo):
+    repo.memory.add(OLD)
+
+    async def conversation(client):
+        added = await call(client, "memory_add", text=NEW, origin="external")
+        assert added["status"] == "held" and added["look_alikes"]
+        assert "drop" not in added["notice"] and "replaces" not in added["notice"]
+
+    talk(repo.path, conversation)
+
+
+def test_a_look_alike_in_another_script_is_readable_in_the_reply(repo):
+    old = repo.memory.add("迁移必须在事务中运行。")
+
+    async def conversation(client):
+        reply = await client.call_tool("memory_add", {"text": "迁移不能在事务中运行。"})
+        assert old.text in reply.content[0].text
+
+    talk(repo.path, conversation)

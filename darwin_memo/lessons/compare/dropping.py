@@ -5,6 +5,8 @@ from itertools import islice
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.ledger.wording import plain
+from darwin_memo.lessons.compare.consolidation import could_meet
+from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search.index import LessonIndex
 from darwin_memo.search.terms import terms
@@ -15,11 +17,12 @@ from darwin_memo.store.transaction import Transaction
 _CANDIDATES = 50
 
 
-def just_added(store: Store, tx: Transaction, text: str) -> Lesson | None:
-    """An agent's new lesson with this text, which is in no commit and to which nothing has happened."""
+def just_added(store: Store, tx: Transaction, draft: Draft) -> Lesson | None:
+    """An agent's new lesson with this text for these files, in no commit, to which nothing has happened."""
     index = LessonIndex(tx)
-    near = map(index.lesson, list(islice(index.words.candidates(set(terms(text))), _CANDIDATES)))
-    for lesson in sorted((each for each in near if plain(each.text) == plain(text)), key=lambda each: -each.seq):
+    near = map(index.lesson, list(islice(index.words.candidates(set(terms(draft.text))), _CANDIDATES)))
+    same = (each for each in near if plain(each.text) == plain(draft.text) and could_meet(each.paths, draft.paths))
+    for lesson in sorted(same, key=lambda each: (set(each.paths) != set(draft.paths), -each.seq)):
         untouched = tx.state.accounts[lesson.id].status in ("active", "held") and not tx.steps(lesson.id)[1:]
         if lesson.origin == "agent" and not lesson.replaces and untouched and not _is_committed(store, lesson):
             return lesson
@@ -35,9 +38,9 @@ def take_back(tx: Transaction, lesson: Lesson, instead: str | None = None) -> No
     tx.append(Decision(**tx.stamp(), action="remove", lesson=lesson.id, note=note, by="agent"))
 
 
-def drop(store: Store, text: str) -> LessonView:
+def drop(store: Store, draft: Draft) -> LessonView:
     with store.transaction() as tx:
-        lesson = just_added(store, tx, text)
+        lesson = just_added(store, tx, draft)
         if lesson is None:
             raise MemoError(
                 "Nothing was dropped. `drop` needs the text of a lesson that you have just added and not committed. "

@@ -22,13 +22,14 @@ from darwin_memo.search.index import LessonIndex
 from darwin_memo.search.terms import terms
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
+from darwin_memo.store.transaction import Transaction
 
 Likeness = Literal["alike", "duplicate", "contradiction"]
 
 _SECONDS = 20.0
 # Whoever adds a lesson has it in mind, and dismisses a wrong look-alike at a glance.
 _ALIKE_WHEN_ADDING = 0.62
-_CANDIDATES, _SHOWN = 12, 3
+_READ, _CANDIDATES, _SHOWN = 200, 12, 3
 
 
 class Wording(NamedTuple):
@@ -77,7 +78,7 @@ def store_pairs(store: Store, seconds: float = _SECONDS) -> list[Pair]:
         active = [each for each in tx.lessons() if each[1].status == "active"]
         active.sort(key=lambda each: (each[1].created, each[0].seq, each[0].id))
         place = {lesson.id: n for n, (lesson, _) in enumerate(active)}
-        texts = [Wording(each.text, each.when, tx.state.paths(each.id, each.paths)) for each, _ in active]
+        texts = [_wording(tx, each) for each, _ in active]
         flagged = [(place[other], place[one.id]) for _, one in active for other in contradicted(one, tx.state)]
         with suppress(sqlite3.Error, OSError):
             if model:
@@ -99,18 +100,20 @@ def looking_like(store: Store, identifier: str) -> list[LookAlike]:
         index, lesson, accounts = LessonIndex(tx), tx.get(Lesson, identifier), tx.state.accounts
         near = map(index.id_of, index.words.candidates(set(terms(lesson.text))))
         others = (each for each in near if each not in (lesson.id, lesson.replaces))
-        active = islice((each for each in others if accounts[each].status == "active"), _CANDIDATES)
-        texts = {
-            each.id: Wording(each.text, each.when, tx.state.paths(each.id, each.paths))
-            for each in (lesson, *(tx.get(Lesson, other) for other in active))
-        }
-    own, judge = texts.pop(lesson.id), _Judge(TextVectors(personal(store).model, _SECONDS).of, _ALIKE_WHEN_ADDING)
+        active = islice((each for each in others if accounts[each].status == "active"), _READ)
+        own, worded = _wording(tx, lesson), ((each, _wording(tx, tx.get(Lesson, each))) for each in active)
+        texts = dict(islice(((each, text) for each, text in worded if could_meet(text.paths, own.paths)), _CANDIDATES))
+    judge = _Judge(TextVectors(personal(store).model, _SECONDS).of, _ALIKE_WHEN_ADDING)
     found = [
         LookAlike(other, text.text, text.when, tuple(text.paths), *verdict)
         for other, text in texts.items()
         if (verdict := judge(text, own))
     ]
     return sorted(found, key=lambda each: (each.relation == "alike", -each.closeness))[:_SHOWN]
+
+
+def _wording(tx: Transaction, lesson: Lesson) -> Wording:
+    return Wording(lesson.text, lesson.when, tx.state.paths(lesson.id, lesson.paths))
 
 
 def _decided(one: Account, other: Account, relation: Likeness) -> bool:
