@@ -83,7 +83,8 @@ def test_agents_history_the_dashboard_and_python(repo, monkeypatch, capsys):
 
 
 def test_github(tmp_path, repo):
-    first, second, by_hand = blocks("docs/github.md")
+    first, dispatch, second, by_hand = blocks("docs/github.md")
+    assert dispatch.split()[-1].partition("=")[0] in (ROOT / "profiles/github/evaluate.yml").read_text()
     for number, block in enumerate((first, second)):
         assert "darwin-memo-sweep.yml" in play(Repo.bare_project(tmp_path / str(number)), block)
     ticket = repo.memory.query("round money").ticket
