@@ -30,7 +30,8 @@ def _outcomes(context: Context, lessons: Sequence[tuple[str, LessonView]]) -> It
     for done, view in lessons:
         yield f"{done} {short(view.id)}, with energy {view.energy:.2f}: {one_line(view.text, 80)}"
         back = view.status == "removed" and not view.draft
-        yield f"Bring it back with: darwin-memo restore {short(view.id)}" if back else view.reason
+        yield view.reason
+        yield from [f"Bring it back with: darwin-memo restore {short(view.id)}"] if back else ()
         yield from (f"Still flagged: {flag.reason}" for flag in view.flags)
         yield from (f"  {named(other)}" for other in others[view.id] if not back)
 
@@ -168,7 +169,6 @@ def _ask_which(context: Context, lessons: list[str], only: bool) -> list[str]:
 
 def _unasked(family: Sequence[LessonView], going: set[str]) -> str:
     erased = f"This would erase {count(len(family) or 1, 'lesson')} for good"
-    if going.issuperset(each.id for each in family):
-        return f"{erased}. Add --yes, or use `remove`."
     each = ", ".join(f"{short(member.id)} ({particulars(member)})" for member in family)
-    return f"{erased}: {each}. Add --yes, with --only to leave the copies, or use `remove`."
+    only = "" if going.issuperset(member.id for member in family) else " with --only to leave the copies,"
+    return f"{erased}: {each or 'a damaged file'}. Add --yes,{only} or use `remove`."

@@ -141,6 +141,7 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
         case "unpin":
             return replace(account, pinned=False)
         case "confirm":
+            account = revived(account) if record.energy and account.removed_by == "tick" else account
             account = replace(account, energy=account.energy or record.energy)
             rest_until = max(account.rest_until, now + record.rest)
             return replace(

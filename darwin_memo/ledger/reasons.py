@@ -59,17 +59,24 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
             return f"Removed on {since}: taken back by the agent that added it."
         case "removed":
             warning = f" It had been held: {account.held}." if account.held else ""
-            return f"{_DECISIONS[account.removed_by or 'remove']} on {since}.{warning}"
-    if account.pinned:
-        return f"Kept because it is pinned; {_track_record(account, totals)}. {findings(account)}".rstrip()
-    if account.energy > 0:
-        parts = (f"Kept: {_track_record(account, totals)}.", findings(account), _outlook(account, economy))
+            return f"{_DECISIONS[account.removed_by or 'remove']} on {since}.{warning}{_still_in_file(lesson)}"
+    if account.pinned or account.energy > 0:
+        parts = (
+            f"Kept{' because it is pinned;' if account.pinned else ':'} {_track_record(account, totals)}.",
+            f"A person refuted it {times(account.refuted)}." if account.refuted else "",
+            findings(account),
+            "" if account.pinned else _outlook(account, economy),
+        )
         return " ".join(filter(None, parts))
     if economy.lifetime(account.kind) is None:
         fate = "waits for review"
     else:
         fate = "is kept until its pending ticket settles or expires" if awaited else "goes at the next tick"
     return f"Out of energy, and {fate}: {_decline(account, totals)}."
+
+
+def _still_in_file(lesson: r.Lesson) -> str:
+    return f" That does not take it out of {lesson.source}, which agents may load." if lesson.rule else ""
 
 
 def times(number: int) -> str:
@@ -93,7 +100,7 @@ def _track_record(account: Account, totals: Totals) -> str:
         return f"a person confirmed it on {day(account.confirmed)}"
     if account.standings:
         return f"it has had no share in the {count(sum(account.standings.values()), 'task')} that it met"
-    return "no task that used it has been settled yet" if account.last_seen else "no query has needed it yet"
+    return "it was served, but has had no share in a settled task" if account.last_seen else "no query has needed it yet"
 
 
 def _regressions(account: Account, totals: Totals) -> str:
@@ -108,7 +115,7 @@ def _decline(account: Account, totals: Totals) -> str:
     if account.blamed:
         return _regressions(account, totals)
     if account.refuted:
-        return f"a person refuted it {count(account.refuted, 'time')}"
+        return f"a person refuted it {times(account.refuted)}"
     if overruled := account.standings.get("overruled"):
         return f"it was overruled {times(overruled)}. Last: {account.last_finding}"
     if account.last_rested:
@@ -174,6 +181,8 @@ def explain(step: Step, record: r.Record) -> str:
             return f"{_DECISIONS[record.action].split()[0]}: {record.note}"
         case _, r.Retraction():
             return f"A person's `{record.action}` was undone, and counts for nothing."
+        case "confirm", r.Decision() if step.status != "active":
+            return f"Confirmed on a branch that had not seen it {step.status}. It takes `restore` to bring it back."
         case _, r.Decision():
             beside = f", to stay beside {short(record.apart)}" if record.apart else ""
             rest = f"; no upkeep for {count(record.rest, 'tick')}" if record.rest else ""

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
+from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.flags import unapproved
 from darwin_memo.ledger.merges import rest_to_outlast
 from darwin_memo.ledger.records import Action, Decision, Lesson, in_its_format, short
 from darwin_memo.ledger.state import Account, Status
+from darwin_memo.ledger.upkeep import ticks_left
 from darwin_memo.lessons.review import decide_draft, draft_named
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
@@ -78,13 +80,23 @@ def decision(tx: Transaction, action: Action, account: Account, note: str | None
             **tx.stamp(),
             action=action,
             lesson=account.id,
-            energy=0.0 if action == "confirm" and account.energy else energy,
+            energy=_refill(account, economy) if action == "confirm" else energy,
             rest=rest,
             note=note,
             absorbs=absorbs,
             supersedes=True if old and action == "restore" else None,
         )
     )
+
+
+def _refill(account: Account, economy: Economy) -> float:
+    """What a confirm gives if it finds the lesson empty, as it may after a merge with another branch's ticks.
+
+    That takes format 2, so it is only for a lesson that could starve in the time that a branch's ticket may wait.
+    """
+    left = ticks_left(account, economy)
+    at_risk = left is not None and left <= economy.ticket_expiry
+    return account.energy * at_risk if account.energy else economy.start
 
 
 def _displaced(tx: Transaction, version: Account) -> Account | None:

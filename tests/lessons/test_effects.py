@@ -133,3 +133,64 @@ def test_restoring_a_rejected_replacement_replaces(repo):
     assert version.would_replace == repo.lesson
     assert f"with the pin, of {repo.lesson[:8]} (superseded): {LESSON}" in repo.cli("restore", version.id).stdout
     assert [(each.id, each.pinned) for each in memory.query(QUERY).lessons] == [(version.id, True)]
+
+
+def merged_with_ticks(repo, decide, ticks, records):
+    """The decision is made on a branch, after some other `records`, which put it later in the order."""
+    repo.commit()
+    repo.branch("work")
+    for number in range(records):
+        repo.memory.add(f"Invoice {number} is a sample.")
+    decide()
+    repo.commit()
+    repo.switch("main")
+    removed = repo.memory.tick(ticks).removed
+    repo.commit()
+    repo.git("merge", "-m", "Merge", "work")
+    return removed
+
+
+@pytest.mark.parametrize("records", [0, 6])
+def test_a_confirm_outlives_another_branchs_removing_tick_in_either_order(repo, records):
+    lesson = repo.memory.add(RETRY, kind="state").id
+    repo.memory.tick(11)
+    energy = repo.energy(lesson)
+    assert merged_with_ticks(repo, lambda: repo.memory.confirm(lesson), 3, records) == [lesson]
+    assert lesson not in repo.memory.tick(10).removed
+    why = repo.memory.why(lesson)
+    assert why.status == "active" and 0 < why.energy <= energy
+    repo.cli("verify")
+
+
+def test_a_confirm_does_not_overrule_another_branchs_person_and_says_so(repo):
+    lesson = repo.memory.add(RETRY, kind="state").id
+    repo.commit()
+    repo.branch("work")
+    repo.memory.add(ALWAYS)
+    repo.memory.confirm(lesson)
+    repo.commit()
+    repo.switch("main")
+    repo.memory.remove(lesson)
+    repo.commit()
+    repo.git("merge", "-m", "Merge", "work")
+    why = repo.memory.why(lesson)
+    assert (why.status, "had not seen it removed" in why.history[-1].reason) == ("removed", True)
+
+
+@pytest.mark.parametrize("first", ["confirm", "pin"])
+def test_a_refuted_lesson_that_stays_says_that_it_was_refuted(repo, first):
+    repo.cli(first, repo.lesson)
+    assert "A person refuted it once." in repo.cli("refute", repo.lesson).stdout
+
+
+def test_removing_an_imported_rule_says_that_its_file_still_has_it(repo):
+    repo.commit({"AGENTS.md": f"- {RETRY}\n"})
+    repo.cli("import")
+    (rule,) = (each.id for each in repo.memory.list() if each.text == RETRY)
+    assert "does not take it out of AGENTS.md" in repo.cli("remove", rule).stdout
+    assert "take it out" not in repo.cli("remove", repo.lesson).stdout
+
+
+def test_forget_names_a_pinned_version_that_would_go_too(repo):
+    newer = repo.memory.pin(repo.memory.edit(repo.lesson, RETRY).id).id
+    assert f"{newer[:8]} (active, pinned" in repo.cli("forget", repo.lesson, code=1).stderr
