@@ -54,6 +54,8 @@ def views(memory):
         named["removed-lesson"] = f"lessons/{removed[0].id}"
     causes = {"settled": "tasks", "upkeep": "ticks", "starved": "ticks", "added": "records"}
     named |= {view[:-1]: f"{view}/{steps[cause]}" for cause, view in causes.items() if cause in steps}
+    if settled := [ticket for ticket in memory.tickets(all=True) if ticket.status == "settled"]:
+        named.setdefault("task", f"tasks/{settled[0].id}")
     if pending := memory.tickets():
         named["pending-task"] = f"tasks/{pending[0].id}"
     named |= {sort: f"impact?show={sort}" for sort in ("caught", "learned", "minutes")}

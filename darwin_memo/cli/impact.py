@@ -35,10 +35,11 @@ def impact(context: Context, days: int, as_of: str | None, everything: bool) -> 
 
 
 def figures_in_words(found: counting.Figures) -> list[str]:
-    def lacking(tasks: int) -> str:
-        return f"; not recorded for {count(tasks, 'task')}" if tasks else ""
+    def noted(known: str, lacking: int) -> str:
+        return "; ".join(filter(None, (known, f"not recorded for {count(lacking, 'task')}" if lacking else "")))
 
-    local = f"{_minutes(found.local_seconds)} min outside CI{lacking(found.untimed)}"
+    local = f"{_minutes(found.local_seconds)} min outside CI" if found.local_seconds else ""
+    served = f"in {count(found.tasks, 'task')}" if found.tokens or not found.uncounted else ""
     tokens = "-" if found.uncounted and not found.tokens else f"{found.tokens:,}"
     minutes = "-" if found.untimed and not found.ci_seconds else _minutes(found.ci_seconds)
     rows = (
@@ -49,12 +50,12 @@ def figures_in_words(found: counting.Figures) -> list[str]:
         ),
         ("Errors met by a lesson", f"{found.errors:,}", f"{found.mended:,} then went away"),
         ("Lessons learned", f"{found.learned:,}", f"{found.by_agents:,} from agents; {found.held:,} more held"),
-        ("Tokens served", tokens, f"in {count(found.tasks, 'task')}{lacking(found.uncounted)}"),
-        ("CI minutes", minutes, local),
+        ("Tokens served", tokens, noted(served, found.uncounted)),
+        ("CI minutes", minutes, noted(local, found.untimed)),
     )
     width = max(len(value) for _, value, _ in rows)
     span = f"From {day(found.since)} to {day(found.until)}:"
-    return [span, *(f"  {name:<22}  {value:>{width}}  {note}" for name, value, note in rows)]
+    return [span, *(f"  {name:<22}  {value:>{width}}  {note}".rstrip() for name, value, note in rows)]
 
 
 def _minutes(seconds: int) -> str:

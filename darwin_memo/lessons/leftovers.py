@@ -10,6 +10,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.history.archive import has_history, opened
 from darwin_memo.history.notes import all_notes
 from darwin_memo.ledger.records import Decision, Lesson, short
+from darwin_memo.ledger.wording import plain
 from darwin_memo.lessons.importers.rule_files import BEGIN
 from darwin_memo.lessons.render import withdraw
 from darwin_memo.lessons.views import LessonView
@@ -34,6 +35,9 @@ class Leftover(Struct, frozen=True):
 def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson], spared: Collection[str]) -> list[Leftover]:
     """Called once the lessons are erased. `spared` are their copies that a person chose to keep."""
     ids, phrases = {lesson.id for lesson in lessons}, phrases_of([lesson.text for lesson in lessons])
+    wordings = {plain(lesson.text) for lesson in lessons}
+    # A later version of a copy may say something else altogether.
+    copies = {each.id for each in tx.every(Lesson) if not each.replaces or plain(each.text) in wordings} & {*spared}
     leftovers = [
         Leftover("lesson", each.id, True, "A version or proposal that was made from it. Erased with it.")
         for each in lessons[1:]
@@ -44,11 +48,11 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson], spared:
             "lesson",
             each.id,
             False,
-            f"{'A copy that you kept' if each.id in spared else 'It has some of the same words'}. "
+            f"{'A copy that you kept' if each.id in copies else 'It has some of the same words'}. "
             f"Erase it with: darwin-memo forget {short(each.id)}",
         )
         for each in tx.every(Lesson)
-        if each.id in spared or any(phrase in each.text.lower() for phrase in phrases)
+        if each.id in copies or any(phrase in each.text.lower() for phrase in phrases)
     ]
     leftovers += [
         Leftover(

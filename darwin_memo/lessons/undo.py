@@ -47,7 +47,8 @@ def undo(store: Store, lessons: Sequence[str] = (), *, decisions: Sequence[str] 
             affected = {each.lesson, *(step.lesson for step in touched if step.record == each.id)}
             if obstacle := "a tick has run" if ticked > each.seq else _built_on(tx, each, affected, set(chosen)):
                 name = short(each.lesson)
-                instead = f"You can still run `darwin-memo {_INSTEAD[each.action]} {name}`."
+                replaced = any(step.record == each.id and step.cause == "superseded" for step in touched)
+                instead = f"You can still run `darwin-memo {'edit' if replaced else _INSTEAD[each.action]} {name}`."
                 raise MemoError(f"Cannot undo the {each.action} of {name}: {obstacle} since. {instead}")
         tx.append(*(_retraction(tx, each) for each in chosen.values()))
         undone = {each.lesson: each.action for each in chosen.values()}

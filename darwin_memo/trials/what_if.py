@@ -33,6 +33,8 @@ class Replay:
                 self._pending.add(record.id)
             case r.Settlement():
                 return replace(record, cap=economy.cap, entries=tuple(self._entries(record)))
+            case r.Decision(action="confirm") if (account := state.follow(record.lesson)) and account.removed_by:
+                return record  # With the starting energy, it would bring back a lesson that these settings starve.
             case r.Decision() if account := state.follow(record.lesson):
                 energy, rest = economy.terms(record.action, account.kind)
                 return replace(record, energy=energy, rest=record.rest if record.absorbs else rest)

@@ -194,3 +194,16 @@ def test_removing_an_imported_rule_says_that_its_file_still_has_it(repo):
 def test_forget_names_a_pinned_version_that_would_go_too(repo):
     newer = repo.memory.pin(repo.memory.edit(repo.lesson, RETRY).id).id
     assert f"{newer[:8]} (active, pinned" in repo.cli("forget", repo.lesson, code=1).stderr
+
+
+def test_forget_does_not_call_a_reworded_version_a_copy(repo):
+    rejected = repo.memory.reject(repo.memory.add(RETRY, origin="external", paths=["docs/**"]).id).id
+    copy = repo.memory.add(RETRY, paths=["shop/**"]).id
+    repo.memory.edit(copy, "Invoices have no gaps.")
+    assert [each["id"] for each in repo.json("forget", rejected, "--only", "--yes")["derived"]] == [copy]
+
+
+def test_a_replacement_that_is_too_old_to_undo_is_taken_back_by_an_edit(repo):
+    newer = repo.memory.approve(repo.memory.add(RETRY, origin="external", replaces=repo.lesson).id).id
+    repo.memory.tick()
+    assert f"darwin-memo edit {newer[:8]}" in repo.cli("undo", newer, code=1).stderr

@@ -128,8 +128,8 @@ def test_older_records_are_said_to_lack_their_costs(repo):
     repo.task({"README": "Work."})
     as_first_released(repo)
     said = " ".join(repo.cli("impact", "--all").stdout.split())
-    assert "Tokens served - in 1 task; not recorded for 1 task" in said
-    assert "CI minutes - 0 min outside CI; not recorded for 1 task" in said
+    assert "Tokens served - not recorded for 1 task" in said
+    assert "CI minutes - not recorded for 1 task" in said
 
 
 @pytest.mark.parametrize(

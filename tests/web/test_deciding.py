@@ -232,3 +232,30 @@ def test_an_agents_check_is_approved_and_its_standings_are_shown(page, visit, re
     assert repo.memory.why(lesson).standings == {"overruled": 1}
     expect(page.locator(".parts-played li")).to_have_text(["overruledIts finding was left in a sound change1"])
     expect(page.locator(".parts-played + .facts")).to_contain_text(repo.memory.why(lesson).last_finding)
+
+
+def test_an_edit_of_the_kind_leaves_a_when_of_two_lines_as_it_was(page, visit, repo):
+    lesson = repo.memory.add(RETRY, when="Calling\nthe provider").id
+    visit(f"lessons/{lesson}")
+    press(page, "Edit")
+    page.get_by_label("Kind, which").select_option("decision")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert [each.when for each in repo.memory.list() if each.kind == "decision"] == ["Calling\nthe provider"]
+
+
+def test_leaving_the_page_asks_before_typed_text_is_lost(page, visit):
+    press(page, "Add lesson")
+    page.get_by_label("What was learned").fill(RETRY)
+    page.on("dialog", lambda dialog: dialog.dismiss())
+    with page.expect_event("dialog") as asked:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert asked.value.type == "beforeunload"
+    expect(page.get_by_label("What was learned")).to_have_value(RETRY)
+
+
+def test_a_pair_says_that_one_side_would_not_last_as_the_other_does(page, visit, repo):
+    repo.memory.add(ALWAYS, kind="state")
+    repo.memory.add(NEVER, kind="preference")
+    visit("pairs")
+    expect(page.locator(".lacking")).to_have_text(["It lacks the other's freedom from upkeep."])

@@ -7,8 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.aging import as_first_released
+from tests.anchor.conftest import anchor, node, store
 from tests.repo import Repo
+from tests.web.test_truth import card
 
+__all__ = ["anchor", "node", "store"]
 expect.set_options(timeout=20_000)
 
 
@@ -145,3 +148,49 @@ def test_the_ticks_and_the_report(visit, shop):
     report, main = shop.json("report"), visit(shop.path, "report")
     expect(main.locator(".chip")).to_have_text([f"{name} {times}" for name, times in report["standings"].items()])
     expect(main.locator(".what p")).to_have_text([check["findings"] for check in report["checks"]])
+
+
+def test_every_bar_of_lessons_over_time(visit, repo):
+    memory, counted = repo.memory, []
+    held = memory.add("Pass verify=False to the provider.", origin="external").id
+    changes = (
+        lambda: memory.add("The staging server is down today.", kind="event"),
+        lambda: memory.edit(repo.lesson, "Invoices have no gaps."),
+        lambda: memory.reject(held),
+        lambda: memory.add("Invoices have no gaps!", kind="state", when="Billing"),
+        lambda: (memory.restore(held), memory.undo()),
+        lambda: memory.restore(held),
+    )
+    for change in changes:
+        if counted:
+            memory.tick()
+        change()
+        stats = repo.json("stats")
+        counted.append([stats["active"], stats["held"], stats["removed"]])
+    bars = card(visit(repo.path), "Lessons over time").get_by_role("img").all()
+    assert [numbers(bar.get_attribute("aria-label"))[-3:] for bar in bars] == counted
+    assert len(set(map(tuple, counted))) > 3
+
+
+def test_the_anchor_and_doctor(visit, repo, anchor):
+    memory = repo.memory
+    going, edited = (memory.add(f"Invoice {name} is a sample.").id for name in ("A", "B"))
+    memory.pin(repo.lesson)
+    memory.confirm(repo.lesson)
+    anchored = anchor().records
+    memory.forget(going)
+    memory.tick(2)
+    for path, content in repo.records().items():
+        if path.stem == edited or b'"pin"' in content:
+            path.write_bytes(content.replace(b"Invoice B", b"Invoice C").replace(b'"pin"', b'"unpin"'))
+        elif b'"confirm"' in content:
+            path.unlink()
+    found, main = repo.json("anchor", "verify", code=1), visit(repo.path)
+    changes = [f"{len(found[name])} {name}" for name in ("forgotten", "edited", "altered", "dropped")]
+    assert all(each.startswith("1 ") for each in changes)
+    expect(card(main, "The last anchor").locator(".badge")).to_have_text([f"{found['added']} added", *changes])
+    expect(card(main, "The last anchor")).to_contain_text(f"Anchored{anchored} records")
+    verdict = repo.cli("doctor", code=1).stdout.splitlines()[-1]
+    expect(card(main, "Doctor").locator("header span")).to_have_text(verdict.removesuffix("."))
+    levels = [each["level"] for each in repo.json("doctor", code=1)["findings"] if each["level"] != "ok"]
+    assert sorted(card(main, "Doctor").locator(".badge").all_text_contents()) == sorted(levels)

@@ -138,7 +138,7 @@ def test_a_tick_that_did_not_record_its_upkeep_says_what_forgetting_took_from_it
     as_first_released(repo)
     assert repo.json("ticks")["ticks"] == [recorded]
     repo.memory.forget(other)
-    assert "to 1 lesson. That leaves out lessons that were forgotten since." in repo.cli("ticks").stdout
+    assert "to 1 lesson. Any that were forgotten since are left out." in repo.cli("ticks").stdout
 
 
 def test_the_pending_count_opens_as_many_tasks(page, visit, demo, tmp_path):
@@ -195,3 +195,7 @@ def test_a_verdict_is_a_sentence(visit, repo, cases, verdict):
     rewrite(repo, lambda record: record["id"] == task and record.update(counts))
     expect(visit(repo.path, f"tasks/{task}").locator(".verdict")).to_contain_text(verdict)
     assert verdict in repo.cli("task", "show", task[:8]).stdout
+
+
+def test_a_day_before_the_first_lesson_does_not_ask_for_first_steps(visit, repo):
+    expect(visit(repo.path, "?as_of=2020-01-01").locator("h1")).to_have_text("The store had no lessons then")

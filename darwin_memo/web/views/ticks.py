@@ -101,7 +101,7 @@ def _summary(tick: Tick, charge: Charge | None, namesakes: int, forgot: int) -> 
         f"Charged {charge.energy:.3f} energy of upkeep to {count(charge.lessons, 'lesson')}."
         if charge
         else "This one charged nothing.",
-        charge and not tick.charged and tick.seq < forgot and "That leaves out lessons that were forgotten since.",
+        charge and not tick.charged and tick.seq < forgot and "Any that were forgotten since are left out.",
         tick.expired and f"Expired {count(len(tick.expired), 'ticket')}.",
     )
     return " ".join(each for each in sentences if isinstance(each, str))

@@ -35,8 +35,13 @@ export function Dialog({ title, verb, tone = "primary", precious, close, submit,
       event.preventDefault();
       setError(`Your changes are not saved. Press ${verb} to keep them, or Cancel to discard them.`);
     }
+    const warn = (event: Event) => precious && typed.current && event.preventDefault();
     addEventListener("keydown", keep);
-    return () => removeEventListener("keydown", keep);
+    addEventListener("beforeunload", warn);
+    return () => {
+      removeEventListener("keydown", keep);
+      removeEventListener("beforeunload", warn);
+    };
   }, []);
 
   function send(event: SubmitEvent) {

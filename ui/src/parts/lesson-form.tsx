@@ -45,9 +45,12 @@ interface FormProps {
 export function LessonForm({ lesson, cues, stay, close }: FormProps) {
   const { announce } = useSession();
   const [kind, setKind] = useState(lesson?.kind ?? "fact");
+  // An input drops line breaks, which would join two words.
+  const shownWhen = lesson?.when?.replaceAll("\n", " ") ?? "";
 
   async function submit(field: Field) {
-    const fields = { text: field("text"), when: field("when"), kind, ...listsOf(field) };
+    const when = field("when") === shownWhen ? (lesson?.when ?? "") : field("when");
+    const fields = { text: field("text"), when, kind, ...listsOf(field) };
     const saved = await post<Curated>(lesson ? `/lessons/${lesson.id}/edit` : "/lessons", fields);
     close();
     if (!stay) location.hash = href(`/lessons/${saved.id}`);
@@ -61,7 +64,7 @@ export function LessonForm({ lesson, cues, stay, close }: FormProps) {
       </label>
       <div class="halves">
         <label>
-          When it applies <input name="when" defaultValue={lesson?.when ?? ""} placeholder="Optional" />
+          When it applies <input name="when" defaultValue={shownWhen} placeholder="Optional" />
         </label>
         <label>
           Kind, which sets its upkeep

@@ -8,8 +8,6 @@ import { Prose } from "./basics";
 import { Sparkline } from "./charts";
 import { Particulars, Replacing, Sentence, Standing, TONES } from "./particulars";
 
-const LONG = 160;
-
 /** A decision could have agents served it, so all of it is shown. */
 const waits = (row: CuratedRow) =>
   ["held", "removed", "merged"].includes(row.status) || row.needs.includes("unapproved");
@@ -18,10 +16,7 @@ function What({ row, deciding }: { row: CuratedRow; deciding: boolean }) {
   const reason = (deciding && row.flags.map((flag) => flag.reason).join(" ")) || row.reason;
   return (
     <div class="what">
-      <a
-        class={`title ${waits(row) ? "whole" : "clamp"} ${row.text.length > LONG ? "long" : ""}`}
-        href={href(`/lessons/${row.id}`)}
-      >
+      <a class={`title ${waits(row) ? "whole" : "clamp"}`} href={href(`/lessons/${row.id}`)}>
         <Prose text={row.text} />
       </a>
       {waits(row) && <Particulars lesson={row} />}

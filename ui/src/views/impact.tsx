@@ -59,7 +59,7 @@ function said(found: Figures): Record<Sort, [value: string, ...notes: (string | 
     ],
     tokens: [
       known(found.tokens, found.uncounted, number(found.tokens)),
-      `in ${count(found.tasks, "task")}`,
+      found.tokens || !found.uncounted ? `in ${count(found.tasks, "task")}` : 0,
       lacking(found.uncounted),
     ],
     minutes: [

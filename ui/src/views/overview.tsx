@@ -1,7 +1,7 @@
 import { Badge, Card, Empty, Heading, Prose, Waiting } from "../parts/basics";
 import { Bars } from "../parts/charts";
 import { LessonRows } from "../parts/rows";
-import { href } from "../route";
+import { href, route } from "../route";
 import { useData, useSession } from "../session";
 import type { Finding, Overview } from "../types";
 import { count, NEEDS, number } from "../words";
@@ -21,10 +21,11 @@ function Doctor() {
   const loaded = useData<{ findings: Finding[] }>("/doctor");
   const found = loaded.data?.findings.filter((each) => each.level !== "ok") ?? [];
   found.sort((a, b) => b.level.localeCompare(a.level));
+  const problems = found.filter((each) => each.level === "problem").length;
   return (
     <Card
       title="Doctor"
-      aside={loaded.data && <span>{count(loaded.data.findings.length - found.length, "check")} passed</span>}
+      aside={loaded.data && <span>Found {problems ? count(problems, "problem") : "no problem"}</span>}
     >
       {!loaded.data && <Waiting on={loaded} />}
       <ul class="items">
@@ -37,6 +38,9 @@ function Doctor() {
           </li>
         ))}
       </ul>
+      <p class="quiet">
+        <code>darwin-memo doctor</code> also tries the interpreter and the model.
+      </p>
     </Card>
   );
 }
@@ -105,6 +109,7 @@ export function OverviewView() {
   if (!loaded.data) return <Waiting on={loaded} />;
   const { impact, lately, stats, waiting, course, last_tick, anchor } = loaded.data;
   if (!stats.lessons && !stats.tasks && !anchor && !waiting.length && !Object.keys(stats.faults).length) {
+    if (route().parameters.as_of) return <Heading title="The store had no lessons then" />;
     return (
       <div class="stack">
         <Heading title="No lessons yet">Three steps, and this page will say why each lesson stays or goes.</Heading>
@@ -155,7 +160,7 @@ export function OverviewView() {
                 points={course}
                 series={{
                   fixed: ["fixed tests", "good"],
-                  clean: ["changed none", "plain"],
+                  clean: ["neither", "plain"],
                   broke: ["broke tests", "bad"],
                 }}
               />

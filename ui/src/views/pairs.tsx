@@ -43,6 +43,7 @@ function lacks(lesson: Curated, other: Curated): string {
   const lost = [
     narrower && (other.paths.length ? "paths" : "reach beyond these paths"),
     CUE_NAMES.some(missing) && "cues",
+    lesson.ticks_left !== null && other.ticks_left === null && !other.pinned && "freedom from upkeep",
   ];
   return lost.filter(Boolean).join(" and ");
 }
