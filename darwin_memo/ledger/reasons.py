@@ -100,9 +100,7 @@ def _track_record(account: Account, totals: Totals) -> str:
         return f"a person confirmed it on {day(account.confirmed)}"
     if account.standings:
         return f"it has had no share in the {count(sum(account.standings.values()), 'task')} that it met"
-    return (
-        "it was served, but has had no share in a settled task" if account.last_seen else "no query has needed it yet"
-    )
+    return "it was served, but no settled task gave it a share" if account.last_seen else "no query has needed it yet"
 
 
 def _regressions(account: Account, totals: Totals) -> str:

@@ -94,7 +94,7 @@ def test_todays_figures_go_while_a_past_day_loads(page, visit, repo):
     expect(main.locator(".loading")).to_be_visible()
     assert "active lesson" not in main.inner_text()
     held[0].continue_()
-    expect(main.locator("h1")).to_have_text("No lessons yet")
+    expect(main.locator("h1")).to_have_text("The store had no lessons then")
 
 
 def test_a_tick_that_catches_up_has_one_date_everywhere(visit, repo):
@@ -195,7 +195,3 @@ def test_a_verdict_is_a_sentence(visit, repo, cases, verdict):
     rewrite(repo, lambda record: record["id"] == task and record.update(counts))
     expect(visit(repo.path, f"tasks/{task}").locator(".verdict")).to_contain_text(verdict)
     assert verdict in repo.cli("task", "show", task[:8]).stdout
-
-
-def test_a_day_before_the_first_lesson_does_not_ask_for_first_steps(visit, repo):
-    expect(visit(repo.path, "?as_of=2020-01-01").locator("h1")).to_have_text("The store had no lessons then")
