@@ -5,7 +5,6 @@ import subprocess
 import sys
 import textwrap
 import time
-from functools import partial
 
 from darwin_memo.agents import errors
 from darwin_memo.agents.clients import DEFAULT, received
@@ -55,9 +54,8 @@ class Agent:
             else:
                 self._hook("PostToolUse", tool_name="Bash", tool_input=tool, tool_response={"stdout": output})
 
-    def stop(self, shown: int | None = None) -> None:
-        """The narration gives the first `shown` lines of the answer."""
-        self._hook("Stop", shown)
+    def stop(self) -> None:
+        self._hook("Stop")
 
     def save(self, text: str) -> str:
         lesson = add_lesson(self._stage.store, draft(text, origin="agent"))
@@ -74,14 +72,14 @@ class Agent:
         self._hook("SessionEnd")
         stage.land(self._name)
 
-    def _hook(self, name: str, shown: int | None = None, **fields: object) -> None:
+    def _hook(self, name: str, **fields: object) -> None:
         payload = {"session_id": self._name, "cwd": str(self._stage.folder), "hook_event_name": name, **fields}
         client, event = received(name, payload, DEFAULT)
         if event:
-            respond(self._stage.store, client, event, partial(self._hear, shown), time.monotonic() + _PATIENCE)
+            respond(self._stage.store, client, event, self._hear, time.monotonic() + _PATIENCE)
 
-    def _hear(self, shown: int | None, words: str) -> bool:
+    def _hear(self, words: str) -> bool:
         lines = [part for line in words.splitlines() for part in textwrap.wrap(line, _WIDTH)]
-        for number, line in enumerate([*lines[:shown], "..."] if shown and lines[shown:] else lines):
+        for number, line in enumerate(lines):
             self._stage.say(f"   {'' if number else 'hook':<7} | {line}")
         return True

@@ -121,7 +121,7 @@ def _a_lesson_is_learned(stage: Stage) -> None:
     agent = Agent(stage, "ship-to-spain", "Ship to Spain")
     agent.write("data/countries.csv", f"{project.COUNTRIES}PT,23\nES,21\n", "ES,21")
     agent.run("-m pytest -q", "tools/build.py", "-m pytest -q")
-    agent.stop(shown=2)
     stage.memory.applied(lesson)
     stage.say(f"   feedback  {short(lesson)} was applied")
+    agent.stop()
     agent.finish()

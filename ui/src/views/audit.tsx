@@ -118,7 +118,7 @@ function Costs({ clients, files }: Audit) {
         </ul>
       </Card>
       {later.length > 0 && (
-        <Card title="Tokens once a file is read">
+        <Card title="Tokens in the other files">
           <Few items={later.map(({ file, tokens }) => row(file, tokens, ""))} />
         </Card>
       )}
@@ -189,7 +189,7 @@ function Findings({ audit }: { audit: Audit }) {
           />
           <Section
             title="With a cue that fired"
-            note="An edit had a rare name that the rule quotes, its file or its pattern."
+            note="An edit under the rule's paths had its pattern, a rare name that it quotes, or a file that few rules are about."
             none="None."
             items={rules(met, firing)}
           />
