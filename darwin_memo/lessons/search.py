@@ -1,6 +1,7 @@
 """Rank lessons for some text. Nothing is recorded."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -93,26 +94,27 @@ def ranked(
     def allowed(n: int) -> bool:
         return served_as(n) is not None
 
+    def paths_of(n: int) -> tuple[str, ...]:
+        lesson = index.lesson(n)
+        moved = state.cited[lesson.id].moved if lesson.id in state.cited else {}
+        return (*state.paths(lesson.id, lesson.paths), *moved.values())
+
     scopes = filter(scope.names, index.scopes()) if scope.named else ()
     about = [n for each in scopes for n in index.with_scope(each)[:_SCOPED_CANDIDATES] if allowed(n)]
     for citation in state.cited.values() if scope.named else ():
         if scope.names(list(citation.moved.values())) and (n := index.number(citation.lesson)) and allowed(n):
             about.append(n)
-    ranking = rank(
-        index.words,
-        " ".join((text, *scope.given[:_FEW])),
-        allowed=allowed,
-        text_of=index.text,
-        meaning=meaning,
-        limit=limit,
-        also=about[:_SCOPED_CANDIDATES],
-    )
+    also = about[:_SCOPED_CANDIDATES]
+    ask = partial(rank, index.words, allowed=allowed, text_of=index.text, meaning=meaning, limit=limit, also=also)
+    ranking = ask(" ".join((text, *scope.given[:_FEW])))
+    # The files' names find a lesson that quotes them, but dilute the match of one that does not.
+    for n, alone in ask(text).found.items() if scope.given else ():
+        if not (patterns := paths_of(n)) or scope.meets(patterns):
+            ranking.found[n] = max(ranking.found.get(n, alone), alone, key=lambda why: why.relevance)
     if ranking.unembedded:
         finish_later(store)
     for n, explanation in ranking.found.items() if index.has_scopes() or about else ():
-        lesson = index.lesson(n)
-        moved = state.cited[lesson.id].moved if lesson.id in state.cited else {}
-        if patterns := (*state.paths(lesson.id, lesson.paths), *moved.values()):
+        if patterns := paths_of(n):
             scope.weigh(explanation, patterns, decisive=len(about) <= _FEW)
     # In rising order, so that a lesson keeps the best of its own and its duplicates' scores.
     scored = sorted(ranking.found.items(), key=lambda hit: hit[1].relevance)

@@ -39,6 +39,9 @@ class Scope:
         """The named file that these patterns are specifically about."""
         return _first(self.named, _narrow(patterns))
 
+    def meets(self, patterns: Sequence[str]) -> bool:
+        return _first(self.named, patterns) is not None
+
     def weigh(self, found: Explanation, patterns: Sequence[str], decisive: bool) -> None:
         narrow = _narrow(patterns)
         if path := _first(self.named, narrow):

@@ -114,3 +114,13 @@ def test_a_page_of_instructions_around_a_task_leaves_the_task():
         "Finish with a short report for the reviewer."
     )
     assert [passage.text for passage in passages(prompt)] == [task]
+
+
+@pytest.mark.parametrize("about", [[], ["src/**"]])
+def test_giving_the_files_involved_does_not_hide_a_lesson(repo, about):
+    lesson = repo.memory.add("Invoices are numbered without gaps.", paths=about).id
+    for n in range(4):
+        repo.memory.add(f"Rule {n} for the sources.", paths=["src/**"])
+    repo.memory.add("Invoices are numbered by year.", paths=["web/**"])
+    files = ["src/billing/export/csv_writer.py", "tests/billing/test_csv_writer.py", "docs/reporting.md"]
+    assert served(repo, "number the invoices", paths=files) == [lesson]
