@@ -63,6 +63,7 @@ READINGS = {
     "pattern": [[0, 2]],
     "agent-patch": [[("/nowhere/shop/calc.py", ["    return round(a)"], ["    return a"])]],
     "git-diff": [{2: "++ b", 3: "@@ -1 +9 @@"}],
+    "comment": [["One", "Two\n```\n/lesson x\n```"]],
     "output": ["KeyError: no rate for 'vat'"],
 }  # fmt: skip
 # For each parser that refuses: some damage, and the cause that its words must give.

@@ -1,7 +1,8 @@
-"""The parsers of an agent's work: hook payloads, patterns, patches and output. tests/parsers.py takes them in."""
+"""The parsers of a team's work: hook payloads, patterns, patches, output and comments. tests/parsers.py takes them in."""
 
 import difflib
 import json
+import re
 from pathlib import Path
 
 from darwin_memo.agents import commands, errors, glance
@@ -9,6 +10,7 @@ from darwin_memo.agents.clients import CLIENTS, received
 from darwin_memo.agents.clients.payload import patched
 from darwin_memo.agents.events import MOMENTS, Event
 from darwin_memo.base import patterns
+from darwin_memo.ci.comments import lessons_in
 from darwin_memo.cues import changes
 from darwin_memo.lessons.draft import draft
 from tests.agents import payloads
@@ -74,6 +76,13 @@ def output(data):
     return cue
 
 
+def comment(data):
+    """Quoted in a reply, the same words must give no lesson."""
+    body = data.decode(errors="replace")
+    assert not lessons_in("\n".join(f"> {line}" for line in re.split(r"\r\n?|\n", body)))
+    return lessons_in(body)
+
+
 SENT = [payloads.work(client, FOLDER)[step][1] for client in CLIENTS for step in ("edit", "failure")]
 WORK_PARSERS = {
     "hook": (hook, [json.dumps(each).encode() for each in SENT]),
@@ -81,4 +90,5 @@ WORK_PARSERS = {
     "agent-patch": (agent_patch, [payloads.PATCH.encode()]),
     "git-diff": (git_diff, [b"a\n-- b\nc\n====\na\n++ b\n@@ -1 +9 @@\nc"]),
     "output": (output, [b'  File "a.py", line 1\nE   KeyError: no rate for \'vat\' (17)\nFAILED tests/test_a.py::test_b']),
+    "comment": (comment, [b"Yes.\r\n/lesson One <!-- no -->\n> no\n\n```suggestion\nno\n```\n/lesson Two\n```\n/lesson x\n```"]),
 }  # fmt: skip

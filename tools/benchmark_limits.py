@@ -1,6 +1,6 @@
 """Time and peak memory of meeting oversized and deeply nested input, as whole processes.
 
-python tools/benchmark_limits.py [CASES_TO_SKIP]
+python -m tools.benchmark_limits [CASES_TO_SKIP]
 """
 
 import json
@@ -10,8 +10,11 @@ import sys
 import tempfile
 import time
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from tools.commented import SWEEP, commented
 
 _MB = 1 << 20
 _RECORD = f".darwin-memo/lessons/{'a' * 16}.json"
@@ -67,6 +70,14 @@ CASES = {
     ),
     "15 MB of output in a hook": Case(_HOOK, "in.json", "aaaa\\n", 15 * _MB, _OUTPUT, '"}}', True),
 }
+# What follows `/lesson` in a comment, repeated up to GitHub's 65,536 characters.
+COMMENTS = {
+    "a long comment": "word ",
+    "a comment of nested quotations": "\n" + ">" * 500,
+    "a comment of open brackets": "[![",
+    "a comment of open HTML comments": "<!--",
+    "a comment of empty lessons": "\n/lesson",
+}
 
 
 def write_input(folder: Path, case: Case) -> None:
@@ -82,6 +93,17 @@ def write_input(folder: Path, case: Case) -> None:
             file.write(case.piece.encode() * (min(_MB, case.size - start) // len(case.piece)))
         file.write(case.closing.encode())
         file.close()
+
+
+def measure(name: str, command: Sequence[str], folder: Path, fed: Path | str = os.devnull) -> None:
+    started = time.monotonic()
+    with (
+        open(fed) as feed,
+        subprocess.Popen(command, cwd=folder, stdin=feed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process,
+    ):
+        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+        said = process.communicate()[1].decode().strip()
+    print(f"{name:<32}{time.monotonic() - started:5.2f} s {peak:4.0f} MiB  {said[-90:]}")
 
 
 def main() -> None:
@@ -108,16 +130,11 @@ def main() -> None:
             if case.file == "staged.py":
                 subprocess.run(("git", "add", case.file), cwd=folder, check=True)
             command = [*memo, *(ticket if word == "TICKET" else word for word in case.command)]
-            started = time.monotonic()
-            with (
-                open(Path(folder, case.file) if case.fed else os.devnull) as feed,
-                subprocess.Popen(
-                    command, cwd=folder, stdin=feed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-                ) as process,
-            ):
-                peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
-                said = process.communicate()[1].decode().strip()
-            print(f"{name:<30}{time.monotonic() - started:5.2f} s {peak:4.0f} MiB  {said[-90:]}")
+            measure(name, command, Path(folder), Path(folder, case.file) if case.fed else os.devnull)
+    for name, piece in COMMENTS.items():
+        body = f"/lesson {piece * 65_536}"[:65_536]
+        with tempfile.TemporaryDirectory() as folder, commented(Path(folder, "team"), [body]) as hub:
+            measure(name, SWEEP, hub.dev.path)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Concurrent writers and kills, on a scratch store. The tests run both at a smaller size.
 
-python tools/stress.py [--processes 8] [--writes 100] [--kills 200] [--seed 0]
+python -m tools.stress [--processes 8] [--writes 100] [--kills 200] [--seed 0]
 """
 
 import argparse
@@ -25,6 +25,7 @@ from darwin_memo import Memory
 from darwin_memo.ledger.fold import fold
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
+from tools.commented import SWEEP, commented
 
 _COMMAND = (sys.executable, "-m", "darwin_memo")
 _LESSON = "Round money with Decimal."
@@ -127,6 +128,21 @@ def hook_together(folder: Path, processes: int, edits: int) -> int:
     return sum(times(each) == 1 and each in served for each in lessons)
 
 
+def sweep_together(folder: Path, processes: int, comments: int) -> int:
+    """Sweeps from several clones race for the same `/lesson` comments. Returns how many became exactly one lesson."""
+    texts = [f"Reviewed item{number}." for number in range(comments)]
+    with commented(folder, (f"/lesson {text}" for text in texts)) as hub:
+        clones = [folder / f"clone{number}" for number in range(processes)]
+        for clone in clones:
+            hub.dev.git("clone", "-q", hub.remote.path, clone)
+        with ThreadPoolExecutor(processes) as pool:
+            list(pool.map(lambda clone: subprocess.run(SWEEP, cwd=clone, check=True, capture_output=True), clones))
+        memory = hub.landed().memory
+    _whole(memory)
+    stored = Counter(lesson.text for lesson in memory.list(all=True))
+    return sum(stored[text] == 1 for text in texts)
+
+
 def _run(work: Callable[[], object], fatal_call: int | None) -> int:
     """In a child, which gets SIGKILL as it makes its nth call to the system or SQLite. Returns the calls made."""
     reading, writing = os.pipe()
@@ -215,7 +231,9 @@ def main() -> None:
         print(f"{found} of {wanted} acknowledged writes are in the store")
         served, met = hook_together(Path(scratch, "hooks"), given.processes, _EDITS), given.processes * _EDITS
         print(f"{served} of {met} lessons that parallel hooks met came once and are on a ticket")
-        sys.exit((found, served) != (wanted, met))
+        taken = sweep_together(Path(scratch, "sweeps"), given.processes, given.writes)
+        print(f"{taken} of {given.writes} comments that parallel sweeps met became one lesson each")
+        sys.exit((found, served, taken) != (wanted, met, given.writes))
 
 
 if __name__ == "__main__":

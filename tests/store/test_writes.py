@@ -136,6 +136,10 @@ def test_parallel_hooks_serve_each_lesson_once(tmp_path):
     assert stress.hook_together(tmp_path / "shop", processes=2, edits=4) == 8
 
 
+def test_parallel_sweeps_take_each_comment_once(tmp_path):
+    assert stress.sweep_together(tmp_path / "team", processes=3, comments=5) == 5
+
+
 def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(tmp_path):
     outcomes = stress.kill_at_random(tmp_path / "shop", kills=36, seed=1)
     assert outcomes.total() == 36
