@@ -54,16 +54,19 @@ def fresh(tmp_path):
     return Repo.bare_project(tmp_path / "shop", SHOP | {"AGENTS.md": "- Never edit generated files.\n"})
 
 
-def test_the_readme(fresh):
-    said = play(fresh, blocks("README.md")[1])
-    assert "Ticket " in said and "Found no problem" in said
+def test_four_commands_of_the_readme_bring_the_first_lesson(fresh):
+    install, start, query = blocks("README.md")
+    assert len((install + start).splitlines()) <= 4
+    prompt = shlex.quote(json.dumps({"session_id": "first", "prompt": shlex.split(query)[-1]}))
+    assert "Never retry a 401" in play(fresh, f"{start}echo {prompt} | darwin-memo hook UserPromptSubmit")
+    assert "Ticket " in play(fresh, query)
 
 
 def test_getting_started(fresh):
     complete = 'COMP_WORDS="darwin-memo anchor ver" COMP_CWORD=2 _DARWIN_MEMO_COMPLETE=bash_complete darwin-memo'
     said = play(fresh, "".join([*blocks("docs/getting-started.md"), f"complete -p darwin-memo\n{complete}"]))
     assert said.endswith("plain,verify\n")
-    assert (fresh.memory.stats().tasks, fresh.memory.stats().active) == (1, 2)
+    assert (fresh.memory.stats().tasks, fresh.memory.stats().active) == (1, 1)
 
 
 def test_coming_from_the_peer(fresh):
@@ -72,9 +75,8 @@ def test_coming_from_the_peer(fresh):
 
 
 def test_agents_history_the_dashboard_and_python(repo, monkeypatch, capsys):
-    repo.write({"AGENTS.md": "- Never edit generated files.\n"})
     repo.cli("export", "--out", "export.json")
-    assert "Would add 1 lesson" in play(
+    assert "Added darwin-memo to .mcp.json" in play(
         repo, "".join(block for name in ("agents", "history", "dashboard") for block in blocks(f"docs/{name}.md"))
     )
     monkeypatch.chdir(repo.path)

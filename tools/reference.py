@@ -1,13 +1,13 @@
 """Writes docs/commands.md from the commands' own help, and docs/settings.md from the file that `init` writes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
 import msgspec
 
-from darwin_memo.cli.main import FIRST_WEEK, GATHERED, GROUPS, cli, find
+from darwin_memo.cli.main import FIRST_WEEK, GATHERED, GROUPS, cli, find, leaves
 from darwin_memo.setup.templates import Fragment, render
 from darwin_memo.store.config import Config
 from darwin_memo.store.personal import Personal
@@ -16,43 +16,30 @@ DOCS = Path(__file__).parents[1] / "docs"
 _NOTICE = "<!-- Written by tools/reference.py. -->"
 
 
-def _escaped(cell: str) -> str:
-    return cell.replace("|", r"\|")
-
-
-def _command(name: str, command: click.Command, parent: click.Context) -> Iterator[str]:
-    context = click.Context(command, parent, name, help_option_names=[])
-    usage = " ".join(piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]")
-    summary = " ".join((command.help or "").split())
-    yield (
-        f"### {context.command_path.removeprefix('darwin-memo ')}\n\n`{context.command_path} {usage}".rstrip()
-        + f"`: {summary}"
-    )
-    records = (each.get_help_record(context) for each in command.params if isinstance(each, click.Option))
-    if rows := [record for record in records if record and not record[0].startswith(("--json", "--store"))]:
-        cells = (f"| `{_escaped(flag)}` | {_escaped(meaning)} |" for flag, meaning in rows)
-        yield "\n".join(("| Option | |", "|---|---|", *cells))
-    for inner, each in getattr(command, "commands", {}).items():
-        yield from _command(inner, each, context)
+def _listed(names: Iterable[str]) -> str:
+    """A line for each command, with the first sentence of its help."""
+    lines = []
+    for name, command in (leaf for each in names for leaf in leaves(each, find(each))):
+        if isinstance(command, click.Group) and not command.invoke_without_command:
+            continue
+        context = click.Context(command)
+        arguments = (each.make_metavar(context) for each in command.params if isinstance(each, click.Argument))
+        flags = [each.opts[0] for each in command.params if isinstance(each, click.Option) and not each.hidden]
+        options = " ".join(flag for flag in flags if flag not in ("--json", "--store"))
+        line = f"- `{' '.join((name, *arguments))}`: {command.get_short_help_str(200)}"
+        lines.append(f"{line} `{options}`" if options else line)
+    return "\n".join(lines)
 
 
 def commands() -> Iterator[str]:
-    root = click.Context(cli, info_name="darwin-memo")
-    yield from (
-        "# Commands",
-        _NOTICE,
-        " ".join((cli.help or "").split("\n\n")[1].split()) + " An id can be cut to a unique prefix.",
-    )
-    yield "## To start with"
-    for name in FIRST_WEEK:
-        yield from _command(name, find(name), root)
-    for group, (summary, names) in GATHERED.items():
-        yield from (f"## The group {group}", f"{summary} Each also works as `darwin-memo {group} COMMAND`.")
-        for name in names:
-            yield from _command(name, find(name), root)
-    yield from ("## Other groups", "`task settle` and `task settle-ci` also work without the word `task`.")
+    yield from ("# Commands", _NOTICE)
+    rules = " ".join((cli.help or "").split("\n\n")[1].split())
+    yield f"`--help` after any command explains its options. {rules} An id can be cut to a unique prefix."
+    yield from ("## To start with", _listed(FIRST_WEEK))
+    for group, (_, names) in GATHERED.items():
+        yield from (f"## {group}", _listed(names))
     for name in GROUPS:
-        yield from _command(name, find(name), root)
+        yield from (f"## {name}", _listed([name]))
 
 
 def settings() -> Iterator[str]:

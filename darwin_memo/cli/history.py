@@ -24,7 +24,7 @@ def _moment(at: str) -> str:
 
 @command("on", group)
 def on(context: Context) -> None:
-    """Let Claude Code's hooks capture conversations in this clone."""
+    """Let the hooks capture conversations in this clone."""
     set_personal(context.store, "capture", "true")
     later = "Capture is on, through the hooks of `connect claude-code`. For earlier conversations: history ingest"
     context.report({"capture": True}, later)
@@ -40,7 +40,7 @@ def off(context: Context) -> None:
 @command("ingest", group)
 @click.argument("paths", metavar="[FILE]...", nargs=-1, type=PATH)
 def ingest(context: Context, paths: tuple[Path, ...]) -> None:
-    """Read transcripts; with no FILE, this project's from Claude Code and Codex."""
+    """Read transcripts; with no FILE, this project's from Claude Code, Codex and Gemini."""
 
     def describe(done: capture.Ingested) -> None:
         rest = f" {done.known:,} known already, {count(done.skipped, 'other line')} skipped."
