@@ -3,6 +3,8 @@
 Asked at a stop instead, each answer would cost another turn and another commit.
 """
 
+from datetime import datetime
+
 from darwin_memo.agents.turn import Turn
 from darwin_memo.cues.file_types import is_code, is_test
 from darwin_memo.cues.lines import covers
@@ -32,8 +34,10 @@ def remind(turn: Turn) -> None:
 
 
 def _has_room(turn: Turn, path: str) -> bool:
+    """Not if the agent has just saved a lesson about it unasked."""
     index = turn.index
-    return sum(each.origin == "agent" and covers(index.paths(each))(path) for each in index.near(path)) < FEW
+    saved = [each.at for each in index.near(path) if each.origin == "agent" and covers(index.paths(each))(path)]
+    return len(saved) < FEW and all(datetime.fromisoformat(at).timestamp() < turn.conversation.began for at in saved)
 
 
 def unreported(turn: Turn) -> list[str]:

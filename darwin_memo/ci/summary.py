@@ -58,6 +58,8 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
     excused = {*judgement.waivable, *judgement.waived}
     if judgement.broke and excused.issuperset(judgement.broke):
         title += ", all of them tests that this change updates"
+    if judgement.reproduced:
+        title += f". Of its own new tests, {len(judgement.reproduced):,} would fail without this change"
     lines = [
         f"## darwin-memo: {title}{f' (shard {shard} of {shards})' if shards > 1 else ''}",
         "",

@@ -45,6 +45,15 @@ def test_nothing_is_asked_where_there_is_little_to_learn(repo, chat, reason):
     assert "memory_add" not in chat.run(TEST)
 
 
+@pytest.mark.parametrize("in_this_conversation", [True, False])
+def test_an_agent_that_has_just_saved_a_lesson_is_not_asked_for_one(repo, chat, in_this_conversation):
+    if in_this_conversation:
+        chat.prompt("Tidy the imports in the shop")
+    call(repo, "memory_add", text="Rates are whole.", paths=["shop/calc.py"])
+    chat.append("shop/calc.py", "RATE = 1")
+    assert ("save it with memory_add" in chat.run(TEST)) != in_this_conversation
+
+
 def test_of_a_loaded_rule_file_only_an_order_comes_again_and_a_query_repeats_nothing(repo, chat):
     rules = "- Billing money is kept in `MoneyBag` objects.\n- Never pass `round_money` a float.\n"
     repo.commit({"CLAUDE.md": rules})

@@ -17,3 +17,4 @@ def test_names_and_lessons_stay_text():
     assert not any(tag in page for tag in ("<img", "<a ", "<strong", "<h1"))
     assert page.count("<td") == 6
     assert page.count("and 10 more") == 4
+    assert "60 broke. Of its own new tests, 60 would fail without this change</h2>" in page
