@@ -56,6 +56,7 @@ _CHOICES = (
     "Yours is saved. If a look-alike says it already, repeat this call with drop=true. If yours corrects or improves "
     "one, repeat it with replaces=ITS_ID. If they are different lessons, do nothing."
 )
+_SAVED = "Saved. Commit it with your work, and later agents will be shown it when they need it."
 _DISPUTE = "Yours is saved. If it makes a look-alike wrong as well, dispute that with memory_feedback."
 _ROOTS_SECONDS = 2
 _STEPS = 20
@@ -189,6 +190,8 @@ def build_server(place: Path | None) -> MCPServer:
         # A held duplicate is someone else's text.
         shown = replace(added, **_WITHHELD) if added.duplicate and added.status == "held" else added
         fields = _brief(shown) | cues_of(shown) | {"duplicate": added.duplicate, "reason": added.reason}
+        if added.status == "active" and not (added.duplicate or added.replaces):
+            fields["reason"] = _SAVED
         fields |= _plain({"look_alikes": added.look_alikes})
         if added.look_alikes:
             fields |= {"caution": CAUTION, "notice": _DISPUTE if added.replaces or origin == "external" else _CHOICES}

@@ -46,6 +46,7 @@ def test_an_agent_queries_adds_gives_feedback_and_inspects(repo, options):
         assert b"Gaps are fine" not in b"".join(repo.records().values())
 
         added = await call(client, "memory_add", text="Refunds need the order id.", paths=["shop/*.py"])
+        assert added["reason"].startswith("Saved. Commit it")
         assert repo.memory.why(added["id"]).origin == "agent"
         assert (await call(client, "memory_inspect"))["active"] == 3
 
