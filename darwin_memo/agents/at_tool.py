@@ -18,6 +18,8 @@ from darwin_memo.tasks.tickets import events_of
 
 AT_ONCE = 2
 _FILES = 500
+# As a docstring does, "`parse(sql)`: Parse a statement" puts what the code does as an order.
+_DEFINITION = re.compile(r"(?m)^[ *-]*`[^`\n]+\)`[: —-]+\w+")
 
 
 def at_tool(turn: Turn) -> None:
@@ -66,7 +68,7 @@ def _worth_repeating(turn: Turn, met: list[Met], files: list[str]) -> list[Met]:
 def _instructs(text: str) -> bool:
     """The words that tell are English, so a text in another script always may."""
     foreign = any(letter.isalpha() and not letter.isascii() for letter in text)
-    return foreign or warns(text) or any(map(directs, re.split(r"\n|[.:;—] ", text)))
+    return foreign or warns(text) or any(map(directs, re.split(r"\n|[.:;—] ", _DEFINITION.sub("", text))))
 
 
 def _changed(turn: Turn, path: str, edit: Edit) -> Changed:

@@ -84,7 +84,7 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
     waived = "Waived" if judgement.waived else f"Waived {once}"
     for heading, cases in (
         ("Fixed", judgement.fixed),
-        ("Broke", judgement.broke),
+        ("Broke", [case for case in judgement.broke if case not in excused]),
         (f"{waived}, since head's own tests pass or drop them", judgement.waivable or judgement.waived),
         ("Flaky", judgement.flaky),
         ("Reproduced: new tests that fail on base and pass on head", judgement.reproduced),

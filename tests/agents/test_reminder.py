@@ -54,8 +54,12 @@ def test_an_agent_that_has_just_saved_a_lesson_is_not_asked_for_one(repo, chat, 
     assert ("save it with memory_add" in chat.run(TEST)) != in_this_conversation
 
 
-def test_of_a_loaded_rule_file_only_an_order_comes_again_and_a_query_repeats_nothing(repo, chat):
-    rules = "- Billing money is kept in `MoneyBag` objects.\n- Never pass `round_money` a float.\n"
+@pytest.mark.parametrize(
+    "describing",
+    ["Billing money is kept in `MoneyBag` objects.", "`MoneyBag(cents)`: Keep billing money in one place."],
+)
+def test_of_a_loaded_rule_file_only_an_order_comes_again_and_a_query_repeats_nothing(repo, chat, describing):
+    rules = f"- {describing}\n- Never pass `round_money` a float.\n"
     repo.commit({"CLAUDE.md": rules})
     repo.cli("import")
     ids = {lesson.text: lesson.id for lesson in repo.memory.list()}

@@ -82,7 +82,7 @@ def test_a_push_to_the_default_branch_is_waived_like_a_merge(hub):
     hub.work("billing", BREAK | {"tests/test_calc.py": TESTS.replace("== 4", "== 6")})
     said = hub.summary_file(hub.push_main()).read_text()
     assert "0 broke. 1 case could have broken." in said
-    assert "### Waived, since" in said
+    assert "### Waived, since" in said and "### Broke" not in said
     assert "| +0.00 |" in said
     hub.sweep()
     assert hub.changes() == {"billing": [0]}
