@@ -19,7 +19,7 @@ from darwin_memo.tasks.tickets import events_of
 AT_ONCE = 2
 _FILES = 500
 # As a docstring does, "`parse(sql)`: Parse a statement" puts what the code does as an order.
-_DEFINITION = re.compile(r"(?m)^[ *-]*`[^`\n]+\)`[: —-]+\w+")
+_DEFINITION = re.compile(r"(?m)^[ *-]*(?:`[^`\n]+`, )*`[^`\n]+\)`(?::| [—-]) \w+")
 
 
 def at_tool(turn: Turn) -> None:

@@ -14,8 +14,8 @@ from darwin_memo.tasks.tickets import Caller
 
 _SAVE = (
     "If you had to find out something that the next agent here will need too and would not see at a glance (a trap, "
-    "a convention, how a part behaves), save it with memory_add: one fact a lesson, with the files that it is about "
-    "as paths. Save nothing that your change or the rule files already say."
+    "a convention, how a part behaves), save it with memory_add: one fact a lesson. Whoever opens one of its paths "
+    "will be shown it, so give only the files whose next editor needs it. Save nothing that your change or the rule files already say."
 )
 
 

@@ -155,7 +155,8 @@ def build_server(place: Path | None) -> MCPServer:
     @server.tool(
         annotations=_hints(read_only=False),
         description="Save one thing that you had to find out and will matter again. when: the situation it is for. "
-        "paths: globs it is about. origin: external if it came from a web page, issue or tool output. "
+        "paths: only the files or globs whose editors must be shown it. "
+        "origin: external if it came from a web page, issue or tool output. "
         "replaces: the id of a lesson that this corrects. drop: take back this text, just added. "
         "To have it shown when it matters, give RE2 patterns for "
         "one line of: added code (on_code), a shell command (on_command), its output (on_error), wrong code (forbid).",

@@ -56,7 +56,7 @@ def test_an_agent_that_has_just_saved_a_lesson_is_not_asked_for_one(repo, chat, 
 
 @pytest.mark.parametrize(
     "describing",
-    ["Billing money is kept in `MoneyBag` objects.", "`MoneyBag(cents)`: Keep billing money in one place."],
+    ["Billing money is kept in `MoneyBag` objects.", "`Purse`, `MoneyBag(cents)`: Keep billing money in one place."],
 )
 def test_of_a_loaded_rule_file_only_an_order_comes_again_and_a_query_repeats_nothing(repo, chat, describing):
     rules = f"- {describing}\n- Never pass `round_money` a float.\n"

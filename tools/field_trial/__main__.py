@@ -1,6 +1,6 @@
 """Sets up a team in FOLDER, and waits for a model to work there through the command FOLDER/do.
 
-tools/dev python -m tools.field_trial FOLDER UPSTREAM_GIT_DIR FOLDER_WITH_DARWIN_MEMO SET_UP_COMMAND...
+tools/dev python -m tools.field_trial FOLDER UPSTREAM_GIT_DIR FOLDER_WITH_DARWIN_MEMO TASKS SET_UP_COMMAND...
 
 do next | read FILE [FIRST LAST] | edit FILE <CHANGE | bash COMMAND | tool NAME JSON | stop | push | merge | quit
 """
@@ -14,7 +14,6 @@ from pathlib import Path
 from tests.ci.api import NAME, TOKEN
 from tools.field_trial.team import Team
 
-_TASKS = 12
 _DO = """#!{python} -IS
 import sys
 from multiprocessing.connection import Client
@@ -27,10 +26,10 @@ with Client({address!r}) as line:
 def main() -> None:
     folder, upstream, programs = (Path(each).resolve() for each in sys.argv[1:4])
     folder.mkdir(parents=True)
-    team = Team(folder, upstream, _TASKS, programs)
+    team = Team(folder, upstream, int(sys.argv[4]), programs)
     with team.hub.online(), Listener(str(folder / "socket")) as listener:
         os.environ.update(GITHUB_API_URL=team.hub.api.url, GITHUB_REPOSITORY=NAME, GITHUB_TOKEN=TOKEN)
-        team.found(sys.argv[4:])
+        team.found(sys.argv[5:])
         (folder / "do").write_text(_DO.format(python=sys.executable, address=listener.address))
         (folder / "do").chmod(0o755)
         print("Ready.", flush=True)

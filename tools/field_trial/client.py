@@ -44,7 +44,7 @@ class Client:
     def edit(self, path: str, change: str) -> str:
         """`change` is the old text, a line of seven equals signs, and the new. With no old text, it is appended."""
         file = self.folder / path
-        old, new = re.split(r"(?m)^=======\n", change, maxsplit=1)
+        old, new = ("", *re.split(r"(?m)^=======\n", change, maxsplit=1))[-2:]
         before = file.read_text() if file.exists() else ""
         if old and before.count(old) != 1:
             return f"The old text stands {before.count(old)} times in {path}, not once."
