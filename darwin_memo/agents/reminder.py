@@ -15,7 +15,8 @@ from darwin_memo.tasks.tickets import Caller
 _SAVE = (
     "If you had to find out something that the next agent here will need too and would not see at a glance (a trap, "
     "a convention, how a part behaves), save it with memory_add: one fact a lesson. Whoever opens one of its paths "
-    "will be shown it, so give only the files whose next editor needs it. Save nothing that your change or the rule files already say."
+    "will be shown it, so give only the files whose next editor needs it. Save nothing that your change or the rule "
+    "files already say."
 )
 
 
@@ -59,5 +60,5 @@ def unreported(turn: Turn) -> list[str]:
 def feedback_question(lessons: list[str]) -> str:
     return (
         f"You were shown the lessons {', '.join(map(short, lessons))}. Call memory_feedback once, with each under "
-        "applied, ignored (relevant, but not followed) or unrelated."
+        "applied, ignored (relevant, but not followed), unrelated or disputed (wrong)."
     )

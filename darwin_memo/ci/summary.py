@@ -25,7 +25,7 @@ def _cell(text: str) -> str:
 
 
 def skipped(reason: str) -> str:
-    return f"## darwin-memo: nothing to evaluate\n\n{reason}\n\nNo test was run. This job judges lessons, and is not a test gate.\n"
+    return f"## darwin-memo: nothing to evaluate\n\n{reason}\n\nNo test was run: this job is not a test gate.\n"
 
 
 def planned(notes: list[str]) -> str:

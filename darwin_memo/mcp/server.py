@@ -191,7 +191,7 @@ def build_server(place: Path | None) -> MCPServer:
         # A held duplicate is someone else's text.
         shown = replace(added, **_WITHHELD) if added.duplicate and added.status == "held" else added
         fields = _brief(shown) | cues_of(shown) | {"duplicate": added.duplicate, "reason": added.reason}
-        if added.status == "active" and not (added.duplicate or added.replaces):
+        if added.status == "active" and not added.duplicate:
             fields["reason"] = _SAVED
         fields |= _plain({"look_alikes": added.look_alikes})
         if added.look_alikes:
