@@ -3,7 +3,7 @@
 import re
 import time
 
-from darwin_memo.agents.commands import has_failed, runs, tests
+from darwin_memo.agents.commands import has_failed, runs, tests_passed
 from darwin_memo.agents.events import BEFORE_TOOL, Edit
 from darwin_memo.agents.glance import inside
 from darwin_memo.agents.turn import Turn
@@ -32,14 +32,10 @@ def at_tool(turn: Turn) -> None:
         met += _after_command(turn)
     files = [file for path in event.read if (file := inside(str(turn.store.root), path)) and file not in turn.told.seen]
     turn.offer([*met, *_by_paths(turn, files)], AT_ONCE)
-    if turn.conversation.edited and not turn.conversation.reminded and _tests_passed(turn):
+    if turn.conversation.edited and not turn.conversation.reminded and event.delivers and tests_passed(event):
         from darwin_memo.agents.reminder import remind
 
         remind(turn)
-
-
-def _tests_passed(turn: Turn) -> bool:
-    return turn.event.delivers and tests(turn.event.command or "") and not has_failed(turn.event)
 
 
 def _after_edits(turn: Turn) -> list[Met]:

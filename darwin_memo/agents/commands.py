@@ -19,6 +19,7 @@ _SIGNS = (
     r"|[\w.]*(?:Error|Exception): |(?:\S+: ){0,2}(?:error|fatal)\b\S*:)"
     r"|\b[1-9]\d* (?:failed|errors?)\b|: (?:command )?not found$"
 )
+_ALL_PASSED = r"^[= ]*\d+ passed(?!.*\d (?:failed|error)).* in \d"
 TAIL = 30_000
 _COMMAND_LIMIT = 4000
 
@@ -36,6 +37,15 @@ def tests(command: str) -> bool:
     """Whether it runs a test suite, by the usual names."""
     steps = (step for step in _steps(command) if step[0] not in _INCIDENTAL)
     return any(_TESTS.intersection(step[:2]) for step in steps)
+
+
+def tests_passed(event: Event) -> bool:
+    """Also where something else in the same command failed, such as a linter."""
+    if not tests(event.command or ""):
+        return False
+    return not has_failed(event) or (
+        re.search(_ALL_PASSED, tail := event.output[-TAIL:], re.MULTILINE) is not None and "FAILED" not in tail
+    )
 
 
 def runs(command: str) -> list[str]:

@@ -29,7 +29,8 @@ def remind(turn: Turn) -> None:
     turn.work.publish(Caller())
     parts = [feedback_question(lessons)] if (lessons := unreported(turn)) else []
     code = [path for path in conversation.edited if is_code(path) and not is_test(path)]
-    if not any(each.telling for each in conversation.failures) and any(_has_room(turn, path) for path in code):
+    repaired = any(each.telling and each.passed for each in conversation.failures)
+    if not repaired and any(_has_room(turn, path) for path in code):
         parts.append(_SAVE)
     turn.questions += ["Before you commit:", *parts] if parts else []
 

@@ -83,7 +83,8 @@ def speaks_of(name: str, lesson: Lesson, paths: tuple[str, ...], file: Changed) 
 def by_path(index: CueIndex, path: str, fitting: Collection[str] = ()) -> list[Met]:
     """Narrowest first. Where many lessons are about the file, only those that are `fitting` for the task.
 
-    The paths of a lesson with a pattern for code only say where to look for that.
+    One that an agent has found unrelated must be fitting too. The paths of a lesson with a pattern for code only say
+    where to look for that.
     """
     groups: defaultdict[int, list[Lesson]] = defaultdict(list)
     for lesson in (each for each in index.near(path) if each.id in fitting or not (each.on_code or each.forbid)):
@@ -94,7 +95,8 @@ def by_path(index: CueIndex, path: str, fitting: Collection[str] = ()) -> list[M
     so_far: set[str] = set()
     for _, lessons in sorted(groups.items(), reverse=True):
         so_far |= {lesson.id for lesson in lessons}
-        chosen |= {each.id: each for each in lessons if len(so_far) <= FEW or each.id in fitting}
+        alone = {each.id for each in lessons if len(so_far) <= FEW and not index.tx.state.accounts[each.id].astray}
+        chosen |= {each.id: each for each in lessons if each.id in alone or each.id in fitting}
     return [Met(lesson, f"it is about {path}") for lesson in chosen.values() if lesson.source != path]
 
 

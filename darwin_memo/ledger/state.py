@@ -42,6 +42,8 @@ class Account(Struct, frozen=True, kw_only=True):
     # Its last standings, since a person last edited, confirmed or restored it.
     recent: tuple[Standing, ...] = ()
     overruled_running: int = 0
+    # In its last task the agent called it unrelated, so its files alone do not bring it.
+    astray: bool = False
     last_finding: str | None = None
     refuted: int = 0
     disputed: int = 0

@@ -115,7 +115,9 @@ def ranked(
         finish_later(store)
     for n, explanation in ranking.found.items() if index.has_scopes() or about else ():
         if patterns := paths_of(n):
-            scope.weigh(explanation, patterns, decisive=len(about) <= _FEW)
+            scope.weigh(
+                explanation, patterns, decisive=len(about) <= _FEW, astray=state.accounts[index.id_of(n)].astray
+            )
     # In rising order, so that a lesson keeps the best of its own and its duplicates' scores.
     scored = sorted(ranking.found.items(), key=lambda hit: hit[1].relevance)
     hits = {served_as(n) or "": why for n, why in scored if why.relevance > 0 or why.matched}.items()

@@ -36,6 +36,14 @@ def test_the_first_passing_tests_after_an_edit_bring_both_questions_once(repo, c
     assert not chat.stop()
 
 
+def test_tests_that_pass_beside_a_failing_step_count_and_failing_ones_do_not(chat):
+    chat.append("shop/calc.py", "def add(a, b): return None")
+    assert "memory_add" not in chat.run("python -m pytest -q; no-such-linter")
+    chat.repo.git("checkout", "shop/calc.py")
+    chat.append("shop/calc.py", "RATE = 1")
+    assert "memory_add" in chat.run("python -m pytest -q; no-such-linter")
+
+
 @pytest.mark.parametrize("reason", ["tests alone", "enough lessons", "turned off"])
 def test_nothing_is_asked_where_there_is_little_to_learn(repo, chat, reason):
     repo.configure(recall={"questions": reason != "turned off"})

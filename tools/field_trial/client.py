@@ -76,7 +76,8 @@ class Client:
         return self._served(call)
 
     def stop(self) -> str:
-        said, self._stopped = self._hook("Stop", stop_hook_active=self._stopped), True
+        said = self._hook("Stop", stop_hook_active=self._stopped)
+        self._stopped = bool(said)
         return said
 
     def _served(self, ask: Callable[[mcp.Client], Any]) -> str:

@@ -1,0 +1,56 @@
+"""What an agent's word "unrelated" does to the lesson's next tasks."""
+
+import pytest
+
+from tests.agents.chat import Chat, shows
+
+TEXT = "Coupons expire at midnight UTC, so compare their dates in UTC."
+OTHER_WORK, ITS_WORK = "Rename the helper that doubles", "Coupons expire too early at midnight"
+
+
+@pytest.fixture
+def lesson(repo):
+    added = repo.memory.add(TEXT, paths=["shop/calc.py"], origin="agent").id
+    repo.commit()
+    repo.branch("work")
+    return added
+
+
+def settle(repo, lesson, words, changed="shop/calc.py", **said):
+    answer = repo.memory.query(words, paths=["shop/calc.py"])
+    assert lesson in [each.id for each in answer.lessons]
+    if said:
+        repo.memory.applied(*said.pop("applied", ()), ticket=answer.ticket, **said)
+    file = repo.path / changed
+    repo.commit({changed: f"{file.read_text() if file.exists() else ''}# More.\n"})
+    standing = repo.memory.evaluate().standings[lesson]
+    repo.commit()
+    return standing
+
+
+def comes(repo, lesson, words, name):
+    """By the hooks, and by a query."""
+    chat = Chat(repo, name)
+    hooked = shows(chat.prompt(words) + chat.read("shop/calc.py"), lesson)
+    chat.hook("SessionEnd")
+    found = repo.memory.search(words, paths=["shop/calc.py"])
+    return hooked, any(each.id == lesson and each.relevance >= 1 for each in found)
+
+
+def test_it_must_then_fit_the_task_until_it_has_been_of_use(repo, lesson):
+    assert settle(repo, lesson, OTHER_WORK, unrelated=[lesson]) == "unrelated"
+    assert comes(repo, lesson, OTHER_WORK, "second") == (False, False)
+    assert comes(repo, lesson, ITS_WORK, "third") == (True, True)
+    assert settle(repo, lesson, ITS_WORK, applied=[lesson]) == "applied"
+    assert comes(repo, lesson, OTHER_WORK, "fourth") == (True, True)
+
+
+def test_a_person_can_take_that_back(repo, lesson):
+    settle(repo, lesson, OTHER_WORK, unrelated=[lesson])
+    repo.memory.confirm(lesson)
+    assert comes(repo, lesson, OTHER_WORK, "second") == (True, True)
+
+
+def test_a_change_that_only_missed_its_file_does_nothing(repo, lesson):
+    assert settle(repo, lesson, OTHER_WORK, changed="NOTES.md") == "unrelated"
+    assert comes(repo, lesson, OTHER_WORK, "second") == (True, True)
