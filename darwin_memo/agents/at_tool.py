@@ -3,12 +3,13 @@
 import re
 import time
 
-from darwin_memo.agents.commands import has_failed, runs, tests_passed
+from darwin_memo.agents.commands import has_failed, may_write, runs, tests_passed
 from darwin_memo.agents.events import BEFORE_TOOL, Edit
 from darwin_memo.agents.glance import inside
 from darwin_memo.agents.turn import Turn
-from darwin_memo.cues import meeting
+from darwin_memo.cues import changes, meeting
 from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.file_types import is_code
 from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.rarity import remembered
 from darwin_memo.ledger.records import Lesson, Record, Replacement
@@ -17,7 +18,7 @@ from darwin_memo.store import codec
 from darwin_memo.tasks.tickets import events_of
 
 AT_ONCE = 2
-_FILES = 500
+_FILES, _SHELL_FILES = 500, 50
 # As a docstring does, "`parse(sql)`: Parse a statement" puts what the code does as an order.
 _DEFINITION = re.compile(r"(?m)^[ *-]*(?:`[^`\n]+`, )*`[^`\n]+\)`(?::| [—-]) \w+")
 
@@ -27,7 +28,7 @@ def at_tool(turn: Turn) -> None:
     if event.moment == BEFORE_TOOL:
         turn.offer(meeting.by_command(turn.index, event.command or ""), AT_ONCE)
         return
-    met = _after_edits(turn) if event.edits else []
+    met = _after_edits(turn, _by_tools(turn) if event.edits else _by_shell(turn))
     if runs(event.command or "") and not event.edits:
         met += _after_command(turn)
     files = [file for path in event.read if (file := inside(str(turn.store.root), path)) and file not in turn.told.seen]
@@ -38,11 +39,27 @@ def at_tool(turn: Turn) -> None:
         remind(turn)
 
 
-def _after_edits(turn: Turn) -> list[Met]:
-    store, conversation = turn.store, turn.conversation
+def _by_tools(turn: Turn) -> list[Changed]:
+    store = turn.store
     edits = [(path, edit) for edit in turn.event.edits if (path := inside(str(store.root), edit.path))]
     ignored = edits and store.git.ask("check-ignore", "--", *(path for path, _ in edits))
-    files = [_changed(turn, path, edit) for path, edit in edits if path not in (ignored or "").split("\n")]
+    return [_changed(turn, path, edit) for path, edit in edits if path not in (ignored or "").split("\n")]
+
+
+def _by_shell(turn: Turn) -> list[Changed]:
+    """The uncommitted code that has been written since the conversation last saw it."""
+    if not (may_write(turn.event.command or "") and turn.head):
+        return []
+    from darwin_memo.agents.failures import modified_since
+
+    store, known = turn.store, turn.conversation.edited
+    code = filter(is_code, modified_since(store, turn.conversation.began))
+    paths = [path for path in code if (store.project / path).stat().st_mtime > known.get(path, 0)][:_SHELL_FILES]
+    return changes.in_work_tree(store, "HEAD", *paths) if paths else []
+
+
+def _after_edits(turn: Turn, files: list[Changed]) -> list[Met]:
+    store, conversation = turn.store, turn.conversation
     if not files:
         return []
     conversation.editing = True

@@ -14,6 +14,7 @@ _INCIDENTAL = frozenset(
 _WRAPPERS = frozenset("env exec nice npx sudo time timeout uvx bash sh python python3".split())
 _RUNNERS = ("uv", "poetry", "pdm", "hatch", "pipenv", "pnpm", "yarn", "npm", "bundle")
 _TESTS = frozenset("pytest py.test unittest tox nox jest vitest test tests".split())
+_WRITING = ("<<", "sed -i", "sed -E -i", "sed -Ei", "perl -pi", "git apply", "patch -p", "tee ", "write_text(")
 _SIGNS = (
     r"^(?:Traceback \(most recent|FAILED\b|ERROR[ :]|(?:--- )?FAIL\b|E {3}|npm (?:ERR!|error)|make\S*: \*\*\*"
     r"|[\w.]*(?:Error|Exception): |(?:\S+: ){0,2}(?:error|fatal)\b\S*:)"
@@ -30,6 +31,13 @@ def commits(event: Event) -> bool:
         event.moment == BEFORE_TOOL
         and "commit" in command
         and any(step[0] == "git" and "commit" in step[1:6] for step in _steps(command))
+    )
+
+
+def may_write(command: str) -> bool:
+    """Whether it looks like an edit through the shell. Only git can tell whether it was one."""
+    return (
+        any(sign in command for sign in _WRITING) or re.search(r"> *[\w./-]+\.\w", command[:_COMMAND_LIMIT]) is not None
     )
 
 
@@ -54,9 +62,21 @@ def runs(command: str) -> list[str]:
     return [word.removeprefix("./").rstrip("/") for word in real[-1] if not word.startswith("-")] if real else []
 
 
+def _without_documents(command: str) -> str:
+    """What a here-document holds is no command, and what follows its last line is."""
+    script = ""
+    while "<<" in command and len(script) < _COMMAND_LIMIT:
+        before, _, rest = command.partition("<<")
+        opening, _, body = rest.partition("\n")
+        word = re.match(r"""-? *['"\\]?(\w*)""", opening)
+        script += f"{before}\n"
+        command = f"\n{body}\n".partition(f"\n{word[1]}\n")[2] if word and word[1] else ""
+    return script + command
+
+
 def _steps(command: str) -> list[list[str]]:
     steps: list[list[str]] = [[]]
-    script = re.sub(r"\d?>&\d", " ", command[:_COMMAND_LIMIT].partition("<<")[0].replace("\\\n", " "))
+    script = re.sub(r"\d?>&\d", " ", _without_documents(command)[:_COMMAND_LIMIT].replace("\\\n", " "))
     for word in re.findall(r"""\d?>+\s*[^\s;|&()]+|(?:'[^']*'|"[^"]*"|[^\s;|&()'">])+|[;|&()\n]""", script):
         step = steps[-1]
         if word in ";|&()\n":

@@ -8,7 +8,7 @@ import os
 import zlib
 from contextlib import suppress
 
-from darwin_memo.agents.commands import TAIL, commits, has_failed, runs, tests
+from darwin_memo.agents.commands import TAIL, commits, has_failed, may_write, runs, tests
 from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, Event
 
 TYPE_CHECKING = False  # There is no time to import `typing`.
@@ -67,6 +67,8 @@ def is_quiet(root: str, event: Event) -> bool:
             return False
         if event.moment == BEFORE_TOOL:
             return not _matches(cues["on_command"], event.command or "")
+        if may_write(event.command or ""):
+            return False
         if program := runs(event.command or "")[:1]:
             failing = (each for each in conversation.get("failures", ()) if not each["passed"])
             may_repair = any(each["telling"] or each["runs"][:1] == program for each in failing)

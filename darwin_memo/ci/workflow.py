@@ -149,7 +149,7 @@ def _changes(store: Store, spans: list[Span]) -> list[Change]:
 
 
 def _no_ticket(store: Store) -> str:
-    return f"This change holds no ticket, as is usual if no lesson was served. If one was, commit {store.root.name}/."
+    return f"This change holds no ticket, the record that lessons were served. If some were, commit {store.root.name}/."
 
 
 def _shards(store: Store, changes: list[Change]) -> int:

@@ -44,6 +44,24 @@ def test_tests_that_pass_beside_a_failing_step_count_and_failing_ones_do_not(cha
     assert "memory_add" in chat.run("python -m pytest -q; no-such-linter")
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "python - <<'END'\nopen('shop/calc.py', 'a').write('RATE = 1')\nEND\n",
+        "echo 'RATE = 1' >> shop/calc.py; ",
+        "sed -i '$a RATE = 1' shop/calc.py && ",
+    ],
+)
+def test_an_edit_through_the_shell_brings_its_lessons_and_the_reminder(repo, chat, edit):
+    by_file = repo.memory.add("Rates are whole.", paths=["shop/calc.py"]).id
+    by_line = repo.memory.add("Name a rate after its tax.", on_code=["^RATE"]).id
+    chat.prompt("Tidy the imports in the shop")
+    assert not chat.run("cat > notes.txt <<END\npytest\nEND")
+    told = chat.run(edit + TEST)
+    assert shows(told, by_file) and shows(told, by_line) and "memory_add" in told
+    assert not chat.run("tee notes.txt < shop/__init__.py")
+
+
 @pytest.mark.parametrize("reason", ["tests alone", "enough lessons", "turned off"])
 def test_nothing_is_asked_where_there_is_little_to_learn(repo, chat, reason):
     repo.configure(recall={"questions": reason != "turned off"})
