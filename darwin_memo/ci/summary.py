@@ -77,6 +77,8 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
             for each in judgement.lessons[:_SHOWN]
         ),
     ]
+    if resting := [f"`{short(each.id)}`" for each in judgement.lessons[:_SHOWN] if each.rest]:
+        lines += ["", f"Energy falls a little each day. Once this is accepted, that pauses for {', '.join(resting)}."]
     if records := [each for each in judgement.lessons[:_SHOWN] if each.findings]:
         lines += ["", "With this attempt:", "", *(f"- `{short(each.id)}`: {code(each.findings)}" for each in records)]
     left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]

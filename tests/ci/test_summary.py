@@ -7,7 +7,7 @@ MARKUP = "a | b \\| `` <img src=x onerror=y> [link](https://example.invalid) **b
 
 
 def test_names_and_lessons_stay_text():
-    lesson = EnergyChange(id="a" * 16, text=MARKUP, share=1, blame=0, change=0.4, energy=1.4, rest=0)
+    lesson = EnergyChange(id="a" * 16, text=MARKUP, share=1, blame=0, change=0.4, energy=1.4, rest=180)
     cases = dict.fromkeys(("fixed", "broke", "flaky", "reproduced"), (MARKUP,) * 60)
     judgement = Judgement(
         result="evaluated", reason="", tickets=[], task=MARKUP, base="b", head="h", moved=False, fingerprint="f",
@@ -16,5 +16,6 @@ def test_names_and_lessons_stay_text():
     page = MarkdownIt("commonmark").enable("table").render(summary.attempt(judgement, 1, 1, True))
     assert not any(tag in page for tag in ("<img", "<a ", "<strong", "<h1"))
     assert page.count("<td") == 6
+    assert "pauses for <code>aaaaaaaa</code>" in page
     assert page.count("and 10 more") == 4
     assert "60 broke. Of its own new tests, 60 would fail without this change</h2>" in page
