@@ -1,11 +1,11 @@
 """Before a command, and after a command, a read or an edit."""
 
-import re
 import time
 
 from darwin_memo.agents.commands import has_failed, may_write, runs, tests_passed
 from darwin_memo.agents.events import BEFORE_TOOL, Edit
 from darwin_memo.agents.glance import inside
+from darwin_memo.agents.repeating import worth_repeating
 from darwin_memo.agents.turn import Turn
 from darwin_memo.cues import changes, meeting
 from darwin_memo.cues.changes import Changed
@@ -13,14 +13,11 @@ from darwin_memo.cues.file_types import is_code
 from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.rarity import remembered
 from darwin_memo.ledger.records import Lesson, Record, Replacement
-from darwin_memo.lessons.importers.prose import directs, warns
 from darwin_memo.store import codec
 from darwin_memo.tasks.tickets import events_of
 
 AT_ONCE = 2
 _FILES, _SHELL_FILES = 500, 50
-# As a docstring does, "`parse(sql)`: Parse a statement" puts what the code does as an order.
-_DEFINITION = re.compile(r"(?m)^[ *-]*(?:`[^`\n]+`, )*`[^`\n]+\)`(?::| [—-]) \w+")
 
 
 def at_tool(turn: Turn) -> None:
@@ -67,21 +64,7 @@ def _after_edits(turn: Turn, files: list[Changed]) -> list[Met]:
     with remembered(store) as rarity:
         named = meeting.by_names(turn.index, files, rarity)
     paths = [file.path for file in files]
-    return [*meeting.by_code(turn.index, files), *_worth_repeating(turn, named, paths), *_by_paths(turn, paths)]
-
-
-def _worth_repeating(turn: Turn, met: list[Met], files: list[str]) -> list[Met]:
-    """Of what the client has loaded itself, an order is worth a reminder. A description of the code is not."""
-    if not met:
-        return met
-    loaded = turn.loaded(files)
-    return [each for each in met if not loaded(each.lesson) or _instructs(each.lesson.text)]
-
-
-def _instructs(text: str) -> bool:
-    """The words that tell are English, so a text in another script always may."""
-    foreign = any(letter.isalpha() and not letter.isascii() for letter in text)
-    return foreign or warns(text) or any(map(directs, re.split(r"\n|[.:;—] ", _DEFINITION.sub("", text))))
+    return [*meeting.by_code(turn.index, files), *worth_repeating(turn, named, paths), *_by_paths(turn, paths)]
 
 
 def _changed(turn: Turn, path: str, edit: Edit) -> Changed:

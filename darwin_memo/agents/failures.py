@@ -7,6 +7,7 @@ from contextlib import suppress
 from darwin_memo.agents import errors
 from darwin_memo.agents.commands import runs
 from darwin_memo.agents.glance import inside
+from darwin_memo.agents.repeating import worth_repeating
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
@@ -39,7 +40,8 @@ def failed(turn: Turn, met: list[Met]) -> list[Met]:
         hits = [
             each for each, why in relevant(turn.store, turn.tx, error, files[:3], None, 3) if why.relevance >= floor
         ]
-        met = [Met(turn.tx.get(Lesson, each), "it fits this error", "error") for each in hits[:2]]
+        met = [Met(turn.tx.get(Lesson, each), "it fits this error", "error") for each in hits]
+        met = worth_repeating(turn, met, files)[:2]
     telling = not (slip or _is_scratch(command) or what[0] in _LINTERS or _is_expected(turn, cases, files))
     failure = Failure(at=time.time(), command=_shown(command), runs=what, error=error, cases=cases, telling=telling)
     if earlier and (earlier.telling or not telling):  # What goes wrong during a repair is part of it.
@@ -63,11 +65,18 @@ def passed(turn: Turn) -> None:
             failure.edited = sorted(since.union(modified_since(turn.store, failure.at)))[:50]
             # With nothing done in between, it was chance.
             failure.telling &= bool(failure.edited or failure.between) or _how(failure.passed) != _how(failure.command)
+            failure.telling &= not _only_updated_tests(failure)
             if mended := [Offer(each, sight="mended") for each in failure.brought if each in turn.told.knows]:
                 turn.note(mended)
             if failure.telling and not failure.brought:
                 with suppress(MemoError, OSError):
                     note_repair(turn.store, turn.work.name, repair_of(turn, failure))
+
+
+def _only_updated_tests(failure: Failure) -> bool:
+    """Then the code changed on purpose, and the tests that failed followed it."""
+    failing = {case.partition("::")[0] for case in failure.cases}
+    return bool(failure.edited) and failing.issuperset(failure.edited) and not failure.between
 
 
 def repair_of(turn: Turn, failure: Failure) -> Repair:

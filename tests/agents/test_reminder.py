@@ -5,7 +5,7 @@ import pytest
 
 from darwin_memo.mcp.server import build_server
 from tests.agents.chat import Chat, shows
-from tests.repo import LESSON, QUERY
+from tests.repo import LESSON, QUERY, TESTS
 
 TEST = "python -m pytest -q 2>&1 | tail -3; git status --short"
 
@@ -60,6 +60,26 @@ def test_an_edit_through_the_shell_brings_its_lessons_and_the_reminder(repo, cha
     told = chat.run(edit + TEST)
     assert shows(told, by_file) and shows(told, by_line) and "memory_add" in told
     assert not chat.run("tee notes.txt < shop/__init__.py")
+
+
+@pytest.mark.parametrize(("rule", "comes"), [("The ledger has", False), ("Always open", True)])
+def test_an_error_brings_a_loaded_rule_again_only_if_that_is_an_order(repo, chat, rule, comes):
+    repo.commit(
+        {
+            "CLAUDE.md": f"- {rule} a frozen accounting period.\n",
+            "fail.py": "raise KeyError('frozen accounting period')",
+        }
+    )
+    repo.cli("import")
+    assert ("it fits this error" in chat.run("python fail.py")) == comes
+
+
+def test_tests_that_only_follow_a_change_are_no_repair(repo, chat):
+    chat.append("shop/calc.py", "def double(a): return 3 * a")
+    assert not chat.run("python -m pytest -q")
+    chat.write("tests/test_calc.py", TESTS.replace("== 4", "== 6"))
+    assert "Before you commit" in chat.run("python -m pytest -q")
+    assert "failed, and passed" not in chat.stop()
 
 
 @pytest.mark.parametrize("reason", ["tests alone", "enough lessons", "turned off"])
