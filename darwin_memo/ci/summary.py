@@ -77,6 +77,8 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
             for each in judgement.lessons[:_SHOWN]
         ),
     ]
+    if judgement.waivable and not judgement.waived:
+        lines += ["", "That is if this is not merged. The tests that it updates on purpose cost nothing once it is."]
     if resting := [f"`{short(each.id)}`" for each in judgement.lessons[:_SHOWN] if each.rest]:
         lines += ["", f"Energy falls a little each day. Once this is accepted, that pauses for {', '.join(resting)}."]
     if records := [each for each in judgement.lessons[:_SHOWN] if each.findings]:
@@ -102,6 +104,4 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
             "A lesson's energy is how long it will be kept, and its share is its part in this task's credit or blame. "
             f"These changes come from {scope} alone, and count only once the pull request is merged or closed."
         )
-        if judgement.waivable and not judgement.waived:
-            closing += " They assume that it is not merged: a merge waives the cases above, which then cost nothing."
     return "\n".join([*lines, "", f"{closing} This job is not a test gate.", ""])
