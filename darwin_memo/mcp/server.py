@@ -196,6 +196,8 @@ def build_server(place: Path | None) -> MCPServer:
         fields |= _plain({"look_alikes": added.look_alikes})
         if added.look_alikes:
             fields |= {"caution": CAUTION, "notice": _DISPUTE if added.replaces or origin == "external" else _CHOICES}
+        elif is_agent(_caller(context).client or ""):  # A model would only pay to read its own words again.
+            return _reply(fields, json.dumps({name: fields[name] for name in ("id", "status", "duplicate", "reason")}))
         return _reply(fields)
 
     @server.tool(

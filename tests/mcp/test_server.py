@@ -131,3 +131,12 @@ def test_an_oversized_message_is_refused_and_the_server_goes_on(repo):
         assert (await call(client, "memory_inspect"))["lessons"] == 1
 
     talk(repo.path, conversation)
+
+
+def test_an_agent_is_not_told_its_own_lesson_again(repo):
+    async def conversation(client):
+        said = (await client.call_tool("memory_add", {"text": "Refunds need the order id."})).content[0].text
+        assert repo.memory.why(json.loads(said)["id"]).status == "active"
+        assert "Refunds" not in said
+
+    talk(repo.path, conversation, client_info=mcp.types.Implementation(name="claude-code", version="1"))

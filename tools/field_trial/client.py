@@ -84,7 +84,8 @@ class Client:
         async def session() -> str:
             entry = json.loads((self.folder / ".mcp.json").read_text())["mcpServers"]["darwin-memo"]
             program = {"command": entry["command"], "args": entry["args"], "env": self._variables, "cwd": self.folder}
-            async with mcp.Client(mcp.StdioServerParameters(**program), mode="legacy") as server:
+            name = mcp.types.Implementation(name="claude-code", version="0")
+            async with mcp.Client(mcp.StdioServerParameters(**program), mode="legacy", client_info=name) as server:
                 return await ask(server)
 
         return anyio.run(session)
