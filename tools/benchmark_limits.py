@@ -25,7 +25,7 @@ _HOOK = ("hook", "PostToolUse")
 _PATCH = '{"tool_name": "apply_patch", "tool_input": {"command": "*** Begin Patch\\n*** Add File: a.py\\n'
 _OUTPUT = '{"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_response": {"stdout": "'
 # A backtracking engine would never finish with it.
-_SLOW = ("add", "Rule.", "--forbid", "(a+)+b", "--on-error", "(a+)+b")
+SLOW = ("add", "Rule.", "--forbid", "(a+)+b", "--on-error", "(a+)+b")
 
 
 class Case(NamedTuple):
@@ -39,6 +39,8 @@ class Case(NamedTuple):
     closing: str = ""
     # The file is the command's standard input.
     fed: bool = False
+    # Otherwise it is large but within the limits, and must be dealt with.
+    refused: bool = True
 
 
 CASES = {
@@ -60,15 +62,15 @@ CASES = {
     "a long pattern": Case(("add", "Rule.", "--forbid", "a|" * 50_000 + "b")),
     "a pattern that expands": Case(("add", "Rule.", "--forbid", "((a{900}){900}){900}")),
     "a nested pattern": Case(("add", "Rule.", "--forbid", "(" * 5000 + "a" + ")" * 5000)),
-    "a 50 MB line to check": Case(("check",), "staged.py", "a", 50 * _MB),
-    "a million lines to check": Case(("check",), "staged.py", "aaaa\n", 5 * _MB),
+    "a 50 MB line to check": Case(("check",), "staged.py", "a", 50 * _MB, refused=False),
+    "a million lines to check": Case(("check",), "staged.py", "aaaa\n", 5 * _MB, refused=False),
     "a 100 MB hook payload": Case(_HOOK, "in.json", "word ", 100 * _MB, '{"prompt": "', '"}', True),
     "a nested hook payload": Case(_HOOK, "in.json", "[", 15 * _MB, '{"a": ', fed=True),
-    "a payload of many objects": Case(_HOOK, "in.json", "{},", 15 * _MB, '{"a": [', "{}]}", True),
+    "a payload of many objects": Case(_HOOK, "in.json", "{},", 15 * _MB, '{"a": [', "{}]}", True, refused=False),
     "a 15 MB patch in a hook": Case(
-        (*_HOOK, "--client", "codex"), "in.json", "+aaaa\\n", 15 * _MB, _PATCH, '"}}', True
+        (*_HOOK, "--client", "codex"), "in.json", "+aaaa\\n", 15 * _MB, _PATCH, '"}}', True, refused=False
     ),
-    "15 MB of output in a hook": Case(_HOOK, "in.json", "aaaa\\n", 15 * _MB, _OUTPUT, '"}}', True),
+    "15 MB of output in a hook": Case(_HOOK, "in.json", "aaaa\\n", 15 * _MB, _OUTPUT, '"}}', True, refused=False),
 }
 # What follows `/lesson` in a comment, repeated up to GitHub's 65,536 characters.
 COMMENTS = {
@@ -121,7 +123,7 @@ def main() -> None:
     )
     for name, case in list(CASES.items())[int(sys.argv[1]) if sys.argv[1:] else 0 :]:
         with tempfile.TemporaryDirectory() as folder:
-            for step in (("git", "init"), commit, (*memo, "init"), (*memo, *_SLOW)):
+            for step in (("git", "init"), commit, (*memo, "init"), (*memo, *SLOW)):
                 subprocess.run(step, cwd=folder, check=True, capture_output=True)
             ticket = json.loads(subprocess.check_output([*memo, "task", "bind", "--json"], cwd=folder))["id"]
             subprocess.run(commit, cwd=folder, check=True, capture_output=True)

@@ -26,6 +26,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
 _LOOK_BACK_DAYS = 14
+_PER_COMMENT = 20
 _COMMAND = re.compile(r"/lesson(?:\s+|$)")
 _HIDDEN = re.compile(r"<!--.*?-->", re.DOTALL)
 
@@ -54,7 +55,9 @@ def lessons_in(body: str) -> list[str]:
             dropped.update(range(first, end))
         elif block.level == 0 and block.type in ("paragraph_open", "heading_open"):
             prose.update(range(first, end))
-            shown = _HIDDEN.sub(lambda hidden: "\n" * hidden[0].count("\n"), "\n".join(lines[first:end]))
+            # Each opening that is never closed would be searched to the end.
+            closed, mark, rest = "\n".join(lines[first:end]).rpartition("-->")
+            shown = _HIDDEN.sub(lambda hidden: "\n" * hidden[0].count("\n"), closed + mark) + rest
             lines[first:end] = shown.split("\n")
     texts: list[list[str]] = []
     for number, line in enumerate(lines):
@@ -81,6 +84,10 @@ def learn(store: Store, github: GitHub, tip: str, proposed: Sequence[str]) -> It
             if identifier in taken or _once_held(store, [tip], identifier):
                 continue
             if not (comment.user and comment.user.type == "User" and may_write(comment.user.login)):
+                break
+            if index >= _PER_COMMENT:
+                reason = f"The limit is {_PER_COMMENT} lessons a comment. Put the rest into another."
+                yield Learned(comment.html_url, "refused", reason=reason)
                 break
             taken.add(identifier)
             with store.transaction() as tx:

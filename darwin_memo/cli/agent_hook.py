@@ -60,7 +60,9 @@ def _payload() -> object:
                 return json.loads(data)
     try:
         return json.loads(data or b"{}")
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise ValueError("its input is nested beyond the limit.") from None
+    except ValueError as error:
         raise ValueError(f"its input is not JSON that can be read ({error}).") from None
 
 

@@ -102,6 +102,8 @@ def _patterns(cue: str, given: Iterable[str] | None) -> tuple[str, ...] | None:
         try:
             everywhere = compiled(pattern).search(b"")
         except ValueError as error:
+            if "repetition size" in str(error):
+                raise MemoError(f"{name} repeats more than the limit of 1,000 times. Use + or * instead.") from None
             hint = " RE2 has no look-around or back-references." if re.search(r"\(\?<?[=!]|\\\d", pattern) else ""
             raise MemoError(f"{name} is not valid RE2: {error}.{hint} A literal ( [ . * + ? needs a \\.") from None
         if everywhere:

@@ -50,6 +50,12 @@ def test_it_is_screened_and_masked_and_a_bad_one_stops_no_other(team):
     assert not any(b"ghp_" in content for content in team.landed().records().values())
 
 
+def test_of_too_many_lessons_in_one_comment_the_rest_is_refused_once(team):
+    team.api.add_comment("writer", "\n".join(f"/lesson Item{number} is reviewed." for number in range(30)))
+    *added, refused = team.sweep().lessons
+    assert [each.result for each in added] == ["added"] * 20 and "limit is 20" in refused.reason
+
+
 @pytest.mark.parametrize("how", ["forget", "remove", "delete"])
 def test_a_lesson_that_was_taken_out_does_not_come_back(team, how):
     team.api.add_comment("writer", f"/lesson {TEXT}")

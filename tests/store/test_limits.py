@@ -6,17 +6,32 @@ from hypothesis import strategies as st
 
 from darwin_memo.base import bounds
 from tests.repo import QUERY
-from tools.benchmark_limits import CASES, write_input
+from tools.benchmark_limits import CASES, SLOW, write_input
 
 
-@pytest.mark.parametrize("name", CASES)
+def run(repo, case, command, code=0):
+    feed = (repo.path / case.file).read_text() if case.fed else None
+    return repo.cli(*command, code=code, feed=feed, DARWIN_MEMO_HOOK_SECONDS="60")
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.refused])
+def test_what_is_large_within_the_limits_is_dealt_with(repo, name):
+    """Beside a pattern on which a backtracking engine would never finish."""
+    repo.cli(*SLOW)
+    repo.commit()
+    write_input(repo.path, case := CASES[name])
+    done = run(repo, case, case.command)
+    assert not done.stderr and "Rule." not in done.stdout
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.refused])
 def test_what_is_too_large_or_deep_is_refused_with_its_limit(repo, name):
     case, ticket = CASES[name], repo.memory.query(QUERY).ticket
     repo.commit({"README": "Work"})
     before = repo.records()
     write_input(repo.path, case)
     command = [ticket if word == "TICKET" else word for word in case.command]
-    said = repo.cli(*command, code=int("record" not in name)).stderr
+    said = run(repo, case, command, code=int("record" not in name and not case.fed)).stderr
     (repo.path / case.file).unlink()
     assert "limit" in said
     assert len(said) < 500
