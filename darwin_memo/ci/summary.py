@@ -32,6 +32,11 @@ def planned(notes: list[str]) -> str:
     return "".join(f"{note}\n\n" for note in notes)
 
 
+def new_lessons(number: int, store: str) -> str:
+    said = f"This change adds {count(number, 'lesson')} in {code(f'{store}/lessons')}, which agents will be shown."
+    return f"\n{said} Review that like code.\n\n" if number else ""
+
+
 def checked(result: Checked, gate: bool) -> str:
     found = [*result.findings, *result.excused]
     effect = "This repository makes findings a gate." if gate else "Findings are advice, and leave this job green."

@@ -46,6 +46,7 @@ def plan(store: Store) -> Plan:
     outputs["changes"] = " ".join(result.changes)
     append_to("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
     append_to("GITHUB_STEP_SUMMARY", summary.planned(notes) if result.evaluate else summary.skipped(result.reason))
+    append_to("GITHUB_STEP_SUMMARY", summary.new_lessons(_new_lessons(store, spans), store.root.name))
     return result
 
 
@@ -146,6 +147,13 @@ def _changes(store: Store, spans: list[Span]) -> list[Change]:
         for span, tickets, records in found
         if tickets
     ]
+
+
+def _new_lessons(store: Store, spans: list[Span]) -> int:
+    added = ("diff", "--name-only", "--no-renames", "--diff-filter=A")
+    folder = f"{store.root.name}/lessons"
+    listed = (store.git.ask(*added, f"{span.target}...{span.head}", "--", folder) or "" for span in spans)
+    return sum(len(names.splitlines()) for names in listed)
 
 
 def _no_ticket(store: Store) -> str:

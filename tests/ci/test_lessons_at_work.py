@@ -121,3 +121,11 @@ def test_findings_are_annotated_by_the_targets_lessons_and_settings(hub, gate, l
     )
     assert closing == "darwin-memo: 1 finding."
     assert "a ratio" in hub.summary_file(run).read_text()
+
+
+def test_the_summary_counts_the_lessons_that_a_change_adds(hub):
+    hub.dev.commit({"NOTES.md": "Nothing yet."})
+    assert "adds" not in hub.summary(hub.push_main())
+    hub.dev.memory.add("Refunds need the order id.")
+    hub.dev.commit()
+    assert "This change adds 1 lesson in" in hub.summary(hub.push_main())
