@@ -216,7 +216,7 @@ PARSERS = {
 
 # How a refusal names what it is about. The other parsers refuse nothing.
 SUBJECTS = {
-    "record": "record",
+    "record": r"record|\.json has format",
     "config": "config.yaml",
     "rules": "rules.mdc",
     "lessons": "lessons.json",

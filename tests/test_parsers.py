@@ -108,6 +108,7 @@ def test_a_damaged_sample_is_read_or_refused_in_plain_words(name, choice, edits)
 
 
 FINDINGS = [
+    ("record", b'{"type": "lesson", "format": 9}'),
     ("output", b"error " + b"\0" * 37 + b" " + b"\0" * 70),
     ("client-settings", b"{\n  // n{\n,}"),
     (

@@ -42,7 +42,7 @@ class Account(Struct, frozen=True, kw_only=True):
     # Its last standings, since a person last edited, confirmed or restored it.
     recent: tuple[Standing, ...] = ()
     overruled_running: int = 0
-    # In its last task the agent called it unrelated, so its files alone do not bring it.
+    # In its last task the agent called it unrelated, so it must fit the next one well, whatever its files.
     astray: bool = False
     last_finding: str | None = None
     refuted: int = 0

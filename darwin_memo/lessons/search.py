@@ -19,6 +19,7 @@ from darwin_memo.store.transaction import Transaction
 
 _SCOPED_CANDIDATES = 60
 _FEW = 3
+_ASTRAY = 2 / 3
 
 
 class Found(LessonView, frozen=True, kw_only=True):
@@ -113,11 +114,14 @@ def ranked(
             ranking.found[n] = max(ranking.found.get(n, alone), alone, key=lambda why: why.relevance)
     if ranking.unembedded:
         finish_later(store)
-    for n, explanation in ranking.found.items() if index.has_scopes() or about else ():
-        if patterns := paths_of(n):
-            scope.weigh(
-                explanation, patterns, decisive=len(about) <= _FEW, astray=state.accounts[index.id_of(n)].astray
-            )
+    scoped = index.has_scopes() or about
+    for n, explanation in ranking.found.items():
+        by_text = explanation.relevance
+        if scoped and (patterns := paths_of(n)):
+            scope.weigh(explanation, patterns, decisive=len(about) <= _FEW)
+        if state.accounts[index.id_of(n)].astray:
+            explanation.relevance = round(min(by_text, explanation.relevance) * _ASTRAY, 4)
+            explanation.scope = "it must fit better, since an agent found it unrelated to its last task"
     # In rising order, so that a lesson keeps the best of its own and its duplicates' scores.
     scored = sorted(ranking.found.items(), key=lambda hit: hit[1].relevance)
     hits = {served_as(n) or "": why for n, why in scored if why.relevance > 0 or why.matched}.items()

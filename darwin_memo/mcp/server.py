@@ -227,6 +227,8 @@ def build_server(place: Path | None) -> MCPServer:
                 ignored=ignored or (),
                 unrelated=unrelated or (),
             )
+        if disputed and not said.disputed:
+            return _reply(_plain(said), "Recorded, but for the dispute: those words have been replaced already.")
         recorded = said.ticket or said.disputed or said.noted
         return _reply(_plain(said), "Recorded." if recorded else "No lesson was shown, so there is nothing to record.")
 

@@ -42,8 +42,7 @@ class Scope:
     def meets(self, patterns: Sequence[str]) -> bool:
         return _first(self.named, patterns) is not None
 
-    def weigh(self, found: Explanation, patterns: Sequence[str], decisive: bool, astray: bool) -> None:
-        """A lesson that is `astray` gains nothing by its files."""
+    def weigh(self, found: Explanation, patterns: Sequence[str], decisive: bool) -> None:
         narrow = _narrow(patterns)
         if path := _first(self.named, narrow):
             bonus, found.scope = _DECISIVE if decisive else _NAMED, f"it is about {path}"
@@ -55,8 +54,6 @@ class Scope:
             bonus, found.scope = -_ELSEWHERE * max(0, found.relevance), "it is about other files"
         else:
             return
-        if astray and bonus > 0:
-            bonus, found.scope = 0, "its files do not count, since an agent found it unrelated to its last task"
         found.relevance = round(max(0, found.relevance) + bonus, 4)
 
 

@@ -123,7 +123,7 @@ def feedback(
     if applied is None and not (disputed or note or ignored or unrelated):
         raise MemoError("There is nothing to record. Give the lessons applied (or an empty list), disputed, or a note.")
     with store.transaction() as tx:
-        doubted = tuple(dict.fromkeys(map(tx.lesson_id, disputed)))
+        doubted = tuple(each for each in dict.fromkeys(map(tx.lesson_id, disputed)) if not _is_reworded(tx, each))
         used, passed, astray = (list(map(tx.lesson_id, each)) for each in (applied or (), ignored, unrelated))
         named = [*used, *passed, *astray]
         if len(set(named)) < len(set(used)) + len(set(passed)) + len(set(astray)):
@@ -187,3 +187,9 @@ def abandon(store: Store, caller: Caller, ticket: str | None = None) -> TicketVi
         identifier = _required(_meant(store, tx, caller, ticket)).id
         tx.append(r.Abandonment(**tx.stamp(), ticket=identifier))
         return Viewer(tx).ticket(tx.state.tickets[identifier])
+
+
+def _is_reworded(tx: Transaction, lesson: str) -> bool:
+    """Then a dispute of its words would fall on those that corrected them."""
+    now = tx.state.follow(lesson, merges=False)
+    return bool(now and now.id != lesson and tx.get(r.Lesson, now.id).text != tx.get(r.Lesson, lesson).text)

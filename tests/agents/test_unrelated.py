@@ -1,8 +1,9 @@
-"""What an agent's word "unrelated" does to the lesson's next tasks."""
+"""What an agent's word "unrelated" or "disputed" does to the lesson's next tasks."""
 
 import pytest
 
 from tests.agents.chat import Chat, shows
+from tests.agents.test_reminder import call
 
 TEXT = "Coupons expire at midnight UTC, so compare their dates in UTC."
 OTHER_WORK, ITS_WORK = "Rename the helper that doubles", "Coupons expire too early at midnight"
@@ -54,3 +55,18 @@ def test_a_person_can_take_that_back(repo, lesson):
 def test_a_change_that_only_missed_its_file_does_nothing(repo, lesson):
     assert settle(repo, lesson, OTHER_WORK, changed="NOTES.md") == "unrelated"
     assert comes(repo, lesson, OTHER_WORK, "second") == (True, True)
+
+
+def test_it_fits_less_by_its_words_too(repo, lesson):
+    before = repo.memory.search(ITS_WORK)[0].relevance
+    settle(repo, lesson, OTHER_WORK, unrelated=[lesson])
+    assert repo.memory.search(ITS_WORK)[0].relevance == pytest.approx(before / 1.5, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("change", "disputed"), [({"text": "Coupons expire at noon."}, False), ({"when": "Always"}, True)]
+)
+def test_a_dispute_of_old_words_does_not_fall_on_their_correction(repo, lesson, change, disputed):
+    version = repo.memory.edit(lesson, **change).id
+    assert "Recorded" in call(repo, "memory_feedback", disputed=[lesson])
+    assert repo.memory.why(version).disputed == disputed
