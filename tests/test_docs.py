@@ -64,7 +64,9 @@ def test_four_commands_of_the_readme_bring_the_first_lesson(fresh):
 
 def test_getting_started(fresh):
     complete = 'COMP_WORDS="darwin-memo anchor ver" COMP_CWORD=2 _DARWIN_MEMO_COMPLETE=bash_complete darwin-memo'
-    said = play(fresh, "".join([*blocks("docs/getting-started.md"), f"complete -p darwin-memo\n{complete}"]))
+    steps = "".join([*blocks("docs/getting-started.md"), f"complete -p darwin-memo\n{complete}"])
+    said = play(fresh, steps.replace(" ID ", " $(basename .darwin-memo/lessons/*.json .json) "))
+    assert fresh.memory.list()[0].ticks_left > 300
     assert said.endswith("plain,verify\n")
     assert (fresh.memory.stats().tasks, fresh.memory.stats().active) == (1, 1)
 

@@ -107,7 +107,9 @@ def test_a_damaged_sample_is_read_or_refused_in_plain_words(name, choice, edits)
     assert_plain(name, data)
 
 
+ARCHIVE = PARSERS["archive"][1][0]
 FINDINGS = [
+    ("archive", ARCHIVE[:26] + b"\xff\x01" + ARCHIVE[28:]),  # A file's name that runs on into its data.
     ("record", b'{"type": "lesson", "format": 9}'),
     ("output", b"error " + b"\0" * 37 + b" " + b"\0" * 70),
     ("client-settings", b"{\n  // n{\n,}"),

@@ -37,7 +37,7 @@ def commands() -> Iterator[str]:
     yield f"`--help` after any command explains its options. {rules} An id can be cut to a unique prefix."
     yield from ("## To start with", _listed(FIRST_WEEK))
     for group, (_, names) in GATHERED.items():
-        yield from (f"## {group}", _listed(names))
+        yield from (f"## {group}", f"These also work as `darwin-memo {group} COMMAND`.", _listed(names))
     for name in GROUPS:
         yield from (f"## {name}", _listed([name]))
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from darwin_memo.base.errors import MemoError, Notify
+from darwin_memo.base.version import needs_extra
 
 if TYPE_CHECKING:
     from darwin_memo.adapter.model import Model
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 def require_extra() -> None:
     if not all(map(find_spec, ("torch", "transformers", "peft"))):
-        raise MemoError("An adapter needs the extra `adapter`: install darwin-memo from its source with [adapter].")
+        raise MemoError(needs_extra("An adapter", "adapter"))
 
 
 @contextmanager

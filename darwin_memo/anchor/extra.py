@@ -3,8 +3,9 @@
 from importlib.util import find_spec
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.version import needs_extra
 
 
 def require_extra() -> None:
     if not all(map(find_spec, ("cryptography", "shamir_mnemonic", "solders"))):
-        raise MemoError("Anchoring needs the extra `anchor`: install darwin-memo from its source with [anchor].")
+        raise MemoError(needs_extra("Anchoring", "anchor"))

@@ -95,7 +95,9 @@ class _Lazy(click.Group):
         groups = [(name, find(name)) for name in (*GATHERED, *GROUPS)]
         sections = {"To start with": [(name, find(name)) for name in FIRST_WEEK]}
         if ctx.meta.get("everything"):
-            sections |= {name.capitalize(): list(leaves(name, group)) for name, group in groups}
+            for name, group in groups:
+                optional = f" (the word `{name}` may be left out)" if name in GATHERED else ""
+                sections[name.capitalize() + optional] = list(leaves(name, group))
         else:
             sections["Groups (see darwin-memo GROUP --help)"] = groups
         for title, commands in sections.items():

@@ -95,7 +95,8 @@ def _track_record(account: Account, totals: Totals) -> str:
     if account.paid:
         return f"it earned credit in {account.paid} of {count(account.tasks, 'task')}, and none broke tests"
     if account.tasks:
-        return f"it was used in {count(account.tasks, 'task')}, and none broke tests"
+        how = "used in" if account.last_rested else "served to"
+        return f"it was {how} {count(account.tasks, 'task')}, and none broke tests"
     if account.confirmed:
         return f"a person confirmed it on {day(account.confirmed)}"
     if account.standings:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.version import needs_extra
 
 OFF = "none"
-NOT_INSTALLED = "Search by meaning needs the extra `semantic`: install darwin-memo from its source with [semantic]."
+NOT_INSTALLED = needs_extra("Search by meaning", "semantic")
 TOKENIZER = "tokenizer.json"
 WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from darwin_memo.base.text import one_line
-from darwin_memo.ledger.reasons import count, whereabouts
+from darwin_memo.ledger.reasons import whereabouts
 from darwin_memo.ledger.records import Lesson, Tick, short
 from darwin_memo.lessons.views import Viewer
 from darwin_memo.store.drafts import LocalDraft
@@ -22,8 +22,8 @@ def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_r
         verb = "Flag" if citation.gone else "Update"
         yield f"{verb} {named(citation.lesson)}: {whereabouts(citation) or 'what it cites is back'}."
     if with_replay and (replay := tick.replay):
-        sharp = f"{replay.sharp:.0%} of them sharp, with a cap of {replay.cap:.0%}"
-        yield f"Replay {replay.batch:,} of {count(replay.episodes, 'episode')}: {sharp}."
+        unusual = f"{replay.sharp:.0%} are surprising, of at most {replay.cap:.0%}" if replay.sharp else "none is surprising"
+        yield f"Look again at {replay.batch:,} of {replay.episodes:,} past tasks and notes: {unusual}."
     for proposal in tick.proposed:
         yield f"Propose {named(proposal.lesson)} for review: {tx.get(Lesson, proposal.lesson).held}."
     for draft in drafted:

@@ -34,7 +34,7 @@ def run(repo, *arguments, code=0):
 def test_without_the_extra_each_command_says_what_to_install(repo, command):
     done = without_the_extra(repo, "adapter", *command)
     assert done.returncode == 1
-    assert "install darwin-memo from its source with [adapter]" in done.stderr
+    assert "'darwin-memo[semantic,adapter] @ git+URL'" in done.stderr
 
 
 def test_help_and_forgetting_need_no_extra(taught):

@@ -114,3 +114,8 @@ def test_a_store_that_always_abstains_or_is_only_ever_green(repo, tmp_path):
         repo.memory.settle_ci(ticket, green, green)
     assert findings(repo) == ""
     assert "credit_reproductions" in findings(repo, "advice")
+
+
+def test_new_records_are_not_called_committed(repo):
+    repo.memory.add("Refunds need the order id.")
+    assert "1 new record, to commit" in repo.cli("doctor").stdout

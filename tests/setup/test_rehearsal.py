@@ -37,7 +37,7 @@ def test_it_counts_what_could_break_and_names_what_it_skipped_or_left_out(rehear
     script = f'sudo touch {tmp_path}/touched\necho B=2 >> "$GITHUB_ENV"\n[[ $(command -v pip) == "$RUNNER_TEMP"/* && -z $VIRTUAL_ENV ]]'
     python, skipped, installed, counted, left = rehearse({"tests/test_more.py": tests}, script, env={"A": 1}, services={"db": {}})  # fmt: skip
     assert python.startswith("advice: Python 3.99 was not found here, so 3.")
-    assert all(part in skipped for part in ("`sudo touch", "the service db"))
+    assert all(part in skipped for part in ("`sudo touch", "the service db")) and "variable" not in skipped
     assert not (tmp_path / "touched").exists()
     assert installed.startswith("ok")
     assert counted.startswith("ok: 3 of 4 cases could break")

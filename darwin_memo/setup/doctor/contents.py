@@ -70,6 +70,9 @@ def check_git(store: Store) -> Iterator[Finding]:
         yield Finding("git", "problem", "Git ignores the records, so no lesson or ticket is ever committed.", remedy)
     elif git.read(f"HEAD:./{name}/config.yaml") == [None]:
         yield Finding("git", "advice", "The store is not committed yet.", f"Run `git add {name}`, and commit.")
+    elif new := git.names("ls-files", "--others", "--", f"{name}/lessons", f"{name}/events"):
+        waiting = f"The store has {count(len(new), 'new record')}, to commit with your work."
+        yield Finding("git", "ok", waiting)
     elif not tracked:
         yield Finding("git", "ok", "The store is committed, and local/ is not.")
 

@@ -76,7 +76,7 @@ def read_step(store: Store) -> InstallStep:
     names = (str(step.get("name") or step.get("uses") or step.get("run")) for step in steps if step is not install)
     skipped = [f"the service {name}" for name in table(job, "services")]
     skipped += [f"the step {text.one_line(name.split('@')[0], 60)}" for name in names if not _OUR_STEPS.match(name)]
-    skipped += [f"the variable {name}" for name in unknown if name != "SHARD"]
+    skipped += [f"the variable {name}" for name in unknown if name not in ("SHARD", "CHANGES")]
     versions = re.findall(r"3\.\d+", " ".join(str(table(step, "with").get("python-version")) for step in steps))
     literal = {str(name): as_text(value) for name, value in env.items() if name not in unknown}
     folder = str(install.get("working-directory", "."))

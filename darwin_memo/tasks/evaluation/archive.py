@@ -32,7 +32,7 @@ def read_archive(source: Path | IO[bytes], name: str) -> list[Report]:
                 raise MemoError(f"{name} is compressed in a way whose size cannot be bounded. Use a plain zip.")
             reports = [_read(archive, each, name) for each in wanted if basename(each.filename) == REPORT_NAME]
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
-        raise MemoError(f"{name} is not a readable zip archive: {error}.") from None
+        raise MemoError(f"{name} is not a readable zip archive: {text.one_line(str(error), 200)}.") from None
     if not reports:
         raise MemoError(f"There is no {REPORT_NAME} in {name}.")
     return reports
