@@ -42,7 +42,7 @@ def add(source: str, keys: Sequence[str], value: Any) -> str:
     bare = _blanked(_COMMENT, source)
     closing = _span(source, keys[:depth])[1] - 1
     last = len(bare[:closing].rstrip())
-    end = len(source[:closing].rstrip())
+    end = len(source[:closing].rstrip(" \t\r\n"))
     step = found[1] if (found := re.search(r'^([ \t]+)"', source, re.MULTILINE)) else "  "
     # A list of strings goes on one line, as Prettier wants it.
     laid_out = _PLAIN_LIST.sub(lambda found: json.dumps(json.loads(found[0])), json.dumps(value, indent=step))

@@ -70,7 +70,7 @@ def check(file: Path, signer: str | None = None) -> Checked:
     try:
         return _checked(msgspec.json.decode(source, type=Proof), signer)
     except ValueError as error:
-        raise MemoError(f"{file} is not a valid proof: {error}.") from None
+        raise MemoError(f"{file} is not a valid proof: {one_line(str(error), 200)}.") from None
 
 
 def _checked(proof: Proof, signer: str | None) -> Checked:

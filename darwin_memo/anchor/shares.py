@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from shamir_mnemonic import MnemonicError, combine_mnemonics, generate_mnemonics
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import one_line
 
 MOST_SHARES = 16
 
@@ -29,5 +30,5 @@ def combine(lines: Iterable[str]) -> str:
         try:
             return os.fsdecode(combine_mnemonics(given[:number]).rstrip(b"\0"))
         except MnemonicError as error:
-            trouble = str(error).rstrip(".")
+            trouble = one_line(str(error), 200).rstrip(".")
     raise MemoError(f"The shares do not combine: {trouble}. Give one share a line.")

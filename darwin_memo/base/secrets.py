@@ -76,7 +76,8 @@ def _is_quoted_value(match: re.Match[str]) -> bool:
 
 def _is_code(value: str, after: str) -> bool:
     called = re.match(r"[A-Za-z_][\w.]*[(\[]", value) and re.search(r"[)\]]|[(\[,]$", value + after)
-    named = r"[A-Za-z_]+([._][A-Za-z_]+)+|_[A-Za-z_]+|[a-z]+[A-Za-z]*(Token|Secret|Key|Password)|yes|no|on|off"
+    joined = r"(?=.+[._].)[A-Za-z_]++(\.[A-Za-z_]++)*"
+    named = rf"{joined}|_[A-Za-z_]+|[a-z]+[A-Za-z]*(Token|Secret|Key|Password)|yes|no|on|off"
     argument = after[:1] in (")", ",") and re.fullmatch(r"[a-z]+", value)
     return bool(called or argument or re.fullmatch(named, value))
 
