@@ -109,6 +109,10 @@ def test_a_damaged_sample_is_read_or_refused_in_plain_words(name, choice, edits)
 
 ARCHIVE = PARSERS["archive"][1][0]
 FINDINGS = [
+    ("secrets", b"password=hunter" + b"_" * 90 + b"11t"),
+    ("client-settings", b"{\n  // n\x0b\n}"),
+    ("proof", b'{"type": "%b"}' % (b"x" * 700)),
+    ("shares", b"x" * 700),
     ("archive", ARCHIVE[:26] + b"\xff\x01" + ARCHIVE[28:]),  # A file's name that runs on into its data.
     ("record", b'{"type": "lesson", "format": 9}'),
     ("output", b"error " + b"\0" * 37 + b" " + b"\0" * 70),

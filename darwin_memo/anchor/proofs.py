@@ -10,6 +10,7 @@ from darwin_memo.anchor import memo
 from darwin_memo.anchor.receipts import Receipts
 from darwin_memo.base.bounds import read_json
 from darwin_memo.base.errors import MemoError, Missing
+from darwin_memo.base.text import one_line
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import FORMAT, Id, Network, short
 from darwin_memo.store.codec import RECORD_LIMIT, check_format

@@ -22,7 +22,8 @@ def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_r
         verb = "Flag" if citation.gone else "Update"
         yield f"{verb} {named(citation.lesson)}: {whereabouts(citation) or 'what it cites is back'}."
     if with_replay and (replay := tick.replay):
-        unusual = f"{replay.sharp:.0%} are surprising, of at most {replay.cap:.0%}" if replay.sharp else "none is surprising"
+        some = f"{replay.sharp:.0%} are surprising, of at most {replay.cap:.0%}"
+        unusual = some if replay.sharp else "none is surprising"
         yield f"Look again at {replay.batch:,} of {replay.episodes:,} past tasks and notes: {unusual}."
     for proposal in tick.proposed:
         yield f"Propose {named(proposal.lesson)} for review: {tx.get(Lesson, proposal.lesson).held}."

@@ -7,7 +7,7 @@ from darwin_memo.tasks.evaluation.installers.manifest import Manifest, strings, 
 from darwin_memo.tasks.evaluation.installers.needs import UNSTABLE, Needs
 
 _Sections = dict[str, dict[str, str]]
-_CONDITION = re.compile(r"([\w!{}.,-]+(?:, *[\w!{}.,-]+)*):(?:\s+|$)(.*)")
+_CONDITION = re.compile(r"([\w!{}.,-]+(?:(?<=,) +[\w!{}.,-]+)*):(?:\s+|$)(.*)")
 _PYTHON = re.compile(r"(?:^|-)(?:py3\.?|3\.)(\d+)(?:-|$)")
 _OTHER_WORK = re.compile(r"lint|docs?\b|mypy|typ(e|ing)|flake8|style|format|bench")
 
