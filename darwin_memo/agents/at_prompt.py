@@ -7,6 +7,7 @@ import time
 from darwin_memo.agents.events import Event
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.globs import fixed_part
+from darwin_memo.base.patterns import compiled
 from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.names import identifiers, is_compound, marked_as_code, quoted
 from darwin_memo.cues.rarity import remembered
@@ -74,6 +75,14 @@ def _is_about_other_code(store: Store, lesson: Lesson, names: set[str]) -> bool:
     return bool(own) and own.isdisjoint(names) and _is_rule(store, lesson)
 
 
+def _waits_for_its_pattern(lesson: Lesson, prompt: str, names: set[str]) -> bool:
+    """An agent that gave `on_code` has said which code its lesson is for. A prompt on the same topic is not enough."""
+    if lesson.origin != "agent" or not lesson.on_code or lesson.forbid:
+        return False
+    said = prompt.encode(errors="replace")
+    return names.isdisjoint(identifiers([lesson.text])) and not any(compiled(p).search(said) for p in lesson.on_code)
+
+
 def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     conversation, tx = turn.conversation, turn.tx
     conversation.editing, conversation.repair = False, None
@@ -86,6 +95,7 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     names = set(filter(is_compound, identifiers([prompt])))
     unsure = (lesson for lesson, relevance in hits if may_wait and relevance < _SURE * tx.config.recall.floor)
     later = {lesson.id for lesson in unsure if _is_about_other_code(turn.store, lesson, names)}
+    later |= {lesson.id for lesson in lessons if may_wait and _waits_for_its_pattern(lesson, prompt, names)}
     with remembered(turn.store) as rarity:
         names = rarity.rare({name for each in lessons if each.paths for name in names & quoted(each.text)})
     now: list[Met] = []

@@ -10,6 +10,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import WILDCARDS_LIMIT, is_too_wild
 from darwin_memo.base.patterns import compiled
 from darwin_memo.base.secrets import mask
+from darwin_memo.base.text import one_line
 from darwin_memo.base.user_text import TEXT_LIMIT, clean
 from darwin_memo.ledger.records import KINDS, ORIGINS, Kind, Origin
 
@@ -96,7 +97,7 @@ def _patterns(cue: str, given: Iterable[str] | None) -> tuple[str, ...] | None:
         clean(pattern, f"{cue} pattern", PATTERN_LENGTH)
         if mask(pattern) != pattern:
             raise MemoError(f"The {cue} pattern `{mask(pattern)}` seems to hold a secret. Match its shape instead.")
-        name = f"The {cue} pattern `{pattern}`"
+        name = f"The {cue} pattern `{one_line(pattern, 150)}`"
         if "\n" in pattern or "\r" in pattern or re.search(r"(?<!\\)\\n(?![^\[]*\])", pattern):
             raise MemoError(f"{name} has a line break, and patterns are matched line by line. Pick one line.")
         try:
@@ -105,7 +106,8 @@ def _patterns(cue: str, given: Iterable[str] | None) -> tuple[str, ...] | None:
             if "repetition size" in str(error):
                 raise MemoError(f"{name} repeats more than the limit of 1,000 times. Use + or * instead.") from None
             hint = " RE2 has no look-around or back-references." if re.search(r"\(\?<?[=!]|\\\d", pattern) else ""
-            raise MemoError(f"{name} is not valid RE2: {error}.{hint} A literal ( [ . * + ? needs a \\.") from None
+            cause = one_line(str(error), 150)
+            raise MemoError(f"{name} is not valid RE2: {cause}.{hint} A literal ( [ . * + ? needs a \\.") from None
         if everywhere:
             raise MemoError(f"{name} matches the empty string, so it would fire on anything. Make it need some text.")
     return patterns

@@ -1,4 +1,4 @@
-"""What an agent's word "unrelated" or "disputed" does to the lesson's next tasks."""
+"""What an agent says of a lesson, and what that does to the lesson's next tasks."""
 
 import pytest
 
@@ -70,3 +70,12 @@ def test_a_dispute_of_old_words_does_not_fall_on_their_correction(repo, lesson, 
     version = repo.memory.edit(lesson, **change).id
     assert "Recorded" in call(repo, "memory_feedback", disputed=[lesson])
     assert repo.memory.why(version).disputed == disputed
+
+
+def test_a_lesson_that_it_gave_a_code_pattern_waits_for_that_unless_the_prompt_names_it(repo):
+    lesson = repo.memory.add(f"{TEXT} Use `utc_today`.", on_code=[r"\.expires\b"], origin="agent").id
+    chat = Chat(repo)
+    assert not shows(chat.prompt(ITS_WORK), lesson)
+    assert shows(chat.append("shop/calc.py", "late = coupon.expires < now"), lesson)
+    for name in ("utc_today", "coupon.expires"):
+        assert shows(Chat(repo, name).prompt(f"{ITS_WORK}, see {name}"), lesson)
