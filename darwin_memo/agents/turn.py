@@ -24,7 +24,7 @@ from darwin_memo.tasks.served import Conversation, Delivery, Offer, Told, served
 from darwin_memo.tasks.tickets import Caller
 
 _HABIT = "More lessons come as you work. memory_query asks for others, and memory_add saves one."
-_DELIVERIES, _OWED = 200, 5
+_DELIVERIES, _OWED, _OWED_AT_ONCE = 200, 200, 5
 # Says whether the words reached the agent.
 Deliver = Callable[[str], bool]
 
@@ -94,20 +94,23 @@ class Turn:
         """What does not reach the agent is owed, and nothing of it is noted. A stop is no time for what is owed."""
         told, stopping = self.told, self.event.moment == STOP
         owed = [] if stopping else [each for each in told.owed if (each.finding or each.lesson) not in told.knows]
-        offers = {each.lesson: each for each in (*owed, *self.offers)}
+        offers = {each.lesson: each for each in (*owed[:_OWED_AT_ONCE], *self.offers)}
         brief, more = self._brief(offers) if told.brief and not stopping else ([], 0)
         budget = min(self.tx.config.recall.tokens, self.client.room // 4 - 300 - sum(tokens(entry(e)) for e in brief))
-        fitting = fitted(self._views(offers.values()), budget - sum(tokens(each.why or "") for each in offers.values()))
+        views = self._views(offers.values())
+        fitting = fitted(views, budget - sum(tokens(each.why or "") for each in offers.values()))
         lessons, exposure = expose(self.store, self.tx, Caller(), fitting)
         why = {lesson: each.why for lesson, each in offers.items()}
         parts = [fenced([*brief, *lessons], more, why)] if brief or lessons or more else []
         words = "\n".join([*parts, *[_HABIT] * bool(brief or more), *self.questions])
         if words and not (self.event.delivers and deliver(words)):
-            told.owed = told.owed if stopping else list(offers.values())[-_OWED:]
+            if not stopping:
+                told.owed = list({each.lesson: each for each in (*owed, *self.offers)}.values())[-_OWED:]
             return False
         self.conversation.tokens += tokens(words) if words else 0
         if not stopping:
-            told.owed, told.brief = [], False
+            done = offers.keys() - ({each.id for each in views} - {each.id for each in fitting})
+            told.owed, told.brief = [each for each in owed if each.lesson not in done], False
         shown = [offers[each.id] for each in fitting]
         news = [*(each.id for each in brief), *(key for each in shown for key in (each.lesson, each.finding) if key)]
         told.knows = list(dict.fromkeys((*told.knows, *news)))

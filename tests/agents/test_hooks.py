@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
+from darwin_memo.store.folder import Store
 from darwin_memo.store.lock import locked
+from tests.agents.chat import Chat, shows
 from tests.repo import LESSON, QUERY
 
 
@@ -84,3 +86,17 @@ def test_a_held_lock_and_an_open_stdin_do_not_hold_the_agent(repo, monkeypatch):
                 assert (process.stdout.read(), process.wait()) == (b"", 0)
     monkeypatch.setenv("DARWIN_MEMO_HOOK_SECONDS", "60")
     assert LESSON in hook(repo, "UserPromptSubmit", prompt=QUERY)
+
+
+def test_however_many_hooks_were_late_each_lesson_comes_once_afterwards(repo):
+    lessons = [repo.memory.add(f"Rule {n}.", on_code=[rf"\bname{n}\b"]).id for n in range(9)]
+    chat, heard = Chat(repo), ""
+    with Store.at(repo.path).transaction():
+        for n in range(9):
+            given = {"file_path": str(repo.path / f"{n}.py"), "content": f"name{n} = 1"}
+            sent = json.dumps(chat.fields | {"tool_name": "Write", "tool_input": given})
+            assert not repo.cli("hook", "PostToolUse", feed=sent, DARWIN_MEMO_HOOK_SECONDS="0.05").stdout
+    for _ in range(100):
+        if not all(shows(heard, each) for each in lessons):
+            heard += chat.write("other.py", "pass")
+    assert [heard.count(f"[{each[:8]}]") for each in lessons] == [1] * 9
