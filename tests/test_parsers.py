@@ -109,6 +109,7 @@ def test_a_damaged_sample_is_read_or_refused_in_plain_words(name, choice, edits)
 
 ARCHIVE = PARSERS["archive"][1][0]
 FINDINGS = [
+    ("archive", ARCHIVE[:6] + b"\0\x08" + ARCHIVE[8:30] + b"\xba" + ARCHIVE[31:]),
     ("pattern", b")" + b"6" * 400),
     ("secrets", b"password=hunter" + b"_" * 90 + b"11t"),
     ("client-settings", b"{\n  // n\x0b\n}"),

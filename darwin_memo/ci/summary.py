@@ -85,7 +85,10 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
     if judgement.waivable and not judgement.waived:
         lines += ["", "That is if this is not merged. The tests that it updates on purpose cost nothing once it is."]
     if resting := [f"`{short(each.id)}`" for each in judgement.lessons[:_SHOWN] if each.rest]:
-        lines += ["", f"Kept longer once this is merged, for being of use in a clean task: {', '.join(resting)}."]
+        lines += [
+            "",
+            f"Only a fixed test adds energy. But once this is merged, these stop losing it: {', '.join(resting)}.",
+        ]
     if records := [each for each in judgement.lessons[:_SHOWN] if each.findings]:
         lines += ["", "With this attempt:", "", *(f"- `{short(each.id)}`: {code(each.findings)}" for each in records)]
     left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]

@@ -16,6 +16,6 @@ def test_names_and_lessons_stay_text():
     page = MarkdownIt("commonmark").enable("table").render(summary.attempt(judgement, 1, 1, True))
     assert not any(tag in page for tag in ("<img", "<a ", "<strong", "<h1"))
     assert page.count("<td") == 6
-    assert "in a clean task: <code>aaaaaaaa</code>" in page
+    assert "stop losing it: <code>aaaaaaaa</code>" in page
     assert page.count("and 10 more") == 4
     assert "60 broke. Of its own new tests, 60 would fail without this change</h2>" in page

@@ -31,6 +31,8 @@ def read_archive(source: Path | IO[bytes], name: str) -> list[Report]:
             if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in wanted):
                 raise MemoError(f"{name} is compressed in a way whose size cannot be bounded. Use a plain zip.")
             reports = [_read(archive, each, name) for each in wanted if basename(each.filename) == REPORT_NAME]
+    except UnicodeDecodeError:
+        raise MemoError(f"{name} is not a readable zip archive: the name of a file in it is damaged.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise MemoError(f"{name} is not a readable zip archive: {text.one_line(str(error), 200)}.") from None
     if not reports:
