@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from itertools import count
 from pathlib import Path
+from statistics import median
 
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
@@ -26,7 +27,7 @@ from tools.benchmark_speed import Cost, run, show, typical
 from tools.scratch import commit, scratch_memory, synthetic_lessons
 
 _OURS = Path(sys.executable).with_name("darwin-memo")
-_RUNS = 3
+_RUNS = 5
 _PATIENCE = 300
 
 
@@ -114,18 +115,15 @@ def converse(folder: Path, lessons: list[str]) -> str:
     return f"of {len(lessons)} lessons {in_time} came at once and {len(missing())} were lost; {waited:.1f} s in all"
 
 
-def measure(scratch: Path, tasks_a_day: int) -> Cost:
-    folder, tree = scratch / "clone", scratch / "tree"
-    used_for_a_year(folder, tasks_a_day)
-    lessons = cued_lessons(folder)
-    commit(folder)
-    print(f"{tasks_a_day} tasks a day: {sum(1 for _ in folder.glob('.darwin-memo/[le]*s/**/*.json')):,} records")
+def first_search(place: Path) -> Cost:
+    shutil.rmtree(place / ".darwin-memo/local", ignore_errors=True)
+    return run(place, _OURS, "search", "mesh loader")
 
-    def first_search(place: Path) -> Cost:
-        shutil.rmtree(place / ".darwin-memo/local", ignore_errors=True)
-        return run(place, _OURS, "search", "mesh loader")
 
-    show("first index", first := typical(first_search(folder) for _ in range(_RUNS)))
+def measure(folder: Path, lessons: list[str], first: Cost) -> None:
+    tree = folder.with_name(f"{folder.name}-tree")
+    print(f"{folder.name} tasks a day: {sum(1 for _ in folder.glob('.darwin-memo/[le]*s/**/*.json')):,} records")
+    show("first index", first)
     print(f"  cache: {(folder / '.darwin-memo/local/cache.sqlite').stat().st_size / 1e6:.0f} MB")
     subprocess.run(["git", "worktree", "add", "--quiet", tree], cwd=folder, check=True)
     show("a new work tree's", typical(first_search(tree) for _ in range(_RUNS)), first, "first index")
@@ -135,17 +133,23 @@ def measure(scratch: Path, tasks_a_day: int) -> Cost:
     shutil.rmtree(tree / ".darwin-memo/local")
     shutil.rmtree(folder / ".darwin-memo/local")
     print(f"  hooks in a new clone: {converse(folder, lessons)}")
-    return first
 
 
 def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["DARWIN_MEMO_MODEL"] = "none"
-    costs = []
-    for tasks_a_day in map(int, sys.argv[1:] or (20, 200)):
-        with tempfile.TemporaryDirectory() as scratch:
-            costs.append(measure(Path(scratch), tasks_a_day))
-    print(f"The last first index took {costs[-1].cpu / costs[0].cpu:.1f} times the CPU time of the first.")
+    with tempfile.TemporaryDirectory() as scratch:
+        stores = {}
+        for tasks_a_day in sys.argv[1:] or ("20", "200"):
+            used_for_a_year(folder := Path(scratch, tasks_a_day), int(tasks_a_day))
+            stores[folder] = cued_lessons(folder)
+            commit(folder)
+        # In turns, since a shared machine's speed drifts.
+        rounds = [[first_search(folder) for folder in stores] for _ in range(_RUNS)]
+        for (folder, lessons), costs in zip(stores.items(), zip(*rounds, strict=True), strict=True):
+            measure(folder, lessons, typical(costs))
+    ratios = sorted(round(each[-1].cpu / each[0].cpu, 1) for each in rounds)
+    print(f"The last first index took {median(ratios)} times the CPU time of the first, by the median of {ratios}.")
 
 
 if __name__ == "__main__":
