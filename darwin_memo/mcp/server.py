@@ -57,6 +57,10 @@ _CHOICES = (
     "one, repeat it with replaces=ITS_ID. If they are different lessons, do nothing."
 )
 _SAVED = "Saved. Commit it with your work, and later agents will be shown it when they need it."
+_DISPUTED = (
+    "Recorded. A disputed lesson is still shown, with a caution, until a person decides. If you know what is right, "
+    "save that with memory_add and replaces=ITS_ID."
+)
 _DISPUTE = "Yours is saved. If it makes a look-alike wrong as well, dispute that with memory_feedback."
 _ROOTS_SECONDS = 2
 _STEPS = 20
@@ -227,9 +231,11 @@ def build_server(place: Path | None) -> MCPServer:
                 ignored=ignored or (),
                 unrelated=unrelated or (),
             )
-        if disputed and not said.disputed:
+        if said.disputed:
+            return _reply(_plain(said), _DISPUTED)
+        if disputed:
             return _reply(_plain(said), "Recorded, but for the dispute: those words have been replaced already.")
-        recorded = said.ticket or said.disputed or said.noted
+        recorded = said.ticket or said.noted
         return _reply(_plain(said), "Recorded." if recorded else "No lesson was shown, so there is nothing to record.")
 
     @server.tool(

@@ -68,7 +68,7 @@ def test_it_fits_less_by_its_words_too(repo, lesson):
 )
 def test_a_dispute_of_old_words_does_not_fall_on_their_correction(repo, lesson, change, disputed):
     version = repo.memory.edit(lesson, **change).id
-    assert "Recorded" in call(repo, "memory_feedback", disputed=[lesson])
+    assert ("replaces=" if disputed else "replaced already") in call(repo, "memory_feedback", disputed=[lesson])
     assert repo.memory.why(version).disputed == disputed
 
 
