@@ -157,7 +157,10 @@ def _new_lessons(store: Store, spans: list[Span]) -> int:
 
 
 def _no_ticket(store: Store) -> str:
-    return f"This change holds no ticket, the record that lessons were served. If some were, commit {store.root.name}/."
+    return (
+        "This change holds no ticket, the record that lessons were served. That is normal if none was. "
+        f"Otherwise the ticket is still uncommitted, in {store.root.name}/."
+    )
 
 
 def _shards(store: Store, changes: list[Change]) -> int:
