@@ -64,7 +64,9 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
     if judgement.broke and excused.issuperset(judgement.broke):
         title += ", all of them tests that this change updates"
     if judgement.reproduced:
-        title += f". Of its own new tests, {len(judgement.reproduced):,} would fail without this change"
+        title = (
+            f"{count(len(judgement.reproduced), 'new test')} would fail without this change. Existing tests: {title}"
+        )
     lines = [
         f"## darwin-memo: {title}{f' (shard {shard} of {shards})' if shards > 1 else ''}",
         "",
@@ -82,6 +84,8 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
             for each in judgement.lessons[:_SHOWN]
         ),
     ]
+    for shown, now in list(judgement.successors.items())[:_SHOWN]:
+        lines += ["", f"The agent was shown `{short(shown)}`, which `{short(now)}` has replaced since."]
     if judgement.waivable and not judgement.waived:
         lines += ["", "That is if this is not merged. The tests that it updates on purpose cost nothing once it is."]
     if resting := [f"`{short(each.id)}`" for each in judgement.lessons[:_SHOWN] if each.rest]:

@@ -70,6 +70,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     and so are the `repaired`, which pass again at `head`.
 
     `could_break` counts the cases that passed on base, and `amends` is the settlement that a later waiver is about.
+    `successors` gives, for a lesson that was served and has been replaced since, the one that stands for it.
     """
 
     result: Literal["settled", "evaluated", "abstained"]
@@ -95,6 +96,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     settlement: str | None = None
     report: str | None = None
     amends: str | None = None
+    successors: dict[str, str] = {}
 
 
 def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final: Report, terms: Terms) -> Judgement:
@@ -110,6 +112,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
     overruled = refuse_repeat(tx, ids, terms.by) if terms.write else []
     economy = store.config_at(final.target, final.binding.commit).economy
     shares = credit.shares(tickets, tx.state, economy)
+    followed = ((lesson, tx.state.follow(lesson)) for ticket in tickets for lesson in ticket.ranks)
     judgement = Judgement(
         result="abstained",
         reason="",
@@ -119,6 +122,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         head=final.head,
         moved=final.moved,
         fingerprint=final.binding.fingerprint,
+        successors={lesson: now.id for lesson, now in followed if now and now.id != lesson},
     )
     if not terms.write:
         tx.abandon()

@@ -129,3 +129,14 @@ def test_the_summary_counts_the_lessons_that_a_change_adds(hub):
     hub.dev.memory.add("Refunds need the order id.")
     hub.dev.commit()
     assert "This change adds 1 lesson in" in hub.summary(hub.push_main())
+
+
+def test_the_summary_names_the_version_that_the_agent_was_shown(hub):
+    shown = taught(hub, "Refunds need the order id.")
+    hub.dev.branch("refunds")
+    hub.dev.memory.query("Refunds need the order id.")
+    now = hub.dev.memory.add("Refunds need the invoice number.", replaces=shown).id
+    hub.dev.commit({"NOTES.md": "Refunds."})
+    summary = hub.summary(proposed(hub, "refunds")[1])
+    assert f"| `{now[:8]}` |" in summary
+    assert f"The agent was shown `{shown[:8]}`, which `{now[:8]}` has replaced since." in summary

@@ -18,4 +18,4 @@ def test_names_and_lessons_stay_text():
     assert page.count("<td") == 6
     assert "stop losing it: <code>aaaaaaaa</code>" in page
     assert page.count("and 10 more") == 4
-    assert "60 broke. Of its own new tests, 60 would fail without this change</h2>" in page
+    assert "60 new tests would fail without this change. Existing tests: 60 fixed, 60 broke</h2>" in page
