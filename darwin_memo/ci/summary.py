@@ -64,9 +64,10 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
     if judgement.broke and excused.issuperset(judgement.broke):
         title += ", all of them tests that this change updates"
     if judgement.reproduced:
-        title = (
-            f"{count(len(judgement.reproduced), 'new test')} would fail without this change. Existing tests: {title}"
-        )
+        own = count(len(judgement.reproduced), "new or edited test")
+        title = f"{own} would fail without this change. Existing tests: {title}"
+    unless_merged = bool(judgement.waivable and not judgement.waived)
+    change = "Change if not merged" if unless_merged else "Provisional change"
     lines = [
         f"## darwin-memo: {title}{f' (shard {shard} of {shards})' if shards > 1 else ''}",
         "",
@@ -76,7 +77,7 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
         "",
         "### Lessons consulted",
         "",
-        "| Lesson | Text | Share | Provisional change | Energy after | Standing |",
+        f"| Lesson | Text | Share | {change} | Energy after | Standing |",
         "|---|---|--:|--:|--:|---|",
         *(
             f"| `{short(each.id)}` | {_cell(each.text)} | {each.share:g} | {each.change:+.2f} | {each.energy:.2f} "
@@ -86,8 +87,8 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
     ]
     for shown, now in list(judgement.successors.items())[:_SHOWN]:
         lines += ["", f"The agent was shown `{short(shown)}`, which `{short(now)}` has replaced since."]
-    if judgement.waivable and not judgement.waived:
-        lines += ["", "That is if this is not merged. The tests that it updates on purpose cost nothing once it is."]
+    if unless_merged:
+        lines += ["", "Once this is merged, the tests that it updates on purpose cost nothing."]
     if resting := [f"`{short(each.id)}`" for each in judgement.lessons[:_SHOWN] if each.rest]:
         lines += [
             "",
@@ -103,7 +104,7 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
         ("Broke", [case for case in judgement.broke if case not in excused]),
         (f"{waived}, since head's own tests pass or drop them", judgement.waivable or judgement.waived),
         ("Flaky", judgement.flaky),
-        ("Reproduced: new tests that fail on base and pass on head", judgement.reproduced),
+        ("Reproduced: new or edited tests that fail on base and pass on head", judgement.reproduced),
         ("Left out", left_out),
     ):
         if cases:

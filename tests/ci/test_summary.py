@@ -1,4 +1,5 @@
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from darwin_memo.ci import summary
 from darwin_memo.tasks.settle import EnergyChange, Judgement
@@ -18,4 +19,15 @@ def test_names_and_lessons_stay_text():
     assert page.count("<td") == 6
     assert "stop losing it: <code>aaaaaaaa</code>" in page
     assert page.count("and 10 more") == 4
-    assert "60 new tests would fail without this change. Existing tests: 60 fixed, 60 broke</h2>" in page
+    assert "60 new or edited tests would fail without this change. Existing tests: 60 fixed, 60 broke</h2>" in page
+
+
+def test_blame_that_a_merge_would_waive_is_headed_so():
+    lesson = EnergyChange(id="a" * 16, text="A lesson.", share=1, blame=1, change=-0.46, energy=0.53, rest=0)
+    judgement = Judgement(
+        result="evaluated", reason="", tickets=[], task="t", base="b", head="h", moved=False, fingerprint="f",
+        lessons=[lesson], broke=["test_a.py::test_a"],
+    )  # fmt: skip
+    assert "| Provisional change |" in summary.attempt(judgement, 1, 1, True)
+    judgement = replace(judgement, waivable=judgement.broke)
+    assert "| Change if not merged |" in summary.attempt(judgement, 1, 1, True)
