@@ -118,6 +118,8 @@ FINDINGS = [
     ("archive", ARCHIVE[:26] + b"\xff\x01" + ARCHIVE[28:]),  # A file's name that runs on into its data.
     ("record", b'{"type": "lesson", "format": 9}'),
     ("output", b"error " + b"\0" * 37 + b" " + b"\0" * 70),
+    ("output", b"\x0022`22   \xa14444644222222222364.22222222242\x00022 \x00a#)44462  44444442226.5"),
+    ("prose", b"Write the timeout as 5  # seconds"),
     ("client-settings", b"{\n  // n{\n,}"),
     (
         "secrets",

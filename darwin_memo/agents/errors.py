@@ -72,4 +72,5 @@ def cue(error: str, failed: list[str], is_public: Callable[[str], bool]) -> str 
         named = next((case for case in failed if not case.startswith("::") and len(case) < 200), None)
         return named and rf"^(FAILED|ERROR) {re.escape(named)}\b"
     pattern = re.sub(r"(?: ?\0 ?)+", "\0", " ".join(each or "\0" for each in parts))
-    return pattern.strip("\0").replace("\0", " .* ")
+    pattern = pattern.strip("\0").replace("\0", " .* ")
+    return pattern if mask(pattern) == pattern else None

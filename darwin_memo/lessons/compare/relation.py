@@ -26,7 +26,8 @@ _UNITS = frozenset(
     b kb mb gb tb kib mib gib bytes kb/s mb/s gb/s px %""".split()
 )
 _NUMBER = re.compile(r"\d[\d.,_]*(\D{0,7})")
-VALUE = "#"
+# Stands for a value in a topic. No word can equal it.
+VALUE = "\n"
 
 
 class Claim:
