@@ -85,7 +85,7 @@ def _waits_for_its_pattern(lesson: Lesson, prompt: str, names: set[str]) -> bool
 
 def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     conversation, tx = turn.conversation, turn.tx
-    conversation.editing, conversation.repair = False, None
+    conversation.editing, conversation.repair, turn.told.wrote = False, None, []
     if not (prompt := _task(turn.event)):
         return
     limit, scope = tx.config.recall.limit, Scope(turn.store, (), prompt)

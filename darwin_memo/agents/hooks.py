@@ -66,7 +66,7 @@ def _start(turn: Turn) -> None:
     """A subagent has had nothing of its parent's, so it also gets what the task's prompt brought."""
     told = turn.told
     if not turn.event.resumed:
-        told.knows, told.seen = [], []
+        told.forget()
     told.brief = True
     if turn.event.moment == events.SUBAGENT_START:
         turn.offers += map(Offer, turn.conversation.prompted)

@@ -40,7 +40,7 @@ class Turn:
         self.conversation.speaker, self.conversation.ended = event.subagent or "", False
         self.told = self.conversation.told.setdefault(event.subagent or "", Told())
         if not event.conversation:  # Nothing tells one chat from the next.
-            self.told.knows, self.told.seen = [], []
+            self.told.forget()
         self.work = Work(store, tx, name, self.conversation)
         self.index = CueIndex(tx)
         self.outdated = Outdated(store, tx)
@@ -64,6 +64,8 @@ class Turn:
         again: dict[str, Offer] = {}
         for each in (each for each in met if not self.outdated(each.lesson.id)):
             found = each.finding
+            if each.lesson.id in self.told.wrote and not found:
+                continue
             line = f"{zlib.crc32(f'{found.lesson} {found.path} {found.code}'.encode()):x}" if found else None
             offer = Offer(each.lesson.id, each.why, each.sight, line)
             if (line or offer.lesson) in self.told.knows:

@@ -7,7 +7,7 @@ from darwin_memo.lessons.add import Added, add
 from darwin_memo.lessons.compare.lookalikes import LookAlike, looking_like
 from darwin_memo.lessons.draft import Draft, draft
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.served import conversations, served_shelf
+from darwin_memo.tasks.served import Told, conversations, served_shelf
 
 
 class Compared(Added, frozen=True, kw_only=True):
@@ -22,13 +22,16 @@ def add_lesson(store: Store, given: Draft, replaces: str | None = None) -> Compa
 def _add(store: Store, given: Draft, replaces: str | None) -> Added:
     """The first lesson after the stop hook's question is taken for its answer. What the agent gives itself stays."""
     name, conversation = next(conversations(store), ("", None)) if given.origin == "agent" else ("", None)
-    if not conversation or not (repair := conversation.repair):
+    if not conversation:
         return add(store, given, replaces)
-    cues = draft(given.text, paths=repair.paths, on_error=[repair.cue] if repair.cue else None)
-    given = replace(given, paths=given.paths or cues.paths)
-    added = add(store, given if cues_of(given) else replace(given, on_error=cues.on_error), replaces)
+    if repair := conversation.repair:
+        cues = draft(given.text, paths=repair.paths, on_error=[repair.cue] if repair.cue else None)
+        given = replace(given, paths=given.paths or cues.paths)
+        given = given if cues_of(given) else replace(given, on_error=cues.on_error)
+    added = add(store, given, replaces)
     with store.transaction():
         if conversation := served_shelf(store).get(name):
             conversation.repair = None
+            conversation.told.setdefault(conversation.speaker, Told()).wrote += [] if added.duplicate else [added.id]
             served_shelf(store).put(name, conversation)
     return added

@@ -37,13 +37,18 @@ class Offer(Struct, frozen=True):
 class Told(Struct):
     """What one model has in its context: the lessons and findings that it `knows`, and the files that it has `seen`.
 
-    What could not reach it in time is `owed`, like a `brief`.
+    What could not reach it in time is `owed`, like a `brief`. The lessons that it `wrote` since the last prompt are
+    no news to it, and no help to this task.
     """
 
     knows: list[str] = []
     seen: list[str] = []
     owed: list[Offer] = []
     brief: bool = False
+    wrote: list[Id] = []
+
+    def forget(self) -> None:
+        self.knows, self.seen, self.wrote = [], [], []
 
 
 class Failure(Struct, kw_only=True):

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import mcp
 import pytest
@@ -116,3 +117,17 @@ def test_of_a_loaded_rule_file_only_an_order_comes_again_and_a_query_repeats_not
     assert not shows(answer, description)
     told = chat.append("shop/calc.py", "total = round_money(MoneyBag())")
     assert (shows(told, order), shows(told, description)) == (True, False)
+
+
+def test_a_lesson_does_not_come_back_to_the_task_that_saved_it(repo, chat):
+    chat.prompt("Tidy the imports in the shop")
+    chat.append("shop/calc.py", "RATE = 1")
+    saved = json.loads(call(repo, "memory_add", text="The pager races, so run it again.", on_error=["pager died"]))[
+        "id"
+    ]
+    failing = "python -c 'exit(\"pager died\")'"
+    assert not shows(chat.run(failing), saved)
+    assert saved[:8] not in chat.stop()
+    assert shows(Chat(repo, "two").run(failing), saved)
+    chat.prompt("Now tidy the imports in the tests")
+    assert shows(chat.run(failing), saved)
