@@ -26,7 +26,7 @@ _SEARCH_SECONDS = 0.6
 _CANDIDATES = 12
 # In units of the usual floor. Rule files are full of general advice, some of which lies near any prompt.
 _RULE_FLOOR = 1.3
-# One that fits this well does not wait for its code: the agent may never write that without it.
+# One that fits this well does not wait for its code or command: by then the mistake may be made.
 _SURE = 2.0
 
 
@@ -83,6 +83,11 @@ def _waits_for_its_pattern(lesson: Lesson, prompt: str, names: set[str]) -> bool
     return names.isdisjoint(identifiers([lesson.text])) and not any(compiled(p).search(said) for p in lesson.on_code)
 
 
+def _is_about_a_command(lesson: Lesson) -> bool:
+    """An agent that gave `on_command` or `on_error` has said when its lesson matters."""
+    return lesson.origin == "agent" and bool(lesson.on_command or lesson.on_error)
+
+
 def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     conversation, tx = turn.conversation, turn.tx
     conversation.editing, conversation.repair, turn.told.wrote = False, None, []
@@ -94,7 +99,7 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     may_wait = not _has_only_the_prompt_hook(turn)
     names = set(filter(is_compound, identifiers([prompt])))
     unsure = (lesson for lesson, relevance in hits if may_wait and relevance < _SURE * tx.config.recall.floor)
-    later = {lesson.id for lesson in unsure if _is_about_other_code(turn.store, lesson, names)}
+    later = {each.id for each in unsure if _is_about_other_code(turn.store, each, names) or _is_about_a_command(each)}
     later |= {lesson.id for lesson in lessons if may_wait and _waits_for_its_pattern(lesson, prompt, names)}
     with remembered(turn.store) as rarity:
         names = rarity.rare({name for each in lessons if each.paths for name in names & quoted(each.text)})

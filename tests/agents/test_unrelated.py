@@ -79,3 +79,16 @@ def test_a_lesson_that_it_gave_a_code_pattern_waits_for_that_unless_the_prompt_n
     assert shows(chat.append("shop/calc.py", "late = coupon.expires < now"), lesson)
     for name in ("utc_today", "coupon.expires"):
         assert shows(Chat(repo, name).prompt(f"{ITS_WORK}, see {name}"), lesson)
+
+
+@pytest.mark.parametrize("cue", ["on_command", "on_error"])
+def test_a_lesson_that_it_gave_a_command_or_an_error_waits_for_that_unless_the_prompt_fits_well(repo, cue):
+    text = "Run ruff format only on src: it also reformats the code blocks in the docs."
+    repo.configure(recall={"floor": 2})
+    lesson = repo.memory.add(text, origin="agent", **{cue: ["ruff format"]}).id
+    loosely = "Fix the format of blocks in the docs"
+    assert [each.id for each in repo.memory.query(loosely).lessons] == [lesson]
+    chat = Chat(repo)
+    assert not shows(chat.prompt(loosely), lesson)
+    assert shows(chat.run("python -c 'exit(\"ruff format\")'"), lesson)
+    assert shows(Chat(repo, "two").prompt("Run ruff format on src and on the code blocks in the docs"), lesson)
