@@ -6,7 +6,7 @@ from pathlib import Path
 from wcmatch import glob
 
 from darwin_memo.base.errors import Abstain, MemoError
-from darwin_memo.base.process import last_words, run_logged
+from darwin_memo.base.process import last_words
 from darwin_memo.tasks.evaluation.junit import read_junit
 from darwin_memo.tasks.evaluation.observation import Observation
 from darwin_memo.tasks.evaluation.side import Side
@@ -38,8 +38,8 @@ class CommandSide(Side):
         for stale in self._reports():  # From the last run, or committed.
             if stale.parent.resolve().is_relative_to(self.checkout.top):
                 stale.unlink()
-        what, command = f"The test command on {self.name}", ["sh", "-c", evaluation.command or ""]
-        code = run_logged(what, command, self.checkout.folder, variables, self.log, evaluation.timeout)
+        what = f"The test command on {self.name}"
+        code = self.execute(what, ["sh", "-c", evaluation.command or ""], self.checkout.folder, variables)
         if code > 128 and code != 255:
             raise Abstain(f"{what} was killed (exit code {code}). Look at its log, and retry.")
         if not (reports := self._reports()):

@@ -12,6 +12,9 @@ from darwin_memo.tasks.evaluation.observation import FAILING, Observation
 from darwin_memo.tasks.evaluation.side import Side
 from darwin_memo.tasks.evaluation.suite import Suite
 
+# The test for a mended endless loop never ends on base. It gets these seconds plus a multiple of head's longest run.
+PATIENCE, _SLOWER = 30, 3
+
 
 def try_own_tests(before: Run, after: Run, verdict: Verdict, shard: tuple[int, int], progress: Notify) -> None:
     (base, base_run), (head, head_run) = before, after
@@ -38,6 +41,7 @@ def try_own_tests(before: Run, after: Run, verdict: Verdict, shard: tuple[int, i
     passing = [case for case, outcome in on_head.cases.items() if outcome == "passed" and case not in known]
     if not passing:
         return
+    base.hurry(round(PATIENCE + _SLOWER * head.longest_run), "One of them seems to hang without this change.")
     base.lay(own)
     on_base = base.run(select=passing)
     # One new import keeps a whole file from loading on base, which does not make each old case in it a reproduction.

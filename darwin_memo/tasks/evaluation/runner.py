@@ -12,7 +12,7 @@ from posixpath import basename, relpath
 import msgspec
 
 from darwin_memo.base.errors import Abstain
-from darwin_memo.base.process import last_words, run_logged
+from darwin_memo.base.process import last_words
 from darwin_memo.tasks.evaluation.observation import Observation, Outcome, covers
 from darwin_memo.tasks.evaluation.settings import OWN_FILES
 from darwin_memo.tasks.evaluation.side import Side
@@ -100,8 +100,7 @@ class PytestSide(Side):
         (folder / "plan.json").write_text(json.dumps(plan | details))
         # The launcher itself starts without the project on its path, and puts it there for child processes.
         command = [environment.python, str(folder / "darwin_memo_probe.py")]
-        limit = self.project.evaluation.timeout
-        code = run_logged(f"pytest on {self.name}", command, start, environment.with_path([]), self.log, limit)
+        code = self.execute(f"pytest on {self.name}", command, start, environment.with_path([]))
         try:
             processes = [msgspec.json.decode(path.read_bytes(), type=_Seen) for path in (folder / "seen").iterdir()]
         except msgspec.DecodeError:

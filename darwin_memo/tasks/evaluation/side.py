@@ -1,12 +1,14 @@
 """Base or head, checked out when it is first needed and ready to run an evaluation."""
 
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from darwin_memo.base.process import run_logged
 from darwin_memo.tasks.evaluation.checkout import Checkout
 from darwin_memo.tasks.evaluation.environment import Environment, prepare
 from darwin_memo.tasks.evaluation.observation import Observation
@@ -30,7 +32,9 @@ class Side(ABC):
         self.dropped: Collection[str] = ()
         self.complaints: Counter[str] = Counter()
         self.loaded_extension = False
+        self.longest_run = 0.0
         self._rebuild = rebuild
+        self._patience: tuple[float, str] | None = None
 
     @cached_property
     def checkout(self) -> Checkout:
@@ -46,6 +50,17 @@ class Side(ABC):
     def lay(self, suite: Suite) -> None:
         self.checkout.lay(suite)
         self.suite = suite
+
+    def hurry(self, seconds: float, meaning: str) -> None:
+        """Give later runs less time than the settings do. `meaning` says what it shows if one needs more."""
+        if seconds < self.project.evaluation.timeout:
+            self._patience = seconds, meaning
+
+    def execute(self, what: str, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
+        limit, began = self._patience or (self.project.evaluation.timeout,), time.monotonic()
+        code = run_logged(what, command, folder, variables, self.log, *limit)
+        self.longest_run = max(self.longest_run, time.monotonic() - began)
+        return code
 
     @abstractmethod
     def run(

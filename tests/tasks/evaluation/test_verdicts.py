@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from darwin_memo.tasks.evaluation import own_tests
 from tests.repo import ADD, BAD, DOUBLE, GOOD, QUERY, TESTS
 
 ONE = 0.6 * math.tanh(1)
@@ -211,3 +212,13 @@ def test_an_assertion_added_to_an_old_test_is_reproduced_and_its_neighbours_are_
 def test_an_expectation_that_follows_the_code_is_no_reproduction(project):
     result = project().task({"shop/calc.py": BAD, "tests/test_calc.py": TESTS.replace("== 3", "== -1")}, settle=False)
     assert (result.waivable, result.reproduced) == ([ADD], [])
+
+
+def test_a_new_test_that_hangs_on_base_is_stopped_early_and_the_verdict_stands(project, monkeypatch):
+    monkeypatch.setattr(own_tests, "PATIENCE", 1)
+    halve = "def halve(a):\n    while a {} 1:\n        a //= 2\n    return a\n"
+    repo = project({"shop/calc.py": BAD + halve.format("!=")}, evaluation={"timeout": 300})
+    tests = "from shop.calc import halve\ndef test_zero():\n    assert halve(0) == 0\n"
+    result = repo.task({"shop/calc.py": GOOD + halve.format(">"), "tests/test_halve.py": tests})
+    assert (result.fixed, result.broke, result.reproduced) == ([ADD], [], [])
+    assert "seems to hang without this change" in result.left_out["the change's own tests"]
