@@ -8,6 +8,7 @@ Without LABELS it prints each task's change and lessons for a reader, who writes
 import json
 import re
 import sys
+from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 from statistics import mean
@@ -16,6 +17,7 @@ from typing import Any
 from darwin_memo import Memory
 from darwin_memo.base.text import tokens
 from darwin_memo.ledger.records import short
+from darwin_memo.lessons.views import LessonView
 
 Entry = dict[str, Any]
 
@@ -54,10 +56,23 @@ def figures(tasks: dict[int, list[Entry]], memory: Memory, labels: dict[str, boo
             sum(each["what"] == "memory_add" for each in task),
         )
         print(number, *row)
-    for name, wanted in (("pertinent", True), ("other", False)):
-        active = (each for key, each in lessons.items() if (key in pertinent) == wanted and each.status == "active")
-        left = [each.ticks_left for each in active if each.ticks_left is not None]
-        print(f"{len(left)} {name} lessons have {mean(left or [0]):.0f} ticks left on average")
+    life(lessons, pertinent)
+
+
+def life(lessons: dict[str, LessonView], pertinent: set[str]) -> None:
+    """A lesson that was replaced lives on in its newest version."""
+    newest = set()
+    for key in pertinent:
+        while successor := lessons[key].successor:
+            key = short(successor)
+        newest.add(key)
+    left = defaultdict(list)
+    for key, each in lessons.items():
+        if each.status == "active" and each.ticks_left is not None:
+            group = "pertinent" if key in newest else "other saved" if each.origin == "agent" else "other imported"
+            left[group].append(each.ticks_left)
+    for group, ticks in sorted(left.items()):
+        print(f"{len(ticks)} {group} lessons have {mean(ticks):.0f} ticks left on average")
 
 
 def main(folder: str, labels: str | None = None) -> None:
