@@ -28,12 +28,17 @@ def served_in(task: list[Entry]) -> list[str]:
     return list(dict.fromkeys(re.findall(r"(?m)^\[([0-9a-f]{8})\] \(", "\n".join(said))))
 
 
+def _ends(command: str) -> str:
+    """A long one is a script that edits files, and then runs the checks."""
+    return command if len(command) <= 600 else f"{command[:200]} [...] {command[-400:]}"
+
+
 def sheet(tasks: dict[int, list[Entry]], texts: dict[str, str]) -> None:
     for number, task in tasks.items():
         if served := served_in(task):
             about = {each["what"]: each for each in task}
             print(f"# Task {number}\n{about['task']['prompt']}\n\n{about['change']['diff'][:6000]}")
-            print("Commands:", *(each["command"][:200] for each in task if each["what"] == "command"), sep="\n  ")
+            print("Commands:", *(_ends(each["command"]) for each in task if each["what"] == "command"), sep="\n  ")
             print(*(f"## {number} {lesson}\n{texts[lesson]}" for lesson in served), sep="\n")
 
 
