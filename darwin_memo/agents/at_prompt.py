@@ -8,7 +8,7 @@ from darwin_memo.agents.events import Event
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.globs import fixed_part
 from darwin_memo.base.patterns import compiled
-from darwin_memo.cues.meeting import Met
+from darwin_memo.cues.meeting import Met, has_its_own_code
 from darwin_memo.cues.names import identifiers, is_compound, marked_as_code, quoted
 from darwin_memo.cues.rarity import remembered
 from darwin_memo.ledger.records import Lesson
@@ -18,7 +18,7 @@ from darwin_memo.search.passages import passages
 from darwin_memo.search.ranking import Meaning
 from darwin_memo.search.scope import Scope
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.query import relevant
+from darwin_memo.tasks.query import SURE, relevant
 
 _EMBEDDING_SECONDS = 0.2
 # For the search and the answer, once the model is there.
@@ -26,8 +26,6 @@ _SEARCH_SECONDS = 0.6
 _CANDIDATES = 12
 # In units of the usual floor. Rule files are full of general advice, some of which lies near any prompt.
 _RULE_FLOOR = 1.3
-# One that fits this well does not wait for its code or command: by then the mistake may be made.
-_SURE = 2.0
 
 
 def meaning_in_time(store: Store, event: Event, deadline: float) -> Meaning | None:
@@ -76,11 +74,9 @@ def _is_about_other_code(store: Store, lesson: Lesson, names: set[str]) -> bool:
 
 
 def _waits_for_its_pattern(lesson: Lesson, prompt: str, names: set[str]) -> bool:
-    """An agent that gave `on_code` has said which code its lesson is for. A prompt on the same topic is not enough."""
-    if lesson.origin != "agent" or not lesson.on_code or lesson.forbid:
+    if not has_its_own_code(lesson) or not names.isdisjoint(identifiers([lesson.text])):
         return False
-    said = prompt.encode(errors="replace")
-    return names.isdisjoint(identifiers([lesson.text])) and not any(compiled(p).search(said) for p in lesson.on_code)
+    return not any(compiled(each).search(prompt.encode(errors="replace")) for each in lesson.on_code or ())
 
 
 def _is_about_a_command(lesson: Lesson) -> bool:
@@ -98,7 +94,7 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     lessons = [lesson for lesson, _ in hits]
     may_wait = not _has_only_the_prompt_hook(turn)
     names = set(filter(is_compound, identifiers([prompt])))
-    unsure = (lesson for lesson, relevance in hits if may_wait and relevance < _SURE * tx.config.recall.floor)
+    unsure = (lesson for lesson, relevance in hits if may_wait and relevance < SURE * tx.config.recall.floor)
     later = {each.id for each in unsure if _is_about_other_code(turn.store, each, names) or _is_about_a_command(each)}
     later |= {lesson.id for lesson in lessons if may_wait and _waits_for_its_pattern(lesson, prompt, names)}
     with remembered(turn.store) as rarity:

@@ -28,6 +28,11 @@ class Met(NamedTuple):
     finding: Finding | None = None
 
 
+def has_its_own_code(lesson: Lesson) -> bool:
+    """An agent that gave `on_code` has said which code its lesson is for. Work on the same topic is not enough."""
+    return lesson.origin == "agent" and bool(lesson.on_code) and not lesson.forbid
+
+
 def by_code(index: CueIndex, files: Sequence[Changed]) -> list[Met]:
     """Findings first. A `forbid` that no person has approved only reminds."""
     lines = AddedLines(files)
@@ -54,7 +59,7 @@ def by_names(index: CueIndex, files: Sequence[Changed], rarity: Rarity) -> list[
         hits = [
             (name, lesson)
             for name, lesson in index.quoting(identifiers((*file.added.values(), *file.removed)))
-            if speaks_of(name, lesson, index.paths(lesson), file)
+            if speaks_of(name, lesson, index.paths(lesson), file) and not has_its_own_code(lesson)
         ]
         rare = rarity.rare({name for name, _ in hits}, file.path)
         shared = Counter(name for name, _ in hits)

@@ -1,11 +1,12 @@
 """Serve the lessons for a task, and record on its ticket which ones they were."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens, within
+from darwin_memo.cues.meeting import has_its_own_code
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.lessons.mirrors.outdated import in_force
 from darwin_memo.lessons.prompt import fenced
@@ -24,6 +25,9 @@ from darwin_memo.tasks.tickets import Caller, Serving, joinable, record_served
 _RUNNER_UP = 0.6
 _OVERHEAD_TOKENS = 15
 _AMONG_RULES = 4
+# In floors. A lesson that fits this well does not wait for its code or command: by then the mistake may be made.
+SURE = 2.0
+Hit = tuple[str, Explanation]
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -54,8 +58,8 @@ def query(store: Store, text: str, caller: Caller, *, paths: Sequence[str] = (),
     meaning = meaning_at_hand(store, lesson_vectors(store))
     with store.transaction() as tx:
         work = work_at_hand(store, tx)
-        loaded = work.conversation.loaded if work and caller.client else ()
-        answer = select(store, tx, text, paths, meaning, limit, loaded=loaded)
+        hooked = work.conversation if work and caller.client else None
+        answer = select(store, tx, text, paths, meaning, limit, hooked=hooked)
         ticket = work and work.publish(caller, heard=False)
         if answer.lessons:
             served, exposure = expose(store, tx, caller, answer.lessons)
@@ -91,13 +95,20 @@ def relevant(
     meaning: Meaning | None,
     limit: int,
     filters: Filters = ACTIVE,
-) -> list[tuple[str, Explanation]]:
+) -> list[Hit]:
     """Those that are worth serving, best first."""
     least = tx.config.recall.floor
     above = [hit for hit in ranked(store, tx, text, paths, meaning, limit, filters) if hit[1].relevance >= least]
     ranking = in_force(store, tx, above)
     floor = max(least, min(_RUNNER_UP * ranking[0][1].relevance, 1.3 * least) if ranking else 0)
     return [hit for hit in ranking if hit[1].relevance >= floor]
+
+
+def without_loose_fits(tx: Transaction, hits: list[Hit], floor: float) -> list[Hit]:
+    """A lesson with its own pattern for code must lie far above the floor."""
+    return [
+        hit for hit in hits if hit[1].relevance >= floor * (SURE if has_its_own_code(tx.get(Lesson, hit[0])) else 1)
+    ]
 
 
 def select(
@@ -108,12 +119,14 @@ def select(
     meaning: Meaning | None,
     limit: int | None = None,
     filters: Filters = ACTIVE,
-    loaded: Collection[str] = (),
+    hooked: Conversation | None = None,
 ) -> Answer:
-    """The rules of the files that the agent's client has `loaded` are left out."""
+    """An agent with hooks gets no rule that its client has loaded, and no loose fit that a hook will bring in time."""
     limit = limit or tx.config.recall.limit
-    hits = relevant(store, tx, text, paths, meaning, _AMONG_RULES * limit if loaded else limit, filters)
-    hits = [hit for hit in hits if not loaded or tx.get(Lesson, hit[0]).source not in loaded]
+    hits = relevant(store, tx, text, paths, meaning, _AMONG_RULES * limit if hooked else limit, filters)
+    if hooked:
+        hits = [hit for hit in hits if tx.get(Lesson, hit[0]).source not in hooked.loaded]
+        hits = without_loose_fits(tx, hits, tx.config.recall.floor)
     lessons = fitted(found(tx, hits[:limit]), tx.config.recall.tokens)
     return Answer(ticket=None, lessons=lessons, omitted=len(hits) - len(lessons))
 
