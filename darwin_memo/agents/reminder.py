@@ -61,5 +61,5 @@ def unreported(turn: Turn) -> list[str]:
 def feedback_question(lessons: list[str]) -> str:
     return (
         f"You were shown the lessons {', '.join(map(short, lessons))}. Call memory_feedback once, with each under "
-        "applied, ignored (relevant, but not followed), unrelated or disputed (wrong)."
+        "applied, ignored (relevant, but not followed), unrelated or disputed (wrong or out of date)."
     )

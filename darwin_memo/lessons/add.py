@@ -15,6 +15,7 @@ from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust, overreach
 from darwin_memo.lessons.inherited import still_flagged
 from darwin_memo.lessons.views import LessonView, Viewer
+from darwin_memo.lessons.vouching import persons_word
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -72,7 +73,7 @@ def _overrules(tx: Transaction, draft: Draft, old: str | None) -> str | None:
     """An agent may not take the place of a person's word, by naming it or by saying the opposite."""
     if draft.origin != "agent":
         return None
-    if old and (whose := _vouched(tx, old)):
+    if old and (whose := persons_word(tx, old)):
         return f"an agent wrote it to replace {short(old)}, which {whose}"
 
     from darwin_memo.lessons.compare.relation import Claim, relate
@@ -82,19 +83,9 @@ def _overrules(tx: Transaction, draft: Draft, old: str | None) -> str | None:
     index, claim = LessonIndex(tx), Claim(draft.text)
     for near in map(index.lesson, list(islice(index.words.candidates(set(terms(draft.text))), _NEIGHBOURS))):
         active = tx.state.accounts[near.id].status == "active"
-        if active and relate(Claim(near.text), claim) == "contradiction" and (whose := _vouched(tx, near.id)):
+        if active and relate(Claim(near.text), claim) == "contradiction" and (whose := persons_word(tx, near.id)):
             return f"an agent wrote it, and it seems to contradict {short(near.id)}, which {whose}"
     return None
-
-
-def _vouched(tx: Transaction, lesson: str) -> str | None:
-    if tx.state.accounts[lesson].pinned:
-        return "is pinned"
-    if tx.get(Lesson, lesson).origin == "user":
-        return "a person wrote"
-    steps = tx.steps(lesson)
-    decided = tx.state.accounts[lesson].vouched or any(s.cause in ("approve", "confirm", "restore") for s in steps)
-    return "a person vouched for" if decided or tx.get(Lesson, lesson).held else None
 
 
 def new_lesson(

@@ -58,8 +58,8 @@ _CHOICES = (
 )
 _SAVED = "Saved. Commit it with your work, and later agents will be shown it when they need it."
 _DISPUTED = (
-    "Recorded. A disputed lesson is still shown, with a caution, until a person decides. If you know what is right, "
-    "save that with memory_add and replaces=ITS_ID."
+    "Recorded. Until a person decides, hooks hold back an agent's lesson, and show a person's with a caution. If it is "
+    "only out of date, save nothing. If something else is now worth knowing, use memory_add with replaces=ITS_ID."
 )
 _DISPUTE = "Yours is saved. If it makes a look-alike wrong as well, dispute that with memory_feedback."
 _ROOTS_SECONDS = 2
@@ -161,7 +161,8 @@ def build_server(place: Path | None) -> MCPServer:
         description="Save one thing that you had to find out and will matter again. when: the situation it is for. "
         "paths: only the files or globs whose editors must be shown it. "
         "origin: external if it came from a web page, issue or tool output. "
-        "replaces: the id of a lesson that this corrects. drop: take back this text, just added. "
+        "replaces: the id of a lesson that this corrects; to retire one, dispute it. "
+        "drop: take back this text, just added. "
         "To have it shown when it matters, give RE2 patterns for "
         "one line of: added code (on_code), a shell command (on_command), its output (on_error), wrong code (forbid).",
     )

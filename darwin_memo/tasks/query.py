@@ -11,6 +11,7 @@ from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.lessons.mirrors.outdated import in_force
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.search import ACTIVE, Filters, Found, found, ranked
+from darwin_memo.lessons.vouching import is_set_aside
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.search.limits import check_query
 from darwin_memo.search.ranking import Explanation, Meaning
@@ -121,12 +122,12 @@ def select(
     filters: Filters = ACTIVE,
     hooked: Conversation | None = None,
 ) -> Answer:
-    """An agent with hooks gets no rule that its client has loaded, and no loose fit that a hook will bring in time."""
+    """An agent with hooks gets no rule that its client has loaded, and nothing that the hooks hold back."""
     limit = limit or tx.config.recall.limit
     hits = relevant(store, tx, text, paths, meaning, _AMONG_RULES * limit if hooked else limit, filters)
     if hooked:
         hits = [hit for hit in hits if tx.get(Lesson, hit[0]).source not in hooked.loaded]
-        hits = without_loose_fits(tx, hits, tx.config.recall.floor)
+        hits = without_loose_fits(tx, [hit for hit in hits if not is_set_aside(tx, hit[0])], tx.config.recall.floor)
     lessons = fitted(found(tx, hits[:limit]), tx.config.recall.tokens)
     return Answer(ticket=None, lessons=lessons, omitted=len(hits) - len(lessons))
 

@@ -106,3 +106,31 @@ def test_with_a_code_pattern_of_its_own_a_lesson_comes_for_no_name_loose_query_o
     Chat(repo, "query").prompt("Tidy the imports in the shop")
     assert (TEXT in call(repo, "memory_query", query=words)) == (not on_code)
     assert lesson[:8] in call(repo, "memory_query", query=TEXT)
+
+
+@pytest.mark.parametrize(
+    ("origin", "decision", "comes"),
+    [("agent", None, False), ("agent", "pin", True), ("agent", "confirm", True), ("user", None, True)],
+)
+def test_a_disputed_lesson_is_held_back_unless_a_person_stands_behind_it(repo, origin, decision, comes):
+    lesson = repo.memory.add(TEXT, paths=["shop/calc.py"], origin=origin).id
+    if decision:
+        repo.cli(decision, lesson)
+    repo.commit()
+    assert shows(Chat(repo, "before").read("shop/calc.py"), lesson)
+    call(repo, "memory_feedback", disputed=[lesson])
+    assert shows(Chat(repo, "after").read("shop/calc.py"), lesson) == comes
+    Chat(repo, "asking").prompt(OTHER_WORK)
+    assert (lesson[:8] in call(repo, "memory_query", query=TEXT)) == comes
+    assert "An agent disputed it." in repo.memory.query(TEXT).text()
+    repo.cli("confirm", lesson)
+    assert shows(Chat(repo, "confirmed").read("shop/calc.py"), lesson)
+
+
+def test_a_disputed_rule_from_a_file_still_comes_with_a_caution(repo):
+    repo.commit({"GEMINI.md": "- Never call `round_half_even` on a total.\n"})
+    repo.memory.import_files()
+    (rule,) = (each.id for each in repo.memory.list() if each.source)
+    call(repo, "memory_feedback", disputed=[rule])
+    told = Chat(repo).append("shop/calc.py", "total = round_half_even(1)")
+    assert shows(told, rule) and "An agent disputed it." in told
