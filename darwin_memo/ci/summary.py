@@ -37,6 +37,12 @@ def new_lessons(number: int, store: str) -> str:
     return f"\n{said} Review that like code.\n\n" if number else ""
 
 
+def disputes(lessons: list[str]) -> str:
+    names = ", ".join(f"`{short(each)}`" for each in lessons[:_SHOWN])
+    effect = "Hooks hold back what only an agent stands behind, until you decide with `darwin-memo review`."
+    return f"\nThis change disputes {count(len(lessons), 'lesson')}: {names}. {effect}\n\n" if lessons else ""
+
+
 def checked(result: Checked, gate: bool) -> str:
     found = [*result.findings, *result.excused]
     effect = "This repository makes findings a gate." if gate else "Findings are advice, and leave this job green."

@@ -14,7 +14,8 @@ from darwin_memo.ci.github.api import GitHub
 from darwin_memo.ci.github.event import Trigger, append_to, read_trigger, run_url
 from darwin_memo.ci.merges import Merges, Span
 from darwin_memo.ledger.reasons import count
-from darwin_memo.store.commits import added_tickets
+from darwin_memo.ledger.records import Feedback
+from darwin_memo.store.commits import added_events, added_tickets
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import settle
 from darwin_memo.tasks.change import Change
@@ -47,6 +48,7 @@ def plan(store: Store) -> Plan:
     append_to("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
     append_to("GITHUB_STEP_SUMMARY", summary.planned(notes) if result.evaluate else summary.skipped(result.reason))
     append_to("GITHUB_STEP_SUMMARY", summary.new_lessons(_new_lessons(store, spans), store.root.name))
+    append_to("GITHUB_STEP_SUMMARY", summary.disputes(_disputed(store, spans)))
     return result
 
 
@@ -154,6 +156,11 @@ def _new_lessons(store: Store, spans: list[Span]) -> int:
     folder = f"{store.root.name}/lessons"
     listed = (store.git.ask(*added, f"{span.target}...{span.head}", "--", folder) or "" for span in spans)
     return sum(len(names.splitlines()) for names in listed)
+
+
+def _disputed(store: Store, spans: list[Span]) -> list[str]:
+    events = (each for span in spans for each in added_events(store, *span))
+    return sorted({lesson for each in events if isinstance(each, Feedback) for lesson in each.disputed})
 
 
 def _no_ticket(store: Store) -> str:

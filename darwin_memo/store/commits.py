@@ -28,10 +28,14 @@ def parsed(path: str, content: bytes | None) -> Record | None:
         return None
 
 
+def added_events(store: Store, before: str, head: str) -> Iterable[Record | None]:
+    paths = list(filter(codec.RECORD_PATH.fullmatch, changed_paths(store, before, head, kinds="A", folder="events")))
+    return map(parsed, paths, contents(store, head, paths))
+
+
 def added_tickets(store: Store, before: str, head: str) -> tuple[list[TicketState], tuple[TicketEvent, ...]]:
     """The tickets that `head` holds and `before` does not, abandoned ones aside, and their events."""
-    paths = list(filter(codec.RECORD_PATH.fullmatch, changed_paths(store, before, head, kinds="A", folder="events")))
-    records = map(parsed, paths, contents(store, head, paths))
+    records = added_events(store, before, head)
     events: list[TicketEvent] = [record for record in records if isinstance(record, TicketEvent)]
     tickets = [ticket for ticket in fold(events).tickets.values() if ticket.status == "pending"]
     kept = {record for ticket in tickets for record in ticket.records}

@@ -6,6 +6,7 @@ import pytest
 
 from darwin_memo import Memory
 from tests.agents.chat import Chat, shows
+from tests.agents.test_reminder import call
 from tests.agents.test_repairs import REGIONS, repair
 from tests.ci.runners import Job
 from tests.repo import BAD, GOOD, QUERY, SHOP, Repo
@@ -125,10 +126,20 @@ def test_findings_are_annotated_by_the_targets_lessons_and_settings(hub, gate, l
 
 def test_the_summary_counts_the_lessons_that_a_change_adds(hub):
     hub.dev.commit({"NOTES.md": "Nothing yet."})
-    assert "adds" not in hub.summary(hub.push_main())
+    summary = hub.summary(hub.push_main())
+    assert "adds" not in summary and "disputes" not in summary
     hub.dev.memory.add("Refunds need the order id.")
     hub.dev.commit()
     assert "This change adds 1 lesson in" in hub.summary(hub.push_main())
+
+
+def test_the_summary_names_the_lessons_that_a_change_disputes(hub):
+    lesson = taught(hub, "Refunds need the order id.")
+    hub.dev.branch("refunds")
+    hub.dev.memory.query("Refunds need the order id.")
+    call(hub.dev, "memory_feedback", disputed=[lesson])
+    hub.dev.commit({"NOTES.md": "Refunds."})
+    assert f"This change disputes 1 lesson: `{lesson[:8]}`." in hub.summary(proposed(hub, "refunds")[1])
 
 
 def test_the_summary_names_the_version_that_the_agent_was_shown(hub):
