@@ -1,6 +1,7 @@
 """What the change's own tests say: which broken cases it meant, and which of its cases fail on base code."""
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ from darwin_memo.tasks.evaluation.suite import Suite
 
 # The test for a mended endless loop never ends on base. It gets these seconds plus a multiple of head's longest run.
 PATIENCE, _SLOWER = 30, 3
+# These say where and how a test runs, and not what it checks.
+_MARK = re.compile(r"^(?:\w+\.)*(?:mark\.(?!parametrize|usefixtures)|skip|expectedFailure)")
 
 
 def try_own_tests(before: Run, after: Run, verdict: Verdict, shard: tuple[int, int], progress: Notify) -> None:
@@ -79,4 +82,5 @@ def _functions(parent: str, body: list[ast.stmt]) -> Iterator[tuple[str, str]]:
         if isinstance(node, ast.ClassDef):
             yield from _functions(f"{parent}::{node.name}", node.body)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            node.decorator_list = [each for each in node.decorator_list if not _MARK.search(ast.unparse(each))]
             yield f"{parent}::{node.name}", ast.dump(node)

@@ -222,3 +222,10 @@ def test_a_new_test_that_hangs_on_base_is_stopped_early_and_the_verdict_stands(p
     result = repo.task({"shop/calc.py": GOOD + halve.format(">"), "tests/test_halve.py": tests})
     assert (result.fixed, result.broke, result.reproduced) == ([ADD], [], [])
     assert "seems to hang without this change" in result.left_out["the change's own tests"]
+
+
+def test_an_old_test_that_only_gains_a_mark_is_no_reproduction(project):
+    tests = "from shop.calc import MAC\n" + marked("@pytest.mark.skipif(MAC, reason='flaky')")
+    tests += "@pytest.mark.parametrize('a', [1])\ndef test_new(a):\n    assert not MAC\n"
+    result = project().task({"shop/calc.py": GOOD + "MAC = False\n", "tests/test_calc.py": tests})
+    assert result.reproduced == ["tests/test_calc.py::test_new[1]"]
