@@ -14,6 +14,7 @@ _INCIDENTAL = frozenset(
 _WRAPPERS = frozenset("env exec nice npx sudo time timeout uvx bash sh python python3".split())
 _RUNNERS = ("uv", "poetry", "pdm", "hatch", "pipenv", "pnpm", "yarn", "npm", "bundle")
 _TESTS = frozenset("pytest py.test unittest tox nox jest vitest test tests".split())
+_INQUIRIES = frozenset("--version --help --collect-only --co --fixtures --markers".split())
 _WRITING = ("<<", "sed -i", "sed -E -i", "sed -Ei", "perl -pi", "git apply", "patch -p", "tee ", "write_text(")
 _SIGNS = (
     r"^(?:Traceback \(most recent|FAILED\b|ERROR[ :]|(?:--- )?FAIL\b|E {3}|npm (?:ERR!|error)|make\S*: \*\*\*"
@@ -43,8 +44,7 @@ def may_write(command: str) -> bool:
 
 def tests(command: str) -> bool:
     """Whether it runs a test suite, by the usual names."""
-    steps = (step for step in _steps(command) if step[0] not in _INCIDENTAL)
-    return any(_TESTS.intersection(step[:2]) for step in steps)
+    return any(_TESTS.intersection(step[:2]) and _INQUIRIES.isdisjoint(step) for step in _real(command))
 
 
 def tests_passed(event: Event) -> bool:
@@ -58,8 +58,17 @@ def tests_passed(event: Event) -> bool:
 
 def runs(command: str) -> list[str]:
     """The last real program and its targets, however it was started. Empty if it only looks around."""
-    real = [step for step in _steps(command) if step[0] not in _INCIDENTAL]
+    real = _real(command)
     return [word.removeprefix("./").rstrip("/") for word in real[-1] if not word.startswith("-")] if real else []
+
+
+def only_asks(command: str) -> bool:
+    """Whether its last real program only tells about itself, as with `pytest --version`."""
+    return any(_INQUIRIES.intersection(step) for step in _real(command)[-1:])
+
+
+def _real(command: str) -> list[list[str]]:
+    return [step for step in _steps(command) if step[0] not in _INCIDENTAL]
 
 
 def _without_documents(command: str) -> str:

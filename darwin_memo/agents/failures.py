@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from darwin_memo.agents import errors
-from darwin_memo.agents.commands import runs
+from darwin_memo.agents.commands import only_asks, runs
 from darwin_memo.agents.glance import inside
 from darwin_memo.agents.repeating import worth_repeating
 from darwin_memo.agents.turn import Turn
@@ -57,7 +57,7 @@ def passed(turn: Turn) -> None:
     for failure in turn.conversation.failures:
         if not failure.passed and what[0] not in (failure.runs[0], *_LINTERS) and not _is_scratch(command):
             failure.between = _shown(command)
-        if not failure.passed and _covers(what, failure):
+        if not failure.passed and _covers(what, failure) and (only_asks(failure.command) or not only_asks(command)):
             failure.passed = _shown(command)
             since = {path for path, at in turn.conversation.edited.items() if at >= failure.at}
             failure.edited = sorted(since.union(modified_since(turn.store, failure.at)))[:50]

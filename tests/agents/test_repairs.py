@@ -128,3 +128,15 @@ def test_a_lesson_that_only_shares_a_folder_is_no_look_alike(project):
     asked = chat.stop()
     assert ASKS in asked
     assert not shows(asked, other)
+
+
+@pytest.mark.parametrize("flag", ["--version", "--collect-only"])
+def test_asking_the_runner_about_itself_is_no_run_that_passed(project, flag):
+    chat = Chat(project(REGIONS))
+    chat.write("shop/markets.py", "MARKETS = ['de', 'fr']\n")
+    chat.run(TEST)
+    chat.write("shop/regions.py", "RATES = {'de': 19, 'fr': 20}\n")
+    assert not chat.run(f"{TEST} {flag}")
+    assert ASKS not in chat.stop()
+    chat.run(TEST)
+    assert ASKS in chat.stop()
