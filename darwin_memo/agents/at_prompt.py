@@ -8,10 +8,10 @@ from darwin_memo.agents.events import Event
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.globs import fixed_part
 from darwin_memo.base.patterns import compiled
-from darwin_memo.cues.meeting import Met, has_its_own_code
+from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.names import identifiers, is_compound, marked_as_code, quoted
 from darwin_memo.cues.rarity import remembered
-from darwin_memo.ledger.records import Lesson
+from darwin_memo.ledger.records import Lesson, has_its_own_code
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.search.limits import QUERY_LIMIT
 from darwin_memo.search.passages import passages

@@ -13,7 +13,7 @@ from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
 from darwin_memo.cues.names import cited_files, identifiers, is_compound
 from darwin_memo.cues.rarity import Rarity
-from darwin_memo.ledger.records import Lesson, Sight
+from darwin_memo.ledger.records import Lesson, Sight, has_its_own_code
 
 # A place or a name that more lessons share says little about which of them is needed.
 FEW = 3
@@ -26,11 +26,6 @@ class Met(NamedTuple):
     why: str
     sight: Sight | None = None
     finding: Finding | None = None
-
-
-def has_its_own_code(lesson: Lesson) -> bool:
-    """An agent that gave `on_code` has said which code its lesson is for. Work on the same topic is not enough."""
-    return lesson.origin == "agent" and bool(lesson.on_code) and not lesson.forbid
 
 
 def by_code(index: CueIndex, files: Sequence[Changed]) -> list[Met]:

@@ -6,8 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens, within
-from darwin_memo.cues.meeting import has_its_own_code
-from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.records import Lesson, has_its_own_code, short
 from darwin_memo.lessons.mirrors.outdated import in_force
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.search import ACTIVE, Filters, Found, found, ranked
