@@ -58,7 +58,8 @@ def _fitting(turn: Turn, prompt: str, meaning: Meaning | None) -> list[tuple[Les
     store, tx = turn.store, turn.tx
     wanted, floor = max(tx.config.recall.limit, _CANDIDATES), _RULE_FLOOR * tx.config.recall.floor
     hits = ((tx.get(Lesson, each), why) for each, why in relevant(store, tx, prompt, (), meaning, wanted)[:wanted])
-    return [(each, why.relevance) for each, why in hits if why.relevance >= floor or not _is_rule(store, each)]
+    fitting = ((each, why.relevance) for each, why in hits if why.relevance >= floor or not _is_rule(store, each))
+    return [(each, relevance) for each, relevance in fitting if turn.stands(each.id)]
 
 
 def _is_rule(store: Store, lesson: Lesson) -> bool:

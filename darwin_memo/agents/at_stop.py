@@ -90,7 +90,8 @@ def _ask_about(turn: Turn, failure: Failure) -> None:
     repair = turn.conversation.repair = repair_of(turn, failure)
     floor = ERROR_FLOOR * tx.config.recall.floor
     hits = [each for each in relevant(store, tx, failure.error, (), None, _LOOK_ALIKES) if each[1].relevance >= floor]
-    met = [each for each in failure.brought if isinstance(tx.find(each), Lesson) and not turn.outdated(each)]
+    hits = [each for each in hits if turn.stands(each[0])]
+    met = [each for each in failure.brought if isinstance(tx.find(each), Lesson) and turn.stands(each)]
     alike = {each.id: each for each in (*map(Viewer(tx).lesson, met), *found(tx, hits))}
     given = [f"paths={json.dumps(repair.paths)}"] * bool(repair.paths)
     given += [f"on_error={json.dumps([repair.cue])}"] * bool(repair.cue)

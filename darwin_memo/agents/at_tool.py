@@ -12,7 +12,7 @@ from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.file_types import is_code
 from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.rarity import remembered
-from darwin_memo.ledger.records import Lesson, Record, Replacement
+from darwin_memo.ledger.records import Feedback, Lesson, Record, Replacement
 from darwin_memo.store import codec
 from darwin_memo.tasks.tickets import events_of
 
@@ -88,7 +88,7 @@ def _by_paths(turn: Turn, files: list[str]) -> list[Met]:
 def _after_command(turn: Turn) -> list[Met]:
     from darwin_memo.agents import failures
 
-    met = list(meeting.by_output(turn.index, turn.event.output))
+    met = [each for each in meeting.by_output(turn.index, turn.event.output) if turn.stands(each.lesson.id)]
     if has_failed(turn.event):
         return failures.failed(turn, met)
     failures.passed(turn)
@@ -96,7 +96,7 @@ def _after_command(turn: Turn) -> list[Met]:
 
 
 def stage_for_commit(turn: Turn, deadline: float) -> None:
-    """This branch's ticket, and the lessons that agents have saved. Too late, it would get in the commit's way."""
+    """This branch's ticket, and what agents have saved or disputed. Too late, it would get in the commit's way."""
     from darwin_memo.agents.commit_hook import stage
 
     store, tx = turn.store, turn.tx
@@ -107,6 +107,7 @@ def stage_for_commit(turn: Turn, deadline: float) -> None:
     untracked = [tx.find(codec.id_of(path)) for path in store.git.names("ls-files", "--others", "--", *_folders(turn))]
     saved = [each for each in untracked if isinstance(each, Lesson) and each.origin == "agent"]
     records += saved
+    records += [each for each in untracked if isinstance(each, Feedback) and each.disputed and not each.ticket]
     records += [e for e in untracked if isinstance(e, Replacement) and any(e.lesson == new.replaces for new in saved)]
     if time.monotonic() < deadline - 0.5:
         stage(store, records)

@@ -38,7 +38,7 @@ def failed(turn: Turn, met: list[Met]) -> list[Met]:
     if not (met or slip or (earlier and earlier.error == error)):
         floor = ERROR_FLOOR * turn.tx.config.recall.floor
         hits = without_loose_fits(turn.tx, relevant(turn.store, turn.tx, error, files[:3], None, 3), floor)
-        met = [Met(turn.tx.get(Lesson, each), "it fits this error", "error") for each, _ in hits]
+        met = [Met(turn.tx.get(Lesson, each), "it fits this error", "error") for each, _ in hits if turn.stands(each)]
         met = worth_repeating(turn, met, files)[:2]
     telling = not (slip or _is_scratch(command) or what[0] in _LINTERS or _is_expected(turn, cases, files))
     failure = Failure(at=time.time(), command=_shown(command), runs=what, error=error, cases=cases, telling=telling)

@@ -63,7 +63,7 @@ class Turn:
         """The first few that are news. One that the agent has had is not shown again, and counts for this task."""
         chosen: dict[str, Offer] = {}
         again: dict[str, Offer] = {}
-        for each in (each for each in met if self._stands(each.lesson.id)):
+        for each in (each for each in met if self.stands(each.lesson.id)):
             found = each.finding
             if each.lesson.id in self.told.wrote and not found:
                 continue
@@ -121,20 +121,21 @@ class Turn:
             self.note([offers[each.id] for each in lessons], exposure)
         return True
 
-    def _stands(self, lesson: str) -> bool:
+    def stands(self, lesson: str) -> bool:
+        """One that does not is never shown, and so must not take another's place."""
         return not (self.outdated(lesson) or is_set_aside(self.tx, lesson))
 
     def _views(self, offers: Iterable[Offer]) -> list[LessonView]:
         accounts = (self.tx.state.accounts.get(each.lesson) for each in offers)
         active = (each.id for each in accounts if each and each.status == "active")
-        return [Viewer(self.tx).lesson(each) for each in active if self._stands(each)]
+        return [Viewer(self.tx).lesson(each) for each in active if self.stands(each)]
 
     def _brief(self, offered: Iterable[str]) -> tuple[list[LessonView], int]:
         """Pinned lessons, then preferences and identities, and how many did not fit. It is no part of any task."""
         accounts = sorted(self.tx.standing(), key=lambda account: (not account.pinned, -account.energy, account.id))
         known, loaded = {*self.told.knows, *offered}, self.loaded()
         wanted = [each.id for each in accounts if each.id not in known and not loaded(self.tx.get(Lesson, each.id))]
-        wanted = [each for each in wanted if self._stands(each)]
+        wanted = [each for each in wanted if self.stands(each)]
         budget = min(self.tx.config.recall.brief_tokens, self.client.room // 8)
         budget -= tokens(f"{fenced([], len(wanted))}\n{_HABIT}")
         brief: list[LessonView] = []

@@ -208,7 +208,7 @@ def build_server(place: Path | None) -> MCPServer:
     @server.tool(
         annotations=_hints(read_only=False),
         description="After a task, give the ids of served lessons: applied ([] if none), ignored (relevant, "
-        "not followed), unrelated, disputed (wrong). ticket: defaults to yours. note: why; not committed.",
+        "not followed), unrelated, disputed (wrong or obsolete). ticket: defaults to yours. note: why; not committed.",
     )
     def memory_feedback(
         context: Context,

@@ -134,3 +134,23 @@ def test_a_disputed_rule_from_a_file_still_comes_with_a_caution(repo):
     call(repo, "memory_feedback", disputed=[rule])
     told = Chat(repo).append("shop/calc.py", "total = round_half_even(1)")
     assert shows(told, rule) and "An agent disputed it." in told
+
+
+def test_a_lesson_that_is_held_back_takes_no_others_place_at_an_error_or_a_prompt(repo):
+    error = "KeyError for VAT_REGION means that the regions fixture was not loaded"
+    wrong = repo.memory.add(f"{error}, or so.", on_error=["VAT_REGION"], origin="agent").id
+    right = repo.memory.add("Load the regions fixture, or VAT_REGION gives a KeyError.").id
+    repo.configure(recall={"limit": 1})
+    repo.commit()
+    assert shows(Chat(repo, "before").prompt(error), wrong)
+    call(repo, "memory_feedback", disputed=[wrong])
+    assert shows(Chat(repo, "prompt").prompt(error), right)
+    assert shows(Chat(repo, "error").run("python -c 'exit(\"KeyError: VAT_REGION in the regions fixture\")'"), right)
+
+
+def test_a_dispute_goes_into_the_agents_commit(repo, lesson):
+    chat = Chat(repo)
+    chat.append("shop/calc.py", "RATE = 1")
+    call(repo, "memory_feedback", disputed=[lesson])
+    chat.run("git commit -qam Rate")
+    assert not repo.git("status", "--porcelain")
