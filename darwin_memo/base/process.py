@@ -13,6 +13,8 @@ from darwin_memo.base.secrets import mask
 
 _PIP_BOILERPLATE = ("note:", "hint:", "error: subprocess-exited", "error: metadata-generation", "× ", "╰─>")
 
+MORE_TIME = "Raise evaluation.timeout, or pass --timeout."
+
 
 def run_logged(
     what: str,
@@ -21,7 +23,7 @@ def run_logged(
     env: Mapping[str, str],
     log: Path,
     limit: float,
-    remedy: str = "Raise evaluation.timeout, or pass --timeout.",
+    remedy: str = MORE_TIME,
     feed: Path | None = None,
 ) -> int:
     """The exit code. Output is appended to `log`; the whole process group is ended afterwards, Ctrl-C included."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from darwin_memo.base.process import run_logged
+from darwin_memo.base.process import MORE_TIME, run_logged
 from darwin_memo.tasks.evaluation.checkout import Checkout
 from darwin_memo.tasks.evaluation.environment import Environment, prepare
 from darwin_memo.tasks.evaluation.observation import Observation
@@ -34,7 +34,7 @@ class Side(ABC):
         self.loaded_extension = False
         self.longest_run = 0.0
         self._rebuild = rebuild
-        self._patience: tuple[float, str] | None = None
+        self._limit, self._remedy = project.evaluation.timeout, MORE_TIME
 
     @cached_property
     def checkout(self) -> Checkout:
@@ -53,12 +53,12 @@ class Side(ABC):
 
     def hurry(self, seconds: float, meaning: str) -> None:
         """Give later runs less time than the settings do. `meaning` says what it shows if one needs more."""
-        if seconds < self.project.evaluation.timeout:
-            self._patience = seconds, meaning
+        if seconds < self._limit:
+            self._limit, self._remedy = seconds, meaning
 
     def execute(self, what: str, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
-        limit, began = self._patience or (self.project.evaluation.timeout,), time.monotonic()
-        code = run_logged(what, command, folder, variables, self.log, *limit)
+        began = time.monotonic()
+        code = run_logged(what, command, folder, variables, self.log, self._limit, self._remedy)
         self.longest_run = max(self.longest_run, time.monotonic() - began)
         return code
 
