@@ -11,14 +11,15 @@ from darwin_memo.base.patterns import compiled
 from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.names import identifiers, is_compound, marked_as_code, quoted
 from darwin_memo.cues.rarity import remembered
-from darwin_memo.ledger.records import Lesson, has_its_own_code
+from darwin_memo.cues.waiting import SURE, has_its_own_code, is_about_a_command
+from darwin_memo.ledger.records import Lesson
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.search.limits import QUERY_LIMIT
 from darwin_memo.search.passages import passages
 from darwin_memo.search.ranking import Meaning
 from darwin_memo.search.scope import Scope
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.query import SURE, relevant
+from darwin_memo.tasks.query import relevant, without_set_aside
 
 _EMBEDDING_SECONDS = 0.2
 # For the search and the answer, once the model is there.
@@ -57,9 +58,9 @@ def _has_only_the_prompt_hook(turn: Turn) -> bool:
 def _fitting(turn: Turn, prompt: str, meaning: Meaning | None) -> list[tuple[Lesson, float]]:
     store, tx = turn.store, turn.tx
     wanted, floor = max(tx.config.recall.limit, _CANDIDATES), _RULE_FLOOR * tx.config.recall.floor
-    hits = ((tx.get(Lesson, each), why) for each, why in relevant(store, tx, prompt, (), meaning, wanted)[:wanted])
-    fitting = ((each, why.relevance) for each, why in hits if why.relevance >= floor or not _is_rule(store, each))
-    return [(each, relevance) for each, relevance in fitting if turn.stands(each.id)]
+    best = without_set_aside(tx, relevant(store, tx, prompt, (), meaning, wanted)[:wanted])
+    hits = ((tx.get(Lesson, each), why) for each, why in best)
+    return [(each, why.relevance) for each, why in hits if why.relevance >= floor or not _is_rule(store, each)]
 
 
 def _is_rule(store: Store, lesson: Lesson) -> bool:
@@ -77,12 +78,8 @@ def _is_about_other_code(store: Store, lesson: Lesson, names: set[str]) -> bool:
 def _waits_for_its_pattern(lesson: Lesson, prompt: str, names: set[str]) -> bool:
     if not has_its_own_code(lesson) or not names.isdisjoint(identifiers([lesson.text])):
         return False
-    return not any(compiled(each).search(prompt.encode(errors="replace")) for each in lesson.on_code or ())
-
-
-def _is_about_a_command(lesson: Lesson) -> bool:
-    """An agent that gave `on_command` or `on_error` has said when its lesson matters."""
-    return lesson.origin == "agent" and bool(lesson.on_command or lesson.on_error)
+    said = prompt.encode(errors="replace")
+    return not any(compiled(each).search(said) for each in lesson.on_code or ())
 
 
 def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
@@ -96,7 +93,7 @@ def at_prompt(turn: Turn, meaning: Meaning | None) -> None:
     may_wait = not _has_only_the_prompt_hook(turn)
     names = set(filter(is_compound, identifiers([prompt])))
     unsure = (lesson for lesson, relevance in hits if may_wait and relevance < SURE * tx.config.recall.floor)
-    later = {each.id for each in unsure if _is_about_other_code(turn.store, each, names) or _is_about_a_command(each)}
+    later = {each.id for each in unsure if _is_about_other_code(turn.store, each, names) or is_about_a_command(each)}
     later |= {lesson.id for lesson in lessons if may_wait and _waits_for_its_pattern(lesson, prompt, names)}
     with remembered(turn.store) as rarity:
         names = rarity.rare({name for each in lessons if each.paths for name in names & quoted(each.text)})

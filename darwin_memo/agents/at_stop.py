@@ -16,7 +16,7 @@ from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons.prompt import fenced, fenced_output
 from darwin_memo.lessons.search import found
 from darwin_memo.lessons.views import Viewer
-from darwin_memo.tasks.query import fitted, relevant
+from darwin_memo.tasks.query import fitted, relevant, without_set_aside
 from darwin_memo.tasks.served import Failure, Offer
 from darwin_memo.tasks.tickets import Caller
 
@@ -90,7 +90,7 @@ def _ask_about(turn: Turn, failure: Failure) -> None:
     repair = turn.conversation.repair = repair_of(turn, failure)
     floor = ERROR_FLOOR * tx.config.recall.floor
     hits = [each for each in relevant(store, tx, failure.error, (), None, _LOOK_ALIKES) if each[1].relevance >= floor]
-    hits = [each for each in hits if turn.stands(each[0])]
+    hits = without_set_aside(tx, hits)
     met = [each for each in failure.brought if isinstance(tx.find(each), Lesson) and turn.stands(each)]
     alike = {each.id: each for each in (*map(Viewer(tx).lesson, met), *found(tx, hits))}
     given = [f"paths={json.dumps(repair.paths)}"] * bool(repair.paths)

@@ -17,7 +17,7 @@ from darwin_memo.cues.meeting import Met
 from darwin_memo.learn.recurring import note_repair
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.query import relevant, without_loose_fits
+from darwin_memo.tasks.query import relevant, without_loose_fits, without_set_aside
 from darwin_memo.tasks.served import Failure, Offer, Repair
 
 # In units of the usual floor: an error is full of words that many lessons have.
@@ -38,7 +38,10 @@ def failed(turn: Turn, met: list[Met]) -> list[Met]:
     if not (met or slip or (earlier and earlier.error == error)):
         floor = ERROR_FLOOR * turn.tx.config.recall.floor
         hits = without_loose_fits(turn.tx, relevant(turn.store, turn.tx, error, files[:3], None, 3), floor)
-        met = [Met(turn.tx.get(Lesson, each), "it fits this error", "error") for each, _ in hits if turn.stands(each)]
+        met = [
+            Met(turn.tx.get(Lesson, each), "it fits this error", "error")
+            for each, _ in without_set_aside(turn.tx, hits)
+        ]
         met = worth_repeating(turn, met, files)[:2]
     telling = not (slip or _is_scratch(command) or what[0] in _LINTERS or _is_expected(turn, cases, files))
     failure = Failure(at=time.time(), command=_shown(command), runs=what, error=error, cases=cases, telling=telling)

@@ -13,7 +13,8 @@ from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
 from darwin_memo.cues.names import cited_files, identifiers, is_compound
 from darwin_memo.cues.rarity import Rarity
-from darwin_memo.ledger.records import Lesson, Sight, has_its_own_code
+from darwin_memo.cues.waiting import has_its_own_code
+from darwin_memo.ledger.records import Lesson, Sight
 
 # A place or a name that more lessons share says little about which of them is needed.
 FEW = 3

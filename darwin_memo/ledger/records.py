@@ -400,10 +400,5 @@ def has_cues(lesson: object, other: object) -> bool:
     return all(set(patterns) <= set(getattr(lesson, cue) or ()) for cue, patterns in cues_of(other).items())
 
 
-def has_its_own_code(lesson: Lesson) -> bool:
-    """An agent that gave `on_code` has said which code its lesson is for. Work on the same topic is not enough."""
-    return lesson.origin == "agent" and bool(lesson.on_code) and not lesson.forbid
-
-
 def short(identifier: str) -> str:
     return identifier[:8]

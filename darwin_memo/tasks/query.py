@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens, within
-from darwin_memo.ledger.records import Lesson, has_its_own_code, short
+from darwin_memo.cues.waiting import SURE, has_its_own_code
+from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.lessons.mirrors.outdated import in_force
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.search import ACTIVE, Filters, Found, found, ranked
@@ -25,8 +26,6 @@ from darwin_memo.tasks.tickets import Caller, Serving, joinable, record_served
 _RUNNER_UP = 0.6
 _OVERHEAD_TOKENS = 15
 _AMONG_RULES = 4
-# In floors. A lesson that fits this well does not wait for its code or command: by then the mistake may be made.
-SURE = 2.0
 Hit = tuple[str, Explanation]
 
 
@@ -104,6 +103,10 @@ def relevant(
     return [hit for hit in ranking if hit[1].relevance >= floor]
 
 
+def without_set_aside(tx: Transaction, hits: list[Hit]) -> list[Hit]:
+    return [hit for hit in hits if not is_set_aside(tx, hit[0])]
+
+
 def without_loose_fits(tx: Transaction, hits: list[Hit], floor: float) -> list[Hit]:
     """A lesson with its own pattern for code must lie far above the floor."""
     return [
@@ -126,7 +129,7 @@ def select(
     hits = relevant(store, tx, text, paths, meaning, _AMONG_RULES * limit if hooked else limit, filters)
     if hooked:
         hits = [hit for hit in hits if tx.get(Lesson, hit[0]).source not in hooked.loaded]
-        hits = without_loose_fits(tx, [hit for hit in hits if not is_set_aside(tx, hit[0])], tx.config.recall.floor)
+        hits = without_loose_fits(tx, without_set_aside(tx, hits), tx.config.recall.floor)
     lessons = fitted(found(tx, hits[:limit]), tx.config.recall.tokens)
     return Answer(ticket=None, lessons=lessons, omitted=len(hits) - len(lessons))
 
