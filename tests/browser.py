@@ -8,8 +8,6 @@ import sys
 from contextlib import contextmanager
 from itertools import takewhile
 
-from playwright.sync_api import sync_playwright
-
 NAMES = (os.environ.get("CHROMIUM"), "chromium", "google-chrome", "chromium-browser")
 OFFLINE = [
     "--disable-gpu",
@@ -21,6 +19,8 @@ OFFLINE = [
 
 @contextmanager
 def chromium(home):
+    from playwright.sync_api import sync_playwright  # Only the slow tests have it installed.
+
     program = next(filter(None, map(shutil.which, filter(None, NAMES))), None)
     if program is None:
         raise FileNotFoundError("The browser tests need Chromium. Install it, or name it with CHROMIUM=PATH.")

@@ -13,10 +13,31 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 REAL_ENVIRONMENT = dict(os.environ)
+# A test that asks for one of these needs a browser, the model or a package registry, so it is slow without a mark.
+SLOW_FIXTURES = {"browser", "model_folder", "installer_environment"}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--skip-nothing", action="store_true", help="Fail, instead of skipping, without Chromium or Node.")
+    parser.addoption("--slow", action="store_true", help="Run the slow tests too. With `-m slow`, run only those.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Leaves a file that is slow as a whole unimported, since what it imports may not be installed."""
+    if config.getoption("--slow") or not collection_path.match("test_*.py"):
+        return None
+    if "pytestmark = pytest.mark.slow" in collection_path.read_text(encoding="utf-8").splitlines():
+        return True
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` reads the marks.
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,8 @@ from darwin_memo import adapter
 from darwin_memo.cli.main import cli
 from tests.adapter.tiny import LATER, LESSONS, folder_of, weights_in
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_THE_EXTRA = """
 import sys
 sys.modules.update(dict.fromkeys(["torch", "transformers", "peft", "psutil"]))

@@ -6,6 +6,8 @@ from tests.adapter.tiny import LATER, store_of, teach, weights_in
 from tests.repo import Repo
 from tests.web.conftest import serve
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["serve"]
 
 

@@ -1,10 +1,13 @@
 import shlex
 
+import pytest
 from click.testing import CliRunner
 
 from darwin_memo.cli.main import cli
 from tests.adapter.tiny import LESSONS, RATE
 from tests.test_docs import blocks
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_commands_run_and_the_folder_loads_with_plain_peft(untaught, tiny, monkeypatch, capsys):

@@ -5,6 +5,8 @@ from darwin_memo.adapter.registry import closest, register
 from darwin_memo.base.errors import MemoError
 from tests.adapter.tiny import CONTEXT, LATER, LESSONS, folder_of, store_of
 
+pytestmark = pytest.mark.slow
+
 RULE = "Never retry a payment that failed with a timeout, since the bank may have taken the money all the same."
 
 

@@ -13,6 +13,8 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger import hashing
 from tests.adapter.tiny import CONTEXT, LATER, LESSONS, RATE, build_model, files_of, folder_of, store_of, teach
 
+pytestmark = pytest.mark.slow
+
 
 class Stop(Exception):
     pass

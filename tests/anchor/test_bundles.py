@@ -34,11 +34,10 @@ def test_items_match_the_test_vectors(kind, expected):
     assert (len(item), ans104.item_id(item)) == (147, expected)
 
 
-def test_an_independent_verifier_accepts_our_items_and_not_an_altered_one(turbo, anchor, tmp_path, request):
+@pytest.mark.slow
+def test_an_independent_verifier_accepts_our_items_and_not_an_altered_one(turbo, anchor, tmp_path):
     verifier = ROOT / "tests/anchor/verifier"
-    if not (verifier / "node_modules").is_dir():
-        absent = "This needs Node. In tests/anchor/verifier, run: npm ci --ignore-scripts"
-        (pytest.fail if request.config.getoption("--skip-nothing") else pytest.skip)(absent)
+    assert (verifier / "node_modules").is_dir(), "This needs Node. In tests/anchor/verifier, run: npm ci"
     name = anchor(bundle=True).bundle
     long_tags = ans104.data_item(Keypair(), b"", {"Name": "é" * 200})
     items = [turbo.items[name], turbo.items[name][:-1] + b"!", long_tags]

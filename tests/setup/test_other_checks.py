@@ -12,11 +12,10 @@ from tests.repo import QUERY, SHOP, Repo
 PRETTIER = Path(__file__).parent / "formatters/node_modules/.bin/prettier"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", [None, '{ "useTabs": true, "singleQuote": true, "proseWrap": "always" }\n'])
-def test_prettier_and_a_json_check_pass_after_every_command(tmp_path, request, style):
-    if not PRETTIER.exists():
-        absent = "This needs Node. In tests/setup/formatters, run: npm ci --ignore-scripts"
-        (pytest.fail if request.config.getoption("--skip-nothing") else pytest.skip)(absent)
+def test_prettier_and_a_json_check_pass_after_every_command(tmp_path, style):
+    assert PRETTIER.exists(), "This needs Node. In tests/setup/formatters, run: npm ci"
     repo = Repo.bare_project(
         tmp_path / "shop", SHOP | {"AGENTS.md": "# Rules\n", ".prettierrc": style, ".prettierignore": style and "dist"}
     )

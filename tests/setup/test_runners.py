@@ -51,9 +51,9 @@ def test_a_python_project_keeps_pytest_beside_a_front_end(tmp_path):
     assert (found["command"], found["paths"]) == (None, ["tests"])
 
 
-def test_a_change_that_breaks_a_test_of_nodes_own_runner_is_seen(tmp_path, request):
-    if not shutil.which("node"):
-        (pytest.fail if request.config.getoption("--skip-nothing") else pytest.skip)("Node is not installed.")
+@pytest.mark.slow
+def test_a_change_that_breaks_a_test_of_nodes_own_runner_is_seen(tmp_path):
+    assert shutil.which("node"), "This needs Node."
     cases = """
 const { test } = require("node:test"), { equal } = require("node:assert");
 test("adds", () => equal(require("../add.js")(1, 2), 3));

@@ -55,12 +55,9 @@ def demo(played, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def browser(request, tmp_path_factory):
-    with ExitStack() as stack:
-        try:
-            yield stack.enter_context(chromium(tmp_path_factory.mktemp("browser")))
-        except FileNotFoundError as absent:
-            (pytest.fail if request.config.getoption("--skip-nothing") else pytest.skip)(str(absent))
+def browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("browser")) as started:
+        yield started
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from darwin_memo import Memory
 from tests.browser import views
 from tests.repo import LESSON, Repo
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=20_000)
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b></script><!-- `<i>`"
 

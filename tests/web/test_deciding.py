@@ -11,6 +11,8 @@ from tests.lessons.test_forget import a_rejected_and_a_pinned_copy
 from tests.repo import GOOD, LESSON
 from tests.web.test_dashboard import MARKUP, press
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def visit(page, serve, repo):

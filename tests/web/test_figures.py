@@ -11,6 +11,8 @@ from tests.anchor.conftest import anchor, node, store
 from tests.repo import Repo
 from tests.web.test_truth import card
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["anchor", "node", "store"]
 expect.set_options(timeout=20_000)
 

@@ -14,6 +14,8 @@ from tests.anchor.conftest import anchor, node, store
 from tests.repo import ADD, BAD, DOUBLE, GOOD, QUERY, Repo
 from tests.trials.test_trial import AGENT, history
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["anchor", "node", "store"]
 expect.set_options(timeout=20_000)
 

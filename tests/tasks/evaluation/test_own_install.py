@@ -40,12 +40,14 @@ def install_work_tree(lender, repo):
     subprocess.run([lender / "bin/python", "-m", "pip", "install", "-q", "-e", repo.path], check=True)
 
 
+@pytest.mark.slow
 def test_a_change_to_compiled_code_is_judged_by_each_sides_own_build(project, lender):
     repo = project(EXTENSION)
     install_work_tree(lender, repo)
     assert repo.task({"shop/_fast.c": C_SOURCE.replace("42", "41")}).broke == ["tests/test_fast.py::test_answer"]
 
 
+@pytest.mark.slow
 def test_a_build_that_leaves_out_its_extension_abstains(project, lender, monkeypatch):
     monkeypatch.setenv("CC", "false")
     repo = project(EXTENSION)
@@ -53,6 +55,7 @@ def test_a_build_that_leaves_out_its_extension_abstains(project, lender, monkeyp
     assert_abstains(repo, result, "installing base built no extension")
 
 
+@pytest.mark.slow
 def test_an_extension_that_is_built_and_turned_off_abstains(project, lender, monkeypatch):
     fallback = "import os\nif os.getenv('PURE'):\n    answer = lambda: 42\nelse:\n    from shop._fast import answer\n"
     tests = "from shop.either import answer\ndef test_answer():\n    assert answer() == 42\n"
@@ -64,6 +67,7 @@ def test_an_extension_that_is_built_and_turned_off_abstains(project, lender, mon
     assert repo.memory.evaluate().broke == []
 
 
+@pytest.mark.slow
 def test_a_version_bump_earns_nothing(project, lender):
     tests = (
         "import importlib.metadata as m, shop\ndef test_version():\n    assert m.version('shop') == shop.__version__\n"
@@ -82,6 +86,7 @@ def test_a_version_bump_earns_nothing(project, lender):
     assert (result.result, result.fixed, result.broke, result.could_break) == ("settled", [], [], 3)
 
 
+@pytest.mark.slow
 def test_each_side_gets_its_own_dependencies_and_loses_those_that_it_drops(project, lender):
     def needing(*packages):
         return {"pyproject.toml": f'{PACKAGE}version = "1"\ndependencies = {list(packages)}\n'}
@@ -96,12 +101,14 @@ def test_each_side_gets_its_own_dependencies_and_loses_those_that_it_drops(proje
     assert sorted(lender.glob("lib/*/site-packages/*")) == before
 
 
+@pytest.mark.slow
 def test_a_dropped_dependency_breaks_its_cases_even_if_the_users_environment_never_had_it(project, lender):
     metadata = f'{PACKAGE}version = "1"\n'
     repo = project({"pyproject.toml": f'{metadata}dependencies = ["idna"]\n', "shop/calc.py": "import idna\n" + GOOD})
     assert repo.task({"pyproject.toml": metadata}).broke == [ADD, DOUBLE]
 
 
+@pytest.mark.slow
 def test_an_install_that_fails_abstains_and_setup_takes_its_place(project, lender):
     repo = project({"requirements.txt": ""})
     result = repo.task({"requirements.txt": "./nowhere\n", "shop/calc.py": BAD}, may_abstain=True)
