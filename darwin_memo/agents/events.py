@@ -42,12 +42,19 @@ class Event:
     conversation: str | None = None
     # A subagent shares its parent's conversation, but has read nothing that the parent was told.
     subagent: str | None = None
+    # The kind of subagent, such as "Explore", if the client says.
+    agent_type: str | None = None
     transcript: str | None = None
+    # The client says that it is in plan mode, where the agent may change nothing.
+    planning: bool = False
     # At a start: the model still has what it was told. Otherwise the conversation is new, cleared or compacted.
+    # A fork counts as resumed, though its `conversation` is new. Copilot's start may come after its first prompt.
     resumed: bool = False
     # What a person typed, without the text of hooks and clients. A prompt's is never empty.
     prompt: str = ""
-    # After a tool that worked.
+    # Before an edit tool: the files that it is going to change.
+    about_to_edit: tuple[str, ...] = ()
+    # After a tool that worked. With a `command`, the shell printed the files, and the client loaded no rule for them.
     read: tuple[str, ...] = ()
     edits: tuple[Edit, ...] = ()
     # Before or after a shell command, and for no other tool.
@@ -61,6 +68,9 @@ class Event:
     delivers: bool = False
     # At a compaction: no start will follow to say that the model has lost what it was told.
     forgets: bool = False
+    # From a client that has no event for an automatic compaction: a count that rises with each one. When it differs
+    # from that of the conversation's last event, the model has lost what it was told. None says nothing.
+    compactions: int | None = None
 
     def __init__(self, name: str, cwd: str) -> None:
         self.name, self.moment, self.cwd = name, MOMENTS[name], cwd

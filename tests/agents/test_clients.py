@@ -41,7 +41,7 @@ def test_the_same_work_gives_the_same_events(folder, client):
     assert (events["command"].command, events["command"].output) == (COMMAND, "")
     failed = None if client in ("codex", "vscode") else True
     assert (events["failure"].command, events["failure"].output, events["failure"].failed) == (COMMAND, OUTPUT, failed)
-    dropped = {"gemini": {"command"}, "cursor": {"command"}, "copilot": {"prompt", "command"}, "vscode": {"prompt"}}
+    dropped = {"gemini": {"command"}}
     assert {step for step, each in events.items() if not each.delivers} == dropped.get(client, set())
 
 
@@ -92,7 +92,6 @@ def test_what_a_client_would_drop_is_marked_and_a_failed_edit_is_none(folder):
         is None
     )
     assert event("claude-code", "PostToolUseFailure", folder, **tool("Edit", {"file_path": "a"})) is None
-    assert not event("cursor", "PostToolUseFailure", folder, **tool("Shell", {"command": "x"})).delivers
     assert not event("cursor", "Stop", folder, status="aborted").delivers
 
 
@@ -154,7 +153,7 @@ def test_a_client_that_runs_the_hooks_of_others_is_answered_once_in_its_own_form
 def test_copilot_is_known_under_claude_code_s_names_too(folder):
     sent = common("claude-code", folder) | {"timestamp": WHEN}
     caller, prompt = received("UserPromptSubmit", sent | {"prompt": "Round money"})
-    assert (caller.name, prompt.delivers) == ("copilot", False)
+    assert (caller.name, prompt.delivers) == ("copilot", True)
     result = {"text_result_for_llm": "Fine\n<exited with exit code 0>"}
     after = received("PostToolUse", sent | tool("Bash", {"command": "x"}, tool_result=result))[1]
     assert (after.output, after.failed) == ("Fine", False)

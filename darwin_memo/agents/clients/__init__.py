@@ -69,8 +69,8 @@ def _sender(payload: Payload, addressed: str) -> str:
         return "copilot"
     if payload.keys() & {"transcript_path", "tool_use_id", "tool_response", "hookEventName"}:
         return "vscode"
-    # Both may say just this much.
-    return "vscode" if addressed == "vscode" and payload.get("source") == "new" else "copilot"
+    # Both may say just this much. So does VS Code's second harness, which is Copilot's runtime.
+    return "copilot"
 
 
 def _has_hook(client: Client, name: str, folder: str) -> bool:

@@ -1,8 +1,14 @@
 """Claude Code."""
 
+import os
+
 from darwin_memo.agents.clients.payload import Payload, changed, edited, items, opened, part, path_in, text
 from darwin_memo.agents.clients.protocol import PROGRAM, Client
+from darwin_memo.agents.clients.rules import Rules, configured, strings
 from darwin_memo.agents.events import AFTER_TOOL, Edit, Event
+
+_EDITORS = "Edit|MultiEdit|Write|NotebookEdit"
+_OWN_RULES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
 
 class ClaudeCode(Client):
@@ -17,9 +23,7 @@ class ClaudeCode(Client):
         "PostToolUseFailure",
         "Stop",
     )
-    rule_files = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md")
-    nested_rule_files = ("CLAUDE.md", "CLAUDE.local.md")
-    rules_import = True
+    start_room = 10_000
 
     server_file = ".mcp.json"
     mcp_name = "claude-code"
@@ -28,8 +32,8 @@ class ClaudeCode(Client):
         ("SessionStart", "SessionStart", ""),
         ("SubagentStart", "SubagentStart", ""),
         ("UserPromptSubmit", "UserPromptSubmit", ""),
-        ("PreToolUse", "PreToolUse", "Bash"),
-        ("PostToolUse", "PostToolUse", "Bash|Read|Edit|MultiEdit|Write|NotebookEdit"),
+        ("PreToolUse", "PreToolUse", f"Bash|{_EDITORS}"),
+        ("PostToolUse", "PostToolUse", f"Bash|Read|{_EDITORS}"),
         ("PostToolUseFailure", "PostToolUseFailure", "Bash"),
         ("Stop", "Stop", ""),
         ("PreCompact", "PreCompact", ""),
@@ -61,14 +65,42 @@ class ClaudeCode(Client):
             elif event.moment == AFTER_TOOL:
                 event.output = "\n".join(filter(None, (text(result, "stdout"), text(result, "stderr"))))
                 event.failed = None if part(result, "interrupted") or part(given, "run_in_background") else False
-        elif event.name == "PostToolUse":
+        elif event.name != "PostToolUseFailure":
             if tool == "Read":
                 event.read = opened(event, given)
-            elif tool in ("Edit", "MultiEdit", "Write", "NotebookEdit"):
+            elif tool in _EDITORS.split("|"):
                 event.edits = _edits(event, given, result)
 
-    def always_loads(self, path: str, front_matter: str) -> bool:
-        return "paths:" not in front_matter
+    def rules(self, project: str) -> Rules:
+        names = _OWN_RULES if _has_own_rules(project) else ("AGENTS.md",)
+        settings = (
+            os.path.expanduser("~/.claude/settings.json"),
+            f"{project}/.claude/settings.json",
+            f"{project}/.claude/settings.local.json",
+        )
+        excluded = [pattern for value in configured(settings, "claudeMdExcludes") for pattern in strings(value)]
+        return Rules(
+            (*names, ".claude/rules/**/*.md"),
+            above=names,
+            below=("CLAUDE.md", "CLAUDE.local.md"),
+            importing=(".md",),
+            hops=4,
+            hides_comments=True,
+            follows_paths=True,
+            excluded=tuple(excluded),
+        )
+
+    def gives_rules_to(self, agent_type: str) -> bool:
+        return agent_type not in ("Explore", "Plan")
+
+
+def _has_own_rules(folder: str) -> bool:
+    """Whether a file in this folder or above it switches AGENTS.md off. The user's ~/.claude/CLAUDE.md does not."""
+    personal = os.path.realpath(os.path.expanduser("~")) + "/.claude/CLAUDE.md"
+    paths = (os.path.join(folder, name) for name in _OWN_RULES)
+    if any(path != personal and os.path.exists(path) for path in paths):
+        return True
+    return folder != os.path.dirname(folder) and _has_own_rules(os.path.dirname(folder))
 
 
 def _edits(event: Event, given: object, result: object) -> tuple[Edit, ...]:

@@ -4,14 +4,17 @@ import os
 
 from darwin_memo.agents.clients.payload import Payload, patched, text
 from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.events import AFTER_TOOL, Event
+from darwin_memo.agents.clients.rules import Rules, configured
+from darwin_memo.agents.events import BEFORE_TOOL, Event
+
+_RULES_ROOM = 32 << 10
 
 
 class Codex(Client):
     name = "codex"
     title = "Codex"
     delivers = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
-    rule_files = ("AGENTS.override.md", "AGENTS.md")
+    start_room = 10_000  # 2,500 tokens, which it takes to be four bytes each.
 
     server_file = ".codex/config.toml"
     server_section = "mcp_servers"
@@ -21,7 +24,7 @@ class Codex(Client):
         ("SessionStart", "SessionStart", ""),
         ("SubagentStart", "SubagentStart", ""),
         ("UserPromptSubmit", "UserPromptSubmit", ""),
-        ("PreToolUse", "PreToolUse", "^Bash$"),
+        ("PreToolUse", "PreToolUse", "^(Bash|apply_patch)$"),
         ("PostToolUse", "PostToolUse", "^(Bash|apply_patch)$"),
         ("Stop", "Stop", ""),
         ("PreCompact", "PreCompact", ""),
@@ -44,13 +47,21 @@ class Codex(Client):
         output = text(payload, "tool_response")
         if tool == "Bash":
             event.command, event.output = command, output
-        if event.moment == AFTER_TOOL and not payload.get("tool_target_is_remote"):
-            by_tool = tool == "apply_patch" and (not output or output.startswith("Exit code: 0"))
-            if by_tool or (tool in ("Bash", "apply_patch") and "Success. Updated the following files" in output):
-                event.edits = patched(event, command)
+        if tool not in ("Bash", "apply_patch") or payload.get("tool_target_is_remote"):
+            return
+        by_tool = tool == "apply_patch" and (not output or output.startswith("Exit code: 0"))
+        if by_tool or event.moment == BEFORE_TOOL or "Success. Updated the following files" in output:
+            event.edits = patched(event, command)
 
-    def always_loads(self, path: str, front_matter: str) -> bool:
-        return not (path.endswith("/AGENTS.md") and os.path.isfile(f"{path.removesuffix('.md')}.override.md"))
+    def rules(self, project: str) -> Rules:
+        home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+        sizes = configured((f"{project}/{self.server_file}", f"{home}/config.toml"), "project_doc_max_bytes")
+        room = next((size for size in sizes if isinstance(size, int) and size >= 0), _RULES_ROOM)
+        names = ("AGENTS.override.md", "AGENTS.md")
+        return Rules(names, above=names, room=room, one_a_folder=True)
+
+    def gives_rules_to(self, agent_type: str) -> bool:
+        return True
 
 
 CLIENT = Codex()

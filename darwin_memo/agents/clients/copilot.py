@@ -2,14 +2,24 @@
 
 from darwin_memo.agents.clients.payload import Payload, edited, opened, text, unpacked
 from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.events import COMPACTION, SUBAGENT_START, Event
+from darwin_memo.agents.clients.rules import Rules
+from darwin_memo.agents.events import COMPACTION, START, SUBAGENT_START, Event
+
+_EDITORS = "edit|create|str_replace_editor|apply_patch"
 
 
 class Copilot(Client):
     name = "copilot"
     title = "Copilot"
-    delivers = ("SessionStart", "SubagentStart", "PostToolUse", "PostToolUseFailure", "Stop")
-    rule_files = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+    delivers = (
+        "SessionStart",
+        "SubagentStart",
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PostToolUse",
+        "PostToolUseFailure",
+        "Stop",
+    )
 
     server_file = ".github/mcp.json"
     mcp_name = "copilot"
@@ -18,8 +28,8 @@ class Copilot(Client):
         ("SessionStart", "sessionStart", ""),
         ("SubagentStart", "subagentStart", ""),
         ("UserPromptSubmit", "userPromptSubmitted", ""),
-        ("PreToolUse", "preToolUse", "bash"),
-        ("PostToolUse", "postToolUse", "bash|view|edit|create|str_replace_editor|apply_patch"),
+        ("PreToolUse", "preToolUse", f"bash|{_EDITORS}"),
+        ("PostToolUse", "postToolUse", f"bash|view|{_EDITORS}"),
         ("PostToolUseFailure", "postToolUseFailure", ""),
         ("Stop", "agentStop", ""),
         ("PreCompact", "preCompact", ""),
@@ -40,6 +50,7 @@ class Copilot(Client):
         event.forgets = event.moment == COMPACTION
         if event.moment == SUBAGENT_START:  # It has no id yet, and none in its later hooks.
             event.subagent = event.subagent or f"{text(payload, 'agentName')} {payload.get('timestamp')}"
+            event.agent_type = event.agent_type or text(payload, "agentName", "agent_name") or None
         tool = text(payload, "toolName", "tool_name").lower()
         given = unpacked(payload.get("toolArgs", payload.get("tool_input")))
         if tool == "bash":
@@ -51,14 +62,22 @@ class Copilot(Client):
                 event.output, event.failed = before, not last.endswith(" 0>")
             elif event.name == "PostToolUseFailure":
                 event.failed = True
-        elif event.name == "PostToolUse":
+        elif event.name != "PostToolUseFailure":
             if tool in ("view", "read") or text(given, "command") == "view":
                 event.read = opened(event, given)
-            elif tool in ("edit", "create", "write", "str_replace_editor", "apply_patch"):
+            elif tool in ("write", *_EDITORS.split("|")):
                 event.edits = edited(event, given)
 
     def context(self, event: Event, words: str) -> Payload:
-        return {"additionalContext": words}
+        """A start from VS Code's own harness can look the same, and that reads only the nested form."""
+        nested = super().context(event, words) if event.moment == START else {}
+        return {"additionalContext": words} | nested
+
+    def rules(self, project: str) -> Rules:
+        importing = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")
+        names = (*importing, ".claude/CLAUDE.md", "GEMINI.md")
+        files = (*names, ".github/instructions/**/*.instructions.md")
+        return Rules(files, above=names, below=names, importing=importing, hops=2)
 
 
 CLIENT = Copilot()

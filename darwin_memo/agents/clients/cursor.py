@@ -4,16 +4,16 @@ import os
 
 from darwin_memo.agents.clients.payload import Payload, edited, items, opened, part, text, unpacked
 from darwin_memo.agents.clients.protocol import PROGRAM, Client
+from darwin_memo.agents.clients.rules import Rules
 from darwin_memo.agents.events import COMPACTION, STOP, Event
 
 
 class Cursor(Client):
     name = "cursor"
     title = "Cursor"
-    # Its documentation gives the prompt hook no way to add context, but its users report that it works.
-    delivers = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
-    rule_files = ("AGENTS.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.mdc")
-    nested_rule_files = ("AGENTS.md",)
+    # Its documentation names context only for the start and after a tool. Its users report that the others work.
+    delivers = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop")
+    start_room = 20_000
 
     server_file = ".cursor/mcp.json"
     mcp_name = "cursor"
@@ -21,7 +21,7 @@ class Cursor(Client):
     hooks = (
         ("SessionStart", "sessionStart", ""),
         ("UserPromptSubmit", "beforeSubmitPrompt", ""),
-        ("PreToolUse", "preToolUse", "Shell"),
+        ("PreToolUse", "preToolUse", "Shell|Write"),
         ("PostToolUse", "postToolUse", "Shell|Read|Write"),
         ("PostToolUseFailure", "postToolUseFailure", "Shell"),
         ("Stop", "stop", ""),
@@ -50,6 +50,7 @@ class Cursor(Client):
     def complete(self, event: Event, payload: Payload) -> None:
         event.conversation = text(payload, "conversation_id") or event.conversation
         event.forgets = event.moment == COMPACTION
+        event.planning = event.planning or payload.get("composer_mode") == "plan"
         if event.moment == STOP:
             event.continued = event.continued or bool(payload.get("loop_count"))
             event.delivers = payload.get("status", "completed") == "completed"  # Not after the user broke it off.
@@ -68,7 +69,7 @@ class Cursor(Client):
                 event.failed = code != 0 if isinstance(code := part(result, "exitCode"), int) else None
         elif event.name == "PostToolUse" and tool == "Read":
             event.read = opened(event, given)
-        elif event.name == "PostToolUse" and tool in ("Write", "Edit", "StrReplace"):
+        elif event.name != "PostToolUseFailure" and tool in ("Write", "Edit", "StrReplace"):
             event.edits = edited(event, given)
 
     def context(self, event: Event, words: str) -> Payload:
@@ -77,8 +78,8 @@ class Cursor(Client):
     def go_on(self, reason: str) -> Payload:
         return {"followup_message": reason}
 
-    def always_loads(self, path: str, front_matter: str) -> bool:
-        return not path.endswith(".mdc") or "alwaysApply:true" in front_matter
+    def rules(self, project: str) -> Rules:
+        return Rules(("AGENTS.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.mdc"), below=("AGENTS.md",))
 
 
 CLIENT = Cursor()

@@ -1,19 +1,22 @@
 """Google's Gemini CLI."""
 
+import os
+
 from darwin_memo.agents.clients.payload import Payload, changed, edited, lines, opened, part, path_in, text
 from darwin_memo.agents.clients.protocol import Client
+from darwin_memo.agents.clients.rules import Rules, configured, strings
 from darwin_memo.agents.events import AFTER_TOOL, COMPACTION, Edit, Event
 
 # What follows a command's output, a line each.
 _TRAILERS = ("Exit Code: ", "Signal: ", "Background PIDs: ", "Process Group PGID: ")
+# The answer that it makes up for the model after a summary, as the transcript has it. Quoted text has other quotes.
+_AFTER_SUMMARY = b'"content":[{"text":"Got it. Thanks for the additional context!"}]'
 
 
 class Gemini(Client):
     name = "gemini"
     title = "Gemini CLI"
     delivers = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
-    rule_files = nested_rule_files = ("GEMINI.md",)
-    rules_import = True
 
     server_file = hooks_file = ".gemini/settings.json"
     mcp_name = "gemini-cli"
@@ -46,6 +49,8 @@ class Gemini(Client):
     def complete(self, event: Event, payload: Payload) -> None:
         tool, given, result = text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response")
         event.forgets = event.moment == COMPACTION
+        if event.delivers and event.transcript:
+            event.compactions = _compactions(event.transcript)
         # The model is then told the error's message and nothing else. A command's exit code is no such error.
         if error := part(result, "error"):
             event.delivers = False
@@ -58,6 +63,20 @@ class Gemini(Client):
                 event.read = opened(event, given)
             elif tool in ("replace", "write_file"):
                 event.edits = _edits(event, given, text(part(result, "returnDisplay"), "fileDiff"))
+
+    def rules(self, project: str) -> Rules:
+        settings = (f"{project}/{self.server_file}", os.path.expanduser(f"~/{self.server_file}"))
+        chosen = configured(settings, "context", "fileName")
+        names = (*strings(chosen[0] if chosen else None), "GEMINI.md")
+        return Rules(names, above=names, below=names, importing=names, hops=5)
+
+
+def _compactions(transcript: str) -> int | None:
+    """Counts the summaries in a transcript, which only grows."""
+    if not (os.path.isfile(transcript) and os.access(transcript, os.R_OK)):
+        return None
+    with open(transcript, "rb", buffering=1 << 20) as file:
+        return sum(_AFTER_SUMMARY in line for line in file)
 
 
 def _outcome(told: str) -> tuple[str, bool | None]:

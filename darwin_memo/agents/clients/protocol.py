@@ -3,6 +3,7 @@
 import os
 
 from darwin_memo.agents.clients.payload import Payload, text
+from darwin_memo.agents.clients.rules import Rules
 from darwin_memo.agents.clients.shell import printed
 from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, PROMPT, STOP, Event
 from darwin_memo.base.hook_text import SIGNATURE, typed
@@ -18,12 +19,8 @@ class Client:
     delivers: tuple[str, ...]
     # The longest text that reaches it whole. Some count characters and some bytes, so this is in bytes of UTF-8.
     room = 9_000
-    # The rule files that it loads at the start, as globs from the project's folder.
-    rule_files: tuple[str, ...] = ()
-    # Those that it loads from a folder below, once the work gets there.
-    nested_rule_files: tuple[str, ...] = ()
-    # Whether `@path` in a rule file brings that file in.
-    rules_import = False
+    # The same for the reply to a start. Where the client has no cap, it is more than any brief.
+    start_room = 1 << 20
 
     server_file: str
     server_section = "mcpServers"
@@ -64,13 +61,18 @@ class Client:
         event = Event(name, os.path.abspath(self.folder(payload)))
         event.conversation = text(payload, "session_id", "sessionId") or None
         event.subagent = text(payload, "agent_id") or None
+        event.agent_type = text(payload, "agent_type") or None
         event.transcript = text(payload, "transcript_path", "transcriptPath") or None
-        event.resumed = payload.get("source") == "resume"
+        event.resumed = payload.get("source") in ("resume", "fork")
+        event.planning = payload.get("permission_mode") == "plan"
         event.continued = payload.get("stop_hook_active") is True
         event.delivers = name in self.delivers
         if event.moment == PROMPT:
             event.prompt = typed(text(payload, "prompt"))
         self.complete(event, payload)
+        if event.moment == BEFORE_TOOL:
+            event.about_to_edit = tuple(dict.fromkeys(edit.path for edit in event.edits))
+            event.edits, event.read = (), ()
         if event.moment == AFTER_TOOL and event.command:
             event.read, only_reads = printed(event.command, event.cwd)
             if only_reads and event.failed is None:  # What looks like an error in its output is the file's text.
@@ -78,14 +80,14 @@ class Client:
         if event.moment == PROMPT:
             return event if event.prompt else None
         if event.moment == BEFORE_TOOL:
-            return event if event.command else None
+            return event if event.command or event.about_to_edit else None
         return event if event.moment != AFTER_TOOL or event.command or event.read or event.edits else None
 
     def folder(self, payload: Payload) -> str:
         return text(payload, "cwd")
 
     def complete(self, event: Event, payload: Payload) -> None:
-        """Fill in what this client says in its own way, such as what a tool did."""
+        """Fill in what this client says in its own way, such as what a tool did. Before a tool, `edits` are planned."""
         raise NotImplementedError
 
     def reply(self, event: Event, words: str) -> Payload:
@@ -98,6 +100,14 @@ class Client:
     def go_on(self, reason: str) -> Payload:
         return {"decision": "block", "reason": reason}
 
+    def rules(self, project: str) -> Rules:
+        """How it loads rule files when it is started in this folder."""
+        raise NotImplementedError
+
+    def gives_rules_to(self, agent_type: str) -> bool:
+        """Whether this kind of subagent is known to get the rule files too."""
+        return False
+
     def loaded(self, project: str, folders: tuple[str, ...] = ()) -> set[str]:
         """The rule files that the model has been given by the client itself, as paths from `project`.
 
@@ -107,15 +117,16 @@ class Client:
         import glob
 
         project = os.path.realpath(project)
+        rules = self.rules(project)
         found = [
             os.path.join(project, each)
-            for rule in self.rule_files
+            for rule in rules.files
             for each in glob.glob(rule, root_dir=project, recursive=True)
         ]
         for folder in folders:
             folder = os.path.realpath(os.path.join(project, folder))
             while folder.startswith(project + os.sep):
-                found += [os.path.join(folder, name) for name in self.nested_rule_files]
+                found += [os.path.join(folder, name) for name in rules.below]
                 folder = os.path.dirname(folder)
         loaded: set[str] = set()
         while found:
@@ -126,14 +137,10 @@ class Client:
             with open(real, encoding="utf-8-sig", errors="replace") as file:
                 contents = file.read(_RULES_LIMIT)
             head = contents.partition("\n---")[0] if contents.startswith("---") else ""
-            if not self.always_loads(path, "".join(head.split())):
+            if "paths:" in head or (path.endswith(".mdc") and "alwaysApply:true" not in "".join(head.split())):
                 continue
-            if self.rules_import and real not in loaded:
+            if rules.hops and real not in loaded:
                 named = (word[1:].rstrip(".,;:)") for word in contents.split() if word.startswith("@"))
                 found += [os.path.join(os.path.dirname(real), each) for each in named if "\0" not in each]
             loaded |= {os.path.normpath(path), real}
         return {os.path.relpath(path, project) for path in loaded}
-
-    def always_loads(self, path: str, front_matter: str) -> bool:
-        """`front_matter` comes without its white space."""
-        return True

@@ -2,6 +2,7 @@
 
 from darwin_memo.agents.clients.payload import Payload, edited, opened, text, unpacked
 from darwin_memo.agents.clients.protocol import PROGRAM, Client
+from darwin_memo.agents.clients.rules import Rules
 from darwin_memo.agents.events import COMPACTION, Event
 
 # Its documentation and its logs name the tools differently, so these are without case and underscores.
@@ -14,19 +15,27 @@ _EDITORS = (
     "inserteditintofile",
     "applypatch",
 )
+_RULE_FILES = (
+    ".github/copilot-instructions.md",
+    ".github/instructions/**/*.instructions.md",
+    "AGENTS.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    ".claude/CLAUDE.md",
+    ".claude/rules/**/*.md",
+)
 
 
 class VSCode(Client):
     name = "vscode"
     title = "VS Code"
-    delivers = ("SessionStart", "SubagentStart", "PreToolUse", "PostToolUse", "Stop")
-    rule_files = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")
+    delivers = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
 
     server_file = ".vscode/mcp.json"
     server_section = "servers"
     mcp_name = "visual studio code"
     hooks_file = ".github/hooks/darwin-memo-vscode.json"
-    hooks = tuple((name, name, "") for name in (*delivers, "UserPromptSubmit", "PreCompact"))
+    hooks = tuple((name, name, "") for name in (*delivers, "PreCompact"))
     also_runs = ("copilot", "claude-code")
     server_steps = ("Trust the workspace and the darwin-memo server in VS Code, and allow its tools when it asks.",)
 
@@ -45,11 +54,14 @@ class VSCode(Client):
             event.command, event.output = text(given, "command"), text(payload, "tool_response")
         elif event.name == "PostToolUse" and tool == "readfile":
             event.read = opened(event, given)
-        elif event.name == "PostToolUse" and tool in _EDITORS:
+        elif event.name != "PostToolUseFailure" and tool in _EDITORS:
             event.edits = edited(event, given)
 
     def go_on(self, reason: str) -> Payload:
         return {"hookSpecificOutput": {"hookEventName": "Stop", **super().go_on(reason)}}
+
+    def rules(self, project: str) -> Rules:
+        return Rules(_RULE_FILES)
 
 
 CLIENT = VSCode()
