@@ -59,7 +59,7 @@ def test_tox_gives_the_newest_released_environment_for_our_python(tmp_path, plac
     install = detect(tmp_path, files | {place: forms.get(place, TOX)})
     assert plain(install) == [
         "--upgrade pip",
-        "--constraint pins.txt freezegun --requirement more.txt 'Django>=5.2,<6' 'tomli; python_version < \"3.11\"'",
+        "freezegun --requirement more.txt --constraint pins.txt 'Django>=5.2,<6' 'tomli; python_version < \"3.11\"'",
         "--editable '.[xml]' --group qa",
     ]
     assert install.env == {"PYTHONPATH": "./lib", "MODE": "quick"}

@@ -39,7 +39,7 @@ def carry(manifest: Manifest, *, python: bool) -> Carried:
     job = jobs.find_job(manifest.top, project, choose_python(manifest), tests, unread)
     if job is None:
         return Carried(needs=Needs(unread=unread))
-    commands, left = Commands(manifest, tests), list[str]()
+    commands, left = Commands(manifest, tests, job.name), list[str]()
     carried = Carried(job=job.name, needs=commands.needs, packages=commands.packages)
     for step in job.steps:
         commands.read(step)
@@ -80,6 +80,7 @@ def _sort_variables(env: dict[str, str], job: jobs.Job, manifest: Manifest, carr
             sieve.add_env({name: ""}, job.name)
             cause = "whose name our workflow uses" if name in _OURS else "which is a secret or an expression"
             left += [f"the variable {name}, {cause}" for name in sieve.env]
+            carried.needs.unread += sieve.unread
         else:
             literal.add_env({name: value}, job.name)
     carried.needs.unread += literal.unread

@@ -4,16 +4,19 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from darwin_memo.setup.existing_ci.jobs import Step, runs_tests
 from darwin_memo.tasks.evaluation.installers.manifest import Manifest
 from darwin_memo.tasks.evaluation.installers.needs import Needs
+from darwin_memo.tasks.evaluation.installers.pip_command import add_pip
+from darwin_memo.tasks.evaluation.installers.sync_command import add_sync, add_uv_run
 
-_PIP = re.compile(r"(\S*python[\d.]* (-\w )*-I?m ?|uv |(poetry|pdm|uv) run (python -m )?|\S*/)?pip3? install ")
+_PIP = re.compile(r"(\S*python[\d.]* (-\w )*-I?m ?(uv )?|uv |(poetry|pdm|uv) run (python -m )?|\S*/)?pip3? install ")
 _SYNC = re.compile(r"(python[\d.]* -m )?(uv sync|poetry (install|sync)|pdm (install|sync))\b")
 _APT = re.compile(r"(sudo (-\w+ )?(\w+=\S+ )?)?apt(-get)? (-\S+ )*install ")
+_APT_WITH_VALUE = ("-t", "--target-release", "--default-release", "-o", "--option", "-c", "--config-file")
 _PACKAGE = re.compile(r"[a-z0-9][\w.+:=~-]*")
 # These print, check style, or set up a tool that the generated install brings or does without.
 _IDLE = re.compile(
@@ -29,22 +32,27 @@ _IDLE = re.compile(
 class Commands:
     """Collects what the steps that it is given install and set."""
 
-    def __init__(self, manifest: Manifest, tests: re.Pattern[str]) -> None:
+    def __init__(self, manifest: Manifest, tests: re.Pattern[str], job: str) -> None:
         self.needs = Needs()
         self.packages: list[str] = []
         self.env: dict[str, str] = {}
         self.left: list[str] = []
         self._manifest = manifest
         self._tests = tests
+        self._job = job
+        self._absent: set[str] = set()
 
     def read(self, step: Step) -> None:
         cwd, conditions = self._manifest.top / step.folder, []
         for words in self._split(step):
             if words[0] in ("if", "for", "while", "until", "case"):
-                # Whether a file is there is looked at again when its install is read.
-                conditions.append(words[0] != "if" or not {"-f", "-e"} & {*words})
+                files = [path for flag, path in pairwise(words) if flag in ("-f", "-e")]
+                self._absent |= {path for path in files if not os.path.exists(cwd / path)}
+                conditions.append(words[0] != "if" or not files)
             elif words[0] in ("fi", "done", "esac"):
                 conditions = conditions[:-1]
+            elif conditions and self._absent.intersection(words):
+                continue  # The job would pass it over too.
             elif any(conditions):
                 self._leave(words)
             elif words[0] == "cd":
@@ -82,27 +90,37 @@ class Commands:
             self.env |= variables
             self.needs.commands.append(line)
             if words[:2] == ["uv", "run"]:
-                self._take_uv_run(words, cwd)
+                add_uv_run(self.needs, words, self._manifest, self._job, cwd)
             return testing
+        words = list(takewhile(lambda word: not re.match(r"\d?[<>]", word), words))
         arguments = words[words.index("install") + 1 :] if "install" in words else []
-        if "$" in line:
+        if "$" in line or "`" in line:
             self._leave(words)
         elif _PIP.match(line):
-            self.needs.add_pip([word for word in arguments if not re.match(r"\d?[<>]", word)], self._manifest, cwd)
+            program = "uv" if re.match(r"(\S+ -m )?uv pip ", line) else "pip"
+            add_pip(self.needs, arguments, self._manifest, self._job, cwd, program)
+            self.needs.unread += [f"{self._job}: the variable {name}, set for one install" for name in variables]
         elif _SYNC.match(line):
-            self.needs.add_sync(words, self._manifest)
+            add_sync(self.needs, words[2:] if words[1] == "-m" else words, self._manifest)
         elif _APT.match(line):
-            self.packages += filter(_PACKAGE.fullmatch, arguments)
+            self._take_apt(arguments)
         else:
             self._leave(words)
         return False
 
-    def _take_uv_run(self, words: list[str], cwd: Path) -> None:
-        beside = [word for flag, word in pairwise(words) if flag == "--with" and "$" not in word]
-        self.needs.add_pip(beside, self._manifest, cwd)
-        self.needs.add_sync(words, self._manifest)
+    def _take_apt(self, arguments: list[str]) -> None:
+        for before, word in pairwise(["", *arguments]):
+            if before in _APT_WITH_VALUE:
+                self.left.append(f"apt-get {before} {word}")
+            elif _PACKAGE.fullmatch(word):
+                self.packages.append(word)
 
     def _leave(self, words: list[str]) -> None:
         line = " ".join(words)
-        if _PIP.match(line) or not _IDLE.match(line) or (words[0] in ("echo", "cat") and ">" in line):
+        if (
+            _PIP.match(line)
+            or _SYNC.match(line)
+            or not _IDLE.match(line)
+            or (words[0] in ("echo", "cat") and ">" in line)
+        ):
             self.left.append(line)

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.secrets import mask
 from darwin_memo.tasks.evaluation.installers import django, hatch, nox, pdm, pip, poetry, tox, uv
 from darwin_memo.tasks.evaluation.installers.manifest import Manifest
-from darwin_memo.tasks.evaluation.installers.needs import Needs, flagged
-from darwin_memo.tasks.evaluation.installers.python import choose_python
+from darwin_memo.tasks.evaluation.installers.needs import Needs, PipInstall
+from darwin_memo.tasks.evaluation.installers.options import flagged
+from darwin_memo.tasks.evaluation.installers.python import choose_python, unmet_requirements
 
 
 class Installer(NamedTuple):
@@ -22,12 +24,13 @@ class Installer(NamedTuple):
     program: str | None
     fits: Callable[[Manifest], bool]
     steps: Callable[[Manifest, Needs], list[str]]
+    required_version: Callable[[Manifest], str] = lambda manifest: ""
 
 
 # The first that fits is used.
 INSTALLERS = (
-    Installer("uv", "uv", uv.fits, uv.steps),
-    Installer("Poetry", "poetry", poetry.fits, poetry.steps),
+    Installer("uv", "uv", uv.fits, uv.steps, uv.required_version),
+    Installer("Poetry", "poetry", poetry.fits, poetry.steps, poetry.required_version),
     Installer("PDM", "pdm", pdm.fits, pdm.steps),
     Installer("pip", None, pip.fits, pip.steps),
 )
@@ -44,6 +47,7 @@ _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 class Install(NamedTuple):
     """`steps` install the project, editable, into the active virtual environment. They need `program` on the PATH.
 
+    `program_version` is what the project asks of that, such as `>=2`.
     The tests need `env` wherever they run. `unread` says what the project declares that is in neither.
     """
 
@@ -53,11 +57,14 @@ class Install(NamedTuple):
     steps: list[str]
     env: dict[str, str] = {}  # noqa: RUF012
     unread: tuple[str, ...] = ()
+    program_version: str = ""
 
     @property
     def program_packages(self) -> list[str]:
         """What pip needs to provide `program`. PDM 2.29 allows hishel 2, and crashes with it."""
-        return [self.program, *(["hishel<2"] if self.program == "pdm" else [])] if self.program else []
+        if self.program == "pdm":
+            return ["pdm", "hishel<2"]
+        return [self.program + self.program_version] if self.program else []
 
 
 def detect_install(folder: Path, top: Path, files: Collection[str], also: Needs | None = None) -> Install:
@@ -73,15 +80,25 @@ def detect_install(folder: Path, top: Path, files: Collection[str], also: Needs 
     installers = [_installer(each) for each, _ in projects]
     main = next((each for each in installers if each.program), INSTALLERS[-1])
     steps = _siblings_first(manifest, [each for each in nested if not _installer(each).program])
+    if main.program != "uv" and any(install.program == "uv" for _, own in projects for install in own.installs):
+        steps.append(PipInstall([f"uv{uv.required_version(manifest)}"]).command())
+    unread = [f"Python {python} does not meet the project's `{bound}`" for bound in unmet_requirements(leading, python)]
+    version = ""
     for (project, own), installer in zip(projects, installers, strict=True):
+        used = main if installer is main else INSTALLERS[-1]
         place = shlex.quote(f"./{os.path.relpath(project.folder, folder)}")
-        commands = (main if installer is main else INSTALLERS[-1]).steps(project, replace(own, python=python))
+        commands = used.steps(project, replace(own, python=python))
         steps += commands if project is manifest else [f"(cd {place} && {command})" for command in commands]
+        version = version or used.required_version(project)
+        unread += own.unread
+        for program, options in own.sync_options.items():
+            if options and program != used.program:
+                unread.append(f"The options `{shlex.join(options)}` of {program}, since {used.name} installs here")
     if extra := django.read(manifest, needs):
-        steps += extra.steps("uv pip install" if main.program == "uv" else "python -m pip install")
+        steps += extra.steps("uv" if main.program == "uv" else "pip")
+        unread += extra.unread
         needs = extra + needs
-    unread = [*needs.unread, *(note for _, own in projects[1:] for note in own.unread)]
-    return Install(main.name, python, main.program, steps, needs.env, tuple(dict.fromkeys(unread)))
+    return Install(main.name, python, main.program, steps, needs.env, tuple(dict.fromkeys(map(mask, unread))), version)
 
 
 def _installer(manifest: Manifest) -> Installer:
@@ -111,4 +128,4 @@ def _siblings_first(manifest: Manifest, nested: list[Manifest]) -> list[str]:
     """Otherwise pip would look on the index for a sibling that another one depends on."""
     projects = [each for each in (manifest, *nested) if pip.is_installable(each)]
     paths = [f"./{os.path.relpath(each.folder, manifest.folder)}" for each in projects]
-    return Needs(installs=[["--no-deps", *flagged("--editable", paths)]]).steps() if len(paths) > 1 else []
+    return [PipInstall(["--no-deps", *flagged("--editable", paths)]).command()] if len(paths) > 1 else []

@@ -4,7 +4,7 @@ import re
 from posixpath import basename, dirname
 
 from darwin_memo.tasks.evaluation.installers.manifest import Manifest
-from darwin_memo.tasks.evaluation.installers.needs import Needs
+from darwin_memo.tasks.evaluation.installers.needs import Needs, PipInstall
 
 SETTINGS = "DJANGO_SETTINGS_MODULE"
 _ASSIGNED = re.compile(rf"""{SETTINGS}["']?\]?\s*[,=]\s*["']?([\w.]+)|--(?:settings|ds)[= ]["']?([\w.]+)""")
@@ -17,7 +17,7 @@ _NOT_OURS = re.compile(r"(^|/)(examples?|samples?|demos?|docs?)[^/]*/|\{\{")
 
 def read(manifest: Manifest, needs: Needs) -> Needs | None:
     """None unless the tests run inside Django. A library that only has an adapter for it is left alone."""
-    plugin = Needs(installs=[["pytest-django"]])
+    plugin = Needs(installs=[PipInstall(["pytest-django"])])
     own = [manifest.read(name) for name in _PYTEST_FILES] + [str(manifest.tool("pytest"))]
     own += [section for name in ("tox.ini", "setup.cfg") for section in _PYTEST_SECTION.findall(manifest.read(name))]
     if re.search(rf"(?i){SETTINGS}|--ds\b", " ".join(own)):

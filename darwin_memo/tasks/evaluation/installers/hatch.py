@@ -5,6 +5,7 @@ from typing import Any
 
 from darwin_memo.tasks.evaluation.installers.manifest import Manifest, strings, table
 from darwin_memo.tasks.evaluation.installers.needs import Needs
+from darwin_memo.tasks.evaluation.installers.pip_command import add_pip
 
 # Of what `hatch test` brings unasked, the plugins that tests can depend on.
 _BUILT_IN = {"dependencies": ["pytest", "pytest-mock", "pytest-rerunfailures", "pytest-xdist"]}
@@ -24,7 +25,7 @@ def read(manifest: Manifest, python: str) -> Needs | None:
         pythons=[each for row in rows for each in strings(table(row).get("python"))] if isinstance(rows, list) else [],
     )
     listed = [_filled(each) for key in ("dependencies", "extra-dependencies") for each in strings(env.get(key))]
-    needs.add_pip([each for each in listed if "{" not in each], manifest)
+    add_pip(needs, [line for line in listed if "{" not in line], manifest, "hatch")
     needs.unread += [f"hatch: the dependency {each}" for each in listed if "{" in each]
     hooks = (each for key in ("pre-install-commands", "post-install-commands") for each in strings(env.get(key)))
     needs.unread += [f"hatch: the command `{command}`" for command in hooks]

@@ -71,6 +71,11 @@ class Manifest:
         return declared or "setup.py" in self.files or "name" in self.ini("setup.cfg").get("metadata", {})
 
     @property
+    def name(self) -> str:
+        declared = table(self.pyproject, "project") or self.tool("poetry") or self.ini("setup.cfg").get("metadata", {})
+        return str(declared.get("name", ""))
+
+    @property
     def groups(self) -> dict[str, Any]:
         return table(self.pyproject, "dependency-groups")
 

@@ -1,43 +1,59 @@
-"""What the tests need beyond the project itself, and how to read that from an install command."""
+"""What the tests need beyond the project itself."""
 
-import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from darwin_memo.tasks.evaluation.installers.manifest import Manifest
+from darwin_memo.tasks.evaluation.installers.manifest import for_tests
 
 ALL = "*"
+# Stands for the project among the arguments of an install whose options are meant for it.
+PROJECT = "{project}"
+COMMANDS = {"pip": "python -m pip install", "uv": "uv pip install"}
 UNSTABLE = re.compile(
     r"main|master|dev\b|head\b|tip\b|nightly|latest|\bpre|\drc|\d[ab]\d|beta|\bmin|lowest|oldest|pypy"
 )
-_DRIVERS = re.compile(
-    r"(pip|pipx|wheel|uv|poetry|pdm|hatch|nox|tox(-[\w-]+)?|virtualenv|twine|codecov|coveralls)(?![\w.-])", re.I
-)
-_FILES = {"-r": "--requirement", "--requirements": "--requirement", "-c": "--constraint"}
-_INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-binary", "--only-binary")
-_WITH_VALUE = {"--upgrade-strategy", "--python", "-p", "--cache-dir", "--progress-bar", "--timeout", "--retries"}
-_WITH_VALUE |= {"--resolution", "--prerelease", "--target", "-t", "--prefix", "-C", "--config-settings"}
 # These steer an installer, coverage or colours, which the evaluation does for itself.
 _INCIDENTAL = re.compile(
     r"(PIP|UV|POETRY|PDM|HATCH|TOX|NOX|COVERAGE|COV|COVERALLS|CODECOV|PYTEST|GITHUB|RUNNER|VIRTUALENV)_(?!.*INDEX).*"
     r"|PYTHON(?!PATH$|HASHSEED$|UTF8$|IOENCODING$).*|.*COLORS?|TOXENV|PATH|HOME|VIRTUAL_ENV"
 )
+# These change what is installed. Set for the whole job, they would also hold for the install of darwin-memo.
+_RESOLVING = re.compile(
+    r"(PIP|UV)_.*(CONSTRAINT|OVERRIDE|FIND_LINKS|PRE|PRERELEASE|BINARY|ISOLATION|RESOLUTION|NEWER|BACKEND|_HOST)"
+)
+
+
+class PipInstall(NamedTuple):
+    """`program` is "pip" or "uv" if the arguments hold options that only that one may know."""
+
+    arguments: list[str]
+    program: str = ""
+
+    def command(self, default: str = "pip", project: Sequence[str] = ()) -> str:
+        """`project` takes the place of `PROJECT`. Where there is none, pip does, which is installed already."""
+        words: list[str] = []
+        for word in self.arguments:
+            words += (project or ["pip"]) if word == PROJECT else [word]
+        return f"{COMMANDS[self.program or default]} {shlex.join(words)}"
 
 
 class Needs(Struct, kw_only=True):
-    """Each of `installs` is the arguments of one `pip install`. `extras` and `groups` may hold `ALL`.
+    """`extras` and `groups` may hold `ALL`. `sync_options` are for uv, poetry or pdm, by that name.
 
     `pythons` are the versions that the tests are run on, and `python` the one that was chosen. `unread` says what
     could not be understood.
     """
 
-    installs: list[list[str]] = []
+    installs: list[PipInstall] = []
     extras: list[str] = []
     groups: list[str] = []
+    without_extras: list[str] = []
+    without_groups: list[str] = []
+    sync_options: dict[str, list[str]] = {}
     env: dict[str, str] = {}
     commands: list[str] = []
     pythons: list[str] = []
@@ -46,82 +62,52 @@ class Needs(Struct, kw_only=True):
 
     def __add__(self, other: "Needs") -> "Needs":
         return Needs(
-            installs=self.installs + [each for each in other.installs if each not in self.installs],
+            installs=self.installs + [install for install in other.installs if install not in self.installs],
             extras=self.extras + other.extras,
             groups=self.groups + other.groups,
+            without_extras=self.without_extras + other.without_extras,
+            without_groups=self.without_groups + other.without_groups,
+            sync_options=other.sync_options | self.sync_options,
             env=other.env | self.env,
             commands=self.commands + other.commands,
             pythons=self.pythons or other.pythons,
             unread=self.unread + other.unread,
         )
 
-    def add_pip(self, words: Iterable[str], manifest: Manifest, cwd: Path | None = None) -> None:
-        """Take the arguments of a `pip install` that runs in `cwd`. Flags that only tune the installer are dropped."""
-        kept: list[str] = []
-        options: list[str] = []
-        rest = (part for word in words for part in _split_option(word))
-
-        def placed(path: str) -> str:
-            return os.path.relpath((cwd or manifest.folder) / path, manifest.folder)
-
-        for word in rest:
-            flag = _FILES.get(word, word)
-            if flag in _FILES.values():
-                path = placed(next(rest, ""))
-                if path == "pyproject.toml":
-                    continue
-                if (manifest.folder / path).is_file():
-                    (options if flag == "--constraint" else kept).extend((flag, path))
-            elif flag in ("--group", "--extra"):
-                (self.groups if flag == "--group" else self.extras).append(next(rest, ""))
-            elif flag == "--all-extras":
-                self.extras.append(ALL)
-            elif flag in _INDEXES:
-                options += [flag, next(rest, "")]
-            elif flag == "--no-deps":
-                options.append(flag)
-            elif flag in _WITH_VALUE:
-                next(rest, "")
-            elif local := re.fullmatch(r"(\.[^\[]*|[\w.*-]+/[^\[:;]*)(?:\[(.*)\])?", word):
-                if (path := placed(local[1])) == "." or word.partition("[")[0].endswith((".whl", ".tar.gz", "*")):
-                    self.extras += re.findall(r"[\w.-]+", local[2] or "")
-                elif (manifest.folder / path).is_dir():
-                    kept += ["--editable", f"./{path}{word[len(local[1]) :]}"]
-            elif word and not word.startswith("-") and not _DRIVERS.match(word):
-                kept.append(word)
-        if kept:
-            self.installs.append(options + kept)
-
-    def add_sync(self, words: Iterable[str], manifest: Manifest) -> None:
-        """Take the extras and groups that a command of uv, Poetry or PDM asks for."""
-        rest = (part for word in words for part in _split_option(word))
-        for word in rest:
-            if word in ("--all-extras", "--all-groups"):
-                (self.extras if word == "--all-extras" else self.groups).append(ALL)
-            elif word in ("--extra", "--extras", "-E"):
-                self.extras += re.findall(r"[\w.-]+", next(rest, ""))
-            elif word in ("--group", "--only-group", "--with", "--only", "-G", "-dG"):
-                for name in next(rest, "").replace(":all", ALL).split(","):
-                    self.groups.append(name)
-                    # PDM selects extras with the same flag.
-                    self.extras += [name] if word == "-G" or name in manifest.extras.keys() - manifest.groups else []
-
     def add_env(self, variables: Mapping[str, str], source: str) -> None:
         for name, value in variables.items():
-            if _INCIDENTAL.fullmatch(name) or not re.fullmatch(r"[A-Za-z_]\w*", name):
+            if _RESOLVING.fullmatch(name):
+                self.unread.append(f"{source}: the variable {name}, which is for the install step alone")
+            elif _INCIDENTAL.fullmatch(name) or not re.fullmatch(r"[A-Za-z_]\w*", name):
                 continue
-            if re.search(r"\{[\w\[{]|\$\{?[A-Za-z_(]", value):
+            elif re.search(r"\{[\w\[{]|\$\{?[A-Za-z_(]", value):
                 self.unread.append(f"{source}: the variable {name}, whose value is worked out when it runs")
             else:
                 self.env[name] = value
 
-    def steps(self, installer: str = "python -m pip install") -> list[str]:
-        return [f"{installer} {shlex.join(arguments)}" for arguments in self.installs]
+    def chosen_extras(self, declared: Mapping[str, Any]) -> list[str]:
+        """Of the declared extras, those that were asked for and those that seem to be for the tests."""
+        wanted = among(self.extras + for_tests(declared), declared)
+        refused = _refused(self.without_extras, self.extras, declared)
+        return [name for name in wanted if name not in refused]
+
+    def chosen_groups(self, declared: Mapping[str, Any], otherwise: str | None = None) -> list[str]:
+        wanted = among(self.groups + for_tests(declared, otherwise), declared)
+        return [name for name in wanted if name not in self.refused_groups(declared)]
+
+    def refused_groups(self, declared: Mapping[str, Any]) -> list[str]:
+        """The groups to leave out, even if the tool would install them unasked."""
+        return _refused(self.without_groups, self.groups, declared)
+
+    def steps(self, default: str = "pip") -> list[str]:
+        """The installs, to follow a step that has installed the project."""
+        return [install.command(default, ["--editable", "."]) for install in self.installs]
 
 
-def _split_option(word: str) -> list[str]:
-    found = re.fullmatch(r"(--[\w-]+)=(.*)|(-[rceG])\s*(\S.*)", word)
-    return [part for part in found.groups() if part is not None] if found else [word]
+def _refused(without: list[str], asked: list[str], declared: Iterable[str]) -> list[str]:
+    """What one command leaves out is still installed if another asks for it by name."""
+    by_name = among([name for name in asked if name != ALL], declared)
+    return [name for name in among(without, declared) if name not in by_name]
 
 
 def among(wanted: Iterable[str], declared: Iterable[str]) -> list[str]:
@@ -132,7 +118,3 @@ def among(wanted: Iterable[str], declared: Iterable[str]) -> list[str]:
 
 def _normal(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
-
-
-def flagged(flag: str, names: Iterable[str]) -> list[str]:
-    return [word for name in names for word in (flag, name)]

@@ -7,9 +7,10 @@ from typing import Any
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.tasks.evaluation.installers.manifest import Manifest, strings, table
-from darwin_memo.tasks.evaluation.installers.needs import Needs
-
-_UNKNOWN = "{unknown}"
+from darwin_memo.tasks.evaluation.installers.needs import ALL, Needs
+from darwin_memo.tasks.evaluation.installers.options import UNKNOWN
+from darwin_memo.tasks.evaluation.installers.pip_command import add_pip
+from darwin_memo.tasks.evaluation.installers.sync_command import add_sync, add_uv_run
 
 
 def read(manifest: Manifest, python: str) -> Needs | None:
@@ -27,12 +28,36 @@ def read(manifest: Manifest, python: str) -> Needs | None:
     for node in module.body:
         _assign(node, names)
     needs = Needs()
+    backend = names.get("nox.options.default_venv_backend") or names.get("options.default_venv_backend")
     for decorator in session.decorator_list:
         if isinstance(decorator, ast.Call):
             needs.pythons += strings(_keyword(decorator, "python", names))
+            backend = _keyword(decorator, "venv_backend", names) or backend
+            _take_nox_uv(decorator, names, needs)
     for call in _calls(session, functions, names):
-        _take(call, names, needs, manifest)
+        _take(call, names, needs, manifest, "uv" if backend == "uv" else "pip")
     return needs
+
+
+def _take_nox_uv(decorator: ast.Call, names: dict[str, Any], needs: Needs) -> None:
+    """nox-uv's decorator names the extras and groups that it syncs."""
+    selections = {
+        "uv_extras": needs.extras,
+        "uv_all_extras": needs.extras,
+        "uv_no_extras": needs.without_extras,
+        "uv_groups": needs.groups,
+        "uv_only_groups": needs.groups,
+        "uv_all_groups": needs.groups,
+        "uv_no_groups": needs.without_groups,
+    }
+    for keyword, selected in selections.items():
+        given = strings(_keyword(decorator, keyword, names))
+        if any(UNKNOWN in name for name in given):
+            needs.unread.append(f"noxfile.py, line {decorator.lineno}: what `{keyword}` works out when it runs")
+        if not keyword.startswith("uv_all_"):
+            selected += [name for name in given if UNKNOWN not in name]
+        elif given == ["True"]:
+            selected.append(ALL)
 
 
 def _calls(node: ast.AST, functions: dict[str, ast.FunctionDef], names: dict[str, Any]) -> Iterator[ast.Call]:
@@ -48,18 +73,24 @@ def _calls(node: ast.AST, functions: dict[str, ast.FunctionDef], names: dict[str
         yield from _calls(child, functions, names)
 
 
-def _take(call: ast.Call, names: dict[str, Any], needs: Needs, manifest: Manifest) -> None:
+def _take(call: ast.Call, names: dict[str, Any], needs: Needs, manifest: Manifest, installer: str) -> None:
     method = call.func.attr if isinstance(call.func, ast.Attribute) else None
-    words = _words(call.args, names)
+    words, source = _words(call.args, names), f"noxfile.py, line {call.lineno}"
+    syncs = words[:1] in (["uv"], ["poetry"], ["pdm"]) and words[1:2] in (["sync"], ["install"])
+    if (method == "install" or syncs) and any(UNKNOWN in word for word in words):
+        needs.unread.append(f"{source}: what `{ast.unparse(call)}` works out when it runs")
     if method == "dependency_groups":
         needs.groups += words[1:]
     elif method == "install":
-        if any(_UNKNOWN in word for word in words):
-            needs.unread.append(f"noxfile.py, line {call.lineno}: what `{ast.unparse(call)}` works out when it runs")
-        needs.add_pip(["" if _UNKNOWN in word else word for word in words], manifest)
+        add_pip(needs, words, manifest, source, program=installer)
     elif method in ("run", "run_install", "run_always"):
-        if words[:1] in (["uv"], ["poetry"], ["pdm"]):
-            needs.add_sync(words, manifest)
+        if syncs:
+            add_sync(needs, words, manifest)
+        elif words[:2] == ["uv", "run"]:
+            add_uv_run(needs, words, manifest, source)
+        elif found := re.match(r"(python -m |uv )?pip install ", " ".join(words)):
+            program = "uv" if words[0] == "uv" else "pip"
+            add_pip(needs, words[len(found[0].split()) :], manifest, source, program=program)
         needs.commands.append(" ".join(words))
         variables = table(_keyword(call, "env", names)) | table(names.get("session.env"))
         needs.add_env({name: str(value) for name, value in variables.items()}, "noxfile.py")
@@ -68,8 +99,8 @@ def _take(call: ast.Call, names: dict[str, Any], needs: Needs, manifest: Manifes
 def _assign(node: ast.AST, names: dict[str, Any]) -> None:
     if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        if isinstance(target, ast.Name):
-            names[target.id] = _value(node.value, names)
+        if isinstance(target, ast.Name | ast.Attribute):
+            names[ast.unparse(target)] = _value(node.value, names)
         elif isinstance(target, ast.Subscript):
             entry = {str(_value(target.slice, names)): _value(node.value, names)}
             names[ast.unparse(target.value)] = table(names.get(ast.unparse(target.value))) | entry
@@ -80,7 +111,7 @@ def _keyword(call: ast.Call, name: str, names: dict[str, Any]) -> Any:
 
 
 def _words(nodes: list[ast.expr], names: dict[str, Any]) -> list[str]:
-    return [word for node in nodes for word in strings(_value(node, names)) or [_UNKNOWN] if word]
+    return [word for node in nodes for word in strings(_value(node, names)) or [UNKNOWN] if word]
 
 
 def _value(node: ast.expr | None, names: dict[str, Any]) -> Any:
@@ -88,7 +119,7 @@ def _value(node: ast.expr | None, names: dict[str, Any]) -> Any:
         case ast.Constant(value):
             return str(value)
         case ast.Name(name):
-            return names.get(name, _UNKNOWN)
+            return names.get(name, UNKNOWN)
         case ast.Starred(inner) | ast.FormattedValue(inner):
             return _value(inner, names)
         case ast.List(items) | ast.Tuple(items):
@@ -101,4 +132,4 @@ def _value(node: ast.expr | None, names: dict[str, Any]) -> Any:
             return _words([left, right], names)
         case ast.Call(ast.Attribute(attr="dependency_groups")):
             return ""  # Taken as a call of its own.
-    return _UNKNOWN
+    return UNKNOWN

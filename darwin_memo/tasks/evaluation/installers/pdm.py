@@ -2,8 +2,10 @@
 
 import shlex
 
-from darwin_memo.tasks.evaluation.installers.manifest import Manifest, for_tests, strings, table
-from darwin_memo.tasks.evaluation.installers.needs import Needs, among, flagged
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest, strings, table
+from darwin_memo.tasks.evaluation.installers.needs import Needs, among
+from darwin_memo.tasks.evaluation.installers.options import flagged
+from darwin_memo.tasks.evaluation.installers.pip_command import add_pip
 
 
 def fits(manifest: Manifest) -> bool:
@@ -12,13 +14,14 @@ def fits(manifest: Manifest) -> bool:
 
 def steps(manifest: Manifest, needs: Needs) -> list[str]:
     groups = manifest.groups | manifest.tool("pdm", "dev-dependencies")
-    extras = among(needs.extras + for_tests(manifest.extras), manifest.extras)
-    wanted = extras + among(needs.groups + for_tests(groups), groups)
+    extras = needs.chosen_extras(manifest.extras)
+    wanted = extras + needs.chosen_groups(groups)
     # PDM refuses a group that its lock file leaves out.
     locked = among(strings(table(manifest.toml("pdm.lock"), "metadata").get("groups")) or wanted, wanted)
     rest = Needs()
     for name in wanted:
         if name not in locked:
-            rest.add_pip(strings(manifest.extras[name] if name in extras else groups[name]), manifest)
-    install = shlex.join(["pdm", "install", *flagged("--group", locked)])
+            add_pip(rest, strings(manifest.extras[name] if name in extras else groups[name]), manifest, "PDM")
+    words = flagged("--group", locked) + flagged("--without", needs.refused_groups(groups))
+    install = shlex.join(["pdm", "install", *words, *needs.sync_options.get("pdm", [])])
     return [f'PDM_PYTHON="$VIRTUAL_ENV/bin/python" {install}', *(rest + needs).steps()]

@@ -2,8 +2,9 @@
 
 import re
 
-from darwin_memo.tasks.evaluation.installers.manifest import Manifest, for_tests, strings, table
-from darwin_memo.tasks.evaluation.installers.needs import Needs, among, flagged
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest, strings, table
+from darwin_memo.tasks.evaluation.installers.needs import PROJECT, Needs, PipInstall, among
+from darwin_memo.tasks.evaluation.installers.options import flagged
 
 _REQUIREMENTS = re.compile(r"(requirements/|tests?/|ci/)?[^/]*requirements[^/]*\.txt|requirements/[^/]+\.txt")
 _BASES = ("requirements.txt", "requirements/base.txt", "requirements/common.txt", "requirements/requirements.txt")
@@ -16,8 +17,8 @@ def fits(manifest: Manifest) -> bool:
 
 
 def steps(manifest: Manifest, needs: Needs) -> list[str]:
-    extras = among(needs.extras + for_tests(manifest.extras), manifest.extras)
-    groups = among(needs.groups + for_tests(manifest.groups, otherwise="dev"), manifest.groups)
+    extras = needs.chosen_extras(manifest.extras)
+    groups = needs.chosen_groups(manifest.groups, otherwise="dev")
     if is_installable(manifest):
         # setup.py may compute extras that cannot be read here, and pip only warns of an unknown one.
         extras += [name for name in needs.extras if "setup.py" in manifest.files and name not in (*extras, "*")]
@@ -28,11 +29,18 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
     if needs.python in ("3.7", "3.8"):  # Their last pip has no --group.
         own, groups = [*own, *_members(manifest, groups)], []
     own += flagged("--group", groups)
-    named = any("--requirement" in arguments for arguments in needs.installs)
+    installs = [PipInstall(["--upgrade", "pip"])] if groups else []
     # Apart from the project: pip refuses a file with hashes beside an editable install.
-    files = [] if named else [["--requirement", name] for name in _requirement_files(manifest)]
-    installs = [*([["--upgrade", "pip"]] if groups else []), *files, *needs.installs, *([own] if own else [])]
-    return Needs(installs=installs).steps()
+    if not any("--requirement" in install.arguments for install in needs.installs):
+        installs += [PipInstall(["--requirement", name]) for name in _requirement_files(manifest)]
+    installs += needs.installs
+    if own and not any(map(_installs_project, installs)):
+        installs.append(PipInstall([PROJECT]))
+    return [install.command("pip", own) for install in installs]
+
+
+def _installs_project(install: PipInstall) -> bool:
+    return PROJECT in install.arguments and "--no-deps" not in install.arguments
 
 
 def _members(manifest: Manifest, groups: list[str]) -> list[str]:

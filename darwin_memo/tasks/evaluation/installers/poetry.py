@@ -3,12 +3,19 @@
 import re
 import shlex
 
-from darwin_memo.tasks.evaluation.installers.manifest import Manifest, for_tests, table
-from darwin_memo.tasks.evaluation.installers.needs import Needs, among, flagged
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest, table
+from darwin_memo.tasks.evaluation.installers.needs import Needs
+from darwin_memo.tasks.evaluation.installers.options import flagged
 
 
 def fits(manifest: Manifest) -> bool:
     return "poetry" in manifest.tool() or "poetry.lock" in manifest.files
+
+
+def required_version(manifest: Manifest) -> str:
+    """The versions of Poetry that the project allows, if they are written as pip takes them."""
+    required = str(manifest.tool("poetry").get("requires-poetry", "")).strip()
+    return required if re.fullmatch(r"(([<>]=?|[=!~]=) *[\d.*]+ *(, *|$))+", required) else ""
 
 
 def steps(manifest: Manifest, needs: Needs) -> list[str]:
@@ -16,8 +23,9 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
         name: (group, manifest.groups.get(name)) for name, group in manifest.tool("poetry", "group").items()
     }
     words = ["poetry", "install", *([] if _has_package(manifest) else ["--no-root"])]
-    words += flagged("--extras", among(needs.extras + for_tests(manifest.extras), manifest.extras))
-    words += flagged("--with", among(needs.groups + for_tests(groups), groups))
+    words += flagged("--extras", needs.chosen_extras(manifest.extras))
+    words += flagged("--with", needs.chosen_groups(groups)) + flagged("--without", needs.refused_groups(groups))
+    words += needs.sync_options.get("poetry", [])
     return [shlex.join(words), *needs.steps()]
 
 

@@ -1,10 +1,13 @@
 """What one of tox's test environments needs, from any of the four files that can declare it."""
 
 import re
-from typing import Any
 
-from darwin_memo.tasks.evaluation.installers.manifest import Manifest, strings, table
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest
 from darwin_memo.tasks.evaluation.installers.needs import UNSTABLE, Needs
+from darwin_memo.tasks.evaluation.installers.options import flagged
+from darwin_memo.tasks.evaluation.installers.pip_command import add_pip
+from darwin_memo.tasks.evaluation.installers.tox_env import add_variables
+from darwin_memo.tasks.evaluation.installers.tox_toml import Environment, as_sections
 
 _Sections = dict[str, dict[str, str]]
 _CONDITION = re.compile(r"([\w!{}.,-]+(?:(?<=,) +[\w!{}.,-]+)*):(?:\s+|$)(.*)")
@@ -13,13 +16,14 @@ _OTHER_WORK = re.compile(r"lint|docs?\b|mypy|typ(e|ing)|flake8|style|format|benc
 
 
 def read(manifest: Manifest, python: str) -> Needs | None:
-    sections = _sections(manifest)
+    sections = _sections(manifest, Environment())
     if not any(name.startswith("testenv") for name in sections):
         return None
     core = sections.get("tox") or sections.get("tox:tox", {})
     listed = _expand(re.sub(r"#.*", "", core.get("envlist") or core.get("env_list", "")))
     name = _choose(listed, sections, python)
-    factors = {*name.split("-"), "py" + python.replace(".", ""), "py3", "linux"}
+    factors = {*name.split("-"), "py" + python.replace(".", ""), "py3", python, "linux"}
+    sections = _sections(manifest, Environment(name, factors))
 
     def setting(*keys: str) -> list[str]:
         own = [section for section in sections if name in _expand(section.partition("testenv:")[2])]
@@ -32,17 +36,32 @@ def read(manifest: Manifest, python: str) -> Needs | None:
         commands=setting("commands"),
         pythons=[f"3.{found[1]}" for each in listed if (found := _PYTHON.search(each))],
     )
-    deps = setting("deps")
-    needs.unread += [f"tox: the dependency {line}" for line in deps if "{" in line]
-    plain = [line for line in deps if "{" not in line]
-    needs.add_pip([word for line in plain for word in (line.split() if line[0] == "-" else [line])], manifest)
-    pairs = (line.partition("=") for line in setting("setenv", "set_env"))
-    needs.add_env({key.strip(): value.strip() for key, _, value in pairs}, "tox")
+    constraints = [re.sub(r"^(-c|--constraint)[= ]*", "", line) for line in setting("constraints")]
+    options = flagged("--constraint", _worked_out(constraints, "the constraints", needs))
+    if "true" in map(str.lower, setting("pip_pre")):
+        options.append("--pre")
+    words = []
+    for line in _worked_out(setting("deps"), "the dependency", needs):
+        words += line.split() if line.startswith("-") else [line]
+    if words:
+        add_pip(needs, options + words, manifest, "tox")
+    add_pip(needs, options, manifest, "tox")  # They hold for the project's own dependencies too.
+    add_variables(needs, setting("setenv", "set_env"), manifest, python)
+    if own_installer := setting("install_command"):
+        needs.unread.append(f"tox: the install command `{' '.join(own_installer)}`")
+    for key in ("extras", "dependency_groups"):
+        _worked_out(setting(key), f"the {key}", needs)
     needs.unread += [f"tox: the command `{line}`, which runs before the tests" for line in setting("commands_pre")]
     return needs
 
 
-def _sections(manifest: Manifest) -> _Sections:
+def _worked_out(lines: list[str], what: str, needs: Needs) -> list[str]:
+    """The lines with no substitution left in them. The others are noted as unread."""
+    needs.unread += [f"tox: {what} {line}" for line in lines if "{" in line]
+    return [line for line in lines if "{" not in line]
+
+
+def _sections(manifest: Manifest, environment: Environment) -> _Sections:
     """In the shape of tox.ini, whichever file they come from."""
     for name in ("tox.ini", "setup.cfg"):
         if any(section.startswith("testenv") for section in manifest.ini(name)):
@@ -50,22 +69,7 @@ def _sections(manifest: Manifest) -> _Sections:
     native = manifest.tool("tox") or manifest.toml("tox.toml")
     if "legacy_tox_ini" in native:
         return manifest.ini("pyproject.toml", str(native["legacy_tox_ini"]))
-    tables = {"tox": native, "testenv": table(native, "env_run_base")}
-    tables |= {f"testenv:{name}": table(each) for name, each in table(native, "env").items()}
-    return {name: {key: _as_ini(value) for key, value in each.items()} for name, each in tables.items() if each}
-
-
-def _as_ini(value: Any, between: str = "\n") -> str:
-    if isinstance(value, list):
-        return between.join(_as_ini(each, " ") for each in value)
-    if not isinstance(value, dict):
-        return str(value)
-    if value.get("replace") == "ref":
-        *path, key = strings(value.get("of")) or ["env", str(value.get("env")), str(value.get("key"))]
-        return f"{{[{'testenv' if 'env_run_base' in path else 'testenv:' + ''.join(path[-1:])}]{key}}}"
-    if "replace" in value:
-        return _as_ini(value.get("default", ""), " ")
-    return "\n".join(f"{name}={_as_ini(each)}" for name, each in value.items())
+    return as_sections(native, environment)
 
 
 def _expand(names: str) -> list[str]:

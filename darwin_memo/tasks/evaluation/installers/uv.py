@@ -1,9 +1,11 @@
 """uv: a project or a whole workspace, from its lock file."""
 
+import re
 import shlex
 
-from darwin_memo.tasks.evaluation.installers.manifest import Manifest, for_tests, strings
-from darwin_memo.tasks.evaluation.installers.needs import Needs, among, flagged
+from darwin_memo.tasks.evaluation.installers.manifest import Manifest, strings
+from darwin_memo.tasks.evaluation.installers.needs import Needs
+from darwin_memo.tasks.evaluation.installers.options import flagged
 
 
 def fits(manifest: Manifest) -> bool:
@@ -26,13 +28,25 @@ def workspace(manifest: Manifest) -> list[Manifest]:
     return []
 
 
+def required_version(manifest: Manifest) -> str:
+    """The versions of uv that the project allows, as pip takes them. uv refuses to run as any other."""
+    for project in (manifest, *manifest.above()):
+        settings = project.toml("uv.toml") or project.tool("uv")
+        if required := str(settings.get("required-version", "")).strip():
+            return re.sub(r"^(?=\d)", "==", required)
+    return ""
+
+
 def steps(manifest: Manifest, needs: Needs) -> list[str]:
     members = workspace(manifest)
-    projects = members or [manifest]
-    extras = [name for each in projects for name in among(needs.extras + for_tests(each.extras), each.extras)]
-    groups = [name for each in projects for name in among(needs.groups + for_tests(each.groups), each.groups)]
+    extras, groups, refused = [], [], []
+    for project in members or [manifest]:
+        extras += needs.chosen_extras(project.extras)
+        groups += needs.chosen_groups(project.groups)
+        refused += needs.refused_groups(project.groups)
     words = ["--inexact", *(["--all-packages"] if members else [])]
     words += flagged("--extra", dict.fromkeys(extras)) + flagged("--group", dict.fromkeys(groups))
+    words += flagged("--no-group", dict.fromkeys(refused)) + needs.sync_options.get("uv", [])
     # Without --python, uv replaces an environment whose version is not the pinned one.
     sync = f'UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV" uv sync {shlex.join(words)} --python "$VIRTUAL_ENV/bin/python"'
-    return [sync, *needs.steps("uv pip install")]
+    return [sync, *needs.steps("uv")]
