@@ -40,7 +40,7 @@ def add(source: str, keys: Sequence[str], value: Any) -> str:
             f"{'.'.join(keys[:depth]) or 'it'} is not {'a list' if isinstance(value, list) else 'an object'}"
         )
     bare = _blanked(_COMMENT, source)
-    closing = _span(source, keys[:depth])[1] - 1
+    closing = _span(source, keys[:depth])[2] - 1
     last = len(bare[:closing].rstrip())
     end = len(source[:closing].rstrip(" \t\r\n"))
     step = found[1] if (found := re.search(r'^([ \t]+)"', source, re.MULTILINE)) else "  "
@@ -52,9 +52,15 @@ def add(source: str, keys: Sequence[str], value: Any) -> str:
     return f"{source[:last]}{before}{source[last:end]}{members}{after}{gap}{source[closing:]}"
 
 
+def replace(source: str, keys: Keys, value: Any) -> str:
+    """Give the member at `keys`, which is there, another value, on one line."""
+    _, opening, end = _span(source, keys)
+    return f"{source[:opening]}{json.dumps(value)}{source[end:]}"
+
+
 def remove(source: str, keys: Keys) -> str:
     """Take out the member at `keys`, with its comma and its lines, and whatever held only that."""
-    start, end = _span(source, keys)
+    start, _, end = _span(source, keys)
     bare = _blanked(_COMMENT, source)
     previous = len(bare[:start].rstrip()) - 1
     following = len(bare) - len(bare[end:].lstrip())
@@ -68,8 +74,8 @@ def remove(source: str, keys: Keys) -> str:
     return (head if tail.partition("\n")[0].strip() else head.rstrip()) + tail
 
 
-def _span(source: str, keys: Keys) -> tuple[int, int]:
-    """Where the member at `keys` starts and ends. Of a key that is given twice, the last counts, as for readers."""
+def _span(source: str, keys: Keys) -> tuple[int, int, int]:
+    """Where the member at `keys` starts, where its value does, and where both end. Of a repeated key, the last."""
     plain, decode = _plain(source), json.JSONDecoder().raw_decode
 
     def skip(position: int) -> int:
@@ -85,4 +91,4 @@ def _span(source: str, keys: Keys) -> tuple[int, int]:
             members[key] = (position, skip(after), decode(plain, skip(after))[1])
             position = skip(members[key][2])
         start, opening, end = members[wanted]
-    return start, end
+    return start, opening, end

@@ -75,7 +75,7 @@ def loaded_texts(
 
 def _down_to(project: Path) -> list[Path]:
     """The folders from the top of the repository to the project. A hook has no time to ask git."""
-    folders = []
+    folders: list[Path] = []
     for folder in (project, *project.parents):
         folders.insert(0, folder)
         if os.path.lexists(folder / ".git"):

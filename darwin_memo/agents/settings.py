@@ -3,11 +3,12 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-from darwin_memo.agents import jsonc
+from darwin_memo.agents import hook_entries, jsonc
+from darwin_memo.agents.clients.payload import part
 from darwin_memo.agents.clients.protocol import PROGRAM, Client
 
 Change = Callable[[str], str]
@@ -22,7 +23,7 @@ def additions(client: Client, *, server: bool = True, hooks: bool = True) -> dic
     """By file. What the user has set in an entry of ours stays."""
     steps: list[tuple[str, Callable[[Client, str], str]]]
     steps = [(client.server_file, _add_table if _is_toml(client) else _add_server)] if server else []
-    return _by_file(client, [*steps, (client.hooks_file, _add_hooks)] if hooks else steps)
+    return _by_file(client, [*steps, (client.hooks_file, hook_entries.add)] if hooks else steps)
 
 
 def removals(client: Client) -> dict[str, Change]:
@@ -36,17 +37,7 @@ def server_entry(client: Client, source: str) -> Any:
 
 
 def setting(file: str, source: str, keys: tuple[str, ...]) -> Any:
-    return _member(tomllib.loads(source) if file.endswith(".toml") else jsonc.loads(source.strip() or "{}"), *keys)
-
-
-def hooks_in(client: Client, source: str) -> list[str]:
-    """Ours that it has, also where the user has given one another path or more options."""
-    settings = jsonc.loads(source.strip() or "{}")
-    return [
-        ours
-        for ours, theirs, _ in client.hooks
-        if re.search(rf"darwin.memo\S* (setup )?hook {ours}\b", json.dumps(_member(settings, "hooks", theirs)))
-    ]
+    return part(tomllib.loads(source) if file.endswith(".toml") else jsonc.loads(source.strip() or "{}"), *keys)
 
 
 def _by_file(client: Client, steps: list[tuple[str, Callable[[Client, str], str]]]) -> dict[str, Change]:
@@ -60,10 +51,6 @@ def _is_toml(client: Client) -> bool:
     return client.server_file.endswith(".toml")
 
 
-def _member(node: Any, *keys: str) -> Any:
-    return reduce(lambda inner, key: inner.get(key) if isinstance(inner, dict) else None, keys, node)
-
-
 def _lacking(client: Client, entry: Any) -> dict[str, object]:
     """How the server is started is the user's to decide."""
     if not isinstance(entry, dict):
@@ -73,13 +60,24 @@ def _lacking(client: Client, entry: Any) -> dict[str, object]:
 
 def _is_ours(client: Client, entry: Any) -> bool:
     """As this release or an earlier one wrote it."""
-    return isinstance(entry, dict) and entry | _lacking(client, entry) == client.server()
+    if not isinstance(entry, dict):
+        return False
+    if _has_earlier_arguments(client, entry):
+        entry = entry | {"args": client.server()["args"]}
+    return bool(entry | _lacking(client, entry) == client.server())
+
+
+def _has_earlier_arguments(client: Client, entry: Any) -> bool:
+    return bool(client.earlier_arguments) and part(entry, "args") == list(client.earlier_arguments)
 
 
 def _add_server(client: Client, source: str) -> str:
     source, keys = source if source.strip() else "{}\n", (client.server_section, PROGRAM)
     if (entry := server_entry(client, source)) is None:
         return jsonc.add(source, keys, client.server())
+    # With a `cwd` of the user's, the arguments are what leads to the store.
+    if _has_earlier_arguments(client, entry) and "cwd" not in entry:
+        source = jsonc.replace(source, (*keys, "args"), client.server()["args"])
     return jsonc.add(source, keys, lacking) if (lacking := _lacking(client, entry)) else source
 
 
@@ -89,33 +87,9 @@ def _remove_server(client: Client, source: str) -> str:
     return _unless_empty(jsonc.remove(source, (client.server_section, PROGRAM)))
 
 
-def _add_hooks(client: Client, source: str) -> str:
-    source = source if source.strip() else "{}\n"
-    if client.hooks_version and _member(jsonc.loads(source), "version") is None:
-        source = jsonc.add(source, ("version",), client.hooks_version)
-    present = hooks_in(client, source)
-    for ours, theirs, matcher in client.hooks:
-        if ours not in present:
-            source = jsonc.add(source, ("hooks", theirs), [client.hook(ours, matcher)])
-    return source
-
-
 def _remove_hooks(client: Client, source: str) -> str:
-    before = source
-    while source.strip() and (keys := next(_our_hooks(client, jsonc.loads(source)), None)):
-        source = jsonc.remove(source, keys)
-    return source if source == before else _unless_empty(source)
-
-
-def _our_hooks(client: Client, settings: Any) -> Iterator[jsonc.Keys]:
-    """Known by their commands. In a group that also holds the user's, ours alone."""
-    for ours, theirs, _ in client.hooks:
-        entries = _member(settings, "hooks", theirs)
-        for place, entry in enumerate(entries if isinstance(entries, list) else ()):
-            group = inner if isinstance(inner := _member(entry, "hooks"), list) else [entry]
-            for number, each in enumerate(group):
-                if client.command(ours) in (_member(each, "command"), _member(each, "bash")):
-                    yield ("hooks", theirs, place, *(("hooks", number) if len(group) > 1 else ()))
+    rest = hook_entries.remove(client, source)
+    return source if rest == source else _unless_empty(rest)
 
 
 def _unless_empty(source: str) -> str:

@@ -43,7 +43,7 @@ def audit(context: Context, commits: int, everything: bool) -> None:
 
 
 def _lines(result: Audit, limit: int | None) -> Iterator[str]:
-    if not result.files and not result.lessons:
+    if not _has_rule_files(result) and not result.lessons:
         yield "There is nothing to audit: no rule file, such as AGENTS.md or .cursorrules, and no lesson."
         return
     result = replace(result, lessons=list(_in_own_words(result.lessons)))
@@ -58,6 +58,11 @@ def _lines(result: Audit, limit: int | None) -> Iterator[str]:
     if rules and not any(each.stored for each in rules):
         yield ""
         yield "Nothing was written. To have rules served when the work meets them: darwin-memo init, then import."
+
+
+def _has_rule_files(result: Audit) -> bool:
+    """Also those above the project's folder, which only the clients' costs name."""
+    return bool(result.files) or any(client.files for client in result.clients)
 
 
 def _in_own_words(lessons: Sequence[Audited]) -> Iterator[Audited]:
@@ -80,13 +85,16 @@ def _named(lesson: Audited, before: str = "  ") -> str:
 
 
 def _cost(result: Audit, limit: int | None) -> Iterator[str]:
-    if not result.files:
+    if not _has_rule_files(result):
         return
     yield from ("", "Tokens in every conversation, at about four characters a token")
     by_files = sorted(result.clients, key=lambda each: (-each.tokens, each.files))
     for (tokens, files), alike in groupby(by_files, lambda each: (each.tokens, each.files)):
         titles = ", ".join(each.title for each in alike)
         yield f"  {tokens:>7,}  {titles}: {some(files) or 'none of these files, by default'}"
+    for client in result.clients:
+        if client.cut_at:
+            yield f"{client.title} reads only the first {client.cut_at:,} bytes of its files, and drops the rest."
     always = {file for client in result.clients for file in client.files}
     if rest := [each for each in result.files if each.file not in always]:
         yield f"The other files hold {sum(each.tokens for each in rest):,} tokens. These clients load none at the start"

@@ -5,20 +5,21 @@ import re
 import tempfile
 from collections import defaultdict
 from contextlib import suppress
+from difflib import ndiff
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import yaml
 from msgspec import Struct
 from packaging.version import Version
 
-from darwin_memo.agents.connect import renewed_settings
+from darwin_memo.agents.connect import put, renewed_settings
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_files import edited
 from darwin_memo.base.version import __version__
 from darwin_memo.ci.advice import KEY_ENVIRONMENT
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Anchor
 from darwin_memo.lessons.forget import remains_of
 from darwin_memo.setup import source
@@ -30,11 +31,12 @@ from darwin_memo.store import codec
 from darwin_memo.store.config import load_yaml
 from darwin_memo.store.folder import Store
 from darwin_memo.store.releases import MARK, MARKED
-from darwin_memo.store.writes import replace_file
 
 _TEMPLATES = {WORKFLOW_PATH: "evaluate.yml", SWEEP_PATH: "sweep.yml"}
 _SLOTS = {"ref": "default_branch", "submodules": "submodules", "python-version": "python"}
 _SOURCE = re.compile(r"^( +SOURCE:) .*", re.MULTILINE)
+_CLASH = re.compile(r"^<{7} yours\n.*?^\|{7} old\n(.*?)^={7}\n(.*?)^>{7} new$", re.DOTALL | re.MULTILINE)
+_OLD_BRIEF, _NEW_BRIEF = "500", "2000"
 
 
 class Upgraded(Struct, frozen=True, kw_only=True):
@@ -47,7 +49,12 @@ class Upgraded(Struct, frozen=True, kw_only=True):
 
 def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = False) -> Upgraded:
     top = store.git.top
-    files, notes = renewed_settings(store) | prettier_ignores(store.project, top), list[str]()
+    files, notes = renewed_settings(store)
+    files |= prettier_ignores(store.project, top)
+    store.config()  # Says what is wrong with a file that cannot be read.
+    if content := edited(store.root / "config.yaml", top, _with_larger_brief):
+        files[store.root / "config.yaml"] = content
+        notes.append(f"recall.brief_tokens goes from its old default of {_OLD_BRIEF} to {_NEW_BRIEF} in config.yaml.")
     workflows = [name for name in _TEMPLATES if (top / name).exists()]
     if workflows:
         spec, wheel = source.for_workflows(store.root, top, install_from)
@@ -64,10 +71,21 @@ def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = Fa
         empty = (path for path in erased if path.exists() and not path.lstat().st_size)
         files |= {path: remains for path in empty if (remains := remains_of(store, erased[path]))}
         for path, content in () if dry_run else files.items():
-            replace_file(path.resolve(), content, parents=True)
+            put(store, path, content)
     if not dry_run:
         _ = store.kept  # Moves the notes and history of every work tree.
     return Upgraded(files=sorted(str(path.relative_to(top)) for path in files), notes=notes, dry_run=dry_run)
+
+
+def _with_larger_brief(config: str) -> str:
+    """Replaces only the old default of `recall.brief_tokens`, so comments and layout stay."""
+    node = yaml.compose(config, yaml.SafeLoader)
+    for name in ("recall", "brief_tokens"):
+        members = node.value if isinstance(node, yaml.MappingNode) else ()
+        node = next((value for key, value in members if key.value == name), None)
+    if node is None or config[node.start_mark.index : node.end_mark.index] != _OLD_BRIEF:
+        return config
+    return config[: node.start_mark.index] + _NEW_BRIEF + config[node.end_mark.index :]
 
 
 def _renewed(store: Store, name: str, spec: str, notes: list[str], saved: str) -> str:
@@ -86,8 +104,8 @@ def _renewed(store: Store, name: str, spec: str, notes: list[str], saved: str) -
             notes += _kept_install(store, values["install"])
         elif _has_anchors(store):
             notes.append(KEY_ENVIRONMENT)
-        if clashes:
-            notes.append(f"In {name}, your own edits took the place of {count(clashes, 'change')} of this release.")
+        for clash in clashes:
+            notes.append(f"In {name}, your own edits took the place of this change. Make it by hand:\n{clash}")
     merged = _SOURCE.sub(lambda line: f"{line[1]} {json.dumps(spec)}", merged, 1)
     return f"{MARK}\n{MARKED.sub('', merged).lstrip()}"
 
@@ -126,10 +144,18 @@ def _values(workflow: Any) -> dict[str, object]:
     return values
 
 
-def _merge(store: Store, saved: str, old: bytes, new: bytes) -> tuple[str, int]:
+def _merge(store: Store, saved: str, old: bytes, new: bytes) -> tuple[str, list[str]]:
+    """The merged text, and each change from `old` to `new` that gave way to an edit in `saved`."""
     with tempfile.TemporaryDirectory() as scratch:
         paths = [Path(scratch, name) for name in ("saved", "old", "new")]
         for path, content in zip(paths, (saved.encode(), old, new), strict=True):
             path.write_bytes(content)
-        clashes = store.git.call("merge-file", "-p", *map(str, paths)).returncode
-        return store.git.run("merge-file", "-p", "--ours", *map(str, paths)) + "\n", clashes
+        labels = ("-L", "yours", "-L", "old", "-L", "new")
+        marked = store.git.call("merge-file", "-p", "--diff3", *labels, *map(str, paths)).stdout.decode()
+        merged = store.git.run("merge-file", "-p", "--ours", *map(str, paths)) + "\n"
+    return merged, [_difference(before, after) for before, after in _CLASH.findall(marked)]
+
+
+def _difference(before: str, after: str) -> str:
+    lines = ndiff(before.splitlines(), after.splitlines())
+    return "\n".join(f"  {line}" for line in lines if not line.startswith("?"))

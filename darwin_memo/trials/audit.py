@@ -123,7 +123,7 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
     return Audit(
         commits=len(past),
         shallow=store.git.is_shallow(),
-        clients=client_costs(store.project),
+        clients=client_costs(store),
         files=file_costs(found.files),
         unread=found.unread,
         lessons=[

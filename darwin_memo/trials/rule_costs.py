@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import Struct
 
 from darwin_memo.agents import clients
-from darwin_memo.base import text
+from darwin_memo.agents.loaded import loaded_texts
 from darwin_memo.lessons.importers.discovery import RuleFile
-from darwin_memo.lessons.importers.rule_files import RULES_LIMIT, scope
+from darwin_memo.lessons.importers.rule_files import scope
+from darwin_memo.store.folder import Store
 
 
 class FileCost(Struct, frozen=True, kw_only=True):
@@ -22,12 +22,13 @@ class FileCost(Struct, frozen=True, kw_only=True):
 
 
 class ClientCost(Struct, frozen=True, kw_only=True):
-    """At the start of every conversation."""
+    """At the start of every conversation. `cut_at`: the client drops what its files hold beyond so many bytes."""
 
     client: str
     title: str
     tokens: int
     files: list[str]
+    cut_at: int | None = None
 
 
 def file_costs(files: Sequence[RuleFile]) -> list[FileCost]:
@@ -38,14 +39,16 @@ def file_costs(files: Sequence[RuleFile]) -> list[FileCost]:
     return sorted(costs, key=lambda each: -each.tokens)
 
 
-def client_costs(project: Path) -> list[ClientCost]:
-    """A file counts once, however many links lead to it."""
+def client_costs(store: Store) -> list[ClientCost]:
+    """Of the text that really reaches the model. A file counts once, however many links lead to it."""
     costs = []
     for client in map(clients.named, clients.CLIENTS):
-        files = sorted({os.path.realpath(project / name) for name in client.loaded(str(project))})
-        size = sum(tokens(text.decode(text.read_bytes(Path(file), RULES_LIMIT), "replace")) for file in files)
-        names = [os.path.relpath(file, project) for file in files]
-        costs.append(ClientCost(client=client.name, title=client.title, tokens=size, files=names))
+        texts = {os.path.realpath(store.project / name): text for name, text in loaded_texts(store, client).items()}
+        files = sorted(os.path.relpath(file, store.project) for file in texts)
+        size = sum(map(tokens, texts.values()))
+        room = client.rules(str(store.project)).room
+        cut_at = room if room and sum(map(os.path.getsize, texts)) > room else None
+        costs.append(ClientCost(client=client.name, title=client.title, tokens=size, files=files, cut_at=cut_at))
     return sorted(costs, key=lambda each: -each.tokens)
 
 

@@ -28,12 +28,25 @@ def read_usage(output: str) -> Usage:
     """Codex reports each turn, and these add up. Otherwise the last figures are the totals."""
     tokens, cost = None, None
     for said in _objects(output):
-        usage = said["usage"] if isinstance(said.get("usage"), dict) else said
-        counts = _amounts(usage, ("total_tokens", "tokens"))[:1] or _amounts(usage, _TOKENS)
+        usage = _member(said, "usage") or _member(said, "stats") or said
+        counts = _amounts(usage, ("total_tokens", "tokens"))[:1] or _amounts(usage, _TOKENS) or _by_model(usage)
         if counts:
             tokens = int(sum(counts)) + ((tokens or 0) if said.get("type") == "turn.completed" else 0)
         cost = next(iter(_amounts(said, _COSTS) + _amounts(usage, _COSTS)), cost)
     return Usage(tokens, cost)
+
+
+def _by_model(stats: dict[str, Any]) -> list[float]:
+    """The total of each model that Gemini CLI has used."""
+    totals = []
+    for model in _member(stats, "models").values():
+        totals += _amounts(_member(model, "tokens"), ("total",))
+    return totals
+
+
+def _member(fields: object, name: str) -> dict[str, Any]:
+    found = fields.get(name) if isinstance(fields, dict) else None
+    return found if isinstance(found, dict) else {}
 
 
 def _amounts(fields: dict[str, Any], names: tuple[str, ...]) -> list[float]:

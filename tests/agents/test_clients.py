@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -159,27 +161,62 @@ def test_copilot_is_known_under_claude_code_s_names_too(folder):
     assert (after.output, after.failed) == ("Fine", False)
 
 
-def test_the_rule_files_that_a_client_has_loaded(folder):
-    Repo(folder).write(
-        {
-            "CLAUDE.md": "See @AGENTS.md, and write to @nobody or @../outside.md.",
-            "AGENTS.md": "@CLAUDE.md",
-            "shop/AGENTS.md": "",
-            ".claude/rules/all.md": "",
-            ".claude/rules/deep/some.md": "---\npaths:\n  - shop/**\n---\n",
-            ".cursor/rules/all.mdc": "\ufeff---\r\nalwaysApply: true\r\n---\r\n",
-            ".cursor/rules/some.mdc": "---\nalwaysApply: false\n---\nalwaysApply: true",
-        }
-    )
-    (folder / "shop/CLAUDE.md").symlink_to("AGENTS.md")
-    claude, top = named("claude-code"), {"CLAUDE.md", "AGENTS.md"}
-    assert claude.loaded(str(folder)) == top | {".claude/rules/all.md"}
-    assert claude.loaded(str(folder), ("shop/deep",)) - claude.loaded(str(folder)) == {
-        "shop/CLAUDE.md",
-        "shop/AGENTS.md",
-    }
-    assert named("cursor").loaded(str(folder)) == top | {".cursor/rules/all.mdc"}
-    assert (named("codex").loaded(str(folder)), named("gemini").loaded(str(folder))) == ({"AGENTS.md"}, set())
+@pytest.mark.parametrize("client", CLIENTS)
+def test_an_edit_is_announced_where_a_reply_can_come_before_it(folder, client):
+    _, sent = work(client, folder)["edit"]
+    sent.pop("tool_response", None)
+    before = received("PreToolUse", sent, client)[1]
+    matcher = {name: matcher for name, _, matcher in named(client).hooks}["PreToolUse"]
+    is_hooked = not matcher or bool(re.fullmatch(matcher, sent.get("tool_name") or sent["toolName"]))
+    assert is_hooked == (client != "gemini")
+    if is_hooked:
+        assert (before.about_to_edit, before.edits, before.delivers) == ((str(folder / "shop/calc.py"),), (), True)
+    if client != "codex":  # It reads through the shell.
+        assert received("PreToolUse", work(client, folder)["read"][1], client)[1] is None
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "fields", "attribute", "expected"),
+    [
+        ("claude-code", "Stop", {"permission_mode": "plan"}, "planning", True),
+        ("claude-code", "Stop", {"permission_mode": "default"}, "planning", False),
+        ("codex", "Stop", {"permission_mode": "plan"}, "planning", True),
+        ("cursor", "SessionStart", {"composer_mode": "plan"}, "planning", True),
+        ("claude-code", "SubagentStart", {"agent_type": "Explore"}, "agent_type", "Explore"),
+        ("copilot", "SubagentStart", {"agentName": "explore"}, "agent_type", "explore"),
+        ("claude-code", "SessionStart", {"source": "fork"}, "resumed", True),
+        ("claude-code", "SessionStart", {"source": "resume"}, "resumed", True),
+        ("claude-code", "SessionStart", {"source": "compact"}, "resumed", False),
+        ("cursor", "PostToolUseFailure", tool("Shell", {"command": "x"}), "delivers", True),
+        ("gemini", "UserPromptSubmit", {"prompt": "Go on", "transcript_path": "/nowhere"}, "compactions", None),
+    ],
+)
+def test_what_a_payload_says(folder, client, name, fields, attribute, expected):
+    assert getattr(event(client, name, folder, **fields), attribute) == expected
+
+
+def test_gemini_s_compactions_are_counted_from_its_transcript(folder):
+    answer = {"id": "1", "type": "gemini", "content": [{"text": "Got it. Thanks for the additional context!"}]}
+    line = json.dumps(answer, separators=(",", ":")) + "\n"
+    quoted = json.dumps({"id": "2", "type": "user", "content": [{"text": line}]}, separators=(",", ":")) + "\n"
+    for contents, count in (("", 0), (quoted, 0), (line + quoted, 1), (line * 2, 2)):
+        (folder / "chat.jsonl").write_text(contents)
+        sent = {"prompt": "Go on", "transcript_path": str(folder / "chat.jsonl")}
+        assert event("gemini", "UserPromptSubmit", folder, **sent).compactions == count
+
+
+@pytest.mark.parametrize("connected", [["vscode"], ["vscode", "copilot"]])
+def test_a_start_that_either_harness_of_vs_code_may_have_sent_is_answered_once_in_both_forms(folder, connected):
+    connect(folder, *connected)
+    sent = common("claude-code", folder) | {"timestamp": WHEN, "source": "new"}
+    calls = [received("SessionStart", sent, file) for file in connected]
+    replies = [caller.reply(start, "Mind.") for caller, start in calls if start]
+    assert replies == [standard("SessionStart") | {"additionalContext": "Mind."}]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_default_brief_and_its_frame_fit_every_reply(client):
+    assert named(client).start_room >= named(client).room >= 4 * 2000 + 1000
 
 
 @given(st.data())

@@ -2,16 +2,19 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
+from itertools import product
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darwin_memo import MemoError
+from darwin_memo import MemoError, Memory
 from darwin_memo.agents import jsonc
 from darwin_memo.agents.clients import CLIENTS, named
-from darwin_memo.agents.events import MOMENTS
+from tests.repo import Repo
 
 
 def files(repo):
@@ -55,7 +58,7 @@ def test_claude_code_gets_hooks_beside_its_own(repo):
     settings = json.loads((repo.path / ".claude/settings.json").read_text())
     assert (settings["model"], settings["hooks"]["SessionStart"][0]) == ("x", own)
     for event in ("SessionStart", "UserPromptSubmit"):
-        assert settings["hooks"][event][-1]["hooks"][0]["command"] == f"darwin-memo hook {event}"
+        assert settings["hooks"][event][-1]["hooks"][0]["command"] == f"darwin-memo hook {event} 2>/dev/null || true"
 
 
 def test_codex_gets_a_table(repo):
@@ -145,37 +148,115 @@ def test_what_the_user_added_or_changed_since_stays(repo):
     assert table.read_text().strip() == "# Later.\n[tui]\nmouse = true"
 
 
-RELEASED_HOOK = {
-    "matcher": "",
-    "hooks": [{"type": "command", "command": "darwin-memo hook SessionStart", "timeout": 10}],
-}
-RELEASED = {
-    ".mcp.json": json.dumps({"mcpServers": {"darwin-memo": {"command": "darwin-memo", "args": ["mcp"]}}}, indent=2),
-    ".claude/settings.json": json.dumps({"hooks": {"SessionStart": [RELEASED_HOOK]}}, indent=2),
-    ".codex/config.toml": '[mcp_servers.darwin-memo]\ncommand = "darwin-memo"\nargs = ["mcp"]\n',
-}
+# By release and client, the files that its `connect` wrote.
+RELEASED = json.loads((Path(__file__).parent / "released_settings.json").read_text())
+EARLIER = [(release, client) for release, connected in RELEASED.items() for client in connected]
 
 
-@pytest.mark.parametrize("how", ["upgrade", "connect", None])
-def test_settings_of_the_first_release_are_renewed_and_taken_out(repo, how):
-    before = files(repo)
-    save(repo, RELEASED)
-    assert "claude-code lacks settings" in advice(repo)
-    if how == "upgrade":
-        assert repo.memory.upgrade().files == sorted(RELEASED)
-        assert "codex has no hooks" in advice(repo)
-    for client in ("claude-code", "codex") if how == "connect" else ():
-        repo.memory.connect(client)
-    if how:
-        assert json.loads((repo.path / ".mcp.json").read_text())["mcpServers"]["darwin-memo"]["alwaysLoad"] is True
-        hooks = json.loads((repo.path / ".claude/settings.json").read_text())["hooks"]
-        assert (hooks.keys(), hooks["SessionStart"]) == (MOMENTS.keys(), [RELEASED_HOOK])
-        table = tomllib.loads((repo.path / ".codex/config.toml").read_text())
-        assert table["mcp_servers"]["darwin-memo"]["omit_tools_from"] == ["deferred"]
-        assert table["mcp_optional_startup_grace_ms"] > 1000
-    for client in ("claude-code", "codex"):
+def parsed(repo):
+    contents = {name: content.decode() for name, content in files(repo).items() if content}
+    return {name: (tomllib.loads if name.endswith(".toml") else json.loads)(text) for name, text in contents.items() if name.endswith((".json", "config.toml"))}  # fmt: skip
+
+
+@pytest.mark.parametrize(("release", "client"), EARLIER)
+def test_settings_of_an_earlier_release_are_renewed_and_taken_out(repo, release, client):
+    before, earlier = files(repo), RELEASED[release][client]
+    repo.memory.connect(client, hooks=named(client).hooks_file in earlier)
+    fresh = parsed(repo)
+    for mend in (repo.memory.upgrade, lambda: repo.memory.connect(client, hooks=named(client).hooks_file in earlier)):
         repo.memory.disconnect(client)
+        save(repo, earlier)
+        assert ("lacks settings" in advice(repo)) == (parsed(repo) != fresh)
+        mend()
+        assert parsed(repo) == fresh
+        assert "lacks settings" not in advice(repo)
+    repo.memory.disconnect(client)
+    save(repo, earlier)
+    assert repo.memory.disconnect(client).steps == []
     assert files(repo) == before
+
+
+def test_upgrade_keeps_what_the_user_changed_in_our_hooks_and_names_what_it_could_not_merge(repo):
+    path, own = ".claude/settings.json", {"type": "command", "command": "say done"}
+    hooks = json.loads(RELEASED["0.2.0"]["claude-code"][path])["hooks"]
+    hooks["PreToolUse"][0]["hooks"].append(own)
+    hooks["PreToolUse"][0]["hooks"][0]["timeout"] = 99
+    hooks["Stop"][0]["hooks"][0]["command"] = "uv run darwin-memo hook Stop"
+    hooks["SessionEnd"][0]["hooks"][0]["command"] = "~/bin/darwin-memo hook SessionEnd 2>/dev/null || :"
+    cursor = RELEASED["0.2.0"]["cursor"][".cursor/hooks.json"].replace('"Shell"', '"Shell|Task"', 1)
+    save(repo, {path: f"// Ours.\n{json.dumps({'hooks': hooks}, indent=2)}", ".cursor/hooks.json": cursor})
+    notes = repo.memory.upgrade().notes
+    source = (repo.path / path).read_text()
+    after = jsonc.loads(source)["hooks"]
+    ours = {"type": "command", "command": "darwin-memo hook PreToolUse 2>/dev/null || true", "timeout": 99}
+    assert after["PreToolUse"] == [
+        {"matcher": "Bash", "hooks": [own]},
+        {"matcher": "Bash|Edit|MultiEdit|Write|NotebookEdit", "hooks": [ours]},
+    ]
+    assert (after["Stop"], after["SessionEnd"], source[:8]) == (hooks["Stop"], hooks["SessionEnd"], "// Ours.")
+    assert '"Shell|Task"' in (repo.path / ".cursor/hooks.json").read_text()
+    command, matcher = notes
+    assert all(part in command for part in (path, "the Stop hook", "2>/dev/null || true"))
+    assert all(part in matcher for part in (".cursor/hooks.json", "preToolUse", "to it: Write."))
+    assert all(note in advice(repo) for note in notes)
+    assert command in repo.memory.connect("claude-code").steps
+    assert "by hand" in repo.memory.disconnect("claude-code").steps[0]
+
+
+def test_upgrade_says_that_codex_needs_trust_again(repo):
+    save(repo, RELEASED["0.2.0"]["codex"])
+    assert ["trust ours again" in note for note in repo.memory.upgrade().notes] == [True]
+    assert repo.memory.upgrade().notes == []
+
+
+def project_in(repo, name):
+    project = Repo(repo.path / name)
+    project.write({"tests/test_a.py": "def test_a(): pass\n"})
+    repo.commit()
+    Memory.init(project.path)
+    return project
+
+
+def test_copilot_s_hooks_go_to_the_top_of_the_repository_and_stay_while_a_project_needs_them(tmp_path):
+    repo, hooks = Repo.bare_project(tmp_path / "both", {"README.md": ""}), named("copilot").hooks_file
+    api, web = project_in(repo, "api"), project_in(repo, "web")
+    before = files(repo)
+    assert api.memory.connect("copilot").files == [".github/mcp.json", f"../{hooks}"]
+    assert web.memory.connect("copilot").files == [".github/mcp.json"]
+    assert "no hooks" not in advice(api)
+    assert "../web/.github/mcp.json" in api.memory.disconnect("copilot").steps[0]
+    assert (repo.path / hooks).exists()
+    web.memory.disconnect("copilot")
+    assert files(repo) == before
+
+
+@pytest.mark.parametrize("how", ["upgrade", "connect", "disconnect"])
+def test_copilot_s_hooks_leave_the_subfolder_where_an_earlier_release_put_them(tmp_path, how):
+    repo, hooks = Repo.bare_project(tmp_path / "both", {"README.md": ""}), named("copilot").hooks_file
+    api, earlier = project_in(repo, "api"), RELEASED["0.2.0"]["copilot"]
+    save(api, earlier | {hooks: earlier[hooks].replace(": 10", ": 25")})
+    assert "lacks settings" in advice(api)
+    if how == "upgrade":
+        assert api.memory.upgrade().files == [hooks, f"api/{hooks}"]
+    else:
+        getattr(api.memory, how)("copilot")
+    assert not (api.path / ".github/hooks").exists()
+    if how == "disconnect":
+        assert not (repo.path / ".github").exists()
+    else:
+        (start,) = json.loads((repo.path / hooks).read_text())["hooks"]["sessionStart"]
+        assert (start["timeoutSec"], start["bash"]) == (25, named("copilot").command("SessionStart"))
+
+
+def test_vs_code_may_migrate_its_server_entry(repo):
+    repo.memory.connect("vscode")
+    entry = json.loads((repo.path / ".vscode/mcp.json").read_text())["servers"]["darwin-memo"]
+    assert "${" not in json.dumps(entry)
+    repo.write({".vscode/mcp.json": None, ".mcp.json": json.dumps({"mcpServers": {"darwin-memo": entry}})})
+    assert "vscode has no server" not in advice(repo)
+    entry["args"] += ["--store", "/home/me/shop"]
+    repo.write({".mcp.json": json.dumps({"mcpServers": {"darwin-memo": entry}})})
+    assert "/home/me/shop, which teammates do not have" in advice(repo)
 
 
 def test_connect_and_doctor_say_what_is_left_to_do(repo):
@@ -185,17 +266,39 @@ def test_connect_and_doctor_say_what_is_left_to_do(repo):
     assert "hooks" not in " ".join(repo.memory.connect("codex", hooks=False).steps)
 
 
-def test_no_tool_call_is_denied_to_a_teammate_without_the_program(repo):
-    """Copilot, which also runs Claude Code's hooks, takes a failed hook for a denial. Gemini does for prompts too."""
-    for client in CLIENTS:
-        repo.memory.connect(client)
-        commands = re.findall(r'"(darwin-memo hook .*?)"', (repo.path / named(client).hooks_file).read_text())
-        denying = [each for each in commands if client == "gemini" or "PreToolUse" in each]
-        codes = {
-            subprocess.run(["/bin/sh", "-c", each], env={"PATH": ""}, capture_output=True).returncode
-            for each in denying
-        }
-        assert codes == {0}
+def program(folder, script):
+    save(Repo(folder), {"darwin-memo": f"#!/bin/sh\n{script}\n"})
+    (folder / "darwin-memo").chmod(0o755)
+    return str(folder)
+
+
+NAMESAKE = "echo 'usage: darwin-memo [-h] {demo}' >&2; exit 2"
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_teammate_without_the_program_or_with_its_namesake_notices_no_hook(repo, tmp_path, client):
+    repo.memory.connect(client)
+    commands = re.findall(r'"(darwin-memo hook .*?)"', (repo.path / named(client).hooks_file).read_text())
+    assert len(commands) == len(named(client).hooks)
+    outputs = {
+        str(tmp_path / "none"): b"",
+        program(tmp_path / "namesake", NAMESAKE): b"",
+        program(tmp_path / "answering", "echo '{}'"): b"{}\n",
+    }
+    for shell, command, path in product(filter(None, map(shutil.which, ("sh", "bash"))), commands, outputs):
+        done = subprocess.run([shell, "-c", command], env={"PATH": path}, input=b"{}", capture_output=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, outputs[path], b"")
+
+
+def test_doctor_names_a_namesake_since_the_hooks_do_not(repo, tmp_path, monkeypatch):
+    repo.memory.connect("gemini")
+    for script, is_named in ((f'exec "{sys.executable}" -m darwin_memo "$@"', False), (NAMESAKE, True)):
+        monkeypatch.setenv("PATH", program(tmp_path / "bin", script), prepend=":")
+        assert ("PyPI project of the same name" in advice(repo)) == is_named
+
+
+def test_copilot_s_cloud_agent_is_said_to_need_its_own_server_entry(repo):
+    assert "repository's settings on GitHub" in " ".join(repo.memory.connect("copilot").steps)
 
 
 VALUES = st.recursive(st.text('a"/*,}{[\\ :'), lambda inner: st.lists(inner) | st.dictionaries(st.text('ab"}'), inner))

@@ -7,7 +7,7 @@ import yaml
 
 from darwin_memo import MemoError, __version__
 from darwin_memo.ledger.records import Lesson
-from darwin_memo.setup.templates import Fragment, Script, render
+from darwin_memo.setup.templates import PROFILES_FOLDER, Fragment, Script, render
 from darwin_memo.store.folder import Store
 
 EVALUATE, SWEEP = (f".github/workflows/darwin-memo-{name}.yml" for name in ("evaluate", "sweep"))
@@ -87,7 +87,11 @@ def test_a_change_that_clashes_with_the_teams_is_named(released):
         "      - name: Evaluate base and head\n",
         "      - run: make db\n      - name: Evaluate base and head\n",
     )
-    assert any(EVALUATE in note and "your own edits" in note for note in released.memory.upgrade().notes)
+    (note,) = (note for note in released.memory.upgrade().notes if "your own edits" in note)
+    lost = [line[4:] for line in note.splitlines() if line.startswith("  + ")]
+    assert EVALUATE in note and lost
+    assert "\n".join(lost) in (PROFILES_FOLDER / "github/evaluate.yml").read_text()
+    assert "\n".join(lost) not in (released.path / EVALUATE).read_text()
     assert {"run": "make db"} in yaml.safe_load((released.path / EVALUATE).read_text())["jobs"]["evaluate"]["steps"]
 
 
@@ -98,6 +102,25 @@ def test_a_connected_client_gets_what_it_lacks_and_no_other_is_connected(repo):
     path.write_text(json.dumps({"hooks": {"SessionStart": whole["hooks"]["SessionStart"]}}))
     assert repo.memory.upgrade().files == [".claude/settings.json"]
     assert json.loads(path.read_text())["hooks"] == whole["hooks"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "raised"),
+    [
+        ("recall:\r\n  # Größe 500.\r\n  tokens: 500\r\n  brief_tokens: {} # Was 500.\r\n", True),
+        ("recall: {{'brief_tokens': {}, limit: 2}}\n", True),
+        ("recall:\n  brief_tokens: {}0\n", False),
+        ("recall:\n  #brief_tokens: {}\n  limit: 2\n", False),
+        ("recall:\n  tokens: &both {}\n  brief_tokens: *both\n", False),
+        ("evaluation:\n  env:\n    brief_tokens: '{}'\n", False),
+    ],
+)
+def test_a_brief_that_has_the_old_default_is_raised_and_nothing_else_changes(repo, setting, raised):
+    path = repo.store / "config.yaml"
+    path.write_bytes(setting.format(500).encode())
+    done = repo.memory.upgrade()
+    assert path.read_bytes() == setting.format(2000 if raised else 500).encode()
+    assert (".darwin-memo/config.yaml" in done.files, "brief_tokens" in "".join(done.notes)) == (raised, raised)
 
 
 def test_an_older_release_does_not_take_the_workflows_back(released):

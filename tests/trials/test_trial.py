@@ -98,6 +98,11 @@ def test_later_lessons_are_left_out_unless_asked_for_and_unknown_cost_is_not_zer
     ("output", "expected"),
     [
         ("All done, for $3.", (None, None)),
+        (
+            '{"response": "ok", "stats": {"models": {"pro": {"tokens": {"prompt": 9, "total": 12}}, "flash": {"tokens": {"total": 3}}}}}',
+            (15, None),
+        ),
+        ('{"type": "result", "stats": {"total_tokens": 12, "input_tokens": 9, "output_tokens": 2}}', (12, None)),
         ('{"usage": {"input_tokens": 0}, "total_cost_usd": 0}', (0, 0)),
         ('{"total_cost_usd": NaN, "usage": {"input_tokens": -1, "output_tokens": true}}', (None, None)),
         (

@@ -39,6 +39,7 @@ class ClaudeCode(Client):
         ("PreCompact", "PreCompact", ""),
         ("SessionEnd", "SessionEnd", ""),
     )
+    earlier_matcher = "Bash"
     off_switches = tuple(
         (f".claude/{name}.json", ("disableAllHooks",), True) for name in ("settings", "settings.local")
     )
@@ -51,9 +52,8 @@ class ClaudeCode(Client):
         """Otherwise the model has to search for our tools before it can call one."""
         return super().server() | {"alwaysLoad": True}
 
-    def command(self, name: str) -> str:
-        """Copilot runs these too, and denies a tool call whose hook fails, as it would without our program."""
-        return f"{PROGRAM} hook {name}" + (" || true" if "Tool" in name else "")
+    def call(self, name: str) -> str:
+        return f"{PROGRAM} hook {name}"
 
     def complete(self, event: Event, payload: Payload) -> None:
         tool, given, result = text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response")

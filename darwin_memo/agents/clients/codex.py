@@ -30,9 +30,11 @@ class Codex(Client):
         ("PreCompact", "PreCompact", ""),
         ("SessionEnd", "SessionEnd", ""),
     )
+    earlier_matcher = "^Bash$"
     off_switches = ((server_file, ("features", "hooks"), False),)
     server_steps = ("Start `codex` here and trust the project. It reads .codex/ in trusted projects only.",)
     hook_steps = ("Trust the hooks when Codex asks, or in /hooks. Until then `codex exec` skips them without a word.",)
+    renewal_step = "Codex skips a hook that has changed. Everyone has to trust ours again: when it asks, or in /hooks."
 
     def server(self) -> Payload:
         """Otherwise the model has to search for our tools before it can call one."""

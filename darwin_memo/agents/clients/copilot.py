@@ -22,6 +22,7 @@ class Copilot(Client):
     )
 
     server_file = ".github/mcp.json"
+    shared_server_file = ".mcp.json"
     mcp_name = "copilot"
     hooks_file = ".github/hooks/darwin-memo-copilot.json"
     hooks = (
@@ -35,10 +36,15 @@ class Copilot(Client):
         ("PreCompact", "preCompact", ""),
         ("SessionEnd", "sessionEnd", ""),
     )
+    earlier_matcher = "bash"
+    hooks_at_top = True
     hooks_version = 1
     also_runs = ("vscode", "claude-code")
     off_switches = tuple((name, ("disableAllHooks",), True) for name in (hooks_file, ".github/copilot/settings.json"))
-    server_steps = ("Start `copilot` here, trust the folder, and allow the darwin-memo server's tools when it asks.",)
+    server_steps = (
+        "Start `copilot` here, trust the folder, and allow the darwin-memo server's tools when it asks.",
+        "The cloud agent takes servers from the repository's settings on GitHub: add `darwin-memo mcp` there.",
+    )
     hook_steps = ("For the cloud agent, install darwin-memo in .github/workflows/copilot-setup-steps.yml.",)
 
     def hook(self, name: str, matcher: str) -> Payload:

@@ -28,6 +28,7 @@ class Cursor(Client):
         ("PreCompact", "preCompact", ""),
         ("SessionEnd", "sessionEnd", ""),
     )
+    earlier_matcher = "Shell"
     hooks_version = 1
     also_runs = ("claude-code",)
     server_steps = (

@@ -9,6 +9,9 @@ from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, PROMPT, STOP, Eve
 from darwin_memo.base.hook_text import SIGNATURE, typed
 
 PROGRAM = "darwin-memo"
+# Ends each hook's command. A teammate may lack the program, or have another of the same name. Clients show the error
+# of a hook that fails, and some deny the prompt or the tool call.
+QUIETLY = "2>/dev/null || true"
 _RULES_LIMIT = 1 << 20
 
 
@@ -24,11 +27,19 @@ class Client:
 
     server_file: str
     server_section = "mcpServers"
+    # The server's arguments in earlier releases, where they were others.
+    earlier_arguments: tuple[str, ...] = ()
+    # Another client's file, from which it takes servers too.
+    shared_server_file: str | None = None
     # A part of the name by which it introduces itself to an MCP server, in lower case.
     mcp_name: str
     hooks_file: str
     # For each hook that `connect` adds: our name for it, the client's name, and which tools it is for.
     hooks: tuple[tuple[str, str, str], ...]
+    # The matcher that release 0.2.0 wrote for PreToolUse, which lacks the edit tools.
+    earlier_matcher: str | None = None
+    # Whether it reads its hooks file only at the top of the repository, wherever it is started.
+    hooks_at_top = False
     # What its hooks file must say beside the hooks.
     hooks_version: int | None = None
     # The clients whose hooks it runs as well, those that suit it better first.
@@ -38,13 +49,17 @@ class Client:
     # What a person has to do in the client before the server works, and before the hooks do.
     server_steps: tuple[str, ...]
     hook_steps: tuple[str, ...] = ()
+    # What everyone has to do in the client after `upgrade` has changed its hooks.
+    renewal_step: str | None = None
 
     def server(self) -> Payload:
         return {"command": PROGRAM, "args": ["mcp"]}
 
+    def call(self, name: str) -> str:
+        return f"{PROGRAM} hook {name} --client {self.name}"
+
     def command(self, name: str) -> str:
-        """Gemini and Copilot deny the tool call or the prompt if a hook fails, as it would without our program."""
-        return f"{PROGRAM} hook {name} --client {self.name} || true"
+        return f"{self.call(name)} {QUIETLY}"
 
     def hook(self, name: str, matcher: str) -> Payload:
         """An entry of the hooks file."""

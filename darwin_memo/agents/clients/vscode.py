@@ -1,7 +1,7 @@
 """The agent in Visual Studio Code, from its documentation."""
 
 from darwin_memo.agents.clients.payload import Payload, edited, opened, text, unpacked
-from darwin_memo.agents.clients.protocol import PROGRAM, Client
+from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.clients.rules import Rules
 from darwin_memo.agents.events import COMPACTION, Event
 
@@ -33,6 +33,8 @@ class VSCode(Client):
 
     server_file = ".vscode/mcp.json"
     server_section = "servers"
+    earlier_arguments = ("mcp", "--store", "${workspaceFolder}")
+    shared_server_file = ".mcp.json"
     mcp_name = "visual studio code"
     hooks_file = ".github/hooks/darwin-memo-vscode.json"
     hooks = tuple((name, name, "") for name in (*delivers, "PreCompact"))
@@ -40,8 +42,8 @@ class VSCode(Client):
     server_steps = ("Trust the workspace and the darwin-memo server in VS Code, and allow its tools when it asks.",)
 
     def server(self) -> Payload:
-        """An editor may start a server in any folder."""
-        return {"type": "stdio", "command": PROGRAM, "args": ["mcp", "--store", "${workspaceFolder}"]}
+        """It starts in the workspace's folder. A variable would become one machine's path when VS Code migrates it."""
+        return {"type": "stdio"} | super().server()
 
     def hook(self, name: str, matcher: str) -> Payload:
         return {"type": "command", "command": self.command(name), "timeout": self.timeout(name)}

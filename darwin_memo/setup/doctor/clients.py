@@ -3,10 +3,21 @@
 import shutil
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 
-from darwin_memo.agents.clients import CLIENTS, named
+from darwin_memo.agents.clients import CLIENTS
+from darwin_memo.agents.clients.payload import items
 from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.connect import Presence, is_outdated, obstacles, presence
+from darwin_memo.agents.connect import (
+    Presence,
+    obstacles,
+    placed,
+    presence,
+    program_trouble,
+    renewals,
+    shared_server,
+    unmerged,
+)
 from darwin_memo.agents.glance import RUNS
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.reasons import count
@@ -17,15 +28,19 @@ _RARELY = 0.02
 
 
 def check_clients(store: Store) -> Iterator[Finding]:
-    connected = []
-    for client in map(named, CLIENTS):
+    connected = {}
+    for name in CLIENTS:
+        client = placed(store, name)
         try:
             has = presence(store, client)
             if has.server or has.hooks:
-                yield from _check_client(store, client, has)
-                connected.append(client.name)
+                yield from _check_settings(store, client, has)
+                yield from _check_use(store, client, has)
+                connected[name] = has
         except MemoError as error:
-            yield Finding("clients", "problem", str(error), f"Mend it, then run `darwin-memo connect {client.name}`.")
+            yield Finding("clients", "problem", str(error), f"Mend it, then run `darwin-memo connect {name}`.")
+    if any(has.hooks for has in connected.values()) and (trouble := program_trouble()):
+        yield Finding("clients", "advice", *trouble)
     if connected:
         yield Finding("clients", "ok", f"Connected: {', '.join(connected)}.")
     else:
@@ -33,23 +48,37 @@ def check_clients(store: Store) -> Iterator[Finding]:
         yield Finding("clients", "advice", "No agent has the server in this project's settings.", remedy)
 
 
-def _check_client(store: Store, client: Client, has: Presence) -> Iterator[Finding]:
-    command = str((has.server or {}).get("command") or "")
+def _check_settings(store: Store, client: Client, has: Presence) -> Iterator[Finding]:
+    again = f"Run `darwin-memo connect {client.name}`."
+    files = []
+    if has.server:
+        files.append(client.server_file)
+        yield from _check_server(store, client, has.server)
+    elif not shared_server(store, client):
+        yield Finding("clients", "advice", f"{client.name} has no server, so it cannot add or dispute lessons.", again)
+    if has.hooks:
+        files.append(client.hooks_file)
+    else:
+        yield Finding("clients", "advice", f"{client.name} has no hooks, so lessons come only when it asks.", again)
+    if renewals(store, client):
+        message = f"{client.name} lacks settings that this release adds or mends."
+        yield Finding("clients", "advice", message, "Run `darwin-memo upgrade`, and commit.")
+    for trouble, remedy in (*unmerged(store, client), *obstacles(store, client, list(dict.fromkeys(files)))):
+        yield Finding("clients", "advice", trouble, remedy)
+
+
+def _check_server(store: Store, client: Client, entry: dict[str, object]) -> Iterator[Finding]:
+    command = str(entry.get("command") or "")
     if command and "$" not in command and not shutil.which(str(store.project / command) if "/" in command else command):
         remedy = f"Install darwin-memo with pipx or uv tool, or correct the command in {client.server_file}."
         yield Finding("clients", "problem", f"{client.name} starts `{command}`, which is not on the PATH.", remedy)
-    again = f"Run `darwin-memo connect {client.name}`."
-    if not has.server:
-        yield Finding(
-            "clients", "advice", f"{client.name} has no server, so it cannot add lessons or give feedback.", again
-        )
-    elif not has.hooks:
-        yield Finding("clients", "advice", f"{client.name} has no hooks, so lessons come only when it asks.", again)
-    elif is_outdated(store, client):
-        yield Finding("clients", "advice", f"{client.name} lacks settings that this release adds.", again)
-    files = dict.fromkeys([client.server_file] * bool(has.server) + [client.hooks_file] * bool(has.hooks))
-    for trouble, remedy in obstacles(store, client, list(files)):
-        yield Finding("clients", "advice", trouble, remedy)
+    for option, value in pairwise(map(str, items(entry, "args"))):
+        if option == "--store" and value.startswith("/"):  # As VS Code writes it when it migrates an entry.
+            message = f"{client.server_file} names the store as {value}, which teammates do not have."
+            yield Finding("clients", "advice", message, "Take `--store` and that path out of the server's arguments.")
+
+
+def _check_use(store: Store, client: Client, has: Presence) -> Iterator[Finding]:
     if has.hooks and (runs := _runs(store, client)):
         yield runs
         return
