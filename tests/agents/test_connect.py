@@ -11,10 +11,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darwin_memo import MemoError, Memory
+from darwin_memo import MemoError
 from darwin_memo.agents import jsonc
 from darwin_memo.agents.clients import CLIENTS, named
 from tests.repo import Repo
+
+
+@pytest.fixture
+def repo(repo):
+    """With a brief of the team's own size, so that `upgrade` has only the clients' settings to change."""
+    repo.configure(recall={"brief_tokens": 1000})
+    return repo
 
 
 def files(repo):
@@ -211,9 +218,7 @@ def test_upgrade_says_that_codex_needs_trust_again(repo):
 
 def project_in(repo, name):
     project = Repo(repo.path / name)
-    project.write({"tests/test_a.py": "def test_a(): pass\n"})
-    repo.commit()
-    Memory.init(project.path)
+    project.write({".darwin-memo/config.yaml": "format: 1\n"})
     return project
 
 
@@ -237,7 +242,7 @@ def test_copilot_s_hooks_leave_the_subfolder_where_an_earlier_release_put_them(t
     save(api, earlier | {hooks: earlier[hooks].replace(": 10", ": 25")})
     assert "lacks settings" in advice(api)
     if how == "upgrade":
-        assert api.memory.upgrade().files == [hooks, f"api/{hooks}"]
+        assert {hooks, f"api/{hooks}"} <= set(api.memory.upgrade().files)
     else:
         getattr(api.memory, how)("copilot")
     assert not (api.path / ".github/hooks").exists()

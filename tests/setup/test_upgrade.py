@@ -12,6 +12,7 @@ from darwin_memo.store.folder import Store
 
 EVALUATE, SWEEP = (f".github/workflows/darwin-memo-{name}.yml" for name in ("evaluate", "sweep"))
 OLD_WHEEL, WHEEL = (f".darwin-memo/darwin_memo-{each}-py3-none-any.whl" for each in ("0.1.0", __version__))
+CONFIG = ".darwin-memo/config.yaml"
 VALUES = {
     "default_branch": "main",
     "source": f"./{OLD_WHEEL}",
@@ -27,7 +28,8 @@ VALUES = {
 def released(repo):
     """As release 0.1.0 leaves a repository."""
     files = {name: render(f"released/0.1.0/{name.rpartition('-')[2]}", VALUES).decode() for name in (EVALUATE, SWEEP)}
-    repo.commit(files | {OLD_WHEEL: "old", ".prettierignore": None})
+    repo.configure(recall={"brief_tokens": 500})
+    repo.commit(files | {OLD_WHEEL: "old", ".prettierrc": "{}", ".prettierignore": None})
     return repo
 
 
@@ -47,7 +49,7 @@ def test_an_untouched_set_up_becomes_what_this_release_writes(released):
     assert (
         done["files"]
         == planned["files"]
-        == sorted([EVALUATE, SWEEP, WHEEL, ".prettierignore", f".darwin-memo/lessons/{gone}.json"])
+        == sorted([EVALUATE, SWEEP, WHEEL, CONFIG, ".prettierignore", f".darwin-memo/lessons/{gone}.json"])
     )
     assert sum(OLD_WHEEL in note for note in done["notes"]) == 1
     values = VALUES | {"source": f"./{WHEEL}", "runner": Fragment("ubuntu-latest")}
@@ -96,6 +98,7 @@ def test_a_change_that_clashes_with_the_teams_is_named(released):
 
 
 def test_a_connected_client_gets_what_it_lacks_and_no_other_is_connected(repo):
+    repo.memory.upgrade()
     repo.memory.connect("claude-code")
     path = repo.path / ".claude/settings.json"
     whole = json.loads(path.read_text())
@@ -120,7 +123,7 @@ def test_a_brief_that_has_the_old_default_is_raised_and_nothing_else_changes(rep
     path.write_bytes(setting.format(500).encode())
     done = repo.memory.upgrade()
     assert path.read_bytes() == setting.format(2000 if raised else 500).encode()
-    assert (".darwin-memo/config.yaml" in done.files, "brief_tokens" in "".join(done.notes)) == (raised, raised)
+    assert (CONFIG in done.files, "brief_tokens" in "".join(done.notes)) == (raised, raised)
 
 
 def test_an_older_release_does_not_take_the_workflows_back(released):
