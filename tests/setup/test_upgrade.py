@@ -9,6 +9,7 @@ from darwin_memo import MemoError, __version__
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.setup.templates import PROFILES_FOLDER, Fragment, Script, render
 from darwin_memo.store.folder import Store
+from darwin_memo.store.releases import MARK
 
 EVALUATE, SWEEP = (f".github/workflows/darwin-memo-{name}.yml" for name in ("evaluate", "sweep"))
 OLD_WHEEL, WHEEL = (f".darwin-memo/darwin_memo-{each}-py3-none-any.whl" for each in ("0.1.0", __version__))
@@ -60,6 +61,18 @@ def test_an_untouched_set_up_becomes_what_this_release_writes(released):
     assert json.loads((released.store / f"lessons/{gone}.json").read_text()) == {}
     assert not any("upgrade" in (each.remedy or "") for each in released.memory.doctor().findings)
     assert "level already" in released.cli("upgrade").stdout
+
+
+def test_the_workflows_of_the_second_release_become_what_this_release_writes(repo):
+    mark = "# Written by darwin-memo 0.2.0, which reads format 2. `darwin-memo upgrade` renews it.\n"
+    values = defaultdict(
+        str, VALUES | {"source": "git+https://example.invalid/memo", "runner": Fragment("ubuntu-latest")}
+    )
+    templates = {name: name.rpartition("-")[2] for name in (EVALUATE, SWEEP)}
+    repo.commit({name: mark + render(f"released/0.2.0/{file}", values).decode() for name, file in templates.items()})
+    assert not any("your own edits" in note for note in repo.memory.upgrade(install_from=values["source"]).notes)
+    for name, file in templates.items():
+        assert (repo.path / name).read_text() == f"{MARK}\n{render(f'github/{file}', values).decode()}"
 
 
 def test_the_teams_own_edits_stay(released):
