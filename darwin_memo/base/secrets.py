@@ -2,12 +2,15 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from darwin_memo.base.password_options import OPTIONS, lead_in
+
 MASK = "[masked: "
 _PASSES = 20
+_SECRET_VARIABLE = r"(PASS(WORD|WD|PHRASE)|SECRET|TOKEN|APIKEY|(^|_)(KEY|PASS|PWD|PAT|AUTH|CREDENTIALS?))(_|$)"
 
 
 def _always(match: re.Match[str]) -> bool:
@@ -104,6 +107,34 @@ def _is_card(match: re.Match[str]) -> bool:
     return bool(issued) and sum(doubled) % 10 == 0
 
 
+def _is_argument(match: re.Match[str]) -> bool:
+    """Not a port, a file, a pattern, or the next word of a sentence (`docker login -p is unsafe`)."""
+    value = match["secret"]
+    if _is_placeholder(value) or _is_path(value) or value.lower() in _PROSE:
+        return False
+    return not re.fullmatch(r"[\d.]+:\d+(:\d+)?(/\w+)?|(\\[sSwWdb]|\.[*+]|[\[(]).*|PASS\w*|PWD?|\W+", value)
+
+
+def _holds_session(match: re.Match[str]) -> bool:
+    """Whether one of the cookies is more than a setting, such as `theme=dark`."""
+    for value in re.findall(r"=\"?([^\s;\"]{8,})", match["secret"]):
+        if not _is_placeholder(value) and not re.fullmatch(r"[a-z]{1,15}|.*(\.\.\.|…)", value):
+            return True
+    return False
+
+
+def _argument(hints: str, before: str, ends: str = "") -> _Rule:
+    """A password as a shell takes it: in quotes, or up to the next space, less the punctuation of a sentence."""
+    quoted = r"""(?<=')[^'\n]{1,200}+(?=')|(?<=")[^"\n]{1,200}(?<!\\)(?=\\?")"""
+    bare = rf"""(?![-<>])(?<!\[masked: )[^\s'"`|;{ends}]{{0,200}}[^\s'"`|;.,:)\\{ends}]"""
+    return _Rule(
+        "password",
+        tuple(hints.split()),
+        rf"""{before}(?P<opening>\\?['"])?+(?!\[masked)(?P<secret>(?(opening)(?:{quoted})|{bare}))""",
+        _is_argument,
+    )
+
+
 def _token(name: str, prefixes: str, body: str) -> _Rule:
     starts = prefixes.split()
     pattern = rf"(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, starts))}){body}"
@@ -118,6 +149,15 @@ _NAME = (
     r"(?i:_(?:prod|production|staging|dev|test|live|local|old|new|admin|root|value)|_?\d{1,2})?"
 )
 _TERMS = r"(?i:(base\d\d|argon2|sha-?\d+|md5|utf-?\d+|aes-?\d+|[rhe]s\d{3}|pbkdf2|oauth2|ed25519|uuid\d|\d+-)[a-z-]*)"
+_PROSE = frozenset(
+    """a an and are argument as at because but by can does flag followed for from here if in instead is it must not on
+    only option or parameter plus prompts puts should since so switch takes that the then to unless was when which
+    will with without would""".split()
+)
+_NETRC_GAP = r"(?:\s|\\n){1,20}+"
+_NETRC_LOGIN = rf"(?:login|user|account){_NETRC_GAP}[^\s\\]{{1,200}}+{_NETRC_GAP}"
+_COOKIE = r"""[\w.$%-]{1,100}+=(?:"[^\s;"]{1,4000}+"|[^\s;'"`\\]{0,4000}+)"""
+_COOKIES = rf"(?P<secret>{_COOKIE}(?:; ?{_COOKIE}){{0,50}})"
 _RULES = (
     _Rule(
         "private key",
@@ -152,8 +192,40 @@ _RULES = (
     _Rule("token", ("authorization",), r"(?i:authorization\W{1,4}token) +(?P<secret>[\w.~+/=-]{8,})", _is_random),
     _Rule("basic credentials", ("basic",), r"(?i:\bbasic)[ \t]+(?P<secret>[A-Za-z0-9+/]{6,}={0,2})", _is_basic),
     _Rule("password", ("://",), r"://[^\s/:@\[]{0,200}:(?P<secret>[^\s/]{1,300})@(?=[\w\[])", _is_real),
+    *(_argument(option.hints, lead_in(option), option.ends) for option in OPTIONS),
     _Rule(
         "password", ("curl",), r"\s(?:-u|--user)[ =]['\"]?(?!\d+:)[\w.@-]{1,100}:(?P<secret>[^\s'\"`]{3,})", _is_real
+    ),
+    # The options after sshpass's own are those of ssh, where -p is the port.
+    _argument("sshpass", r"\b(?:sshpass(?: +-v| +-P +\S{1,50})* +-p *+|SSHPASS=)"),
+    _argument("storepass keypass", r"(?<![\w-])-(?:src|dest)?(?:store|key)pass[ \t]++"),
+    _argument("pass:", r"(?<![\w-])--?(?:pass(?:in|out|word)?|ks-pass|key-pass)[ =]['\"]?pass:"),
+    _argument("requirepass masterauth", r"--(?:requirepass|masterauth)[ \t]++"),
+    _argument(
+        "htpasswd",
+        r"\bhtpasswd(?: +-[a-zA-Z]+){0,3}? +-[a-zA-Z]{0,5}b[a-zA-Z]{0,5}(?: +[^\s`]{1,200}+){1,4}? +"
+        r"(?=[^\s`]{1,200}+[ \t]*+(?:$|[\n`>|&]))",
+    ),
+    _argument("--password-stdin", r"\b(?:echo|printf)(?: -n)? +(?=[^|\n]{1,200}+\|[^|\n]{0,200}--password-stdin)"),
+    _argument("identified password", r"\b(?i:(?:identified(?: with \w+)? by|(?:with|encrypted|login) password) )(?=')"),
+    _argument(":5432: :6432: :*:", r"(?<![^\s'\"`])[\w.*-]{1,200}+:(?:[56]432|\*):[\w*-]{1,63}+:[\w*.@-]{1,63}+:"),
+    _argument(
+        "machine default",
+        rf"\b(?:(?:machine{_NETRC_GAP}[\w.:-]{{1,200}}+|default){_NETRC_GAP}(?:{_NETRC_LOGIN}){{1,2}}"
+        rf"|machine{_NETRC_GAP}[\w-]{{1,63}}+(?:\.[\w-]{{1,63}}+){{1,9}}{_NETRC_GAP})password{_NETRC_GAP}",
+    ),
+    _Rule("cookie", ("set-cookie",), rf"(?i:set-cookie)['\"]?: ?['\"]?(?P<secret>{_COOKIE})", _holds_session),
+    _Rule("cookie", ("cookie",), rf"(?i:(?<!set-)cookies?)['\"\]]{{0,2}} ?[:= ] ?['\"]?{_COOKIES}", _holds_session),
+    _Rule("cookie", ("curl",), rf"\s-b ?['\"]?{_COOKIES}", _holds_session),
+    # A line of a cookie jar, as curl and wget write it.
+    _Rule(
+        "cookie", ("true", "false"), r"\s/\S{0,200}+\s(?:TRUE|FALSE)\s\d{1,12}\s\S{1,100}+[\t ](?P<secret>[^\s`]{8,})"
+    ),
+    _Rule(
+        "cookie",
+        ("sess", ".sid"),
+        r"(?i:sess(?:ion)?_?id|_session|\.sid)=(?P<secret>(?=[\w%.:+/-]{0,40}\d)[\w%.:+/-]{15,}[\w=])",
+        _is_random,
     ),
     _Rule("secret", ("</",), rf"<[\w:.-]{{0,40}}?{_NAME}>(?P<secret>[^<>\n]{{1,500}}+)</", _is_quoted_value),
     _Rule("signature", ("sig",), r"[?&](?i:sig|(?:x-amz-|x-goog-)?signature)=(?P<secret>[\w%+/=-]{20,})"),
@@ -195,6 +267,16 @@ def mask(text: str) -> str:
         if text == before:
             break
     return text
+
+
+def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables whose names say that they are secret, and whose values are too long to turn up by chance."""
+    secrets = {}
+    for name, value in environment.items():
+        is_secret = re.search(_SECRET_VARIABLE, name.upper()) and name != "PWD"
+        if is_secret and len(value) >= 8 and not _is_placeholder(value) and not _is_path(value):
+            secrets[name] = value
+    return secrets
 
 
 def _pass(text: str) -> str:
