@@ -14,9 +14,11 @@ from msgspec.structs import replace
 
 from darwin_memo.base.dates import days_ago
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import unix_lines
 from darwin_memo.ci.github.api import GitHub, Missing
 from darwin_memo.ci.github.finished import WINDOW_DAYS
 from darwin_memo.ci.github.models import Comment
+from darwin_memo.ci.mail import is_mail, without_earlier_mail, without_mail
 from darwin_memo.ledger.records import Forgetting
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import draft
@@ -45,8 +47,14 @@ class _Access(Struct):
 
 
 def lessons_in(body: str) -> list[str]:
-    """Each runs from a line that starts with `/lesson` to the next. Quotations, HTML and suggestions are left out."""
-    lines = re.split(r"\r\n?|\n", body)
+    """Each runs from a line that starts with `/lesson` to the next.
+
+    Quotations, HTML, suggestions and what a mail client adds are left out.
+    """
+    body = unix_lines(body)
+    mailed = is_mail(body)
+    body = without_earlier_mail(body)
+    lines = body.split("\n")
     prose: set[int] = set()
     dropped: set[int] = set()
     for block in MarkdownIt().parse(body):
@@ -65,7 +73,7 @@ def lessons_in(body: str) -> list[str]:
             texts.append([line.lstrip()[command.end() :]])
         elif texts and number not in dropped:
             texts[-1].append(line)
-    return ["\n".join(text).strip() for text in texts]
+    return [without_mail("\n".join(text).strip(), mailed=mailed) for text in texts]
 
 
 def learn(store: Store, github: GitHub, tip: str, proposed: Sequence[str]) -> Iterator[Learned]:

@@ -1,0 +1,123 @@
+"""Finds where the words of a comment end, and what a mail client added begins."""
+
+import re
+from collections.abc import Sequence
+
+from markdown_it import MarkdownIt
+
+_SIGNATURE = re.compile(
+    r"--|[—–]|(?:sent (?:from|with|via|using) (?:my|outlook|mail|yahoo|gmail|\[?proton|superhuman|samsung|spark)"
+    r"|get \[?outlook for|von meinem|envoyé (?:de|depuis) mon|enviado (?:desde mi|do meu)|inviato da"
+    r"|verstuurd vanaf mijn|reply to this email directly|you are receiving this because"
+    r"|confidentiality notice|this (?:e-?mail|message)\b.{0,60}\b(?:is|are|be|contains?) "
+    r"(?:strictly )?(?:confidential|privileged|intended (?:only|solely)))\b.*"
+    r"|(?:(?:best|kind|warm|warmest|many|with) )*(?:regards|wishes|thanks|thank you|cheers|best|sincerely"
+    r"|all the best|yours(?: sincerely| truly)?|thanks (?:and|&) regards|(?:viele|beste|liebe) grüße"
+    r"|mit freundlichen grüßen|cordialement|saludos|met vriendelijke groet)"
+    r"(?:[,.!]?|, (?-i:[A-Z]\w+(?: [A-Z]\w+)?))",
+    re.IGNORECASE,
+)
+_ADDRESS = r"[\w*]@[\w*-]+\.[\w*]"  # GitHub turns an address into ***@***.***.
+_WHEN = re.compile(r"\b\d{1,2}[:h.]\d\d\b|\b20\d\d(?!\d)|\b\d\d?/\d\d?/\d\d\b")
+_OPENS_REPLY = re.compile(r"(?:On|Am|Le|El|Op|Il|Em|Den|Dne|W dniu|在) |20\d\d\D|\w{2,3}\.?, \d")
+_WROTE = re.compile(r"\b(?:wrote|schrieb|a écrit|escribió|schreef|ha scritto|escreveu|skrev|napisał|napsal)\b|写道")
+_DIVIDER = re.compile(
+    r"-{2,} ?(?:original|forwarded|ursprüngliche|message d'origine|mensaje original|replied|原始邮件)[\w ]{0,20}-{2,}"
+    r"|begin forwarded message:",
+    re.IGNORECASE,
+)
+_FROM = re.compile(r"\**(?:From|Von|De|Da|Van|Från|Od|发件人|差出人) ?[:：]")
+_SENT = re.compile(r"\**(?:Sent|Date|Gesendet|Datum|Envoyé|Enviad[oa]|Inviato|Verzonden|Skickat|发送时间|送信日時)")
+_RULE = re.compile(r"[-_=]{3,}|")
+_NAME = re.compile(r"[-–— *]*[A-ZÀ-Þ][\w.'-]*(?: (?:[A-ZÀ-Þ][\w.'-]*|van|von|de|der)){1,3}\**(?: ?[,|].*)?")
+_PHONE = r"(?:\+|\b(?i:tel|phone|mobile|cell|[tmp])[.:]+ ?)\(?\d[\d ().-]{7,}"
+_CONTACT = re.compile(rf"{_ADDRESS}|{_PHONE}|\b\d{{3}}\)?[ .-]\d{{3}}[.-]\d{{4}}\b")
+_HEADER_LINES, _CARD_LINES = 3, 8
+
+
+def is_mail(body: str) -> bool:
+    """Whether a comment has a reply header, which Apple Mail puts inside the quotation, or an earlier mail."""
+    lines = [line.lstrip("> ") for line in _prose_lines(body)]
+    for number in range(len(lines)):
+        ahead = lines[number : number + 5]
+        if _opens_reply_header(ahead) or _opens_earlier_mail(ahead):
+            return True
+    return False
+
+
+def without_earlier_mail(body: str) -> str:
+    """Outlook puts the mail that is answered under the reply, unquoted. A `/lesson` in it is someone else's."""
+    lines = _prose_lines(body)
+    for number in range(len(lines)):
+        if _opens_earlier_mail(lines[number : number + 5]):
+            return "\n".join(body.split("\n")[:number])
+    return body
+
+
+def without_mail(text: str, *, mailed: bool = False) -> str:
+    """A lesson up to its signature, reply header or earlier mail. Its first line, and code, are never taken for those.
+
+    `mailed` says that the comment is known to be a mail.
+    """
+    lines = _prose_lines(text)
+    end = len(lines)
+    for number in range(1, len(lines)):
+        ahead = lines[number : number + 5]
+        if _SIGNATURE.fullmatch(lines[number]) or _opens_reply_header(ahead) or _opens_earlier_mail(ahead):
+            end, mailed = number, True
+            break
+    if mailed:
+        end = _before_blanks_and_rules(lines, end)
+    for number in range(max(1, end - _CARD_LINES), end):
+        if not lines[number - 1] and _is_calling_card(lines[number:end], mailed):
+            end = _before_blanks_and_rules(lines, number)
+            break
+    return "\n".join(text.split("\n")[:end]).rstrip()
+
+
+def _prose_lines(text: str) -> list[str]:
+    """Its lines, trimmed, with a stand-in for each line of a code block."""
+    lines = [line.strip()[:300] for line in text.split("\n")]
+    for block in MarkdownIt().parse(text):
+        if block.type in ("fence", "code_block") and block.map:
+            for number in range(*block.map):
+                lines[number] = "(code)."
+    return lines
+
+
+def _before_blanks_and_rules(lines: Sequence[str], end: int) -> int:
+    while end > 1 and _RULE.fullmatch(lines[end - 1]):
+        end -= 1
+    return end
+
+
+def _opens_reply_header(lines: Sequence[str]) -> bool:
+    """Such as "On 5 Jan 2026, Pat wrote:", which a client may wrap."""
+    is_usual = _OPENS_REPLY.match(lines[0])
+    header = ""
+    for line in lines[: _HEADER_LINES if is_usual else 1]:
+        if not line or header.endswith(".") or (header and _OPENS_REPLY.match(line)):
+            return False
+        header = f"{header} {line}"
+        if header.endswith((":", "：")):
+            has_address = re.search(_ADDRESS, header)
+            if _WROTE.search(header):
+                return bool(has_address or (is_usual and _WHEN.search(header)))
+            return bool(has_address and _WHEN.search(header) and ">" in header)
+    return False
+
+
+def _opens_earlier_mail(lines: Sequence[str]) -> bool:
+    if _DIVIDER.fullmatch(lines[0]):
+        return True
+    return bool(_FROM.match(lines[0])) and any(_SENT.match(line) for line in lines[1:])
+
+
+def _is_calling_card(lines: Sequence[str], mailed: bool) -> bool:
+    """A signature that nothing sets off: a name, and then no sentence. Outside a mail it must give a way to call."""
+    if not _NAME.fullmatch(lines[0]) or lines[0].startswith(("- ", "* ")):
+        return False
+    for line in lines:
+        if line.endswith((".", ":", "!", "?")) and not re.search(r"\b(?:Inc|Ltd|Co|Corp|St|Jr)\.$", line):
+            return False
+    return mailed or any(_CONTACT.search(line) for line in lines)
