@@ -14,7 +14,7 @@ from darwin_memo.ledger.records import Decision, Record
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Arrival, Draft
 from darwin_memo.lessons.holding import distrust, overreach
-from darwin_memo.lessons.importers.discovery import Unread, listed, rule_files_in
+from darwin_memo.lessons.importers.discovery import IGNORED, Unread, is_ignored, listed, rule_files_in
 from darwin_memo.lessons.importers.files import holds_rules, read_file
 from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULE_FILE
 from darwin_memo.lessons.mirrors.follow import Followed, Step, follow
@@ -44,7 +44,7 @@ class Imported(Struct, frozen=True, kw_only=True):
 
 def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, external: bool = False) -> Imported:
     """A folder stands for the rule files in it, and no path at all for those of the whole project."""
-    roots, others = _sorted_out(store, paths or [store.project])
+    roots, others, unread = _sorted_out(store, paths or [store.project])
     arrivals = [arrival for file, name in others.items() for arrival in read_file(file, name)]
     if len(arrivals) > 1000:
         store.progress(f"Importing {count(len(arrivals), 'lesson')}")
@@ -70,7 +70,7 @@ def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, 
         held=held + steps["held"],
         removed=removed,
         files=[*rules.files, *others.values()],
-        unread=rules.unread,
+        unread=[*rules.unread, *unread],
         dry_run=dry_run,
         preview=[*rules.drafts, *(arrival.draft for arrival, _ in new)] if dry_run else [],
         followed=[step for step in rules.steps if step.what not in ("added", "held")],
@@ -95,9 +95,9 @@ def _nothing_in(folder: Path) -> MemoError:
     return MemoError(f"There is no rule file in {folder}, such as AGENTS.md or .cursorrules. Name a file to import.")
 
 
-def _sorted_out(store: Store, paths: Sequence[Path]) -> tuple[list[str], dict[Path, str]]:
-    """The project's own files and folders, which lessons will mirror; and the files that are only read now."""
-    roots, others = [], {}
+def _sorted_out(store: Store, paths: Sequence[Path]) -> tuple[list[str], dict[Path, str], list[Unread]]:
+    """The project's own files and folders, which lessons will mirror; the files that are only read now; the rest."""
+    roots, others, unread = [], {}, []
     for path in paths:
         folder = path.resolve()
         inside = path.is_dir() and folder.is_relative_to(store.project)
@@ -105,11 +105,27 @@ def _sorted_out(store: Store, paths: Sequence[Path]) -> tuple[list[str], dict[Pa
             roots.append(str(folder.relative_to(store.project)))
             continue
         for file in _files(store, path):
-            if name := _own_name(store, file):
+            if file != path and (private := _behind_link(store, file)):
+                unread.append(private)
+            elif name := _own_name(store, file):
                 roots.append(name)
             else:
                 others[file] = _name(store, file)
-    return roots, others
+    return roots, others, unread
+
+
+def _behind_link(store: Store, file: Path) -> Unread | None:
+    """What a link in a folder leads to, if that is not to be shared. The person named only the folder."""
+    real, link = file.resolve(), _name(store, file)
+    if real == file:
+        return None
+    if real.is_relative_to(store.project):
+        name = str(real.relative_to(store.project))
+        is_private = name.startswith(".git/") or is_ignored(store.project, name)
+        return Unread(name, link, IGNORED) if is_private else None
+    if file.is_relative_to(store.project):
+        return Unread(link, link, "it leads out of the project")
+    return Unread(real.name, link, IGNORED) if real.is_file() and is_ignored(real.parent, real.name) else None
 
 
 def _files(store: Store, path: Path) -> list[Path]:

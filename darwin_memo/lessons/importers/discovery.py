@@ -21,6 +21,7 @@ _MENTION = re.compile(
 _READ_THIS = re.compile(r"(?i)\b(?:read|follow|conform|obey|adhere|consult|check|see|refer)\b")
 _GUIDANCE = re.compile(r"(?i)agents?[_-]|[_./-](?:ai|claude|cursor)[_/-]|rules|guidelines|conventions|standards|style")
 _NOT_RULES = re.compile(r"(?i)(?:^|/)(?:readme|changelog|changes|license|skill)\b[^/]*$|/skills/")
+IGNORED = "git ignores it, and lessons are committed. To share it all the same, import it by name"
 
 
 class RuleFile(NamedTuple):
@@ -56,10 +57,20 @@ def listed(folder: Path) -> list[Path]:
     files = []
     for name in sorted(set(filter(None, names))):
         if name.endswith(("rules", ".claude", ".cursor", "instructions")) and (folder / name).is_dir():
-            files += sorted((folder / name).rglob("*"))
+            is_link = (folder / name).is_symlink()
+            files += sorted((folder / name).rglob("*")) if is_link else listed(folder / name)
         else:
             files.append(folder / name)
     return files
+
+
+def is_ignored(project: Path, name: str) -> bool:
+    """Whether git ignores a real path: in the project, or in the submodule that holds it."""
+    if Git(project).ask("check-ignore", "--", f"./{name}"):
+        return True
+    file = project / name
+    in_submodule = any((project / folder / ".git").exists() for folder in Path(name).parents[:-1])
+    return in_submodule and file.parent.is_dir() and bool(Git(file.parent).ask("check-ignore", "--", f"./{file.name}"))
 
 
 def rule_files_in(project: Path, folder: Path | None = None) -> list[str]:
@@ -69,10 +80,11 @@ def rule_files_in(project: Path, folder: Path | None = None) -> list[str]:
 
 
 def discover(project: Path, names: Iterable[str]) -> Found:
-    """Read these files of the project and what they lead to, each once."""
+    """Read these files of the project and what they lead to, each once. They never lead to a file that git ignores."""
     files: dict[str, RuleFile] = {}
     unread: dict[str, Unread] = {}
-    queue: list[tuple[str, RuleFile | None, bool]] = [(name, None, True) for name in names]
+    named = dict.fromkeys(names)
+    queue: list[tuple[str, RuleFile | None, bool]] = [(name, None, True) for name in named]
     for name, parent, loaded in queue:
         real = None if name.startswith("~/") else _inside(project, project / name)
         if real is None or not (project / real).is_file():
@@ -80,6 +92,9 @@ def discover(project: Path, names: Iterable[str]) -> Found:
             unread.setdefault(name, Unread(name, parent.name if parent else name, why))
             continue
         known = files.get(real)
+        if not known and real not in named and is_ignored(project, real):
+            unread.setdefault(real, Unread(real, parent.name if parent else name, IGNORED))
+            continue
         text = known.text if known else read_rule_text(project / real)
         if parent and RULE_FILE.fullmatch(real):  # It says itself what it speaks for.
             paths = known.paths if known else None
