@@ -20,6 +20,7 @@ from darwin_memo.ci.reverts import reverted
 from darwin_memo.cues.check import forbids_at
 from darwin_memo.ledger.hashing import record_leaf
 from darwin_memo.ledger.records import Newer, Settlement, short
+from darwin_memo.lessons.forget_events import erased_file
 from darwin_memo.store import codec, scan
 from darwin_memo.store.commits import changed_paths, contents
 from darwin_memo.store.folder import Store
@@ -98,8 +99,10 @@ def _not_landed(store: Store, paths: list[str]) -> list[str]:
 
 
 def _same(before: bytes, path: str) -> bool:
+    """Whether a file holds the event as it was, or as `forget` leaves it."""
     try:
-        return record_leaf(text.decode(before).encode()) == record_leaf(text.decode(scan.read(path)).encode())
+        old, new = text.decode(before).encode(), record_leaf(text.decode(scan.read(path)).encode())
+        return new == record_leaf(old) or new == record_leaf(erased_file(old))
     except (ValueError, RecursionError):
         return False
 

@@ -139,7 +139,10 @@ def resolve(context: Context, one: str, other: str, keep: str, note: str | None)
 @click.option("--only", is_flag=True, help="Erase these and their versions, and leave their copies.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def forget(context: Context, lesson: str, others: tuple[str, ...], only: bool, yes: bool) -> None:
-    """Erase a lesson, its versions and its copies. Not reversible."""
+    """Erase a lesson, its versions and its copies. Not reversible.
+
+    Given the id of an event that `doctor` names, it erases that event's test names, reason or note.
+    """
     chosen = [lesson, *others] if yes else _ask_which(context, [lesson, *others], only)
     result = forgetting.forget(context.store, *chosen, only=only or not yes)
     leftovers = [
@@ -155,6 +158,14 @@ def forget(context: Context, lesson: str, others: tuple[str, ...], only: bool, y
 def _ask_which(context: Context, lessons: list[str], only: bool) -> list[str]:
     family = forgetting.would_forget(context.store, *lessons, only=only)
     going = {each.id for each in forgetting.would_forget(context.store, *lessons, only=True)}
+    events = forgetting.named_events(context.store, *lessons)
+    if events:
+        what = f"the test names, reason or note of {count(len(events), 'event')} for good"
+        if not sys.stdin.isatty():
+            raise MemoError(f"This would erase {what}{', and the lessons' if family else ''}. Add --yes.")
+        click.confirm(f"Erase {what}?", abort=True, err=True)
+        if len(events) == len(lessons):
+            return lessons
     if not sys.stdin.isatty():
         raise MemoError(_unasked(family, going))
     for member in family:

@@ -33,6 +33,12 @@ def some(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
 
 
+def _first_names(cases: r.Cases) -> str:
+    if not cases.ids:
+        return ""
+    return f" ({', '.join(cases.ids[:2])}{', ...' if cases.count > 2 else ''})"
+
+
 def day(moment: str) -> str:
     return f"{int(moment[8:10])} {_MONTHS[int(moment[5:7]) - 1]} {moment[:4]}"
 
@@ -221,7 +227,7 @@ def _settled(step: Step, record: r.Settlement) -> str:
     if not entry.share:
         return _without_share(step, entry, record)
     found = [
-        f"{verb} {count(cases.count, 'case')} ({', '.join(cases.ids[:2])}{', ...' if cases.count > 2 else ''})"
+        f"{verb} {count(cases.count, 'case')}{_first_names(cases)}"
         for verb, cases in (("fixed", record.fixed), ("broke", record.broke), ("reproduced", record.reproduced))
         if cases.count
     ]

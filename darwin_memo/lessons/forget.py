@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 from darwin_memo.base.dates import days_ago
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Forgetting, Lesson
+from darwin_memo.lessons.forget_events import erase_events, sort_names
 from darwin_memo.lessons.kin import Kin
 from darwin_memo.lessons.leftovers import Leftover, in_files, in_history, in_records, in_trials
 from darwin_memo.lessons.views import LessonView, Viewer
@@ -34,30 +35,38 @@ class Member(LessonView, frozen=True, kw_only=True):
 
 
 def would_forget(store: Store, *named: str, only: bool = False) -> list[Member]:
-    """Damaged files go too, and cannot be shown."""
+    """Damaged files and the text of events go too, and cannot be shown."""
     with store.transaction() as tx:
+        _, others = sort_names(tx, named)
         kin, viewer = Kin(tx), Viewer(tx)
-        shown = [each for each in kin.family(named, copies=not only) if each in tx.state.accounts]
+        shown = [each for each in kin.family(others, copies=not only) if each in tx.state.accounts]
         return [Member(**asdict(viewer.lesson(each)), takes=kin.family([each], copies=False)) for each in shown]
 
 
+def named_events(store: Store, *named: str) -> list[str]:
+    with store.transaction() as tx:
+        return sort_names(tx, named)[0]
+
+
 def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
-    """With `only`, their versions go and their copies stay."""
+    """Erase lessons, and the text of events. With `only`, a lesson's versions go and its copies stay."""
     if not named:
         raise MemoError("Name at least one lesson to forget.")
     with store.transaction() as tx:
         kin = Kin(tx)
-        family = kin.family(named, copies=not only)
-        spared = set(kin.family(named, copies=True)).difference(family)
+        events, others = sort_names(tx, named)
+        family = kin.family(others, copies=not only)
+        spared = set(kin.family(others, copies=True)).difference(family)
         lessons = [tx.get(Lesson, member) for member in family if member in tx.state.accounts]
         views = [Viewer(tx).lesson(each.id) for each in lessons]
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
         keys = destroy_keys(family)
         adapters = erase_adapters(store.kept, family.__contains__)
         erase(store, tx, family)
-        derived = in_records(store, tx, lessons, spared)
+        derived = list(erase_events(store, tx, events)) if events else []
+        derived += in_records(store, tx, lessons, spared)
     derived += [*in_files(store, views), *in_trials(store, lessons), *in_history(store, lessons)]
-    return Forgotten(forgotten=family, keys_destroyed=keys, adapters_deleted=adapters, derived=derived)
+    return Forgotten(forgotten=[*family, *events], keys_destroyed=keys, adapters_deleted=adapters, derived=derived)
 
 
 def erase(store: Store, tx: Transaction, lessons: list[str]) -> None:

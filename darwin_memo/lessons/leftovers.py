@@ -18,6 +18,8 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.scan import remains
 from darwin_memo.store.transaction import Transaction
 
+# What stands in an event in place of an erased reason or note.
+FORGOTTEN = "[forgotten]"
 _PHRASE = 60
 _SHORTEST = 24
 _CLAUSES = 20
@@ -62,9 +64,14 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson], spared:
         if any(map(remains(store.root / path).lower().__contains__, phrases))
     ]
     return leftovers + [
-        Leftover("decision", each.id, False, f"The note on its `{each.action}` stays, since events are never changed.")
+        Leftover(
+            "decision",
+            each.id,
+            False,
+            f"The note on its `{each.action}` stays. Erase it with: darwin-memo forget {short(each.id)}",
+        )
         for each in tx.every(Decision)
-        if each.note and each.lesson in ids
+        if each.note not in (None, "", FORGOTTEN) and each.lesson in ids
     ]
 
 

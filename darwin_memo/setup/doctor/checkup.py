@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.sqlite import require_fts5
-from darwin_memo.setup.doctor import clients, contents, hosting, learning, surroundings
+from darwin_memo.setup.doctor import clients, contents, hosting, leaks, learning, surroundings
 from darwin_memo.setup.doctor.finding import Finding
 from darwin_memo.store.folder import Store
 from darwin_memo.store.lock import locked
@@ -98,6 +98,8 @@ def _check_store(store: Store) -> Iterator[Finding]:
         yield from contents.check_records(store, tx)
         yield from learning.check_learning(store, tx)
         bodies, lessons, damaged = list(tx.bodies()), contents.unvouched(tx), tx.faults()
+        unconfirmed = leaks.unconfirmed_lessons(tx)
     # These take seconds in a large store, for which no agent should have to wait.
-    yield from contents.check_secrets(store, bodies, damaged)
+    yield from leaks.check_secrets(store, bodies, damaged)
+    yield from leaks.check_private_text(store, unconfirmed)
     yield from contents.check_review(lessons)

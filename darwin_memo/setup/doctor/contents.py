@@ -1,29 +1,17 @@
 """Checks what the store holds, and what git makes of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-
-import msgspec
+from collections.abc import Iterator, Sequence
 
 from darwin_memo.anchor.latest import standing
-from darwin_memo.base import text
-from darwin_memo.base.secrets import mask
 from darwin_memo.ledger.reasons import count, day, some
 from darwin_memo.ledger.records import NEWEST_FORMAT, Decision, Lesson, short
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.holding import screen
 from darwin_memo.setup.doctor.finding import Finding
-from darwin_memo.store import codec, scan
-from darwin_memo.store.config import CONFIG_LIMIT
+from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.releases import newer_notice
 from darwin_memo.store.transaction import Transaction
-
-_REVOKE = "Revoke it, since git history keeps it."
-# Fields that hold only ids, hashes and fixed words.
-_OURS = frozenset(
-    """type id at salt batch replaces lesson ticket tickets served caller fingerprint commit base head enrolled
-    removed replay entries reports leaves transaction signature statement""".split()
-)
 
 
 def check_records(store: Store, tx: Transaction) -> Iterator[Finding]:
@@ -75,34 +63,6 @@ def check_git(store: Store) -> Iterator[Finding]:
         yield Finding("git", "ok", waiting)
     elif not tracked:
         yield Finding("git", "ok", "The store is committed, and local/ is not.")
-
-
-def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]], damaged: Iterable[str]) -> Iterator[Finding]:
-    """The finding names the place, and never the secret."""
-    settings = text.read_text(store.root / "config.yaml", CONFIG_LIMIT)
-    places = [("config.yaml", "Then take it from the environment instead.")] if mask(settings) != settings else []
-    for identifier, body in bodies:
-        if any(mask(each) != each for each in _texts(msgspec.json.decode(body))):
-            record = codec.decode(body)
-            erase = f"Then run `darwin-memo forget {short(identifier)}`."
-            places.append(
-                (codec.path_of(record), erase if isinstance(record, Lesson) else "An event cannot be erased.")
-            )
-    for path in damaged:
-        if mask(written := scan.remains(store.root / path)) != written:
-            places.append((path, "Then mend the file, or forget the lesson by its name."))
-    for path, then in places:
-        yield Finding("secrets", "problem", f"{store.root.name}/{path} holds a secret.", f"{_REVOKE} {then}")
-    if not places:
-        yield Finding("secrets", "ok", "No known kind of secret is stored.")
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value if isinstance(value, list) else (value[key] for key in value.keys() - _OURS):
-            yield from _texts(each)
 
 
 def unvouched(tx: Transaction) -> list[tuple[Lesson, Account]]:

@@ -1,0 +1,205 @@
+"""Finds private text in the store. A finding names the place, and never the text."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import msgspec
+
+from darwin_memo.base import text
+from darwin_memo.base.secrets import mask, secret_variables
+from darwin_memo.ci.mail import without_mail
+from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.records import Abstention, Decision, Lesson, Record, Settlement, cues_of, short
+from darwin_memo.lessons.forget_events import erased_file
+from darwin_memo.lessons.importers.discovery import is_ignored
+from darwin_memo.lessons.leftovers import holding
+from darwin_memo.setup.doctor.finding import Finding
+from darwin_memo.store import codec, scan
+from darwin_memo.store.config import CONFIG_LIMIT
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+
+_REVOKE = "Revoke it, since git history keeps it."
+_HISTORY = "Git history keeps what was committed, so revoke any secret in it."
+# Fields that hold only ids, hashes and fixed words.
+_OURS = frozenset(
+    """type id at salt batch replaces lesson ticket tickets served caller fingerprint commit base head enrolled
+    removed replay entries reports leaves transaction signature statement""".split()
+)
+_COMMENT = re.compile(r"https?://\S+/pull/[0-9]+#\S+")
+# What release 0.2.0 took from a repair: up to five files, and an error's first words with gaps or a failed test.
+_REPAIR_PATHS = 5
+_REPAIR_CUE = re.compile(r"\^\(FAILED\|ERROR\) .+\\b|(?:[^\\.+*?()|\[\]{}^$]|\\\W| \.\* )+")
+
+
+class Unconfirmed(NamedTuple):
+    """A lesson that no person has confirmed or approved since. `current` is the version that is served, if one is."""
+
+    lesson: Lesson
+    current: str | None
+
+
+def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]], damaged: Iterable[str]) -> Iterator[Finding]:
+    places = []
+    settings = text.read_text(store.root / "config.yaml", CONFIG_LIMIT)
+    if mask(settings) != settings:
+        places.append(("config.yaml", "a secret", "Then take it from the environment instead."))
+    variables = _private_variables(store)
+    for identifier, body in bodies:
+        record = codec.decode(body)
+        secret = "a secret" if _holds_secret(body) else _variable_in(record, variables)
+        if not secret:
+            continue
+        if isinstance(record, Lesson) or not _holds_secret(erased_file(body)):
+            then = f"Then run `darwin-memo forget {short(identifier)}`, and commit."
+        else:
+            then = "This part of an event cannot be erased."
+        places.append((codec.path_of(record), secret, then))
+    for path in damaged:
+        written = scan.remains(store.root / path)
+        if mask(written) != written:
+            places.append((path, "a secret", "Then mend the file, or forget the lesson by its name."))
+    for path, secret, then in places:
+        yield Finding("secrets", "problem", f"{store.root.name}/{path} holds {secret}.", f"{_REVOKE} {then}")
+    if not places:
+        yield Finding("secrets", "ok", "No known kind of secret is stored.")
+
+
+def _holds_secret(body: bytes) -> bool:
+    return any(mask(value) != value for value in _texts(msgspec.json.decode(body)))
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, dict):
+        for name in value.keys() - _OURS:
+            yield from _texts(value[name])
+
+
+def _private_variables(store: Store) -> dict[str, str]:
+    """The secret variables of this shell, without stock values that the project has committed anyway."""
+    variables = {}
+    for name, value in secret_variables(os.environ).items():
+        if "\n" in value or not holding(store, [value], "HEAD"):
+            variables[name] = value
+    return variables
+
+
+def _variable_in(record: Record, variables: dict[str, str]) -> str | None:
+    """Looks where a test's id can stand, and at lessons. Pytest escapes what is not plain ASCII."""
+    if isinstance(record, Settlement):
+        sorts = (record.fixed, record.broke, record.flaky, record.waived, record.reproduced, record.repaired)
+        written = "\n".join(case for cases in sorts if cases for case in cases.ids)
+    elif isinstance(record, Abstention):
+        written = record.reason
+    elif isinstance(record, Lesson):
+        written = "\n".join((record.text, *(record.on_error or ())))
+    else:
+        return None
+    for name, value in variables.items():
+        start = value[:100]  # A settlement cuts long names.
+        if start in written or start.encode("unicode_escape").decode() in written:
+            return f"the value of ${name}"
+    return None
+
+
+def unconfirmed_lessons(tx: Transaction) -> list[Unconfirmed]:
+    read_at = {}
+    for decision in tx.every(Decision):
+        account = tx.state.follow(decision.lesson)
+        if account and decision.action in ("confirm", "approve") and not decision.by:
+            read_at[account.id] = decision.seq
+    found = []
+    for lesson, _ in tx.lessons():
+        account = tx.state.follow(lesson.id)
+        if account is None:
+            found.append(Unconfirmed(lesson, None))
+        elif lesson.seq > read_at.get(account.id, -1):
+            found.append(Unconfirmed(lesson, account.id if account.status == "active" else None))
+    return found
+
+
+def check_private_text(store: Store, lessons: Sequence[Unconfirmed]) -> Iterator[Finding]:
+    """What earlier releases stored without being asked to. A person's `confirm` ends each finding."""
+    for file, rules in _from_ignored_files(store, lessons).items():
+        message = f"{count(len(rules), 'lesson')} came from {file}, which git ignores."
+        yield Finding("privacy", "problem", message, _remedy(rules))
+    mailed = [suspect for suspect in lessons if _holds_mail(suspect.lesson)]
+    if mailed:
+        message = f"A mail's signature or header is part of {_named(mailed)}."
+        yield Finding("privacy", "problem", message, _remedy(mailed, again=True))
+    repaired = [suspect for suspect in lessons if _may_hold_repair(suspect)]
+    if repaired:
+        message = (
+            f"An agent's {_named(repaired)} may have a failed command's words as `on_error`, or a repair's files as "
+            "paths, which release 0.2.0 attached unasked."
+        )
+        yield Finding("privacy", "advice", message, _remedy(repaired, again=True))
+
+
+def _named(lessons: Sequence[Unconfirmed]) -> str:
+    noun = "lessons" if len(lessons) > 1 else "lesson"
+    return f"{noun} {some([short(suspect.lesson.id) for suspect in lessons])}"
+
+
+def _remedy(lessons: Sequence[Unconfirmed], *, again: bool = False) -> str:
+    ids = " ".join(short(suspect.lesson.id) for suspect in lessons)
+    add = ", add what still holds anew," if again else ""
+    remedy = f"Read with `darwin-memo why ID`. To erase, run `darwin-memo forget {ids}`{add} and commit. {_HISTORY}"
+    if any(suspect.current for suspect in lessons):
+        remedy += " To keep one as it is, run `darwin-memo confirm ID`."
+    return remedy
+
+
+def _from_ignored_files(store: Store, lessons: Sequence[Unconfirmed]) -> dict[str, list[Unconfirmed]]:
+    imported = defaultdict(list)
+    for suspect in lessons:
+        if suspect.lesson.source and (suspect.lesson.rule or suspect.lesson.batch):
+            imported[suspect.lesson.source].append(suspect)
+    found = {}
+    for source, rules in imported.items():
+        name = _led_to(store, source, [suspect.lesson for suspect in rules])
+        if name and is_ignored(store.project, name):
+            found[name] = rules
+    return found
+
+
+def _led_to(store: Store, source: str, lessons: Collection[Lesson]) -> str | None:
+    """The file of the project that these lessons came from, unless a person named it."""
+    imports = {lesson.rule.via for lesson in lessons if lesson.rule}
+    if "\0" in source or source in imports:
+        return None
+    if not imports and not os.path.islink(store.project / source):
+        return None
+    name = os.path.relpath(os.path.realpath(store.project / source), store.project)
+    return None if name.startswith("../") else name
+
+
+def _holds_mail(lesson: Lesson) -> bool:
+    return bool(_COMMENT.fullmatch(lesson.source or "")) and without_mail(lesson.text) != lesson.text.rstrip()
+
+
+def _may_hold_repair(suspect: Unconfirmed) -> bool:
+    """No record says who chose a cue or a path, so this goes by their shape, and by whether the text speaks of them."""
+    lesson = suspect.lesson
+    is_copied = lesson.rule or lesson.batch or lesson.derived or lesson.amended or lesson.source == "notes"
+    if lesson.origin != "agent" or is_copied:
+        return False
+    said = f"{lesson.text} {lesson.when or ''}".lower()
+    cues = cues_of(lesson)
+    if cues.keys() == {"on_error"} and len(cues["on_error"]) == 1:
+        (cue,) = cues["on_error"]
+        if _REPAIR_CUE.fullmatch(cue) and not all(word in said for word in re.findall(r"\w+", cue.lower())):
+            return True
+    if not suspect.current or not 0 < len(lesson.paths) <= _REPAIR_PATHS:
+        return False
+    files = [PurePosixPath(path) for path in lesson.paths]
+    return all(file.suffix and "*" not in str(file) and file.stem.lower() not in said for file in files)
