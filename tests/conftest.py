@@ -1,3 +1,4 @@
+import functools
 import os
 import subprocess
 import sys
@@ -68,6 +69,9 @@ def isolated(tmp_path_factory, monkeypatch, project_venv):
     monkeypatch.setenv("VIRTUAL_ENV", str(project_venv))
     monkeypatch.setenv("DARWIN_MEMO_MODEL", "none")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    # Git would start one more process after every commit and fetch, to see whether it should tidy up.
+    for name, value in {"COUNT": "1", "KEY_0": "maintenance.auto", "VALUE_0": "false"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
@@ -75,9 +79,15 @@ def isolated(tmp_path_factory, monkeypatch, project_venv):
     assert not list(home.iterdir())
 
 
+@functools.cache
+def template_shop(folder):
+    """Made once, yet inside a test, where git has its isolated environment."""
+    return Repo.create(folder / "template/shop", config={"evaluation": {"reruns": 1}})
+
+
 @pytest.fixture
-def repo(tmp_path):
-    return Repo.create(tmp_path / "shop")
+def repo(tmp_path, tmp_path_factory):
+    return template_shop(tmp_path_factory.getbasetemp()).copy(tmp_path / "shop")
 
 
 @pytest.fixture

@@ -1,15 +1,20 @@
 """A real git repository for a test to work in."""
 
+import contextlib
 import importlib.util
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import venv
 from pathlib import Path
 
+from click.testing import CliRunner
+
 from darwin_memo import Memory
+from darwin_memo.cli.main import cli
 
 ROOT = Path(__file__).parents[1]
 LESSON = "Round money with Decimal in the billing code."
@@ -48,6 +53,8 @@ def make_venv(folder, modules=("pytest", "_pytest", "pluggy", "iniconfig", "pack
         source = origin.parent if origin.name == "__init__.py" else origin
         for each in (source, *source.parent.glob(f"{name}-*.dist-info")):
             (site / each.name).symlink_to(each)
+    # Its processes are so short that collecting their garbage only costs time.
+    (site / "no-collection.pth").write_text("import atexit, gc; gc.disable(); atexit.register(gc.freeze)\n")
     return site
 
 
@@ -56,6 +63,12 @@ def assert_abstains(repo, result, words):
     assert words in result.reason
     assert repo.energy() == 1
     assert [ticket.status for ticket in repo.memory.tickets(all=True)] == ["pending"]
+
+
+def checked(done, code):
+    assert done.returncode == code, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
 
 
 class Repo:
@@ -78,6 +91,13 @@ class Repo:
         repo.path.mkdir(parents=True, exist_ok=True)
         repo.git("init", "-q", "-b", "main")
         repo.commit(files, "Start")
+        return repo
+
+    def copy(self, path):
+        """The same project, with the same ids, in another folder."""
+        repo = Repo(shutil.copytree(self.path, path, symlinks=True))
+        repo.lesson = self.lesson
+        repo.git("update-index", "-q", "--refresh")
         return repo
 
     @property
@@ -146,13 +166,21 @@ class Repo:
         }
 
     def cli(self, *args, code=0, feed=None, **env):
+        """Runs a command in this process, since starting Python costs more than most commands do."""
+        if "hook" in args[:2]:  # A hook reads its file descriptors and forks.
+            return self.process(*args, code=code, feed=feed, **env)
+        words = list(map(str, args))
+        with contextlib.chdir(self.path):
+            result = CliRunner().invoke(cli, words, feed, env, catch_exceptions=False, prog_name="darwin-memo")
+        return checked(subprocess.CompletedProcess(words, result.exit_code, result.stdout, result.stderr), code)
+
+    def process(self, *args, code=0, feed=None, **env):
+        """Runs a command in a process of its own: for threads, signals, start-up and variables that Python reads."""
         command = [sys.executable, "-m", "darwin_memo", *map(str, args)]
         done = subprocess.run(
             command, cwd=self.path, input=feed or "", capture_output=True, text=True, env=os.environ | env
         )
-        assert done.returncode == code, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr, done.stderr
-        return done
+        return checked(done, code)
 
     def json(self, *args, **options):
         return json.loads(self.cli(*args, "--json", **options).stdout)

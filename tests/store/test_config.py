@@ -4,6 +4,7 @@ import yaml
 
 from darwin_memo import MemoError
 from darwin_memo.store.config import Config, parse_config
+from tests.repo import Repo
 
 
 def names(settings, prefix=""):
@@ -11,7 +12,8 @@ def names(settings, prefix=""):
     return {prefix + key for key in settings}.union(*nested)
 
 
-def test_the_generated_file_shows_every_setting_at_its_default(repo):
+def test_the_generated_file_shows_every_setting_at_its_default(tmp_path):
+    repo = Repo.create(tmp_path / "shop")
     source = (repo.store / "config.yaml").read_text()
     config = parse_config(source, "config.yaml")
     newer = {"evaluation.env", "gate", "recall.questions"}  # Release 0.1.0 would stop at them.
