@@ -1,12 +1,11 @@
 """Everything that is written to the store. A record is decided on write and never changed."""
 
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
-# A record carries the lowest format that can say it. Whoever reads that format may ignore fields and types that it
-# does not know, and keeps them.
+# Records are written in the newest format; reports, proofs, bundles and keyrings are still in the first. Whoever reads
+# a format may ignore fields and types that it does not know, and keeps them.
 FORMAT, NEWEST_FORMAT = 1, 2
 
 Kind = Literal["fact", "decision", "correction", "state", "event", "preference", "identity"]
@@ -19,7 +18,7 @@ Sight = Literal["error", "command", "finding", "mended"]
 Network = Literal["devnet", "mainnet"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
-# A lesson's lists of patterns. One that has any is of format 2.
+# A lesson's lists of patterns.
 CUES = ("on_code", "on_command", "on_error", "forbid")
 
 Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
@@ -372,18 +371,6 @@ TicketEvent = Ticket | Consultation | Rebinding | Feedback | Abandonment
 Curation = Decision | Retraction | Replacement | Forgetting
 Known = Lesson | TicketEvent | Abstention | Settlement | Tick | Curation | Leaves | Anchor
 Record = Known | Newer
-_R = TypeVar("_R", Tick, Decision, Retraction)
-
-
-def in_its_format(record: _R) -> _R:
-    """With format 2 if release 0.1.0 would fold it into another state."""
-    newer = isinstance(record, Retraction)
-    if isinstance(record, Tick):
-        newer = any(merge.rest for merge in record.merged)
-    elif isinstance(record, Decision):
-        terms = {"confirm": record.energy or record.apart, "approve": record.rest, "restore": record.supersedes}
-        newer = bool(terms.get(record.action))
-    return replace(record, format=2) if newer else record
 
 
 def order(record: Record) -> tuple[int, str]:

@@ -116,7 +116,7 @@ def new_lesson(
     return replace(
         lesson,
         flagged=still_flagged(tx, lesson) if replaces else None,
-        format=max([2 if cues_of(lesson) else lesson.format, *(each.format for each in sources if each.unknown)]),
+        format=max([lesson.format, *(each.format for each in sources if each.unknown)]),
     )
 
 
@@ -132,9 +132,8 @@ def append_lesson(
     # A version's `start` counts only if the old version's file is later deleted by hand.
     start = min(tx.account(replaces).energy, tx.config.economy.cap) if replaces else None
     lesson = new_lesson(tx, draft, held=held, replaces=replaces, start=start, derived=derived)
-    if amended:  # Release 0.1.0 would take it for the agent's own, and hold it for the pin.
-        misread = draft.origin == "agent" and tx.account(replaces or "").pinned
-        lesson = replace(lesson, amended=True, format=max(lesson.format, 2 if misread else 1))
+    if amended:
+        lesson = replace(lesson, amended=True)
     # An agent's version must yield to a pin from another branch, so only a person's retires the old one for good.
     final = replaces and not held and (amended or draft.origin != "agent")
     tx.append(lesson, *([Replacement(**tx.stamp(), lesson=replaces)] if replaces and final else ()))

@@ -11,7 +11,7 @@ from darwin_memo.base.user_text import clean
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.flags import unapproved
 from darwin_memo.ledger.merges import rest_to_outlast
-from darwin_memo.ledger.records import Action, Decision, Lesson, in_its_format, short
+from darwin_memo.ledger.records import Action, Decision, Lesson, short
 from darwin_memo.ledger.state import Account, Status
 from darwin_memo.ledger.upkeep import ticks_left
 from darwin_memo.lessons.review import decide_draft, draft_named
@@ -75,24 +75,22 @@ def decision(tx: Transaction, action: Action, account: Account, note: str | None
     absorbs = _refined_from(tx, account) if action == "approve" else None
     if absorbs and absorbs in tx.state.accounts:
         rest = rest_to_outlast(replace(old or account, kind=account.kind), tx.account(absorbs), economy)
-    return in_its_format(
-        Decision(
-            **tx.stamp(),
-            action=action,
-            lesson=account.id,
-            energy=_refill(account, economy) if action == "confirm" else energy,
-            rest=rest,
-            note=note,
-            absorbs=absorbs,
-            supersedes=True if old and action == "restore" else None,
-        )
+    return Decision(
+        **tx.stamp(),
+        action=action,
+        lesson=account.id,
+        energy=_refill(account, economy) if action == "confirm" else energy,
+        rest=rest,
+        note=note,
+        absorbs=absorbs,
+        supersedes=True if old and action == "restore" else None,
     )
 
 
 def _refill(account: Account, economy: Economy) -> float:
     """What a confirm gives if it finds the lesson empty, as it may after a merge with another branch's ticks.
 
-    That takes format 2, so it is only for a lesson that could starve in the time that a branch's ticket may wait.
+    Only a lesson that could starve while a branch's ticket waits gets any, so that a merge does not undo blame.
     """
     left = ticks_left(account, economy)
     at_risk = left is not None and left <= economy.ticket_expiry

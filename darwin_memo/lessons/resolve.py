@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
 from darwin_memo.ledger.merges import rest_to_outlast
-from darwin_memo.ledger.records import Decision, in_its_format, short
+from darwin_memo.ledger.records import Decision, short
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.curate import Decided, decision, eligible
 from darwin_memo.lessons.views import Viewer
@@ -26,7 +26,7 @@ def resolve(store: Store, one: str, other: str, keep: str, note: str | None = No
             records = _one_for_both(tx, *(pair if kept == first.id else (second, first)), note)
         else:
             raise MemoError(f"Keep {short(first.id)}, {short(second.id)} or both: {short(kept)} is neither.")
-        tx.append(*(in_its_format(replace(each, at=at)) for each in records))
+        tx.append(*(replace(record, at=at) for record in records))
         lessons = [Viewer(tx).lesson(each.id) for each in pair]
         return Decided(lessons=lessons, decisions=[each.id for each in records])
 

@@ -6,7 +6,7 @@ from itertools import chain
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError, Missing
-from darwin_memo.ledger.records import Action, Decision, Forgetting, Lesson, Retraction, Tick, in_its_format, short
+from darwin_memo.ledger.records import Action, Decision, Forgetting, Lesson, Retraction, Tick, short
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -63,7 +63,7 @@ def undoable(tx: Transaction, lesson: str) -> Decision | None:
 
 
 def _retraction(tx: Transaction, decision: Decision) -> Retraction:
-    return in_its_format(Retraction(**tx.stamp(), decision=decision.id, action=decision.action, lesson=decision.lesson))
+    return Retraction(**tx.stamp(), decision=decision.id, action=decision.action, lesson=decision.lesson)
 
 
 def _last_on(lesson: str, decisions: Sequence[Decision]) -> Decision:

@@ -55,7 +55,7 @@ class Transaction:
 
     def stamp(self) -> Stamp:
         self._seq = max(self._seq, self._cache.folded.seq) + 1
-        return Stamp(format=FORMAT, id=new_id(), seq=self._seq, at=now())
+        return Stamp(format=NEWEST_FORMAT, id=new_id(), seq=self._seq, at=now())
 
     def append(self, *records: Record) -> None:
         for record in records:

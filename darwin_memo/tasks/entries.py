@@ -54,12 +54,6 @@ def entries(
     return tuple(sorted(found, key=lambda entry: -entry.share))
 
 
-def entered(task: r.Settlement, made: tuple[r.Entry, ...]) -> r.Settlement:
-    """Release 0.1.0 passes over an entry without a share, so it must not be given one that moves energy."""
-    overrules = any(entry.standing == "overruled" for entry in made)
-    return replace(task, entries=made, format=r.NEWEST_FORMAT if overrules else r.FORMAT)
-
-
 def _named(task: r.Settlement) -> set[str]:
     return {*task.fixed.ids, *task.broke.ids, *task.waived.ids, *task.reproduced.ids}
 

@@ -16,7 +16,7 @@ from darwin_memo.ledger.records import short
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.entries import NAME_LIMIT, entered, entries
+from darwin_memo.tasks.entries import NAME_LIMIT, entries
 from darwin_memo.tasks.evaluation.comparison import Verdict
 from darwin_memo.tasks.evaluation.report import Report
 from darwin_memo.tasks.evaluation.task import conclude, duration, repaired
@@ -173,7 +173,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
     in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
     task = replace(settlement, **in_full)
     signs = read_signs(store, tx, task, reports, final.target, economy)
-    settlement = entered(settlement, entries(store, tx, task, signs, economy, overruled))
+    settlement = replace(settlement, entries=entries(store, tx, task, signs, economy, overruled))
     tx.append(settlement)
     return replace(
         judgement,
@@ -227,11 +227,11 @@ def record_abstention(
 
 def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
     """A report's tickets must be the store's own or, for work that never landed here, its head commit's."""
-    foreign = [record for record in report.records if not _reports(record, tx.find(record.id))]
+    foreign = [record for record in report.records if record != tx.find(record.id)]
     paths = list(map(codec.path_of, foreign))
     for record, path, content in zip(foreign, paths, commits.contents(store, report.head, paths), strict=True):
         plausible = record.seq < tx.stamp()["seq"] + _SEQ_LEAD
-        if content is None or tx.find(record.id) or not (plausible and _reports(record, commits.parsed(path, content))):
+        if content is None or tx.find(record.id) or not plausible or record != commits.parsed(path, content):
             raise MemoError(
                 f"The report's ticket record {short(record.id)} matches none in this store or its head commit."
             )
@@ -240,12 +240,6 @@ def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
     for ticket in report.tickets:
         if tx.state.tickets[ticket.id].binding != ticket.binding:
             raise MemoError(f"Ticket {short(ticket.id)} was bound anew after this report was made. Evaluate again.")
-
-
-def _reports(told: r.Record, stored: r.Record | None) -> bool:
-    """An older release leaves out of its report the fields that it does not know."""
-    later = {name: None for name in ("sights", "firsts", "tokens") if getattr(told, name, "") is None}
-    return isinstance(stored, type(told)) and replace(stored, **later) == told
 
 
 def _new(cases: list[str], earlier: list[r.Cases]) -> list[str]:

@@ -13,7 +13,7 @@ from darwin_memo.ledger.records import short
 from darwin_memo.ledger.standings import signs_in
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
-from darwin_memo.tasks.entries import NAME_LIMIT, entered, entries
+from darwin_memo.tasks.entries import NAME_LIMIT, entries
 from darwin_memo.tasks.evaluation.report import Report
 from darwin_memo.tasks.evaluation.task import conclude, repaired
 from darwin_memo.tasks.settle import Judgement, Terms, energy_change, named_cases, outcome_in_words, standings_in
@@ -71,6 +71,7 @@ def waive(
         raise MemoError(_nothing_meant(store, earlier, final))
     waiver = replace(
         earlier,
+        format=r.NEWEST_FORMAT,
         id=_just_before(earlier.id),
         at=now(),
         amends=earlier.id,
@@ -85,7 +86,7 @@ def waive(
         for lesson, entry in credit.judged(earlier, then.state).items():
             if entry.standing == "caught":
                 signs[lesson] = signs_in(entry, entry.share)
-        waiver = entered(waiver, entries(store, then, waiver, signs, economy))
+        waiver = replace(waiver, entries=entries(store, then, waiver, signs, economy))
     tx.append(waiver)
     words = outcome_in_words(waiver, verdict, moved=final.moved)
     return replace(

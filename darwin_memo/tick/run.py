@@ -10,7 +10,7 @@ from darwin_memo.learn.propose import Proposer, Worder, Wording
 from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.merges import plan_merges
 from darwin_memo.ledger.plan_tick import plan_upkeep
-from darwin_memo.ledger.records import Citation, Lesson, Merge, Replay, Tick, in_its_format, short
+from darwin_memo.ledger.records import Citation, Lesson, Merge, Replay, Tick, short
 from darwin_memo.lessons.compare.consolidation import Survey
 from darwin_memo.lessons.mirrors import sentences as following
 from darwin_memo.lessons.mirrors.follow import Step, follow
@@ -163,7 +163,7 @@ class _Run:
             ),
             reconciled=tuple(survey.reconciled()),
         )
-        tx.append(in_its_format(record))
+        tx.append(record)
         result.expired += record.expired
         result.merged += merged
         result.removed += removed

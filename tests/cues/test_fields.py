@@ -18,15 +18,13 @@ def stored(repo, lesson):
     return json.loads((repo.store / f"lessons/{lesson}.json").read_text())
 
 
-def test_only_a_lesson_with_cues_is_of_format_two(repo):
+def test_cues_are_given_shown_and_cleared_by_flags(repo):
     flags = [word for cue, (pattern,) in CUES.items() for word in ("--" + cue.replace("_", "-"), pattern)]
     added = json.loads(repo.cli("add", TEXT, *flags, "--json").stdout)
     assert {cue: tuple(added[cue]) for cue in CUES} == CUES
-    assert stored(repo, added["id"])["format"] == 2
     assert r"On code: `\bprint\(`" in repo.cli("why", added["id"]).stdout
     cleared = json.loads(repo.cli("edit", added["id"], *(word if word[:2] == "--" else "" for word in flags), "--json").stdout)  # fmt: skip
     assert cleared["on_code"] == []
-    assert stored(repo, cleared["id"])["format"] == 1
     assert not CUES.keys() & stored(repo, cleared["id"]).keys()
 
 

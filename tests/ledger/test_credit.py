@@ -7,6 +7,7 @@ from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.fold import fold
+from darwin_memo.ledger.standings import Signs
 from darwin_memo.ledger.state import Totals
 from tests.histories import LESSONS, TICKETS, stamp, ticket
 
@@ -51,9 +52,20 @@ def test_a_lesson_is_not_blamed_for_the_usual_rate_of_regressions():
     assert decided({"broke": 1}, record=(9, 0), others=(15, 4)).change == 0
 
 
-def test_only_a_full_share_in_an_accepted_clean_task_rests():
-    assert decided({}).rest == 180
-    assert [decided({}, 0.25).rest, decided({"broke": 1}).rest, decided({"accepted": False}).rest] == [0, 0, 0]
+@pytest.mark.parametrize(
+    ("signs", "outcome", "rest"),
+    [
+        ({"said": "applied"}, {}, 180),
+        ({"share": 0.25, "touched": True}, {}, 180),
+        ({"share": 1.0}, {}, 0),
+        ({"said": "ignored", "share": 1.0, "touched": True}, {}, 0),
+        ({"said": "applied"}, {"broke": 1}, 0),
+        ({"said": "applied"}, {"accepted": False}, 0),
+    ],
+)
+def test_only_a_lesson_that_was_evidently_used_in_an_accepted_clean_task_rests(signs, outcome, rest):
+    state, outcome = fold(STORED), credit.Outcome(**{"accepted": True} | outcome)
+    assert credit.entry_by_standing(state.accounts[A], Signs(**signs), outcome, state, Economy()).rest == rest
 
 
 def test_an_unaccepted_task_is_blamed_and_not_paid():

@@ -3,7 +3,7 @@
 import pytest
 
 from darwin_memo import MemoError
-from tests.lessons.test_effects import ALWAYS, COPY, NEVER, RETRY, flags, formats
+from tests.lessons.test_effects import ALWAYS, COPY, NEVER, RETRY, flags
 from tests.repo import BAD, LESSON
 
 
@@ -46,7 +46,7 @@ def test_undo_leaves_every_lesson_as_it_was(repo, action):
     memory.decide(action, lesson)
     assert memory.list(all=True) != before
     assert memory.undo().undone == {lesson: action}
-    assert (memory.list(all=True), formats(repo)) == (before, {1, 2})
+    assert memory.list(all=True) == before
     assert f"`{action}` was undone" in memory.why(lesson).history[-1].reason
     (repo.store / "local/cache.sqlite").unlink()
     assert memory.list(all=True) == before
@@ -106,7 +106,7 @@ def test_two_that_are_both_kept_are_left_alone_until_one_is_reworded(repo, texts
     repo.cli("resolve", one, other, "--keep", "both")
     other = memory.edit(other, kind="state").id
     ticked = memory.tick()
-    assert (ticked.merged, ticked.conflicts, formats(repo)) == ([], [], {1, 2})
+    assert (ticked.merged, ticked.conflicts) == ([], [])
     memory.edit(other, f"Note: {texts[1]}")
     ticked = memory.tick()
     assert ticked.merged or ticked.conflicts

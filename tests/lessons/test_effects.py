@@ -1,17 +1,11 @@
 """A decision has the effect that it announces."""
 
-import json
-
 import pytest
 
 from tests.repo import LESSON, QUERY, Repo
 
 RETRY, COPY = "Don't retry a request after a 401.", "After a 401, never retry the request."
 ALWAYS, NEVER = (f"{word} retry the upload on 401." for word in ("Always", "Never"))
-
-
-def formats(repo):
-    return {json.loads(body)["format"] for body in repo.records().values()}
 
 
 def flags(repo, lesson):
@@ -28,18 +22,11 @@ def test_a_merges_survivor_lasts_exactly_as_long_as_the_better_one_would_have(re
     left = memory.confirm(memory.add(COPY, kind="state").id).ticks_left
     energy = repo.energy(older)
     assert [each.into for each in memory.tick().merged] == [older]
-    assert (memory.why(older).ticks_left, formats(repo)) == (left - 1, {1, 2})
+    assert memory.why(older).ticks_left == left - 1
     assert repo.energy(older) <= energy
     assert "to last as long" in memory.why(older).history[-1].reason
     assert memory.tick(left - 2).removed == []
     assert memory.tick().removed == [older]
-
-
-def test_a_merge_that_needs_no_rest_can_be_read_by_the_first_release(repo):
-    for text in (RETRY, COPY):
-        repo.memory.add(text)
-    assert repo.memory.tick().merged
-    assert formats(repo) == {1}
 
 
 def test_an_approved_refinement_lasts_as_long_as_the_lesson_that_it_absorbs(repo):
@@ -58,8 +45,8 @@ def test_a_lesson_that_is_confirmed_at_zero_stays_and_is_no_longer_flagged(repo,
     lesson = memory.add(RETRY, kind=kind).id
     memory.confirm(lesson)
     memory.refute(lesson)
-    assert (memory.refute(lesson).energy, formats(repo)) == (0, {1})
-    assert (memory.confirm(lesson).energy, formats(repo)) == (1, {1, 2})
+    assert memory.refute(lesson).energy == 0
+    assert memory.confirm(lesson).energy == 1
     assert (memory.tick(3).removed, memory.review()) == ([], [])
 
 
@@ -76,7 +63,7 @@ def test_an_edit_that_leaves_the_text_keeps_its_origin_and_its_warning(repo, cha
 def test_a_persons_edit_of_an_agents_pinned_lesson_takes_effect_at_once(repo):
     lesson = repo.memory.pin(repo.memory.add(RETRY, origin="agent").id).id
     edited = repo.memory.edit(lesson, kind="decision")
-    assert (edited.origin, edited.status, edited.pinned, formats(repo)) == ("agent", "active", True, {1, 2})
+    assert (edited.origin, edited.status, edited.pinned) == ("agent", "active", True)
 
 
 def test_an_edit_approves_only_a_forbid_that_the_person_wrote(repo):

@@ -63,7 +63,6 @@ def test_a_changed_rule_becomes_a_new_version_and_others_come_and_go(repo, how):
     assert "no longer a rule of AGENTS.md" in lesson(repo, PRINT).reason
     before = repo.records()
     assert (repo.memory.import_files().duplicates, repo.records()) == (3, before)
-    assert {json.loads(body)["format"] for body in before.values()} == {1}
 
 
 def test_an_outdated_rule_is_not_served_before_anything_has_followed_the_file(repo):
@@ -256,12 +255,28 @@ def test_what_release_0_1_0_cut_into_pieces_becomes_whole_rules(tmp_path):
     repo.memory.remove(lesson(repo, vendor).id)
     repo.memory.forget(lesson(repo, MONDAYS).id)
     repo.commit({"AGENTS.md": (repo.path / "AGENTS.md").read_text().replace(POETRY, UV)})
-    assert served(repo, "install dependencies with poetry") == []
     assert served(repo, "another project's rule") == ["Another project's rule, from its own file."]
     repo.memory.tick()
     assert active(repo) == ["Another project's rule, from its own file.", UV, f"Must not:\n{force}"]
     assert repo.memory.why(lesson(repo, f"Must not:\n{force}").id).versions == [pinned.id]
-    assert (repo.memory.tick().followed, repo.memory.stats().held) == ([], 0)
+    assert lesson(repo, f"Must not:\n{vendor}").status == "held"
+    assert repo.memory.tick().followed == []
+
+
+@pytest.mark.parametrize("how", ["import_files", "tick"])
+def test_the_rules_that_release_0_1_0_imported_are_neither_lost_nor_doubled_and_follow_their_file(tmp_path, how):
+    repo = Repo.create(tmp_path / "shop", lesson=None)
+    repo.commit({"AGENTS.md": page(POETRY, PRINT, heading="")})
+    as_release_0_1_0(repo, POETRY, PRINT)
+    old = repo.memory.pin(repo.memory.refute(lesson(repo, POETRY).id).id)
+    assert served(repo, "install dependencies with poetry") == [POETRY]
+    getattr(repo.memory, how)()
+    new = repo.memory.why(lesson(repo, POETRY).id)
+    assert (active(repo), new.versions, new.pinned) == ([POETRY, PRINT], [old.id], True)
+    assert new.energy == pytest.approx(old.energy, abs=0.01)
+    assert (repo.memory.import_files().followed, repo.memory.tick().followed) == ([], [])
+    repo.write({"AGENTS.md": page(PRINT, heading="")})
+    assert served(repo, "install dependencies with poetry") == []
 
 
 def test_one_command_undoes_an_import_until_it_is_made_again(repo, tmp_path):

@@ -25,7 +25,7 @@ def event(repo, **fields):
     return record
 
 
-@pytest.mark.parametrize("format", [1, 2, 3])
+@pytest.mark.parametrize("format", [2, 3])
 def test_every_way_to_a_new_version_keeps_unknown_fields_and_their_format(repo, format):
     rewrite(repo, repo.lesson, **EXTRA, format=format)
     edited = repo.memory.edit(repo.lesson, "Round money half to even.").id

@@ -95,7 +95,7 @@ class _Run:
         tx, reworded = self._tx, lesson.mirror.text != rule.mirror.text
         if lesson.refused:
             # The file may have been put right since, which is for a person to say.
-            if reworded and not (lesson.unmarked and self._sources.still_says(lesson)):
+            if reworded:
                 self._add([rule], f"it rewords {short(lesson.head.id)}, which was removed")
             return
         if lesson.away:
@@ -119,21 +119,17 @@ class _Run:
             return
         if not sources.has(name) and not (lesson.versions[-1].kind == "decision" and sources.is_deleted(name)):
             return
-        recut = lesson.unmarked and sources.still_says(lesson)
-        if not (recut and (lesson.head != lesson.base or lesson.account.pinned)):
-            self._remove(lesson, f"it is no whole rule of {name}." if recut else f"it is no longer in {name}.")
-            self.steps.append(Step("left", lesson.head.id, name, lesson.head.text))
+        self._remove(lesson, f"it is no longer in {name}.")
+        self.steps.append(Step("left", lesson.head.id, name, lesson.head.text))
 
     def _unrefused(self, rules: Sequence[Rule]) -> list[Rule]:
-        """Without rewordings of what was forgotten, and the parts of a removed lesson that is now cut into several."""
+        """Without rewordings of what was forgotten."""
         if not rules:
             return []
-        erased = [
-            each.text for each in erased_imports(self._sources.store, self._tx.forgotten(), self._sources.revision)
-        ]
-        texts = [*erased, *(each.base.text for each in self.lessons if each.refused and each.unmarked)]
+        erased = erased_imports(self._sources.store, self._tx.forgotten(), self._sources.revision)
+        texts = [lesson.text for lesson in erased]
         near = close(texts, rules, lead_ins(texts, self.rules)) if texts else ()
-        refused = {new for old, new, like in near if (like.same_rule if old < len(erased) else like.covers)}
+        refused = {new for _, new, like in near if like.same_rule}
         return [rule for number, rule in enumerate(rules) if number not in refused]
 
     def _add(self, rules: Iterable[Rule], doubt: str | None = None) -> None:

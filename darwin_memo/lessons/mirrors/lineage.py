@@ -30,11 +30,6 @@ class Lineage(NamedTuple):
         return self.base.rule or mirror_of(self.base, self.file)
 
     @property
-    def unmarked(self) -> bool:
-        """Release 0.1.0 cut files differently, and did not say which lessons came from one."""
-        return self.base.rule is None
-
-    @property
     def as_written(self) -> Lesson:
         """The newest version in the file's own words."""
         wanted = self.mirror.text
@@ -51,7 +46,7 @@ class Lineage(NamedTuple):
 
 
 def lineage(tx: Transaction, lesson: Lesson, notes: Collection[str] = ()) -> Lineage | None:
-    """None for a lesson that is the store's own. An unmarked one may be from a rule file, or from these `notes`."""
+    """None for a lesson that is the store's own. One without `rule` may be from a rule file, or from `notes`."""
     if not (lesson.rule or lesson.replaces or lesson.batch):
         return None
     accounts, versions = tx.state.accounts, [lesson]

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TypeVar
 
 from darwin_memo.base.errors import MemoError
@@ -10,8 +10,8 @@ from darwin_memo.ledger.reasons import some
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.lessons.importers.rule_files import RULES_LIMIT, read_rules
 from darwin_memo.lessons.mirrors.lineage import Lineage, is_kept, lineage
-from darwin_memo.lessons.mirrors.past import ever_said, was_deleted
-from darwin_memo.lessons.mirrors.wording import key, spelled, stands_in
+from darwin_memo.lessons.mirrors.past import was_deleted
+from darwin_memo.lessons.mirrors.wording import key
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -31,14 +31,10 @@ class Outdated:
 
     def __call__(self, lesson: str) -> bool:
         rule = lineage(self._tx, self._tx.get(Lesson, lesson)) if lesson in self._tx.state.accounts else None
-        if rule is None or rule.account.status != "active":
+        if rule is None or rule.base.rule is None or rule.account.status != "active":
             return False
-        if rule.unmarked:
-            gone = bool(self._remembered(rule.base.id, rule, lambda: "gone" * self._has_left(rule)))
-        else:
-            keys = self._remembered(rule.file, rule, lambda: self._keys(rule))
-            gone = keys != _UNKNOWN and rule.mirror.text not in keys
-        return gone and not is_kept(self._tx, rule)
+        keys = self._remembered_keys(rule)
+        return keys != _UNKNOWN and rule.mirror.text not in keys and not is_kept(self._tx, rule)
 
     def _content(self, name: str) -> bytes | None:
         if name not in self._files:
@@ -48,14 +44,16 @@ class Outdated:
                     self._files[name] = file.read(RULES_LIMIT)
         return self._files[name]
 
-    def _remembered(self, subject: str, rule: Lineage, find: Callable[[], str]) -> str:
+    def _remembered_keys(self, rule: Lineage) -> str:
         db, content = self._tx.db, self._content(rule.file)
         stamp = -1 if content is None else zlib.crc32(content)
         db.execute(_SCHEMA)
-        row = db.execute("SELECT answer FROM mirrored WHERE subject = ? AND stamp = ?", (subject, stamp)).fetchone()
-        if row is None:
-            db.execute("INSERT OR REPLACE INTO mirrored VALUES (?, ?, ?)", (subject, stamp, *(row := (find(),))))
-        return str(row[0])
+        row = db.execute("SELECT answer FROM mirrored WHERE subject = ? AND stamp = ?", (rule.file, stamp)).fetchone()
+        if row:
+            return str(row[0])
+        keys = self._keys(rule)
+        db.execute("INSERT OR REPLACE INTO mirrored VALUES (?, ?, ?)", (rule.file, stamp, keys))
+        return keys
 
     def _text(self, rule: Lineage) -> str | None:
         """None if there is no telling. Notes may be deleted once they are imported."""
@@ -74,12 +72,6 @@ class Outdated:
             return _UNKNOWN if text is None else " ".join(key(each.text) for each in read_rules(text, rule.file))
         except (MemoError, RecursionError):
             return _UNKNOWN
-
-    def _has_left(self, rule: Lineage) -> bool:
-        text, own = self._text(rule), rule.base.text
-        return (
-            text is not None and not stands_in(own, spelled(text)) and stands_in(own, ever_said(self._store, rule.file))
-        )
 
 
 def in_force(store: Store, tx: Transaction, hits: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:

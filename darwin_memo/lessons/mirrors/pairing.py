@@ -40,10 +40,6 @@ class Likeness(NamedTuple):
     def same_rule(self) -> bool:
         return self.nested or self.share >= _ANYWHERE
 
-    @property
-    def covers(self) -> bool:
-        return self.of_new >= _WITHIN
-
 
 class Twins:
     """The drafts seen so far. One without a `when` repeats any with its text and paths."""
@@ -92,13 +88,13 @@ def _moves(lesson: Lineage, rule: Rule) -> tuple[bool, bool, bool]:
 
 
 def _reworded(lessons: Sequence[Lineage], rules: Sequence[Rule], ignored: set[str]) -> list[tuple[Lineage, Rule]]:
-    """Likeliest first. Of the pieces that make up one rule, the one that a person has worked on lives on."""
+    """Likeliest first. Of several rules that were joined into one, the one that a person has worked on lives on."""
     ranked = []
     for old, new, like in close([each.as_written.text for each in lessons], rules, ignored):
         lesson, rule = lessons[old], rules[new]
         moves = _moves(lesson, rule)
         if like.same_rule or (like.share >= _NEARBY and not any(moves)):
-            cared_for = lesson.unmarked and like.nested and (lesson.account.pinned or lesson.head != lesson.base)
+            cared_for = like.nested and (lesson.account.pinned or lesson.head != lesson.base)
             ranked.append((not cared_for, -round(like.share, 2), moves, old, new))
     return [(lessons[old], rules[new]) for *_, old, new in sorted(ranked)]
 

@@ -14,7 +14,7 @@ _SAID = {
     "held": "Hold {lesson} from {file} for review.",
     "returned": "Restore {lesson}: it is a rule of {file}.",
     "added": "Add {lesson} from {file}.",
-    "moved": "Update {lesson}: its heading, paths or file changed. It is in {file}.",
+    "moved": "Update {lesson} to the heading, paths and place that it has in {file}.",
 }
 
 

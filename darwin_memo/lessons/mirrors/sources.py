@@ -39,7 +39,6 @@ class Sources:
 
     def __init__(self, store: Store, folder: Path | None = None, revision: str = "HEAD") -> None:
         self.store, self.folder, self.revision = store, folder or store.project, revision
-        self._spelled: dict[str, str] = {}
 
     def found(self, roots: Iterable[str]) -> Found:
         """A root is a file, or a folder that stands for the rule files in it."""
@@ -69,23 +68,23 @@ class Sources:
     def is_deleted(self, name: str) -> bool:
         return not self.has(name) and was_deleted(self.store, name, self.revision)
 
-    def still_says(self, rule: Lineage) -> bool:
-        if rule.file not in self._spelled:
-            self._spelled[rule.file] = spelled(read_rule_text(self.folder / rule.file) if self.has(rule.file) else "")
-        return stands_in(rule.base.text, self._spelled[rule.file])
-
     def own(self, rules: list[Lineage]) -> list[Lineage]:
-        """Without the unmarked lessons from another project's file of the same name."""
+        """Without the lessons from another project's file of the same name.
+
+        A lesson without `rule` names only its file. Its import was of our file if that ever said half of it.
+        """
         imports: defaultdict[tuple[str | None, str], list[Lineage]] = defaultdict(list)
-        for rule in filter(lambda each: each.unmarked, rules):
-            imports[rule.base.batch, rule.file].append(rule)
+        for rule in rules:
+            if rule.base.rule is None:
+                imports[rule.base.batch, rule.file].append(rule)
         foreign = set()
         for (_, name), members in imports.items():
-            if 2 * sum(map(self.still_says, members)) <= len(members):
-                said = ever_said(self.store, name, self.revision)
-                if 2 * sum(self.still_says(each) or stands_in(each.base.text, said) for each in members) < len(members):
-                    foreign |= {each.head.id for each in members}
-        return [each for each in rules if each.head.id not in foreign]
+            said = ever_said(self.store, name, self.revision)
+            if self.has(name):
+                said += spelled(read_rule_text(self.folder / name))
+            if 2 * sum(stands_in(member.base.text, said) for member in members) < len(members):
+                foreign |= {member.head.id for member in members}
+        return [rule for rule in rules if rule.head.id not in foreign]
 
 
 def as_external(rule: Rule) -> Rule:

@@ -13,7 +13,7 @@ from darwin_memo.store.transaction import Transaction
 
 
 def differs(lesson: Lineage, rule: Rule) -> bool:
-    return lesson.file != rule.file or lesson.mirror != replace(rule.mirror, via=lesson.mirror.via)
+    return lesson.file != rule.file or lesson.base.rule != replace(rule.mirror, via=lesson.mirror.via)
 
 
 def next_version(tx: Transaction, lesson: Lineage, rule: Rule) -> Lesson:

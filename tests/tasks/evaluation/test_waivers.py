@@ -128,6 +128,6 @@ def test_what_was_left_out_is_mentioned_and_an_older_settlement_gives_no_count(p
     assert result.reason == "Of 3 cases, 0 fixed and 0 broke. 2 cases could have broken. 1 case or file was left out."
     (path,) = repo.store.glob(f"events/*/{result.settlement}.json")
     record = json.loads(path.read_text())
-    assert (record["format"], record.pop("could_break")) == (1, 2)
+    assert record.pop("could_break") == 2
     path.write_text(json.dumps(record))
     assert "could have broken" not in repo.cli("why", repo.lesson).stdout
