@@ -30,6 +30,8 @@ FILES = {
     "shop/old.txt": "This file will be renamed.\n",
     "shop/doomed.txt": "And this one deleted.\n",
 }
+# The stored store of 0.2.0 has imported these.
+RULES = {"AGENTS.md": "# Build\n\n- Run the linter before a commit.\n- Keep the changelog newest first.\n"}
 FIX_AND_BREAK = {"shop/rate.txt": "good\n", "shop/tax.txt": "bad\n"}
 AGENT = """case "${DARWIN_MEMO_PROMPT:?}" in *rice*) echo good >shop/price.txt;; esac
 echo '{"total_cost_usd": 0.5, "usage": {"input_tokens": 90, "output_tokens": 10}}'"""
@@ -83,7 +85,7 @@ def give_a_tick_work(repo):
 
 
 def furnish(path):
-    """All but the tick. Returns the ids of what it made."""
+    """All but the tick. Returns the project, and the ids of what it made."""
     repo = found(path)
     memory = repo.memory
     first = repo.lesson
@@ -112,4 +114,4 @@ def furnish(path):
     (empty := path.parent / "empty.xml").write_text("<testsuite/>")
     assert memory.settle_ci(abstained, empty, empty).result == "abstained"
     repo.commit()
-    return {"first": first, "lesson": lesson, "other": other, "held": held, "settlement": settlement}
+    return repo, {"first": first, "lesson": lesson, "other": other, "held": held, "settlement": settlement}

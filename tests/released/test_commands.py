@@ -1,156 +1,129 @@
-"""Every command that needs no outside service, run for its --json."""
+"""The commands and flags of the manual, where no other test passes them on the command line."""
 
 import json
-import sys
+import shlex
+from pathlib import Path
 
+import pytest
+import yaml
+
+from darwin_memo import __version__
+from darwin_memo.cli.main import cli
 from tests.released import shop as shops
-from tests.released.terminal import Terminal, answer
-from tests.repo import BAD, GOOD, SHOP, TESTS, Repo
+from tests.repo import BAD, QUERY, Repo
+
+NAMED = (Path(__file__).parent / "0.2.0/commands.txt").read_text().splitlines()
+# Every setting, with a value that is not its default.
+CHANGED = """\
+format: 1
+repository: shop
+default_branch: trunk
+lock_timeout: 61.5
+strict: true
+gate: true
+evaluation: {root: shop, paths: [checks], args: [-q], command: make test, junit: out.xml, shards: 2, python: py,
+  setup: make, env: {MODE: quick}, timeout: 1.5, reruns: 3}
+economy: {start: 1.5, cap: 6.5, stake: 0.5, served_share: 0.5, clean_tasks: 6, full_blame: true, repeat_weight: 2.5,
+  spared_after: 4, rest: 0.5, refute_cost: 0.5, ticket_expiry: 31, credit_reproductions: true, reproduction_weight: 0.25,
+  lifetimes: {fact: 1, decision: 2, correction: 3, state: null, event: 5, preference: 6, identity: 7}}
+recall: {limit: 4, floor: 0.5, tokens: 1000, brief_tokens: 400, questions: false}
+replay: {preset: ops, cap: 0.3, batch: 50, repeats: 4}
+holdout: {share: 0.1, seed: 1}
+anchor: {network: mainnet, days: 8, signer: "11111111111111111111111111111111"}
+"""
 
 
-def test_setting_up(facts, tmp_path):
-    repo = Repo.bare_project(tmp_path / "shop", SHOP | {"AGENTS.md": "# Rules\n\n- Run the linter before a commit.\n"})
-    cli = Terminal(facts, repo.path)
-    cli("stats # no store yet", code=1)
-    cli("init --dry-run --profile github-junit --install-from ./memo.whl --test-command 'make test' --junit out.xml --setup make")  # fmt: skip
-    cli("init --credit-reproductions --test-path tests")
-    repo.commit()
-    cli("doctor")
-    cli("import --dry-run")
-    cli("import AGENTS.md")
-    cli("import AGENTS.md --external")
-    for client in ("claude-code", "cursor", "vscode", "codex"):
-        cli(f"connect {client}")
-    cli("connect claude-code --no-hooks --dry-run")
-    cli("render --dry-run --max-bytes 2000")
-    cli("render RULES.md")
-    cli("index")
-    cli("personal")
-    cli("personal llm_calls 3")
-    for shell in ("bash", "zsh", "fish"):
-        cli(f"completion {shell}")
-    cli("query 'run the linter'")
-    cli("hook pre-commit")
-    cli("hook install")
-    cli("hook uninstall")
-    (repo.store / "lessons/0123456789abcdef.json").write_text("{")
-    cli("doctor # a damaged record", code=1)
-    cli("stats # a damaged record")
-    assert facts.breaks("setting-up") == []
+def run(repo, line, **options):
+    return repo.json(*shlex.split(line), **options)
 
 
-def test_the_demo(facts, tmp_path):
-    Terminal(facts, tmp_path)("demo --out demo.json --keep shop")
-    assert json.loads((tmp_path / "demo.json").read_text())["lessons"]
-    assert (tmp_path / "shop/.darwin-memo").is_dir()
-    assert facts.breaks("demo") == []
+@pytest.mark.parametrize("line", NAMED, ids=lambda line: line.partition(" --")[0])
+def test_a_command_of_the_manual_still_takes_its_flags(line):
+    command = cli
+    for word in line.split():
+        if word.startswith("--"):
+            assert any(word in parameter.opts for parameter in command.params), word
+        else:
+            command = command.get_command(None, word)
+            assert command, word
 
 
-def test_looking_and_curating(facts, cli, shop):
-    cli.values["keeper"] = shop.memory.why(shop.ids["twin"]).successor or shop.ids["twin"]
-    for line in ("list", "list --all", "review", "stats", "why {lesson}", "why {keeper}", "export", "task list --all"):
-        cli(line)
-    cli("export --out ../export.json")
-    cli("export --html")
-    cli("export --html ../page.html")
-    cli("search {query} --path shop/rate.txt --limit 1 --kind fact --status all --since 2020-01-01 --until 2999-01-01 --as-of 2999-01-01 --explain")  # fmt: skip
-    cli("query {query} --path shop/rate.txt --task new --limit 1 --explain")
-    cli("query sourdough")
-    cli("why ffffffffffffffff", code=1)
-    added = cli("add 'Refunds need the order id.' --when Refunding --kind decision --path 'shop/*' --source Support --origin agent")  # fmt: skip
-    cli("add 'Refunds need the order id.' --path 'shop/*' # again")
-    added = cli("add 'Refunds need the receipt.' --replaces {id}", id=added["id"])
-    added = cli("edit {id} 'Refunds need a receipt.' --when Always --kind state --path 'tests/*'", id=added["id"])
-    added = cli("edit {id} --text 'Refunds need two receipts.'", id=added["id"])
-    for action in ("pin", "unpin", "confirm", "refute", "remove", "restore"):
-        cli(f"{action} {{id}} --note Because", id=added["id"])
-    cli("approve {held} --note Because")
-    cli("reject {id} --note Because", id=shop.memory.add("Trust the vendor.", origin="external").id)
-    cli("forget {id}", code=1, id=added["id"])
-    cli("forget {id} --yes", id=added["id"])
-    assert facts.breaks("lessons") == []
+def test_the_program_ends_with_the_exit_codes_of_the_manual(shop):
+    assert __version__ in shop.process("--version").stdout
+    assert json.loads(shop.process("why", "f" * 16, "--json", code=1).stdout)["error"]
+    assert "No such option" in shop.cli("stats", "--no-such-flag", code=2).stderr
+    shop.memory.query(QUERY)
+    shop.commit({"shop/notes.txt": ""})
+    assert run(shop, "task evaluate --setup 'exit 7'", code=3)["result"] == "abstained"
 
 
-def test_ticks_trials_and_reports(facts, young_shop):
-    cli = Terminal(facts, young_shop.path, agent=shops.AGENT, **young_shop.ids)
-    cli("report # nothing measured")
-    cli("trial --dry-run --tasks 2 --depth 50")
-    tried = cli("trial --agent {agent} --tasks 2 --repeats 1 --include-later --budget 100 --max-runs 50 --max-minutes 60 --agent-timeout 600 --seed 1")  # fmt: skip
-    cli("report --trial {id}", id=tried["id"])
-    shops.give_a_tick_work(young_shop)
-    cli("tick --count 3 --dry-run")
-    cli("tick --count 3")
-    cli("tick --if-due --dry-run")
-    young_shop.write({"../other.yaml": "economy: {stake: 0.1, lifetimes: {fact: 1}}\n"})
-    cli("report --what-if ../other.yaml")
-    assert facts.breaks("evidence") == []
+def test_every_setting_of_the_manual_is_still_read(repo):
+    (repo.store / "config.yaml").write_text(CHANGED)
+    done = repo.cli("export")
+    in_force = json.loads(done.stdout)["config"]
+    assert done.stderr == ""
+    for name, value in yaml.safe_load(CHANGED).items():
+        if isinstance(value, dict):
+            assert value.items() <= in_force[name].items()
+        else:
+            assert value == in_force[name]
 
 
-def test_tasks(facts, cli, shop):
-    ticket = shop.memory.query(shops.QUERY, task="work").ticket
-    cli("task applied --none --task work")
-    cli("task applied {lesson} --only --ticket {id}", id=ticket)
-    cli("task bind --task work --base HEAD --path tests --tests HEAD")
-    cli("task list")
+def test_init_writes_its_flags_into_the_settings(tmp_path):
+    repo = Repo.bare_project(tmp_path / "shop")
+    run(repo, "init --test-command 'make test' --junit out.xml --setup make --test-path tests --credit-reproductions")
+    config = repo.json("export")["config"]
+    given = {"command": "make test", "junit": "out.xml", "setup": "make", "paths": ["tests"]}
+    assert given.items() <= config["evaluation"].items()
+    assert config["economy"]["credit_reproductions"]
+
+
+def test_a_lesson_is_replaced_edited_and_rendered_within_a_limit(repo):
+    added = run(repo, f"add 'Round money half up.' --replaces {repo.lesson}")
+    edited = run(repo, f"edit {added['id']} --text 'Round money half to even.'")
+    assert repo.json("why", edited["id"])["versions"] == [repo.lesson, added["id"]]
+    assert run(repo, "render RULES.md --max-bytes 2000")["lessons"] == [edited["id"]]
+    assert "half to even" in (repo.path / "RULES.md").read_text()
+
+
+def test_a_tick_if_due_runs_once_a_day(shop):
+    shop.commit({"shop/notes.txt": ""})
+    assert [run(shop, "tick --if-due")["ticks"] for _ in range(2)] == [1, 0]
+
+
+def test_a_trial_takes_its_limits_and_its_report_is_found_by_id(shop):
+    limits = "--budget 100 --max-runs 50 --max-minutes 60 --agent-timeout 600 --seed 1 --depth 50"
+    tried = run(shop, f"trial --agent {shlex.quote(shops.AGENT)} --tasks 2 --repeats 1 --include-later {limits}")
+    assert tried["id"] in shop.cli("report", "--trial", tried["id"], "--json").stdout
+
+
+def test_a_rejected_change_is_blamed_for_what_broke_and_earns_nothing_for_its_fix(shop):
+    ticket = shop.memory.query(QUERY, task="work").ticket
+    run(shop, "task bind --task work --base HEAD --path tests --tests HEAD")
     shop.commit(shops.FIX_AND_BREAK)
-    cli("task evaluate --ticket {id} --head HEAD --output ../report --no-settle --timeout 600", id=ticket)
-    cli("settle ../report --rejected --waive")
-    cli("task abandon {id}", id=shop.memory.query(shops.QUERY, task="one").ticket)
-    shop.memory.query(shops.QUERY, task="two")
-    cli("task abandon --task two")
-    cli.values["id"] = shop.memory.query(shops.QUERY, task="ci").ticket
-    shop.commit({"shop/notes.txt": "", "../empty.xml": "<testsuite/>"})
-    shops.reports(shop)
-    cli("settle-ci --ticket {id} --base-xml ../empty.xml --head-xml ../empty.xml", code=3)
-    cli("settle-ci --ticket {id} --base-xml ../base.xml --head-xml ../head.xml --no-settle --rejected")
-    cli("settle-ci --ticket {id} --base-xml ../base.xml --head-xml ../head.xml --head HEAD --run https://ci.example/2")
-    shop.configure(holdout={"share": 1})
-    shop.commit()
-    cli("query {query} --task withheld")
-    cli("task abandon --task withheld")
-    assert facts.breaks("tasks") == []
+    run(shop, f"task evaluate --ticket {ticket} --head HEAD --output ../report --no-settle --timeout 600")
+    settled = run(shop, "settle ../report --rejected")
+    assert (settled["result"], len(settled["fixed"]), len(settled["broke"])) == ("settled", 1, 1)
+    assert shop.energy(shop.ids["lesson"]) < 1
 
 
-def test_an_evaluation_with_pytest(facts, project, project_venv):
-    repo = project({"shop/calc.py": BAD}, economy={"credit_reproductions": True})
-    repo.memory.query(shops.QUERY)
-    tests = TESTS.replace("== 4", "== 6") + "\n\ndef test_more():\n    assert add(2, 2) == 4\n"
-    repo.commit({"shop/calc.py": GOOD.replace("2 * a", "3 * a"), "tests/test_calc.py": tests})
-    cli = Terminal(facts, repo.path, python=project_venv / "bin/python")
-    cli("task evaluate --no-settle --output ../report --python {python}")
-    cli("settle ../report --waive")
-    assert facts.breaks("pytest") == []
+def test_a_settlement_from_junit_files_keeps_its_run(shop):
+    ticket = shop.memory.query(QUERY, task="ci").ticket
+    shop.commit({"shop/notes.txt": ""})
+    base, head = shops.reports(shop)
+    settled = run(shop, f"settle-ci --ticket {ticket} --base-xml {base} --head-xml {head} --run https://ci.example/2")
+    (record,) = shop.store.glob(f"events/*/{settled['settlement']}.json")
+    assert json.loads(record.read_text())["run"] == "https://ci.example/2"
 
 
-def test_history(facts, young_shop):
-    cli = Terminal(facts, young_shop.path, file=shops.transcript(young_shop), day=shops.DAY)
-    cli("history on")
-    cli("history off")
-    cli("history ingest {file}")
-    answer(young_shop.path, "personal", "llm_command", "echo They spoke of the deploy.")
-    cli("history digest")
-    note = cli("history note 'Ask about the deploy key.'")
-    cli("history search deploy --since {day} --until {day} --limit 5")
-    sitting = cli("history day {day}")["sittings"][0]
-    cli("history day {today}", today=note["at"][:10])
-    cli("history show {id}", id=sitting["conversation"])
-    cli("history forget {id}", id=note["id"])
-    cli("history forget --day {day}")
-    cli("history forget --all --yes")
-    assert facts.breaks("history") == []
+def test_an_evaluation_uses_the_interpreter_that_is_named(repo, tmp_path):
+    repo.memory.query(QUERY)
+    repo.commit({"shop/calc.py": BAD})
+    assert "no-python" in repo.cli("task", "evaluate", "--python", tmp_path / "no-python", code=3).stdout
 
 
-def test_the_hooks_of_an_agent(facts, young_shop, tmp_path):
-    # The first hook's worker is held up beyond the usual patience, so only the variable lets it answer.
-    young_shop.write({"../slow/sitecustomize.py": "import os, time\nos.register_at_fork(after_in_child=lambda: time.sleep(2))\n"})  # fmt: skip
-    events = {"UserPromptSubmit": {"prompt": f"{shops.QUERY} in shop/rate.txt"}, "SessionStart": {"source": "startup"}}
-    for event in (*events, "PreCompact", "SessionEnd"):
-        sent = {"session_id": "one", "cwd": str(young_shop.path), "hook_event_name": event} | events.get(event, {})
-        slow = {"PYTHONPATH": f"{tmp_path / 'slow'}:{':'.join(sys.path)}"} if event == "UserPromptSubmit" else {}
-        done = young_shop.cli("hook", event, feed=json.dumps(sent), DARWIN_MEMO_HOOK_SECONDS="60", **slow)
-        assert done.stderr == ""
-        reply = json.loads(done.stdout or "{}")
-        assert event not in events or reply["hookSpecificOutput"]["hookEventName"] == event
-        facts.result(f"hook {event}", reply, "exit=0")
-    assert young_shop.cli("hook", "UserPromptSubmit", feed="{").stdout == ""
-    assert facts.breaks("hooks") == []
+def test_a_day_of_history_is_forgotten(repo):
+    repo.json("history", "ingest", shops.transcript(repo))
+    assert run(repo, f"history day {shops.DAY}")["sittings"]
+    run(repo, f"history forget --day {shops.DAY}")
+    assert run(repo, f"history day {shops.DAY}")["sittings"] == []
