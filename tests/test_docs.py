@@ -23,7 +23,8 @@ from tools.peer import write_peer_store
 from tools.reference import pages
 
 __all__ = ["node"]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "paper/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "paper/README.md")]
+PAGES += sorted((ROOT / "docs").glob("*.md"))
 
 
 def blocks(page, language="sh"):

@@ -32,6 +32,7 @@ def rehearse(tmp_path, project_venv):
     return run
 
 
+@pytest.mark.slow
 def test_it_counts_what_could_break_and_names_what_it_skipped_or_left_out(rehearse, tmp_path):
     tests = "import os\ndef test_set(): assert os.environ['A'] + os.environ['B'] == '12'\ndef test_red(): assert 0\n"
     script = f'sudo touch {tmp_path}/touched\necho B=2 >> "$GITHUB_ENV"\n[[ $(command -v pip) == "$RUNNER_TEMP"/* && -z $VIRTUAL_ENV ]]'
@@ -45,6 +46,7 @@ def test_it_counts_what_could_break_and_names_what_it_skipped_or_left_out(rehear
     assert "test_red" in (tmp_path / "shop/.darwin-memo/local/rehearsal/head.log").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "script", "cause"),
     [
