@@ -148,6 +148,7 @@ def test_an_older_release_does_not_take_the_workflows_back(released):
 
 @pytest.mark.parametrize("upgraded", [False, True])
 def test_the_first_record_of_a_newer_format_is_announced_beside_older_workflows(released, upgraded):
+    rewrite(released, lambda record: record.update(format=1))
     if upgraded:
         released.memory.upgrade()
     notices = []

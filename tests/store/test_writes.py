@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import threading
@@ -15,7 +16,8 @@ from tools import stress
 
 def test_concurrent_duplicates_become_one_lesson(repo):
     with ThreadPoolExecutor(6) as pool:
-        added = set(pool.map(lambda n: repo.json("add", f"Lesson number {n % 2}")["id"], range(6)))
+        runs = pool.map(lambda number: repo.process("add", f"Lesson number {number % 2}", "--json"), range(6))
+        added = {json.loads(done.stdout)["id"] for done in runs}
     assert len(added) == 2
     assert {lesson.id for lesson in repo.memory.list()} == {repo.lesson, *added}
 
