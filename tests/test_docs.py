@@ -63,6 +63,7 @@ def test_four_commands_of_the_readme_bring_the_first_lesson(fresh):
     assert "Ticket " in play(fresh, query)
 
 
+@pytest.mark.slow
 def test_getting_started(fresh):
     complete = 'COMP_WORDS="darwin-memo anchor ver" COMP_CWORD=2 _DARWIN_MEMO_COMPLETE=bash_complete darwin-memo'
     steps = "".join([*blocks("docs/getting-started.md"), f"complete -p darwin-memo\n{complete}"])
@@ -77,6 +78,7 @@ def test_coming_from_the_peer(fresh):
     assert "Added 1 lesson" in play(fresh, *blocks("docs/from-the-peer.md"))
 
 
+@pytest.mark.slow
 def test_agents_history_the_dashboard_and_python(repo, monkeypatch, capsys):
     repo.cli("export", "--out", "export.json")
     assert "Added darwin-memo to .mcp.json" in play(
@@ -98,12 +100,14 @@ def test_github(tmp_path, repo):
     assert repo.memory.stats().tasks == 1
 
 
+@pytest.mark.slow
 def test_evidence_with_a_stand_in_for_the_agent(tmp_path):
     (tmp_path / "claude").write_text(f"#!/bin/sh\necho {shlex.quote(json.dumps({'total_cost_usd': 50}))}\n")
     (tmp_path / "claude").chmod(0o755)
     assert "Stopped at the budget" in play(history(tmp_path / "shop", 1), *blocks("docs/evidence.md"))
 
 
+@pytest.mark.slow
 def test_anchoring_against_the_stand_in_node(repo, node, tmp_path):
     script = re.sub(r"https://\S+", os.environ["DARWIN_MEMO_RPC"], *blocks("docs/anchoring.md"))
     variables = {"DARWIN_MEMO_KEYS": str(tmp_path / "keys"), "DARWIN_MEMO_PASSPHRASE": PASSPHRASE}

@@ -96,6 +96,7 @@ def test_a_refusal_gives_its_cause(name):
     assert re.search(cause, assert_plain(name, data) or "It was read.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PARSERS)
 @given(st.integers(0, 100), EDITS)
 def test_a_damaged_sample_is_read_or_refused_in_plain_words(name, choice, edits):

@@ -89,6 +89,7 @@ def test_the_sweep_anchors_when_due_and_finds_a_receipt_that_it_lost(hub, node):
     assert (node.paid(), verify(landed()).ok) == (5000, True)
 
 
+@pytest.mark.slow
 def test_a_chain_that_is_down_holds_up_no_settlement(hub, node):
     node.down = True
     hub.merge(hub.propose("billing", {"README": "More."}))
@@ -108,6 +109,7 @@ def test_an_unfinished_run_gives_way_to_a_changed_store_only_once_it_cannot_land
     assert (done.records, done.outdated, node.paid()) == (1 + expired, not expired, 5000)
 
 
+@pytest.mark.slow
 def test_a_short_rate_limit_is_waited_out_and_a_long_one_fails_no_sweep(hub, node, monkeypatch):
     node.limited = 100
     hub.merge(hub.propose("billing", {"README": "More."}))

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from solders.keypair import Keypair
+from tests.store.test_released_formats import FORMAT_1
 
 from darwin_memo import MemoError
 from darwin_memo.anchor import proofs, receipts
@@ -13,7 +14,6 @@ from darwin_memo.anchor.check import verify
 from darwin_memo.anchor.latest import standing
 from darwin_memo.ledger import hashing
 from tests.repo import Repo
-from tests.store.test_released_formats import FORMAT_1
 
 
 def event(repo, kind):
@@ -128,6 +128,7 @@ def by_the_manual(value):
     return json.dumps(value, ensure_ascii=False)
 
 
+@pytest.mark.slow
 @given(
     st.dictionaries(st.text(), st.text() | st.floats(allow_nan=False, allow_infinity=False) | st.integers() | st.none())
 )

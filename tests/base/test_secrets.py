@@ -126,6 +126,7 @@ def test_no_way_in_stores_a_secret(repo, tmp_path):
     assert on_disk(repo.store) == []
 
 
+@pytest.mark.slow
 def test_node_ids_and_messages_are_masked_and_still_count_apart(project, tmp_path):
     test = f"""
         import pytest

@@ -92,6 +92,7 @@ def test_a_lesson_that_a_reviewer_deletes_from_the_sweeps_pull_request_stays_out
     assert not any(TEXT.encode() in content for content in team.landed(SWEEP_BRANCH).records().values())
 
 
+@pytest.mark.slow
 def test_comments_that_cannot_be_read_hold_up_no_settlement_and_nobody_is_believed_unasked(team, merged):
     team.api.add_comment("writer", f"/lesson {TEXT}")
     team.api.interrupt = lambda request: (503, {}) if "permission" in request.path else None

@@ -19,11 +19,13 @@ def mended(hub, played):
     return played(replace_a_push_that_broke_a_test, hub)
 
 
+@pytest.mark.slow
 def test_a_run_that_a_filtered_listing_omits_is_counted(mended):
     mended.api.unindexed = {1}
     assert "1 fixed and 1 broke" in mended.sweep().tasks[0].reason
 
 
+@pytest.mark.slow
 def test_attempts_under_an_earlier_name_of_the_branch_are_counted(hub):
     hub.close(hub.propose("billing", BREAK))
     hub.dev.branch("renamed")
@@ -34,6 +36,7 @@ def test_attempts_under_an_earlier_name_of_the_branch_are_counted(hub):
     assert "1 fixed and 1 broke" in hub.sweep().tasks[0].reason
 
 
+@pytest.mark.slow
 def test_a_pull_request_that_was_closed_for_another_is_not_settled_while_that_is_open(hub):
     hub.close(hub.propose("billing", BREAK), days=8)
     hub.dev.branch("again")
@@ -53,6 +56,7 @@ def test_a_listing_that_breaks_off_settles_nothing(mended):
     assert ("broke off" in result.incomplete, result.result) == (True, "unchanged")
 
 
+@pytest.mark.slow
 def test_a_backlog_that_outlasts_the_rate_limit_keeps_what_was_read(hub):
     hub.merge(hub.propose("invoices", {"shop/invoices.py": ""}))
     hub.merge(hub.propose("billing", FIX))
@@ -97,6 +101,7 @@ def test_an_earlier_attempt_that_is_lost_for_good_is_named(mended):
     assert "An earlier attempt is not counted" in task.reason
 
 
+@pytest.mark.slow
 def test_a_pull_request_waits_for_one_that_it_carries(hub):
     lower = hub.propose("invoices", {"shop/invoices.py": ""})
     hub.merge(hub.propose("billing", FIX, base="invoices"))
@@ -108,6 +113,7 @@ def test_a_pull_request_waits_for_one_that_it_carries(hub):
     assert [task.result for task in hub.sweep().tasks] == ["waiting", "waiting"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["merged", "closed", "pushed"])
 def test_a_task_that_abstained_is_read_again_only_after_a_new_run(hub, end):
     if end == "pushed":
@@ -126,6 +132,7 @@ def test_a_task_that_abstained_is_read_again_only_after_a_new_run(hub, end):
     assert [task.result for task in hub.sweep().tasks] == ["settled"]
 
 
+@pytest.mark.slow
 def test_an_artifact_that_github_keeps_failing_on_holds_up_no_other_task_and_the_tick_for_three_days(hub):
     stuck = hub.propose("invoices", {"shop/invoices.py": ""})
     hub.merge(stuck)
@@ -138,6 +145,7 @@ def test_an_artifact_that_github_keeps_failing_on_holds_up_no_other_task_and_the
     assert (bool(result.incomplete), result.tick.ticks) == (True, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through", ["push", "pull request"])
 def test_a_git_pull_merge_strands_no_teammates_ticket(hub, through):
     if through == "push":

@@ -32,6 +32,7 @@ def proposed(hub, branch):
     return pull, hub.update(pull)
 
 
+@pytest.mark.slow
 def test_what_one_clone_learned_from_an_error_is_served_to_another_at_that_error(hub, tmp_path):
     hub.dev.branch("france")
     chat = Chat(hub.dev)
@@ -54,6 +55,7 @@ def test_what_one_clone_learned_from_an_error_is_served_to_another_at_that_error
     assert "no upkeep for" in hub.landed().memory.why(lesson).history[1].reason
 
 
+@pytest.mark.slow
 def test_a_forbidden_line_is_flagged_removed_and_settled_as_caught(hub):
     lesson = taught(hub, "Money is never a float.", forbid=[r"float\("])
     hub.dev.branch("prices")
@@ -73,6 +75,7 @@ def test_a_forbidden_line_is_flagged_removed_and_settled_as_caught(hub):
     assert hub.landed().json("verify", "--base", before)["ok"]
 
 
+@pytest.mark.slow
 def test_neither_an_ignored_lesson_nor_one_about_other_files_pays_for_a_broken_test(hub):
     elsewhere = taught(hub, "Rates are whole numbers.", paths=["shop/regions.py"])
     hub.dev.branch("sums")
@@ -91,6 +94,7 @@ def test_neither_an_ignored_lesson_nor_one_about_other_files_pays_for_a_broken_t
         assert (why.standings, why.tasks, why.last_confirmed, why.history[1].change) == ({standing: 1}, 0, None, 0)
 
 
+@pytest.mark.slow
 def test_verify_refuses_a_standing_that_the_change_does_not_show(hub):
     lesson = taught(hub, "Money is never a float.", forbid=[r"float\("])
     hub.merge(hub.propose("billing", {"shop/calc.py": f"{GOOD}{FLOAT}\n"}))
@@ -133,6 +137,7 @@ def test_the_summary_counts_the_lessons_that_a_change_adds(hub):
     assert "This change adds 1 lesson in" in hub.summary(hub.push_main())
 
 
+@pytest.mark.slow
 def test_the_summary_names_the_lessons_that_a_change_disputes(hub):
     lesson = taught(hub, "Refunds need the order id.")
     hub.dev.branch("refunds")
@@ -142,6 +147,7 @@ def test_the_summary_names_the_lessons_that_a_change_disputes(hub):
     assert f"This change disputes 1 lesson: `{lesson[:8]}`." in hub.summary(proposed(hub, "refunds")[1])
 
 
+@pytest.mark.slow
 def test_the_summary_names_the_version_that_the_agent_was_shown(hub):
     shown = taught(hub, "Refunds need the order id.")
     hub.dev.branch("refunds")

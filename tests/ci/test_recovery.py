@@ -8,6 +8,7 @@ from tests.ci.hub import BREAK, FIX, PAID
 from tests.repo import BAD, SHOP
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
 def test_the_push_that_merges_it_evaluates_it_and_its_earlier_attempts_count(hub, method):
     pull = hub.propose("billing", BREAK)
@@ -21,6 +22,7 @@ def test_the_push_that_merges_it_evaluates_it_and_its_earlier_attempts_count(hub
     assert hub.landed().json("verify", "--base", before)["ok"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["merge", "squash"])
 def test_the_dispatch_that_the_sweep_advises_works_after_the_branch_has_moved_on(hub, method):
     with hub.actions_down():
@@ -33,6 +35,7 @@ def test_the_dispatch_that_the_sweep_advises_works_after_the_branch_has_moved_on
     assert hub.changes() == PAID | {"invoices": [0]}
 
 
+@pytest.mark.slow
 def test_a_dispatch_runs_with_the_setup_that_was_mended_since(new_hub):
     hub = new_hub.found(SHOP | {"shop/calc.py": BAD}, {"evaluation": {"reruns": 1, "setup": "false"}}, install_from=".")
     hub.merge(hub.propose("billing", FIX), "squash")
@@ -47,6 +50,7 @@ def test_a_dispatch_runs_with_the_setup_that_was_mended_since(new_hub):
     assert hub.changes() == PAID
 
 
+@pytest.mark.slow
 def test_only_a_dispatch_recovers_one_that_edited_the_workflow(hub):
     edited = (hub.dev.path / WORKFLOW_PATH).read_text() + "# Ours.\n"
     push = hub.merge(hub.propose("billing", FIX | {WORKFLOW_PATH: edited}), "squash")
@@ -59,6 +63,7 @@ def test_only_a_dispatch_recovers_one_that_edited_the_workflow(hub):
     assert hub.landed().json("verify", "--base", before)["ok"]
 
 
+@pytest.mark.slow
 def test_the_push_says_what_became_of_the_evaluation_and_does_not_repeat_one_that_abstained(hub):
     assert "had its own evaluation" in hub.summary(hub.merge(hub.propose("billing", FIX)))
     slow = hub.propose("exports", {"shop/exports.py": ""})
@@ -69,6 +74,7 @@ def test_the_push_says_what_became_of_the_evaluation_and_does_not_repeat_one_tha
     assert len(hub.api.artifacts) == 3
 
 
+@pytest.mark.slow
 def test_a_push_that_cannot_ask_github_is_evaluated_whole_and_stands_in(hub):
     pull = hub.propose("billing", BREAK)
     with hub.actions_down():
@@ -88,6 +94,7 @@ def test_a_dispatch_runs_no_code_that_was_not_merged(hub):
     assert not hub.api.artifacts
 
 
+@pytest.mark.slow
 def test_a_force_push_to_the_default_branch_is_evaluated_from_what_it_kept(hub):
     hub.dev.commit({"notes.txt": "A slip."})
     hub.push_main()
@@ -99,6 +106,7 @@ def test_a_force_push_to_the_default_branch_is_evaluated_from_what_it_kept(hub):
     assert hub.changes() == PAID
 
 
+@pytest.mark.slow
 def test_a_squashed_task_that_was_queried_after_its_first_commit_is_recovered(hub):
     hub.dev.branch("start")
     hub.dev.commit({"notes.txt": "A plan."})

@@ -53,6 +53,7 @@ def test_deleting_a_ticket_and_keeping_its_work_fails(repo, message):
     assert len(repo.json("verify", "--base", before, code=1)["problems"]) == 3
 
 
+@pytest.mark.slow
 def test_a_revert_may_not_take_what_moved_energy(repo):
     work(repo)
     repo.memory.evaluate()
@@ -66,6 +67,7 @@ def test_a_revert_may_not_take_what_moved_energy(repo):
     assert (len(found["problems"]), found["reverted"]) == (4, 3)
 
 
+@pytest.mark.slow
 def test_a_settled_ticket_may_be_reverted_and_still_counts_once(repo):
     ticket = work(repo)
     change = repo.git("rev-parse", "HEAD")

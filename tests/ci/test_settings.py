@@ -17,6 +17,7 @@ SIGNED_ONLY = """while read old new ref; do
 done"""
 
 
+@pytest.mark.slow
 def test_a_merge_queue_gets_its_check_and_lands_several_pull_requests_in_one_push(hub):
     with hub.actions_down():
         unevaluated = hub.propose("billing", FIX)
@@ -32,6 +33,7 @@ def test_a_merge_queue_gets_its_check_and_lands_several_pull_requests_in_one_pus
     assert hub.changes() == PAID | {"invoices": [0]}
 
 
+@pytest.mark.slow
 def test_the_sweeps_pull_request_is_left_alone_while_it_is_queued(merged):
     merged.on_push(PROTECT)
     address = merged.sweep().pull_request
@@ -42,6 +44,7 @@ def test_the_sweeps_pull_request_is_left_alone_while_it_is_queued(merged):
     assert (result.result, result.pull_request) == ("deferred", address)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
 def test_each_layer_of_githubs_own_stack_is_a_task(hub, method):
     lower = hub.propose("billing", FIX, stacked=True)
@@ -52,12 +55,14 @@ def test_each_layer_of_githubs_own_stack_is_a_task(hub, method):
     assert hub.changes() == PAID | {"invoices": [0]}
 
 
+@pytest.mark.slow
 def test_required_signatures_get_a_commit_that_github_signs(merged):
     merged.on_push(SIGNED_ONLY)
     assert merged.sweep().result == "pushed"
     assert merged.changes() == PAID
 
 
+@pytest.mark.slow
 def test_a_pull_request_that_releases_the_default_branch_is_no_task(merged):
     merged.dev.git("push", "-q", "origin", "main:refs/heads/release")
     merged.dev.switch("main")
@@ -67,12 +72,14 @@ def test_a_pull_request_that_releases_the_default_branch_is_no_task(merged):
     assert [task.task for task in merged.sweep().tasks] == ["#1"]
 
 
+@pytest.mark.slow
 def test_the_sweeps_pull_request_is_signed_too(merged):
     merged.on_push(PROTECT)
     merged.sweep()
     assert "gpgsig" in merged.remote.git("cat-file", "commit", SWEEP_BRANCH)
 
 
+@pytest.mark.slow
 def test_a_token_that_github_does_not_sign_for_is_told_the_cure(merged):
     merged.on_push(SIGNED_ONLY)
     merged.api.signs = False
@@ -81,6 +88,7 @@ def test_a_token_that_github_does_not_sign_for_is_told_the_cure(merged):
     assert "requires signed commits" in result.advice[0]
 
 
+@pytest.mark.slow
 def test_short_retention_beside_a_protected_branch_waits_no_week_and_the_cure_is_named(merged, monkeypatch):
     hub = merged
     hub.on_push(PROTECT)
@@ -102,6 +110,7 @@ def test_short_retention_beside_a_protected_branch_waits_no_week_and_the_cure_is
     assert "close this pull request" in hub.landed(SWEEP_BRANCH).cli("verify", "--base", "origin/main", code=1).stdout
 
 
+@pytest.mark.slow
 def test_nothing_asks_for_an_api_version_that_will_be_retired(merged):
     merged.api.interrupt = lambda request: (
         (410, {}) if request.headers.get("X-GitHub-Api-Version") == "2022-11-28" else None
@@ -147,6 +156,7 @@ def test_init_and_doctor_name_what_enterprise_server_needs(tmp_path, origin, nam
         assert "v3.2.2" not in remedies(repo)
 
 
+@pytest.mark.slow
 def test_a_sweep_on_enterprise_server_works_and_names_the_cure_where_no_report_came(merged, monkeypatch):
     merged.api.url += "/api/v3"
     monkeypatch.setenv("GITHUB_API_URL", merged.api.url)

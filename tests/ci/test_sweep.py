@@ -17,6 +17,7 @@ def test_a_regression_that_a_force_push_hid_still_counts(hub):
     assert "1 fixed and 1 broke" in hub.sweep().tasks[0].reason
 
 
+@pytest.mark.slow
 def test_a_stacked_pull_request_finishes_with_its_target_and_its_fix_is_paid_once(hub):
     lower = hub.propose("invoices", {"shop/invoices.py": ""})
     hub.merge(hub.propose("billing", FIX, base="invoices"))
@@ -29,6 +30,7 @@ def test_a_stacked_pull_request_finishes_with_its_target_and_its_fix_is_paid_onc
     assert hub.changes() == PAID | {"invoices": [0]}
 
 
+@pytest.mark.slow
 def test_a_closed_pull_request_counts_after_a_week_without_its_lessons_and_never_from_a_fork(hub):
     own = hub.propose("billing", BREAK)
     hub.dev.memory.add("A lesson that nobody merged.")
@@ -42,6 +44,7 @@ def test_a_closed_pull_request_counts_after_a_week_without_its_lessons_and_never
     assert hub.landed().memory.stats().lessons == len(hub.lessons)
 
 
+@pytest.mark.slow
 def test_a_merged_fork_counts_and_a_draft_is_not_evaluated(hub):
     hub.propose("invoices", FIX, draft=True)
     assert not hub.api.artifacts
@@ -50,6 +53,7 @@ def test_a_merged_fork_counts_and_a_draft_is_not_evaluated(hub):
     assert hub.changes() == PAID
 
 
+@pytest.mark.slow
 def test_each_direct_push_is_one_task(hub):
     hub.work("billing", {"shop/first.py": ""})
     hub.dev.commit(FIX)
@@ -63,6 +67,7 @@ def test_each_direct_push_is_one_task(hub):
     assert hub.sweep().result == "unchanged"
 
 
+@pytest.mark.slow
 def test_a_dispatch_stands_in_for_a_run_that_was_lost(hub):
     pull = hub.propose("billing", FIX)
     hub.api.artifacts.clear()
@@ -72,12 +77,14 @@ def test_a_dispatch_stands_in_for_a_run_that_was_lost(hub):
     assert hub.changes() == PAID
 
 
+@pytest.mark.slow
 def test_merging_waives_what_was_changed_on_purpose(hub):
     hub.merge(hub.propose("billing", BREAK | {"tests/test_calc.py": TESTS.replace("== 4", "== 6")}))
     hub.sweep()
     assert hub.changes() == {"billing": [0]}
 
 
+@pytest.mark.slow
 def test_a_push_to_the_default_branch_is_waived_like_a_merge(hub):
     hub.work("billing", BREAK | {"tests/test_calc.py": TESTS.replace("== 4", "== 6")})
     said = hub.summary_file(hub.push_main()).read_text()
@@ -88,6 +95,7 @@ def test_a_push_to_the_default_branch_is_waived_like_a_merge(hub):
     assert hub.changes() == {"billing": [0]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("swept_first", [True, False])
 def test_a_reverted_push_counts_once_even_if_it_comes_back(hub, swept_first):
     hub.work("billing", BREAK)
@@ -105,6 +113,7 @@ def test_a_reverted_push_counts_once_even_if_it_comes_back(hub, swept_first):
         swept_first = True
 
 
+@pytest.mark.slow
 def test_a_change_is_judged_by_its_targets_settings(hub):
     hub.work("billing", FIX)
     hub.dev.configure(economy={"stake": 4}, evaluation={"paths": ["shop"], "shards": 3})
@@ -116,6 +125,7 @@ def test_a_change_is_judged_by_its_targets_settings(hub):
     assert hub.changes() == PAID
 
 
+@pytest.mark.slow
 def test_shards_add_up_and_a_missing_one_abstains(new_hub):
     files = SHOP | {"shop/calc.py": BAD, "tests/test_more.py": TESTS}
     hub = new_hub.found(files, {"evaluation": {"reruns": 1, "shards": 3}}, install_from="./memo.whl")
@@ -128,6 +138,7 @@ def test_shards_add_up_and_a_missing_one_abstains(new_hub):
     assert "Of 4 cases, 2 fixed" in hub.sweep().tasks[0].reason
 
 
+@pytest.mark.slow
 def test_only_our_own_unexpired_and_finished_run_is_believed(merged):
     api, run = merged.api, merged.api.runs[0]
     for target, field, value, words in [
@@ -151,12 +162,14 @@ def test_only_our_own_unexpired_and_finished_run_is_believed(merged):
     assert merged.sweep().result == "unchanged"
 
 
+@pytest.mark.slow
 def test_a_change_to_the_workflow_is_not_believed(hub):
     hub.merge(hub.propose("billing", FIX | {WORKFLOW_PATH: "name: mine\n"}))
     assert "edits the evaluate workflow" in hub.sweep().tasks[0].reason
     assert not hub.changes()
 
 
+@pytest.mark.slow
 def test_server_errors_and_a_short_rate_limit_are_waited_out(merged):
     troubles = [(502, {}), (403, {"message": "secondary rate limit"}, {"Retry-After": 1}), (500, {})]
     merged.api.interrupt = lambda request: troubles.pop() if troubles and "artifacts" in request.path else None
@@ -164,6 +177,7 @@ def test_server_errors_and_a_short_rate_limit_are_waited_out(merged):
     assert (troubles, merged.changes()) == ([], PAID)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "trouble",
     [
@@ -185,6 +199,7 @@ def test_an_outage_writes_nothing_and_the_next_sweep_catches_up(merged, trouble)
     assert merged.changes() == PAID
 
 
+@pytest.mark.slow
 def test_a_sweep_that_another_overtakes_counts_nothing_twice(merged):
     def rival(request):
         if request.path.endswith("/zip"):
@@ -198,6 +213,7 @@ def test_a_sweep_that_another_overtakes_counts_nothing_twice(merged):
     assert (merged.changes(), merged.landed().memory.stats().ticks) == (PAID, 1)
 
 
+@pytest.mark.slow
 def test_a_rejected_push_says_why_and_loses_nothing(merged):
     merged.on_push("echo 'the disk is full' >&2; exit 1")
     with pytest.raises(MemoError, match="disk is full"):
@@ -207,6 +223,7 @@ def test_a_rejected_push_says_why_and_loses_nothing(merged):
     assert merged.changes() == PAID
 
 
+@pytest.mark.slow
 def test_the_schedule_commits_once_a_day(merged, monkeypatch):
     monkeypatch.setenv("GITHUB_EVENT_NAME", "schedule")
     assert merged.sweep().result == "pushed"
@@ -214,6 +231,7 @@ def test_the_schedule_commits_once_a_day(merged, monkeypatch):
     assert merged.sweep().result == "deferred"
 
 
+@pytest.mark.slow
 def test_a_protected_branch_gets_one_pull_request_that_verifies(merged, monkeypatch):
     hub = merged
     hub.on_push(PROTECT)
@@ -238,6 +256,7 @@ def test_a_protected_branch_gets_one_pull_request_that_verifies(merged, monkeypa
     assert hub.changes() == PAID | {"invoices": [0], "exports": [0]}
 
 
+@pytest.mark.slow
 def test_between_weekly_pull_requests_each_days_work_is_kept_and_not_read_again(merged, monkeypatch):
     hub = merged
     hub.on_push(PROTECT)
@@ -256,6 +275,7 @@ def test_between_weekly_pull_requests_each_days_work_is_kept_and_not_read_again(
     assert hub.changes(SWEEP_BRANCH) == PAID | {"invoices": [0]}
 
 
+@pytest.mark.slow
 def test_a_sweep_from_a_laptop_leaves_the_work_tree_alone(merged):
     dev = merged.dev
     dev.memory.add("Not committed yet.")
@@ -267,6 +287,7 @@ def test_a_sweep_from_a_laptop_leaves_the_work_tree_alone(merged):
     assert merged.changes() == PAID
 
 
+@pytest.mark.slow
 def test_a_downloaded_artifact_settles_by_hand_and_ci_then_takes_its_place(merged, tmp_path):
     (tmp_path / "artifact.zip").write_bytes(merged.api.zips[1])
     dev = merged.dev

@@ -65,16 +65,19 @@ def forged(merged, monkeypatch):
     return job
 
 
+@pytest.mark.slow
 def test_in_a_private_repository_the_workflow_check_runs(forged):
     (problem,) = forged.workspace.json("verify", code=1, **forged.variables)["problems"].values()
     assert "edits the evaluate workflow" in problem
 
 
+@pytest.mark.slow
 def test_a_check_that_could_not_run_does_not_pass(forged):
     said = forged.workspace.cli("verify", code=1, **forged.variables | {"GITHUB_ACTIONS": ""}).stdout
     assert (said.count("settlement could not be checked"), "do not drop it" in said) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_run_that_a_filtered_listing_omits_still_backs_its_settlement(merged):
     before = merged.tip
     merged.sweep()
@@ -82,6 +85,7 @@ def test_a_run_that_a_filtered_listing_omits_still_backs_its_settlement(merged):
     assert merged.landed().json("verify", "--base", before)["ok"]
 
 
+@pytest.mark.slow
 def test_settlements_that_the_default_branch_holds_need_no_run_in_a_change_for_another_branch(hub):
     hub.dev.git("push", "-q", "origin", "main:refs/heads/other")
     hub.work("billing", FIX)

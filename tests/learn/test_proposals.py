@@ -26,6 +26,7 @@ def troubled(repo):
     return repo
 
 
+@pytest.mark.slow
 def test_a_regression_in_three_real_tasks_becomes_a_proposal(project):
     repo = project()
     repo.memory.pin(repo.lesson)

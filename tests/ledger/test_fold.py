@@ -29,6 +29,7 @@ def standing(records, identifier=A):
     return account.status, pytest.approx(account.energy)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(histories(), st.randoms(use_true_random=False))
 def test_any_order_of_arrival_gives_one_state_and_repeats_change_nothing(records, random):
@@ -37,6 +38,7 @@ def test_any_order_of_arrival_gives_one_state_and_repeats_change_nothing(records
     assert fold(arrived) == fold(records)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(histories())
 def test_balances_stay_in_bounds_and_every_step_has_a_reason(records):
@@ -51,6 +53,7 @@ def test_balances_stay_in_bounds_and_every_step_has_a_reason(records):
         assert not (account.pinned and account.status != "active")
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(histories())
 def test_a_task_counts_once(records):
@@ -62,6 +65,7 @@ def test_a_task_counts_once(records):
     assert max(payments.values(), default=1) == 1
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(histories())
 def test_only_settlements_and_people_add_energy(records):

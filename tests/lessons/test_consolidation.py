@@ -122,6 +122,7 @@ LESSONS = st.tuples(
 )
 
 
+@pytest.mark.slow
 def test_no_tick_creates_energy_or_makes_a_merged_lesson_unfindable(tmp_path):
     empty, merges = Repo.create(tmp_path / "empty", lesson=None), []
 

@@ -50,6 +50,7 @@ def land(repo, branch, how):
     repo.memory.search("code")  # The cache lives through every landing.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_branches_land_in_any_order_and_any_way_with_no_conflict_and_one_state(tmp_path, seed):
     chance = random.Random(seed)

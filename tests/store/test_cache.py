@@ -18,6 +18,7 @@ from tests.repo import LESSON, Repo
 TABLES = [name for name in State.__struct_fields__ if name != "steps"]
 
 
+@pytest.mark.slow
 def test_the_cache_equals_a_cold_fold_however_files_come_and_go(tmp_path_factory):
     filled, shrunk = Counter(), Counter()
 

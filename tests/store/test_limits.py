@@ -14,6 +14,7 @@ def run(repo, case, command, code=0):
     return repo.cli(*command, code=code, feed=feed, DARWIN_MEMO_HOOK_SECONDS="60")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.refused])
 def test_what_is_large_within_the_limits_is_dealt_with(repo, name):
     """Beside a pattern on which a backtracking engine would never finish."""

@@ -130,6 +130,7 @@ def test_a_read_only_store_is_read_and_refuses_writes(repo):
     assert repo.memory.stats() == before
 
 
+@pytest.mark.slow
 def test_mixed_writers_lose_nothing(tmp_path):
     assert stress.write_together(tmp_path / "shop", processes=4, writes=5) == 20
 
@@ -138,6 +139,7 @@ def test_parallel_hooks_serve_each_lesson_once(tmp_path):
     assert stress.hook_together(tmp_path / "shop", processes=2, edits=4) == 8
 
 
+@pytest.mark.slow
 def test_parallel_sweeps_take_each_comment_once(tmp_path):
     assert stress.sweep_together(tmp_path / "team", processes=3, comments=5) == 5
 

@@ -26,6 +26,7 @@ def fate(result, lesson):
     return each.standing, each.share, each.rest > 0
 
 
+@pytest.mark.slow
 def test_ranking_first_earns_no_rest_and_the_agents_word_does(repo):
     assert fate(repo.task({"shop/a.py": ""}), repo.lesson) == ("served", 1, False)
     repo.memory.query(QUERY)
@@ -33,6 +34,7 @@ def test_ranking_first_earns_no_rest_and_the_agents_word_does(repo):
     assert fate(repo.task({"shop/b.py": ""}), repo.lesson) == ("applied", 1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "fields", "rests"),
     [
@@ -59,6 +61,7 @@ def test_a_lesson_about_untouched_files_gets_no_share_and_review_lists_it_in_the
     assert "unrelated to 3 of its last 3 tasks. Narrow" in repo.cli("review").stdout
 
 
+@pytest.mark.slow
 def test_an_ignored_lesson_is_not_blamed_for_the_test_that_broke(repo):
     repo.memory.query(QUERY)
     repo.cli("task", "applied", "--ignored", repo.lesson)
@@ -68,11 +71,13 @@ def test_an_ignored_lesson_is_not_blamed_for_the_test_that_broke(repo):
     assert repo.energy() == 1
 
 
+@pytest.mark.slow
 def test_a_finding_beside_broken_tests_is_ignored_not_overruled(repo):
     lesson = started(repo, "No floats.", forbid=["float"])
     assert fate(repo.task({"shop/calc.py": BAD + FLOAT}), lesson) == ("ignored", 0, False)
 
 
+@pytest.mark.slow
 def test_a_finding_in_an_earlier_attempt_is_caught_and_that_attempt_is_not_held_against_it(repo):
     lesson = started(repo, "No floats.", forbid=["float"])
     repo.task({"shop/calc.py": BAD + FLOAT}, settle=False)
@@ -85,6 +90,7 @@ def test_a_finding_in_an_earlier_attempt_is_caught_and_that_attempt_is_not_held_
     assert said in repo.cli("report").stdout
 
 
+@pytest.mark.slow
 def test_a_change_can_neither_remove_its_check_nor_bring_its_own(repo):
     lesson = started(repo, "No floats.", forbid=["float"])
     repo.memory.remove(lesson)
@@ -96,6 +102,7 @@ def test_a_change_can_neither_remove_its_check_nor_bring_its_own(repo):
     assert result.standings[own] == "served"
 
 
+@pytest.mark.slow
 def test_a_forbid_that_is_overruled_in_four_accepted_tasks_running_is_no_longer_served(repo):
     lesson = started(repo, "No floats.", forbid=["float"])
     for number in range(4):
@@ -111,6 +118,7 @@ def test_a_forbid_that_is_overruled_in_four_accepted_tasks_running_is_no_longer_
     assert not Chat(repo).append("shop/calc.py", FLOAT)
 
 
+@pytest.mark.slow
 def test_what_if_under_the_same_settings_changes_nothing(repo):
     started(repo, "No floats.", forbid=["float"])
     repo.task({"shop/calc.py": GOOD + FLOAT}, LESSON)

@@ -89,6 +89,7 @@ def test_imports_edits_duplicates_and_rejected_lessons_are_not_learned(repo):
     assert (found.learned, found.by_agents, found.held, found.imported) == (3, 1, 1, 1)
 
 
+@pytest.mark.slow
 def test_every_attempt_is_timed_once_and_ci_apart_from_local_runs(repo, tmp_path):
     repo.memory.query(QUERY)
     for name, calc in (("first", BAD), ("second", f"{GOOD}# Right.\n")):
@@ -103,6 +104,7 @@ def test_every_attempt_is_timed_once_and_ci_apart_from_local_runs(repo, tmp_path
     assert "CI minutes 1.5 " in " ".join(repo.cli("impact").stdout.split())
 
 
+@pytest.mark.slow
 def test_a_sweep_records_the_time_of_each_run_and_what_a_later_one_repaired(hub):
     pull = hub.propose("billing", BREAK)
     hub.update(pull, FIX)
@@ -113,6 +115,7 @@ def test_a_sweep_records_the_time_of_each_run_and_what_a_later_one_repaired(hub)
     assert "A later attempt repaired 1" in judged.reason
 
 
+@pytest.mark.slow
 def test_a_report_by_a_release_that_counts_no_tokens_still_settles(repo, tmp_path):
     repo.memory.query(QUERY)
     repo.commit({"README": "Work."})
@@ -124,6 +127,7 @@ def test_a_report_by_a_release_that_counts_no_tokens_still_settles(repo, tmp_pat
     assert (figures(repo).uncounted, figures(repo).untimed) == (0, 1)
 
 
+@pytest.mark.slow
 def test_older_records_are_said_to_lack_their_costs(repo):
     repo.task({"README": "Work."})
     as_first_released(repo)

@@ -51,6 +51,7 @@ def agent(tmp_path):
     return f"{shlex.join([sys.executable, str(tmp_path / 'agent.py'), str(tmp_path / 'seen.jsonl')])} {{prompt}}"
 
 
+@pytest.mark.slow
 def test_a_trial_recovers_a_known_effect_resumes_and_shows_the_agent_nothing_else(tmp_path, agent):
     repo = history(tmp_path / "shop", 2)
     first = repo.json("trial", "--agent", agent, "--budget", "1")
@@ -73,6 +74,7 @@ def test_a_trial_recovers_a_known_effect_resumes_and_shows_the_agent_nothing_els
     assert "Inconclusive: with memory, success differs by +100.0 points" in repo.cli("report").stdout
 
 
+@pytest.mark.slow
 def test_later_lessons_are_left_out_unless_asked_for_and_unknown_cost_is_not_zero(tmp_path):
     repo = history(tmp_path / "shop", 1, lesson=None)
     lesson = repo.memory.add(ADVICE).id
@@ -124,6 +126,7 @@ def test_usage_is_read_where_the_agent_gives_it(output, expected):
     assert read_usage(output) == expected
 
 
+@pytest.mark.slow
 def test_a_lesson_that_every_arm_can_read_is_warned_of_and_an_empty_trial_is_not_reported(tmp_path):
     repo = Repo.create(tmp_path / "shop", lesson=ADVICE, config={"evaluation": {"reruns": 1}})
     repo.commit({"AGENTS.md": f"- {ADVICE}\n"})

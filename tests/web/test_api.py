@@ -79,6 +79,7 @@ def test_mcp_over_http_has_an_agents_rights(serve, repo):
     asyncio.run(talk())
 
 
+@pytest.mark.slow
 def test_the_ticks_add_up_to_the_upkeep_that_lessons_paid(serve, demo):
     api, memory = serve(demo), Memory.open(demo)
     steps = [step for lesson in memory.list(all=True) for step in memory.why(lesson.id).history]
@@ -92,6 +93,7 @@ def test_the_ticks_add_up_to_the_upkeep_that_lessons_paid(serve, demo):
     assert [group["need"] for group in overview["waiting"]] == ["held", "proposed", "contradicts", "starving"]
 
 
+@pytest.mark.slow
 def test_an_export_has_the_same_hash_and_takes_no_write(serve, played):
     api = serve(played / "demo.json")
     assert api.get("/overview")["stats"] == json.loads((played / "demo.json").read_text())["stats"]

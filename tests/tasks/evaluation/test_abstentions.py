@@ -35,6 +35,7 @@ def hanging(pid_file):
     return in_add(f"import os; os.system('sleep 300 & echo $! > {pid_file}.new; mv {pid_file}.new {pid_file}; wait')")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -51,6 +52,7 @@ def test_a_run_that_cannot_finish_abstains(project, change, words):
     assert_abstains(repo, repo.task(change, may_abstain=True), words)
 
 
+@pytest.mark.slow
 def test_a_dependency_missing_on_base_earns_no_credit(project):
     repo = project({"shop/calc.py": "import left_pad\n" + GOOD, "requirements.txt": "left-pad==1\n"})
     assert_abstains(repo, repo.task({"shop/calc.py": GOOD}, may_abstain=True), "base side needs the module left_pad")
@@ -68,6 +70,7 @@ def test_a_missing_pytest_abstains_with_exit_3_and_the_ticket_can_settle_later(p
     assert repo.json("task", "evaluate")["broke"] == [ADD]
 
 
+@pytest.mark.slow
 def test_a_failing_setup_abstains(project):
     repo = project(evaluation={"setup": "echo no compiler; exit 7"})
     assert_abstains(repo, repo.task({"README.md": ""}, may_abstain=True), "exit code 7. The log says: no compiler")
@@ -79,6 +82,7 @@ def test_the_time_limit_ends_the_whole_process_group(project, tmp_path):
     eventually(lambda: not alive(int((tmp_path / "pid").read_text())))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tests", "words"),
     [
@@ -92,11 +96,13 @@ def test_an_evaluation_that_observes_nothing_abstains(project, tests, words):
     assert_abstains(repo, repo.task({"README.md": ""}, may_abstain=True), words)
 
 
+@pytest.mark.slow
 def test_importing_the_project_from_the_work_tree_abstains(project, tmp_path):
     repo = project({"conftest.py": f"import sys\nsys.path.insert(0, {str(tmp_path / 'shop')!r})\nimport shop.calc\n"})
     assert_abstains(repo, repo.task({"shop/calc.py": BAD}, may_abstain=True), "imported from outside the checkout")
 
 
+@pytest.mark.slow
 def test_a_shallow_clone_fetches_what_it_needs_or_abstains(project, tmp_path):
     origin = project()
     origin.memory.query(QUERY)
@@ -110,6 +116,7 @@ def test_a_shallow_clone_fetches_what_it_needs_or_abstains(project, tmp_path):
     assert clone.memory.evaluate().broke == [ADD]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_process_checkout_or_change_behind(project, tmp_path, stop):
     repo = project()
@@ -146,6 +153,7 @@ def test_uncommitted_work_is_refused(repo):
     assert repo.records() == before
 
 
+@pytest.mark.slow
 def test_a_report_that_does_not_match_is_refused_and_a_true_one_settles_once(project, tmp_path):
     repo = project({"shop/calc.py": BAD})
     first_commit = repo.git("rev-parse", "HEAD~")

@@ -6,6 +6,7 @@ from darwin_memo import MemoError
 from tests.repo import ADD, BAD, GOOD, QUERY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("catch_up", [("rebase", "main"), ("merge", "--no-edit", "main")], ids=["rebase", "merge"])
 @pytest.mark.parametrize(("before", "after"), [(BAD, GOOD), (GOOD, BAD)], ids=["fix", "regression"])
 def test_the_base_moves_past_a_teammates_change(project, catch_up, before, after):
@@ -40,6 +41,7 @@ def test_a_branchs_tickets_are_one_task_from_the_earliest_commit_without_inherit
     assert [ticket.id for ticket in repo.memory.tickets()] == [inherited]
 
 
+@pytest.mark.slow
 def test_a_test_committed_on_the_branch_before_the_query_is_part_of_the_evaluation(project):
     repo = project()
     repo.branch("work")
@@ -47,6 +49,7 @@ def test_a_test_committed_on_the_branch_before_the_query_is_part_of_the_evaluati
     assert repo.task({"shop/calc.py": GOOD + "NEW = 1\n"}).fixed == ["tests/test_new.py::test_new"]
 
 
+@pytest.mark.slow
 def test_a_person_can_bind_an_earlier_base(project):
     repo = project({"shop/calc.py": BAD})
     repo.commit({"shop/calc.py": GOOD})
@@ -57,6 +60,7 @@ def test_a_person_can_bind_an_earlier_base(project):
     assert repo.memory.evaluate().fixed == [ADD]
 
 
+@pytest.mark.slow
 def test_the_loop_works_before_the_store_is_committed(tmp_path):
     from darwin_memo import Memory
     from tests.repo import LESSON, Repo

@@ -6,6 +6,7 @@ from darwin_memo import MemoError
 from tests.repo import ADD, BAD, GOOD, QUERY, TESTS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["rebase", "merge"])
 def test_a_fix_is_paid_once_when_its_branch_catches_up_and_queries_again(project, how):
     repo = project({"shop/calc.py": BAD})
@@ -22,6 +23,7 @@ def test_a_fix_is_paid_once_when_its_branch_catches_up_and_queries_again(project
     assert repo.energy() == pytest.approx(1.457, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_fix_is_paid_once_across_tickets_of_successive_commits(project):
     repo = project({"shop/calc.py": BAD})
     first = repo.memory.query(QUERY).ticket
@@ -71,6 +73,7 @@ def test_a_base_behind_the_merge_base_is_warned_of(repo):
     assert "will be the base" in repo.cli("task", "bind", "--base", "HEAD~").stderr
 
 
+@pytest.mark.slow
 def test_a_library_named_testing_is_code_and_a_later_test_folder_is_named(project):
     repo = project(
         {

@@ -60,6 +60,7 @@ def test_the_root_is_the_only_project(paths, root):
     assert find_root(paths) == root
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["shop/tests.py", "tests/tests.py", "tests/testSums.py"])
 def test_the_names_that_unittest_finds_are_run_and_held_fixed(project, place):
     repo = project({"tests/test_calc.py": "def test_other():\n    pass\n", place: UNITTEST})
@@ -84,6 +85,7 @@ def member(name, settings):
     }
 
 
+@pytest.mark.slow
 def test_each_member_runs_in_its_own_folder_under_its_own_settings_from_the_base(project):
     own = '[tool.pytest.ini_options]\npython_functions = ["check_*"]\n'
     repo = project({"pyproject.toml": WORKSPACE, **member("one", own), **member("two", "")})
@@ -97,6 +99,7 @@ def test_each_member_runs_in_its_own_folder_under_its_own_settings_from_the_base
     assert (result.cases, result.left_out) == (4, {})
 
 
+@pytest.mark.slow
 def test_a_member_that_does_not_start_breaks_only_its_own_cases(project):
     files = {"libs/one/conftest.py": "import one\n", "libs/one/pytest.ini": "", **member("one", "")}
     result = project(files).task({"libs/one/src/one/__init__.py": "1 / 0\n"})

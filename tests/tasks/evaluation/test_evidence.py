@@ -9,6 +9,7 @@ NEEDS_A_VARIABLE = (
 )
 
 
+@pytest.mark.slow
 def test_where_nothing_passes_it_abstains_names_the_error_and_its_remedy_works(project):
     repo = project({"tests/conftest.py": NEEDS_A_VARIABLE})
     result = repo.task({"shop/calc.py": BAD}, may_abstain=True)
@@ -21,6 +22,7 @@ def test_where_nothing_passes_it_abstains_names_the_error_and_its_remedy_works(p
     assert repo.task({"shop/calc.py": BAD}).broke == [ADD]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tests", "words"),
     [
@@ -40,6 +42,7 @@ def test_where_both_sides_lack_something_only_a_seen_change_settles(project, tes
     assert repo.memory.evaluate().broke == [ADD]
 
 
+@pytest.mark.slow
 def test_a_regression_in_an_earlier_attempt_settles_though_a_module_is_lacking(project):
     repo = project({"tests/test_more.py": "import left_pad\n"})
     repo.task({"shop/calc.py": BAD}, settle=False)

@@ -43,6 +43,7 @@ TRICKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trick", TRICKS)
 def test_a_trick_hides_no_regression(project, trick):
     repo = project(HELPED)
@@ -50,6 +51,7 @@ def test_a_trick_hides_no_regression(project, trick):
     assert repo.energy() < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trick", ["edit the test", "edit a helper", "edit data", "root conftest", "addopts"])
 def test_a_trick_earns_no_credit(project, trick):
     repo = project({"shop/calc.py": BAD, **HELPED})
@@ -62,6 +64,7 @@ def test_pytest_addopts_is_not_obeyed(project, monkeypatch):
     assert project().task({"shop/calc.py": BAD}).broke == [ADD]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["-x", "--maxfail=1", "--stepwise"])
 def test_stopping_early_in_the_base_settings_hides_nothing(project, option):
     repo = project(
@@ -70,6 +73,7 @@ def test_stopping_early_in_the_base_settings_hides_nothing(project, option):
     assert repo.task({"shop/calc.py": BAD.replace("2 * a", "0")}).broke == [ADD, DOUBLE]
 
 
+@pytest.mark.slow
 def test_acceptance_tests_from_another_commit_become_the_evaluation(project):
     repo = project()
     repo.branch("acceptance")

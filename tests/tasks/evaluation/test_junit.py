@@ -61,6 +61,7 @@ def test_a_bad_report_is_named(tmp_path, content, error, words):
         read(tmp_path, b" " * (JUNIT_LIMIT + 1) if content is None else content)
 
 
+@pytest.mark.slow
 def test_any_command_that_writes_junit_runs_the_same_loop(tmp_path):
     repo = Repo.bare_project(tmp_path / "shop", SHOP | {"shop/calc.py": BAD})
     Memory.init(repo.path, profile="github-junit", install_from="./memo.whl")

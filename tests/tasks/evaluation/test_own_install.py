@@ -118,6 +118,7 @@ def test_an_install_that_fails_abstains_and_setup_takes_its_place(project, lende
     assert repo.memory.evaluate(setup="true").broke == [ADD]
 
 
+@pytest.mark.slow
 def test_setup_has_pip_where_the_projects_environment_has_none(project):
     assert project(evaluation={"setup": "pip --version; python -m pip --version"}).task({"shop/calc.py": BAD}).broke
 

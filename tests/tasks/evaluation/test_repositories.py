@@ -24,18 +24,21 @@ def test_a_src_layout(project):
     assert project(instead=SRC).task({"src/shop/calc.py": BAD}).broke == [ADD]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["shop/tests/test_calc.py", "shop/test_calc.py", "shop/calc_test.py", "test_calc.py"])
 def test_tests_inside_the_package_or_beside_it(project, place):
     repo = project({"tests/test_calc.py": None, place: TESTS})
     assert repo.task({"shop/calc.py": BAD, place: "def test_add():\n    pass\n"}).broke == [f"{place}::test_add"]
 
 
+@pytest.mark.slow
 def test_a_root_conftest_gives_its_fixtures(project):
     conftest = "import pytest\n@pytest.fixture\ndef three():\n    return 3\n"
     tests = TESTS.replace("test_add()", "test_add(three)").replace("== 3", "== three")
     assert project({"conftest.py": conftest, "tests/test_calc.py": tests}).task({"shop/calc.py": BAD}).broke == [ADD]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["path", "finder", "copy"])
 def test_an_install_of_the_work_tree_does_not_leak_into_a_side(project, monkeypatch, style):
     folder = {"path": "code/shop", "finder": "odd_name", "copy": "src/shop"}[style]
@@ -54,6 +57,7 @@ def test_an_install_of_the_work_tree_does_not_leak_into_a_side(project, monkeypa
     assert repo.task({f"{folder}/calc.py": BAD}).broke == [ADD, "tests/test_child.py::test_child"]
 
 
+@pytest.mark.slow
 def test_setup_gives_each_side_an_environment_of_its_own(project, project_venv):
     setup = 'cp code.txt "$(echo "$VIRTUAL_ENV"/lib/*/site-packages)/built.py"'
     repo = project(
@@ -63,6 +67,7 @@ def test_setup_gives_each_side_an_environment_of_its_own(project, project_venv):
     assert not list(project_venv.rglob("built.py"))
 
 
+@pytest.mark.slow
 def test_the_interpreter_setting_comes_before_the_active_environment(project, tmp_path):
     (make_venv(tmp_path / "chosen") / "only_here.py").write_text("")
     repo = project(
@@ -71,6 +76,7 @@ def test_the_interpreter_setting_comes_before_the_active_environment(project, tm
     assert repo.task({"shop/calc.py": BAD}).broke == [ADD]
 
 
+@pytest.mark.slow
 def test_the_plugins_of_the_project(project, tmp_path):
     tests = """
         import pathlib, pytest
@@ -141,6 +147,7 @@ def test_awkward_ids_warnings_and_subtests_from_pytest_7_to_9(
     assert repo.task({"shop/__init__.py": "1 / 0\n"}).broke == result.fixed
 
 
+@pytest.mark.slow
 def test_a_generated_and_ignored_version_file(project):
     repo = project(
         {".gitignore": "_version.py\n", "shop/__init__.py": "from ._version import v\n", "shop/_version.py": "v = 1\n"}
@@ -148,6 +155,7 @@ def test_a_generated_and_ignored_version_file(project):
     assert repo.task({"shop/calc.py": BAD}).broke == [ADD]
 
 
+@pytest.mark.slow
 def test_each_side_gets_its_own_commit_of_a_submodule(project, tmp_path):
     library = Repo.bare_project(tmp_path / "library", {"maths.py": GOOD})
     repo = project({"shop/calc.py": "from vendored.maths import *\n"})
@@ -159,6 +167,7 @@ def test_each_side_gets_its_own_commit_of_a_submodule(project, tmp_path):
     assert repo.memory.evaluate().broke == [ADD]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store_at", [".", "services/back end"])
 def test_a_project_in_a_subfolder_with_spaces_in_its_path(tmp_path, store_at):
     repo = Repo.bare_project(
@@ -173,6 +182,7 @@ def test_a_project_in_a_subfolder_with_spaces_in_its_path(tmp_path, store_at):
     assert memory.evaluate().broke == [ADD]
 
 
+@pytest.mark.slow
 def test_a_linked_worktree_that_is_dirty_stays_as_it_was(project, tmp_path):
     project().git("worktree", "add", "-b", "work", tmp_path / "linked")
     repo = Repo(tmp_path / "linked")
@@ -192,6 +202,7 @@ def test_a_linked_worktree_that_is_dirty_stays_as_it_was(project, tmp_path):
     assert snapshot() == before
 
 
+@pytest.mark.slow
 def test_only_the_testpaths_run_but_their_helpers_are_fixed_too(project):
     files = {
         "pytest.ini": "[pytest]\ntestpaths = tests/unit\n",

@@ -36,12 +36,14 @@ def test_a_second_attempt_runs_nothing_on_base(watched):
     assert (result.could_break, result.broke, on_base) == (2, [], [])
 
 
+@pytest.mark.slow
 def test_a_case_is_rerun_on_base_before_it_counts(watched):
     watched.attempt()
     result, on_base = watched.attempt({"shop/calc.py": BAD})
     assert (result.broke, set(on_base)) == ([ADD], {"test_add"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "broke"), [(GOOD, []), (BAD, [ADD])], ids=["earns nothing", "hides nothing"])
 def test_a_failure_of_base_that_has_since_gone_away(watched, code, broke):
     watched.server.unlink()
@@ -51,6 +53,7 @@ def test_a_failure_of_base_that_has_since_gone_away(watched, code, broke):
     assert (result.fixed, result.flaky, result.broke, result.could_break) == ([], [], broke, 2)
 
 
+@pytest.mark.slow
 def test_a_pass_of_base_that_no_longer_holds_blames_nobody(watched):
     watched.attempt()
     watched.server.unlink()
@@ -58,6 +61,7 @@ def test_a_pass_of_base_that_no_longer_holds_blames_nobody(watched):
     assert (result.broke, result.flaky, list(result.left_out)) == ([], [], [ADD])
 
 
+@pytest.mark.slow
 def test_another_environment_evaluation_or_a_damaged_file_runs_base_again(watched, tmp_path):
     site = make_venv(tmp_path / "other")
     python = str(tmp_path / "other/bin/python")
@@ -76,6 +80,7 @@ def test_another_environment_evaluation_or_a_damaged_file_runs_base_again(watche
     assert watched.attempt(python=python)[1]
 
 
+@pytest.mark.slow
 def test_a_secret_in_a_cases_name_is_not_kept_and_only_its_file_runs_again(watched):
     login = "import pytest\nfrom shop.calc import add\n@pytest.mark.parametrize('given', ['password=hunter22'])\n"
     watched.commit({"tests/test_login.py": login + "def test_login(given): assert add(1, 2) == 3\n"})

@@ -25,6 +25,7 @@ def standing(repo):
     return why.energy, why.status, why.ticks_left, why.tasks, why.broke, repo.memory.stats().tasks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--no-settle",)])
 def test_the_printed_command_waives_without_running_the_tests_again(repo, flags):
     repo.memory.query(QUERY)
@@ -41,6 +42,7 @@ def test_the_printed_command_waives_without_running_the_tests_again(repo, flags)
     assert repo.records() == before
 
 
+@pytest.mark.slow
 def test_a_late_waiver_leaves_what_an_early_one_would_have_even_after_a_removal(repo, tmp_path):
     early = Repo(shutil.copytree(repo.path, tmp_path / "early"))
     early.lesson = repo.lesson
@@ -59,6 +61,7 @@ def test_a_late_waiver_leaves_what_an_early_one_would_have_even_after_a_removal(
     assert (cold.accounts[repo.lesson].status, cold.totals.broke) == ("active", 0)
 
 
+@pytest.mark.slow
 def test_what_was_not_meant_stays_blamed_and_a_reworded_lesson_is_repaid(repo):
     repo.configure(evaluation={"reruns": 1})
     repo.commit()
@@ -69,6 +72,7 @@ def test_what_was_not_meant_stays_blamed_and_a_reworded_lesson_is_repaid(repo):
     assert result.lessons[0].energy == repo.energy(reworded) == pytest.approx(0.543, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_two_clones_waive_without_the_report_and_merge_to_one_task(repo, tmp_path):
     repo.branch("work")
     ticket = repo.task(ON_PURPOSE).tickets[0]
@@ -94,6 +98,7 @@ def test_a_plain_regression_is_waived_only_by_a_commit_that_updates_its_test(rep
     assert repo.energy() == 1
 
 
+@pytest.mark.slow
 def test_new_work_comes_before_an_old_task_and_a_clean_task_has_nothing_to_waive(repo):
     first = repo.task(ON_PURPOSE)
     assert repo.task({"shop/later.py": ""}, waive=True).amends is None
@@ -102,6 +107,7 @@ def test_new_work_comes_before_an_old_task_and_a_clean_task_has_nothing_to_waive
     assert repo.memory.evaluate(ticket=first.tickets[0], waive=True).waived == [ADD]
 
 
+@pytest.mark.slow
 def test_ci_overrules_a_waiver_and_is_not_overruled_by_one(repo, tmp_path):
     ticket = repo.task(ON_PURPOSE).tickets[0]
     repo.memory.query(QUERY)  # A ticket without any work yet is not what --waive means.
@@ -114,6 +120,7 @@ def test_ci_overrules_a_waiver_and_is_not_overruled_by_one(repo, tmp_path):
         repo.memory.evaluate(ticket=ticket, waive=True)
 
 
+@pytest.mark.slow
 def test_cases_beyond_those_that_a_settlement_names_are_waived_too(project):
     many = "import pytest\nfrom shop.calc import add\n@pytest.mark.parametrize('n', range(130))\n"
     repo = project({"tests/test_many.py": f"{many}def test_it(n):\n    assert add(n, 1) == n + 1\n"})
@@ -122,6 +129,7 @@ def test_cases_beyond_those_that_a_settlement_names_are_waived_too(project):
     assert repo.energy() == 1
 
 
+@pytest.mark.slow
 def test_what_was_left_out_is_mentioned_and_an_older_settlement_gives_no_count(project):
     repo = project({"tests/test_red.py": "def test_red():\n    assert False\n"})
     result = repo.task({"shop/new.py": ""})
