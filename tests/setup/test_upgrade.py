@@ -10,6 +10,7 @@ from darwin_memo.ledger.records import Lesson
 from darwin_memo.setup.templates import PROFILES_FOLDER, Fragment, Script, render
 from darwin_memo.store.folder import Store
 from darwin_memo.store.releases import MARK
+from tests.aging import rewrite
 
 EVALUATE, SWEEP = (f".github/workflows/darwin-memo-{name}.yml" for name in ("evaluate", "sweep"))
 OLD_WHEEL, WHEEL = (f".darwin-memo/darwin_memo-{each}-py3-none-any.whl" for each in ("0.1.0", __version__))
