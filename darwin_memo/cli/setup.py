@@ -31,7 +31,8 @@ def init(context: Context, profile: str, install_from: str | None, dry_run: bool
     def describe(result: setting_up.Initialised) -> None:
         created, then = ("Would create", []) if dry_run else ("Created", result.next_steps)
         missed = ("Not carried over (add by hand what the tests need)", result.not_carried_over)
-        for title, lines in ((created, result.files), ("Assumed", result.assumed), missed, ("Next", then)):
+        existing = ("Would create nothing, since init never overwrites and these exist", result.in_the_way)
+        for title, lines in (existing, (created, result.files), ("Assumed", result.assumed), missed, ("Next", then)):
             say(f"{title}:" if lines else None, *(f"  {line}" for line in lines))
 
     place, chosen = context.place or Path.cwd(), setting_up.Choices(**choices)

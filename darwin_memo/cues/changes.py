@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from darwin_memo.base.errors import MemoError
 from darwin_memo.store.folder import Store
+from darwin_memo.store.offline import lacked_objects
 
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 # Whatever the user's git settings say.
@@ -64,15 +66,33 @@ def fork_point(store: Store, target: str | None = None) -> str:
 
 
 def last_commits(store: Store, number: int, revision: str = "HEAD") -> Iterator[Commit]:
-    """Newest first, along the first parents, so that a merged branch is one change."""
-    options = ("--first-parent", "--diff-merges=first-parent", "--patch", "--no-show-signature", "--no-notes")
-    log = store.git.run(
-        "log", *options, *_PLAIN, f"--max-count={number}", "--format=%x01%H %s", revision, *outside(store)
+    """Newest first, along the first parents, so that a merged branch is one change.
+
+    In a partial clone they end before the first commit whose files are not here.
+    """
+    offline = store.offline(
+        "Past commits were read only as far back as their files are here. "
+        f"To fetch the rest, run: git log --first-parent --patch -{number} >/dev/null"
     )
-    for entry in f"\n{log}".split("\n\x01")[1:]:
+    entries, is_whole = _log(offline, number, revision)
+    # Git may have stopped in the middle of the last one.
+    if entries and not is_whole and not _log(offline, 1, entries[-1].partition(" ")[0])[1]:
+        entries.pop()
+    for entry in entries:
         heading, _, patch = entry.partition("\n")
         identifier, _, subject = heading.partition(" ")
         yield Commit(identifier, subject, _parsed(patch))
+
+
+def _log(store: Store, number: int, revision: str) -> tuple[list[str], bool]:
+    """Each commit's heading and patch, and whether git had all that it needed for them."""
+    options = ("--first-parent", "--diff-merges=first-parent", "--patch", "--no-show-signature", "--no-notes")
+    done = store.git.call(
+        "log", *options, *_PLAIN, f"--max-count={number}", "--format=%x01%H %s", revision, *outside(store)
+    )
+    if done.returncode and not lacked_objects(done):
+        raise MemoError(f"git log failed in {store.project}: {' '.join(os.fsdecode(done.stderr).split())}")
+    return f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[1:], not done.returncode
 
 
 def _parsed(patch: str) -> list[Changed]:

@@ -13,11 +13,13 @@ from darwin_memo.base.sqlite import require_fts5
 from darwin_memo.ci.advice import ENTERPRISE_SERVER
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup import source
+from darwin_memo.setup.committable import exceptions, is_ignored
 from darwin_memo.setup.hosting import own_server, runner_for
 from darwin_memo.setup.plan import Plan, plan_tests, project_files
-from darwin_memo.setup.prettier import prettier_ignores
+from darwin_memo.setup.prettier import prettier_ignores, uses_prettier
 from darwin_memo.setup.runners import PYTEST, Runner, guess_runner
 from darwin_memo.setup.templates import Fragment, render
+from darwin_memo.store import sparse
 from darwin_memo.store.config import Config, parse_config
 from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.releases import MARK
@@ -45,6 +47,7 @@ class Initialised(Struct, frozen=True, kw_only=True):
     """`files` are relative to the top of the repository.
 
     `not_carried_over` is what the project's CI, tox, nox or hatch does for its tests, and our set-up does not.
+    `in_the_way` are the files that a dry run found, and for which a real one would refuse.
     """
 
     store: str
@@ -54,6 +57,7 @@ class Initialised(Struct, frozen=True, kw_only=True):
     assumed: list[str]
     next_steps: list[str]
     not_carried_over: list[str] = []
+    in_the_way: list[str] = []
 
 
 def init(
@@ -75,6 +79,7 @@ def init(
     Git(folder).require_version()
     require_fts5()
     top, root = Git(folder).top, folder / NAME
+    sparse.refuse_left_out(top, [root / "config.yaml"])
     files: dict[Path, bytes] = {}
     plan: Plan | None
     if profile != "local" and (root / "config.yaml").exists() and choices == Choices():
@@ -89,8 +94,12 @@ def init(
     assumed = _assumptions(config)
     if plan and profile != "local":
         files |= _github_files(folder, config, plan, install_from, assumed)
-    _check_free(files, top)
-    ignores = prettier_ignores(folder, top)
+    in_the_way = [path for path in files if os.path.lexists(path)]
+    if in_the_way and not dry_run:
+        raise MemoError(f"{in_the_way[0]} already exists, and init never overwrites. Edit it, or move it away first.")
+    ignores = _ignore_files(folder, top, files, assumed)
+    sparse.refuse_left_out(top, files | ignores)
+    _refuse_links(files, top)
     if not dry_run:
         _create(files)
         for path, content in ignores.items():
@@ -99,11 +108,26 @@ def init(
         store=str(root),
         profile=profile,
         dry_run=dry_run,
-        files=[str(path.relative_to(top)) for path in files | ignores],
+        files=[] if in_the_way else [str(path.relative_to(top)) for path in files | ignores],
+        in_the_way=[str(path.relative_to(top)) for path in in_the_way],
         assumed=assumed,
-        next_steps=_next_steps(profile, [root, *ignores], top),
+        next_steps=_next_steps(profile, root, list(ignores), top),
         not_carried_over=_not_carried_over(config, plan) if plan and profile != "local" else [],
     )
+
+
+def _ignore_files(folder: Path, top: Path, files: dict[Path, bytes], assumed: list[str]) -> dict[Path, bytes]:
+    """The new contents of the ignore files of Prettier and git. Also adds to what was `assumed`."""
+    root = folder / NAME
+    for_prettier = prettier_ignores(folder, top) if uses_prettier(top) else {}
+    if folder != top and is_ignored(top, folder):
+        assumed.append(f"Git ignores all of {folder.relative_to(top)}, so no lesson is committed until that changes")
+        return for_prettier
+    new = [path for path in files | for_prettier if not path.is_relative_to(root) and not path.exists()]
+    for_git = exceptions(top, root, new)
+    for path in for_git:
+        assumed.append(f"Git would ignore files of ours, so {path.relative_to(top)} makes an exception for them")
+    return for_prettier | for_git
 
 
 def _project_folder(place: Path, exactly: bool) -> Path:
@@ -113,7 +137,12 @@ def _project_folder(place: Path, exactly: bool) -> Path:
     top = Git(folder).top
     above = (each for each in (folder, *folder.parents) if each.is_relative_to(top))
     projects = (each for each in above if any((each / name).exists() for name in (NAME, *PROJECT_FILES)))
-    return folder if exactly else next(projects, top)
+    if exactly:
+        return folder
+    project = next(projects, top)
+    on_the_way = [place for place in (folder, *folder.parents) if place.is_relative_to(project)]
+    sparse.refuse_left_out(top, [place / NAME / "config.yaml" for place in on_the_way])
+    return project
 
 
 def _config(folder: Path, profile: str, choices: Choices) -> tuple[bytes, Plan | None]:
@@ -204,9 +233,13 @@ def _github_files(
     return files
 
 
-def _next_steps(profile: str, written: list[Path], top: Path) -> list[str]:
-    created = written if profile == "local" else [*written, top / ".github/workflows"]
-    commit = f"git add {shlex.join(map(os.path.relpath, created))} && git commit -m 'Add darwin-memo'"
+def _next_steps(profile: str, root: Path, ignore_files: list[Path], top: Path) -> list[str]:
+    folders = [root] if profile == "local" else [root, top / ".github/workflows"]
+    # An ignore file that was there before may be ignored itself, and then git would refuse the command.
+    edited = [path for path in ignore_files if not Git(top).ask("check-ignore", "--", str(path))]
+    commit = f"git add {shlex.join(map(os.path.relpath, [*folders, *edited]))} && git commit -m 'Add darwin-memo'"
+    if sparse.is_sparse(Git(top)):
+        commit = f"{sparse.add_command(Git(top), [str(path.relative_to(top)) for path in folders])} && {commit}"
     steps = [
         "Try the install and the tests in a fresh clone: darwin-memo doctor --evaluate",
         f"Commit it: {commit}",
@@ -228,10 +261,8 @@ def _next_steps(profile: str, written: list[Path], top: Path) -> list[str]:
     ]
 
 
-def _check_free(files: dict[Path, bytes], top: Path) -> None:
+def _refuse_links(files: dict[Path, bytes], top: Path) -> None:
     for path in files:
-        if os.path.lexists(path):
-            raise MemoError(f"{path} already exists, and init never overwrites. Edit it, or move it away first.")
         for folder in path.relative_to(top).parents:
             refuse_link(top / folder)
 

@@ -1,11 +1,27 @@
 """Keeps Prettier away from what we write. A record is never changed, so it cannot follow a team's style."""
 
+import re
 from pathlib import Path
 
+from darwin_memo.base.git import Git
 from darwin_memo.base.user_files import edited
 from darwin_memo.store.folder import NAME
 
 _PATTERNS = (f"{NAME}/", ".github/workflows/darwin-memo-*.yml")
+_OWN_FILE = re.compile(r"(^|/)(\.prettierrc[^/]*|\.prettierignore|prettier\.config\.\w+)$")
+# Where a project installs a tool, or runs it.
+_NAMING = ("package.json", "package.yaml", ".pre-commit-config.y*ml", "*lefthook.y*ml", ".lintstagedrc*", "Makefile")
+_NAMING += (".github/workflows/*", ".husky/*", ".trunk/trunk.yaml", "[jJ]ustfile", "tox.ini", "noxfile.py")
+
+
+def uses_prettier(top: Path) -> bool:
+    """Whether the repository has settings for Prettier, or names it where tools are installed or run."""
+    git = Git(top)
+    named = git.names("ls-files", "--cached", "--others", "--exclude-standard", "--", "*prettier*")
+    if any(map(_OWN_FILE.search, named)):
+        return True
+    places = [f":(glob)**/{name}" for name in _NAMING]
+    return git.ask("grep", "--quiet", "--untracked", "--word-regexp", "prettier", "--", *places) is not None
 
 
 def prettier_ignores(project: Path, top: Path) -> dict[Path, bytes]:

@@ -22,14 +22,23 @@ from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
 from darwin_memo.store.drafts import LocalDraft
 from darwin_memo.store.erasure import scrub
 from darwin_memo.store.lock import locked
+from darwin_memo.store.offline import OfflineGit
 from darwin_memo.store.releases import format_notice, newer_notice, older_workflows
 from darwin_memo.store.shelf import Shelf
+from darwin_memo.store.sparse import refuse_left_out
 from darwin_memo.store.transaction import Transaction
 
 T = TypeVar("T")
 NAME = ".darwin-memo"
 # Nobody waits for a hook that is late: it leaves its lessons for the next one.
 _HOOK_LOCK_SECONDS = 900
+
+
+def _refuse_left_out_store(folders: list[Path]) -> None:
+    """Raise if one of these folders, the innermost first, has a store that is not checked out."""
+    if folders:
+        on_disk = next(filter(Path.is_dir, (folders[0], *folders[0].parents)))
+        refuse_left_out(on_disk, [folder / NAME / "config.yaml" for folder in folders])
 
 
 class Store:
@@ -51,17 +60,23 @@ class Store:
             if (root / "config.yaml").exists() and (root.name == NAME or (root / "lessons").is_dir()):
                 writes.refuse_link(root)
                 return cls(root.resolve(), notify, progress)
+        project = (path.parent if path.name == NAME else path).resolve()
+        _refuse_left_out_store([project])
         raise MemoError(f"There is no store at {path}. Check the path, or run `darwin-memo init` in the project.")
 
     @classmethod
     def above(cls, path: Path, notify: Notify = ignore, progress: Notify = ignore) -> "Store":
         """The nearest store from `path` upward, never beyond the work tree that `path` is in."""
         start = path.resolve()
+        passed: list[Path] = []
         for folder in (start, *start.parents) if start.exists() else ():
             if (folder / NAME / "config.yaml").exists():
+                _refuse_left_out_store(passed)
                 return cls.at(folder, notify, progress)
+            passed.append(folder)
             if (folder / ".git").exists():
                 break
+        _refuse_left_out_store(passed)
         raise MemoError(f"There is no {NAME} store in {start} or above it. Run `darwin-memo init` in the project.")
 
     @cached_property
@@ -104,6 +119,13 @@ class Store:
         """The same project and git, around another copy of the store."""
         other = Store(root, self.notify, self.progress)
         other.project, other.git = self.project, self.git
+        return other
+
+    def offline(self, unread: str) -> "Store":
+        """The same store, with a git that never fetches. If it lacks something, the user hears what stays `unread`."""
+        notice = f"This is a partial clone, and nothing was fetched. {unread}"
+        other = self.with_records_at(self.root)
+        other.git = OfflineGit(self.git, self.tell, notice)
         return other
 
     def default_branch(self) -> str:

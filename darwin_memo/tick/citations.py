@@ -7,12 +7,14 @@ from datetime import datetime
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import fixed_part, is_glob, is_within, matcher
 from darwin_memo.base.text import printable
 from darwin_memo.cues.names import called, marked_as_code
 from darwin_memo.ledger.records import Citation, Lesson
 from darwin_memo.lessons.importers.prose import warns
 from darwin_memo.store.folder import Store
+from darwin_memo.store.offline import OfflineGit
 from darwin_memo.tick.gone_names import Deletion, gone_names
 
 _PATH = re.compile(r"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)+[\w.-]*[\w/]|[\w.-]+/|\w[\w.-]*\.[A-Za-z]\w{0,5}\b)")
@@ -30,7 +32,7 @@ class Traces(NamedTuple):
 def citations(
     store: Store, lessons: Sequence[Lesson], revision: str, rule_files: Mapping[str, str]
 ) -> dict[str, Citation]:
-    found = traces(store, lessons, revision, rule_files)
+    found = _traces(store, lessons, revision, rule_files)
     return {
         lesson: Citation(lesson, moved, tuple(each for each in went if each not in moved))
         for lesson, (went, moved) in found.items()
@@ -38,6 +40,14 @@ def citations(
 
 
 def traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: Mapping[str, str]) -> dict[str, Traces]:
+    """What a tick would find, as far as this clone shows it without fetching."""
+    offline = store.offline(
+        "Files and names that went or moved may be missed, or a move taken for a deletion. A full clone shows them."
+    )
+    return _traces(offline, lessons, revision, rule_files)
+
+
+def _traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: Mapping[str, str]) -> dict[str, Traces]:
     """For each lesson with a file or a name that has moved or gone. What git never knew is left alone.
 
     Text may speak of a thing because it is gone, so only what happened after it was written counts. An imported
@@ -106,8 +116,14 @@ class _Files:
         return _by_place(list(self._deletions))
 
     def _read_renames(self, commit: str) -> dict[str, str]:
-        options = ("--find-renames", "-l5000", "--diff-filter=R", "--name-status", "--relative")
-        fields = self._store.git.names("diff", *options, f"{commit}^", commit, *self._outside)
+        options = ("-l5000", "--diff-filter=R", "--name-status", "--relative", f"{commit}^", commit, *self._outside)
+        try:
+            fields = self._store.git.names("diff", "--find-renames", *options)
+        except MemoError:
+            if not isinstance(self._store.git, OfflineGit):
+                raise
+            # A file that moved unchanged is known by its hash, without its contents.
+            fields = (self._store.git.ask("diff", "-z", "--find-renames=100%", *options) or "").split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     def _find_deleted(self, pattern: str) -> list[str]:

@@ -10,6 +10,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.user_text import LABEL_LIMIT
 from darwin_memo.ledger.records import Origin, cues_of
 from darwin_memo.lessons.draft import Arrival, Draft, draft
+from darwin_memo.lessons.importers.unknown_keys import misspelled_among, noting
 
 
 class _Exported(Struct):
@@ -54,32 +55,32 @@ def _draft(each: _Exported) -> Draft:
 
 def from_export(document: dict[str, Any]) -> list[Arrival]:
     """Old versions and merged duplicates stay behind, as does the history."""
+    lessons = zip(msgspec.convert(document["lessons"], list[_Exported]), document["lessons"], strict=True)
     return [
         Arrival(
-            _draft(each),
-            energy=each.energy,
-            pinned=each.pinned,
-            removed=each.status == "removed",
-            held="it was held in the store that it came from" if each.status == "held" else None,
+            noting(_draft(lesson), misspelled_among(keys, _Exported.__struct_fields__)),
+            energy=lesson.energy,
+            pinned=lesson.pinned,
+            removed=lesson.status == "removed",
+            held="it was held in the store that it came from" if lesson.status == "held" else None,
         )
-        for each in sorted(msgspec.convert(document["lessons"], list[_Exported]), key=lambda e: e.status != "active")
-        if each.status in ("active", "held", "removed")
+        for lesson, keys in sorted(lessons, key=lambda pair: pair[0].status != "active")
+        if lesson.status in ("active", "held", "removed")
     ]
 
 
 def from_peer(document: dict[str, Any], name: str) -> list[Arrival]:
-    return [
-        Arrival(
-            draft(
+    arrivals = []
+    for shelf in ("entries", "graveyard"):
+        written = document.get(shelf, [])
+        for entry, keys in zip(msgspec.convert(written, list[_PeerEntry], strict=False), written, strict=True):
+            known = draft(
                 entry.answer,
                 when=entry.question,
                 origin="agent" if "agent" in entry.sources else "user",
                 source=f"{name}: {', '.join(entry.sources)}".rstrip(": ")[:LABEL_LIMIT],
-            ),
-            energy=entry.energy,
-            pinned=entry.pinned and shelf == "entries",
-            removed=shelf == "graveyard",
-        )
-        for shelf in ("entries", "graveyard")
-        for entry in msgspec.convert(document.get(shelf, []), list[_PeerEntry], strict=False)
-    ]
+            )
+            noted = noting(known, misspelled_among(keys, _PeerEntry.__struct_fields__))
+            pinned = entry.pinned and shelf == "entries"
+            arrivals.append(Arrival(noted, energy=entry.energy, pinned=pinned, removed=shelf == "graveyard"))
+    return arrivals

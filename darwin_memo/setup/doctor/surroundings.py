@@ -18,6 +18,7 @@ from darwin_memo.store.config import CONFIG_LIMIT, load_yaml
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
 from darwin_memo.store.releases import older_workflows
+from darwin_memo.store.sparse import refuse_left_out
 from darwin_memo.store.writes import refuse_link
 from darwin_memo.tasks.evaluation.interpreter import find_python
 from darwin_memo.tasks.evaluation.suite import Project, Suite
@@ -28,6 +29,11 @@ _PROBE_SECONDS = 30
 
 
 def check_workflows(store: Store) -> Iterator[Finding]:
+    try:
+        refuse_left_out(store.project, [store.git.top / WORKFLOW_PATH, store.git.top / SWEEP_PATH])
+    except MemoError as error:
+        yield Finding("workflow", "advice", "The workflows were not checked.", str(error))
+        return
     present = [name for name in (WORKFLOW_PATH, SWEEP_PATH) if (store.git.top / name).exists()]
     if not present:
         remedy = f"Run `darwin-memo task evaluate` after each task, or {_INIT}."
@@ -40,7 +46,10 @@ def check_workflows(store: Store) -> Iterator[Finding]:
     if older := older_workflows(store.git.top, NEWEST_FORMAT):
         message = f"The release in {some(older)} is older than this one, and refuses a store with newer records."
         yield Finding("workflow", "advice", message, "Run `darwin-memo upgrade`, and commit.")
-    if None in store.git.read(*(f"HEAD:{name}" for name in present)):
+    if ignored := [name for name in present if store.git.ask("check-ignore", "--", str(store.git.top / name))]:
+        remedy = f"At the top of the repository, run `git add --force {' '.join(ignored)}`, and commit."
+        yield Finding("workflow", "problem", f"Git ignores {some(ignored)}, so no task is settled.", remedy)
+    elif None in store.git.read(*(f"HEAD:{name}" for name in present)):
         yield Finding("workflow", "advice", "The workflows are not committed yet.", "Commit and push them.")
     elif not troubles:
         yield Finding("workflow", "ok", "The evaluate and sweep workflows fit this store.")
