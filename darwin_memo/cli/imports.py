@@ -8,9 +8,12 @@ import click
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.ledger.reasons import count, day, some
+from darwin_memo.lessons.importers.unknown_keys import UnknownKey
 from darwin_memo.lessons.imports import Imported, import_files, undo_import
 from darwin_memo.lessons.mirrors.sentences import sentences
 from darwin_memo.lessons.mirrors.undo import Undone
+
+_KEYS_LISTED = 10
 
 
 @command("import")
@@ -37,6 +40,7 @@ def _describe(result: Imported) -> None:
         details = "; ".join(filter(None, (lesson.source, lesson.when, ", ".join(lesson.paths))))
         say(f"+ {one_line(lesson.text, 110)}", f"    {one_line(details, 108)}" if details else None)
     followed = ", ".join(f"{number:,} {what}" for what, number in Counter(s.what for s in result.followed).items())
+    more = len(result.unknown_keys) - _KEYS_LISTED
     say(
         f"{'Would add' if result.dry_run else 'Added'} {count(result.added, 'lesson')} from "
         f"{count(len(result.files), 'file')}; skipped {count(result.duplicates, 'duplicate')}.",
@@ -45,8 +49,15 @@ def _describe(result: Imported) -> None:
         f"{result.removed:,} more come as removed. See them with: darwin-memo list --all" if result.removed else None,
         f"{result.held:,} more are held. See them with: darwin-memo review" if result.held else None,
         *(f"Not read: {each.file}, named in {each.named_in}: {each.reason}." for each in result.unread),
+        *map(_unknown_key, result.unknown_keys[:_KEYS_LISTED]),
+        f"Not read: {count(more, 'more key')}, which --json lists." if more > 0 else None,
         "Take the new ones back with: darwin-memo import --undo" if result.added and not result.dry_run else None,
     )
+
+
+def _unknown_key(unknown: UnknownKey) -> str:
+    hint = f" Did you mean `{unknown.near}`?" if unknown.near else ""
+    return f"Not read: the key `{unknown.key}`, in {count(unknown.lessons, 'lesson')} of {unknown.file}.{hint}"
 
 
 def _describe_undone(result: Undone) -> None:

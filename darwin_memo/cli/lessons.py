@@ -9,8 +9,11 @@ from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import Context, command, say
 from darwin_memo.cli.cue_options import cue_options
 from darwin_memo.ledger.records import KINDS, ORIGINS, short
+from darwin_memo.lessons.add import not_applied_notice
 from darwin_memo.lessons.draft import draft
 from darwin_memo.tasks.repaired import Compared, add_lesson
+
+_EDIT_OPTIONS = {"kind": "--kind KIND", "when": "--when TEXT", "paths": "--path GLOB"}
 
 
 @command("add")
@@ -39,6 +42,10 @@ def _describe(lesson: Compared) -> None:
         say(f"It is stored with secrets masked: {one_line(lesson.text, 200)}")
     if lesson.status == "held":
         say(lesson.reason, f"Let it be served with: darwin-memo approve {name}")
+    elif lesson.not_applied:
+        say(not_applied_notice(lesson, lesson.not_applied))
+    if options := [_EDIT_OPTIONS[field] for field in lesson.not_applied if field in _EDIT_OPTIONS]:
+        say(f"Change it with: darwin-memo edit {name} {' '.join(options)}")
     for other in lesson.look_alikes:
         verb = "seems to contradict" if other.relation == "contradiction" else "looks like"
         say(f"It {verb} {short(other.id)}: {one_line(other.text, 200)}")

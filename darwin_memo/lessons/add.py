@@ -23,9 +23,13 @@ _NEIGHBOURS = 20
 
 
 class Added(LessonView, frozen=True, kw_only=True):
-    """`duplicate`: the store had this lesson already, and nothing was written."""
+    """`duplicate`: the store had this lesson already, and nothing was written.
+
+    `not_applied` are the fields in which the stored lesson stays as it was, unlike the draft. `reason` names them too.
+    """
 
     duplicate: bool
+    not_applied: list[str]
 
 
 def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
@@ -33,6 +37,7 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
 
     A duplicate that brings new cues becomes a new version of the lesson that it repeats.
     """
+    given = draft
     with store.transaction() as tx:
         old = _replaceable(tx, replaces) if replaces else None
         existing, repeats = precedent(tx, draft, outdated=False)
@@ -54,7 +59,30 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
             lesson = append_lesson(tx, draft, held=held, replaces=old)
         elif old and old != existing:
             raise MemoError(f"Lesson {short(existing)} says that already, so {short(old)} was not replaced.")
-        return Added(**asdict(Viewer(tx).lesson(existing or lesson.id)), duplicate=existing is not None)
+        stored = Viewer(tx).lesson(existing or lesson.id)
+    fields = _not_applied(given, stored)
+    if fields:
+        stored = replace(stored, reason=f"{stored.reason} {not_applied_notice(stored, fields)}".lstrip())
+    return Added(**asdict(stored), duplicate=existing is not None, not_applied=fields)
+
+
+def _not_applied(given: Draft, stored: LessonView) -> list[str]:
+    differing = {
+        "kind": given.kind != stored.kind,
+        "when": given.when and plain(given.when) != plain(stored.when),
+        "paths": not set(given.paths) <= set(stored.paths),
+        "source": given.source and given.source != stored.source,
+        "origin": given.origin != stored.origin,
+    }
+    return [field for field, differs in differing.items() if differs]
+
+
+def not_applied_notice(stored: LessonView, fields: Sequence[str]) -> str:
+    """Says which fields stay as they were. It quotes no free text, since the lesson may be held."""
+    values = {"kind": f" ({stored.kind})", "origin": f" ({stored.origin})"}
+    return (
+        f"Not changed, since the text was stored before: {', '.join(name + values.get(name, '') for name in fields)}."
+    )
 
 
 def _joined(lessons: Sequence[Lesson | Draft]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from darwin_memo.lessons.holding import distrust, overreach
 from darwin_memo.lessons.importers.discovery import IGNORED, Unread, is_ignored, listed, rule_files_in
 from darwin_memo.lessons.importers.files import holds_rules, read_file
 from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULE_FILE
+from darwin_memo.lessons.importers.unknown_keys import UnknownKey, take_unknown_keys
 from darwin_memo.lessons.mirrors.follow import Followed, Step, follow
 from darwin_memo.lessons.mirrors.pairing import Twins
 from darwin_memo.lessons.mirrors.sources import Sources
@@ -40,12 +41,13 @@ class Imported(Struct, frozen=True, kw_only=True):
     preview: list[Draft]
     unread: list[Unread] = []
     followed: list[Step] = []
+    unknown_keys: list[UnknownKey] = []
 
 
 def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, external: bool = False) -> Imported:
     """A folder stands for the rule files in it, and no path at all for those of the whole project."""
     roots, others, unread = _sorted_out(store, paths or [store.project])
-    arrivals = [arrival for file, name in others.items() for arrival in read_file(file, name)]
+    arrivals, unknown_keys = _read(others)
     if len(arrivals) > 1000:
         store.progress(f"Importing {count(len(arrivals), 'lesson')}")
     if external:
@@ -74,7 +76,17 @@ def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, 
         dry_run=dry_run,
         preview=[*rules.drafts, *(arrival.draft for arrival, _ in new)] if dry_run else [],
         followed=[step for step in rules.steps if step.what not in ("added", "held")],
+        unknown_keys=unknown_keys,
     )
+
+
+def _read(files: dict[Path, str]) -> tuple[list[Arrival], list[UnknownKey]]:
+    arrivals, unknown_keys = [], []
+    for file, name in files.items():
+        read, unknown = take_unknown_keys(read_file(file, name), name)
+        arrivals += read
+        unknown_keys += unknown
+    return arrivals, unknown_keys
 
 
 def undo_import(store: Store, paths: Sequence[Path] = (), *, dry_run: bool = False) -> Undone:

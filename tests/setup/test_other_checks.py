@@ -16,9 +16,8 @@ PRETTIER = Path(__file__).parent / "formatters/node_modules/.bin/prettier"
 @pytest.mark.parametrize("style", [None, '{ "useTabs": true, "singleQuote": true, "proseWrap": "always" }\n'])
 def test_prettier_and_a_json_check_pass_after_every_command(tmp_path, style):
     assert PRETTIER.exists(), "This needs Node. In tests/setup/formatters, run: npm ci"
-    repo = Repo.bare_project(
-        tmp_path / "shop", SHOP | {"AGENTS.md": "# Rules\n", ".prettierrc": style, ".prettierignore": style and "dist"}
-    )
+    files = {"AGENTS.md": "# Rules\n", ".prettierrc": style or "{}\n", ".prettierignore": style and "dist"}
+    repo = Repo.bare_project(tmp_path / "shop", SHOP | files)
     repo.cli("init", "--profile", "github-pytest", "--install-from", "./vendor/darwin-memo")
     memory = repo.memory
     lesson = memory.add("Round money with Decimal in the billing code.", paths=["shop/*.py"]).id
