@@ -38,6 +38,7 @@ def audit(context: Context, commits: int, everything: bool) -> None:
         store = context.store
     else:
         store = auditing.store_or_project(context.place or Path.cwd(), context.notice, context.progress)
+    store = store.offline("Files outside the checkout were not read, so a name may seem rarer than it is.")
     limit = None if everything else _LISTED
     context.show(auditing.audit(store, commits), lambda result: say(*_lines(result, limit)))
 

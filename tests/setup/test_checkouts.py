@@ -144,3 +144,16 @@ def test_a_partial_clone_is_read_as_far_as_it_goes_and_nothing_is_fetched(repo, 
     assert clone.git("count-objects", "-v") == objects
     clone.git("log", "--first-parent", "--patch", "-100")
     assert len(list(last_commits(Store.at(clone.path), 100))) == len(list(last_commits(Store.at(repo.path), 100))) + 1
+
+
+def test_an_audit_fetches_no_file_outside_a_sparse_partial_clone(repo, tmp_path):
+    repo.commit(
+        {"AGENTS.md": "# Rules\n\n- Call `old_total` for every sum.\n", "shop/old.py": "def old_total(): pass\n"}
+    )
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "--quiet", "--sparse", "--filter=blob:none", repo.path.as_uri(), str(tmp_path / "partial"))
+    clone = Repo(tmp_path / "partial")
+    clone.git("sparse-checkout", "add", ".darwin-memo")
+    objects = clone.git("count-objects", "-v")
+    assert "Files outside the checkout were not read" in clone.cli("audit").stderr
+    assert clone.git("count-objects", "-v") == objects
