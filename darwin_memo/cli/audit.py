@@ -13,6 +13,7 @@ from darwin_memo.cues.past import COMMITS
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import short
 from darwin_memo.lessons.mirrors.pairing import lead_ins, without_lead_in
+from darwin_memo.store.sparse import refuse_left_out
 from darwin_memo.trials import audit as auditing
 from darwin_memo.trials.audit import Audit, Audited
 
@@ -38,6 +39,7 @@ def audit(context: Context, commits: int, everything: bool) -> None:
         store = context.store
     else:
         store = auditing.store_or_project(context.place or Path.cwd(), context.notice, context.progress)
+    refuse_left_out(store.project, [store.root / "config.yaml"])
     store = store.offline("Files outside the checkout were not read, so a name may seem rarer than it is.")
     limit = None if everything else _LISTED
     context.show(auditing.audit(store, commits), lambda result: say(*_lines(result, limit)))

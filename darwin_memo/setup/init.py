@@ -16,7 +16,7 @@ from darwin_memo.setup import source
 from darwin_memo.setup.committable import exceptions, is_ignored
 from darwin_memo.setup.hosting import own_server, runner_for
 from darwin_memo.setup.plan import Plan, plan_tests, project_files
-from darwin_memo.setup.prettier import prettier_ignores, uses_prettier
+from darwin_memo.setup.prettier import prettier_ignores
 from darwin_memo.setup.runners import PYTEST, Runner, guess_runner
 from darwin_memo.setup.templates import Fragment, render
 from darwin_memo.store import sparse
@@ -119,7 +119,7 @@ def init(
 def _ignore_files(folder: Path, top: Path, files: dict[Path, bytes], assumed: list[str]) -> dict[Path, bytes]:
     """The new contents of the ignore files of Prettier and git. Also adds to what was `assumed`."""
     root = folder / NAME
-    for_prettier = prettier_ignores(folder, top) if uses_prettier(top) else {}
+    for_prettier = prettier_ignores(folder, top)
     if folder != top and is_ignored(top, folder):
         assumed.append(f"Git ignores all of {folder.relative_to(top)}, so no lesson is committed until that changes")
         return for_prettier

@@ -10,11 +10,13 @@ from darwin_memo.store.folder import NAME
 _PATTERNS = (f"{NAME}/", ".github/workflows/darwin-memo-*.yml")
 _OWN_FILE = re.compile(r"(^|/)(\.prettierrc[^/]*|\.prettierignore|prettier\.config\.\w+)$")
 # Where a project installs a tool, or runs it.
-_NAMING = ("package.json", "package.yaml", ".pre-commit-config.y*ml", "*lefthook.y*ml", ".lintstagedrc*", "Makefile")
-_NAMING += (".github/workflows/*", ".husky/*", ".trunk/trunk.yaml", "[jJ]ustfile", "tox.ini", "noxfile.py")
+_NAMING = (
+    "package.json", "package.yaml", ".pre-commit-config.y*ml", "*lefthook.y*ml", ".lintstagedrc*", ".husky/*",
+    ".github/workflows/*", ".trunk/trunk.yaml", "Makefile", "[jJ]ustfile", "tox.ini", "noxfile.py",
+)  # fmt: skip
 
 
-def uses_prettier(top: Path) -> bool:
+def _uses_prettier(top: Path) -> bool:
     """Whether the repository has settings for Prettier, or names it where tools are installed or run."""
     git = Git(top)
     named = git.names("ls-files", "--cached", "--others", "--exclude-standard", "--", "*prettier*")
@@ -25,7 +27,9 @@ def uses_prettier(top: Path) -> bool:
 
 
 def prettier_ignores(project: Path, top: Path) -> dict[Path, bytes]:
-    """Prettier reads only the file in the folder that it is run from."""
+    """The ignore files that must change. Prettier reads only the one in the folder that it is run from."""
+    if not _uses_prettier(top):
+        return {}
     places = [top, project] if (project / "package.json").exists() else [top]
     files = {place / ".prettierignore": edited(place / ".prettierignore", top, _with_ours) for place in places}
     return {path: content for path, content in files.items() if content is not None}

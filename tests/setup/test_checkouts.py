@@ -81,6 +81,7 @@ def test_doctor_names_workflows_that_git_ignores(repo):
 def test_prettier_gets_an_ignore_file_only_where_it_is_used(tmp_path, files, written):
     repo = Repo.bare_project(tmp_path / "shop", SHOP | files)
     init(repo.path, "local", Choices())
+    repo.cli("upgrade")
     assert (repo.path / ".prettierignore").exists() == written
     assert repo.git("diff", "--name-only") == ""
 
@@ -153,6 +154,7 @@ def test_an_audit_fetches_no_file_outside_a_sparse_partial_clone(repo, tmp_path)
     repo.git("config", "uploadpack.allowFilter", "true")
     repo.git("clone", "--quiet", "--sparse", "--filter=blob:none", repo.path.as_uri(), str(tmp_path / "partial"))
     clone = Repo(tmp_path / "partial")
+    assert "sparse-checkout add .darwin-memo" in clone.cli("audit", code=1).stderr
     clone.git("sparse-checkout", "add", ".darwin-memo")
     objects = clone.git("count-objects", "-v")
     assert "Files outside the checkout were not read" in clone.cli("audit").stderr
