@@ -165,6 +165,7 @@ def parsed(repo):
     return {name: (tomllib.loads if name.endswith(".toml") else json.loads)(text) for name, text in contents.items() if name.endswith((".json", "config.toml"))}  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("release", "client"), EARLIER)
 def test_settings_of_an_earlier_release_are_renewed_and_taken_out(repo, release, client):
     before, earlier = files(repo), RELEASED[release][client]
@@ -309,12 +310,14 @@ def test_copilot_s_cloud_agent_is_said_to_need_its_own_server_entry(repo):
 VALUES = st.recursive(st.text('a"/*,}{[\\ :'), lambda inner: st.lists(inner) | st.dictionaries(st.text('ab"}'), inner))
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.text("ab}"), VALUES), st.dictionaries(st.text("ab"), VALUES), st.sampled_from([None, 2]))
 def test_adding_changes_nothing_else(outer, inner, indent):
     source = json.dumps({"servers": inner} | outer, indent=indent)
     assert json.loads(jsonc.add(source, ("servers", "new"), {"x": 1})) == outer | {"servers": inner | {"new": {"x": 1}}}
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.text("ab}"), VALUES, min_size=1), st.sampled_from([None, 2]), st.data())
 def test_removing_changes_nothing_else(members, indent, data):
     key = data.draw(st.sampled_from(sorted(members)))

@@ -52,9 +52,6 @@ def test_the_program_ends_with_the_exit_codes_of_the_manual(shop):
     assert __version__ in shop.process("--version").stdout
     assert json.loads(shop.process("why", "f" * 16, "--json", code=1).stdout)["error"]
     assert "No such option" in shop.cli("stats", "--no-such-flag", code=2).stderr
-    shop.memory.query(QUERY)
-    shop.commit({"shop/notes.txt": ""})
-    assert run(shop, "task evaluate --setup 'exit 7'", code=3)["result"] == "abstained"
 
 
 def test_every_setting_of_the_manual_is_still_read(repo):
@@ -114,6 +111,13 @@ def test_a_settlement_from_junit_files_keeps_its_run(shop):
     settled = run(shop, f"settle-ci --ticket {ticket} --base-xml {base} --head-xml {head} --run https://ci.example/2")
     (record,) = shop.store.glob(f"events/*/{settled['settlement']}.json")
     assert json.loads(record.read_text())["run"] == "https://ci.example/2"
+
+
+@pytest.mark.slow
+def test_an_evaluation_runs_the_setup_that_is_named(shop):
+    shop.memory.query(QUERY)
+    shop.commit({"shop/notes.txt": ""})
+    assert "exit code 7" in run(shop, "task evaluate --setup 'exit 7'", code=3)["reason"]
 
 
 def test_an_evaluation_uses_the_interpreter_that_is_named(repo, tmp_path):

@@ -64,6 +64,7 @@ def test_a_hand_written_secret_or_order_is_found_and_the_secret_not_repeated(rep
     assert TOKEN not in found
 
 
+@pytest.mark.slow
 def test_tracked_local_files_a_held_lock_a_bare_interpreter_and_a_broken_model(repo, tmp_path, monkeypatch):
     repo.git("add", "--force", ".darwin-memo/local/lock")
     venv.create(tmp_path / "bare", symlinks=True)

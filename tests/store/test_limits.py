@@ -25,6 +25,7 @@ def test_what_is_large_within_the_limits_is_dealt_with(repo, name):
     assert not done.stderr and "Rule." not in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.refused])
 def test_what_is_too_large_or_deep_is_refused_with_its_limit(repo, name):
     case, ticket = CASES[name], repo.memory.query(QUERY).ticket
