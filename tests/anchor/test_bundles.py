@@ -131,10 +131,9 @@ def test_the_passphrase_is_changed_split_and_combined_and_the_keys_destroyed(rep
     new = "zwölf Boxkämpfer, and quite a few more words"
     repo.cli("anchor", "keys", "passphrase", DARWIN_MEMO_NEW_PASSPHRASE=new)
     shares = repo.json("anchor", "keys", "split", 2, 3, DARWIN_MEMO_PASSPHRASE=new)["shares"]
-    assert (
-        repo.json("anchor", "keys", "combine", feed=f"1. {shares[2]}\r\n\r\n{shares[0].upper()}\r\n")["passphrase"]
-        == new
-    )
+    typed = f"1. {shares[2]}\r\n\r\n{shares[0].upper()}\r\n"
+    combined = repo.process("anchor", "keys", "combine", "--json", feed=typed)  # It reads /dev/stdin.
+    assert json.loads(combined.stdout)["passphrase"] == new
     assert keys.combine(store, "\n".join(shares)) == new
     with pytest.raises(MemoError, match="do not combine"):
         keys.combine(store, shares[1])
