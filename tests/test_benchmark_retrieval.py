@@ -5,6 +5,8 @@ import pytest
 from tools.benchmark_retrieval import measure
 from tools.retrieval_sets import sets_in
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_benchmark_prints_the_plain_baselines_beside_ours(tmp_path, monkeypatch, capsys, model_folder):
     monkeypatch.setattr("tools.benchmark_retrieval.MODEL", model_folder)

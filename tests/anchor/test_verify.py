@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from solders.keypair import Keypair
-from tests.store.test_released_formats import FORMAT_1
 
 from darwin_memo import MemoError
 from darwin_memo.anchor import proofs, receipts
 from darwin_memo.anchor.check import verify
 from darwin_memo.anchor.latest import standing
 from darwin_memo.ledger import hashing
+from tests.released.test_stores import FORMAT_1
 from tests.repo import Repo
 
 

@@ -50,6 +50,7 @@ def test_a_pull_request_that_was_closed_for_another_is_not_settled_while_that_is
     assert (task.task, "1 fixed and 1 broke" in task.reason) == ("#2", True)
 
 
+@pytest.mark.slow
 def test_a_listing_that_breaks_off_settles_nothing(mended):
     mended.api.interrupt = lambda request: (404, {}) if "/runs" in request.path and "page" in request.query else None
     result = mended.sweep()

@@ -134,6 +134,7 @@ def test_an_old_python_gets_a_runner_that_has_it(tmp_path, python, runner):
     assert ("ubuntu-24.04" in remedies(repo)) == (python != "3.10")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("origin", "named"),
     [

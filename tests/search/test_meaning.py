@@ -8,6 +8,8 @@ from darwin_memo.search.model import Model
 from tests.loopback import serving
 from tests.repo import QUERY
 
+pytestmark = pytest.mark.slow
+
 LESSON = "Write CSV with utf-8-sig so that Excel opens it."
 PARAPHRASE = "accented letters look garbled in the exported spreadsheet"
 

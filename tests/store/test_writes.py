@@ -144,6 +144,7 @@ def test_parallel_sweeps_take_each_comment_once(tmp_path):
     assert stress.sweep_together(tmp_path / "team", processes=3, comments=5) == 5
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(tmp_path):
     outcomes = stress.kill_at_random(tmp_path / "shop", kills=36, seed=1)
     assert outcomes.total() == 36

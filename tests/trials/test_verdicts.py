@@ -11,6 +11,7 @@ def tied(tasks, repeats=1):
     ] * repeats
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("paired", [True, False])
 def test_a_claim_is_false_at_most_one_time_in_twenty(paired):
     assert claims(0, 60, 3, paired, 300)["an effect"] <= 0.05

@@ -24,6 +24,7 @@ def test_the_base_moves_past_a_teammates_change(project, catch_up, before, after
     assert "base moved" in result.reason
 
 
+@pytest.mark.slow
 def test_a_branchs_tickets_are_one_task_from_the_earliest_commit_without_inherited_ones(project):
     repo = project({"shop/calc.py": BAD})
     inherited = repo.memory.query(QUERY).ticket

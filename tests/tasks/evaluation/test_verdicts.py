@@ -19,6 +19,7 @@ ERRORING = TESTS.replace(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "tests",
     [TESTS, ERRORING, marked("@pytest.mark.xfail"), marked("@pytest.mark.xfail(strict=True)")],
