@@ -6,6 +6,7 @@ from darwin_memo.base.text import one_line, printable
 from darwin_memo.cues.check import Checked
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
+from darwin_memo.tasks.evaluation.failures import failing_on_head
 from darwin_memo.tasks.settle import Judgement
 
 # GitHub drops a summary of over 1 MiB. The report in the artifact lists everything.
@@ -72,6 +73,8 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
     if judgement.reproduced:
         own = count(len(judgement.reproduced), "new or edited test")
         title = f"{own} would fail without this change. Existing tests: {title}"
+    if failing := failing_on_head(judgement.left_out):
+        title += ", but head is not green"
     unless_merged = bool(judgement.waivable and not judgement.waived)
     change = "Change if not merged" if unless_merged else "Provisional change"
     lines = [
@@ -102,13 +105,14 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
         ]
     if records := [each for each in judgement.lessons[:_SHOWN] if each.findings]:
         lines += ["", "With this attempt:", "", *(f"- `{short(each.id)}`: {code(each.findings)}" for each in records)]
-    left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]
+    left_out = [f"{case}: {why}" for case, why in judgement.left_out.items() if case not in failing]
     once = "if this is merged" if pull_request else "once this is on the default branch"
     waived = "Waived" if judgement.waived else f"Waived {once}"
     for heading, cases in (
         ("Fixed", judgement.fixed),
         ("Broke", [case for case in judgement.broke if case not in excused]),
         (f"{waived}, since head's own tests pass or drop them", judgement.waivable or judgement.waived),
+        ("Failing on head, and not counted", [f"{case}: {why}" for case, why in failing.items()]),
         ("Flaky", judgement.flaky),
         ("Reproduced: new or edited tests that fail on base and pass on head", judgement.reproduced),
         ("Left out", left_out),

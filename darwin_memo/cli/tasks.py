@@ -18,6 +18,7 @@ from darwin_memo.ledger.records import short
 from darwin_memo.lessons.views import TicketView
 from darwin_memo.tasks import amend, tickets
 from darwin_memo.tasks import evaluate as evaluating
+from darwin_memo.tasks.evaluation.failures import failing_on_head
 from darwin_memo.tasks.settle import Judgement, Terms
 from darwin_memo.tasks.settle_files import settle_files
 from darwin_memo.tasks.settle_junit import settle_ci
@@ -208,12 +209,14 @@ def _describe(judgement: Judgement, waiver: str | None) -> None:
         say(f"Abstained on {span}. {judgement.reason}", f"{stands}, and no energy moved.")
     else:
         say(f"{judgement.result.capitalize()} {span}. {judgement.reason}")
-    left_out = [f"{case}: {why}" for case, why in judgement.left_out.items()]
+    failing = failing_on_head(judgement.left_out)
+    red = [f"{case}: {why}" for case, why in failing.items()]
+    left_out = [f"{case}: {why}" for case, why in judgement.left_out.items() if case not in failing]
     listed = {
         sort: getattr(judgement, sort) for sort in ("fixed", "broke", "repaired", "waived", "flaky", "reproduced")
     }
     listed["broke"] = sorted(set(judgement.broke).difference(judgement.repaired))
-    for title, cases in (*listed.items(), ("left out", left_out)):
+    for title, cases in (*listed.items(), ("fails", red), ("left out", left_out)):
         say(*(f"  {title:<10}  {case}" for case in cases[:_SHOWN_CASES]))
         if cases[_SHOWN_CASES:]:
             say(f"  {title:<10}  ...and {len(cases) - _SHOWN_CASES:,} more")

@@ -10,15 +10,15 @@ import msgspec
 from darwin_memo.base.errors import Abstain, Notify
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Binding, short
-from darwin_memo.tasks.evaluation import comparison, missing, reuse
-from darwin_memo.tasks.evaluation.checkout import built_extensions
+from darwin_memo.tasks.evaluation import comparison, generated, missing, reuse
 from darwin_memo.tasks.evaluation.command import CommandSide
-from darwin_memo.tasks.evaluation.comparison import Verdict
+from darwin_memo.tasks.evaluation.comparison import FAILS_ON_BOTH, Verdict
+from darwin_memo.tasks.evaluation.crossing import try_base_files
 from darwin_memo.tasks.evaluation.masking import masked_observation
 from darwin_memo.tasks.evaluation.missing import Run
 from darwin_memo.tasks.evaluation.observation import Observation
 from darwin_memo.tasks.evaluation.outside import outside_tests
-from darwin_memo.tasks.evaluation.own_tests import try_own_tests
+from darwin_memo.tasks.evaluation.own_tests import OWN_TESTS, try_own_tests
 from darwin_memo.tasks.evaluation.packaging import Rebuild
 from darwin_memo.tasks.evaluation.runner import PytestSide
 from darwin_memo.tasks.evaluation.side import Side
@@ -52,8 +52,8 @@ class Attempt:
 
     def run(self, binding: Binding, head_commit: str, *, own_tests: bool = True) -> Verdict:
         project = self._project
-        suite = self._suite(binding.tests or binding.commit, binding.paths)
-        rebuild = Rebuild(project, suite, binding.commit, head_commit, built_extensions(project, binding.commit))
+        suite = self._suite(binding.tests or binding.commit, binding.paths, chosen=binding.chosen)
+        rebuild = Rebuild(project, suite, binding.commit, head_commit)
         if rebuild.cause and not project.evaluation.setup:
             self._progress(f"Installing each side for itself, since the change touches {rebuild.cause}")
         with _scratch() as scratch:
@@ -66,11 +66,15 @@ class Attempt:
             verdict = self._judge(before, after, moved)
             if not (verdict.broke or verdict.fixed or project.evaluation.command or self._files is not None):
                 missing.check_loaded(rebuild.compiled, base, head)
+            if not verdict.broke and not project.evaluation.setup:
+                self._check_generated(verdict, base, head, rebuild)
+            if own_tests and not project.evaluation.command:
+                try_base_files(before, after, verdict, self._shard, self._progress)
             try:
                 if own_tests:
                     try_own_tests(before, after, verdict, self._shard, self._progress)
             except Abstain as trouble:
-                verdict.left_out["the change's own tests"] = trouble.reason
+                verdict.left_out[OWN_TESTS] = trouble.reason
             return verdict
 
     def rehearse(self, commit: str) -> Verdict:
@@ -83,8 +87,8 @@ class Attempt:
         require_evidence(verdict)
         return verdict
 
-    def _suite(self, commit: str, paths: tuple[str, ...]) -> Suite:
-        suite = Suite(self._project, commit, paths)
+    def _suite(self, commit: str, paths: tuple[str, ...], *, chosen: bool = False) -> Suite:
+        suite = Suite(self._project, commit, paths, chosen=chosen)
         if not suite.parts:
             raise Abstain(
                 f"Nothing was collected: commit {short(commit)} has no tests under "
@@ -104,7 +108,9 @@ class Attempt:
 
     def _first_runs(self, base: Side, head: Side, rebuild: Rebuild) -> tuple[Run, Run]:
         """An earlier attempt's run of base stands in for a new one, as long as base bears out all that is in doubt."""
-        results = reuse.Results(base, self._shard, self._files and sorted(self._files), bool(rebuild.cause))
+        results = reuse.Results(
+            base, self._shard, self._files and sorted(self._files), bool(rebuild.cause), rebuild.generated
+        )
         base_run = results.earlier()
         if base_run is None:
             results.keep(base_run := self._whole(base))
@@ -131,13 +137,24 @@ class Attempt:
         verdict.lacking = sorted({what for node, what in lacked.items() if missing.is_fault(node, what, head_run)})
         verdict.left_out |= {node or ".": f"both sides lack {what}" for node, what in lacked.items()}
         if self._files is None:
-            verdict.left_out |= outside_tests(self._project, head.suite, base_run, head_run)
+            verdict.left_out |= outside_tests(self._project, head.suite, head.commit, base_run, head_run)
         if not (verdict.lacking or base_run.collected or (base_run.unloaded and head_run.collected)):
             raise Abstain("Nothing was collected on base. See its log, and check evaluation.paths.", _usual(head))
         # Shards are judged together, and what a log says may be shown but not kept.
         if self._shard[1] == 1 and not (verdict.could_break or verdict.fixed):
             require_evidence(verdict, _usual(head))
         return verdict
+
+    def _check_generated(self, verdict: Verdict, base: Side, head: Side, rebuild: Rebuild) -> None:
+        """What fails on both sides may fail for a module that both were given, and that was made from head's code."""
+        if not {FAILS_ON_BOTH, comparison.LOADS_ON_NEITHER}.intersection(verdict.left_out.values()):
+            return
+        changed = self._project.changed(base.commit, head.commit)
+        code = [path for path in changed if path.endswith(".py") and not head.suite.covers(path)]
+        for module in generated.used_modules(self._project, base.commit):
+            for path in code:
+                if module not in rebuild.generated and generated.written_after(self._project, module, path):
+                    raise generated.shared_module(module, path)
 
     def _confirm(self, side: Side, first: Observation, cases: Collection[str]) -> list[Observation]:
         if not cases:

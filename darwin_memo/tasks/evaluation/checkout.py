@@ -6,23 +6,27 @@ worktrees are never written to.
 
 import os
 import shutil
+from collections.abc import Collection
 from pathlib import Path
-from posixpath import basename, dirname, join, normpath
+from posixpath import join, normpath
 
 from darwin_memo.base.errors import Abstain
 from darwin_memo.base.git import Git, Tree, TreeEntry
 from darwin_memo.ledger.records import short
+from darwin_memo.tasks.evaluation.generated import EXTENSIONS, generated_files
 from darwin_memo.tasks.evaluation.suite import Project, Suite
 
 _SUBMODULE = "160000"
-_EXTENSIONS = (".so", ".dylib")
 _PLAIN_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
 
 
 class Checkout:
-    def __init__(self, project: Project, commit: str, top: Path, *, builds: bool = False) -> None:
-        """One that `builds` gets none of the extensions that were compiled in the user's work tree."""
+    def __init__(
+        self, project: Project, commit: str, top: Path, *, builds: bool = False, generates: Collection[str] = ()
+    ) -> None:
+        """Of the work tree's ignored files it gets no extension if it `builds`, and no module that it `generates`."""
         self._builds = builds
+        self._generates = generates
         self.project = project
         self.commit = commit
         self.top = top
@@ -30,13 +34,13 @@ class Checkout:
         self._present: Tree = {}
         _borrow(project.git, commit, top)
 
-    def lay(self, suite: Suite) -> None:
-        """Make this the side's own code under the suite's files, whatever was laid before."""
+    def lay(self, suite: Suite, borrowed: Tree | None = None) -> None:
+        """Make this the side's own code under the suite's files and any `borrowed` ones, whatever was laid before."""
         root = self.project.root
         own = self.project.tree(self.commit)
         replaced = {normpath(join(root, path)) for path in own if suite.covers(path)}
         wanted = {path: each for path, each in self.project.whole_tree(self.commit).items() if path not in replaced}
-        wanted |= {normpath(join(root, path)): entry for path, entry in suite.files.items()}
+        wanted |= {normpath(join(root, path)): entry for path, entry in (suite.files | (borrowed or {})).items()}
         for path, entry in self._present.items():
             if wanted.get(path) != entry:
                 _delete(self.top, path)
@@ -47,26 +51,12 @@ class Checkout:
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def _copy_generated(self, suite: Suite) -> None:
-        for path in _generated(self.project, self.commit):
+        for path in generated_files(self.project, self.commit):
             target = self.folder / path
-            wanted = not suite.covers(path) and not (self._builds and path.endswith(_EXTENSIONS))
-            if wanted and target.parent.is_dir() and not os.path.lexists(target):
+            made_here = path in self._generates or (self._builds and path.endswith(EXTENSIONS))
+            if not (made_here or suite.covers(path) or os.path.lexists(target)):
+                target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.project.folder / path, target)
-
-
-def _generated(project: Project, commit: str) -> list[str]:
-    """What a build has left inside the work tree's packages and git ignores: `_version.py`, compiled extensions."""
-    packages = {dirname(path) for path in project.tree(commit) if path.endswith(".py")}
-    return [
-        path
-        for path in project.ignored
-        if dirname(path) in packages and (project.folder / path).is_file()
-        if path.endswith(_EXTENSIONS) or "version" in basename(path).lower() or (path.endswith(".py") and "/" in path)
-    ]
-
-
-def built_extensions(project: Project, commit: str) -> list[str]:
-    return [path for path in _generated(project, commit) if path.endswith(_EXTENSIONS)]
 
 
 def _borrow(source: Git, commit: str, top: Path) -> None:

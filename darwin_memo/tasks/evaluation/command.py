@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from msgspec.structs import replace
 from wcmatch import glob
 
 from darwin_memo.base.errors import Abstain, MemoError
@@ -27,7 +28,6 @@ class CommandSide(Side):
         *,
         select: Collection[str] | None = None,
         files: Collection[str] | None = None,
-        known: Collection[str] = (),
         shard: tuple[int, int] = (0, 1),
     ) -> Observation:
         evaluation = self.project.evaluation
@@ -45,6 +45,6 @@ class CommandSide(Side):
         if not (reports := self._reports()):
             raise Abstain(f"{what} wrote no report at {evaluation.junit} (exit code {code}).", last_words(self.log))
         try:
-            return read_junit(reports, self.checkout.top)
+            return replace(read_junit(reports, self.checkout.top), exit_code=code)
         except MemoError as error:
             raise Abstain(f"On {self.name}: {str(error).replace(f'{self.checkout.folder}/', '')}") from None

@@ -4,9 +4,11 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-from darwin_memo.tasks.evaluation.observation import FAILING, Observation
+from darwin_memo.tasks.evaluation.failures import new_failures
+from darwin_memo.tasks.evaluation.observation import FAILING, RED, Observation
 
 FAILS_ON_BOTH = "it fails on both sides"
+LOADS_ON_NEITHER = "it does not load on either side"
 
 
 class Verdict(Struct, kw_only=True):
@@ -31,12 +33,34 @@ class Verdict(Struct, kw_only=True):
 
 def changed(base: Observation, head: Observation) -> list[str]:
     """The cases that would count if a rerun bore them out."""
-    return sorted(
-        case
-        for case in base.cases.keys() | head.cases.keys()
-        if (base.outcome(case) == "passed" and head.outcome(case) not in ("passed", "flaky"))
-        or (base.outcome(case) in FAILING and head.outcome(case) == "passed")
-    )
+    moved = _failing_on_new_input(base, head)
+    for case in base.cases.keys() | head.cases.keys():
+        before, after = base.outcome(case), head.outcome(case)
+        if (before == "passed" and after not in ("passed", "flaky")) or (before in FAILING and after == "passed"):
+            moved.append(case)
+    return sorted(case for case in moved if not _is_rewritten(case, base, head))
+
+
+def _failing_on_new_input(base: Observation, head: Observation) -> list[str]:
+    """Cases that a test file of the base makes only on head, such as one for each data file, and that fail.
+
+    Where a failing case of the same function is gone, this may be that one under another id.
+    """
+    files = {case.partition("::")[0] for case in base.cases}
+    renamed = {function_of(case) for case in base.cases if base.cases[case] in RED and case not in head.cases}
+    found = []
+    for case, outcome in head.cases.items():
+        is_new = base.outcome(case) == "absent" and case not in head.versions
+        if outcome in RED and is_new and case.partition("::")[0] in files and function_of(case) not in renamed:
+            found.append(case)
+    return found
+
+
+def _is_rewritten(case: str, base: Observation, head: Observation) -> bool:
+    """Whether a case outside the test files is gone on head, or checks something else there."""
+    if case not in base.versions:
+        return False
+    return head.outcome(case) == "absent" or head.versions.get(case, base.versions[case]) != base.versions[case]
 
 
 def wavers(case: str, runs: Sequence[Observation]) -> bool:
@@ -72,15 +96,18 @@ def compare(base_runs: Sequence[Observation], head_runs: Sequence[Observation]) 
             verdict.left_out[case] = "its node id differs from run to run"
         elif "flaky" in (before, after) or (case in moved and (wavers(case, base_runs) or wavers(case, head_runs))):
             verdict.flaky.append(case)
+        elif _is_rewritten(case, base, head):
+            verdict.left_out[case] = "the change edits or removes it, and the base's version could not be run on head"
         elif case in moved:
             (verdict.fixed if after == "passed" else verdict.broke).append(case)
-        elif before in ("failed", "error") and after in ("failed", "error"):
+        elif before in RED and after in RED:
             verdict.left_out[case] = FAILS_ON_BOTH
         elif "absent" in (before, after):
             verdict.left_out[case] = f"it is not collected on {'base' if before == 'absent' else 'head'}"
     for node, outcome in base.unloaded.items():
         if outcome == "error" == head.outcome(node):
-            verdict.left_out[node or "."] = "it does not load on either side"
+            verdict.left_out[node or "."] = LOADS_ON_NEITHER
+    verdict.left_out |= new_failures(base, head, {*verdict.broke, *verdict.flaky})
     unjudged = {*verdict.flaky, *verdict.left_out}
     verdict.could_break = sum(outcome == "passed" and case not in unjudged for case, outcome in base.cases.items())
     return verdict

@@ -6,11 +6,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from darwin_memo.base.secrets import mask
+from darwin_memo.base import secrets
 from darwin_memo.tasks.evaluation.comparison import Verdict
 from darwin_memo.tasks.evaluation.observation import Observation
+from darwin_memo.tasks.evaluation.variables import mask_pieces, mask_variables
 
 _CHUNK = 4 << 20
+
+
+def mask(text: str) -> str:
+    """Masks what looks like a secret, and the values of this process's secret environment variables."""
+    return secrets.mask(mask_variables(text))
 
 
 def masked_ids(cases: Iterable[str]) -> list[str]:
@@ -37,12 +43,14 @@ def masked_verdict(verdict: Verdict) -> Verdict:
 
 
 def masked_observation(seen: Observation) -> Observation:
-    names = _names(seen.cases, seen.collected, seen.unloaded, seen.missing)
+    names = _names(seen.cases, seen.collected, seen.unloaded, seen.missing, seen.versions)
     return Observation(
         cases={names[case]: outcome for case, outcome in seen.cases.items()},
         collected=[names[case] for case in seen.collected],
         unloaded={names[node]: outcome for node, outcome in seen.unloaded.items()},
         missing={names[case]: module for case, module in seen.missing.items()},
+        versions={names[case]: version for case, version in seen.versions.items()},
+        exit_code=seen.exit_code,
     )
 
 
@@ -56,5 +64,6 @@ def mask_log(log: Path) -> None:
     masked = log.with_suffix(".masked")
     with log.open("rb") as source, masked.open("wb") as target:
         while chunk := source.read(_CHUNK) + source.readline(_CHUNK):
-            target.write(mask(chunk.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+            text = secrets.mask(mask_pieces(chunk.decode(errors="surrogateescape")))
+            target.write(text.encode(errors="surrogateescape"))
     masked.replace(log)

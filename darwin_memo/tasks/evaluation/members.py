@@ -1,5 +1,6 @@
 """The projects inside a repository: a workspace's members, a backend in a subfolder, a Django site."""
 
+import re
 from collections.abc import Collection
 from posixpath import basename, dirname
 
@@ -10,6 +11,9 @@ PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "pytes
 _TEST_FOLDERS = {"test", "testing", "spec", "specs", "testsuite", "unittests", "e2e", "t"}
 _NOT_SEARCHED = {"node_modules", "venv", "build", "dist", "site-packages", "vendor", "third_party"}
 _SIDE_FOLDERS = {"docs", "doc", "examples", "example", "benchmarks", "scripts", "tools"}
+_PROSE = re.compile(
+    r"docs?/.*\.(md|rst|txt)|[^/]*\.(md|rst)|(.*/)?(README|CHANGE|HISTORY|NEWS|LICEN[CS]E|AUTHORS)[^/]*"
+)
 
 
 def is_hidden(path: str) -> bool:
@@ -19,6 +23,11 @@ def is_hidden(path: str) -> bool:
 
 def is_aside(path: str) -> bool:
     return path.split("/")[0] in _SIDE_FOLDERS
+
+
+def is_prose(path: str) -> bool:
+    """Written for people: the manual, a change log, a licence."""
+    return bool(_PROSE.fullmatch(path))
 
 
 def tests_folder(path: str, paths: Collection[str]) -> str | None:

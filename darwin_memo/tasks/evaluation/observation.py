@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "flaky", "absent"]
-FAILING = ("failed", "error", "xfailed")
+RED = ("failed", "error")
+FAILING = (*RED, "xfailed")
 
 
 def covers(node: str, case: str) -> bool:
@@ -18,12 +19,16 @@ class Observation(Struct, kw_only=True):
 
     `unloaded` has the folders, files and classes that failed or were skipped whole, and `missing` the module
     whose absence made a case or one of those fail; or, in several words, the plugin or setting.
+
+    `versions` has a hash of what a case checks, for those outside the test files: a doctest, or a plugin's check.
     """
 
     cases: dict[str, Outcome] = {}
     collected: list[str] = []
     unloaded: dict[str, Outcome] = {}
     missing: dict[str, str] = {}
+    versions: dict[str, str] = {}
+    exit_code: int = 0
 
     def outcome(self, case: str) -> Outcome:
         if case in self.cases:

@@ -20,9 +20,12 @@ _PYTHON_NAME = re.compile(r"(test.*|.*_tests?)\.py")
 _TEST = re.compile(rb"^[ \t]*(async )?def test", re.MULTILINE)
 
 
-def outside_tests(project: Project, suite: Suite, *runs: Observation) -> dict[str, str]:
+def outside_tests(project: Project, suite: Suite, head: str, *runs: Observation) -> dict[str, str]:
     """Each file, or the folder if that goes for all its tests, with the reason. Paths are from the project's root."""
-    files = Files.committed(project.git, project.whole_tree(suite.commit))
+    added = {
+        path: entry for path, entry in project.whole_tree(head).items() if not suite.covers(relpath(path, project.root))
+    }
+    files = Files.committed(project.git, added | project.whole_tree(suite.commit))
     collected = {case.partition("::")[0] for run in runs for case in run.collected}
     unloaded = [node.partition("::")[0] for run in runs for node in run.unloaded]
     included = set(suite.tests)

@@ -5,14 +5,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from darwin_memo.base.errors import Notify
+from darwin_memo.base.errors import Abstain, Notify
 from darwin_memo.tasks.evaluation import comparison
 from darwin_memo.tasks.evaluation.comparison import Verdict
+from darwin_memo.tasks.evaluation.failures import FAILS_ON_HEAD, WHOLE_RUN, failing_on_head, new_failures
 from darwin_memo.tasks.evaluation.missing import Run
 from darwin_memo.tasks.evaluation.observation import FAILING, Observation
 from darwin_memo.tasks.evaluation.side import Side
 from darwin_memo.tasks.evaluation.suite import Suite
 
+OWN_TESTS = "the change's own tests"
 # The test for a mended endless loop never ends on base. It gets these seconds plus a multiple of head's longest run.
 PATIENCE, _SLOWER = 30, 3
 # These say where and how a test runs, and not what it checks.
@@ -20,17 +22,23 @@ _MARK = re.compile(r"^(?:\w+\.)*(?:mark\.(?!parametrize|usefixtures)|skip|expect
 
 
 def try_own_tests(before: Run, after: Run, verdict: Verdict, shard: tuple[int, int], progress: Notify) -> None:
+    """All of them run, since an edited test, fixture or setting can make any other fail."""
     (base, base_run), (head, head_run) = before, after
-    fixed, own = head.suite, Suite(head.project, head.commit, head.suite.paths)
-    if own.fingerprint == fixed.fingerprint:
-        verdict.intended = [case for case in verdict.broke if head_run.outcome(case) == "absent"]
-        return
-    progress("Running the change's own tests")
-    head.lay(own)
-    if verdict.broke:
-        again = head.run(select=verdict.broke)
-        verdict.intended = [case for case in verdict.broke if again.outcome(case) in ("passed", "absent")]
+    fixed, own = head.suite, Suite(head.project, head.commit, head.suite.paths, chosen=head.suite.chosen)
     edited = {path for path in own.tests if own.files[path] != fixed.files.get(path)}
+    if fixed.has_doctests or head_run.versions:
+        edited.update(fixed.docstrings(head.commit))
+    on_head = head_run
+    if edited or own.fingerprint != fixed.fingerprint or own.files != fixed.files:
+        progress("Running the change's own tests")
+        head.lay(own)
+        try:
+            on_head = head.run(shard=shard)
+        except Abstain as trouble:
+            verdict.left_out[OWN_TESTS] = f"{FAILS_ON_HEAD}. {trouble.reason}"
+            return
+        _note_failures(verdict, base_run, on_head)
+    verdict.intended = [case for case in verdict.broke if on_head.outcome(case) in ("passed", "absent")]
     if not edited:
         return
     old = {*base_run.collected, *head_run.collected}
@@ -38,9 +46,6 @@ def try_own_tests(before: Run, after: Run, verdict: Verdict, shard: tuple[int, i
     steady = {case for case in old if {base_run.outcome(case), head_run.outcome(case)} <= {"passed", "skipped"}}
     steady -= {*verdict.broke, *verdict.flaky}
     known = {case for case in old if case not in steady or not (head.project.evaluation.command or _in(case, edited))}
-    # New data or a new helper can add cases to a test file that is itself unchanged.
-    only_tests = all(path.rpartition("/")[2].startswith("test") for path in edited)
-    on_head = head.run(files=edited if only_tests else None, known=known, shard=shard)
     passing = [case for case, outcome in on_head.cases.items() if outcome == "passed" and case not in known]
     if not passing:
         return
@@ -57,6 +62,15 @@ def try_own_tests(before: Run, after: Run, verdict: Verdict, shard: tuple[int, i
     ]
     runs = _repeated(base, on_base, failing), _repeated(head, on_head, failing)
     verdict.reproduced = sorted(case for case in failing if not any(comparison.wavers(case, each) for each in runs))
+
+
+def _note_failures(verdict: Verdict, base_run: Observation, own_run: Observation) -> None:
+    """Head as it stands says what fails there, in place of head under the base's tests."""
+    for case in failing_on_head(verdict.left_out):
+        verdict.left_out[case] = "it fails with the base's tests or settings on head, and not with head's own"
+    verdict.left_out |= new_failures(base_run, own_run, {*verdict.broke, *verdict.flaky})
+    if base_run.collected and not (own_run.collected or own_run.unloaded):
+        verdict.left_out[WHOLE_RUN] = f"{FAILS_ON_HEAD}, where no test is left"
 
 
 def _in(case: str, files: set[str]) -> bool:

@@ -1,13 +1,13 @@
 """What a commit says about how it is built, and whether a change makes one installation unfit for both sides."""
 
 import re
-from collections.abc import Collection
 from functools import cached_property
 from posixpath import basename, dirname, join, normpath
 from typing import Any
 
 from darwin_memo.base.globs import is_within
 from darwin_memo.tasks.evaluation.files import Files
+from darwin_memo.tasks.evaluation.generated import built_extensions, outdated_modules
 from darwin_memo.tasks.evaluation.members import declared_members, find_members, is_aside, is_hidden
 from darwin_memo.tasks.evaluation.suite import Project, Suite
 
@@ -63,6 +63,11 @@ class Packaging:
     def compiles(self) -> bool:
         return bool(_COMPILER.search(self._text))
 
+    @property
+    def runs_build_code(self) -> bool:
+        """Whether an install runs code of the project's, which could generate a module."""
+        return bool(self.words & {"cmdclass", "hooks", "script"}) or "pdm_build.py" in self._files.paths
+
     def roots(self, first: str = ".") -> list[str]:
         """The folders from which top-level modules are imported, those of the member `first` before the others."""
         roots = []
@@ -89,13 +94,15 @@ class Packaging:
 
 
 class Rebuild:
-    """`cause` is a changed file for which each side needs an installation of its own; None if there is none."""
+    """`cause` is a changed file for which each side needs an installation of its own; None if there is none.
 
-    def __init__(self, project: Project, suite: Suite, base: str, head: str, built: Collection[str]) -> None:
-        """`built` are the compiled extensions in the user's work tree."""
+    `generated` has the git-ignored modules that each side must make for itself, each with its changed source.
+    """
+
+    def __init__(self, project: Project, suite: Suite, base: str, head: str) -> None:
+        built = built_extensions(project, base)
         before, after = project.tree(base), project.tree(head)
-        changed = sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
-        changed = [path for path in changed if not suite.covers(path) and not is_hidden(path)]
+        changed = [path for path in project.changed(base, head) if not suite.covers(path) and not is_hidden(path)]
         sides = Packaging(project, base), Packaging(project, head)
         compiles = bool(built) or any(side.compiles for side in sides)
         shadowed = {f"{join(dirname(path), basename(path).partition('.')[0])}.py" for path in built}
@@ -111,11 +118,18 @@ class Rebuild:
         if not self.cause and any(side.words for side in sides):
             declaring = [path for path in changed if any(side.declares(path) for side in sides)]
             self.cause = _metadata(project, base, head, declaring) or _version(project, base, head, changed)
+        self.generated = outdated_modules(project, base, changed)
+        if not self.cause and any(side.runs_build_code for side in sides):
+            self.cause = next(iter(self.generated.values()), None)
+
+
+def is_compiled_source(path: str) -> bool:
+    return bool(_COMPILED.search(path))
 
 
 def _is_compiled(path: str, *trees: Any) -> bool:
     """A submodule counts, since a library that is built with the project usually comes as one."""
-    return bool(_COMPILED.search(path)) or any(path in tree and tree[path].mode == "160000" for tree in trees)
+    return is_compiled_source(path) or any(path in tree and tree[path].mode == "160000" for tree in trees)
 
 
 def _metadata(project: Project, base: str, head: str, changed: list[str]) -> str | None:

@@ -6,6 +6,7 @@ library of Python 3.8 and the hooks of pytest 7.
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import re
@@ -17,8 +18,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from darwin_memo.tasks.evaluation import imports
+    from darwin_memo.tasks.evaluation import examples, imports
 else:
+    import darwin_memo_examples as examples
     import darwin_memo_imports as imports
 
 PLAN = imports.PLAN
@@ -31,8 +33,9 @@ _WANTS = {
         "Django's set-up (pytest-django, and DJANGO_SETTINGS_MODULE under evaluation.env)"
     ),
 }
-_FILES = set(PLAN["files"])
-_FOLDERS = {name[: match.start()] for name in _FILES for match in re.finditer("/", name)}
+_TESTS = set(PLAN["files"])
+_FILES = set(_TESTS)
+_FOLDERS: set[str] = set()
 _retried: set[str] = set()
 seen: dict[str, Any] = {
     "cases": {},
@@ -40,6 +43,7 @@ seen: dict[str, Any] = {
     "selected": [],
     "unloaded": {},
     "missing": {},
+    "versions": {},
     "complaints": [],
     "strays": {},
     "finished": False,
@@ -144,8 +148,42 @@ def pytest_cmdline_main(config: Any) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: Any) -> None:
+    if PLAN["others"] and _collects_more(session.config):
+        _FILES.update(PLAN["others"])
+        _search_like_a_plain_run(session.config)
+        examples.use(PLAN["root"], PLAN["docstrings"])
+    _FOLDERS.update(name[: match.start()] for name in _FILES for match in re.finditer("/", name))
+
+
+def _collects_more(config: Any) -> bool:
+    """Whether pytest finds cases outside the test files: doctests, or those of a plugin."""
+    collectors = {hook.plugin_name for hook in config.hook.pytest_collect_file.get_hookimpls()}
+    by_plugin = bool(collectors - {"python", "doctest"})
+    return by_plugin or bool(PLAN["collects_more"] or config.getoption("doctestmodules", False))
+
+
+def _search_like_a_plain_run(config: Any) -> None:
+    """Adds the places that pytest searches when it is given none."""
+    if len(config.args) > len(PLAN["targets"]):  # The settings have named their own.
+        return
+    places = {os.path.normpath(os.path.join(PLAN["root"], target)) for target in PLAN["targets"]}
+    for place in places:
+        if os.path.isfile(place) and place.endswith(".py"):  # It holds tests whatever its name.
+            config.addinivalue_line("python_files", os.path.basename(place))
+    plain = set()
+    for pattern in PLAN["testpaths"]:
+        plain.update(glob.glob(os.path.join(glob.escape(PLAN["root"]), pattern), recursive=True))
+    places.update(map(os.path.normpath, plain or [os.path.join(PLAN["root"], PLAN["start"])]))
+    nested = {place for place in places for other in places - {place} if imports.inside(place, other)}
+    config.args[:] = sorted(places - nested)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_ignore_collect(collection_path: Any) -> bool | None:
     path = os.path.relpath(str(collection_path), PLAN["root"])
+    if any(imports.inside(target, path) for target in PLAN["targets"]):
+        return False
     return None if path == "." or path in _FOLDERS or _wanted(path) or path.endswith("__init__.py") else True
 
 
@@ -154,13 +192,16 @@ def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, Any, None
     yield
     shard, shards = PLAN["shard"]
     select = None if PLAN["select"] is None else set(PLAN["select"])
-    known = set(PLAN["known"])
 
     def runs(name: str) -> bool:
         in_shard = zlib.crc32(name.partition("::")[0].encode()) % shards == shard
-        return in_shard and name not in known and (select is None or name in select)
+        return in_shard and (select is None or name in select)
 
     items[:] = [item for item in items if _wanted(_from_root(item.nodeid.partition("::")[0]))]
+    others = _FILES - _TESTS
+    for item in items:
+        if _from_root(item.nodeid.partition("::")[0]) in others:
+            seen["versions"][_name(item.nodeid)] = examples.version(item)
     seen["collected"] = [_name(item.nodeid) for item in items]
     items[:] = [item for item in items if runs(_name(item.nodeid))]
     seen["selected"] = [_name(item.nodeid) for item in items]

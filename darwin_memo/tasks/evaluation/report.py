@@ -10,14 +10,13 @@ from msgspec import Struct
 
 from darwin_memo.base.bounds import read_json
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.secrets import mask
 from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Binding, Commit, Count, Moment, TicketEvent
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.codec import check_format
 from darwin_memo.tasks.evaluation.comparison import Verdict
-from darwin_memo.tasks.evaluation.masking import masked_verdict
+from darwin_memo.tasks.evaluation.masking import mask, masked_verdict
 
 REPORT_NAME = "report.json"
 REPORT_LIMIT = 32 << 20

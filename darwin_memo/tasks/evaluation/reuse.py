@@ -6,11 +6,11 @@ from contextlib import suppress
 import msgspec
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.secrets import mask
 from darwin_memo.base.version import __version__
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.store.writes import replace_file
 from darwin_memo.tasks.evaluation.interpreter import describe, find_python, installed
+from darwin_memo.tasks.evaluation.masking import mask
 from darwin_memo.tasks.evaluation.observation import Observation
 from darwin_memo.tasks.evaluation.side import Side
 
@@ -30,6 +30,7 @@ class Results:
     def __init__(self, side: Side, shard: tuple[int, int], *terms: object) -> None:
         """`terms` are whatever else decides the run."""
         self._side, self._shard, project = side, shard, side.project
+        terms += (side.suite.chosen,)
         settings = msgspec.structs.replace(project.evaluation, python=None, timeout=1, reruns=1)
         key = digest([__version__, side.commit, side.suite.commit, side.suite.fingerprint, settings, shard, terms])
         self._path = project.git.common_dir / "darwin-memo/results" / f"{digest([key, _environment(side)])}.json"
@@ -45,6 +46,7 @@ class Results:
             run.cases |= rest.cases
             run.unloaded |= rest.unloaded
             run.missing |= rest.missing
+            run.versions |= rest.versions
             run.collected += rest.collected
         return run
 
@@ -72,6 +74,8 @@ def _without(run: Observation, files: Collection[str]) -> Observation:
         collected=[node for node in run.collected if _file(node) not in files],
         unloaded={node: outcome for node, outcome in run.unloaded.items() if _file(node) not in files},
         missing={node: wanted for node, wanted in run.missing.items() if _file(node) not in files},
+        versions={node: version for node, version in run.versions.items() if _file(node) not in files},
+        exit_code=run.exit_code,
     )
 
 

@@ -18,6 +18,8 @@ from darwin_memo.tasks.evaluation.settings import OWN_FILES
 from darwin_memo.tasks.evaluation.side import Side
 from darwin_memo.tasks.evaluation.suite import Part
 
+_NO_TESTS = 5  # pytest's exit code, which a shard or a selection may well get.
+
 
 class _Seen(msgspec.Struct):
     """What the probe wrote in one process. Under xdist there are several."""
@@ -27,6 +29,7 @@ class _Seen(msgspec.Struct):
     selected: list[str]
     unloaded: dict[str, Outcome]
     missing: dict[str, str]
+    versions: dict[str, str]
     complaints: list[str]
     strays: dict[str, str]
     finished: bool
@@ -46,25 +49,29 @@ class PytestSide(Side):
         *,
         select: Collection[str] | None = None,
         files: Collection[str] | None = None,
-        known: Collection[str] = (),
         shard: tuple[int, int] = (0, 1),
     ) -> Observation:
         if select is not None:
             files = {case.partition("::")[0] for case in select}
-        plan: dict[str, object] = {"select": None if select is None else list(select), "known": list(known)}
+        plan: dict[str, object] = {"select": None if select is None else list(select), "shard": shard}
+        plan |= {"docstrings": self.suite.docstrings(self.commit), "collects_more": self.suite.collects_more}
         whole = Observation()
         for part in self.suite.parts:
-            if tests := [test for test in part.tests if files is None or _asked_for(test, files)]:
-                self._run_part(part, plan | {"files": tests, "shard": shard}, whole)
+            tests, others = part.tests, self.suite.other_files(part, self.commit)
+            if files is not None:
+                tests = [path for path in tests if _asked_for(path, files)]
+                others = [path for path in others if _asked_for(path, files)]
+            if tests or others:
+                self._run_part(part, plan | {"files": tests, "others": others}, whole)
         return whole
 
     def _run_part(self, part: Part, plan: dict[str, object], whole: Observation) -> None:
         targets = part.targets
-        while targets:
+        while True:
             started = self._run_once(part, targets, plan, whole)
             # A conftest.py that does not load stops pytest before it starts. The other folders still count.
             left = [target for target in targets if not any(covers(node, target) for node in whole.unloaded)]
-            if started or left == targets:
+            if started or not left or left == targets:
                 break
             targets = left
 
@@ -72,7 +79,7 @@ class PytestSide(Side):
         environment, checkout = self.environment, self.checkout
         start = Path(os.path.normpath(checkout.folder / part.folder))
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
-        for name in ("probe.py", "imports.py"):
+        for name in ("probe.py", "imports.py", "examples.py"):
             shutil.copy(Path(__file__).with_name(name), folder / f"darwin_memo_{name}")
         (folder / "seen").mkdir()
         arguments = [
@@ -86,6 +93,8 @@ class PytestSide(Side):
         roots = environment.roots(checkout, self.packaging, part.member)
         details = {
             "args": arguments,
+            "targets": targets,
+            "testpaths": part.settings.testpaths(part.folder),
             "results": str(folder / "seen"),
             "root": str(checkout.folder),
             "start": part.folder,
@@ -129,6 +138,7 @@ class PytestSide(Side):
             whole.cases |= seen.cases
             whole.unloaded |= seen.unloaded
             whole.missing |= seen.missing
+            whole.versions |= seen.versions
             self.complaints.update(seen.complaints)
             self.loaded_extension |= seen.extension
             if seen.strays:
@@ -148,4 +158,6 @@ class PytestSide(Side):
                 "Look at its log for a crash, a bad option, or a call to os._exit or pytest.exit.",
                 last_words(self.log),
             )
+        if code != _NO_TESTS:
+            whole.exit_code = whole.exit_code or code
         return started

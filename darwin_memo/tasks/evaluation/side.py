@@ -4,13 +4,15 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from darwin_memo.base.process import MORE_TIME, run_logged
 from darwin_memo.tasks.evaluation.checkout import Checkout
 from darwin_memo.tasks.evaluation.environment import Environment, prepare
+from darwin_memo.tasks.evaluation.generated import shared_module
 from darwin_memo.tasks.evaluation.observation import Observation
 from darwin_memo.tasks.evaluation.packaging import Packaging, Rebuild
 from darwin_memo.tasks.evaluation.suite import Project, Suite
@@ -34,22 +36,36 @@ class Side(ABC):
         self.loaded_extension = False
         self.longest_run = 0.0
         self._rebuild = rebuild
+        self._generated = rebuild.generated if rebuild else {}
         self._limit, self._remedy = project.evaluation.timeout, MORE_TIME
 
     @cached_property
     def checkout(self) -> Checkout:
         fresh = bool(self._rebuild and self._rebuild.compiled)
-        checkout = Checkout(self.project, self.commit, self.scratch / self.project.git.folder.name, builds=fresh)
+        top = self.scratch / self.project.git.folder.name
+        checkout = Checkout(self.project, self.commit, top, builds=fresh, generates=self._generated)
         checkout.lay(self.suite)
         return checkout
 
     @cached_property
     def environment(self) -> Environment:
-        return prepare(self.checkout, self.name, self.packaging, self.log, self._rebuild, self.dropped)
+        environment = prepare(self.checkout, self.name, self.packaging, self.log, self._rebuild, self.dropped)
+        for module, source in self._generated.items():
+            if not any(self.checkout.folder.glob(f"**/{module.removeprefix('src/')}")):
+                raise shared_module(module, source)
+        return environment
 
     def lay(self, suite: Suite) -> None:
         self.checkout.lay(suite)
         self.suite = suite
+
+    @contextmanager
+    def borrowing(self, paths: Collection[str], commit: str) -> Iterator[None]:
+        """For a while, have another commit's copy of these files."""
+        tree = self.project.tree(commit)
+        self.checkout.lay(self.suite, {path: tree[path] for path in paths if path in tree})
+        yield
+        self.checkout.lay(self.suite)
 
     def hurry(self, seconds: float, meaning: str) -> None:
         """Give later runs less time than the settings do. `meaning` says what it shows if one needs more."""
@@ -68,10 +84,9 @@ class Side(ABC):
         *,
         select: Collection[str] | None = None,
         files: Collection[str] | None = None,
-        known: Collection[str] = (),
         shard: tuple[int, int] = (0, 1),
     ) -> Observation:
-        """Run at least the cases in `select`, or else those in `files` that are not `known`. May abstain."""
+        """Run at least the cases in `select`, or else those in `files`. May abstain."""
 
     @cached_property
     def names(self) -> set[str]:

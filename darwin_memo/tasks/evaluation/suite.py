@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from posixpath import basename, relpath
@@ -15,15 +16,21 @@ from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Binding, short
 from darwin_memo.store.config import Evaluation
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.evaluation.discovery import PYTEST_NAMES, find_tests, unittest_modules
+from darwin_memo.tasks.evaluation.discovery import PYTEST_NAMES, file_patterns, find_tests, unittest_modules
+from darwin_memo.tasks.evaluation.doctests import edited_docstrings, example_texts
 from darwin_memo.tasks.evaluation.files import Files
-from darwin_memo.tasks.evaluation.members import find_members, member_of
+from darwin_memo.tasks.evaluation.members import find_members, member_of, tests_folder
 from darwin_memo.tasks.evaluation.settings import OWN_FILES, Settings, find_settings
 
 # Files that steer pytest from outside the test folders. They belong to the evaluation wherever they are.
 _STEERING = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml))$"
     r"|^(src/)?((pytest|_pytest|pluggy|sitecustomize|usercustomize)(\.pyc?$|/)|[^/]+\.(dist|egg)-info/)"
+)
+# So do snapshots and test data under the names that tools and custom give them.
+_TEST_DATA = re.compile(
+    r"(^|/)(__(snapshots|fixtures|mocks)__|test[-_]?(data|fixtures)|cassettes|baseline_images)/"
+    r"|\.(ambr|snap|golden)$|\.approved\.\w+$|(^|/)snap_test[^/]*\.py$"
 )
 
 
@@ -50,6 +57,10 @@ class Project:
         if self.root == ".":
             return whole
         return {path[len(self.root) + 1 :]: entry for path, entry in whole.items() if is_within(path, self.root)}
+
+    def changed(self, base: str, head: str) -> list[str]:
+        before, after = self.tree(base), self.tree(head)
+        return sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
 
     @cached_property
     def ignored(self) -> list[str]:
@@ -78,28 +89,91 @@ class Part(NamedTuple):
 
 
 class Suite:
-    def __init__(self, project: Project, commit: str, paths: tuple[str, ...] = ()) -> None:
+    def __init__(self, project: Project, commit: str, paths: tuple[str, ...] = (), *, chosen: bool = False) -> None:
+        """Where a person has `chosen` the paths for one task, nothing runs but what is under them."""
         self.commit = commit
+        self.chosen = chosen
         self._project = project
         self._tree = project.tree(commit)
         self._files = project.files(commit)
         self.paths = paths or project.evaluation.paths or find_tests(self._files)
         self._named = matcher(self.paths)
-        self.files = {path: entry for path, entry in self._tree.items() if self.covers(path)}
+
+    @cached_property
+    def files(self) -> Tree:
+        """What both sides get from this commit."""
+        return {path: entry for path, entry in self._tree.items() if self.covers(path)}
 
     def covers(self, path: str) -> bool:
+        return self._is_bound(path) or self._is_test_data(path) or path in self._example_texts
+
+    def _is_bound(self, path: str) -> bool:
         if _STEERING.search(path):
             return True
         return self._named(path) and path not in ("pyproject.toml", "setup.py", "setup.cfg")
+
+    def _is_test_data(self, path: str) -> bool:
+        """Known by its name, or named after a test module: `test_tax/rates.csv`, `snapshots/test_tax.txt`."""
+        if _TEST_DATA.search(path):
+            return True
+        stems = {part.partition(".")[0] for part in path.split("/")}
+        return not path.endswith(".py") and not stems.isdisjoint(self._test_modules)
+
+    @cached_property
+    def _test_modules(self) -> set[str]:
+        names = {basename(path) for path in self.tests}
+        return {name.removesuffix(".py") for name in names if re.fullmatch(r"(test_.+|.+_test)\.py", name)}
+
+    @cached_property
+    def _example_texts(self) -> set[str]:
+        if self.chosen or self._project.evaluation.command:
+            return set()
+        words = list(self._project.evaluation.args)
+        for member in (".", *find_members(self._tree)):
+            settings = find_settings(self._files, member)
+            words += [*settings.words("addopts"), *settings.testpaths(member)]
+        return set(example_texts(self._files, words))
+
+    @cached_property
+    def collects_more(self) -> bool:
+        """Whether files other than the tests hold cases, in a way that pytest's options and plugins do not show."""
+        conftests = self._files.read(*(path for path in self._tree if basename(path) == "conftest.py"))
+        return bool(self._example_texts) or any(b"pytest_collect_file" in source for source in conftests.values())
+
+    def other_files(self, part: Part, commit: str) -> list[str]:
+        """A side's files in which a plain run could find doctests, or a plugin's cases. Other tests stay out."""
+        if self.chosen:
+            return []
+        tree = self._project.tree(commit)
+        members = [other.member for other in self.parts]
+        patterns = [pattern for pattern in file_patterns(part.settings) if pattern != "*.py"]
+        others = []
+        for path in sorted({*tree, *self._example_texts}):
+            if self._named(path) or member_of(path, members) != part.member:
+                continue
+            is_test = tests_folder(path, tree) or any(fnmatchcase(basename(path), pattern) for pattern in patterns)
+            if path in self._example_texts or not is_test:
+                others.append(path)
+        return others
+
+    def docstrings(self, commit: str) -> dict[str, dict[str, str]]:
+        """This suite's docstrings with examples, where a side's modules have others."""
+        changed = self._project.changed(self.commit, commit)
+        modules = [path for path in changed if path.endswith(".py") and not self.covers(path)]
+        return edited_docstrings(self._files, self._project.files(commit), modules)
 
     @cached_property
     def settings(self) -> Settings:
         return find_settings(self._files, ".", *(self.paths if len(self.paths) == 1 else ()))
 
     @cached_property
+    def _bound(self) -> Tree:
+        return {path: entry for path, entry in self._tree.items() if self._is_bound(path)}
+
+    @cached_property
     def tests(self) -> list[str]:
         """The files that cases may come from."""
-        return [path for path in self.files if self._named(path) and basename(path) not in OWN_FILES]
+        return [path for path in self._bound if self._named(path) and basename(path) not in OWN_FILES]
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -110,8 +184,18 @@ class Suite:
             owned.setdefault(member_of(path, members), []).append(path)
         if self._project.evaluation.command:
             owned = {".": self.tests}
-        parts = (self._part(member, tests) for member, tests in sorted(owned.items()))
-        return [part for part in parts if part.targets]
+        parts = [self._part(member, tests) for member, tests in sorted(owned.items())]
+        parts = [part for part in parts if part.targets]
+        if self.has_doctests and all(part.member != "." for part in parts):
+            parts.append(Part(".", ".", self.settings, [], [], []))
+        return parts
+
+    @property
+    def has_doctests(self) -> bool:
+        if self.chosen or self._project.evaluation.command:
+            return False
+        options = (*self.settings.words("addopts"), *self._project.evaluation.args)
+        return "--doctest-modules" in options or bool(self._example_texts)
 
     def _part(self, member: str, tests: list[str]) -> Part:
         own = self.settings if member == "." else find_settings(self._files, member)
@@ -130,7 +214,7 @@ class Suite:
     @cached_property
     def fingerprint(self) -> str:
         evaluation = self._project.evaluation
-        files = sorted((os.fsencode(path), *entry) for path, entry in self.files.items())
+        files = sorted((os.fsencode(path), *entry) for path, entry in self._bound.items())
         options = sorted((name, str(value)) for name, value in self.settings.options.items())
         terms = [files, options, sorted(self.paths), evaluation.root, evaluation.args, evaluation.command]
         return digest([*terms, evaluation.env] if evaluation.env else terms)

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 
 from darwin_memo.base.errors import Abstain
-from darwin_memo.base.secrets import mask
 from darwin_memo.ledger.reasons import some
 from darwin_memo.ledger.records import Seconds
 from darwin_memo.tasks.evaluation.comparison import FAILS_ON_BOTH, Verdict
-from darwin_memo.tasks.evaluation.masking import masked_verdict
+from darwin_memo.tasks.evaluation.masking import mask, masked_verdict
 from darwin_memo.tasks.evaluation.report import Report
 
 

@@ -145,7 +145,7 @@ def test_only_what_an_install_reads_calls_for_one(tmp_path, base, change, needed
     before, after = repo.git("rev-parse", "HEAD"), repo.commit(change)
     store = Store.at(repo.path)
     project = Project(store, store.config().evaluation)
-    assert Rebuild(project, Suite(project, before), before, after, ()).cause == (next(iter(change)) if needed else None)
+    assert Rebuild(project, Suite(project, before), before, after).cause == (next(iter(change)) if needed else None)
     assert Rebuild(
         project, Suite(project, before), before, repo.commit({"shop/calc.py": "#"}), ["shop/calc.abi3.so"]
     ).compiled

@@ -1,0 +1,38 @@
+"""Makes doctest run the evaluation's examples against a side's code, whose docstrings stay as they are.
+
+Like the probe, it is copied beside the checkout and run by the project's interpreter.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from typing import Any
+
+
+def use(root: str, docstrings: dict[str, dict[str, str]]) -> None:
+    """`docstrings` are those to run in place of a module's own, by its path from `root` and their dotted names."""
+    import doctest
+
+    find_own = doctest.DocTestFinder.find
+
+    def find(finder: Any, module: Any, *arguments: Any, **options: Any) -> list[doctest.DocTest]:
+        tests = {test.name: test for test in find_own(finder, module, *arguments, **options)}
+        file = getattr(module, "__file__", None) or root
+        for inner_name, docstring in docstrings.get(os.path.relpath(file, root), {}).items():
+            name = module.__name__ + inner_name
+            line = tests[name].lineno if name in tests else None
+            tests[name] = doctest.DocTestParser().get_doctest(docstring, vars(module), name, file, line)
+        return sorted(tests.values())
+
+    doctest.DocTestFinder.find = find  # type: ignore[method-assign,assignment]
+
+
+def version(item: Any) -> str:
+    """A hash of what a case checks: a doctest's examples, or else the whole file from which a plugin made it."""
+    examples = getattr(getattr(item, "dtest", None), "examples", None)
+    if isinstance(examples, list):
+        content = ascii([(example.source, example.want) for example in examples]).encode()
+    else:
+        content = item.path.read_bytes()
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,116 @@
+"""Doctests that the project's settings run are judged, with the base's examples."""
+
+import sys
+
+import pytest
+
+MODULES = "[pytest]\naddopts = --doctest-modules\n"
+VAT = 'def vat(x):\n    """\n    >>> vat(100)\n    21\n    """\n    return x * 21 // 100\n'
+WRONG = VAT.replace("x * 21", "x * 12")
+CASE = "shop/vat.py::shop.vat.vat"
+TEXT = ">>> from shop.vat import vat\n>>> vat(100)\n21\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "waivable"),
+    [
+        (WRONG, []),
+        (WRONG.replace("    21\n", "    12\n"), [CASE]),
+        ("def vat(x):\n    return 0\n", [CASE]),
+        ("def tax(x):\n    return 0\n", [CASE]),
+        ("import shop.nowhere\n" + VAT, []),
+    ],
+    ids=["as it was", "example rewritten", "docstring dropped", "function dropped", "module does not load"],
+)
+def test_a_broken_doctest_counts_whatever_became_of_its_example(project, code, waivable):
+    result = project({"pytest.ini": MODULES, "shop/vat.py": VAT}).task({"shop/vat.py": code})
+    assert (result.broke, result.waivable, result.left_out) == ([CASE], waivable, {})
+
+
+def test_only_mending_the_code_fixes_a_doctest(project):
+    repo = project({"pytest.ini": MODULES, "shop/vat.py": WRONG})
+    assert repo.task({"shop/vat.py": WRONG.replace("    21\n", "    12\n")}, settle=False).fixed == []
+    repo.commit({"shop/vat.py": VAT})
+    assert repo.memory.evaluate().fixed == [CASE]
+
+
+def test_dropping_a_docstring_from_working_code_breaks_nothing(project):
+    method = 'class Tax:\n    def vat(self):\n        """\n        >>> Tax().vat()\n        21\n        """\n        return 21\n'
+    repo = project({"pytest.ini": MODULES, "shop/vat.py": method})
+    result = repo.task({"shop/vat.py": "class Tax:\n    def vat(self):\n        return 21\n"})
+    assert (result.broke, result.left_out, result.could_break) == ([], {}, 3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "path"),
+    [
+        ("addopts = --doctest-glob='*.md'", "README.md"),
+        ("addopts = --doctest-glob *.rst\ntestpaths = docs tests", "docs/vat.rst"),
+        ("testpaths = tests README.rst", "README.rst"),
+        ("addopts = README.rst", "README.rst"),
+        ("", "docs/test_vat.txt"),
+    ],
+)
+def test_a_doctest_in_a_text_file_is_the_bases(project, settings, path):
+    repo = project({"pytest.ini": f"[pytest]\n{settings}\n", "shop/vat.py": VAT, path: TEXT})
+    result = repo.task({"shop/vat.py": WRONG, path: TEXT.replace("21", "12")})
+    assert result.broke == result.waivable == [f"{path}::{path.rpartition('/')[2]}"]
+
+
+@pytest.mark.parametrize("settings", ["[pytest]\n", MODULES + "testpaths = tests\n"], ids=["off", "elsewhere"])
+def test_doctests_that_plain_pytest_does_not_run_stay_out(project, settings):
+    result = project({"pytest.ini": settings, "shop/vat.py": VAT}).task({"shop/vat.py": WRONG})
+    assert (result.broke, result.cases) == ([], 2)
+
+
+@pytest.mark.parametrize("change", ["built at run time", "module removed"])
+def test_where_the_bases_examples_cannot_be_had_the_doctest_is_left_out(project, change):
+    built = "RATE = 21\ndef vat():\n    return RATE\nvat.__doc__ = f'>> vat()\\n{RATE}'.replace('>', '>>', 1)\n"
+    repo = project({"pytest.ini": MODULES, "shop/vat.py": built})
+    result = repo.task({"shop/vat.py": built.replace("21", "12") if change == "built at run time" else None})
+    assert (result.broke, list(result.left_out)) == ([], [CASE])
+    assert "base's version could not be run" in result.left_out[CASE]
+
+
+def test_a_project_that_has_only_doctests(project):
+    repo = project({"pytest.ini": MODULES, "shop/vat.py": VAT, "tests/test_calc.py": None})
+    assert repo.task({"shop/vat.py": WRONG}).broke == [CASE]
+
+
+def test_a_new_example_is_reproduced_or_listed_as_failing(project):
+    repo = project({"pytest.ini": MODULES, "shop/vat.py": "def vat(x):\n    return 0\n"})
+    assert repo.task({"shop/vat.py": VAT}, settle=False).reproduced == [CASE]
+    repo.commit({"shop/vat.py": WRONG})
+    assert repo.memory.evaluate().left_out == {CASE: "it fails on head, and is new"}
+
+
+def test_tests_that_the_paths_leave_out_do_not_come_in_with_the_doctests(project):
+    files = {"pytest.ini": MODULES, "shop/vat.py": VAT, "live_tests/test_live.py": "import os\nos._exit(1)\n"}
+    result = project(files, evaluation={"paths": ["tests"]}).task({"shop/vat.py": WRONG})
+    assert (result.broke, list(result.left_out)) == ([CASE], ["live_tests"])
+
+
+def test_a_plugins_cases_count_where_their_file_is_unchanged(project):
+    plugin = """
+        import pytest
+        from shop.vat import vat
+        class Sum(pytest.Item):
+            def runtest(self):
+                assert vat(100) == int(self.path.read_text())
+        class Sums(pytest.File):
+            def collect(self):
+                yield Sum.from_parent(self, name="sum")
+        def pytest_collect_file(file_path, parent):
+            if file_path.suffix == ".sum":
+                return Sums.from_parent(parent, path=file_path)
+    """
+    repo = project({"docs/conftest.py": plugin, "shop/vat.py": VAT, "docs/a.sum": "21", "docs/b.sum": "21"})
+    result = repo.task({"shop/vat.py": WRONG, "docs/b.sum": "12"})
+    assert (result.broke, list(result.left_out)) == (["docs/a.sum::sum"], ["docs/b.sum::sum"])
+
+
+@pytest.mark.slow
+def test_the_bases_examples_reach_xdists_workers(project):
+    repo = project({"pytest.ini": MODULES.replace("modules", "modules -n 2"), "shop/vat.py": VAT})
+    result = repo.task({"shop/vat.py": WRONG.replace("    21\n", "    12\n")}, python=sys.executable)
+    assert result.broke == [CASE]
