@@ -32,6 +32,8 @@ def try_base_files(before: Run, after: Run, verdict: Verdict, shard: tuple[int, 
             hidden = _never_passing(base, hidden)
     verdict.fixed = sorted(set(verdict.fixed).difference(lost))
     verdict.broke = sorted({*verdict.broke, *hidden})
+    for case in hidden:
+        verdict.left_out.pop(case, None)
     for case in sorted(set(lost).difference(hidden)):
         verdict.left_out[case] = f"it passes only with the change's own {some(edited)}, which only the tests use"
 

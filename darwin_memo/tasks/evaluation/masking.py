@@ -48,7 +48,7 @@ def masked_observation(seen: Observation) -> Observation:
         cases={names[case]: outcome for case, outcome in seen.cases.items()},
         collected=[names[case] for case in seen.collected],
         unloaded={names[node]: outcome for node, outcome in seen.unloaded.items()},
-        missing={names[case]: module for case, module in seen.missing.items()},
+        missing={names[case]: mask(module) for case, module in seen.missing.items()},
         versions={names[case]: version for case, version in seen.versions.items()},
         exit_code=seen.exit_code,
     )

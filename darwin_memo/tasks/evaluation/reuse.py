@@ -53,7 +53,8 @@ class Results:
     def keep(self, run: Observation) -> None:
         """A full or read-only disk only costs the next attempt a run."""
         nodes = {*run.cases, *run.collected, *run.unloaded, *run.missing}
-        withheld = sorted({_file(node) for node in nodes if mask(node) != node})
+        texts = {node: f"{node} {run.missing.get(node, '')}" for node in nodes}
+        withheld = sorted({_file(node) for node, text in texts.items() if mask(text) != text})
         with suppress(OSError, MemoError):
             self._path.unlink(missing_ok=True)
             if withheld and (self._side.project.evaluation.command or list(map(mask, withheld)) != withheld):

@@ -85,12 +85,16 @@ def test_a_new_example_is_reproduced_or_listed_as_failing(project):
 
 
 def test_tests_that_the_paths_leave_out_do_not_come_in_with_the_doctests(project):
-    files = {"pytest.ini": MODULES, "shop/vat.py": VAT, "live_tests/test_live.py": "import os\nos._exit(1)\n"}
+    files = {
+        "pytest.ini": MODULES,
+        "shop/vat.py": VAT,
+        "live_tests/test_live.py": "import os\nos._exit(1)\ndef test_it(): ...\n",
+    }
     result = project(files, evaluation={"paths": ["tests"]}).task({"shop/vat.py": WRONG})
     assert (result.broke, list(result.left_out)) == ([CASE], ["live_tests"])
 
 
-def test_a_plugins_cases_count_where_their_file_is_unchanged(project):
+def test_cases_that_a_plugin_makes_from_other_files_count(project):
     plugin = """
         import pytest
         from shop.vat import vat
@@ -106,7 +110,7 @@ def test_a_plugins_cases_count_where_their_file_is_unchanged(project):
     """
     repo = project({"docs/conftest.py": plugin, "shop/vat.py": VAT, "docs/a.sum": "21", "docs/b.sum": "21"})
     result = repo.task({"shop/vat.py": WRONG, "docs/b.sum": "12"})
-    assert (result.broke, list(result.left_out)) == (["docs/a.sum::sum"], ["docs/b.sum::sum"])
+    assert (result.broke, list(result.left_out)) == (["docs/a.sum::sum", "docs/b.sum::sum"], [])
 
 
 @pytest.mark.slow

@@ -146,6 +146,6 @@ def test_only_what_an_install_reads_calls_for_one(tmp_path, base, change, needed
     store = Store.at(repo.path)
     project = Project(store, store.config().evaluation)
     assert Rebuild(project, Suite(project, before), before, after).cause == (next(iter(change)) if needed else None)
-    assert Rebuild(
-        project, Suite(project, before), before, repo.commit({"shop/calc.py": "#"}), ["shop/calc.abi3.so"]
-    ).compiled
+    repo.write({".git/info/exclude": "*.so\n", "shop/calc.abi3.so": ""})
+    project = Project(store, store.config().evaluation)
+    assert Rebuild(project, Suite(project, before), before, repo.commit({"shop/calc.py": "#"})).compiled
