@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.repo import GOOD, ROOT, SHOP
-from tools.benchmark_repositories import Target, breaking, harmless, judge
+from tools.benchmark_repositories import Target, breaking, disagreement, harmless, judge
 from tools.runner import Failed, Runner, find_python
 
 
@@ -73,6 +73,18 @@ def test_a_verdict_is_held_against_the_change(change, answer, verdict):
     assert judge(change, {"result": "evaluated", "cases": 2, "fixed": [], "broke": []} | answer)[0] == verdict
 
 
+@pytest.mark.parametrize(("broke", "words"), [(["a"], ""), ([], "lost 1 more"), (["a", "b"], "did not lose 1")])
+def test_a_verdict_is_held_against_plain_pytest(broke, words):
+    found = disagreement({"broke": broke, "flaky": ["c"]}, before={"a", "b", "c"}, after={"b"})
+    assert words in found if words else not found
+
+
+def test_commands_get_a_scratch_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", "/elsewhere")
+    said = runner_with(tmp_path).run("sh", "-c", "cd && pwd && echo $XDG_CONFIG_HOME")
+    assert said.split() == [str(tmp_path / "home")]
+
+
 def test_steps_get_their_folder_and_variables_and_pass_theirs_on(tmp_path):
     script = 'echo "SEEN=$JOB $STEP ${PWD##*/}" >> "$GITHUB_ENV"; echo /more >> "$GITHUB_PATH"'
     step = {"run": script, "env": {"STEP": True}, "working-directory": ".github"}
@@ -118,8 +130,8 @@ def test_a_repository_is_measured_from_init_to_its_verdicts(tmp_path, installer_
         subprocess.run(["git", *step], cwd=shop, check=True)
     done = benchmark(f"{shop}=shop/calc.py:add", "--pairs", 1, env=installer_environment)
     assert done.returncode == 0, done.stdout + done.stderr
-    rows = [line.split()[1:5] for line in done.stdout.splitlines() if line.startswith("shop")]
-    assert rows == [["harmless", "right", "0", "2"], ["breaking", "right", "1", "2"]]
+    rows = [line.split()[1:8] for line in done.stdout.splitlines() if line.startswith("shop")]
+    assert rows == [["harmless", "right", "0", "2", "0", "/", "2"], ["breaking", "right", "1", "2", "1", "/", "2"]]
     assert "shop: a second attempt takes" in done.stdout
     assert "Right on both: 1 of 1." in done.stdout
     assert not (shop / ".darwin-memo").exists()

@@ -1,8 +1,11 @@
 """Measures verdicts on real repositories: `init` with no edit, its install step, a harmless and a breaking change.
 
 Name each repository as PATH=FILE:FUNCTION, or list them one to a line in a file and pass @LIST. The harmless change
-appends a comment to FILE. The breaking one makes FUNCTION raise; in Python, PATH=FILE means every function. Check
-with the project's own test command that this does break a test: --mutate makes the change for you to do so.
+appends a comment to FILE. The breaking one makes FUNCTION raise; in Python, PATH=FILE means every function.
+
+Each verdict is held against a plain run of the project's own pytest: the cases that broke must be those that pass
+with the comment and not with the break. For JavaScript, check with the project's own test command that the break
+fails a test: --mutate makes the change for you to do so.
 
 The repositories' install commands and tests run on this machine. Exits 1 if a verdict is wrong or a command fails.
 """
@@ -31,7 +34,7 @@ _C = (".c", ".cc", ".cpp", ".h")
 _SCRIPT = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 _LESSON, _QUERY = "Run the tests before you commit a refactoring.", "run the tests before you commit a refactoring"
 _GIT = ("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "commit.gpgsign=false")
-_ROW = "{:<26} {:<9} {:<10} {:>5} {:>11} {:>9} {:>10}  {}"
+_ROW = "{:<26} {:<9} {:<10} {:>5} {:>11} {:>12} {:>9} {:>10}  {}"
 
 
 class Target(NamedTuple):
@@ -45,6 +48,7 @@ class Row(NamedTuple):
     verdict: str
     broke: int | str = "-"
     could_break: int | str = "-"
+    plain: str = "-"
     install: int | str = "-"
     evaluate: int | str = "-"
     reason: str = ""
@@ -109,6 +113,32 @@ def judge(change: str, answer: dict[str, Any]) -> tuple[str, str]:
     return "right", ""
 
 
+def disagreement(answer: dict[str, Any], before: set[str], after: set[str]) -> str:
+    """How a verdict differs from the cases that plain pytest passes `before` and `after` the change, if it does."""
+    broke, lost = set(answer["broke"]), before - after - set(answer["flaky"])
+    if missed := sorted(lost - broke):
+        return f"plain pytest lost {len(missed)} more, such as {missed[0]}"
+    if extra := sorted(broke - lost):
+        return f"plain pytest did not lose {len(extra)} of them, such as {extra[0]}"
+    return ""
+
+
+def plain_pytest(runner: Runner, variables: dict[str, str]) -> set[str]:
+    """The cases that pass in the checkout. Django's `tests.py` files are named to pytest only if it finds no other."""
+    evaluation = yaml.safe_load((runner.checkout / ".darwin-memo/config.yaml").read_bytes())["evaluation"]
+    root, env = runner.checkout / evaluation["root"], variables | evaluation.get("env", {})
+    command = [str(root / ".venv/bin/python"), "-m", "pytest", "-rA", "--tb=no", "--color=no", "--maxfail=0"]
+    command += ["--continue-on-collection-errors", "--show-capture=no"]
+    env = {"PYTHONHASHSEED": "0"} | {name: str(value) for name, value in env.items()}
+    output = runner.run(*command, cwd=root, env=env, allow=[1, 4, 5])
+    if "no tests ran" in output:
+        output = runner.run(*command, "-o", "python_files=test*.py", cwd=root, env=env, allow=[1, 4])
+    output = output.replace(str(runner.checkout), "<checkout>")
+    # pytest calls a unittest case passed even if one of its subtests or its teardown failed.
+    partly_failed = re.findall(r"^(?:SUBFAIL.*?[])]|ERROR) (\S+::\S+)", output, re.MULTILINE)
+    return set(re.findall(r"^(?:PASSED|XPASS) (\S*::.*?)(?: - [^]]*)? *$", output, re.MULTILINE)) - set(partly_failed)
+
+
 def _commit(runner: Runner, message: str) -> None:
     runner.run(*_GIT, "add", "--all")
     runner.run(*_GIT, "commit", "--quiet", "--no-verify", "--message", message)
@@ -134,17 +164,13 @@ def _seconds(action: Callable[[], object]) -> tuple[float, float]:
 
 def cost(runner: Runner, command: str, variables: dict[str, str], pairs: int) -> str:
     """A further attempt on the same base, in turn with plain pytest, whose compiled files are already there."""
-    evaluation = yaml.safe_load((runner.checkout / ".darwin-memo/config.yaml").read_bytes())["evaluation"]
-    root, env = runner.checkout / evaluation["root"], variables | evaluation.get("env", {})
-    names = ("-o", "python_files=test*.py *_test.py")
 
-    def plain() -> str:
-        return runner.run(root / ".venv/bin/python", "-m", "pytest", *names, cwd=root, env=env, allow=[1])
+    def plain() -> set[str]:
+        return plain_pytest(runner, variables)
 
     def again() -> str:
         return runner.run(command, "task", "evaluate", "--no-settle", env=variables)
 
-    plain()
     times = [(_seconds(again), _seconds(plain)) for _ in range(pairs)]
     cpu, wall = (median(ours[kind] / (2 * theirs[kind]) for ours, theirs in times) for kind in (0, 1))
     one = median(theirs[0] for _, theirs in times)
@@ -153,7 +179,10 @@ def cost(runner: Runner, command: str, variables: dict[str, str], pairs: int) ->
     )
 
 
-def _attempt(runner: Runner, command: str, target: Target, base: str, change: str, pairs: int) -> Row:
+def _attempt(
+    runner: Runner, command: str, target: Target, base: str, change: str, pairs: int, passing: dict[str, set[str]]
+) -> Row:
+    """`passing` gathers, for each change, the cases that plain pytest passes."""
     runner.run("git", "switch", "--quiet", "--discard-changes", "--create", f"benchmark-{change}", base)
     # A runner starts from a fresh checkout, without what the other change built.
     runner.run("git", "clean", "--quiet", "-dxff", "--exclude", "/.darwin-memo/local")
@@ -168,14 +197,21 @@ def _attempt(runner: Runner, command: str, target: Target, base: str, change: st
     seconds = round(installed - started), round(time.monotonic() - installed)
     verdict, reason = judge(change, answer)
     if verdict == "abstained":
-        return Row(change, verdict, "-", "-", *seconds, reason)
+        return Row(change, verdict, "-", "-", "-", *seconds, reason)
+    plain = "-"
+    if target.file.suffix not in _SCRIPT:
+        after = passing[change] = plain_pytest(runner, variables)
+        before = passing.get("harmless", after)
+        plain = f"{len(before - after)} / {len(before)}"
+        if difference := disagreement(answer, before, after):
+            verdict, reason = "wrong", difference
     if pairs and change == "harmless" and target.file.suffix not in _SCRIPT:
         try:
             runner.notes.add(cost(runner, command, variables, pairs))
         except Failed as error:
             runner.notes.add(f"the cost was not measured, {error}")
     could_break = json.loads(Path(answer["report"]).read_bytes())["verdict"].get("could_break", "-")
-    return Row(change, verdict, len(answer["broke"]), could_break, *seconds, reason)
+    return Row(change, verdict, len(answer["broke"]), could_break, plain, *seconds, reason)
 
 
 def measure(runner: Runner, command: str, target: Target, pairs: int) -> Iterator[Row]:
@@ -184,9 +220,10 @@ def measure(runner: Runner, command: str, target: Target, pairs: int) -> Iterato
     except Failed as error:
         yield from (Row(change, "failed", reason=f"setting up: {error}") for change in ("harmless", "breaking"))
         return
+    passing: dict[str, set[str]] = {}
     for change in ("harmless", "breaking"):
         try:
-            yield _attempt(runner, command, target, base, change, pairs)
+            yield _attempt(runner, command, target, base, change, pairs, passing)
         except Failed as error:
             yield Row(change, "failed", reason=str(error))
 
@@ -194,7 +231,8 @@ def measure(runner: Runner, command: str, target: Target, pairs: int) -> Iterato
 def report(options: argparse.Namespace, scratch: Path) -> Counter[str]:
     """Counts each repository by the worse of its two verdicts."""
     totals, worst_first = Counter[str](), ("wrong", "failed", "abstained", "right")
-    print(_ROW.format("repository", "change", "verdict", "broke", "could break", "install s", "evaluate s", "reason"))
+    headings = ("verdict", "broke", "could break", "plain pytest", "install s", "evaluate s", "reason")
+    print(_ROW.format("repository", "change", *headings))
     for target in options.targets:
         name, verdicts = target.repository.name, []
         runner = Runner(Path(tempfile.mkdtemp(prefix=f"{name}-", dir=scratch)), options.pythons, options.timeout)

@@ -1,4 +1,7 @@
-"""Plays the part of a GitHub runner for the generated workflow, and keeps what it installs in a scratch folder."""
+"""Plays the part of a GitHub runner for the generated workflow, and keeps what it installs in a scratch folder.
+
+Commands get a scratch home folder too, so a package registry other than the usual one has to be named in variables.
+"""
 
 import os
 import re
@@ -49,10 +52,13 @@ class Runner:
         if corepack := shutil.which("corepack"):
             (programs / "corepack").symlink_to(corepack)
         dropped = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GITHUB_", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHON")
+        dropped += ("XDG_", "SSH_AUTH_SOCK")
+        (folder / "home").mkdir()
         self._variables = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
         self._variables |= dict.fromkeys(_INSTALL_FOLDERS, str(programs.parent))
         self._variables |= dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), str(programs))
         self._variables |= {"CI": "true", "PIP_REQUIRE_VIRTUALENV": "1", "UV_PYTHON_DOWNLOADS": "never"}
+        self._variables["HOME"] = str(folder / "home")
         self._variables["PATH"] = os.pathsep.join([str(folder / "python/bin"), str(programs), os.environ["PATH"]])
 
     def run(

@@ -14,7 +14,7 @@ from darwin_memo.tasks.evaluation import comparison, generated, missing, reuse
 from darwin_memo.tasks.evaluation.command import CommandSide
 from darwin_memo.tasks.evaluation.comparison import FAILS_ON_BOTH, Verdict
 from darwin_memo.tasks.evaluation.crossing import try_base_files
-from darwin_memo.tasks.evaluation.masking import masked_observation
+from darwin_memo.tasks.evaluation.masking import mask, mask_log, masked_observation, masked_verdict
 from darwin_memo.tasks.evaluation.missing import Run
 from darwin_memo.tasks.evaluation.observation import Observation
 from darwin_memo.tasks.evaluation.outside import outside_tests
@@ -82,10 +82,15 @@ class Attempt:
         suite = self._suite(commit, ())
         with _scratch() as scratch:
             side = self._side("head", commit, suite, scratch, None)
-            run = side, self._whole(side)
-            verdict = self._judge(run, run, [])
+            try:
+                run = side, self._whole(side)
+                verdict = self._judge(run, run, [])
+            except Abstain as trouble:
+                raise Abstain(mask(trouble.reason), mask(trouble.detail)) from None
+            finally:
+                mask_log(side.log)
         require_evidence(verdict)
-        return verdict
+        return masked_verdict(verdict)
 
     def _suite(self, commit: str, paths: tuple[str, ...], *, chosen: bool = False) -> Suite:
         suite = Suite(self._project, commit, paths, chosen=chosen)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from posixpath import basename, splitext
 
+from darwin_memo.tasks.evaluation.files import Files
 from darwin_memo.tasks.evaluation.members import is_aside, is_hidden, is_prose
 from darwin_memo.tasks.evaluation.packaging import Packaging, is_compiled_source
 from darwin_memo.tasks.evaluation.suite import Project, Suite
@@ -27,11 +28,12 @@ def edited_belongings(project: Project, suite: Suite, base: str, head: str) -> l
             continue
         if not (is_prose(path) or is_compiled_source(path) or packaging.declares(path)):
             edited.append(path)
-    helpers = _helpers(project, suite, base, packaging)
-    edited = [path for path in edited if path in helpers or not path.endswith(".py")]
+    edited_helpers = _helpers(files, edited, suite, packaging)
+    edited = [path for path in edited if path in edited_helpers or not path.endswith(".py")]
     if not edited:
         return []
     modules = [path for path in tree if path.endswith(".py") and not is_hidden(path)]
+    helpers = _helpers(files, modules, suite, packaging)
     tests = {path for path in modules if suite.covers(path) or path in helpers}
     code = [path for path in modules if path not in tests and not is_aside(path)]
     named_by_tests = _names_in([*files.read(*tests).values(), suite.settings.content])
@@ -52,12 +54,12 @@ def is_plainly_for_tests(path: str) -> bool:
     return path.endswith(".py") or bool(_TELLING_NAME.search(path))
 
 
-def _helpers(project: Project, suite: Suite, base: str, packaging: Packaging) -> set[str]:
+def _helpers(files: Files, paths: list[str], suite: Suite, packaging: Packaging) -> set[str]:
     """A module that has a test file of its own is code, and so is a pytest plugin that the project ships."""
-    modules = [path for path in project.tree(base) if path.endswith(".py") and not suite.covers(path)]
+    modules = [path for path in paths if path.endswith(".py") and not suite.covers(path)]
     tested = {basename(path).replace("test_", "").replace("_test", "") for path in suite.tests}
     helpers = set()
-    for path, source in project.files(base).read(*modules).items():
+    for path, source in files.read(*modules).items():
         inside_package = path.split("/", 1)[-1] if path.split("/")[0] in packaging.words else path
         uses_test_tools = "pytest11" not in packaging.words and _TEST_IMPORT.search(source)
         if basename(path) not in tested and (_TELLING_NAME.search(inside_package) or uses_test_tools):
