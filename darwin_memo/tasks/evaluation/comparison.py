@@ -96,12 +96,12 @@ def compare(base_runs: Sequence[Observation], head_runs: Sequence[Observation]) 
             verdict.left_out[case] = "its node id differs from run to run"
         elif "flaky" in (before, after) or (case in moved and (wavers(case, base_runs) or wavers(case, head_runs))):
             verdict.flaky.append(case)
+        elif before in RED and after in RED:
+            verdict.left_out[case] = FAILS_ON_BOTH
         elif _is_rewritten(case, base, head):
             verdict.left_out[case] = "the change edits or removes it, and the base's version could not be run on head"
         elif case in moved:
             (verdict.fixed if after == "passed" else verdict.broke).append(case)
-        elif before in RED and after in RED:
-            verdict.left_out[case] = FAILS_ON_BOTH
         elif "absent" in (before, after):
             verdict.left_out[case] = f"it is not collected on {'base' if before == 'absent' else 'head'}"
     for node, outcome in base.unloaded.items():

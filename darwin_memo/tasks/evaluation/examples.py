@@ -33,6 +33,8 @@ def version(item: Any) -> str:
     examples = getattr(getattr(item, "dtest", None), "examples", None)
     if isinstance(examples, list):
         content = ascii([(example.source, example.want) for example in examples]).encode()
-    else:
+    elif item.path.is_file():
         content = item.path.read_bytes()
+    else:
+        content = b""
     return hashlib.sha256(content).hexdigest()[:16]

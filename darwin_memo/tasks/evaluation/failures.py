@@ -32,7 +32,7 @@ def _why_uncounted(case: str, base: Observation) -> str:
     if before == "absent":
         return "and is new"
     if before == "passed":
-        return "as the change has it"
+        return "under the change's own tests or settings"
     return f"and was {before} on base"
 
 

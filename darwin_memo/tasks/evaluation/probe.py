@@ -158,7 +158,7 @@ def pytest_collection(session: Any) -> None:
 
 def _collects_more(config: Any) -> bool:
     """Whether pytest finds cases outside the test files: doctests, or those of a plugin."""
-    collectors = {hook.plugin_name for hook in config.hook.pytest_collect_file.get_hookimpls()}
+    collectors = {hook.plugin_name for hook in config.pluginmanager.hook.pytest_collect_file.get_hookimpls()}
     by_plugin = bool(collectors - {"python", "doctest"})
     return by_plugin or bool(PLAN["collects_more"] or config.getoption("doctestmodules", False))
 
@@ -197,11 +197,17 @@ def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, Any, None
         in_shard = zlib.crc32(name.partition("::")[0].encode()) % shards == shard
         return in_shard and (select is None or name in select)
 
-    items[:] = [item for item in items if _wanted(_from_root(item.nodeid.partition("::")[0]))]
     others = _FILES - _TESTS
+    if others:  # A plugin can give a whole folder a case.
+        others |= {".", *_FOLDERS}
+    wanted = []
     for item in items:
-        if _from_root(item.nodeid.partition("::")[0]) in others:
+        path = _from_root(item.nodeid.partition("::")[0])
+        if path in others:
             seen["versions"][_name(item.nodeid)] = examples.version(item)
+        if path in others or _wanted(path):
+            wanted.append(item)
+    items[:] = wanted
     seen["collected"] = [_name(item.nodeid) for item in items]
     items[:] = [item for item in items if runs(_name(item.nodeid))]
     seen["selected"] = [_name(item.nodeid) for item in items]

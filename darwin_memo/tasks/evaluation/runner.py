@@ -58,7 +58,7 @@ class PytestSide(Side):
         whole = Observation()
         for part in self.suite.parts:
             tests, others = part.tests, self.suite.other_files(part, self.commit)
-            if files is not None:
+            if files is not None and "." not in files:
                 tests = [path for path in tests if _asked_for(path, files)]
                 others = [path for path in others if _asked_for(path, files)]
             if tests or others:

@@ -1,8 +1,11 @@
 """Doctests that the project's settings run are judged, with the base's examples."""
 
+import subprocess
 import sys
 
 import pytest
+
+from tests.repo import GOOD, make_venv
 
 MODULES = "[pytest]\naddopts = --doctest-modules\n"
 VAT = 'def vat(x):\n    """\n    >>> vat(100)\n    21\n    """\n    return x * 21 // 100\n'
@@ -113,8 +116,31 @@ def test_cases_that_a_plugin_makes_from_other_files_count(project):
     assert (result.broke, list(result.left_out)) == (["docs/a.sum::sum", "docs/b.sum::sum"], [])
 
 
+def test_a_plugins_case_for_the_whole_project_counts(project):
+    plugin = """
+        import pytest
+        class Check(pytest.Item):
+            def runtest(self):
+                assert "TODO" not in open("shop/calc.py").read()
+        def pytest_collect_file(file_path, parent):
+            if file_path.name == "pyproject.toml":
+                return Check.from_parent(parent, name="project")
+    """
+    assert project({"conftest.py": plugin}).task({"shop/calc.py": GOOD + "# TODO\n"}).broke == [".::project"]
+
+
 @pytest.mark.slow
 def test_the_bases_examples_reach_xdists_workers(project):
     repo = project({"pytest.ini": MODULES.replace("modules", "modules -n 2"), "shop/vat.py": VAT})
     result = repo.task({"shop/vat.py": WRONG.replace("    21\n", "    12\n")}, python=sys.executable)
     assert result.broke == [CASE]
+
+
+@pytest.mark.parametrize("version", ["7.0.1", "8.3.5"])
+def test_older_releases_of_pytest(project, tmp_path, installer_environment, version):
+    site = make_venv(tmp_path / "old", modules=())
+    install = [sys.executable, "-m", "pip", "install", "-q", "--target", site, f"pytest=={version}"]
+    subprocess.run(install, check=True, env=installer_environment)
+    repo = project({"pytest.ini": MODULES, "shop/vat.py": VAT, "docs/test_vat.txt": TEXT})
+    result = repo.task({"shop/vat.py": WRONG.replace("    21\n", "    12\n")}, python=str(tmp_path / "old/bin/python"))
+    assert (result.broke, result.cases) == (["docs/test_vat.txt::test_vat.txt", CASE], 4)
