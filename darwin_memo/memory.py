@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from darwin_memo.agents.briefing import Brief, brief
 from darwin_memo.agents.connect import Connected, connect, disconnect
 from darwin_memo.base.errors import Notify, ignore
 from darwin_memo.cues.check import Checked, check
@@ -23,6 +24,7 @@ from darwin_memo.lessons.render import DEFAULT_BYTES, Rendered, render
 from darwin_memo.lessons.search import Found
 from darwin_memo.lessons.views import LessonView, TicketView
 from darwin_memo.search import embed
+from darwin_memo.serving import reasons as serving
 from darwin_memo.setup import init
 from darwin_memo.setup.doctor import checkup
 from darwin_memo.setup.upgrade import Upgraded, upgrade
@@ -105,6 +107,10 @@ class Memory:
 
     def disconnect(self, client: str, *, dry_run: bool = False) -> Connected:
         return disconnect(self._store, client, dry_run=dry_run)
+
+    def brief(self, client: str | None = None) -> Brief:
+        """What a conversation would start with. Records nothing."""
+        return brief(self._store, client)
 
     def render(self, file: StrPath | None = None, *, max_bytes: int = DEFAULT_BYTES, dry_run: bool = False) -> Rendered:
         return render(self._store, None if file is None else Path(file), max_bytes=max_bytes, dry_run=dry_run)
@@ -202,7 +208,7 @@ class Memory:
         return History(self._store)
 
     def why(self, lesson: str) -> inspect.Why:
-        return inspect.why(self._store, lesson)
+        return serving.why(self._store, lesson)
 
     def stats(self) -> inspect.Stats:
         return inspect.stats(self._store)

@@ -81,10 +81,11 @@ recall:
   limit: 3
   # The least relevance that is served, as `query --explain` shows it. Raise it for more silence.
   floor: 1.0
-  # About how many tokens one query's lessons may take, and the brief at the start of a conversation.
+  # About how many tokens the lessons of one query or hook may take.
   tokens: 1500
-  brief_tokens: 500
-  # With false, the stop hook asks neither which lessons were applied nor what a repair taught.
+  # The same for the brief, with which each conversation starts.
+  brief_tokens: 2000
+  # With false, an agent is not asked to save the cure when a failed command passes.
   #questions: true
 
 replay:

@@ -1,70 +1,45 @@
-"""Before a command, and after a command, a read or an edit."""
+"""Before a command or an edit, and after a command, a read or an edit."""
 
 import time
 
-from darwin_memo.agents.commands import has_failed, may_write, runs, tests_passed
+from darwin_memo.agents.commands import has_failed, runs, without_colour, without_prose
 from darwin_memo.agents.events import BEFORE_TOOL, Edit
-from darwin_memo.agents.glance import inside
-from darwin_memo.agents.repeating import worth_repeating
+from darwin_memo.agents.findings import tell_new_findings
+from darwin_memo.agents.shell_edits import Written
 from darwin_memo.agents.turn import Turn
 from darwin_memo.cues import changes, meeting
 from darwin_memo.cues.changes import Changed
-from darwin_memo.cues.file_types import is_code
-from darwin_memo.cues.meeting import Met
 from darwin_memo.cues.rarity import remembered
-from darwin_memo.ledger.records import Feedback, Lesson, Record, Replacement
-from darwin_memo.store import codec
-from darwin_memo.tasks.tickets import events_of
 
-AT_ONCE = 2
-_FILES, _SHELL_FILES = 500, 50
+_FILES = 500
+# A command that writes more has run a generator or a formatter over the project.
+_FILES_READ = 200
 
 
-def at_tool(turn: Turn) -> None:
+def at_tool(turn: Turn, written: Written) -> None:
     event = turn.event
     if event.moment == BEFORE_TOOL:
-        turn.offer(meeting.by_command(turn.index, event.command or ""), AT_ONCE)
+        turn.candidates += meeting.by_command(turn.index, without_prose(event.command or ""))
+        _meet_files(turn, turn.in_project(event.about_to_edit))
         return
-    met = _after_edits(turn, _by_tools(turn) if event.edits else _by_shell(turn))
-    if runs(event.command or "") and not event.edits:
-        met += _after_command(turn)
-    files = [file for path in event.read if (file := inside(str(turn.store.root), path)) and file not in turn.told.seen]
-    turn.offer([*met, *_by_paths(turn, files)], AT_ONCE)
-    if turn.conversation.edited and not turn.conversation.reminded and event.delivers and tests_passed(event):
-        from darwin_memo.agents.reminder import remind
-
-        remind(turn)
-
-
-def _by_tools(turn: Turn) -> list[Changed]:
-    store = turn.store
-    edits = [(path, edit) for edit in turn.event.edits if (path := inside(str(store.root), edit.path))]
-    ignored = edits and store.git.ask("check-ignore", "--", *(path for path, _ in edits))
-    return [_changed(turn, path, edit) for path, edit in edits if path not in (ignored or "").split("\n")]
+    if event.edits:
+        files = _edited_by_tool(turn)
+        _note_edits(turn, [file.path for file in files])
+        _meet_changes(turn, files, unseen=False)
+    else:
+        _note_edits(turn, written.uncommitted)
+        _meet_changes(turn, _edited_by_command(turn, written), unseen=True)
+        if runs(event.command or ""):
+            _after_command(turn)
+    _meet_files(turn, turn.in_project(event.read))
 
 
-def _by_shell(turn: Turn) -> list[Changed]:
-    """The uncommitted code that has been written since the conversation last saw it."""
-    if not (may_write(turn.event.command or "") and turn.head):
+def _edited_by_tool(turn: Turn) -> list[Changed]:
+    edits = [(path, edit) for edit in turn.event.edits for path in turn.in_project((edit.path,))]
+    if not edits:
         return []
-    from darwin_memo.agents.failures import modified_since
-
-    store, known = turn.store, turn.conversation.edited
-    code = filter(is_code, modified_since(store, turn.conversation.began))
-    paths = [path for path in code if (store.project / path).stat().st_mtime > known.get(path, 0)][:_SHELL_FILES]
-    return changes.in_work_tree(store, "HEAD", *paths) if paths else []
-
-
-def _after_edits(turn: Turn, files: list[Changed]) -> list[Met]:
-    store, conversation = turn.store, turn.conversation
-    if not files:
-        return []
-    conversation.editing = True
-    conversation.edited = dict([*conversation.edited.items(), *((file.path, time.time()) for file in files)][-_FILES:])
-    with remembered(store) as rarity:
-        named = meeting.by_names(turn.index, files, rarity)
-    paths = [file.path for file in files]
-    return [*meeting.by_code(turn.index, files), *worth_repeating(turn, named, paths), *_by_paths(turn, paths)]
+    ignored = (turn.store.git.ask("check-ignore", "--", *(path for path, _ in edits)) or "").split("\n")
+    return [_changed(turn, path, edit) for path, edit in edits if path not in ignored]
 
 
 def _changed(turn: Turn, path: str, edit: Edit) -> Changed:
@@ -77,46 +52,44 @@ def _changed(turn: Turn, path: str, edit: Edit) -> Changed:
     return Changed(path, dict(enumerate(edit.added, start=1)), edit.removed)
 
 
-def _by_paths(turn: Turn, files: list[str]) -> list[Met]:
-    """A rule that the client has loaded for these very files would only be said twice."""
-    met = [each for path in files for each in meeting.by_path(turn.index, path, turn.conversation.waiting)]
-    loaded = turn.loaded(files) if met else None
-    turn.told.seen = list(dict.fromkeys((*turn.told.seen, *files)))[-_FILES:]
-    return [each for each in met if loaded and not loaded(each.lesson)]
+def _edited_by_command(turn: Turn, written: Written) -> list[Changed]:
+    paths = [*written.uncommitted, *written.committed][:_FILES_READ]
+    return changes.in_work_tree(turn.store, written.base, *paths) if paths and turn.head else []
 
 
-def _after_command(turn: Turn) -> list[Met]:
-    from darwin_memo.agents import failures
+def _note_edits(turn: Turn, paths: list[str]) -> None:
+    if paths:
+        work, conversation = turn.work(), turn.conversation
+        work.edited = list(dict.fromkeys([*work.edited, *paths]))[-_FILES:]
+        times = conversation.edited | dict.fromkeys(paths, time.time())
+        conversation.edited = dict(list(times.items())[-_FILES:])
 
-    met = [each for each in meeting.by_output(turn.index, turn.event.output) if turn.stands(each.lesson.id)]
+
+def _meet_changes(turn: Turn, files: list[Changed], *, unseen: bool) -> None:
+    """Lines that a command wrote are `unseen`: the model may never have had them beside its lessons."""
+    if not files:
+        return
+    tell_new_findings(turn, files)
+    turn.candidates += meeting.by_code(turn.index, files, reminds=unseen)
+    if not turn.has_every_lesson():
+        with remembered(turn.store) as rarity:
+            turn.candidates += meeting.by_names(turn.index, files, rarity)
+    _meet_files(turn, [file.path for file in files])
+
+
+def _meet_files(turn: Turn, paths: list[str]) -> None:
+    told = turn.told
+    new = [path for path in paths if path not in told.seen]
+    turn.candidates += meeting.by_paths(turn.index, new)
+    told.seen = [*told.seen, *new][-_FILES:]
+
+
+def _after_command(turn: Turn) -> None:
+    from darwin_memo.agents import cures
+
+    cued = meeting.by_output(turn.index, without_colour(turn.event.output))
+    turn.candidates += cued
     if has_failed(turn.event):
-        return failures.failed(turn, met)
-    failures.passed(turn)
-    return met
-
-
-def stage_for_commit(turn: Turn, deadline: float) -> None:
-    """This branch's ticket, and what agents have saved or disputed. Too late, it would get in the commit's way."""
-    from darwin_memo.agents.commit_hook import stage
-
-    store, tx = turn.store, turn.tx
-    ticket = turn.work.ticket()
-    records: list[Record] = list(
-        events_of(tx, [each for each in tx.pending() if each == ticket or _named(turn, each.task)])
-    )
-    untracked = [tx.find(codec.id_of(path)) for path in store.git.names("ls-files", "--others", "--", *_folders(turn))]
-    saved = [each for each in untracked if isinstance(each, Lesson) and each.origin == "agent"]
-    records += saved
-    records += [each for each in untracked if isinstance(each, Feedback) and each.disputed and not each.ticket]
-    records += [e for e in untracked if isinstance(e, Replacement) and any(e.lesson == new.replaces for new in saved)]
-    if time.monotonic() < deadline - 0.5:
-        stage(store, records)
-
-
-def _folders(turn: Turn) -> list[str]:
-    return [f"{turn.store.root.name}/{folder}" for folder in ("lessons", "events")]
-
-
-def _named(turn: Turn, task: str) -> bool:
-    """Whether a ticket is this branch's, or has a name that is no other branch's."""
-    return task == turn.work.branch or not turn.store.git.commit(f"refs/heads/{task}")
+        cures.note_failure(turn, [candidate.lesson for candidate in cued])
+    else:
+        cures.note_success(turn)

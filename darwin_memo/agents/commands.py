@@ -2,7 +2,7 @@
 
 import re
 
-from darwin_memo.agents.events import BEFORE_TOOL, Event
+from darwin_memo.agents.events import Event
 
 # These look, move about or tidy up. Their output is others' text, and their exit code no failure of the project.
 _INCIDENTAL = frozenset(
@@ -13,47 +13,27 @@ _INCIDENTAL = frozenset(
 # These run the words that follow them.
 _WRAPPERS = frozenset("env exec nice npx sudo time timeout uvx bash sh python python3".split())
 _RUNNERS = ("uv", "poetry", "pdm", "hatch", "pipenv", "pnpm", "yarn", "npm", "bundle")
-_TESTS = frozenset("pytest py.test unittest tox nox jest vitest test tests".split())
 _INQUIRIES = frozenset("--version --help --collect-only --co --fixtures --markers".split())
-_WRITING = ("<<", "sed -i", "sed -E -i", "sed -Ei", "perl -pi", "git apply", "patch -p", "tee ", "write_text(")
 _SIGNS = (
     r"^(?:Traceback \(most recent|FAILED\b|ERROR[ :]|(?:--- )?FAIL\b|E {3}|npm (?:ERR!|error)|make\S*: \*\*\*"
     r"|[\w.]*(?:Error|Exception): |(?:\S+: ){0,2}(?:error|fatal)\b\S*:)"
     r"|\b[1-9]\d* (?:failed|errors?)\b|: (?:command )?not found$"
 )
-_ALL_PASSED = r"^[= ]*\d+ passed(?!.*\d (?:failed|error)).* in \d"
+_QUOTES = "'\""
 TAIL = 30_000
 _COMMAND_LIMIT = 4000
 
 
-def commits(event: Event) -> bool:
-    command = event.command or ""
-    return (
-        event.moment == BEFORE_TOOL
-        and "commit" in command
-        and any(step[0] == "git" and "commit" in step[1:6] for step in _steps(command))
-    )
+def without_colour(output: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output) if "\x1b" in output else output
 
 
-def may_write(command: str) -> bool:
-    """Whether it looks like an edit through the shell. Only git can tell whether it was one."""
-    return (
-        any(sign in command for sign in _WRITING) or re.search(r"> *[\w./-]+\.\w", command[:_COMMAND_LIMIT]) is not None
-    )
-
-
-def tests(command: str) -> bool:
-    """Whether it runs a test suite, by the usual names."""
-    return any(_TESTS.intersection(step[:2]) and _INQUIRIES.isdisjoint(step) for step in _real(command))
-
-
-def tests_passed(event: Event) -> bool:
-    """Also where something else in the same command failed, such as a linter."""
-    if not tests(event.command or ""):
-        return False
-    return not has_failed(event) or (
-        re.search(_ALL_PASSED, tail := event.output[-TAIL:], re.MULTILINE) is not None and "FAILED" not in tail
-    )
+def without_prose(command: str) -> str:
+    """Without its here-documents and messages, which only speak of commands."""
+    command = _without_documents(command)
+    if '"' not in command and "'" not in command:
+        return command
+    return re.sub(r""" (?:-[a-z]?m|--message|--body|--title)[ =](?:"[^"]*"|'[^']*')""", "", command)
 
 
 def runs(command: str) -> list[str]:
@@ -78,7 +58,7 @@ def _without_documents(command: str) -> str:
         before, _, rest = command.partition("<<")
         opening, _, body = rest.partition("\n")
         word = re.match(r"""-? *['"\\]?(\w*)""", opening)
-        script += f"{before}\n"
+        script += f"{before}{opening[word.end() :].lstrip(_QUOTES) if word else ''}\n"
         command = f"\n{body}\n".partition(f"\n{word[1]}\n")[2] if word and word[1] else ""
     return script + command
 
@@ -105,7 +85,7 @@ def has_failed(event: Event) -> bool:
     command = event.command or ""
     if event.failed or (event.failed is False and "|" not in command and ";" not in command):
         return bool(event.failed)
-    tail = event.output[-TAIL:].rstrip()
+    tail = without_colour(event.output[-TAIL:]).rstrip()
     last = tail.rpartition("\n")[2]
     if (" passed" in last or last == "OK") and " failed" not in last and " error" not in last:
         return False

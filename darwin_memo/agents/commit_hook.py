@@ -1,44 +1,126 @@
-"""The optional commit hook: put the open ticket into the commit that is being made."""
+"""What git's hooks do: put the ticket, and what agents have saved, into the commit that holds their work."""
 
 import os
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from darwin_memo.agents.git_hook import install, uninstall
-from darwin_memo.base.git import Git
-from darwin_memo.ledger.records import Record
-from darwin_memo.store import codec
+from darwin_memo.agents import glance
+from darwin_memo.agents.shell_edits import touched_since
+from darwin_memo.base.git import Git, identity
+from darwin_memo.cues.changes import outside
+from darwin_memo.ledger.records import Decision, Feedback, Lesson, Record
+from darwin_memo.serving.conversation import conversation_shelf, conversations
+from darwin_memo.store import codec, staged
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.publish import work_at_hand
-from darwin_memo.tasks.tickets import Caller, events_of
+from darwin_memo.store.transaction import Transaction
+from darwin_memo.tasks.branches import current_branch
+from darwin_memo.tasks.tickets import events_of, is_another_branchs
+from darwin_memo.tasks.work import ticket_work
 
-__all__ = ["install", "stage", "stage_tickets", "uninstall"]
+_NAMES = ("--name-only", "--relative", "--no-renames")
 
 
-def stage_tickets(store: Store) -> list[str]:
-    """Returns the paths that were added to the index."""
+class Staging(NamedTuple):
+    """Our files that a commit lacks, and those that it holds for another branch. Paths are from the project."""
+
+    add: list[str]
+    drop: list[str]
+
+
+def before_commit(store: Store) -> list[str]:
+    """Returns the paths that were staged. A commit of nothing stays one, and a merge is nobody's task."""
+    indexes = _indexes(store)
+    has_nothing = "GIT_INDEX_FILE" in os.environ and indexes[0].ask("diff", "--cached", "--quiet") is not None
+    if has_nothing or store.git.commit("MERGE_HEAD") or not store.git.commit("HEAD"):
+        return []
+    files = indexes[0].names("diff", "--cached", *_NAMES, *outside(store))
+    staging = _plan(store, indexes[0], files, "HEAD")
+    for index in indexes:
+        _apply(index, staging)
+    return staging.add
+
+
+def after_commit(store: Store) -> list[str]:
+    """Amends a commit that was made without the other hook, as with `--no-verify`. Returns the paths that it gained."""
+    git = store.git
+    staging = Staging([], [])
+    action = git.ask("log", "--walk-reflogs", "-1", "--format=%gs", "HEAD", "--") or ""
+    if action.startswith(("commit:", "commit (amend):")) and git.commit("HEAD@{1}") and not git.commit("HEAD^2"):
+        staging = _plan(store, git, git.names("diff", *_NAMES, "HEAD@{1}", "HEAD", *outside(store)), "HEAD@{1}")
+    if staging.add or staging.drop:
+        _amend(store, staging)
+    staged.release_committed(store.root, git)
+    return staging.add
+
+
+def _indexes(store: Store) -> list[Git]:
+    """Git with the index that is being committed, and then with any other that must follow it."""
+    named = os.environ.get("GIT_INDEX_FILE")
+    if not named:
+        return [store.git]
+    files = [Path(named).resolve()]
+    # `git commit PATH` commits from a throwaway index, while the next real one waits under its lock.
+    if files[0].name.startswith("next-index") and files[0].with_name("index.lock").exists():
+        files.append(files[0].with_name("index.lock"))
+    return [Git(store.project, {"GIT_INDEX_FILE": str(file)}) for file in files]
+
+
+def _plan(store: Store, index: Git, files: list[str], parent: str) -> Staging:
+    """Opens the ticket for a commit of these files on top of `parent`, and says what is to be staged."""
     with store.transaction() as tx:
-        if work := work_at_hand(store, tx):
-            work.publish(Caller(), heard=False)
-        wanted = events_of(tx, tx.pending())
-    return stage(store, wanted)
-
-
-def stage(store: Store, records: Iterable[Record]) -> list[str]:
-    """Those that git does not track yet."""
+        _note_edits_of_running_commands(store, files, parent)
+        ticket_work(store, tx, files)
     name = store.root.name
-    wanted = {f"{name}/{codec.path_of(record)}" for record in records}
-    indexes: list[dict[str, str]] = [{}]
-    if named := os.environ.get("GIT_INDEX_FILE"):
-        index = Path(named).resolve()
-        indexes = [{"GIT_INDEX_FILE": str(index)}]
-        # `git commit PATH` commits from a throwaway index, while the next real one waits under its lock.
-        if index.name.startswith("next-index") and index.with_name("index.lock").exists():
-            indexes.append({"GIT_INDEX_FILE": str(index.with_name("index.lock"))})
-    gits = [Git(store.project, variables) for variables in indexes]
-    paths = sorted(
-        wanted.intersection(gits[0].names("ls-files", "--others", "--", f"{name}/events", f"{name}/lessons"))
-    )
-    for git in gits if paths else ():
-        git.run("update-index", "--add", "--", *paths)
-    return paths
+    untracked = set(index.names("ls-files", "--others", "--", f"{name}/events", f"{name}/lessons"))
+    with store.transaction() as tx:
+        strays = [ticket for ticket in tx.pending() if is_another_branchs(store, ticket, parent)]
+        own = _paths(store, events_of(tx, [ticket for ticket in tx.pending() if ticket not in strays]))
+        saved = _paths(store, _saved_by_agents(tx, untracked))
+        staged.keep(store.root, store.local(staged.FOLDER), (path.removeprefix(f"{name}/") for path in saved))
+        return Staging(sorted(untracked & (own | saved)), sorted(_paths(store, events_of(tx, strays)) - untracked))
+
+
+def _note_edits_of_running_commands(store: Store, files: list[str], parent: str) -> None:
+    """One command may both edit and commit, and then no hook of the agent has seen the edit yet."""
+    for name, conversation in conversations(store):
+        began = glance.marked_at(str(store.root), name, while_running=True)
+        if began is not None and (written := touched_since(store.project, files, began)):
+            conversation.work_on(current_branch(store.git), store.git.resolve(parent)).edited += written
+            conversation_shelf(store).put(name, conversation)
+
+
+def _saved_by_agents(tx: Transaction, paths: set[str]) -> list[Record]:
+    """Their lessons, their taking one back, and their disputes."""
+    saved: list[Record] = []
+    for path in paths:
+        match record := tx.find(codec.id_of(path)):
+            case Lesson(origin="agent") | Decision(by="agent") | Feedback(by="agent", ticket=None):
+                saved.append(record)
+    return saved
+
+
+def _paths(store: Store, records: Sequence[Record]) -> set[str]:
+    return {f"{store.root.name}/{codec.path_of(record)}" for record in records}
+
+
+def _apply(index: Git, staging: Staging) -> None:
+    if staging.add:
+        index.run("update-index", "--add", "--", *staging.add)
+    if staging.drop:
+        index.run("update-index", "--force-remove", "--", *staging.drop)
+
+
+def _amend(store: Store, staging: Staging) -> None:
+    """From an index of its own, so that nothing else that is staged goes along."""
+    options = ["--amend", "--no-edit", "--cleanup=verbatim", "--allow-empty", "--allow-empty-message", "--quiet"]
+    is_signed = "\ngpgsig" in store.git.run("cat-file", "commit", "HEAD").partition("\n\n")[0]
+    options.append("--gpg-sign" if is_signed else "--no-gpg-sign")
+    name, email = store.git.run("log", "-1", "--no-show-signature", "--format=%cn%n%ce").split("\n")
+    with tempfile.TemporaryDirectory() as folder:
+        own = Git(store.project, {"GIT_INDEX_FILE": f"{folder}/index", **identity(name, email)})
+        own.run("read-tree", "HEAD")
+        _apply(own, staging)
+        own.run("-c", f"core.hooksPath={os.devnull}", "commit", *options)
+    _apply(store.git, staging)

@@ -4,11 +4,10 @@ import os
 import re
 from collections.abc import Callable
 
-from darwin_memo.agents.commands import TAIL
+from darwin_memo.agents.commands import TAIL, without_colour
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _EXCEPTION = re.compile(r"^(?:E {3})?\s*(?:\w+\.)*([A-Z]\w*(?:Error|Exception|Warning|Exist|Found|Failed|Exit)\b:.*)")
 _PYTEST = re.compile(r"^E {3}\s*(\S.*)")
 _COMPLAINT = re.compile(r"(?i)\b(?:error|fatal|panic|cannot|not found|denied|refused|must|missing)\b")
@@ -26,7 +25,7 @@ _CUE_WORDS, _CUE_WORD = 10, 48
 
 
 def tail(output: str) -> str:
-    return _COLOUR.sub("", output[-TAIL:])
+    return without_colour(output[-TAIL:])
 
 
 def error_line(output: str) -> str:
@@ -59,9 +58,12 @@ def is_slip(error: str) -> bool:
 def cue(error: str, failed: list[str], is_public: Callable[[str], bool]) -> str | None:
     """A pattern that may be committed: plain words stay, and other values only if the repository has them already."""
     parts: list[str | None] = []
-    for place, token in enumerate(_TOKEN.findall(error)[:_CUE_WORDS]):
+    tokens = _TOKEN.findall(error)[:_CUE_WORDS]
+    for place, token in enumerate(tokens):
         word = token.strip("'\"`.,:;()[]")
-        plain = re.fullmatch(r"[A-Za-z]?[a-z]{0,15}[.,:;]?", token) or (not place and _EXCEPTION.match(error))
+        opens_a_sentence = place == 0 or tokens[place - 1].endswith(":")  # Elsewhere a capital may begin a name.
+        lowered = token[0].lower() + token[1:] if opens_a_sentence else token
+        plain = re.fullmatch(r"[a-z]{1,16}[.,:;]?", lowered) or (place == 0 and _EXCEPTION.match(error))
         kept = plain or (len(word) > 2 and not word.isdigit() and is_public(word))
         escaped = re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", token)
         parts.append(escaped if kept and len(escaped) <= _CUE_WORD else None)

@@ -5,11 +5,12 @@ Each hook that does open the store leaves what is needed for that in `local/glan
 
 import json
 import os
+import time
 import zlib
 from contextlib import suppress
 
-from darwin_memo.agents.commands import TAIL, commits, has_failed, may_write, runs, tests
-from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, Event
+from darwin_memo.agents.commands import TAIL, has_failed, runs, without_colour, without_prose
+from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, COMPACTION, PROMPT, Event
 
 TYPE_CHECKING = False  # There is no time to import `typing`.
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ NAME = ".darwin-memo"
 GLANCE = "local/glance.json"
 RUNS = "local/hooks"
 _RUNS_KEPT = 1000
+_CONVERSATIONS = "local/served"
+_RUNNING = b"running"
 
 
 def conversation_name(event: Event) -> str:
@@ -31,7 +34,9 @@ def store_for(event: Event, given: str | None) -> str:
     if given is not None:
         return inner if os.path.isdir(inner := os.path.join(given, NAME)) else given
     here = os.path.realpath(event.cwd)
-    files = (os.path.realpath(path) for path in (*(edit.path for edit in event.edits), *event.read)[:1])
+    files = (
+        os.path.realpath(path) for path in (*(edit.path for edit in event.edits), *event.about_to_edit, *event.read)[:1]
+    )
     for folder in (*(os.path.dirname(path) for path in files if path.startswith(here + os.sep)), here):
         while not os.path.exists(config := os.path.join(folder, NAME, "config.yaml")):
             if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
@@ -43,10 +48,16 @@ def store_for(event: Event, given: str | None) -> str:
 
 
 def edition(root: str) -> list[int]:
-    """Changes when a record comes or goes. One that is edited in place shows at the next prompt or edit."""
+    """Changes when a record comes or goes. One that is edited in place shows at the next edit."""
     events = os.path.join(root, "events")
     months = [os.path.join(events, name) for name in sorted(os.listdir(events))] if os.path.isdir(events) else []
     return [os.stat(path).st_mtime_ns for path in (os.path.join(root, "lessons"), *months) if os.path.exists(path)]
+
+
+def settled_edition(root: str) -> list[int] | None:
+    """None if a folder changed within one step of the clock, since it could change again unseen."""
+    now = edition(root)
+    return now if time.time_ns() - max(now, default=0) > 20_000_000 else None
 
 
 def inside(root: str, path: str) -> str | None:
@@ -56,31 +67,85 @@ def inside(root: str, path: str) -> str | None:
 
 
 def is_quiet(root: str, event: Event) -> bool:
-    if event.moment not in (BEFORE_TOOL, AFTER_TOOL) or event.edits or commits(event):
+    """After a command, only git can tell whether there is something to say."""
+    if event.moment not in (PROMPT, BEFORE_TOOL, AFTER_TOOL) or event.edits or not event.conversation:
         return False
+    return not (event.moment == AFTER_TOOL and event.command) and has_no_news(root, event)
+
+
+def has_no_news(root: str, event: Event) -> bool:
     try:
+        conversation = _conversation(root, event)
+        told = conversation["told"][event.subagent or ""]
+        if event.compactions not in (None, conversation["compactions"]):
+            return False
+        if event.delivers and (told["owed"] or not told["briefed"]):
+            return False
+        if event.moment == PROMPT:
+            return bool(told["complete"] and told["edition"] == edition(root) and not conversation["speaker"])
         cues = _loaded(os.path.join(root, GLANCE))
-        path = os.path.join(root, "local/served", f"{conversation_name(event)}.json")
-        conversation = _loaded(path) if os.path.exists(path) else {}
-        told = conversation.get("told", {}).get(event.subagent or "", {})
-        if cues["edition"] != edition(root) or (event.delivers and (told.get("owed") or told.get("brief"))):
+        if cues["edition"] != edition(root) or _command_matters(event, cues, conversation["failures"]):
             return False
-        if event.moment == BEFORE_TOOL:
-            return not _matches(cues["on_command"], event.command or "")
-        if may_write(event.command or ""):
-            return False
-        if program := runs(event.command or "")[:1]:
-            failing = (each for each in conversation.get("failures", ()) if not each["passed"])
-            may_repair = any(each["telling"] or each["runs"][:1] == program for each in failing)
-            if has_failed(event) or may_repair or _matches(cues["on_error"], event.output):
-                return False
-            if conversation.get("edited") and not conversation.get("reminded") and tests(event.command or ""):
-                return False
-        places = {*cues["places"], *conversation.get("places", ())}
-        files = filter(None, (inside(root, path) for path in event.read))
-        return not any(_is_cued(file, places, cues["files"]) for file in files if file not in told.get("seen", ()))
+        if told["complete"] and told["edition"] == cues["edition"]:
+            return True
+        files = filter(None, (inside(root, path) for path in (*event.read, *event.about_to_edit)))
+        return not any(_is_cued(file, cues["places"], cues["files"]) for file in files if file not in told["seen"])
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return False
+
+
+def _command_matters(event: Event, cues: "Any", failures: "Any") -> bool:
+    """Whether it meets a cue, fails, or may be what cures an earlier failure."""
+    if not event.command:
+        return False
+    if event.moment == BEFORE_TOOL:
+        return _matches(cues["on_command"], without_prose(event.command))
+    if not runs(event.command):
+        return False
+    return bool(failures) or has_failed(event) or _matches(cues["on_error"], without_colour(event.output))
+
+
+def last_head(root: str, event: Event) -> str | None:
+    """The commit that was checked out when the conversation's hooks last opened the store."""
+    try:
+        head: str | None = _conversation(root, event)["last_head"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return head
+
+
+def mark_before_commands(root: str, event: Event) -> None:
+    """Also at a start, a prompt and a stop, for a client that tells of no command before it runs."""
+    if event.moment not in (AFTER_TOOL, COMPACTION) and not event.about_to_edit:
+        mark(root, event)
+
+
+def mark(root: str, event: Event) -> None:
+    """Notes the time, since a file that changes from now until a command has ended is that command's edit."""
+    folder = os.path.join(root, _CONVERSATIONS)
+    with suppress(OSError):
+        if os.path.realpath(folder) == os.path.join(os.path.realpath(root), _CONVERSATIONS):
+            os.makedirs(folder, exist_ok=True)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+            with open(os.open(_mark_path(root, conversation_name(event)), flags, 0o666), "wb") as file:
+                file.write(_RUNNING if event.moment == BEFORE_TOOL else b"idle")
+
+
+def marked_at(root: str, name: str, *, while_running: bool = False) -> int | None:
+    """By the clock of the file system, in nanoseconds."""
+    try:
+        found = os.lstat(_mark_path(root, name))
+    except OSError:
+        return None
+    return None if while_running and found.st_size != len(_RUNNING) else found.st_ctime_ns
+
+
+def _mark_path(root: str, name: str) -> str:
+    return os.path.join(root, _CONVERSATIONS, f"{name}.mark")
+
+
+def _conversation(root: str, event: Event) -> "Any":
+    return _loaded(os.path.join(root, _CONVERSATIONS, f"{conversation_name(event)}.json"))
 
 
 def _loaded(path: str) -> "Any":
@@ -96,10 +161,10 @@ def _matches(patterns: list[str], text: str) -> bool:
     return compiled("|".join(f"(?:{each})" for each in patterns)).search(text.encode(errors="replace")) is not None
 
 
-def _is_cued(path: str, places: set[str], files: list[str]) -> bool:
+def _is_cued(path: str, places: list[str], files: list[str]) -> bool:
     parts = path.split("/")
     above = {".", *("/".join(parts[: depth + 1]) for depth in range(len(parts)))}
-    return bool(above & places) or any("/".join(parts[start:]) in files for start in range(len(parts)))
+    return not above.isdisjoint(places) or any("/".join(parts[start:]) in files for start in range(len(parts)))
 
 
 def note_run(root: str, client: str, in_time: bool) -> None:

@@ -1,146 +1,185 @@
-"""One hook's answer: which lessons it shows, and what is noted of that."""
+"""One hook's answer: the brief if it is due, what the moment has brought up, and what is noted of both."""
 
 import time
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 
 from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.events import STOP, Event
-from darwin_memo.agents.glance import conversation_name
+from darwin_memo.agents.events import PROMPT, START, STOP, SUBAGENT_START, Event
+from darwin_memo.agents.glance import conversation_name, inside
+from darwin_memo.agents.loaded import already_loaded
 from darwin_memo.base.text import tokens
+from darwin_memo.cues.candidate import Candidate
 from darwin_memo.cues.index import CueIndex
-from darwin_memo.cues.meeting import Met
-from darwin_memo.ledger.records import Exposure, Lesson, Sight
-from darwin_memo.lessons.mirrors.outdated import Outdated
-from darwin_memo.lessons.prompt import entry, fenced
-from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.lessons.vouching import is_set_aside
+from darwin_memo.ledger.records import Lesson
+from darwin_memo.lessons.prompt import fenced
+from darwin_memo.lessons.views import LessonView
+from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out
+from darwin_memo.serving.conversation import Conversation, Told, Work, conversation_shelf
+from darwin_memo.serving.policy import Listener, Room, Verdict, decide, served
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.holdout import expose
-from darwin_memo.tasks.publish import Work
-from darwin_memo.tasks.query import fitted
-from darwin_memo.tasks.served import Conversation, Delivery, Offer, Told, served_shelf
-from darwin_memo.tasks.tickets import Caller
+from darwin_memo.tasks.branches import current_branch
 
-_HABIT = "More lessons come as you work. memory_query asks for others, and memory_add saves one."
-_DELIVERIES, _OWED, _OWED_AT_ONCE = 200, 200, 5
-# Says whether the words reached the agent.
-Deliver = Callable[[str], bool]
+_OWED = 200
+# For the frame around the lessons, and for a remark.
+_SPARE_TOKENS = 300
 
 
 class Turn:
-    """A moment adds `offers` and, at a stop, `questions`."""
+    """The moment adds `candidates` for the policy to judge, and `remarks` that are said as they stand."""
 
-    def __init__(self, store: Store, tx: Transaction, client: Client, event: Event) -> None:
-        self.store, self.tx, self.client, self.event = store, tx, client, event
-        name = conversation_name(event)
-        began = 0.0 if event.moment == STOP else time.time()
-        self.conversation = served_shelf(store).get(name) or Conversation(began=began, head=self.head)
-        self.conversation.speaker, self.conversation.ended = event.subagent or "", False
-        self.told = self.conversation.told.setdefault(event.subagent or "", Told())
-        if not event.conversation:  # Nothing tells one chat from the next.
-            self.told.forget()
-        self.work = Work(store, tx, name, self.conversation)
+    def __init__(self, store: Store, tx: Transaction, client: Client, event: Event, edition: list[int] | None) -> None:
+        self.store, self.tx, self.client, self.event, self._edition = store, tx, client, event, edition
+        self.name = conversation_name(event)
+        self.head = store.git.commit("HEAD")
+        earlier = conversation_shelf(store).get(self.name)
+        self.is_first = earlier is None
+        self.conversation = conversation = earlier or Conversation(began=time.time(), head=self.head)
+        conversation.speaker, conversation.ended, conversation.last_head = event.subagent or "", False, self.head
+        if self._has_lost_its_context():
+            conversation.told[conversation.speaker] = Told()
+        if event.compactions is not None:
+            conversation.compactions = event.compactions
+        self.told = conversation.speakers_context()
         self.index = CueIndex(tx)
-        self.outdated = Outdated(store, tx)
-        self.offers: list[Offer] = []
-        self.questions: list[str] = []
+        self.candidates: list[Candidate] = []
+        self.remarks: list[str] = []
+
+    def _has_lost_its_context(self) -> bool:
+        event = self.event
+        if event.moment in (START, SUBAGENT_START):
+            return not event.resumed
+        if event.moment == PROMPT and not event.conversation:  # Nothing tells one chat from the next.
+            return True
+        return event.compactions not in (None, self.conversation.compactions)
+
+    def work(self) -> Work:
+        """What the conversation has done on this branch. In a repository without commits, nothing is kept."""
+        if self.head is None:
+            return Work("", 0)
+        return self.conversation.work_on(current_branch(self.store.git), self.head)
+
+    def in_project(self, paths: tuple[str, ...]) -> list[str]:
+        return [file for path in paths if (file := inside(str(self.store.root), path))]
 
     @cached_property
-    def head(self) -> str | None:
-        return self.store.git.commit("HEAD")
+    def brief(self) -> list[Verdict] | None:
+        """The verdicts for a brief that is due. At a prompt, a complete one is topped up with the lessons since."""
+        event, told = self.event, self.told
+        is_due = not told.briefed or (event.moment == PROMPT and told.complete)
+        if not is_due or not event.delivers or event.moment == STOP:
+            return None
+        unspent = self.tx.config.recall.brief_tokens - told.brief_tokens
+        return choose_brief(self.store, self.tx, self._listener(), min(unspent, self._most_tokens()))
 
-    def loaded(self, files: Iterable[str] = ()) -> Callable[[Lesson | LessonView], bool]:
-        """Whether the client itself has given the model a lesson's rule file, once the work has reached these files."""
-        folders = tuple({path.rpartition("/")[0] for path in (*self.told.seen, *files)})
-        sources = self.client.loaded(str(self.store.project), folders)
-        self.conversation.loaded = sorted(sources)
-        return lambda lesson: lesson.source in sources
+    def has_every_lesson(self) -> bool:
+        return self.told.complete if self.brief is None else not left_out(self.brief)
 
-    def offer(self, met: Iterable[Met], limit: int) -> None:
-        """The first few that are news. One that the agent has had is not shown again, and counts for this task."""
-        chosen: dict[str, Offer] = {}
-        again: dict[str, Offer] = {}
-        for each in (each for each in met if self.stands(each.lesson.id)):
-            found = each.finding
-            if each.lesson.id in self.told.wrote and not found:
-                continue
-            line = f"{zlib.crc32(f'{found.lesson} {found.path} {found.code}'.encode()):x}" if found else None
-            offer = Offer(each.lesson.id, each.why, each.sight, line)
-            if (line or offer.lesson) in self.told.knows:
-                again.setdefault(offer.lesson, offer)
-            elif len(chosen) < limit:
-                chosen.setdefault(offer.lesson, offer)
-        self.offers += chosen.values()
-        if again:
-            self.note(list(again.values()))
-
-    def note(self, offers: Sequence[Offer], withheld: Exposure | None = None) -> None:
-        """For the next ticket. In the holdout, what was kept back is noted and not served."""
-        if withheld is None:
-            lessons, withheld = expose(self.store, self.tx, Caller(), self._views(offers))
-            offers = [offer for offer in offers if offer.lesson in {lesson.id for lesson in lessons}]
-            withheld = withheld and Exposure(withheld=withheld.withheld, eligible=withheld.eligible)
-        sights: dict[str, tuple[Sight, ...]] = {each.lesson: (each.sight,) for each in offers if each.sight}
-        if self.head and (offers or withheld):
-            served = tuple(dict.fromkeys(each.lesson for each in offers))
-            new = Delivery(time.time(), self.head, served, withheld, self.work.branch, sights)
-            earlier = self.conversation.unpublished
-            if not any(
-                (each.lessons, each.sights, each.branch) == (served, sights, new.branch) for each in earlier if served
-            ):
-                self.conversation.unpublished = [*earlier, new][-_DELIVERIES:]
-
-    def answer(self, deliver: Deliver) -> bool:
-        """What does not reach the agent is owed, and nothing of it is noted. A stop is no time for what is owed."""
-        told, stopping = self.told, self.event.moment == STOP
-        owed = [] if stopping else [each for each in told.owed if (each.finding or each.lesson) not in told.knows]
-        offers = {each.lesson: each for each in (*owed[:_OWED_AT_ONCE], *self.offers)}
-        brief, more = self._brief(offers) if told.brief and not stopping else ([], 0)
-        budget = min(self.tx.config.recall.tokens, self.client.room // 4 - 300 - sum(tokens(entry(e)) for e in brief))
-        views = self._views(offers.values())
-        fitting = fitted(views, budget - sum(tokens(each.why or "") for each in offers.values()))
-        lessons, exposure = expose(self.store, self.tx, Caller(), fitting)
-        why = {lesson: each.why for lesson, each in offers.items()}
-        parts = [fenced([*brief, *lessons], more, why)] if brief or lessons or more else []
-        words = "\n".join([*parts, *[_HABIT] * bool(brief or more), *self.questions])
+    def answer(self, deliver: Callable[[str], bool]) -> None:
+        """What does not reach the agent is owed, and nothing else is noted of it."""
+        briefed = served(self.brief or [])
+        brief = brief_text(self._shown(briefed), left_out(self.brief or []), withheld=self._is_withheld)
+        verdicts = self._judge_candidates(briefed, brief)
+        words = self._words(brief, verdicts)
         if words and not (self.event.delivers and deliver(words)):
-            if not stopping:
-                told.owed = list({each.lesson: each for each in (*owed, *self.offers)}.values())[-_OWED:]
-            return False
-        self.conversation.tokens += tokens(words) if words else 0
-        if not stopping:
-            done = offers.keys() - ({each.id for each in views} - {each.id for each in fitting})
-            told.owed, told.brief = [each for each in owed if each.lesson not in done], False
-        shown = [offers[each.id] for each in fitting]
-        news = [*(each.id for each in brief), *(key for each in shown for key in (each.lesson, each.finding) if key)]
-        told.knows = list(dict.fromkeys((*told.knows, *news)))
-        if fitting:
-            self.note([offers[each.id] for each in lessons], exposure)
-        return True
+            self._owe(verdicts)
+            return
+        self.conversation.tokens += tokens(words)
+        if self.brief is not None:
+            self._note_brief(self.brief)
+        self._note(verdicts)
 
-    def stands(self, lesson: str) -> bool:
-        """One that does not is never shown, and so must not take another's place."""
-        return not (self.outdated(lesson) or is_set_aside(self.tx, lesson))
+    def _judge_candidates(self, briefed: list[LessonView], brief: str) -> list[Verdict]:
+        """A stop is no time for what is owed."""
+        recall = self.tx.config.recall
+        owed = [] if self.event.moment == STOP else self.told.owed
+        budget = min(recall.tokens, self._most_tokens() - len(brief.encode(errors="replace")) // 4 - _SPARE_TOKENS)
+        limit = recall.limit if self.event.moment == PROMPT else None
+        room = Room(budget, limit, cuts=not brief)
+        listener = self._listener([lesson.id for lesson in briefed])
+        return decide(self.store, self.tx, [*owed, *self.candidates], room, listener)
 
-    def _views(self, offers: Iterable[Offer]) -> list[LessonView]:
-        accounts = (self.tx.state.accounts.get(each.lesson) for each in offers)
-        active = (each.id for each in accounts if each and each.status == "active")
-        return [Viewer(self.tx).lesson(each) for each in active if self.stands(each)]
+    def _words(self, brief: str, verdicts: list[Verdict]) -> str:
+        parts = [brief] if brief and not (self.is_first and self.event.resumed) else []
+        if lessons := self._shown(served(verdicts)):
+            why = {verdict.candidate.lesson: verdict.candidate.why for verdict in verdicts}
+            parts.append(fenced(lessons, why=why))
+        return "\n".join([*parts, *self.remarks])
 
-    def _brief(self, offered: Iterable[str]) -> tuple[list[LessonView], int]:
-        """Pinned lessons, then preferences and identities, and how many did not fit. It is no part of any task."""
-        accounts = sorted(self.tx.standing(), key=lambda account: (not account.pinned, -account.energy, account.id))
-        known, loaded = {*self.told.knows, *offered}, self.loaded()
-        wanted = [each.id for each in accounts if each.id not in known and not loaded(self.tx.get(Lesson, each.id))]
-        wanted = [each for each in wanted if self.stands(each)]
-        budget = min(self.tx.config.recall.brief_tokens, self.client.room // 8)
-        budget -= tokens(f"{fenced([], len(wanted))}\n{_HABIT}")
-        brief: list[LessonView] = []
-        for lesson in map(Viewer(self.tx).lesson, wanted[:200]):
-            if (cost := tokens(entry(lesson)) + 1) <= budget:
-                brief.append(lesson)
-                budget -= cost
-        return brief, len(wanted) - len(brief)
+    def _most_tokens(self) -> int:
+        is_start = self.event.moment in (START, SUBAGENT_START)
+        return (self.client.start_room if is_start else self.client.room) // 4
+
+    def _listener(self, also_knows: list[str] | None = None) -> Listener:
+        def is_loaded(lesson: Lesson) -> bool:
+            return lesson.id in loaded_earlier or (lesson.source is not None and self._client_has_loaded(lesson))
+
+        loaded_earlier = set(self.told.loaded)
+        return Listener({*self.told.knows, *(also_knows or ())}, is_loaded)
+
+    @cached_property
+    def _client_has_loaded(self) -> Callable[[Lesson], bool]:
+        read = [] if self.event.command else self.in_project(self.event.read)
+        agent_type = (self.event.agent_type or "unknown") if self.event.subagent else None
+        return already_loaded(self.store, self.client, agent_type=agent_type, read=read)
+
+    @cached_property
+    def _is_withheld(self) -> bool:
+        """The first answer puts the conversation into its arm of the holdout."""
+        if self.tx.config.holdout.share:
+            from darwin_memo.tasks.holdout import is_withheld
+            from darwin_memo.tasks.tickets import Caller
+
+            self.conversation.withheld = is_withheld(self.store, self.tx, Caller(), self.conversation)
+        else:
+            self.conversation.withheld = None
+        return bool(self.conversation.withheld)
+
+    def _shown(self, lessons: list[LessonView]) -> list[LessonView]:
+        return [lesson for lesson in lessons if lesson.pinned or not self._is_withheld]
+
+    def _owe(self, verdicts: list[Verdict]) -> None:
+        if self.event.moment != STOP:
+            undelivered = [verdict.candidate for verdict in verdicts if verdict.view]
+            self.told.owed = list(dict.fromkeys([*self.told.owed, *undelivered]))[-_OWED:]
+
+    def _note_brief(self, verdicts: list[Verdict]) -> None:
+        told = self.told
+        told.briefed, told.complete, told.edition = True, not left_out(verdicts), self._edition
+        told.brief_tokens += brief_tokens(served(verdicts))
+        for verdict in verdicts:
+            self._note_one(verdict)
+
+    def _note(self, verdicts: list[Verdict]) -> None:
+        if self.event.moment != STOP:
+            crowded_out = {verdict.candidate for verdict in verdicts if verdict.outcome == "no room"}
+            self.told.owed = [candidate for candidate in self.told.owed if candidate in crowded_out]
+        for verdict in verdicts:
+            self._note_one(verdict)
+        cued = [verdict.candidate for verdict in verdicts if _was_brought_by_a_cue(verdict)]
+        if cued:
+            self.work().note(cued)
+
+    def _note_one(self, verdict: Verdict) -> None:
+        candidate, told = verdict.candidate, self.told
+        if verdict.outcome == "loaded":
+            _include(told.loaded, candidate.lesson)
+        if verdict.view:
+            _include(told.knows, candidate.lesson)
+            if candidate.reminder:
+                _include(told.knows, candidate.reminder)
+            if candidate.cue in ("brief", "path", "correction"):
+                _include(self.conversation.shown, candidate.lesson)
+
+
+def _was_brought_by_a_cue(verdict: Verdict) -> bool:
+    """One that the agent has had is not shown again, and counts for this task all the same."""
+    if verdict.candidate.cue == "words":
+        return verdict.outcome == "served"
+    return verdict.outcome in ("served", "known") and verdict.candidate.cue not in ("path", "correction")
+
+
+def _include(items: list[str], item: str) -> None:
+    if item not in items:
+        items.append(item)

@@ -10,12 +10,11 @@ from contextlib import suppress
 from darwin_memo.agents import glance
 from darwin_memo.agents.clients import DEFAULT, received
 from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.commands import commits
 from darwin_memo.agents.events import COMPACTION, END, STOP, Event
 
 # Leaves time for the interpreter's own start and end.
 _SECONDS = 1.6
-# Nothing follows a stop or a commit that could make up for it. The clients allow ten.
+# Nothing follows a stop that could make up for it. The clients allow ten.
 _LAST_SECONDS = 8.0
 _IDLE_SECONDS = 0.7
 _INPUT_LIMIT = 16 << 20
@@ -32,6 +31,7 @@ def run_hook(name: str, options: list[str]) -> None:
         client, event = received(name, _payload(), given.get("--client", DEFAULT))
         if event:
             root = glance.store_for(event, given.get("--store"))
+            glance.mark_before_commands(root, event)
             in_time = glance.is_quiet(root, event) or _answer(client, event, root, started + _patience(event))
             glance.note_run(root, client.name, in_time)
     except Exception as error:
@@ -45,7 +45,7 @@ def _patience(event: Event) -> float:
         return min(float(given), 9999)
     if event.moment in (COMPACTION, END):  # No answer is awaited, and Claude Code allows the second only 1.5 seconds.
         return 0
-    return _LAST_SECONDS if event.moment == STOP or commits(event) else _SECONDS
+    return _LAST_SECONDS if event.moment == STOP else _SECONDS
 
 
 def _payload() -> object:
@@ -112,14 +112,9 @@ def _work(client: Client, event: Event, root: str, deadline: float, pipes: tuple
         for descriptor in range(3):
             os.dup2(nowhere, descriptor)
 
-        from pathlib import Path
-
         from darwin_memo.agents.hooks import respond
-        from darwin_memo.store.folder import Store
 
-        store = Store.at(Path(root), notify)
-        store.hurried = True
-        respond(store, client, event, deliver, deadline)
+        respond(root, client, event, deliver, notify, deadline)
     except BaseException as error:
         notify(f"the {event.name} hook did nothing: {error}")
     finally:

@@ -2,10 +2,12 @@
 
 import sys
 
+_NO_AGENTS_EVENT = ("install", "uninstall", "pre-commit", "post-commit", "-h", "--help")
+
 
 def main() -> None:
     words = sys.argv[2:] if sys.argv[1:2] == ["setup"] else sys.argv[1:]
-    if words[:1] == ["hook"] and words[1:] and words[1] not in ("install", "uninstall", "pre-commit", "-h", "--help"):
+    if words[:1] == ["hook"] and words[1:] and words[1] not in _NO_AGENTS_EVENT:
         from darwin_memo.cli.agent_hook import run_hook
 
         run_hook(words[1], words[2:])

@@ -15,6 +15,7 @@ from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons import inspect
 from darwin_memo.lessons.mentions import Mention, mentioned_by
 from darwin_memo.lessons.views import LessonView
+from darwin_memo.serving import reasons as serving
 from darwin_memo.store.writes import replace_file
 
 _PAIRS = 20
@@ -95,7 +96,7 @@ def _cues(lesson: LessonView) -> dict[str, str | None]:
 @click.argument("lesson", metavar="ID")
 def why(context: Context, lesson: str) -> None:
     """Say why a lesson stays or went, with every change of its energy."""
-    found = inspect.why(context.store, lesson)
+    found = serving.why(context.store, lesson)
     relatives = [*found.versions, *found.absorbed]
     context.show(found, lambda _: _describe_why(found, mentioned_by(context.store, [found], relatives)[found.id]))
 
@@ -113,6 +114,7 @@ def _describe_why(lesson: inspect.Why, others: list[Mention]) -> None:
         f"In settled tasks: {standings}." if standings else None,
         "",
         lesson.reason,
+        lesson.serving,
         *(flag.reason for flag in lesson.flags),
         *(f"Moved: {old} is now {new}" for old, new in lesson.moved.items()),
         f"Proposed from the tasks: {', '.join(lesson.tasks_behind)}" if lesson.tasks_behind else None,

@@ -11,7 +11,7 @@ from darwin_memo.cli.cue_options import cue_options
 from darwin_memo.ledger.records import KINDS, ORIGINS, short
 from darwin_memo.lessons.add import not_applied_notice
 from darwin_memo.lessons.draft import draft
-from darwin_memo.tasks.repaired import Compared, add_lesson
+from darwin_memo.tasks.saving import Compared, add_lesson
 
 _EDIT_OPTIONS = {"kind": "--kind KIND", "when": "--when TEXT", "paths": "--path GLOB"}
 

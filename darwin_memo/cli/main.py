@@ -19,6 +19,7 @@ FIRST_WEEK = {
     "audit": "audit",
     "import": "imports",
     "add": "lessons",
+    "brief": "brief",
     "query": "query",
     "why": "inspect",
     "review": "inspect",

@@ -18,7 +18,9 @@ from darwin_memo.tasks import query as querying
 from darwin_memo.tasks.tickets import Caller
 
 path_option = click.option("--path", "paths", metavar="FILE", multiple=True, help="A file involved. Repeatable.")
-explain_option = click.option("--explain", is_flag=True, help="Say why each lesson ranked where it did.")
+explain_option = click.option(
+    "--explain", is_flag=True, help="Say why each lesson ranked where it did, and is served or not."
+)
 
 
 @command("query")
@@ -34,16 +36,18 @@ def query(
 
     def describe(answer: querying.Answer) -> None:
         say(answer.text())
-        if explain and not answer.holdout:
-            say("" if answer.lessons else "The nearest, all below the floor:")
-            _explain(answer.lessons or searching.search(context.store, text, paths=paths, limit=3))
+        if explain and answer.lessons:
+            say("")
+            _explain(answer.lessons)
+        if answer.passed_over:
+            say("", "The nearest that are not served:")
+            _explain(answer.passed_over)
         if answer.ticket:
             say("", f"Ticket {short(answer.ticket)}. {answer.notice}")
-            say("Say what you used with: darwin-memo task applied ID..." if answer.lessons else None)
         elif answer.notice:
             say("", answer.notice)
 
-    context.show(querying.query(context.store, text, Caller(task), paths=paths, limit=limit), describe)
+    context.show(querying.query(context.store, text, Caller(task), paths=paths, limit=limit, explain=explain), describe)
 
 
 @command("search")
@@ -93,6 +97,8 @@ def _explain(lessons: Sequence[searching.Found]) -> None:
             f"          Relevance {why.relevance:.2f}: {'; '.join(filter(None, (*parts, why.scope)))}.",
             f"          Nearest to: {one_line(why.passage, 80)}",
         )
+        if isinstance(lesson, querying.Judged):
+            say(f"          {lesson.verdict}")
 
 
 @command("index")

@@ -17,10 +17,6 @@ def is_prose(path: str) -> bool:
     return ending(path) in _PROSE and not path.endswith(("Makefile", "Dockerfile", "justfile"))
 
 
-def is_test(path: str) -> bool:
-    return re.search(r"(?i)(?:^|[/_.])(?:conf)?(?:test|spec)s?[/_.]", path) is not None
-
-
 def is_generated(path: str) -> bool:
     return ending(path) in _ASSETS or _LOCK.search(os.path.basename(path)) is not None
 

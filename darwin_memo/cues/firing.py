@@ -6,6 +6,7 @@ from functools import cache
 
 from darwin_memo.cues import meeting
 from darwin_memo.cues.changes import Changed, Commit
+from darwin_memo.cues.check import findings
 from darwin_memo.cues.file_types import ending
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import covers
@@ -26,7 +27,7 @@ class Firing:
         self._by_path = cache(self._find_by_path)
 
     def cues(self, files: Sequence[str], met: dict[str, Counter[str]]) -> dict[str, list[str]]:
-        """A name or a path is a cue only where it singles out a few lessons."""
+        """A name is a cue only where it singles out a few lessons."""
         quoting: defaultdict[str, list[Lesson]] = defaultdict(list)
         for lesson in self._lessons:
             for name in self._names[lesson.id]:
@@ -52,14 +53,19 @@ class Firing:
         counts: dict[str, Counter[str]] = {lesson.id: Counter() for lesson in self._lessons}
         for commit in commits:
             brought = {
-                "name": {each.lesson.id for each in meeting.by_names(self._index, commit.files, self._rarity)},
+                "name": {each.lesson for each in meeting.by_names(self._index, commit.files, self._rarity)},
                 "path": {lesson for file in commit.files for lesson in self._by_path(file.path)},
-                "pattern": {each.lesson.id for each in meeting.by_code(self._index, commit.files)},
+                "pattern": self._by_pattern(commit.files),
             }
             for cue, lessons in (*brought.items(), ("any", set().union(*brought.values()))):
                 for lesson in lessons:
                     counts[lesson][cue] += 1
         return counts
+
+    def _by_pattern(self, files: Sequence[Changed]) -> set[str]:
+        forbidding = [self._index.scoped(lesson) for lesson in self._index.having("forbid")]
+        forbidden = {finding.lesson for finding in findings(forbidding, files) if not finding.excuse}
+        return forbidden | {candidate.lesson for candidate in meeting.by_code(self._index, files)}
 
     def _count_names(self, files: Sequence[Changed]) -> None:
         """One search for each type of file, where the commits would ask for one name after another."""
@@ -74,5 +80,5 @@ class Firing:
         named = path in self._cited or path.rpartition("/")[2] in self._cited
         kind = path if named else tuple(scope for scope in self._scopes if covers((scope,))(path))
         if kind not in self._alike:
-            self._alike[kind] = {each.lesson.id for each in meeting.by_path(self._index, path)}
+            self._alike[kind] = set(meeting.about_file(self._index, path))
         return self._alike[kind]

@@ -1,61 +1,46 @@
 """Which lessons a piece of work meets: a file, an edit, a command or its output."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from darwin_memo.base.globs import fixed_part, matcher
 from darwin_memo.base.patterns import matching_lines
+from darwin_memo.cues.candidate import Candidate
 from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.file_types import is_code, is_generated, is_prose
 from darwin_memo.cues.index import CueIndex
-from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
+from darwin_memo.cues.lines import AddedLines, covers
 from darwin_memo.cues.names import cited_files, identifiers, is_compound
 from darwin_memo.cues.rarity import Rarity
-from darwin_memo.cues.waiting import has_its_own_code
-from darwin_memo.ledger.records import Lesson, Sight
+from darwin_memo.ledger.records import Lesson
 
-# A place or a name that more lessons share says little about which of them is needed.
+# A name that more lessons share says little about which of them is needed.
 FEW = 3
 
 
-class Met(NamedTuple):
-    """`why` says what brought the lesson. With a `finding`, it is worth saying even to one who has had the lesson."""
-
-    lesson: Lesson
-    why: str
-    sight: Sight | None = None
-    finding: Finding | None = None
-
-
-def by_code(index: CueIndex, files: Sequence[Changed]) -> list[Met]:
-    """Findings first. A `forbid` that no person has approved only reminds."""
+def by_code(index: CueIndex, files: Sequence[Changed], *, reminds: bool = False) -> list[Candidate]:
+    """With `reminds`, also for a model that has had the lesson. A `forbid` that is not approved always reminds."""
     lines = AddedLines(files)
-    findings, reminders = [], []
+    met = []
     for lesson in lines.met(index.having("forbid", "on_code")):
-        paths, vouched = index.paths(lesson), index.tx.state.accounts[lesson.id].vouched
-        forbidden = [each for each in lines.matches(lesson, paths, lesson.forbid or ()) if not each.excuse]
-        if vouched:
-            findings += [found(lesson, each) for each in forbidden]
-        if first := next(iter(forbidden), None) or next(lines.matches(lesson, paths, lesson.on_code or ()), None):
-            reminders.append(Met(lesson, f"you added this to {first.path}: {first.code}"))
-    return findings + reminders
+        paths = index.paths(lesson)
+        unapproved = () if index.tx.state.accounts[lesson.id].vouched else lesson.forbid or ()
+        wrong = next((match for match in lines.matches(lesson, paths, unapproved) if not match.excuse), None)
+        if match := wrong or next(lines.matches(lesson, paths, lesson.on_code or ()), None):
+            reminder = f"{lesson.id} code" if wrong or reminds else None
+            met.append(Candidate(lesson.id, "code", f"you added this to {match.path}: {match.code}", reminder))
+    return met
 
 
-def found(lesson: Lesson, finding: Finding, where: str | None = None) -> Met:
-    advice = f"Change it, or add the comment `{EXCUSE} REASON`."
-    return Met(lesson, f"it forbids this line of {where or finding.path}: {finding.code}\n{advice}", "finding", finding)
-
-
-def by_names(index: CueIndex, files: Sequence[Changed], rarity: Rarity) -> list[Met]:
+def by_names(index: CueIndex, files: Sequence[Changed], rarity: Rarity) -> list[Candidate]:
     """The lesson with the most names that few others quote comes first."""
-    met: dict[str, tuple[float, Met]] = {}
+    met: dict[str, tuple[float, Candidate]] = {}
     for file in files:
         hits = [
             (name, lesson)
             for name, lesson in index.quoting(identifiers((*file.added.values(), *file.removed)))
-            if speaks_of(name, lesson, index.paths(lesson), file) and not has_its_own_code(lesson)
+            if speaks_of(name, lesson, index.paths(lesson), file)
         ]
         rare = rarity.rare({name for name, _ in hits}, file.path)
         shared = Counter(name for name, _ in hits)
@@ -67,7 +52,7 @@ def by_names(index: CueIndex, files: Sequence[Changed], rarity: Rarity) -> list[
             why = f"your change to {file.path} has {', '.join(f'`{name}`' for name in held[:FEW])}"
             score = sum(1 / shared[name] for name in held)
             if score > met.get(lesson.id, (0,))[0]:
-                met[lesson.id] = score, Met(lesson, why)
+                met[lesson.id] = score, Candidate(lesson.id, "code", why)
     return [each for _, each in sorted(met.values(), key=lambda pair: -pair[0])]
 
 
@@ -81,24 +66,26 @@ def speaks_of(name: str, lesson: Lesson, paths: tuple[str, ...], file: Changed) 
     return is_code(file.path) or (is_compound(name) and bool(paths or not is_prose(file.path)))
 
 
-def by_path(index: CueIndex, path: str, fitting: Collection[str] = ()) -> list[Met]:
-    """Narrowest first. Where many lessons are about the file, only those that are `fitting` for the task.
+def by_paths(index: CueIndex, paths: Sequence[str]) -> list[Candidate]:
+    """The lessons about these files, the narrowest first, and of equally narrow ones the strongest."""
+    about = []
+    for path in paths:
+        for lesson, narrowness in about_file(index, path).items():
+            about.append((-narrowness, -index.tx.account(lesson).energy, lesson, path))
+    return [Candidate(lesson, "path", f"it is about {path}") for _, _, lesson, path in sorted(about)]
 
-    One that an agent has found unrelated must be fitting too. The paths of a lesson with a pattern for code only say
-    where to look for that.
-    """
-    groups: defaultdict[int, list[Lesson]] = defaultdict(list)
-    for lesson in (each for each in index.near(path) if each.id in fitting or not (each.on_code or each.forbid)):
-        if covering := [each for each in index.paths(lesson) if covers((each,))(path)]:
-            groups[max(len(fixed_part(each).strip("/.")) for each in covering)].append(lesson)
-    groups[len(path)] += [each for each in index.citing(path) if _means(index, each, path)]
-    chosen: dict[str, Lesson] = {}
-    so_far: set[str] = set()
-    for _, lessons in sorted(groups.items(), reverse=True):
-        so_far |= {lesson.id for lesson in lessons}
-        alone = {each.id for each in lessons if len(so_far) <= FEW and not index.tx.state.accounts[each.id].astray}
-        chosen |= {each.id: each for each in lessons if each.id in alone or each.id in fitting}
-    return [Met(lesson, f"it is about {path}") for lesson in chosen.values() if lesson.source != path]
+
+def about_file(index: CueIndex, path: str) -> dict[str, int]:
+    """The lessons whose paths cover the file or whose text names it, each with how much of the path it spells out."""
+    narrowness = {}
+    for lesson in index.near(path):
+        covering = [pattern for pattern in index.paths(lesson) if covers((pattern,))(path)]
+        if covering and lesson.source != path:
+            narrowness[lesson.id] = max(len(fixed_part(pattern).strip("/.")) for pattern in covering)
+    for lesson in index.citing(path):
+        if _means(index, lesson, path) and lesson.source != path:
+            narrowness[lesson.id] = len(path)
+    return narrowness
 
 
 def _means(index: CueIndex, lesson: Lesson, path: str) -> bool:
@@ -114,14 +101,14 @@ def _means(index: CueIndex, lesson: Lesson, path: str) -> bool:
     return covers(())(path) and ("/" not in path or f"/{os.path.basename(path)}" in lesson.text)
 
 
-def by_command(index: CueIndex, command: str) -> Iterator[Met]:
-    for lesson in _matching(index, "on_command", command):
-        yield Met(lesson, "it is about this command", "command")
+def by_command(index: CueIndex, command: str) -> list[Candidate]:
+    lessons = _matching(index, "on_command", command)
+    return [Candidate(lesson.id, "command", "it is about this command", f"{lesson.id} command") for lesson in lessons]
 
 
-def by_output(index: CueIndex, output: str) -> Iterator[Met]:
-    for lesson in _matching(index, "on_error", output):
-        yield Met(lesson, "it is about this error", "error")
+def by_output(index: CueIndex, output: str) -> list[Candidate]:
+    lessons = _matching(index, "on_error", output)
+    return [Candidate(lesson.id, "error", "it is about this error", f"{lesson.id} error") for lesson in lessons]
 
 
 def _matching(index: CueIndex, cue: str, text: str) -> Iterator[Lesson]:

@@ -7,7 +7,6 @@ from msgspec import Struct
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.store.folder import Store
 from darwin_memo.store.shelf import Shelf
-from darwin_memo.tasks.served import Repair
 
 _KEPT = 20
 
@@ -33,12 +32,11 @@ def _shelf(store: Store) -> Shelf[Recurring]:
     return Shelf(store.kept, "failures", Recurring, store.tell)
 
 
-def note_repair(store: Store, conversation: str, repair: Repair) -> None:
-    if repair.cue:
-        name = digest(("failure", repair.cue))[:16]
-        known = _shelf(store).get(name) or Recurring(repair.cue)
-        known.repairs = dict([*known.repairs.items(), (conversation, repair.paths)][-_KEPT:])
-        _shelf(store).put(name, known)
+def note_repair(store: Store, conversation: str, cue: str, paths: tuple[str, ...]) -> None:
+    name = digest(("failure", cue))[:16]
+    known = _shelf(store).get(name) or Recurring(cue)
+    known.repairs = dict([*known.repairs.items(), (conversation, paths)][-_KEPT:])
+    _shelf(store).put(name, known)
 
 
 def recurring(store: Store) -> dict[str, Recurring]:

@@ -54,7 +54,6 @@ def dispute(state: State, record: r.Feedback) -> None:
 def settle(state: State, record: r.Settlement) -> None:
     regressed = record.broke.count > 0
     totals = state.totals
-    astray = {lesson for each in record.tickets if each in state.tickets for lesson in state.tickets[each].unrelated}
     for lesson, entry in judged(record, state).items():
         before = charge(state, state.accounts[lesson])
         account = replace(before, energy=clamp(before.energy + entry.change, record.cap))
@@ -72,7 +71,6 @@ def settle(state: State, record: r.Settlement) -> None:
                 last_break=", ".join((record.task, *record.broke.ids[:1])) if broke else before.last_break,
             )
         account = _with_standing(account, entry, record.task, totals.tick)
-        account = replace(account, astray=entry.standing == "unrelated" and entry.lesson in astray)
         if account.removed_by == "tick" and account.energy > 0:
             account = revived(account)
         post(state, account, record, "settled", account.energy - before.energy, other=entry.lesson)
@@ -105,7 +103,7 @@ def decide(state: State, record: r.Decision) -> None:
     if record.action in ("approve", "confirm", "restore") and not record.by:
         # The decision may be on an earlier version, whose patterns an agent has changed since.
         vouched = account.vouched or account.id == record.lesson
-        account = replace(account, vouched=vouched, recent=(), overruled_running=0, astray=False)
+        account = replace(account, vouched=vouched, recent=(), overruled_running=0)
     if record.action == "confirm":
         gone = state.cited.get(account.id, r.Citation(account.id)).gone
         apart = (*account.apart, record.apart) if record.apart else account.apart

@@ -98,6 +98,8 @@ class Exposure(Struct, frozen=True, kw_only=True):
 
 
 class Ticket(Stamped, frozen=True, kw_only=True):
+    """`briefed` lessons came unasked. Each of them counts if the change touches its paths, even in a later commit."""
+
     repository: str
     task: str
     caller: str
@@ -106,6 +108,7 @@ class Ticket(Stamped, frozen=True, kw_only=True):
     holdout: Exposure | None = None
     sights: dict[Id, tuple[Sight, ...]] | None = None
     firsts: tuple[Id, ...] | None = None
+    briefed: tuple[Id, ...] | None = None
     # What the answers behind this record added to the agent's context. Release 0.1.0 does not count it.
     tokens: Count | None = None
 
@@ -118,6 +121,7 @@ class Consultation(Stamped, frozen=True, kw_only=True):
     holdout: Exposure | None = None
     sights: dict[Id, tuple[Sight, ...]] | None = None
     firsts: tuple[Id, ...] | None = None
+    briefed: tuple[Id, ...] | None = None
     tokens: Count | None = None
 
 

@@ -42,8 +42,6 @@ class Account(Struct, frozen=True, kw_only=True):
     # Its last standings, since a person last edited, confirmed or restored it.
     recent: tuple[Standing, ...] = ()
     overruled_running: int = 0
-    # In its last task the agent called it unrelated, so it must fit the next one well, whatever its files.
-    astray: bool = False
     last_finding: str | None = None
     refuted: int = 0
     disputed: int = 0
@@ -80,6 +78,7 @@ class TicketState(Struct, frozen=True, kw_only=True):
     abstention: str | None = None
     settlement: str | None = None
     withheld: tuple[str, ...] = ()
+    briefed: tuple[str, ...] = ()
 
 
 class Period(Struct, frozen=True):

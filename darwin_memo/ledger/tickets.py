@@ -12,15 +12,23 @@ def serve(state: State, record: r.Ticket | r.Consultation) -> None:
         return
     ranks = dict(ticket.ranks)
     for rank, lesson in enumerate(record.served, start=1):
-        ranks[lesson] = min(rank, ranks.get(lesson, rank))
-    ranks |= {lesson: 1 for lesson in record.firsts or () if lesson in ranks}
+        behind_the_leaders = max(rank, 2)
+        ranks[lesson] = min(behind_the_leaders, ranks.get(lesson, behind_the_leaders))
+    ranks |= {lesson: 1 for lesson in leaders(record) if lesson in ranks}
+    briefed = tuple(dict.fromkeys((*ticket.briefed, *(record.briefed or ()))))
     kept_back = record.holdout.eligible if record.holdout and record.holdout.withheld else ()
     withheld = tuple(dict.fromkeys((*ticket.withheld, *kept_back)))
     added = record.sights or {}
     sights = ticket.sights | {each: tuple(sorted({*ticket.sights.get(each, ()), *added[each]})) for each in added}
     state.tickets[ticket.id] = replace(
-        ticket, ranks=ranks, withheld=withheld, sights=sights, records=(*ticket.records, record.id)
+        ticket, ranks=ranks, withheld=withheld, sights=sights, briefed=briefed, records=(*ticket.records, record.id)
     )
+
+
+def leaders(record: r.Ticket | r.Consultation) -> tuple[str, ...]:
+    """The lessons that led an answer. One that only stood in the brief led none, even if it is listed first."""
+    first = tuple(lesson for lesson in record.served[:1] if lesson not in (record.briefed or ()))
+    return (*first, *(record.firsts or ()))
 
 
 def _opened(record: r.Ticket) -> TicketState:

@@ -32,7 +32,7 @@ def supersede(state: State, version: Account, record: r.Record) -> bool:
     )
     heir = replace(heir, vouched=old.vouched or version.vouched) if amended else _reworded(heir, old, version)
     if amended or version.vouched:
-        heir = replace(heir, recent=(), overruled_running=0, astray=False)
+        heir = replace(heir, recent=(), overruled_running=0)
     if heir.status == "merged":
         heir = revived(heir)
     elif heir.status == "removed" and isinstance(record, r.Decision):  # Approved after the old version went.

@@ -37,7 +37,7 @@ class HistoryStep(Struct, frozen=True, kw_only=True):
 class Why(LessonView, frozen=True, kw_only=True):
     """`versions` are the earlier ones, oldest first, and `absorbed` the duplicates merged into any of them.
 
-    `tasks_behind` names the tasks from which replay proposed it.
+    `tasks_behind` names the tasks from which replay proposed it. `serving` says how it reaches an agent.
     """
 
     history: list[HistoryStep]
@@ -45,6 +45,7 @@ class Why(LessonView, frozen=True, kw_only=True):
     absorbed: list[str]
     notes: list[Note]
     tasks_behind: list[str]
+    serving: str = ""
 
 
 class Stats(Struct, frozen=True, kw_only=True):
@@ -100,11 +101,6 @@ def review(store: Store) -> list[LessonView]:
             if account.status == "held" or flags(account, tx.state, economy) or unapproved(lesson, account)
         )
         return [*(viewer.view(*each) for each in waiting), *map(view_draft, open_drafts(store, tx))]
-
-
-def why(store: Store, lesson: str) -> Why:
-    with store.transaction() as tx:
-        return why_in(store, tx, lesson)
 
 
 def why_in(store: Store, tx: Transaction, lesson: str) -> Why:

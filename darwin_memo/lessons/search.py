@@ -19,7 +19,6 @@ from darwin_memo.store.transaction import Transaction
 
 _SCOPED_CANDIDATES = 60
 _FEW = 3
-_ASTRAY = 2 / 3
 
 
 class Found(LessonView, frozen=True, kw_only=True):
@@ -37,6 +36,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     since: str | None = None
     until: str | None = None
     among: frozenset[str] | None = None
+    without: frozenset[str] = frozenset()
 
     def test(self) -> Callable[[Account], bool]:
         first, last = calendar_day(self.since) or "", calendar_day(self.until) or "9999"
@@ -44,6 +44,7 @@ class Filters(Struct, frozen=True, kw_only=True):
             (account.status in self.statuses or "all" in self.statuses)
             and (not self.kinds or account.kind in self.kinds)
             and (self.among is None or account.id in self.among)
+            and account.id not in self.without
             and first <= account.created[:10] <= last
         )
 
@@ -116,12 +117,8 @@ def ranked(
         finish_later(store)
     scoped = index.has_scopes() or about
     for n, explanation in ranking.found.items():
-        by_text = explanation.relevance
         if scoped and (patterns := paths_of(n)):
             scope.weigh(explanation, patterns, decisive=len(about) <= _FEW)
-        if state.accounts[index.id_of(n)].astray:
-            explanation.relevance = round(min(by_text, explanation.relevance) * _ASTRAY, 4)
-            explanation.scope = "it must fit better, since an agent found it unrelated to its last task"
     # In rising order, so that a lesson keeps the best of its own and its duplicates' scores.
     scored = sorted(ranking.found.items(), key=lambda hit: hit[1].relevance)
     hits = {served_as(n) or "": why for n, why in scored if why.relevance > 0 or why.matched}.items()

@@ -21,6 +21,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
     `moved` maps the files that it cites to their new names. A `draft` is on this machine only.
     `last_confirmed` is when it last earned rest in any way, and `confirmed` when a person last confirmed it.
     `unknown` holds a newer release's fields. `would_replace` is the lesson that approving or restoring it replaces.
+    It is `vouched` if a person wrote, approved, confirmed or pinned it.
     """
 
     id: str
@@ -55,6 +56,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
     confirmed: str | None = None
     standings: dict[Standing, int] = {}
     last_finding: str | None = None
+    vouched: bool = False
     unknown: dict[str, Any] = {}
 
 
@@ -121,6 +123,7 @@ class Viewer:
             derived=lesson.derived or (),
             replaces=account.replaces,
             would_replace=old.id if (old := state.displaced_by(account)) else None,
+            vouched=account.vouched or account.pinned or (lesson.held is not None and account.status == "active"),
             unknown=lesson.unknown or {},
             **cues_of(lesson),
         )

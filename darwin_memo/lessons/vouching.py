@@ -1,4 +1,4 @@
-"""Whether a person stands behind a lesson. If one does, no agent can replace or silence it."""
+"""Whether a person stands behind a lesson. If one does, no agent can replace it."""
 
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.transaction import Transaction
@@ -13,9 +13,3 @@ def persons_word(tx: Transaction, lesson: str) -> str | None:
     steps = tx.steps(lesson)
     decided = tx.state.accounts[lesson].vouched or any(s.cause in ("approve", "confirm", "restore") for s in steps)
     return "a person vouched for" if decided or tx.get(Lesson, lesson).held else None
-
-
-def is_set_aside(tx: Transaction, lesson: str) -> bool:
-    """One agent's word against another's."""
-    account = tx.state.accounts.get(lesson)
-    return bool(account and account.disputed and not persons_word(tx, lesson))

@@ -48,7 +48,7 @@ class Recall(Section, frozen=True, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=100)] = 3
     floor: Annotated[float, Meta(ge=0, le=100)] = 1.0
     tokens: Tokens = 1500
-    brief_tokens: Tokens = 500
+    brief_tokens: Tokens = 2000
     questions: bool = True
 
 

@@ -27,6 +27,9 @@ def scrub(local: Path, drafts: Shelf[LocalDraft], tx: Transaction) -> None:
     (local / "glance.json").unlink(missing_ok=True)
     for names in _files(local, "names/*.json"):
         names.unlink()
+    for copy in _files(local, "staged/lessons+*.json"):
+        if tx.is_void(copy.stem.removeprefix("lessons+")):
+            copy.unlink()
     for conversation in _files(local, "served/*.json"):
         _drop_offers(conversation, tx)
     if not tx.erased:
@@ -43,13 +46,11 @@ def _files(local: Path, pattern: str) -> list[Path]:
 
 
 def _drop_offers(file: Path, tx: Transaction) -> None:
-    """Beside ids, a conversation holds the cue behind a lesson that it is owed, and the paths of one that waits."""
+    """Beside ids, a conversation holds the cue behind a lesson that it is owed."""
     with suppress(ValueError, LookupError, TypeError):  # The hooks pass over a damaged one.
         conversation = msgspec.json.decode(file.read_bytes())
         for told in conversation["told"].values():
             told["owed"] = [offer for offer in told["owed"] if not tx.is_void(offer["lesson"])]
-        if any(map(tx.is_void, conversation["waiting"])):
-            conversation |= {"waiting": [], "places": []}
         if (scrubbed := msgspec.json.encode(conversation)) != file.read_bytes():
             replace_file(file, scrubbed)
 

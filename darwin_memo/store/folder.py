@@ -15,7 +15,7 @@ from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
 from darwin_memo.base.sqlite import require_fts5
-from darwin_memo.store import database, kept, scan, siblings, watch, writes
+from darwin_memo.store import database, kept, scan, siblings, staged, watch, writes
 from darwin_memo.store.adapters import erase_adapters
 from darwin_memo.store.cache import CACHE, SCHEMA, Cache
 from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
@@ -197,6 +197,7 @@ class Store:
                     unused = not lock.exists()
                     stack.enter_context(locked(lock, _HOOK_LOCK_SECONDS if self.hurried else config.lock_timeout))
                     writes.recover(self.root)
+                    staged.bring_back_lost(self.root, self.git)
                     borrowed = unused and self.root.parent == self.project and siblings.borrow(self.root, self.git)
                 cache = self._open_cache(stack, writable, config, borrowed)
                 transaction = Transaction(cache, config)

@@ -138,15 +138,6 @@ class Transaction:
         self._cache.folded.load_accounts()
         return ((lesson, self.account(lesson.id)) for lesson in self.every(Lesson))
 
-    def standing(self) -> list[Account]:
-        """The active lessons that hold for every task: pinned ones, preferences and identities."""
-        self._cache.folded.load_accounts()
-        return [
-            accrue(account, self.state)
-            for account in self.state.accounts.values()
-            if account.status == "active" and (account.pinned or account.kind in ("preference", "identity"))
-        ]
-
     def twins(self, text: str, paths: tuple[str, ...]) -> list[Lesson]:
         """The lessons with this wording and these paths, oldest first."""
         query = "SELECT id FROM records WHERE twin = ? AND id NOT IN void ORDER BY seq, id"

@@ -15,8 +15,8 @@ from darwin_memo.ledger.tickets import with_feedback
 from darwin_memo.lessons.views import TicketView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.publish import work_at_hand
 from darwin_memo.tasks.tickets import Caller, events_of, is_unseen, landed, open_ticket
+from darwin_memo.tasks.work import ticket_branch_work
 
 
 class Acknowledged(Struct, frozen=True, kw_only=True):
@@ -128,10 +128,8 @@ def feedback(
         named = [*used, *passed, *astray]
         if len(set(named)) < len(set(used)) + len(set(passed)) + len(set(astray)):
             raise MemoError("A lesson is applied, ignored or unrelated, not two of them. Name each once.")
-        if work := work_at_hand(store, tx, named):
-            work.publish(caller, heard=bool(named))
-            own = None if ticket or caller.label() or not (named or applied is not None) else work.ticket()
-            ticket = own.id if own and all(_as_served(tx, own, each) for each in named) else ticket
+        if (named or applied is not None) and not (ticket or caller.label()):
+            ticket_branch_work(store, tx, named)
         current = _meant(store, tx, caller, ticket, named) if ticket or named or applied is not None else None
 
         def served(lessons: list[str]) -> tuple[str, ...]:
@@ -149,10 +147,7 @@ def feedback(
         )
         after = current and with_feedback(current, said)
         if doubted or after != current:
-            tx.append(_with_earlier(store, tx, after, said) if work and after and not doubted else said)
-        if work and current and applied is not None:  # A stop need not ask again about what was shown so far.
-            work.conversation.asked += [f"{current.id} {lesson}" for lesson in current.ranks]
-            work.save()
+            tx.append(_with_earlier(store, tx, after, said) if after and not doubted else said)
         if note:
             write_note(store, note, origin="agent" if by == "agent" else "user", lessons=(*named, *doubted))
         return Acknowledged(
@@ -166,7 +161,7 @@ def feedback(
 
 
 def _with_earlier(store: Store, tx: Transaction, after: TicketState, said: r.Feedback) -> r.Feedback:
-    """Hooks ask after each turn. All the answers go into one record, for as long as git has not seen it."""
+    """All that is said of a ticket goes into one record, for as long as git has not seen it."""
     last = [each for each in events_of(tx, [after]) if isinstance(each, r.Feedback)][-1:]
     if not last or last[0].by != said.by or not is_unseen(store, tx, after, last[0]):
         return said

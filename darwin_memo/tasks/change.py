@@ -15,7 +15,8 @@ from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks import settle, waive
 from darwin_memo.tasks.evaluation.baseline import nearest_target
 from darwin_memo.tasks.settle import Terms
-from darwin_memo.tasks.tickets import events_of, landed
+from darwin_memo.tasks.tickets import events_of, is_another_branchs, landed
+from darwin_memo.tasks.work import ticket_branch_work
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -31,6 +32,9 @@ def work_in_hand(store: Store, ticket: str | None, revision: str, terms: Terms) 
     """The named ticket, or the work tree's pending ones that were not inherited from the default branch."""
     git = store.git
     head, target = _ends(store, revision)
+    if ticket is None and head == git.resolve():
+        with store.transaction() as tx:
+            ticket_branch_work(store, tx)
     with store.transaction() as tx:
         tickets = [tx.ticket(ticket)] if ticket is not None else _own_tickets(store, tx, head, target)
         if terms.write:
@@ -115,6 +119,8 @@ def _one_task(store: Store, tickets: list[TicketState], head: str) -> list[Ticke
 
 def _own_tickets(store: Store, tx: Transaction, head: str, target: str | None) -> list[TicketState]:
     pending = tx.pending()
+    if head == store.git.resolve():
+        pending = [ticket for ticket in pending if not is_another_branchs(store, ticket)]
     inherited = landed(store, pending, [target]) if target else set()
     own = [ticket for ticket in pending if ticket.id not in inherited]
     if not own and target:

@@ -1,117 +1,118 @@
 """Serve the lessons for a task, and record on its ticket which ones they were."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from darwin_memo.base.text import tokens, within
-from darwin_memo.cues.waiting import SURE, has_its_own_code
-from darwin_memo.ledger.records import Lesson, short
-from darwin_memo.lessons.mirrors.outdated import in_force
-from darwin_memo.lessons.prompt import fenced
-from darwin_memo.lessons.search import ACTIVE, Filters, Found, found, ranked
-from darwin_memo.lessons.vouching import is_set_aside
+from darwin_memo.base.text import tokens
+from darwin_memo.cues.candidate import Candidate
+from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.records import Exposure, short
+from darwin_memo.lessons.prompt import entry, fenced
+from darwin_memo.lessons.search import ACTIVE, Filters, Found, ranked
+from darwin_memo.lessons.views import Viewer
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.search.limits import check_query
 from darwin_memo.search.ranking import Explanation, Meaning
+from darwin_memo.serving.conversation import Conversation, conversation_shelf, current_conversation
+from darwin_memo.serving.policy import NEWCOMER, Listener, Room, Verdict, decide
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.holdout import L, expose
-from darwin_memo.tasks.publish import work_at_hand
-from darwin_memo.tasks.served import Conversation, Told
+from darwin_memo.tasks.holdout import is_withheld
 from darwin_memo.tasks.tickets import Caller, Serving, joinable, record_served
 
-# A lesson that is far less relevant than the best would only share in its credit and blame.
-_RUNNER_UP = 0.6
-_OVERHEAD_TOKENS = 15
-_AMONG_RULES = 4
-Hit = tuple[str, Explanation]
+_PASSED_OVER = 3
+_OUTDATED = "A rule file has changed, so this leaves out {lessons}. Bring in the new rules with: darwin-memo import"
+
+
+class Judged(Found, frozen=True, kw_only=True):
+    """`verdict` says why it is served, or why not."""
+
+    verdict: str
 
 
 class Answer(Struct, frozen=True, kw_only=True):
     """`omitted` counts the lessons that were relevant enough, and did not fit the limit or the token budget.
 
     `known` are those of the `lessons` that the agent has had in this conversation, which `text` only names.
+    `passed_over` are the nearest that are not served, if they were asked for.
     """
 
     ticket: str | None
-    lessons: list[Found]
+    lessons: list[Judged]
     omitted: int = 0
     notice: str | None = None
     holdout: bool = False
     known: tuple[str, ...] = ()
+    passed_over: list[Judged] = []
 
     def text(self) -> str:
-        silence = "This task is in the holdout, so no lesson is served." if self.holdout else "No lesson applies."
-        new = [lesson for lesson in self.lessons if lesson.id not in self.known]
-        parts = [fenced(new, self.omitted)] if new else []
+        parts = []
+        if new := [lesson for lesson in self.lessons if lesson.id not in self.known]:
+            parts.append(fenced(new, self.omitted))
         if self.known:
-            parts.append(f"Shown to you already: {', '.join(map(short, self.known))}. memory_inspect repeats one.")
-        return "\n".join(parts) or silence
+            parts.append(f"Shown to you already: {', '.join(map(short, self.known))}.")
+        if parts:
+            return "\n".join(parts)
+        return "This task is in the holdout, so no lesson is served." if self.holdout else "No lesson applies."
 
 
-def query(store: Store, text: str, caller: Caller, *, paths: Sequence[str] = (), limit: int | None = None) -> Answer:
+def query(
+    store: Store,
+    text: str,
+    caller: Caller,
+    *,
+    paths: Sequence[str] = (),
+    limit: int | None = None,
+    explain: bool = False,
+) -> Answer:
     check_query(text, paths, limit)
     head = store.git.resolve()
     meaning = meaning_at_hand(store, lesson_vectors(store))
     with store.transaction() as tx:
-        work = work_at_hand(store, tx)
-        hooked = work.conversation if work and caller.client else None
-        answer = select(store, tx, text, paths, meaning, limit, hooked=hooked)
-        ticket = work and work.publish(caller, heard=False)
-        if answer.lessons:
-            served, exposure = expose(store, tx, caller, answer.lessons)
-            serving = Serving(tuple(lesson.id for lesson in served), holdout=exposure)
-            if exposure and exposure.withheld:
-                answer = replace(answer, lessons=served, omitted=0, holdout=True)
-            if not store.writable:
-                return replace(answer, notice="This checkout is read-only, so no ticket was opened.")
-            if work and caller.client:
-                answer = replace(answer, known=_known(work.conversation, serving.served))
-            serving = replace(serving, tokens=tokens(answer.text()))
-            if work:
-                ticket = work.record(caller, head, serving)
-            else:
-                ticket = record_served(store, tx, caller, head, serving, joinable(store, tx, caller))
+        name, conversation = (None if caller.label() else current_conversation(store)) or ("", None)
+        listener = _listener(conversation) if conversation and caller.client else NEWCOMER
+        answer = select(store, tx, text, paths, meaning, limit, listener=listener)
+        if not explain:
+            answer = replace(answer, passed_over=[])
+        if not answer.lessons:
+            return answer
+        answer, exposure = _in_holdout(answer, is_withheld(store, tx, caller, conversation))
+        if not store.writable:
+            return replace(answer, notice="This checkout is read-only, so no ticket was opened.")
+        lessons = tuple(lesson.id for lesson in answer.lessons)
+        if conversation and caller.client and not conversation.speaker:
+            conversation.speakers_context().knows += [lesson for lesson in lessons if lesson not in answer.known]
+            tx.afterwards.append(partial(conversation_shelf(store).put, name, conversation))
+        serving = Serving(lessons, lessons[:1], holdout=exposure, tokens=tokens(answer.text()))
+        ticket = record_served(store, tx, caller, head, serving, joinable(store, tx, caller))
     notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
-    return replace(answer, ticket=ticket, notice=notice) if ticket else answer
+    return replace(answer, ticket=ticket, notice=notice)
 
 
-def _known(conversation: Conversation, served: Sequence[str]) -> tuple[str, ...]:
-    """Those that the agent has had. The others it has now, and hooks need not repeat them."""
-    known = conversation.known()
-    if not conversation.speaker:
-        conversation.told.setdefault("", Told()).knows += [each for each in served if each not in known]
-    return tuple(each for each in served if each in known)
+def _listener(conversation: Conversation) -> Listener:
+    """The caller may be the agent or the subagent that was last heard, so only what both have counts."""
+    contexts = [told for speaker, told in conversation.told.items() if speaker in ("", conversation.speaker)]
+    if not contexts:
+        return NEWCOMER
+    knows = set.intersection(*(set(told.knows) for told in contexts))
+    loaded = set.intersection(*(set(told.loaded) for told in contexts))
+    return Listener(knows, lambda lesson: lesson.id in loaded)
 
 
-def relevant(
-    store: Store,
-    tx: Transaction,
-    text: str,
-    paths: Sequence[str],
-    meaning: Meaning | None,
-    limit: int,
-    filters: Filters = ACTIVE,
-) -> list[Hit]:
-    """Those that are worth serving, best first."""
-    least = tx.config.recall.floor
-    above = [hit for hit in ranked(store, tx, text, paths, meaning, limit, filters) if hit[1].relevance >= least]
-    ranking = in_force(store, tx, above)
-    floor = max(least, min(_RUNNER_UP * ranking[0][1].relevance, 1.3 * least) if ranking else 0)
-    return [hit for hit in ranking if hit[1].relevance >= floor]
-
-
-def without_set_aside(tx: Transaction, hits: list[Hit]) -> list[Hit]:
-    return [hit for hit in hits if not is_set_aside(tx, hit[0])]
-
-
-def without_loose_fits(tx: Transaction, hits: list[Hit], floor: float) -> list[Hit]:
-    """A lesson with its own pattern for code must lie far above the floor."""
-    return [
-        hit for hit in hits if hit[1].relevance >= floor * (SURE if has_its_own_code(tx.get(Lesson, hit[0])) else 1)
-    ]
+def _in_holdout(answer: Answer, withheld: bool | None) -> tuple[Answer, Exposure | None]:
+    """The answer without what the holdout keeps back, and what to record of that."""
+    if withheld is None:
+        return answer, None
+    eligible = tuple(lesson.id for lesson in answer.lessons if not lesson.pinned)
+    if withheld:
+        pinned = [lesson for lesson in answer.lessons if lesson.pinned]
+        known = tuple(lesson for lesson in answer.known if lesson not in eligible)
+        answer = Answer(ticket=None, lessons=pinned, holdout=True, known=known)
+    cost = sum(tokens(entry(lesson)) for lesson in answer.lessons)
+    return answer, Exposure(withheld=withheld, eligible=eligible, tokens=cost)
 
 
 def select(
@@ -122,24 +123,37 @@ def select(
     meaning: Meaning | None,
     limit: int | None = None,
     filters: Filters = ACTIVE,
-    hooked: Conversation | None = None,
+    listener: Listener = NEWCOMER,
 ) -> Answer:
-    """An agent with hooks gets no rule that its client has loaded, and nothing that the hooks hold back."""
+    """Ranks the lessons and asks the policy. A lesson that the agent has already takes no other's place."""
     limit = limit or tx.config.recall.limit
-    hits = relevant(store, tx, text, paths, meaning, _AMONG_RULES * limit if hooked else limit, filters)
-    if hooked:
-        hits = [hit for hit in hits if tx.get(Lesson, hit[0]).source not in hooked.loaded]
-        hits = without_loose_fits(tx, without_set_aside(tx, hits), tx.config.recall.floor)
-    lessons = fitted(found(tx, hits[:limit]), tx.config.recall.tokens)
-    return Answer(ticket=None, lessons=lessons, omitted=len(hits) - len(lessons))
+    ranking = dict(ranked(store, tx, text, paths, meaning, limit, filters))
+    candidates = (Candidate(lesson, "words", relevance=why.relevance) for lesson, why in ranking.items())
+    verdicts = decide(store, tx, candidates, Room(tx.config.recall.tokens, limit), listener)
+    known = [verdict.candidate.lesson for verdict in verdicts[:limit] if verdict.outcome == "known"]
+    chosen = [verdict for verdict in verdicts if verdict.view or verdict.candidate.lesson in known]
+    others = [verdict for verdict in verdicts if not verdict.view and verdict.candidate.lesson not in known]
+    _tell_of_outdated(store, tx, others)
+    return Answer(
+        ticket=None,
+        lessons=[_judged(tx, verdict, ranking) for verdict in chosen],
+        omitted=sum(verdict.outcome == "no room" for verdict in others),
+        known=tuple(known),
+        passed_over=[_judged(tx, verdict, ranking) for verdict in others[:_PASSED_OVER]],
+    )
 
 
-def fitted(candidates: Sequence[L], budget: int) -> list[L]:
-    """Those that fit so many tokens. The first always does, if need be cut short."""
-    lessons: list[L] = []
-    for lesson in candidates:
-        room = budget - tokens(lesson.when or "") - _OVERHEAD_TOKENS
-        if tokens(lesson.text) <= room or not lessons:
-            lessons.append(replace(lesson, text=within(lesson.text, max(room, _OVERHEAD_TOKENS))))
-            budget = room - tokens(lessons[-1].text)
-    return lessons
+def _judged(tx: Transaction, verdict: Verdict, ranking: dict[str, Explanation]) -> Judged:
+    """A rule's correction is served even if the query's words do not meet it at all."""
+    view = verdict.view or Viewer(tx).lesson(verdict.candidate.lesson)
+    why = ranking.get(view.id) or Explanation(relevance=0, words=0, meaning=None, matched=[], passage="")
+    return Judged(**asdict(view), relevance=why.relevance, explanation=why, verdict=verdict.reason)
+
+
+def _tell_of_outdated(store: Store, tx: Transaction, verdicts: Sequence[Verdict]) -> None:
+    missed = []
+    for verdict in verdicts:
+        if verdict.outcome == "outdated" and (verdict.candidate.relevance or 0) >= tx.config.recall.floor:
+            missed.append(short(verdict.candidate.lesson))
+    if missed:
+        store.tell_once("rules", _OUTDATED.format(lessons=some(sorted(missed))))

@@ -16,9 +16,11 @@ from darwin_memo.ledger import credit
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import Lesson, Settlement
 from darwin_memo.ledger.standings import Signs, said_of
+from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.evaluation.report import Report
+from darwin_memo.tasks.work import is_touched
 
 
 def read_signs(
@@ -29,6 +31,7 @@ def read_signs(
     shares = credit.shares(tickets, tx.state, economy)
     signs = {lesson: replace(each, share=shares[lesson]) for lesson, each in said_of(tickets, tx.state).items()}
     files = _change(store, task.base, task.head)
+    signs = _briefed_and_touched(tx, tickets, files or [], economy) | signs
     forbids = _forbids(store, tx, target or task.base) if files is not None else {}
     final = _first_findings(forbids, files or [])
     attempts = {(each.binding.commit, each.head) for each in reports if each.head != task.head and forbids}
@@ -37,7 +40,8 @@ def read_signs(
     if not any(ticket.withheld for ticket in tickets):
         signs = {lesson: Signs() for lesson in (*final, *earlier)} | signs
     touch = _Touch(store, task.base, files or [])
-    for identifier, each in signs.items():
+    briefed = {account.id for ticket in tickets for account in map(tx.state.follow, ticket.briefed) if account}
+    for identifier, each in list(signs.items()):
         lesson = tx.get(Lesson, identifier)
         lesson = replace(lesson, paths=tx.state.paths(identifier, lesson.paths))
         heeded = (report for report in reports if identifier not in found.get(report.head, ()))
@@ -52,6 +56,28 @@ def read_signs(
             elsewhere=files is not None and touch.misses(lesson),
             touched=touch.meets(lesson),
         )
+        if not lesson.paths and _only_stood_in_the_brief(signs[identifier], identifier in briefed):
+            del signs[identifier]
+    return signs
+
+
+def _only_stood_in_the_brief(signs: Signs, is_briefed: bool) -> bool:
+    """A lesson without paths does so in every task, so that no task's outcome says anything about it."""
+    shows_more = signs.said or signs.sights or signs.finding or signs.earlier or signs.touched
+    return is_briefed and signs.share < 1 and not shows_more
+
+
+def _briefed_and_touched(
+    tx: Transaction, tickets: Sequence[TicketState], files: Sequence[Changed], economy: Economy
+) -> dict[str, Signs]:
+    """The lessons of the brief whose paths the change touched, be it only in a commit after the ticket's."""
+    signs = {}
+    paths = [file.path for file in files]
+    for ticket in tickets:
+        share = economy.served_share if ticket.applied is None else 0.0
+        for lesson in ticket.briefed:
+            if (account := tx.state.follow(lesson)) and is_touched(tx, account.id, paths):
+                signs[account.id] = Signs(share=share)
     return signs
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -15,10 +16,12 @@ from darwin_memo.base.user_text import clean
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.ledger.tickets import leaders
 from darwin_memo.lessons.views import TicketView, Viewer
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+from darwin_memo.tasks.branches import current_branch, stayed_behind
 
 _LABEL_LIMIT = 200
 
@@ -40,32 +43,47 @@ class Caller(Struct, frozen=True):
 
 
 class Serving(Struct, frozen=True):
-    """`served` is in rank order. Where it stands for several moments, `firsts` are those that led one."""
+    """`served` is in rank order, and `firsts` are those that led an answer. `briefed` lessons came unasked."""
 
     served: tuple[str, ...] = ()
     firsts: tuple[str, ...] = ()
     sights: dict[str, tuple[r.Sight, ...]] = {}
     holdout: r.Exposure | None = None
     tokens: int | None = None
+    briefed: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, record: r.Ticket | r.Consultation) -> "Serving":
-        firsts = (*record.served[:1], *(record.firsts or ()))
-        return cls(record.served, firsts, record.sights or {}, record.holdout, record.tokens)
+        return cls(
+            record.served, leaders(record), record.sights or {}, record.holdout, record.tokens, record.briefed or ()
+        )
 
     def plus(self, later: "Serving") -> "Serving":
-        both = {each: tuple(sorted({*self.sights.get(each, ()), *seen})) for each, seen in later.sights.items()}
+        sights = dict(self.sights)
+        for lesson, seen in later.sights.items():
+            sights[lesson] = tuple(sorted({*sights.get(lesson, ()), *seen}))
         return Serving(
             tuple(dict.fromkeys((*self.served, *later.served))),
-            (*self.firsts, *later.served[:1], *later.firsts),
-            self.sights | both,
+            (*self.firsts, *later.firsts),
+            sights,
             pooled([self.holdout, later.holdout]),
             self.tokens if later.tokens is None else later.tokens + (self.tokens or 0),
+            tuple(dict.fromkeys((*self.briefed, *later.briefed))),
+        )
+
+    def only(self, lessons: Collection[str]) -> "Serving":
+        return replace(
+            self,
+            served=tuple(lesson for lesson in self.served if lesson in lessons),
+            sights={lesson: seen for lesson, seen in self.sights.items() if lesson in lessons},
+            briefed=tuple(lesson for lesson in self.briefed if lesson in lessons),
         )
 
     def fields(self) -> dict[str, Any]:
-        firsts = tuple(each for each in self.served[1:] if each in self.firsts)
-        return asdict(self) | {"firsts": firsts or None, "sights": self.sights or None}
+        firsts = tuple(lesson for lesson in self.served if lesson in self.firsts)
+        if firsts == self.served[:1] and not self.briefed:  # That goes without saying.
+            firsts = ()
+        return asdict(self) | {"firsts": firsts or None, "sights": self.sights or None, "briefed": self.briefed or None}
 
 
 NOTHING = Serving()
@@ -89,12 +107,25 @@ def _held(project: Path, commit: str, paths: tuple[str, ...]) -> list[str]:
     return [path for path, content in zip(paths, found, strict=True) if content is not None]
 
 
+def tickets_at_hand(store: Store, tx: Transaction, among: Sequence[TicketState] | None = None) -> list[TicketState]:
+    """The pending tickets that belong to the work in this work tree, oldest first."""
+    pending = tx.pending() if among is None else among
+    gone = landed(store, pending)
+    return [ticket for ticket in pending if ticket.id not in gone and not is_another_branchs(store, ticket)]
+
+
+def is_another_branchs(store: Store, ticket: TicketState, head: str = "HEAD") -> bool:
+    """Whether it only lies here, as untracked files do, while its work is on another branch."""
+    if not stayed_behind(store, ticket.task, ticket.binding.commit, datetime.fromisoformat(ticket.opened).timestamp()):
+        return False
+    return not landed(store, [ticket], [head])
+
+
 def joinable(store: Store, tx: Transaction, caller: Caller) -> TicketState | None:
     """The ticket that this caller's next query joins."""
     key = caller.key(store)
-    own = [ticket for ticket in tx.pending() if ticket.caller == key]
-    gone = landed(store, own)
-    return next((ticket for ticket in reversed(own) if ticket.id not in gone), None)
+    own = tickets_at_hand(store, tx, [ticket for ticket in tx.pending() if ticket.caller == key])
+    return own[-1] if own else None
 
 
 def open_ticket(store: Store, tx: Transaction, caller: Caller, binding: r.Binding, serving: Serving = NOTHING) -> str:
@@ -102,7 +133,7 @@ def open_ticket(store: Store, tx: Transaction, caller: Caller, binding: r.Bindin
     ticket = r.Ticket(
         **tx.stamp(),
         repository=tx.config.repository or min(git.run("rev-list", "--max-parents=0", binding.commit).split()),
-        task=caller.label() or clean(git.branch(), "branch name") or short(binding.commit),
+        task=caller.label() or clean(current_branch(git) or None, "branch name") or short(binding.commit),
         caller=caller.key(store),
         binding=binding,
         **serving.fields(),
@@ -120,32 +151,33 @@ def _binding(root: Path, commit: str, config: str) -> r.Binding:
 
 
 def record_served(
-    store: Store,
-    tx: Transaction,
-    caller: Caller,
-    head: str,
-    serving: Serving,
-    ticket: TicketState | None,
-    *,
-    rewrite: bool = False,
+    store: Store, tx: Transaction, caller: Caller, head: str, serving: Serving, ticket: TicketState | None
 ) -> str:
-    """Join the ticket, or open one. Serving nothing new adds no record.
-
-    Hooks serve many times in one task, so they `rewrite` a record that git has not seen instead of adding another.
-    """
+    """Join the ticket, or open one. A record that git has not seen is rewritten, and nothing new adds no record."""
     if ticket is None:
         return open_ticket(store, tx, caller, _binding(store.root, head, repr(tx.config)), serving)
-    holdout = serving.holdout
-    known = {*ticket.ranks, *(lesson for each in exposures(tx, ticket) if holdout for lesson in each.eligible)}
-    new = any(lesson not in known for lesson in (*serving.served, *(holdout.eligible if holdout else ())))
-    new |= any(not set(seen) <= set(ticket.sights.get(each, ())) for each, seen in serving.sights.items())
-    last = [each for each in events_of(tx, [ticket]) if isinstance(each, r.Ticket | r.Consultation)][-1]
-    if rewrite and (new or serving.tokens) and is_unseen(store, tx, ticket, last):
-        added = serving if new else Serving(tokens=serving.tokens)
-        tx.append(replace(last, **Serving.of(last).plus(added).fields()))
-    elif new:
+    if not _adds_to(tx, ticket, serving):
+        return ticket.id
+    last = last_serving(tx, ticket)
+    if is_unseen(store, tx, ticket, last):
+        tx.append(replace(last, **Serving.of(last).plus(serving).fields()))
+    else:
         tx.append(r.Consultation(**tx.stamp(), ticket=ticket.id, **serving.fields()))
     return ticket.id
+
+
+def _adds_to(tx: Transaction, ticket: TicketState, serving: Serving) -> bool:
+    known, met = set(ticket.ranks), set(serving.served)
+    if serving.holdout:
+        known.update(*(exposure.eligible for exposure in exposures(tx, ticket)))
+        met.update(serving.holdout.eligible)
+    if not (known.issuperset(met) and set(ticket.briefed).issuperset(serving.briefed)):
+        return True
+    return any(not set(seen) <= set(ticket.sights.get(lesson, ())) for lesson, seen in serving.sights.items())
+
+
+def last_serving(tx: Transaction, ticket: TicketState) -> r.Ticket | r.Consultation:
+    return [event for event in events_of(tx, [ticket]) if isinstance(event, r.Ticket | r.Consultation)][-1]
 
 
 def is_unseen(store: Store, tx: Transaction, ticket: TicketState, record: r.TicketEvent) -> bool:

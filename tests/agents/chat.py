@@ -1,9 +1,13 @@
 """An agent at work in a repository: it really edits files and runs commands, and its hooks are called as Claude Code calls them."""
 
-import json
+import asyncio
 import os
 import subprocess
+import time
 
+from darwin_memo.agents import glance
+from darwin_memo.agents.clients import received
+from darwin_memo.agents.hooks import respond
 from darwin_memo.ledger.records import short
 
 
@@ -11,17 +15,56 @@ def shows(words, lesson):
     return f"[{short(lesson)}]" in words
 
 
+def taught(repo, text, **fields):
+    lesson = repo.memory.add(text, **fields).id
+    repo.commit()
+    return lesson
+
+
+def without_room(repo):
+    """Makes the brief too small for any lesson, as it is for most lessons of a large store."""
+    repo.configure(recall={"brief_tokens": 50})
+    repo.commit()
+
+
+def call(repo, tool, **arguments):
+    """The text of an MCP tool's reply."""
+    import mcp
+
+    from darwin_memo.mcp.server import build_server
+
+    async def session():
+        async with mcp.Client(build_server(repo.path)) as client:
+            return (await client.call_tool(tool, arguments)).content[0].text
+
+    return asyncio.run(session())
+
+
+def hear(name, payload, client="claude-code"):
+    """What the model is told by one hook, which runs in this process."""
+    heard = []
+    sender, event = received(name, payload, client)
+    if event:
+        root = glance.store_for(event, None)
+        glance.mark_before_commands(root, event)
+        if not glance.is_quiet(root, event):
+            respond(root, sender, event, lambda words: heard.append(words) or True, _refuse, time.monotonic() + 60)
+    return "".join(heard)
+
+
+def _refuse(notice):
+    raise AssertionError(notice)
+
+
 class Chat:
     def __init__(self, repo, name="one", **fields):
         self.repo, self.fields = repo, {"session_id": name, "cwd": str(repo.path)} | fields
 
     def hook(self, event, **fields):
-        """What the model is told."""
-        sent = json.dumps(self.fields | {"hook_event_name": event} | fields)
-        done = self.repo.cli("hook", event, feed=sent, DARWIN_MEMO_HOOK_SECONDS="60")
-        assert not done.stderr
-        reply = json.loads(done.stdout or "{}")
-        return reply.get("reason") or reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+        return hear(event, self.fields | {"hook_event_name": event} | fields)
+
+    def start(self, source="startup"):
+        return self.hook("SessionStart", source=source)
 
     def prompt(self, text):
         return self.hook("UserPromptSubmit", prompt=text)
@@ -39,6 +82,7 @@ class Chat:
 
     def run(self, command):
         tool = {"tool_name": "Bash", "tool_input": {"command": command}}
+        time.sleep(0.011)  # A step of the file system's clock, so that earlier edits are not this command's.
         before = self.hook("PreToolUse", **tool)
         path = {"PATH": f"{os.environ['VIRTUAL_ENV']}/bin:{os.environ['PATH']}", "PYTHONDONTWRITEBYTECODE": "1"}
         done = subprocess.run(

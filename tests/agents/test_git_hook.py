@@ -1,3 +1,5 @@
+"""Git's hooks live beside others, and come and go with `connect` and `disconnect`."""
+
 import sys
 
 import pytest
@@ -32,11 +34,11 @@ def test_another_hook_keeps_its_veto_and_comes_back_whole(repo, theirs):
     repo.cli("hook", "install")
     assert hook.read_text().count("darwin-memo begin") == 1
     repo.memory.query(QUERY)
-    repo.write({"veto": ""})
-    repo.git("commit", "--allow-empty", "-m", "Vetoed", check=False)
+    repo.write({"veto": "", "shop/calc.py": ""})
+    repo.git("commit", "-am", "Vetoed", check=False)
     assert not tickets_in_head(repo)
     repo.write({"veto": None})
-    repo.git("commit", "--allow-empty", "-m", "Allowed")
+    repo.git("commit", "-am", "Allowed")
     assert tickets_in_head(repo)
     repo.cli("hook", "uninstall")
     assert hook.read_text() == theirs

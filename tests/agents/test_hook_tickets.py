@@ -1,97 +1,152 @@
-"""Work that goes through hooks alone gets its ticket."""
+"""Git's hooks put the ticket into the commit that holds its work, and into no other."""
 
 import pytest
 
-from tests.agents.chat import Chat
-from tests.repo import QUERY
+from tests.agents.chat import Chat, call, taught, without_room
+from tests.repo import BAD, QUERY
 
 
 @pytest.fixture
 def chat(repo):
+    repo.about_the_shop = taught(repo, "Totals are in cents.", paths=["shop/**"])
+    repo.about_the_docs = taught(repo, "Headings are in sentence case.", paths=["docs/**"])
+    repo.cli("hook", "install")
     repo.branch("work")
-    return Chat(repo)
+    chat = Chat(repo)
+    chat.start()
+    return chat
 
 
-def test_a_chat_that_edits_nothing_leaves_the_tree_clean(repo, chat):
-    assert chat.prompt(QUERY)
-    chat.read("shop/calc.py")
-    chat.run("python -m pytest -q")
-    assert not chat.stop()
-    assert repo.git("status", "--porcelain") == ""
+def ours(repo, branch="HEAD"):
+    """Our files that a branch has gained."""
+    return repo.git("diff", "--name-only", f"main...{branch}", "--", ".darwin-memo").split()
 
 
-def test_the_first_edit_opens_the_ticket_and_a_task_adds_at_most_two_files(repo, chat):
-    later = [repo.memory.add(f"Advice {n}.", on_code=[f"mark{n}"]).id for n in range(3)]
-    base = repo.commit()
-    chat.prompt(QUERY)
-    for number in range(3):
-        chat.append("shop/calc.py", f"mark{number} = 1")
-        assert "memory_feedback" in chat.stop()
-        repo.memory.applied(later[number])
-    assert len(chat.commit()) == 2
-    (ticket,) = repo.memory.tickets()
-    assert (ticket.base, set(ticket.lessons), set(ticket.applied)) == (base, {repo.lesson, *later}, set(later))
-    assert repo.git("status", "--porcelain") == ""
-
-
-def test_a_committed_ticket_is_never_rewritten(repo, chat):
-    later = repo.memory.add("Advice.", on_code=["mark"]).id
-    repo.commit()
-    chat.prompt(QUERY)
-    chat.append("shop/calc.py", "first = 1")
-    chat.commit()
-    before = repo.records()
-    chat.append("shop/calc.py", "mark = 1")
-    assert before.items() < repo.records().items()
-    assert repo.memory.tickets()[0].lessons == (repo.lesson, later)
-
-
-def test_an_edit_through_the_shell_gets_its_ticket_at_the_commit(repo, chat):
-    chat.prompt(QUERY)
-    chat.run("echo 'x = 1' >> shop/calc.py")
-    assert len(chat.commit()) == 1
-
-
-def test_what_was_served_survives_a_rebase(repo, chat):
-    repo.commit({"shop/early.py": ""})
-    chat.prompt(QUERY)
-    repo.switch("main")
-    moved = repo.commit({"shop/other.py": ""})
-    repo.switch("work")
-    repo.git("rebase", "main")
+def test_a_chat_leaves_nothing_of_ours_until_its_work_is_committed(repo, chat):
     chat.append("shop/calc.py", "x = 1")
+    for command in ("git log --grep commit", "git commit --dry-run", "git commit -m Nothing"):
+        chat.run(command)
+    assert not chat.stop()
+    assert repo.git("status", "--porcelain") == "M shop/calc.py"
+    assert repo.git("rev-parse", "HEAD") == repo.git("rev-parse", "main")
+
+
+@pytest.mark.parametrize("how", ["-a", "shop/calc.py", "--no-verify -a", "--no-verify shop/calc.py"])
+def test_the_ticket_is_in_the_commit_however_a_person_makes_it(repo, chat, how):
+    chat.append("shop/calc.py", "x = 1")
+    chat.hook("SessionEnd")
+    repo.git("commit", "-m", "Work\n\n# Not a comment", *how.split())
     (ticket,) = repo.memory.tickets()
-    assert (ticket.lessons, ticket.base) == ((repo.lesson,), moved)
+    assert (ticket.base, set(ticket.lessons)) == (repo.git("rev-parse", "main"), {repo.lesson, repo.about_the_shop})
+    assert (len(ours(repo)), repo.git("status", "--porcelain")) == (1, "")
+    assert repo.git("log", "--format=%B", "main..") == "Work\n\n# Not a comment"
 
 
-def test_lessons_follow_their_chat_to_a_branch_that_it_makes(repo):
+def test_what_else_is_staged_stays_out_of_a_commit_that_skipped_the_hook(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
+    repo.write({"later.txt": ""})
+    repo.git("add", "later.txt")
+    repo.git("commit", "--no-verify", "-m", "Work", "shop/calc.py")
+    assert (len(ours(repo)), repo.git("status", "--porcelain")) == (1, "A  later.txt")
+
+
+def test_one_command_may_both_edit_and_commit(repo, chat):
+    chat.run("echo 'x = 1' >> shop/calc.py && git commit -qam Work")
+    assert len(ours(repo)) == 1
+
+
+def test_a_commit_in_which_no_agent_took_part_gets_no_ticket(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
+    repo.write({"NOTES.md": ""})
+    repo.git("add", "NOTES.md")
+    repo.git("commit", "-m", "Notes")
+    assert not ours(repo)
+
+
+def test_a_branch_gains_one_file_and_each_lesson_counts_whose_paths_any_commit_touched(repo, chat):
+    chat.write("shop/calc.py", BAD)
+    repo.commit()
+    second = Chat(repo, "two")
+    second.write("docs/index.md", "# Sums\n")
+    repo.commit()
+    assert len(ours(repo)) == 1
+    shares = {lesson.id: lesson.share for lesson in repo.memory.evaluate().lessons}
+    assert shares == {repo.about_the_shop: 0.25, repo.about_the_docs: 0.25}
+    assert repo.energy() == 1
+
+
+def test_a_query_and_the_brief_share_one_file_and_the_querys_lesson_leads(repo, chat):
+    call(repo, "memory_query", query=QUERY)
+    chat.append("shop/calc.py", "x = 1")
+    repo.git("commit", "-am", "Work")
+    assert len(ours(repo)) == 1
+    assert repo.memory.tickets()[0].shares == {repo.lesson: 1, repo.about_the_shop: 0.25}
+
+
+def test_lessons_follow_uncommitted_work_to_a_new_branch_and_through_a_rebase(repo):
+    without_room(repo)
+    repo.cli("hook", "install")
     chat = Chat(repo)
     chat.prompt(QUERY)
-    chat.run("git switch -qc fresh")
     chat.append("shop/calc.py", "x = 1")
-    assert [(each.task, each.lessons) for each in repo.memory.tickets()] == [("fresh", (repo.lesson,))]
+    repo.branch("fresh")
+    repo.git("commit", "-am", "Work")
+    repo.switch("main")
+    repo.commit({"shop/other.py": ""})
+    repo.git("rebase", "main", "fresh")
+    assert [(ticket.task, ticket.lessons) for ticket in repo.memory.tickets()] == [("fresh", (repo.lesson,))]
+    assert len(ours(repo)) == 1
 
 
-def test_one_chats_lessons_do_not_land_on_another_branchs_ticket(repo, chat):
-    other = repo.memory.add("Coupons expire at midnight UTC.").id
+@pytest.mark.parametrize("options", ["", "--no-verify"])
+def test_a_ticket_stays_with_stashed_work_even_if_the_hotfix_adds_everything(repo, chat, options):
+    ticket = repo.memory.query(QUERY).ticket
+    chat.append("shop/calc.py", "x = 1")
+    chat.run("git stash -q; git switch -qc hotfix main")
+    repo.write({"shop/hotfix.py": ""})
+    repo.git("add", "-A")
+    repo.git("commit", "-m", "Hotfix", *options.split())
+    assert not ours(repo, "hotfix")
+    assert "no pending ticket" in repo.cli("task", "evaluate", code=1).stderr
+    chat.run("git switch -q work; git stash pop -q; git commit -qam Work")
+    assert [ticket in path for path in ours(repo, "work")] == [True]
+
+
+def test_a_stacked_branch_gets_a_ticket_of_its_own(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
     repo.commit()
-    chat.prompt(QUERY)
-    repo.branch("coupons")
-    second = Chat(repo, "two")
-    second.prompt("When do coupons expire?")
-    second.append("shop/calc.py", "x = 1")
-    second.commit()
-    repo.memory.query("coupons expire")
-    assert [each.lessons for each in repo.memory.tickets()] == [(other,)]
+    repo.branch("stacked")
+    chat.append("shop/calc.py", "y = 1")
+    repo.commit()
+    assert [ticket.task for ticket in repo.memory.tickets()] == ["work", "stacked"]
 
 
-def test_the_stop_asks_once_and_a_setting_turns_the_questions_off(repo, chat):
-    chat.prompt(QUERY)
+@pytest.mark.parametrize("how", ["-am", "-m"])
+def test_a_refused_commit_loses_no_lesson(repo, chat, how):
     chat.append("shop/calc.py", "x = 1")
-    assert repo.lesson[:8] in chat.stop()
-    assert not chat.stop()
-    repo.configure(recall={"questions": False})
-    quiet = Chat(repo, "two")
-    assert quiet.prompt(QUERY)
-    quiet.append("shop/calc.py", "y = 1")
-    assert not quiet.stop()
+    saved = repo.memory.add("Refunds need an idempotency key.", origin="agent").id
+    refusal = repo.path / ".git/hooks/commit-msg"
+    refusal.write_text("#!/bin/sh\nexit 1\n")
+    refusal.chmod(0o755)
+    repo.git("add", "shop")
+    repo.git("commit", how, "Work", check=False)
+    repo.git("reset", "--hard")
+    assert repo.memory.why(saved).status == "active"
+
+
+def test_what_an_agent_saved_or_disputed_goes_into_its_commit_and_stays_on_its_branch(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
+    call(repo, "memory_add", text="Refunds need an idempotency key.")
+    call(repo, "memory_feedback", disputed=[repo.lesson])
+    assert len(chat.commit()) == 3
+    repo.switch("main")
+    assert len(repo.memory.list()) == 3
+    assert not repo.git("status", "--porcelain")
+
+
+def test_without_gits_hooks_evaluating_still_finds_the_work(repo):
+    lesson = taught(repo, "Totals are in cents.", paths=["shop/**"])
+    repo.branch("work")
+    Chat(repo).append("shop/calc.py", "x = 1")
+    repo.commit()
+    assert repo.memory.evaluate().standings == {lesson: "served"}

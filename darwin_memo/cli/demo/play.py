@@ -109,19 +109,18 @@ def _a_mistake_is_caught(stage: Stage) -> None:
 
 
 def _a_lesson_is_learned(stage: Stage) -> None:
-    stage.scene("An agent works out why a test failed. At its stop, the hook asks it to save that.")
+    stage.scene("An agent works out why a test failed. When it passes, the hook asks it to save the cure.")
     agent = Agent(stage, "ship-to-portugal", "Ship to Portugal")
     agent.write("data/countries.csv", f"{project.COUNTRIES}PT,23\n", "PT,23")
     agent.run("-m pytest -q", "tools/build.py", "-m pytest -q")
+    cure = "`shop/rates.py` is generated. After a change to the countries, run `python tools/build.py`."
+    agent.save(cure, on_error="LookupError: no VAT rate for")
     agent.stop()
-    lesson = agent.save("`shop/rates.py` is generated. After a change to the countries, run `python tools/build.py`.")
     agent.finish()
 
-    stage.scene("In the next conversation, the same error brings that lesson.")
+    stage.scene("The next conversation starts with that lesson, and the same error brings it again.")
     agent = Agent(stage, "ship-to-spain", "Ship to Spain")
     agent.write("data/countries.csv", f"{project.COUNTRIES}PT,23\nES,21\n", "ES,21")
     agent.run("-m pytest -q", "tools/build.py", "-m pytest -q")
-    stage.memory.applied(lesson)
-    stage.say(f"   feedback  {short(lesson)} was applied")
     agent.stop()
     agent.finish()

@@ -36,6 +36,7 @@ class Stage:
         self.memory = Memory.init(folder)
         self.store = Store.at(folder)
         set_personal(self.store, "model", "none")  # A demo should download nothing.
+        self.has_shown_a_brief = False
         self._scenes = 0
         self._said: set[str] = set()
 

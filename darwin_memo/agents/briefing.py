@@ -1,0 +1,51 @@
+"""What a conversation would start with, for `brief`. Nothing is recorded."""
+
+from msgspec import Struct
+
+from darwin_memo.agents import clients
+from darwin_memo.agents.loaded import already_loaded
+from darwin_memo.base.errors import MemoError
+from darwin_memo.lessons.views import LessonView
+from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out
+from darwin_memo.serving.policy import NEWCOMER, Listener, served
+from darwin_memo.store.folder import Store
+from darwin_memo.tasks.holdout import is_withheld
+from darwin_memo.tasks.tickets import Caller
+
+
+class Brief(Struct, frozen=True, kw_only=True):
+    """`left_out` counts the lessons that had no room, and `loaded` those that the client loads from files itself.
+
+    `budget` is how many `tokens` it may take. In the `holdout` it has only pinned lessons.
+    """
+
+    lessons: list[LessonView]
+    tokens: int
+    left_out: int
+    loaded: int
+    budget: int
+    holdout: bool
+    text: str
+
+
+def brief(store: Store, client_name: str | None = None) -> Brief:
+    """Without a client, as for one that loads no rule file and has no cap."""
+    if client_name is not None and client_name not in clients.CLIENTS:
+        raise MemoError(f"There is no client {client_name!r}. Choose from: {', '.join(clients.CLIENTS)}.")
+    with store.transaction() as tx:
+        listener, budget = NEWCOMER, tx.config.recall.brief_tokens
+        if client_name:
+            client = clients.named(client_name)
+            listener, budget = Listener(loaded=already_loaded(store, client)), min(budget, client.start_room // 4)
+        verdicts = choose_brief(store, tx, listener, budget)
+        withheld = bool(is_withheld(store, tx, Caller()))
+    lessons = [lesson for lesson in served(verdicts) if lesson.pinned or not withheld]
+    return Brief(
+        lessons=lessons,
+        tokens=brief_tokens(lessons),
+        left_out=left_out(verdicts),
+        loaded=sum(verdict.outcome == "loaded" for verdict in verdicts),
+        budget=budget,
+        holdout=withheld,
+        text=brief_text(lessons, left_out(verdicts), withheld=withheld),
+    )

@@ -1,0 +1,30 @@
+"""Adds a lesson, and names its look-alikes."""
+
+from msgspec.structs import asdict
+
+from darwin_memo.lessons.add import Added, add
+from darwin_memo.lessons.compare.lookalikes import LookAlike, looking_like
+from darwin_memo.lessons.draft import Draft
+from darwin_memo.serving.conversation import conversation_shelf, current_conversation
+from darwin_memo.store.folder import Store
+
+
+class Compared(Added, frozen=True, kw_only=True):
+    look_alikes: list[LookAlike]
+
+
+def add_lesson(store: Store, given: Draft, replaces: str | None = None) -> Compared:
+    added = add(store, given, replaces)
+    if added.duplicate:
+        return Compared(**asdict(added), look_alikes=[])
+    if given.origin == "agent":
+        _note_that_its_writer_knows(store, added.id)
+    return Compared(**asdict(added), look_alikes=looking_like(store, added.id))
+
+
+def _note_that_its_writer_knows(store: Store, lesson: str) -> None:
+    with store.transaction():
+        if current := current_conversation(store):
+            name, conversation = current
+            conversation.speakers_context().knows.append(lesson)
+            conversation_shelf(store).put(name, conversation)
