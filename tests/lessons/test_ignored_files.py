@@ -53,3 +53,15 @@ def test_a_named_or_tracked_file_is_imported_whatever_gitignore_says(repo):
     repo.cli("import")
     repo.cli("tick")
     assert sum("quincebox" in lesson.text for lesson in repo.memory.list()) == 1
+
+
+def test_naming_an_ignored_file_once_does_not_share_a_teammates_file_of_that_name(repo):
+    repo.commit({".gitignore": "CLAUDE.local.md\n", "CLAUDE.local.md": SHARED, "CLAUDE.md": "- Keep money in cents.\n"})
+    repo.cli("import", "CLAUDE.local.md")
+    repo.commit({"CLAUDE.local.md": PRIVATE})
+    repo.cli("tick")
+    repo.cli("import")
+    assert "quincebox" not in stored(repo)
+    assert any("short and typed" in lesson.text for lesson in repo.memory.list())
+    repo.cli("import", "CLAUDE.local.md")
+    assert "quincebox" in stored(repo)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from darwin_memo.base.git import Git
 from darwin_memo.ledger.records import Mirror
 from darwin_memo.lessons.draft import Draft
-from darwin_memo.lessons.importers.discovery import Found, discover, rule_files_in
+from darwin_memo.lessons.importers.discovery import Found, discover, is_ignored, rule_files_in
 from darwin_memo.lessons.importers.files import blamed_on, read_rule_text
 from darwin_memo.lessons.importers.rule_files import MARKDOWN, numbered_rules
 from darwin_memo.lessons.mirrors.lineage import Lineage
@@ -35,9 +35,12 @@ class Rule(NamedTuple):
 
 
 class Sources:
-    """`folder` holds the project's files as they are at `revision`."""
+    """`folder` holds the project's files as they are at `revision`. `named` are those that a person imports now."""
 
-    def __init__(self, store: Store, folder: Path | None = None, revision: str = "HEAD") -> None:
+    def __init__(
+        self, store: Store, folder: Path | None = None, revision: str = "HEAD", named: Collection[str] = ()
+    ) -> None:
+        self._private = dict.fromkeys(named, False)
         self.store, self.folder, self.revision = store, folder or store.project, revision
 
     def found(self, roots: Iterable[str]) -> Found:
@@ -46,7 +49,7 @@ class Sources:
         for root, path in ((root, self.folder / root) for root in roots):
             if os.path.isdir(path) and path.resolve().is_relative_to(self.folder):
                 names += rule_files_in(self.folder, path)
-            elif os.path.lexists(path):
+            elif os.path.lexists(path) and not self._is_private(root):
                 names.append(root)
         return discover(self.folder, dict.fromkeys(names))
 
@@ -63,7 +66,13 @@ class Sources:
 
     def has(self, name: str) -> bool:
         path = self.folder / name
-        return os.path.isfile(path) and path.resolve().is_relative_to(self.folder)
+        return os.path.isfile(path) and path.resolve().is_relative_to(self.folder) and not self._is_private(name)
+
+    def _is_private(self, name: str) -> bool:
+        """Git ignores it, and nobody is naming it now. Whoever named it before may have had another such file."""
+        if name not in self._private:
+            self._private[name] = self.revision == "HEAD" and is_ignored(self.folder, name)
+        return self._private[name]
 
     def is_deleted(self, name: str) -> bool:
         return not self.has(name) and was_deleted(self.store, name, self.revision)
