@@ -75,6 +75,8 @@ class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     flagged: tuple[str, ...] | None = None
     # Keeps a short text from being guessed from its hash.
     salt: str = ""
+    # The release that wrote it, from 0.3.0 on.
+    release: str | None = None
     # A newer release's fields, which stand beside the others in the file.
     unknown: dict[str, Any] | None = None
 

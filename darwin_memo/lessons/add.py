@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.version import __version__
 from darwin_memo.ledger.records import CUES, Lesson, Replacement, cues_of, has_cues, short
 from darwin_memo.ledger.wording import plain, twin_key
 from darwin_memo.lessons.compare.dropping import just_added, take_back
@@ -140,6 +141,7 @@ def new_lesson(
         replaces=replaces,
         derived=derived,
         salt=os.urandom(16).hex(),
+        release=__version__,
     )
     return replace(
         lesson,

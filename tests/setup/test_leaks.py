@@ -35,7 +35,7 @@ def rewrite(path, **fields):
 
 def plant(repo, fields):
     repo.write({".gitignore": "own/\n__pycache__/\n"})
-    rewrite(repo.store / f"lessons/{repo.lesson}.json", **fields)
+    rewrite(repo.store / f"lessons/{repo.lesson}.json", **{"release": None} | fields)
     repo.commit()
 
 
@@ -73,6 +73,7 @@ def test_a_lesson_that_a_person_confirms_is_not_named_again(repo, kind):
         {"source": "own/me.md", "rule": MIRROR | {"via": "own/me.md"}},
         {"text": "Keep cents.\n\nNever floats.", "source": COMMENT},
         {"origin": "agent", "paths": ["shop/billing.py"]},
+        LEAKS["error"] | {"release": "0.3.0"},
         {"origin": "agent", "paths": ["shop/**/*.py"], "format": 2, "on_error": [r"Invalid(Operation|Amount)"]},
     ],
 )

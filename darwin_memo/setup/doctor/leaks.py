@@ -191,7 +191,7 @@ def _may_hold_repair(suspect: Unconfirmed) -> bool:
     """No record says who chose a cue or a path, so this goes by their shape, and by whether the text speaks of them."""
     lesson = suspect.lesson
     is_copied = lesson.rule or lesson.batch or lesson.derived or lesson.amended or lesson.source == "notes"
-    if lesson.origin != "agent" or is_copied:
+    if lesson.origin != "agent" or lesson.release or is_copied:
         return False
     said = f"{lesson.text} {lesson.when or ''}".lower()
     cues = cues_of(lesson)
