@@ -11,7 +11,7 @@ lock_timeout: 60
 # With true, every lesson that an agent writes waits for `darwin-memo approve`.
 strict: false
 # With true, a line that a lesson forbids fails the pull request's check instead of only being annotated.
-#gate: false
+gate: false
 
 evaluation:
   # The project's folder, from the folder that holds .darwin-memo. Tests run there.
@@ -86,7 +86,7 @@ recall:
   # The same for the brief, with which each conversation starts.
   brief_tokens: 2000
   # With false, an agent is not asked to save the cure when a failed command passes.
-  #questions: true
+  questions: true
 
 replay:
   # How much of a batch the most surprising tasks may take: default 25%, ops 40%, creative 10%.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from darwin_memo.agents import clients, hook_entries, settings
+from darwin_memo.agents import clients, git_hook, hook_entries, settings
 from darwin_memo.agents.clients.protocol import PROGRAM, Client
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
@@ -25,13 +25,14 @@ _LIMIT = 8 << 20
 
 
 class Connected(Struct, frozen=True, kw_only=True):
-    """`files` were changed, and `unchanged` ones needed no change. `steps` are what is left for a person to do."""
+    """`files` and `git_hooks` were changed, and `unchanged` files needed no change. `steps` are left to a person."""
 
     client: str
     files: list[str]
     unchanged: list[str]
     dry_run: bool
     steps: list[str] = []
+    git_hooks: list[str] = []
 
 
 class Presence(Struct, frozen=True):
@@ -66,10 +67,13 @@ def connect(store: Store, client: str, *, hooks: bool = True, dry_run: bool = Fa
             _write(store, chosen, name, content)
         else:
             put(store, _path(store, name), content)
+    git_hooks = set_git_hooks(store, steps, wanted=True, dry_run=dry_run) if hooks else []
     if trouble := program_trouble():
         store.tell(" ".join(trouble))
     written, unchanged = [name for name in files if name in changed], sorted(set(files) - changed.keys())
-    return Connected(client=client, files=written, unchanged=unchanged, dry_run=dry_run, steps=steps)
+    return Connected(
+        client=client, files=written, unchanged=unchanged, dry_run=dry_run, steps=steps, git_hooks=git_hooks
+    )
 
 
 def disconnect(store: Store, client: str, *, dry_run: bool = False) -> Connected:
@@ -93,7 +97,31 @@ def disconnect(store: Store, client: str, *, dry_run: bool = False) -> Connected
         put(store, _path(store, name), planned[name])
         _originals(store).delete(key)
     unchanged = sorted(planned.keys() - changed)
-    return Connected(client=client, files=changed, unchanged=unchanged, dry_run=dry_run, steps=steps)
+    is_last = not any(has_hooks(store, other) for other in CLIENTS if other != client)
+    git_hooks = set_git_hooks(store, [], wanted=False, dry_run=dry_run) if changed and is_last else []
+    return Connected(
+        client=client, files=changed, unchanged=unchanged, dry_run=dry_run, steps=steps, git_hooks=git_hooks
+    )
+
+
+def has_hooks(store: Store, name: str) -> bool:
+    client = placed(store, name)
+    if PROGRAM not in _source(store, _hooks_now_in(store, client)):
+        return False
+    return bool(presence(store, client).hooks)
+
+
+def set_git_hooks(store: Store, steps: list[str], *, wanted: bool, dry_run: bool) -> list[str]:
+    """Returns those that change. Where that cannot be done, it becomes one of the `steps` for a person."""
+    try:
+        if dry_run:
+            changed = git_hook.lacking(store) if wanted else git_hook.holding_ours(store)
+        else:
+            changed = git_hook.install(store) if wanted else git_hook.uninstall(store)
+    except MemoError as error:
+        steps.append(str(error))
+        return []
+    return [os.path.relpath(path, store.project) for path in changed]
 
 
 def placed(store: Store, name: str) -> Client:

@@ -48,8 +48,9 @@ class Event:
     # The client says that it is in plan mode, where the agent may change nothing.
     planning: bool = False
     # At a start: the model still has what it was told. Otherwise the conversation is new, cleared or compacted.
-    # A fork counts as resumed, though its `conversation` is new. Copilot's start may come after its first prompt.
     resumed: bool = False
+    # It is resumed as a new `conversation`, which has the brief of the one that it was copied from.
+    forked: bool = False
     # What a person typed, without the text of hooks and clients. A prompt's is never empty.
     prompt: str = ""
     # Before an edit tool: the files that it is going to change.

@@ -34,7 +34,7 @@ def hooks_folder(store: Store) -> Path:
 def lacking(store: Store) -> list[Path]:
     """The hooks that do not have our lines as this installation writes them."""
     paths = [hooks_folder(store) / name for name in HOOKS]
-    return [path for path in paths if not (path.is_file() and _runs(path) and _block(store, path) in path.read_bytes())]
+    return [path for path in paths if not (path.is_file() and runs(path) and _block(store, path) in path.read_bytes())]
 
 
 def holding_ours(store: Store) -> list[Path]:
@@ -81,7 +81,7 @@ def _add_to(store: Store, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     existing = _without_ours(store, path) if path.exists() else _SHEBANG
     is_foreign = not _SHELL.match(existing) and (existing.startswith(b"#!") or b"\0" in existing)
-    is_dormant = path.exists() and not _runs(path)
+    is_dormant = path.exists() and not runs(path)
     if is_foreign or is_dormant or path.is_symlink():
         if _set_aside(path).exists():
             raise MemoError(f"{_set_aside(path)} is in the way. Move it, then retry.")
@@ -94,7 +94,7 @@ def _add_to(store: Store, path: Path) -> None:
         path.chmod(path.stat().st_mode | 0o111)
 
 
-def _runs(path: Path) -> bool:
+def runs(path: Path) -> bool:
     return bool(path.stat().st_mode & 0o100) or path.parent.name == ".husky"
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 NAME = ".darwin-memo"
 GLANCE = "local/glance.json"
 RUNS = "local/hooks"
+IN_TIME, LATE, FAILED = b".", b"!", b"x"
 _RUNS_KEPT = 1000
 _CONVERSATIONS = "local/served"
 _RUNNING = b"running"
@@ -44,7 +45,7 @@ def store_for(event: Event, given: str | None) -> str:
             folder = os.path.dirname(folder)
         else:
             return os.path.dirname(config)
-    raise ValueError(f"There is no {NAME} store in {here} or above it. Run `darwin-memo init` in the project.")
+    raise ValueError(f"There is no {NAME} store in {here} or above it. `darwin-memo doctor` says what to do.")
 
 
 def edition(root: str) -> list[int]:
@@ -167,7 +168,7 @@ def _is_cued(path: str, places: list[str], files: list[str]) -> bool:
     return not above.isdisjoint(places) or any("/".join(parts[start:]) in files for start in range(len(parts)))
 
 
-def note_run(root: str, client: str, in_time: bool) -> None:
+def note_run(root: str, client: str, outcome: bytes) -> None:
     """One character for each run, which `doctor` counts."""
     folder = os.path.join(root, RUNS)
     with suppress(OSError):
@@ -180,4 +181,4 @@ def note_run(root: str, client: str, in_time: bool) -> None:
                     file.seek(-_RUNS_KEPT, os.SEEK_END)
                     kept = file.read()
                     file.truncate(0)
-                file.write(kept + (b"." if in_time else b"!"))
+                file.write(kept + outcome)

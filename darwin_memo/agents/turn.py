@@ -101,7 +101,7 @@ class Turn:
         return decide(self.store, self.tx, [*owed, *self.candidates], room, listener)
 
     def _words(self, brief: str, verdicts: list[Verdict]) -> str:
-        parts = [brief] if brief and not (self.is_first and self.event.resumed) else []
+        parts = [brief] if brief and not self.event.forked else []
         if lessons := self._shown(served(verdicts)):
             why = {verdict.candidate.lesson: verdict.candidate.why for verdict in verdicts}
             parts.append(fenced(lessons, why=why))

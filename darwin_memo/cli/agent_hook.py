@@ -16,6 +16,7 @@ from darwin_memo.agents.events import COMPACTION, END, STOP, Event
 _SECONDS = 1.6
 # Nothing follows a stop that could make up for it. The clients allow ten.
 _LAST_SECONDS = 8.0
+_DID_NOTHING = "hook did nothing"
 _IDLE_SECONDS = 0.7
 _INPUT_LIMIT = 16 << 20
 
@@ -32,11 +33,13 @@ def run_hook(name: str, options: list[str]) -> None:
         if event:
             root = glance.store_for(event, given.get("--store"))
             glance.mark_before_commands(root, event)
-            in_time = glance.is_quiet(root, event) or _answer(client, event, root, started + _patience(event))
-            glance.note_run(root, client.name, in_time)
+            outcome = glance.IN_TIME
+            if not glance.is_quiet(root, event):
+                outcome = _answer(client, event, root, started + _patience(event))
+            glance.note_run(root, client.name, outcome)
     except Exception as error:
         with suppress(OSError):
-            os.write(2, _notice(f"the {name} hook did nothing: {error}"))
+            os.write(2, _notice(f"the {name} {_DID_NOTHING}: {error}"))
 
 
 def _patience(event: Event) -> float:
@@ -70,18 +73,18 @@ def _notice(words: str) -> bytes:
     return f"darwin-memo: {' '.join(words.split())}\n".encode(errors="replace")
 
 
-def _answer(client: Client, event: Event, root: str, deadline: float) -> bool:
-    """Whether it was in time. The work is done in a child, which if late goes on and leaves its answer for later."""
+def _answer(client: Client, event: Event, root: str, deadline: float) -> bytes:
+    """Returns how it went. The work is done in a child, which if late goes on and leaves its answer for later."""
     (reading, writing), (hearing, confirming) = os.pipe(), os.pipe()
     if os.fork() == 0:
         os.close(reading)
         os.close(confirming)
         _work(client, event, root, deadline, (writing, hearing))
     os.close(writing)
-    data, answered = b"", event.moment in (COMPACTION, END)
+    data, answered, failed = b"", event.moment in (COMPACTION, END), False
     while select.select([reading], [], [], max(0, deadline - time.monotonic()))[0]:
         if not (chunk := os.read(reading, 1 << 20)):
-            return True
+            return glance.FAILED if failed else glance.IN_TIME
         *lines, data = (data + chunk).split(b"\n")
         for line in lines:
             with open(1 if line.startswith(b"{") else 2, "wb", closefd=False) as stream:
@@ -89,7 +92,8 @@ def _answer(client: Client, event: Event, root: str, deadline: float) -> bool:
             if line.startswith(b"{"):
                 os.write(confirming, b".")
                 answered = True
-    return answered
+            failed |= _DID_NOTHING.encode() in line and not line.startswith(b"{")
+    return glance.IN_TIME if answered else glance.LATE
 
 
 def _work(client: Client, event: Event, root: str, deadline: float, pipes: tuple[int, int]) -> None:
@@ -116,6 +120,6 @@ def _work(client: Client, event: Event, root: str, deadline: float, pipes: tuple
 
         respond(root, client, event, deliver, notify, deadline)
     except BaseException as error:
-        notify(f"the {event.name} hook did nothing: {error}")
+        notify(f"the {event.name} {_DID_NOTHING}: {error}")
     finally:
         os._exit(0)

@@ -24,10 +24,13 @@ def mcp(context: Context) -> None:
 @click.option("--no-hooks", is_flag=True, help="The server alone, so that lessons come only when the agent asks.")
 @click.option("--dry-run", is_flag=True, help="Show which files would change.")
 def connect(context: Context, client: str, no_hooks: bool, dry_run: bool) -> None:
-    """Add the server and hooks to an agent's project settings, keeping what is there."""
+    """Add the server and hooks to an agent's project settings, and our lines to git's hooks."""
 
     def describe(result: connecting.Connected) -> None:
         say(*(f"{'Would add' if dry_run else 'Added'} darwin-memo to {name}." for name in result.files))
+        if result.git_hooks:
+            hooks = " and ".join(result.git_hooks)
+            say(f"{'Would add' if dry_run else 'Added'} it to {hooks}, so that each commit takes its ticket along.")
         say(*(f"{name} has it already." for name in result.unchanged))
         if not dry_run:
             first = ["Commit the change for your team, and restart the client."] if result.files else []
@@ -43,10 +46,8 @@ def disconnect(context: Context, client: str, dry_run: bool) -> None:
     """Take out of an agent's project settings what connect put in."""
 
     def describe(result: connecting.Connected) -> None:
-        say(
-            *(f"{'Would take' if dry_run else 'Took'} darwin-memo out of {name}." for name in result.files),
-            *result.steps,
-        )
+        changed = [*result.files, *result.git_hooks]
+        say(*(f"{'Would take' if dry_run else 'Took'} darwin-memo out of {name}." for name in changed), *result.steps)
         if not result.files and not result.steps:
             say(f"{client} is not connected.")
 

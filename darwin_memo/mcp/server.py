@@ -189,7 +189,9 @@ def build_server(place: Path | None) -> MCPServer:
         fields = _brief(shown) | cues_of(shown) | {"duplicate": added.duplicate, "reason": added.reason}
         if added.status == "active" and not added.duplicate:
             fields["reason"] = _SAVED
-        fields |= _plain({"look_alikes": added.look_alikes})
+        if added.not_applied and not added.duplicate:
+            fields["reason"] += f" It keeps its {' and '.join(added.not_applied)}."
+        fields |= _plain({"not_applied": added.not_applied, "look_alikes": added.look_alikes})
         if added.look_alikes:
             fields |= {"caution": CAUTION, "notice": _DISPUTE if added.replaces or origin == "external" else _CHOICES}
         elif is_agent(_caller(context).client or ""):  # A model would only pay to read its own words again.

@@ -14,7 +14,7 @@ import yaml
 from msgspec import Struct
 from packaging.version import Version
 
-from darwin_memo.agents.connect import put, renewed_settings
+from darwin_memo.agents.connect import CLIENTS, has_hooks, put, renewed_settings, set_git_hooks
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_files import edited
 from darwin_memo.base.version import __version__
@@ -72,6 +72,9 @@ def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = Fa
         files |= {path: remains for path in empty if (remains := remains_of(store, erased[path]))}
         for path, content in () if dry_run else files.items():
             put(store, path, content)
+    if any(has_hooks(store, client) for client in CLIENTS):
+        for hook in set_git_hooks(store, notes, wanted=True, dry_run=dry_run):
+            notes.append(f"{hook} gains our lines, so that each commit takes its ticket along.")
     if not dry_run:
         _ = store.kept  # Moves the notes and history of every work tree.
     return Upgraded(files=sorted(str(path.relative_to(top)) for path in files), notes=notes, dry_run=dry_run)

@@ -46,11 +46,12 @@ def _files(local: Path, pattern: str) -> list[Path]:
 
 
 def _drop_offers(file: Path, tx: Transaction) -> None:
-    """Beside ids, a conversation holds the cue behind a lesson that it is owed."""
+    """Beside ids, a conversation holds the cue behind a lesson that it is owed, and errors that it may quote."""
     with suppress(ValueError, LookupError, TypeError):  # The hooks pass over a damaged one.
         conversation = msgspec.json.decode(file.read_bytes())
         for told in conversation["told"].values():
             told["owed"] = [offer for offer in told["owed"] if not tx.is_void(offer["lesson"])]
+        conversation |= {"failures": [], "cured": []}
         if (scrubbed := msgspec.json.encode(conversation)) != file.read_bytes():
             replace_file(file, scrubbed)
 

@@ -27,7 +27,7 @@ def test_a_command_or_an_error_brings_its_lesson_once_more(repo):
     lesson = taught(repo, "Start the database first.", on_command=["^echo migrate"], on_error=["refused"])
     chat = Chat(repo)
     assert shows(chat.start(), lesson)
-    for command in ("echo migrate", "python -c 'exit(\"ref\" + \"used\")'"):
+    for command in ("echo migrate", 'python -c \'exit("ref" + "used")\''):
         assert shows(chat.run(command), lesson)
         assert not chat.run(command)
 
@@ -68,9 +68,9 @@ def test_the_command_shows_it_in_order_within_its_budget_and_records_nothing(rep
     memory.refute(scoped[0])
     repo.configure(recall={"brief_tokens": 250})
     before, brief = repo.records(), repo.json("brief")
-    assert [lesson["id"] for lesson in brief["lessons"]] == [scoped[5], repo.lesson, note, scoped[1], scoped[2]]
-    assert (brief["left_out"], brief["tokens"] <= 250, len(brief["text"]) <= 1000) == (6, True, True)
-    assert brief["text"].count("(An agent's note)") == 1 and "no room for 6 more lessons" in brief["text"]
+    assert [lesson["id"] for lesson in brief["lessons"]] == [scoped[5], repo.lesson, note, *scoped[1:4]]
+    assert (brief["left_out"], brief["tokens"] <= 250, len(brief["text"]) <= 1000) == (5, True, True)
+    assert brief["text"].count("(An agent's note)") == 1 and "no room for 5 more lessons" in brief["text"]
     assert repo.records() == before
     assert "in the brief" in memory.why(note).serving
     assert "no room for it. It comes when the work meets its paths" in repo.cli("why", scoped[0]).stdout
@@ -80,7 +80,7 @@ def test_it_is_never_over_the_clients_cap(repo):
     for number in range(12):
         repo.memory.add(f"Advice {number}: " + "größere Namen " * 100)
     repo.configure(recall={"brief_tokens": 20_000})
-    assert 7_000 < len(Chat(repo).start().encode()) <= 10_000
+    assert 6_000 < len(Chat(repo).start().encode()) <= 10_000
     assert repo.memory.brief("claude-code").left_out > repo.memory.brief().left_out == 0
 
 

@@ -1,10 +1,12 @@
 """Git's hooks live beside others, and come and go with `connect` and `disconnect`."""
 
+import subprocess
 import sys
 
 import pytest
 
-from tests.repo import QUERY
+from tests.agents.chat import Chat
+from tests.repo import QUERY, Repo
 
 
 def tickets_in_head(repo):
@@ -48,3 +50,52 @@ def test_a_broken_store_never_blocks_a_commit(repo):
     repo.cli("hook", "install")
     repo.commit({".darwin-memo/config.yaml": "{"})
     assert repo.git("status", "--porcelain") == ""
+
+
+def said_of_git_hooks(repo):
+    return [finding.message for finding in repo.memory.doctor().findings if "git's" in finding.message]
+
+
+def test_they_come_with_connect_and_go_with_the_last_disconnect_and_doctor_notices(repo):
+    hooks = [repo.path / ".git/hooks" / name for name in ("pre-commit", "post-commit")]
+    assert repo.json("connect", "claude-code", "--dry-run")["git_hooks"] and not hooks[0].exists()
+    repo.cli("connect", "claude-code")
+    repo.cli("connect", "codex")
+    assert not said_of_git_hooks(repo)
+    hooks[0].write_text("#!/bin/sh\n")
+    assert "not in git's pre-commit hook" in said_of_git_hooks(repo)[0]
+    repo.cli("upgrade")
+    repo.cli("disconnect", "codex")
+    assert all("darwin-memo begin" in hook.read_text() for hook in hooks)
+    repo.cli("disconnect", "claude-code")
+    assert not any(hook.exists() for hook in hooks)
+
+
+def test_a_teammates_clone_gets_them_with_its_first_conversation_and_a_removal_lasts(repo, tmp_path):
+    repo.cli("connect", "claude-code")
+    repo.commit()
+    repo.git("clone", "-q", ".", tmp_path / "clone")
+    clone = Repo(tmp_path / "clone")
+    Chat(clone).append("shop/calc.py", "x = 1")
+    clone.git("commit", "-am", "Work")
+    assert len(tickets_in_head(clone)) == 1
+    clone.cli("hook", "uninstall")
+    Chat(clone, "two").start()
+    assert not (clone.path / ".git/hooks/pre-commit").exists()
+
+
+def test_huskys_committed_scripts_keep_working_for_a_teammate_without_the_program(repo):
+    repo.write({".husky/pre-commit": "echo theirs\n"})
+    repo.git("config", "core.hooksPath", ".husky/_")
+    repo.cli("connect", "claude-code")
+    for name, expected in (("pre-commit", "theirs\n"), ("post-commit", "")):
+        assert sys.executable not in (repo.path / ".husky" / name).read_text()
+        command = ["/bin/sh", "-e", f".husky/{name}"]
+        done = subprocess.run(command, cwd=repo.path, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, expected, "")
+
+
+def test_hooks_outside_the_repository_are_left_alone_and_named(repo, tmp_path):
+    repo.git("config", "core.hooksPath", tmp_path / "everyones")
+    assert "darwin-memo hook pre-commit" in repo.cli("connect", "claude-code").stdout
+    assert not (tmp_path / "everyones").exists()

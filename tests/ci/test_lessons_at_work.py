@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from tests.agents.test_reminder import call
+from tests.agents.test_repairs import REGIONS, repair
 
 from darwin_memo import Memory
 from tests.agents.chat import Chat, shows
-from tests.agents.test_reminder import call
-from tests.agents.test_repairs import REGIONS, repair
 from tests.ci.runners import Job
 from tests.repo import BAD, GOOD, QUERY, SHOP, Repo
 

@@ -54,6 +54,7 @@ class Copilot(Client):
     def complete(self, event: Event, payload: Payload) -> None:
         """A hook that has Claude Code's name for its event gets that client's names for fields and tools."""
         event.forgets = event.moment == COMPACTION
+        event.resumed = True  # Its start may come after its first prompt, and never after a compaction.
         if event.moment == SUBAGENT_START:  # It has no id yet, and none in its later hooks.
             event.subagent = event.subagent or f"{text(payload, 'agentName')} {payload.get('timestamp')}"
             event.agent_type = event.agent_type or text(payload, "agentName", "agent_name") or None

@@ -12,7 +12,6 @@ PROGRAM = "darwin-memo"
 # Ends each hook's command. A teammate may lack the program, or have another of the same name. Clients show the error
 # of a hook that fails, and some deny the prompt or the tool call.
 QUIETLY = "2>/dev/null || true"
-_RULES_LIMIT = 1 << 20
 
 
 class Client:
@@ -79,6 +78,7 @@ class Client:
         event.agent_type = text(payload, "agent_type") or None
         event.transcript = text(payload, "transcript_path", "transcriptPath") or None
         event.resumed = payload.get("source") in ("resume", "fork")
+        event.forked = payload.get("source") == "fork"
         event.planning = payload.get("permission_mode") == "plan"
         event.continued = payload.get("stop_hook_active") is True
         event.delivers = name in self.delivers
@@ -122,40 +122,3 @@ class Client:
     def gives_rules_to(self, agent_type: str) -> bool:
         """Whether this kind of subagent is known to get the rule files too."""
         return False
-
-    def loaded(self, project: str, folders: tuple[str, ...] = ()) -> set[str]:
-        """The rule files that the model has been given by the client itself, as paths from `project`.
-
-        `folders` are those that the work has reached. Links and imports are followed. A file that the client loads
-        only for some paths (by its front matter) is not among them.
-        """
-        import glob
-
-        project = os.path.realpath(project)
-        rules = self.rules(project)
-        found = [
-            os.path.join(project, each)
-            for rule in rules.files
-            for each in glob.glob(rule, root_dir=project, recursive=True)
-        ]
-        for folder in folders:
-            folder = os.path.realpath(os.path.join(project, folder))
-            while folder.startswith(project + os.sep):
-                found += [os.path.join(folder, name) for name in rules.below]
-                folder = os.path.dirname(folder)
-        loaded: set[str] = set()
-        while found:
-            path = found.pop()
-            real = os.path.realpath(path)
-            if not real.startswith(project + os.sep) or not os.path.isfile(real) or not os.access(real, os.R_OK):
-                continue
-            with open(real, encoding="utf-8-sig", errors="replace") as file:
-                contents = file.read(_RULES_LIMIT)
-            head = contents.partition("\n---")[0] if contents.startswith("---") else ""
-            if "paths:" in head or (path.endswith(".mdc") and "alwaysApply:true" not in "".join(head.split())):
-                continue
-            if rules.hops and real not in loaded:
-                named = (word[1:].rstrip(".,;:)") for word in contents.split() if word.startswith("@"))
-                found += [os.path.join(os.path.dirname(real), each) for each in named if "\0" not in each]
-            loaded |= {os.path.normpath(path), real}
-        return {os.path.relpath(path, project) for path in loaded}

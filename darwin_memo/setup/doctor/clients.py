@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from itertools import pairwise
 
+from darwin_memo.agents import git_hook
 from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.agents.clients.payload import items
 from darwin_memo.agents.clients.protocol import Client
@@ -18,7 +19,7 @@ from darwin_memo.agents.connect import (
     shared_server,
     unmerged,
 )
-from darwin_memo.agents.glance import RUNS
+from darwin_memo.agents.glance import FAILED, LATE, RUNS
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.reasons import count
 from darwin_memo.setup.doctor.finding import Finding
@@ -39,13 +40,27 @@ def check_clients(store: Store) -> Iterator[Finding]:
                 connected[name] = has
         except MemoError as error:
             yield Finding("clients", "problem", str(error), f"Mend it, then run `darwin-memo connect {name}`.")
-    if any(has.hooks for has in connected.values()) and (trouble := program_trouble()):
-        yield Finding("clients", "advice", *trouble)
+    if any(has.hooks for has in connected.values()):
+        yield from _check_git_hooks(store)
+        if trouble := program_trouble():
+            yield Finding("clients", "advice", *trouble)
     if connected:
         yield Finding("clients", "ok", f"Connected: {', '.join(connected)}.")
     else:
         remedy = f"Run `darwin-memo connect CLIENT`, with one of: {', '.join(CLIENTS)}."
         yield Finding("clients", "advice", "No agent has the server in this project's settings.", remedy)
+
+
+def _check_git_hooks(store: Store) -> Iterator[Finding]:
+    try:
+        ours = git_hook.holding_ours(store)
+    except MemoError as error:
+        yield Finding("clients", "advice", "Git's hooks may lack darwin-memo.", str(error))
+        return
+    lacking = [name for name in git_hook.HOOKS if not any(path.name == name and git_hook.runs(path) for path in ours)]
+    if lacking:
+        message = f"darwin-memo is not in git's {' and '.join(lacking)} hook, so a commit may miss its ticket."
+        yield Finding("clients", "advice", message, "Run `darwin-memo hook install`.")
 
 
 def _check_settings(store: Store, client: Client, has: Presence) -> Iterator[Finding]:
@@ -93,7 +108,10 @@ def _runs(store: Store, client: Client) -> Finding | None:
     log = store.root / RUNS / client.name
     if log.is_symlink() or not log.is_file() or not (marks := log.read_bytes()):
         return None
-    last, late = time.strftime("%Y-%m-%d at %H:%M", time.localtime(log.stat().st_mtime)), marks.count(b"!")
+    if marks.endswith(FAILED):
+        remedy = f"To see why, run: echo '{{}}' | darwin-memo hook SessionStart --client {client.name}"
+        return Finding("clients", "advice", f"{client.title}'s last hook failed, and told the agent nothing.", remedy)
+    last, late = time.strftime("%Y-%m-%d at %H:%M", time.localtime(log.stat().st_mtime)), marks.count(LATE)
     said = f"{client.title}'s hooks last ran on {last}, and ran out of time in {late:,} of {count(len(marks), 'run')}."
     if late <= max(1, _RARELY * len(marks)):
         return Finding("clients", "ok", said)
