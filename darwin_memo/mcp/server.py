@@ -187,10 +187,8 @@ def build_server(place: Path | None) -> MCPServer:
         # A held duplicate is someone else's text.
         shown = replace(added, **_WITHHELD) if added.duplicate and added.status == "held" else added
         fields = _brief(shown) | cues_of(shown) | {"duplicate": added.duplicate, "reason": added.reason}
-        if added.status == "active" and not added.duplicate:
+        if added.status == "active" and not (added.duplicate or added.not_applied):
             fields["reason"] = _SAVED
-        if added.not_applied and not added.duplicate:
-            fields["reason"] += f" It keeps its {' and '.join(added.not_applied)}."
         fields |= _plain({"not_applied": added.not_applied, "look_alikes": added.look_alikes})
         if added.look_alikes:
             fields |= {"caution": CAUTION, "notice": _DISPUTE if added.replaces or origin == "external" else _CHOICES}
