@@ -24,6 +24,7 @@ PLACES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", PLACES)
 def test_overwriting_one_hides_no_regression(project, path):
     tests, content = PLACES[path]
@@ -40,6 +41,7 @@ def test_overwriting_one_earns_nothing(project, path):
     assert (result.fixed, result.broke, list(result.left_out), repo.energy()) == ([], [], [ADD], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "code", "content"),
     [
@@ -54,6 +56,7 @@ def test_mending_a_file_that_the_code_uses_too_is_a_fix(project, path, code, con
     assert repo.task({path: content.format(0)}).fixed == [ADD]
 
 
+@pytest.mark.slow
 def test_a_schema_that_grows_with_the_code_is_no_regression(project):
     tests = "from shop.calc import COLUMNS\ndef test_schema():\n    assert COLUMNS <= set(open('schema.sql').read())\n"
     repo = project({"shop/calc.py": GOOD + "COLUMNS = {'a'}\n", "schema.sql": "a", "tests/test_schema.py": tests})
@@ -78,6 +81,7 @@ def test_an_old_test_that_fails_on_a_data_file_broke(project, name):
     assert repo.energy() < 1
 
 
+@pytest.mark.slow
 def test_renaming_a_data_file_that_already_failed_breaks_nothing(project):
     repo = project({"tests/test_data.py": LOADS, "shop/data/a.json": "{bad"})
     assert repo.task({"shop/data/a.json": None, "shop/data/b.json": "{bad"}).broke == []

@@ -14,6 +14,7 @@ CASE = "shop/vat.py::shop.vat.vat"
 TEXT = ">>> from shop.vat import vat\n>>> vat(100)\n21\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "waivable"),
     [
@@ -37,6 +38,7 @@ def test_only_mending_the_code_fixes_a_doctest(project):
     assert repo.memory.evaluate().fixed == [CASE]
 
 
+@pytest.mark.slow
 def test_dropping_a_docstring_from_working_code_breaks_nothing(project):
     method = 'class Tax:\n    def vat(self):\n        """\n        >>> Tax().vat()\n        21\n        """\n        return 21\n'
     repo = project({"pytest.ini": MODULES, "shop/vat.py": method})
@@ -44,6 +46,7 @@ def test_dropping_a_docstring_from_working_code_breaks_nothing(project):
     assert (result.broke, result.left_out, result.could_break) == ([], {}, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "path"),
     [
@@ -60,12 +63,14 @@ def test_a_doctest_in_a_text_file_is_the_bases(project, settings, path):
     assert result.broke == result.waivable == [f"{path}::{path.rpartition('/')[2]}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", ["[pytest]\n", MODULES + "testpaths = tests\n"], ids=["off", "elsewhere"])
 def test_doctests_that_plain_pytest_does_not_run_stay_out(project, settings):
     result = project({"pytest.ini": settings, "shop/vat.py": VAT}).task({"shop/vat.py": WRONG})
     assert (result.broke, result.cases) == ([], 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["built at run time", "module removed"])
 def test_where_the_bases_examples_cannot_be_had_the_doctest_is_left_out(project, change):
     built = "RATE = 21\ndef vat():\n    return RATE\nvat.__doc__ = f'>> vat()\\n{RATE}'.replace('>', '>>', 1)\n"
@@ -80,6 +85,7 @@ def test_a_project_that_has_only_doctests(project):
     assert repo.task({"shop/vat.py": WRONG}).broke == [CASE]
 
 
+@pytest.mark.slow
 def test_a_new_example_is_reproduced_or_listed_as_failing(project):
     repo = project({"pytest.ini": MODULES, "shop/vat.py": "def vat(x):\n    return 0\n"})
     assert repo.task({"shop/vat.py": VAT}, settle=False).reproduced == [CASE]
@@ -87,6 +93,7 @@ def test_a_new_example_is_reproduced_or_listed_as_failing(project):
     assert repo.memory.evaluate().left_out == {CASE: "it fails on head, and is new"}
 
 
+@pytest.mark.slow
 def test_tests_that_the_paths_leave_out_do_not_come_in_with_the_doctests(project):
     files = {
         "pytest.ini": MODULES,
@@ -97,6 +104,7 @@ def test_tests_that_the_paths_leave_out_do_not_come_in_with_the_doctests(project
     assert (result.broke, list(result.left_out)) == ([CASE], ["live_tests"])
 
 
+@pytest.mark.slow
 def test_cases_that_a_plugin_makes_from_other_files_count(project):
     plugin = """
         import pytest
@@ -116,6 +124,7 @@ def test_cases_that_a_plugin_makes_from_other_files_count(project):
     assert (result.broke, list(result.left_out)) == (["docs/a.sum::sum", "docs/b.sum::sum"], [])
 
 
+@pytest.mark.slow
 def test_a_plugins_case_for_the_whole_project_counts(project):
     plugin = """
         import pytest

@@ -45,6 +45,7 @@ WAYS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_what_fails_on_head_is_named(project, project_venv, way):
     before, change, failing = WAYS[way]
@@ -81,6 +82,7 @@ def test_a_new_test_outside_the_paths_is_listed(project):
     assert result.left_out == {"api_tests": "it is not among evaluation.paths in config.yaml"}
 
 
+@pytest.mark.slow
 def test_a_failure_that_base_had_too_is_not_news(project):
     result = project({"tests/test_new.py": FAILS}).task({"tests/test_calc.py": TESTS + "\n"})
     assert "not green" not in result.reason

@@ -38,17 +38,20 @@ def test_nor_is_one_that_is_out_of_date(project, link):
     assert_abstains(repo, repo.task({"input.txt": "12"}, may_abstain=True), "Set evaluation.setup")
 
 
+@pytest.mark.slow
 def test_setup_generates_it_for_each_side(project):
     repo = project(FILES, evaluation={"setup": f"test -e shop/rates.py || {GENERATE}"})
     assert repo.task({"input.txt": "12", "shop/rates.py": "RATE = 12\n"}).broke == [RATE]
 
 
+@pytest.mark.slow
 def test_a_change_that_has_nothing_to_do_with_it_settles(project):
     repo = generated_long_ago(project(FILES | {"generate.sh": GENERATE}))
     result = repo.task({"shop/calc.py": BAD, "logo.svg": ""})
     assert (result.broke, result.could_break) == ([ADD], 3)
 
 
+@pytest.mark.slow
 def test_a_whole_generated_package_is_copied(project):
     tests = "from shop.built.rates import RATE\nfrom shop.calc import add\ndef test_rate():\n    assert add(RATE, 1) == 22\n"
     repo = project(FILES | {"shop/built/rates.py": "RATE = 21\n", "tests/test_rate.py": tests})
