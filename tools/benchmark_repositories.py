@@ -186,6 +186,8 @@ def _attempt(
     runner.run("git", "switch", "--quiet", "--discard-changes", "--create", f"benchmark-{change}", base)
     # A runner starts from a fresh checkout, without what the other change built.
     runner.run("git", "clean", "--quiet", "-dxff", "--exclude", "/.darwin-memo/local")
+    # uv would take an editable install from its cache, and not build the extension that was just cleaned away.
+    shutil.rmtree(runner.folder / "home/.cache/uv", ignore_errors=True)
     runner.run(command, "query", _QUERY, "--task", change)
     edit(runner.checkout, target, change)
     _commit(runner, f"Make a {change} change")
