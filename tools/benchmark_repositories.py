@@ -130,6 +130,7 @@ def plain_pytest(runner: Runner, variables: dict[str, str]) -> set[str]:
     command = [str(root / ".venv/bin/python"), "-m", "pytest", "-rA", "--tb=no", "--color=no", "--maxfail=0"]
     command += ["--continue-on-collection-errors", "--show-capture=no"]
     env = {"PYTHONHASHSEED": "0"} | {name: str(value) for name, value in env.items()}
+    env["PATH"] = os.pathsep.join([str(root / ".venv/bin"), env["PATH"]])
     output = runner.run(*command, cwd=root, env=env, allow=[1, 4, 5])
     if "no tests ran" in output:
         output = runner.run(*command, "-o", "python_files=test*.py", cwd=root, env=env, allow=[1, 4])
