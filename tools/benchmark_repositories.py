@@ -124,16 +124,16 @@ def disagreement(answer: dict[str, Any], before: set[str], after: set[str]) -> s
 
 
 def plain_pytest(runner: Runner, variables: dict[str, str]) -> set[str]:
-    """The cases that pass in the checkout. Django's `tests.py` files are named to pytest only if it finds no other."""
+    """The cases that pass in the checkout. In a Django project, pytest gets the file names of Django's own runner."""
     evaluation = yaml.safe_load((runner.checkout / ".darwin-memo/config.yaml").read_bytes())["evaluation"]
     root, env = runner.checkout / evaluation["root"], variables | evaluation.get("env", {})
     command = [str(root / ".venv/bin/python"), "-m", "pytest", "-rA", "--tb=no", "--color=no", "--maxfail=0"]
     command += ["--continue-on-collection-errors", "--show-capture=no"]
     env = {"PYTHONHASHSEED": "0"} | {name: str(value) for name, value in env.items()}
     env["PATH"] = os.pathsep.join([str(root / ".venv/bin"), env["PATH"]])
-    output = runner.run(*command, cwd=root, env=env, allow=[1, 4, 5])
-    if "no tests ran" in output:
-        output = runner.run(*command, "-o", "python_files=test*.py", cwd=root, env=env, allow=[1, 4])
+    if "DJANGO_SETTINGS_MODULE" in env:
+        command += ["-o", "python_files=test*.py *_test.py"]
+    output = runner.run(*command, cwd=root, env=env, allow=[1, 4])
     output = output.replace(str(runner.checkout), "<checkout>")
     # pytest calls a unittest case passed even if one of its subtests or its teardown failed.
     partly_failed = re.findall(r"^(?:SUBFAIL.*?[])]|ERROR) (\S+::\S+)", output, re.MULTILINE)
