@@ -2,106 +2,134 @@
 
 import difflib
 import json
-import os
 import re
 import subprocess
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import anyio
-import mcp
+from tools.field_trial.run import Run
 
-_OUTPUT = 6000
+_OUTPUT_LIMIT = 24_000
 
 
 class Client:
-    """One conversation. `note` is told of everything that darwin-memo says or costs."""
+    """One conversation. All that it remembers is in the run's log."""
 
-    def __init__(self, folder: Path, variables: dict[str, str], note: Callable[..., None]) -> None:
-        self.folder, self._variables, self._note = folder, variables, note
-        self._session, self._stopped = os.urandom(8).hex(), False
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._project = run.project
 
-    def start(self, prompt: str) -> str:
-        async def describe(server: mcp.Client) -> str:
-            tools = (await server.list_tools()).tools
-            listed = (f"{each.name}: {each.description}\n{json.dumps(each.input_schema)}" for each in tools)
-            return "\n\n".join([server.instructions or "", *listed])
+    def start(self) -> str:
+        """The rule files, the server's description, what the hooks say at the start, and the task."""
+        parts = []
+        for file in [self._project / "CLAUDE.md", *sorted(self._project.glob(".claude/rules/*.md"))]:
+            if file.exists():
+                parts.append(f"<file {file.relative_to(self._project)}>\n{file.read_text()}</file>\n")
+        if (self._project / ".mcp.json").exists():
+            from tools.field_trial import server  # Slow to import, and most calls do without it.
 
-        rules = [self.folder / name for name in ("CLAUDE.md", "AGENTS.md") if (self.folder / "CLAUDE.md").exists()]
-        loaded = "".join(f"# {each.name}\n{each.read_text()}\n" for each in rules if each.exists())
-        (self.folder.parent / "context.md").write_text(f"{loaded}# MCP server darwin-memo\n{self._served(describe)}\n")
-        return (
-            f"{self._hook('SessionStart', source='startup')}{prompt}\n{self._hook('UserPromptSubmit', prompt=prompt)}"
-        )
+            description = server.describe(self._run)
+            self._run.note("server", words=description)
+            parts.append(f"<mcp-server darwin-memo>\n{description}\n</mcp-server>\n")
+        prompt = self._run.facts["prompt"]
+        parts.append(self._hook("SessionStart", "startup", source="startup"))
+        parts.append(f"<task>\n{prompt}\n</task>\n")
+        parts.append(self._hook("UserPromptSubmit", prompt=prompt))
+        return "".join(parts)
 
-    def read(self, path: str, first: str = "1", last: str = "200") -> str:
-        lines = list(enumerate((self.folder / path).read_text().splitlines(), start=1))[int(first) - 1 : int(last)]
-        said = self._hook("PostToolUse", tool_name="Read", tool_input={"file_path": str(self.folder / path)})
-        return "".join(f"{number}\t{line}\n" for number, line in lines) + said
+    def read(self, path: str, first: str = "1", last: str = "") -> str:
+        file = self._project / path
+        given = {"file_path": str(file)}
+        before = self._tool_hook("PreToolUse", "Read", given)
+        lines = file.read_text().splitlines()[int(first) - 1 : int(last) if last else None]
+        shown = "".join(f"{number}\t{line}\n" for number, line in enumerate(lines, start=int(first)))
+        return before + _shortened(shown) + self._tool_hook("PostToolUse", "Read", given)
 
     def edit(self, path: str, change: str) -> str:
-        """`change` is the old text, a line of seven equals signs, and the new. With no old text, it is appended."""
-        file = self.folder / path
-        old, new = ("", *re.split(r"(?m)^=======\n", change, maxsplit=1))[-2:]
-        before = file.read_text() if file.exists() else ""
-        if old and before.count(old) != 1:
-            return f"The old text stands {before.count(old)} times in {path}, not once."
-        file.write_text(after := before.replace(old, new) if old else before + new)
-        lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm=""))[2:]
-        given = {"file_path": str(file), "old_string": old, "new_string": new}
-        patch = {"structuredPatch": [{"lines": [line for line in lines if not line.startswith("@@")]}]}
-        return f"Edited {path}.\n" + self._hook("PostToolUse", tool_name="Edit", tool_input=given, tool_response=patch)
+        """`change` is the old text, a line of seven equals signs, and the new. Without that line it is the whole file."""
+        file = self._project / path
+        current = file.read_text() if file.exists() else ""
+        halves = re.split(r"(?m)^=======\n", change, maxsplit=1)
+        if len(halves) == 1:
+            if current:
+                return f"{path} exists: give the old text, a line of seven equals signs, and the new."
+            name, given, changed = "Write", {"file_path": str(file), "content": change}, change
+        else:
+            old, new = halves
+            if current.count(old) != 1:
+                return f"The old text stands {current.count(old)} times in {path}, not once."
+            name, given = "Edit", {"file_path": str(file), "old_string": old, "new_string": new}
+            changed = current.replace(old, new)
+        before = self._tool_hook("PreToolUse", name, given)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(changed)
+        diff = list(difflib.unified_diff(current.splitlines(), changed.splitlines(), lineterm=""))[2:]
+        patch = {"structuredPatch": [{"lines": [line for line in diff if not line.startswith("@@")]}]}
+        return f"{before}Edited {path}.\n" + self._tool_hook("PostToolUse", name, given, tool_response=patch)
 
     def bash(self, command: str) -> str:
-        tool = {"tool_name": "Bash", "tool_input": {"command": command}}
-        before, done = self._hook("PreToolUse", **tool), self._run(command)
-        output = (done.stdout + done.stderr)[-_OUTPUT:]
-        self._note("command", command=command, code=done.returncode, output=output[-1500:])
+        given = {"command": command}
+        before = self._tool_hook("PreToolUse", "Bash", given)
+        done = self._run.shell(command)
+        output = _shortened(done.stdout + done.stderr)
         if done.returncode:
             output = f"Exit code {done.returncode}\n{output}"
-            return before + output + self._hook("PostToolUseFailure", **tool, error=output)
-        result = {"stdout": done.stdout, "stderr": done.stderr}
-        return before + output + self._hook("PostToolUse", **tool, tool_response=result)
+            return before + output + self._tool_hook("PostToolUseFailure", "Bash", given, error=output)
+        result = {"stdout": done.stdout, "stderr": done.stderr, "interrupted": False}
+        return before + output + self._tool_hook("PostToolUse", "Bash", given, tool_response=result)
 
-    def tool(self, name: str, arguments: str) -> str:
-        async def call(server: mcp.Client) -> str:
-            started = time.monotonic()
-            result = await server.call_tool(name, json.loads(arguments))
-            words = "\n".join(getattr(each, "text", "") for each in result.content)
-            self._note(name, arguments=json.loads(arguments), words=words, seconds=time.monotonic() - started)
-            return words
+    def tool(self, name: str, arguments: str = "{}") -> str:
+        if not (self._project / ".mcp.json").exists():
+            return "No MCP server is connected."
+        from tools.field_trial import server
 
-        return self._served(call)
+        return server.call(self._run, name, json.loads(arguments))
 
     def stop(self) -> str:
-        said = self._hook("Stop", stop_hook_active=self._stopped)
-        self._stopped = bool(said)
-        return said
+        was_blocked = any(entry["what"] == "blocked" for entry in self._run.log())
+        reason = self._hook("Stop", stop_hook_active=was_blocked)
+        if reason:
+            self._run.note("blocked")
+            return f"The stop was blocked. Go on, then stop again.{reason}"
+        self._hook("SessionEnd", "other", reason="other")
+        self._run.note("ended")
+        return "The conversation has ended."
 
-    def _served(self, ask: Callable[[mcp.Client], Any]) -> str:
-        async def session() -> str:
-            entry = json.loads((self.folder / ".mcp.json").read_text())["mcpServers"]["darwin-memo"]
-            program = {"command": entry["command"], "args": entry["args"], "env": self._variables, "cwd": self.folder}
-            name = mcp.types.Implementation(name="claude-code", version="0")
-            async with mcp.Client(mcp.StdioServerParameters(**program), mode="legacy", client_info=name) as server:
-                return await ask(server)
+    def _tool_hook(self, event: str, tool: str, given: dict[str, str], **fields: Any) -> str:
+        use = sum(entry["what"] == "call" for entry in self._run.log())
+        return self._hook(event, tool, tool_name=tool, tool_input=given, tool_use_id=f"toolu_{use}", **fields)
 
-        return anyio.run(session)
+    def _hook(self, event: str, subject: str = "", **fields: Any) -> str:
+        """Runs the event's hooks whose matcher fits `subject`, and gives what the model would hear."""
+        common = {"session_id": self._run.facts["session"], "cwd": str(self._project), "permission_mode": "default"}
+        payload = json.dumps(common | {"hook_event_name": event} | fields)
+        heard = ""
+        for hook in _matching_hooks(self._project / ".claude/settings.json", event, subject):
+            try:
+                done = self._run.shell(hook["command"], payload, hook.get("timeout"))
+            except subprocess.TimeoutExpired:
+                self._run.note("timeout", event=event)
+                continue
+            reply = json.loads(done.stdout.strip() or "{}")
+            words = reply.get("reason") or reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+            self._run.note("hook", event=event, words=words)
+            if words:
+                heard += f"\n<hook {event}>\n{words}\n</hook>\n"
+        return heard
 
-    def _hook(self, event: str, **fields: Any) -> str:
-        payload = json.dumps({"session_id": self._session, "cwd": str(self.folder), "hook_event_name": event} | fields)
-        (group,) = json.loads((self.folder / ".claude/settings.json").read_text())["hooks"][event]
-        started = time.monotonic()
-        done = self._run(group["hooks"][0]["command"], payload)
-        reply = json.loads(done.stdout or "{}")
-        words = reply.get("reason") or reply.get("hookSpecificOutput", {}).get("additionalContext", "")
-        about = fields.get("tool_input", {})
-        self._note(event, words=words, seconds=time.monotonic() - started, about=about, notice=done.stderr)
-        return f"\n<hook {event}>\n{words}\n</hook>\n" if words else ""
 
-    def _run(self, command: str, feed: str = "") -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            ["bash", "-c", command], cwd=self.folder, env=self._variables, input=feed, capture_output=True, text=True
-        )
+def _matching_hooks(settings: Path, event: str, subject: str) -> list[dict[str, Any]]:
+    if not settings.exists():
+        return []
+    hooks = []
+    for group in json.loads(settings.read_text()).get("hooks", {}).get(event, []):
+        if re.fullmatch(group.get("matcher") or ".*", subject):
+            hooks.extend(group["hooks"])
+    return hooks
+
+
+def _shortened(output: str) -> str:
+    if len(output) <= _OUTPUT_LIMIT:
+        return output
+    half = _OUTPUT_LIMIT // 2
+    return f"{output[:half]}\n[{len(output) - _OUTPUT_LIMIT} characters left out]\n{output[-half:]}"

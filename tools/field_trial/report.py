@@ -1,95 +1,86 @@
-"""What a field trial served, cost and learned.
+"""Prints what each run in FOLDER cost, and once all have ended, writes the counts to tools/data/paired-trial.json.
 
-tools/dev python -m tools.field_trial.report FOLDER [LABELS]
-
-Without LABELS it prints each task's change and lessons for a reader, who writes {"TASK LESSON": true or false}.
+Calls are all but `start` and the last `stop`. Hook words are those after the brief. Upstream's tests of the real change
+run on what the agent committed.
 """
 
+import argparse
 import json
-import re
-import sys
-from collections import defaultdict
-from itertools import groupby
+import shlex
+import tempfile
+from collections import Counter
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
-from darwin_memo import Memory
-from darwin_memo.base.text import tokens
-from darwin_memo.ledger.records import short
-from darwin_memo.lessons.views import LessonView
+from tools.field_trial.run import Run
 
-Entry = dict[str, Any]
+_DATA = Path(__file__).resolve().parents[1] / "data/paired-trial.json"
+_COLUMNS = ("arm", "ended", "calls", "our_calls", "blocked_stops", "hook_words", "timeouts", "ticket", "tests_pass")
 
 
-def served_in(task: list[Entry]) -> list[str]:
-    """By a hook or a query. Look-alikes of an agent's own lesson are not served."""
-    said = (each.get("words", "") for each in task if each["what"] not in ("memory_add", "Stop"))
-    return list(dict.fromkeys(re.findall(r"(?m)^\[([0-9a-f]{8})\] \(", "\n".join(said))))
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", default="t*-[ab]", help="a pattern of runs, for a look that writes nothing")
+    options = parser.parse_args()
+    runs = [Run(folder) for folder in sorted(options.folder.resolve().glob(options.only))]
+    if not runs:
+        parser.error(f"{options.folder} holds no such run.")
+    rows = []
+    calls: Counter[str] = Counter()
+    print("run ", *(f"{column:>13}" for column in _COLUMNS))
+    for run in runs:
+        row = _measure(run)
+        rows.append(row)
+        calls[row["arm"]] += row["calls"]
+        print(run.folder.name, *(f"{row[column]!s:>13}" for column in _COLUMNS), flush=True)
+    print(f"Tool calls: {calls['darwin-memo']} with darwin-memo, {calls['file']} with a plain file.")
+    if calls["file"]:
+        print(f"Ratio: {calls['darwin-memo'] / calls['file']:.2f}")
+    if options.only == parser.get_default("only") and all(row["ended"] for row in rows):
+        versions = {"repository": runs[0].facts["repository"], "darwin_memo": runs[0].facts["darwin_memo"]}
+        _DATA.write_text(json.dumps(versions | {"calls": calls, "runs": rows}, indent=1) + "\n")
+        print(f"Wrote {_DATA}.")
 
 
-def _ends(command: str) -> str:
-    """A long one is a script that edits files, and then runs the checks."""
-    return command if len(command) <= 600 else f"{command[:200]} [...] {command[-400:]}"
+def _measure(run: Run) -> dict[str, Any]:
+    log = run.log()
+    kinds = Counter(entry["what"] for entry in log)
+    actions = Counter(entry["action"] for entry in log if entry["what"] == "call")
+    hook_words = 0
+    for entry in log:
+        if entry["what"] == "hook" and entry["event"] != "SessionStart":
+            hook_words += len(entry["words"].split())
+    return {
+        "commit": run.facts["commit"],
+        "arm": run.facts["arm"],
+        "ended": kinds["ended"] > 0,
+        "calls": actions.total() - actions["start"] - actions["stop"] + kinds["blocked"],
+        "our_calls": actions["tool"],
+        "blocked_stops": kinds["blocked"],
+        "hook_words": hook_words,
+        "timeouts": kinds["timeout"],
+        "ticket": _holds_ticket(run, log[0]["base"]),
+        "tests_pass": _passes_upstream_tests(run),
+    }
 
 
-def sheet(tasks: dict[int, list[Entry]], texts: dict[str, str]) -> None:
-    for number, task in tasks.items():
-        if served := served_in(task):
-            about = {each["what"]: each for each in task}
-            print(f"# Task {number}\n{about['task']['prompt']}\n\n{about['change']['diff'][:6000]}")
-            print("Commands:", *(_ends(each["command"]) for each in task if each["what"] == "command"), sep="\n  ")
-            print(*(f"## {number} {lesson}\n{texts[lesson]}" for lesson in served), sep="\n")
+def _holds_ticket(run: Run, base: str) -> bool:
+    for path in run.demand(f"git diff --name-only --diff-filter=A {base} HEAD -- .darwin-memo/events").splitlines():
+        if json.loads(run.demand(f"git show HEAD:{shlex.quote(path)}"))["type"] == "decision":
+            return True
+    return False
 
 
-def figures(tasks: dict[int, list[Entry]], memory: Memory, labels: dict[str, bool]) -> None:
-    lessons = {short(each.id): each for each in memory.list(all=True)}
-    pertinent = set()
-    print("task served pertinent of-them-learned tokens seconds files saved")
-    for number, task in tasks.items():
-        served = served_in(task)
-        good = [each for each in served if labels[f"{number} {each}"]]
-        pertinent |= {*good}
-        ours = [each for each in task if "seconds" in each]
-        row = (
-            len(served),
-            len(good),
-            sum(lessons[each].origin == "agent" for each in good),
-            sum(tokens(each["words"]) for each in ours),
-            round(sum(each["seconds"] for each in ours), 1),
-            sum(len(each["files"]) for each in task if each["what"] == "files"),
-            sum(each["what"] == "memory_add" for each in task),
-        )
-        print(number, *row)
-    life(lessons, pertinent)
-
-
-def life(lessons: dict[str, LessonView], pertinent: set[str]) -> None:
-    """A lesson that was replaced lives on in its newest version."""
-    newest = set()
-    for key in pertinent:
-        while successor := lessons[key].successor:
-            key = short(successor)
-        newest.add(key)
-    left = defaultdict(list)
-    for key, each in lessons.items():
-        if each.status == "active" and each.ticks_left is not None:
-            group = "pertinent" if key in newest else "other saved" if each.origin == "agent" else "other imported"
-            left[group].append(each.ticks_left)
-    for group, ticks in sorted(left.items()):
-        print(f"{len(ticks)} {group} lessons have {mean(ticks):.0f} ticks left on average")
-
-
-def main(folder: str, labels: str | None = None) -> None:
-    entries = map(json.loads, Path(folder, "log.jsonl").read_text().splitlines())
-    tasks = {number: list(task) for number, task in groupby(entries, lambda each: each["task"])}
-    tasks = {number: task for number, task in tasks.items() if any(each["what"] == "sweep" for each in task)}
-    memory = Memory.open(Path(folder, "dev"))
-    if labels:
-        figures(tasks, memory, json.loads(Path(labels).read_text()))
-    else:
-        sheet(tasks, {short(each.id): each.text for each in memory.list(all=True)})
+def _passes_upstream_tests(run: Run) -> bool:
+    upstream = shlex.quote(run.facts["upstream"])
+    with tempfile.TemporaryDirectory() as scratch:
+        run.demand(f"git archive HEAD -- ':!docs' ':!tests' | tar -x -C {scratch}")
+        run.demand(f"git -C {upstream} archive {run.facts['commit']} tests | tar -x -C {scratch}")
+        done = run.shell(f"cd {scratch} && {run.facts['prepare']} && python -m pytest -q {run.facts['tests']}")
+    (run.folder / "upstream-tests.txt").write_text(done.stdout + done.stderr)
+    return done.returncode == 0
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

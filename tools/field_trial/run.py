@@ -1,0 +1,42 @@
+"""One task in one arm: a folder with the checkout, the facts of its set-up, and a log."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.project = folder / "project"
+        self.facts = json.loads((folder / "run.json").read_text())
+        self._log = folder / "log.jsonl"
+
+    def note(self, what: str, **fields: Any) -> None:
+        with self._log.open("a") as log:
+            print(json.dumps({"what": what} | fields), file=log)
+
+    def log(self) -> list[dict[str, Any]]:
+        if not self._log.exists():
+            return []
+        return [json.loads(line) for line in self._log.read_text().splitlines()]
+
+    def shell(self, command: str, feed: str = "", seconds: float | None = None) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            ["bash", "-c", command],
+            cwd=self.project,
+            env=self.facts["variables"],
+            input=feed,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=seconds,
+        )
+
+    def demand(self, command: str) -> str:
+        """The output of a command that must succeed."""
+        done = self.shell(command)
+        if done.returncode:
+            raise SystemExit(f"{self.folder.name}: `{command}` failed.\n{done.stdout}{done.stderr}")
+        return done.stdout.strip()
