@@ -46,7 +46,7 @@ class Client:
         return before + _shortened(shown) + self._tool_hook("PostToolUse", "Read", given)
 
     def edit(self, path: str, change: str) -> str:
-        """`change` is the old text, a line of seven equals signs, and the new. Without that line it is the whole file."""
+        """`change` is the old text, a line of seven equals signs, and the new. Without that line, a new file."""
         file = self._project / path
         current = file.read_text() if file.exists() else ""
         halves = re.split(r"(?m)^=======\n", change, maxsplit=1)

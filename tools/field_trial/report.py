@@ -67,7 +67,7 @@ def _measure(run: Run) -> dict[str, Any]:
 
 def _holds_ticket(run: Run, base: str) -> bool:
     for path in run.demand(f"git diff --name-only --diff-filter=A {base} HEAD -- .darwin-memo/events").splitlines():
-        if json.loads(run.demand(f"git show HEAD:{shlex.quote(path)}"))["type"] == "decision":
+        if json.loads(run.demand(f"git show HEAD:{shlex.quote(path)}"))["type"] == "ticket":
             return True
     return False
 
