@@ -34,7 +34,7 @@ evaluation:
   setup: {{setup}}
   # Variables for the tests, wherever they run. Values are literal; a relative PYTHONPATH starts at the root.
   # For example, env: {DJANGO_SETTINGS_MODULE: tests.settings}
-  {{env}}
+  env: {{env}}
   # Seconds that one run may take.
   timeout: 1800
   # How many more times a changed case runs on each side before it counts.

@@ -56,11 +56,11 @@ def fresh(tmp_path):
 
 
 def test_four_commands_of_the_readme_bring_the_first_lesson(fresh):
-    install, start, query = blocks("README.md")
+    install, start, brief = blocks("README.md")
     assert len((install + start).splitlines()) <= 4
-    prompt = shlex.quote(json.dumps({"session_id": "first", "prompt": shlex.split(query)[-1]}))
-    assert "Never retry a 401" in play(fresh, f"{start}echo {prompt} | darwin-memo hook UserPromptSubmit")
-    assert "Ticket " in play(fresh, query)
+    session = shlex.quote(json.dumps({"session_id": "first", "source": "startup"}))
+    assert "Never retry a 401" in play(fresh, f"{start}echo {session} | darwin-memo hook SessionStart")
+    assert "Never retry a 401" in play(fresh, brief)
 
 
 @pytest.mark.slow

@@ -30,7 +30,7 @@ def hook(data):
             sender, event = received(name, payload, client)
             if event:
                 glance.conversation_name(event)
-                commands.commits(event), commands.has_failed(event)
+                commands.without_prose(event.command or ""), commands.has_failed(event)
                 assert not event.delivers or "A lesson." in json.dumps(sender.reply(event, "A lesson."))
                 paths = [*event.read, *(edit.path for edit in event.edits)]
                 assert all(path.startswith("/") for path in paths)

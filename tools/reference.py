@@ -1,6 +1,5 @@
 """Writes docs/commands.md from the commands' own help, and docs/settings.md from the file that `init` writes."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import click
 import msgspec
 
 from darwin_memo.cli.main import FIRST_WEEK, GATHERED, GROUPS, cli, find, leaves
-from darwin_memo.setup.templates import Fragment, render
+from darwin_memo.setup.templates import render
 from darwin_memo.store.config import Config
 from darwin_memo.store.personal import Personal
 
@@ -44,9 +43,7 @@ def commands() -> Iterator[str]:
 
 def settings() -> Iterator[str]:
     defaults = msgspec.to_builtins(Config())
-    unwritten = {"env": Fragment("env: {}\n")}  # `init` leaves it out while it is empty.
-    template = render("config.yaml", defaults | defaults["evaluation"] | defaults["economy"] | unwritten).decode()
-    template = re.sub(r"(?m)^( *)#(?=\w+: )", r"\1", template)  # It writes newer settings as comments.
+    template = render("config.yaml", defaults | defaults["evaluation"] | defaults["economy"]).decode()
     yield from ("# Settings", _NOTICE, "## The team's")
     yield "`.darwin-memo/config.yaml`, with every default. `init` fills in the repository, the branch and the tests."
     yield from (f"```yaml\n{template}```", "## Your own")

@@ -25,6 +25,7 @@ from darwin_memo import Memory
 from darwin_memo.ledger.fold import fold
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
+from darwin_memo.tasks.work import ticket_branch_work
 from tools.commented import SWEEP, commented
 
 _COMMAND = (sys.executable, "-m", "darwin_memo")
@@ -105,6 +106,8 @@ def hook_together(folder: Path, processes: int, edits: int) -> int:
     """
     memory = _project(folder)
     lessons = [memory.add(f"Rule {n}.", on_code=[rf"\bname{n}\b"]).id for n in range(processes * edits)]
+    settings = memory.path / "config.yaml"  # With no room in the brief, each lesson has to come with its edit.
+    settings.write_text(settings.read_text().replace("brief_tokens: 2000", "brief_tokens: 50"))
     _commit(folder)
     heard: list[str] = []
 
@@ -123,7 +126,9 @@ def hook_together(folder: Path, processes: int, edits: int) -> int:
         if not all(map(times, lessons)):
             edit(number, "pass")
     _whole(memory)
-    with Store(memory.path).transaction() as tx:
+    store = Store(memory.path)
+    with store.transaction() as tx:
+        ticket_branch_work(store, tx)
         served = {lesson for ticket in tx.pending() for lesson in ticket.ranks}
     return sum(times(each) == 1 and each in served for each in lessons)
 

@@ -10,7 +10,14 @@ from darwin_memo.base.password_options import OPTIONS, lead_in
 
 MASK = "[masked: "
 _PASSES = 20
-_SECRET_VARIABLE = r"(PASS(WORD|WD|PHRASE)|SECRET|TOKEN|APIKEY|(^|_)(KEY|PASS|PWD|PAT|AUTH|CREDENTIALS?))(_|$)"
+_SECRET_VARIABLE = re.compile(
+    r"SECRET|TOKEN(?!IZ)|PASS(WORD|WD|PHRASE)|CREDENTIAL|(API|ACCESS|PRIVATE)KEY"
+    r"|(^|_)(KEYS?|PASS|PW|PAT|AUTH|DSN|SALT|COOKIE|WEBHOOK|JWT|BEARER)(_|\d*$)|_PWD$|CONNECTION_?STRING",
+    re.IGNORECASE,
+)
+_ABOUT_A_SECRET = re.compile(
+    r"_(FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|TYPE|BACKEND|MODE|METHOD)$|^GIT_CONFIG_KEY_", re.IGNORECASE
+)
 
 
 def _always(match: re.Match[str]) -> bool:
@@ -269,12 +276,15 @@ def mask(text: str) -> str:
     return text
 
 
+def is_secret_name(variable: str) -> bool:
+    return bool(_SECRET_VARIABLE.search(variable)) and not _ABOUT_A_SECRET.search(variable)
+
+
 def secret_variables(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables whose names say that they are secret, and whose values are too long to turn up by chance."""
     secrets = {}
     for name, value in environment.items():
-        is_secret = re.search(_SECRET_VARIABLE, name.upper()) and name != "PWD"
-        if is_secret and len(value) >= 8 and not _is_placeholder(value) and not _is_path(value):
+        if is_secret_name(name) and len(value) >= 8 and not _is_placeholder(value) and not _is_path(value):
             secrets[name] = value
     return secrets
 

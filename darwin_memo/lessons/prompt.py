@@ -14,12 +14,11 @@ _PATHS_SHOWN = 2
 
 
 def entry(lesson: LessonView, why: str | None = None) -> str:
-    first = f"[{short(lesson.id)}] {lesson.text}"
+    mark = "" if lesson.vouched else "(An agent's note) "
+    first = f"[{short(lesson.id)}] {mark}{lesson.text}"
     if lesson.paths:
         more = ", ..." if lesson.paths[_PATHS_SHOWN:] else ""
         first += f" (For {', '.join(lesson.paths[:_PATHS_SHOWN])}{more})"
-    if not lesson.vouched:
-        first += " (An agent's note)"
     lines = [first]
     if lesson.when:
         lines.append(f"When: {lesson.when}")

@@ -196,7 +196,7 @@ def build_server(place: Path | None) -> MCPServer:
             return _reply(fields, json.dumps({name: fields[name] for name in ("id", "status", "duplicate", "reason")}))
         return _reply(fields)
 
-    @server.tool(annotations=_WRITES, description="Dispute wrong lessons.")
+    @server.tool(annotations=_WRITES, description="Dispute a lesson.")
     def memory_feedback(
         context: Context,
         ticket: str | None = None,

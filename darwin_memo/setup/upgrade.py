@@ -72,9 +72,9 @@ def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = Fa
         files |= {path: remains for path in empty if (remains := remains_of(store, erased[path]))}
         for path, content in () if dry_run else files.items():
             put(store, path, content)
-    if any(has_hooks(store, client) for client in CLIENTS):
-        for hook in set_git_hooks(store, notes, wanted=True, dry_run=dry_run):
-            notes.append(f"{hook} gains our lines, so that each commit takes its ticket along.")
+    is_connected = any(has_hooks(store, client) for client in CLIENTS)
+    if is_connected and (hooks := set_git_hooks(store, notes, wanted=True, dry_run=dry_run)):
+        notes.append(f"Our lines go into {' and '.join(hooks)}, so that each commit takes its ticket along.")
     if not dry_run:
         _ = store.kept  # Moves the notes and history of every work tree.
     return Upgraded(files=sorted(str(path.relative_to(top)) for path in files), notes=notes, dry_run=dry_run)

@@ -193,7 +193,8 @@ def test_upgrade_keeps_what_the_user_changed_in_our_hooks_and_names_what_it_coul
     hooks["SessionEnd"][0]["hooks"][0]["command"] = "~/bin/darwin-memo hook SessionEnd 2>/dev/null || :"
     cursor = RELEASED["0.2.0"]["cursor"][".cursor/hooks.json"].replace('"Shell"', '"Shell|Task"', 1)
     save(repo, {path: f"// Ours.\n{json.dumps({'hooks': hooks}, indent=2)}", ".cursor/hooks.json": cursor})
-    notes = repo.memory.upgrade().notes
+    *notes, git_hooks = repo.memory.upgrade().notes
+    assert ".git/hooks/pre-commit" in git_hooks
     source = (repo.path / path).read_text()
     after = jsonc.loads(source)["hooks"]
     ours = {"type": "command", "command": "darwin-memo hook PreToolUse 2>/dev/null || true", "timeout": 99}
@@ -213,7 +214,7 @@ def test_upgrade_keeps_what_the_user_changed_in_our_hooks_and_names_what_it_coul
 
 def test_upgrade_says_that_codex_needs_trust_again(repo):
     save(repo, RELEASED["0.2.0"]["codex"])
-    assert ["trust ours again" in note for note in repo.memory.upgrade().notes] == [True]
+    assert ["trust ours again" in note for note in repo.memory.upgrade().notes] == [True, False]
     assert repo.memory.upgrade().notes == []
 
 

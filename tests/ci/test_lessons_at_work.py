@@ -3,13 +3,12 @@
 import json
 
 import pytest
-from tests.agents.test_reminder import call
-from tests.agents.test_repairs import REGIONS, repair
 
 from darwin_memo import Memory
-from tests.agents.chat import Chat, shows
+from tests.agents.chat import Chat, call, shows
+from tests.agents.test_cures import REGIONS, repair
 from tests.ci.runners import Job
-from tests.repo import BAD, GOOD, QUERY, SHOP, Repo
+from tests.repo import BAD, GOOD, SHOP, Repo
 
 FLOAT = "price = float(1)"
 
@@ -17,6 +16,12 @@ FLOAT = "price = float(1)"
 @pytest.fixture
 def hub(new_hub):
     return new_hub.found(SHOP | REGIONS, install_from="./vendor/memo.whl")
+
+
+def at_work(hub, branch):
+    hub.dev.cli("hook", "install")
+    hub.dev.branch(branch)
+    return Chat(hub.dev)
 
 
 def taught(hub, text, **fields):
@@ -34,19 +39,17 @@ def proposed(hub, branch):
 
 @pytest.mark.slow
 def test_what_one_clone_learned_from_an_error_is_served_to_another_at_that_error(hub, tmp_path):
-    hub.dev.branch("france")
-    chat = Chat(hub.dev)
-    assert not repair(chat)
-    assert "memory_add" in chat.stop()
-    lesson = hub.dev.json("add", "Whoever opens a country must also extend RATES.", "--origin", "agent")["id"]
+    chat = at_work(hub, "france")
+    assert "memory_add" in repair(chat)[1]
+    cure = "Whoever opens a country must also extend RATES."
+    lesson = hub.dev.json("add", cure, "--origin", "agent", "--on-error", "has no tax rate")["id"]
     chat.commit()
     hub.merge(proposed(hub, "france")[0], "squash")
 
     hub.dev.git("clone", "-q", hub.remote.path, tmp_path / "second")
     hub.dev = Repo(tmp_path / "second")
-    hub.dev.branch("italy")
-    chat = Chat(hub.dev)
-    told = repair(chat, "it")
+    chat = at_work(hub, "italy")
+    told, _ = repair(chat, "it")
     assert shows(told, lesson)
     assert "it is about this error" in told
     chat.commit()
@@ -58,8 +61,7 @@ def test_what_one_clone_learned_from_an_error_is_served_to_another_at_that_error
 @pytest.mark.slow
 def test_a_forbidden_line_is_flagged_removed_and_settled_as_caught(hub):
     lesson = taught(hub, "Money is never a float.", forbid=[r"float\("])
-    hub.dev.branch("prices")
-    chat = Chat(hub.dev)
+    chat = at_work(hub, "prices")
     assert "it forbids this line" in chat.append("shop/calc.py", FLOAT)
     chat.write("shop/calc.py", f"{GOOD}price = 1\n")
     assert not chat.stop()
@@ -78,10 +80,9 @@ def test_a_forbidden_line_is_flagged_removed_and_settled_as_caught(hub):
 @pytest.mark.slow
 def test_neither_an_ignored_lesson_nor_one_about_other_files_pays_for_a_broken_test(hub):
     elsewhere = taught(hub, "Rates are whole numbers.", paths=["shop/regions.py"])
-    hub.dev.branch("sums")
-    chat = Chat(hub.dev)
-    chat.prompt(QUERY)
-    assert shows(chat.read("shop/regions.py"), elsewhere)
+    chat = at_work(hub, "sums")
+    assert shows(chat.start(), elsewhere)
+    call(hub.dev, "memory_query", query="Rates are whole numbers")
     chat.write("shop/calc.py", BAD)
     hub.dev.cli("task", "applied", "--ignored", hub.lessons["billing"])
     chat.commit()

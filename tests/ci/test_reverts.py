@@ -12,6 +12,7 @@ def work(repo):
     repo.commit()
     repo.branch("work")
     ticket = repo.memory.query(QUERY).ticket
+    repo.git("add", "-A")  # A ticket that git has seen is not rewritten.
     repo.memory.query("invoices numbered without gaps")
     repo.memory.applied(repo.lesson)
     repo.commit({"shop/calc.py": BAD})

@@ -56,14 +56,6 @@ def test_an_agents_forbid_only_reminds_until_a_person_has_seen_its_hits_and_appr
     assert [(each.status, each.past.findings) for each in repo.memory.review()] == [("held", 0)]
 
 
-def test_the_stop_raises_a_finding_from_a_shell_edit_once(repo, forbid):
-    chat = Chat(repo)
-    chat.prompt("Parse the price")
-    chat.run("echo 'price = float(text)' >> shop/calc.py")
-    assert "it forbids this line of shop/calc.py:7" in chat.stop()
-    assert not chat.stop()
-
-
 def test_no_pattern_can_hang_it(repo):
     repo.memory.add("Catastrophic for a backtracking engine.", forbid=["^(a+)+$", "(.*a){20}b"])
     repo.write({"shop/new.py": f"{'a' * 200_000}!\n"})

@@ -126,6 +126,6 @@ def test_stored_text_stays_inside_an_unpredictable_fence_and_cannot_drive_the_te
     first, second = (repo.cli("query", "invoices").stdout for _ in range(2))
     markers = [re.search(r"<(lessons-\w+)>\n(.*)\n</\1>", each, re.DOTALL) for each in (first, second)]
     assert markers[0][1] != markers[1][1]
-    assert re.findall(r"(?m)^\[(\w+)\] \(fact, from (\w+)\)", markers[0][2]) == [(lesson[:8], "agent")]
+    assert re.findall(r"(?m)^\[(\w+)\] ", markers[0][2]) == [lesson[:8]]
     for shown in (first, repo.cli("list").stdout, repo.cli("why", lesson).stdout):
         assert "\\x1b[2J[bold]x[/bold]\\u202e" in shown

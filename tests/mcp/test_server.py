@@ -61,7 +61,7 @@ def test_an_agent_client_gets_the_fenced_text_and_nothing_beside_it(repo, name, 
         assert (reply.structured_content, content.text.count(LESSON)) == (None, 1)
         assert f"\n[{repo.lesson[:8]}] " in content.text.partition("<lessons-")[2]
         assert repo.memory.tickets()[0].id in content.text
-        assert "memory_query" in client.instructions.splitlines()[0]
+        assert "lessons" in client.instructions.splitlines()[0] and "memory_query" not in client.instructions
 
     talk(repo.path, conversation, client_info=mcp.types.Implementation(name=name, version="1"), **mode)
 
@@ -87,16 +87,10 @@ def test_an_agent_has_no_other_rights_and_gets_errors_that_it_can_act_on(repo):
 def test_the_tools_are_few_short_and_annotated(repo):
     async def conversation(client):
         tools = (await client.list_tools()).tools
-        listed = [[tool.name, tool.description, tool.input_schema, tool.output_schema] for tool in tools]
-        assert len(tools) <= 5
-        assert len(json.dumps(listed)) <= 4000
+        listed = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])
+        assert len(tools) == 5 and len(listed) <= 4 * 440
         for hints in (tool.annotations for tool in tools):
-            assert None not in (
-                hints.read_only_hint,
-                hints.destructive_hint,
-                hints.idempotent_hint,
-                hints.open_world_hint,
-            )
+            assert hints.read_only_hint or (hints.destructive_hint, hints.open_world_hint) == (False, False)
 
     talk(repo.path, conversation)
 

@@ -16,8 +16,7 @@ def test_the_generated_file_shows_every_setting_at_its_default(tmp_path):
     repo = Repo.create(tmp_path / "shop")
     source = (repo.store / "config.yaml").read_text()
     config = parse_config(source, "config.yaml")
-    newer = {"evaluation.env", "gate", "recall.questions"}  # Release 0.1.0 would stop at them.
-    assert names(yaml.safe_load(source)) == names(msgspec.to_builtins(Config())) - newer
+    assert names(yaml.safe_load(source)) == names(msgspec.to_builtins(Config()))
     evaluation = msgspec.structs.replace(config.evaluation, paths=())
     assert msgspec.structs.replace(config, repository=None, default_branch=None, evaluation=evaluation) == Config()
 

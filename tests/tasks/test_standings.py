@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.agents.chat import Chat
+from tests.agents.chat import Chat, shows
 from tests.repo import BAD, GOOD, LESSON, QUERY
 
 FLOAT = "price = float(1)\n"
@@ -115,7 +115,7 @@ def test_a_forbid_that_is_overruled_in_four_accepted_tasks_running_is_no_longer_
         repo.commit()
         repo.git("branch", "-f", "main")
     assert "4 accepted changes running overruled it" in repo.memory.why(lesson).reason
-    assert not Chat(repo).append("shop/calc.py", FLOAT)
+    assert not shows(Chat(repo).append("shop/calc.py", FLOAT), lesson)
 
 
 @pytest.mark.slow

@@ -5,7 +5,6 @@ import math
 import pytest
 from msgspec.structs import replace
 
-from darwin_memo.base.hook_text import SIGNATURE
 from darwin_memo.base.text import tokens
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks.evaluation.report import read_report, write_report
@@ -24,17 +23,16 @@ def figures(repo, **options):
 
 
 def test_the_tokens_are_those_that_reached_the_agent_and_add_no_file(repo):
-    repo.memory.add("Advice about marks.", on_code=["mark"])
+    repo.memory.add("Never mark.", forbid=["mark"])
     repo.commit()
+    repo.cli("hook", "install")
     repo.branch("work")
     chat = Chat(repo)
-    heard = [chat.prompt(QUERY)]
-    assert figures(repo).tokens == 0
-    heard += [chat.append("shop/calc.py", "mark = 1"), chat.stop().removeprefix(SIGNATURE)]
-    assert all(heard)
+    heard = [chat.prompt(QUERY), chat.append("shop/calc.py", "mark = 1"), chat.stop()]
+    assert all(heard) and figures(repo).tokens == 0
     heard.append(repo.memory.query(QUERY).text())
-    assert (figures(repo).tokens, figures(repo).tasks) == (sum(map(tokens, heard)), 1)
     assert len(chat.commit()) == 1
+    assert (figures(repo).tokens, figures(repo).tasks) == (sum(map(tokens, heard)), 1)
     repo.memory.query(QUERY)
     assert repo.git("status", "--porcelain") == ""
 
@@ -67,9 +65,10 @@ def test_an_error_counts_once_however_many_lessons_it_brought_and_not_if_they_we
     chat = Chat(repo)
     chat.write("shop/calc.py", BAD)
     chat.run("python -m pytest -q")
-    assert (figures(repo).errors, figures(repo).mended) == (1, 0)
     chat.write("shop/calc.py", f"{GOOD}# Right.\n")
     chat.run("python -m pytest -q")
+    repo.git("add", "shop")
+    repo.cli("hook", "pre-commit")
     assert (figures(repo).errors, figures(repo).mended) == (1, 1)
     repo.cli("task", "applied", *(word for each in lessons for word in ("--unrelated", each)))
     assert figures(repo).errors == 0

@@ -3,16 +3,8 @@
 import os
 import re
 
-from darwin_memo.base.secrets import MASK
+from darwin_memo.base.secrets import MASK, is_secret_name
 
-_SECRET_NAME = re.compile(
-    r"SECRET|TOKEN(?!IZ)|PASS(WORD|WD|PHRASE)|CREDENTIAL|(API|ACCESS|PRIVATE)KEY"
-    r"|(^|_)(KEYS?|PASS|PW|PAT|AUTH|DSN|SALT|COOKIE|WEBHOOK|JWT|BEARER)(_|\d*$)|_PWD$|CONNECTION_?STRING",
-    re.IGNORECASE,
-)
-_ABOUT_A_SECRET = re.compile(
-    r"_(FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|TYPE|BACKEND|MODE|METHOD)$|^GIT_CONFIG_KEY_", re.IGNORECASE
-)
 _SHORTEST = 6
 _SHORTEST_PIECE = 10
 # A password such as "postgres" is also a word in the names of files and tests.
@@ -52,7 +44,7 @@ def _secrets() -> list[tuple[str, str]]:
     """Every spelling of every value with its variable's name, the longest first, since one may hold another."""
     names: dict[str, str] = {}
     for name, value in sorted(os.environ.items()):
-        if _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name):
+        if is_secret_name(name):
             # pytest escapes what is not ASCII, in one way for text and in another for bytes.
             spellings = (value.strip(), value.strip().encode("unicode_escape").decode(), repr(os.fsencode(value))[2:-1])
             for spelling in (*spellings, *value.split(",")):
