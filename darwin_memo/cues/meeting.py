@@ -1,6 +1,7 @@
 """Which lessons a piece of work meets: a file, an edit, a command or its output."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -102,7 +103,10 @@ def _means(index: CueIndex, lesson: Lesson, path: str) -> bool:
 
 
 def by_command(index: CueIndex, command: str) -> list[Candidate]:
+    """A commit repeats no lesson: the model would read it only once the commit is made, and do the work again."""
     lessons = _matching(index, "on_command", command)
+    if re.search(r"\bgit (?:-\S+ (?:\S+ )?){0,9}commit\b", command):
+        return [Candidate(lesson.id, "command", "it is about this command") for lesson in lessons]
     return [Candidate(lesson.id, "command", "it is about this command", f"{lesson.id} command") for lesson in lessons]
 
 

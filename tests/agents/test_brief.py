@@ -13,13 +13,15 @@ from tests.repo import LESSON, QUERY, TESTS
 
 def test_with_a_complete_brief_a_task_without_findings_gets_no_further_word(repo):
     lesson = taught(repo, "`settle_up` is idempotent.", paths=["shop/**"], on_code=["settle"], when="Settling")
+    taught(repo, "Lint before you commit.", on_command=["git commit"])
     chat = Chat(repo)
     brief = chat.start()
     assert f"[{lesson[:8]}] `settle_up` is idempotent. (For shop/**)\n    When: Settling" in brief
     assert LESSON in brief and "The brief is complete" in brief
     assert "memory_" not in brief
     later = chat.prompt(QUERY) + chat.read("shop/calc.py") + chat.append("shop/calc.py", "settle_up = 1")
-    later += chat.write("tests/test_calc.py", f"{TESTS}\n") + chat.run("python -m pytest -q") + chat.stop()
+    later += chat.write("tests/test_calc.py", f"{TESTS}\n") + chat.run("python -m pytest -q")
+    later += chat.run("git commit -qam Work") + chat.stop()
     assert later == ""
 
 

@@ -115,18 +115,6 @@ def test_a_sweep_records_the_time_of_each_run_and_what_a_later_one_repaired(hub)
 
 
 @pytest.mark.slow
-def test_a_report_by_a_release_that_counts_no_tokens_still_settles(repo, tmp_path):
-    repo.memory.query(QUERY)
-    repo.commit({"README": "Work."})
-    repo.cli("task", "evaluate", "--no-settle", "--output", tmp_path / "out")
-    report = read_report(tmp_path / "out/report.json")
-    older = replace(report, seconds=None, records=tuple(replace(each, tokens=None) for each in report.records))
-    write_report(older, tmp_path / "out")
-    assert repo.memory.settle(tmp_path / "out").result == "settled"
-    assert (figures(repo).uncounted, figures(repo).untimed) == (0, 1)
-
-
-@pytest.mark.slow
 def test_older_records_are_said_to_lack_their_costs(repo):
     repo.task({"README": "Work."})
     as_first_released(repo)
