@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from darwin_memo.search.model import Model
 
 _CANDIDATES = 60
-_WORDS_FLOOR, _HYBRID_FLOOR = 0.52, 0.25
+_WORDS_FLOOR, _HYBRID_FLOOR = 0.468, 0.225
 # The share of a query's words that some text covers by chance. Up to there, meaning alone decides.
 _CHANCE = 0.25
 # In rare words. Of a longer query, even the right text covers an ever smaller share.
