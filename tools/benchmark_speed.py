@@ -24,7 +24,7 @@ from tools.peer import peer_command, write_peer_store
 from tools.scratch import add_history, commit, scratch_memory, synthetic_lessons
 
 _OURS = Path(sys.executable).with_name("darwin-memo")
-_MEANING = {"DARWIN_MEMO_MODEL": "", "DARWIN_MEMO_HOOK_SECONDS": "60"}
+_MEANING = {"DARWIN_MEMO_MODEL": ""}
 # The peer takes minutes to tick beyond this, and embedding takes as long.
 _PEER_TICKS = _EMBEDDED = 10_000
 _WARM = """
@@ -98,10 +98,14 @@ def at_size(scratch: Path, size: int) -> None:
     shutil.rmtree(memory.path / "local")
     ledger, asked = (peer, "ledger", "peer.json"), queries(40)
 
-    def both(name: str, ours: Callable[[str], Sequence[str]], theirs: Callable[[str], Sequence[str]]) -> None:
+    def both(
+        name: str, ours: Callable[[str], Sequence[str]], theirs: Callable[[str], Sequence[str]], **variables: str
+    ) -> None:
         """In turns, so that a busy moment hits both."""
         write_peer_store(scratch / "peer.json", lessons)
-        costs = [(run(folder, _OURS, *ours(each)), run(scratch, *ledger, *theirs(each))) for each in asked[:9]]
+        costs = [
+            (run(folder, _OURS, *ours(each), **variables), run(scratch, *ledger, *theirs(each))) for each in asked[:9]
+        ]
         show(name, *map(typical, zip(*costs, strict=True)))
 
     show("first query, which builds the index", run(folder, _OURS, "query", asked[-1]))
@@ -111,14 +115,7 @@ def at_size(scratch: Path, size: int) -> None:
     if size <= _EMBEDDED:
         show("embedding every lesson", run(folder, _OURS, "index", **_MEANING))
         show("warm query with meaning", warm(folder, sys.executable, _OUR_WARM, asked, **_MEANING), peer_warm)
-        events = (json.dumps({"prompt": each, "session_id": each}) for each in asked[:5])
-        show(
-            "prompt hook with meaning (wall clock only)",
-            typical(
-                run(folder, _OURS, "hook", "UserPromptSubmit", feed=each, **_MEANING)._replace(cpu=0, mebibytes=0)
-                for each in events
-            ),
-        )
+        both("query with meaning", lambda each: ("query", each), lambda each: ("decide", each), **_MEANING)
     both("add", lambda each: ("add", each), lambda each: ("add", each, each))
     # One lesson in a hundred gets a twin for the tick to merge, as if from another branch.
     for path in sorted((memory.path / "lessons").iterdir())[::100]:

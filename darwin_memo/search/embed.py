@@ -8,6 +8,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.search import hub
 from darwin_memo.search.hub import NOT_INSTALLED, OFF
 from darwin_memo.search.index import LessonIndex
+from darwin_memo.search.model_folder import model_files, remember
 from darwin_memo.search.ranking import Meaning
 from darwin_memo.store import background
 from darwin_memo.store.folder import Store
@@ -36,7 +37,7 @@ def meaning_at_hand(store: Store, vectors: Path, seconds: float = 2.0) -> Meanin
     try:
         if not hub.is_installed():
             raise MemoError(NOT_INSTALLED)
-        if files := hub.find_model(name):
+        if files := model_files(store, name):
             from darwin_memo.search.model import load_model
 
             return Meaning(load_model(files), vectors, seconds)
@@ -62,7 +63,9 @@ def build_index(store: Store) -> Indexed:
     from darwin_memo.search.model import load_model
 
     store.progress(f"Loading {name}")
-    model = load_model(hub.find_model(name) or hub.download(name))
+    files = hub.find_model(name) or hub.download(name)
+    remember(store, name, files)
+    model = load_model(files)
     with store.transaction() as tx, vector_cache(lesson_vectors(store)) as cache:
         index, stored = LessonIndex(tx), cache.of_model(model.key)
         texts = list({key: index.text(n) for n, key in index.words.keyed() if key not in stored}.items())
