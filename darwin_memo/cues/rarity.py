@@ -1,5 +1,6 @@
 """Whether a name is rare in this repository: only then does meeting it say what the work is about."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, MutableMapping
@@ -8,7 +9,6 @@ from functools import cached_property
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Tree
-from darwin_memo.cues.changes import outside
 from darwin_memo.cues.file_types import ending, is_code
 from darwin_memo.cues.holders import holders
 from darwin_memo.store.folder import Store
@@ -17,8 +17,8 @@ from darwin_memo.store.shelf import Shelf
 _FEW_FILES, _SHARE = 5, 0.02
 # Beyond these, a change is a sweeping one.
 _NAMES = 200
-# For more names than these, reading the files is quicker than git's search.
-_SEARCHED = 3
+# A sample tells a share well enough, and a hook has no time to read a large repository.
+_FILES_READ, _PATHS_COUNTED = 1000, 5000
 _WEEK = 7 * 86_400
 
 
@@ -43,29 +43,35 @@ class Rarity:
         committed = self._store.git.commit(self._revision)
         return self._store.git.tree(committed, without=self._store.root.name) if committed else {}
 
+    @cached_property
+    def _main_type(self) -> str:
+        sample = _sample(list(self._files), _PATHS_COUNTED)
+        types = Counter(ending(path) for path in sample if is_code(path))
+        return max(types, key=types.__getitem__, default="")
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        folders = {path.rpartition("/")[0] for path in self._files}
+        return set("/".join(folders).lower().replace("-", "_").split("/"))
+
     def _judge(self, names: list[str], own: str) -> dict[str, bool]:
-        kinds = Counter(ending(path) for path in self._files if is_code(path))
-        main = next(iter(dict(kinds.most_common(1))), "")
-        if main and own != main:
-            rare = self.rare(names, f"any{main}", None)
+        if self._main_type and own != self._main_type:
+            rare = self.rare(names, f"any{self._main_type}", None)
         else:
-            places = {part.lower().replace("-", "_") for path in self._files for part in path.split("/")[:-1]}
-            rare = {name for name in names if name.lower() not in places}
+            rare = {name for name in names if name.lower() not in self._folder_names}
         rare = self._rare_in(rare, own) if rare and own else rare
         return {name: name in rare for name in names}
 
     def _rare_in(self, names: set[str], suffix: str) -> set[str]:
-        blobs = [entry.object for path, entry in self._files.items() if path.endswith(suffix)]
+        blobs = _sample([entry.object for path, entry in self._files.items() if path.endswith(suffix)], _FILES_READ)
         few = max(_FEW_FILES, _SHARE * len(blobs))
-        counts = holders(self._store.git, blobs, names, few) if len(names) > _SEARCHED else self._search(names, suffix)
+        counts = holders(self._store.git, blobs, names, few)
         return {name for name in names if counts[name] <= few}
 
-    def _search(self, names: set[str], suffix: str) -> Counter[str]:
-        wanted = [word for name in sorted(names) for word in ("-e", name)]
-        options = ("-z", "-I", "--only-matching", "--word-regexp", "--fixed-strings", "--no-color", "--no-line-number")
-        which = ("--", f"*{suffix}", outside(self._store)[-1])
-        found = self._store.git.ask("grep", *options, "--no-column", *wanted, self._revision, *which) or ""
-        return Counter(line.rpartition("\0")[2] for line in set(found.split("\n")))
+
+def _sample(items: list[str], most: int) -> list[str]:
+    """Takes items at even steps, and all of them if they are no more than `most`."""
+    return items[:: math.ceil(len(items) / most) or 1]
 
 
 @contextmanager
