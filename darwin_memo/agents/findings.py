@@ -48,6 +48,8 @@ def raise_open_findings(turn: Turn) -> None:
 
 
 def _findings_in(turn: Turn, files: Sequence[Changed]) -> list[Finding]:
+    if not files:
+        return []
     accounts = turn.tx.state.accounts
     lessons = [turn.index.scoped(lesson) for lesson in turn.index.having("forbid") if accounts[lesson.id].vouched]
     return [finding for finding in findings(lessons, files) if not finding.excuse]

@@ -43,7 +43,7 @@ def meet(
 def _gather(turn: Turn, written: Written, deadline: float) -> None:
     """Each moment's module is imported only for that moment, since a hook has little time."""
     moment = turn.event.moment
-    if turn.is_first and moment != events.AFTER_TOOL and turn.index.having("forbid"):
+    if turn.is_first and moment != events.AFTER_TOOL and turn.index.has("forbid"):
         from darwin_memo.agents.findings import note_foreign_findings
 
         note_foreign_findings(turn)

@@ -56,6 +56,10 @@ class CueIndex:
     def having(self, *cues: str) -> list[Lesson]:
         return list({lesson.id: lesson for _, lesson in self._find("pattern", cues)}.values())
 
+    def has(self, cue: str) -> bool:
+        query = f"SELECT 1 FROM cues {_ACTIVE} WHERE sort = 'pattern' AND cues.key = ?"
+        return self._db.execute(query, (cue,)).fetchone() is not None
+
     def places(self) -> list[str]:
         """Each folder or file that a lesson's path begins with."""
         moved = (fixed_part(path).strip("/") for lesson in self._moved() for path in self.paths(lesson))

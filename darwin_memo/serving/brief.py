@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from darwin_memo.base.text import tokens
-from darwin_memo.cues.candidate import Candidate
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Lesson, cues_of
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.prompt import entry, fenced
 from darwin_memo.lessons.views import LessonView
-from darwin_memo.serving.policy import NEWCOMER, Listener, Room, Verdict, decide
+from darwin_memo.serving.policy import NEWCOMER, Listener, Room, Verdict, decide_on_brief
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -25,8 +24,8 @@ def choose_brief(
         budget = min(budget, most_tokens)
     active = [(lesson, account) for lesson, account in tx.lessons() if account.status == "active"]
     active.sort(key=lambda pair: _place_in_line(*pair))
-    candidates = (Candidate(lesson.id, "brief") for lesson, _ in active)
-    return decide(store, tx, candidates, Room(budget - _frame_tokens(), cuts=False), listener)
+    lessons = [lesson for lesson, _ in active]
+    return decide_on_brief(store, tx, lessons, Room(budget - _frame_tokens(), cuts=False), listener)
 
 
 def left_out(verdicts: Sequence[Verdict]) -> int:

@@ -1,4 +1,4 @@
-"""Decides which lessons are served, and says why. The brief, the hooks, `query` and `why` all ask `decide`."""
+"""Decides which lessons are served, and says why. The brief, the hooks, `query` and `why` all ask here."""
 
 from collections.abc import Callable, Collection, Iterable
 from typing import Literal, NamedTuple
@@ -59,6 +59,16 @@ def decide(
     return list(answer.verdicts.values())
 
 
+def decide_on_brief(
+    store: Store, tx: Transaction, lessons: Iterable[Lesson], room: Room, listener: Listener
+) -> list[Verdict]:
+    """The same for active lessons that have been read already."""
+    answer = _Answer(store, tx, room, listener)
+    for lesson in lessons:
+        answer.consider(Candidate(lesson.id, "brief"), lesson)
+    return list(answer.verdicts.values())
+
+
 def served(verdicts: Iterable[Verdict]) -> list[LessonView]:
     return [verdict.view for verdict in verdicts if verdict.view]
 
@@ -69,12 +79,12 @@ class _Answer:
     def __init__(self, store: Store, tx: Transaction, room: Room, listener: Listener) -> None:
         self.verdicts: dict[str, Verdict] = {}
         self._tx, self._room, self._listener = tx, room, listener
-        self._is_outdated, self._viewer = Outdated(store, tx), Viewer(tx)
+        self._outdated, self._viewer = Outdated(store, tx), Viewer(tx)
         self._tokens_left, self._count = room.tokens, 0
         self._rules: dict[object, str] = {}
         self._best_relevance = 0.0
 
-    def consider(self, candidate: Candidate) -> None:
+    def consider(self, candidate: Candidate, lesson: Lesson | None = None) -> None:
         earlier = self.verdicts.get(candidate.lesson)
         if earlier and (earlier.view or not candidate.reminder):
             return
@@ -82,7 +92,7 @@ class _Answer:
         if account is None or account.status != "active":
             self.verdicts[candidate.lesson] = Verdict(candidate, "inactive", "It is not active.")
             return
-        lesson = self._tx.get(Lesson, candidate.lesson)
+        lesson = lesson or self._tx.get(Lesson, candidate.lesson)
         refusal = self._refusal(candidate, lesson)
         if refusal:
             self.verdicts[lesson.id] = Verdict(candidate, *refusal)
@@ -90,7 +100,7 @@ class _Answer:
             self.verdicts[lesson.id] = Verdict(candidate, "no room", "Others came first, and left no room for it.")
 
     def _refusal(self, candidate: Candidate, lesson: Lesson) -> tuple[Outcome, str] | None:
-        if self._is_outdated(lesson.id):
+        if self._outdated.includes(lesson):
             return "outdated", f"{lesson.source} no longer says this. `darwin-memo import` brings in what it says."
         if lesson.rule:
             first = self._rules.setdefault((lesson.source, lesson.rule), lesson.id)

@@ -30,7 +30,10 @@ class Outdated:
         self._files: dict[str, bytes | None] = {}
 
     def __call__(self, lesson: str) -> bool:
-        rule = lineage(self._tx, self._tx.get(Lesson, lesson)) if lesson in self._tx.state.accounts else None
+        return lesson in self._tx.state.accounts and self.includes(self._tx.get(Lesson, lesson))
+
+    def includes(self, lesson: Lesson) -> bool:
+        rule = lineage(self._tx, lesson) if lesson.rule or lesson.replaces else None
         if rule is None or rule.base.rule is None or rule.account.status != "active":
             return False
         keys = self._remembered_keys(rule)
