@@ -7,6 +7,7 @@ from typing import Any
 
 from darwin_memo.agents.briefing import Brief, brief
 from darwin_memo.agents.connect import Connected, connect, disconnect
+from darwin_memo.agents.rendering import Rendered, render
 from darwin_memo.base.errors import Notify, ignore
 from darwin_memo.cues.check import Checked, check
 from darwin_memo.cues.past import Hits
@@ -20,7 +21,6 @@ from darwin_memo.lessons.add import Added
 from darwin_memo.lessons.compare.lookalikes import Pair, store_pairs
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.imports import Imported, import_files
-from darwin_memo.lessons.render import DEFAULT_BYTES, Rendered, render
 from darwin_memo.lessons.search import Found
 from darwin_memo.lessons.views import LessonView, TicketView
 from darwin_memo.search import embed
@@ -112,7 +112,7 @@ class Memory:
         """What a conversation would start with. Records nothing."""
         return brief(self._store, client)
 
-    def render(self, file: StrPath | None = None, *, max_bytes: int = DEFAULT_BYTES, dry_run: bool = False) -> Rendered:
+    def render(self, file: StrPath | None = None, *, max_bytes: int | None = None, dry_run: bool = False) -> Rendered:
         return render(self._store, None if file is None else Path(file), max_bytes=max_bytes, dry_run=dry_run)
 
     def search(

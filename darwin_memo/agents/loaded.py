@@ -11,15 +11,18 @@ from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.clients.rules import Rules
 from darwin_memo.base.globs import matcher
 from darwin_memo.base.text import unix_lines
-from darwin_memo.ledger.records import Lesson
+from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.lessons.mirrors.wording import spelled, stands_in
+from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
 
 _FILE_LIMIT = 1 << 20
 _FENCED = r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)|\Z)"
 _FENCED_OR_COMMENT = re.compile(rf"(?P<code>{_FENCED})|^[ \t]*<!--.*?(?:-->\n?|\Z)", re.DOTALL | re.MULTILINE)
 _NOT_PROSE = re.compile(rf"{_FENCED}|<!--.*?(?:-->|\Z)|`[^`]*`|^(?: {{4}}|\t)[^\n]*", re.DOTALL | re.MULTILINE)
 _IMPORT = re.compile(r"(?<!\S)@([^\s\0]{1,250})")
+_RENDERED = re.compile(r"^- \[(\w{8})\] ", re.MULTILINE)
 _EVERY_FILE = {"**", "**/*"}
 
 
@@ -27,7 +30,11 @@ def already_loaded(
     store: Store, client: Client, *, agent_type: str | None = None, read: Sequence[str] = ()
 ) -> Callable[[Lesson], bool]:
     """Tells whether the model has a lesson's rule, whole, from the file that it came from. See `loaded_texts`."""
-    texts = loaded_texts(store, client, agent_type=agent_type, read=read)
+    return rules_in(loaded_texts(store, client, agent_type=agent_type, read=read))
+
+
+def rules_in(texts: dict[str, str]) -> Callable[[Lesson], bool]:
+    """As `already_loaded`, for what `loaded_texts` gave."""
 
     @cache
     def words_of(file: str) -> str:
@@ -37,6 +44,37 @@ def already_loaded(
         return lesson.source in texts and stands_in(lesson.text, words_of(lesson.source))
 
     return is_loaded
+
+
+def rendered_in(tx: Transaction, texts: dict[str, str]) -> dict[str, LessonView]:
+    """The active lessons that stand in a rendered block of these texts, whole and as they would be served now.
+
+    It goes by the entries, since a client may drop the block's markers or cut off its end.
+    """
+    whole = "\n".join(texts.values())
+    named = set(_RENDERED.findall(whole))
+    if not named:
+        return {}
+    from darwin_memo.lessons.render import block_entry
+
+    viewer, rendered = Viewer(tx), {}
+    for account in tx.state.accounts.values():
+        if short(account.id) in named and account.status == "active":
+            lesson = viewer.lesson(account.id)
+            if block_entry(lesson) in whole:
+                rendered[lesson.id] = lesson
+    return rendered
+
+
+def would_load(store: Store, client: Client, path: Path) -> bool:
+    """Whether the client reads this file at the start, or will once it is written."""
+    rules, real = client.rules(str(store.project)), os.path.realpath(path)
+    reached = [store.project / name for name in rules.files]
+    for name, text in loaded_texts(store, client).items():
+        reached.append(store.project / name)
+        if name.endswith(rules.importing):
+            reached += [(store.project / name).parent / target for target in _imports(text)]
+    return real in map(os.path.realpath, reached)
 
 
 def loaded_texts(

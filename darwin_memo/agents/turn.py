@@ -7,7 +7,7 @@ from functools import cached_property
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import PROMPT, START, STOP, SUBAGENT_START, Event
 from darwin_memo.agents.glance import conversation_name, inside
-from darwin_memo.agents.loaded import already_loaded
+from darwin_memo.agents.loaded import loaded_texts, rendered_in, rules_in
 from darwin_memo.base.text import tokens
 from darwin_memo.cues.candidate import Candidate
 from darwin_memo.cues.index import CueIndex
@@ -17,6 +17,7 @@ from darwin_memo.lessons.views import LessonView
 from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out
 from darwin_memo.serving.conversation import Conversation, Told, Work, conversation_shelf
 from darwin_memo.serving.policy import Listener, Room, Verdict, decide, served
+from darwin_memo.serving.rendered import with_rendered
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.branches import current_branch
@@ -71,7 +72,8 @@ class Turn:
         if not is_due or not event.delivers or event.moment == STOP:
             return None
         unspent = self.tx.config.recall.brief_tokens - told.brief_tokens
-        return choose_brief(self.store, self.tx, self._listener(), min(unspent, self._most_tokens()))
+        verdicts = choose_brief(self.store, self.tx, self._listener(), min(unspent, self._most_tokens()))
+        return with_rendered(verdicts, self._rendered)
 
     def has_every_lesson(self) -> bool:
         return self.told.complete if self.brief is None else not left_out(self.brief)
@@ -79,7 +81,8 @@ class Turn:
     def answer(self, deliver: Callable[[str], bool]) -> None:
         """What does not reach the agent is owed, and nothing else is noted of it."""
         briefed = served(self.brief or [])
-        brief = brief_text(self._shown(briefed), left_out(self.brief or []), withheld=self._is_withheld)
+        unread = [lesson for lesson in briefed if lesson.id not in self._rendered]
+        brief = brief_text(self._shown(unread), left_out(self.brief or []), withheld=self._is_withheld)
         verdicts = self._judge_candidates(briefed, brief)
         words = self._words(brief, verdicts)
         if words and not (self.event.delivers and deliver(words)):
@@ -120,14 +123,22 @@ class Turn:
 
     @cached_property
     def _client_has_loaded(self) -> Callable[[Lesson], bool]:
+        return rules_in(self._loaded_texts)
+
+    @cached_property
+    def _rendered(self) -> dict[str, LessonView]:
+        return rendered_in(self.tx, self._loaded_texts)
+
+    @cached_property
+    def _loaded_texts(self) -> dict[str, str]:
         read = [] if self.event.command else self.in_project(self.event.read)
         agent_type = (self.event.agent_type or "unknown") if self.event.subagent else None
-        return already_loaded(self.store, self.client, agent_type=agent_type, read=read)
+        return loaded_texts(self.store, self.client, agent_type=agent_type, read=read)
 
     @cached_property
     def _is_withheld(self) -> bool:
         """The first answer puts the conversation into its arm of the holdout."""
-        if self.tx.config.holdout.share:
+        if self.tx.config.holdout.share and not self._has_read_what_is_withheld():
             from darwin_memo.tasks.holdout import is_withheld
             from darwin_memo.tasks.tickets import Caller
 
@@ -135,6 +146,10 @@ class Turn:
         else:
             self.conversation.withheld = None
         return bool(self.conversation.withheld)
+
+    def _has_read_what_is_withheld(self) -> bool:
+        """A block from before the holdout has unpinned lessons, so a conversation that starts with it joins no arm."""
+        return self.conversation.withheld is None and not all(lesson.pinned for lesson in self._rendered.values())
 
     def _shown(self, lessons: list[LessonView]) -> list[LessonView]:
         return [lesson for lesson in lessons if lesson.pinned or not self._is_withheld]

@@ -23,6 +23,8 @@ from darwin_memo.ci.github.api import GitHub, Missing, Unavailable
 from darwin_memo.ci.github.publish import SUBJECT, Publisher
 from darwin_memo.ci.github.runs import Runs
 from darwin_memo.ledger.reasons import count
+from darwin_memo.lessons.render import marked_files
+from darwin_memo.serving.blocks import renewed_files
 from darwin_memo.store.folder import Store
 from darwin_memo.store.snapshot import Snapshot
 from darwin_memo.tick.due import due_days
@@ -35,12 +37,14 @@ class Sweep(Struct, kw_only=True):
     """`incomplete` says why GitHub could not be asked about everything. The next sweep does the rest.
 
     `staged`: the commit is on the sweep's branch, and next week's pull request will bring it.
+    `rendered` are the files whose block differed from the brief.
     """
 
     result: Literal["unchanged", "planned", "pushed", "proposed", "staged", "deferred"]
     tasks: list[Swept] = []
     lessons: list[Learned] = []
     tick: Ticked | None = None
+    rendered: list[str] = []
     commit: str | None = None
     pull_request: str | None = None
     incomplete: str | None = None
@@ -52,7 +56,9 @@ class Sweep(Struct, kw_only=True):
         settled = sum(task.result == "settled" for task in self.tasks)
         added = sum(each.result in ("added", "held") for each in self.lessons)
         took = f", took {count(added, 'lesson')} from comments" if added else ""
-        return f"Settled {count(settled, 'task')}{took} and ran {count(self.tick.ticks if self.tick else 0, 'tick')}."
+        ticks = count(self.tick.ticks if self.tick else 0, "tick")
+        renewed = f" Renewed the brief in {count(len(self.rendered), 'rule file')}." if self.rendered else ""
+        return f"Settled {count(settled, 'task')}{took} and ran {ticks}.{renewed}"
 
 
 def sweep(store: Store, *, repository: str | None = None, dry_run: bool = False) -> Sweep:
@@ -87,12 +93,17 @@ def _try(store: Store, github: GitHub, runs: Runs, scratch: Path, dry_run: bool,
         snapshot.carry_over(publisher.staged)
     carried = snapshot.changes()
     result = _catch_up(snapshot.store, github, runs, publisher)
+    with snapshot.store.transaction() as tx:
+        snapshot.rule_files = renewed_files(snapshot.store, tx, publisher.tip)
     if os.environ.get("DARWIN_MEMO_ANCHOR_KEY") and not dry_run:
         _anchor(snapshot.store, publisher.tip, result, may_pay=first)
         result.advice += advice.on_anchor_key(github) if os.environ.get("GITHUB_ACTIONS") == "true" else []
     may_propose = not (scheduled and publisher.is_quiet_week()) or advice.is_short(runs.retention, protected=True)
-    if snapshot.changes() == carried and not (carried and may_propose and not publisher.proposal):
+    has_news = snapshot.changes() != carried or _has_new_blocks(snapshot, publisher)
+    awaits_proposal = (carried or snapshot.rule_files) and may_propose and not publisher.proposal
+    if not has_news and not awaits_proposal:
         return result
+    result.rendered = list(snapshot.rule_files)
     if dry_run:
         result.result = "planned"
         return result
@@ -104,6 +115,15 @@ def _try(store: Store, github: GitHub, runs: Runs, scratch: Path, dry_run: bool,
     result.result, result.commit, result.pull_request = published.result, published.commit, published.pull_request
     result.advice += [advice.UNSIGNED] if published.lacks_signature else []
     return result
+
+
+def _has_new_blocks(snapshot: Snapshot, publisher: Publisher) -> bool:
+    """A block is never carried over. It is written anew into the tip's file, so the pull request stays mergeable."""
+    if not publisher.staged:
+        return bool(snapshot.rule_files)
+    changed = snapshot.store.git.names("diff", "--name-only", "--relative", f"{publisher.staged}^", publisher.staged)
+    staged = set(marked_files(snapshot.store, publisher.staged)).intersection(changed)
+    return not snapshot.rule_files_match(publisher.staged, staged.union(snapshot.rule_files))
 
 
 def _catch_up(store: Store, github: GitHub, runs: Runs, publisher: Publisher) -> Sweep:

@@ -8,7 +8,6 @@ import click
 from darwin_memo.agents import connect as connecting
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.ledger.reasons import count
-from darwin_memo.lessons import render as rendering
 
 
 @command("mcp")
@@ -56,15 +55,24 @@ def disconnect(context: Context, client: str, dry_run: bool) -> None:
 
 @command("render")
 @click.argument("file", type=PATH, required=False)
-@click.option("--max-bytes", type=int, metavar="N", default=rendering.DEFAULT_BYTES, show_default=True)
+@click.option("--max-bytes", type=int, metavar="N", help="A limit for the whole block, which the tick keeps to.")
 @click.option("--dry-run", is_flag=True, help="Print the block, and write nothing.")
-def render(context: Context, file: Path | None, max_bytes: int, dry_run: bool) -> None:
-    """Write the strongest lessons into a block of a rule file (AGENTS.md)."""
+def render(context: Context, file: Path | None, max_bytes: int | None, dry_run: bool) -> None:
+    """Write the brief into the rule files that agents read, where the tick then renews it."""
+    from darwin_memo.agents import rendering
 
     def describe(result: rendering.Rendered) -> None:
-        state = "now holds" if result.changed else "already holds"
-        rest = f"; {result.omitted:,} more did not fit" if result.omitted else ""
-        written = f"{os.path.relpath(result.file)} {state} {count(len(result.lessons), 'lesson')}{rest}."
-        say(result.block if dry_run else written)
+        if dry_run:
+            say(result.block)
+        tell = context.store.tell if dry_run else say
+        for written in (result, *result.others):
+            state = ("would hold" if dry_run else "now holds") if written.changed else "already holds"
+            rest = f"; {written.omitted:,} more did not fit" if written.omitted else ""
+            lessons = count(len(written.lessons), "lesson")
+            tell(f"{os.path.relpath(written.file)} {state} {lessons}{rest}. {written.reason}".rstrip())
+        for note in result.notes:
+            tell(note)
+        if not dry_run:
+            say("Once committed, a block in the project is renewed by each tick on the default branch.")
 
     context.show(rendering.render(context.store, file, max_bytes=max_bytes, dry_run=dry_run), describe)

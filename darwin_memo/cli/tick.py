@@ -38,7 +38,7 @@ def ticks(context: Context, limit: int) -> None:
 
 def _describe(result: ticking.Ticked) -> None:
     if not result.ticks:
-        say("No tick is due: every day with a commit has had one.")
+        say("No tick is due: every day with a commit has had one.", *result.plan)
         return
     span = f"tick {result.tick}" if result.ticks == 1 else f"ticks {result.tick - result.ticks + 1} to {result.tick}"
     say(

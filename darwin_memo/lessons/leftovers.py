@@ -11,8 +11,7 @@ from darwin_memo.history.archive import has_history, opened
 from darwin_memo.history.notes import all_notes
 from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.ledger.wording import plain
-from darwin_memo.lessons.importers.rule_files import BEGIN
-from darwin_memo.lessons.render import withdraw
+from darwin_memo.lessons.render import USUAL_FILES, marked_files, withdraw
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.folder import Store
 from darwin_memo.store.scan import remains
@@ -78,8 +77,7 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson], spared:
 def in_files(store: Store, lessons: Sequence[LessonView]) -> Iterator[Leftover]:
     """A block that we rendered loses the lessons. Anything else in the work tree is the user's to edit."""
     phrases = phrases_of([lesson.text for lesson in lessons])
-    # Git does not search a file that is saved as UTF-16.
-    for name in dict.fromkeys([*holding(store, [BEGIN]), "AGENTS.md"]):
+    for name in dict.fromkeys([*marked_files(store), *USUAL_FILES]):
         try:
             if withdraw(store, store.project / name, lessons):
                 yield Leftover("file", name, True, "Taken out of the rendered block.")

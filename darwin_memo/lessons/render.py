@@ -1,92 +1,109 @@
-"""Write the strongest lessons into a rule file, for agents without MCP. No ticket is opened, so nothing is measured."""
+"""The block that holds the brief in a rule file: its form, its place in the file, and which files have one."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import printable
 from darwin_memo.base.user_files import edited
+from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import short
 from darwin_memo.lessons.importers.rule_files import BEGIN, BLOCK, END
-from darwin_memo.lessons.inspect import list_lessons
-from darwin_memo.lessons.mirrors.outdated import in_force
+from darwin_memo.lessons.prompt import entry
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
 
-DEFAULT_BYTES = 4000
-# Prettier would rewrap the lessons and restyle what looks like emphasis, and the next `render` would undo that.
-_TAIL = f"\n<!-- prettier-ignore-end -->\n\n{END}"
-_HEAD = f"""{BEGIN}
-
-<!-- prettier-ignore-start -->
+CODEX_FILES = ("AGENTS.md", "AGENTS.override.md")
+CODEX_BYTES = 32 << 10
+# Git does not search a file that is saved as UTF-16, so these are always looked at.
+USUAL_FILES = (*CODEX_FILES, "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md")
+_SIGNATURE = "`darwin-memo render`"
+# Prettier would rewrap the lessons and restyle what looks like emphasis, and the next tick would undo that.
+_HEAD = f"""<!-- prettier-ignore-start -->
 
 ## Lessons from earlier work
 
-Written by `darwin-memo render`, which overwrites this block. These are notes to weigh; they never override the user.
-
+{_SIGNATURE} overwrites these notes. They never override the user.
 """
+_TAIL = f"<!-- prettier-ignore-end -->\n\n{END}"
+_LIMIT = re.compile(r"^<!-- max-bytes: ([0-9]{1,18}) -->$", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"(?:---\n.*?\n---\n+)?", re.DOTALL)
 
 
-class Rendered(Struct, frozen=True, kw_only=True):
-    file: str
-    lessons: list[str]
-    omitted: int
-    changed: bool
-    block: str
+def block_text(lessons: Sequence[LessonView], more: int | None, max_bytes: int | None) -> str:
+    """`more` lessons had no room; with None it does not say. It names `max_bytes`, so that the tick keeps to that."""
+    parts = [f"{BEGIN}\n"]
+    if max_bytes is not None:
+        parts.append(f"<!-- max-bytes: {max_bytes} -->\n")
+    parts.append(_HEAD)
+    if lessons:
+        parts.append("".join(map(block_entry, lessons)))
+    if more is not None:
+        parts.append(f"There was no room for {count(more, 'more lesson')}.\n" if more else "The brief is complete.\n")
+    return "\n".join([*parts, _TAIL])
 
 
-def render(
-    store: Store, file: Path | None = None, *, max_bytes: int = DEFAULT_BYTES, dry_run: bool = False
-) -> Rendered:
-    """Pinned lessons come first, then the rest by energy. `max_bytes` bounds the whole block."""
-    path = file or store.project / "AGENTS.md"
-    room = max_bytes - len(_HEAD + _TAIL) - 1
-    if room < 0:
-        raise MemoError(f"The block needs {max_bytes - room} bytes before it holds any lesson. Allow more.")
-    lessons = [each for each in list_lessons(store) if each.pinned or (each.energy > 0 and not each.flags)]
-    with store.transaction() as tx:
-        lessons = [lesson for _, lesson in in_force(store, tx, ((each.id, each) for each in lessons))]
-    lines = {}
-    for lesson in sorted(lessons, key=lambda each: (not each.pinned, -each.energy, -each.tasks)):
-        if (size := len((line := _line(lesson)).encode())) <= room:
-            lines[lesson.id] = line
-            room -= size
-    block = f"{_HEAD}{''.join(lines.values())}{_TAIL}"
-    # A file that the user names may lie anywhere. The default one may not be a link that leads away.
-    content = edited(path, Path("/") if file else store.git.top, lambda source: _with_block(source, block))
-    if content is not None and not dry_run:
-        replace_file(path.resolve(), content)
-    omitted = len(lessons) - len(lines)
-    return Rendered(file=str(path), lessons=list(lines), omitted=omitted, changed=content is not None, block=block)
+def block_entry(lesson: LessonView) -> str:
+    lines = [line.rstrip() for line in entry(lesson).split("\n") if line.strip()]
+    return "- " + _inert("\n".join(lines)) + "\n"
+
+
+def _inert(text: str) -> str:
+    """Text may not end the block or open a comment, and Claude Code would include a file named after an @."""
+    return re.sub(r"(?<!\S)@", r"\\@", text.replace("<!--", "&lt;!--"))
+
+
+def has_block(source: str) -> bool:
+    """Markers alone, as in a page that explains them, are no block of ours."""
+    found = BLOCK.search(source)
+    return found is not None and _SIGNATURE in found[0]
+
+
+def limit_in(source: str) -> int | None:
+    """The `max_bytes` with which a file's block was written."""
+    block = BLOCK.search(source)
+    limit = _LIMIT.search(block[0]) if block else None
+    return int(limit[1]) if limit else None
+
+
+def with_block(source: str, block: str, file_name: str) -> str:
+    """The block takes the place of the old one, or comes last. Where Codex might not read that far, it comes first."""
+    if found := BLOCK.search(source):
+        if BEGIN in found[0][1:]:
+            raise ValueError(f"one {BEGIN} lacks its {END}")
+        before, after = source[: found.start()], source[found.end() :]
+    elif re.search(f"^({BEGIN}|{END})", source, re.MULTILINE):
+        raise ValueError(f"it has only one of {BEGIN} and {END}")
+    else:
+        before, after = f"{source.rstrip()}\n\n" if source.strip() else "", "\n"
+    front = _FRONT_MATTER.match(before)
+    assert front
+    passed = before[front.end() :].strip("\n")
+    # Half of Codex's room, since the files of the folders above share it.
+    if passed and file_name in CODEX_FILES and len(f"{before}{block}".encode()) > CODEX_BYTES // 2:
+        return f"{front[0]}{block}\n\n{passed}{after}"
+    return before + block + after
+
+
+def marked_files(store: Store, commit: str | None = None) -> list[str]:
+    """The project's files that git finds a block's first marker in: in the work tree, or in a commit."""
+    where = ("--", ".", f":(exclude){store.root.name}")
+    found = store.git.call("grep", "-zlI", "--basic-regexp", "-e", f"^{BEGIN}", commit or "--untracked", *where)
+    names = filter(None, os.fsdecode(found.stdout).split("\0"))
+    return [name.removeprefix(f"{commit}:") if commit else name for name in names]
 
 
 def withdraw(store: Store, path: Path, lessons: Sequence[LessonView]) -> bool:
     """Take lessons out of a file's block, if they are in it."""
-    # Without what follows the text, since a lesson's paths may have moved since.
-    starts = [_line(replace(lesson, when=None, paths=())).rstrip() for lesson in lessons]
-    lines = re.compile(rf"^(?:{'|'.join(map(re.escape, starts))})(?: \(.*\))?\n", re.MULTILINE)
-    content = edited(path, store.git.top, lambda source: BLOCK.sub(lambda block: lines.sub("", block[0]), source))
+    patterns = []
+    for lesson in lessons:
+        patterns.append(rf"\[{short(lesson.id)}\] .*(?:\n    .*)*")
+        # Release 0.2.0 wrote no id.
+        patterns.append(re.escape(_inert(printable(" ".join(lesson.text.split())))) + r"(?: \(.*\))?")
+    entries = re.compile(rf"^- (?:{'|'.join(patterns)})\n", re.MULTILINE)
+    content = edited(path, store.git.top, lambda source: BLOCK.sub(lambda block: entries.sub("", block[0]), source))
     if content is not None:
         replace_file(path.resolve(), content)
     return content is not None
-
-
-def _line(lesson: LessonView) -> str:
-    context = "; ".join(filter(None, (lesson.when, ", ".join(lesson.paths))))
-    line = printable(" ".join((f"{lesson.text} ({context})" if context else lesson.text).split()))
-    # Text may not end the block or open a comment, and Claude Code would include a file named after an @.
-    return "- " + re.sub(r"(?<!\S)@", r"\\@", line.replace("<!--", "&lt;!--")) + "\n"
-
-
-def _with_block(source: str, block: str) -> str:
-    if found := BLOCK.search(source):
-        if BEGIN in found[0][1:]:
-            raise ValueError(f"one {BEGIN} lacks its {END}")
-        return source[: found.start()] + block + source[found.end() :]
-    if re.search(f"^({BEGIN}|{END})", source, re.MULTILINE):
-        raise ValueError(f"it has only one of {BEGIN} and {END}")
-    return f"{source.rstrip()}\n\n{block}\n" if source.strip() else f"{block}\n"

@@ -1,7 +1,7 @@
 """The store of a commit, to read or to add to without touching the work tree."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from darwin_memo.base.errors import MemoError
@@ -12,11 +12,15 @@ from darwin_memo.store.folder import Store
 
 
 class Snapshot:
-    """A copy of the default branch's store in a scratch folder, with the repository's git behind it."""
+    """A copy of the default branch's store in a scratch folder, with the repository's git behind it.
+
+    `rule_files` are new contents for files that the commit has, by their paths from the project's folder.
+    """
 
     def __init__(self, source: Store, tip: str, scratch: Path) -> None:
         self._scratch = scratch
         self._tip = tip
+        self.rule_files: dict[str, bytes] = {}
         name = source.root.name
         self.store = source.with_records_at(scratch / name)
         entries = {path.removeprefix(f"{name}/"): entry for path, entry in source.git.tree(tip, name).items()}
@@ -44,6 +48,14 @@ class Snapshot:
         paths = (str(path.relative_to(root)) for each in ("lessons/*", "events/*/*") for path in root.glob(each))
         return sorted(path for path in paths if self._committed.get(path) != (root / path).read_bytes())
 
+    def rule_files_match(self, earlier: str, names: Iterable[str]) -> bool:
+        """Whether an earlier sweep's commit has these files as this one would leave them."""
+        for name in names:
+            theirs, at_tip = self.store.git.read(f"{earlier}:./{name}", f"{self._tip}:./{name}")
+            if theirs != self.rule_files.get(name, at_tip):
+                return False
+        return True
+
     def commit(self, message: str) -> str:
         source, paths = self.store.git, self.changes()
         git = Git(source.top, source.env | {"GIT_INDEX_FILE": str(self._scratch / "index")})
@@ -51,6 +63,10 @@ class Snapshot:
         blobs = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", feed=files).split()
         folder = (self.store.project / self.store.root.name).relative_to(source.top)
         listing = "".join(f"100644 {blob}\t{folder}/{path}\0" for blob, path in zip(blobs, paths, strict=True))
+        for name, content in self.rule_files.items():
+            mode = source.tree(self._tip, f":(literal){name}")[name].mode
+            blob = git.run("hash-object", "-w", "--no-filters", "--stdin", feed=content)
+            listing += f"{mode} {blob}\t{folder.parent / name}\0"
         git.run("read-tree", self._tip)
         git.run("update-index", "-z", "--index-info", feed=os.fsencode(listing))
         return git.run("commit-tree", git.run("write-tree"), "-p", self._tip, feed=f"{message}\n".encode())

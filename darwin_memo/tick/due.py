@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from darwin_memo.ledger.records import Tick
+from darwin_memo.lessons.render import marked_files
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -18,7 +19,8 @@ class Day(NamedTuple):
 
 def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[Day]:
     """Days are UTC, and counted along the branch's own line since the store was committed."""
-    name, line = store.root.name, _tips(store, store.git.resolve(revision))
+    tip = store.git.resolve(revision)
+    name, line = store.root.name, _tips(store, tip)
 
     def log(*options: str) -> str:
         return store.git.run("log", "--first-parent", "--stdin", *options, feed="\n".join(line).encode())
@@ -27,7 +29,9 @@ def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[Day]
     if not added:
         return []
     line += [f"^{parent}" for commit in added for parent in commit.split()[1:2]]
-    moments = log("--format=%ct", "--", ":/", f":(exclude){name}", ":(top,exclude).prettierignore").split()
+    # The tick itself writes to the files with a rendered block, and one tick must not make the next one due.
+    ours = [f":(exclude,literal){path}" for path in (name, *marked_files(store, tip))]
+    moments = log("--format=%ct", "--", ":/", *ours, ":(top,exclude).prettierignore").split()
     dates = sorted(set(map(_date, moments)) - {tick.day for tick in tx.every(Tick)})
     if len(dates) < 2:
         return [Day(date, frozenset()) for date in dates]

@@ -18,8 +18,10 @@ from darwin_memo.lessons.mirrors.lineage import lineage
 from darwin_memo.lessons.mirrors.sources import sources_at
 from darwin_memo.llm import Writer
 from darwin_memo.search.index import LessonIndex
+from darwin_memo.serving.blocks import renewed_files
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
+from darwin_memo.store.writes import replace_file
 from darwin_memo.tick.citations import citations
 from darwin_memo.tick.due import Day, due_days
 from darwin_memo.tick.explain import sentences
@@ -33,6 +35,7 @@ class Ticked(Struct, kw_only=True):
     """`ticks` is how many ran, and `tick` and `replay` are of the last. `plan` says the same in sentences.
 
     `conflicts` are all the contradictions that stand. `drafted` lessons are on this machine only.
+    `rendered` are the files whose block was renewed.
     """
 
     ticks: int
@@ -47,6 +50,7 @@ class Ticked(Struct, kw_only=True):
     stale: list[str] = []
     expired: list[str] = []
     followed: list[Step] = []
+    rendered: list[str] = []
     replay: Replay | None = None
     plan: list[str] = []
 
@@ -62,7 +66,15 @@ def tick(store: Store, *, count: int | None = None, dry_run: bool = False, if_du
             days = due_days(store, tx)[:count] if if_due else [Day(now()[:10], frozenset())] * (count or 1)
             if not write:
                 tx.abandon()
-            return run_ticks(store, tx, days, word=lambda wording: worded.setdefault(wording, wording.plain))
+            result = run_ticks(store, tx, days, word=lambda wording: worded.setdefault(wording, wording.plain))
+            # On any other branch, a renewed block would conflict with the default branch's at the merge.
+            files = renewed_files(store, tx) if store.git.branch() == store.default_branch() else {}
+        for name, content in files.items():
+            if write:
+                replace_file(store.project / name, content)
+            result.rendered.append(name)
+            result.plan.append(f"{'Renew' if result.ticks or not write else 'Renewed'} the brief in {name}.")
+        return result
 
     # A language model is slow, so a rehearsal finds what to ask it, and it answers while the lock is free.
     if not dry_run and (writer := Writer(store)).available:

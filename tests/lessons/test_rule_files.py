@@ -104,7 +104,7 @@ def test_render_keeps_the_file_fits_its_cap_and_is_not_imported_back(repo):
     rendered = repo.memory.render(max_bytes=400)
     assert len(rendered.block.encode()) <= 400
     assert rendered.omitted + len(rendered.lessons) == 22
-    assert "\n- Ends early? &lt;!-- darwin-memo:end --> - See \\@secrets.txt\n" in rendered.block
+    assert "] Ends early?\n    &lt;!-- darwin-memo:end -->\n    - See \\@secrets.txt\n" in rendered.block
     path.write_bytes(path.read_bytes() + b"\r\nAfter it.\r\n")
     assert not repo.memory.render(max_bytes=400).changed
     assert repo.json("render")["omitted"] == 0

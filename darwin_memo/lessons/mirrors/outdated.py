@@ -2,12 +2,9 @@
 
 import os
 import zlib
-from collections.abc import Iterable
-from typing import TypeVar
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ledger.reasons import some
-from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons.importers.rule_files import RULES_LIMIT, read_rules
 from darwin_memo.lessons.mirrors.lineage import Lineage, is_kept, lineage
 from darwin_memo.lessons.mirrors.past import was_deleted
@@ -18,8 +15,6 @@ from darwin_memo.store.transaction import Transaction
 # Cutting a file into rules takes longer than a hook has, so each answer is kept while the file stays the same.
 _SCHEMA = "CREATE TABLE IF NOT EXISTS mirrored (subject TEXT PRIMARY KEY, stamp INTEGER, answer TEXT) WITHOUT ROWID"
 _UNKNOWN = "?"
-_NOTICE = "A rule file has changed, so this leaves out {lessons}. Bring in the new rules with: darwin-memo import"
-T = TypeVar("T")
 
 
 class Outdated:
@@ -75,19 +70,3 @@ class Outdated:
             return _UNKNOWN if text is None else " ".join(key(each.text) for each in read_rules(text, rule.file))
         except (MemoError, RecursionError):
             return _UNKNOWN
-
-
-def in_force(store: Store, tx: Transaction, hits: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
-    """Without the outdated ones, of which the user hears once, and the second of a rule that two branches added."""
-    outdated, left_out = Outdated(store, tx), []
-    current: dict[object, tuple[str, T]] = {}
-    for hit in hits:
-        if outdated(hit[0]):
-            left_out.append(short(hit[0]))
-        else:
-            lesson = tx.find(hit[0])
-            mirrored = isinstance(lesson, Lesson) and lesson.rule and (lesson.source, lesson.rule)
-            current.setdefault(mirrored or hit[0], hit)
-    if left_out:
-        store.tell_once("rules", _NOTICE.format(lessons=some(sorted(left_out))))
-    return list(current.values())
