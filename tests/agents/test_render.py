@@ -137,7 +137,7 @@ def test_a_named_file_and_its_limit_survive_the_tick(repo):
 def test_the_tick_leaves_alone_what_is_not_its_block(repo):
     files = {"docs/markers.md": f"```\n{BEGIN}\n...\n{END}\n```\n", "inner/AGENTS.md": RELEASED_BLOCK}
     repo.commit(files | {"CLAUDE.md": f"{BEGIN}\n{RULE}\n{RELEASED_BLOCK}", "AGENTS.md": RELEASED_BLOCK})
-    Memory.init(repo.path / "inner")
+    repo.write({"inner/.darwin-memo/config.yaml": read(repo, ".darwin-memo/config.yaml")})
     assert "The block in CLAUDE.md was not renewed" in repo.cli("tick").stderr
     assert repo.git("diff", "--name-only", "--", "*.md") == "AGENTS.md"
 
