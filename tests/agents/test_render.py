@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from darwin_memo import MemoError, Memory
+from darwin_memo import MemoError
 from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.ci.github.models import SWEEP_BRANCH
 from darwin_memo.lessons.importers.rule_files import BEGIN, END
