@@ -199,12 +199,13 @@ def _attempt(
     answer = json.loads(runner.run(command, "task", "evaluate", *options, env=variables, allow=[3]))
     seconds = round(installed - started), round(time.monotonic() - installed)
     verdict, reason = judge(change, answer)
+    if target.file.suffix not in _SCRIPT:
+        passing[change] = plain_pytest(runner, variables)
     if verdict == "abstained":
         return Row(change, verdict, "-", "-", "-", *seconds, reason)
     plain = "-"
-    if target.file.suffix not in _SCRIPT:
-        after = passing[change] = plain_pytest(runner, variables)
-        before = passing.get("harmless", after)
+    if "harmless" in passing:
+        before, after = passing["harmless"], passing[change]
         plain = f"{len(before - after)} / {len(before)}"
         if difference := disagreement(answer, before, after):
             verdict, reason = "wrong", difference

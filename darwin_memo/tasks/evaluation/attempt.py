@@ -139,7 +139,8 @@ class Attempt:
             (self._output / f"{side.name}.json").write_bytes(msgspec.json.encode(masked))
         verdict = comparison.compare(*runs)
         lacked = missing.lacked_by_both(before, after)
-        verdict.lacking = sorted({what for node, what in lacked.items() if missing.is_fault(node, what, head_run)})
+        faults = [node for node, what in lacked.items() if missing.is_fault(node, what, after)]
+        verdict.lacking = sorted({lacked[node] for node in faults})
         verdict.left_out |= {node or ".": f"both sides lack {what}" for node, what in lacked.items()}
         if self._files is None:
             verdict.left_out |= outside_tests(self._project, head.suite, head.commit, base_run, head_run)

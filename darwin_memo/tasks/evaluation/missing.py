@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from darwin_memo.base.errors import Abstain
-from darwin_memo.tasks.evaluation.observation import Observation
+from darwin_memo.tasks.evaluation.observation import RED, Observation
 from darwin_memo.tasks.evaluation.side import Side
 
 Run = tuple[Side, Observation]
@@ -65,6 +65,14 @@ def lacked_by_both(before: Run, after: Run) -> dict[str, str]:
     return found
 
 
-def is_fault(node: str, wanted: str, run: Observation) -> bool:
-    """A case that skips itself without a module was written to do without it."""
-    return run.outcome(node) in ("failed", "error") or not wanted.startswith("the ")
+def is_fault(node: str, wanted: str, after: Run) -> bool:
+    """Whether cases went unseen for want of something.
+
+    One that skips itself without a module was written to do without it. And a file such as `docs/conf.py`, which
+    pytest only searched for doctests, holds none.
+    """
+    head, run = after
+    source = head.project.files(head.commit).read(node).get(node)
+    if source is not None and b">>>" not in source and not head.suite.covers(node):
+        return False
+    return run.outcome(node) in RED or not wanted.startswith("the ")

@@ -80,6 +80,13 @@ def test_where_the_bases_examples_cannot_be_had_the_doctest_is_left_out(project,
     assert "base's version could not be run" in result.left_out[CASE]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("examples", "result"), [("", "settled"), (VAT, "abstained")], ids=["none", "some"])
+def test_a_module_that_lacks_a_package_holds_up_the_verdict_only_if_it_has_examples(project, examples, result):
+    repo = project({"pytest.ini": MODULES, "docs/conf.py": "import left_pad\n" + examples})
+    assert repo.task({"README.md": ""}, may_abstain=True).result == result
+
+
 def test_a_project_that_has_only_doctests(project):
     repo = project({"pytest.ini": MODULES, "shop/vat.py": VAT, "tests/test_calc.py": None})
     assert repo.task({"shop/vat.py": WRONG}).broke == [CASE]
