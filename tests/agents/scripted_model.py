@@ -1,6 +1,9 @@
 """A model that follows a script, in the three clients' protocols. Run inside the network namespace, it starts the client.
 
 python scripted_model.py SCRIPT.json REQUESTS.json CLIENT...
+
+A step of the script is a tool's `name` and `input`. With `tokens`, the model says that its context holds so many.
+The requests are saved by who made them: the agent, its subagent, or the client when it wants a summary.
 """
 
 import json
@@ -11,6 +14,23 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 PORT = 8099
+PROMPT, ERRAND = "Fix the rounding of money in billing", "Look for other places that round"
+LAST_WORDS = "<summary><state_snapshot>Done.</state_snapshot></summary>"
+_SHELLS = ("Bash", "exec_command", "run_shell_command", "read_file")
+_ASKS_FOR_SUMMARY = ("create a detailed summary", "CONTEXT CHECKPOINT COMPACTION", "generate a new <state_snapshot>")
+
+
+def tokens(step):
+    return step.get("tokens", 1) if step else 1
+
+
+def asker(body):
+    """Nobody, for a request without tools, such as one for a title."""
+    if any(words in body for words in _ASKS_FOR_SUMMARY):
+        return "summary"
+    if not any(name in body for name in _SHELLS):
+        return None
+    return "subagent" if ERRAND in body and PROMPT not in body else "agent"
 
 
 def anthropic(step, number):
@@ -18,8 +38,8 @@ def anthropic(step, number):
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": step["name"], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step["input"])}
     else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}
-    usage = {"input_tokens": 1, "output_tokens": 1}
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": LAST_WORDS}
+    usage = {"input_tokens": tokens(step), "output_tokens": 1}
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "m", "content": []}
     return [
         {"type": "message_start", "message": message | {"usage": usage}},
@@ -32,10 +52,10 @@ def anthropic(step, number):
 
 
 def openai(step, number):
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": LAST_WORDS}]}
     if step:
         item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": "exec", "input": step["input"]}
-    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+    usage = {"input_tokens": tokens(step), "output_tokens": 1, "total_tokens": tokens(step) + 1}
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
         {"type": "response.output_item.done", "item": item},
@@ -44,27 +64,33 @@ def openai(step, number):
 
 
 def google(step, _):
-    part = {"functionCall": {"name": step["name"], "args": step["input"]}} if step else {"text": "Done."}
+    part = {"functionCall": {"name": step["name"], "args": step["input"]}} if step else {"text": LAST_WORDS}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
-    return [{"candidates": [candidate], "usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 2}}]
+    usage = {"promptTokenCount": tokens(step), "totalTokenCount": tokens(step) + 1}
+    return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
 def main(script, log, *client):
-    steps, requests = json.loads(Path(script).read_text()), []
+    steps = json.loads(Path(script).read_text())
+    requests = {"agent": [], "subagent": [], "summary": []}
 
     class Model(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
             form = anthropic if "/messages" in self.path else openai if "/responses" in self.path else google
-            step = None
-            # A client also asks for titles and summaries, and offers no tools then.
-            if "count" not in self.path and any(name in body for name in ("Bash", "exec_command", "run_shell_command")):
-                step = steps.pop(0) if steps else None
-                requests.append(body)
+            who = None if "count" in self.path else asker(body)
+            if who:
+                requests[who].append(body)
+            events = form(steps.pop(0) if steps and who == "agent" else None, len(requests["agent"]))
             self.send_response(200)
+            if self.path.endswith(":generateContent"):
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps(events[0]).encode())
+                return
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            for event in form(step, len(requests)):
+            for event in events:
                 name = f"event: {event['type']}\n" if "type" in event else ""
                 self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
