@@ -99,3 +99,43 @@ def test_hooks_outside_the_repository_are_left_alone_and_named(repo, tmp_path):
     repo.git("config", "core.hooksPath", tmp_path / "everyones")
     assert "darwin-memo hook pre-commit" in repo.cli("connect", "claude-code").stdout
     assert not (tmp_path / "everyones").exists()
+
+
+def test_disconnect_finds_the_hooks_that_husky_has_put_out_of_use(repo):
+    repo.cli("connect", "claude-code")
+    repo.git("config", "core.hooksPath", ".husky/_")
+    assert said_of_git_hooks(repo)
+    repo.cli("disconnect", "claude-code")
+    assert not list(repo.path.glob(".git/hooks/p*-commit"))
+
+
+@pytest.fixture(scope="module")
+def framework(tmp_path_factory, installer_environment):
+    folder = tmp_path_factory.mktemp("framework")
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([folder / "bin/pip", "install", "--quiet", "pre-commit"], env=installer_environment, check=True)
+    return folder / "bin/pre-commit"
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_the_pre_commit_framework_may_be_installed_before_ours_and_after(
+    repo, tmp_path, monkeypatch, framework, is_first
+):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "cache"))
+    veto = "{id: veto, name: veto, entry: test ! -e veto, language: system, pass_filenames: false}"
+    repo.commit({".pre-commit-config.yaml": f"repos: [{{repo: local, hooks: [{veto}]}}]"})
+    if is_first:
+        subprocess.run([framework, "install"], cwd=repo.path, check=True)
+    repo.cli("connect", "claude-code")
+    subprocess.run([framework, "install"], cwd=repo.path, check=True)
+    assert not said_of_git_hooks(repo)
+    repo.memory.query(QUERY)
+    repo.write({"veto": "", "shop/calc.py": ""})
+    repo.git("commit", "-am", "Vetoed", check=False)
+    assert not tickets_in_head(repo)
+    repo.write({"veto": None})
+    repo.git("commit", "-am", "Allowed")
+    assert tickets_in_head(repo)
+    assert "amend" not in repo.git("reflog")
+    repo.cli("disconnect", "claude-code")
+    assert [path.name for path in repo.path.glob(".git/hooks/*") if path.suffix != ".sample"] == ["pre-commit"]
