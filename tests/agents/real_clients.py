@@ -81,7 +81,6 @@ class ClaudeCode:
     )
     allowed = f"Read,Edit,Bash({CHECK}),Bash({FAIL}),Bash({COMMIT}),mcp__darwin-memo"
     command = ("claude", "-p", PROMPT, "--permission-mode", "default", "--allowedTools", allowed)
-    full_context = 980_000
 
     def prepare(self, project, _home):
         self.file = str(project / "shop/calc.py")
@@ -109,7 +108,6 @@ class Codex:
     name = "codex"
     variables = ("MOCK_KEY=dummy",)
     command = ("codex", "exec", "-s", "workspace-write", "--add-dir", ".git", PROMPT)
-    full_context = 980_000
 
     def prepare(self, project, home):
         (home / ".codex").mkdir()
@@ -132,19 +130,20 @@ class Codex:
         return self.call(f"mcp__darwin_memo__{tool}", given)
 
     def delegate(self):
-        return [step("spawn_agent", task_name="look", message=ERRAND, fork_turns="none"), step("wait_agent")]
+        spawn = step("collaboration.spawn_agent", task_name="look", message=ERRAND, fork_turns="none")
+        return [spawn, step("collaboration.wait_agent")]
 
 
 class Gemini:
     name = "gemini"
     variables = ("GEMINI_API_KEY=dummy", f"GOOGLE_GEMINI_BASE_URL={URL}")
     command = ("gemini", "-m", "gemini-2.5-pro", "--approval-mode", "yolo", "-p", PROMPT)
-    full_context = 600_000
 
     def prepare(self, project, home):
         (home / ".gemini").mkdir()
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "model": {"compressionThreshold": 0.005},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
@@ -205,11 +204,11 @@ class Bench:
         start += ["sh", "-c", 'ip link set lo up && "$@"', "sh"]
         subprocess.run([*start, *command], cwd=self.repo.path, check=True, timeout=240)
 
-    def run(self, *steps):
+    def run(self, *steps, options=()):
         """The text of each request, by who made it."""
         script, log = self.folder / "script.json", self.folder / "requests.json"
         script.write_text(json.dumps(steps))
-        self.isolated(sys.executable, scripted_model.__file__, script, log, *self.client.command)
+        self.isolated(sys.executable, scripted_model.__file__, script, log, *self.client.command, *options)
         requests = {}
         for asker, bodies in json.loads(log.read_text()).items():
             requests[asker] = ["\n".join(strings(json.loads(body))) for body in bodies]
@@ -250,7 +249,9 @@ def test_a_task_starts_with_every_lesson_hears_no_more_and_its_commit_holds_the_
     for lesson in repo.memory.list():
         if requests[4].count(f"[{short(lesson.id)}]") > 1:
             reminded.add(lesson.id)
-    assert reminded == {lesson.id for lesson in repo.memory.list() if re.search("|".join(lesson.on_command) or "$^", COMMIT)}
+    assert reminded == {
+        lesson.id for lesson in repo.memory.list() if re.search("|".join(lesson.on_command) or "$^", COMMIT)
+    }
     assert requests[4].count("memory_add") == requests[0].count("memory_add")
     (ticket,) = repo.memory.tickets()
     (ours,) = repo.git("show", "--name-only", "--format=", "--", ".darwin-memo").split()
@@ -283,13 +284,21 @@ def test_a_subagent_gets_the_brief(bench):
     assert not bench.lacking_in(bench.run(*bench.client.delegate())["subagent"][0])
 
 
+@pytest.mark.parametrize("bench", [ClaudeCode, Codex], indirect=True)
 def test_the_brief_comes_again_after_compaction(bench):
-    """Gemini CLI has no event for that, and gets it with the next tool's result."""
     client = bench.client
-    filling = client.shell(CHECK) | {"tokens": client.full_context}
-    requests = bench.run(client.read(), client.edit(), filling, client.shell(CHECK))
-    first, *_, after, last = requests["agent"]
+    requests = bench.run(client.read(), client.edit(), client.shell(CHECK) | {"tokens": 980_000})
+    first, *_, last = requests["agent"]
     assert requests["summary"]
-    renewed = last if client.name == "gemini" else after
-    assert not bench.lacking_in(renewed)
+    assert not bench.lacking_in(last)
     assert len(fences(last) - fences(first)) == 1
+
+
+@pytest.mark.parametrize("bench", [Gemini], indirect=True)
+def test_without_an_event_for_compaction_the_brief_comes_with_the_next_tools_result(bench):
+    """Gemini CLI summarises only turns that have ended."""
+    bench.run(bench.client.shell("seq 6000"))
+    requests = bench.run(bench.client.shell(CHECK), options=("--resume", "latest"))
+    assert requests["summary"]
+    assert [len(fences(request)) for request in requests["agent"]] == [0, 1]
+    assert not bench.lacking_in(requests["agent"][1])

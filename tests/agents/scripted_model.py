@@ -17,7 +17,12 @@ PORT = 8099
 PROMPT, ERRAND = "Fix the rounding of money in billing", "Look for other places that round"
 LAST_WORDS = "<summary><state_snapshot>Done.</state_snapshot></summary>"
 _SHELLS = ("Bash", "exec_command", "run_shell_command", "read_file")
-_ASKS_FOR_SUMMARY = ("create a detailed summary", "CONTEXT CHECKPOINT COMPACTION", "generate a new <state_snapshot>")
+_ASKS_FOR_SUMMARY = (
+    "create a detailed summary",
+    "CONTEXT CHECKPOINT COMPACTION",
+    "generate the updated <state_snapshot>",
+    "Critically evaluate the <state_snapshot>",
+)
 
 
 def tokens(step):
@@ -53,8 +58,12 @@ def anthropic(step, number):
 
 def openai(step, number):
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": LAST_WORDS}]}
-    if step:
+    if step and step["name"] == "exec":
         item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": "exec", "input": step["input"]}
+    elif step:
+        namespace, name = step["name"].split(".")
+        item = {"type": "function_call", "call_id": f"call_{number}", "namespace": namespace, "name": name}
+        item["arguments"] = json.dumps(step["input"])
     usage = {"input_tokens": tokens(step), "output_tokens": 1, "total_tokens": tokens(step) + 1}
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
