@@ -32,8 +32,16 @@ def stayed_behind(store: Store, branch: str, commit: str, began: float) -> bool:
 
 
 def _has_stash(git: Git, branch: str, since: float) -> bool:
-    for line in (git.ask("stash", "list", "--format=%ct %gs") or "").splitlines():
-        moment, _, subject = line.partition(" ")
-        if int(moment) >= int(since) and subject.startswith((f"WIP on {branch}:", f"On {branch}:")):
+    for line in (git.ask("stash", "list", "--format=%H %ct %gs") or "").splitlines():
+        stash, moment, subject = line.split(" ", 2)
+        is_the_branchs = subject.startswith((f"WIP on {branch}:", f"On {branch}:"))
+        if is_the_branchs and int(moment) >= int(since) and not _is_applied(git, stash):
             return True
     return False
+
+
+def _is_applied(git: Git, stash: str) -> bool:
+    """`git stash apply` brings the work here and keeps the stash."""
+    top = Git(git.top)
+    patch = top.call("diff-tree", "--patch", "--binary", f"{stash}^", stash).stdout
+    return top.call("apply", "--reverse", "--check", feed=patch).returncode == 0

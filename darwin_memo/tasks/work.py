@@ -31,6 +31,11 @@ def ticket_work(store: Store, tx: Transaction, files: Collection[str], also: Col
             tx.afterwards.append(partial(conversation_shelf(store).put, name, conversation))
 
 
+def edited_lately(store: Store) -> set[str]:
+    """The files that any conversation has edited."""
+    return {path for _, conversation in conversations(store, _UNCOMMITTED_SECONDS) for path in conversation.edited}
+
+
 def _met_by(conversation: Conversation) -> set[str]:
     return set(conversation.shown).union(*(work.brought for work in conversation.work.values()))
 

@@ -150,3 +150,23 @@ def test_without_gits_hooks_evaluating_still_finds_the_work(repo):
     Chat(repo).append("shop/calc.py", "x = 1")
     repo.commit()
     assert repo.memory.evaluate().standings == {lesson: "served"}
+
+
+def test_a_stash_that_is_applied_on_another_branch_brings_its_ticket(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
+    chat.run("git stash -q; git switch -qc other main; git stash apply -q")
+    repo.git("commit", "-am", "Work")
+    assert len(ours(repo)) == 1
+
+
+@pytest.mark.parametrize("is_given_up", [True, False])
+def test_the_ticket_of_a_refused_commit_follows_only_its_work_to_another_branch(repo, chat, is_given_up):
+    chat.append("shop/calc.py", "x = 1")
+    repo.git("commit", "-a", check=False, GIT_EDITOR="false")
+    assert repo.memory.tickets()
+    repo.branch("other")
+    if is_given_up:
+        repo.git("reset", "--hard")
+        repo.write({"NOTES.md": ""})
+    repo.commit()
+    assert len(ours(repo)) == (0 if is_given_up else 1)

@@ -17,6 +17,7 @@ class Gemini(Client):
     name = "gemini"
     title = "Gemini CLI"
     delivers = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
+    runs_git_hooks = False  # It gives every command an empty core.hooksPath.
 
     server_file = hooks_file = ".gemini/settings.json"
     mcp_name = "gemini-cli"

@@ -23,6 +23,8 @@ class Client:
     room = 9_000
     # The same for the reply to a start. Where the client has no cap, it is more than any brief.
     start_room = 1 << 20
+    # Whether git's hooks run in the agent's commands.
+    runs_git_hooks = True
 
     server_file: str
     server_section = "mcpServers"
