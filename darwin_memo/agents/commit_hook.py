@@ -76,7 +76,9 @@ def after_command(store: Store, event: Event, began: int, parent: str) -> None:
     holders = set(git.run("for-each-ref", "--contains=HEAD", "--format=%(refname)").splitlines())
     # A clone of a single branch keeps no trace of a push to any other.
     may_be_shared = holders - {f"refs/heads/{git.branch()}"} or "push" in (event.command or "").split()
-    if (staging.add or staging.drop) and not may_be_shared:
+    # Past the hook's deadline the agent goes on, and its next command may be a push.
+    has_gone_on = glance.marked_at(str(store.root), name, while_running=True) is not None
+    if (staging.add or staging.drop) and not (may_be_shared or has_gone_on):
         _amend(store, staging)
     staged.release_committed(store.root, git)
 

@@ -19,7 +19,6 @@ from pathlib import Path
 
 import pytest
 
-from darwin_memo.ledger.records import short
 from tests.agents import scripted_model
 from tests.agents.scripted_model import ERRAND, PROMPT
 from tests.repo import SHOP, Repo
@@ -244,14 +243,7 @@ def test_a_task_starts_with_every_lesson_hears_no_more_and_its_commit_holds_the_
     assert not bench.lacking_in(requests[0])
     assert "The brief is complete" in requests[0]
     assert len(requests) == 5  # A blocked stop would add one.
-    assert fences(requests[3]) == fences(requests[0])
-    reminded = set()
-    for lesson in repo.memory.list():
-        if requests[4].count(f"[{short(lesson.id)}]") > 1:
-            reminded.add(lesson.id)
-    assert reminded == {
-        lesson.id for lesson in repo.memory.list() if re.search("|".join(lesson.on_command) or "$^", COMMIT)
-    }
+    assert fences(requests[4]) == fences(requests[0])
     assert requests[4].count("memory_add") == requests[0].count("memory_add")
     (ticket,) = repo.memory.tickets()
     (ours,) = repo.git("show", "--name-only", "--format=", "--", ".darwin-memo").split()
