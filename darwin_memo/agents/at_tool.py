@@ -25,10 +25,13 @@ def at_tool(turn: Turn, written: Written) -> None:
     if event.edits:
         files = _edited_by_tool(turn)
         _note_edits(turn, [file.path for file in files])
-        _meet_changes(turn, files, unseen=False)
+        _meet_changes(turn, files)
     else:
         _note_edits(turn, written.uncommitted)
-        _meet_changes(turn, _edited_by_command(turn, written), unseen=True)
+        files = _edited_by_command(turn, written)
+        unread = [file for file in files if file.path not in turn.told.seen]
+        _meet_changes(turn, files)
+        turn.candidates += meeting.by_code(turn.index, unread, reminds=True)
         if runs(event.command or ""):
             _after_command(turn)
     _meet_files(turn, turn.in_project(event.read))
@@ -65,12 +68,11 @@ def _note_edits(turn: Turn, paths: list[str]) -> None:
         conversation.edited = dict(list(times.items())[-_FILES:])
 
 
-def _meet_changes(turn: Turn, files: list[Changed], *, unseen: bool) -> None:
-    """Lines that a command wrote are `unseen`: the model may never have had them beside its lessons."""
+def _meet_changes(turn: Turn, files: list[Changed]) -> None:
     if not files:
         return
     tell_new_findings(turn, files)
-    turn.candidates += meeting.by_code(turn.index, files, reminds=unseen)
+    turn.candidates += meeting.by_code(turn.index, files)
     if not turn.has_every_lesson():
         with remembered(turn.store) as rarity:
             turn.candidates += meeting.by_names(turn.index, files, rarity)

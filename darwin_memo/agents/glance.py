@@ -87,8 +87,6 @@ def has_no_news(root: str, event: Event) -> bool:
         cues = _loaded(os.path.join(root, GLANCE))
         if cues["edition"] != edition(root) or _command_matters(event, cues, conversation["failures"]):
             return False
-        if told["complete"] and told["edition"] == cues["edition"]:
-            return True
         files = filter(None, (inside(root, path) for path in (*event.read, *event.about_to_edit)))
         return not any(_is_cued(file, cues["places"], cues["files"]) for file in files if file not in told["seen"])
     except (OSError, ValueError, LookupError, TypeError, AttributeError):

@@ -45,7 +45,7 @@ def _run_for_git(context: Context, *, is_before: bool) -> None:
     try:
         if is_before:
             staged = before_commit(context.store)
-            words = f"darwin-memo: staged {count(len(staged), 'file')}." if staged else None
+            words = None  # An agent that is told of the file spends a call on looking at it.
         else:
             staged = after_commit(context.store)
             commit = short(context.store.git.resolve())
