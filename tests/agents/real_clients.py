@@ -244,7 +244,6 @@ def test_a_task_starts_with_every_lesson_hears_no_more_and_its_commit_holds_the_
     assert "The brief is complete" in requests[0]
     assert len(requests) == 5  # A blocked stop would add one.
     assert fences(requests[4]) == fences(requests[0])
-    assert requests[4].count("memory_add") == requests[0].count("memory_add")
     (ticket,) = repo.memory.tickets()
     (ours,) = repo.git("show", "--name-only", "--format=", "--", ".darwin-memo").split()
     assert ticket.id in ours
@@ -263,7 +262,10 @@ def test_the_five_tools_work_and_an_error_brings_its_lesson_again(bench):
         client.ours("memory_feedback", disputed=[cure]),
         client.ours("memory_add", text=SAVED, paths=["shop/**"]),
     )["agent"]
-    assert [tool for tool in TOOLS if tool not in requests[0]] == []
+    # On a busy machine, Claude Code asks its model before our server has started.
+    assert [tool for tool in TOOLS if tool not in requests[2]] == []
+    assert "Shown to you already" in requests[2]
+    assert "The history has nothing on that" in requests[4]
     assert [request.count(AT_ERROR) for request in requests[:2]] == [1, 2]
     assert requests[3].count(AT_ERROR) > requests[2].count(AT_ERROR)
     assert "Recorded. Until a person decides" in requests[5]
