@@ -1,11 +1,13 @@
 """Answers a hook. After a command it first asks git what was written, and opens the store only if there is news."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from darwin_memo.agents import glance, shell_edits
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import AFTER_TOOL, Event
+from darwin_memo.base.errors import MemoError
 
 # Says whether the words reached the agent.
 Deliver = Callable[[str], bool]
@@ -14,8 +16,9 @@ Deliver = Callable[[str], bool]
 def respond(
     root: str, client: Client, event: Event, deliver: Deliver, notify: Callable[[str], None], deadline: float
 ) -> None:
-    written = shell_edits.NOTHING
+    written, began = shell_edits.NOTHING, None
     if event.moment == AFTER_TOOL and event.command:
+        began = glance.marked_at(root, glance.conversation_name(event))
         written = shell_edits.written_by_command(root, event)
         if not written.changes_anything and glance.has_no_news(root, event):
             return
@@ -24,4 +27,9 @@ def respond(
 
     store = Store.at(Path(root), notify)
     store.hurried = True
+    if began and written.moved_head and not client.runs_git_hooks:
+        from darwin_memo.agents.commit_hook import after_command
+
+        with suppress(MemoError):
+            after_command(store, event, began, written.base)
     meet(store, client, event, written, deliver, deadline)

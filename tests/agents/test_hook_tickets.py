@@ -1,8 +1,12 @@
 """Git's hooks put the ticket into the commit that holds its work, and into no other."""
 
+import os
+import subprocess
+import time
+
 import pytest
 
-from tests.agents.chat import Chat, call, taught, without_room
+from tests.agents.chat import Chat, call, hear, taught, without_room
 from tests.repo import BAD, QUERY
 
 
@@ -170,3 +174,40 @@ def test_the_ticket_of_a_refused_commit_follows_only_its_work_to_another_branch(
         repo.write({"NOTES.md": ""})
     repo.commit()
     assert len(ours(repo)) == (0 if is_given_up else 1)
+
+
+def run_in_gemini(repo, command):
+    """Its shell switches git's hooks off."""
+    call = {"session_id": "gemini", "cwd": str(repo.path), "tool_name": "run_shell_command"}
+    call["tool_input"] = {"command": command}
+    hear("SessionStart", call | {"source": "resume"}, "gemini")
+    time.sleep(0.011)  # A step of the file system's clock.
+    hear("PreToolUse", call, "gemini")
+    without_hooks = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_1": "core.hooksPath", "GIT_CONFIG_VALUE_1": ""}
+    subprocess.run(["sh", "-c", command], cwd=repo.path, env=os.environ | without_hooks, check=True)
+    hear("PostToolUse", call | {"tool_response": {"llmContent": "Output: (empty)"}}, "gemini")
+
+
+def test_a_client_that_switches_gits_hooks_off_gets_the_ticket_after_the_command(repo, chat):
+    run_in_gemini(repo, "echo 'x = 1' >> shop/calc.py; git commit -qam One; git commit -q --allow-empty -m Two")
+    assert (len(ours(repo)), repo.git("status", "--porcelain")) == (1, "")
+    assert repo.git("log", "--format=%s", "main..") == "Two\nOne"
+
+
+@pytest.mark.parametrize("sharing", ["git tag v1", "git push -q ../elsewhere work"])
+def test_there_a_commit_that_others_may_have_is_not_amended(repo, chat, sharing):
+    repo.git("init", "-q", "--bare", "../elsewhere")
+    run_in_gemini(repo, f"echo 'x = 1' >> shop/calc.py; git commit -qam Work; {sharing}")
+    assert not ours(repo)
+    run_in_gemini(repo, "echo 'x = 1' >> shop/__init__.py; git commit -qam More")
+    assert len(ours(repo)) == 1
+
+
+def test_nor_is_a_commit_that_was_there_before_the_command(repo, chat):
+    run_in_gemini(repo, "true")
+    head = repo.commit({"NOTES.md": ""})
+    repo.memory.query(QUERY)
+    call = {"session_id": "gemini", "cwd": str(repo.path), "tool_name": "run_shell_command"}
+    for event in ("PreToolUse", "PostToolUse"):
+        hear(event, call | {"tool_input": {"command": "ls"}}, "gemini")
+    assert repo.git("rev-parse", "HEAD") == head
