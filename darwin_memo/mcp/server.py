@@ -151,7 +151,7 @@ def build_server(place: Path | None) -> MCPServer:
         served = answer.text()
         fields = _plain(answer) | {"lessons": list(map(_brief, answer.lessons))}
         fields |= {"caution": CAUTION} if answer.lessons else {}
-        return _reply(fields, f"{served}\nTicket {answer.ticket}. {answer.notice}" if answer.ticket else served)
+        return _reply(fields, f"{served}\nTicket {answer.ticket}." if answer.ticket else served)
 
     @server.tool(
         annotations=_WRITES,

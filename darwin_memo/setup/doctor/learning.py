@@ -45,7 +45,7 @@ def check_learning(store: Store, tx: Transaction) -> Iterator[Finding]:
         *_never_ticked(store, tx),
     ]
     if not tickets:
-        remedy = "Add or import lessons, and have your agent query before each task."
+        remedy = "Add or import lessons, and connect your agent with `darwin-memo connect CLIENT`."
         findings.append(Finding("learning", "advice", "No query has opened a ticket yet.", remedy))
     state = f"{count(len(settlements), 'task')} settled, and {count(len(tx.pending()), 'ticket')} pending."
     yield from findings or [Finding("learning", "ok", state)]
