@@ -164,19 +164,20 @@ def _collects_more(config: Any) -> bool:
 
 
 def _search_like_a_plain_run(config: Any) -> None:
-    """Adds the places that pytest searches when it is given none."""
+    """Adds the places that pytest searches when it is given none, in their order, on which cases may depend."""
     if len(config.args) > len(PLAN["targets"]):  # The settings have named their own.
         return
-    places = {os.path.normpath(os.path.join(PLAN["root"], target)) for target in PLAN["targets"]}
-    for place in places:
-        if os.path.isfile(place) and place.endswith(".py"):  # It holds tests whatever its name.
-            config.addinivalue_line("python_files", os.path.basename(place))
-    plain = set()
+    targets = [os.path.normpath(os.path.join(PLAN["root"], target)) for target in PLAN["targets"]]
+    for target in targets:
+        if os.path.isfile(target) and target.endswith(".py"):  # It holds tests whatever its name.
+            config.addinivalue_line("python_files", os.path.basename(target))
+    plain = []
     for pattern in PLAN["testpaths"]:
-        plain.update(glob.glob(os.path.join(glob.escape(PLAN["root"]), pattern), recursive=True))
-    places.update(map(os.path.normpath, plain or [os.path.join(PLAN["root"], PLAN["start"])]))
-    nested = {place for place in places for other in places - {place} if imports.inside(place, other)}
-    config.args[:] = sorted(places - nested)
+        plain += sorted(glob.glob(os.path.join(glob.escape(PLAN["root"]), pattern), recursive=True))
+    plain = plain or [os.path.join(PLAN["root"], PLAN["start"])]
+    places = list(dict.fromkeys([*map(os.path.normpath, plain), *targets]))
+    nested = {place for place in places for other in places if place != other and imports.inside(place, other)}
+    config.args[:] = [place for place in places if place not in nested]
 
 
 @pytest.hookimpl(tryfirst=True)

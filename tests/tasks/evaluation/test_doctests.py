@@ -87,6 +87,19 @@ def test_a_module_that_lacks_a_package_holds_up_the_verdict_only_if_it_has_examp
     assert repo.task({"README.md": ""}, may_abstain=True).result == result
 
 
+@pytest.mark.slow
+def test_doctests_run_in_the_order_of_the_testpaths(project):
+    fixture = """
+        import pytest, shop.vat
+        @pytest.fixture(autouse=True)
+        def names(doctest_namespace):
+            doctest_namespace["vat"] = shop.vat.vat
+    """
+    files = {"pytest.ini": "[pytest]\ntestpaths = tests docs\n", "tests/conftest.py": fixture, "shop/vat.py": VAT}
+    repo = project(files | {"docs/test_vat.txt": ">>> vat(100)\n21\n"})
+    assert repo.task({"shop/vat.py": WRONG}).broke == ["docs/test_vat.txt::test_vat.txt"]
+
+
 def test_a_project_that_has_only_doctests(project):
     repo = project({"pytest.ini": MODULES, "shop/vat.py": VAT, "tests/test_calc.py": None})
     assert repo.task({"shop/vat.py": WRONG}).broke == [CASE]
