@@ -140,8 +140,8 @@ def with_many_lessons(folder: Path) -> None:
 
     compare("start", project.start, project.query)
     compare("after an edit with a finding", edit, project.query)
-    compare("after a failure with 5 MB of output", flood, project.query)
     project.run(*_GIT, "restore", _SCENE)
+    compare("after a failure with 5 MB of output", flood, project.query)
     project.write("engine/steps.py", code(2500))
     assert project.memory.check().lessons == 500
     compare("check of 5,000 lines with 500 patterns", lambda _: project.run(_OURS, "check"), project.query)
