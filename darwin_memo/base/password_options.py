@@ -22,6 +22,7 @@ _LONG = rf"--password{_THEN}"
 OPTIONS = (
     # With a space after -p, MySQL asks for the password, and the next word is the database.
     Option("mysql maria", r"(?:mysql|mariadb)[a-z_-]{0,20}|mariabackup", rf"-p(?!ort\b|assword\b|rotocol\b)|{_LONG}"),
+    Option("mysqladmin mariadb-admin", r"mysqladmin|mariadb-admin", r"password[ \t]++"),
     Option(
         "login",
         r"(?:docker|podman|buildah|skopeo|nerdctl|oras|crane auth|cosign|registry|oc|az|acr|cf|argocd) login",

@@ -32,7 +32,7 @@ _RULE = re.compile(r"[-_=]{3,}|")
 _NAME = re.compile(r"[-–— *]*[A-ZÀ-Þ][\w.'-]*(?: (?:[A-ZÀ-Þ][\w.'-]*|van|von|de|der)){1,3}\**(?: ?[,|].*)?")
 _PHONE = r"(?:\+|\b(?i:tel|phone|mobile|cell|[tmp])[.:]+ ?)\(?\d[\d ().-]{7,}"
 _CONTACT = re.compile(rf"{_ADDRESS}|{_PHONE}|\b\d{{3}}\)?[ .-]\d{{3}}[.-]\d{{4}}\b")
-_HEADER_LINES, _CARD_LINES = 3, 8
+_HEADER_LINES, _CARD_LINES, _OPENING_WORDS = 3, 8, 5
 
 
 def is_mail(body: str) -> bool:
@@ -69,7 +69,8 @@ def without_mail(text: str, *, mailed: bool = False) -> str:
     if mailed:
         end = _before_blanks_and_rules(lines, end)
     for number in range(max(1, end - _CARD_LINES), end):
-        if not lines[number - 1] and _is_calling_card(lines[number:end], mailed):
+        rest = lines[number:end]
+        if not lines[number - 1] and (_is_calling_card(rest, mailed) or (mailed and _gives_contact(rest))):
             end = _before_blanks_and_rules(lines, number)
             break
     return "\n".join(text.split("\n")[:end]).rstrip()
@@ -121,3 +122,11 @@ def _is_calling_card(lines: Sequence[str], mailed: bool) -> bool:
         if line.endswith((".", ":", "!", "?")) and not re.search(r"\b(?:Inc|Ltd|Co|Corp|St|Jr)\.$", line):
             return False
     return mailed or any(_CONTACT.search(line) for line in lines)
+
+
+def _gives_contact(lines: Sequence[str]) -> bool:
+    """One paragraph that opens with a few words, and goes on to a number or address that stands in no sentence."""
+    opening = lines[0]
+    if not all(lines) or len(opening.split()) > _OPENING_WORDS or opening.startswith(("- ", "* ")):
+        return False
+    return not opening.endswith(":") and any(_CONTACT.search(line) and not line.endswith(".") for line in lines[1:])

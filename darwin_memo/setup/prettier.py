@@ -14,6 +14,8 @@ _NAMING = (
     "package.json", "package.yaml", ".pre-commit-config.y*ml", "*lefthook.y*ml", ".lintstagedrc*", ".husky/*",
     ".github/workflows/*", ".trunk/trunk.yaml", "Makefile", "[jJ]ustfile", "tox.ini", "noxfile.py",
 )  # fmt: skip
+# Outside a comment: as a whole value or a key, or as a command with an option, a path or a version after it.
+_AS_A_TOOL = r"""^[^#]*(["']prettier["']|(:|-|npx|exec|yarn|pnpm) *prettier([]},]|$)|prettier( +[-.*$]|@))"""
 
 
 def _uses_prettier(top: Path) -> bool:
@@ -23,7 +25,7 @@ def _uses_prettier(top: Path) -> bool:
     if any(map(_OWN_FILE.search, named)):
         return True
     places = [f":(glob)**/{name}" for name in _NAMING]
-    return git.ask("grep", "--quiet", "--untracked", "--word-regexp", "prettier", "--", *places) is not None
+    return git.ask("grep", "--quiet", "--untracked", "--extended-regexp", _AS_A_TOOL, "--", *places) is not None
 
 
 def prettier_ignores(project: Path, top: Path) -> dict[Path, bytes]:

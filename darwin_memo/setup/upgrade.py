@@ -128,7 +128,21 @@ def _kept_install(store: Store, step: object) -> list[str]:
     found = f"Your install step was kept. `init` would now run: {'; '.join(plan.install.steps)}"
     notes = [found] if plan.install.steps and step != plan.script else []
     notes += [f"config.yaml was kept, and lacks {each} under evaluation.env." for each in unset]
+    if strays := _values_without_their_option(step, plan.install.steps):
+        warning = f"Your install step may install {', '.join(strays)} as a package, though that is an option's value."
+        return [*notes, f"{warning} Correct it before the workflow or `doctor --evaluate` runs it."]
     return [*notes, "`darwin-memo doctor --evaluate` shows whether your tests run without that."] if notes else []
+
+
+def _values_without_their_option(kept: object, commands: list[str]) -> list[str]:
+    """Earlier releases dropped an option that they did not know, and took its value for a package."""
+    words = " ".join(kept if isinstance(kept, list) else [str(kept)]).split()
+    pairs = re.findall(r" (--[a-z-]+)[= ]([^\s-]\S*)", " ".join(commands))
+    strays = []
+    for option, value in pairs:
+        if value in words and option not in words and option not in ("--editable", "--requirement", "--upgrade"):
+            strays.append(value)
+    return strays
 
 
 def _values(workflow: Any) -> dict[str, object]:

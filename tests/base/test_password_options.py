@@ -8,6 +8,7 @@ COMMANDS = """\
 mysql -h db -u app -pWORD shop
 mysqldump --single-transaction -uroot -p'WORD' shop > dump.sql
 mariadb -e "select 1; select 2" --password WORD
+mysqladmin -u root password WORD
 docker exec db mysql -uroot -pWORD
 sshpass -p WORD ssh -p 2222 build
 sshpass -pWORD scp a.tar build:

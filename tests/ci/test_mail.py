@@ -34,6 +34,12 @@ def test_a_mailed_lesson_loses_what_the_client_added(tail):
     assert lessons_in(f"/lesson {LESSON}\n{tail}".replace("\n", "\r\n")) == [LESSON]
 
 
+@pytest.mark.parametrize("opening", ["Sam", "Sam Roe (she/her)", "BR,\nSam Roe", "Sam Roe, Ph.D."])
+def test_a_mails_last_paragraph_with_a_phone_number_goes_however_it_opens(opening):
+    card = f"{opening}\n+44 7700 900123\nPlease consider the environment."
+    assert lessons_in(f"/lesson {LESSON}\n\n{card}\n\nOn 5 Jan 2026, Pat Doe wrote:{QUOTE}") == [LESSON]
+
+
 def test_lessons_written_under_and_between_quotations_are_all_taken():
     header = "On 5 Jan 2026, Pat Doe wrote:"
     body = f"{header}{QUOTE}\n/lesson Keep cents.{QUOTE}\n/lesson Keep receipts.\n\n-- \nSam Roe"

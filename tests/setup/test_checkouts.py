@@ -76,6 +76,8 @@ def test_doctor_names_workflows_that_git_ignores(repo):
         ({"package.json": '{"devDependencies": {"prettier": "3"}}'}, True),
         ({"web/prettier.config.mjs": ""}, True),
         ({".pre-commit-config.yaml": "repos: [{hooks: [{id: prettier}]}]"}, True),
+        ({"Makefile": "docs:\n\t# makes the output prettier\n", "package.json": '{"about": "prettier logs"}'}, False),
+        ({"Makefile": "format:\n\tnpx prettier --write .\n"}, True),
     ],
 )
 def test_prettier_gets_an_ignore_file_only_where_it_is_used(tmp_path, files, written):

@@ -166,3 +166,11 @@ def test_it_says_what_init_would_now_install_and_set(released):
     notes = "\n".join(released.memory.upgrade().notes)
     assert "pip install freezegun" in notes
     assert "lacks MODE: quick" in notes
+
+
+def test_an_options_value_that_an_earlier_release_took_for_a_package_is_named(released):
+    steps = "      - run: pip install --default-timeout=100 -e . pytest\n      - run: pytest\n"
+    released.commit({".github/workflows/test.yml": f"on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n{steps}"})  # fmt: skip
+    assert not any("as a package" in note for note in released.memory.upgrade(dry_run=True).notes)
+    change(released, EVALUATE, "install -e . pytest", "install 100 -e . pytest")
+    assert any("may install 100 as a package" in note for note in released.memory.upgrade().notes)
