@@ -13,6 +13,8 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
 _COMPLETE = "The brief is complete: this repository has no other lessons."
+# An agent that finds the file in its commit unwarned spends a call on looking at it.
+_TICKET = "A git hook adds a ticket file in .darwin-memo/ to your commit. That is as it should be."
 
 
 def choose_brief(
@@ -37,8 +39,9 @@ def brief_text(lessons: Sequence[LessonView], more: int, *, withheld: bool = Fal
     if not lessons:
         return ""
     if withheld:
-        return fenced(lessons)
-    return fenced(lessons, closing=_incomplete(more) if more else _COMPLETE)
+        return fenced(lessons, closing=_TICKET)
+    extent = _incomplete(more) if more else _COMPLETE
+    return fenced(lessons, closing=f"{extent} {_TICKET}")
 
 
 def brief_tokens(lessons: Sequence[LessonView]) -> int:
@@ -46,7 +49,7 @@ def brief_tokens(lessons: Sequence[LessonView]) -> int:
 
 
 def _frame_tokens() -> int:
-    return tokens(fenced([], closing=_incomplete(10_000)))
+    return tokens(fenced([], closing=f"{_incomplete(10_000)} {_TICKET}"))
 
 
 def _incomplete(more: int) -> str:
