@@ -168,8 +168,8 @@ class Turn:
 
     def _note(self, verdicts: list[Verdict]) -> None:
         if self.event.moment != STOP:
-            crowded_out = {verdict.candidate for verdict in verdicts if verdict.outcome == "no room"}
-            self.told.owed = [candidate for candidate in self.told.owed if candidate in crowded_out]
+            crowded_out = [verdict.candidate for verdict in verdicts if verdict.outcome == "no room"]
+            self.told.owed = [later for later in crowded_out if later.reminder or later in self.told.owed][:_OWED]
         for verdict in verdicts:
             self._note_one(verdict)
         cued = [verdict.candidate for verdict in verdicts if _was_brought_by_a_cue(verdict)]

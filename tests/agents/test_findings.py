@@ -37,3 +37,12 @@ def test_a_persons_unfinished_lines_are_not_the_agents_even_in_a_file_that_it_ed
     assert shows(chat.run("echo 'z = float(2)' >> shop/mine.py"), lesson)
     blocked = chat.stop()
     assert "shop/mine.py:4" in blocked and "mine.py:1" not in blocked and "meanwhile" not in blocked
+
+
+def test_a_finding_that_had_no_room_comes_with_the_next_hook(repo, lesson):
+    other = taught(repo, "Never round by hand, " + "not even once, " * 9, forbid=[r"round\("])
+    repo.configure(recall={"tokens": 50})
+    chat = Chat(repo)
+    chat.start()
+    first, second = chat.write("shop/new.py", "x = float(1)\ny = round(x)\n"), chat.read("pyproject.toml")
+    assert [shows(first, lesson), shows(first, other), shows(second, other)] == [True, False, True]
