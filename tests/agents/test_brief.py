@@ -78,9 +78,9 @@ def test_the_command_shows_it_in_order_within_its_budget_and_records_nothing(rep
     memory.refute(scoped[0])
     repo.configure(recall={"brief_tokens": 250})
     before, brief = repo.records(), repo.json("brief")
-    assert [lesson["id"] for lesson in brief["lessons"]] == [scoped[5], repo.lesson, note, *scoped[1:4]]
-    assert (brief["left_out"], brief["tokens"] <= 250, len(brief["text"]) <= 1000) == (5, True, True)
-    assert brief["text"].count("(An agent's note)") == 1 and "no room for 5 more lessons" in brief["text"]
+    assert [lesson["id"] for lesson in brief["lessons"]] == [scoped[5], repo.lesson, note, *scoped[1:3]]
+    assert (brief["left_out"], brief["tokens"] <= 250, len(brief["text"]) <= 1000) == (6, True, True)
+    assert brief["text"].count("(An agent's note)") == 1 and "no room for 6 more lessons" in brief["text"]
     assert repo.records() == before
     assert "in the brief" in memory.why(note).serving
     assert "no room for it. It comes when the work meets its paths" in repo.cli("why", scoped[0]).stdout

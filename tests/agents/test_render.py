@@ -59,7 +59,7 @@ def test_the_block_has_the_briefs_lessons_in_its_order_and_form(repo):
     repo.configure(recall={"brief_tokens": 250})
     rendered, brief = repo.memory.render(), repo.memory.brief()
     assert ids(read(repo)) == ids(brief.text) and len(brief.lessons) > 3
-    assert f"- [{note[:8]}] {NEW} (An agent's note)\n    When: Refunding\n" in rendered.block
+    assert f"- [{note[:8]}] (An agent's note) {NEW}\n    When: Refunding\n" in rendered.block
     assert f"no room for {brief.left_out} more lessons" in rendered.block
 
 
