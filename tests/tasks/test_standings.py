@@ -99,7 +99,7 @@ def test_a_change_can_neither_remove_its_check_nor_bring_its_own(repo):
     assert "forbids" in chat.append("shop/calc.py", "half = 1")
     result = repo.task({"shop/calc.py": GOOD + FLOAT})
     assert result.standings[lesson] == "overruled"
-    assert result.standings[own] == "served"
+    assert own not in result.standings
 
 
 @pytest.mark.slow
