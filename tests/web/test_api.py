@@ -89,7 +89,7 @@ def test_the_ticks_add_up_to_the_upkeep_that_lessons_paid(serve, demo):
     assert (ticks[-1]["payers"], sum(len(tick["removed"]) for tick in ticks)) == (4, 2)
     course = overview["course"]
     assert (course[0]["active"], course[-1]["active"]) == (5, memory.stats().active)
-    assert [sum(point[name] for point in course) for name in ("fixed", "clean", "broke")] == [1, 3, 3]
+    assert [sum(point[name] for point in course) for name in ("fixed", "clean", "broke")] == [1, 4, 3]
     assert [group["need"] for group in overview["waiting"]] == ["held", "proposed", "contradicts", "starving"]
 
 

@@ -37,7 +37,7 @@ export function Cues({ lesson }: { lesson: CuratedDetail }) {
       {Object.values(facts).some(Boolean) ? (
         <Facts facts={facts} />
       ) : (
-        <p class="quiet">It has none, so it comes only when a prompt, a query or an error is about it.</p>
+        <p class="quiet">It has none. It comes in the brief, or when a prompt or a query fits it.</p>
       )}
       {writable && on_code.length + forbid.length > 0 && <Trial patterns={() => ({ paths, on_code, forbid })} />}
       {editing && <LessonForm lesson={lesson} cues close={() => setEditing(false)} />}

@@ -14,7 +14,7 @@ const PAIRED = 1000;
 const FIRST_STEPS = [
   ["Write down what the team knows", "Read your rule files with `darwin-memo import`, or add a lesson above."],
   ["Connect an agent", "`darwin-memo connect claude-code`, or cursor, vscode or codex."],
-  ["Work as usual", "Each query opens a ticket. Commit `.darwin-memo/` with the work, and the tests settle it."],
+  ["Work as usual", "An agent starts with the lessons. Its commit takes a ticket along, which the tests settle."],
 ];
 
 function Doctor() {
