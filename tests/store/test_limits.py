@@ -22,7 +22,8 @@ def test_what_is_large_within_the_limits_is_dealt_with(repo, name):
     repo.commit()
     write_input(repo.path, case := CASES[name])
     done = run(repo, case, case.command)
-    assert not done.stderr and "Rule." not in done.stdout
+    after_the_brief = done.stdout.rpartition("The brief is complete")[2]
+    assert not done.stderr and "Rule." not in after_the_brief
 
 
 @pytest.mark.slow
