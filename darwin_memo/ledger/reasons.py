@@ -249,6 +249,8 @@ def _settled(step: Step, record: r.Settlement) -> str:
     outcome = " and ".join(found) or "neither fixed nor broke a case"
     if record.repaired and record.repaired.count:
         outcome += f", and repaired {record.repaired.count:,} in a later attempt"
+    if record.failing:
+        outcome += f", though its head was not green: {record.failing:,} failed there, and did not count"
     said = (
         f"Task {record.task} {outcome}. Settled at {short(record.head)}, reported by {record.by}: {', '.join(terms)}."
     )

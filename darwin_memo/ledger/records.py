@@ -220,6 +220,8 @@ class Settlement(Stamped, frozen=True, kw_only=True):
     # Those of `broke` that pass again at `head`. Like `seconds`, absent where the writer did not record it.
     repaired: Cases | None = None
     seconds: Seconds | None = None
+    # How many cases fail at `head` without counting as broken, such as new ones.
+    failing: Count | None = None
 
 
 class Merge(Struct, frozen=True, omit_defaults=True):

@@ -16,7 +16,6 @@ from darwin_memo.tasks import waive
 from darwin_memo.tasks.change import Change, once_more, settled_in_hand, work_in_hand
 from darwin_memo.tasks.evaluation.attempt import Attempt
 from darwin_memo.tasks.evaluation.baseline import baseline
-from darwin_memo.tasks.evaluation.failures import warning
 from darwin_memo.tasks.evaluation.masking import mask, mask_log
 from darwin_memo.tasks.evaluation.report import REPORT_NAME, RESULT_FILES, Report, write_report
 from darwin_memo.tasks.evaluation.suite import Project
@@ -53,7 +52,7 @@ def evaluate(
             (output / name).unlink(missing_ok=True)
         shutil.copytree(folder, output, dirs_exist_ok=True, copy_function=shutil.copyfile)
     judgement = settle_with_earlier_attempts(store, [report], terms)
-    reason = f"{judgement.reason} {detail or warning(judgement.left_out)}".strip()
+    reason = f"{judgement.reason} {detail}".strip()
     return replace(judgement, reason=reason, report=str((output or folder) / REPORT_NAME))
 
 

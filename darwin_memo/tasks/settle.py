@@ -18,6 +18,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.entries import NAME_LIMIT, entries
 from darwin_memo.tasks.evaluation.comparison import Verdict
+from darwin_memo.tasks.evaluation.failures import failing_on_head, warning
 from darwin_memo.tasks.evaluation.report import Report
 from darwin_memo.tasks.evaluation.task import conclude, duration, repaired
 from darwin_memo.tasks.signs import read_signs
@@ -169,6 +170,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         could_break=verdict.could_break if counted else None,
         repaired=named_cases(mended),
         seconds=duration(reports),
+        failing=len(failing_on_head(verdict.left_out)) or None,
     )
     in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
     task = replace(settlement, **in_full)
@@ -308,6 +310,8 @@ def outcome_in_words(task: r.Settlement, verdict: Verdict, *, moved: bool) -> st
         sentences.append(f"Waived as changed on purpose: {count(task.waived.count, 'case')}.")
     if left_out := len(verdict.left_out):
         sentences.append(f"{left_out:,} {'case or file was' if left_out == 1 else 'cases or files were'} left out.")
+    if not_green := warning(verdict.left_out):
+        sentences.append(not_green)
     if moved:
         sentences.append(
             f"The base moved to the merge-base, {short(task.base)}: what the target branch already "

@@ -81,8 +81,8 @@ def test_costs_that_were_not_recorded_are_not_shown_as_zero(visit, shop):
     as_first_released(shop)
     tiles = visit(shop.path).locator(".figures .cost .tile")
     expect(tiles.locator("strong")).to_have_text(["–", "–"])
-    expect(tiles).to_contain_text(["not recorded for 8 tasks"] * 2)
-    expect(visit(shop.path, "impact?show=tokens").locator(".amounts strong")).to_have_text(["not recorded"] * 8)
+    expect(tiles).to_contain_text(["not recorded for 9 tasks"] * 2)
+    expect(visit(shop.path, "impact?show=tokens").locator(".amounts strong")).to_have_text(["not recorded"] * 9)
 
 
 def test_the_lessons(visit, shop):

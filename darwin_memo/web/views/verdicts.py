@@ -47,6 +47,7 @@ def of_settled(task: Settlement) -> str:
     outcome = _outcome(task.fixed.count, task.broke.count, other=task.waived.count > 0)
     sentences = (
         f"By the base's own tests, it {outcome}.",
+        task.failing and f"Head was not green, though: {task.failing:,} failed there, and did not count.",
         repaired and f"A later attempt repaired {which}.",
         task.waived.count and f"{_cases_were(task.waived.count)} changed on purpose, and not counted.",
         task.flaky.count and f"{_cases_were(task.flaky.count)} flaky, and not counted.",

@@ -75,6 +75,7 @@ def test_the_command_and_the_job_summary_say_so(project):
     assert "Head is not green" in lines[0]
     assert lines[1] == "  fails       tests/test_new.py::test_new: it fails on head, and is new"
     assert repo.energy() == 1
+    assert "its head was not green: 1 failed there" in repo.cli("why", repo.lesson).stdout
 
 
 def test_a_new_test_outside_the_paths_is_listed(project):
