@@ -2,11 +2,12 @@ import shutil
 import sys
 
 import pytest
+from huggingface_hub import constants
 
 from darwin_memo.search.model_folder import model_files
 from darwin_memo.store.folder import Store
 
-constants = pytest.importorskip("huggingface_hub.constants")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

@@ -104,7 +104,7 @@ def test_the_extras_of_a_sync_in_a_subfolder_are_taken(tmp_path):
 @pytest.mark.parametrize("content", ["jobs: [", "- 1", "jobs: {a: 1, b: {steps: 2, strategy: {matrix: '${{ x }}'}}}"])
 def test_a_workflow_that_makes_no_sense_adds_nothing(tmp_path, content):
     result, job, _, evaluation = set_up(tmp_path, SHOP | {".github/workflows/ci.yml": content})
-    assert not {"env", "services"} & {*job, *evaluation}  # The first release stops on a setting that it does not know.
+    assert not {"env", "services"} & set(job) and not evaluation["env"]
     assert ("not valid YAML" in str(result.not_carried_over)) == (content == "jobs: [")
 
 
