@@ -100,7 +100,8 @@ def test_each_client_gets_each_lesson_once_and_nothing_is_recorded_that_it_dropp
     assert set(repo.memory.tickets()[0].lessons) == set(cued.values())
 
 
-def test_an_answer_that_came_too_late_is_not_recorded_and_comes_with_the_next_hook(repo):
+def test_an_answer_that_came_too_late_is_not_recorded_and_comes_with_the_next_hook(repo, monkeypatch):
+    monkeypatch.setenv("DARWIN_MEMO_HOOK_SECONDS", "0.2")
     repo.configure(lock_timeout=600)
     command = [sys.executable, "-m", "darwin_memo", "hook", "UserPromptSubmit"]
     sent = json.dumps({"session_id": "one", "prompt": QUERY})
