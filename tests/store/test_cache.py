@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from darwin_memo.ledger.fold import fold
@@ -30,7 +30,10 @@ def test_the_cache_equals_a_cold_fold_however_files_come_and_go(tmp_path_factory
             filled.update(name for name in TABLES if getattr(after, name))
             shrunk.update(name for name in TABLES if getattr(before, name).keys() - getattr(after, name).keys())
 
-    check()
+    for number in range(20):  # One round of examples may happen to hold no proposal.
+        seed(number)(check)()
+        if min(filled[name] for name in TABLES) >= 10 and shrunk["cited"] and shrunk["proposed"]:
+            break
     # Empty tables would be equal whatever the cache did.
     assert min(filled[name] for name in TABLES) >= 10, filled
     assert shrunk["cited"] and shrunk["proposed"], shrunk
