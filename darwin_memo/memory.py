@@ -9,10 +9,10 @@ from darwin_memo.agents.briefing import Brief, brief
 from darwin_memo.agents.connect import Connected, connect, disconnect
 from darwin_memo.agents.rendering import Rendered, render
 from darwin_memo.base.errors import Notify, ignore
-from darwin_memo.cues.check import Checked, check
-from darwin_memo.cues.past import Hits
-from darwin_memo.cues.review import Waiting, review
-from darwin_memo.cues.trying import try_cues
+from darwin_memo.checks.check import Checked, check
+from darwin_memo.checks.past import Hits
+from darwin_memo.checks.review import Waiting, review
+from darwin_memo.checks.trying import try_cues
 from darwin_memo.history import browse, capture
 from darwin_memo.history.notes import Note
 from darwin_memo.ledger.records import Action

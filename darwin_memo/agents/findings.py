@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Sequence
 
 from darwin_memo.agents.turn import Turn
+from darwin_memo.checks.findings import findings
 from darwin_memo.cues import changes
 from darwin_memo.cues.candidate import Candidate
 from darwin_memo.cues.changes import Changed
-from darwin_memo.cues.check import findings
 from darwin_memo.cues.lines import EXCUSE, Finding
 from darwin_memo.ledger.reasons import some
 
@@ -51,7 +51,9 @@ def _findings_in(turn: Turn, files: Sequence[Changed]) -> list[Finding]:
     if not files:
         return []
     accounts = turn.tx.state.accounts
-    lessons = [turn.index.scoped(lesson) for lesson in turn.index.having("forbid") if accounts[lesson.id].vouched]
+    lessons = [
+        turn.index.scoped(lesson) for lesson in turn.index.having("forbid") if accounts[lesson.id].makes_findings
+    ]
     return [finding for finding in findings(lessons, files) if not finding.excuse]
 
 

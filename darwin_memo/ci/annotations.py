@@ -3,10 +3,11 @@
 import os
 
 from darwin_memo.base.text import one_line, printable
+from darwin_memo.checks.check import Checked, forbids_at, sorted_out
+from darwin_memo.checks.findings import findings
 from darwin_memo.ci import summary
 from darwin_memo.ci.github.event import append_to, read_trigger
 from darwin_memo.cues import changes
-from darwin_memo.cues.check import Checked, findings, forbids_at, sorted_out
 from darwin_memo.cues.lines import EXCUSE
 from darwin_memo.ledger.records import short
 from darwin_memo.store.folder import Store

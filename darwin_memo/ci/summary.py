@@ -3,7 +3,7 @@
 import re
 
 from darwin_memo.base.text import one_line, printable
-from darwin_memo.cues.check import Checked
+from darwin_memo.checks.check import Checked
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 from darwin_memo.tasks.evaluation.failures import failing_on_head

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
+from darwin_memo.checks.check import forbids_at
 from darwin_memo.ci import belief
 from darwin_memo.ci.github import remote
 from darwin_memo.ci.github.api import GitHub, Missing, Unavailable
@@ -17,7 +18,6 @@ from darwin_memo.ci.github.models import Run
 from darwin_memo.ci.github.runs import Runs
 from darwin_memo.ci.landing import before_landing
 from darwin_memo.ci.reverts import reverted
-from darwin_memo.cues.check import forbids_at
 from darwin_memo.ledger.hashing import record_leaf
 from darwin_memo.ledger.records import Newer, Settlement, short
 from darwin_memo.lessons.forget_events import erased_file

@@ -8,8 +8,8 @@ import click
 from msgspec.structs import replace
 
 from darwin_memo.base.text import one_line
+from darwin_memo.checks.past import COMMITS
 from darwin_memo.cli.context import Context, command, say
-from darwin_memo.cues.past import COMMITS
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import short
 from darwin_memo.lessons.mirrors.pairing import lead_ins, without_lead_in

@@ -5,8 +5,8 @@ import sys
 import click
 
 from darwin_memo.base.text import one_line
+from darwin_memo.checks import check as checking
 from darwin_memo.cli.context import REFUSED, Context, command, say
-from darwin_memo.cues import check as checking
 from darwin_memo.cues.lines import EXCUSE
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from darwin_memo.base.text import unhidden
+from darwin_memo.checks import review as reviewing
+from darwin_memo.checks.past import Hits
 from darwin_memo.cli.context import PATH, Context, as_json, command, say
 from darwin_memo.cli.tables import lesson_table, named, table
-from darwin_memo.cues import review as reviewing
-from darwin_memo.cues.past import Hits
 from darwin_memo.ledger.reasons import count, day, times
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons import inspect

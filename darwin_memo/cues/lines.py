@@ -13,7 +13,7 @@ from darwin_memo.base.patterns import matching_lines, worth_trying
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.cues.changes import Changed
-from darwin_memo.ledger.records import Lesson
+from darwin_memo.ledger.records import Check, Lesson
 from darwin_memo.lessons.importers.rule_files import RULE_FILE
 
 EXCUSE = "darwin-memo: allow"
@@ -22,17 +22,21 @@ _COMMENT = ("#", "//", "/*", "<!--", "--", ";", "{#", "{/*", "..", "%")
 
 
 class Finding(Struct, frozen=True, kw_only=True):
-    """A line that a lesson's pattern matches. `excuse` is the reason that its author gave for it."""
+    """A line that a lesson forbids, or an obligation that is open. `excuse` is the reason that its author gave.
+
+    An obligation has no `line`. Its `path` is a file that brought it about, and its `code` says what is missing.
+    """
 
     lesson: str
+    check: Check = "forbid"
     path: str
-    line: int
+    line: int | None
     code: str
     text: str
     excuse: str | None = None
 
     def where(self) -> str:
-        return f"{self.path}:{self.line}"
+        return self.path if self.line is None else f"{self.path}:{self.line}"
 
 
 @lru_cache(maxsize=4096)
@@ -54,6 +58,10 @@ class AddedLines:
         own = [(*(lesson.forbid or ()), *(lesson.on_code or ())) for lesson in lessons]
         found = worth_trying([pattern for patterns in own for pattern in patterns], b"".join(self._texts))
         return [lesson for lesson, patterns in zip(lessons, own, strict=True) if found.intersection(patterns)]
+
+    def adds_under(self, paths: tuple[str, ...]) -> bool:
+        inside, _, _ = self._scope(paths)
+        return bool(inside)
 
     def matches(self, lesson: Lesson, paths: tuple[str, ...], patterns: Iterable[str]) -> Iterator[Finding]:
         inside, starts, text = self._scope(paths)

@@ -26,7 +26,7 @@ def by_code(index: CueIndex, files: Sequence[Changed], *, reminds: bool = False)
     met = []
     for lesson in lines.met(index.having("forbid", "on_code")):
         paths = index.paths(lesson)
-        unapproved = () if index.tx.state.accounts[lesson.id].vouched else lesson.forbid or ()
+        unapproved = () if index.tx.state.accounts[lesson.id].makes_findings else lesson.forbid or ()
         wrong = next((match for match in lines.matches(lesson, paths, unapproved) if not match.excuse), None)
         if match := wrong or next(lines.matches(lesson, paths, lesson.on_code or ()), None):
             reminder = f"{lesson.id} code" if wrong or reminds else None

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.records import Lesson, has_check, short
 from darwin_memo.ledger.state import Account, State
 
 # These ask a person to change the lesson, and tell an agent nothing.
@@ -44,10 +44,8 @@ def flags(account: Account, state: State, economy: Economy) -> list[Flag]:
 
 
 def unapproved(lesson: Lesson, account: Account) -> list[Flag]:
-    waits = lesson.forbid and account.status == "active" and not account.vouched
-    return (
-        [Flag("unapproved", "An agent wrote its `forbid`, which only reminds until it is approved.")] if waits else []
-    )
+    waits = has_check(lesson) and account.status == "active" and not account.vouched
+    return [Flag("unapproved", "An agent wrote its check, which only reminds until it is approved.")] if waits else []
 
 
 def _unheeded(account: Account) -> Iterator[Flag]:

@@ -18,8 +18,12 @@ Sight = Literal["error", "command", "finding", "mended"]
 Network = Literal["devnet", "mainnet"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
-# A lesson's lists of patterns.
-CUES = ("on_code", "on_command", "on_error", "forbid")
+Check = Literal["forbid", "needs", "needs_run"]
+# What became of a check in an accepted change.
+Fate = Literal["kept", "caught", "overruled"]
+CHECKS: tuple[Check, ...] = get_args(Check)
+# A lesson's lists of patterns. Those of `needs` are globs, and all others are RE2.
+CUES = ("on_code", "on_command", "on_error", *CHECKS)
 
 Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 Commit = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}([0-9a-f]{24})?\Z")]
@@ -60,6 +64,10 @@ class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     on_command: tuple[str, ...] | None = None
     on_error: tuple[str, ...] | None = None
     forbid: tuple[str, ...] | None = None
+    needs: tuple[str, ...] | None = None
+    needs_run: tuple[str, ...] | None = None
+    # Where it was learned: commits, or places as PATH:LINE.
+    evidence: tuple[str, ...] | None = None
     start: Energy = 1.0
     held: str | None = None
     replaces: Id | None = None
@@ -388,6 +396,10 @@ def order(record: Record) -> tuple[int, str]:
 def cues_of(lesson: object) -> dict[str, Any]:
     """The lists of patterns that a lesson, or a draft or view of one, has."""
     return {cue: tuple(patterns) for cue in CUES if (patterns := getattr(lesson, cue))}
+
+
+def has_check(lesson: object) -> bool:
+    return any(getattr(lesson, check) for check in CHECKS)
 
 
 def has_cues(lesson: object, other: object) -> bool:

@@ -11,6 +11,15 @@ Status = Literal["active", "held", "removed", "merged", "superseded"]
 TicketStatus = Literal["pending", "settled", "abandoned", "expired"]
 
 
+class CheckRecord(Struct, frozen=True, kw_only=True):
+    """What became of a lesson's check in accepted changes. One that `reminds` was overruled too often."""
+
+    kept: int = 0
+    caught: int = 0
+    overruled: int = 0
+    reminds: bool = False
+
+
 class Account(Struct, frozen=True, kw_only=True):
     """A lesson's balance and record. `energy` is as of tick `charged`; `upkeep.accrue` brings it up to date."""
 
@@ -31,8 +40,9 @@ class Account(Struct, frozen=True, kw_only=True):
     last_seen: str | None = None
     last_rested: str | None = None
     confirmed: str | None = None
-    # A person wrote this version or decided for it, so its `forbid` makes findings.
+    # A person wrote this version or decided for it, which approves its check.
     vouched: bool = False
+    checks: CheckRecord = CheckRecord()
     tasks: int = 0
     paid: int = 0
     broke: int = 0
@@ -56,6 +66,11 @@ class Account(Struct, frozen=True, kw_only=True):
     apart: tuple[str, ...] = ()
     # Why its text had to wait for review.
     held: str | None = None
+
+    @property
+    def makes_findings(self) -> bool:
+        """Otherwise its check only reminds."""
+        return self.vouched and not self.checks.reminds
 
 
 class TicketState(Struct, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from darwin_memo.base.text import one_line
 from darwin_memo.base.user_text import TEXT_LIMIT, clean
 from darwin_memo.ledger.records import KINDS, ORIGINS, Kind, Origin
 
-PATHS_LIMIT = 100
+PATHS_LIMIT, EVIDENCE_LIMIT = 100, 50
 PATTERNS_LIMIT, PATTERN_LENGTH = 20, 500
 
 
@@ -31,6 +31,9 @@ class Draft(Struct, frozen=True, kw_only=True):
     on_command: tuple[str, ...] | None = None
     on_error: tuple[str, ...] | None = None
     forbid: tuple[str, ...] | None = None
+    needs: tuple[str, ...] | None = None
+    needs_run: tuple[str, ...] | None = None
+    evidence: tuple[str, ...] | None = None
     unknown: dict[str, Any] | None = None
 
 
@@ -56,6 +59,9 @@ def draft(
     on_command: Iterable[str] | None = None,
     on_error: Iterable[str] | None = None,
     forbid: Iterable[str] | None = None,
+    needs: Iterable[str] | None = None,
+    needs_run: Iterable[str] | None = None,
+    evidence: Iterable[str] | None = None,
 ) -> Draft:
     cleaned = clean(text, "lesson's text", TEXT_LIMIT)
     if cleaned is None:
@@ -66,24 +72,44 @@ def draft(
     author = next((each for each in ORIGINS if each == origin), None)
     if author is None:
         raise MemoError(f"There is no origin {origin[:40]!r}. Choose from: {', '.join(ORIGINS)}.")
-    patterns = (clean(path, "path") for path in ([paths] if isinstance(paths, str) else paths))
-    scope = tuple(dict.fromkeys(pattern.removeprefix("./") for pattern in patterns if pattern))
-    if len(scope) > PATHS_LIMIT:
-        raise MemoError(f"A lesson may have {PATHS_LIMIT} paths, and this one has {len(scope):,}. Use a glob.")
-    if wild := next(filter(is_too_wild, scope), None):
-        raise MemoError(f"The path {wild[:60]!r} has more wildcards than the limit of {WILDCARDS_LIMIT}. Simplify it.")
     return Draft(
         text=cleaned,
         when=clean(when, "`when`"),
         kind=known,
-        paths=scope,
+        paths=_globs(paths, "path"),
         origin=author,
         source=clean(source, "source"),
         on_code=_patterns("on_code", on_code),
         on_command=_patterns("on_command", on_command),
         on_error=_patterns("on_error", on_error),
         forbid=_patterns("forbid", forbid),
+        needs=None if needs is None else _globs(needs, "needed path"),
+        needs_run=_patterns("needs_run", needs_run),
+        evidence=None if evidence is None else _evidence(evidence),
     )
+
+
+def _cleaned(given: Iterable[str], what: str) -> list[str]:
+    items = [given] if isinstance(given, str) else given
+    return [cleaned for item in items if (cleaned := clean(item, what))]
+
+
+def _globs(given: Iterable[str], what: str) -> tuple[str, ...]:
+    globs = tuple(dict.fromkeys(glob.removeprefix("./") for glob in _cleaned(given, what)))
+    if len(globs) > PATHS_LIMIT:
+        raise MemoError(f"A lesson may have {PATHS_LIMIT} {what}s, and this one has {len(globs):,}. Use a glob.")
+    if wild := next(filter(is_too_wild, globs), None):
+        raise MemoError(
+            f"The {what} {wild[:60]!r} has more wildcards than the limit of {WILDCARDS_LIMIT}. Simplify it."
+        )
+    return globs
+
+
+def _evidence(given: Iterable[str]) -> tuple[str, ...]:
+    pieces = tuple(dict.fromkeys(_cleaned(given, "evidence")))
+    if len(pieces) > EVIDENCE_LIMIT:
+        raise MemoError(f"A lesson may have {EVIDENCE_LIMIT} pieces of evidence, and this one has {len(pieces):,}.")
+    return pieces
 
 
 def _patterns(cue: str, given: Iterable[str] | None) -> tuple[str, ...] | None:

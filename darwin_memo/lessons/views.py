@@ -48,6 +48,9 @@ class LessonView(Struct, frozen=True, kw_only=True):
     on_command: tuple[str, ...] = ()
     on_error: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    needs_run: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
     moved: dict[str, str] = {}
     derived: tuple[str, ...] = ()
     replaces: str | None = None
@@ -125,6 +128,7 @@ class Viewer:
             would_replace=old.id if (old := state.displaced_by(account)) else None,
             vouched=account.vouched or account.pinned or (lesson.held is not None and account.status == "active"),
             unknown=lesson.unknown or {},
+            evidence=lesson.evidence or (),
             **cues_of(lesson),
         )
 

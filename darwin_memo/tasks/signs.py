@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from darwin_memo.base.secrets import mask
+from darwin_memo.checks.check import forbids_at
+from darwin_memo.checks.findings import findings
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import Changed
-from darwin_memo.cues.check import findings, forbids_at
 from darwin_memo.cues.lines import AddedLines, covers
 from darwin_memo.cues.meeting import speaks_of
 from darwin_memo.cues.names import cited_files, identifiers, quoted

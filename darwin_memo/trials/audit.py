@@ -15,10 +15,10 @@ from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
+from darwin_memo.checks.firing import Firing
+from darwin_memo.checks.past import COMMITS, Hits, Sample, hits
 from darwin_memo.cues.changes import last_commits
-from darwin_memo.cues.firing import Firing
 from darwin_memo.cues.index import CueIndex
-from darwin_memo.cues.past import COMMITS, Hits, Sample, hits
 from darwin_memo.cues.rarity import Rarity
 from darwin_memo.ledger.records import NEWEST_FORMAT, Lesson
 from darwin_memo.ledger.wording import twin_key

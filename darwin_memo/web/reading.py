@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from darwin_memo.base.dates import calendar_day
 from darwin_memo.base.errors import MemoError
-from darwin_memo.cues.past import COMMITS
+from darwin_memo.checks.past import COMMITS
 from darwin_memo.lessons import forget, search
 from darwin_memo.lessons.left_out import left_out
 from darwin_memo.setup.doctor import checkup

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from starlette.routing import Route
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.cues.trying import try_cues
+from darwin_memo.checks.trying import try_cues
 from darwin_memo.ledger.records import CUES, Action
 from darwin_memo.lessons import add, curate, edit, forget, resolve, undo
 from darwin_memo.lessons.draft import draft
@@ -32,6 +32,8 @@ class _Edit(_Body):
     on_command: list[str] | None = None
     on_error: list[str] | None = None
     forbid: list[str] | None = None
+    needs: list[str] | None = None
+    needs_run: list[str] | None = None
 
     def cues(self) -> dict[str, list[str] | None]:
         return {cue: getattr(self, cue) for cue in CUES}

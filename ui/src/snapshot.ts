@@ -24,7 +24,7 @@ function holds(parts: (string | null)[], q = ""): boolean {
 function lessons(all: Row[], { q, status = "active", kind, origin, need, sort = "energy", order }: Parameters): Row[] {
   const key = (row: Row) => row[sort as "energy"] ?? Infinity;
   return all
-    .filter((row) => ["all", row.status].includes(status) && (!need || row.needs.some((each) => each === need)))
+    .filter((row) => ["all", row.status].includes(status) && (!need || row.attention.some((each) => each === need)))
     .filter((row) => (!kind || row.kind === kind) && (!origin || row.origin === origin))
     .filter((row) => holds([row.id, row.text, row.when, row.source, ...row.paths], q))
     .sort((a, b) => (Number(key(a) > key(b)) - Number(key(a) < key(b))) * (order === "asc" ? 1 : -1));

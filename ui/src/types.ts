@@ -54,7 +54,7 @@ export interface Lesson extends Mention {
 
 export interface Row extends Lesson {
   spark: number[];
-  needs: Need[];
+  attention: Need[];
   changed: string;
 }
 

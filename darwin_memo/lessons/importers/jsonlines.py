@@ -1,4 +1,4 @@
-"""Lessons as JSON Lines: `text`, and optionally `when`, `kind`, `paths`, `source`, `origin` and the cues."""
+"""Lessons as JSON Lines: `text`, and optionally `when`, `kind`, `paths`, `source`, `origin`, `evidence` and cues."""
 
 from typing import Any
 
@@ -21,6 +21,9 @@ class _Line(msgspec.Struct):
     on_command: list[str] | str | None = None
     on_error: list[str] | str | None = None
     forbid: list[str] | str | None = None
+    needs: list[str] | str | None = None
+    needs_run: list[str] | str | None = None
+    evidence: list[str] | str | None = None
 
 
 def _draft(fields: dict[str, Any]) -> Draft:
@@ -30,9 +33,9 @@ def _draft(fields: dict[str, Any]) -> Draft:
     line = msgspec.convert(fields, _Line)
     # Other tools' files use this field for other things.
     origin = str(line.origin) if line.origin in ORIGINS else "user"
-    cues = {cue: getattr(line, cue) for cue in CUES}
+    lists = {name: getattr(line, name) for name in (*CUES, "evidence")}
     known = draft(
-        line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source, origin=origin, **cues
+        line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source, origin=origin, **lists
     )
     return noting(known, unknown)
 

@@ -26,6 +26,9 @@ class _Exported(Struct):
     on_command: tuple[str, ...] = ()
     on_error: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    needs_run: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
     pinned: bool = False
     unknown: dict[str, Any] = {}
 
@@ -46,6 +49,7 @@ def _draft(each: _Exported) -> Draft:
         paths=each.paths,
         origin=each.origin,
         source=each.source,
+        evidence=each.evidence or None,
         **cues_of(each),
     )
     if mask(written := msgspec.json.encode(each.unknown).decode()) != written:

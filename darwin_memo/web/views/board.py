@@ -49,8 +49,8 @@ def board(store: Store, tx: Transaction, *, drafts: bool, until: str | None = No
     """`drafts` are this machine's, like its attempts, and belong only on a board of the present that stays here."""
     steps, impact = tx.all_steps(), impact_in(tx, until=until)
     rows, past = lessons.rows(store, tx, steps, drafts), ticks.ticks(tx, steps)
-    needy = sorted((row for row in rows if row.needs), key=lambda row: row.ticks_left or 0)
-    groups = {need: [row for row in needy if need in row.needs] for need in get_args(Need)}
+    needy = sorted((row for row in rows if row.attention), key=lambda row: row.ticks_left or 0)
+    groups = {need: [row for row in needy if need in row.attention] for need in get_args(Need)}
     newest = {deed.kind: deed for deed in reversed(impact.deeds)}
     overview = Overview(
         impact=impact.figures,

@@ -39,10 +39,10 @@ _SPARK = 20
 
 
 class Row(LessonView, frozen=True, kw_only=True):
-    """`spark` is its energy after each of its last changes, and `needs` says why a person should look at it."""
+    """`spark` is its energy after each of its last changes, and `attention` says why a person should look at it."""
 
     spark: list[float]
-    needs: list[Need]
+    attention: list[Need]
     changed: str
     related: dict[str, Mention]
 
@@ -86,7 +86,7 @@ def rows(store: Store, tx: Transaction, steps: Sequence[Step], drafts: bool) -> 
         Row(
             **asdict(view),
             spark=energies[view.id][-_SPARK:],
-            needs=_needs(view),
+            attention=_needs(view),
             changed=at,
             related=mentioned(tx, view),
         )
@@ -114,7 +114,7 @@ def select(lessons: Sequence[Row], wanted: Selection) -> list[Row]:
         if wanted.status in ("all", row.status)
         and wanted.kind in (None, row.kind)
         and wanted.origin in (None, row.origin)
-        and wanted.need in (None, *row.needs)
+        and wanted.need in (None, *row.attention)
         and (not words or matches(row))
     ]
     key: Callable[[Row], Any] = lambda row: float("inf") if (value := getattr(row, wanted.sort)) is None else value  # noqa: E731

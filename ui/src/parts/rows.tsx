@@ -10,7 +10,7 @@ import { Particulars, Replacing, Sentence, Standing, TONES } from "./particulars
 
 /** A decision could have agents served it, so all of it is shown. */
 const waits = (row: CuratedRow) =>
-  ["held", "removed", "merged"].includes(row.status) || row.needs.includes("unapproved");
+  ["held", "removed", "merged"].includes(row.status) || row.attention.includes("unapproved");
 
 function What({ row, deciding }: { row: CuratedRow; deciding: boolean }) {
   const reason = (deciding && row.flags.map((flag) => flag.reason).join(" ")) || row.reason;
@@ -24,7 +24,7 @@ function What({ row, deciding }: { row: CuratedRow; deciding: boolean }) {
         <Sentence text={reason} related={row.related} />
       </p>
       <Replacing lesson={row} />
-      <Standing lesson={row} needs={row.needs} />
+      <Standing lesson={row} needs={row.attention} />
     </div>
   );
 }

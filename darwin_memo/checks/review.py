@@ -3,8 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from darwin_memo.checks.past import COMMITS, Hits, hits
 from darwin_memo.cues.changes import last_commits
-from darwin_memo.cues.past import COMMITS, Hits, hits
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons import inspect
 from darwin_memo.lessons.compare.lookalikes import Pair, store_pairs

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from darwin_memo.checks.findings import findings
 from darwin_memo.cues import changes
-from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.index import CueIndex
-from darwin_memo.cues.lines import AddedLines, Finding
+from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger.records import Decision, Lesson
 from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.store import codec, commits
@@ -34,7 +34,7 @@ def check(store: Store, base: str | None = None) -> Checked:
     with store.transaction() as tx:
         index, outdated = CueIndex(tx), Outdated(store, tx)
         lessons = [index.scoped(each) for each in index.having("forbid") if not outdated(each.id)]
-        vouched = {each.id for each in lessons if tx.state.accounts[each.id].vouched}
+        vouched = {each.id for each in lessons if tx.state.accounts[each.id].makes_findings}
     return sorted_out(fork, findings(lessons, changes.in_work_tree(store, fork)) if lessons else [], vouched)
 
 
@@ -46,13 +46,6 @@ def sorted_out(base: str, found: Sequence[Finding], vouched: set[str]) -> Checke
         excused=[each for each in found if each.lesson in vouched and each.excuse],
         unapproved=[each for each in found if each.lesson not in vouched and not each.excuse],
     )
-
-
-def findings(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Finding]:
-    lines = AddedLines(files)
-    met = lines.met(lessons)
-    found = (each for lesson in met for each in lines.matches(lesson, lesson.paths, lesson.forbid or ()))
-    return sorted(found, key=lambda each: (each.path, each.line))
 
 
 def forbids_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:

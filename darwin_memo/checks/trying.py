@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.checks.past import COMMITS, Hits, hits
 from darwin_memo.cues.changes import last_commits
-from darwin_memo.cues.past import COMMITS, Hits, hits
 from darwin_memo.ledger.records import FORMAT, Lesson
 from darwin_memo.lessons.draft import draft
 from darwin_memo.store.folder import Store

@@ -18,7 +18,7 @@ _SAMPLES = 3
 class Sample(Struct, frozen=True):
     commit: str
     path: str
-    line: int
+    line: int | None
     code: str
 
 

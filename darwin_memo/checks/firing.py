@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 
+from darwin_memo.checks.findings import findings
 from darwin_memo.cues import meeting
 from darwin_memo.cues.changes import Changed, Commit
-from darwin_memo.cues.check import findings
 from darwin_memo.cues.file_types import ending
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import covers
