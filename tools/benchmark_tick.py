@@ -9,9 +9,9 @@ from collections import Counter
 from pathlib import Path
 from statistics import mean
 
-from darwin_memo.learn.episodes import Episode
-from darwin_memo.learn.replay import Limiters, draw
 from darwin_memo.lessons.compare.lookalikes import store_pairs
+from darwin_memo.replay.episodes import Episode
+from darwin_memo.replay.replay import Limiters, draw
 from darwin_memo.store.folder import Store
 from tools.scratch import scratch_memory
 

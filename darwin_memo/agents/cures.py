@@ -14,8 +14,8 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line
 from darwin_memo.cues import meeting
 from darwin_memo.cues.changes import outside
-from darwin_memo.learn.recurring import note_repair
 from darwin_memo.ledger.reasons import some
+from darwin_memo.replay.recurring import note_repair
 from darwin_memo.serving.conversation import Failure
 
 _KEPT, _PATHS = 20, 5

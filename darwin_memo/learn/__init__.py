@@ -1,1 +1,1 @@
-"""Drawing new lessons from settled tasks and from notes."""
+"""Lessons from the corrections in a repository's own history."""

@@ -233,11 +233,15 @@ class Settlement(Stamped, frozen=True, kw_only=True):
 
 
 class Merge(Struct, frozen=True, omit_defaults=True):
-    """With `rest`, the survivor lasts as long as the duplicate would have."""
+    """With `rest`, the survivor lasts as long as the duplicate would have.
+
+    It was `rediscovered` if the duplicate's writer had come upon the same thing without knowing the survivor.
+    """
 
     lesson: Id
     into: Id
     rest: Count = 0
+    rediscovered: bool = False
 
 
 class Citation(Struct, frozen=True):

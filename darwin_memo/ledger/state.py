@@ -53,6 +53,8 @@ class Account(Struct, frozen=True, kw_only=True):
     recent: tuple[Standing, ...] = ()
     overruled_running: int = 0
     last_finding: str | None = None
+    # How many other writers came upon the same thing, and had their lesson merged into this one.
+    rediscovered: int = 0
     refuted: int = 0
     disputed: int = 0
     # A version from another branch that this one replaced without its writer having seen it.

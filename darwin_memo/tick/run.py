@@ -6,9 +6,7 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line
-from darwin_memo.learn.propose import Proposer, Worder, Wording
 from darwin_memo.ledger.flags import contradicted
-from darwin_memo.ledger.merges import plan_merges
 from darwin_memo.ledger.plan_tick import plan_upkeep
 from darwin_memo.ledger.records import Citation, Lesson, Merge, Replay, Tick, short
 from darwin_memo.lessons.compare.consolidation import Survey
@@ -17,6 +15,7 @@ from darwin_memo.lessons.mirrors.follow import Step, follow
 from darwin_memo.lessons.mirrors.lineage import lineage
 from darwin_memo.lessons.mirrors.sources import sources_at
 from darwin_memo.llm import Writer
+from darwin_memo.replay.propose import Proposer, Worder, Wording
 from darwin_memo.search.index import LessonIndex
 from darwin_memo.serving.blocks import renewed_files
 from darwin_memo.store.folder import Store
@@ -25,6 +24,7 @@ from darwin_memo.store.writes import replace_file
 from darwin_memo.tick.citations import citations
 from darwin_memo.tick.due import Day, due_days
 from darwin_memo.tick.explain import sentences
+from darwin_memo.tick.merging import merges_for
 
 TICKS_LIMIT = 10_000
 _WORDING_LIMIT = 800
@@ -150,7 +150,7 @@ class _Run:
         found = (self._cited.get(lesson, Citation(lesson)) for lesson in self._citing)
         cited = tuple(each for each in found if each != state.cited.get(each.lesson, Citation(each.lesson)))
         replay = proposer.replay(number)
-        merged = () if self.damaged else plan_merges(survey.merges(economy, upkeep.empty), state, economy)
+        merged = () if self.damaged else merges_for(tx, survey, upkeep.empty)
         removed = () if self.damaged else upkeep.removed
         going = {*removed, *(merge.lesson for merge in merged)}
         proposals = (proposer.propose_from_regressions(), proposer.propose_refinements(survey, going))

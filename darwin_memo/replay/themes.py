@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from darwin_memo.learn.episodes import Episode
 from darwin_memo.lessons.compare.relation import Claim, relate
+from darwin_memo.replay.episodes import Episode
 from darwin_memo.search.terms import terms
 
 _OVERLAP = 0.5

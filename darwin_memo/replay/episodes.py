@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from darwin_memo.history.archive import corrections
 from darwin_memo.history.notes import all_notes
-from darwin_memo.learn.recurring import recurring
 from darwin_memo.ledger.records import MARK, Origin, Settlement, Tick
+from darwin_memo.replay.recurring import recurring
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 

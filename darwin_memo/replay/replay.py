@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from darwin_memo.learn.episodes import Episode
+from darwin_memo.replay.episodes import Episode
 
 Floats = NDArray[np.float64]
 _ALPHA = 0.6

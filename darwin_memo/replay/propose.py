@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.user_text import TEXT_LIMIT
-from darwin_memo.learn.episodes import Episode, gather
-from darwin_memo.learn.recurring import recurring
-from darwin_memo.learn.regressions import patterns
-from darwin_memo.learn.themes import alike, themes
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import MARK, Lesson, Proposal, Replay, short
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.compare.consolidation import Survey
 from darwin_memo.lessons.draft import Draft
+from darwin_memo.replay.episodes import Episode, gather
+from darwin_memo.replay.recurring import recurring
+from darwin_memo.replay.regressions import patterns
+from darwin_memo.replay.themes import alike, themes
 from darwin_memo.store.drafts import LocalDraft
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
@@ -49,7 +49,7 @@ class Proposer:
     def replay(self, number: int) -> Replay | None:
         if not self._episodes:
             return None
-        from darwin_memo.learn.replay import Limiters, beta_at, draw
+        from darwin_memo.replay.replay import Limiters, beta_at, draw
 
         config = self._tx.config
         limiters = Limiters(cap=config.replay.sharp_cap(), beta=round(beta_at(number), 3))

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from darwin_memo.learn.episodes import Episode
 from darwin_memo.ledger.hashing import digest
+from darwin_memo.replay.episodes import Episode
 
 # Of the tasks that change a path, at least this share must break the tests, and this many times the others' share.
 _RATE, _LIFT = 0.25, 2.0

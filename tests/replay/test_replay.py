@@ -4,9 +4,9 @@ from statistics import mean
 
 import pytest
 
-from darwin_memo.learn.episodes import Episode
-from darwin_memo.learn.regressions import patterns
-from darwin_memo.learn.replay import Limiters, beta_at, draw
+from darwin_memo.replay.episodes import Episode
+from darwin_memo.replay.regressions import patterns
+from darwin_memo.replay.replay import Limiters, beta_at, draw
 
 
 def tasks(count, score, kind="clean", **fields):

@@ -1,0 +1,1 @@
+"""Drawing new lessons from settled tasks and from notes."""
