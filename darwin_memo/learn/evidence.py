@@ -1,0 +1,57 @@
+"""What `learn` reads: pieces of a repository's history, docs and CI."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from darwin_memo.base.secrets import mask
+from darwin_memo.base.text import one_line, printable, within
+from darwin_memo.checks.accepted import AcceptedChange
+
+Sort = Literal["correction", "clean-up", "review comment", "doc", "template", "CI step", "failure"]
+TEXT_TOKENS = 500
+_TITLE_WIDTH, _PATHS = 120, 12
+
+
+class Piece(Struct, frozen=True, kw_only=True):
+    """One thing that a lesson can rest on. All of it is other people's text.
+
+    `id` is what a lesson cites: a commit, `file:line` or a comment's address. A `correction` came before a merge, and a
+    `clean-up` after one. A `failure` was repaired on this machine, and is private: neither its id nor its text may be
+    committed. `at` is in seconds, and 0 for what has no date. Pieces of one kind of correction share a `theme`.
+    """
+
+    id: str
+    sort: Sort
+    title: str
+    text: str
+    theme: str
+    at: int = 0
+    pull_request: int | None = None
+    paths: tuple[str, ...] = ()
+
+    def masked(self) -> "Piece":
+        """The same piece without secrets or control characters, and of a bounded size."""
+        return Piece(
+            id=self.id,
+            sort=self.sort,
+            title=one_line(_masked(self.title), _TITLE_WIDTH),
+            text=within(_masked(self.text), TEXT_TOKENS),
+            theme=_masked(self.theme),
+            at=self.at,
+            pull_request=self.pull_request,
+            paths=tuple(map(_masked, self.paths[:_PATHS])),
+        )
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    """`changes` are the accepted ones that were read, oldest first, up to `tip`. `notes` are for the user."""
+
+    tip: str
+    pieces: list[Piece]
+    changes: list[AcceptedChange]
+    notes: list[str]
+
+
+def _masked(text: str) -> str:
+    return printable(mask(text.encode(errors="replace").decode()))
