@@ -7,6 +7,7 @@ that its writer saw.
 from msgspec.structs import replace
 
 from darwin_memo.ledger import records as r
+from darwin_memo.ledger.checks import afresh
 from darwin_memo.ledger.credit import judged
 from darwin_memo.ledger.state import Account, State
 from darwin_memo.ledger.steps import charge, current, merge, post, revived
@@ -103,7 +104,7 @@ def decide(state: State, record: r.Decision) -> None:
     if record.action in ("approve", "confirm", "restore") and not record.by:
         # The decision may be on an earlier version, whose patterns an agent has changed since.
         vouched = account.vouched or account.id == record.lesson
-        account = replace(account, vouched=vouched, recent=(), overruled_running=0)
+        account = replace(account, vouched=vouched, recent=(), overruled_running=0, checks=afresh(account.checks))
     if record.action == "confirm":
         gone = state.cited.get(account.id, r.Citation(account.id)).gone
         apart = (*account.apart, record.apart) if record.apart else account.apart
@@ -136,7 +137,7 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
     """None where the decision no longer applies."""
     match record.action:
         case "pin" if account.status != "held":
-            return replace(revived(account), pinned=True)
+            return replace(revived(account), pinned=True, checks=afresh(account.checks))
         case "unpin":
             return replace(account, pinned=False)
         case "confirm":

@@ -6,6 +6,9 @@ from msgspec import Meta, Struct
 
 from darwin_memo.ledger.records import KINDS, Action, Count, Energy, Fraction, Kind
 
+# Lessons of these kinds go when they have run out, even while there is room for them.
+PASSING: tuple[Kind, ...] = ("state", "event")
+
 Ticks = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 
@@ -50,6 +53,10 @@ class Economy(Struct, frozen=True, kw_only=True):
 
     def rest_ticks(self, kind: Kind) -> int:
         return int(self.rest * (self.lifetime(kind) or 0))
+
+    def rest_for_use(self, kind: Kind) -> int:
+        """The rest for merely being near the work. What holds only for now gets none, or it would never pass."""
+        return 0 if kind in PASSING else self.rest_ticks(kind)
 
     def terms(self, action: Action, kind: Kind) -> tuple[float, int]:
         """The energy and the rest that go with a person's decision."""

@@ -49,14 +49,16 @@ def unapproved(lesson: Lesson, account: Account) -> list[Flag]:
 
 
 def _unheeded(account: Account) -> Iterator[Flag]:
-    tasks, (unrelated, overruled, caught) = (
-        len(account.recent),
-        map(account.recent.count, ("unrelated", "overruled", "caught")),
-    )
+    tasks = len(account.recent)
+    unrelated, overruled, caught = map(account.recent.count, ("unrelated", "overruled", "caught"))
     if unrelated >= _OFTEN and 2 * unrelated > tasks:
         advice = "Narrow its paths or cues, reword it so that it names what it is about, or remove it."
         yield Flag("unrelated", f"It was unrelated to {unrelated} of its last {tasks} tasks. {advice}")
-    if overruled >= _OFTEN - 1 and overruled >= caught:
+    if account.checks.reminds:
+        mended = account.checks.mended
+        said = f"Its check only reminds: it was overruled in {mended.count(False)} of its last {len(mended)} findings."
+        yield Flag("overruled", f"{said} Narrow its pattern or paths, confirm it as it is, or remove it.")
+    elif overruled >= _OFTEN - 1 and overruled >= caught:
         advice = "Narrow its pattern or paths, reword it so that people see why, or remove it."
         said = f"It was overruled in {overruled} of its last {overruled + caught} findings."
         yield Flag("overruled", f"{said} {advice}")

@@ -6,7 +6,7 @@ from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.standings import OVERRULED_LIMIT
-from darwin_memo.ledger.state import Account, Step, Totals
+from darwin_memo.ledger.state import Account, CheckRecord, Step, Totals
 from darwin_memo.ledger.upkeep import ticks_left
 
 _MONTHS = (
@@ -57,6 +57,8 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
             return f"Removed on {since}: {_decline(account, totals)}."
         case "removed" if account.removed_by == "overruled":
             return f"Removed on {since}: {OVERRULED_LIMIT} accepted changes running overruled it. {findings(account)}"
+        case "removed" if account.removed_by == "checks":
+            return f"Removed on {since}: accepted changes no longer do as it says. {check_sentence(account)}"
         case "removed" if account.removed_by == "file":
             return f"Removed on {since}: it is no longer a rule of {lesson.source or 'its file'}."
         case "removed" if account.removed_by == "undo":
@@ -87,6 +89,26 @@ def _still_in_file(lesson: r.Lesson) -> str:
 
 def times(number: int) -> str:
     return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
+
+
+def check_sentence(account: Account) -> str:
+    """Empty for a lesson whose check has met no accepted change."""
+    return record_sentence(account.checks)
+
+
+def record_sentence(record: CheckRecord) -> str:
+    if not record.applied:
+        return ""
+    sentences = [f"Kept in {record.applied - record.overruled:,} of {count(record.applied, 'change')}."]
+    if record.caught:
+        sentences.append(f"Caught {count(record.caught, 'draft')}{_last(record.last_caught)}.")
+    if record.overruled:
+        sentences.append(f"Overruled {times(record.overruled)}{_last(record.last_overruled)}.")
+    return " ".join(sentences)
+
+
+def _last(change: str | None) -> str:
+    return f"; last: {change}" if change else ""
 
 
 def findings(account: Account) -> str:
@@ -162,6 +184,8 @@ def explain(step: Step, record: r.Record) -> str:
             return f"Replaced by {other}, which takes its balance."
         case "repeated", _:
             return f"Another branch had proposed the same, as {other}."
+        case "checked", r.Tick():
+            return _checked(step, record)
         case "cited", r.Tick():
             citation = next(each for each in record.cited if each.lesson == step.lesson)
             return f"Tick {step.tick} found that {whereabouts(citation) or 'its files are back'}."
@@ -195,6 +219,26 @@ def explain(step: Step, record: r.Record) -> str:
             rest = f"; no upkeep for {count(record.rest, 'tick')}" if record.rest else ""
             return f"{_DECISIONS[record.action]}{beside}{rest}{f': {record.note}' if record.note else '.'}"
     raise ValueError(f"a {type(record).__name__} cannot cause the step {step.cause!r}")
+
+
+def _checked(step: Step, tick: r.Tick) -> str:
+    sentences = []
+    for change in tick.accepted or ():
+        if step.lesson in change.caught:
+            place = f" at {change.caught[step.lesson]}" if change.caught[step.lesson] else ""
+            sentences.append(f"It caught a draft of {change.name}{place}.")
+        if step.lesson in change.overruled:
+            sentences.append(f"{change.name} was accepted with its finding at {change.overruled[step.lesson]}.")
+    ruling = next((ruling for ruling in tick.rulings or () if ruling.lesson == step.lesson), None)
+    if ruling is None:
+        return f"Tick {tick.number} counted the findings of an earlier version."
+    if ruling.goes and step.status == "removed":
+        sentences.append("Accepted changes no longer do as it says, so it goes.")
+    elif ruling.reminds:
+        sentences.append("Most of its recent findings were accepted, so its check only reminds.")
+    if ruling.rest:
+        sentences.append(f"No upkeep for {count(ruling.rest, 'tick')}.")
+    return " ".join(sentences)
 
 
 def _outlasts(rest: int) -> str:

@@ -282,6 +282,35 @@ class Charge(Struct, frozen=True):
     lessons: Count
 
 
+class Acceptance(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What became of lessons' checks in one accepted change. Its `key` stays the same if it is rebased.
+
+    `met` are the obligations that it kept, and `kept` the other checks without a finding. A finding gives its place.
+    """
+
+    key: Id
+    commit: Commit
+    day: str
+    pull_request: Count | None = None
+    kept: tuple[Id, ...] = ()
+    met: tuple[Id, ...] = ()
+    caught: dict[Id, str] = {}
+    overruled: dict[Id, str] = {}
+
+    @property
+    def name(self) -> str:
+        return f"#{self.pull_request}" if self.pull_request else short(self.commit)
+
+
+class Ruling(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a tick makes of a check's record: the lesson's rest, whether the check only reminds, and whether both go."""
+
+    lesson: Id
+    rest: Count = 0
+    reminds: bool = False
+    goes: bool = False
+
+
 class Tick(Stamped, frozen=True, kw_only=True):
     number: Count
     day: str
@@ -298,6 +327,10 @@ class Tick(Stamped, frozen=True, kw_only=True):
     # Contradictions that this tick is the first to see, and those that a hand edit has ended.
     conflicts: tuple[tuple[Id, Id], ...] = ()
     reconciled: tuple[tuple[Id, Id], ...] = ()
+    # The default branch's changes were read up to the commit `through`. Those in which a check applied are listed.
+    through: Commit | None = None
+    accepted: tuple[Acceptance, ...] | None = None
+    rulings: tuple[Ruling, ...] | None = None
 
 
 class Decision(Stamped, frozen=True, kw_only=True):

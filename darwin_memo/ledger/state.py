@@ -12,12 +12,25 @@ TicketStatus = Literal["pending", "settled", "abandoned", "expired"]
 
 
 class CheckRecord(Struct, frozen=True, kw_only=True):
-    """What became of a lesson's check in accepted changes. One that `reminds` was overruled too often."""
+    """What became of a lesson's check in accepted changes. `kept` are those that needed no catch and had no finding.
+
+    One that `reminds` was overruled too often to make findings.
+    """
 
     kept: int = 0
     caught: int = 0
     overruled: int = 0
+    last_caught: str | None = None
+    last_overruled: str | None = None
+    # Since a person last edited, confirmed or restored it: whether each of its last findings was mended, and whether
+    # each of the last changes that had to choose did as the lesson says.
+    mended: tuple[bool, ...] = ()
+    heeded: tuple[bool, ...] = ()
     reminds: bool = False
+
+    @property
+    def applied(self) -> int:
+        return self.kept + self.caught + self.overruled
 
 
 class Account(Struct, frozen=True, kw_only=True):
@@ -33,7 +46,7 @@ class Account(Struct, frozen=True, kw_only=True):
     changed: str
     rest_until: int = 0
     pinned: bool = False
-    removed_by: Literal["tick", "remove", "reject", "overruled", "file", "undo", "agent"] | None = None
+    removed_by: Literal["tick", "remove", "reject", "overruled", "checks", "file", "undo", "agent"] | None = None
     replaces: str | None = None
     successor: str | None = None
     kept_apart: bool = False
@@ -134,7 +147,7 @@ class State(Struct):
     """Plain dictionaries in a cold fold; the cache puts lazily read tables in their place.
 
     `enrolled` maps a ticket or a cohort of lessons to the first tick that saw it, and `proposed` a proposal's keys
-    to its lesson. `steps` is only appended to.
+    to its lesson. `judged` maps an accepted change's key to the tick that counted it. `steps` is only appended to.
     """
 
     accounts: MutableMapping[str, Account] = field(default_factory=dict)
@@ -143,6 +156,7 @@ class State(Struct):
     book: MutableMapping[str, Totals] = field(default_factory=dict)
     cited: MutableMapping[str, Citation] = field(default_factory=dict)
     proposed: MutableMapping[str, str] = field(default_factory=dict)
+    judged: MutableMapping[str, str] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
 
     @property

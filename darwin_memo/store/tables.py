@@ -17,6 +17,7 @@ CREATE TABLE enrolled (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROW
 CREATE TABLE book (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
 CREATE TABLE cited (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
 CREATE TABLE proposed (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
+CREATE TABLE judged (key TEXT PRIMARY KEY, status TEXT, body BLOB) WITHOUT ROWID;
 CREATE INDEX tickets_status ON tickets (status);
 CREATE TABLE steps (seq INTEGER, lesson TEXT, body BLOB);
 CREATE INDEX steps_lesson ON steps (lesson);
@@ -105,9 +106,10 @@ class Folded:
             Table(self._db, "book", Totals),
             Table(self._db, "cited", Citation),
             Table(self._db, "proposed", str),
+            Table(self._db, "judged", str),
         )
-        accounts, tickets, enrolled, book, cited, proposed = self._tables
-        self.state = State(accounts, tickets, enrolled, book, cited, proposed)
+        accounts, tickets, enrolled, book, cited, proposed, judged = self._tables
+        self.state = State(accounts, tickets, enrolled, book, cited, proposed, judged)
 
     def load_accounts(self) -> None:
         """Read every lesson's standing at once, for a caller that will need them all."""

@@ -1,0 +1,78 @@
+"""Judges a check, and apart from it its lesson, by the changes that people accepted."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import Acceptance, Fate, Ruling
+from darwin_memo.ledger.state import Account, CheckRecord, State
+
+# Only so many of the latest count, since a team's habits change.
+_RECENT_FINDINGS, _RECENT_CHOICES = 10, 20
+# Fewer overrulings than these may be chance.
+_OVERRULED_TO_REMIND, _OVERRULED_TO_GO = 3, 4
+
+
+def after(record: CheckRecord, fate: Fate, *, met: bool = False, name: str | None = None) -> CheckRecord:
+    """The record with one more change. To meet an obligation is a choice, and not to write a forbidden line is none."""
+    if fate == "kept":
+        record = replace(record, kept=record.kept + 1)
+    elif fate == "caught":
+        record = replace(record, caught=record.caught + 1, last_caught=name)
+    else:
+        record = replace(record, overruled=record.overruled + 1, last_overruled=name)
+    if fate != "kept":
+        record = replace(record, mended=(*record.mended, fate == "caught")[-_RECENT_FINDINGS:])
+    if fate != "kept" or met:
+        record = replace(record, heeded=(*record.heeded, fate != "overruled")[-_RECENT_CHOICES:])
+    return record
+
+
+def cries_wolf(record: CheckRecord) -> bool:
+    """Whether people accepted most of the check's recent findings. Then it only reminds."""
+    overruled = record.mended.count(False)
+    return overruled >= _OVERRULED_TO_REMIND and overruled > record.mended.count(True)
+
+
+def is_abandoned(record: CheckRecord) -> bool:
+    """Whether fewer than one in five of the recent changes that had to choose did as the lesson says. Then it goes."""
+    overruled = record.heeded.count(False)
+    return overruled >= _OVERRULED_TO_GO and overruled > 4 * record.heeded.count(True)
+
+
+def afresh(record: CheckRecord) -> CheckRecord:
+    """After a person's word for the lesson, only later changes count against it."""
+    return replace(record, mended=(), heeded=(), reminds=False)
+
+
+def fates(change: Acceptance) -> Iterator[tuple[str, Fate]]:
+    for lesson in (*change.kept, *change.met):
+        yield lesson, "kept"
+    for lesson in change.caught:
+        yield lesson, "caught"
+    for lesson in change.overruled:
+        yield lesson, "overruled"
+
+
+def records_after(changes: Iterable[Acceptance], state: State) -> dict[str, CheckRecord]:
+    """The records that these changes alter, under the id of each lesson's newest version."""
+    records: dict[str, CheckRecord] = {}
+    for change in changes:
+        for lesson, fate in fates(change):
+            if account := state.follow(lesson, merges=False):
+                before = records.get(account.id, account.checks)
+                records[account.id] = after(before, fate, met=lesson in change.met, name=change.name)
+    return records
+
+
+def ruling(account: Account, record: CheckRecord, economy: Economy, *, is_rule: bool = False) -> Ruling:
+    """For an account whose check has come to this record. A pin protects both, and a rule file its rule."""
+    before = account.checks
+    has_held = record.kept + record.caught > before.kept + before.caught
+    rest = economy.rest_for_use(account.kind) if has_held else 0
+    if account.pinned:
+        return Ruling(lesson=account.id, rest=rest)
+    if is_abandoned(record):
+        return Ruling(lesson=account.id, reminds=True, goes=not is_rule)
+    return Ruling(lesson=account.id, rest=rest, reminds=cries_wolf(record))
