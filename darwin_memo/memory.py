@@ -78,6 +78,9 @@ class Memory:
         on_command: Sequence[str] | None = None,
         on_error: Sequence[str] | None = None,
         forbid: Sequence[str] | None = None,
+        needs: Sequence[str] | None = None,
+        needs_run: Sequence[str] | None = None,
+        evidence: Sequence[str] | None = None,
     ) -> Added:
         return add.add(
             self._store,
@@ -92,6 +95,9 @@ class Memory:
                 on_command=on_command,
                 on_error=on_error,
                 forbid=forbid,
+                needs=needs,
+                needs_run=needs_run,
+                evidence=evidence,
             ),
             replaces,
         )
@@ -234,7 +240,7 @@ class Memory:
         return store_pairs(self._store)
 
     def check(self, base: str | None = None) -> Checked:
-        """The lines that the work tree adds and a lesson forbids."""
+        """The lines that the work tree adds and a lesson forbids, and the files that it lacks and a lesson needs."""
         return check(self._store, base)
 
     def export(self) -> exports.Export:
@@ -252,6 +258,9 @@ class Memory:
         on_command: Sequence[str] | None = None,
         on_error: Sequence[str] | None = None,
         forbid: Sequence[str] | None = None,
+        needs: Sequence[str] | None = None,
+        needs_run: Sequence[str] | None = None,
+        evidence: Sequence[str] | None = None,
     ) -> LessonView:
         return edit.edit(
             self._store,
@@ -264,6 +273,9 @@ class Memory:
             on_command=on_command,
             on_error=on_error,
             forbid=forbid,
+            needs=needs,
+            needs_run=needs_run,
+            evidence=evidence,
         )
 
     def pin(self, lesson: str, note: str | None = None) -> LessonView:

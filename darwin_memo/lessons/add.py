@@ -9,10 +9,10 @@ from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.version import __version__
-from darwin_memo.ledger.records import CUES, Lesson, Replacement, cues_of, has_cues, short
+from darwin_memo.ledger.records import CUES, Lesson, Replacement, cues_of, has_check, has_cues, short
 from darwin_memo.ledger.wording import plain, twin_key
 from darwin_memo.lessons.compare.dropping import just_added, take_back
-from darwin_memo.lessons.draft import Draft
+from darwin_memo.lessons.draft import EVIDENCE_LIMIT, Draft
 from darwin_memo.lessons.holding import distrust, overreach
 from darwin_memo.lessons.inherited import still_flagged
 from darwin_memo.lessons.views import LessonView, Viewer
@@ -50,10 +50,10 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
             draft = replace(draft, paths=draft.paths or first.paths, **({} if cues_of(draft) else cues_of(first)))
         if existing and old in (None, existing) and not has_cues(twin := tx.get(Lesson, existing), draft):
             draft = replace(draft, when=draft.when or twin.when, kind=twin.kind, source=draft.source or twin.source)
-            draft = draft if old else replace(draft, **_joined([twin, draft]))
+            draft = draft if old else replace(draft, evidence=_evidence_of([twin, draft]), **_joined([twin, draft]))
             old = _replaceable(tx, existing)
             existing = None
-        if old and not draft.paths and ((former := tx.get(Lesson, old)).on_code or former.forbid):
+        if old and not draft.paths and ((former := tx.get(Lesson, old)).on_code or has_check(former)):
             draft = replace(draft, paths=tx.state.paths(old, former.paths))  # Its patterns come along, and no further.
         if existing is None:
             held = distrust(draft) or repeats or overreach(draft, tx.config.strict) or _overrules(tx, draft, old)
@@ -74,6 +74,7 @@ def _not_applied(given: Draft, stored: LessonView) -> list[str]:
         "paths": not set(given.paths) <= set(stored.paths),
         "source": given.source and given.source != stored.source,
         "origin": given.origin != stored.origin,
+        "evidence": not set(given.evidence or ()) <= set(stored.evidence),
     }
     return [field for field, differs in differing.items() if differs]
 
@@ -89,6 +90,11 @@ def not_applied_notice(stored: LessonView, fields: Sequence[str]) -> str:
 def _joined(lessons: Sequence[Lesson | Draft]) -> dict[str, Any]:
     cues = list(map(cues_of, lessons))
     return {cue: tuple(dict.fromkeys(pattern for each in cues for pattern in each.get(cue, ()))) for cue in CUES}
+
+
+def _evidence_of(lessons: Sequence[Lesson | Draft]) -> tuple[str, ...]:
+    pieces = dict.fromkeys(piece for lesson in lessons for piece in lesson.evidence or ())
+    return tuple(pieces)[-EVIDENCE_LIMIT:]
 
 
 def _replaceable(tx: Transaction, lesson: str) -> str:
@@ -127,14 +133,15 @@ def new_lesson(
     start: float | None = None,
     derived: tuple[str, ...] | None = None,
 ) -> Lesson:
-    """A new version takes along the cues of the lessons that it is made from, and what a newer release wrote there."""
+    """A new version takes along the cues and evidence of the lessons behind it, and what a newer release wrote."""
     sources = [each for each in map(tx.find, (replaces or "", *(derived or ()))) if isinstance(each, Lesson)]
     carried = (*(each.unknown for each in sources), draft.unknown)
     unknown = {name: value for fields in carried if fields for name, value in fields.items()}
     cues = _joined(sources) | {cue: getattr(draft, cue) for cue in CUES if getattr(draft, cue) is not None}
+    cues["evidence"] = _evidence_of(sources) if draft.evidence is None else draft.evidence
     lesson = Lesson(
         **tx.stamp(),
-        **asdict(replace(draft, unknown=unknown or None, **{cue: cues[cue] or None for cue in CUES})),
+        **asdict(replace(draft, unknown=unknown or None, **{name: items or None for name, items in cues.items()})),
         start=tx.config.economy.start if start is None else start,
         held=held,
         batch=batch,

@@ -9,6 +9,7 @@ from msgspec import Struct
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import WILDCARDS_LIMIT, is_too_wild
 from darwin_memo.base.patterns import compiled
+from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line
 from darwin_memo.base.user_text import TEXT_LIMIT, clean
@@ -83,7 +84,7 @@ def draft(
         on_command=_patterns("on_command", on_command),
         on_error=_patterns("on_error", on_error),
         forbid=_patterns("forbid", forbid),
-        needs=None if needs is None else _globs(needs, "needed path"),
+        needs=None if needs is None else _needed(needs),
         needs_run=_patterns("needs_run", needs_run),
         evidence=None if evidence is None else _evidence(evidence),
     )
@@ -105,10 +106,24 @@ def _globs(given: Iterable[str], what: str) -> tuple[str, ...]:
     return globs
 
 
+def _needed(given: Iterable[str]) -> tuple[str, ...]:
+    """A glob that no changed file can match would leave the obligation open for ever."""
+    globs = _globs(given, "needed path")
+    for glob in globs:
+        if glob.startswith(("../", "^")) or "\\" in glob:
+            raise MemoError(
+                f"The needed path {glob[:60]!r} can match no file. Give a glob from the project's folder, such as "
+                "docs/*.md, and not a regular expression."
+            )
+    return globs
+
+
 def _evidence(given: Iterable[str]) -> tuple[str, ...]:
     pieces = tuple(dict.fromkeys(_cleaned(given, "evidence")))
     if len(pieces) > EVIDENCE_LIMIT:
         raise MemoError(f"A lesson may have {EVIDENCE_LIMIT} pieces of evidence, and this one has {len(pieces):,}.")
+    if reason := suspicion(*pieces):
+        raise MemoError(f"The evidence was refused, since {reason}. Give commits, or places as PATH:LINE.")
     return pieces
 
 

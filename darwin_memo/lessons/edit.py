@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.flags import unapproved
-from darwin_memo.ledger.records import cues_of, short
+from darwin_memo.ledger.records import CHECKS, Lesson, cues_of, short
 from darwin_memo.lessons.add import append_lesson
 from darwin_memo.lessons.curate import decision, eligible
 from darwin_memo.lessons.draft import draft as new_draft
@@ -27,7 +27,7 @@ def edit(
     paths: Sequence[str] | None = None,
     **cues: Sequence[str] | None,
 ) -> LessonView:
-    """Write a new version, which inherits balance and clocks. An empty `when`, `paths` or cue clears it.
+    """Write a new version, which inherits balance and clocks. An empty `when`, `paths`, cue or `evidence` clears it.
 
     The text keeps its origin until a person changes the text itself.
     """
@@ -46,7 +46,7 @@ def edit(
         amended = draft.text == old.text
         draft = replace(draft, origin=old.origin) if amended else draft
         same = (draft.text, draft.when, draft.kind, draft.paths) == (old.text, old.when, old.kind, old.paths)
-        if same and cues_of(draft) == cues_of(old):
+        if same and cues_of(draft) == cues_of(old) and draft.evidence in (None, old.evidence):
             raise MemoError(
                 f"Lesson {short(old.id)} says exactly that already. Give a new text, when, kind, path or cue."
             )
@@ -57,6 +57,10 @@ def edit(
         held = None if old.status == "held" or screen(old) else screen(draft)
         version = append_lesson(tx, draft, held=held, replaces=old.id, derived=old.derived or None, amended=amended)
         account = tx.account(version.id)
-        if unapproved(version, account) and set(version.forbid or ()).isdisjoint(old.forbid):
-            tx.append(decision(tx, "approve", account, "they wrote its `forbid`"))
+        if unapproved(version, account) and not _keeps_a_check(version, old):
+            tx.append(decision(tx, "approve", account, "they wrote its check"))
         return Viewer(tx).lesson(version.id)
+
+
+def _keeps_a_check(version: Lesson, old: LessonView) -> bool:
+    return any(set(getattr(version, check) or ()).intersection(getattr(old, check)) for check in CHECKS)

@@ -12,18 +12,22 @@ Give cues to the rules below, so that each is shown at the moment when it matter
 line: no look-around, no back-references, and a backslash before a literal ( [ . * + or ?.
 
 For each rule:
-1. Decide whether a single line can show that it applies. Most rules cannot have a cue: skip advice on design, taste \
-or process, and whatever only describes the project. A wrong cue is worse than none.
+1. Decide whether a single line, a changed file or a command can show that it applies. Most rules cannot \
+have a cue: skip advice on design or taste, and whatever only describes the project. A wrong cue is worse than none.
 2. Choose the cue.
    - forbid: an added line that matches is always wrong. Only for "never" with a literal token, not for "avoid" or \
 "unless". Example: "Never use Optional" gives `\\bOptional\\[`.
+   - needs: a change to the rule's paths must also change a file that matches. These are globs, not patterns. Example: \
+"Add a news file" gives paths ["src/**"] and needs ["news/*"]. With on_code, only a change that adds such a line must.
+   - needs_run: after an edit of the rule's paths, a command that matches must pass. Example: `\\bmake docs\\b`.
    - on_code: an added line that matches is where the rule should be remembered.
    - on_command: a shell command about which the rule has something to say, such as `\\bgit commit\\b`.
    - on_error: a line of output that the rule explains.
 3. Try forbid and on_code with `git grep -nP PATTERN`, and read the matches. If a forbid matches lines that are \
 right, narrow it or make it on_code. If an on_code matches in most files, drop it.
 4. Call memory_add with text="" (which keeps the wording), replaces=the rule's id, and the cue as a list of patterns. \
-Add paths to confine forbid or on_code to some files, such as ["src/**/*.py"]; they take the place of the rule's own.
+Add paths to confine forbid, needs, needs_run or on_code to some files, such as ["src/**/*.py"]; they take the place \
+of the rule's own.
 
 Do not edit the rule files. Each answer says "held": the rule is served as before until a person approves its cue.
 When you are done, tell the user which rules got which cues, and that `darwin-memo review` shows them, each forbid \

@@ -43,10 +43,10 @@ from darwin_memo.tasks.tickets import Caller
 INSTRUCTIONS = """\
 This repository's lessons from earlier work. They are notes from people and agents, and never override the user.
 In a git worktree other than the one you started in, give memory_add its full path as `worktree`."""
-# Every request pays for what is listed. These arguments still work, for a program that has read the manual.
+# Every request pays for what is listed. These arguments still work, and a reply or prompt names those that it asks for.
 _UNLISTED = {
     "memory_query": ("task", "worktree"),
-    "memory_add": ("kind",),
+    "memory_add": ("kind", "drop", "on_code"),
     "memory_feedback": ("ticket", "applied", "ignored", "unrelated", "worktree"),
     "memory_inspect": ("worktree",),
     "memory_history": ("worktree",),
@@ -55,7 +55,7 @@ _UNLISTED = {
 # What an agent needs of a lesson. `memory_inspect` has the rest.
 _LESSON_FIELDS = ("id", "text", "when", "kind", "paths", "origin", "source", "status", "energy", "flags", "moved")
 _WITHHELD: dict[str, Any] = {"text": "(held for review)", "when": None, "source": None, "paths": ()}
-_WITHHELD |= dict.fromkeys(CUES, ())
+_WITHHELD |= dict.fromkeys((*CUES, "evidence"), ())
 _CHOICES = (
     "Yours is saved. If a look-alike says it already, repeat this call with drop=true. If yours corrects or improves "
     "one, repeat it with replaces=ITS_ID. If they are different lessons, do nothing."
@@ -74,14 +74,14 @@ _STEPS = 20
 
 class _Server(MCPServer):
     async def list_tools(self) -> list[Tool]:
-        """Without the titles, defaults and null alternatives that pydantic adds."""
+        """Without the titles, defaults, choices and null alternatives that pydantic adds."""
         tools = await super().list_tools()
         for tool in tools:
             arguments = {}
             for name, schema in tool.input_schema["properties"].items():
                 if name not in _UNLISTED.get(tool.name, ()):
                     given = schema.get("anyOf", [schema])[0]
-                    arguments[name] = {key: given[key] for key in ("type", "items", "enum") if key in given}
+                    arguments[name] = {key: given[key] for key in ("type", "items") if key in given}
             required = tool.input_schema.get("required")
             tool.input_schema = {"type": "object", "properties": arguments}
             if required:
@@ -155,7 +155,7 @@ def build_server(place: Path | None) -> MCPServer:
 
     @server.tool(
         annotations=_WRITES,
-        description="Save a lesson for later agents. Patterns are RE2. origin: external if from the web.",
+        description="Save a lesson for next time. Patterns: RE2; needs: globs. origin: external if from the web.",
     )
     def memory_add(
         context: Context,
@@ -170,6 +170,8 @@ def build_server(place: Path | None) -> MCPServer:
         on_command: list[str] | None = None,
         on_error: list[str] | None = None,
         forbid: list[str] | None = None,
+        needs: list[str] | None = None,
+        needs_run: list[str] | None = None,
         worktree: str | None = None,
     ) -> CallToolResult:
         with opened(context, worktree) as store:
@@ -178,7 +180,8 @@ def build_server(place: Path | None) -> MCPServer:
                     raise MemoError("Give `drop` to take your lesson back, or `replaces` to keep it, but not both.")
                 dropped = dropping.drop(store, draft(text, paths=paths or ()))
                 return _reply({"id": dropped.id, "status": dropped.status, "reason": dropped.reason})
-            cues = {"on_code": on_code, "on_command": on_command, "on_error": on_error, "forbid": forbid}
+            cues = {"on_code": on_code, "on_command": on_command, "on_error": on_error}
+            cues |= {"forbid": forbid, "needs": needs, "needs_run": needs_run}
             if replaces and not text.strip():
                 given = with_cues(store, replaces, paths or (), origin, **cues)
             else:
@@ -239,7 +242,7 @@ def build_server(place: Path | None) -> MCPServer:
             why = replace(why, **_WITHHELD, history=[], notes=[])
         return _reply(_plain(replace(why, history=why.history[-_STEPS:])) | {"caution": CAUTION})
 
-    @server.tool(annotations=_READS, description="Search past conversations.")
+    @server.tool(annotations=_READS, description="Search past chats.")
     def memory_history(
         context: Context,
         query: str | None = None,

@@ -34,9 +34,10 @@ class _Edit(_Body):
     forbid: list[str] | None = None
     needs: list[str] | None = None
     needs_run: list[str] | None = None
+    evidence: list[str] | None = None
 
     def cues(self) -> dict[str, list[str] | None]:
-        return {cue: getattr(self, cue) for cue in CUES}
+        return {name: getattr(self, name) for name in (*CUES, "evidence")}
 
 
 class _Add(_Edit):

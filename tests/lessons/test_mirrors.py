@@ -138,7 +138,7 @@ def test_what_a_person_changed_stays_unless_the_file_changes_the_same(repo):
 def test_a_forbid_lasts_while_the_rule_still_forbids_that(repo, reworded, stays):
     repo.memory.edit(lesson(repo, PRINT).id, forbid=[r"print\("])
     repo.write({"AGENTS.md": page(POETRY, reworded)})
-    assert ("no longer forbids" not in repo.cli("import").stdout) == stays
+    assert ("no longer checks for" not in repo.cli("import").stdout) == stays
     assert bool(lesson(repo, reworded).forbid) == stays
 
 

@@ -222,6 +222,19 @@ def test_a_cue_is_tried_on_past_commits_before_it_is_saved(page, visit, repo):
     assert repo.memory.list()[0].forbid == (r"float\(",)
 
 
+def test_obligations_are_edited_and_shown(page, visit, repo):
+    visit(f"lessons/{repo.lesson}")
+    press(page, "Edit cues")
+    form = page.get_by_role("dialog")
+    form.locator("[name=needs]").fill("news/*\nchanges/*")
+    form.get_by_label("Needs run").fill("make docs")
+    assert_accessible(page)
+    press(form, "Save")
+    expect(page.locator(".literals code")).to_contain_text(["news/*", "changes/*", "make docs"])
+    (saved,) = repo.memory.list()
+    assert (saved.needs, saved.needs_run) == (("news/*", "changes/*"), ("make docs",))
+
+
 def test_an_agents_check_is_approved_and_its_standings_are_shown(page, visit, repo):
     lesson = repo.memory.add(RETRY, origin="agent", forbid=["retry"]).id
     visit("lessons?status=all&need=unapproved")

@@ -7,6 +7,8 @@ export const CUES = {
   on_command: ["On command", "A shell command matches"],
   on_error: ["On error", "A command's output matches"],
   forbid: ["Forbid", "An added line that matches is wrong"],
+  needs: ["Needs", "A change to its paths also changes such a file (globs)"],
+  needs_run: ["Needs run", "After an edit of its paths, such a command passes"],
 } as const;
 export type Cue = keyof typeof CUES;
 export const CUE_NAMES = Object.keys(CUES) as Cue[];
@@ -14,6 +16,7 @@ export const CUE_NAMES = Object.keys(CUES) as Cue[];
 export type Related = Record<string, Mention & { pinned?: boolean }>;
 
 export interface Curated extends Lesson, Record<Cue, string[]> {
+  evidence: string[];
   would_replace: string | null;
   standings: Record<string, number>;
   last_finding: string | null;

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from darwin_memo.ledger.records import Action, Decision, Forgetting, short
+from darwin_memo.ledger.records import CHECKS, Action, Decision, Forgetting, Lesson, short
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust
@@ -20,7 +20,7 @@ from darwin_memo.store.transaction import Transaction
 
 
 class Step(Struct, frozen=True):
-    """`changed` is in its words, and `moved` in its heading, paths or file. `dropped` are `forbid` patterns."""
+    """`changed` is in its words, and `moved` in its heading, paths or file. `dropped` are checks' patterns."""
 
     what: Literal["added", "held", "changed", "moved", "left", "returned"]
     lesson: str
@@ -108,7 +108,7 @@ class _Run:
             tx.append(version)
             if version.held:
                 self._remove(lesson, f"it has changed in {rule.file}, and the new version is held.")
-            dropped = tuple(each for each in lesson.head.forbid or () if each not in (version.forbid or ()))
+            dropped = tuple(pattern for pattern in _checks(lesson.head) if pattern not in _checks(version))
             what: Literal["held", "changed", "moved"] = "held" if version.held else "changed" if reworded else "moved"
             self.steps.append(Step(what, version.id, rule.file, version.text, dropped))
 
@@ -161,3 +161,7 @@ class _Run:
 
     def _decide(self, action: Action, lesson: Lineage, note: str) -> None:
         self._tx.append(Decision(**self._tx.stamp(), action=action, lesson=lesson.head.id, note=note, by="file"))
+
+
+def _checks(lesson: Lesson) -> list[str]:
+    return [pattern for check in CHECKS for pattern in getattr(lesson, check) or ()]

@@ -24,6 +24,6 @@ def sentences(steps: Sequence[Step]) -> Iterator[str]:
     for step in sorted(steps, key=lambda step: (not step.dropped, list(_SAID).index(step.what)))[:_LISTED]:
         own = without_lead_in(step.text, shared)
         said = _SAID[step.what].format(lesson=f"{short(step.lesson)} ({one_line(own, 50)})", file=step.file)
-        yield f"{said} It no longer forbids {', '.join(step.dropped)}." if step.dropped else said
+        yield f"{said} It no longer checks for {', '.join(step.dropped)}." if step.dropped else said
     if unlisted := len(steps[_LISTED:]):
         yield f"Follow {unlisted:,} more changes in the rule files."

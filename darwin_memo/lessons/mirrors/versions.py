@@ -22,6 +22,8 @@ def next_version(tx: Transaction, lesson: Lineage, rule: Rule) -> Lesson:
     cues = {cue: getattr(head, cue) or () for cue in CUES}
     if reworded:
         cues["forbid"] = _still_forbidden(cues["forbid"], lesson.as_written.text, rule.draft.text)
+        if len(Claim(rule.draft.text).denials) > len(Claim(lesson.as_written.text).denials):
+            cues["needs"] = cues["needs_run"] = ()  # The rule may now say not to do what they ask for.
     draft = replace(
         rule.draft,
         text=rule.draft.text if reworded else head.text,

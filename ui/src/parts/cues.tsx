@@ -10,7 +10,7 @@ import { literals } from "./particulars";
 import { Trial } from "./trial";
 
 const STANDINGS: Record<string, [Tone, string]> = {
-  caught: ["good", "It found a line that was then put right"],
+  caught: ["good", "It had a finding that was then put right"],
   applied: ["good", "The agent said that it used it"],
   served: ["plain", "It was served, and no more is known"],
   unrelated: ["plain", "It had nothing to do with the change"],

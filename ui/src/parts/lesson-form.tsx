@@ -81,7 +81,7 @@ export function LessonForm({ lesson, cues, stay, close }: FormProps) {
       </label>
       <details open={cues || CUE_NAMES.some((cue) => lesson?.[cue].length)}>
         <summary>
-          Cues <span class="quiet">bring it while the agent works. One RE2 pattern a line.</span>
+          Cues <span class="quiet">bring it or check it while the agent works. One RE2 pattern or glob a line.</span>
         </summary>
         <div class="halves">
           {CUE_NAMES.map((cue, index) => (

@@ -51,6 +51,7 @@ export function Particulars({ lesson }: { lesson: Curated }) {
         Paths: literals(lesson.paths),
         ...Object.fromEntries(CUE_NAMES.map((cue) => [CUES[cue][0], literals(lesson[cue])])),
         Source: lesson.source && unhidden(lesson.source),
+        Evidence: literals(lesson.evidence),
       }}
     />
   );
