@@ -1,9 +1,25 @@
 """The changes that a branch has accepted, each with its draft."""
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
+from darwin_memo.base.git import Git
+from darwin_memo.checks.branch_line import own_line
+from darwin_memo.checks.commits import Author, Commit, ancestry, log
+from darwin_memo.checks.landings import Landing, PullRequests, landings, named_number
+from darwin_memo.checks.pull_refs import PullRefs
+from darwin_memo.ledger.reasons import count
 from darwin_memo.store.folder import Store
+
+DRAFT_SECONDS = 30 * 60
+_EARLIER_COMMITS = 500
+_RELEASE = re.compile(
+    r"(\w+(\(.*\))?: )?((release|bump|prepare)[ds]?:? (\S+ ){0,3}|version )?v?\d+\.\d+\S*($|[,;:] | \(| \[| release)",
+    re.IGNORECASE,
+)
+_REVERT = re.compile(r'Revert "(?!Revert ")|revert(\(.*\))?: ')
 
 
 class Span(NamedTuple):
@@ -16,7 +32,9 @@ class Span(NamedTuple):
 class AcceptedChange(NamedTuple):
     """A pull request, however it was merged, or a direct push.
 
-    It landed on the branch as `span`, at the time `at`, in seconds. Without a `draft`, it was accepted as first pushed.
+    It landed on the branch as `span`, at the time `at`, in seconds. Without a `draft`, it was accepted as first pushed,
+    unless `is_draft_unseen`. `commits` are its own, oldest first and with its merges: those of the pull request where
+    they are here, and else those that landed. Those after `draft.head` are its corrections.
     """
 
     span: Span
@@ -24,10 +42,21 @@ class AcceptedChange(NamedTuple):
     subject: str
     pull_request: int | None = None
     draft: Span | None = None
+    author: Author = Author("", "")
+    commits: tuple[Commit, ...] = ()
+    is_draft_unseen: bool = False
 
     @property
     def name(self) -> str:
         return f"#{self.pull_request}" if self.pull_request else self.span.head[:8]
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it is a bot's, a release or a revert. Nobody holds those to the rules, so they judge no lesson."""
+        subjects = [self.subject]
+        if self.subject.startswith("Merge "):
+            subjects += [commit.subject for commit in self.commits if not commit.is_merge][-1:]
+        return self.author.is_bot or any(_RELEASE.match(subject) or _REVERT.match(subject) for subject in subjects)
 
 
 def accepted_changes(
@@ -38,17 +67,99 @@ def accepted_changes(
     since: int | None = None,
     until: int | None = None,
     last: int | None = None,
+    fetch: bool = True,
 ) -> list[AcceptedChange]:
-    """Those that lead to `tip` and not to the commit `after`, oldest first. `last` keeps only so many of the newest."""
-    limits = {"--max-age": since, "--min-age": until, "--max-count": last}
-    options = [f"{option}={value}" for option, value in limits.items() if value is not None]
+    """Those that lead to `tip` and not to the commit `after`, oldest first. `last` keeps only so many of the newest.
+
+    Without `fetch` it never asks `origin`, and sees only the drafts that are here. The store need not exist.
+    """
+    tip = store.git.resolve(tip)
     revisions = [tip, f"^{after}"] if after else [tip]
-    log = store.git.run("log", "--first-parent", "--reverse", "--format=%H%x00%P%x00%ct%x00%s", *options, *revisions)
-    changes = []
-    for line in filter(None, log.split("\n")):
-        commit, parents, moment, subject = line.split("\0")
-        number = re.search(r"#(\d+)", subject)
-        if parents:
-            span = Span(parents.split()[0], commit)
-            changes.append(AcceptedChange(span, int(moment), subject, int(number[1]) if number else None))
+    limits = [f"{option}={at}" for option, at in (("--max-age", since), ("--min-age", until)) if at is not None]
+    local = store.offline("Changes whose files are not here were left out.")
+    most = None if last is None else last + 1
+    while True:  # A rebased pull request is several commits, so `last` changes may take more than `last` commits.
+        line = own_line(local, revisions, *limits, *([f"--max-count={most}"] if most else []))
+        changes = _changes(store, local.git, tip, [commit for commit in line if commit.parents], fetch)
+        if last is None or most is None or len(changes) > last or len(line) < most:
+            break
+        most += max(most // 2, 20)
+    if last is not None:
+        changes = changes[max(0, len(changes) - last) :]
+    if store.git.is_shallow() and not all(commit.parents for commit in line):
+        store.tell("This clone is shallow, so earlier changes were not seen. To see them, run: git fetch --unshallow")
+    if fetch and (unseen := sum(change.is_draft_unseen for change in changes)):
+        store.tell(f"The drafts of {count(unseen, 'pull request')} were not seen, since their commits are not here.")
     return changes
+
+
+def _changes(store: Store, git: Git, tip: str, line: Sequence[Commit], fetch: bool) -> list[AcceptedChange]:
+    if not line:
+        return []
+    pulls = _pull_requests(store, git, tip, line, fetch)
+    earlier = log(git, line[0].parents[:1], "--first-parent", f"--max-count={_EARLIER_COMMITS}")
+    unclaimed = dict(pulls.unmerged) | _merged_commits(git, line)
+    changes = []
+    for landing in landings(line, pulls, earlier):
+        own = ancestry(landing.head, unclaimed) if landing.head else []
+        for commit in own:  # A branch that is stacked on this one has them too.
+            del unclaimed[commit.id]
+        changes.append(_change(git, landing, own))
+    return changes
+
+
+def _pull_requests(store: Store, git: Git, tip: str, line: Sequence[Commit], fetch: bool) -> PullRequests:
+    """A merge has its branch with it, so only the other commits make it ask `origin`."""
+    plain = [commit for commit in line if not commit.is_merge]
+    refs = PullRefs(store, tip, fetch=fetch and bool(plain))
+    if not (refs.heads and plain):
+        return PullRequests(refs.heads, {}, {})
+    named = {number for commit in plain if (number := named_number(commit))}
+    nameless = [commit.committed_at for commit in plain if named_number(commit) not in refs.heads]
+    here = refs.obtain(named, since=min(nameless, default=None))
+    unmerged = log(git, [*here.values(), f"^{tip}"]) if here else []
+    return PullRequests(refs.heads, here, {commit.id: commit for commit in unmerged})
+
+
+def _merged_commits(git: Git, line: Sequence[Commit]) -> dict[str, Commit]:
+    """Those that the line's merges brought, by id."""
+    heads = [commit.parents[1] for commit in line if commit.is_merge]
+    if not heads:
+        return {}
+    on_line = {commit.id for commit in line}
+    starts = {commit.parents[0] for commit in line} - on_line
+    past = log(git, [*heads, *(f"^{start}" for start in starts)])
+    return {commit.id: commit for commit in past if commit.id not in on_line}
+
+
+def _change(git: Git, landing: Landing, own: list[Commit]) -> AcceptedChange:
+    first, last = landing.landed[0], landing.landed[-1]
+    span = Span(first.parents[0], last.id)
+    if not all(commit.parents for commit in own):  # Where a shallow clone ends, a branch's start cannot be told.
+        own = []
+    is_unseen = not own and (last.is_merge or bool(landing.pull_request and named_number(last) == landing.pull_request))
+    commits = own or landing.landed
+    return AcceptedChange(
+        span=span,
+        at=last.committed_at,
+        subject=first.subject,
+        pull_request=landing.pull_request,
+        draft=_draft(git, commits, span),
+        author=commits[0].author if last.is_merge else first.author,
+        commits=tuple(commits),
+        is_draft_unseen=is_unseen,
+    )
+
+
+def _draft(git: Git, commits: Sequence[Commit], accepted: Span) -> Span | None:
+    """The commits of the first half hour, if others were written later. A merge of the target adds nothing to it."""
+    written = [commit for commit in commits if not commit.is_merge]
+    early = list(takewhile(lambda commit: commit.at <= written[0].at + DRAFT_SECONDS, written))
+    if len(early) == len(written):
+        return None
+    head = early[-1].id
+    drafted = ancestry(head, {commit.id: commit for commit in commits})
+    if any(commit.is_merge for commit in drafted):
+        base = git.merge_base(accepted.base, head)
+        return Span(base, head) if base else None
+    return Span(drafted[0].parents[0], head)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from darwin_memo.checks.accepted import AcceptedChange
-from darwin_memo.checks.findings import judge
-from darwin_memo.cues.changes import Changed, between
+from darwin_memo.checks.diffs import diffs
+from darwin_memo.checks.findings import Judgement, judge
+from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger.records import Fate, Lesson
 from darwin_memo.store.folder import Store
@@ -20,26 +21,49 @@ class Result(NamedTuple):
 
 
 class Replayed(NamedTuple):
-    """`files` are those that were accepted. `results` has each lesson whose check applied, by id."""
+    """`files` are those accepted, with their `findings`. `results` has each lesson whose check applied, by id.
+
+    A routine change, such as a bot's or a release, has neither findings nor results.
+    """
 
     change: AcceptedChange
     files: list[Changed]
     results: dict[str, Result]
+    findings: Sequence[Finding] = ()
 
 
 def replay(store: Store, lessons: Sequence[Lesson], changes: Sequence[AcceptedChange]) -> Iterator[Replayed]:
-    """In the order of `changes`, without those that touch only the store."""
+    """In the order of `changes`, without those that touch only the store, or whose files a partial clone lacks."""
+    checks = [lesson for lesson in lessons if lesson.forbid or lesson.needs]
+    spans = []
     for change in changes:
-        if files := between(store, *change.span):
-            draft = between(store, *change.draft) if change.draft else []
-            yield Replayed(change, files, compare(lessons, draft, files))
+        spans.append(change.span)
+        if checks and change.draft and not change.is_routine:
+            spans.append(change.draft)
+    read = diffs(store, spans)
+    for change in changes:
+        files = next(read)
+        if not checks or change.is_routine:
+            if files:
+                yield Replayed(change, files, {})
+            continue
+        draft = next(read) if change.draft else None
+        if files:
+            final = judge(checks, files)
+            yield Replayed(change, files, _results(_draft_findings(checks, draft or [], files), final), final.findings)
 
 
-def compare(lessons: Sequence[Lesson], draft: Sequence[Changed], accepted: Sequence[Changed]) -> dict[str, Result]:
+def _draft_findings(lessons: Sequence[Lesson], draft: list[Changed], accepted: list[Changed]) -> list[Finding]:
+    """A draft that has no file in common with what was accepted is other work, from which the branch was started."""
+    if draft == accepted or {file.path for file in draft}.isdisjoint(file.path for file in accepted):
+        return []
+    return judge(lessons, draft).findings
+
+
+def _results(drafted: Sequence[Finding], final: Judgement) -> dict[str, Result]:
     """An excused finding was accepted like any other."""
-    final = judge(lessons, accepted)
     results = {lesson: Result("kept", met=lesson in final.met) for lesson in final.applied}
-    for finding in reversed(judge(lessons, draft).findings):
+    for finding in reversed(drafted):
         results[finding.lesson] = Result("caught", finding, finding.lesson in final.met)
     for finding in reversed(final.findings):
         results[finding.lesson] = Result("overruled", finding)

@@ -37,6 +37,7 @@ GATHERED = {
             **dict.fromkeys(("edit", "approve", "reject", "pin", "unpin", "confirm", "refute"), "curate"),
             **dict.fromkeys(("remove", "restore", "undo", "resolve", "forget"), "curate"),
             "check": "check",
+            "backtest": "backtest",
             "render": "agents",
         },
     ),
