@@ -61,7 +61,7 @@ def git_diff(data):
     """The two halves are a file before and after. Each added line must be found under its number."""
     before, _, after = (part.split("\n") for part in data.decode(errors="replace").partition("\n====\n"))
     diff = "\n".join(difflib.unified_diff(before, after, "a/f", "b/f", n=0, lineterm=""))
-    (file,) = changes._parsed(f"diff --git a/f b/f\n{diff}\n")
+    (file,) = changes.read_patch(None, f"diff --git a/f b/f\n{diff}\n")
     assert all(after[number - 1].removesuffix("\r") == line for number, line in file.added.items())
     assert len(before) - len(file.removed) + len(file.added) == len(after)
     return file.added

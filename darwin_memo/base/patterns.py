@@ -40,6 +40,12 @@ def worth_trying(patterns: list[str], text: bytes) -> set[str]:
     """Those that match somewhere, found in one pass. All of them, if RE2 cannot take them together."""
     if not (patterns and text):
         return set()
+    together = _together(tuple(patterns))
+    return {patterns[index] for index in together.Match(text) or ()} if together else set(patterns)
+
+
+@lru_cache(maxsize=16)
+def _together(patterns: tuple[str, ...]) -> "Any":
     import re2
 
     together = re2.Set.SearchSet(_options())
@@ -48,8 +54,8 @@ def worth_trying(patterns: list[str], text: bytes) -> set[str]:
             together.Add(_source(pattern))
         together.Compile()
     except re2.error:
-        return set(patterns)
-    return {patterns[index] for index in together.Match(text) or ()}
+        return None
+    return together
 
 
 def matching_lines(pattern: str, text: bytes) -> Iterator[int]:

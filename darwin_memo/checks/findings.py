@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from darwin_memo.base.globs import matcher
 from darwin_memo.base.text import printable
 from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.lines import AddedLines, Finding, covers
@@ -18,26 +17,34 @@ class Judgement(NamedTuple):
     findings: list[Finding]
 
 
-def findings(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Finding]:
-    return judge(lessons, files).findings
+def findings(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str] = ()) -> list[Finding]:
+    return judge(lessons, files, messages).findings
 
 
-def judge(lessons: Sequence[Lesson], files: Sequence[Changed]) -> Judgement:
+def judge(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str] = ()) -> Judgement:
+    """`messages` are those of the change's commits, which may excuse an obligation."""
     lines = AddedLines(files)
     judgement = Judgement(set(), set(), [])
-    for lesson in lines.met(lessons):
-        judgement.findings.extend(lines.matches(lesson, lesson.paths, lesson.forbid or ()))
+    matching = {lesson.id for lesson in lines.met(lessons)}
     for lesson in lessons:
         if lesson.forbid and lines.adds_under(lesson.paths):
             judgement.applied.add(lesson.id)
-        if lesson.needs and (paths := obliging_paths(lesson, files, lines)):
+            if lesson.id in matching:
+                judgement.findings.extend(lines.matches(lesson, lesson.paths, lesson.forbid))
+        may_oblige = lesson.needs and (lesson.id in matching or not lesson.on_code)
+        if may_oblige and (paths := obliging_paths(lesson, files, lines)):
             judgement.applied.add(lesson.id)
-            if _has_needed_file(lesson, files):
+            if has_needed_file(lesson, files):
                 judgement.met.add(lesson.id)
             else:
-                judgement.findings.append(_open_obligation(lesson, paths[0]))
+                judgement.findings.append(_open_obligation(lesson, paths[0], lines.excuse(lesson.id, messages)))
     judgement.findings.sort(key=lambda finding: (finding.path, finding.line or 0))
     return judgement
+
+
+def excuse_for(lesson: str, files: Sequence[Changed], messages: Sequence[str] = ()) -> str | None:
+    """The reason in `darwin-memo: allow LESSON_ID REASON`, on a new line or in a commit message of the change."""
+    return AddedLines(files).excuse(lesson, messages)
 
 
 def obliging_paths(lesson: Lesson, files: Sequence[Changed], lines: AddedLines) -> list[str]:
@@ -48,11 +55,13 @@ def obliging_paths(lesson: Lesson, files: Sequence[Changed], lines: AddedLines) 
     return [printable(file.path) for file in files if is_covered(file.path)]
 
 
-def _has_needed_file(lesson: Lesson, files: Sequence[Changed]) -> bool:
-    is_needed = matcher(lesson.needs or ())
-    return any(is_needed(file.path) for file in files)
+def has_needed_file(lesson: Lesson, files: Sequence[Changed]) -> bool:
+    """Whether the change adds or edits a file that the lesson `needs`. To delete one is not enough."""
+    return bool(lesson.needs) and any(covers(lesson.needs)(file.path) and not file.deleted for file in files)
 
 
-def _open_obligation(lesson: Lesson, path: str) -> Finding:
+def _open_obligation(lesson: Lesson, path: str, excuse: str | None) -> Finding:
     missing = f"needs a change to {' or '.join(lesson.needs or ())}"
-    return Finding(lesson=lesson.id, check="needs", path=path, line=None, code=missing, text=lesson.text)
+    return Finding(
+        lesson=lesson.id, check="needs", path=path, line=None, code=printable(missing), text=lesson.text, excuse=excuse
+    )

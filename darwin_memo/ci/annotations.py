@@ -5,10 +5,11 @@ import os
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.checks.check import Checked, forbids_at, sorted_out
 from darwin_memo.checks.findings import findings
-from darwin_memo.ci import summary
 from darwin_memo.ci.github.event import append_to, read_trigger
+from darwin_memo.ci.summary import SHOWN, cell
 from darwin_memo.cues import changes
 from darwin_memo.cues.lines import EXCUSE
+from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 from darwin_memo.store.folder import Store
 
@@ -33,7 +34,7 @@ def annotate(store: Store) -> Annotated:
     checked = sorted_out(fork, findings(lessons, files), {lesson.id for lesson in lessons})
     gate = store.config_at(target).gate
     if checked.findings or checked.excused:
-        append_to("GITHUB_STEP_SUMMARY", summary.checked(checked, gate))
+        append_to("GITHUB_STEP_SUMMARY", _summary(checked, gate))
     folder = os.path.relpath(store.project, git.top)
     commands = [
         command(
@@ -54,6 +55,26 @@ def annotate(store: Store) -> Annotated:
         gate=gate,
         commands=tuple(commands),
     )
+
+
+def _summary(result: Checked, gate: bool) -> str:
+    found = [*result.findings, *result.excused]
+    effect = "This repository makes findings a gate." if gate else "Findings are advice, and leave this job green."
+    lines = [
+        f"## darwin-memo: {count(len(result.findings), 'finding')}",
+        "",
+        "| Where | Line | Lesson | Excused because |",
+        "|---|---|---|---|",
+        *(
+            f"| {cell(each.where())} | {cell(each.code)} | `{short(each.lesson)}` {cell(each.text)} "
+            f"| {cell(each.excuse) if each.excuse else ''} |"
+            for each in found[:SHOWN]
+        ),
+        *(["", f"`darwin-memo check` lists the other {len(found) - SHOWN:,}."] if found[SHOWN:] else []),
+        "",
+        f"{effect} A line that is merged, excused or not, overrules its lesson.",
+    ]
+    return "\n".join([*lines, ""])
 
 
 def command(level: str, message: str, **properties: str) -> str:

@@ -3,14 +3,13 @@
 import re
 
 from darwin_memo.base.text import one_line, printable
-from darwin_memo.checks.check import Checked
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 from darwin_memo.tasks.evaluation.failures import failing_on_head
 from darwin_memo.tasks.settle import Judgement
 
 # GitHub drops a summary of over 1 MiB. The report in the artifact lists everything.
-_SHOWN = 50
+SHOWN = 50
 
 
 def code(text: str, width: int = 300) -> str:
@@ -20,7 +19,7 @@ def code(text: str, width: int = 300) -> str:
     return f"{fence} {line} {fence}"
 
 
-def _cell(text: str) -> str:
+def cell(text: str) -> str:
     """A table's cells are split at pipes before code spans are read, and backslashes can undo an escape."""
     return code(text).replace("|", "¦")
 
@@ -39,29 +38,9 @@ def new_lessons(number: int, store: str) -> str:
 
 
 def disputes(lessons: list[str]) -> str:
-    names = ", ".join(f"`{short(each)}`" for each in lessons[:_SHOWN])
+    names = ", ".join(f"`{short(each)}`" for each in lessons[:SHOWN])
     effect = "Hooks hold back what only an agent stands behind, until you decide with `darwin-memo review`."
     return f"\nThis change disputes {count(len(lessons), 'lesson')}: {names}. {effect}\n\n" if lessons else ""
-
-
-def checked(result: Checked, gate: bool) -> str:
-    found = [*result.findings, *result.excused]
-    effect = "This repository makes findings a gate." if gate else "Findings are advice, and leave this job green."
-    lines = [
-        f"## darwin-memo: {count(len(result.findings), 'finding')}",
-        "",
-        "| Where | Line | Lesson | Excused because |",
-        "|---|---|---|---|",
-        *(
-            f"| {_cell(each.where())} | {_cell(each.code)} | `{short(each.lesson)}` {_cell(each.text)} "
-            f"| {_cell(each.excuse) if each.excuse else ''} |"
-            for each in found[:_SHOWN]
-        ),
-        *(["", f"`darwin-memo check` lists the other {len(found) - _SHOWN:,}."] if found[_SHOWN:] else []),
-        "",
-        f"{effect} A line that is merged, excused or not, overrules its lesson.",
-    ]
-    return "\n".join([*lines, ""])
 
 
 def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -> str:
@@ -89,21 +68,21 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
         f"| Lesson | Text | Share | {change} | Energy after | Standing |",
         "|---|---|--:|--:|--:|---|",
         *(
-            f"| `{short(each.id)}` | {_cell(each.text)} | {each.share:g} | {each.change:+.2f} | {each.energy:.2f} "
-            f"| {each.standing or ''}{f' at {_cell(each.where)}' if each.where else ''} |"
-            for each in judgement.lessons[:_SHOWN]
+            f"| `{short(each.id)}` | {cell(each.text)} | {each.share:g} | {each.change:+.2f} | {each.energy:.2f} "
+            f"| {each.standing or ''}{f' at {cell(each.where)}' if each.where else ''} |"
+            for each in judgement.lessons[:SHOWN]
         ),
     ]
-    for shown, now in list(judgement.successors.items())[:_SHOWN]:
+    for shown, now in list(judgement.successors.items())[:SHOWN]:
         lines += ["", f"The agent was shown `{short(shown)}`, which `{short(now)}` has replaced since."]
     if unless_merged:
         lines += ["", "Once this is merged, the tests that it updates on purpose cost nothing."]
-    if resting := [f"`{short(each.id)}`" for each in judgement.lessons[:_SHOWN] if each.rest]:
+    if resting := [f"`{short(each.id)}`" for each in judgement.lessons[:SHOWN] if each.rest]:
         lines += [
             "",
             f"Only a fixed test adds energy. But once this is merged, these stop losing it: {', '.join(resting)}.",
         ]
-    if records := [each for each in judgement.lessons[:_SHOWN] if each.findings]:
+    if records := [each for each in judgement.lessons[:SHOWN] if each.findings]:
         lines += ["", "With this attempt:", "", *(f"- `{short(each.id)}`: {code(each.findings)}" for each in records)]
     left_out = [f"{case}: {why}" for case, why in judgement.left_out.items() if case not in failing]
     once = "if this is merged" if pull_request else "once this is on the default branch"
@@ -118,8 +97,8 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
         ("Left out", left_out),
     ):
         if cases:
-            lines += ["", f"### {heading} ({len(cases):,})", "", *(f"- {code(case)}" for case in cases[:_SHOWN])]
-            lines += [f"- and {len(cases) - _SHOWN:,} more, in the artifact's report"] if cases[_SHOWN:] else []
+            lines += ["", f"### {heading} ({len(cases):,})", "", *(f"- {code(case)}" for case in cases[:SHOWN])]
+            lines += [f"- and {len(cases) - SHOWN:,} more, in the artifact's report"] if cases[SHOWN:] else []
     closing = "No energy moves, and the ticket stays pending."
     if not abstained:
         scope = "this shard" if shards > 1 else "this attempt"

@@ -1,36 +1,21 @@
-"""The lines that a change adds and removes, as git gives them."""
+"""The files of a change, with the lines that it adds and removes: between commits, staged, or in the work tree."""
 
-import codecs
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.git import Git
+from darwin_memo.cues.patches import PATCH_OPTIONS as PATCH_OPTIONS
+from darwin_memo.cues.patches import Changed as Changed
+from darwin_memo.cues.patches import read_patch as read_patch
+from darwin_memo.cues.patches import read_whole
 from darwin_memo.store.folder import Store
 from darwin_memo.store.offline import lacked_objects
 
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
-# Whatever the user's git settings say.
-_PLAIN = (
-    "--unified=0", "--inter-hunk-context=0", "--find-renames", "--relative", "--no-color", "--no-ext-diff",
-    "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--submodule=short",
-)  # fmt: skip
-_NEW_FILE_LIMIT = 2 << 20
 _NEW_FILES = 2000
-
-
-class Changed(NamedTuple):
-    """`added` maps line numbers to lines. In an edit that a hook reports, they only count the added lines."""
-
-    path: str
-    added: dict[int, str]
-    removed: list[str]
-
-    def new(self) -> dict[int, str]:
-        """Without the lines that were only moved or indented."""
-        before = {line.strip() for line in self.removed}
-        return {number: line for number, line in self.added.items() if line.strip() not in before}
+_NEW_LINES = 2_000_000
 
 
 class Commit(NamedTuple):
@@ -44,25 +29,83 @@ def outside(store: Store) -> tuple[str, ...]:
 
 
 def between(store: Store, base: str, head: str) -> list[Changed]:
-    return _parsed(store.git.run("diff", *_PLAIN, base, head, *outside(store)))
+    return read_patch(store.git, store.git.run("diff", *PATCH_OPTIONS, base, head, *outside(store)))
 
 
-def in_work_tree(store: Store, base: str, *paths: str) -> list[Changed]:
-    """Untracked files count as added."""
+def messages(store: Store, base: str, head: str = "HEAD") -> list[str]:
+    """The messages of the commits that `head` adds to `base`. One of them may excuse an obligation."""
+    log = store.git.ask("log", "-z", "--no-show-signature", "--format=%B", head, f"^{base}", "--")
+    return log.split("\0") if log else []
+
+
+def staged(store: Store, base: str) -> list[Changed]:
+    """What the next commit would hold. In a hook, git names the index that it is about to commit."""
+    git = store.git
+    if index := os.environ.get("GIT_INDEX_FILE"):
+        git = Git(git.folder, {"GIT_INDEX_FILE": str(git.top / index)})
+    conflicts = dict.fromkeys(
+        entry.partition("\t")[2] for entry in git.names("ls-files", "--unmerged", *outside(store))
+    )
+    # Unlike `diff`, `diff-index` takes a file that was added with `--intent-to-add` for staged.
+    options = ("--cached", "--ita-invisible-in-index", "--diff-filter=u", *PATCH_OPTIONS)
+    files = read_patch(git, git.run("diff-index", *options, base, *outside(store)))
+    return files + [Changed(path, {}, [], unread="in conflict") for path in conflicts]
+
+
+def in_work_tree(store: Store, base: str, *paths: str, most_new: int = _NEW_FILES) -> list[Changed]:
+    """All files, or only these. Untracked files count as added, and `most_new` of them are read."""
     which = ("--", *(f":(literal){path}" for path in paths)) if paths else outside(store)
-    files = _parsed(store.git.run("diff", *_PLAIN, base, *which))
-    untracked = store.git.names("ls-files", "--others", "--exclude-standard", *which)
-    return files + [Changed(path, _lines_of(store, path), []) for path in untracked[:_NEW_FILES]]
+    files = [*tracked(store, base, which), *_untracked(store.git, which, most_new)]
+    if not paths:
+        return files
+    rest = whole_change(store, base)
+    return [file._replace(whole_change=rest) for file in files]
 
 
-def fork_point(store: Store, target: str | None = None) -> str:
-    """Where HEAD left a branch, by default the default one: of its local and its remote tip, the later place."""
+def whole_change(store: Store, base: str) -> Callable[[], Sequence[Changed]]:
+    """For `Changed.whole_change`. It asks git only once a line matches, and only once."""
+    return cache(lambda: tracked(store, base))
+
+
+def tracked(store: Store, base: str, which: Sequence[str] = ()) -> list[Changed]:
+    """The work tree without its untracked files. `git diff` would rewrite the index, which `diff-index` does not."""
+    git, unreadable = store.git, []
+    compared = (base, *(which or outside(store)))
+    patch = git.ask("diff-index", *PATCH_OPTIONS, *compared)
+    if patch is None:  # Git gives up at the first file that it may not read.
+        present = git.names("diff-index", "--name-only", "--relative", "--diff-filter=d", *compared)
+        unreadable = [path for path in present if not os.access(git.folder / path, os.R_OK)]
+        patch = git.run("diff-index", *PATCH_OPTIONS, *compared, *(f":(exclude,literal){path}" for path in unreadable))
+    files = read_patch(git, patch, is_work_tree=True)
+    return files + [Changed(path, {}, [], unread="unreadable") for path in unreadable]
+
+
+def _untracked(git: Git, which: Sequence[str], most: int) -> Iterator[Changed]:
+    lines = 0
+    for number, path in enumerate(git.names("ls-files", "--others", "--exclude-standard", *which)):
+        file = Changed(path.removesuffix("/"), {}, [])
+        if number < most and lines < _NEW_LINES:
+            file = read_whole(git, file)
+            lines += len(file.added)
+            yield file
+        else:
+            yield file._replace(unread="too many untracked files")
+
+
+def fork_point(store: Store, target: str | None = None, merging: Sequence[str] = ()) -> str:
+    """Where HEAD left a branch, by default the default one: of its local and its remote tip, the later place.
+
+    With the commits that HEAD is `merging`, it is the place that the finished merge will have.
+    """
     git, head = store.git, store.git.resolve()
-    tips = [git.resolve(target)] if target else git.tips(store.default_branch())
-    forks = [fork for tip in tips if (fork := git.merge_base(tip, head))]
+    forks = [fork for tip in target_tips(store, target) if (fork := git.ask("merge-base", tip, head, *merging))]
     if forks[1:] and git.branch() == store.default_branch():  # What has not been pushed is still the change.
         return forks[forks[0] == head]
     return forks[bool(forks[1:]) and git.is_ancestor(*forks)] if forks else head
+
+
+def target_tips(store: Store, target: str | None) -> list[str]:
+    return [store.git.resolve(target)] if target else store.git.tips(store.default_branch())
 
 
 def last_commits(store: Store, number: int, revision: str = "HEAD") -> Iterator[Commit]:
@@ -81,51 +124,15 @@ def last_commits(store: Store, number: int, revision: str = "HEAD") -> Iterator[
     for entry in entries:
         heading, _, patch = entry.partition("\n")
         identifier, _, subject = heading.partition(" ")
-        yield Commit(identifier, subject, _parsed(patch))
+        yield Commit(identifier, subject, read_patch(offline.git, patch))
 
 
 def _log(store: Store, number: int, revision: str) -> tuple[list[str], bool]:
     """Each commit's heading and patch, and whether git had all that it needed for them."""
-    options = ("--first-parent", "--diff-merges=first-parent", "--patch", "--no-show-signature", "--no-notes")
+    options = ("--first-parent", "--diff-merges=first-parent", "--no-show-signature", "--no-notes")
     done = store.git.call(
-        "log", *options, *_PLAIN, f"--max-count={number}", "--format=%x01%H %s", revision, *outside(store)
+        "log", *options, *PATCH_OPTIONS, f"--max-count={number}", "--format=%x01%H %s", revision, *outside(store)
     )
     if done.returncode and not lacked_objects(done):
         raise MemoError(f"git log failed in {store.project}: {' '.join(os.fsdecode(done.stderr).split())}")
     return f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[1:], not done.returncode
-
-
-def _parsed(patch: str) -> list[Changed]:
-    files = []
-    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
-        header, _, hunks = section.partition("\n@@")
-        names = header.split("\n")
-        renamed = [_unquoted(line.split(" ", 2)[2]) for line in names if line.startswith(("rename from", "rename to"))]
-        # Both sides have one name unless it was renamed, so the second half of the line is that name.
-        *earlier, path = renamed or [_unquoted(names[0][len(names[0]) // 2 + 1 :]).removeprefix("b/")]
-        file, number = Changed(path, {}, []), 0
-        for line in f"@@{hunks}".split("\n"):
-            if line.startswith("+"):
-                file.added[number] = line[1:].removesuffix("\r")
-                number += 1
-            elif line.startswith("-"):
-                file.removed.append(line[1:].removesuffix("\r"))
-            elif hunk := _HUNK.match(line):
-                number = int(hunk[1])
-        files += [*(Changed(each, {}, []) for each in earlier), file]
-    return files
-
-
-def _unquoted(name: str) -> str:
-    return os.fsdecode(codecs.escape_decode(os.fsencode(name[1:-1]))[0]) if name.startswith('"') else name
-
-
-def _lines_of(store: Store, path: str) -> dict[int, str]:
-    """None of a link or of a file that git would call binary."""
-    file = store.project / path
-    if file.is_symlink() or not file.is_file() or not os.access(file, os.R_OK):
-        return {}
-    with file.open("rb") as opened:
-        data = opened.read(_NEW_FILE_LIMIT)
-    lines = [] if b"\0" in data[:8000] else os.fsdecode(data).removesuffix("\n").split("\n")
-    return {number: line.removesuffix("\r") for number, line in enumerate(lines, start=1)}
