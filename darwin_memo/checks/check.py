@@ -1,15 +1,20 @@
-"""Findings: the lines of a change that a lesson forbids, once a person has vouched for that lesson."""
+"""The findings of the change at hand, sorted by what they mean for it."""
 
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from darwin_memo.checks.findings import findings
-from darwin_memo.cues import changes
+from darwin_memo.base.text import printable
+from darwin_memo.checks.at_hand import AtHand, Scope, at_hand
+from darwin_memo.checks.catches import note_findings
+from darwin_memo.checks.findings import findings, obliging_paths
+from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.index import CueIndex
-from darwin_memo.cues.lines import Finding
-from darwin_memo.ledger.records import Decision, Lesson
+from darwin_memo.cues.lines import AddedLines, Finding, covers
+from darwin_memo.ledger.reasons import check_sentence
+from darwin_memo.ledger.records import CHECKS, Decision, Lesson
+from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
@@ -18,43 +23,130 @@ from darwin_memo.store.transaction import Transaction
 _VOUCHING = ("approve", "confirm", "restore")
 
 
+class Unread(Struct, frozen=True):
+    path: str
+    reason: str
+
+
 class Checked(Struct, frozen=True, kw_only=True):
-    """`lessons` counts those that were checked. `unapproved` are matches of patterns that no person has approved."""
+    """Only `findings` refuse a change. `lessons` counts those that could have made one.
+
+    `unapproved` and `reminders` come from checks that only remind: no person has approved them, or they were overruled
+    too often. `unjudged` are the `needs_run` that apply, and `unread` the files that a pattern should have been tried
+    on. `records` says for a lesson with a finding how its check has fared.
+    """
 
     base: str
-    lessons: int
-    findings: list[Finding]
-    excused: list[Finding]
-    unapproved: list[Finding]
+    scope: Scope = "commits"
+    lessons: int = 0
+    findings: list[Finding] = []
+    excused: list[Finding] = []
+    unapproved: list[Finding] = []
+    reminders: list[Finding] = []
+    unjudged: list[Finding] = []
+    unread: list[Unread] = []
+    records: dict[str, str] = {}
 
 
-def check(store: Store, base: str | None = None) -> Checked:
-    """The work tree against the place where it left `base`, by the lessons that it holds."""
-    fork = changes.fork_point(store, base)
+def check(
+    store: Store, base: str | None = None, scope: Scope = "work tree", *, head: str = "HEAD", message: str = ""
+) -> Checked:
+    """Judges what has changed since the work left `base`, by today's lessons. `message` is the next commit's."""
+    change = at_hand(store, base, scope, head)
+    change.messages.append(message)
     with store.transaction() as tx:
-        index, outdated = CueIndex(tx), Outdated(store, tx)
-        lessons = [index.scoped(each) for each in index.having("forbid") if not outdated(each.id)]
-        vouched = {each.id for each in lessons if tx.state.accounts[each.id].makes_findings}
-    return sorted_out(fork, findings(lessons, changes.in_work_tree(store, fork)) if lessons else [], vouched)
+        outdated = Outdated(store, tx)
+        lessons = [lesson for lesson in active_checks(tx) if not outdated(lesson.id)]
+        accounts = {lesson.id: tx.state.accounts[lesson.id] for lesson in lessons}
+    checked = judged(change, lessons, accounts)
+    if lessons:
+        faulted = {finding.lesson for finding in checked.findings}
+        note_findings(store, change, [lesson for lesson in lessons if lesson.id in faulted])
+    return checked
 
 
-def sorted_out(base: str, found: Sequence[Finding], vouched: set[str]) -> Checked:
-    return Checked(
-        base=base,
-        lessons=len(vouched),
-        findings=[each for each in found if each.lesson in vouched and not each.excuse],
-        excused=[each for each in found if each.lesson in vouched and each.excuse],
-        unapproved=[each for each in found if each.lesson not in vouched and not each.excuse],
+def active_checks(tx: Transaction) -> list[Lesson]:
+    index = CueIndex(tx)
+    return [index.scoped(lesson) for lesson in index.having(*CHECKS)]
+
+
+def judged(change: AtHand, lessons: Sequence[Lesson], accounts: dict[str, Account]) -> Checked:
+    files = change.files if lessons else []
+    found = findings(lessons, files, change.messages)
+    unjudged = _runs_needed(lessons, files, change.messages)
+    for earlier in change.not_new_in:
+        if found or unjudged:
+            new = change.since(earlier)
+            found, unjudged = _brought_by(new, found, lessons, files), _brought_by(new, unjudged, lessons, files)
+    strict = {lesson.id for lesson in lessons if accounts[lesson.id].makes_findings and (lesson.forbid or lesson.needs)}
+    checked = Checked(
+        base=change.base, scope=change.scope, lessons=len(strict), unjudged=unjudged, unread=_unread(lessons, files)
     )
+    for finding in found:
+        account = accounts[finding.lesson]
+        if finding.excuse:
+            if account.makes_findings:
+                checked.excused.append(finding)
+        elif account.makes_findings:
+            checked.findings.append(finding)
+        elif account.vouched:
+            checked.reminders.append(finding)
+        else:
+            checked.unapproved.append(finding)
+        if sentence := check_sentence(account):
+            checked.records[account.id] = sentence
+    return checked
+
+
+def _runs_needed(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str]) -> list[Finding]:
+    lines, needed = AddedLines(files), []
+    for lesson in lessons:
+        paths = obliging_paths(lesson, files, lines) if lesson.needs_run else []
+        if paths and not lines.excuse(lesson.id, messages):
+            code = printable(f"needs a passing run of {' or '.join(lesson.needs_run or ())}")
+            needed.append(
+                Finding(lesson=lesson.id, check="needs_run", path=paths[0], line=None, code=code, text=lesson.text)
+            )
+    return needed
+
+
+def _brought_by(
+    new: Sequence[Changed], found: list[Finding], lessons: Sequence[Lesson], files: Sequence[Changed]
+) -> list[Finding]:
+    """The findings for which `new`, a part of the change's `files`, has to answer."""
+    places = {(printable(file.path), *file.place(number)) for file in new for number in file.added}
+    paths = {printable(file.path) for file in new}
+    by_id, lines, brought = {lesson.id: lesson for lesson in lessons}, AddedLines(files), []
+    for finding in found:
+        if finding.line is None:
+            obliging = [path for path in obliging_paths(by_id[finding.lesson], files, lines) if path in paths]
+            brought += [replace(finding, path=path) for path in obliging[:1]]
+        elif (finding.path, finding.line, finding.cell) in places:
+            brought.append(finding)
+    return brought
+
+
+def _unread(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Unread]:
+    scopes = {lesson.paths for lesson in lessons if lesson.forbid or lesson.on_code}
+    unread = []
+    for file in files:
+        if file.unread and not file.deleted and any(covers(paths)(file.path) for paths in scopes):
+            unread.append(Unread(printable(file.path), file.unread))
+    return unread
 
 
 def forbids_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
-    """The vouched, active ones as a commit holds them, so that a change cannot switch its own checks off or on."""
+    return [replace(lesson, needs=None) for lesson in checks_at(store, tx, commit) if lesson.forbid]
+
+
+def checks_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
+    """The approved, active lessons with a `forbid` or `needs`, as a commit holds them."""
     name = store.root.name
-    listed = store.git.ask("grep", "-z", "-l", "--no-color", "-F", '"forbid"', commit, "--", f"{name}/lessons") or ""
-    paths = [each.removeprefix(f"{commit}:{name}/") for each in listed.split("\0") if each]
+    listed = store.git.ask("grep", "-z", "-l", "--no-color", "-E", '"(forbid|needs)"', commit, "--", f"{name}/lessons")
+    paths = [each.removeprefix(f"{commit}:{name}/") for each in (listed or "").split("\0") if each]
     records = map(commits.parsed, paths, commits.contents(store, commit, paths))
-    lessons = [each for each in records if isinstance(each, Lesson) and each.forbid and each.id in tx.state.accounts]
+    lessons = [each for each in records if isinstance(each, Lesson) and each.id in tx.state.accounts]
+    lessons = [lesson for lesson in lessons if lesson.forbid or lesson.needs]
     steps = {lesson.id: tx.steps(lesson.id) for lesson in lessons}
     causes = {step.record: record for each in steps.values() for step in each if (record := tx.find(step.record))}
     there = commits.contents(store, commit, map(codec.path_of, causes.values()))

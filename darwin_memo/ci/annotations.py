@@ -1,17 +1,22 @@
-"""The evaluate workflow's check: findings, shown on the pull request's own lines."""
+"""The evaluate workflow's check: findings, shown on the pull request's own lines and in the job's summary."""
 
 import os
+import tempfile
+from pathlib import Path
+
+from msgspec.structs import asdict
 
 from darwin_memo.base.text import one_line, printable
-from darwin_memo.checks.check import Checked, forbids_at, sorted_out
-from darwin_memo.checks.findings import findings
+from darwin_memo.checks.at_hand import at_hand
+from darwin_memo.checks.check import Checked, active_checks, judged
 from darwin_memo.ci.github.event import append_to, read_trigger
-from darwin_memo.ci.summary import SHOWN, cell
-from darwin_memo.cues import changes
-from darwin_memo.cues.lines import EXCUSE
+from darwin_memo.ci.summary import SHOWN, cell, code
+from darwin_memo.cues.lines import EXCUSE, Finding
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
+from darwin_memo.store import commits
 from darwin_memo.store.folder import Store
+from darwin_memo.store.snapshot import Snapshot
 
 
 class Annotated(Checked, frozen=True, kw_only=True):
@@ -26,55 +31,65 @@ def annotate(store: Store) -> Annotated:
     git = store.git
     head, target = (trigger := read_trigger(git, store.default_branch())).head, trigger.target
     fork = target and all(map(git.obtain, (head, target))) and git.merge_base(target, head)
-    if not (target and fork):
-        return Annotated(base=head, lessons=0, findings=[], excused=[], unapproved=[])
-    with store.transaction() as tx:
-        lessons = forbids_at(store, tx, target)
-    files = changes.between(store, fork, head) if lessons else []
-    checked = sorted_out(fork, findings(lessons, files), {lesson.id for lesson in lessons})
+    if not (target and fork) or commits.contents(store, target, ["config.yaml"]) == [None]:
+        return Annotated(base=fork or head)
+    with tempfile.TemporaryDirectory() as scratch, Snapshot(store, target, Path(scratch)).store.transaction() as tx:
+        accounts = {lesson.id: tx.state.accounts[lesson.id] for lesson in active_checks(tx)}
+        lessons = [lesson for lesson in active_checks(tx) if accounts[lesson.id].vouched]
+    checked = judged(at_hand(store, target, "commits", head), lessons, accounts)
     gate = store.config_at(target).gate
-    if checked.findings or checked.excused:
+    if checked.findings or checked.excused or checked.reminders or checked.unread:
         append_to("GITHUB_STEP_SUMMARY", _summary(checked, gate))
     folder = os.path.relpath(store.project, git.top)
-    commands = [
-        command(
-            "error" if gate else "warning",
-            f"{printable(one_line(each.text, 1000))}\nChange this line, or add the comment `{EXCUSE} REASON`.",
-            file=os.path.normpath(f"{folder}/{each.path}"),
-            line=str(each.line),
-            title=f"darwin-memo lesson {short(each.lesson)}",
-        )
-        for each in checked.findings
-    ]
-    return Annotated(
-        base=fork,
-        lessons=checked.lessons,
-        findings=checked.findings,
-        excused=checked.excused,
-        unapproved=[],
-        gate=gate,
-        commands=tuple(commands),
-    )
+    commands = [_annotation("error" if gate else "warning", finding, folder) for finding in checked.findings]
+    commands += [_annotation("notice", finding, folder) for finding in checked.reminders]
+    return Annotated(**asdict(checked), gate=gate, commands=tuple(commands))
+
+
+def _annotation(level: str, finding: Finding, folder: str) -> str:
+    place = {"file": os.path.normpath(f"{folder}/{finding.path}")}
+    if finding.line is None:
+        remedy = f"This {finding.code}. To go without, put `{_excuse(finding)}` in a comment or a commit message."
+    else:
+        place["line"] = str(finding.line)
+        remedy = f"Change {finding.cell or 'this line'}, or add the comment `{EXCUSE} REASON`."
+    message = f"{printable(one_line(finding.text, 1000))}\n{remedy}"
+    return command(level, message, **place, title=f"darwin-memo lesson {short(finding.lesson)}")
+
+
+def _excuse(finding: Finding) -> str:
+    return f"{EXCUSE} {short(finding.lesson)} REASON"
 
 
 def _summary(result: Checked, gate: bool) -> str:
-    found = [*result.findings, *result.excused]
+    lines = [f"## darwin-memo: {count(len(result.findings), 'finding')}", ""]
+    found = [*result.findings, *result.excused, *result.reminders]
+    if found:
+        lines += ["| Where | Finding | Lesson | Its record | Counts |", "|---|---|---|---|---|"]
+        lines += [*(_row(finding, result) for finding in found[:SHOWN]), ""]
+    if found[SHOWN:]:
+        lines += [f"`darwin-memo check` lists the other {len(found) - SHOWN:,}.", ""]
+    if obligations := [finding for finding in result.findings if finding.line is None]:
+        lines += [f"To go without a file, put `{_excuse(obligations[0])}` in a comment or a commit message.", ""]
+    if result.unread:
+        files = ", ".join(f"{code(file.path)} ({file.reason})" for file in result.unread[:SHOWN])
+        lines += [f"{count(len(result.unread), 'file')} not read: {files}.", ""]
+    if result.unjudged:
+        lessons = ", ".join(f"`{short(finding.lesson)}`" for finding in result.unjudged[:SHOWN])
+        lines += [f"Not judged, since only an agent's hooks see what was run: {lessons}.", ""]
     effect = "This repository makes findings a gate." if gate else "Findings are advice, and leave this job green."
-    lines = [
-        f"## darwin-memo: {count(len(result.findings), 'finding')}",
-        "",
-        "| Where | Line | Lesson | Excused because |",
-        "|---|---|---|---|",
-        *(
-            f"| {cell(each.where())} | {cell(each.code)} | `{short(each.lesson)}` {cell(each.text)} "
-            f"| {cell(each.excuse) if each.excuse else ''} |"
-            for each in found[:SHOWN]
-        ),
-        *(["", f"`darwin-memo check` lists the other {len(found) - SHOWN:,}."] if found[SHOWN:] else []),
-        "",
-        f"{effect} A line that is merged, excused or not, overrules its lesson.",
-    ]
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, f"{effect} A finding that is merged, excused or not, overrules its check.", ""])
+
+
+def _row(finding: Finding, result: Checked) -> str:
+    counts = "Yes"
+    if finding.excuse:
+        counts = f"Excused: {cell(finding.excuse)}"
+    elif finding in result.reminders:
+        counts = "No, its check only reminds"
+    record = cell(result.records[finding.lesson]) if finding.lesson in result.records else ""
+    lesson = f"`{short(finding.lesson)}` {cell(finding.text)}"
+    return f"| {cell(finding.where())} | {cell(finding.code)} | {lesson} | {record} | {counts} |"
 
 
 def command(level: str, message: str, **properties: str) -> str:

@@ -92,13 +92,13 @@ def _untracked(git: Git, which: Sequence[str], most: int) -> Iterator[Changed]:
             yield file._replace(unread="too many untracked files")
 
 
-def fork_point(store: Store, target: str | None = None, merging: Sequence[str] = ()) -> str:
+def fork_point(store: Store, target: str | None = None, heads: Sequence[str] = ("HEAD",)) -> str:
     """Where HEAD left a branch, by default the default one: of its local and its remote tip, the later place.
 
-    With the commits that HEAD is `merging`, it is the place that the finished merge will have.
+    With several `heads`, it is the place that their merge will have.
     """
-    git, head = store.git, store.git.resolve()
-    forks = [fork for tip in target_tips(store, target) if (fork := git.ask("merge-base", tip, head, *merging))]
+    git, head = store.git, store.git.resolve(heads[0])
+    forks = [fork for tip in target_tips(store, target) if (fork := git.ask("merge-base", tip, head, *heads[1:]))]
     if forks[1:] and git.branch() == store.default_branch():  # What has not been pushed is still the change.
         return forks[forks[0] == head]
     return forks[bool(forks[1:]) and git.is_ancestor(*forks)] if forks else head
