@@ -1,12 +1,12 @@
-"""Which cues lessons have, and on how many past commits the hooks would have brought each."""
+"""Which cues lessons have, and on how many past changes the hooks would have brought each."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from darwin_memo.checks.findings import findings
+from darwin_memo.checks.replay import Replayed
 from darwin_memo.cues import meeting
-from darwin_memo.cues.changes import Changed, Commit
+from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.file_types import ending
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import covers
@@ -47,28 +47,27 @@ class Firing:
             for lesson in self._lessons
         }
 
-    def met(self, commits: Sequence[Commit]) -> dict[str, Counter[str]]:
-        """For each lesson, the commits by `name`, `path` and `pattern`, and by `any` of them."""
-        self._count_names([file for commit in commits for file in commit.files])
+    def met(self, past: Sequence[Replayed]) -> dict[str, Counter[str]]:
+        """For each lesson, the changes by `name`, `path` and `pattern`, and by `any` of them."""
+        self._count_names([file for change in past for file in change.files])
         counts: dict[str, Counter[str]] = {lesson.id: Counter() for lesson in self._lessons}
-        for commit in commits:
+        for change in past:
             brought = {
-                "name": {each.lesson for each in meeting.by_names(self._index, commit.files, self._rarity)},
-                "path": {lesson for file in commit.files for lesson in self._by_path(file.path)},
-                "pattern": self._by_pattern(commit.files),
+                "name": {each.lesson for each in meeting.by_names(self._index, change.files, self._rarity)},
+                "path": {lesson for file in change.files for lesson in self._by_path(file.path)},
+                "pattern": self._by_pattern(change),
             }
             for cue, lessons in (*brought.items(), ("any", set().union(*brought.values()))):
                 for lesson in lessons:
                     counts[lesson][cue] += 1
         return counts
 
-    def _by_pattern(self, files: Sequence[Changed]) -> set[str]:
-        forbidding = [self._index.scoped(lesson) for lesson in self._index.having("forbid")]
-        forbidden = {finding.lesson for finding in findings(forbidding, files) if not finding.excuse}
-        return forbidden | {candidate.lesson for candidate in meeting.by_code(self._index, files)}
+    def _by_pattern(self, change: Replayed) -> set[str]:
+        found = {finding.lesson for finding in change.findings if not finding.excuse}
+        return found | {candidate.lesson for candidate in meeting.by_code(self._index, change.files)}
 
     def _count_names(self, files: Sequence[Changed]) -> None:
-        """One search for each type of file, where the commits would ask for one name after another."""
+        """One search for each type of file, where the changes would ask for one name after another."""
         wanted, by_type = set().union(*self._names.values()), defaultdict[str, set[str]](set)
         for file in files:
             by_type[ending(file.path)] |= wanted & identifiers((*file.added.values(), *file.removed))

@@ -1,10 +1,9 @@
-"""What waits for review, with what each `forbid` would have found in past commits."""
+"""What waits for review, with what each check would have found in the latest changes."""
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from darwin_memo.checks.past import COMMITS, Hits, hits
-from darwin_memo.cues.changes import last_commits
+from darwin_memo.checks.past import Hits, hits, replay_latest
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons import inspect
 from darwin_memo.lessons.compare.lookalikes import Pair, store_pairs
@@ -29,13 +28,13 @@ def review_with_pairs(store: Store) -> Review:
     with store.transaction() as tx:
         pairs = [pair for pair in pairs if not tx.is_void(pair.older) and not tx.is_void(pair.newer)]
         viewer = Viewer(tx)
-        paired = {each: viewer.lesson(each) for pair in pairs for each in (pair.older, pair.newer)}
+        paired = {lesson: viewer.lesson(lesson) for pair in pairs for lesson in (pair.older, pair.newer)}
     return Review(lessons=review(store), pairs=pairs, paired=paired)
 
 
 def review(store: Store) -> list[Waiting]:
     views = inspect.review(store)
     with store.transaction() as tx:
-        forbids = [replace(tx.get(Lesson, each.id), paths=each.paths) for each in views if each.forbid]
-    past = hits(forbids, last_commits(store, COMMITS)) if forbids and store.git.commit("HEAD") else {}
-    return [Waiting(**asdict(each), past=past.get(each.id)) for each in views]
+        checks = [replace(tx.get(Lesson, view.id), paths=view.paths) for view in views if view.forbid or view.needs]
+    past = hits(checks, replay_latest(store, checks)) if checks else {}
+    return [Waiting(**asdict(view), past=past.get(view.id)) for view in views]

@@ -138,7 +138,7 @@ def _pairs(result: Audit, limit: int | None) -> Iterator[str]:
 def _cues(result: Audit, limit: int | None) -> Iterator[str]:
     met = sorted((each for each in result.lessons if each.met), key=lambda each: -each.met)
     unmet = [each for each in result.lessons if each.cues and not each.met]
-    quiet = [each for each in unmet if not {"on_command", "on_error"} & {*each.cues}]
+    quiet = [each for each in unmet if not {"on_command", "on_error", "needs_run"} & {*each.cues}]
     yield ""
     yield "A cue brings up a rule when an edit has its pattern, a rare name that it quotes, or a file that few rules"
     yield "are about. A rule from a folder's own rule file, or with globs, is brought up only by edits there."
@@ -159,7 +159,8 @@ def _fired(lesson: Audited) -> list[str]:
     lines = [_named(lesson, f"  {lesson.met:>4} by {' and '.join(lesson.met_by):<13} ")]
     if lesson.findings:
         first = lesson.samples[0]
-        lines.append(
-            f"       It forbids {count(lesson.findings, 'line')}, such as {first.path}:{first.line} in {first.commit}."
-        )
+        found = f"It forbids {count(lesson.findings, 'line')}"
+        if "needs" in lesson.cues:
+            found = f"Its check has {count(lesson.findings, 'finding')}"
+        lines.append(f"       {found}, such as {first.where()} in {first.commit}.")
     return lines

@@ -73,10 +73,12 @@ def _describe_pairs(found: reviewing.Review, most: int) -> None:
 
 def _past(hits: Hits) -> list[str]:
     last = f"the last {count(hits.commits, 'commit')}"
+    lines = [f"It would have caught {count(hits.caught, 'draft')} that people then mended."] if hits.caught else []
     if not hits.findings:
-        return [f"It would have found nothing in {last}."]
-    found = f"It would have found {count(hits.findings, 'line')} in {hits.faulted:,} of {last}, such as:"
-    return [found, *(f"  {each.commit} {each.path}:{each.line}: {each.code}" for each in hits.samples)]
+        return [*lines, f"It would have found nothing in {last}."]
+    noun = "line" if all(sample.line for sample in hits.samples) else "fault"
+    lines.append(f"It would have found {count(hits.findings, noun)} in {hits.faulted:,} of {last}, such as:")
+    return lines + [f"  {sample.commit} {sample.where()}: {sample.code}" for sample in hits.samples]
 
 
 def _details(lesson: LessonView) -> dict[str, str | None]:

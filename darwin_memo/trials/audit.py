@@ -16,8 +16,7 @@ from msgspec.structs import asdict, replace
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
 from darwin_memo.checks.firing import Firing
-from darwin_memo.checks.past import COMMITS, Hits, Sample, hits
-from darwin_memo.cues.changes import last_commits
+from darwin_memo.checks.past import COMMITS, Hits, Sample, hits, replay_latest
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.rarity import Rarity
 from darwin_memo.ledger.records import NEWEST_FORMAT, Lesson
@@ -51,7 +50,7 @@ class Gone(Struct, frozen=True, kw_only=True):
 class Audited(Struct, frozen=True, kw_only=True):
     """A lesson, or a rule that is not `stored` as one. `also` are other places, as FILE:LINE, that repeat it exactly.
 
-    `cues` are `name`, `path` and its patterns' fields. One `met` so many commits, and its `forbid` so many lines.
+    `cues` are `name`, `path` and its patterns' fields. One `met` so many changes, and its check had `findings`.
     """
 
     id: str
@@ -76,7 +75,7 @@ class Pair(Struct, frozen=True):
 
 
 class Audit(Struct, frozen=True, kw_only=True):
-    """`commits` is how many were looked at. In a `shallow` clone, what went earlier cannot be seen."""
+    """`commits` is how many changes were looked at. In a `shallow` clone, what went earlier cannot be seen."""
 
     commits: int
     shallow: bool
@@ -110,13 +109,13 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
         entries, sources = _entries(store, tx), Sources(store)
     lessons, head = [each.lesson for each in entries], store.git.commit("HEAD")
     store.progress("Reading past commits")
-    past = list(last_commits(store, commits)) if head else []
+    past = replay_latest(store, lessons, commits)
     with _in_memory() as tx:
         tx.append(*lessons)
         firing = Firing(CueIndex(tx), lessons, Rarity(store))
         met = firing.met(past if lessons else [])
         cues = firing.cues(list(store.git.tree(head, without=store.root.name)) if head else [], met)
-    forbidden = hits([each for each in lessons if each.forbid], past)
+    found_by = hits([lesson for lesson in lessons if lesson.forbid or lesson.needs], past)
     stale = traces(store, lessons, "HEAD", {each.lesson.id: each.places[0].file for each in entries if each.places})
     pairs = text_pairs([Wording(each.text, each.when, each.paths) for each in lessons], personal(store).model)
     found = sources.found(["."])
@@ -127,9 +126,7 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
         files=file_costs(found.files),
         unread=found.unread,
         lessons=[
-            _audited(each, cues[i], met[i], forbidden.get(i), stale.get(i))
-            for each in entries
-            for i in [each.lesson.id]
+            _audited(each, cues[i], met[i], found_by.get(i), stale.get(i)) for each in entries for i in [each.lesson.id]
         ],
         pairs=[Pair(lessons[each.earlier].id, lessons[each.later].id, each.relation) for each in pairs],
     )
@@ -174,7 +171,7 @@ def _as_lesson(tx: Transaction, rule: Rule) -> Lesson:
     return replace(Lesson(**tx.stamp(), **asdict(rule.draft)), id=name, format=NEWEST_FORMAT)
 
 
-def _audited(entry: _Entry, cues: list[str], met: dict[str, int], forbid: Hits | None, stale: Traces | None) -> Audited:
+def _audited(entry: _Entry, cues: list[str], met: dict[str, int], check: Hits | None, stale: Traces | None) -> Audited:
     lesson, places = entry.lesson, entry.places
     gone = _gone(stale) if stale else []
     return Audited(
@@ -187,8 +184,8 @@ def _audited(entry: _Entry, cues: list[str], met: dict[str, int], forbid: Hits |
         cues=cues,
         met=met["any"],
         met_by={cue: met[cue] for cue in ("name", "path", "pattern") if met[cue]},
-        findings=forbid.findings if forbid else 0,
-        samples=forbid.samples if forbid else [],
+        findings=check.findings if check else 0,
+        samples=check.samples if check else [],
         stale=[each.name for each in gone],
         gone=gone,
     )

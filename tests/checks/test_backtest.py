@@ -4,6 +4,7 @@ import pytest
 
 from darwin_memo import Memory
 from darwin_memo.checks.backtest import backtest
+from darwin_memo.checks.trying import try_cues
 from darwin_memo.lessons.draft import draft
 from darwin_memo.store.folder import Store
 from tests.checks.forge import DAY, NEWS, Forge
@@ -103,3 +104,24 @@ def test_work_on_the_current_branch_has_not_been_accepted(forge):
     clone.branch("mine")
     clone.commit({"shop/a.py": "print(1)\n"})
     assert counts(backtest(clone.opened, [NO_PRINT])) == [(0, 0, 0)]
+
+
+def test_review_the_try_and_audit_cover_obligations_and_fetch_nothing(forge):
+    forge.propose(1, "shop/a.py", "news/1")
+    forge.accept(1, "merge")
+    forge.propose(2, "shop/b.py", "shop/c.py")
+    forge.accept(2)
+    clone = forge.clone()
+    memory = Memory.init(clone.path)
+    clone.commit()
+    lesson = memory.add("A change to the shop needs a news file.", origin="agent", **NEWS).id
+    clone.commit(message="Only the store")
+    objects = clone.git("count-objects", "-v")
+    (waiting,) = memory.review()
+    assert (waiting.past.met, waiting.past.caught, waiting.past.faulted) == (2, 1, 1)
+    assert try_cues(clone.opened, **NEWS) == waiting.past
+    assert "shop/b.py: needs a change to news/*" in clone.cli("review").stdout
+    memory.approve(lesson)
+    assert "Its check has 1 finding, such as shop/b.py in" in clone.cli("audit").stdout
+    assert clone.json("audit", "--commits", "2")["commits"] == 2
+    assert clone.git("count-objects", "-v") == objects
