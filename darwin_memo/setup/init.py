@@ -244,7 +244,8 @@ def _next_steps(profile: str, root: Path, ignore_files: list[Path], top: Path) -
         "Try the install and the tests in a fresh clone: darwin-memo doctor --evaluate",
         f"Commit it: {commit}",
         "Connect your agent: darwin-memo connect claude-code (or codex, gemini, cursor, copilot, vscode)",
-        'Start from your rule files with `darwin-memo import`, or: darwin-memo add "what you learned"',
+        "Find lessons in what this repository's history keeps correcting: darwin-memo learn",
+        'Bring in your rule files with `darwin-memo import`, or: darwin-memo add "what you learned"',
     ]
     if profile == "local":
         return [

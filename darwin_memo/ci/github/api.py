@@ -42,14 +42,20 @@ class Gone(Missing):
     """410: it was there, and will not come back."""
 
 
+def given_token() -> str:
+    return (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
+
+
 class GitHub:
+    """`patience` is the seconds for which it may still wait for rate limits."""
+
     def __init__(self, name: str, token: str, url: str, notify: Callable[[str], None]) -> None:
         self.name = name
         self.is_enterprise_server = url.rstrip("/").endswith("/api/v3")
         self._remaining: int | None = None
         self._root = f"{url.rstrip('/')}/repos/{name}"
         self._notify = notify
-        self._patience = float(PATIENCE)
+        self.patience = float(PATIENCE)
         self._session = requests.Session()
         # No version is named: GitHub retires old ones, Enterprise Server lacks new ones, and we read what all have.
         self._session.headers["Accept"] = "application/vnd.github+json"
@@ -68,7 +74,7 @@ class GitHub:
 
     @classmethod
     def from_environment(cls, git: Git, notify: Callable[[str], None], name: str | None = None) -> "GitHub":
-        token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
+        token = given_token()
         if not token or not (token.isascii() and token.isprintable()):
             raise MemoError(
                 "This needs a GitHub token. Set GITHUB_TOKEN, for example to the output of `gh auth token`."
@@ -143,10 +149,10 @@ class GitHub:
                 error_type = absent.get(response.status_code, Unavailable)
                 advice = " Check the token and its permissions." if response.status_code in (401, 403, 404) else ""
                 raise error_type(f"GitHub answered {response.status_code} to {what}: {_message(response)}.{advice}")
-            if wait > self._patience:
+            if wait > self.patience:
                 raise Exhausted(f"GitHub's rate limit is used up for {wait / 60:.0f} more minutes. Try again then.")
             self._notify(f"Waiting {wait:.0f} seconds for GitHub's rate limit.")
-            self._patience -= wait
+            self.patience -= wait
             time.sleep(wait)
 
 

@@ -1,6 +1,7 @@
 """The few fields of GitHub's objects that we read."""
 
 import re
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -115,6 +116,14 @@ class Comment(Struct, frozen=True, kw_only=True):
     body: str | None = None
     user: User | None = None
     path: str | None = None
+
+
+class ReviewComment(Comment, frozen=True, kw_only=True):
+    """A comment on the diff, with the lines that lead up to the one it is about."""
+
+    created_at: datetime
+    diff_hunk: str = ""
+    in_reply_to_id: int | None = None
 
 
 def dispatch_command(number: int) -> str:

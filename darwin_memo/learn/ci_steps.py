@@ -1,0 +1,202 @@
+"""The commands with which CI checks a change, other than its tests."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from posixpath import normpath
+from typing import Any, NamedTuple
+
+from darwin_memo.agents.commands import runs
+from darwin_memo.base.errors import MemoError
+from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.learn.evidence import Piece
+from darwin_memo.learn.targets import PRE_COMMIT_CONFIG, Target, Targets, called, listed, read_targets, shell_commands
+from darwin_memo.learn.tracked import Tracked
+from darwin_memo.setup.existing_ci import expressions
+from darwin_memo.setup.existing_ci.jobs import OTHER_TESTS, PYTHON_TESTS
+from darwin_memo.store.config import load_yaml
+from darwin_memo.tasks.evaluation.installers.manifest import strings, table
+
+_WORKFLOWS = re.compile(r"\.github/workflows/[^/]+\.ya?ml$")
+_OTHER_CI = re.compile(r"(\.gitlab-ci|\.circleci/config|\.travis|azure-pipelines)\.ya?ml$")
+_OTHER_WORK = re.compile(r"(?i)releas|publish|deploy|bench|backport|codeql|label|stale|dependabot")
+_PRE_COMMIT = "pre-commit run --all-files"
+_ACTIONS = {"pre-commit/action": _PRE_COMMIT, "psf/black": "black --check .", "astral-sh/ruff-action": "ruff check"}
+_LAUNCHER = re.compile(
+    r"(\w+=\S* +)*(((uv|poetry|pdm|hatch|pipenv|pipx) run|uvx|npx|(pnpm|yarn|bundle) (exec|dlx)|bash|sh|node|cargo|go"
+    r"|\S*python[\d.]*) +(--(with|group|only-group|extra|python|from) \S+ +|-\S+ +)*)*"
+)
+_CHORE = re.compile(
+    r"\b(install|uninstall|sync|venv|virtualenv|apt|apt-get|brew|pip3?|corepack|rustup|coverage|codecov|coveralls|curl"
+    r"|wget|docker|exit|tar|unzip|trap|read|egrep|elif|while|until|case|esac|unset)\b|--version| -V+$| -c ['\"]|^\w+=.?\$"
+    r"|^(npm|pnpm|yarn|poetry|uv)( (ci|i|add|remove|config|store|cache)\b|$)"
+)
+_CHECKING = re.compile(r"lint|typ|format|fmt|style|mypy|\bdocs?\b|spell|pre-commit")
+_DEPTH, _STEPS, _COMMANDS, _ROWS = 5, 30, 60, 30
+
+
+class Step(NamedTuple):
+    """`place` is `file:line`. `inner` are the commands that it comes down to."""
+
+    command: str
+    place: str
+    name: str
+    inner: list[str]
+    is_in_ci: bool = True
+
+    def piece(self) -> Piece:
+        lines = [f"{'CI runs' if self.is_in_ci else 'Before a commit, people may run'}: {self.command}"]
+        if self.inner != [self.command]:
+            lines += ["That runs:", *self.inner]
+        title = self.name or self.command
+        return Piece(id=self.place, sort="CI step", title=title, text="\n".join(lines), theme=program(self.inner[0]))
+
+
+class _Written(NamedTuple):
+    """A command as a file of CI has it, with the name of its step."""
+
+    name: str
+    folder: str
+    command: str
+
+
+def ci_steps(tracked: Tracked, notes: list[str]) -> list[Step]:
+    targets = read_targets(tracked)
+    steps: dict[str, Step] = {}
+    for path in tracked.matching(_WORKFLOWS) + tracked.matching(_OTHER_CI):
+        content = tracked.read(path)
+        for name, folder, command in _commands_of(path, content, notes):
+            place = tracked.cite(path, content, _position(content, command))
+            entering, known = ("", targets) if folder == "." else (f"cd {folder} && ", {})
+            for check in _without_tests(command, known):
+                steps.setdefault(entering + check, Step(entering + check, place, name, comes_down_to(check, known)))
+    hooks = comes_down_to(_PRE_COMMIT, targets)
+    if (
+        hooks
+        and Target("pre-commit", "") in targets
+        and not any(set(hooks) <= set(step.inner) for step in steps.values())
+    ):
+        config = tracked.read(PRE_COMMIT_CONFIG)
+        has_service = bool(re.search(r"(?m)^ci:", config))
+        steps[_PRE_COMMIT] = Step(_PRE_COMMIT, tracked.cite(PRE_COMMIT_CONFIG, config, 0), "", hooks, has_service)
+    return _fewer(list(steps.values()))
+
+
+def _fewer(steps: list[Step]) -> list[Step]:
+    """Checks of style come first, and a program that is run in many ways counts twice at most."""
+    seen: Counter[str] = Counter()
+    kept = []
+    for step in sorted(steps, key=lambda step: not _CHECKING.search(" ".join([step.name, *step.inner]))):
+        seen[program(step.inner[0])] += 1
+        if seen[program(step.inner[0])] <= 2:
+            kept.append(step)
+    return kept[:_STEPS]
+
+
+def program(command: str) -> str:
+    """The name of what a command runs, however it is started."""
+    launcher = _LAUNCHER.match(command)
+    words = command[launcher.end() if launcher else 0 :].split()
+    return PurePosixPath(words[0]).name.removesuffix(".py").removesuffix(".sh") if words else ""
+
+
+def comes_down_to(command: str, targets: Targets) -> list[str]:
+    """The commands that run in the end, without installs and other chores."""
+    commands, seen, final = [command], set(), []
+    while commands and len(final) < _COMMANDS:
+        command = commands.pop(0)
+        inner = called(command, targets)
+        for target in inner:
+            if target not in seen:
+                seen.add(target)
+                commands += targets[target]
+        if not inner and not _is_chore(command):
+            final.append(command)
+    return list(dict.fromkeys(final))
+
+
+def _without_tests(command: str, targets: Targets, depth: int = 0) -> Iterator[str]:
+    """The command itself or, of a target that also runs tests, its other parts."""
+    inner = comes_down_to(command, targets)
+    if not inner or _is_chore(command) or depth > _DEPTH:
+        return
+    if not any(map(_runs_tests, inner)):
+        yield command
+        return
+    for target in called(command, targets):
+        for part in targets[target]:
+            yield from _without_tests(part, targets, depth + 1)
+
+
+def _runs_tests(command: str) -> bool:
+    return bool(PYTHON_TESTS.search(command) or OTHER_TESTS.search(command) or program(command) in ("test", "mocha"))
+
+
+def _is_chore(command: str) -> bool:
+    name = program(command)
+    return not (re.fullmatch(r"\w[\w.-]*", name) and runs(name)) or bool(_CHORE.search(command))
+
+
+def _position(content: str, command: str) -> int:
+    """Where the longest start of a command stands, which may go on in another line or a variable."""
+    words = command.split()
+    while words[1:] and " ".join(words) not in content:
+        words.pop()
+    return content.find(" ".join(words))
+
+
+def _commands_of(path: str, content: str, notes: list[str]) -> Iterator[_Written]:
+    try:
+        settings = table(load_yaml(content, path))
+    except MemoError as error:
+        notes.append(f"A file of CI was not read. {error}")
+        return
+    if _OTHER_CI.match(path):
+        yield from _scripts(settings)
+    elif path not in (WORKFLOW_PATH, SWEEP_PATH) and _checks_changes(path, settings):
+        for name, job in table(settings, "jobs").items():
+            if not _OTHER_WORK.search(str(name)):
+                yield from _of_job(table(job), table(settings, "defaults", "run"))
+
+
+def _checks_changes(path: str, workflow: dict[Any, Any]) -> bool:
+    # YAML reads the key `on` as true.
+    events = workflow.get(True) or workflow.get("on")
+    if _OTHER_WORK.search(path) or (table(events).keys() == {"push"} and table(events, "push").keys() == {"tags"}):
+        return False
+    names = list(events) if isinstance(events, dict) else strings(events)
+    return bool({"pull_request", "push", "workflow_call", "merge_group"}.intersection(names))
+
+
+def _of_job(job: dict[str, Any], defaults: dict[str, Any]) -> Iterator[_Written]:
+    rows = [expressions.flatten("matrix", row) for row in expressions.matrix_rows(job)[:_ROWS]] or [{}]
+    for step in map(table, listed(job.get("steps"))):
+        action = str(step.get("uses")).partition("@")[0]
+        if action == "actions/checkout" and "repository" in table(step, "with"):
+            return  # It checks another project.
+        settings = defaults | table(job, "defaults", "run") | step
+        if "python" in str(settings.get("shell")) or "failure()" in str(step.get("if")):
+            continue
+        script = step.get("run") or _ACTIONS.get(action, "")
+        for filled in dict.fromkeys(expressions.fill(script, row) for row in rows):
+            yield from _of_script(str(step.get("name", "")), str(settings.get("working-directory", ".")), filled)
+
+
+def _of_script(name: str, folder: str, script: str) -> Iterator[_Written]:
+    for command in shell_commands(script.partition("<<")[0])[:_COMMANDS]:
+        if command.startswith("cd "):
+            folder = f"{folder}/{command.removeprefix('cd ')}"
+        else:
+            yield _Written(name, normpath(folder), command)
+
+
+def _scripts(settings: Any, name: str = "") -> Iterator[_Written]:
+    """Other services keep commands under a few keys, at any depth."""
+    for item in listed(settings):
+        yield from _scripts(item, name)
+    for key, value in table(settings).items():
+        if key in ("script", "run", "command", "bash"):
+            yield from _of_script(name, ".", "\n".join(strings(value)))
+        if not _OTHER_WORK.search(str(key)):
+            yield from _scripts(value, name or str(key))
