@@ -45,12 +45,16 @@ class Piece(Struct, frozen=True, kw_only=True):
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
-    """`changes` are the accepted ones that were read, oldest first, up to `tip`. `notes` are for the user."""
+    """`changes` are the accepted ones that were read, oldest first, up to `tip`. `notes` are for the user.
+
+    `recent` also has the latest of those that an earlier run read, since a count needs them all.
+    """
 
     tip: str
     pieces: list[Piece]
     changes: list[AcceptedChange]
     notes: list[str]
+    recent: list[AcceptedChange] = []
 
 
 def _masked(text: str) -> str:

@@ -1,10 +1,21 @@
 """Gathers the evidence that `learn` works from."""
 
+import time
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
 from darwin_memo.base.errors import MemoError
-from darwin_memo.checks.accepted import accepted_changes
-from darwin_memo.learn.evidence import Evidence
+from darwin_memo.checks.accepted import AcceptedChange, accepted_changes
+from darwin_memo.checks.branch_line import default_tip
+from darwin_memo.learn.ci_steps import ci_steps
+from darwin_memo.learn.corrections import corrections
+from darwin_memo.learn.edits import read_stories
+from darwin_memo.learn.evidence import Evidence, Piece
 from darwin_memo.learn.guides import guides
+from darwin_memo.learn.review_comments import review_comments
 from darwin_memo.learn.tracked import Tracked
+from darwin_memo.replay.recurring import recurring
 from darwin_memo.store.folder import Store
 
 CHANGES = 500
@@ -15,20 +26,57 @@ def gather(store: Store, *, since: int | None = None, until: int | None = None, 
 
     Docs and CI are read as they stood at `until`. The store's folder need not exist.
     """
+    notes: list[str] = []
+    store = Store(store.root, notes.append, store.progress)
     tip = _tip(store, until)
-    changes = accepted_changes(store, tip, after=after, since=since, last=CHANGES)
-    pieces = list(guides(Tracked(store.git, tip)))
-    return Evidence(tip=tip, pieces=[piece.masked() for piece in pieces], changes=changes, notes=[])
+    store.progress("Reading accepted changes and their pull requests")
+    recent = accepted_changes(store, tip, since=since, last=CHANGES)
+    changes = _new(store, recent, tip, after)
+    if len(changes) == CHANGES:
+        first = time.strftime("%Y-%m-%d", time.gmtime(changes[0].at))
+        notes.append(f"The last {CHANGES} changes were read, back to {first}. For earlier ones, add --until {first}.")
+
+    store.progress("Reading contributor docs and CI")
+    tracked = Tracked.whole(store.git, tip)
+    steps = ci_steps(tracked, notes)
+    pieces = guides(tracked) + [step.piece() for step in steps]
+
+    new = {change.span.head[:12] for change in changes}
+    pieces += [piece for piece in corrections(store, read_stories(store, recent), steps) if piece.id in new]
+    pieces += review_comments(store, changes, notes)
+    if until is None:
+        pieces += _failures(store)
+    return Evidence(tip=tip, pieces=_joined(pieces), changes=changes, recent=recent, notes=notes)
 
 
 def _tip(store: Store, until: int | None) -> str:
-    """The default branch's last commit, of its local and its remote tip the later one."""
-    git = store.git
-    branch = store.default_branch() if (store.root / "config.yaml").exists() else git.default_branch()
-    tips = git.tips(branch) or [git.resolve()]
-    tip = tips[0] if git.is_ancestor(tips[-1], tips[0]) else tips[-1]
+    tip = default_tip(store)
     if until is None:
         return tip
-    if earlier := git.run("rev-list", "--first-parent", "--max-count=1", f"--min-age={until}", tip):
+    if earlier := store.git.run("rev-list", "--first-parent", "--max-count=1", f"--min-age={until}", tip):
         return earlier
-    raise MemoError(f"This clone has no commit on {branch} before that date. Choose a later one.")
+    advice = "It is shallow: run `git fetch --unshallow`." if store.git.is_shallow() else "Choose a later one."
+    raise MemoError(f"This clone has no commit on its default branch before that date. {advice}")
+
+
+def _new(store: Store, recent: list[AcceptedChange], tip: str, after: str | None) -> list[AcceptedChange]:
+    """An earlier tip that a rewritten history has lost makes everything new."""
+    if after is None or not store.git.commit(after):
+        return recent
+    unread = set(store.git.run("rev-list", tip, f"^{after}").split())
+    return [change for change in recent if change.span.head in unread]
+
+
+def _failures(store: Store) -> Iterator[Piece]:
+    for name, failure in recurring(store).items():
+        text = failure.text()
+        yield Piece(id=f"failure-{name}", sort="failure", title=text, text=text, theme=name, paths=failure.paths())
+
+
+def _joined(pieces: Iterable[Piece]) -> list[Piece]:
+    """Masked, and one for each id: a line of CI can run several commands."""
+    joined: dict[str, Piece] = {}
+    for piece in pieces:
+        earlier = joined.get(piece.id)
+        joined[piece.id] = replace(earlier, text=f"{earlier.text}\n{piece.text}") if earlier else piece
+    return [piece.masked() for piece in joined.values()]

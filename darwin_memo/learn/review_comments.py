@@ -13,7 +13,7 @@ from darwin_memo.checks.accepted import AcceptedChange
 from darwin_memo.ci.github.api import GitHub, given_token
 from darwin_memo.ci.github.models import ReviewComment
 from darwin_memo.learn.evidence import Piece
-from darwin_memo.learn.tracked import ignored
+from darwin_memo.learn.tracked import not_ignored
 from darwin_memo.store.folder import Store
 
 _COMMENTS = 2000
@@ -44,8 +44,8 @@ def review_comments(store: Store, changes: Sequence[AcceptedChange], notes: list
         change = pulls.get(int(number[1])) if number else None
         if change and thread[0].id == first and _says_something(thread[0]) and str(thread[0].path).startswith(project):
             pieces.append(_piece(thread, change, str(thread[0].path).removeprefix(project)))
-    private = ignored(store.git, {piece.paths[0] for piece in pieces})
-    return [piece for piece in pieces if piece.paths[0] not in private]
+    public = set(not_ignored(store.git, {piece.paths[0] for piece in pieces}))
+    return [piece for piece in pieces if piece.paths[0] in public]
 
 
 def _listed(store: Store, changes: Sequence[AcceptedChange]) -> Iterator[ReviewComment]:

@@ -1,0 +1,122 @@
+"""Counts the commands that CI runs and that people keep forgetting."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from darwin_memo.base.secrets import mask
+from darwin_memo.cues.file_types import ending, is_code, is_prose
+from darwin_memo.learn.ci_steps import Step, comes_down_to
+from darwin_memo.learn.edits import BULK_FILES, Edit, Story
+from darwin_memo.learn.repairs import forgotten_tools, step_tools, tools_of
+from darwin_memo.learn.targets import Targets
+from darwin_memo.ledger.reasons import count
+from darwin_memo.lessons.draft import Draft, draft
+
+_TIMES, _CITED, _PLACES, _LONGEST = 3, 6, 4, 300
+_YEAR = 365 * 86400
+_ONLY_CHECKS = re.compile(r"--(check|diff|list-different)\b")
+
+
+class Lapse(NamedTuple):
+    """A change that had to be repaired by the commit `repair`. `paths` are the files that called for the command."""
+
+    story: Story
+    repair: Edit
+    tools: set[str]
+    paths: list[str]
+
+
+def forgotten_commands(
+    stories: Sequence[Story], steps: Sequence[Step], targets: Targets, files: Sequence[str]
+) -> Iterator[Draft]:
+    """Those forgotten in three changes, one of them in the last year. The most forgotten comes first."""
+    usable = [step for step in steps if _can_be_typed(step.command)]
+    lapses: dict[str, dict[str, Lapse]] = {}
+    for lapse in _lapses(stories, steps):
+        for tool in sorted(lapse.tools):
+            if step := _step_for(tool, usable):
+                lapses.setdefault(step.command, {})[lapse.story.id] = lapse
+    for step in sorted(usable, key=lambda step: -len(lapses.get(step.command, ()))):
+        own = list(lapses.get(step.command, {}).values())
+        is_habit = len(own) >= _TIMES and own[-1].story.change.at >= stories[-1].change.at - _YEAR
+        if is_habit and (globs := _globs(own, files)):
+            yield _lesson(step, own, globs, targets, len(stories))
+
+
+def _can_be_typed(command: str) -> bool:
+    """Not if it needs CI's variables, or holds a secret."""
+    return not re.search(r"[$`]", command) and len(command) <= _LONGEST and mask(command) == command
+
+
+def _lapses(stories: Sequence[Story], steps: Sequence[Step]) -> Iterator[Lapse]:
+    """A bot's repair counts too: it shows as well as a person's that the author forgot."""
+    previous = None
+    for story in stories:
+        is_only_repair = bool(forgotten_tools(story.title, steps))
+        repaired = previous if is_only_repair else story
+        for edit in story.edits if is_only_repair else story.edits[1:]:
+            tools = forgotten_tools(edit.commit.subject, steps)
+            if repaired and repaired.is_work and tools and _repairs_content(edit):
+                shared = [path for path in edit.paths if path in repaired.paths and is_code(path)]
+                yield Lapse(repaired, edit, tools, shared or repaired.paths)
+        if not is_only_repair:
+            previous = story
+
+
+def _repairs_content(edit: Edit) -> bool:
+    """A commit that changes only settings mends the tool, and one that sweeps through the project takes it up."""
+    return len(edit.paths) <= BULK_FILES and any(is_code(path) or is_prose(path) for path in edit.paths)
+
+
+def _step_for(tool: str, steps: Sequence[Step]) -> Step | None:
+    """One that mends comes before one that only checks. "pre-commit" means all of its hooks, and a tool only itself."""
+    fitting = [step for step in steps if tool in step_tools(step)]
+    if tool == "pre-commit":
+        return max(fitting, key=lambda step: len(step.inner), default=None)
+    return min(fitting, key=lambda step: (bool(_ONLY_CHECKS.search(step.command)), len(step.inner)), default=None)
+
+
+def _globs(lapses: Sequence[Lapse], files: Sequence[str]) -> list[str]:
+    """The kinds of file, by top folder and ending, that a quarter of the lapses had."""
+    kinds = Counter(glob for lapse in lapses for glob in sorted(set(map(_kind, lapse.paths))))
+    existing = set(map(_kind, files))
+    common = [glob for glob, times in kinds.most_common() if times >= max(2, len(lapses) / 4) and glob in existing]
+    return [glob for glob in common if not glob.startswith(".")][:_PLACES]
+
+
+def _kind(path: str) -> str:
+    folder, slash, _ = path.partition("/")
+    return f"{folder}/**/*{ending(path)}" if slash else path
+
+
+def _lesson(step: Step, lapses: Sequence[Lapse], globs: list[str], targets: Targets, changes: int) -> Draft:
+    places = " or ".join(dict.fromkeys(f"`{glob.partition('**')[0]}`" for glob in globs))
+    tools = {tool for lapse in lapses for tool in lapse.tools} & step_tools(step)
+    usual, _ = Counter(lapse.repair.commit.subject for lapse in lapses).most_common(1)[0]
+    ending_words = ", as CI does" if step.is_in_ci else ""
+    return draft(
+        f"Before you finish a change to {places}, run `{step.command}`{ending_words}.",
+        paths=globs,
+        needs_run=_ways_to_run(step, tools, targets),
+        evidence=[step.place, *(lapse.story.id for lapse in lapses[::-1][:_CITED])],
+        source=f'{len(lapses)} of the last {count(changes, "change")} needed a commit such as "{usual[:60]}".',
+    )
+
+
+def _ways_to_run(step: Step, tools: set[str], targets: Targets) -> list[str]:
+    """Patterns for the command, for its tools themselves, and for the project's own targets that run them."""
+    names = sorted(tool.replace("ruff-format", "ruff format") for tool in tools)
+    patterns = [rf"(^|[\s/])({'|'.join(map(re.escape, names))})(\s|$)"]
+    aliases: dict[str, list[str]] = {}
+    for runner, name in targets:
+        call = f"{runner} run {name}".strip()
+        if tools & tools_of([*comes_down_to(call, targets), *targets[runner, name]]):
+            aliases.setdefault(runner, []).append(re.escape(name or "run"))
+    for runner, words in aliases.items():
+        launcher = "(npm|pnpm|yarn|bun)" if runner == "npm" else runner
+        patterns.append(rf"\b{launcher}\b.*[\s,]({'|'.join(words[:10])})([\s,]|$)")
+    if not any(re.search(pattern, step.command) for pattern in patterns):
+        patterns.append(re.escape(step.command))
+    return patterns

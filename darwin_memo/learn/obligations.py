@@ -1,0 +1,153 @@
+"""Counts the obligations between folders that recent changes keep."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from darwin_memo.base.globs import is_glob, is_within
+from darwin_memo.cues.file_types import ending, is_code
+from darwin_memo.learn.edits import Story
+from darwin_memo.lessons.draft import Draft, draft
+
+
+class Duty(NamedTuple):
+    """A kind of file that follows code. It is an obligation if this `share` of changes keeps it."""
+
+    place: re.Pattern[str]
+    share: float
+    wording: str
+
+
+# Counting cannot tell which of two folders follows the other, so only these are taken to follow.
+_DUTIES = (
+    Duty(
+        re.compile(r"(?i)(^|/)(news|changes|changelogs?|\.changeset|(news|change)?fragments|releasenotes|unreleased)(\.d)?/"),
+        0.7,
+        "When a change to {source} matters to users, add a news file to {place}.",
+    ),
+    Duty(
+        re.compile(r"(?i)^(docs?/)?(change(s|log)|history|news|release.notes)(\.(md|rst|txt))?$"),
+        0.7,
+        "When a change to {source} matters to users, add an entry to {place}.",
+    ),
+    Duty(
+        re.compile(r"(?i)(^|/)(_*(unit_?)?tests?_*|testing|specs?|e2e)/"),
+        0.8,
+        "When you change behaviour in {source}, add or update a test in {place}.",
+    ),
+    Duty(
+        re.compile(r"(?i)^(docs?|documentation)/"),
+        0.85,
+        "When you change behaviour in {source}, update the docs in {place}.",
+    ),
+    Duty(
+        re.compile(r"(?i)(^|/)(dist|gen|_*generated_*|migrations)/"),
+        0.9,
+        "When you change {source}, bring {place} up to date in the same change.",
+    ),
+)
+_DEPTH, _FEWEST, _HALF_LIFE, _LATEST, _CITED, _OF_A_DUTY = 3, 15, 40, 10, 5, 3
+_NEARLY = 0.9
+
+
+class Obligation(NamedTuple):
+    """The changes that `applied` touched code in the folder `source`, and those `kept` touched `place` too."""
+
+    source: str
+    place: str
+    applied: list[Story]
+    kept: list[Story]
+
+
+def obligations(stories: Sequence[Story], files: Sequence[str]) -> Iterator[Draft]:
+    work = [story for story in stories if story.is_work]
+    existing = {folder for path in files for folder in (path, *_folders(path))}
+    sources: dict[str, list[Story]] = {}
+    for story in work:
+        for folder in sorted({folder for path in filter(_is_source, story.paths) for folder in _folders(path)}):
+            if folder in existing and not is_glob(folder):
+                sources.setdefault(folder, []).append(story)
+    for duty in _DUTIES:
+        found = [_obligation(duty, source, applied, existing) for source, applied in sources.items()]
+        for obligation in _widest([obligation for obligation in found if obligation])[:_OF_A_DUTY]:
+            yield _lesson(duty, obligation)
+
+
+def _folders(path: str) -> list[str]:
+    parts = path.split("/")[:-1]
+    return ["/".join(parts[:depth]) for depth in range(1, min(len(parts), _DEPTH) + 1)]
+
+
+def _duty_of(path: str) -> Duty | None:
+    return next((duty for duty in _DUTIES if duty.place.search(path)), None)
+
+
+def _is_source(path: str) -> bool:
+    return is_code(path) and not path.startswith(".") and _duty_of(path) is None
+
+
+def _obligation(duty: Duty, source: str, applied: list[Story], existing: set[str]) -> Obligation | None:
+    """With the narrowest place that nearly all of those who kept the duty used."""
+    places: dict[str, list[Story]] = {}
+    for story in applied:
+        paths = [path for path in story.paths if _duty_of(path) is duty]
+        for place in sorted({place for path in paths for place in _places(duty, path)} & existing):
+            places.setdefault(place, []).append(story)
+    most = max(map(len, places.values()), default=0)
+    for place in sorted(places, key=len, reverse=True):
+        obligation = Obligation(source, place, applied, places[place])
+        if len(obligation.kept) >= _NEARLY * most and not is_glob(place) and _is_kept(obligation, duty.share):
+            return obligation
+    return None
+
+
+def _places(duty: Duty, path: str) -> list[str]:
+    return [folder for folder in _folders(path) if duty.place.search(f"{folder}/")] or [path]
+
+
+def _is_kept(obligation: Obligation, share: float) -> bool:
+    """Often enough, with a weight that halves every 40 changes back, and by most of the latest."""
+    kept = {story.id for story in obligation.kept}
+    keeps = [story.id in kept for story in reversed(obligation.applied)]
+    weights = [0.5 ** (age / _HALF_LIFE) for age in range(len(keeps))]
+    weighted = sum(weight for weight, keep in zip(weights, keeps, strict=True) if keep) / sum(weights)
+    return len(kept) >= _FEWEST and weighted >= share and 2 * sum(keeps[:_LATEST]) > _LATEST
+
+
+def _widest(found: list[Obligation]) -> list[Obligation]:
+    """The most used first. That of a subfolder stays only if it names a narrower place."""
+    chosen: list[Obligation] = []
+    for obligation in sorted(found, key=lambda one: (-len(one.applied), -len(one.source))):
+        if not any(_repeats(obligation, other) for other in chosen):
+            chosen.append(obligation)
+    return chosen
+
+
+def _repeats(obligation: Obligation, other: Obligation) -> bool:
+    overlaps = is_within(obligation.source, other.source) or is_within(other.source, obligation.source)
+    return overlaps and is_within(other.place, obligation.place)
+
+
+def _lesson(duty: Duty, obligation: Obligation) -> Draft:
+    source, place = obligation.source, obligation.place
+    is_file = any(place in story.paths for story in obligation.kept)
+    endings = Counter(
+        ending(path) for story in obligation.applied for path in story.paths if is_within(path, source) and _is_source(path)
+    )
+    return draft(
+        duty.wording.format(source=f"`{source}/`", place=f"`{place}`" if is_file else f"`{place}/`"),
+        paths=[f"{source}/**/*{suffix}" for suffix, _ in endings.most_common(3)],
+        needs=[place if is_file else f"{place}/**"],
+        evidence=[story.id for story in obligation.kept[::-1][:_CITED]],
+        source=_figures(obligation),
+    )
+
+
+def _figures(obligation: Obligation) -> str:
+    latest = obligation.applied[-_HALF_LIFE:]
+    kept = {story.id for story in obligation.kept}
+    figures = f"Kept in {sum(story.id in kept for story in latest)} of the last {len(latest)} such changes"
+    if len(latest) < len(obligation.applied):
+        figures += f", and in {len(kept)} of {len(obligation.applied)} in all"
+    return f"{figures}."
