@@ -19,7 +19,7 @@ _TIDYING = re.compile(
     r"|unnecessary|redundant|unused|regression|feedback|review\w*|suggestions?|address\w*)\b"
 )
 _MENDING = re.compile(r"(?i)\b(fix\w*|missing|remove\w*|drop|revert|rename\w*|move|instead|use|don't|comments?)\b")
-_FEATURE = re.compile(r"(?i)\W*(feat|add|implement|support|new|enable)")
+_OTHER_WORK = re.compile(r"(?i)^\W*(feat|add|implement|support|new|enable)|\brelease\b|\d\.\d+\.\d")
 _CLEAN_UP_SECONDS = 7 * 86400
 _EARLIER_CHANGES, _SMALL_LINES, _LONG_BRANCH = 60, 30, 12
 
@@ -55,12 +55,14 @@ def _before_the_merge(story: Story, later: list[Edit], hunks: Hunks, steps: Sequ
     edits = [edit for edit in later if _corrects(edit, story, hunks[edit.span], steps)]
     if not edits:
         return None
-    shown = [hunk for edit in edits for hunk in hunks[edit.span]]
+    by_hand = [edit for edit in edits if not forgotten_tools(edit.commit.subject, steps)]
+    shown = [hunk for edit in by_hand or edits for hunk in hunks[edit.span]]
+    opening = f"The change touched {some(story.paths)}. After its draft came:"
     return Piece(
         id=story.id,
         sort="correction",
         title=story.title,
-        text=excerpt(f"The change touched {some(story.paths)}. After its draft:", edits, _bulk_left_out(edits, shown, steps)),
+        text=excerpt(opening, edits, _bulk_left_out(edits, shown, steps)),
         theme=_theme(edits, steps),
         at=story.change.at,
         pull_request=story.change.pull_request,
@@ -69,11 +71,11 @@ def _before_the_merge(story: Story, later: list[Edit], hunks: Hunks, steps: Sequ
 
 
 def _corrects(edit: Edit, story: Story, hunks: list[Hunk], steps: Sequence[Step]) -> bool:
-    """Whether a later commit mends the draft, rather than carries the work on. On a long branch, few do."""
+    """Whether a later commit mends the draft, rather than carries the work on. On a long branch or in a series, few do."""
     subject = edit.commit.subject
     if _TIDYING.search(subject) or forgotten_tools(subject, steps):
         return True
-    if len(story.edits) > _LONG_BRANCH:
+    if len(story.edits) > _LONG_BRANCH or subject.split()[:2] == story.title.split()[:2]:
         return False
     added, removed = len(marked(hunks, "+")), len(marked(hunks, "-"))
     return bool(hunks) and (added <= _SMALL_LINES or added <= 2 * removed or bool(_MENDING.match(subject)))
@@ -111,7 +113,7 @@ def _cleaned_up(story: Story, recent: list[Story], hunks: Hunks, steps: Sequence
     best = max(neighbours, key=rewritten, default=None)
     if forgotten_tools(story.title, steps):
         return best or next(iter(recent), None)
-    if best is None or _FEATURE.match(story.title):
+    if best is None or _OTHER_WORK.search(story.title):
         return None
     if _TIDYING.search(story.title) and (rewritten(best) or not removed):
         return best

@@ -21,4 +21,5 @@ def counted_drafts(store: Store, evidence: Evidence) -> list[Draft]:
     tracked = Tracked.whole(store.git, evidence.tip)
     files = [path.removeprefix(tracked.project) for path in tracked.files if path.startswith(tracked.project)]
     commands = forgotten_commands(stories, ci_steps(tracked, []), read_targets(tracked), files)
-    return [*commands, *obligations(stories, files)]
+    written = [piece for piece in evidence.pieces if piece.sort in ("doc", "template", "CI step")]
+    return [*commands, *obligations(stories, files, written)]

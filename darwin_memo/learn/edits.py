@@ -106,7 +106,7 @@ def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
     command = ("-c", "core.bigFileThreshold=1m", "diff-tree", "--stdin", "-r", "--no-commit-id", "--no-renames")
     # Git prints a line that is no commit as it is.
     feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans)
-    done = store.git.call(*command, "--relative", *options, *outside(store), feed=feed.encode())
+    done = store.git.call(*command, "--relative", "--ignore-submodules", *options, *outside(store), feed=feed.encode())
     if done.returncode and not lacked_objects(done):
         raise MemoError(f"git diff-tree failed in {store.project}: {' '.join(os.fsdecode(done.stderr).split())}")
     whole = f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[:-1]
@@ -114,7 +114,9 @@ def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
 
 
 def _paths(store: Store, spans: list[Span]) -> dict[Span, list[str]]:
-    listed = [list(map(_unquoted, filter(None, names.split("\n")))) for names in _diff_tree(store, spans, "--name-only")]
+    listed = [
+        list(map(_unquoted, filter(None, names.split("\n")))) for names in _diff_tree(store, spans, "--name-only")
+    ]
     public = set(not_ignored(store.git, {path for paths in listed for path in paths}))
     return {span: [path for path in paths if path in public] for span, paths in zip(spans, listed, strict=True)}
 

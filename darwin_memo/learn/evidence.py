@@ -9,7 +9,7 @@ from darwin_memo.base.text import one_line, printable, within
 from darwin_memo.checks.accepted import AcceptedChange
 
 Sort = Literal["correction", "clean-up", "review comment", "doc", "template", "CI step", "failure"]
-TEXT_TOKENS = 500
+TEXT_TOKENS = 600
 _TITLE_WIDTH, _PATHS = 120, 12
 
 

@@ -1,5 +1,6 @@
 """Shows a correction in few tokens: the messages, and the hunks that tell most."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -13,15 +14,18 @@ from darwin_memo.ledger.reasons import some
 _TRAILER = re.compile(r"(?im)^(co-authored-by|signed-off-by|[\w-]*session[\w-]*):.*|^\W*generated with .*")
 # A hunk can lie in the middle of a key, where nothing says what it is.
 _ENCODED = re.compile(r"(?<![\w/.-])(?=[A-Za-z+/]*\d)[A-Za-z0-9+/]{60,}=*")
-_MESSAGES, _MESSAGE_WIDTH, _LINE_WIDTH, _LINES_OF_A_SIGN, _TRIED = 5, 200, 130, 6, 12
+_IMPORT = re.compile(r"(from \S+ )?import |use |#include ")
+_MESSAGES, _MESSAGE_WIDTHS, _LINE_WIDTH, _LINES_OF_A_SIGN, _TRIED = 6, 600, 130, 6, 12
 
 
 def excerpt(opening: str, edits: Sequence[Edit], hunks: Sequence[Hunk], drafted: Sequence[str] = ()) -> str:
     """`drafted` are the lines that the corrected work had added."""
     parts = [opening]
-    for commit, paths in edits[:_MESSAGES]:
-        message = mask(_TRAILER.sub("", f"{commit.subject}\n{commit.body}"[:5000]))
-        parts.append(f'"{one_line(message, _MESSAGE_WIDTH)}" changed {some(paths)}')
+    for edit in edits[:_MESSAGES]:
+        message = mask(_TRAILER.sub("", f"{edit.commit.subject}\n{edit.commit.body}"[:5000]))
+        parts.append(f'"{one_line(message, _MESSAGE_WIDTHS // max(2, len(edits[:_MESSAGES])))}"')
+    paths = list(dict.fromkeys(path for edit in edits for path in edit.paths))
+    parts.append(f"That changed {some(paths)}.")
     for hunk in _most_telling(hunks, set(drafted))[:_TRIED]:
         shown = _shown(hunk)
         if tokens("\n".join([*parts, shown])) <= TEXT_TOKENS:
@@ -32,9 +36,10 @@ def excerpt(opening: str, edits: Sequence[Edit], hunks: Sequence[Hunk], drafted:
 def _most_telling(hunks: Sequence[Hunk], drafted: set[str]) -> list[Hunk]:
     """Each file's best hunk comes before any file's second. The best rewrite the draft, and are short enough to show."""
 
-    def rank(hunk: Hunk) -> tuple[bool, bool, bool]:
+    def rank(hunk: Hunk) -> tuple[bool, ...]:
         removed = marked([hunk], "-")
-        return drafted.isdisjoint(removed), not removed, len(hunk.lines) > 3 * _LINES_OF_A_SIGN
+        only_imports = all(map(_IMPORT.match, removed + marked([hunk], "+")))
+        return only_imports, drafted.isdisjoint(removed), not removed, len(hunk.lines) > 3 * _LINES_OF_A_SIGN
 
     places: Counter[str] = Counter()
     placed = []
@@ -51,14 +56,22 @@ def _shown(hunk: Hunk) -> str:
     within, *masked = _ENCODED.sub("…", mask(code)).split("\n")
     if len(masked) != len(hunk.lines):
         return f"{hunk.path}: (holds a secret)"
-    lines = [one_line(f"{hunk.path}: {within}", _LINE_WIDTH)]
-    shown: Counter[str] = Counter()
+    signed: dict[str, list[str]] = {"-": [], "+": []}
     for original, line in zip(hunk.lines, masked, strict=True):
-        sign = original[:1]
         if line.strip():
-            shown[sign] += 1
-            if shown[sign] <= _LINES_OF_A_SIGN:
-                lines.append(f"{sign} {one_line(line, _LINE_WIDTH)}")
-            elif shown[sign] == _LINES_OF_A_SIGN + 1:
-                lines.append(f"{sign} …")
-    return "\n".join(lines)
+            signed[original[0]].append(line.strip())
+    if len(signed["-"]) == len(signed["+"]):
+        for place, pair in enumerate(zip(signed["-"], signed["+"], strict=True)):
+            signed["-"][place], signed["+"][place] = _from_the_difference(*pair)
+    shown = [one_line(f"{hunk.path}: {within}", _LINE_WIDTH)]
+    for sign, lines in signed.items():
+        shown += [f"{sign} {one_line(line, _LINE_WIDTH)}" for line in lines[:_LINES_OF_A_SIGN]]
+        if len(lines) > _LINES_OF_A_SIGN:
+            shown.append(f"{sign} …")
+    return "\n".join(shown)
+
+
+def _from_the_difference(old: str, new: str) -> tuple[str, str]:
+    """Two long lines, from a little before the place where they part."""
+    start = len(os.path.commonprefix([old, new])) - _LINE_WIDTH // 2
+    return (f"…{old[start:]}", f"…{new[start:]}") if start > 0 else (old, new)

@@ -6,25 +6,29 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from darwin_memo.base.secrets import mask
+from darwin_memo.base.text import one_line
 from darwin_memo.cues.file_types import ending, is_code, is_prose
 from darwin_memo.learn.ci_steps import Step, comes_down_to
 from darwin_memo.learn.edits import BULK_FILES, Edit, Story
-from darwin_memo.learn.repairs import forgotten_tools, step_tools, tools_of
-from darwin_memo.learn.targets import Targets
+from darwin_memo.learn.obligations import TESTS
+from darwin_memo.learn.repairs import CHECKERS, CODE_CHECKERS, forgotten_tools, step_tools, tools_of
+from darwin_memo.learn.targets import Target, Targets
 from darwin_memo.ledger.reasons import count
 from darwin_memo.lessons.draft import Draft, draft
 
 _TIMES, _CITED, _PLACES, _LONGEST = 3, 6, 4, 300
 _YEAR = 365 * 86400
+# Where a program's name can stand in a command. Elsewhere it may be a folder's.
+_START = r"(^|[;&|(]\s*|\b(run|exec|uvx|npx|pnpm|yarn)\s+(\S+\s+)*|\s-m\s*|bin/|=\S*\s+)"
 _ONLY_CHECKS = re.compile(r"--(check|diff|list-different)\b")
 
 
 class Lapse(NamedTuple):
-    """A change that had to be repaired by the commit `repair`. `paths` are the files that called for the command."""
+    """A change that had to be repaired by the commit `repair`. `paths` are the files that called for the `tool`."""
 
     story: Story
     repair: Edit
-    tools: set[str]
+    tool: str
     paths: list[str]
 
 
@@ -35,9 +39,8 @@ def forgotten_commands(
     usable = [step for step in steps if _can_be_typed(step.command)]
     lapses: dict[str, dict[str, Lapse]] = {}
     for lapse in _lapses(stories, steps):
-        for tool in sorted(lapse.tools):
-            if step := _step_for(tool, usable):
-                lapses.setdefault(step.command, {})[lapse.story.id] = lapse
+        if step := _step_for(lapse.tool, usable):
+            lapses.setdefault(step.command, {})[lapse.story.id] = lapse
     for step in sorted(usable, key=lambda step: -len(lapses.get(step.command, ()))):
         own = list(lapses.get(step.command, {}).values())
         is_habit = len(own) >= _TIMES and own[-1].story.change.at >= stories[-1].change.at - _YEAR
@@ -47,7 +50,7 @@ def forgotten_commands(
 
 def _can_be_typed(command: str) -> bool:
     """Not if it needs CI's variables, or holds a secret."""
-    return not re.search(r"[$`]", command) and len(command) <= _LONGEST and mask(command) == command
+    return not re.search(r"[$`\x00-\x1f]", command) and len(command) <= _LONGEST and mask(command) == command
 
 
 def _lapses(stories: Sequence[Story], steps: Sequence[Step]) -> Iterator[Lapse]:
@@ -57,17 +60,24 @@ def _lapses(stories: Sequence[Story], steps: Sequence[Step]) -> Iterator[Lapse]:
         is_only_repair = bool(forgotten_tools(story.title, steps))
         repaired = previous if is_only_repair else story
         for edit in story.edits if is_only_repair else story.edits[1:]:
-            tools = forgotten_tools(edit.commit.subject, steps)
-            if repaired and repaired.is_work and tools and _repairs_content(edit):
-                shared = [path for path in edit.paths if path in repaired.paths and is_code(path)]
-                yield Lapse(repaired, edit, tools, shared or repaired.paths)
+            for tool in sorted(forgotten_tools(edit.commit.subject, steps)):
+                if repaired and repaired.is_work and (paths := _calling_for(tool, edit, repaired)):
+                    yield Lapse(repaired, edit, tool, paths)
         if not is_only_repair:
             previous = story
 
 
-def _repairs_content(edit: Edit) -> bool:
-    """A commit that changes only settings mends the tool, and one that sweeps through the project takes it up."""
-    return len(edit.paths) <= BULK_FILES and any(is_code(path) or is_prose(path) for path in edit.paths)
+def _calling_for(tool: str, repair: Edit, repaired: Story) -> list[str]:
+    """A checker objects to the files that were repaired. What a generator writes follows from the change's code.
+
+    A commit that changes only settings mends the tool, and one that sweeps through the project takes it up.
+    """
+    content = [path for path in repair.paths if is_code(path) or (is_prose(path) and tool not in CODE_CHECKERS)]
+    if len(repair.paths) > BULK_FILES:
+        return []
+    if tool in CHECKERS:
+        return content
+    return [path for path in repaired.paths if not TESTS.search(path)] if content else []
 
 
 def _step_for(tool: str, steps: Sequence[Step]) -> Step | None:
@@ -93,30 +103,42 @@ def _kind(path: str) -> str:
 
 def _lesson(step: Step, lapses: Sequence[Lapse], globs: list[str], targets: Targets, changes: int) -> Draft:
     places = " or ".join(dict.fromkeys(f"`{glob.partition('**')[0]}`" for glob in globs))
-    tools = {tool for lapse in lapses for tool in lapse.tools} & step_tools(step)
+    tools = {lapse.tool for lapse in lapses}
     usual, _ = Counter(lapse.repair.commit.subject for lapse in lapses).most_common(1)[0]
-    ending_words = ", as CI does" if step.is_in_ci else ""
+    figures = f'{len(lapses)} of the last {count(changes, "change")} needed a commit such as "{one_line(usual, 60)}".'
+    command = f"`{step.command}`"
+    for target in (Target(runner, min(tools)) for runner in ("make", "just")):
+        if target in targets and _tools_reached(target, targets) == tools and target.runner not in step.command:
+            command = f"`{target.runner} {target.name}` (or {command})"
+    if step.place.startswith("../"):
+        command += " at the top of the repository"
     return draft(
-        f"Before you finish a change to {places}, run `{step.command}`{ending_words}.",
+        f"Before you finish a change to {places}, run {command}.",
         paths=globs,
         needs_run=_ways_to_run(step, tools, targets),
         evidence=[step.place, *(lapse.story.id for lapse in lapses[::-1][:_CITED])],
-        source=f'{len(lapses)} of the last {count(changes, "change")} needed a commit such as "{usual[:60]}".',
+        source=f"CI runs it. {figures}" if step.is_in_ci else figures,
     )
 
 
 def _ways_to_run(step: Step, tools: set[str], targets: Targets) -> list[str]:
     """Patterns for the command, for its tools themselves, and for the project's own targets that run them."""
-    names = sorted(tool.replace("ruff-format", "ruff format") for tool in tools)
-    patterns = [rf"(^|[\s/])({'|'.join(map(re.escape, names))})(\s|$)"]
+    if "pre-commit" in tools:
+        tools = {"pre-commit"}
+    names = "|".join(re.escape(tool) for tool in sorted(tools)).replace(r"ruff\-format", "ruff format")
+    patterns = [rf"{_START}({names})(\s|$)"]
     aliases: dict[str, list[str]] = {}
-    for runner, name in targets:
-        call = f"{runner} run {name}".strip()
-        if tools & tools_of([*comes_down_to(call, targets), *targets[runner, name]]):
-            aliases.setdefault(runner, []).append(re.escape(name or "run"))
+    for target in targets:
+        if tools & _tools_reached(target, targets):
+            aliases.setdefault(target.runner, []).append(re.escape(target.name or "run"))
     for runner, words in aliases.items():
         launcher = "(npm|pnpm|yarn|bun)" if runner == "npm" else runner
         patterns.append(rf"\b{launcher}\b.*[\s,]({'|'.join(words[:10])})([\s,]|$)")
     if not any(re.search(pattern, step.command) for pattern in patterns):
         patterns.append(re.escape(step.command))
     return patterns
+
+
+def _tools_reached(target: Target, targets: Targets) -> set[str]:
+    hooks = [command for command in targets[target] if "pre-commit run" in command]
+    return tools_of(hooks + comes_down_to(f"{target.runner} run {target.name}", targets))

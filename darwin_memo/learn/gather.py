@@ -27,7 +27,8 @@ def gather(store: Store, *, since: int | None = None, until: int | None = None, 
     Docs and CI are read as they stood at `until`. The store's folder need not exist.
     """
     notes: list[str] = []
-    store = Store(store.root, notes.append, store.progress)
+    store = store.with_records_at(store.root)
+    store.notify = notes.append
     tip = _tip(store, until)
     store.progress("Reading accepted changes and their pull requests")
     recent = accepted_changes(store, tip, since=since, last=CHANGES)

@@ -8,46 +8,62 @@ from typing import NamedTuple
 from darwin_memo.base.globs import is_glob, is_within
 from darwin_memo.cues.file_types import ending, is_code
 from darwin_memo.learn.edits import Story
+from darwin_memo.learn.evidence import Piece
 from darwin_memo.lessons.draft import Draft, draft
 
 
 class Duty(NamedTuple):
-    """A kind of file that follows code. It is an obligation if this `share` of changes keeps it."""
+    """A kind of file that follows code. It is an obligation if this `share` of changes keeps it.
+
+    `asked_share` is enough if the project's own docs or CI ask for it, in words that match `request`.
+    """
 
     place: re.Pattern[str]
-    share: float
     wording: str
+    share: float
+    request: str = "(?!)"
+    asked_share: float = 1
 
 
+TESTS = re.compile(r"(?i)(^|/)(_*(unit_?)?tests?_*|testing|specs?|e2e)/")
+_NEWS_FOLDERS = "news|changes|changelogs?|[.]changeset|(news|change)?fragments|releasenotes|unreleased"
+_ASKS_FOR = r"(?i)\b(add|create|include|write|update|provide|need|with)\w*\b[^.\n]{0,50}\b"
+_ASKS_FOR_NEWS = rf"{_ASKS_FOR}(change.?log|changeset|news|release note|(?-i:CHANGES))|towncrier check|changeset status"
 # Counting cannot tell which of two folders follows the other, so only these are taken to follow.
 _DUTIES = (
     Duty(
-        re.compile(r"(?i)(^|/)(news|changes|changelogs?|\.changeset|(news|change)?fragments|releasenotes|unreleased)(\.d)?/"),
-        0.7,
+        re.compile(rf"(?i)(^|/)({_NEWS_FOLDERS})(\.d)?/"),
         "When a change to {source} matters to users, add a news file to {place}.",
+        share=0.65,
+        request=_ASKS_FOR_NEWS,
+        asked_share=0.35,
     ),
     Duty(
-        re.compile(r"(?i)^(docs?/)?(change(s|log)|history|news|release.notes)(\.(md|rst|txt))?$"),
-        0.7,
+        re.compile(r"(?i)^(docs?/([^/]+/)?)?(change(s|log)|history|news|release.notes)(\.(md|rst|txt))?$"),
         "When a change to {source} matters to users, add an entry to {place}.",
+        share=0.65,
+        request=_ASKS_FOR_NEWS,
+        asked_share=0.35,
     ),
     Duty(
-        re.compile(r"(?i)(^|/)(_*(unit_?)?tests?_*|testing|specs?|e2e)/"),
-        0.8,
+        TESTS,
         "When you change behaviour in {source}, add or update a test in {place}.",
+        share=0.75,
+        request=rf"{_ASKS_FOR}tests?\b",
+        asked_share=0.55,
     ),
     Duty(
         re.compile(r"(?i)^(docs?|documentation)/"),
-        0.85,
         "When you change behaviour in {source}, update the docs in {place}.",
+        share=0.85,
     ),
     Duty(
         re.compile(r"(?i)(^|/)(dist|gen|_*generated_*|migrations)/"),
-        0.9,
         "When you change {source}, bring {place} up to date in the same change.",
+        share=0.9,
     ),
 )
-_DEPTH, _FEWEST, _HALF_LIFE, _LATEST, _CITED, _OF_A_DUTY = 3, 15, 40, 10, 5, 3
+_DEPTH, _FEWEST, _HALF_LIFE, _LATEST, _CITED, _OF_A_DUTY = 3, 12, 40, 10, 5, 3
 _NEARLY = 0.9
 
 
@@ -60,7 +76,8 @@ class Obligation(NamedTuple):
     kept: list[Story]
 
 
-def obligations(stories: Sequence[Story], files: Sequence[str]) -> Iterator[Draft]:
+def obligations(stories: Sequence[Story], files: Sequence[str], written: Sequence[Piece]) -> Iterator[Draft]:
+    """`written` are the project's contributor docs, template and CI steps."""
     work = [story for story in stories if story.is_work]
     existing = {folder for path in files for folder in (path, *_folders(path))}
     sources: dict[str, list[Story]] = {}
@@ -69,9 +86,11 @@ def obligations(stories: Sequence[Story], files: Sequence[str]) -> Iterator[Draf
             if folder in existing and not is_glob(folder):
                 sources.setdefault(folder, []).append(story)
     for duty in _DUTIES:
-        found = [_obligation(duty, source, applied, existing) for source, applied in sources.items()]
+        requests = [piece.id for piece in written if re.search(duty.request, piece.text)]
+        share = duty.asked_share if requests else duty.share
+        found = [_obligation(duty, share, source, applied, existing) for source, applied in sources.items()]
         for obligation in _widest([obligation for obligation in found if obligation])[:_OF_A_DUTY]:
-            yield _lesson(duty, obligation)
+            yield _lesson(duty, obligation, requests[:1])
 
 
 def _folders(path: str) -> list[str]:
@@ -87,7 +106,7 @@ def _is_source(path: str) -> bool:
     return is_code(path) and not path.startswith(".") and _duty_of(path) is None
 
 
-def _obligation(duty: Duty, source: str, applied: list[Story], existing: set[str]) -> Obligation | None:
+def _obligation(duty: Duty, share: float, source: str, applied: list[Story], existing: set[str]) -> Obligation | None:
     """With the narrowest place that nearly all of those who kept the duty used."""
     places: dict[str, list[Story]] = {}
     for story in applied:
@@ -97,7 +116,7 @@ def _obligation(duty: Duty, source: str, applied: list[Story], existing: set[str
     most = max(map(len, places.values()), default=0)
     for place in sorted(places, key=len, reverse=True):
         obligation = Obligation(source, place, applied, places[place])
-        if len(obligation.kept) >= _NEARLY * most and not is_glob(place) and _is_kept(obligation, duty.share):
+        if len(obligation.kept) >= _NEARLY * most and not is_glob(place) and _is_kept(obligation, share):
             return obligation
     return None
 
@@ -107,12 +126,12 @@ def _places(duty: Duty, path: str) -> list[str]:
 
 
 def _is_kept(obligation: Obligation, share: float) -> bool:
-    """Often enough, with a weight that halves every 40 changes back, and by most of the latest."""
+    """Often enough, with a weight that halves every 40 changes back, and still of late."""
     kept = {story.id for story in obligation.kept}
     keeps = [story.id in kept for story in reversed(obligation.applied)]
     weights = [0.5 ** (age / _HALF_LIFE) for age in range(len(keeps))]
     weighted = sum(weight for weight, keep in zip(weights, keeps, strict=True) if keep) / sum(weights)
-    return len(kept) >= _FEWEST and weighted >= share and 2 * sum(keeps[:_LATEST]) > _LATEST
+    return len(kept) >= _FEWEST and weighted >= share and sum(keeps[:_LATEST]) >= share * _LATEST * 2 / 3
 
 
 def _widest(found: list[Obligation]) -> list[Obligation]:
@@ -129,17 +148,20 @@ def _repeats(obligation: Obligation, other: Obligation) -> bool:
     return overlaps and is_within(other.place, obligation.place)
 
 
-def _lesson(duty: Duty, obligation: Obligation) -> Draft:
+def _lesson(duty: Duty, obligation: Obligation, requests: list[str]) -> Draft:
     source, place = obligation.source, obligation.place
     is_file = any(place in story.paths for story in obligation.kept)
     endings = Counter(
-        ending(path) for story in obligation.applied for path in story.paths if is_within(path, source) and _is_source(path)
+        ending(path)
+        for story in obligation.applied
+        for path in story.paths
+        if is_within(path, source) and _is_source(path)
     )
     return draft(
         duty.wording.format(source=f"`{source}/`", place=f"`{place}`" if is_file else f"`{place}/`"),
         paths=[f"{source}/**/*{suffix}" for suffix, _ in endings.most_common(3)],
         needs=[place if is_file else f"{place}/**"],
-        evidence=[story.id for story in obligation.kept[::-1][:_CITED]],
+        evidence=[*requests, *(story.id for story in obligation.kept[::-1][:_CITED])],
         source=_figures(obligation),
     )
 

@@ -13,9 +13,12 @@ _FILLERS = frozenset(
     resolve run running satisfy skip small some test tests the to up using via violation violations warning warnings
     with""".split()
 )
-_FORMATTERS = frozenset("black ruff-format prettier fmt gofmt gofumpt rustfmt oxfmt biome yapf clang-format".split())
+_PROSE_FORMATTERS = frozenset("prettier oxfmt dprint mdformat".split())
+_FORMATTERS = _PROSE_FORMATTERS.union("black ruff-format fmt gofmt gofumpt rustfmt biome yapf clang-format".split())
 _LINTERS = frozenset("ruff flake8 pylint eslint oxlint biome clippy golangci-lint rubocop".split())
 _TYPE_CHECKERS = frozenset("mypy pyright tsc tsgo ty".split())
+CODE_CHECKERS = (_FORMATTERS | _LINTERS | _TYPE_CHECKERS | {"isort"}) - _PROSE_FORMATTERS
+CHECKERS = CODE_CHECKERS | _PROSE_FORMATTERS | {"pre-commit", "codespell"}
 # These words stand for whichever of the tools a project has.
 _KINDS = {
     **dict.fromkeys("format formatted formatter formatting fmt reformat style".split(), _FORMATTERS),
