@@ -8,7 +8,7 @@ from typing import NamedTuple
 from darwin_memo.base.errors import MemoError
 from darwin_memo.checks.accepted import AcceptedChange, Span
 from darwin_memo.checks.commits import Commit
-from darwin_memo.cues.changes import _unquoted, outside
+from darwin_memo.cues.changes import outside
 from darwin_memo.cues.file_types import is_generated
 from darwin_memo.learn.tracked import not_ignored
 from darwin_memo.store.folder import Store
@@ -103,10 +103,11 @@ def read_hunks(store: Store, wanted: Mapping[Span, list[str]]) -> dict[Span, lis
 def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
     """What git prints for each span. In a partial clone, nothing from the first whose files are not here."""
     # A larger file counts as binary, so git does not compare its lines.
-    command = ("-c", "core.bigFileThreshold=1m", "diff-tree", "--stdin", "-r", "--no-commit-id", "--no-renames")
+    settings = ("-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=false")
+    plain = ("--stdin", "-r", "--no-commit-id", "--no-renames", "--relative", "--ignore-submodules")
     # Git prints a line that is no commit as it is.
     feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans)
-    done = store.git.call(*command, "--relative", "--ignore-submodules", *options, *outside(store), feed=feed.encode())
+    done = store.git.call(*settings, "diff-tree", *plain, *options, *outside(store), feed=feed.encode())
     if done.returncode and not lacked_objects(done):
         raise MemoError(f"git diff-tree failed in {store.project}: {' '.join(os.fsdecode(done.stderr).split())}")
     whole = f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[:-1]
@@ -114,9 +115,8 @@ def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
 
 
 def _paths(store: Store, spans: list[Span]) -> dict[Span, list[str]]:
-    listed = [
-        list(map(_unquoted, filter(None, names.split("\n")))) for names in _diff_tree(store, spans, "--name-only")
-    ]
+    """Without the names that git would quote, for a control character or a quote in them."""
+    listed = [re.findall(r'(?m)^[^"\n].*', names) for names in _diff_tree(store, spans, "--name-only")]
     public = set(not_ignored(store.git, {path for paths in listed for path in paths}))
     return {span: [path for path in paths if path in public] for span, paths in zip(spans, listed, strict=True)}
 
@@ -124,7 +124,7 @@ def _paths(store: Store, spans: list[Span]) -> dict[Span, list[str]]:
 def _hunks(patch: str, paths: list[str]) -> Iterator[Hunk]:
     for section in f"\n{patch}".split("\ndiff --git ")[1:]:
         names = section.partition("\n")[0]
-        path = _unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")
+        path = names[len(names) // 2 + 1 :].removeprefix("b/")
         if path in paths and not is_generated(path) and not _PRIVATE.search(path) and section.count("\n") < _BULK_LINES:
             for hunk in section.split("\n@@ ")[1:]:
                 heading, *lines = hunk.split("\n")

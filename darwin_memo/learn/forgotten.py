@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line
 from darwin_memo.cues.file_types import ending, is_code, is_prose
@@ -24,10 +26,14 @@ _ONLY_CHECKS = re.compile(r"--(check|diff|list-different)\b")
 
 
 class Lapse(NamedTuple):
-    """A change that had to be repaired by the commit `repair`. `paths` are the files that called for the `tool`."""
+    """A change that had to be repaired by a commit with this `subject`, which landed in the commit `cited`.
+
+    `paths` are the files that called for the `tool`.
+    """
 
     story: Story
-    repair: Edit
+    subject: str
+    cited: str
     tool: str
     paths: list[str]
 
@@ -45,12 +51,13 @@ def forgotten_commands(
         own = list(lapses.get(step.command, {}).values())
         is_habit = len(own) >= _TIMES and own[-1].story.change.at >= stories[-1].change.at - _YEAR
         if is_habit and (globs := _globs(own, files)):
-            yield _lesson(step, own, globs, targets, len(stories))
+            with suppress(MemoError):  # A name that no lesson can hold.
+                yield _lesson(step, own, globs, targets, len(stories))
 
 
 def _can_be_typed(command: str) -> bool:
     """Not if it needs CI's variables, or holds a secret."""
-    return not re.search(r"[$`\x00-\x1f]", command) and len(command) <= _LONGEST and mask(command) == command
+    return not re.search(r"[$`]", command) and len(command) <= _LONGEST and mask(command) == command
 
 
 def _lapses(stories: Sequence[Story], steps: Sequence[Step]) -> Iterator[Lapse]:
@@ -62,7 +69,7 @@ def _lapses(stories: Sequence[Story], steps: Sequence[Step]) -> Iterator[Lapse]:
         for edit in story.edits if is_only_repair else story.edits[1:]:
             for tool in sorted(forgotten_tools(edit.commit.subject, steps)):
                 if repaired and repaired.is_work and (paths := _calling_for(tool, edit, repaired)):
-                    yield Lapse(repaired, edit, tool, paths)
+                    yield Lapse(repaired, edit.commit.subject, story.id, tool, paths)
         if not is_only_repair:
             previous = story
 
@@ -104,7 +111,7 @@ def _kind(path: str) -> str:
 def _lesson(step: Step, lapses: Sequence[Lapse], globs: list[str], targets: Targets, changes: int) -> Draft:
     places = " or ".join(dict.fromkeys(f"`{glob.partition('**')[0]}`" for glob in globs))
     tools = {lapse.tool for lapse in lapses}
-    usual, _ = Counter(lapse.repair.commit.subject for lapse in lapses).most_common(1)[0]
+    usual, _ = Counter(lapse.subject for lapse in lapses).most_common(1)[0]
     figures = f'{len(lapses)} of the last {count(changes, "change")} needed a commit such as "{one_line(usual, 60)}".'
     command = f"`{step.command}`"
     for target in (Target(runner, min(tools)) for runner in ("make", "just")):
@@ -116,7 +123,7 @@ def _lesson(step: Step, lapses: Sequence[Lapse], globs: list[str], targets: Targ
         f"Before you finish a change to {places}, run {command}.",
         paths=globs,
         needs_run=_ways_to_run(step, tools, targets),
-        evidence=[step.place, *(lapse.story.id for lapse in lapses[::-1][:_CITED])],
+        evidence=[step.place, *(lapse.cited for lapse in lapses[::-1][:_CITED])],
         source=f"CI runs it. {figures}" if step.is_in_ci else figures,
     )
 

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import is_glob, is_within
 from darwin_memo.cues.file_types import ending, is_code
 from darwin_memo.learn.edits import Story
@@ -87,10 +89,16 @@ def obligations(stories: Sequence[Story], files: Sequence[str], written: Sequenc
                 sources.setdefault(folder, []).append(story)
     for duty in _DUTIES:
         requests = [piece.id for piece in written if re.search(duty.request, piece.text)]
-        share = duty.asked_share if requests else duty.share
-        found = [_obligation(duty, share, source, applied, existing) for source, applied in sources.items()]
-        for obligation in _widest([obligation for obligation in found if obligation])[:_OF_A_DUTY]:
-            yield _lesson(duty, obligation, requests[:1])
+        found = []
+        for source, applied in sources.items():
+            # Among many subfolders, one would reach the lower share by chance.
+            is_whole = len(applied) >= _NEARLY * len(sources.get(source.partition("/")[0], applied))
+            share = duty.asked_share if requests and is_whole else duty.share
+            if obligation := _obligation(duty, share, source, applied, existing):
+                found.append(obligation)
+        for obligation in _widest(found)[:_OF_A_DUTY]:
+            with suppress(MemoError):  # A name that no lesson can hold.
+                yield _lesson(duty, obligation, requests[:1])
 
 
 def _folders(path: str) -> list[str]:
@@ -151,15 +159,11 @@ def _repeats(obligation: Obligation, other: Obligation) -> bool:
 def _lesson(duty: Duty, obligation: Obligation, requests: list[str]) -> Draft:
     source, place = obligation.source, obligation.place
     is_file = any(place in story.paths for story in obligation.kept)
-    endings = Counter(
-        ending(path)
-        for story in obligation.applied
-        for path in story.paths
-        if is_within(path, source) and _is_source(path)
-    )
+    changed = [path for story in obligation.applied for path in story.paths if is_within(path, source)]
+    endings = Counter(map(ending, filter(_is_source, changed)))
     return draft(
         duty.wording.format(source=f"`{source}/`", place=f"`{place}`" if is_file else f"`{place}/`"),
-        paths=[f"{source}/**/*{suffix}" for suffix, _ in endings.most_common(3)],
+        paths=[f"{source}/**/*{suffix}" for suffix, times in endings.most_common(4) if 20 * times >= endings.total()],
         needs=[place if is_file else f"{place}/**"],
         evidence=[*requests, *(story.id for story in obligation.kept[::-1][:_CITED])],
         source=_figures(obligation),
