@@ -29,8 +29,8 @@ _LAUNCHER = re.compile(
 )
 _CHORE = re.compile(
     r"\b(install|uninstall|sync|venv|virtualenv|apt|apt-get|brew|pip3?|corepack|rustup|coverage|codecov|coveralls|curl"
-    r"|wget|docker|exit|tar|unzip|trap|read|egrep|elif|while|until|case|esac|unset)\b|--version| -V+$| -c ['\"]|^\w+=.?\$"
-    r"|^(npm|pnpm|yarn|poetry|uv)( (ci|i|add|remove|config|store|cache)\b|$)"
+    r"|wget|docker|exit|tar|unzip|trap|read|egrep|elif|while|until|case|esac|unset)\b|--version| -V+$| -c ['\"]"
+    r"|^\w+=.?\$|^(npm|pnpm|yarn|poetry|uv)( (ci|i|add|remove|config|store|cache)\b|$)"
 )
 _CHECKING = re.compile(r"lint|typ|format|fmt|style|mypy|\bdocs?\b|spell|pre-commit")
 _DEPTH, _STEPS, _COMMANDS, _ROWS = 5, 30, 60, 30
@@ -103,7 +103,8 @@ def program(command: str) -> str:
 
 def comes_down_to(command: str, targets: Targets) -> list[str]:
     """The commands that run in the end, without installs and other chores."""
-    commands, seen, final = [command], set(), []
+    commands, seen = [command], set()
+    final: list[str] = []
     while commands and len(final) < _COMMANDS:
         command = commands.pop(0)
         inner = called(command, targets)

@@ -71,7 +71,7 @@ def _before_the_merge(story: Story, later: list[Edit], hunks: Hunks, steps: Sequ
 
 
 def _corrects(edit: Edit, story: Story, hunks: list[Hunk], steps: Sequence[Step]) -> bool:
-    """Whether a later commit mends the draft, rather than carries the work on. On a long branch or in a series, few do."""
+    """Whether a later commit mends the draft. On a long branch or in a series, most only carry the work on."""
     subject = edit.commit.subject
     if _TIDYING.search(subject) or forgotten_tools(subject, steps):
         return True

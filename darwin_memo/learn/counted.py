@@ -4,6 +4,7 @@ from darwin_memo.learn.ci_steps import ci_steps
 from darwin_memo.learn.edits import read_stories
 from darwin_memo.learn.evidence import Evidence
 from darwin_memo.learn.forgotten import forgotten_commands
+from darwin_memo.learn.guides import guides
 from darwin_memo.learn.obligations import obligations
 from darwin_memo.learn.targets import read_targets
 from darwin_memo.learn.tracked import Tracked
@@ -20,6 +21,7 @@ def counted_drafts(store: Store, evidence: Evidence) -> list[Draft]:
     stories = read_stories(store, evidence.recent)
     tracked = Tracked.whole(store.git, evidence.tip)
     files = [path.removeprefix(tracked.project) for path in tracked.files if path.startswith(tracked.project)]
-    commands = forgotten_commands(stories, ci_steps(tracked, []), read_targets(tracked), files)
-    written = [piece for piece in evidence.pieces if piece.sort in ("doc", "template", "CI step")]
+    steps = ci_steps(tracked, [])
+    commands = forgotten_commands(stories, steps, read_targets(tracked), files)
+    written = guides(tracked) + [step.piece() for step in steps]
     return [*commands, *obligations(stories, files, written)]

@@ -34,7 +34,7 @@ def excerpt(opening: str, edits: Sequence[Edit], hunks: Sequence[Hunk], drafted:
 
 
 def _most_telling(hunks: Sequence[Hunk], drafted: set[str]) -> list[Hunk]:
-    """Each file's best hunk comes before any file's second. The best rewrite the draft, and are short enough to show."""
+    """Each file's best hunk comes before any file's second. The best rewrite the draft, and are short."""
 
     def rank(hunk: Hunk) -> tuple[bool, ...]:
         removed = marked([hunk], "-")
@@ -73,5 +73,5 @@ def _shown(hunk: Hunk) -> str:
 
 def _from_the_difference(old: str, new: str) -> tuple[str, str]:
     """Two long lines, from a little before the place where they part."""
-    start = len(os.path.commonprefix([old, new])) - _LINE_WIDTH // 2
+    start = len(os.path.commonprefix([old, new])) - _LINE_WIDTH // 2  # noqa: RUF071
     return (f"…{old[start:]}", f"…{new[start:]}") if start > 0 else (old, new)

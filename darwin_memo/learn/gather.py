@@ -24,7 +24,8 @@ CHANGES = 500
 def gather(store: Store, *, since: int | None = None, until: int | None = None, after: str | None = None) -> Evidence:
     """Read the default branch between two times, in seconds. `after` is the tip of an earlier run.
 
-    Docs and CI are read as they stood at `until`. The store's folder need not exist.
+    What that run could read is left out, but for CI's steps, which explain new corrections. Docs and CI are read as
+    they stood at `until`. The store's folder need not exist.
     """
     notes: list[str] = []
     store = store.with_records_at(store.root)
@@ -32,7 +33,8 @@ def gather(store: Store, *, since: int | None = None, until: int | None = None, 
     tip = _tip(store, until)
     store.progress("Reading accepted changes and their pull requests")
     recent = accepted_changes(store, tip, since=since, last=CHANGES)
-    changes = _new(store, recent, tip, after)
+    after = store.git.commit(after) if after else None  # A history that was rewritten may have lost it.
+    changes = _unread(store, recent, tip, after) if after else recent
     if len(changes) == CHANGES:
         first = time.strftime("%Y-%m-%d", time.gmtime(changes[0].at))
         notes.append(f"The last {CHANGES} changes were read, back to {first}. For earlier ones, add --until {first}.")
@@ -40,7 +42,9 @@ def gather(store: Store, *, since: int | None = None, until: int | None = None, 
     store.progress("Reading contributor docs and CI")
     tracked = Tracked.whole(store.git, tip)
     steps = ci_steps(tracked, notes)
-    pieces = guides(tracked) + [step.piece() for step in steps]
+    known = {piece.text for piece in guides(Tracked.whole(store.git, after))} if after else set()
+    pieces = [piece for piece in guides(tracked) if piece.text not in known]
+    pieces += [step.piece() for step in steps]
 
     new = {change.span.head[:12] for change in changes}
     pieces += [piece for piece in corrections(store, read_stories(store, recent), steps) if piece.id in new]
@@ -60,10 +64,7 @@ def _tip(store: Store, until: int | None) -> str:
     raise MemoError(f"This clone has no commit on its default branch before that date. {advice}")
 
 
-def _new(store: Store, recent: list[AcceptedChange], tip: str, after: str | None) -> list[AcceptedChange]:
-    """An earlier tip that a rewritten history has lost makes everything new."""
-    if after is None or not store.git.commit(after):
-        return recent
+def _unread(store: Store, recent: list[AcceptedChange], tip: str, after: str) -> list[AcceptedChange]:
     unread = set(store.git.run("rev-list", tip, f"^{after}").split())
     return [change for change in recent if change.span.head in unread]
 
