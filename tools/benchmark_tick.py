@@ -8,6 +8,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 from darwin_memo.lessons.compare.lookalikes import store_pairs
 from darwin_memo.replay.episodes import Episode
@@ -16,11 +17,13 @@ from darwin_memo.store.folder import Store
 from tools.scratch import scratch_memory
 
 
-def verdict(one: str, other: str) -> str:
+def verdict(pair: dict[str, Any]) -> str:
     """What `add`, a tick and `review` make of two lessons, in a store of their own."""
+    cues = [pair["on_error"]] if "on_error" in pair else None
+    first_when, second_when = pair.get("when", (None, None))
     with tempfile.TemporaryDirectory() as folder:
-        memory = scratch_memory(Path(folder), [{"text": one}])
-        if memory.add(other).duplicate:
+        memory = scratch_memory(Path(folder), [{"text": pair["a"], "when": first_when, "on_error": cues}])
+        if memory.add(pair["b"], when=second_when, on_error=cues).duplicate:
             return "duplicate"
         ticked = memory.tick()
         found: dict[str, object]
@@ -31,7 +34,7 @@ def verdict(one: str, other: str) -> str:
 
 def pairs(path: Path) -> None:
     labelled = [json.loads(line) for line in path.read_text().splitlines()]
-    outcomes = Counter((pair["label"], verdict(pair["a"], pair["b"])) for pair in labelled)
+    outcomes = Counter((pair["label"], verdict(pair)) for pair in labelled)
     print(f"{path.name}: {len(labelled)} pairs")
     for (label, taken), count in sorted(outcomes.items()):
         print(f"  {label}, taken for {taken}: {count}")
@@ -49,7 +52,7 @@ def replay() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="JSON Lines of {a, b, label}")
+    parser.add_argument("files", nargs="*", type=Path, help="JSON Lines of {a, b, label}, and optionally on_error and when")
     for file in parser.parse_args().files:
         pairs(file)
     replay()

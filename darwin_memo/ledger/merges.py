@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.flags import resolved
 from darwin_memo.ledger.records import Merge
 from darwin_memo.ledger.state import Account, State
 from darwin_memo.ledger.upkeep import accrue, ticks_left
@@ -20,11 +19,11 @@ def rest_to_outlast(keeper: Account, other: Account, economy: Economy) -> int:
 
 
 def plan_merges(duplicates: Iterable[Merge], state: State, economy: Economy) -> tuple[Merge, ...]:
-    """For the next tick, which charges its upkeep before it merges."""
+    """For the next tick, which charges its upkeep before it merges. A rediscovery earns a full rest."""
     planned = []
     for pair in duplicates:
-        duplicate, keeper = (accrue(state.accounts[each], state) for each in (pair.lesson, pair.into))
-        if not resolved(duplicate, keeper):
-            rest = rest_to_outlast(keeper, duplicate, economy)
-            planned.append(replace(pair, rest=max(0, rest - (keeper.rest_until > keeper.charged))))
+        duplicate, keeper = (accrue(state.accounts[lesson], state) for lesson in (pair.lesson, pair.into))
+        rest = rest_to_outlast(keeper, duplicate, economy) - (keeper.rest_until > keeper.charged)
+        earned = economy.rest_ticks(keeper.kind) if pair.rediscovered else 0
+        planned.append(replace(pair, rest=max(rest, earned)))
     return tuple(planned)

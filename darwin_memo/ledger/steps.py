@@ -45,6 +45,8 @@ def post(
 
 
 def merge(state: State, pair: r.Merge, record: r.Tick | r.Decision) -> None:
+    if isinstance(record, r.Tick) and (version := state.accounts.get(pair.into)) and version.status == "held":
+        _let_in(state, version, record)
     duplicate, keeper = state.accounts.get(pair.lesson), state.accounts.get(pair.into)
     if not duplicate or not keeper or duplicate.id == keeper.id or duplicate.pinned or duplicate.kept_apart:
         return
@@ -54,7 +56,27 @@ def merge(state: State, pair: r.Merge, record: r.Tick | r.Decision) -> None:
         keeper = charge(state, keeper)
         if pair.rest:
             keeper = replace(keeper, rest_until=max(keeper.rest_until, state.totals.tick + pair.rest))
+        if pair.rediscovered:
+            keeper = replace(keeper, rediscovered=keeper.rediscovered + duplicate.rediscovered + 1)
+        else:  # Copies may have counted the same rediscoveries.
+            keeper = replace(keeper, rediscovered=max(keeper.rediscovered, duplicate.rediscovered))
         post(state, keeper, record, "absorbed", other=duplicate.id)
+
+
+def _let_in(state: State, version: Account, record: r.Tick) -> None:
+    """Put the version that a tick wrote for a merge in its lesson's place, with the account as it stands.
+
+    It yields to whatever another branch has done to the lesson, be it a person's edit or the same merge.
+    """
+    old = current(state, version.replaces or "")
+    if old is None:
+        return
+    if old.id != version.replaces or old.status != "active" or old.pinned:
+        post(state, replace(version, status="superseded", successor=old.id), record, "repeated", other=old.id)
+        return
+    emptied = replace(old, status="superseded", successor=version.id, energy=0.0)
+    post(state, emptied, record, "superseded", -old.energy, other=version.id)
+    post(state, replace(old, id=version.id, replaces=old.id, rule=None), record, "edited", old.energy, other=old.id)
 
 
 def revived(account: Account) -> Account:

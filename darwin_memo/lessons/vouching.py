@@ -12,4 +12,4 @@ def persons_word(tx: Transaction, lesson: str) -> str | None:
         return "a person wrote"
     steps = tx.steps(lesson)
     decided = tx.state.accounts[lesson].vouched or any(s.cause in ("approve", "confirm", "restore") for s in steps)
-    return "a person vouched for" if decided or tx.get(Lesson, lesson).held else None
+    return "a person vouched for" if decided or tx.state.accounts[lesson].held else None

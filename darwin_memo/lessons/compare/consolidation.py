@@ -3,14 +3,18 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
-from math import inf
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.base.globs import fixed_part, is_within
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.flags import resolved
-from darwin_memo.ledger.records import Citation, Lesson, Merge, has_cues
+from darwin_memo.ledger.records import Citation, Lesson
 from darwin_memo.ledger.state import State
+from darwin_memo.lessons.compare.cures import cure_of, same_cure, same_error
+from darwin_memo.lessons.compare.joining import joined
 from darwin_memo.lessons.compare.phrasing import Words, canonical
 from darwin_memo.lessons.compare.relation import Claim, relate
 
@@ -29,6 +33,14 @@ class Entry(NamedTuple):
     paths: frozenset[str]
 
 
+class Family(Struct):
+    """Lessons that are to become one. `survivor` is the `keeper` with all that it takes from the `duplicates`."""
+
+    keeper: Lesson
+    survivor: Lesson
+    duplicates: list[Lesson] = []
+
+
 class Survey:
     """The active lessons' wording, worked out once for any number of ticks. Pairs are (older, newer)."""
 
@@ -37,10 +49,7 @@ class Survey:
         oldest_first = sorted(lessons, key=lambda each: (state.accounts[each.id].created, each.seq, each.id))
         self._entries = {each.id: _entry(each, cited.get(each.id)) for each in oldest_first}
         entries = list(self._entries.values())
-        copies: defaultdict[tuple[Words, frozenset[str]], list[Entry]] = defaultdict(list)
-        for entry in entries:
-            copies[entry.claim.words, entry.paths].append(entry)
-        self._copies = [group for group in copies.values() if group[1:]]
+        self._repeats = _repeats(entries)
         self._refinements: list[tuple[Entry, Entry]] = []
         self._conflicts: list[tuple[Entry, Entry]] = []
         named: defaultdict[str, int] = defaultdict(int)
@@ -54,24 +63,29 @@ class Survey:
                 named[newer.lesson.id] += 1
                 self._conflicts.append((older, newer))
 
-    def merges(self, economy: Economy, empty: Collection[str]) -> list[Merge]:
-        """Each duplicate goes into the oldest that covers it, but never into one that is `empty` and about to go."""
-        merges = []
-        for group in self._copies:
-            keepers: dict[Words, list[Lesson]] = {}
-            for lesson, _, when, _ in group:
-                account = self._state.accounts[lesson.id]
-                if account.status != "active" or lesson.id in empty:
-                    continue
-                covering = (each for each in keepers.get(when, ()) if _covers(each, lesson, economy))
-                # Under a keeper that nobody vouched for, an approved `forbid` would stop making findings.
-                finds = bool(lesson.forbid) and account.vouched
-                keeper = next((each for each in covering if not finds or self._state.accounts[each.id].vouched), None)
-                if keeper and not account.pinned and not account.kept_apart:
-                    merges.append(Merge(lesson.id, keeper.id))
-                elif not keeper:
-                    keepers.setdefault(when, []).append(lesson)
-        return merges
+    def families(self, economy: Economy, empty: Collection[str]) -> list[Family]:
+        """Each duplicate goes into the oldest that can take it, but never into one that is `empty` and about to go."""
+        accounts = self._state.accounts
+        active = [lesson for lesson in self._repeats if accounts[lesson].status == "active" and lesson not in empty]
+        families: dict[str, Family] = {}
+        for identifier in sorted(active, key=self._precedence):
+            entry = self._entries[identifier]
+            lesson = replace(entry.lesson, paths=tuple(sorted(entry.paths)))
+            for keeper in sorted(self._repeats[identifier] & families.keys(), key=self._precedence):
+                family = families[keeper]
+                if survivor := joined(family.survivor, lesson, self._state, economy):
+                    family.survivor = survivor
+                    family.duplicates.append(lesson)
+                    break
+            else:
+                families[identifier] = Family(lesson, lesson)
+        return [family for family in families.values() if family.duplicates]
+
+    def _precedence(self, identifier: str) -> tuple[bool, str, int, str]:
+        """The older first, except that a person's wording of a cure outlives an agent's."""
+        lesson, account = self._entries[identifier].lesson, self._state.accounts[identifier]
+        is_persons_cure = bool(lesson.on_error) and (account.vouched or account.pinned)
+        return not is_persons_cure, account.created, lesson.seq, identifier
 
     def refinements(self, going: Collection[str]) -> Iterator[tuple[Lesson, Lesson]]:
         accounts = self._state.accounts
@@ -110,6 +124,24 @@ def _entry(lesson: Lesson, citation: Citation | None) -> Entry:
     return Entry(lesson, Claim(lesson.text), when, frozenset(moved.get(path, path) for path in lesson.paths))
 
 
+def _repeats(entries: Sequence[Entry]) -> dict[str, set[str]]:
+    """For each lesson that has any, those with the same words, or with the same cure for the same error."""
+    copies: defaultdict[tuple[Words, Words, frozenset[str]], set[str]] = defaultdict(set)
+    for entry in entries:
+        copies[entry.claim.words, entry.when, entry.paths].add(entry.lesson.id)
+    repeats = {lesson: group for group in copies.values() if len(group) > 1 for lesson in group}
+    cures = {entry.lesson.id: cure_of(entry.lesson) for entry in entries if entry.lesson.on_error}
+    by_steps: defaultdict[Words, list[Lesson]] = defaultdict(list)
+    for lesson in (entry.lesson for entry in entries if entry.lesson.on_error):
+        alike = by_steps[cures[lesson.id].steps]
+        for older in alike[:_CANDIDATES]:
+            if same_error(older, lesson) and same_cure(cures[older.id], cures[lesson.id]):
+                repeats[lesson.id] = repeats.get(lesson.id, set()) | {older.id}
+                repeats[older.id] = repeats.get(older.id, set()) | {lesson.id}
+        alike.append(lesson)
+    return repeats
+
+
 def _close_pairs(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
     """Pairs in which one topic holds all the words of the other, by way of an inverted index."""
     holders: defaultdict[str, set[int]] = defaultdict(set)
@@ -136,9 +168,3 @@ def could_meet(one: Collection[str], other: Collection[str]) -> bool:
     """Whether two lessons' paths may have a file in common."""
     mine, theirs = ([fixed_part(path) for path in each] for each in (one, other))
     return not (mine and theirs) or any(is_within(a, b) or is_within(b, a) for a in mine for b in theirs)
-
-
-def _covers(keeper: Lesson, duplicate: Lesson, economy: Economy) -> bool:
-    """A decision must not become a passing event by being merged into one, nor lose cues or unknown fields."""
-    lasts = (economy.lifetime(keeper.kind) or inf) >= (economy.lifetime(duplicate.kind) or inf)
-    return lasts and has_cues(keeper, duplicate) and (duplicate.unknown or {}).items() <= (keeper.unknown or {}).items()

@@ -7,7 +7,7 @@ from darwin_memo.lessons.compare.phrasing import STOP, Words, canonical
 
 Relation = Literal["duplicate", "refinement", "contradiction", "coexist"]
 
-_NEGATIONS = frozenset("not never no avoid without nicht kein keine pas nunca 不".split())
+NEGATIONS = frozenset("not never no avoid without nicht kein keine pas nunca 不".split())
 _HELPERS = frozenset("do does always must should may can will is are with longer ever eine ein ne , ; : .".split())
 _LIMITS = frozenset("if when unless except until only but some".split())
 _ORDERING = frozenset("before after then over than from not instead overrides first".split())
@@ -19,7 +19,7 @@ _OPPOSED = """
     oldest/newest case-sensitive/case-insensitive supported/unsupported valid/invalid 有/無 antes/después vor/nach
 """
 # Each word maps to the side that it is not on, under the name of its pair.
-_POLES = {word: (pair.split("/")[0], side) for pair in _OPPOSED.split() for side, word in enumerate(pair.split("/"))}
+POLES = {word: (pair.split("/")[0], side) for pair in _OPPOSED.split() for side, word in enumerate(pair.split("/"))}
 _SETS_VALUE = frozenset("to is are at under over after every within returns of = most least use uses".split())
 _UNITS = frozenset(
     """ms s sec second seconds min minute minutes h hour hours day days week weeks month months year years
@@ -43,16 +43,16 @@ class Claim:
         # The place in `topic` of each negation.
         self.denials: list[int] = []
         for index, word in enumerate(words):
-            if word in _NEGATIONS:
+            if word in NEGATIONS:
                 self.denials.append(len(topic))
             elif topic[-1:] == [VALUE] and word.lower() in _UNITS:
                 self.values[-1] += word
             elif word[:1].isdigit() and _is_value(words, index):
                 topic.append(VALUE)
                 self.values.append(word)
-            elif word in _POLES:
-                topic.append(_POLES[word][0])
-                self.sides.append(_POLES[word][1])
+            elif word in POLES:
+                topic.append(POLES[word][0])
+                self.sides.append(POLES[word][1])
             elif word not in _HELPERS:
                 topic.append(word[:-1] if word[-1:] == "s" and word.isalpha() and len(word) > 3 else word)
         self.topic = tuple(topic)
