@@ -1,4 +1,4 @@
-"""Whether two lessons give the same cure for the same error: they must instruct alike, and may explain as they like."""
+"""Whether two lessons give the same cure for the same error: they instruct alike, and explain in their own words."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,9 @@ _BINDING = re.compile(
 )
 _FILLER = frozenset(", with using via run use and file".split())
 _SYNONYMS = dict.fromkeys(("regenerate", "regenerating", "rebuild", "refresh", "updating"), "update")
-_PLACEHOLDER = re.compile(r"<[\w-]+>|(?<!\S)(?:\{[\w-]+\}|NAME|FILE|PATH|DIR|TEST|APP|MODULE|PACKAGE)(?!\S)")
+_SYNONYMS["remove"] = "delete"
+_SIDES = {stem: side for word, side in POLES.items() for stem in terms(word)[:1] if word.isalpha()} | POLES
+_PLACEHOLDER = re.compile(r"<[\w-]+>|(?<=[ =])(?:\{[\w-]+\}|NAME|FILE|DIR|APP|MODULE|PACKAGE)(?!\S)")
 _PARTICULAR = re.compile(r"(?<=\s)[A-Z]\w*|(?<!\S)-[\w-]+|\w*\d[\w.]*\w|\d")
 _SAME_SITUATION = 0.6
 
@@ -50,7 +52,6 @@ class Cure(NamedTuple):
 
     steps: Words
     remarks: list[str]
-    error: frozenset[str]
     particulars: frozenset[str]
     denies: bool
     sides: frozenset[tuple[str, int]]
@@ -85,9 +86,8 @@ def cure_of(lesson: Lesson) -> Cure:
         steps=tuple(steps),
         particulars=frozenset(particular for aside in asides for particular in _particulars(aside)),
         remarks=remarks,
-        error=frozenset(terms(" ".join(lesson.on_error or ()))),
         denies=not NEGATIONS.isdisjoint(remarked),
-        sides=frozenset(POLES[word] for word in remarked if word in POLES),
+        sides=frozenset(_SIDES[word] for word in remarked.union(*map(terms, asides)) if word in _SIDES),
         situation=frozenset(terms(" ".join(_SYNONYMS.get(word, word) for word in canonical(lesson.when or "")))),
         wording=_plain_code(f"{lesson.when or ''} {lesson.text}"),
     )
@@ -150,10 +150,10 @@ def _particulars(remark: str) -> list[str]:
 
 
 def _bears_out(cure: Cure, other: Cure) -> bool:
-    """Whether it has the other's particulars, and the other remarks on nothing but the error and what it does too."""
+    """Whether it has the other's particulars, and touches on each of the other's remarks that is more than a reason."""
     if not all(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", cure.wording) for name in other.particulars):
         return False
-    subjects = other.error.union(*map(terms, cure.remarks))
+    subjects = set(terms(" ".join(cure.remarks)))
     return all(remark.startswith(("because", "since")) or subjects & {*terms(remark)} for remark in other.remarks)
 
 
