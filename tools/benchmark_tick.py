@@ -52,7 +52,9 @@ def replay() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="JSON Lines of {a, b, label}, and optionally on_error and when")
+    parser.add_argument(
+        "files", nargs="*", type=Path, help="JSON Lines of {a, b, label}, and optionally on_error and when"
+    )
     for file in parser.parse_args().files:
         pairs(file)
     replay()

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.flags import resolved
-from darwin_memo.ledger.records import CHECKS, CUES, Lesson, has_check
+from darwin_memo.ledger.records import CHECKS, CUES, Lesson, has_check, has_cues
 from darwin_memo.ledger.state import Account, State
+from darwin_memo.lessons.compare.cures import same_error
 from darwin_memo.lessons.draft import EVIDENCE_LIMIT, PATHS_LIMIT, PATTERNS_LIMIT
 
 _LIMITS = {"paths": PATHS_LIMIT, "evidence": EVIDENCE_LIMIT} | dict.fromkeys(CUES, PATTERNS_LIMIT)
@@ -24,6 +25,8 @@ def joined(keeper: Lesson, duplicate: Lesson, state: State, economy: Economy) ->
     if (economy.lifetime(keeper.kind) or inf) < (economy.lifetime(duplicate.kind) or inf):
         return None
     if not (duplicate.unknown or {}).items() <= (keeper.unknown or {}).items():
+        return None
+    if not has_cues(keeper, duplicate) and not same_error(keeper, duplicate):
         return None
     gains: dict[str, Any] = {}
     for field, limit in _LIMITS.items():
