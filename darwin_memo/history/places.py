@@ -1,4 +1,4 @@
-"""Where the clients keep a project's transcripts."""
+"""Where the clients keep a project's transcripts, and Claude Code its memory."""
 
 import os
 import re
@@ -7,19 +7,57 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+import msgspec
+
 from darwin_memo.base import text
+from darwin_memo.base.bounds import read_json
 from darwin_memo.base.errors import MemoError
 from darwin_memo.history.transcripts import entry_of
 
 _OPENING_LINES = 30
 _PATH_LIMIT = 16 << 10
+_SETTINGS_LIMIT = 1 << 20
+# Claude Code cuts a longer name, and adds a hash.
+_NAME_LIMIT = 200
+
+
+class _Settings(msgspec.Struct, rename="camel"):
+    auto_memory_directory: str | None = None
+
+
+def claude_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def claude_name(folder: Path) -> str:
+    """What Claude Code calls the project in this folder."""
+    return re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:_NAME_LIMIT]
+
+
+def claude_memory_places(folders: Sequence[Path]) -> list[Path]:
+    """Where Claude Code would keep its memory of a project that lies in these folders.
+
+    Only a person's own settings can move it: committed ones could point anywhere on a teammate's machine.
+    """
+    local = [folder / ".claude/settings.local.json" for folder in folders]
+    for file in filter(Path.is_file, [*local, claude_folder() / "settings.json"]):
+        try:
+            settings = msgspec.json.decode(read_json(file, _SETTINGS_LIMIT), type=_Settings)
+        except msgspec.DecodeError as error:
+            raise MemoError(f"Cannot read {file}: {error}. Mend it, or name the memory's folder.") from None
+        if settings.auto_memory_directory:
+            return [folders[0] / os.path.expanduser(settings.auto_memory_directory)]
+    projects, places = claude_folder() / "projects", []
+    for name in dict.fromkeys(map(claude_name, folders)):
+        places += [projects / name / "memory"] if len(name) < _NAME_LIMIT else projects.glob(f"{name}*/memory")
+    return places
 
 
 def transcripts_of(folders: Sequence[Path]) -> Iterator[Path]:
     """Those of conversations that were held in one of these folders or below it."""
-    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
+    claude = claude_folder() / "projects"
     codex = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "sessions"
-    names = {re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:200] for folder in folders}
+    names = {claude_name(folder) for folder in folders}
     candidates = {path for name in names for path in claude.glob(f"{name}*/*.jsonl")}
     for path in sorted(candidates | {*codex.rglob("rollout-*.jsonl")}):
         if (place := _held_in(path)) and any(map(place.is_relative_to, folders)):

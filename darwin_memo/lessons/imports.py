@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.reasons import count
-from darwin_memo.ledger.records import Decision, Record
+from darwin_memo.ledger.records import Decision, Lesson, Record
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Arrival, Draft
 from darwin_memo.lessons.holding import distrust, overreach
+from darwin_memo.lessons.importers.claude_memory import is_memory, memory_files, memory_folders, read_memory
 from darwin_memo.lessons.importers.discovery import IGNORED, Unread, is_ignored, listed, rule_files_in
 from darwin_memo.lessons.importers.files import holds_rules, read_file
+from darwin_memo.lessons.importers.offers import Offers
 from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULE_FILE
 from darwin_memo.lessons.importers.unknown_keys import UnknownKey, take_unknown_keys
 from darwin_memo.lessons.mirrors.follow import Followed, Step, follow
@@ -29,7 +31,8 @@ from darwin_memo.store.transaction import Transaction, new_id
 class Imported(Struct, frozen=True, kw_only=True):
     """`removed` came as removed from another store. A dry run has the new lessons in `preview`.
 
-    `followed` is what became of the rules that had been imported before.
+    `followed` is what became of the rules that had been imported before. `from_memory` of the held lessons are
+    from Claude Code's memory, and `personal` are its files about the user, which were left out.
     """
 
     added: int
@@ -42,12 +45,20 @@ class Imported(Struct, frozen=True, kw_only=True):
     unread: list[Unread] = []
     followed: list[Step] = []
     unknown_keys: list[UnknownKey] = []
+    from_memory: int = 0
+    personal: list[str] = []
 
 
-def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, external: bool = False) -> Imported:
+def import_files(
+    store: Store, paths: Sequence[Path], *, dry_run: bool = False, external: bool = False, claude_memory: bool = False
+) -> Imported:
     """A folder stands for the rule files in it, and no path at all for those of the whole project."""
-    roots, others, unread = _sorted_out(store, paths or [store.project])
+    folders = memory_folders(store) if claude_memory else []
+    roots, others, notes, unread = _sorted_out(store, paths if folders else paths or [store.project])
+    notes += [file for folder in folders for file in memory_files(folder)]
     arrivals, unknown_keys = _read(others)
+    memory = read_memory(store, notes, with_personal=notes == list(paths) and len(notes) == 1)
+    arrivals += memory.arrivals
     if len(arrivals) > 1000:
         store.progress(f"Importing {count(len(arrivals), 'lesson')}")
     if external:
@@ -58,9 +69,12 @@ def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, 
             tx.abandon()
         batch = new_id()
         rules = _follow(store, tx, roots, batch, external) if roots else Followed()
-        new, returning = _new(tx, arrivals)
+        offers = Offers(store, tx, memory.keys)
+        new, returning = _new(tx, [arrival for arrival in arrivals if not offers.was_refused(arrival.draft)])
         if not dry_run:
-            tx.append(*(record for arrival, held in new for record in _records(tx, arrival, held, batch)))
+            records = [record for arrival, held in new for record in _records(tx, arrival, held, batch)]
+            tx.append(*records)
+            offers.note(record for record in records if isinstance(record, Lesson))
             note = "it was imported again."
             tx.append(*(Decision(**tx.stamp(), action="restore", lesson=e, note=note, by="undo") for e in returning))
     removed = sum(arrival.removed for arrival, _ in new)
@@ -71,12 +85,14 @@ def import_files(store: Store, paths: Sequence[Path], *, dry_run: bool = False, 
         duplicates=len(arrivals) - len(new) - len(returning) + rules.known,
         held=held + steps["held"],
         removed=removed,
-        files=[*rules.files, *others.values()],
+        files=[*rules.files, *others.values(), *memory.files],
         unread=[*rules.unread, *unread],
         dry_run=dry_run,
         preview=[*rules.drafts, *(arrival.draft for arrival, _ in new)] if dry_run else [],
         followed=[step for step in rules.steps if step.what not in ("added", "held")],
         unknown_keys=unknown_keys,
+        from_memory=sum(offers.has(arrival.draft) for arrival, _ in new),
+        personal=memory.personal,
     )
 
 
@@ -107,10 +123,13 @@ def _nothing_in(folder: Path) -> MemoError:
     return MemoError(f"There is no rule file in {folder}, such as AGENTS.md or .cursorrules. Name a file to import.")
 
 
-def _sorted_out(store: Store, paths: Sequence[Path]) -> tuple[list[str], dict[Path, str], list[Unread]]:
-    """The project's own files and folders, which lessons will mirror; the files that are only read now; the rest."""
-    roots, others, unread = [], {}, []
+def _sorted_out(store: Store, paths: Sequence[Path]) -> tuple[list[str], dict[Path, str], list[Path], list[Unread]]:
+    """The project's own places, which lessons will mirror; files that are only read now; Claude's notes; the rest."""
+    roots, others, notes, unread = [], {}, [], []
     for path in paths:
+        if path.is_dir() and is_memory(store, path):
+            notes += memory_files(path)
+            continue
         folder = path.resolve()
         inside = path.is_dir() and folder.is_relative_to(store.project)
         if inside and (folder == store.project or rule_files_in(store.project, folder)):
@@ -119,11 +138,13 @@ def _sorted_out(store: Store, paths: Sequence[Path]) -> tuple[list[str], dict[Pa
         for file in _files(store, path):
             if file != path and (private := _behind_link(store, file)):
                 unread.append(private)
+            elif file.suffix == ".md" and is_memory(store, file.resolve().parent):
+                notes.append(file)
             elif name := _own_name(store, file):
                 roots.append(name)
             else:
                 others[file] = _name(store, file)
-    return roots, others, unread
+    return roots, others, notes, unread
 
 
 def _behind_link(store: Store, file: Path) -> Unread | None:
@@ -182,10 +203,15 @@ def _new(tx: Transaction, arrivals: Sequence[Arrival]) -> tuple[list[tuple[Arriv
         if not arrival.removed and not arrival.held and (undone := undone_twin(tx, draft)):
             returning.add(undone)
             continue
-        existing, held = precedent(tx, draft, revives=not arrival.removed and draft.source is None)
+        revives = not arrival.removed and (draft.source is None or bool(arrival.held and _was_undone(tx, draft)))
+        existing, held = precedent(tx, draft, revives=revives)
         if existing is None and twins.admit(draft):
             new.append((arrival, arrival.held or held or overreach(draft, tx.config.strict)))
     return new, returning
+
+
+def _was_undone(tx: Transaction, draft: Draft) -> bool:
+    return all(tx.state.accounts[twin.id].removed_by == "undo" for twin in tx.twins(draft.text, draft.paths))
 
 
 def _records(tx: Transaction, arrival: Arrival, held: str | None, batch: str) -> list[Record]:
