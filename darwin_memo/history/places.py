@@ -47,7 +47,8 @@ def claude_memory_places(folders: Sequence[Path]) -> list[Path]:
             raise MemoError(f"Cannot read {file}: {error}. Mend it, or name the memory's folder.") from None
         if settings.auto_memory_directory:
             return [folders[0] / os.path.expanduser(settings.auto_memory_directory)]
-    projects, places = claude_folder() / "projects", []
+    projects = claude_folder() / "projects"
+    places: list[Path] = []
     for name in dict.fromkeys(map(claude_name, folders)):
         places += [projects / name / "memory"] if len(name) < _NAME_LIMIT else projects.glob(f"{name}*/memory")
     return places

@@ -13,7 +13,7 @@ from darwin_memo.history.places import claude_folder, claude_memory_places, clau
 from darwin_memo.lessons.draft import Arrival, Draft, draft
 from darwin_memo.lessons.importers.discovery import is_ignored
 from darwin_memo.lessons.importers.files import blamed_on, read_rule_text
-from darwin_memo.lessons.importers.rule_files import read_rules
+from darwin_memo.lessons.importers.rule_files import own_text, read_rules
 from darwin_memo.store.folder import Store
 from darwin_memo.store.kept import work_trees
 
@@ -63,7 +63,7 @@ def read_memory(store: Store, files: Sequence[Path], with_personal: bool) -> Not
     notes = Notes()
     folders = _project_folders(store) if files else []
     for file in files:
-        source = read_rule_text(file)
+        source = own_text(read_rule_text(file))
         if file.name == _INDEX:
             source = _without_pointers(source, file.parent)
         name = _without_machine(file.name, folders)
