@@ -33,7 +33,7 @@ _CHORE = re.compile(
     r"|^\w+=.?\$|^(npm|pnpm|yarn|poetry|uv)( (ci|i|add|remove|config|store|cache)\b|$)"
 )
 _CHECKING = re.compile(r"lint|typ|format|fmt|style|mypy|\bdocs?\b|spell|pre-commit")
-_DEPTH, _STEPS, _COMMANDS, _ROWS = 5, 30, 60, 30
+_FILES, _STEPS, _COMMANDS, _ROWS = 100, 30, 60, 30
 
 
 class Step(NamedTuple):
@@ -64,12 +64,12 @@ class _Written(NamedTuple):
 def ci_steps(tracked: Tracked, notes: list[str]) -> list[Step]:
     targets = read_targets(tracked)
     steps: dict[str, Step] = {}
-    for path in tracked.matching(_WORKFLOWS) + tracked.matching(_OTHER_CI):
+    for path in tracked.matching(_WORKFLOWS)[:_FILES] + tracked.matching(_OTHER_CI):
         content = tracked.read(path)
         for name, folder, command in _commands_of(path, content, notes):
             place = tracked.cite(path, content, _position(content, command))
             entering, known = ("", targets) if folder == "." else (f"cd {folder} && ", {})
-            for check in _without_tests(command, known):
+            for check in _without_tests(command, dict(known)):
                 steps.setdefault(entering + check, Step(entering + check, place, name, comes_down_to(check, known)))
     hooks = comes_down_to(_PRE_COMMIT, targets)
     if (
@@ -117,17 +117,17 @@ def comes_down_to(command: str, targets: Targets) -> list[str]:
     return list(dict.fromkeys(final))
 
 
-def _without_tests(command: str, targets: Targets, depth: int = 0) -> Iterator[str]:
+def _without_tests(command: str, targets: Targets) -> Iterator[str]:
     """The command itself or, of a target that also runs tests, its other parts."""
     inner = comes_down_to(command, targets)
-    if not inner or _is_chore(command) or depth > _DEPTH:
+    if not inner or _is_chore(command):
         return
     if not any(map(_runs_tests, inner)):
         yield command
         return
     for target in called(command, targets):
-        for part in targets[target]:
-            yield from _without_tests(part, targets, depth + 1)
+        for part in targets.pop(target, ()):  # Targets can call each other.
+            yield from _without_tests(part, targets)
 
 
 def _runs_tests(command: str) -> bool:
@@ -141,7 +141,7 @@ def _is_chore(command: str) -> bool:
 
 def _position(content: str, command: str) -> int:
     """Where the longest start of a command stands, which may go on in another line or a variable."""
-    words = command.split()
+    words = command.split()[:12]
     while words[1:] and " ".join(words) not in content:
         words.pop()
     return content.find(" ".join(words))

@@ -27,7 +27,7 @@ Hunks = dict[Span, list[Hunk]]
 
 
 def corrections(store: Store, stories: Sequence[Story], steps: Sequence[Step]) -> Iterator[Piece]:
-    work = [story for story in stories if story.is_work]
+    work = [story for story in stories if story.is_work or _is_repair_by_hand(story, steps)]
     later = [_later_edits(story, steps) for story in work]
     wanted = {story.change.span: story.paths for story in work}
     wanted |= {edit.span: edit.paths for edits in later for edit in edits}
@@ -38,6 +38,11 @@ def corrections(store: Store, stories: Sequence[Story], steps: Sequence[Step]) -
             yield piece
 
 
+def _is_repair_by_hand(story: Story, steps: Sequence[Step]) -> bool:
+    """A person's "Ran cog" is a correction, however many files it wrote."""
+    return bool(story.paths and forgotten_tools(story.title, steps)) and not story.change.is_routine
+
+
 def _later_edits(story: Story, steps: Sequence[Step]) -> list[Edit]:
     """People's commits after the draft, and fix-ups however soon they came."""
     order = [commit.id for commit in story.change.commits]
@@ -46,7 +51,8 @@ def _later_edits(story: Story, steps: Sequence[Step]) -> list[Edit]:
     for edit in story.edits:
         place, subject = order.index(edit.commit.id), edit.commit.subject
         is_fix_up = place > 0 and (_FIX_UP.match(subject) or forgotten_tools(subject, steps))
-        if (place > last_of_draft or is_fix_up) and 0 < len(edit.paths) <= BULK_FILES and not edit.commit.author.is_bot:
+        is_later = place > last_of_draft and len(edit.paths) <= BULK_FILES
+        if (is_later or is_fix_up) and edit.paths and not edit.commit.author.is_bot:
             edits.append(edit)
     return edits
 

@@ -15,12 +15,12 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.offline import lacked_objects
 
 BULK_FILES = 40
-_BULK_LINES, _AT_ONCE, _OWN_COMMITS = 600, 50, 30
+_MOST_FILES, _BULK_LINES, _AT_ONCE, _OWN_COMMITS = 500, 600, 50, 30
 _UPKEEP = re.compile(
     r"(?i)^\W*(\w+(\([^)]*\))?!?: *)?(bump|(start|prepare) (\w+ ){0,2}(release|version|v?\d)|update changelog\S* for)"
     r"|dependabot/|renovate/|\(deps(-dev)?\)|^\[backport|^merge (branch|tag) \S*(stable|maintenance|release|\d\.[\dx])"
 )
-_PRIVATE = re.compile(r"(?i)(^|/)(\.env|\.netrc|\.npmrc|\.pypirc|id_[a-z0-9]+$)|\.(pem|key|p12|env)$|cassettes/")
+KEY_FILE = re.compile(r"(?i)(^|/)(\.env|\.netrc|\.npmrc|\.pypirc|id_[a-z0-9]+$)|\.(pem|key|p12|env)$|cassettes/")
 
 
 class Edit(NamedTuple):
@@ -90,12 +90,12 @@ def read_stories(store: Store, changes: Sequence[AcceptedChange]) -> list[Story]
 
 def read_hunks(store: Store, wanted: Mapping[Span, list[str]]) -> dict[Span, list[Hunk]]:
     """Those of each span in the given paths. Generated files, files of keys and long rewrites have none."""
-    offline = store.offline("Corrections whose files are not here are known only by their messages and paths.")
-    spans, hunks = list(wanted), {}
+    spans = [span for span, paths in wanted.items() if len(paths) <= BULK_FILES]
+    hunks: dict[Span, list[Hunk]] = {span: [] for span in wanted}
     for start in range(0, len(spans), _AT_ONCE):
         store.progress(f"Reading corrections: {start:,} of {len(spans):,} commits")
         batch = spans[start : start + _AT_ONCE]
-        for span, patch in zip(batch, _diff_tree(offline, batch, "--patch", "--unified=0"), strict=True):
+        for span, patch in zip(batch, _diff_tree(store, batch, "--patch", "--unified=0"), strict=True):
             hunks[span] = list(_hunks(patch, wanted[span]))
     return hunks
 
@@ -107,7 +107,8 @@ def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
     plain = ("--stdin", "-r", "--no-commit-id", "--no-renames", "--relative", "--ignore-submodules")
     # Git prints a line that is no commit as it is.
     feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans)
-    done = store.git.call(*settings, "diff-tree", *plain, *options, *outside(store), feed=feed.encode())
+    offline = store.offline("Corrections whose files are not here are known only by their messages and paths.")
+    done = offline.git.call(*settings, "diff-tree", *plain, *options, *outside(store), feed=feed.encode())
     if done.returncode and not lacked_objects(done):
         raise MemoError(f"git diff-tree failed in {store.project}: {' '.join(os.fsdecode(done.stderr).split())}")
     whole = f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[:-1]
@@ -115,8 +116,9 @@ def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
 
 
 def _paths(store: Store, spans: list[Span]) -> dict[Span, list[str]]:
-    """Without the names that git would quote, for a control character or a quote in them."""
+    """A span of very many files has none. Nor is a name kept that git quotes, for a control character in it."""
     listed = [re.findall(r'(?m)^[^"\n].*', names) for names in _diff_tree(store, spans, "--name-only")]
+    listed = [paths if len(paths) <= _MOST_FILES else [] for paths in listed]
     public = set(not_ignored(store.git, {path for paths in listed for path in paths}))
     return {span: [path for path in paths if path in public] for span, paths in zip(spans, listed, strict=True)}
 
@@ -125,7 +127,7 @@ def _hunks(patch: str, paths: list[str]) -> Iterator[Hunk]:
     for section in f"\n{patch}".split("\ndiff --git ")[1:]:
         names = section.partition("\n")[0]
         path = names[len(names) // 2 + 1 :].removeprefix("b/")
-        if path in paths and not is_generated(path) and not _PRIVATE.search(path) and section.count("\n") < _BULK_LINES:
+        if path in paths and not is_generated(path) and not KEY_FILE.search(path) and section.count("\n") < _BULK_LINES:
             for hunk in section.split("\n@@ ")[1:]:
                 heading, *lines = hunk.split("\n")
                 changed = [line for line in lines if line.startswith(("+", "-"))]

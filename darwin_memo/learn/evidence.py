@@ -1,5 +1,6 @@
 """What `learn` reads: pieces of a repository's history, docs and CI."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from darwin_memo.checks.accepted import AcceptedChange
 Sort = Literal["correction", "clean-up", "review comment", "doc", "template", "CI step", "failure"]
 TEXT_TOKENS = 600
 _TITLE_WIDTH, _PATHS = 120, 12
+_ENCODED = re.compile(r"(?<![\w/+.-])(?=[A-Za-z+/]*+\d)(?=[a-z\d+/]*+[A-Z])[A-Za-z0-9+/]{60,}=*(?![\w.])")
 
 
 class Piece(Struct, frozen=True, kw_only=True):
@@ -35,12 +37,12 @@ class Piece(Struct, frozen=True, kw_only=True):
         return Piece(
             id=self.id,
             sort=self.sort,
-            title=one_line(_masked(self.title), _TITLE_WIDTH),
-            text=within(_masked(self.text), TEXT_TOKENS),
-            theme=_masked(self.theme),
+            title=one_line(without_secrets(self.title), _TITLE_WIDTH),
+            text=within(without_secrets(self.text), TEXT_TOKENS),
+            theme=without_secrets(self.theme),
             at=self.at,
             pull_request=self.pull_request,
-            paths=tuple(map(_masked, self.paths[:_PATHS])),
+            paths=tuple(map(without_secrets, self.paths[:_PATHS])),
         )
 
 
@@ -57,5 +59,6 @@ class Evidence(Struct, frozen=True, kw_only=True):
     recent: list[AcceptedChange] = []
 
 
-def _masked(text: str) -> str:
-    return printable(mask(text.encode(errors="replace").decode()))
+def without_secrets(text: str) -> str:
+    """Also without long runs of base64: a hunk can lie in the middle of a key, where nothing says what it is."""
+    return printable(_ENCODED.sub("…", mask(text.encode(errors="replace").decode())))

@@ -5,15 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, tokens
 from darwin_memo.learn.edits import Edit, Hunk, marked
-from darwin_memo.learn.evidence import TEXT_TOKENS
+from darwin_memo.learn.evidence import TEXT_TOKENS, without_secrets
 from darwin_memo.ledger.reasons import some
 
 _TRAILER = re.compile(r"(?im)^(co-authored-by|signed-off-by|[\w-]*session[\w-]*):.*|^\W*generated with .*")
-# A hunk can lie in the middle of a key, where nothing says what it is.
-_ENCODED = re.compile(r"(?<![\w/.-])(?=[A-Za-z+/]*\d)[A-Za-z0-9+/]{60,}=*")
 _IMPORT = re.compile(r"(from \S+ )?import |use |#include ")
 _MESSAGES, _MESSAGE_WIDTHS, _LINE_WIDTH, _LINES_OF_A_SIGN, _TRIED = 6, 600, 130, 6, 12
 
@@ -22,7 +19,7 @@ def excerpt(opening: str, edits: Sequence[Edit], hunks: Sequence[Hunk], drafted:
     """`drafted` are the lines that the corrected work had added."""
     parts = [opening]
     for edit in edits[:_MESSAGES]:
-        message = mask(_TRAILER.sub("", f"{edit.commit.subject}\n{edit.commit.body}"[:5000]))
+        message = without_secrets(_TRAILER.sub("", f"{edit.commit.subject}\n{edit.commit.body}"[:5000]))
         parts.append(f'"{one_line(message, _MESSAGE_WIDTHS // max(2, len(edits[:_MESSAGES])))}"')
     paths = list(dict.fromkeys(path for edit in edits for path in edit.paths))
     parts.append(f"That changed {some(paths)}.")
@@ -52,8 +49,8 @@ def _most_telling(hunks: Sequence[Hunk], drafted: set[str]) -> list[Hunk]:
 
 def _shown(hunk: Hunk) -> str:
     """Masked as the code that it is, before lines are cut or left out."""
-    code = "\n".join([hunk.within, *(line[1:2000] for line in hunk.lines)])
-    within, *masked = _ENCODED.sub("…", mask(code)).split("\n")
+    code = "\n".join([hunk.within, *(line[1:2000].rstrip() for line in hunk.lines)])
+    within, *masked = without_secrets(code).split("\n")
     if len(masked) != len(hunk.lines):
         return f"{hunk.path}: (holds a secret)"
     signed: dict[str, list[str]] = {"-": [], "+": []}

@@ -80,10 +80,8 @@ def _calling_for(tool: str, repair: Edit, repaired: Story) -> list[str]:
     A commit that changes only settings mends the tool, and one that sweeps through the project takes it up.
     """
     content = [path for path in repair.paths if is_code(path) or (is_prose(path) and tool not in CODE_CHECKERS)]
-    if len(repair.paths) > BULK_FILES:
-        return []
     if tool in CHECKERS:
-        return content
+        return content if len(repair.paths) <= BULK_FILES else []
     return [path for path in repaired.paths if not TESTS.search(path)] if content else []
 
 

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import islice
 from posixpath import dirname
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import within
 from darwin_memo.checks.accepted import AcceptedChange
 from darwin_memo.ci.github.api import GitHub, given_token
 from darwin_memo.ci.github.models import ReviewComment
-from darwin_memo.learn.evidence import Piece
+from darwin_memo.learn.edits import KEY_FILE
+from darwin_memo.learn.evidence import Piece, without_secrets
 from darwin_memo.learn.tracked import not_ignored
 from darwin_memo.store.folder import Store
 
-_COMMENTS = 2000
-_DAYS_OF_REVIEW = 30
+_COMMENTS = 3000
 _SHORTEST, _HUNK_LINES, _REPLIES, _COMMENT_TOKENS = 20, 6, 2, 200
 
 
@@ -32,7 +30,7 @@ def review_comments(store: Store, changes: Sequence[AcceptedChange], notes: list
     threads: dict[int, list[ReviewComment]] = {}
     store.progress("Reading review comments")
     try:
-        for comment in islice(_listed(store, changes), _COMMENTS):
+        for comment in _listed(store, changes, notes):
             threads.setdefault(comment.in_reply_to_id or comment.id, []).append(comment)
     except MemoError as error:
         notes.append(f"{'Some review' if threads else 'Review'} comments were not read. {error}")
@@ -42,34 +40,44 @@ def review_comments(store: Store, changes: Sequence[AcceptedChange], notes: list
         thread.sort(key=lambda comment: comment.id)
         number = re.search(r"/pull/([0-9]{1,10})#", thread[0].html_url)
         change = pulls.get(int(number[1])) if number else None
-        if change and thread[0].id == first and _says_something(thread[0]) and str(thread[0].path).startswith(project):
+        if (
+            change
+            and thread[0].id == first
+            and _is_worth_reading(thread[0])
+            and str(thread[0].path).startswith(project)
+        ):
             pieces.append(_piece(thread, change, str(thread[0].path).removeprefix(project)))
     public = set(not_ignored(store.git, {piece.paths[0] for piece in pieces}))
     return [piece for piece in pieces if piece.paths[0] in public]
 
 
-def _listed(store: Store, changes: Sequence[AcceptedChange]) -> Iterator[ReviewComment]:
+def _listed(store: Store, changes: Sequence[AcceptedChange], notes: list[str]) -> Iterator[ReviewComment]:
     """People's comments, newest first."""
     github = GitHub.from_environment(store.git, store.notify)
     github.patience = 0
-    start = datetime.fromtimestamp(changes[0].at - _DAYS_OF_REVIEW * 86400, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    for comment in github.pages("/pulls/comments", ReviewComment, sort="created", direction="desc", since=start):
+    begun = min(commit.at for change in changes for commit in change.commits)
+    since = datetime.fromtimestamp(begun, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    listing = github.pages("/pulls/comments", ReviewComment, sort="created", direction="desc", since=since)
+    for number, comment in enumerate(listing):
+        if number == _COMMENTS:
+            notes.append(f"Only the last {_COMMENTS:,} review comments were read, back to {comment.created_at.date()}.")
+            return
         is_bot = comment.user is not None and comment.user.type == "Bot"
         if not is_bot and comment.created_at.timestamp() <= changes[-1].at:
             yield comment
         github.require_reserve()
 
 
-def _says_something(comment: ReviewComment) -> bool:
-    return bool(comment.path) and len(comment.body or "") >= _SHORTEST
+def _is_worth_reading(comment: ReviewComment) -> bool:
+    return bool(comment.path) and not KEY_FILE.search(str(comment.path)) and len(comment.body or "") >= _SHORTEST
 
 
 def _piece(thread: list[ReviewComment], change: AcceptedChange, path: str) -> Piece:
     first = thread[0]
-    lines = [f"{path}:", *mask(first.diff_hunk).splitlines()[1:][-_HUNK_LINES:]]
+    lines = [f"{path}:", *without_secrets(first.diff_hunk).splitlines()[1:][-_HUNK_LINES:]]
     lines = [line[:160] for line in lines]
     for comment in thread[: 1 + _REPLIES]:
-        said = within(mask(comment.body or "").strip(), _COMMENT_TOKENS)
+        said = within(without_secrets(comment.body or "").strip(), _COMMENT_TOKENS)
         lines.append(f"{'Comment' if comment is first else 'Reply'}: {said}")
     return Piece(
         id=first.html_url,

@@ -14,10 +14,11 @@ from darwin_memo.store.config import load_yaml
 from darwin_memo.tasks.evaluation.installers.manifest import strings, table
 
 PRE_COMMIT_CONFIG = ".pre-commit-config.yaml"
-_RECIPE = re.compile(r"(?m)^@?([\w.-]+)[^:=\n]*:(?!=)([^\n#]*).*\n((?:[ \t]+.*\n?)*)")
+_RECIPE = re.compile(r"(?m)^@?([\w.-]++)[^:=\n]*+:(?!=)([^\n#]*).*\n((?:[ \t]+.*\n?)*)")
 _SESSION = re.compile(r"(?m)^def (\w+)\(.*\n((?:[ \t].*\n?|\n)*)")
 _RUNNER = re.compile(r"(?:^|\s)(make|just|tox|nox|npm|pnpm|yarn|bun|pre-commit)(?= |$)(.*)")
 _COMMAND = re.compile(r"""(?s)(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\$\{\{.{0,500}?\}\}|\$\([^()]*+\)|\d?>&\d|[^&|;\n])++""")
+_LONGEST = 1000
 _ALIASES = {"pnpm": "npm", "yarn": "npm", "bun": "npm"}
 
 
@@ -34,7 +35,11 @@ Targets = dict[Target, list[str]]
 def shell_commands(script: str) -> list[str]:
     """The commands of a script as they are written, each in one line."""
     plain = re.sub(r"(?m)(^|[ \t])#.*", "", script).replace("\\\n", " ").replace("$(MAKE)", "make")
-    return [" ".join(command.split()).lstrip("@-") for command in _COMMAND.findall(plain) if command.strip()]
+    return [
+        " ".join(command.split()).lstrip("@-")
+        for command in _COMMAND.findall(plain)
+        if 0 < len(command.strip()) < _LONGEST
+    ]
 
 
 def called(command: str, targets: Targets) -> list[Target]:
