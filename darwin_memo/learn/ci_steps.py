@@ -69,7 +69,7 @@ def ci_steps(tracked: Tracked, notes: list[str]) -> list[Step]:
         for name, folder, command in _commands_of(path, content, notes):
             place = tracked.cite(path, content, _position(content, command))
             entering, known = ("", targets) if folder == "." else (f"cd {folder} && ", {})
-            for check in _without_tests(command, dict(known)):
+            for check in _without_tests(command, known, set()):
                 steps.setdefault(entering + check, Step(entering + check, place, name, comes_down_to(check, known)))
     hooks = comes_down_to(_PRE_COMMIT, targets)
     if (
@@ -117,7 +117,7 @@ def comes_down_to(command: str, targets: Targets) -> list[str]:
     return list(dict.fromkeys(final))
 
 
-def _without_tests(command: str, targets: Targets) -> Iterator[str]:
+def _without_tests(command: str, targets: Targets, seen: set[Target]) -> Iterator[str]:
     """The command itself or, of a target that also runs tests, its other parts."""
     inner = comes_down_to(command, targets)
     if not inner or _is_chore(command):
@@ -126,8 +126,10 @@ def _without_tests(command: str, targets: Targets) -> Iterator[str]:
         yield command
         return
     for target in called(command, targets):
-        for part in targets.pop(target, ()):  # Targets can call each other.
-            yield from _without_tests(part, targets)
+        if target not in seen:
+            seen.add(target)
+            for part in targets[target]:
+                yield from _without_tests(part, targets, seen)
 
 
 def _runs_tests(command: str) -> bool:

@@ -21,15 +21,26 @@ from darwin_memo.store.folder import Store
 CHANGES = 500
 
 
+class _Noting(Store):
+    """The same store, which keeps what it could not read as notes."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store.root, store.notify, store.progress)
+        self.notes: list[str] = []
+
+    def tell(self, notice: str) -> None:
+        if notice not in self.notes:
+            self.notes.append(notice)
+
+
 def gather(store: Store, *, since: int | None = None, until: int | None = None, after: str | None = None) -> Evidence:
     """Read the default branch between two times, in seconds. `after` is the tip of an earlier run.
 
     What that run could read is left out, but for CI's steps, which explain new corrections. Docs and CI are read as
     they stood at `until`. The store's folder need not exist.
     """
-    notes: list[str] = []
-    store = store.with_records_at(store.root)
-    store.notify = notes.append
+    store = _Noting(store)
+    notes = store.notes
     tip = _tip(store, until)
     store.progress("Reading accepted changes and their pull requests")
     recent = accepted_changes(store, tip, since=since, last=CHANGES)

@@ -16,6 +16,8 @@ from darwin_memo.learn.tracked import not_ignored
 from darwin_memo.store.folder import Store
 
 _COMMENTS = 3000
+# Of a squashed pull request whose commits are not here, only the end is known.
+_SECONDS_OF_REVIEW = 30 * 86400
 _SHORTEST, _HUNK_LINES, _REPLIES, _COMMENT_TOKENS = 20, 6, 2, 200
 
 
@@ -55,7 +57,7 @@ def _listed(store: Store, changes: Sequence[AcceptedChange], notes: list[str]) -
     """People's comments, newest first."""
     github = GitHub.from_environment(store.git, store.notify)
     github.patience = 0
-    begun = min(commit.at for change in changes for commit in change.commits)
+    begun = min(commit.at for change in changes for commit in change.commits) - _SECONDS_OF_REVIEW
     since = datetime.fromtimestamp(begun, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     listing = github.pages("/pulls/comments", ReviewComment, sort="created", direction="desc", since=since)
     for number, comment in enumerate(listing):
