@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from darwin_memo.base.git import Git
-from darwin_memo.checks.branch_line import own_line
+from darwin_memo.checks.branch_line import Line, merged_commits, own_line
 from darwin_memo.checks.commits import Author, Commit, ancestry, log
 from darwin_memo.checks.landings import Landing, PullRequests, landings, named_number
 from darwin_memo.checks.pull_refs import PullRefs
@@ -75,32 +75,32 @@ def accepted_changes(
     """
     tip = store.git.resolve(tip)
     revisions = [tip, f"^{after}"] if after else [tip]
-    limits = [f"{option}={at}" for option, at in (("--max-age", since), ("--min-age", until)) if at is not None]
     local = store.offline("Changes whose files are not here were left out.")
     most = None if last is None else last + 1
     while True:  # A rebased pull request is several commits, so `last` changes may take more than `last` commits.
-        line = own_line(local, revisions, *limits, *([f"--max-count={most}"] if most else []))
-        changes = _changes(store, local.git, tip, [commit for commit in line if commit.parents], fetch)
-        if last is None or most is None or len(changes) > last or len(line) < most:
+        line = own_line(local, revisions, since, until, most)
+        changes = _changes(store, local.git, tip, line, fetch)
+        if last is None or most is None or len(changes) > last or len(line.commits) + len(line.pulls) < most:
             break
         most += max(most // 2, 20)
     if last is not None:
         changes = changes[max(0, len(changes) - last) :]
-    if store.git.is_shallow() and not all(commit.parents for commit in line):
+    if store.git.is_shallow() and not all(commit.parents for commit in line.commits):
         store.tell("This clone is shallow, so earlier changes were not seen. To see them, run: git fetch --unshallow")
     if fetch and (unseen := sum(change.is_draft_unseen for change in changes)):
         store.tell(f"The drafts of {count(unseen, 'pull request')} were not seen, since their commits are not here.")
     return changes
 
 
-def _changes(store: Store, git: Git, tip: str, line: Sequence[Commit], fetch: bool) -> list[AcceptedChange]:
-    if not line:
+def _changes(store: Store, git: Git, tip: str, line: Line, fetch: bool) -> list[AcceptedChange]:
+    commits = [commit for commit in line.commits if commit.parents]
+    if not commits:
         return []
-    pulls = _pull_requests(store, git, tip, line, fetch)
-    earlier = log(git, line[0].parents[:1], "--first-parent", f"--max-count={_EARLIER_COMMITS}")
-    unclaimed = dict(pulls.unmerged) | _merged_commits(git, line)
+    pulls = _pull_requests(store, git, tip, commits, fetch)
+    earlier = log(git, commits[0].parents[:1], "--first-parent", f"--max-count={_EARLIER_COMMITS}")
+    unclaimed = dict(pulls.unmerged) | merged_commits(git, line)
     changes = []
-    for landing in landings(line, pulls, earlier):
+    for landing in landings(commits, pulls, earlier):
         own = ancestry(landing.head, unclaimed) if landing.head else []
         for commit in own:  # A branch that is stacked on this one has them too.
             del unclaimed[commit.id]
@@ -119,17 +119,6 @@ def _pull_requests(store: Store, git: Git, tip: str, line: Sequence[Commit], fet
     here = refs.obtain(named, since=min(nameless, default=None))
     unmerged = log(git, [*here.values(), f"^{tip}"]) if here else []
     return PullRequests(refs.heads, here, {commit.id: commit for commit in unmerged})
-
-
-def _merged_commits(git: Git, line: Sequence[Commit]) -> dict[str, Commit]:
-    """Those that the line's merges brought, by id."""
-    heads = [commit.parents[1] for commit in line if commit.is_merge]
-    if not heads:
-        return {}
-    on_line = {commit.id for commit in line}
-    starts = {commit.parents[0] for commit in line} - on_line
-    past = log(git, [*heads, *(f"^{start}" for start in starts)])
-    return {commit.id: commit for commit in past if commit.id not in on_line}
 
 
 def _change(git: Git, landing: Landing, own: list[Commit]) -> AcceptedChange:

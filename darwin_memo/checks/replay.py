@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from darwin_memo.checks.accepted import AcceptedChange
+from darwin_memo.checks.accepted import AcceptedChange, Span
 from darwin_memo.checks.diffs import diffs
 from darwin_memo.checks.findings import Judgement, judge
 from darwin_memo.cues.changes import Changed
@@ -35,22 +35,20 @@ class Replayed(NamedTuple):
 def replay(store: Store, lessons: Sequence[Lesson], changes: Sequence[AcceptedChange]) -> Iterator[Replayed]:
     """In the order of `changes`, without those that touch only the store, or whose files a partial clone lacks."""
     checks = [lesson for lesson in lessons if lesson.forbid or lesson.needs]
-    spans = []
-    for change in changes:
-        spans.append(change.span)
-        if checks and change.draft and not change.is_routine:
-            spans.append(change.draft)
+    spans = [span for change in changes for span in (change.span, _judged_draft(change, checks)) if span]
     read = diffs(store, spans)
     for change in changes:
         files = next(read)
-        if not checks or change.is_routine:
-            if files:
-                yield Replayed(change, files, {})
-            continue
-        draft = next(read) if change.draft else None
-        if files:
+        draft = next(read) if _judged_draft(change, checks) else None
+        if files and change.is_routine:
+            yield Replayed(change, files, {})
+        elif files:
             final = judge(checks, files)
             yield Replayed(change, files, _results(_draft_findings(checks, draft or [], files), final), final.findings)
+
+
+def _judged_draft(change: AcceptedChange, checks: Sequence[Lesson]) -> Span | None:
+    return change.draft if checks and not change.is_routine else None
 
 
 def _draft_findings(lessons: Sequence[Lesson], draft: list[Changed], accepted: list[Changed]) -> list[Finding]:

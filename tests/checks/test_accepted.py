@@ -2,6 +2,7 @@
 
 import pytest
 
+from darwin_memo import Memory
 from darwin_memo.checks.commits import Author
 from tests.checks.forge import DAY, HOUR, MINUTE, Forge
 
@@ -147,18 +148,32 @@ def test_gitlabs_merge_requests_are_read_too(forge):
     assert names(forge.clone().changes()) == [3, 4]
 
 
-def test_a_pull_merge_is_no_change_and_hides_none(forge):
+def test_a_pull_merge_is_no_change_and_hides_none(forge, monkeypatch):
     clone = forge.clone()
     forge.propose(1, "a", "b")
     forge.accept(1)
     first = forge.git("rev-parse", "HEAD")
-    forge.propose(2, "c")
+    forge.propose(2, "c", "d")
     forge.accept(2, "merge")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{forge.now + DAY} +0000")
     clone.commit({"mine": "mine\n"}, "Mine")
     clone.git("pull", "-q", "--no-rebase", "--no-edit")
-    assert names(clone.changes()) == ["Mine", 1, 2]
-    assert names(clone.changes(after=first)) == ["Mine", 2]
-    assert [len(change.commits) for change in clone.changes()] == [1, 2, 1]
+    clone.commit({"later": "later\n"}, "Later")
+    assert names(clone.changes()) == ["Mine", 1, 2, "Later"]
+    assert names(clone.changes(after=first)) == ["Mine", 2, "Later"]
+    assert names(clone.changes(until=forge.now)) == [1, 2]
+    assert [len(change.commits) for change in clone.changes()] == [1, 2, 2, 1]
+    assert clone.drafted(clone.changes()[2]) == ["c"]
+
+
+def test_a_forks_merge_of_its_upstream_is_one_change(forge):
+    clone = forge.clone()
+    Memory.init(clone.path)
+    clone.commit(message="Add darwin-memo")
+    forge.push("a")
+    forge.push("b")
+    clone.git("pull", "-q", "--no-rebase", "--no-edit")
+    assert [len(change.commits) for change in clone.changes()] == [1, 2]
 
 
 def test_limits_count_changes_and_cut_none_in_two(forge):

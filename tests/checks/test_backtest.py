@@ -40,6 +40,14 @@ def test_drafts_are_compared_with_what_was_accepted_before_there_is_a_store(forg
     assert not clone.store.exists()
 
 
+def test_other_work_that_a_branch_started_from_is_not_its_draft(forge):
+    forge.propose(1, {"shop/a.py": "print(1)\n"})
+    forge.propose(2, "docs/b", start="work-1")
+    forge.accept(1)
+    forge.accept(2)
+    assert counts(backtest(forge.clone().opened, [NO_PRINT], since=forge.now)) == [(1, 0, 0)]
+
+
 def test_a_bot_or_a_release_overrules_nothing(forge):
     forge.push("shop/lock.py", author="dependabot[bot]")
     forge.push("shop/version.py", message="Release 1.2.0")
