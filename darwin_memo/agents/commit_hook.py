@@ -20,7 +20,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.branches import current_branch
 from darwin_memo.tasks.tickets import events_of, is_another_branchs, landed
-from darwin_memo.tasks.work import edited_lately, ticket_work
+from darwin_memo.tasks.work import edited_lately, ticket_catches, ticket_work
 
 _NAMES = ("--name-only", "--relative", "--no-renames")
 
@@ -107,6 +107,7 @@ def _plan(store: Store, index: Git, files: list[str], parent: str) -> Staging:
     with store.transaction() as tx:
         _note_edits_of_running_commands(store, files, parent)
         ticket_work(store, tx, files)
+        ticket_catches(store, tx, files, parent)
     name = store.root.name
     untracked = set(index.names("ls-files", "--others", "--", f"{name}/events", f"{name}/lessons"))
     with store.transaction() as tx:

@@ -38,8 +38,9 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     folders = [name.removesuffix("/**") for name in names]
     names = [name if is_glob(folder) else folder for name, folder in zip(names, folders, strict=True)]
     wild = [name for name in names if is_glob(name) and not is_too_wild(name)]
+    below = tuple("" if name in ("", ".") else f"{name}/" for name in names)
     if not wild:
-        return lambda path: any(is_within(path, name) for name in names)
+        return lambda path: f"{path}/".startswith(below)
 
     from wcmatch import glob
 
@@ -48,4 +49,6 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
         compiled = glob.compile([*wild, *(f"{name}/**" for name in wild)], flags=flags)
     except Exception:  # The error for braces that expand too far has no public name.
         return lambda path: path in names
-    return lambda path: compiled.match(path) or any(is_within(path, name) for name in names)
+    # Most paths differ from a pattern before its first wildcard, which is much quicker to see.
+    starts = tuple(re.split(r"[*?[{\\]|//", name)[0] for name in wild)
+    return lambda path: f"{path}/".startswith(below) or (path.startswith(starts) and compiled.match(path))

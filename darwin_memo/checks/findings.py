@@ -50,14 +50,18 @@ def excuse_for(lesson: str, files: Sequence[Changed], messages: Sequence[str] = 
 def obliging_paths(lesson: Lesson, files: Sequence[Changed], lines: AddedLines) -> list[str]:
     """The changed files under a lesson's paths. If it has an `on_code`, only those with a new line that matches."""
     if lesson.on_code:
-        return list(dict.fromkeys(match.path for match in lines.matches(lesson, lesson.paths, lesson.on_code)))
+        matching = lines.matching(lesson, lesson.paths, lesson.on_code)
+        return list(dict.fromkeys(printable(file.path) for file, _ in matching))
     is_covered = covers(lesson.paths)
     return [printable(file.path) for file in files if is_covered(file.path)]
 
 
 def has_needed_file(lesson: Lesson, files: Sequence[Changed]) -> bool:
     """Whether the change adds or edits a file that the lesson `needs`. To delete one is not enough."""
-    return bool(lesson.needs) and any(covers(lesson.needs)(file.path) and not file.deleted for file in files)
+    if not lesson.needs:
+        return False
+    is_needed = covers(lesson.needs)
+    return any(is_needed(file.path) and not file.deleted for file in files)
 
 
 def _open_obligation(lesson: Lesson, path: str, excuse: str | None) -> Finding:

@@ -28,7 +28,7 @@ def _plan(context: Context) -> None:
 
 @command("check", github)
 def _check(context: Context) -> None:
-    """In Actions: annotate the lines that a lesson forbids. Exits with 1 only if the setting `gate` says so."""
+    """In Actions: annotate what the lessons' checks find. Exits with 1 only if the setting `gate` says so."""
     result = annotations.annotate(context.store)
     context.report(result, *result.commands, f"darwin-memo: {count(len(result.findings), 'finding')}.")
     if result.gate and result.findings:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
@@ -67,7 +67,8 @@ class AddedLines:
         return [lesson for lesson in lessons if found.intersection(_patterns(lesson))]
 
     def adds_under(self, paths: tuple[str, ...]) -> bool:
-        files = self.under(paths)
+        if not (files := self.under(paths)):
+            return False
         if sum(len(file.added) - len(file.removed) for file in files) > 0:
             return True
         removed = {line.strip() for file in files for line in file.removed}
@@ -75,7 +76,8 @@ class AddedLines:
             return True
         return bool(self._new([(file, number) for file in files for number in file.added], files))
 
-    def matches(self, lesson: Lesson, paths: tuple[str, ...], patterns: Sequence[str]) -> Iterator[Finding]:
+    def matching(self, lesson: Lesson, paths: tuple[str, ...], patterns: Sequence[str]) -> list[tuple[Changed, int]]:
+        """Each new line under the paths that a pattern matches, by its file and number."""
         matching = []
         for index in self._scope(paths) if patterns else ():
             file = self._files[index]
@@ -83,7 +85,10 @@ class AddedLines:
                 rows = {row for pattern in patterns for row in matching_lines(pattern, self._text(index))}
                 numbers = list(file.added) if rows else []
                 matching += [(file, numbers[row]) for row in sorted(rows)]
-        for file, number in self._new(matching, self._sources(paths)) if matching else ():
+        return self._new(matching, self._sources(paths)) if matching else []
+
+    def matches(self, lesson: Lesson, paths: tuple[str, ...], patterns: Sequence[str]) -> Iterator[Finding]:
+        for file, number in self.matching(lesson, paths, patterns):
             place = file.place(number)
             yield Finding(
                 lesson=lesson.id,
@@ -97,16 +102,19 @@ class AddedLines:
 
     def excuse(self, lesson: str, messages: Iterable[str] = ()) -> str | None:
         """The reason for leaving a lesson's obligation open, from any new line or from a commit message."""
+        said = [line for message in messages if EXCUSE in message for line in message.split("\n")]
+        for line in (*self._excusing_lines, *said):
+            if (given := _FOR_A_LESSON.match(_reason_in(line) or "")) and lesson.startswith(given[1]):
+                return _shown(given[2])
+        return None
+
+    @cached_property
+    def _excusing_lines(self) -> list[str]:
         marked = []
         for index, file in enumerate(self._files):
             if EXCUSE.encode() in self._text(index):
                 marked += [(file, number) for number, line in file.added.items() if EXCUSE in line]
-        lines = [file.added[number] for file, number in self._new(marked, self._files)]
-        lines += [line for message in messages if EXCUSE in message for line in message.split("\n")]
-        for line in lines:
-            if (given := _FOR_A_LESSON.match(_reason_in(line) or "")) and lesson.startswith(given[1]):
-                return _shown(given[2])
-        return None
+        return [file.added[number] for file, number in self._new(marked, self._files)]
 
     def _new(self, lines: list[tuple[Changed, int]], sources: Sequence[Changed]) -> list[tuple[Changed, int]]:
         """Each removed line accounts for one added line, first of its own file. So a copy is new."""
@@ -160,6 +168,7 @@ def _patterns(lesson: Lesson) -> tuple[str, ...]:
     return (lesson.forbid or ()) + (lesson.on_code or ())
 
 
+@lru_cache(maxsize=1024)
 def _shown(line: str) -> str:
     return printable(one_line(mask(line[:1000]), 160))
 

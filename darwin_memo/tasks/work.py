@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 
+from darwin_memo.checks.catches import note_shelf, open_notes
 from darwin_memo.cues.changes import fork_point
 from darwin_memo.cues.lines import covers
 from darwin_memo.ledger.records import Exposure, Lesson
@@ -29,6 +30,21 @@ def ticket_work(store: Store, tx: Transaction, files: Collection[str], also: Col
             conversation.work = {branch: work for branch, work in conversation.work.items() if branch not in parts}
             conversation.tokens = 0
             tx.afterwards.append(partial(conversation_shelf(store).put, name, conversation))
+
+
+def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None = None, parent: str = "HEAD") -> None:
+    """Records the findings that `check` has shown in the work that these files, or else the branch, go on with.
+
+    They reach even a ticket that git has seen, since no other machine could learn of them.
+    """
+    for name, note in open_notes(store) if store.writable else ():
+        paths = note.paths if files is None else files
+        lessons = tuple(lesson for lesson in note.lessons if lesson in tx.state.accounts)
+        if lessons and note.goes_on_in(current_branch(store.git), store.git.resolve(parent), paths):
+            serving = Serving(lessons, sights=dict.fromkeys(lessons, ("finding",)))
+            base = fork_point(store, heads=[parent])
+            note.ticket = record_served(store, tx, Caller(), base, serving, _ticket_of_the_change(store, tx))
+            tx.afterwards.append(partial(note_shelf(store).put, name, note))
 
 
 def edited_lately(store: Store) -> set[str]:
@@ -113,3 +129,4 @@ def ticket_branch_work(store: Store, tx: Transaction, also: Collection[str] = ()
     edited = {path for conversation in recent for work in conversation.work.values() for path in work.edited}
     if edited or also:
         ticket_work(store, tx, edited, also)
+    ticket_catches(store, tx)
