@@ -119,7 +119,12 @@ def _plan(store: Store, index: Git, files: list[str], parent: str) -> Staging:
 
 
 def _is_for_other_work(store: Store, ticket: TicketState, files: list[str], parent: str) -> bool:
-    """A refused commit leaves its ticket lying, which follows only an agent's files to another branch."""
+    """A refused commit leaves its ticket lying, which follows only an agent's files to another branch.
+
+    One that its own branch has committed is not left lying: a squash or a cherry-pick has brought it with its work.
+    """
+    if ticket.task != current_branch(store.git) and landed(store, [ticket], [f"refs/heads/{ticket.task}"]):
+        return False
     if is_another_branchs(store, ticket, parent):
         return True
     if not ticket.briefed or ticket.task == current_branch(store.git) or landed(store, [ticket], [parent]):
