@@ -144,10 +144,12 @@ def test_many_or_long_untracked_files_hide_nothing(shop):
 
 
 def test_it_leaves_the_index_and_the_work_tree_as_they_are(shop):
+    shop.commit({"shop/a.bin": "\0", "shop/a.ipynb": notebook("x")})
     shop.write({"shop/new.py": "float(1)\n"})
-    for name in ("shop/old.py", "shop/calc.py"):
+    for name in ("shop/old.py", "shop/a.bin", "shop/a.ipynb"):
         os.utime(shop.path / name, (1, 1))
     index = (shop.path / ".git/index").read_bytes()
     shop.cli("check", code=1)
+    assert [file.path for file in changes.in_work_tree(Store.above(shop.path), "HEAD")] == ["shop/new.py"]
     assert (shop.path / ".git/index").read_bytes() == index
     assert shop.git("status", "--porcelain") == "?? shop/new.py"
