@@ -5,6 +5,7 @@ import time
 from darwin_memo.agents.commands import has_failed, runs, without_colour, without_prose
 from darwin_memo.agents.events import BEFORE_TOOL, Edit
 from darwin_memo.agents.findings import tell_new_findings
+from darwin_memo.agents.obligations import Obligations
 from darwin_memo.agents.shell_edits import Written
 from darwin_memo.agents.turn import Turn
 from darwin_memo.cues import changes, meeting
@@ -28,12 +29,15 @@ def at_tool(turn: Turn, written: Written) -> None:
         _meet_changes(turn, files)
     else:
         _note_edits(turn, written.uncommitted)
+        _note_times(turn, written.committed)
         files = _edited_by_command(turn, written)
         unread = [file for file in files if file.path not in turn.told.seen]
         _meet_changes(turn, files)
         turn.candidates += meeting.by_code(turn.index, unread, reminds=True)
         if runs(event.command or ""):
             _after_command(turn)
+        if event.command and turn.has_obligations:
+            Obligations(turn).after_command()
     _meet_files(turn, turn.in_project(event.read))
 
 
@@ -62,10 +66,14 @@ def _edited_by_command(turn: Turn, written: Written) -> list[Changed]:
 
 def _note_edits(turn: Turn, paths: list[str]) -> None:
     if paths:
-        work, conversation = turn.work(), turn.conversation
+        work = turn.work()
         work.edited = list(dict.fromkeys([*work.edited, *paths]))[-_FILES:]
-        times = conversation.edited | dict.fromkeys(paths, time.time())
-        conversation.edited = dict(list(times.items())[-_FILES:])
+        _note_times(turn, paths)
+
+
+def _note_times(turn: Turn, paths: list[str]) -> None:
+    times = turn.conversation.edited | dict.fromkeys(paths, time.time())
+    turn.conversation.edited = dict(list(times.items())[-_FILES:])
 
 
 def _meet_changes(turn: Turn, files: list[Changed]) -> None:

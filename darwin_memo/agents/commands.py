@@ -14,11 +14,19 @@ _INCIDENTAL = frozenset(
 _WRAPPERS = frozenset("env exec nice npx sudo time timeout uvx bash sh python python3".split())
 _RUNNERS = ("uv", "poetry", "pdm", "hatch", "pipenv", "pnpm", "yarn", "npm", "bundle")
 _INQUIRIES = frozenset("--version --help --collect-only --co --fixtures --markers".split())
+_TESTS = frozenset("pytest py.test unittest tox nox jest vitest test runtests.py".split())
+_INSTALLING = frozenset("install uninstall add remove show".split())
 _SIGNS = (
     r"^(?:Traceback \(most recent|FAILED\b|ERROR[ :]|(?:--- )?FAIL\b|E {3}|npm (?:ERR!|error)|make\S*: \*\*\*"
     r"|[\w.]*(?:Error|Exception): |(?:\S+: ){0,2}(?:error|fatal)\b\S*:)"
     r"|\b[1-9]\d* (?:failed|errors?)\b|: (?:command )?not found$"
 )
+# What formatters and their runners print when they fail.
+_COMPLAINTS = r"\.Failed$|^Would reformat|^would reformat|: FAIL code"
+_TESTS_BEGIN = r"^=+ test session starts|^[.FEsxX]+(?: +\[ *\d+%\])?$|^[= ]*\d+ (?:passed|failed)"
+_ALL_PASSED = r"^[= ]*\d+ passed(?!.*\d (?:failed|error)).* in \d"
+# One simple command, and the operator after it.
+_SIMPLE = r"""((?:'[^']*'|"[^"]*"|[^;|&()\n])+)([;|&()\s]*)"""
 _QUOTES = "'\""
 TAIL = 30_000
 _COMMAND_LIMIT = 4000
@@ -63,10 +71,13 @@ def _without_documents(command: str) -> str:
     return script + command
 
 
+def _script(command: str) -> str:
+    return re.sub(r"\d?>&\d", " ", _without_documents(command)[:_COMMAND_LIMIT].replace("\\\n", " "))
+
+
 def _steps(command: str) -> list[list[str]]:
     steps: list[list[str]] = [[]]
-    script = re.sub(r"\d?>&\d", " ", _without_documents(command)[:_COMMAND_LIMIT].replace("\\\n", " "))
-    for word in re.findall(r"""\d?>+\s*[^\s;|&()]+|(?:'[^']*'|"[^"]*"|[^\s;|&()'">])+|[;|&()\n]""", script):
+    for word in re.findall(r"""\d?>+\s*[^\s;|&()]+|(?:'[^']*'|"[^"]*"|[^\s;|&()'">])+|[;|&()\n]""", _script(command)):
         step = steps[-1]
         if word in ";|&()\n":
             steps.append([])
@@ -90,3 +101,52 @@ def has_failed(event: Event) -> bool:
     if (" passed" in last or last == "OK") and " failed" not in last and " error" not in last:
         return False
     return re.search(_SIGNS, tail, re.MULTILINE) is not None
+
+
+def tests_passed(event: Event) -> bool:
+    """Also where something else in the same command failed, such as a linter."""
+    if event.interrupted or not _runs_tests(event.command or "") or (event.failed is None and not event.output):
+        return False
+    tail = without_colour(event.output[-TAIL:])
+    return not has_failed(event) or (re.search(_ALL_PASSED, tail, re.MULTILINE) is not None and "FAILED" not in tail)
+
+
+def _runs_tests(command: str) -> bool:
+    return any(_TESTS.intersection(step[:2]) and _INQUIRIES.isdisjoint(step) for step in _real(command))
+
+
+def has_passed(pattern: str, event: Event) -> bool:
+    """Whether a part of the command ran what a lesson's pattern asks for, and passed."""
+    from darwin_memo.base.patterns import compiled
+
+    script = without_prose(_script(event.command or "")).replace("&>", ">").rstrip()
+    if event.interrupted:
+        return False
+    for part in re.finditer(_SIMPLE, script):
+        simple = re.sub(r"^(?:\s*(?:if|then|else|do|xargs|find .* -exec)\s)*\s*", "", part[1])
+        for step in _steps(simple)[:1]:
+            words = " ".join(step)
+            if _INQUIRIES.intersection(step) or step[0].startswith("#"):
+                continue
+            if step[0] in _INCIDENTAL or _INSTALLING.intersection(step[1:3]):  # Its arguments are only mentioned.
+                is_match = compiled(pattern).match(words.encode(errors="replace"))
+            else:
+                chain = script[: part.end(1)] if "&&" in pattern else ""
+                is_match = compiled(pattern).search(f"{simple.rstrip()}\n{words}\n{chain}".encode(errors="replace"))
+            if is_match and _part_passed(simple, script[part.end(1) :], event):
+                return True
+    return False
+
+
+def _part_passed(simple: str, rest: str, event: Event) -> bool:
+    """The exit code tells if only `&&` follows. Otherwise the output does, as far as it is not that of later tests."""
+    if event.failed is False and not re.search(r"[;|\n]", re.sub(r"""'[^']*'|"[^"]*\"""", "", rest)):
+        return True
+    if _runs_tests(simple):
+        return tests_passed(event)
+    output = without_colour(event.output[-TAIL:])
+    if _runs_tests(rest) and (tests := re.search(_TESTS_BEGIN, output, re.MULTILINE)):
+        output = output[: tests.start()]
+    elif event.failed:
+        return False
+    return re.search(f"{_SIGNS}|{_COMPLAINTS}", output, re.MULTILINE) is None

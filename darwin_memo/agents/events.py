@@ -63,6 +63,8 @@ class Event:
     output: str = ""
     # None if the client does not say. A command that is piped into another can fail with False here.
     failed: bool | None = None
+    # The command was stopped or refused before its end.
+    interrupted: bool = False
     # At a stop: a hook has kept the agent going in this turn. Some clients forget that, so False proves nothing.
     continued: bool = False
     # Whether a reply reaches the model. If not, nothing may be noted as served. At a stop, it keeps the agent going.

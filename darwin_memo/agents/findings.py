@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 
+from darwin_memo.agents.obligations import Obligations
 from darwin_memo.agents.turn import Turn
 from darwin_memo.checks.findings import findings
 from darwin_memo.cues import changes
@@ -17,8 +18,10 @@ _KEPT = 2000
 def note_foreign_findings(turn: Turn) -> None:
     """What the work tree holds when a conversation begins is someone else's, also in a file that it goes on to edit."""
     if turn.head:
-        found = _findings_in(turn, changes.in_work_tree(turn.store, turn.head))
-        turn.conversation.foreign = [_key(finding) for finding in found[:_KEPT]]
+        files = changes.in_work_tree(turn.store, turn.head)
+        turn.conversation.foreign = [_key(finding) for finding in _findings_in(turn, files)[:_KEPT]]
+        if turn.has_obligations:
+            Obligations(turn).note_foreign_causes(files)
 
 
 def tell_new_findings(turn: Turn, files: Sequence[Changed]) -> None:
@@ -32,9 +35,17 @@ def tell_new_findings(turn: Turn, files: Sequence[Changed]) -> None:
 
 
 def raise_open_findings(turn: Turn) -> None:
+    if turn.event.continued or turn.event.planning:
+        return
+    _raise_forbidden_lines(turn)
+    if turn.has_obligations:
+        Obligations(turn).at_stop()
+
+
+def _raise_forbidden_lines(turn: Turn) -> None:
     """Once for each lesson and file, so that no agent is kept going in a circle."""
-    conversation, event = turn.conversation, turn.event
-    if event.continued or event.planning or not (conversation.findings and conversation.head):
+    conversation = turn.conversation
+    if not (conversation.findings and conversation.head):
         return
     paths = {key.split(" ", 2)[2] for key in conversation.findings}
     remaining = []
@@ -48,13 +59,14 @@ def raise_open_findings(turn: Turn) -> None:
 
 
 def _findings_in(turn: Turn, files: Sequence[Changed]) -> list[Finding]:
+    """Only forbidden lines. After a single edit it is too early to miss a file."""
     if not files:
         return []
     accounts = turn.tx.state.accounts
     lessons = [
         turn.index.scoped(lesson) for lesson in turn.index.having("forbid") if accounts[lesson.id].makes_findings
     ]
-    return [finding for finding in findings(lessons, files) if not finding.excuse]
+    return [finding for finding in findings(lessons, files) if finding.check == "forbid" and not finding.excuse]
 
 
 def _key(finding: Finding) -> str:

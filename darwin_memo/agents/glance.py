@@ -9,7 +9,7 @@ import time
 import zlib
 from contextlib import suppress
 
-from darwin_memo.agents.commands import TAIL, has_failed, runs, without_colour, without_prose
+from darwin_memo.agents.commands import TAIL, has_failed, has_passed, runs, tests_passed, without_colour, without_prose
 from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, COMPACTION, PROMPT, Event
 
 TYPE_CHECKING = False  # There is no time to import `typing`.
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 NAME = ".darwin-memo"
 GLANCE = "local/glance.json"
 RUNS = "local/hooks"
+PROGRESS = ".obligations"
 IN_TIME, LATE, FAILED = b".", b"!", b"x"
 _RUNS_KEPT = 1000
 _CONVERSATIONS = "local/served"
@@ -87,6 +88,8 @@ def has_no_news(root: str, event: Event) -> bool:
         cues = _loaded(os.path.join(root, GLANCE))
         if cues["edition"] != edition(root) or _command_matters(event, cues, conversation["failures"]):
             return False
+        if event.moment == AFTER_TOOL and event.command and _obligations_matter(root, event, cues, conversation):
+            return False
         files = filter(None, (inside(root, path) for path in (*event.read, *event.about_to_edit)))
         return not any(_is_cued(file, cues["places"], cues["files"]) for file in files if file not in told["seen"])
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -102,6 +105,18 @@ def _command_matters(event: Event, cues: "Any", failures: "Any") -> bool:
     if not runs(event.command):
         return False
     return bool(failures) or has_failed(event) or _matches(cues["on_error"], without_colour(event.output))
+
+
+def _obligations_matter(root: str, event: Event, cues: "Any", conversation: "Any") -> bool:
+    """Whether the tests, or a command that a lesson needs, have passed for the first time since an edit."""
+    if not (cues["obliges"] and conversation["edited"]):
+        return False
+    progress = _loaded(os.path.join(root, _CONVERSATIONS, conversation_name(event) + PROGRESS))
+    last_edit = max(conversation["edited"].values())
+    if progress["tested"].get(event.subagent or "", 0) < last_edit and tests_passed(event):
+        return True
+    awaited = [pattern for pattern in cues["needs_run"] if progress["ran"].get(pattern, 0) < last_edit]
+    return any(has_passed(pattern, event) for pattern in awaited)
 
 
 def last_head(root: str, event: Event) -> str | None:

@@ -11,7 +11,6 @@ from darwin_memo.agents.events import Event
 from darwin_memo.agents.shell_edits import Written
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
-from darwin_memo.cues.index import CueIndex
 from darwin_memo.serving.conversation import Told, conversation_shelf
 from darwin_memo.store import background
 from darwin_memo.store.folder import Store
@@ -33,7 +32,7 @@ def meet(
         with suppress(MemoError, OSError):  # On a read-only disk there may be no place for it.
             conversation_shelf(store).put(turn.name, turn.conversation)
         if store.writable:
-            _leave_glance(store, turn.index, edition)
+            _leave_glance(turn, edition)
     if turn.is_first and store.writable:
         from darwin_memo.agents.git_hook import install_for_teammate
 
@@ -43,7 +42,7 @@ def meet(
 def _gather(turn: Turn, written: Written, deadline: float) -> None:
     """Each moment's module is imported only for that moment, since a hook has little time."""
     moment = turn.event.moment
-    if turn.is_first and moment != events.AFTER_TOOL and turn.index.has("forbid"):
+    if turn.is_first and moment != events.AFTER_TOOL and (turn.index.has("forbid") or turn.has_obligations):
         from darwin_memo.agents.findings import note_foreign_findings
 
         note_foreign_findings(turn)
@@ -75,10 +74,11 @@ def _part(store: Store, event: Event) -> None:
                 shelf.put(name, conversation)
 
 
-def _leave_glance(store: Store, index: CueIndex, edition: list[int] | None) -> None:
-    path = store.root / glance.GLANCE
+def _leave_glance(turn: Turn, edition: list[int] | None) -> None:
+    path, index = turn.store.root / glance.GLANCE, turn.index
     cues: dict[str, object] = {"edition": edition, "places": index.places(), "files": index.files()}
-    for cue in ("on_command", "on_error"):
+    cues["obliges"] = turn.has_obligations
+    for cue in ("on_command", "on_error", "needs_run"):
         cues[cue] = sorted({pattern for lesson in index.having(cue) for pattern in getattr(lesson, cue)})
     contents = json.dumps(cues).encode()
     with suppress(MemoError, OSError):

@@ -61,6 +61,10 @@ class Turn:
             return Work("", 0)
         return self.conversation.work_on(current_branch(self.store.git), self.head)
 
+    @cached_property
+    def has_obligations(self) -> bool:
+        return self.index.has("needs") or self.index.has("needs_run")
+
     def in_project(self, paths: tuple[str, ...]) -> list[str]:
         return [file for path in paths if (file := inside(str(self.store.root), path))]
 

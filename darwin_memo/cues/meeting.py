@@ -29,7 +29,9 @@ def by_code(index: CueIndex, files: Sequence[Changed], *, reminds: bool = False)
         unapproved = () if index.tx.state.accounts[lesson.id].makes_findings else lesson.forbid or ()
         wrong = next((match for match in lines.matches(lesson, paths, unapproved) if not match.excuse), None)
         if match := wrong or next(lines.matches(lesson, paths, lesson.on_code or ()), None):
-            reminder = f"{lesson.id} code" if wrong or reminds else None
+            # An obligation has its own moments, when it is known whether it was met.
+            is_due = wrong or (reminds and not (lesson.needs or lesson.needs_run))
+            reminder = f"{lesson.id} code" if is_due else None
             met.append(Candidate(lesson.id, "code", f"you added this to {match.path}: {match.code}", reminder))
     return met
 

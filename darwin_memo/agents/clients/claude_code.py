@@ -59,12 +59,13 @@ class ClaudeCode(Client):
         tool, given, result = text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response")
         if tool == "Bash":
             event.command = text(given, "command")
+            event.interrupted = bool(payload.get("is_interrupt") or part(result, "interrupted"))
             if event.name == "PostToolUseFailure":
                 event.output = text(payload, "error")
-                event.failed = None if payload.get("is_interrupt") else True
+                event.failed = None if event.interrupted else True
             elif event.moment == AFTER_TOOL:
                 event.output = "\n".join(filter(None, (text(result, "stdout"), text(result, "stderr"))))
-                event.failed = None if part(result, "interrupted") or part(given, "run_in_background") else False
+                event.failed = None if event.interrupted or part(given, "run_in_background") else False
         elif event.name != "PostToolUseFailure":
             if tool == "Read":
                 event.read = opened(event, given)

@@ -61,8 +61,10 @@ class Cursor(Client):
             result = unpacked(payload.get("tool_output"))
             if event.name == "PostToolUseFailure":
                 event.output = text(payload, "error_message")
-                never_ended = payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied"
-                event.failed = None if never_ended else True
+                event.interrupted = (
+                    bool(payload.get("is_interrupt")) or payload.get("failure_type") == "permission_denied"
+                )
+                event.failed = None if event.interrupted else True
             elif isinstance(result, str):
                 event.output = result
             else:
