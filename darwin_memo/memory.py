@@ -8,7 +8,9 @@ from typing import Any
 from darwin_memo.agents.briefing import Brief, brief
 from darwin_memo.agents.connect import Connected, connect, disconnect
 from darwin_memo.agents.rendering import Rendered, render
+from darwin_memo.base.dates import period
 from darwin_memo.base.errors import Notify, ignore
+from darwin_memo.checks.backtest import Backtest, backtest, stored_checks
 from darwin_memo.checks.check import Checked, check
 from darwin_memo.checks.past import Hits
 from darwin_memo.checks.review import Waiting, review
@@ -239,9 +241,16 @@ class Memory:
         """The pairs that `resolve` is for, contradictions first."""
         return store_pairs(self._store)
 
-    def check(self, base: str | None = None) -> Checked:
+    def check(self, base: str | None = None, *, staged: bool = False) -> Checked:
         """The lines that the work tree adds and a lesson forbids, and the files that it lacks and a lesson needs."""
-        return check(self._store, base)
+        return check(self._store, base, "staged" if staged else "work tree")
+
+    def backtest(
+        self, *lessons: str, since: str | None = None, until: str | None = None, fetch: bool = True
+    ) -> Backtest:
+        """Replays accepted changes through these lessons' checks, or through all. Records nothing."""
+        first, last = period(since, until)
+        return backtest(self._store, stored_checks(self._store, lessons), since=first, until=last, fetch=fetch)
 
     def export(self) -> exports.Export:
         return exports.export(self._store)
@@ -314,9 +323,16 @@ class Memory:
         """The last decision on each of these lessons or, with none, the decisions of the last call."""
         return undo.undo(self._store, lessons)
 
-    def try_cues(self, *, paths: Sequence[str] = (), on_code: Sequence[str] = (), forbid: Sequence[str] = ()) -> Hits:
+    def try_cues(
+        self,
+        *,
+        paths: Sequence[str] = (),
+        on_code: Sequence[str] = (),
+        forbid: Sequence[str] = (),
+        needs: Sequence[str] = (),
+    ) -> Hits:
         """What these patterns would have met in the last 100 commits."""
-        return try_cues(self._store, paths=paths, on_code=on_code, forbid=forbid)
+        return try_cues(self._store, paths=paths, on_code=on_code, forbid=forbid, needs=needs)
 
     def forget(self, lesson: str, *others: str, only: bool = False) -> forget.Forgotten:
         """With `only`, their versions are erased and their copies stay."""

@@ -92,6 +92,15 @@ class Obligations:
         if lesson.id in progress.asked:
             progress.asked.remove(lesson.id)
             self._turn.work().note([Candidate(lesson.id, "finding")])
+            self._note_for_a_later_commit(lesson)
+
+    def _note_for_a_later_commit(self, lesson: Lesson) -> None:
+        """A ticket that is committed already takes no more from a conversation, but it takes a note of `check`."""
+        if {self._fork, self._start} != {self._turn.head} and not self._conversation.withheld:
+            from darwin_memo.checks.at_hand import at_hand
+            from darwin_memo.checks.catches import note_findings
+
+            note_findings(self._store, at_hand(self._store, None, "work tree"), [lesson])
 
     def _is_the_speakers(self, lesson: Lesson) -> bool:
         """A subagent that only runs the tests is not asked to finish another's change."""
@@ -116,6 +125,8 @@ class Obligations:
             why += f" If not, say `{EXCUSE} {short(lesson.id)} REASON` in its commit message."
         if is_finding and unrun and lesson.id not in self._progress.asked:
             self._progress.asked.append(lesson.id)
+        if is_finding and lacks_file:
+            self._note_for_a_later_commit(lesson)
         self._say(Candidate(lesson.id, "finding" if is_finding and lacks_file else "code", why, reminder))
         return True
 

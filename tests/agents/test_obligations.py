@@ -1,5 +1,7 @@
 """An agent hears of an obligation that its own edits leave open: when its tests pass and at the stop, once each."""
 
+import json
+
 import pytest
 
 from darwin_memo.agents import glance
@@ -11,14 +13,16 @@ from darwin_memo.ledger.records import short
 from tests.agents.chat import Chat, shows, taught
 
 CALC = "shop/calc.py"
-TESTS = "sh test"
+TESTS = "sh runtests.py"
 TIDY = "sh tools/tidy.sh"
 PASSED, FAILED = "..   [100%]\n2 passed in 0.01s\n", ".F   [100%]\nFAILED tests/test_a.py::test_b\n1 failed in 0.01s\n"
 
 
 @pytest.fixture(autouse=True)
 def scripts(repo):
-    repo.commit({"test": "echo '2 passed in 0.01s'\n", "tools/tidy.sh": f"echo '# tidy' >> {CALC}; exit ${{1:-0}}\n"})
+    repo.commit(
+        {"runtests.py": "echo '2 passed in 0.01s'\n", "tools/tidy.sh": f"echo '# tidy' >> {CALC}; exit ${{1:-0}}\n"}
+    )
 
 
 @pytest.fixture
@@ -37,12 +41,12 @@ def started(repo, **fields):
     return chat
 
 
-def sights(repo, chat, lesson):
-    repo.git("add", "-A")
-    chat.commit()
-    with repo.memory._store.transaction() as tx:
-        (ticket,) = tx.pending()
-    return ticket.sights.get(lesson, ())
+def findings_on_the_ticket(repo, chat):
+    """Commits the work, and reads what that has added to the store."""
+    repo.cli("hook", "install")
+    chat.run("git add -A")
+    records = [json.loads((repo.path / path).read_text()) for path in chat.commit()]
+    return {lesson for record in records for lesson, seen in record.get("sights", {}).items() if "finding" in seen}
 
 
 def test_a_missing_file_is_told_when_the_tests_pass_and_at_the_stop_once_each(repo, news):
@@ -114,13 +118,13 @@ def test_another_persons_edits_oblige_the_agent_to_nothing(repo, news):
 
 
 def test_an_agents_obligation_only_reminds(repo):
-    lesson = taught(repo, "Write news.", needs=["news/*"], needs_run=["tidy"], origin="agent")
+    taught(repo, "Write news.", needs=["news/*"], needs_run=["tidy"], origin="agent")
     chat = started(repo)
     chat.append(CALC, "x = 1")
     told = chat.run(TESTS)
     assert "needs a change to news/*, and a passing run of `tidy`" in told and "REASON" not in told
     assert not chat.stop() + chat.run(TIDY)
-    assert "finding" not in sights(repo, chat, lesson)
+    assert not findings_on_the_ticket(repo, chat)
 
 
 def test_a_formatter_answers_for_its_own_edits_but_not_for_later_ones(repo, tidy):
@@ -151,19 +155,25 @@ def test_a_needed_command_can_be_excused(repo, tidy):
 
 
 def test_what_was_raised_and_then_met_is_a_finding_on_the_ticket(repo, news, tidy):
-    ignored = taught(repo, "Build the docs.", needs_run=["make docs"])
-    unasked = taught(repo, "Run the tests.", needs_run=["sh test"])
+    taught(repo, "Build the docs.", needs_run=["make docs"])
+    taught(repo, "Run the tests.", needs_run=["runtests"])
     chat = started(repo)
     chat.append(CALC, "x = 1")
     chat.run(TESTS)
     chat.write("news/1", "Fixed\n")
     chat.run(TIDY)
-    repo.git("add", "-A")
-    chat.commit()
-    with repo.memory._store.transaction() as tx:
-        (ticket,) = tx.pending()
-    found = [lesson for lesson in (news, tidy, ignored, unasked) if "finding" in ticket.sights.get(lesson, ())]
-    assert found == [news, tidy]
+    assert findings_on_the_ticket(repo, chat) == {news, tidy}
+
+
+def test_so_it_is_if_the_ticket_was_committed_before_the_stop(repo, news, tidy):
+    repo.branch("work")
+    chat = started(repo)
+    chat.append(CALC, "x = 1")
+    assert not findings_on_the_ticket(repo, chat)
+    assert chat.stop()
+    chat.write("news/1", "Fixed\n")
+    chat.run(TIDY)
+    assert findings_on_the_ticket(repo, chat) == {news, tidy}
 
 
 def test_a_subagents_edits_and_runs_are_the_conversations(repo, news, tidy):

@@ -83,3 +83,14 @@ def test_a_rule_that_turns_into_its_opposite_loses_its_obligation(repo):
     repo.write({"AGENTS.md": "- Do not add a news file to every change of the shop.\n"})
     assert "no longer checks for news/*" in repo.cli("import").stdout
     assert repo.memory.list()[0].needs == ()
+
+
+def test_python_checks_what_is_staged_and_backtests(repo):
+    lesson = repo.memory.add(TEXT, **OBLIGED).id
+    repo.commit({"shop/new.py": "x = 1\n"})
+    repo.write({"shop/new.py": "x = 2\n"})
+    assert [finding.check for finding in repo.memory.check().findings] == ["needs"]
+    assert repo.memory.check(staged=True).findings == []
+    (tested,) = repo.memory.backtest(lesson, since="2020-01-01", fetch=False).lessons
+    assert tested.overruled == repo.json("backtest")["lessons"][0]["overruled"] > 0
+    assert repo.memory.backtest(until="2020-01-01").changes == 0
