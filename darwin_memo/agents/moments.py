@@ -58,6 +58,10 @@ def _gather(turn: Turn, written: Written, deadline: float) -> None:
         from darwin_memo.agents.at_tool import at_tool
 
         at_tool(turn, written)
+    if turn.told.owed and moment != events.STOP and turn.has_obligations:
+        from darwin_memo.agents.obligations import Obligations
+
+        Obligations(turn).renew_owed()
 
 
 def _part(store: Store, event: Event) -> None:

@@ -71,15 +71,24 @@ class Obligations:
         if tests_passed(event):
             progress.tested[self._conversation.speaker] = time.time()
             for lesson in self._lessons:
-                reminder = f"{lesson.id} obligation"
-                if reminder not in self._turn.told.knows and self._is_the_speakers(lesson):
-                    self._tell_if_open(lesson, reminder)
+                if _reminder(lesson) not in self._turn.told.knows and self._is_the_speakers(lesson):
+                    self._tell_if_open(lesson, _reminder(lesson))
         self._save()
+
+    def renew_owed(self) -> None:
+        """One that came too late, or had no room, is told only if it is still open."""
+        told = self._turn.told
+        for lesson in self._lessons:
+            others = [candidate for candidate in told.owed if candidate.reminder != _reminder(lesson)]
+            is_renewed = any(candidate.reminder == _reminder(lesson) for candidate in self._turn.candidates)
+            if others != told.owed and not is_renewed:
+                self._tell_if_open(lesson, _reminder(lesson))
+            told.owed = others
 
     def at_stop(self) -> None:
         """Once for each lesson, so that no agent is kept going in a circle."""
         for lesson in self._lessons:
-            reminder = f"at the stop {lesson.id} obligation"
+            reminder = f"at the stop {_reminder(lesson)}"
             may_block = self._makes_findings(lesson) and reminder not in self._conversation.raised
             if may_block and self._tell_if_open(lesson, reminder):
                 self._conversation.raised.append(reminder)
@@ -91,8 +100,9 @@ class Obligations:
         progress.run_for += [cause for cause in self._own_causes(lesson) if cause not in progress.run_for]
         if lesson.id in progress.asked:
             progress.asked.remove(lesson.id)
-            self._turn.work().note([Candidate(lesson.id, "finding")])
-            self._note_for_a_later_commit(lesson)
+            if all(owed.reminder != _reminder(lesson) for owed in self._turn.told.owed):
+                self._turn.work().note([Candidate(lesson.id, "finding")])
+                self._note_for_a_later_commit(lesson)
 
     def _note_for_a_later_commit(self, lesson: Lesson) -> None:
         """A ticket that is committed already takes no more from a conversation, but it takes a note of `check`."""
@@ -122,7 +132,7 @@ class Obligations:
         why = f"your edit of {(unrun or list(causes.values()))[0]} still needs {', and '.join(missing)}."
         is_finding = self._makes_findings(lesson)
         if is_finding:
-            why += f" If not, say `{EXCUSE} {short(lesson.id)} REASON` in its commit message."
+            why += f" If it does not, say `{EXCUSE} {short(lesson.id)} REASON` in its commit message."
         if is_finding and unrun and lesson.id not in self._progress.asked:
             self._progress.asked.append(lesson.id)
         if is_finding and lacks_file:
@@ -188,6 +198,10 @@ class Obligations:
         progress.foreign, progress.run_for = progress.foreign[:_KEPT], progress.run_for[-_KEPT:]
         with suppress(MemoError, OSError):
             self._shelf.put(self._turn.name, progress)
+
+
+def _reminder(lesson: Lesson) -> str:
+    return f"{lesson.id} obligation"
 
 
 def _key(path: str, contents: bytes, lesson: Lesson) -> str:

@@ -189,6 +189,16 @@ def test_a_subagents_edits_and_runs_are_the_conversations(repo, news, tidy):
     assert shows(blocked, news) and not shows(blocked, tidy)
 
 
+@pytest.mark.parametrize("is_met", [False, True])
+def test_one_that_had_no_room_comes_next_only_if_it_is_still_open(repo, news, is_met):
+    docs = taught(repo, "Document a change, " + "however small it is, " * 9, needs=["docs/*"])
+    repo.configure(recall={"tokens": 80})
+    chat = started(repo)
+    chat.append(CALC, "x = 1")
+    assert not shows(chat.run(TESTS), docs)
+    assert shows(chat.write("docs/calc.md" if is_met else "news/1", "Fixed\n"), docs) != is_met
+
+
 def test_a_compaction_forgets_neither_the_edit_nor_the_run(repo, news, tidy):
     chat = started(repo)
     chat.append(CALC, "x = 1")

@@ -213,7 +213,7 @@ def test_a_cue_is_tried_on_past_commits_before_it_is_saved(page, visit, repo):
     form.get_by_label("Forbid").fill(r"float\(")
     expect(form.get_by_role("alert")).to_have_count(0)
     press(form, "Try on past commits")
-    expect(form).to_contain_text("forbidden 1 line in 1")
+    expect(form).to_contain_text("with 1 finding in 1")
     expect(form.locator(".samples code")).to_have_text(f"price = float(text)  # {MARKUP}")
     assert_accessible(page)
     assert repo.memory.list()[0].forbid == ()
@@ -223,11 +223,15 @@ def test_a_cue_is_tried_on_past_commits_before_it_is_saved(page, visit, repo):
 
 
 def test_obligations_are_edited_and_shown(page, visit, repo):
+    repo.commit({"shop/money.py": "cents = 1\n"})
     visit(f"lessons/{repo.lesson}")
     press(page, "Edit cues")
     form = page.get_by_role("dialog")
     form.locator("[name=needs]").fill("news/*\nchanges/*")
     form.get_by_label("Needs run").fill("make docs")
+    press(form, "Try on past commits")
+    expect(form.locator(".samples code").first).to_have_text("needs a change to news/* or changes/*")
+    expect(form.locator(".samples")).not_to_contain_text("null")
     assert_accessible(page)
     press(form, "Save")
     expect(page.locator(".literals code")).to_contain_text(["news/*", "changes/*", "make docs"])

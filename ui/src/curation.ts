@@ -42,7 +42,8 @@ export interface Hits {
   met: number;
   faulted: number;
   findings: number;
-  samples: { commit: string; path: string; line: number; code: string }[];
+  caught: number;
+  samples: { commit: string; path: string; line: number | null; code: string }[];
 }
 
 export interface Forgotten {

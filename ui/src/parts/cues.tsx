@@ -21,7 +21,7 @@ const STANDINGS: Record<string, [Tone, string]> = {
 export function Cues({ lesson }: { lesson: CuratedDetail }) {
   const { writable } = useSession();
   const [editing, setEditing] = useState(false);
-  const { paths, names, on_code, forbid } = lesson;
+  const { paths, names, on_code, forbid, needs } = lesson;
   const facts = {
     ...Object.fromEntries(CUE_NAMES.map((cue) => [CUES[cue][0], literals(lesson[cue])])),
     Paths: literals(paths),
@@ -39,7 +39,9 @@ export function Cues({ lesson }: { lesson: CuratedDetail }) {
       ) : (
         <p class="quiet">It has none. It comes in the brief, or when a prompt or a query fits it.</p>
       )}
-      {writable && on_code.length + forbid.length > 0 && <Trial patterns={() => ({ paths, on_code, forbid })} />}
+      {writable && on_code.length + forbid.length + needs.length > 0 && (
+        <Trial patterns={() => ({ paths, on_code, forbid, needs })} />
+      )}
       {editing && <LessonForm lesson={lesson} cues close={() => setEditing(false)} />}
     </Card>
   );

@@ -1,4 +1,4 @@
-// What a lesson's patterns would have met in past commits.
+// What a lesson's patterns and needed files would have met in past commits.
 
 import { useEffect, useRef, useState } from "preact/hooks";
 import { post } from "../api";
@@ -9,17 +9,20 @@ import { Waiting } from "./basics";
 
 function Found({ hits }: { hits: Hits }) {
   const last = `the last ${count(hits.commits, "commit")}`;
-  const forbidden = hits.findings ? `, and forbidden ${count(hits.findings, "line")} in ${number(hits.faulted)}` : "";
+  const found = hits.findings ? `, with ${count(hits.findings, "finding")} in ${number(hits.faulted)}` : "";
+  const caught = hits.caught ? ` It would have caught ${count(hits.caught, "draft")}.` : "";
   return (
     <>
       <p>
-        {hits.met ? `It would have come up in ${number(hits.met)} of ${last}${forbidden}.` : `No match in ${last}.`}
+        {hits.met
+          ? `It would have come up in ${number(hits.met)} of ${last}${found}.${caught}`
+          : `No match in ${last}.`}
       </p>
       <ul class="samples">
         {hits.samples.map(({ commit, path, line, code }) => (
           <li key={commit}>
             <span class="quiet">
-              {commit} {path}:{line}
+              {commit} {line === null ? path : `${path}:${line}`}
             </span>
             <code>{unhidden(code)}</code>
           </li>

@@ -4,7 +4,7 @@ import { Actions } from "../parts/actions";
 import { Card, Facts, Heading, LessonLink, Prose, Tile, Waiting } from "../parts/basics";
 import { EnergyChart, Meter } from "../parts/charts";
 import { Cues, Standings } from "../parts/cues";
-import { inWords, Replacing, Sentence, Standing } from "../parts/particulars";
+import { inWords, literals, Replacing, Sentence, Standing } from "../parts/particulars";
 import { href } from "../route";
 import { useData, useSession } from "../session";
 import type { Detail, Step } from "../types";
@@ -164,6 +164,7 @@ export function LessonView({ id }: { id: string }) {
                 Id: <code>{lesson.id}</code>,
                 Added: date(lesson.created),
                 Source: lesson.source && unhidden(lesson.source),
+                Evidence: literals(lesson.evidence),
                 "Proposed from": lesson.tasks_behind.join(", "),
               }}
             />
