@@ -2,8 +2,9 @@
 
 tools/dev python -m tools.benchmark_hooks [--files N]
 
-Three repositories are made. One has 20 lessons, so that its brief is complete. One has 1,000, of which half forbid a
-pattern and one in ten has a cue for a command or an error. The third has those and 50,000 files.
+Four repositories are made. Two have 20 lessons, so that the brief is complete, and in one of them ten are obligations.
+One has 1,000, of which half forbid a pattern and one in ten has a cue for a command or an error. The last has
+those and 50,000 files.
 """
 
 import argparse
@@ -127,6 +128,30 @@ def with_a_complete_brief(folder: Path) -> None:
     compare("after a command", lambda _: project.hook("PostToolUse", "one", **_COMMAND, **_PASSED), project.bare_start)
 
 
+def with_obligations(folder: Path) -> None:
+    print("20 lessons, of which five need a file and five a command")
+    lessons = synthetic_lessons(20)
+    for n in range(5):
+        lessons[n] |= {"paths": ["engine/**"], "needs": [f"news/{n}/*"]}
+        lessons[5 + n] |= {"paths": ["tools/**"], "needs_run": [f"make bake-{n}"]}
+    project = Project(folder, lessons)
+
+    def tests_pass(turn: int) -> Cost:
+        project.start(turn)
+        project.edit(turn, [f"speed = {turn}"], "")
+        project.hook("PreToolUse", turn, **_COMMAND)
+        return project.hook("PostToolUse", turn, "still needs", **_COMMAND, **_PASSED)
+
+    def tests_pass_again(turn: int) -> Cost:
+        project.hook("PreToolUse", turn, **_COMMAND)
+        return project.hook("PostToolUse", turn, **_COMMAND, **_PASSED)
+
+    compare("tests pass, with open obligations", tests_pass, project.bare_start)
+    for turn in range(_TURNS):
+        tests_pass_again(turn)  # What had no room is told now.
+    compare("tests pass again", tests_pass_again, project.bare_start)
+
+
 def with_many_lessons(folder: Path) -> None:
     print("1,000 lessons, by words")
     project = Project(folder, cued_lessons())
@@ -191,7 +216,7 @@ def conversation(project: Project, number: int) -> dict[str, Cost]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--files", type=int, default=50_000, help="the size of the third repository; 0 skips it")
+    parser.add_argument("--files", type=int, default=50_000, help="the size of the last repository; 0 skips it")
     files = parser.parse_args().files
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -201,6 +226,7 @@ def main() -> None:
         folder = Path(scratch).resolve()
         os.environ["DARWIN_MEMO_MODEL"] = "none"
         with_many_lessons(folder / "lessons")
+        with_obligations(folder / "obligations")
         os.environ["DARWIN_MEMO_MODEL"] = ""
         with_a_complete_brief(folder / "brief")
         if files:
