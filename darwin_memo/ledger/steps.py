@@ -56,6 +56,8 @@ def merge(state: State, pair: r.Merge, record: r.Tick | r.Decision) -> None:
         keeper = charge(state, keeper)
         if pair.rest:
             keeper = replace(keeper, rest_until=max(keeper.rest_until, state.totals.tick + pair.rest))
+        if not keeper.checks.applied:  # Two records would count the same changes twice.
+            keeper = replace(keeper, checks=replace(duplicate.checks, reminds=keeper.checks.reminds))
         if pair.rediscovered:
             keeper = replace(keeper, rediscovered=keeper.rediscovered + duplicate.rediscovered + 1)
         else:  # Copies may have counted the same rediscoveries.

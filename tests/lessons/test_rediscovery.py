@@ -2,8 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
-from darwin_memo.ledger.records import Lesson
+from darwin_memo.ledger.fold import apply, fold
+from darwin_memo.ledger.records import Lesson, Merge, Tick
+from darwin_memo.ledger.state import CheckRecord
 from darwin_memo.lessons.compare.cures import cure_of, same_cure
 
 PAIRS = [json.loads(line) for line in (Path(__file__).parent / "cure-pairs.jsonl").read_text().splitlines()]
@@ -190,3 +193,14 @@ def test_a_pinned_lesson_keeps_its_version(repo):
     add(repo, SECOND, on_command=["tox"])
     plain = add(repo, THIRD)
     assert [(merge.lesson, merge.into) for merge in repo.memory.tick().merged] == [(plain, pinned)]
+
+
+def test_a_check_brings_its_record_along():
+    stamp = {"format": 2, "at": "2026-01-01T00:00:00.000Z"}
+    keeper = Lesson(**stamp, id="a" * 16, seq=1, text=FIRST)
+    duplicate = Lesson(**stamp, id="b" * 16, seq=2, text=SECOND, forbid=("shop_pb3",))
+    state = fold([keeper, duplicate])
+    state.accounts[duplicate.id] = replace(state.accounts[duplicate.id], checks=CheckRecord(kept=5, caught=2))
+    merged = (Merge(duplicate.id, keeper.id),)
+    apply(state, Tick(**stamp, id="c" * 16, seq=3, number=1, day="2026-01-01", cap=5, upkeep={}, merged=merged))
+    assert state.accounts[keeper.id].checks == CheckRecord(kept=5, caught=2)
