@@ -24,7 +24,7 @@ _OTHER_WORK = re.compile(r"(?i)releas|publish|deploy|bench|backport|codeql|label
 _PRE_COMMIT = "pre-commit run --all-files"
 _ACTIONS = {"pre-commit/action": _PRE_COMMIT, "psf/black": "black --check .", "astral-sh/ruff-action": "ruff check"}
 _LAUNCHER = re.compile(
-    r"(\w+=\S* +)*(((uv|poetry|pdm|hatch|pipenv|pipx) run|uvx|npx|(pnpm|yarn|bundle) (exec|dlx)|bash|sh|node|cargo|go"
+    r"(\w+=\S* +)*(((uv|poetry|pdm|hatch|pipenv|pipx) run|uvx|npx|(pnpm|yarn|bundle)( exec| dlx)?|bash|sh|node|cargo|go"
     r"|\S*python[\d.]*) +(--(with|group|only-group|extra|python|from) \S+ +|-\S+ +)*)*"
 )
 _CHORE = re.compile(

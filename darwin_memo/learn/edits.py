@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from darwin_memo.base.errors import MemoError
 from darwin_memo.checks.accepted import AcceptedChange, Span
 from darwin_memo.checks.commits import Commit
 from darwin_memo.cues.changes import outside
@@ -16,6 +15,12 @@ from darwin_memo.store.offline import lacked_objects
 
 BULK_FILES = 40
 _MOST_FILES, _BULK_LINES, _AT_ONCE, _OWN_COMMITS = 500, 600, 50, 30
+# A larger file counts as binary, so git does not compare its lines.
+_DIFF_TREE = (
+    "-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=false", "diff-tree", "--stdin", "-r", "--no-commit-id",
+    "--no-renames", "--relative", "--ignore-submodules",
+)  # fmt: skip
+_UNREAD = "Corrections whose files are not here are known only by their messages and paths."
 _UPKEEP = re.compile(
     r"(?i)^\W*(\w+(\([^)]*\))?!?: *)?(bump|(start|prepare) (\w+ ){0,2}(release|version|v?\d)|update changelog\S* for)"
     r"|dependabot/|renovate/|\(deps(-dev)?\)|^\[backport|^merge (branch|tag) \S*(stable|maintenance|release|\d\.[\dx])"
@@ -101,18 +106,19 @@ def read_hunks(store: Store, wanted: Mapping[Span, list[str]]) -> dict[Span, lis
 
 
 def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
-    """What git prints for each span. In a partial clone, nothing from the first whose files are not here."""
-    # A larger file counts as binary, so git does not compare its lines.
-    settings = ("-c", "core.bigFileThreshold=1m", "-c", "core.quotePath=false")
-    plain = ("--stdin", "-r", "--no-commit-id", "--no-renames", "--relative", "--ignore-submodules")
-    # Git prints a line that is no commit as it is.
-    feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans)
-    offline = store.offline("Corrections whose files are not here are known only by their messages and paths.")
-    done = offline.git.call(*settings, "diff-tree", *plain, *options, *outside(store), feed=feed.encode())
-    if done.returncode and not lacked_objects(done):
-        raise MemoError(f"git diff-tree failed in {store.project}: {' '.join(os.fsdecode(done.stderr).split())}")
-    whole = f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[:-1]
-    return whole + [""] * (len(spans) - len(whole))
+    """What git prints for each span, and nothing for one whose files are not here. Nothing is fetched."""
+    git = store.offline(_UNREAD).git
+    printed: list[str] = []
+    while len(printed) < len(spans):
+        # Git prints a line that is no commit as it is.
+        feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans[len(printed) :])
+        done = git.call(*_DIFF_TREE, *options, *outside(store), feed=feed.encode())
+        printed += f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[:-1]
+        if done.returncode:
+            printed.append("")
+            if not lacked_objects(done):
+                store.tell(f"Git could not read some past files. {_UNREAD}")
+    return printed
 
 
 def _paths(store: Store, spans: list[Span]) -> dict[Span, list[str]]:

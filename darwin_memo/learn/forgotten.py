@@ -22,6 +22,7 @@ _TIMES, _CITED, _PLACES, _LONGEST = 3, 6, 4, 300
 _YEAR = 365 * 86400
 # Where a program's name can stand in a command. Elsewhere it may be a folder's.
 _START = r"(^|[;&|(]\s*|\b(run|exec|uvx|npx|pnpm|yarn)\s+(\S+\s+)*|\s-m\s*|bin/|=\S*\s+)"
+_RAN = re.compile(r"(?i)\b((re)?r[au]n|regenerated?|appl(y|ied))\b")
 _ONLY_CHECKS = re.compile(r"--(check|diff|list-different)\b")
 
 
@@ -49,10 +50,15 @@ def forgotten_commands(
             lapses.setdefault(step.command, {})[lapse.story.id] = lapse
     for step in sorted(usable, key=lambda step: -len(lapses.get(step.command, ()))):
         own = list(lapses.get(step.command, {}).values())
-        is_habit = len(own) >= _TIMES and own[-1].story.change.at >= stories[-1].change.at - _YEAR
-        if is_habit and (globs := _globs(own, files)):
+        if own and _is_habit(own, stories[-1].change.at) and (globs := _globs(own, files)):
             with suppress(MemoError):  # A name that no lesson can hold.
                 yield _lesson(step, own, globs, targets, len(stories))
+
+
+def _is_habit(lapses: Sequence[Lapse], now: int) -> bool:
+    """Someone must have said that they ran a tool that we do not know: "Fix json" is not about the program `json`."""
+    is_a_tool = any(lapse.tool in CHECKERS or _RAN.search(lapse.subject) for lapse in lapses)
+    return is_a_tool and len(lapses) >= _TIMES and lapses[-1].story.change.at >= now - _YEAR
 
 
 def _can_be_typed(command: str) -> bool:

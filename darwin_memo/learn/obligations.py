@@ -34,7 +34,7 @@ _ASKS_FOR_NEWS = rf"{_ASKS_FOR}(change.?log|changeset|news|release note|(?-i:CHA
 # Counting cannot tell which of two folders follows the other, so only these are taken to follow.
 _DUTIES = (
     Duty(
-        re.compile(rf"(?i)(^|/)({_NEWS_FOLDERS})(\.d)?/"),
+        re.compile(rf"(?i)(^|/)({_NEWS_FOLDERS})(\.d)?/(?!.*\.(py|[jt]sx?|go|rs|java|rb|php|html)$)"),
         "When a change to {source} matters to users, add a news file to {place}.",
         share=0.65,
         request=_ASKS_FOR_NEWS,

@@ -11,7 +11,7 @@ _FILLERS = frozenset(
     files fix fixed fixes fixing fixup for forgot from happy hook hooks in issue issues it last latest make minor more
     of on oops output pass per please problem problems py ran re readme refs regenerate regenerated remaining rerun
     resolve run running satisfy skip small some test tests the to up using via violation violations warning warnings
-    with""".split()
+    with bun cargo just nox npm npx pnpm poetry tox uv yarn""".split()
 )
 _PROSE_FORMATTERS = frozenset("prettier oxfmt dprint mdformat".split())
 _FORMATTERS = _PROSE_FORMATTERS.union("black ruff-format fmt gofmt gofumpt rustfmt biome yapf clang-format".split())

@@ -17,6 +17,7 @@ jobs:
       - run: cog --check docs/*.md
       - run: cog -r docs/*.md
       - run: black --check . && flake8 shop
+      - run: yarn json -f package.json
       - run: towncrier check --compare-with origin/$BASE
 """
 START = {".github/workflows/ci.yml": CI, "justfile": "cog:\n  cog -r docs/*.md\nfix: cog\n  black .\n"}
@@ -74,6 +75,8 @@ def test_a_checker_is_tied_to_the_files_that_were_repaired(tmp_path):
         (("Fix black", "pyproject.toml"), 5),
         (("Fix lint", "docs/a.md"), 5),
         (("Fix mypy", "shop/a.py"), 5),
+        (("Fix json", "shop/a.py"), 5),
+        (("Run yarn", "shop/a.py"), 5),
         (("Fix towncrier", "news/1.md"), 5),
     ],
 )
@@ -116,6 +119,7 @@ ASKING = {".github/pull_request_template.md": "- [ ] Add an entry to the changel
         pytest.param((NOT_KEPT + [("Release 1.2", "shop/a.py CHANGELOG.md")] * 2) * 20, ASKING, 0, id="at releases"),
         pytest.param([*KEPT * 20, ("Drop it", {"CHANGELOG.md": None})], PLAIN, 0, id="gone"),
         pytest.param(work("shop/a.py till/a.py", 30), PLAIN, 0, id="no direction"),
+        pytest.param(work("shop/a.py shop/news/views.py", 30), PLAIN, 0, id="code that is named news"),
     ],
 )
 def test_only_an_obligation_that_recent_changes_keep_is_proposed(tmp_path, changes, start, expected):

@@ -171,6 +171,18 @@ def test_it_shows_progress_and_says_what_a_clone_hid(forge):
     assert [piece.title for piece in partial.pieces] == ["Tidy up", "Simplify"]
 
 
+def test_a_file_that_git_has_lost_costs_only_its_own_change(forge):
+    forge.push(DRAFT)
+    forge.push(MENDED, message="Tidy up")
+    forge.push("shop/large.py")
+    lost = forge.git("rev-parse", "HEAD:shop/large.py")
+    (forge.path / "shop/large.py").unlink()
+    (forge.path / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    evidence = gather(Store(forge.store))
+    assert "could not read some past files" in evidence.notes[0]
+    assert "+ return money" in evidence.pieces[0].text
+
+
 def test_this_machines_repaired_failures(repo):
     for conversation in ("one", "two"):
         note_repair(Store(repo.store), conversation, "No module named shop", ("pyproject.toml",))
