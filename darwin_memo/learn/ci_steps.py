@@ -138,7 +138,7 @@ def _runs_tests(command: str) -> bool:
 
 def _is_chore(command: str) -> bool:
     name = program(command)
-    return not (re.fullmatch(r"\w[\w.-]*", name) and runs(name)) or bool(_CHORE.search(command))
+    return not (re.fullmatch(r"\w[\w.:-]*", name) and runs(name)) or bool(_CHORE.search(command))
 
 
 def _position(content: str, command: str) -> int:
