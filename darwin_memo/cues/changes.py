@@ -53,13 +53,29 @@ def staged(store: Store, base: str) -> list[Changed]:
 
 
 def in_work_tree(store: Store, base: str, *paths: str, most_new: int = _NEW_FILES) -> list[Changed]:
-    """All files, or only these. Untracked files count as added, and `most_new` of them are read."""
+    """Untracked files count as added, and `most_new` of them are read.
+
+    With `paths`, only those are read, and without what a merge in progress has brought into them.
+    """
     which = ("--", *(f":(literal){path}" for path in paths)) if paths else outside(store)
-    files = [*tracked(store, base, which), *_untracked(store.git, which, most_new)]
+    untracked = list(_untracked(store.git, which, most_new))
+    files = tracked(store, base, which) + untracked
     if not paths:
         return files
+    if files and store.git.commit("MERGE_HEAD"):
+        files = _also_new_in(files, [*tracked(store, "MERGE_HEAD", which), *untracked])
     rest = whole_change(store, base)
     return [file._replace(whole_change=rest) for file in files]
+
+
+def _also_new_in(files: list[Changed], others: list[Changed]) -> list[Changed]:
+    added = {file.path: file.added for file in others}
+    own = []
+    for file in files:
+        if file.path in added:
+            lines = {number: line for number, line in file.added.items() if number in added[file.path]}
+            own.append(file._replace(added=lines))
+    return own
 
 
 def whole_change(store: Store, base: str) -> Callable[[], Sequence[Changed]]:

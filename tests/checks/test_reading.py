@@ -10,6 +10,7 @@ from darwin_memo.checks.findings import findings
 from darwin_memo.cues import changes, patches
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.folder import Store
+from tests.agents.chat import Chat
 from tests.repo import Repo
 
 RATIO = "def ratio(x):\n    return float(x)\n"
@@ -67,6 +68,19 @@ def test_a_file_that_a_hook_reads_alone_may_have_its_lines_from_another(shop):
     files = changes.in_work_tree(store, "HEAD", "shop/new.py")
     assert [file.path for file in files] == ["shop/new.py"]
     assert [finding.line for finding in findings([lesson], files)] == [3]
+
+
+def test_an_agent_hears_nothing_of_lines_that_it_moves_or_merges_in(shop):
+    shop.branch("work")
+    shop.commit({"shop/__init__.py": "x = 1\n"})
+    shop.switch("main")
+    shop.commit({"shop/__init__.py": "x = 2\n", "shop/theirs.py": "float(1)\n"})
+    shop.switch("work")
+    chat = Chat(shop)
+    chat.start()
+    assert "forbids" not in str(chat.run("mv shop/old.py shop/new.py"))
+    assert "forbids" not in str(chat.run("git merge main"))
+    assert "float(3)" in str(chat.run("echo 'x = float(3)' > shop/__init__.py"))
 
 
 @pytest.mark.parametrize("attribute", ["-diff", "binary"])
