@@ -23,7 +23,7 @@ from darwin_memo.checks.replay import replay
 from darwin_memo.lessons.draft import Draft, draft
 from darwin_memo.store.folder import NAME, Store
 
-PULL_REQUESTS, FORBIDS, OBLIGATIONS, RUNS = 500, 30, 20, 5
+PULL_REQUESTS, FORBIDS, OBLIGATIONS, RUNS = 500, 30, 20, 7
 
 
 def latest_changes(store: Store) -> list[AcceptedChange]:

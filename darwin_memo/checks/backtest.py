@@ -1,6 +1,7 @@
 """What lessons' checks would have done on the changes that a repository has accepted. Nothing is recorded."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -135,13 +136,18 @@ def _past_finding(change: AcceptedChange, fate: Fate, finding: Finding) -> PastF
         fate=fate,
         change=change.name,
         pull_request=change.pull_request,
-        subject=printable(one_line(mask(change.subject), 160)),
+        subject=_shown(change.subject),
         commit=span.head,
         check=finding.check,
         path=finding.path,
         line=finding.line,
         code=finding.code,
     )
+
+
+@lru_cache(maxsize=1)
+def _shown(subject: str) -> str:
+    return printable(one_line(mask(subject), 160))
 
 
 def _tested(lesson: Lesson, record: CheckRecord, findings: list[PastFinding]) -> Tested:

@@ -11,7 +11,6 @@ from statistics import median
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line
-from darwin_memo.checks.commits import log
 from darwin_memo.ledger.reasons import count
 from darwin_memo.store.folder import Store
 from darwin_memo.store.offline import OfflineGit
@@ -24,7 +23,7 @@ _WITHOUT_TRACE = (
 )  # fmt: skip
 # A pull request that was open for longer is found only by a number in its subject.
 _USUALLY_OPEN_SECONDS = 30 * 86400
-_BATCHES = (100, 200, 400, 800, 1600)
+_BATCHES = (100, 200, 300, 400, 500, 700, 900)
 
 
 class PullRefs:
@@ -37,6 +36,7 @@ class PullRefs:
         self._is_fresh = False
         self.heads: dict[int, str] = {}
         self._refs: dict[int, str] = {}
+        self._times: dict[str, int] = {}
         listed_at = ""
         with suppress(OSError):
             listed_at, _, listing = self._file.read_text(errors="replace").partition("\n")
@@ -54,13 +54,10 @@ class PullRefs:
         for size in _BATCHES:
             batch, older = older[:size], older[size:]
             here |= self._obtain(wanted.union(batch).difference(here))
-            heads = [here[number] for number in batch[-_BATCHES[0] :] if number in here]
-            if not heads or self._usual_time(heads) < since - _USUALLY_OPEN_SECONDS:
+            times = [self._times[here[number]] for number in batch[-_BATCHES[0] :] if number in here]
+            if not times or median(times) < since - _USUALLY_OPEN_SECONDS:
                 break
         return here
-
-    def _usual_time(self, heads: list[str]) -> float:
-        return median(commit.committed_at for commit in log(self._local, heads, "--no-walk"))
 
     def _obtain(self, numbers: Collection[int]) -> dict[int, str]:
         here = self._present(numbers)
@@ -73,9 +70,11 @@ class PullRefs:
 
     def _present(self, numbers: Collection[int]) -> dict[int, str]:
         heads = {number: self.heads[number] for number in numbers if number in self.heads}
-        options = ("--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
-        found = set(self._local.run("rev-list", *options, feed="\n".join(heads.values()).encode()).split())
-        return {number: head for number, head in heads.items() if head in found}
+        options = ("--no-walk", "--ignore-missing", "--missing=allow-any", "--timestamp", "--stdin")
+        for row in self._local.run("rev-list", *options, feed="\n".join(heads.values()).encode()).splitlines():
+            seconds, head = row.split()
+            self._times[head] = int(seconds)
+        return {number: head for number, head in heads.items() if head in self._times}
 
     def _take(self, listing: str) -> None:
         found = _HEAD.findall(listing)

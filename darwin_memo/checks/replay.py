@@ -7,7 +7,7 @@ from darwin_memo.checks.accepted import AcceptedChange, Span
 from darwin_memo.checks.diffs import diffs
 from darwin_memo.checks.findings import Judgement, judge
 from darwin_memo.cues.changes import Changed
-from darwin_memo.cues.lines import Finding
+from darwin_memo.cues.lines import AddedLines, Finding
 from darwin_memo.ledger.records import Fate, Lesson
 from darwin_memo.store.folder import Store
 
@@ -55,7 +55,8 @@ def _draft_findings(lessons: Sequence[Lesson], draft: list[Changed], accepted: l
     """A draft that has no file in common with what was accepted is other work, from which the branch was started."""
     if draft == accepted or {file.path for file in draft}.isdisjoint(file.path for file in accepted):
         return []
-    return judge(lessons, draft).findings
+    matching = {lesson.id for lesson in AddedLines(draft).met(lessons)}
+    return judge([lesson for lesson in lessons if lesson.needs or lesson.id in matching], draft).findings
 
 
 def _results(drafted: Sequence[Finding], final: Judgement) -> dict[str, Result]:
