@@ -71,16 +71,22 @@ def ci_steps(tracked: Tracked, notes: list[str]) -> list[Step]:
             entering, known = ("", targets) if folder == "." else (f"cd {folder} && ", {})
             for check in _without_tests(command, known, set()):
                 steps.setdefault(entering + check, Step(entering + check, place, name, comes_down_to(check, known)))
+    return _fewer(_with_hooks(list(steps.values()), tracked, targets))
+
+
+def _with_hooks(steps: list[Step], tracked: Tracked, targets: Targets) -> list[Step]:
+    """Names pre-commit in the steps that run all of its hooks. If none does, the hooks are a step of their own."""
     hooks = comes_down_to(_PRE_COMMIT, targets)
-    if (
-        hooks
-        and Target("pre-commit", "") in targets
-        and not any(set(hooks) <= set(step.inner) for step in steps.values())
-    ):
+    if not hooks or Target("pre-commit", "") not in targets:
+        return steps
+    if not any(set(hooks) <= set(step.inner) for step in steps):
         config = tracked.read(PRE_COMMIT_CONFIG)
         has_service = bool(re.search(r"(?m)^ci:", config))
-        steps[_PRE_COMMIT] = Step(_PRE_COMMIT, tracked.cite(PRE_COMMIT_CONFIG, config, 0), "", hooks, has_service)
-    return _fewer(list(steps.values()))
+        steps = [*steps, Step(_PRE_COMMIT, tracked.cite(PRE_COMMIT_CONFIG, config, 0), "", list(hooks), has_service)]
+    for step in steps:
+        if set(hooks) <= set(step.inner):
+            step.inner.insert(0, "pre-commit")
+    return steps
 
 
 def _fewer(steps: list[Step]) -> list[Step]:

@@ -98,7 +98,8 @@ def read_hunks(store: Store, wanted: Mapping[Span, list[str]]) -> dict[Span, lis
     spans = [span for span, paths in wanted.items() if len(paths) <= BULK_FILES]
     hunks: dict[Span, list[Hunk]] = {span: [] for span in wanted}
     for start in range(0, len(spans), _AT_ONCE):
-        store.progress(f"Reading corrections: {start:,} of {len(spans):,} commits")
+        if start % (5 * _AT_ONCE) == 0:
+            store.progress(f"Reading corrections: {start:,} of {len(spans):,} commits")
         batch = spans[start : start + _AT_ONCE]
         for span, patch in zip(batch, _diff_tree(store, batch, "--patch", "--unified=0"), strict=True):
             hunks[span] = list(_hunks(patch, wanted[span]))

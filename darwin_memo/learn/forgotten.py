@@ -13,15 +13,13 @@ from darwin_memo.cues.file_types import ending, is_code, is_prose
 from darwin_memo.learn.ci_steps import Step, comes_down_to
 from darwin_memo.learn.edits import BULK_FILES, Edit, Story
 from darwin_memo.learn.obligations import TESTS
-from darwin_memo.learn.repairs import CHECKERS, CODE_CHECKERS, forgotten_tools, step_tools, tools_of
+from darwin_memo.learn.repairs import CHECKERS, CODE_CHECKERS, forgotten_tools, tools_of
 from darwin_memo.learn.targets import Target, Targets
 from darwin_memo.ledger.reasons import count
 from darwin_memo.lessons.draft import Draft, draft
 
 _TIMES, _CITED, _PLACES, _LONGEST = 3, 6, 4, 300
 _YEAR = 365 * 86400
-# Where a program's name can stand in a command. Elsewhere it may be a folder's.
-_START = r"(^|[;&|(]\s*|\b(run|exec|uvx|npx|pnpm|yarn)\s+(\S+\s+)*|\s-m\s*|bin/|=\S*\s+)"
 _RAN = re.compile(r"(?i)\b((re)?r[au]n|regenerated?|appl(y|ied))\b")
 _ONLY_CHECKS = re.compile(r"--(check|diff|list-different)\b")
 
@@ -92,10 +90,8 @@ def _calling_for(tool: str, repair: Edit, repaired: Story) -> list[str]:
 
 
 def _step_for(tool: str, steps: Sequence[Step]) -> Step | None:
-    """One that mends comes before one that only checks. "pre-commit" means all of its hooks, and a tool only itself."""
-    fitting = [step for step in steps if tool in step_tools(step)]
-    if tool == "pre-commit":
-        return max(fitting, key=lambda step: len(step.inner), default=None)
+    """One that mends comes before one that only checks, and then the one that runs least else."""
+    fitting = [step for step in steps if tool in tools_of(step.inner)]
     return min(fitting, key=lambda step: (bool(_ONLY_CHECKS.search(step.command)), len(step.inner)), default=None)
 
 
@@ -136,18 +132,22 @@ def _ways_to_run(step: Step, tools: set[str], targets: Targets) -> list[str]:
     """Patterns for the command, for its tools themselves, and for the project's own targets that run them."""
     if "pre-commit" in tools:
         tools = {"pre-commit"}
-    names = "|".join(re.escape(tool) for tool in sorted(tools)).replace(r"ruff\-format", "ruff format")
-    patterns = [rf"{_START}({names})(\s|$)"]
+    patterns = [f"(^|[ /]){_literal(tool.replace('ruff-format', 'ruff format'))}( |$)" for tool in sorted(tools)]
     aliases: dict[str, list[str]] = {}
     for target in targets:
         if tools & _tools_reached(target, targets):
-            aliases.setdefault(target.runner, []).append(re.escape(target.name or "run"))
+            aliases.setdefault(target.runner, []).append(_literal(target.name or "run"))
     for runner, words in aliases.items():
         launcher = "(npm|pnpm|yarn|bun)" if runner == "npm" else runner
-        patterns.append(rf"\b{launcher}\b.*[\s,]({'|'.join(words[:10])})([\s,]|$)")
+        patterns.append(rf"\b{launcher}\b.*[ ,]({'|'.join(words[:10])})([ ,]|$)")
     if not any(re.search(pattern, step.command) for pattern in patterns):
-        patterns.append(re.escape(step.command))
+        patterns.append(_literal(step.command))
     return patterns
+
+
+def _literal(text: str) -> str:
+    """A pattern for it that a person can still read."""
+    return re.escape(text).replace(r"\-", "-").replace(r"\ ", " ")
 
 
 def _tools_reached(target: Target, targets: Targets) -> set[str]:

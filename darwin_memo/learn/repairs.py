@@ -36,13 +36,9 @@ def tools_of(commands: Iterable[str]) -> set[str]:
     return names - _FILLERS
 
 
-def step_tools(step: Step) -> set[str]:
-    return tools_of([step.command, *step.inner] if "pre-commit" in step.command else step.inner)
-
-
 def forgotten_tools(subject: str, steps: Sequence[Step]) -> set[str]:
     """The tools that a subject names, if it says nothing but that they were run or satisfied."""
-    known = {tool for step in steps for tool in step_tools(step)}
+    known = {tool for step in steps for tool in tools_of(step.inner)}
     plain = re.sub(r"pre.?commit", "pre-commit", subject[:200].lower())
     plain = re.sub(r"ruff[ -]format\w*", "ruff-format", re.sub(r"^(style|\w+\([^)]*\))!?:", "", plain))
     tools = set()

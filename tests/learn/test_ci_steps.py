@@ -55,7 +55,8 @@ def test_targets_are_followed(tmp_path, script, files, command):
 )
 def test_the_hooks_of_pre_commit(tmp_path, files, is_in_ci):
     (step,) = steps_of(tmp_path, files)
-    assert (step.command, step.inner, step.is_in_ci) == ("pre-commit run --all-files", ["black"], is_in_ci)
+    assert (step.command, step.is_in_ci) == ("pre-commit run --all-files", is_in_ci)
+    assert step.inner == ["pre-commit", "black"]
 
 
 def test_a_matrix_and_other_services(tmp_path):

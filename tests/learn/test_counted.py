@@ -58,12 +58,23 @@ def test_a_forgotten_generator_is_named_with_its_command_and_what_calls_for_it(t
         return any(compiled(pattern).search(command.encode()) for pattern in lesson.needs_run)
 
     assert all(map(is_met, ["cog -r docs/*.md", "uv run --frozen cog -r x", ".venv/bin/cog -r x", "just fix"]))
-    assert not any(map(is_met, ["grep cog justfile", "cd cog && ls", "black .", "just test"]))
+    assert not any(map(is_met, ["cat cog.yml", "ls recognise", "black .", "just test"]))
 
 
 def test_a_checker_is_tied_to_the_files_that_were_repaired(tmp_path):
     (lesson,) = history(tmp_path, *[*work("shop/a.py docs/a.md"), ("style: formatting", "shop/a.py")] * 3)
     assert lesson.text == "Before you finish a change to `shop/`, run `black --check .`."
+
+
+def test_a_bots_repairs_count_for_the_target_that_runs_the_hooks(tmp_path):
+    start = {
+        ".github/workflows/ci.yml": "on: [push]\njobs:\n  check:\n    steps:\n      - run: tox -e style\n",
+        "tox.ini": "[testenv:style]\ncommands = pre-commit run --all-files\n",
+        ".pre-commit-config.yaml": "repos:\n- hooks:\n  - id: black\n",
+    }
+    repair = ("[pre-commit.ci] auto fixes from pre-commit.com hooks[bot]", "shop/a.py")
+    (lesson,) = history(tmp_path, *[*work("shop/a.py"), repair] * 3, start=start)
+    assert lesson.text == "Before you finish a change to `shop/`, run `tox -e style`."
 
 
 @pytest.mark.parametrize(
