@@ -79,6 +79,10 @@ class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     rule: Mirror | None = None
     # A person made this version and left the text alone, so `origin` is still that of the text.
     amended: bool | None = None
+    # It carries over a check that nobody has approved, so writing it approves nothing.
+    check_waits: bool | None = None
+    # Its check finds just what that of the version before did, so the check's record goes on.
+    same_check: bool | None = None
     # The contradicting lessons and missing files of the version before, as far as they apply to this one too.
     flagged: tuple[str, ...] | None = None
     # Keeps a short text from being guessed from its hash.
@@ -352,6 +356,10 @@ class Decision(Stamped, frozen=True, kw_only=True):
     supersedes: bool | None = None
     # The lesson beside which this one was confirmed: both are to stay.
     apart: Id | None = None
+    # A confirm that chose between two lessons. It answers no other flag, and wipes no record.
+    pair_only: bool | None = None
+    # The lesson has a check that nobody has approved, and this decision does not approve it either.
+    check_waits: bool | None = None
 
 
 class Retraction(Stamped, frozen=True, kw_only=True):
