@@ -87,12 +87,10 @@ def backtest_on(store: Store, lessons: Sequence[Lesson | Draft], changes: Sequen
     tried = [as_lesson(lesson, str(place)) for place, lesson in enumerate(lessons)]
     records = {lesson.id: CheckRecord() for lesson in tried}
     findings: dict[str, list[PastFinding]] = {lesson.id: [] for lesson in tried}
-    counted, routine = [], 0
-    for replayed in replay(store, tried, changes):
+    judging = [change for change in changes if not change.is_routine]
+    counted = []
+    for replayed in replay(store, tried, judging):
         change = replayed.change
-        if change.is_routine:
-            routine += 1
-            continue
         counted.append(change)
         for lesson, result in replayed.results.items():
             records[lesson] = checks.after(records[lesson], result.fate, met=result.met, name=change.name)
@@ -102,7 +100,7 @@ def backtest_on(store: Store, lessons: Sequence[Lesson | Draft], changes: Sequen
         changes=len(counted),
         drafts=sum(change.draft is not None for change in counted),
         drafts_unseen=sum(change.is_draft_unseen for change in counted),
-        routine=routine,
+        routine=len(changes) - len(judging),
         lessons=[_tested(lesson, records[lesson.id], findings[lesson.id]) for lesson in tried],
     )
 
