@@ -48,7 +48,7 @@ def apply(state: State, record: r.Record) -> None:
             accounts.retire(state, record)
         case r.Forgetting():
             pass  # It has its effect through `void`.
-        case r.Leaves() | r.Anchor() | r.Newer():
+        case r.Learning() | r.Leaves() | r.Anchor() | r.Newer():
             pass
         case _:
             assert_never(record)

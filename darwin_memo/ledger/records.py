@@ -383,6 +383,22 @@ class Forgetting(Stamped, frozen=True, kw_only=True):
     rules: tuple[str, ...] | None = None
 
 
+class Doubt(Struct, frozen=True):
+    """A lesson that `learn` proposes to remove, and the evidence against it."""
+
+    lesson: Id
+    evidence: tuple[str, ...]
+
+
+class Learning(Stamped, frozen=True, kw_only=True):
+    """A run of `learn` that looked at history up to `tip`. If an agent `read` that far, the next goes on from there."""
+
+    tip: Commit
+    read: bool
+    proposed: tuple[Id, ...] = ()
+    doubted: tuple[Doubt, ...] = ()
+
+
 class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What an anchor says in public. `previous` is the signature of the anchor before it on the same network.
 
@@ -430,7 +446,7 @@ class Newer(Struct, frozen=True, kw_only=True):
 
 TicketEvent = Ticket | Consultation | Rebinding | Feedback | Abandonment
 Curation = Decision | Retraction | Replacement | Forgetting
-Known = Lesson | TicketEvent | Abstention | Settlement | Tick | Curation | Leaves | Anchor
+Known = Lesson | TicketEvent | Abstention | Settlement | Tick | Curation | Learning | Leaves | Anchor
 Record = Known | Newer
 
 
