@@ -7,9 +7,9 @@ from pathlib import Path
 
 from darwin_memo.base import git, text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.process import run_logged
+from darwin_memo.base.process import last_words, run_logged
 from darwin_memo.base.screening import suspicion
-from darwin_memo.base.secrets import mask
+from darwin_memo.base.secrets import MASK, mask, secret_variables
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
 
@@ -50,20 +50,37 @@ class Writer:
             return None
 
     def _run(self, prompt: str, limit: int) -> str:
-        with tempfile.TemporaryDirectory(prefix="darwin-memo-llm-") as scratch:
-            question, answer, log = (Path(scratch, name) for name in ("prompt", "answer", "log"))
-            question.write_text(prompt + "\n", encoding="utf-8", errors="replace")
-            # `head` ends a program that would write for ever.
-            script = '{ sh -c "$1" <prompt; echo $? >code; } | head -c 200000 >answer; exit "$(cat code)"'
-            command = ("sh", "-c", script, "sh", self._settings.llm_command)
-            seconds = self._settings.llm_timeout
-            env = git.environment() | {_NESTED: "1"}
-            if code := run_logged("it", command, Path(scratch), env, log, seconds, "Raise llm_timeout."):
-                raise MemoError(f"it ended with exit code {code}")
-            said = text.decode(answer.read_bytes()).strip()
+        settings = self._settings
+        said = run_program(settings.llm_command, prompt, settings.llm_timeout, "Raise llm_timeout.")
         if len(said) > limit:
             raise MemoError(f"it is longer than {limit:,} characters")
         return said
+
+
+def run_program(command: str, prompt: str, seconds: float, remedy: str, folder: Path | None = None) -> str:
+    """What a shell command prints when it is fed the prompt. Without a `folder`, it runs in an empty one.
+
+    The error's message goes on from "it", and `remedy` ends the one for a timeout.
+    """
+    with tempfile.TemporaryDirectory(prefix="darwin-memo-llm-") as scratch:
+        question, answer, log, empty = (Path(scratch, name) for name in ("prompt", "answer", "log", "empty"))
+        question.write_text(prompt + "\n", encoding="utf-8", errors="replace")
+        empty.mkdir()
+        # `head` ends a program that would write for ever.
+        script = '{ sh -c "$1"; echo $? >"$2/code"; } | head -c 200000 >"$2/answer"; exit "$(cat "$2/code")"'
+        shell = ("sh", "-c", script, "sh", command, scratch)
+        env = git.environment() | {_NESTED: "1"}
+        if code := run_logged("it", shell, folder or empty, env, log, seconds, remedy, feed=question):
+            complaint = last_words(log) or last_words(answer)
+            raise MemoError(without_secret_values(f"it ended with exit code {code}. {complaint}".strip()))
+        return without_secret_values(text.decode(answer.read_bytes(), errors="replace")).strip()
+
+
+def without_secret_values(said: str) -> str:
+    """Masks the values of this process's secret variables, which a program inherits and masking may not know."""
+    for value in secret_variables(os.environ).values():
+        said = said.replace(value, f"{MASK}variable]")
+    return said
 
 
 def _checked(answer: str, marker: str) -> str:

@@ -14,6 +14,7 @@ from darwin_memo.ledger.merges import rest_to_outlast
 from darwin_memo.ledger.records import Action, Decision, Lesson, short
 from darwin_memo.ledger.state import Account, Status
 from darwin_memo.ledger.upkeep import ticks_left
+from darwin_memo.lessons.learned import LEARNED
 from darwin_memo.lessons.review import decide_draft, draft_named
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
@@ -120,10 +121,12 @@ def _open_to(tx: Transaction, action: Action, lesson: str) -> Account:
 
 
 def _refined_from(tx: Transaction, proposal: Account) -> str | None:
-    """The lesson whose wording a proposed version took, if the two still have the same."""
+    """The lesson that a proposed version absorbs: the one that `learn` merged in, or whose wording it still has."""
     version = tx.get(Lesson, proposal.id)
-    sources = (tx.find(each) for each in version.derived or ())
-    return next((each.id for each in sources if isinstance(each, Lesson) and each.text == version.text), None)
+    for source in map(tx.find, version.derived or ()):
+        if isinstance(source, Lesson) and (version.source == LEARNED or source.text == version.text):
+            return source.id
+    return None
 
 
 def eligible(tx: Transaction, action: str, lesson: str) -> Account:

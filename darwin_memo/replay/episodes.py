@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from typing import Literal
 
 from msgspec import Struct
 
@@ -15,10 +14,13 @@ from darwin_memo.store.transaction import Transaction
 
 
 class Episode(Struct, kw_only=True):
-    """A task has a `score`, the files that it `changed` and the cases that it `broke`. A note has `text`."""
+    """A task has a `score`, the files that it `changed` and the cases that it `broke`. A note has `text`.
+
+    A batch is spread evenly over the kinds, which at a tick are regression, fix, clean, note, correction and failure.
+    """
 
     id: str
-    kind: Literal["regression", "fix", "clean", "note", "correction", "failure"]
+    kind: str
     replays: int = 0
     score: float | None = None
     changed: tuple[str, ...] = ()
