@@ -9,7 +9,7 @@ from darwin_memo.agents.briefing import Brief, brief
 from darwin_memo.agents.connect import Connected, connect, disconnect
 from darwin_memo.agents.rendering import Rendered, render
 from darwin_memo.base.dates import period
-from darwin_memo.base.errors import Notify, ignore
+from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.checks.backtest import Backtest, backtest, stored_checks
 from darwin_memo.checks.check import Checked, check
 from darwin_memo.checks.past import Hits
@@ -17,6 +17,7 @@ from darwin_memo.checks.review import Waiting, review
 from darwin_memo.checks.trying import try_cues
 from darwin_memo.history import browse, capture
 from darwin_memo.history.notes import Note
+from darwin_memo.learn.run import Learned, learn
 from darwin_memo.ledger.records import Action
 from darwin_memo.lessons import add, curate, edit, forget, inspect, resolve, search, undo
 from darwin_memo.lessons.add import Added
@@ -251,6 +252,21 @@ class Memory:
         """Replays accepted changes through these lessons' checks, or through all. Records nothing."""
         first, last = period(since, until)
         return backtest(self._store, stored_checks(self._store, lessons), since=first, until=last, fetch=fetch)
+
+    def learn(
+        self,
+        agent: str | None = None,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        dry_run: bool = False,
+        timeout: float | None = None,
+    ) -> Learned:
+        """Proposals are held. If the agent fails, those that were counted are held before the error is raised."""
+        learned = learn(self._store, agent, since=since, until=until, dry_run=dry_run, timeout=timeout)
+        if learned.error:
+            raise MemoError(learned.error)
+        return learned
 
     def export(self) -> exports.Export:
         return exports.export(self._store)

@@ -18,6 +18,7 @@ from darwin_memo.lessons import edit as editing
 from darwin_memo.lessons import forget as forgetting
 from darwin_memo.lessons import resolve as resolving
 from darwin_memo.lessons import undo as undoing
+from darwin_memo.lessons.learned import held_proposals
 from darwin_memo.lessons.mentions import mentioned_by
 from darwin_memo.lessons.views import LessonView
 
@@ -45,19 +46,26 @@ def _replaced(context: Context, lessons: Sequence[LessonView]) -> Iterator[str]:
 
 def _decision(action: Action, done: str, summary: str) -> click.Command:
     @command(action, help=summary)
-    @click.argument("lesson", metavar="ID")
-    @click.argument("others", metavar="[ID]...", nargs=-1)
+    @click.argument("ids", metavar="ID...", nargs=-1)
     @_note_option
-    def decide(context: Context, lesson: str, others: tuple[str, ...], note: str | None) -> None:
-        decided = curate.decide_all(context.store, action, [lesson, *others], note)
+    def decide(context: Context, ids: tuple[str, ...], note: str | None, learned: bool = False) -> None:
+        if learned and ids:
+            raise click.UsageError("Give ids or --learned, but not both.")
+        if not (learned or ids):
+            raise click.UsageError("Missing argument 'ID...'.")
+        decided = curate.decide_all(context.store, action, ids or held_proposals(context.store), note)
 
         def describe(_: object) -> None:
             say(*_outcomes(context, [(done, view) for view in decided.lessons]))
             say(*_replaced(context, decided.lessons if action in ("approve", "restore") else ()))
             say("Take all this back with: darwin-memo undo" if decided.decisions[1:] else None)
 
-        context.show(decided if others else decided.lessons[0], describe)
+        context.show(decided.lessons[0] if len(ids) == 1 else decided, describe)
 
+    if action in ("approve", "reject"):
+        decide.params.insert(
+            1, click.Option(["--learned"], is_flag=True, help="All that `learn` proposed, and no other.")
+        )
     return decide
 
 

@@ -4,17 +4,20 @@ import sys
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
 from darwin_memo.base.text import unhidden
 from darwin_memo.checks import review as reviewing
 from darwin_memo.checks.past import Hits
 from darwin_memo.cli.context import PATH, Context, as_json, command, say
 from darwin_memo.cli.tables import lesson_table, named, table
-from darwin_memo.ledger.reasons import count, day, times
+from darwin_memo.ledger.reasons import count, day, some, times
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons import inspect
+from darwin_memo.lessons.learned import doubted_lessons
 from darwin_memo.lessons.mentions import Mention, mentioned_by
 from darwin_memo.lessons.views import LessonView
+from darwin_memo.replay.bookmark import learning_due
 from darwin_memo.serving import reasons as serving
 from darwin_memo.store.writes import replace_file
 
@@ -36,7 +39,7 @@ def list_(context: Context, everything: bool) -> None:
 def review(context: Context, everything: bool) -> None:
     """List the lessons that wait for a person's decision, and pairs that look alike."""
 
-    def describe(found: reviewing.Review) -> None:
+    def describe(_: object) -> None:
         others = mentioned_by(context.store, found.lessons)
         for lesson in found.lessons:
             choices = "approve or reject" if lesson.status == "held" else "confirm, refute, edit or remove"
@@ -48,11 +51,16 @@ def review(context: Context, everything: bool) -> None:
             say(*(f"          {line}" for line in (_past(lesson.past) if lesson.past else ())))
             say(f"          {reason} You can {choices} it.")
             say(*(f"            {named(other)}" for other in others[lesson.id]))
+        for doubt in doubted:
+            say(f"{short(doubt.id)}  " + unhidden(doubt.text).replace("\n", "\n        | "))
+            say(f"          `learn` found it contradicted by {some(doubt.evidence)}. You can remove or confirm it.")
         if found.pairs:
             _describe_pairs(found, len(found.pairs) if everything else _PAIRS)
-        say(None if found.lessons or found.pairs else "Nothing waits for review.")
+        say(None if found.lessons or found.pairs or doubted else "Nothing waits for review.", due)
 
-    context.show(reviewing.review_with_pairs(context.store), describe)
+    found = reviewing.review_with_pairs(context.store)
+    doubted, due = doubted_lessons(context.store), learning_due(context.store)
+    context.show(asdict(found) | {"doubted": doubted, "learn": due}, describe)
 
 
 def _describe_pairs(found: reviewing.Review, most: int) -> None:
@@ -84,7 +92,8 @@ def _past(hits: Hits) -> list[str]:
 def _details(lesson: LessonView) -> dict[str, str | None]:
     replaces = short(lesson.replaces) if lesson.replaces and lesson.status == "held" else None
     origin = ", ".join(filter(None, (lesson.origin, lesson.source)))
-    return {"When": lesson.when, "Paths": ", ".join(lesson.paths), "From": origin, "Replaces": replaces} | _cues(lesson)
+    details = {"When": lesson.when, "Paths": ", ".join(lesson.paths), "From": origin, "Replaces": replaces}
+    return details | _cues(lesson) | {"Evidence": some(lesson.evidence)}
 
 
 def _cues(lesson: LessonView) -> dict[str, str | None]:
@@ -111,6 +120,7 @@ def _describe_why(lesson: inspect.Why, others: list[Mention]) -> None:
         lesson.when and f"When: {lesson.when}",
         f"Paths: {', '.join(lesson.paths)}" if lesson.paths else None,
         *(f"{name}: {patterns}" for name, patterns in _cues(lesson).items()),
+        f"Evidence: {', '.join(lesson.evidence)}" if lesson.evidence else None,
         f"{lesson.kind.capitalize()}, {lesson.status}, energy {lesson.energy:.2f}."
         + "".join(f" {name}: {day(moment)}." for name, moment in moments.items() if moment),
         f"In settled tasks: {standings}." if standings else None,

@@ -16,11 +16,11 @@ from darwin_memo.base.version import __version__
 FIRST_WEEK = {
     "init": "setup",
     "connect": "agents",
+    "learn": "learn",
     "audit": "audit",
     "import": "imports",
     "add": "lessons",
     "brief": "brief",
-    "query": "query",
     "why": "inspect",
     "review": "inspect",
     "ui": "ui",
@@ -30,9 +30,10 @@ FIRST_WEEK = {
 # These commands also work without their group's name.
 GATHERED = {
     "lesson": (
-        "List, search, edit, approve, remove or forget lessons; check code against them.",
+        "List, query, search, edit, approve, remove or forget lessons; check code against them.",
         {
             "list": "inspect",
+            "query": "query",
             "search": "query",
             **dict.fromkeys(("edit", "approve", "reject", "pin", "unpin", "confirm", "refute"), "curate"),
             **dict.fromkeys(("remove", "restore", "undo", "resolve", "forget"), "curate"),

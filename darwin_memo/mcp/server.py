@@ -29,7 +29,7 @@ from darwin_memo.lessons.cueing import with_cues
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.prompt import CAUTION
 from darwin_memo.lessons.views import LessonView
-from darwin_memo.mcp import cue_prompt
+from darwin_memo.mcp import cue_prompt, learn_prompt
 from darwin_memo.mcp.history import look_up
 from darwin_memo.mcp.worktrees import store_for
 from darwin_memo.serving import reasons as serving
@@ -127,6 +127,7 @@ async def _roots(context: Context) -> list[str]:
 def build_server(place: Path | None) -> MCPServer:
     """The store is looked for on each call, so the server starts before `init` and sees every write."""
     server = _Server("darwin-memo", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
+    learner = learn_prompt.Learner()
 
     def notify(notice: str) -> None:
         print(printable(notice), file=sys.stderr)
@@ -163,7 +164,7 @@ def build_server(place: Path | None) -> MCPServer:
         when: str | None = None,
         kind: Kind = "fact",
         paths: list[str] | None = None,
-        origin: Literal["agent", "external"] = "agent",
+        origin: Literal["agent", "external", "history"] = "agent",
         replaces: str | None = None,
         drop: bool = False,
         on_code: list[str] | None = None,
@@ -175,6 +176,10 @@ def build_server(place: Path | None) -> MCPServer:
         worktree: str | None = None,
     ) -> CallToolResult:
         with opened(context, worktree) as store:
+            if origin == "history":
+                return _reply(_plain(learner.answer(text)))
+            if learner.has_shown_history:  # It may hold orders, which must not become a lesson this way.
+                origin = "external"
             if drop:
                 if replaces:
                     raise MemoError("Give `drop` to take your lesson back, or `replaces` to keep it, but not both.")
@@ -257,6 +262,13 @@ def build_server(place: Path | None) -> MCPServer:
     def give_cues(page: str = "1") -> str:
         try:
             return cue_prompt.cue_prompt(store_for(place, None, [], notify), page)
+        except MemoError as error:
+            return f"Tell the user: {error}"
+
+    @server.prompt(description=learn_prompt.DESCRIPTION)
+    def learn(since: str = "", until: str = "") -> str:
+        try:
+            return learner.prompt(store_for(place, None, [], notify), since or None, until or None)
         except MemoError as error:
             return f"Tell the user: {error}"
 

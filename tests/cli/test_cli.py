@@ -116,7 +116,7 @@ def test_help_is_short_and_help_all_lists_every_command(repo):
 
     short, everything = listed("--help"), listed("--help-all")
     assert short == {*FIRST_WEEK, *GATHERED, *GROUPS} and len(FIRST_WEEK) <= 12
-    assert {"lesson pin", "task settle-ci", "anchor keys create", "query"} <= everything
+    assert {"lesson pin", "task settle-ci", "anchor keys create", "lesson query", "learn"} <= everything
     assert {name.split()[-1] for name in everything} >= set(cli.list_commands(None))
 
 

@@ -12,7 +12,7 @@ def test_an_agent_that_follows_the_prompt_gives_a_rule_a_cue_that_a_person_appro
         async def prompt(**arguments):
             return (await client.get_prompt("give_cues", arguments)).messages[0].content.text
 
-        assert [each.name for each in (await client.list_prompts()).prompts] == ["give_cues"]
+        assert [each.name for each in (await client.list_prompts()).prompts] == ["give_cues", "learn"]
         assert "darwin-memo import" in await prompt()
         repo.commit({"shop/AGENTS.md": f"# Style\n\n- {RULE}\n{others}"})
         repo.memory.import_files()

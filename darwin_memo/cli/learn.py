@@ -1,0 +1,154 @@
+"""learn."""
+
+import re
+import shlex
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from darwin_memo.base.text import one_line, tokens, unhidden
+from darwin_memo.cli.context import REFUSED, Context, command, say
+from darwin_memo.learn import run
+from darwin_memo.learn.agent import SECONDS
+from darwin_memo.learn.run import Learned, Proposal
+from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.records import cues_of, short
+from darwin_memo.store.folder import Store
+from darwin_memo.trials.audit import store_or_project
+
+_INDENT = " " * 10
+_CUES = {
+    "forbid": "Forbids",
+    "needs": "Needs a change to",
+    "needs_run": "Needs a run of",
+    "on_code": "At code",
+    "on_command": "At the command",
+    "on_error": "At the error",
+}
+
+
+@command("learn")
+@click.option("--agent", metavar="COMMAND", help="Who words the lessons: claude, codex, or a command that reads stdin.")
+@click.option("--since", metavar="DATE", help="From this day on, even if an earlier run has read it.")
+@click.option("--until", metavar="DATE", help="Up to the end of this day, with the files as they were then.")
+@click.option("--dry-run", is_flag=True, help="Write nothing. It works before `init`, and still asks the agent.")
+@click.option("--show-prompt", is_flag=True, help="Print what the agent would be sent, and stop.")
+@click.option("--yes", is_flag=True, help="Do not ask before sending.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    metavar="SECONDS",
+    help=f"How long the agent may take. The default is llm_timeout if you changed that, and else {SECONDS}.",
+)
+def learn(
+    context: Context,
+    agent: str | None,
+    since: str | None,
+    until: str | None,
+    dry_run: bool,
+    show_prompt: bool,
+    yes: bool,
+    timeout: float | None,
+) -> None:
+    """Propose lessons from the corrections in this repository's history.
+
+    Without --agent or your llm_command, no model starts, and it proposes what can be counted.
+    Every proposal is verified, and held until you approve it.
+    """
+    store = _store(context, may_be_missing=dry_run or show_prompt)
+    if show_prompt:
+        prompt = run.read_history(store, since, until).prompt()
+        context.report({"prompt": prompt, "tokens": tokens(prompt)}, prompt)
+        return
+
+    def consent() -> bool:
+        return yes or not sys.stdin.isatty() or click.confirm("Send it?", default=True, err=True)
+
+    learned = run.learn(store, agent, since=since, until=until, dry_run=dry_run, timeout=timeout, consent=consent)
+    context.show(learned, lambda _: say(*map(unhidden, _lines(store, learned))))
+    if learned.error:
+        context.notice(f"darwin-memo: {learned.error}")
+        sys.exit(REFUSED)
+
+
+def _store(context: Context, may_be_missing: bool) -> Store:
+    if not may_be_missing or (context.place and (context.place / "config.yaml").exists()):
+        return context.store
+    return store_or_project(context.place or Path.cwd(), context.notice, context.progress)
+
+
+def _lines(store: Store, learned: Learned) -> Iterator[str]:
+    yield f"Read {count(learned.changes, 'accepted change')}, with {count(learned.corrections, 'correction')}."
+    yield from learned.notes
+    for number, proposal in enumerate(learned.proposals, start=1):
+        yield ""
+        yield from _wrapped(f"{number}." if learned.dry_run else short(proposal.id), proposal.text)
+        yield from (_INDENT + line for line in _particulars(proposal))
+    for removal in learned.removals:
+        yield ""
+        yield from _wrapped("Remove?", removal.text)
+        yield from _wrapped("", f"{removal.reason} Evidence: {_evidence(removal.evidence)}.")
+        name = short(removal.id)
+        yield f"{_INDENT}Agree with `darwin-memo remove {name}`, or keep it with `darwin-memo confirm {name}`."
+    for change in learned.rule_changes:
+        yield ""
+        yield from _wrapped("Correct?", f"{change.file}: {change.reason} Evidence: {_evidence(change.evidence)}.")
+    if learned.patch:
+        yield from ("", learned.patch.removesuffix("\n"), "")
+    if learned.patch_file:
+        yield f"No rule file was changed. To make these changes: git apply {shlex.quote(learned.patch_file)}"
+    if learned.dropped:
+        yield from ("", f"Dropped {count(len(learned.dropped), 'suggestion')}:")
+    for dropped in learned.dropped:
+        yield f"  {one_line(dropped.text, 100)}"
+        yield f"    {one_line(dropped.reason, 300)}"
+    yield ""
+    yield from _next_steps(store, learned)
+
+
+def _wrapped(label: str, text: str) -> list[str]:
+    width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else sys.maxsize
+    first = label.ljust(len(_INDENT))
+    return textwrap.wrap(
+        text, width, initial_indent=first, subsequent_indent=_INDENT, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _particulars(proposal: Proposal) -> Iterator[str]:
+    """All that an agent would be served, since approving it may be the next command."""
+    yield f"{proposal.figures} Evidence: {_evidence(proposal.evidence)}.".lstrip()
+    for old, text in proposal.instead_of.items():
+        yield f"In place of {short(old)}: {one_line(text, 200)}"
+    if proposal.when:
+        yield f"When: {' '.join(proposal.when.split())}"
+    if proposal.paths:
+        yield f"For: {' '.join(', '.join(proposal.paths).split())}"
+    cues = cues_of(proposal)
+    for cue, label in _CUES.items():
+        if cue in cues:
+            yield f"{label}: {', '.join(f'`{pattern}`' for pattern in cues[cue])}"
+    yield from proposal.notes
+
+
+def _evidence(evidence: Sequence[str]) -> str:
+    return some([re.sub(r"^([0-9a-f]{8})[0-9a-f]+$", r"\1", citation) for citation in evidence])
+
+
+def _next_steps(store: Store, learned: Learned) -> Iterator[str]:
+    if not learned.proposals:
+        yield "There is no new lesson to propose."
+    elif not learned.dry_run:
+        yield f"Held until you decide: {count(len(learned.proposals), 'lesson')}."
+        yield "  All:   darwin-memo approve --learned"
+        yield f"  Some:  darwin-memo approve {' '.join(short(proposal.id) for proposal in learned.proposals[:2])}"
+        yield "  What you turn down with `darwin-memo reject ID...` is not proposed again."
+    elif (store.root / "config.yaml").exists():
+        yield "Nothing was written. To hold these for your approval, leave out --dry-run."
+    else:
+        yield "Nothing was written. To hold these for your approval: darwin-memo init, then learn."
+    if learned.corrections and not learned.agent:
+        yield "No model was asked. To have your agent word lessons from the corrections, add --agent claude (or codex)."
