@@ -49,6 +49,11 @@ def some(values, at_least=0):
     return st.lists(st.sampled_from(values), min_size=at_least, max_size=3, unique=True).map(tuple)
 
 
+def acceptance(draw, key):
+    overruled = dict.fromkeys(draw(some(LESSONS)), "a.py:1")
+    return r.Acceptance(key=key, commit="0" * 40, day=AT[:10], met=draw(some(LESSONS)), overruled=overruled)
+
+
 @st.composite
 def histories(draw):
     seq, lesson = st.integers(1, 14), st.sampled_from(LESSONS)
@@ -57,6 +62,7 @@ def histories(draw):
             **stamp(identifier, draw(st.integers(1, 6))),
             text=f"lesson {identifier}",
             held=draw(st.sampled_from([None, None, None, "a test"])),
+            start=draw(st.sampled_from([1.0, 1.0, 1.0, 0.0])),
             replaces=draw(st.none() | st.none() | lesson),
             amended=draw(st.none() | st.just(True)),
             flagged=draw(some([*LESSONS, "a.py"])),
@@ -100,6 +106,11 @@ def histories(draw):
                         proposed=tuple(r.Proposal(each, draw(some("xyz"))) for each in draw(some(LESSONS))),
                         conflicts=tuple((each, draw(lesson)) for each in draw(some(LESSONS))),
                         reconciled=tuple((each, draw(lesson)) for each in draw(some(LESSONS))),
+                        accepted=tuple(acceptance(draw, key) for key in draw(some(TICKETS))),
+                        rulings=tuple(
+                            r.Ruling(lesson=ruled, rest=2, reminds=draw(st.booleans()), goes=draw(st.booleans()))
+                            for ruled in draw(some(LESSONS))
+                        ),
                     )
                 )
             case "decide":

@@ -51,12 +51,14 @@ def _edited_by_tool(turn: Turn) -> list[Changed]:
 
 def _changed(turn: Turn, path: str, edit: Edit) -> Changed:
     """Of a file that was written whole, git knows which lines are new."""
-    if committed := edit.whole and turn.store.git.read(f"HEAD:./{path}")[0]:
-        before = committed.decode(errors="replace").splitlines()
-        old, new = set(before), set(edit.added)
-        added = [line for line in edit.added if line not in old]
-        return Changed(path, dict(enumerate(added, start=1)), [line for line in before if line not in new])
-    return Changed(path, dict(enumerate(edit.added, start=1)), edit.removed)
+    if not turn.head:
+        return Changed(path, dict(enumerate(edit.added, start=1)), edit.removed)
+    if edit.whole and (files := changes.in_work_tree(turn.store, "HEAD", path)):
+        return files[-1]
+    if edit.whole and turn.store.git.read(f"HEAD:./{path}")[0]:
+        return Changed(path, {}, [])
+    whole = changes.whole_change(turn.store, "HEAD")
+    return Changed(path, dict(enumerate(edit.added, start=1)), edit.removed, whole_change=whole)
 
 
 def _edited_by_command(turn: Turn, written: Written) -> list[Changed]:

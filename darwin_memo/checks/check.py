@@ -135,10 +135,6 @@ def _unread(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Unread]
     return unread
 
 
-def forbids_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
-    return [replace(lesson, needs=None) for lesson in checks_at(store, tx, commit) if lesson.forbid]
-
-
 def checks_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
     """The approved, active lessons with a `forbid` or `needs`, as a commit holds them."""
     name = store.root.name

@@ -27,6 +27,7 @@ from darwin_memo.lessons.render import marked_files
 from darwin_memo.serving.blocks import renewed_files
 from darwin_memo.store.folder import Store
 from darwin_memo.store.snapshot import Snapshot
+from darwin_memo.tick.accepted import read_accepted
 from darwin_memo.tick.due import due_days
 from darwin_memo.tick.run import Ticked, run_ticks
 
@@ -58,7 +59,9 @@ class Sweep(Struct, kw_only=True):
         took = f", took {count(added, 'lesson')} from comments" if added else ""
         ticks = count(self.tick.ticks if self.tick else 0, "tick")
         renewed = f" Renewed the brief in {count(len(self.rendered), 'rule file')}." if self.rendered else ""
-        return f"Settled {count(settled, 'task')}{took} and ran {ticks}.{renewed}"
+        changes = self.tick.changes if self.tick else 0
+        checked = f" Settled the checks on {count(changes, 'accepted change')}." if changes else ""
+        return f"Settled {count(settled, 'task')}{took} and ran {ticks}.{checked}{renewed}"
 
 
 def sweep(store: Store, *, repository: str | None = None, dry_run: bool = False) -> Sweep:
@@ -138,8 +141,9 @@ def _catch_up(store: Store, github: GitHub, runs: Runs, publisher: Publisher) ->
             result.lessons.append(lesson)
     except (Unavailable, Missing) as trouble:
         result.incomplete = f"The comments could not be read. {trouble}"
+    accepted = read_accepted(store, tip)
     with store.transaction() as tx:
-        result.tick = run_ticks(store, tx, due_days(store, tx, tip), tip)
+        result.tick = run_ticks(store, tx, due_days(store, tx, tip), accepted, tip)
     return result
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.checks.check import forbids_at
+from darwin_memo.checks.check import checks_at
 from darwin_memo.ci import belief
 from darwin_memo.ci.github import remote
 from darwin_memo.ci.github.api import GitHub, Missing, Unavailable
@@ -168,7 +168,7 @@ class _Backing:
             served = [tx.state.follow(lesson) for ticket in tickets.values() for lesson in ticket.ranks]
             signs = read_signs(self._store, tx, settlement, reports, reports[-1].target, economy)
             checks = [
-                tx.state.follow(each.id) for each in forbids_at(self._store, tx, reports[-1].target or self._trunk)
+                tx.state.follow(each.id) for each in checks_at(self._store, tx, reports[-1].target or self._trunk)
             ]
             for entry in settlement.entries:
                 account = tx.state.follow(entry.lesson)

@@ -3,25 +3,16 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
-from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
 from darwin_memo.cues.patches import PATCH_OPTIONS as PATCH_OPTIONS
 from darwin_memo.cues.patches import Changed as Changed
 from darwin_memo.cues.patches import read_patch as read_patch
 from darwin_memo.cues.patches import read_whole
 from darwin_memo.store.folder import Store
-from darwin_memo.store.offline import lacked_objects
 
 _NEW_FILES = 2000
 _NEW_LINES = 2_000_000
-
-
-class Commit(NamedTuple):
-    id: str
-    subject: str
-    files: list[Changed]
 
 
 def outside(store: Store) -> tuple[str, ...]:
@@ -122,33 +113,3 @@ def fork_point(store: Store, target: str | None = None, heads: Sequence[str] = (
 
 def target_tips(store: Store, target: str | None) -> list[str]:
     return [store.git.resolve(target)] if target else store.git.tips(store.default_branch())
-
-
-def last_commits(store: Store, number: int, revision: str = "HEAD") -> Iterator[Commit]:
-    """Newest first, along the first parents, so that a merged branch is one change.
-
-    In a partial clone they end before the first commit whose files are not here.
-    """
-    offline = store.offline(
-        "Past commits were read only as far back as their files are here. "
-        f"To fetch the rest, run: git log --first-parent --patch -{number} >/dev/null"
-    )
-    entries, is_whole = _log(offline, number, revision)
-    # Git may have stopped in the middle of the last one.
-    if entries and not is_whole and not _log(offline, 1, entries[-1].partition(" ")[0])[1]:
-        entries.pop()
-    for entry in entries:
-        heading, _, patch = entry.partition("\n")
-        identifier, _, subject = heading.partition(" ")
-        yield Commit(identifier, subject, read_patch(offline.git, patch))
-
-
-def _log(store: Store, number: int, revision: str) -> tuple[list[str], bool]:
-    """Each commit's heading and patch, and whether git had all that it needed for them."""
-    options = ("--first-parent", "--diff-merges=first-parent", "--no-show-signature", "--no-notes")
-    done = store.git.call(
-        "log", *options, *PATCH_OPTIONS, f"--max-count={number}", "--format=%x01%H %s", revision, *outside(store)
-    )
-    if done.returncode and not lacked_objects(done):
-        raise MemoError(f"git log failed in {store.project}: {' '.join(os.fsdecode(done.stderr).split())}")
-    return f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[1:], not done.returncode

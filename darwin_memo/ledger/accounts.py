@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.checks import afresh
 from darwin_memo.ledger.credit import judged
-from darwin_memo.ledger.state import Account, State
+from darwin_memo.ledger.state import Account, Conduct, State
 from darwin_memo.ledger.steps import charge, current, merge, post, revived
 from darwin_memo.ledger.upkeep import clamp
 from darwin_memo.ledger.versions import inheriting_flags, supersede
@@ -59,10 +59,12 @@ def settle(state: State, record: r.Settlement) -> None:
         before = charge(state, state.accounts[lesson])
         account = replace(before, energy=clamp(before.energy + entry.change, record.cap))
         if entry.share > 0:
-            # A lesson that caught something is not held to account for the attempt that it warned against.
-            broke = regressed and not entry.rest
+            # A lesson is not held to account for an attempt that it warned against, nor for other files.
+            broke = regressed and not (entry.rest or entry.outside)
+            conduct = before.conduct
             account = replace(
                 account,
+                conduct=replace(conduct, tasks=conduct.tasks + entry.share, broke=conduct.broke + entry.share * broke),
                 rest_until=max(before.rest_until, totals.tick + entry.rest),
                 last_rested=record.at if entry.rest else before.last_rested,
                 tasks=before.tasks + 1,
@@ -89,7 +91,8 @@ def _with_standing(account: Account, entry: r.Entry, task: str, now: int) -> Acc
     running = account.overruled_running + 1 if stands == "overruled" else 0
     rest_until = account.rest_until - round(entry.usual * max(0, account.rest_until - now))
     last = ", ".join(filter(None, (task, entry.where)))
-    account = replace(account, overruled_running=running, rest_until=rest_until, last_finding=last)
+    conduct = replace(account.conduct, overruled=account.conduct.overruled + (1 if stands == "overruled" else -1))
+    account = replace(account, overruled_running=running, rest_until=rest_until, last_finding=last, conduct=conduct)
     goes = entry.usual == 1 and account.status == "active" and not account.pinned
     return replace(account, status="removed", removed_by="overruled") if goes else account
 
@@ -104,7 +107,9 @@ def decide(state: State, record: r.Decision) -> None:
     if record.action in ("approve", "confirm", "restore") and not record.by:
         # The decision may be on an earlier version, whose patterns an agent has changed since.
         vouched = account.vouched or account.id == record.lesson
-        account = replace(account, vouched=vouched, recent=(), overruled_running=0, checks=afresh(account.checks))
+        account = replace(
+            account, vouched=vouched, recent=(), overruled_running=0, checks=afresh(account.checks), conduct=Conduct()
+        )
     if record.action == "confirm":
         gone = state.cited.get(account.id, r.Citation(account.id)).gone
         apart = (*account.apart, record.apart) if record.apart else account.apart
@@ -149,6 +154,7 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
             )
         case "refute":
             energy = clamp(account.energy - record.energy)
+            account = replace(account, conduct=replace(account.conduct, refuted=True))
             return replace(account, energy=energy, rest_until=0, refuted=account.refuted + 1, disputed=0)
         case "remove" if record.by:
             stays = account.pinned or account.status == "removed"

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.checks import records_after
-from darwin_memo.ledger.state import Account, Period, State
+from darwin_memo.ledger.checks import records_after, ruled
+from darwin_memo.ledger.state import Period, State
 from darwin_memo.ledger.steps import charge, current, merge, post
 
 
@@ -46,20 +46,12 @@ def _settle_checks(state: State, record: r.Tick) -> None:
         account = replace(before, checks=checks)
         # A version that the tick did not know is not what it ruled on.
         if lesson in rulings:
-            account = _ruled(account, rulings[lesson], record, state.totals.tick)
+            account = ruled(account, rulings[lesson], state.totals.tick)
+            account = replace(account, last_rested=record.at) if rulings[lesson].rest else account
         if checks.applied - checks.kept > before.checks.applied - before.checks.kept or account.status != before.status:
             post(state, account, record, "checked", account.energy - before.energy)
         else:
             state.accounts[lesson] = account
-
-
-def _ruled(account: Account, ruling: r.Ruling, record: r.Tick, now: int) -> Account:
-    account = replace(account, checks=replace(account.checks, reminds=ruling.reminds and not account.pinned))
-    if ruling.goes and account.status == "active" and not account.pinned:
-        return replace(account, status="removed", removed_by="checks", energy=0.0, rest_until=0)
-    if ruling.rest:
-        return replace(account, rest_until=max(account.rest_until, now + ruling.rest), last_rested=record.at)
-    return account
 
 
 def _cite(state: State, citation: r.Citation, record: r.Tick) -> None:

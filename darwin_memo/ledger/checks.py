@@ -76,3 +76,11 @@ def ruling(account: Account, record: CheckRecord, economy: Economy, *, is_rule: 
     if is_abandoned(record):
         return Ruling(lesson=account.id, reminds=True, goes=not is_rule)
     return Ruling(lesson=account.id, rest=rest, reminds=cries_wolf(record))
+
+
+def ruled(account: Account, ruling: Ruling, now: int) -> Account:
+    """The account under a ruling. A pin may have come from another branch since."""
+    account = replace(account, checks=replace(account.checks, reminds=ruling.reminds and not account.pinned))
+    if ruling.goes and account.status == "active" and not account.pinned:
+        return replace(account, status="removed", removed_by="checks", energy=0.0, rest_until=0)
+    return replace(account, rest_until=max(account.rest_until, now + ruling.rest))

@@ -20,7 +20,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     fixed: int = 0
     broke: int = 0
     reproduced: int = 0
-    # Of `broke`, those of attempts in which the lesson had a finding: it had warned against that code.
+    # Of `broke`, those that the lesson had warned against with a finding, or that came from outside its paths.
     warned: int = 0
     # The task broke something, even if another settlement has counted it.
     regressed: bool = False
@@ -141,7 +141,11 @@ def entry_by_standing(
         return Entry(lesson=account.id, share=0.0, change=-loss or 0.0, standing=stands, where=where, usual=usual)
     share = {"caught": 1.0, "applied": 1.0, "served": signs.share}.get(stands, 0.0)
     outcome = replace(outcome, broke=outcome.broke - outcome.warned)
-    evident = stands != "served" or signs.touched or "mended" in signs.sights
-    rested = share > 0 and evident and outcome.accepted and not outcome.broke
+    rest = 0
+    if share > 0 and outcome.accepted and not outcome.broke:
+        if stands != "served" or "mended" in signs.sights:
+            rest = economy.rest_ticks(account.kind)
+        elif share == 1:
+            rest = economy.rest_for_use(account.kind)
     made = entry(account, share, outcome, state, economy, overruled)
-    return replace(made, rest=economy.rest_ticks(account.kind) if rested else 0, standing=stands, where=where)
+    return replace(made, rest=rest, standing=stands, where=where)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import Lesson, has_check, short
+from darwin_memo.ledger.room import is_discredited
 from darwin_memo.ledger.state import Account, State
 
 # These ask a person to change the lesson, and tell an agent nothing.
@@ -30,6 +31,8 @@ def flags(account: Account, state: State, economy: Economy) -> list[Flag]:
         found.append(Flag("disputed", "An agent disputed it."))
     if account.energy == 0 and economy.lifetime(account.kind) is None and not account.pinned:
         found.append(Flag("empty", "It is out of energy, and no tick removes its kind."))
+    elif account.energy == 0 and account.rule and not account.pinned and is_discredited(account, state.totals):
+        found.append(Flag("empty", "Its record is against it, and no tick removes a rule that its file holds."))
     if other := account.overwrote:
         found.append(
             Flag("overwrote", f"It replaced {short(other)}, an edit made in parallel. Compare the two.", other)

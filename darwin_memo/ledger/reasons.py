@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.room import Hold, is_discredited
 from darwin_memo.ledger.standings import OVERRULED_LIMIT
 from darwin_memo.ledger.state import Account, CheckRecord, Step, Totals
 from darwin_memo.ledger.upkeep import ticks_left
@@ -13,6 +14,11 @@ _MONTHS = (
     "January", "February", "March", "April", "May", "June",
     "July", "August", "September", "October", "November", "December",
 )  # fmt: skip
+_HOLDS: dict[Hold, str] = {
+    "file": "it stays as long as its file holds it",
+    "check": "it stays, since a lesson with an approved check needs no room",
+    "room": "it stays while the brief has room for it, last in line",
+}
 _DECISIONS = {
     "pin": "Pinned",
     "unpin": "Unpinned",
@@ -43,7 +49,7 @@ def day(moment: str) -> str:
     return f"{int(moment[8:10])} {_MONTHS[int(moment[5:7]) - 1]} {moment[:4]}"
 
 
-def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Economy, awaited: bool) -> str:
+def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Economy, awaited: bool, hold: Hold) -> str:
     """Why an accrued account has the status it has. `awaited`: a pending ticket names the lesson."""
     since = day(account.changed)
     match account.status:
@@ -54,7 +60,8 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
         case "superseded":
             return f"Replaced by a newer version, {short(account.successor or '')}, on {since}."
         case "removed" if account.removed_by == "tick":
-            return f"Removed on {since}: {_decline(account, totals)}."
+            crowded = ", and the brief needed its room" if hold == "room" else ""
+            return f"Removed on {since}: {_decline(account, totals)}{crowded}."
         case "removed" if account.removed_by == "overruled":
             return f"Removed on {since}: {OVERRULED_LIMIT} accepted changes running overruled it. {findings(account)}"
         case "removed" if account.removed_by == "checks":
@@ -68,12 +75,13 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
         case "removed":
             warning = f" It had been held: {account.held}." if account.held else ""
             return f"{_DECISIONS[account.removed_by or 'remove']} on {since}.{warning}{_still_in_file(lesson)}"
-    if account.pinned or account.energy > 0:
+    if account.pinned or account.energy > 0 or (hold != "nothing" and economy.lifetime(account.kind)):
         parts = (
-            f"Kept{' because it is pinned;' if account.pinned else ':'} {_track_record(account, totals)}.",
+            _why_kept(account, totals),
             f"A person refuted it {times(account.refuted)}." if account.refuted else "",
             findings(account),
-            "" if account.pinned else _outlook(account, economy),
+            f"It was found again {times(account.rediscovered)}." if account.rediscovered else "",
+            "" if account.pinned else _outlook(account, economy, hold),
         )
         return " ".join(filter(None, parts))
     if economy.lifetime(account.kind) is None:
@@ -81,6 +89,13 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
     else:
         fate = "is kept until its pending ticket settles or expires" if awaited else "goes at the next tick"
     return f"Out of energy, and {fate}: {_decline(account, totals)}."
+
+
+def _why_kept(account: Account, totals: Totals) -> str:
+    """Empty where its check's record says all there is."""
+    if account.checks.applied and not (account.tasks or account.confirmed):
+        return "It is pinned." if account.pinned else ""
+    return f"Kept{' because it is pinned;' if account.pinned else ':'} {_track_record(account, totals)}."
 
 
 def _still_in_file(lesson: r.Lesson) -> str:
@@ -112,7 +127,9 @@ def _last(change: str | None) -> str:
 
 
 def findings(account: Account) -> str:
-    """Empty for a lesson that has neither caught anything nor been overruled."""
+    """Its check's record, or before a tick has read any, what its tasks' findings came to. Empty without either."""
+    if account.checks.applied:
+        return check_sentence(account)
     said = ", ".join(f"{each} {times(n)}" for each in ("caught", "overruled") if (n := account.standings.get(each)))
     return f"{said.capitalize()}. Last: {account.last_finding}." if said else ""
 
@@ -129,7 +146,7 @@ def _track_record(account: Account, totals: Totals) -> str:
         return f"a person confirmed it on {day(account.confirmed)}"
     if account.standings:
         return f"it has had no share in the {count(sum(account.standings.values()), 'task')} that it met"
-    return "it was served, but no settled task gave it a share" if account.last_seen else "no query has needed it yet"
+    return "it was served, but no settled task gave it a share" if account.last_seen else "no task has needed it yet"
 
 
 def _regressions(account: Account, totals: Totals) -> str:
@@ -141,26 +158,31 @@ def _regressions(account: Account, totals: Totals) -> str:
 
 
 def _decline(account: Account, totals: Totals) -> str:
-    if account.blamed:
-        return _regressions(account, totals)
-    if account.refuted:
+    if account.conduct.refuted:
         return f"a person refuted it {times(account.refuted)}"
-    if overruled := account.standings.get("overruled"):
-        return f"it was overruled {times(overruled)}. Last: {account.last_finding}"
+    if account.conduct.overruled > 0:
+        return f"it was overruled {times(account.standings['overruled'])}. Last: {account.last_finding}"
+    if is_discredited(account, totals):
+        return _regressions(account, totals)
+    if account.blamed:
+        return "blame and upkeep used up its energy"
     if account.last_rested:
         return f"upkeep used up its energy, and nothing had shown it to be of use since {day(account.last_rested)}"
     if account.last_seen:
         return "upkeep used up its energy; it was served, but no task showed it to be of use"
-    return "upkeep used up its energy, and no query ever needed it"
+    return "upkeep used up its energy before any task needed it"
 
 
-def _outlook(account: Account, economy: Economy) -> str:
+def _outlook(account: Account, economy: Economy, hold: Hold) -> str:
     left = ticks_left(account, economy)
     if left is None:
         return f"Lessons of kind {account.kind} pay no upkeep."
+    if left == 0 and hold in _HOLDS:
+        return f"It is out of energy, but {_HOLDS[hold]}."
     resting = account.rest_until - account.charged
     rest = f", the first {resting} of them resting" if resting > 0 else ""
-    return f"{count(left, 'tick')} left{rest}."
+    afterwards = f" After that {_HOLDS[hold]}." if hold in _HOLDS else ""
+    return f"{count(left, 'tick')} left{rest}.{afterwards}"
 
 
 def explain(step: Step, record: r.Record) -> str:
@@ -200,8 +222,11 @@ def explain(step: Step, record: r.Record) -> str:
         case "merged", _:
             return f"Merged into {other} by tick {step.tick}."
         case "absorbed", r.Tick():
-            lasting = _outlasts(max(each.rest for each in record.merged if each.lesson == step.other))
-            return f"Its duplicate {other} was merged into it by tick {step.tick}; {lasting}."
+            merge = next(merge for merge in record.merged if merge.lesson == step.other)
+            if merge.rediscovered:
+                rest = f"no upkeep for {count(merge.rest, 'tick')}"
+                return f"Another writer came upon the same, as {other}, which tick {step.tick} merged into it: {rest}."
+            return f"Its duplicate {other} was merged into it by tick {step.tick}; {_outlasts(merge.rest)}."
         case "starved", _:
             return f"Removed by tick {step.tick}: no energy left."
         case "retired", _:
@@ -230,8 +255,8 @@ def _checked(step: Step, tick: r.Tick) -> str:
         if step.lesson in change.overruled:
             sentences.append(f"{change.name} was accepted with its finding at {change.overruled[step.lesson]}.")
     ruling = next((ruling for ruling in tick.rulings or () if ruling.lesson == step.lesson), None)
-    if ruling is None:
-        return f"Tick {tick.number} counted the findings of an earlier version."
+    if ruling is None or not sentences:
+        return f"Tick {tick.number} counted its check in {count(len(tick.accepted or ()), 'change')}."
     if ruling.goes and step.status == "removed":
         sentences.append("Accepted changes no longer do as it says, so it goes.")
     elif ruling.reminds:
@@ -276,7 +301,9 @@ def _settled(step: Step, record: r.Settlement) -> str:
         if cases.count
     ]
     terms = [*filter(None, [entry.standing and _stood(entry)]), f"share {entry.share:g}"]
-    if record.broke.count:
+    if entry.outside:
+        terms.append("no blame, since the break came from outside its paths")
+    elif record.broke.count:
         terms.append(f"blame {entry.blame:.2f}")
     if entry.weight > 1:
         terms.append(f"counted {entry.weight:g} times over since its record is clearly worse than usual")

@@ -202,6 +202,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     standing: Standing | None = None
     where: str | None = None
     usual: Fraction = 0.0
+    # What broke came from a file outside its paths.
+    outside: bool = False
 
 
 class Settlement(Stamped, frozen=True, kw_only=True):

@@ -24,10 +24,10 @@ class Signs(Struct, frozen=True, kw_only=True):
     earlier: str | None = None
     # The cases that broke only in attempts in which it had a finding.
     warned: frozenset[str] = frozenset()
+    # The cases that a file outside its paths broke.
+    outside: frozenset[str] = frozenset()
     # It has paths, and the change touched none of them.
     elsewhere: bool = False
-    # The change touched a name or a single file that it cites.
-    touched: bool = False
 
 
 def said_of(tickets: Iterable[TicketState], state: State) -> dict[str, Signs]:
@@ -54,7 +54,7 @@ def signs_in(entry: Entry, share: float) -> Signs:
         return Signs(finding=entry.where or "")
     if entry.standing == "caught":
         return Signs(earlier=entry.where, sights=frozenset(["finding"]))
-    return Signs(share=share, said=entry.standing, touched=entry.rest > 0)
+    return Signs(share=share, said=entry.standing, sights=frozenset(["mended"] if entry.rest else []))
 
 
 def standing(signs: Signs, *, accepted: bool, broke: bool) -> Standing:

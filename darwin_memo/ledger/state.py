@@ -33,6 +33,18 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
         return self.kept + self.caught + self.overruled
 
 
+class Conduct(Struct, frozen=True, kw_only=True):
+    """How a lesson has done since a person last edited, confirmed or restored it.
+
+    Its `tasks`, and those that `broke` tests, count by its share. `overruled` counts such tasks, less its catches.
+    """
+
+    tasks: float = 0.0
+    broke: float = 0.0
+    overruled: int = 0
+    refuted: bool = False
+
+
 class Account(Struct, frozen=True, kw_only=True):
     """A lesson's balance and record. `energy` is as of tick `charged`; `upkeep.accrue` brings it up to date."""
 
@@ -56,6 +68,7 @@ class Account(Struct, frozen=True, kw_only=True):
     # A person wrote this version or decided for it, which approves its check.
     vouched: bool = False
     checks: CheckRecord = CheckRecord()
+    conduct: Conduct = Conduct()
     tasks: int = 0
     paid: int = 0
     broke: int = 0

@@ -71,7 +71,7 @@ def _let_in(state: State, version: Account, record: r.Tick) -> None:
     It yields to whatever another branch has done to the lesson, be it a person's edit or the same merge.
     """
     old = current(state, version.replaces or "")
-    if old is None:
+    if old is None or old.id == version.id or version.energy:  # What a tick writes has no energy of its own.
         return
     if old.id != version.replaces or old.status != "active" or old.pinned:
         post(state, replace(version, status="superseded", successor=old.id), record, "repeated", other=old.id)

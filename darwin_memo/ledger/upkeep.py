@@ -52,10 +52,8 @@ def upkeep_step(before: Account, after: Account, state: State) -> Step | None:
 
 
 def ticks_left(account: Account, economy: Economy) -> int | None:
-    """Ticks until an accrued account would be removed if nothing else happened; None if it never would."""
+    """Ticks until an accrued account would have neither rest nor energy; None if it pays no upkeep."""
     lifetime = economy.lifetime(account.kind)
     if account.status != "active" or account.pinned or lifetime is None:
         return None
-    if account.energy == 0:
-        return 1
     return max(0, account.rest_until - account.charged) + math.ceil(account.energy * lifetime - 1e-6)

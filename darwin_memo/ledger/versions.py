@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.checks import afresh
-from darwin_memo.ledger.state import Account, State
+from darwin_memo.ledger.state import Account, Conduct, State
 from darwin_memo.ledger.steps import current, post, revived
 
 _REWORDED = "it rewords a held lesson"
@@ -33,7 +33,7 @@ def supersede(state: State, version: Account, record: r.Record) -> bool:
     )
     heir = replace(heir, vouched=old.vouched or version.vouched) if amended else _reworded(heir, old, version)
     if amended or version.vouched:
-        heir = replace(heir, recent=(), overruled_running=0, checks=afresh(heir.checks))
+        heir = replace(heir, recent=(), overruled_running=0, checks=afresh(heir.checks), conduct=Conduct())
     if heir.status == "merged":
         heir = revived(heir)
     elif heir.status == "removed" and isinstance(record, r.Decision):  # Approved after the old version went.

@@ -10,9 +10,20 @@ from darwin_memo.ledger import credit, reasons
 from darwin_memo.ledger.flags import Flag, flags, unapproved
 from darwin_memo.ledger.plan_tick import awaiting
 from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin, Standing, cues_of
+from darwin_memo.ledger.room import Hold, hold
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
 from darwin_memo.ledger.upkeep import ticks_left
+from darwin_memo.lessons.mirrors.lineage import is_rule
 from darwin_memo.store.transaction import Transaction
+
+
+class CheckView(Struct, frozen=True):
+    """In how many accepted changes a lesson's check `applied`, and whether it only `reminds` for being overruled."""
+
+    applied: int = 0
+    caught: int = 0
+    overruled: int = 0
+    reminds: bool = False
 
 
 class LessonView(Struct, frozen=True, kw_only=True):
@@ -22,6 +33,7 @@ class LessonView(Struct, frozen=True, kw_only=True):
     `last_confirmed` is when it last earned rest in any way, and `confirmed` when a person last confirmed it.
     `unknown` holds a newer release's fields. `would_replace` is the lesson that approving or restoring it replaces.
     It is `vouched` if a person wrote, approved, confirmed or pinned it.
+    After `ticks_left` its energy is gone, and `held_by` says what keeps it then.
     """
 
     id: str
@@ -60,6 +72,9 @@ class LessonView(Struct, frozen=True, kw_only=True):
     standings: dict[Standing, int] = {}
     last_finding: str | None = None
     vouched: bool = False
+    held_by: Hold = "nothing"
+    checks: CheckView = CheckView()
+    rediscovered: int = 0
     unknown: dict[str, Any] = {}
 
 
@@ -98,6 +113,11 @@ class Viewer:
         if account.energy > economy.cap:
             account = replace(account, energy=economy.cap)
         awaited = account.energy == 0 and lesson.id in self._awaited
+        held_by = hold(lesson, account, state.totals, is_rule=is_rule(self._tx, lesson))
+        left = ticks_left(account, economy)
+        if left is not None and account.energy == 0 and held_by == "nothing":
+            left = 1
+        checks = account.checks
         return LessonView(
             id=lesson.id,
             text=lesson.text,
@@ -109,8 +129,11 @@ class Viewer:
             status=account.status,
             energy=round(account.energy, 9),
             pinned=account.pinned,
-            reason=reasons.retention(lesson, account, state.totals, economy, awaited),
-            ticks_left=ticks_left(account, economy),
+            reason=reasons.retention(lesson, account, state.totals, economy, awaited, held_by),
+            ticks_left=left,
+            held_by=held_by,
+            checks=CheckView(checks.applied, checks.caught, checks.overruled, checks.reminds),
+            rediscovered=account.rediscovered,
             created=account.created,
             last_seen=account.last_seen,
             last_confirmed=account.last_rested,
@@ -126,7 +149,7 @@ class Viewer:
             derived=lesson.derived or (),
             replaces=account.replaces,
             would_replace=old.id if (old := state.displaced_by(account)) else None,
-            vouched=account.vouched or account.pinned or (lesson.held is not None and account.status == "active"),
+            vouched=account.vouched or account.pinned or (account.held is not None and account.status == "active"),
             unknown=lesson.unknown or {},
             evidence=lesson.evidence or (),
             **cues_of(lesson),

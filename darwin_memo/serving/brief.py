@@ -1,13 +1,15 @@
 """The brief: the lessons with which a conversation starts."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from darwin_memo.base.text import tokens
+from darwin_memo.ledger import room
 from darwin_memo.ledger.reasons import count
-from darwin_memo.ledger.records import Lesson, cues_of
-from darwin_memo.ledger.state import Account
+from darwin_memo.ledger.records import Lesson
+from darwin_memo.lessons.mirrors.lineage import is_rule
 from darwin_memo.lessons.prompt import entry, fenced
-from darwin_memo.lessons.views import LessonView
+from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.serving.policy import NEWCOMER, Listener, Room, Verdict, decide_on_brief
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -25,9 +27,25 @@ def choose_brief(
     if most_tokens is not None:
         budget = min(budget, most_tokens)
     active = [(lesson, account) for lesson, account in tx.lessons() if account.status == "active"]
-    active.sort(key=lambda pair: _place_in_line(*pair))
+    active.sort(key=lambda pair: room.place_in_line(*pair))
     lessons = [lesson for lesson, _ in active]
     return decide_on_brief(store, tx, lessons, Room(budget - _frame_tokens(), cuts=False), listener)
+
+
+def room_in_brief(tx: Transaction) -> room.Room:
+    """What a tick needs to know to tell whose room is needed."""
+    viewer = Viewer(tx)
+
+    @cache
+    def lesson(identifier: str) -> Lesson:
+        return tx.get(Lesson, identifier)
+
+    return room.Room(
+        tokens=tx.config.recall.brief_tokens - _frame_tokens(),
+        lesson=lesson,
+        size=cache(lambda identifier: tokens(entry(viewer.lesson(identifier)))),
+        is_rule=cache(lambda identifier: is_rule(tx, lesson(identifier))),
+    )
 
 
 def left_out(verdicts: Sequence[Verdict]) -> int:
@@ -54,10 +72,3 @@ def _frame_tokens() -> int:
 
 def _incomplete(more: int) -> str:
     return f"The brief had no room for {count(more, 'more lesson')}. Each comes when your work meets it."
-
-
-def _place_in_line(lesson: Lesson, account: Account) -> tuple[bool, bool, float, int]:
-    """Pinned lessons, then those that no path or cue could bring later, then by energy and evidence."""
-    can_come_later = bool(lesson.paths or cues_of(lesson))
-    evidence = account.paid + account.standings.get("caught", 0) + account.standings.get("applied", 0)
-    return not account.pinned, can_come_later, -account.energy, -evidence

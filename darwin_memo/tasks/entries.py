@@ -41,10 +41,12 @@ def entries(
             broke=_uncounted(task.broke, [cases for each in counted for cases in (each.broke, each.waived)]),
             reproduced=_uncounted(task.reproduced, [each.reproduced for each in counted if each.accepted]),
         )
-        warned = {case[:NAME_LIMIT] for case in seen.warned}.intersection(task.broke.ids)
+        warned = {case[:NAME_LIMIT] for case in seen.warned | seen.outside}.intersection(task.broke.ids)
         if task.broke.count:
             outcome = replace(outcome, warned=min(outcome.broke, len(warned)), regressed=True)
         entry = credit.entry_by_standing(tx.account(lesson), seen, outcome, tx.state, economy, overruled)
+        if entry.share and seen.outside and outcome.warned == outcome.broke:
+            entry = replace(entry, outside=True)
         if entry.share:
             repeated = bool(counted) and not (outcome.fixed or outcome.broke or outcome.reproduced)
         else:

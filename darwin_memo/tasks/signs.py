@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from darwin_memo.base.secrets import mask
-from darwin_memo.checks.check import forbids_at
+from darwin_memo.checks.check import checks_at
 from darwin_memo.checks.findings import findings
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import Changed
-from darwin_memo.cues.lines import AddedLines, covers
-from darwin_memo.cues.meeting import speaks_of
-from darwin_memo.cues.names import cited_files, identifiers, quoted
-from darwin_memo.cues.rarity import Rarity
+from darwin_memo.cues.lines import covers
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import Lesson, Settlement
@@ -21,6 +18,7 @@ from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.evaluation.report import Report
+from darwin_memo.tasks.reach import Reach
 from darwin_memo.tasks.work import is_touched
 
 
@@ -40,13 +38,14 @@ def read_signs(
     earlier = {lesson: where for each in found.values() for lesson, where in each.items()}
     if not any(ticket.withheld for ticket in tickets):
         signs = {lesson: Signs() for lesson in (*final, *earlier)} | signs
-    touch = _Touch(store, task.base, files or [])
+    reach, changed = Reach(store, task.head), [file.path for file in files or []]
     briefed = {account.id for ticket in tickets for account in map(tx.state.follow, ticket.briefed) if account}
     for identifier, each in list(signs.items()):
         lesson = tx.get(Lesson, identifier)
         lesson = replace(lesson, paths=tx.state.paths(identifier, lesson.paths))
         heeded = (report for report in reports if identifier not in found.get(report.head, ()))
         unwarned = {case for report in heeded for case in report.verdict.broke}
+        outside = reach.breaks_outside(task.broke.ids, changed, covers(lesson.paths)) if lesson.paths else set()
         signs[identifier] = replace(
             each,
             # A hook's word on a finding counts only for a check that the target really has.
@@ -54,8 +53,8 @@ def read_signs(
             finding=final.get(identifier),
             earlier=earlier.get(identifier),
             warned=frozenset(case for report in reports for case in report.verdict.broke if case not in unwarned),
-            elsewhere=files is not None and touch.misses(lesson),
-            touched=touch.meets(lesson),
+            outside=frozenset(outside),
+            elsewhere=files is not None and _misses(lesson, files),
         )
         if not lesson.paths and _only_stood_in_the_brief(signs[identifier], identifier in briefed):
             del signs[identifier]
@@ -64,7 +63,7 @@ def read_signs(
 
 def _only_stood_in_the_brief(signs: Signs, is_briefed: bool) -> bool:
     """A lesson without paths does so in every task, so that no task's outcome says anything about it."""
-    shows_more = signs.said or signs.sights or signs.finding or signs.earlier or signs.touched
+    shows_more = signs.said or signs.sights or signs.finding or signs.earlier
     return is_briefed and signs.share < 1 and not shows_more
 
 
@@ -88,8 +87,9 @@ def _change(store: Store, base: str, head: str) -> list[Changed] | None:
 
 
 def _forbids(store: Store, tx: Transaction, commit: str) -> dict[str, Lesson]:
-    """Under the id that stands for each now."""
-    lessons = forbids_at(store, tx, commit) if store.git.commit(commit) else []
+    """Under the id that stands for each now. Obligations are the tick's to judge."""
+    checks = checks_at(store, tx, commit) if store.git.commit(commit) else []
+    lessons = [replace(lesson, needs=None) for lesson in checks if lesson.forbid]
     return {account.id: lesson for lesson in lessons if (account := tx.state.follow(lesson.id))}
 
 
@@ -99,23 +99,5 @@ def _first_findings(forbids: dict[str, Lesson], files: Sequence[Changed]) -> dic
     return {now[each.lesson]: mask(each.where()) for each in reversed(findings(list(forbids.values()), files))}
 
 
-class _Touch:
-    def __init__(self, store: Store, base: str, files: Sequence[Changed]) -> None:
-        self._files = [(file, identifiers((*file.added.values(), *file.removed))) for file in files]
-        self._lines, self._rarity = AddedLines(files), Rarity(store, base)
-
-    def misses(self, lesson: Lesson) -> bool:
-        return bool(lesson.paths) and not any(covers(lesson.paths)(file.path) for file, _ in self._files)
-
-    def meets(self, lesson: Lesson) -> bool:
-        """A single file that it cites, a rare name that it quotes, or its pattern for code. A folder is not enough."""
-        cited, names = cited_files(lesson.text), quoted(lesson.text)
-        for file, held in self._files:
-            if file.path == lesson.source or not covers(lesson.paths)(file.path):
-                continue
-            if file.path in lesson.paths or any(f"/{file.path}".endswith(f"/{each}") for each in cited):
-                return True
-            meant = {name for name in names & held if speaks_of(name, lesson, lesson.paths, file)}
-            if self._rarity.rare(meant, file.path):
-                return True
-        return any(self._lines.matches(lesson, lesson.paths, lesson.on_code or ()))
+def _misses(lesson: Lesson, files: Sequence[Changed]) -> bool:
+    return bool(lesson.paths) and not any(covers(lesson.paths)(file.path) for file in files)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from darwin_memo.base.text import one_line
-from darwin_memo.ledger.reasons import whereabouts
+from darwin_memo.ledger.reasons import check_sentence, count, whereabouts
 from darwin_memo.ledger.records import Lesson, Tick, short
 from darwin_memo.lessons.views import Viewer
 from darwin_memo.store.drafts import LocalDraft
@@ -16,6 +16,16 @@ def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_r
     def named(lesson: str) -> str:
         return f"{short(lesson)} ({one_line(tx.get(Lesson, lesson).text, 50)})"
 
+    if tick.accepted:
+        yield f"Settle the checks on {count(len(tick.accepted), 'accepted change')}."
+    faulted = {lesson for change in tick.accepted or () for lesson in (*change.caught, *change.overruled)}
+    for ruling in tick.rulings or ():
+        record = check_sentence(tx.account(ruling.lesson))
+        if ruling.goes:
+            yield f"Remove {named(ruling.lesson)}: accepted changes no longer do as it says. {record}"
+        elif ruling.lesson in faulted:
+            reminds = " Its check only reminds." if ruling.reminds else ""
+            yield f"Keep {named(ruling.lesson)}. {record}{reminds}"
     for ticket in tick.expired:
         yield f"Expire ticket {short(ticket)}: pending for {tx.config.economy.ticket_expiry} ticks."
     for citation in tick.cited:
@@ -31,6 +41,7 @@ def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_r
         often = f"it came up {len(draft.evidence)} times"
         yield f"Draft {short(draft.id)} ({one_line(draft.text, 50)}) for review: {often}."
     for merge in tick.merged:
-        yield f"Merge {named(merge.lesson)} into {short(merge.into)}: the two say the same."
+        why = "two writers came upon the same" if merge.rediscovered else "the two say the same"
+        yield f"Merge {named(merge.lesson)} into {short(merge.into)}: {why}."
     for lesson in map(Viewer(tx).lesson, tick.removed):
         yield f"Remove {named(lesson.id)}: {lesson.reason.partition(': ')[2]}"

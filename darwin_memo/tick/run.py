@@ -1,4 +1,4 @@
-"""Tick: follow rule files, expire tickets, charge upkeep, check what lessons cite, replay, merge and remove."""
+"""Follow rule files, settle checks, expire tickets, charge upkeep, follow citations, replay, merge and remove."""
 
 from collections.abc import Collection, Iterable
 
@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line
+from darwin_memo.ledger.checks import records_after, ruling
 from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.plan_tick import plan_upkeep
-from darwin_memo.ledger.records import Citation, Lesson, Merge, Replay, Tick, short
+from darwin_memo.ledger.records import Acceptance, Citation, Lesson, Merge, Replay, Ruling, Tick, short
 from darwin_memo.lessons.compare.consolidation import Survey
 from darwin_memo.lessons.mirrors import sentences as following
 from darwin_memo.lessons.mirrors.follow import Step, follow
@@ -18,9 +19,11 @@ from darwin_memo.llm import Writer
 from darwin_memo.replay.propose import Proposer, Worder, Wording
 from darwin_memo.search.index import LessonIndex
 from darwin_memo.serving.blocks import renewed_files
+from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.store.writes import replace_file
+from darwin_memo.tick.accepted import Read, read_accepted
 from darwin_memo.tick.citations import citations
 from darwin_memo.tick.due import Day, due_days
 from darwin_memo.tick.explain import sentences
@@ -35,12 +38,13 @@ class Ticked(Struct, kw_only=True):
     """`ticks` is how many ran, and `tick` and `replay` are of the last. `plan` says the same in sentences.
 
     `conflicts` are all the contradictions that stand. `drafted` lessons are on this machine only.
-    `rendered` are the files whose block was renewed.
+    `changes` counts the accepted ones in which a check applied. `rendered` are the files whose block was renewed.
     """
 
     ticks: int
     tick: int
     dry_run: bool
+    changes: int = 0
     removed: list[str] = []
     merged: list[Merge] = []
     proposed: list[str] = []
@@ -61,12 +65,16 @@ def tick(store: Store, *, count: int | None = None, dry_run: bool = False, if_du
         raise MemoError(f"The count must be from 1 to {TICKS_LIMIT:,}, not {count}.")
     worded: dict[Wording, str] = {}
 
+    accepted = read_accepted(store)
+
     def run(write: bool) -> Ticked:
         with store.transaction() as tx:
             days = due_days(store, tx)[:count] if if_due else [Day(now()[:10], frozenset())] * (count or 1)
             if not write:
                 tx.abandon()
-            result = run_ticks(store, tx, days, word=lambda wording: worded.setdefault(wording, wording.plain))
+            result = run_ticks(
+                store, tx, days, accepted, word=lambda wording: worded.setdefault(wording, wording.plain)
+            )
             # On any other branch, a renewed block would conflict with the default branch's at the merge.
             files = renewed_files(store, tx) if store.git.branch() == store.default_branch() else {}
         for name, content in files.items():
@@ -85,7 +93,12 @@ def tick(store: Store, *, count: int | None = None, dry_run: bool = False, if_du
 
 
 def run_ticks(
-    store: Store, tx: Transaction, days: Collection[Day], revision: str = "HEAD", word: Worder = lambda each: each.plain
+    store: Store,
+    tx: Transaction,
+    days: Collection[Day],
+    accepted: Read,
+    revision: str = "HEAD",
+    word: Worder = lambda each: each.plain,
 ) -> Ticked:
     """Rule files, and cited paths and names, are read at `revision`."""
     result = Ticked(ticks=len(days), tick=tx.state.totals.tick + len(days), dry_run=tx.abandoned)
@@ -100,7 +113,7 @@ def run_ticks(
         result.plan += [f"Erase {short(lesson)} {again}." for lesson in revenants]
     if not tx.faults():
         _follow_rules(store, tx, revision, result)
-    shared = _Run(store, tx, revision, word)
+    shared = _Run(store, tx, accepted, revision, word)
     if shared.damaged:
         result.plan.append("Remove, merge and propose nothing until the damaged records are mended.")
     pinned = _pinned(tx)
@@ -132,8 +145,9 @@ def _follow_rules(store: Store, tx: Transaction, revision: str, result: Ticked) 
 class _Run:
     """What the ticks of one run share."""
 
-    def __init__(self, store: Store, tx: Transaction, revision: str, word: Worder) -> None:
+    def __init__(self, store: Store, tx: Transaction, accepted: Read, revision: str, word: Worder) -> None:
         self._tx, state = tx, tx.state
+        self._accepted, self._room = accepted, room_in_brief(tx)
         self.damaged = bool(tx.faults())
         active = [lesson for lesson, account in tx.lessons() if account.status == "active"]
         rule_files = {each.id: rule.file for each in active if (rule := lineage(tx, each))}
@@ -146,13 +160,15 @@ class _Run:
         tx, survey, proposer = self._tx, self._survey, self._proposer
         economy, state = tx.config.economy, tx.state
         number = state.totals.tick + 1
-        upkeep = plan_upkeep(state, tx.pending(), economy, day.not_arrived)
+        accepted, rulings = self._settle_checks(day, last)
+        upkeep = plan_upkeep(state, tx.pending(), economy, self._room, day.not_arrived, rulings)
         found = (self._cited.get(lesson, Citation(lesson)) for lesson in self._citing)
         cited = tuple(each for each in found if each != state.cited.get(each.lesson, Citation(each.lesson)))
         replay = proposer.replay(number)
-        merged = () if self.damaged else merges_for(tx, survey, upkeep.empty)
+        abandoned = [ruling.lesson for ruling in rulings if ruling.goes]
+        merged = () if self.damaged else merges_for(tx, survey, frozenset((*upkeep.removed, *abandoned)))
         removed = () if self.damaged else upkeep.removed
-        going = {*removed, *(merge.lesson for merge in merged)}
+        going = {*removed, *abandoned, *(merge.lesson for merge in merged)}
         proposals = (proposer.propose_from_regressions(), proposer.propose_refinements(survey, going))
         proposed = () if self.damaged else tuple(each for sort in proposals for each in sort)
         drafted = list(proposer.draft_from_notes())
@@ -174,17 +190,34 @@ class _Run:
                 pair for pair in survey.conflicts(going) if pair[1] not in state.accounts[pair[0]].conflicts
             ),
             reconciled=tuple(survey.reconciled()),
+            through=self._accepted.through if last and not self.damaged else None,
+            accepted=accepted or None,
+            rulings=rulings or None,
         )
         tx.append(record)
         result.expired += record.expired
         result.merged += merged
-        result.removed += removed
+        result.removed += (*abandoned, *removed)
+        result.changes += len(accepted)
         result.proposed += [proposal.lesson for proposal in proposed]
         result.drafted += [draft.id for draft in drafted]
         result.moved += [each.lesson for each in cited if each.moved]
         result.stale += [each.lesson for each in cited if each.gone]
         result.replay = replay
         result.plan += sentences(tx, record, drafted, with_replay=last)
+
+    def _settle_checks(self, day: Day, last: bool) -> tuple[tuple[Acceptance, ...], tuple[Ruling, ...]]:
+        """The changes of this day that no tick has counted, and what follows for each lesson that they met."""
+        state, economy = self._tx.state, self._tx.config.economy
+        changes = {}
+        for change in () if self.damaged else self._accepted.changes:
+            if change.key not in state.judged and (last or change.day <= day.date):
+                changes[change.key] = change
+        rulings = []
+        for lesson, record in records_after(changes.values(), state).items():
+            if (account := state.accounts[lesson]).status == "active":
+                rulings.append(ruling(account, record, economy, is_rule=self._room.is_rule(lesson)))
+        return tuple(changes.values()), tuple(rulings)
 
 
 def _conflicts(tx: Transaction) -> list[tuple[str, str]]:
@@ -210,6 +243,6 @@ def _check(tx: Transaction, pinned: set[str], merged: Iterable[Merge]) -> None:
     for merge in merged:
         index = index or LessonIndex(tx)
         keeper = tx.state.follow(merge.lesson)
-        starved = keeper is not None and keeper.removed_by == "tick"  # In a later tick of the same run.
+        starved = keeper is not None and keeper.removed_by in ("tick", "checks")  # In a later tick of the same run.
         if not starved and not (keeper and keeper.status == "active" and index.leads_to(merge.lesson) == keeper.id):
             raise MemoError(f"After the tick, {short(merge.lesson)} could not be found. Nothing was written.")

@@ -15,6 +15,7 @@ from darwin_memo.ledger.reasons import count, findings
 from darwin_memo.ledger.records import Settlement, Standing
 from darwin_memo.ledger.state import Status
 from darwin_memo.ledger.upkeep import accrue
+from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store import codec
 from darwin_memo.store.config import CONFIG_LIMIT, load_yaml, parse_config
 from darwin_memo.store.folder import Store
@@ -102,12 +103,12 @@ def report_in(store: Store, tx: Transaction, trial: str | None = None, until: st
         Check(
             id=lesson.id,
             text=lesson.text,
-            caught=account.standings.get("caught", 0),
-            overruled=account.standings.get("overruled", 0),
+            caught=account.checks.caught if account.checks.applied else account.standings.get("caught", 0),
+            overruled=account.checks.overruled if account.checks.applied else account.standings.get("overruled", 0),
             findings=findings(account),
         )
         for lesson, account in tx.lessons()
-        if account.last_finding and account.status != "superseded"
+        if (account.last_finding or account.checks.applied > account.checks.kept) and account.status != "superseded"
     ]
     return Report(
         verdict=studies[0].comparison.verdict if studies else "inconclusive",
@@ -197,7 +198,7 @@ def what_if(store: Store, settings: Path) -> WhatIf:
     with store.transaction() as tx:
         records = [codec.decode(body) for identifier, body in tx.bodies() if not tx.is_void(identifier)]
         actual, totals, before = list(tx.lessons()), tx.state.totals, tx.config.economy
-    replay = Replay(records, before, economy)
+        replay = Replay(records, before, economy, room_in_brief(tx))
     fates = [
         Fate(
             id=lesson.id,

@@ -9,6 +9,7 @@ from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.fold import apply
 from darwin_memo.ledger.plan_tick import plan_upkeep
+from darwin_memo.ledger.room import Room
 from darwin_memo.ledger.standings import signs_in
 from darwin_memo.ledger.state import State
 
@@ -16,9 +17,9 @@ from darwin_memo.ledger.state import State
 class Replay:
     """`missed` counts the shares that went to lessons which this economy would already have removed."""
 
-    def __init__(self, records: Iterable[r.Record], actual: Economy, economy: Economy) -> None:
+    def __init__(self, records: Iterable[r.Record], actual: Economy, economy: Economy, room: Room) -> None:
         self.state, self.missed = State(), 0
-        self._actual, self._economy = actual, economy
+        self._actual, self._economy, self._room = actual, economy, room
         self._pending: set[str] = set()
         for record in records:
             apply(self.state, self._decided(record))
@@ -40,7 +41,7 @@ class Replay:
                 return replace(record, energy=energy, rest=record.rest if record.absorbs else rest)
             case r.Tick() if record.number > state.totals.tick:
                 self._pending = {each for each in self._pending if state.tickets[each].status == "pending"}
-                plan = plan_upkeep(state, [state.tickets[each] for each in self._pending], economy)
+                plan = plan_upkeep(state, [state.tickets[each] for each in self._pending], economy, self._room)
                 return replace(
                     record, cap=economy.cap, upkeep=economy.upkeep(), expired=plan.expired, removed=plan.removed
                 )
@@ -60,5 +61,6 @@ class Replay:
             elif entry.standing is None:
                 yield credit.entry(account, share, outcome, state, economy)
             else:
-                spared = replace(outcome, warned=outcome.broke) if entry.rest else outcome
-                yield credit.entry_by_standing(account, signs_in(entry, share), spared, state, economy)
+                spared = replace(outcome, warned=outcome.broke) if entry.rest or entry.outside else outcome
+                anew = credit.entry_by_standing(account, signs_in(entry, share), spared, state, economy)
+                yield replace(anew, outside=entry.outside)

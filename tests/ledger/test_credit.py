@@ -56,14 +56,14 @@ def test_a_lesson_is_not_blamed_for_the_usual_rate_of_regressions():
     ("signs", "outcome", "rest"),
     [
         ({"said": "applied"}, {}, 180),
-        ({"share": 0.25, "touched": True}, {}, 180),
-        ({"share": 1.0}, {}, 0),
-        ({"said": "ignored", "share": 1.0, "touched": True}, {}, 0),
+        ({"share": 0.25}, {}, 0),
+        ({"share": 1.0}, {}, 180),
+        ({"said": "ignored", "share": 1.0}, {}, 0),
         ({"said": "applied"}, {"broke": 1}, 0),
         ({"said": "applied"}, {"accepted": False}, 0),
     ],
 )
-def test_only_a_lesson_that_was_evidently_used_in_an_accepted_clean_task_rests(signs, outcome, rest):
+def test_only_a_lesson_with_a_full_share_in_an_accepted_clean_task_rests(signs, outcome, rest):
     state, outcome = fold(STORED), credit.Outcome(**{"accepted": True} | outcome)
     assert credit.entry_by_standing(state.accounts[A], Signs(**signs), outcome, state, Economy()).rest == rest
 

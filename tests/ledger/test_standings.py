@@ -9,6 +9,7 @@ from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.flags import flags
 from darwin_memo.ledger.fold import apply
 from darwin_memo.ledger.plan_tick import plan_upkeep
+from darwin_memo.ledger.room import Room
 from darwin_memo.ledger.standings import Signs
 from darwin_memo.ledger.state import State
 from darwin_memo.ledger.upkeep import accrue
@@ -26,7 +27,8 @@ HEEDED, OVERRULED = Signs(earlier=AT), Signs(finding=AT)
 class Life:
     def __init__(self, **fields):
         self.state, self.seq = State(), 1
-        apply(self.state, r.Lesson(**stamp(LESSON, 1), text="Never round with float.", **fields))
+        self.lesson = r.Lesson(**stamp(LESSON, 1), text="Never round with float.", **fields)
+        apply(self.state, self.lesson)
 
     @property
     def account(self):
@@ -46,7 +48,8 @@ class Life:
         self.write(lambda *at: r.Decision(**stamp(*at), action=action, lesson=LESSON, energy=energy, rest=rest))
 
     def day(self):
-        plan, number = plan_upkeep(self.state, [], ECONOMY), self.state.totals.tick + 1
+        room = Room(100, lambda _: self.lesson, lambda _: 10, lambda _: False)
+        plan, number = plan_upkeep(self.state, [], ECONOMY, room), self.state.totals.tick + 1
         self.write(lambda *at: tick(*at, number, 1 / 180, enrolled=plan.enrolled, removed=plan.removed))
 
     def flags(self):
@@ -67,14 +70,14 @@ class Life:
         (Signs(earlier=AT, share=0.25), REJECTED, "served", 0.25, False, False),
         (Signs(said="applied", elsewhere=True), CLEAN, "applied", 1, False, True),
         (Signs(said="applied"), BROKE, "applied", 1, True, False),
-        (Signs(said="unrelated", share=1, touched=True), BROKE, "unrelated", 0, False, False),
+        (Signs(said="unrelated", share=1), BROKE, "unrelated", 0, False, False),
         (Signs(elsewhere=True, share=1), CLEAN, "unrelated", 0, False, False),
-        (Signs(elsewhere=True, share=1, sights=frozenset(["command"])), CLEAN, "served", 1, False, False),
+        (Signs(elsewhere=True, share=1, sights=frozenset(["command"])), CLEAN, "served", 1, False, True),
         (Signs(elsewhere=True, share=0.25, sights=frozenset(["error", "mended"])), CLEAN, "served", 0.25, False, True),
-        (Signs(share=1), CLEAN, "served", 1, False, False),
+        (Signs(share=1), CLEAN, "served", 1, False, True),
         (Signs(share=1), BROKE, "served", 1, True, False),
-        (Signs(share=0.25, touched=True), CLEAN, "served", 0.25, False, True),
-        (Signs(share=0, touched=True), CLEAN, "served", 0, False, False),
+        (Signs(share=0.25), CLEAN, "served", 0.25, False, False),
+        (Signs(share=0), CLEAN, "served", 0, False, False),
     ],
 )
 def test_the_first_standing_that_fits_decides_share_blame_and_rest(signs, outcome, standing, share, blamed, rests):
@@ -129,10 +132,10 @@ def test_the_reason_counts_findings_and_says_confirmed_only_of_a_person():
     for signs in [*[HEEDED] * 7, OVERRULED]:
         life.task(signs)
     lesson = r.Lesson(**stamp(LESSON, 1), text="Never round with float.")
-    reason = reasons.retention(lesson, life.account, life.state.totals, ECONOMY, False)
+    reason = reasons.retention(lesson, life.account, life.state.totals, ECONOMY, False, "room")
     assert "Caught 7 times, overruled once. Last: t, billing/refund.py:40." in reason
     blamed = replace(life.account, broke=1, last_break="t, test_refund")
-    reason = reasons.retention(lesson, blamed, life.state.totals, ECONOMY, False)
+    reason = reasons.retention(lesson, blamed, life.state.totals, ECONOMY, False, "room")
     assert (reason.count("Last:"), "test_refund" in reason) == (1, True)
     assert "confirm" not in reason and life.account.confirmed is None
     life.decide("confirm")

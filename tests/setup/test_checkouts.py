@@ -6,7 +6,6 @@ import pytest
 
 from darwin_memo import MemoError, Memory
 from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
-from darwin_memo.cues.changes import last_commits
 from darwin_memo.setup.init import Choices, init
 from darwin_memo.store.folder import Store
 from tests.repo import SHOP, Repo
@@ -143,10 +142,7 @@ def test_a_partial_clone_is_read_as_far_as_it_goes_and_nothing_is_fetched(repo, 
     objects = clone.git("count-objects", "-v")
     for command in ("audit", "review"):
         assert "partial clone, and nothing was fetched" in clone.cli(command).stderr
-    assert [commit.subject for commit in last_commits(Store.at(clone.path), 100)] == ["Here"]
     assert clone.git("count-objects", "-v") == objects
-    clone.git("log", "--first-parent", "--patch", "-100")
-    assert len(list(last_commits(Store.at(clone.path), 100))) == len(list(last_commits(Store.at(repo.path), 100))) + 1
 
 
 def test_an_audit_fetches_no_file_outside_a_sparse_partial_clone(repo, tmp_path):

@@ -27,28 +27,11 @@ def fate(result, lesson):
 
 
 @pytest.mark.slow
-def test_ranking_first_earns_no_rest_and_the_agents_word_does(repo):
-    assert fate(repo.task({"shop/a.py": ""}), repo.lesson) == ("served", 1, False)
+def test_ranking_first_earns_rest_and_so_does_the_agents_word(repo):
+    assert fate(repo.task({"shop/a.py": ""}), repo.lesson) == ("served", 1, True)
     repo.memory.query(QUERY)
     repo.memory.applied(repo.lesson)
     assert fate(repo.task({"shop/b.py": ""}), repo.lesson) == ("applied", 1, True)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("text", "fields", "rests"),
-    [
-        ("Discounts use `half_even`.", {}, True),
-        ("Discounts live in shop/calc.py.", {}, True),
-        ("Discounts come before tax.", {"paths": ["shop/calc.py"]}, True),
-        ("Discounts come before tax.", {"on_code": ["half_"]}, True),
-        ("Discounts come before tax.", {"paths": ["shop/**"]}, False),
-        ("Discounts use `half_up`.", {}, False),
-    ],
-)
-def test_a_served_lesson_rests_only_if_the_change_touched_what_it_cites(repo, text, fields, rests):
-    lesson = started(repo, text, **fields)
-    assert fate(repo.task({"shop/calc.py": f"{GOOD}half_even = 1\n"}, text), lesson) == ("served", 1, rests)
 
 
 def test_a_lesson_about_untouched_files_gets_no_share_and_review_lists_it_in_the_end(repo):

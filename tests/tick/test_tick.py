@@ -4,7 +4,8 @@ from tests.repo import QUERY, Repo
 
 
 @pytest.mark.parametrize(("kind", "lifetime"), [("event", 2), ("state", 14), ("fact", 180), ("decision", 365)])
-def test_an_unused_lesson_lives_exactly_its_lifetime_and_can_be_restored(repo, kind, lifetime):
+def test_without_room_an_unused_lesson_lives_exactly_its_lifetime_and_can_be_restored(repo, kind, lifetime):
+    repo.configure(recall={"brief_tokens": 50})
     memory = repo.memory
     lesson = memory.add("Nobody needs this.", kind=kind)
     assert lesson.ticks_left == lifetime
@@ -12,7 +13,7 @@ def test_an_unused_lesson_lives_exactly_its_lifetime_and_can_be_restored(repo, k
     assert memory.why(lesson.id).energy == pytest.approx(1 / lifetime)
     assert lesson.id in memory.tick().removed
     why = memory.why(lesson.id)
-    assert "no query ever needed it" in why.reason
+    assert "before any task needed it" in why.reason
     assert sum(step.change for step in why.history) == pytest.approx(0)
     assert memory.restore(lesson.id).ticks_left == lifetime
 

@@ -59,7 +59,7 @@ def test_the_report_compares_the_arms(repo):
 
 
 def test_a_replay_of_the_same_policy_changes_nothing_and_another_is_labelled(repo, tmp_path):
-    repo.configure(economy={"lifetimes": {"state": 12}})
+    repo.configure(economy={"lifetimes": {"state": 12}}, recall={"brief_tokens": 50})
     state = repo.memory.add("Staging is frozen.", kind="state").id
     for broke in (False, True, False):
         settle(repo, repo.memory.query(QUERY).ticket, broke)

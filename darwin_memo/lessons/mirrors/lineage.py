@@ -74,6 +74,12 @@ def is_kept(tx: Transaction, rule: Lineage) -> bool:
     return False
 
 
+def is_rule(tx: Transaction, lesson: Lesson) -> bool:
+    """Whether a lesson follows a rule file."""
+    rule = lineage(tx, lesson)
+    return rule is not None and not is_kept(tx, rule)
+
+
 def was_served(tx: Transaction, lesson: str) -> bool:
     """Restoring one that never was would get it past review."""
     return any(step.status == "active" for step in tx.steps(lesson))

@@ -72,7 +72,7 @@ def unvouched(tx: Transaction) -> list[tuple[Lesson, Account]]:
     return [
         (lesson, account)
         for lesson, account in tx.lessons()
-        if account.status == "held" or (account.status == "active" and not lesson.held and lesson.id not in confirmed)
+        if account.status == "held" or (account.status == "active" and not account.held and lesson.id not in confirmed)
     ]
 
 

@@ -1,0 +1,86 @@
+"""What becomes of a lesson without energy. It goes if its record is against it, and else when its room is needed."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Literal, NamedTuple
+
+from darwin_memo.ledger.economy import PASSING
+from darwin_memo.ledger.records import Lesson, cues_of, has_check
+from darwin_memo.ledger.state import Account, Totals
+
+# What keeps a lesson once its energy is gone: its rule file, its approved check, spare room in the brief, or nothing.
+Hold = Literal["file", "check", "room", "nothing"]
+# A lesson's tasks may break this much more often than others by chance, and half a task on top.
+_CHANCE_RATE, _CHANCE_TASKS = 0.1, 0.5
+
+
+class Room(NamedTuple):
+    """The `tokens` that the brief has for lessons. By a lesson's id: its record, its size, and whether it is a rule."""
+
+    tokens: int
+    lesson: Callable[[str], Lesson]
+    size: Callable[[str], int]
+    is_rule: Callable[[str], bool]
+
+
+def hold(lesson: Lesson, account: Account, totals: Totals, *, is_rule: bool) -> Hold:
+    if is_rule:
+        return "file"
+    if account.kind in PASSING or is_discredited(account, totals):
+        return "nothing"
+    return "check" if has_check(lesson) and account.makes_findings else "room"
+
+
+def is_discredited(account: Account, totals: Totals) -> bool:
+    """Whether it was refuted, overruled more often than it caught, or in more broken tasks than chance explains."""
+    conduct = account.conduct
+    if conduct.refuted or conduct.overruled > 0:
+        return True
+    # As if one of five more tasks had broken, so that a young repository's rate is not zero.
+    usual = (totals.broke - account.broke + 1) / (totals.tasks - account.tasks + 5)
+    return account.blamed > 0 and conduct.broke > conduct.tasks * (usual + _CHANCE_RATE) + _CHANCE_TASKS
+
+
+def has_run_out(account: Account) -> bool:
+    """Whether an accrued account has neither energy nor rest left, nor a pin."""
+    return account.energy == 0 and account.rest_until <= account.charged and not account.pinned
+
+
+def evidence(account: Account) -> int:
+    """How often it has been seen to matter."""
+    caught = max(account.standings.get("caught", 0), account.checks.caught)
+    return account.paid + caught + account.standings.get("applied", 0) + account.rediscovered
+
+
+def going(active: Sequence[Account], empty: Collection[str], totals: Totals, room: Room) -> list[str]:
+    """Which of the `empty` lessons go. Those that have merely run out do so only until the rest fit the brief."""
+
+    def hold_of(account: Account) -> Hold:
+        return hold(room.lesson(account.id), account, totals, is_rule=room.is_rule(account.id))
+
+    holds = {account.id: hold_of(account) for account in active if account.id in empty}
+    gone = [lesson for lesson in holds if holds[lesson] == "nothing"]
+    spare = [account for account in active if holds.get(account.id) == "room" and account.rest_until <= totals.tick]
+    if not spare:
+        return gone
+    excess = -room.tokens
+    for account in active:
+        if holds.get(account.id) != "nothing" and hold_of(account) not in ("file", "check"):
+            excess += room.size(account.id)
+    for account in sorted(spare, key=lambda account: (evidence(account), account.rest_until, account.id)):
+        if excess > 0:
+            gone.append(account.id)
+            excess -= room.size(account.id)
+    return gone
+
+
+def place_in_line(lesson: Lesson, account: Account) -> tuple[int, bool, float, int]:
+    """Pinned lessons, then those that no path or cue could bring later, then by energy and evidence.
+
+    Those that have run out come after all others, and the very last are those of them that a check speaks for.
+    """
+    if has_run_out(account):
+        rank = 3 if has_check(lesson) and account.makes_findings else 2
+    else:
+        rank = 0 if account.pinned else 1
+    can_come_later = bool(lesson.paths or cues_of(lesson))
+    return rank, can_come_later, -account.energy, -evidence(account)

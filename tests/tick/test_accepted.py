@@ -1,0 +1,169 @@
+import itertools
+
+import pytest
+
+from tests.repo import Repo
+
+NUMBERS = itertools.count()
+
+
+def forbid(repo, **more):
+    lesson = repo.memory.add("Money is Decimal, never float.", paths=["billing/**"], forbid=[r"float\("], **more).id
+    repo.commit()
+    return lesson
+
+
+def obligation(repo):
+    lesson = repo.memory.add("Give a change a news file.", paths=["billing/**"], needs=["news/*"]).id
+    repo.commit()
+    return lesson
+
+
+def change(line="1", news=False):
+    number = next(NUMBERS)
+    return {f"billing/part{number}.py": f"x = {line}\n"} | ({f"news/{number}.md": "Mended.\n"} if news else {})
+
+
+def merge(repo, number, draft, correction):
+    """A pull request whose correction comes hours after its draft."""
+    repo.branch(f"pull{number}")
+    for files, hour in ((draft, 9), (correction, 15)):
+        repo.write(files)
+        repo.git("add", "-A")
+        repo.git("commit", "-qm", "Work", GIT_AUTHOR_DATE=f"2026-03-02T{hour:02}:00:00Z")
+    repo.switch("main")
+    repo.git("merge", "-q", "--no-ff", "-m", f"Merge pull request #{number} from team/pull{number}", f"pull{number}")
+
+
+def record(repo, lesson):
+    checks = repo.memory.why(lesson).checks
+    return checks.applied, checks.caught, checks.overruled
+
+
+def test_every_accepted_change_is_settled_once_without_a_ticket_and_in_one_record(repo):
+    lesson = obligation(repo)
+    repo.commit(change(news=True))
+    repo.commit({"README.md": "Elsewhere.\n"})
+    merge(repo, 212, change(), {"news/212.md": "Mended.\n"})
+    before = len(repo.records())
+    assert "Kept in 2 of 2 changes. Caught 1 draft; last: #212." in repo.cli("tick").stdout
+    assert len(repo.records()) == before + 1
+    repo.commit()
+    assert repo.memory.tick(3).changes == 0
+    assert "Kept in 2 of 2 changes. Caught 1 draft; last: #212." in repo.cli("why", lesson).stdout
+    assert repo.energy(lesson) == 1
+
+
+def test_a_check_judges_neither_the_change_that_brings_it_nor_those_before_its_approval(repo):
+    repo.commit(change("float(1)"))
+    repo.write(change("float(2)"))
+    lesson, held = forbid(repo), repo.memory.add("No eval.", forbid=[r"eval\("], origin="external").id
+    repo.commit()
+    repo.commit(change("eval(text)"))
+    repo.memory.approve(held)
+    repo.commit()
+    repo.commit(change())
+    repo.memory.tick()
+    assert (record(repo, lesson), record(repo, held)) == ((2, 0, 0), (1, 0, 0))
+
+
+def test_a_forbid_that_people_keep_accepting_goes_and_can_be_restored(repo):
+    lesson = forbid(repo)
+    for _ in range(4):
+        repo.commit(change())
+        repo.commit(change("float(1)"))
+    assert repo.memory.tick().removed == [lesson]
+    assert "Kept in 4 of 8 changes. Overruled 4 times" in repo.memory.why(lesson).reason
+    repo.memory.restore(lesson)
+    repo.commit()
+    repo.commit(change("float(1)"))
+    repo.memory.tick()
+    assert (repo.memory.why(lesson).status, repo.memory.why(lesson).checks.reminds) == ("active", False)
+
+
+def test_an_obligation_that_is_mostly_met_stays_while_its_noisy_check_only_reminds(repo):
+    lesson = obligation(repo)
+    for news in [True, True, False] * 4:
+        repo.commit(change(news=news))
+    assert repo.memory.tick().removed == []
+    repo.commit()
+    repo.write(change())
+    assert repo.memory.check().findings == []
+    assert [flag.kind for flag in repo.memory.why(lesson).flags] == ["overruled"]
+    repo.memory.confirm(lesson)
+    assert [finding.lesson for finding in repo.memory.check().findings] == [lesson]
+
+
+def test_a_pin_keeps_the_lesson_and_its_findings(repo):
+    lesson = forbid(repo)
+    repo.memory.pin(lesson)
+    for _ in range(5):
+        repo.commit(change("float(1)"))
+    repo.memory.tick()
+    why = repo.memory.why(lesson)
+    assert (why.status, why.checks.overruled, why.checks.reminds) == ("active", 5, False)
+
+
+@pytest.mark.parametrize("order", [("one", "two"), ("two", "one")])
+def test_ticks_on_two_branches_count_a_change_once_and_leave_out_unaccepted_work(repo, order):
+    lesson = forbid(repo)
+    repo.commit(change("float(1)"))
+    for name in order:
+        repo.branch(name, "main")
+        repo.commit(change("float(2)"))
+        repo.memory.tick()
+        repo.commit()
+    repo.switch("main")
+    repo.git("merge", "-q", "--no-edit", "one", "two")
+    assert record(repo, lesson) == (1, 0, 1)
+
+
+def test_a_change_that_is_rebased_after_its_tick_is_not_counted_again(repo):
+    lesson = forbid(repo)
+    repo.branch("upstream")
+    repo.commit(change())
+    repo.switch("main")
+    repo.commit(change("float(1)"))
+    repo.memory.tick()
+    repo.commit()
+    repo.git("rebase", "-q", "upstream")
+    repo.memory.tick()
+    assert record(repo, lesson) == (2, 0, 1)
+
+
+def test_each_due_day_takes_its_own_changes(repo):
+    lesson = forbid(repo)
+    for day in ("2099-01-01", "2099-01-02", "2099-01-02"):
+        repo.commit(change(), date=day)
+    repo.memory.tick(if_due=True)
+    ticks = [each for each in repo.json("export")["records"] if each["type"] == "tick"]
+    assert [(tick["day"], len(tick["accepted"])) for tick in ticks if "accepted" in tick] == [
+        ("2099-01-01", 1),
+        ("2099-01-02", 2),
+    ]
+    assert record(repo, lesson) == (3, 0, 0)
+
+
+def test_a_tick_in_a_shallow_clone_loses_no_change_for_later_ones(repo, tmp_path):
+    lesson = forbid(repo)
+    for _ in range(4):
+        repo.commit(change())
+    repo.git("clone", "-q", "--depth=2", f"file://{repo.path}", tmp_path / "shallow")
+    clone = Repo(tmp_path / "shallow")
+    assert clone.memory.tick().changes == 1
+    clone.git("fetch", "-q", "--unshallow")
+    clone.memory.tick()
+    assert record(clone, lesson) == (4, 0, 0)
+
+
+def test_a_finding_that_check_showed_and_that_was_mended_is_a_catch(repo):
+    lesson = forbid(repo)
+    repo.branch("work")
+    repo.write({"billing/rate.py": "name = 'rate'\nunit = 'percent'\nrate = float(text)\n"})
+    repo.cli("check", code=1)
+    repo.commit({"billing/rate.py": "name = 'rate'\nunit = 'percent'\nrate = Decimal(text)\n"})
+    repo.switch("main")
+    repo.git("merge", "-q", "--squash", "work")
+    repo.commit()
+    repo.memory.tick()
+    assert record(repo, lesson) == (1, 1, 0)
