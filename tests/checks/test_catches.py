@@ -136,3 +136,17 @@ def test_a_clean_check_notes_nothing(repo, money):
     repo.write({"shop/calc.py": CLEAN})
     repo.cli("check")
     assert list(note_shelf(Store.above(repo.path))) == []
+
+
+def test_the_tick_counts_it_once_and_check_then_tells_of_it(repo, money):
+    repo.cli("tick")
+    repo.commit()
+    repo.branch("work")
+    find_and_mend(repo)
+    squash(repo)
+    repo.cli("tick", "--dry-run")
+    repo.cli("tick", "--count", 1)
+    repo.commit({"shop/calc.py": f"{CLEAN}tax = 2\n"})
+    repo.cli("tick", "--count", 1)
+    repo.write({"shop/calc.py": FLOAT})
+    assert "Kept in 2 of 2 changes. Caught 1 draft;" in repo.cli("check", code=1).stdout
