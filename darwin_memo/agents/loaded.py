@@ -12,7 +12,7 @@ from darwin_memo.agents.clients.rules import Rules
 from darwin_memo.base.globs import matcher
 from darwin_memo.base.text import unix_lines
 from darwin_memo.ledger.records import Lesson, short
-from darwin_memo.lessons.mirrors.wording import spelled, stands_in
+from darwin_memo.lessons.importers.wording import spelled, stands_in
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction

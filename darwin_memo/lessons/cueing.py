@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Lesson, cues_of, short
 from darwin_memo.lessons.draft import Draft, draft
-from darwin_memo.lessons.mirrors.lineage import lineage
+from darwin_memo.lessons.lineage import lineage
 from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store

@@ -13,7 +13,7 @@ from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin, Standin
 from darwin_memo.ledger.room import Hold, hold
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
 from darwin_memo.ledger.upkeep import ticks_left
-from darwin_memo.lessons.mirrors.lineage import is_rule
+from darwin_memo.lessons.lineage import is_rule
 from darwin_memo.store.transaction import Transaction
 
 

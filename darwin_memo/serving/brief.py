@@ -7,7 +7,7 @@ from darwin_memo.base.text import tokens
 from darwin_memo.ledger import room
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Lesson
-from darwin_memo.lessons.mirrors.lineage import is_rule
+from darwin_memo.lessons.lineage import is_rule
 from darwin_memo.lessons.prompt import entry, fenced
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.serving.policy import NEWCOMER, Listener, Room, Verdict, decide_on_brief

@@ -6,7 +6,7 @@ from itertools import islice
 
 from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.records import Lesson
-from darwin_memo.lessons.mirrors.lineage import lineage
+from darwin_memo.lessons.lineage import lineage
 from darwin_memo.search.index import LessonIndex
 from darwin_memo.search.terms import terms
 from darwin_memo.store.transaction import Transaction

@@ -11,9 +11,9 @@ from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.plan_tick import plan_upkeep
 from darwin_memo.ledger.records import Acceptance, Citation, Lesson, Merge, Replay, Ruling, Tick, short
 from darwin_memo.lessons.compare.consolidation import Survey
+from darwin_memo.lessons.lineage import lineage
 from darwin_memo.lessons.mirrors import sentences as following
 from darwin_memo.lessons.mirrors.follow import Step, follow
-from darwin_memo.lessons.mirrors.lineage import lineage
 from darwin_memo.lessons.mirrors.sources import sources_at
 from darwin_memo.llm import Writer
 from darwin_memo.replay.propose import Proposer, Worder, Wording

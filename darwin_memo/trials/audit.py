@@ -23,7 +23,7 @@ from darwin_memo.ledger.records import NEWEST_FORMAT, Lesson
 from darwin_memo.ledger.wording import twin_key
 from darwin_memo.lessons.compare.lookalikes import Likeness, Wording, text_pairs
 from darwin_memo.lessons.importers.discovery import Unread
-from darwin_memo.lessons.mirrors.lineage import lineages
+from darwin_memo.lessons.lineage import lineages
 from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.lessons.mirrors.sources import Rule, Sources
 from darwin_memo.store import database, scan

@@ -11,7 +11,7 @@ from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust
 from darwin_memo.lessons.importers.discovery import Unread
-from darwin_memo.lessons.mirrors.lineage import Lineage, lineages, was_served
+from darwin_memo.lessons.lineage import Lineage, lineages, was_served
 from darwin_memo.lessons.mirrors.pairing import Pairing, close, lead_ins, pair
 from darwin_memo.lessons.mirrors.past import erased_imports
 from darwin_memo.lessons.mirrors.sources import Rule, Sources, as_external

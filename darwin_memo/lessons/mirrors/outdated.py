@@ -6,9 +6,9 @@ import zlib
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons.importers.rule_files import RULES_LIMIT, read_rules
-from darwin_memo.lessons.mirrors.lineage import Lineage, is_kept, lineage
+from darwin_memo.lessons.importers.wording import key
+from darwin_memo.lessons.lineage import Lineage, is_kept, lineage
 from darwin_memo.lessons.mirrors.past import was_deleted
-from darwin_memo.lessons.mirrors.wording import key
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from darwin_memo.ledger.wording import plain, same_capitals, twin_key
 from darwin_memo.lessons.draft import Draft
-from darwin_memo.lessons.mirrors.lineage import Lineage
+from darwin_memo.lessons.importers.wording import words
+from darwin_memo.lessons.lineage import Lineage
 from darwin_memo.lessons.mirrors.sources import Rule
-from darwin_memo.lessons.mirrors.wording import words
 
 # The share of their words that two wordings of one rule have in common: under one heading, and anywhere.
 _NEARBY, _ANYWHERE = 0.5, 0.6

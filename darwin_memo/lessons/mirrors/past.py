@@ -1,7 +1,7 @@
 """What git remembers of rule files, and of lessons that were forgotten."""
 
 from darwin_memo.ledger.records import Lesson, Record
-from darwin_memo.lessons.mirrors.wording import spelled
+from darwin_memo.lessons.importers.wording import spelled
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 

@@ -16,9 +16,9 @@ from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.importers.discovery import Found, discover, is_ignored, rule_files_in
 from darwin_memo.lessons.importers.files import blamed_on, read_rule_text
 from darwin_memo.lessons.importers.rule_files import MARKDOWN, numbered_rules
-from darwin_memo.lessons.mirrors.lineage import Lineage
+from darwin_memo.lessons.importers.wording import mirror_of, spelled, stands_in
+from darwin_memo.lessons.lineage import Lineage
 from darwin_memo.lessons.mirrors.past import ever_said, was_deleted
-from darwin_memo.lessons.mirrors.wording import mirror_of, spelled, stands_in
 from darwin_memo.store.folder import Store
 
 _LINK = "120000"

@@ -11,7 +11,7 @@ from darwin_memo.ledger.records import Action, Decision, Lesson
 from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import plain
 from darwin_memo.lessons.draft import Draft
-from darwin_memo.lessons.mirrors.lineage import lineages, was_served
+from darwin_memo.lessons.lineage import lineages, was_served
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 

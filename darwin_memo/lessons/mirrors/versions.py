@@ -7,7 +7,7 @@ from darwin_memo.ledger.records import CUES, Lesson
 from darwin_memo.lessons.add import new_lesson
 from darwin_memo.lessons.compare.relation import Claim
 from darwin_memo.lessons.holding import distrust, screen
-from darwin_memo.lessons.mirrors.lineage import Lineage
+from darwin_memo.lessons.lineage import Lineage
 from darwin_memo.lessons.mirrors.sources import Rule
 from darwin_memo.store.transaction import Transaction
 

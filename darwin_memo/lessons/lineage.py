@@ -6,7 +6,7 @@ from typing import NamedTuple
 from darwin_memo.ledger.records import Decision, Lesson, Mirror
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.importers.rule_files import RULE_FILE
-from darwin_memo.lessons.mirrors.wording import key, mirror_of
+from darwin_memo.lessons.importers.wording import key, mirror_of
 from darwin_memo.store.transaction import Transaction
 
 
