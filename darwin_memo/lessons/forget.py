@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 from darwin_memo.base.dates import days_ago
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Forgetting, Lesson
+from darwin_memo.lessons.curate import decision
 from darwin_memo.lessons.forget_events import erase_events, sort_names
 from darwin_memo.lessons.kin import Kin
 from darwin_memo.lessons.leftovers import Leftover, in_files, in_history, in_records, in_trials
@@ -49,7 +50,10 @@ def named_events(store: Store, *named: str) -> list[str]:
 
 
 def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
-    """Erase lessons, and the text of events. With `only`, a lesson's versions go and its copies stay."""
+    """Erase lessons, and the text of events. With `only`, a lesson's versions go and its copies stay.
+
+    No copy is served that was not before.
+    """
     if not named:
         raise MemoError("Name at least one lesson to forget.")
     with store.transaction() as tx:
@@ -62,11 +66,19 @@ def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
         keys = destroy_keys(family)
         adapters = erase_adapters(store.kept, family.__contains__)
+        _keep_copies_unserved(tx, family)
         erase(store, tx, family)
         derived = list(erase_events(store, tx, events)) if events else []
         derived += in_records(store, tx, lessons, spared)
     derived += [*in_files(store, views), *in_trials(store, lessons), *in_history(store, lessons)]
     return Forgotten(forgotten=[*family, *events], keys_destroyed=keys, adapters_deleted=adapters, derived=derived)
+
+
+def _keep_copies_unserved(tx: Transaction, family: list[str]) -> None:
+    """Removes the copies that were merged into the family and stay. With their merge gone, they would be active."""
+    for _, account in list(tx.lessons()):
+        if account.status == "merged" and account.successor in family and account.id not in family:
+            tx.append(decision(tx, "remove", account, "the lesson that it was merged into was forgotten"))
 
 
 def erase(store: Store, tx: Transaction, lessons: list[str]) -> None:

@@ -13,12 +13,14 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.ledger.records import (
     Abstention,
+    Acceptance,
     Cases,
     Decision,
     Forgetting,
     Leaves,
     Record,
     Settlement,
+    Tick,
     Ticket,
     short,
 )
@@ -31,7 +33,10 @@ _SHORTEST_ID = 8
 
 
 def without_text(record: Record) -> Record:
-    """An event without its test names, reason or note. A task keeps its name, masked, since tickets are found by it."""
+    """An event without its names of tests and files, its reason or its note.
+
+    A task keeps its name, masked, since tickets are found by it.
+    """
     if isinstance(record, Settlement):
         return replace(
             record,
@@ -45,11 +50,19 @@ def without_text(record: Record) -> Record:
         )
     if isinstance(record, Ticket):
         return replace(record, task=mask(record.task))
+    if isinstance(record, Tick):
+        # The next tick records again what has become of the files and names that the remaining lessons cite.
+        return replace(record, cited=(), accepted=record.accepted and tuple(map(_without_places, record.accepted)))
     if isinstance(record, Abstention):
         return replace(record, reason=FORGOTTEN)
     if isinstance(record, Decision) and record.note:
         return replace(record, note=FORGOTTEN)
     return record
+
+
+def _without_places(change: Acceptance) -> Acceptance:
+    caught, overruled = dict.fromkeys(change.caught, FORGOTTEN), dict.fromkeys(change.overruled, FORGOTTEN)
+    return replace(change, caught=caught, overruled=overruled)
 
 
 def erased_file(body: bytes) -> bytes:
@@ -72,10 +85,10 @@ def sort_names(tx: Transaction, named: Sequence[str]) -> tuple[list[str], list[s
         is_id = len(prefix) >= _SHORTEST_ID and prefix.isascii()
         found = tx.db.execute(query, (prefix,)).fetchall() if is_id else []
         record = tx.find(found[0][0]) if len(found) == 1 else None
-        if not isinstance(record, Settlement | Ticket | Abstention | Decision):
+        if not isinstance(record, Settlement | Ticket | Abstention | Decision | Tick):
             others.append(name)
         elif without_text(record) == record:
-            raise MemoError(f"Event {short(record.id)} has no test name, reason or note to erase.")
+            raise MemoError(f"Event {short(record.id)} has no name of a test or file, reason or note to erase.")
         else:
             events.append(record.id)
     return list(dict.fromkeys(events)), others

@@ -9,7 +9,7 @@ from msgspec import Struct
 from darwin_memo.base.errors import MemoError
 from darwin_memo.history.archive import has_history, opened
 from darwin_memo.history.notes import all_notes
-from darwin_memo.ledger.records import Decision, Lesson, short
+from darwin_memo.ledger.records import Decision, Lesson, Tick, short
 from darwin_memo.ledger.wording import plain
 from darwin_memo.lessons.render import USUAL_FILES, marked_files, withdraw
 from darwin_memo.lessons.views import LessonView
@@ -27,7 +27,7 @@ _CLAUSES = 20
 class Leftover(Struct, frozen=True):
     """`id` is a record's or a message's id, or a file's path. `advice` says what became of it, or what to do."""
 
-    kind: Literal["lesson", "decision", "file", "note", "message"]
+    kind: Literal["lesson", "decision", "tick", "file", "note", "message"]
     id: str
     erased: bool
     advice: str
@@ -44,17 +44,18 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson], spared:
         for each in lessons[1:]
         if ids & {each.replaces, *(each.derived or ())}
     ]
-    leftovers += [
-        Leftover(
-            "lesson",
-            each.id,
-            False,
-            f"{'A copy that you kept' if each.id in copies else 'It has some of the same words'}. "
-            f"Erase it with: darwin-memo forget {short(each.id)}",
-        )
-        for each in tx.every(Lesson)
-        if each.id in copies or any(phrase in each.text.lower() for phrase in phrases)
-    ]
+    for other in tx.every(Lesson):
+        if other.id in copies:
+            why = "A copy that you kept"
+        elif ids.intersection(other.derived or ()):
+            why = "It took over its paths, cues and evidence"
+        elif any(phrase in other.text.lower() for phrase in phrases):
+            why = "It has some of the same words"
+        else:
+            continue
+        advice = f"{why}. Erase it with: darwin-memo forget {short(other.id)}"
+        leftovers.append(Leftover("lesson", other.id, False, advice))
+    leftovers += _in_ticks(tx, ids)
     leftovers += [
         Leftover(
             "file", f"{store.root.name}/{path}", False, "A damaged record holds the same words. Mend or forget it."
@@ -72,6 +73,20 @@ def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson], spared:
         for each in tx.every(Decision)
         if each.note not in (None, "", FORGOTTEN) and each.lesson in ids
     ]
+
+
+def _in_ticks(tx: Transaction, lessons: set[str]) -> Iterator[Leftover]:
+    """Erasing these takes other lessons' names along and changes what an anchor covers, so a person decides."""
+    for tick in tx.every(Tick):
+        held = []
+        if any(citation.lesson in lessons and (citation.gone or citation.moved) for citation in tick.cited):
+            held.append("names from it that had gone or moved")
+        findings = [finding for change in tick.accepted or () for finding in (change.caught | change.overruled).items()]
+        if any(lesson in lessons and place != FORGOTTEN for lesson, place in findings):
+            held.append("the places of its check's findings")
+        if held:
+            advice = f"Its record holds {', and '.join(held)}. Erase them with: darwin-memo forget {short(tick.id)}"
+            yield Leftover("tick", tick.id, False, advice)
 
 
 def in_files(store: Store, lessons: Sequence[LessonView]) -> Iterator[Leftover]:
