@@ -46,6 +46,7 @@ def _describe(lesson: Compared) -> None:
         say(not_applied_notice(lesson, lesson.not_applied))
     if options := [_EDIT_OPTIONS[field] for field in lesson.not_applied if field in _EDIT_OPTIONS]:
         say(f"Change it with: darwin-memo edit {name} {' '.join(options)}")
+    say(*lesson.warnings)
     for other in lesson.look_alikes:
         verb = "seems to contradict" if other.relation == "contradiction" else "looks like"
         say(f"It {verb} {short(other.id)}: {one_line(other.text, 200)}")

@@ -10,7 +10,7 @@ from darwin_memo.ledger import records as r
 from darwin_memo.ledger.checks import afresh
 from darwin_memo.ledger.credit import judged
 from darwin_memo.ledger.state import Account, Conduct, State
-from darwin_memo.ledger.steps import charge, current, merge, post, revived
+from darwin_memo.ledger.steps import charge, current, merge, post, revived, unmerge
 from darwin_memo.ledger.upkeep import clamp
 from darwin_memo.ledger.versions import inheriting_flags, supersede
 
@@ -28,7 +28,7 @@ def open_account(state: State, lesson: r.Lesson) -> None:
         created=lesson.at,
         changed=lesson.at,
         replaces=lesson.replaces,
-        vouched=lesson.origin == "user",
+        vouched=lesson.origin == "user" and not lesson.check_waits,
         held=lesson.held,
         rule=lesson.rule,
     )
@@ -105,20 +105,29 @@ def decide(state: State, record: r.Decision) -> None:
     if account is None:
         return
     if record.action in ("approve", "confirm", "restore") and not record.by:
-        # The decision may be on an earlier version, whose patterns an agent has changed since.
-        vouched = account.vouched or account.id == record.lesson
-        account = replace(
-            account, vouched=vouched, recent=(), overruled_running=0, checks=afresh(account.checks), conduct=Conduct()
-        )
-    if record.action == "confirm":
-        gone = state.cited.get(account.id, r.Citation(account.id)).gone
-        apart = (*account.apart, record.apart) if record.apart else account.apart
-        account = replace(account, excused=(*account.conflicts, *gone), apart=apart)
+        account = _vouched_for(state, account, record)
+    if before.status == "merged" and account.status == "active":
+        unmerge(state, before)
     approved_version = (before.status == "held" or record.supersedes) and account.status == "active"
     if not (approved_version and supersede(state, account, record)):
         post(state, account, record, record.action, account.energy - before.energy)
     if record.absorbs:
         merge(state, r.Merge(record.absorbs, account.id, record.rest), record)
+
+
+def _vouched_for(state: State, account: Account, record: r.Decision) -> Account:
+    """A person's word for a lesson answers what stood against it. A choice between two answers only their pair."""
+    # The decision may be on an earlier version, whose patterns an agent has changed since.
+    if account.id == record.lesson and not record.check_waits:
+        account = replace(account, vouched=True)
+    if record.apart:
+        account = replace(account, apart=(*account.apart, record.apart))
+    if record.pair_only:
+        return account
+    if record.action == "confirm":
+        gone = state.cited.get(account.id, r.Citation(account.id)).gone
+        account = replace(account, excused=(*account.conflicts, *gone), disputed=0, overwrote=None)
+    return replace(account, recent=(), overruled_running=0, checks=afresh(account.checks), conduct=Conduct())
 
 
 def note_retraction(state: State, record: r.Retraction) -> None:
@@ -149,9 +158,7 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
             account = revived(account) if record.energy and account.removed_by == "tick" else account
             account = replace(account, energy=account.energy or record.energy)
             rest_until = max(account.rest_until, now + record.rest)
-            return replace(
-                account, rest_until=rest_until, last_rested=record.at, confirmed=record.at, disputed=0, overwrote=None
-            )
+            return replace(account, rest_until=rest_until, last_rested=record.at, confirmed=record.at)
         case "refute":
             energy = clamp(account.energy - record.energy)
             account = replace(account, conduct=replace(account.conduct, refuted=True))

@@ -81,6 +81,8 @@ class Account(Struct, frozen=True, kw_only=True):
     last_finding: str | None = None
     # How many other writers came upon the same thing, and had their lesson merged into this one.
     rediscovered: int = 0
+    # How many of those its own merge added to the survivor.
+    rediscovered_in_merge: int = 0
     refuted: int = 0
     disputed: int = 0
     # A version from another branch that this one replaced without its writer having seen it.

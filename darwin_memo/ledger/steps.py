@@ -51,18 +51,32 @@ def merge(state: State, pair: r.Merge, record: r.Tick | r.Decision) -> None:
     if not duplicate or not keeper or duplicate.id == keeper.id or duplicate.pinned or duplicate.kept_apart:
         return
     if duplicate.status == keeper.status == "active" and not resolved(duplicate, keeper):
-        merged = replace(charge(state, duplicate), status="merged", successor=keeper.id)
+        if pair.rediscovered:
+            gained = duplicate.rediscovered + 1
+        else:  # Copies may have counted the same rediscoveries.
+            gained = max(0, duplicate.rediscovered - keeper.rediscovered)
+        merged = replace(charge(state, duplicate), status="merged", successor=keeper.id, rediscovered_in_merge=gained)
         post(state, merged, record, "merged", other=keeper.id)
         keeper = charge(state, keeper)
         if pair.rest:
             keeper = replace(keeper, rest_until=max(keeper.rest_until, state.totals.tick + pair.rest))
         if not keeper.checks.applied:  # Two records would count the same changes twice.
             keeper = replace(keeper, checks=replace(duplicate.checks, reminds=keeper.checks.reminds))
-        if pair.rediscovered:
-            keeper = replace(keeper, rediscovered=keeper.rediscovered + duplicate.rediscovered + 1)
-        else:  # Copies may have counted the same rediscoveries.
-            keeper = replace(keeper, rediscovered=max(keeper.rediscovered, duplicate.rediscovered))
-        post(state, keeper, record, "absorbed", other=duplicate.id)
+        post(state, replace(keeper, rediscovered=keeper.rediscovered + gained), record, "absorbed", other=duplicate.id)
+
+
+def unmerge(state: State, merged: Account) -> None:
+    """Take the rediscoveries that a merged lesson brought from its survivor, and from any that this went into."""
+    lost = merged.rediscovered_in_merge
+    keeper = state.follow(merged.successor or "", merges=False)
+    while keeper and lost:
+        passed_on = min(lost, keeper.rediscovered_in_merge)
+        state.accounts[keeper.id] = replace(
+            keeper,
+            rediscovered=max(0, keeper.rediscovered - lost),
+            rediscovered_in_merge=keeper.rediscovered_in_merge - passed_on,
+        )
+        keeper, lost = state.follow(keeper.successor or "", merges=False), passed_on
 
 
 def _let_in(state: State, version: Account, record: r.Tick) -> None:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.checks import afresh
 from darwin_memo.ledger.state import Account, Conduct, State
-from darwin_memo.ledger.steps import current, post, revived
+from darwin_memo.ledger.steps import current, post, revived, unmerge
 
 _REWORDED = "it rewords a held lesson"
 
@@ -25,16 +25,20 @@ def supersede(state: State, version: Account, record: r.Record) -> bool:
     old = current(state, version.replaces or "")
     if old is None or old.id == version.id:
         return False
-    amended = isinstance(record, r.Lesson) and bool(record.amended) and old.id == version.replaces
+    # What a version says of the one before does not hold for another branch's.
+    direct = record if isinstance(record, r.Lesson) and old.id == version.replaces else None
+    amended = direct and direct.amended
     # A reworded proposal is still a proposal to replace the same lesson.
     replaces = old.replaces if old.status == "held" else old.id
     heir = replace(
         old, id=version.id, kind=version.kind, replaces=replaces, conflicts=version.conflicts, rule=version.rule
     )
     heir = replace(heir, vouched=old.vouched or version.vouched) if amended else _reworded(heir, old, version)
-    if amended or version.vouched:
-        heir = replace(heir, recent=(), overruled_running=0, checks=afresh(heir.checks), conduct=Conduct())
+    if amended or version.vouched or (direct and direct.origin == "user"):
+        checks = heir.checks if direct and direct.same_check else afresh(heir.checks)
+        heir = replace(heir, recent=(), overruled_running=0, checks=checks, conduct=Conduct())
     if heir.status == "merged":
+        unmerge(state, old)
         heir = revived(heir)
     elif heir.status == "removed" and isinstance(record, r.Decision):  # Approved after the old version went.
         heir = replace(revived(heir), energy=heir.energy or version.energy)

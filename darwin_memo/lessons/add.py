@@ -14,7 +14,7 @@ from darwin_memo.ledger.wording import plain, twin_key
 from darwin_memo.lessons.compare.dropping import just_added, take_back
 from darwin_memo.lessons.draft import EVIDENCE_LIMIT, Draft
 from darwin_memo.lessons.holding import distrust, overreach
-from darwin_memo.lessons.inherited import still_flagged
+from darwin_memo.lessons.inherited import still_flagged, with_carried_check
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.lessons.vouching import persons_word
 from darwin_memo.store.folder import Store
@@ -171,6 +171,8 @@ def append_lesson(
     lesson = new_lesson(tx, draft, held=held, replaces=replaces, start=start, derived=derived)
     if amended:
         lesson = replace(lesson, amended=True)
+    if replaces:
+        lesson = with_carried_check(tx, lesson, tx.get(Lesson, replaces))
     # An agent's version must yield to a pin from another branch, so only a person's retires the old one for good.
     final = replaces and not held and (amended or draft.origin != "agent")
     tx.append(lesson, *([Replacement(**tx.stamp(), lesson=replaces)] if replaces and final else ()))

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.flags import unapproved
-from darwin_memo.ledger.records import CHECKS, Lesson, cues_of, short
+from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons.add import append_lesson
 from darwin_memo.lessons.curate import decision, eligible
 from darwin_memo.lessons.draft import draft as new_draft
 from darwin_memo.lessons.holding import screen
 from darwin_memo.lessons.review import draft_named, edit_draft, view_draft
+from darwin_memo.lessons.shallow_globs import shallow_globs
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 
@@ -29,7 +30,7 @@ def edit(
 ) -> LessonView:
     """Write a new version, which inherits balance and clocks. An empty `when`, `paths`, cue or `evidence` clears it.
 
-    The text keeps its origin until a person changes the text itself.
+    The text keeps its origin until a person changes the text itself. A check that is kept is not approved by this.
     """
     with store.transaction() as tx:
         local = draft_named(store, tx, lesson)
@@ -57,10 +58,9 @@ def edit(
         held = None if old.status == "held" or screen(old) else screen(draft)
         version = append_lesson(tx, draft, held=held, replaces=old.id, derived=old.derived or None, amended=amended)
         account = tx.account(version.id)
-        if unapproved(version, account) and not _keeps_a_check(version, old):
+        if unapproved(version, account) and not version.check_waits:
             tx.append(decision(tx, "approve", account, "they wrote its check"))
-        return Viewer(tx).lesson(version.id)
-
-
-def _keeps_a_check(version: Lesson, old: LessonView) -> bool:
-    return any(set(getattr(version, check) or ()).intersection(getattr(old, check)) for check in CHECKS)
+        saved = Viewer(tx).lesson(version.id)
+    for warning in shallow_globs(store, saved):
+        store.tell(warning)
+    return saved

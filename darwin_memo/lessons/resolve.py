@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
+from darwin_memo.ledger.flags import unapproved
 from darwin_memo.ledger.merges import rest_to_outlast
-from darwin_memo.ledger.records import Decision, short
+from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.curate import Decided, decision, eligible
 from darwin_memo.lessons.views import Viewer
@@ -14,14 +15,17 @@ from darwin_memo.store.transaction import Transaction, now
 
 
 def resolve(store: Store, one: str, other: str, keep: str, note: str | None = None) -> Decided:
-    """`keep` is one of the two, or "both". What is kept is confirmed, and what is not is removed."""
+    """`keep` is one of the two, or "both". What is kept is confirmed, and what is not is removed.
+
+    It settles this pair and nothing else: other flags stand, and so do a check's approval and record.
+    """
     note, at = clean(note, "note"), now()
     with store.transaction() as tx:
         pair = first, second = eligible(tx, "resolve", one), eligible(tx, "resolve", other)
         if first.id == second.id:
             raise MemoError(f"Both ids name {short(first.id)}. Name two lessons.")
         if keep == "both":
-            records = [replace(decision(tx, "confirm", a, note), apart=b.id) for a, b in (pair, (second, first))]
+            records = [replace(_keeping(tx, a, note), apart=b.id) for a, b in (pair, (second, first))]
         elif (kept := tx.lesson_id(keep)) in (first.id, second.id):
             records = _one_for_both(tx, *(pair if kept == first.id else (second, first)), note)
         else:
@@ -31,10 +35,15 @@ def resolve(store: Store, one: str, other: str, keep: str, note: str | None = No
         return Decided(lessons=lessons, decisions=[each.id for each in records])
 
 
+def _keeping(tx: Transaction, kept: Account, note: str | None) -> Decision:
+    waits = bool(unapproved(tx.get(Lesson, kept.id), kept))
+    return replace(decision(tx, "confirm", kept, note), pair_only=True, check_waits=waits or None)
+
+
 def _one_for_both(tx: Transaction, kept: Account, going: Account, note: str | None) -> list[Decision]:
     if going.pinned:
         raise MemoError(f"Lesson {short(going.id)} is pinned. Keep it, or run `darwin-memo unpin {short(going.id)}`.")
-    confirmed = decision(tx, "confirm", kept, note)
+    confirmed = _keeping(tx, kept, note)
     rest = rest_to_outlast(replace(kept, energy=kept.energy or confirmed.energy), going, tx.config.economy)
     removed = decision(tx, "remove", going, ". ".join(filter(None, (f"in favour of {short(kept.id)}", note))))
     return [replace(confirmed, rest=max(confirmed.rest, rest)), removed]

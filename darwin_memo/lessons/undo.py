@@ -1,6 +1,6 @@
 """Take decisions back, as long as nothing has been built on them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import chain
 
 from msgspec import Struct
@@ -33,11 +33,13 @@ class Undone(Struct, frozen=True, kw_only=True):
 
 
 def undo(store: Store, lessons: Sequence[str] = (), *, decisions: Sequence[str] = ()) -> Undone:
-    """These `decisions`, and the last one on each of these `lessons`. With neither, those of the last command."""
+    """These `decisions`, and the last one on each of these `lessons`. With neither, those of the last command.
+
+    Of several `decisions`, those that were undone already, or whose lesson was forgotten, are passed over.
+    """
     with store.transaction() as tx:
         standing = {each.id: each for each in tx.every(Decision) if not each.by and each.lesson in tx.state.accounts}
-        if lost := next((each for each in decisions if each not in standing), None):
-            raise Missing(f"No decision that still stands has the id {lost[:40]!r}. It may have been undone already.")
+        decisions = _still_standing(tx, decisions, standing)
         in_order = list(standing.values())
         named = [*map(standing.__getitem__, decisions), *(_last_on(tx.lesson_id(each), in_order) for each in lessons)]
         chosen = {each.id: each for each in named or _last_command(tx, in_order)}
@@ -60,6 +62,18 @@ def undoable(tx: Transaction, lesson: str) -> Decision | None:
     last = next((step for step in reversed(tx.steps(lesson)) if step.cause not in _INERT), None)
     record = tx.find(last.record) if last and last.tick == tx.state.totals.tick else None
     return record if isinstance(record, Decision) and not record.by else None
+
+
+def _still_standing(tx: Transaction, decisions: Sequence[str], standing: Container[str]) -> list[str]:
+    left = [decision for decision in decisions if decision in standing]
+    for decision in decisions:
+        record = tx.find(decision)
+        is_persons = isinstance(record, Decision) and not record.by
+        if not (is_persons and left):
+            raise Missing(
+                f"No decision that still stands has the id {decision[:40]!r}. It may have been undone already."
+            )
+    return left
 
 
 def _retraction(tx: Transaction, decision: Decision) -> Retraction:

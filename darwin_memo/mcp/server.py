@@ -61,6 +61,7 @@ _CHOICES = (
     "one, repeat it with replaces=ITS_ID. If they are different lessons, do nothing."
 )
 _SAVED = "Saved. Commit it with your work, and later agents will know it."
+_WIDEN = "To correct it, repeat this call with the new glob, and replaces=ITS_ID."
 _DISPUTED = (
     "Recorded. Until a person decides, the lesson is shown with a caution. If it is only out of date, save nothing. "
     "If something else is now worth knowing, use memory_add with replaces=ITS_ID."
@@ -197,6 +198,8 @@ def build_server(place: Path | None) -> MCPServer:
         fields = _brief(shown) | cues_of(shown) | {"duplicate": added.duplicate, "reason": added.reason}
         if added.status == "active" and not (added.duplicate or added.not_applied):
             fields["reason"] = _SAVED
+        if added.warnings:
+            fields["reason"] = f"{fields['reason']} {' '.join(added.warnings)} {_WIDEN}"
         fields |= _plain({"not_applied": added.not_applied, "look_alikes": added.look_alikes})
         if added.look_alikes:
             fields |= {"caution": CAUTION, "notice": _DISPUTE if added.replaces or origin == "external" else _CHOICES}

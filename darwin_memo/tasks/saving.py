@@ -1,25 +1,29 @@
-"""Adds a lesson, and names its look-alikes."""
+"""Adds a lesson, and says what its writer should know of it."""
 
 from msgspec.structs import asdict
 
 from darwin_memo.lessons.add import Added, add
 from darwin_memo.lessons.compare.lookalikes import LookAlike, looking_like
 from darwin_memo.lessons.draft import Draft
+from darwin_memo.lessons.shallow_globs import shallow_globs
 from darwin_memo.serving.conversation import conversation_shelf, current_conversation
 from darwin_memo.store.folder import Store
 
 
 class Compared(Added, frozen=True, kw_only=True):
+    """`warnings` are about globs that miss files."""
+
     look_alikes: list[LookAlike]
+    warnings: list[str]
 
 
 def add_lesson(store: Store, given: Draft, replaces: str | None = None) -> Compared:
     added = add(store, given, replaces)
     if added.duplicate:
-        return Compared(**asdict(added), look_alikes=[])
+        return Compared(**asdict(added), look_alikes=[], warnings=[])
     if given.origin == "agent":
         _note_that_its_writer_knows(store, added.id)
-    return Compared(**asdict(added), look_alikes=looking_like(store, added.id))
+    return Compared(**asdict(added), look_alikes=looking_like(store, added.id), warnings=shallow_globs(store, added))
 
 
 def _note_that_its_writer_knows(store: Store, lesson: str) -> None:

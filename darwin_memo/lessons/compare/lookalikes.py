@@ -33,9 +33,12 @@ _READ, _CANDIDATES, _SHOWN = 200, 12, 3
 
 
 class Wording(NamedTuple):
+    """With the `account` of its lesson, a pair that a person has settled is left out."""
+
     text: str
     when: str | None = None
     paths: Sequence[str] = ()
+    account: Account | None = None
 
 
 class TextPair(NamedTuple):
@@ -70,8 +73,11 @@ def text_pairs(texts: Sequence[Wording], model: str, seconds: float = _SECONDS) 
     return list(_once(_pairs(texts, TextVectors(model, seconds).of)))
 
 
-def store_pairs(store: Store, seconds: float = _SECONDS) -> list[Pair]:
-    """Those that no person has decided on. The lock is free while lessons are embedded, for at most `seconds`."""
+def store_pairs(store: Store, seconds: float = _SECONDS, *, of: str | None = None) -> list[Pair]:
+    """Those that no person has decided on, or all such pairs `of` one lesson.
+
+    The lock is free while lessons are embedded, for at most `seconds`.
+    """
     vectors = TextVectors(personal(store).model, seconds)
     model = vectors.model
     with store.transaction() as tx:
@@ -90,12 +96,12 @@ def store_pairs(store: Store, seconds: float = _SECONDS) -> list[Pair]:
             vectors.save(lesson_vectors(store), model, (lesson.text for lesson in tx.every(Lesson)))
     if vectors.late:
         store.tell("Some lessons were compared by words alone, to save time. The next look goes on from there.")
-    undecided = [each for each in pairs if not _decided(active[each.earlier][1], active[each.later][1], each.relation)]
-    return [Pair(active[a][0].id, active[b][0].id, relation, close) for a, b, relation, close in _once(undecided)]
+    wanted = [pair for pair in pairs if place.get(of) in (pair.earlier, pair.later)] if of else _once(pairs)
+    return [Pair(active[a][0].id, active[b][0].id, relation, close) for a, b, relation, close in wanted]
 
 
 def looking_like(store: Store, identifier: str) -> list[LookAlike]:
-    """The few active lessons that are most like this one, apart from one that it is to replace."""
+    """The few active lessons that are most like this one, apart from one that it is to replace or to stay beside."""
     with store.transaction() as tx:
         index, lesson, accounts = LessonIndex(tx), tx.get(Lesson, identifier), tx.state.accounts
         near = map(index.id_of, index.words.candidates(set(terms(lesson.text))))
@@ -107,17 +113,19 @@ def looking_like(store: Store, identifier: str) -> list[LookAlike]:
     found = [
         LookAlike(other, text.text, text.when, tuple(text.paths), *verdict)
         for other, text in texts.items()
-        if (verdict := judge(text, own))
+        if (verdict := judge(text, own)) and not _decided(text.account, own.account, verdict[0])
     ]
     return sorted(found, key=lambda each: (each.relation == "alike", -each.closeness))[:_SHOWN]
 
 
 def _wording(tx: Transaction, lesson: Lesson) -> Wording:
-    return Wording(lesson.text, lesson.when, tx.state.paths(lesson.id, lesson.paths))
+    return Wording(lesson.text, lesson.when, tx.state.paths(lesson.id, lesson.paths), tx.state.accounts[lesson.id])
 
 
-def _decided(one: Account, other: Account, relation: Likeness) -> bool:
+def _decided(one: Account | None, other: Account | None, relation: Likeness) -> bool:
     """A person kept both: side by side, by confirming each, or by restoring the one that a tick had merged."""
+    if one is None or other is None:
+        return False
     confirmed = other.id in one.excused and one.id in other.excused
     return resolved(one, other) or confirmed or (other.kept_apart and relation == "duplicate")
 
@@ -140,11 +148,14 @@ class _Judge:
 
 
 def _pairs(texts: Sequence[Wording], embed: Embed, flagged: Collection[tuple[int, int]] = ()) -> list[TextPair]:
-    """Contradictions first, then the closest."""
+    """Those that no person has decided on: contradictions first, then the closest."""
     judge = _Judge(embed, ALIKE)
     found = [TextPair(a, b, "contradiction", closeness(texts[a].text, texts[b].text, embed)) for a, b in flagged]
     candidates = (pair for pair in neighbours([each.text for each in texts]) if pair not in flagged)
     found += [TextPair(a, b, *verdict) for a, b in candidates if (verdict := judge(texts[a], texts[b]))]
+    found = [
+        pair for pair in found if not _decided(texts[pair.earlier].account, texts[pair.later].account, pair.relation)
+    ]
     return sorted(found, key=lambda each: (each.relation != "contradiction", -each.closeness, each[:2]))
 
 
