@@ -11,10 +11,13 @@ from starlette.routing import Route
 from darwin_memo.base.errors import MemoError
 from darwin_memo.checks.trying import try_cues
 from darwin_memo.ledger.records import CUES, Action
-from darwin_memo.lessons import add, curate, edit, forget, resolve, undo
+from darwin_memo.lessons import curate, edit, forget, resolve, undo
+from darwin_memo.lessons.compare.lookalikes import looking_like
 from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.shallow_globs import shallow_globs
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import amend, query, tickets
+from darwin_memo.tasks.saving import add_lesson
 from darwin_memo.web.calls import Call, route
 from darwin_memo.web.views.exports import Place
 
@@ -98,12 +101,14 @@ def _add(store: Store, call: Call) -> object:
         source=given.source,
         **given.cues(),
     )
-    return add.add(store, new, given.replaces)
+    return add_lesson(store, new, given.replaces)
 
 
 def _edit(store: Store, call: Call) -> object:
     given = call.body(_Edit)
-    return edit.edit(store, call.id, given.text, when=given.when, kind=given.kind, paths=given.paths, **given.cues())
+    saved = edit.edit(store, call.id, given.text, when=given.when, kind=given.kind, paths=given.paths, **given.cues())
+    look_alikes = [] if saved.draft else looking_like(store, saved.id)
+    return asdict(saved) | {"look_alikes": look_alikes, "warnings": shallow_globs(store, saved)}
 
 
 def _query(store: Store, call: Call) -> object:

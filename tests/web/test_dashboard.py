@@ -74,7 +74,7 @@ def test_from_an_empty_store_through_add_edit_and_pin_to_forget(page, serve, tmp
     assert page.locator("main img, h1 b, h1 i").count() == 0
     press(page, "Edit")
     page.get_by_label("What was learned").fill("Invoices have no gaps.")
-    page.get_by_label("Paths").fill("a/*.py\nb/**")
+    page.get_by_label("Paths, one glob").fill("a/*.py\nb/**")
     press(page, "Save")
     expect(page.get_by_text("Earlier version")).to_be_visible()
     press(page, "Pin")
@@ -119,7 +119,7 @@ def test_the_list_pages_searches_follows_the_store_and_goes_back_in_time(page, s
     page.reload()
     expect(page.get_by_role("searchbox")).to_have_value("money DECIMAL")
     page.get_by_label("As of").fill("2020-01-01")
-    expect(page.get_by_text("No lesson matches")).to_be_visible()
+    expect(page.get_by_text("No active lesson matches")).to_be_visible()
     expect(page.get_by_role("button", name="Add lesson")).to_have_count(0)
 
 

@@ -6,7 +6,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.lessons.test_effects import ALWAYS, NEVER, RETRY
+from tests.lessons.test_effects import ALWAYS, COPY, NEVER, RETRY
 from tests.lessons.test_forget import a_rejected_and_a_pinned_copy
 from tests.repo import GOOD, LESSON
 from tests.web.test_dashboard import MARKUP, press
@@ -81,16 +81,128 @@ def test_lessons_are_decided_in_bulk_and_undone_by_keyboard(page, visit, repo):
     expect(page.locator(".rows .title").first).to_be_focused()
 
 
-def test_a_selected_lesson_that_a_search_hides_is_not_decided(page, visit, repo):
-    imported(repo, 2)
-    visit("lessons")
+def test_a_selection_outlives_a_visit_a_search_and_a_page_and_says_what_is_out_of_sight(page, visit, repo):
+    imported(repo, 52)
+    visit("lessons?by=created-asc")
+    page.get_by_label(f"Select {repo.lesson[:8]}").check()
+    page.get_by_role("link", name=LESSON).click()
+    expect(page.locator("h1")).to_have_text(LESSON)
+    page.go_back()
+    expect(page.get_by_label(f"Select {repo.lesson[:8]}")).to_be_checked()
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".card > .rows > li")).to_have_count(3)
     page.get_by_label("Select all on this page").check()
-    page.get_by_role("searchbox").fill("rule")
-    press(page, "Remove 2")
-    expect(page.get_by_text("No lesson matches")).to_be_visible()
-    assert [each.id for each in repo.memory.list()] == [repo.lesson]
-    page.get_by_role("link", name="2 removed lessons").click()
+    page.get_by_role("searchbox").fill("no such words")
+    expect(page.locator(".bulk")).to_contain_text("4 selected (4 not on this page)")
+    page.get_by_text("Show the 4 other selected lessons").click()
+    assert_accessible(page)
+    page.get_by_label(f"Select {repo.lesson[:8]}").click()
+    press(page, "Remove 3")
+    expect(page.locator(".bulk")).to_have_count(0)
+    assert (repo.memory.stats().removed, repo.memory.why(repo.lesson).status) == (3, "active")
+
+
+def test_a_selected_lesson_that_was_decided_meanwhile_drops_out(page, visit, repo):
+    imported(repo, 3, origin="external")
+    visit("lessons?status=held")
+    page.get_by_label("Select all on this page").check()
+    press(page.locator(".rows > li").first, "Reject")
+    press(page, "Approve 2")
+    expect(page.get_by_text("No held lesson")).to_be_visible()
+    assert repo.memory.stats().removed == 1
+
+
+def test_a_list_names_the_held_and_removed_lessons_that_it_leaves_out(page, visit, repo):
+    imported(repo, 2, origin="external")
+    repo.memory.remove(repo.lesson)
+    visit("lessons?q=money")
+    expect(page.get_by_text("No active lesson matches")).to_be_visible()
+    expect(page.get_by_role("link", name="1 removed lesson")).to_be_visible()
+    page.get_by_role("searchbox").fill("")
+    expect(page.get_by_text("No active lesson", exact=True)).to_be_visible()
+    page.get_by_role("link", name="2 held lessons").click()
     expect(page.locator(".rows > li")).to_have_count(2)
+
+
+def test_the_undo_key_works_only_where_the_decision_was_made_and_undoes_what_is_left(page, visit, repo):
+    imported(repo, 3, origin="external")
+    visit("lessons?status=held")
+    page.get_by_label("Select all on this page").check()
+    press(page, "Approve 3")
+    expect(page.get_by_role("button", name="Undo")).to_be_enabled()
+    page.get_by_role("link", name="Tasks", exact=True).click()
+    expect(page.locator("h1")).to_have_text("Tasks")
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+    page.keyboard.press("Control+z")
+    page.go_back()
+    expect(page.get_by_text("No held lesson")).to_be_visible()
+    assert (sent, repo.memory.stats().held) == ([], 0)
+    repo.memory.undo(next(lesson.id for lesson in repo.memory.list() if lesson.origin == "external"))
+    page.keyboard.press("Control+z")
+    expect(page.get_by_role("status")).to_contain_text("Undone: 2 lessons")
+    assert repo.memory.stats().held == 3
+
+
+@pytest.mark.parametrize("button", ["Edit", "Add lesson"])
+def test_back_leaves_a_half_written_lesson_where_it_is(page, visit, repo, button):
+    visit("lessons")
+    page.get_by_role("link", name=LESSON).click()
+    press(page, button)
+    page.get_by_label("What was learned").fill(RETRY)
+    for _ in range(2):
+        page.evaluate("new Promise(done => { addEventListener('popstate', () => done()); history.back(); })")
+    expect(page.get_by_role("alert")).to_contain_text("not saved")
+    expect(page.get_by_label("What was learned")).to_have_value(RETRY)
+    assert page.url.endswith(repo.lesson)
+    press(page, "Save")
+    expect(page.locator("h1")).to_contain_text(RETRY.replace("`", ""))
+
+
+def test_forget_takes_a_merged_copy_along_by_default(page, visit, repo):
+    kept, copy = repo.memory.add(RETRY).id, repo.memory.add(COPY).id
+    repo.memory.tick()
+    visit(f"lessons/{kept}")
+    press(page, "Forget…")
+    page.get_by_label(f"Erase {copy[:8]}").uncheck()
+    expect(page.get_by_role("dialog")).to_contain_text("listed under Removed")
+    press(page, "Cancel")
+    press(page, "Forget…")
+    page.get_by_label("to confirm that 2 lessons").fill(kept[:8])
+    press(page, "Erase")
+    expect(page.get_by_role("status")).to_contain_text("Erased 2 lessons")
+    assert [lesson.id for lesson in repo.memory.list(all=True)] == [repo.lesson]
+
+
+def test_a_new_contradiction_is_named_and_is_still_compared_after_an_edit(page, visit, repo):
+    repo.memory.add(ALWAYS)
+    press(page, "Add lesson")
+    page.get_by_label("What was learned").fill(NEVER)
+    press(page, "Save")
+    expect(page.locator(".toast.warn")).to_contain_text(f"It seems to contradict “{ALWAYS}”")
+    page.get_by_role("link", name="Compare").click()
+    press(page.locator(".side").last, "Edit")
+    page.get_by_label("What was learned").fill(f"Note: {NEVER}")
+    press(page, "Save")
+    expect(page.locator(".pair .title")).to_have_text([ALWAYS, f"Note: {NEVER}"])
+
+
+def test_a_glob_that_misses_nested_files_is_explained(page, visit, repo):
+    visit(f"lessons/{repo.lesson}")
+    press(page, "Edit")
+    page.get_by_label("Paths, one glob").fill("*.py")
+    press(page, "Save")
+    expect(page.locator(".toast.warn")).to_contain_text("misses 3 files, such as shop/__init__.py")
+
+
+def test_a_row_says_whether_a_lesson_without_energy_stays(page, visit, repo):
+    repo.memory.add(RETRY, forbid=["retry"])
+    repo.memory.tick(200)
+    repo.memory.refute(repo.memory.refute(repo.memory.add(ALWAYS).id).id)
+    visit("lessons?by=created-asc")
+    expect(page.locator(".energy span")).to_have_text(["stays: there is room", "stays: has a check", "1 tick left"])
+    expect(page.locator(".rows > li", has_text="About to starve")).to_contain_text([ALWAYS])
+    assert_accessible(page)
 
 
 def test_an_emptied_last_page_gives_way_to_the_one_before(page, visit, repo):

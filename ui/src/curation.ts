@@ -20,6 +20,12 @@ export interface Curated extends Lesson, Record<Cue, string[]> {
   would_replace: string | null;
   standings: Record<string, number>;
   last_finding: string | null;
+  held_by: "file" | "check" | "room" | "nothing";
+}
+
+export interface Saved extends Curated {
+  look_alikes: { text: string; relation: Pair["relation"] }[];
+  warnings: string[];
 }
 
 export type CuratedRow = Row & Curated & { related: Related };
@@ -60,4 +66,6 @@ export interface News {
   /** The decisions that Undo takes back. */
   decisions?: string[];
   lesson?: string;
+  /** Lead to the lesson's look-alikes. */
+  compare?: boolean;
 }

@@ -24,12 +24,13 @@ export interface Loaded<T> {
   error?: string;
 }
 
-/** The last answer stays on show until the next one is there. */
+/** The last answer stays on show until the next one is there. An empty `path` asks nothing. */
 export function useData<T>(path: string, parameters: Parameters = {}): Loaded<T> {
   const { edition } = useSession();
   const [loaded, setLoaded] = useState<Loaded<T>>({});
   const asked = JSON.stringify({ as_of: route().parameters.as_of, ...parameters, edition });
   useEffect(() => {
+    if (!path) return;
     let wanted = true;
     get<T>(path, JSON.parse(asked)).then(
       (data) => wanted && setLoaded({ data }),

@@ -8,8 +8,11 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from darwin_memo.cues.names import quoted
+from darwin_memo.ledger.plan_tick import awaiting
 from darwin_memo.ledger.records import Decision, Kind, Origin
+from darwin_memo.ledger.room import going
 from darwin_memo.ledger.state import Status, Step
+from darwin_memo.ledger.upkeep import ticks_left
 from darwin_memo.lessons.inspect import Why, why_in
 from darwin_memo.lessons.mentions import Mention as Mention
 from darwin_memo.lessons.mentions import mention as mention
@@ -17,6 +20,7 @@ from darwin_memo.lessons.mentions import mentioned
 from darwin_memo.lessons.review import open_drafts, view_draft
 from darwin_memo.lessons.undo import undoable
 from darwin_memo.lessons.views import LessonView, Viewer
+from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -61,9 +65,10 @@ class Detail(Why, frozen=True, kw_only=True):
 
 
 class Selection(Struct, frozen=True, kw_only=True):
-    """Every word of `q` must occur in a lesson's id, text, `when`, paths or source."""
+    """Every word of `q` must occur in a lesson's id, text, `when`, paths or source. Commas part whole `ids`."""
 
     q: str = ""
+    ids: str = ""
     status: Status | Literal["all"] = "active"
     kind: Kind | None = None
     origin: Origin | None = None
@@ -79,14 +84,14 @@ def rows(store: Store, tx: Transaction, steps: Sequence[Step], drafts: bool) -> 
             energies[step.lesson] = energies[step.other or ""][:-1]
         if step.change or not energies[step.lesson]:
             energies[step.lesson].append(round(step.energy, 3))
-    viewer = Viewer(tx)
+    viewer, starving = Viewer(tx), _starving(tx)
     views = [(viewer.view(lesson, account), account.changed) for lesson, account in tx.lessons()]
     views += [(view_draft(draft), draft.at) for draft in (open_drafts(store, tx) if drafts else ())]
     return [
         Row(
             **asdict(view),
             spark=energies[view.id][-_SPARK:],
-            attention=_needs(view),
+            attention=_needs(view, starving),
             changed=at,
             related=mentioned(tx, view),
         )
@@ -94,15 +99,28 @@ def rows(store: Store, tx: Transaction, steps: Sequence[Step], drafts: bool) -> 
     ]
 
 
-def _needs(lesson: LessonView) -> list[Need]:
+def _starving(tx: Transaction) -> set[str]:
+    """The lessons that the next few ticks will remove if nothing else happens, by the rule that a tick follows."""
+    economy, totals = tx.config.economy, tx.state.totals
+    active = [account for _, account in tx.lessons() if account.status == "active"]
+    awaited = awaiting(tx.pending(), tx.state)
+    empty = set()
+    for account in active:
+        left = ticks_left(account, economy)
+        if left is not None and left <= _STARVING_TICKS and account.id not in awaited:
+            empty.add(account.id)
+    return set(going(active, empty, replace(totals, tick=totals.tick + _STARVING_TICKS), room_in_brief(tx)))
+
+
+def _needs(lesson: LessonView, starving: set[str]) -> list[Need]:
     if lesson.status == "held":
         return ["proposed" if lesson.derived else "held"]
     needs: list[Need] = list(dict.fromkeys(flag.kind for flag in lesson.flags))
-    return [*needs, "starving"] if lesson.ticks_left is not None and lesson.ticks_left <= _STARVING_TICKS else needs
+    return [*needs, "starving"] if lesson.id in starving else needs
 
 
 def select(lessons: Sequence[Row], wanted: Selection) -> list[Row]:
-    words = wanted.q.lower().split()
+    words, ids = wanted.q.lower().split(), set(wanted.ids.split(","))
 
     def matches(row: Row) -> bool:
         said = " ".join((row.id, row.text, row.when or "", row.source or "", *row.paths)).lower()
@@ -115,6 +133,7 @@ def select(lessons: Sequence[Row], wanted: Selection) -> list[Row]:
         and wanted.kind in (None, row.kind)
         and wanted.origin in (None, row.origin)
         and wanted.need in (None, *row.attention)
+        and (not wanted.ids or row.id in ids)
         and (not words or matches(row))
     ]
     key: Callable[[Row], Any] = lambda row: float("inf") if (value := getattr(row, wanted.sort)) is None else value  # noqa: E731

@@ -20,12 +20,14 @@ class SideBySide(Struct, frozen=True, kw_only=True):
 
 
 def pairs(store: Store, wanted: Wanted) -> list[SideBySide]:
-    """As `review` lists them; or only those of one lesson."""
-    found = store_pairs(store)
+    """As `review` lists them; or only those of one lesson, as it is worded now."""
     with store.transaction() as tx:
-        viewer, named = Viewer(tx), wanted.lesson and tx.lesson_id(wanted.lesson)
+        newest = tx.state.follow(tx.lesson_id(wanted.lesson), merges=False) if wanted.lesson else None
+    found = store_pairs(store, of=newest.id if newest else None)
+    with store.transaction() as tx:
+        viewer = Viewer(tx)
         return [
             SideBySide(relation=relation, closeness=closeness, older=viewer.lesson(older), newer=viewer.lesson(newer))
             for older, newer, relation, closeness in map(astuple, found)
-            if named in ("", older, newer) and not tx.is_void(older) and not tx.is_void(newer)
+            if not tx.is_void(older) and not tx.is_void(newer)
         ]

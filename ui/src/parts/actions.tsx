@@ -40,11 +40,11 @@ async function decide(decision: Decision, chosen: Curated[]): Promise<News> {
   const { lessons, decisions } = await post<Decided>("/decisions", body);
   const replaced = ["Approve", "Restore"].includes(decision) ? chosen.filter((each) => each.would_replace).length : 0;
   const waiting = lessons.filter((each) => each.flags.length).length;
-  const doomed = lessons.filter((each) => each.ticks_left === 1).length;
+  const doomed = lessons.filter((each) => each.ticks_left === 1 && each.held_by === "nothing").length;
   const said = [
     `${DONE[decision]} ${count(lessons.length, "lesson")}${replaced ? `, in place of ${count(replaced, "other")}` : ""}.`,
     waiting && `${waiting} still flagged.`,
-    doomed && `${doomed} will go at the next tick.`,
+    doomed && `${doomed} will go at the next tick, unless a pending task uses it.`,
     SHARE,
   ];
   const only = lessons.length === 1 && !lessons[0]?.draft ? lessons[0]?.id : undefined;

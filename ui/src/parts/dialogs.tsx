@@ -24,34 +24,44 @@ interface DialogProps {
 /** It stays open after a refusal, so that nothing typed is lost. */
 export function Dialog({ title, verb, tone = "primary", precious, close, submit, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null);
-  const typed = useRef(false);
+  const unsaved = useRef(false);
   const [error, setError] = useState("");
   const busy = useBusy();
   useLayoutEffect(() => {
     dialog.current?.showModal();
-    // A browser lets a page refuse `cancel` only once, so the key is stopped before that.
-    function keep(event: KeyboardEvent) {
-      if (event.key !== "Escape" || !precious || !typed.current) return;
+    if (!precious) return;
+    const address = location.href;
+    function keep(event: Event) {
+      if (!unsaved.current) return;
       event.preventDefault();
+      // Back cannot be refused, only reversed before the page hears of it.
+      if (event.type === "popstate") history.pushState(null, "", address);
       setError(`Your changes are not saved. Press ${verb} to keep them, or Cancel to discard them.`);
     }
-    const warn = (event: Event) => precious && typed.current && event.preventDefault();
-    addEventListener("keydown", keep);
-    addEventListener("beforeunload", warn);
-    return () => {
-      removeEventListener("keydown", keep);
-      removeEventListener("beforeunload", warn);
-    };
+    const open = new AbortController();
+    const whileOpen = { signal: open.signal };
+    // A browser lets a page refuse `cancel` only once, so the key is stopped before that.
+    addEventListener("keydown", (event) => event.key === "Escape" && keep(event), whileOpen);
+    dialog.current?.addEventListener("cancel", keep, whileOpen);
+    addEventListener("popstate", keep, whileOpen);
+    addEventListener("beforeunload", keep, whileOpen);
+    return () => open.abort();
   }, []);
 
   function send(event: SubmitEvent) {
     event.preventDefault();
     const field = fieldsOf(event.target as HTMLFormElement);
-    inTurn(() => submit(field)).catch((refusal: Error) => setError(refusal.message));
+    inTurn(() => {
+      unsaved.current = false;
+      return submit(field);
+    }).catch((refusal: Error) => {
+      unsaved.current = true;
+      setError(refusal.message);
+    });
   }
 
   function noteTyping() {
-    typed.current = true;
+    unsaved.current = true;
   }
 
   return (

@@ -10,13 +10,20 @@ import { Particulars, Standing } from "./particulars";
 
 type Member = Curated & { takes: string[] };
 
+/** The copies that live on only in these lessons. */
+function mergedInto(lessons: string[], members: Member[]): string[] {
+  const merged = members.filter((each) => each.status === "merged" && lessons.includes(each.successor ?? ""));
+  return merged.flatMap((each) => [each.id, ...mergedInto(each.takes, members)]);
+}
+
 export function ForgetDialog({ lesson, close }: { lesson: Curated; close(): void }) {
   const { erased } = useSession();
   const family = useData<{ lessons: Member[] }>(`/lessons/${lesson.id}/family`);
-  const [copies, setCopies] = useState<string[]>([]);
+  const [chosen, setCopies] = useState<string[]>();
   const members = family.data?.lessons ?? [];
   const takenBy = (id: string) => members.find((each) => each.id === id)?.takes ?? [];
   const certain = takenBy(lesson.id);
+  const copies = chosen ?? mergedInto(certain, members);
   const going = new Set([...certain, ...copies.flatMap(takenBy)]);
 
   function toggle(id: string) {
@@ -39,7 +46,9 @@ export function ForgetDialog({ lesson, close }: { lesson: Curated; close(): void
     <Dialog title="Forget for good?" verb="Erase" tone="danger" close={close} submit={submit}>
       <p>
         This erases the lesson and its versions, and cannot be undone. Git history still holds whatever was committed.
-        {members.some((each) => !certain.includes(each.id)) && " Its copies stay unless you tick them."}
+        {members.some((each) => !certain.includes(each.id)) && " Copies that you leave unticked stay."}
+        {members.some((each) => each.status === "merged" && !going.has(each.id) && going.has(each.successor ?? "")) &&
+          " A merged one is then listed under Removed, and not served."}
       </p>
       {!family.data && <Waiting on={family} />}
       <ul class="items family">

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { post } from "../api";
-import { CUE_NAMES, CUES, type Curated, type News } from "../curation";
+import { CUE_NAMES, CUES, type Curated, type News, type Saved } from "../curation";
 import { href } from "../route";
 import { useSession } from "../session";
 import { KINDS } from "../types";
@@ -20,16 +20,24 @@ function listsOf(field: Field) {
   return Object.fromEntries(["paths", ...CUE_NAMES].map((name) => [name, lines(name)]));
 }
 
-function outcome(saved: Curated, field: Field): News {
+function outcome(saved: Saved, field: Field): News {
   const held = saved.status === "held" && `No agent is served it yet. ${saved.reason}`;
   const masked = masks(saved.text, saved.when) > masks(field("text"), field("when"));
+  const flagged = (kind: string) => saved.flags.some((flag) => flag.kind === kind);
+  const closest = saved.look_alikes.find((other) => other.relation === "contradiction") ?? saved.look_alikes[0];
+  const opening = closest?.text.replace(/^(.{120}).+/su, "$1…");
   const cautions = [
     saved.duplicate && "Nothing was added: the store has that lesson already.",
     held,
     masked && "What looked like a secret was masked before it was stored.",
-    ...saved.flags.map((flag) => flag.kind === "contradicts" && "It still seems to contradict another lesson."),
+    closest && `It ${closest.relation === "contradiction" ? "seems to contradict" : "looks like"} “${opening}”`,
+    !closest && flagged("contradicts") && "It still seems to contradict another lesson.",
+    flagged("unapproved") && "Its check still only reminds, until you approve it.",
+    ...saved.warnings,
   ].filter(Boolean);
-  if (cautions.length) return { text: [...new Set(cautions)].join(" "), tone: "warn", lesson: saved.id };
+  const stored = saved.duplicate || held || masked ? [] : ["Saved."];
+  const compare = Boolean(closest) && saved.status === "active";
+  if (cautions.length) return { text: [...stored, ...cautions].join(" "), tone: "warn", lesson: saved.id, compare };
   return { text: `Saved. ${SHARE}`, lesson: saved.id };
 }
 
@@ -51,7 +59,7 @@ export function LessonForm({ lesson, cues, stay, close }: FormProps) {
   async function submit(field: Field) {
     const when = field("when") === shownWhen ? (lesson?.when ?? "") : field("when");
     const fields = { text: field("text"), when, kind, ...listsOf(field) };
-    const saved = await post<Curated>(lesson ? `/lessons/${lesson.id}/edit` : "/lessons", fields);
+    const saved = await post<Saved>(lesson ? `/lessons/${lesson.id}/edit` : "/lessons", fields);
     close();
     if (!stay) location.hash = href(`/lessons/${saved.id}`);
     announce(outcome(saved, field));
@@ -77,7 +85,13 @@ export function LessonForm({ lesson, cues, stay, close }: FormProps) {
       </div>
       <label>
         Paths, one glob a line{" "}
-        <textarea name="paths" class="code" rows={2} defaultValue={lesson?.paths.join("\n")} placeholder="Optional" />
+        <textarea
+          name="paths"
+          class="code"
+          rows={2}
+          defaultValue={lesson?.paths.join("\n")}
+          placeholder="Optional, such as src/**/*.py"
+        />
       </label>
       <details open={cues || CUE_NAMES.some((cue) => lesson?.[cue].length)}>
         <summary>

@@ -1,6 +1,6 @@
 // What the last action did, and what a forget could not reach.
 
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import type { Forgotten, News } from "../curation";
 import { href, route } from "../route";
 import { count } from "../words";
@@ -11,13 +11,16 @@ const TOAST_MS = 6000;
 const LEADS = { good: "✓", warn: "Note:", bad: "Not done:" };
 
 export function Toast({ news, dismiss }: { news: News; dismiss(): void }) {
-  const { text, tone = "good", decisions = [], lesson } = news;
+  const { text, tone = "good", decisions = [], lesson, compare } = news;
   const run = useWrite();
-  useEffect(() => {
+  useLayoutEffect(() => {
     const timer = tone === "good" && !decisions.length ? setTimeout(dismiss, TOAST_MS) : undefined;
+    // On another page the key would undo what nobody is looking at.
+    const decidedOn = route().path;
     function onKey(event: KeyboardEvent) {
       const typing = (event.target as Element).closest("dialog, input:not([type=checkbox])");
-      if (decisions.length && event.key === "z" && (event.ctrlKey || event.metaKey) && !typing) {
+      const isUndo = event.key === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
+      if (decisions.length && isUndo && !typing && route().path === decidedOn) {
         run(() => undo(decisions));
       }
     }
@@ -31,7 +34,11 @@ export function Toast({ news, dismiss }: { news: News; dismiss(): void }) {
     <div class={`toast news ${tone}`} role={tone === "bad" ? "alert" : undefined}>
       <p>
         <strong>{LEADS[tone]}</strong> <Prose text={text} />{" "}
-        {lesson && route().path !== `/lessons/${lesson}` && <a href={href(`/lessons/${lesson}`)}>Open it</a>}
+        {compare ? (
+          <a href={href("/pairs", { lesson })}>Compare</a>
+        ) : (
+          lesson && route().path !== `/lessons/${lesson}` && <a href={href(`/lessons/${lesson}`)}>Open it</a>
+        )}
       </p>
       {decisions.length > 0 && <Act write={() => undo(decisions)}>Undo</Act>}
       <button type="button" aria-label="Dismiss" onClick={dismiss}>
@@ -56,7 +63,7 @@ export function Remains({ of, dismiss }: { of: Forgotten; dismiss(): void }) {
         {left.map(({ kind, id, advice }) => (
           <li key={id}>
             {kind === "lesson" ? <a href={href(`/lessons/${id}`)}>Another lesson</a> : <code>{`${kind} ${id}`}</code>}:{" "}
-            {advice}
+            <Prose text={advice} />
           </li>
         ))}
         <li>{of.notice}</li>

@@ -1,6 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import type { CuratedRow } from "../curation";
 import { href } from "../route";
+import type { Selection } from "../selection";
 import type { Row } from "../types";
 import { count, short } from "../words";
 import { Actions } from "./actions";
@@ -29,13 +30,21 @@ function What({ row, deciding }: { row: CuratedRow; deciding: boolean }) {
   );
 }
 
-function Energy({ row }: { row: Row }) {
+const STAYS = { file: "stays: in its file", check: "stays: has a check", room: "stays: there is room" };
+
+function outlook({ ticks_left, held_by, attention }: CuratedRow): string {
+  if (ticks_left === null) return "energy";
+  if (held_by === "nothing" || attention.includes("starving")) return `${count(ticks_left || 1, "tick")} left`;
+  return ticks_left ? `lasts ${count(ticks_left, "tick")}` : STAYS[held_by];
+}
+
+function Energy({ row }: { row: CuratedRow }) {
   return (
     <div class="energy">
       <Sparkline values={row.spark} tone={TONES[row.status] ?? "plain"} />
       <div>
         <strong>{row.energy.toFixed(2)}</strong>
-        <span>{row.ticks_left === null ? "energy" : `${count(row.ticks_left, "tick")} left`}</span>
+        <span>{outlook(row)}</span>
       </div>
     </div>
   );
@@ -62,20 +71,20 @@ interface RowsProps {
   lessons: Row[];
   /** Each row has its buttons in place of its energy. */
   deciding?: boolean;
-  choice?: { chosen: string[]; toggle(id: string): void };
+  selection?: Selection;
 }
 
-export function LessonRows({ lessons, deciding = false, choice }: RowsProps) {
+export function LessonRows({ lessons, deciding = false, selection }: RowsProps) {
   return (
     <ul class="rows lessons" {...useFocusKept(lessons)}>
       {(lessons as CuratedRow[]).map((row) => (
         <li key={row.id}>
-          {choice && (
+          {selection && (
             <input
               type="checkbox"
               aria-label={`Select ${short(row.id)}: ${row.text.slice(0, 60)}`}
-              checked={choice.chosen.includes(row.id)}
-              onChange={() => choice.toggle(row.id)}
+              checked={selection.has(row)}
+              onChange={(event) => selection.set([row], event.currentTarget.checked)}
             />
           )}
           <What row={row} deciding={deciding} />

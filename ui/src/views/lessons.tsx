@@ -1,10 +1,10 @@
-import { useState } from "preact/hooks";
 import type { CuratedRow } from "../curation";
-import { BulkActions } from "../parts/actions";
 import { Empty, Heading, Waiting } from "../parts/basics";
+import { Bulk } from "../parts/bulk";
 import { Choice, PAGE, Pager, Search } from "../parts/lists";
 import { LessonRows } from "../parts/rows";
-import { href, route } from "../route";
+import { href } from "../route";
+import { useSelection } from "../selection";
 import { useData, useSession } from "../session";
 import { snapshot } from "../snapshot";
 import { KINDS, type Page, type Parameters, type Row } from "../types";
@@ -22,24 +22,23 @@ const ORIGINS = { "": "Any origin", user: "From a person", agent: "From an agent
 const ORDERS = {
   "energy-desc": "Most energy",
   "energy-asc": "Least energy",
-  "ticks_left-asc": "Fewest ticks left",
+  "ticks_left-asc": "Soonest out of energy",
   "tasks-desc": "Most used",
   "broke-desc": "Most regressions",
   "created-desc": "Newest",
   "created-asc": "Oldest",
 };
 
-function LeftOut({ wanted }: { wanted: Parameters }) {
-  const removed = { ...wanted, status: "removed", offset: undefined };
-  const total = useData<Page<"lessons", Row>>("/lessons", { ...removed, limit: "1" }).data?.total;
+/** The lessons of another status that would match too. */
+function LeftOut({ wanted, status }: { wanted: Parameters; status: "held" | "removed" }) {
+  const others = { status, offset: undefined };
+  const total = useData<Page<"lessons", Row>>("/lessons", { ...wanted, ...others, limit: "1" }).data?.total;
   if (!total) return null;
   return (
     <p class="quiet">
-      This search leaves out{" "}
-      <a href={href("/lessons", { ...route().parameters, status: "removed", offset: undefined })}>
-        {count(total, "removed lesson")}
-      </a>
-      .
+      This {wanted.q ? "search" : "list"} leaves out{" "}
+      <a href={href("/lessons", { ...wanted, ...others })}>{count(total, `${status} lesson`)}</a>
+      {status === "held" && ", waiting for your decision"}.
     </p>
   );
 }
@@ -47,45 +46,23 @@ function LeftOut({ wanted }: { wanted: Parameters }) {
 function Listing({ wanted, deciding, none }: { wanted: Parameters; deciding: boolean; none: string }) {
   const { writable } = useSession();
   const loaded = useData<Page<"lessons", CuratedRow>>("/lessons", { ...wanted, limit: String(PAGE) });
-  const [ticked, setTicked] = useState<string[]>([]);
+  const selection = useSelection();
   if (!loaded.data) return <Waiting on={loaded} />;
   const { lessons, total } = loaded.data;
-  // Nothing is decided for a lesson that is out of sight.
-  const selected = lessons.filter((row) => ticked.includes(row.id));
-  const chosen = selected.map((row) => row.id);
-  const toggle = (id: string) =>
-    setTicked(chosen.includes(id) ? chosen.filter((each) => each !== id) : [...chosen, id]);
-  const every = chosen.length > 0 && chosen.length === lessons.length;
   return (
     <div class="card">
-      {total ? (
-        <div class="bulk">
-          {writable && (
-            <input
-              type="checkbox"
-              aria-label="Select all on this page"
-              checked={every}
-              indeterminate={chosen.length > 0 && !every}
-              onChange={() => setTicked(every ? [] : lessons.map((row) => row.id))}
-            />
-          )}
-          <p class="quiet" aria-live="polite">
-            {chosen.length > 0 && `${chosen.length} selected of `}
-            {count(total, "lesson")}
-          </p>
-          {chosen.length > 0 && <BulkActions lessons={selected} done={() => setTicked([])} />}
-        </div>
-      ) : (
-        <Empty title={none} />
-      )}
-      <LessonRows lessons={lessons} deciding={deciding} choice={writable ? { chosen, toggle } : undefined} />
+      <Bulk shown={lessons} total={total} selection={selection} />
+      {!total && <Empty title={none} />}
+      <LessonRows lessons={lessons} deciding={deciding} selection={writable ? selection : undefined} />
       <Pager total={total} />
     </div>
   );
 }
 
 export function Lessons({ parameters }: { parameters: Parameters }) {
+  const { q, kind, origin, need, status = "active" } = parameters;
   const [sort, order] = parameters.by?.split("-") ?? [];
+  const none = status === "all" ? "No lesson" : `No ${status} lesson`;
   return (
     <div class="stack">
       <div class="titled">
@@ -108,11 +85,12 @@ export function Lessons({ parameters }: { parameters: Parameters }) {
         <Choice name="need" label="Need" also={{ status: "all" }} options={{ "": "Any need", ...NEEDS }} />
         <Choice name="by" label="Order" options={ORDERS} />
       </div>
-      {parameters.q && !["removed", "all"].includes(parameters.status ?? "") && <LeftOut wanted={parameters} />}
+      {status === "active" && <LeftOut wanted={parameters} status="held" />}
+      {q && !["removed", "all"].includes(status) && <LeftOut wanted={parameters} status="removed" />}
       <Listing
         wanted={{ ...parameters, sort, order }}
-        deciding={Boolean(parameters.need) || ["held", "removed"].includes(parameters.status ?? "")}
-        none="No lesson matches"
+        deciding={Boolean(need) || ["held", "removed"].includes(status)}
+        none={q || kind || origin || need ? `${none} matches` : none}
       />
     </div>
   );

@@ -21,7 +21,7 @@ const WORD = /([\p{L}\p{N}_]+)/u;
 
 async function resolve({ older, newer }: Pair, kept?: Curated): Promise<News> {
   const { decisions } = await post<Decided>("/resolve", { lessons: [older.id, newer.id], keep: kept?.id ?? "both" });
-  const done = kept ? "Confirmed one, and removed the other." : "Confirmed both. They will not be offered again.";
+  const done = kept ? "Confirmed one, and removed the other." : "Confirmed both. This pair will not be offered again.";
   return { text: `${done} ${SHARE}`, decisions, lesson: kept?.id };
 }
 
@@ -51,7 +51,7 @@ function lacks(lesson: Curated, other: Curated): string {
 function Side({ pair, lesson, other }: { pair: Pair; lesson: Curated; other: Curated }) {
   const { writable } = useSession();
   const [editing, setEditing] = useState(false);
-  const lasts = lesson.ticks_left === null ? "" : `, ${count(lesson.ticks_left, "tick")} left`;
+  const lasts = lesson.ticks_left ? `, which lasts ${count(lesson.ticks_left, "tick")}` : "";
   return (
     <div class="side">
       <div class="what">
