@@ -2,6 +2,9 @@
 
 import json
 import shutil
+import time
+from datetime import datetime
+from unittest import mock
 
 
 def rewrite(repo, change):
@@ -16,6 +19,13 @@ def rewrite(repo, change):
 def backdate(repo, day):
     rewrite(repo, lambda record: record.update(at=day + record["at"][10:]))
     shutil.rmtree(repo.store / "local")
+
+
+def clock_at(day):
+    """For a `with` block, in which this process stamps its records with that day."""
+    real = time.time
+    gone = real() - datetime.fromisoformat(f"{day}T12:00:00Z").timestamp()
+    return mock.patch("darwin_memo.store.transaction.time", wraps=time, time=lambda: real() - gone)
 
 
 def as_first_released(repo):

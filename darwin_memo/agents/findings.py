@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from darwin_memo.agents.obligations import Obligations
 from darwin_memo.agents.turn import Turn
 from darwin_memo.checks.findings import findings
+from darwin_memo.checks.places import note_places
 from darwin_memo.cues import changes
 from darwin_memo.cues.candidate import Candidate
 from darwin_memo.cues.changes import Changed
@@ -29,9 +30,18 @@ def tell_new_findings(turn: Turn, files: Sequence[Changed]) -> None:
     known = {*conversation.findings, *conversation.foreign}
     new = [finding for finding in _findings_in(turn, files) if _key(finding) not in known][:_KEPT]
     conversation.findings = [*conversation.findings, *map(_key, new)][-_KEPT:]
+    if new:
+        _note_where(turn, new)
     for own in _by_lesson(new):
         places = some(list(dict.fromkeys(finding.path for finding in own)))
         turn.candidates.append(_candidate(own[0], places, reminder=_key(own[0])))
+
+
+def _note_where(turn: Turn, new: Sequence[Finding]) -> None:
+    """An edit numbers its lines from its own first, so they are looked up in the work tree."""
+    keys, paths = set(map(_key, new)), sorted({finding.path for finding in new})
+    placed = _findings_in(turn, changes.in_work_tree(turn.store, turn.head, *paths)) if turn.head else []
+    note_places(turn.store, {finding.lesson: finding.where() for finding in reversed(placed) if _key(finding) in keys})
 
 
 def raise_open_findings(turn: Turn) -> None:

@@ -15,6 +15,7 @@ from darwin_memo.agents.glance import PROGRESS
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
 from darwin_memo.checks.findings import excuse_for, has_needed_file
+from darwin_memo.checks.places import note_places
 from darwin_memo.cues import changes
 from darwin_memo.cues.candidate import Candidate
 from darwin_memo.cues.changes import Changed
@@ -129,10 +130,12 @@ class Obligations:
             missing.append(f"a change to {' or '.join(lesson.needs or ())}")
         if unrun:
             missing.append(f"a passing run of `{'` or `'.join(lesson.needs_run or ())}`")
-        why = f"your edit of {(unrun or list(causes.values()))[0]} still needs {', and '.join(missing)}."
+        cause = (unrun or list(causes.values()))[0]
+        why = f"your edit of {cause} still needs {', and '.join(missing)}."
         is_finding = self._makes_findings(lesson)
         if is_finding:
             why += f" If it does not, say `{EXCUSE} {short(lesson.id)} REASON` in its commit message."
+            note_places(self._store, {lesson.id: cause})
         if is_finding and unrun and lesson.id not in self._progress.asked:
             self._progress.asked.append(lesson.id)
         if is_finding and lacks_file:

@@ -40,6 +40,7 @@ def figures_in_words(found: counting.Figures) -> list[str]:
 
     local = f"{_minutes(found.local_seconds)} min outside CI" if found.local_seconds else ""
     served = f"in {count(found.tasks, 'task')}" if found.tokens or not found.uncounted else ""
+    tools = f"{found.tool_tokens:,} more a request for the tools' definitions"
     tokens = "-" if found.uncounted and not found.tokens else f"{found.tokens:,}"
     minutes = "-" if found.untimed and not found.ci_seconds else _minutes(found.ci_seconds)
     rows = (
@@ -50,7 +51,7 @@ def figures_in_words(found: counting.Figures) -> list[str]:
         ),
         ("Errors met by a lesson", f"{found.errors:,}", f"{found.mended:,} then went away"),
         ("Lessons learned", f"{found.learned:,}", f"{found.by_agents:,} from agents; {found.held:,} more held"),
-        ("Tokens served", tokens, noted(served, found.uncounted)),
+        ("Tokens served", tokens, f"{noted(served, found.uncounted)}; {tools}"),
         ("CI minutes", minutes, noted(local, found.untimed)),
     )
     width = max(len(value) for _, value, _ in rows)
@@ -69,7 +70,9 @@ def _rows(deed: counting.Deed) -> list[tuple[str, ...]]:
         "error": "error, went away" if deed.mended else "error",
         "learned": f"learned ({deed.origin})",
     }[deed.kind]
-    task = f"{short(deed.task)} {one_line(deed.name or '', 30)}" if deed.task else ""
+    task = f"{short(deed.task)} {one_line(deed.name or '', 50)}" if deed.task else ""
+    if deed.commit and not task:
+        task = f"{short(deed.commit)} #{deed.pull_request}" if deed.pull_request else short(deed.commit)
     return [
         (deed.at[:10], what, task, short(each.id), one_line(each.text or "(forgotten)", 100)) for each in deed.lessons
     ]

@@ -13,9 +13,11 @@ def describe_task(task: Task) -> None:
     span = f"from {short(task.base)}{f' to {short(task.head)}' if task.head else ''}"
     say(f"{short(task.id)}  {task.name} ({task.status}, {day(task.at)}), {span}.")
     say(task.summary, f"Tokens served: {tokens_in_words(task.cost)}. Evaluation: {seconds_in_words(task.cost)}.")
-    repaired = task.cases.get("repaired", Cases()).ids
+    repaired = task.cases.get("repaired", Cases())
     for sort, cases in task.cases.items():
-        say(*(f"  {sort:<10}  {case}" for case in cases.ids if sort != "broke" or case not in repaired))
+        if sort == "broke":
+            cases = Cases(cases.count - repaired.count, tuple(case for case in cases.ids if case not in repaired.ids))
+        say(*(f"  {sort:<10}  {case}" for case in cases.ids))
         say(f"  {sort:<10}  ...and {more:,} more" if (more := cases.count - len(cases.ids)) else None)
     rows = [
         (
@@ -28,3 +30,6 @@ def describe_task(task: Task) -> None:
     if rows:
         say("")
         table(("id", "standing", "share", "change", "lesson"), rows)
+    for stake in task.lessons:
+        if stake.outside:
+            say(f"{short(stake.lesson.id)} is not blamed for what broke outside its paths.")

@@ -81,21 +81,39 @@ def _applied(context: Context, lessons: tuple[str, ...], none: bool, only: bool,
 
 @command("list", task)
 @click.option("--all", "everything", is_flag=True, help="Settled, abandoned and expired tickets too.")
-def _list(context: Context, everything: bool) -> None:
+@click.option(
+    "--outcome",
+    type=click.Choice(("caught", "overruled", "broke", "fixed")),
+    help="Only the tickets of tasks with this outcome, pending or not.",
+)
+def _list(context: Context, everything: bool, outcome: str | None) -> None:
     """List the pending tickets."""
+    from darwin_memo.web.views.tasks import tasks
+
+    with context.store.transaction() as tx:
+        found = [task for task in tasks(tx, context.store) if outcome in (None, *task.outcomes)]
+    names = {ticket: task.name for task in found for ticket in task.tickets}
+    nothing = f"No task has the outcome {outcome}." if outcome else "No ticket is pending."
 
     def describe(listed: list[TicketView]) -> None:
         rows = [
             (
-                *(short(each.id), each.status, each.opened[:10], short(each.base), one_line(each.task, 30)),
+                *(
+                    short(each.id),
+                    each.status,
+                    each.opened[:10],
+                    short(each.base),
+                    one_line(names.get(each.id, each.task), 50),
+                ),
                 " ".join([*map(short, each.lessons), *["(holdout)"] * bool(each.withheld)])
                 + (f" Abstained: {each.abstained}" if each.abstained else ""),
             )
             for each in listed
         ]
-        table(("ticket", "status", "opened", "base", "task", "lessons"), rows) if rows else say("No ticket is pending.")
+        table(("ticket", "status", "opened", "base", "task", "lessons"), rows) if rows else say(nothing)
 
-    context.show(tickets.list_tickets(context.store, everything=everything), describe, under="tickets")
+    listed = tickets.list_tickets(context.store, everything=everything or outcome is not None)
+    context.show([ticket for ticket in listed if not outcome or ticket.id in names], describe, under="tickets")
 
 
 @command("show", task)
@@ -103,10 +121,10 @@ def _list(context: Context, everything: bool) -> None:
 def _show(context: Context, given: str) -> None:
     """Show one task, by its ticket or settlement: its cases, its lessons and its cost."""
     from darwin_memo.cli.task_view import describe_task
-    from darwin_memo.web.views import board, tasks
+    from darwin_memo.web.views import tasks
 
     with context.store.transaction() as tx:
-        found = board.one(tasks.tasks(tx, context.store), given, "task")
+        found = tasks.find(tasks.tasks(tx, context.store), given)
     context.show(found, describe_task)
 
 

@@ -1,11 +1,15 @@
 """tick and ticks."""
 
+from collections.abc import Iterator
+
 import click
 
 from darwin_memo.cli.context import Context, command, say
 from darwin_memo.cli.tables import table
 from darwin_memo.ledger.records import short
 from darwin_memo.tick import run as ticking
+
+_FATES = {"caught": "caught a mistake", "overruled": "was overruled"}
 
 
 @command("tick")
@@ -23,13 +27,23 @@ def ticks(context: Context, limit: int) -> None:
     """List what the last ticks did."""
     from darwin_memo.web.views import ticks as viewing
 
-    def row(each: viewing.TickView) -> tuple[str, ...]:
-        sorts = ("removed", "merged", "proposed", "flagged", "moved")
-        deeds = ", ".join(f"{len(lessons):,} {sort}" for sort in sorts if (lessons := getattr(each, sort)))
-        return short(each.id), str(each.number), each.at[:10], f"{each.summary} {deeds}{'.' * bool(deeds)}"
+    def rows(tick: viewing.TickView) -> Iterator[tuple[str, ...]]:
+        sorts = ("removed", "merged", "proposed", "flagged", "moved", "reminding")
+        deeds = ", ".join(f"{len(lessons):,} {sort}" for sort in sorts if (lessons := getattr(tick, sort)))
+        yield short(tick.id), str(tick.number), tick.at[:10], f"{tick.summary} {deeds}." if deeds else tick.summary
+        for change in tick.changes:
+            name = f"{short(change.commit)} (#{change.pull_request})" if change.pull_request else short(change.commit)
+            for finding in change.findings:
+                place = f" at {finding.where}" if finding.where else ""
+                yield "", "", "", f"In {name}, {short(finding.lesson.id)} {_FATES[finding.fate]}{place}."
+        for lesson in tick.abandoned:
+            yield "", "", "", f"Removed {short(lesson.id)}: accepted changes no longer do as it says."
 
     def describe(listed: list[viewing.TickView]) -> None:
-        table(("id", "tick", "ran", "what it did"), map(row, listed)) if listed else say("No tick has run yet.")
+        if listed:
+            table(("id", "tick", "ran", "what it did"), (row for tick in listed for row in rows(tick)))
+        else:
+            say("No tick has run yet.")
 
     with context.store.transaction() as tx:
         found = viewing.ticks(tx, tx.all_steps())[:limit]

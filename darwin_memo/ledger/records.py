@@ -125,6 +125,8 @@ class Ticket(Stamped, frozen=True, kw_only=True):
     briefed: tuple[Id, ...] | None = None
     # What the answers behind this record added to the agent's context. Release 0.1.0 does not count it.
     tokens: Count | None = None
+    # Where a lesson had the finding that is among its `sights`, as PATH:LINE.
+    places: dict[Id, str] | None = None
 
 
 class Consultation(Stamped, frozen=True, kw_only=True):
@@ -137,6 +139,7 @@ class Consultation(Stamped, frozen=True, kw_only=True):
     firsts: tuple[Id, ...] | None = None
     briefed: tuple[Id, ...] | None = None
     tokens: Count | None = None
+    places: dict[Id, str] | None = None
 
 
 class Rebinding(Stamped, frozen=True, kw_only=True):
@@ -236,6 +239,10 @@ class Settlement(Stamped, frozen=True, kw_only=True):
     seconds: Seconds | None = None
     # How many cases fail at `head` without counting as broken, such as new ones.
     failing: Count | None = None
+    # Those of `broke` that were not repaired, where `broke` is too long to name them all.
+    still_broken: Cases | None = None
+    # The setting `evaluation.root`, from which the cases' files are named.
+    root: str | None = None
 
 
 class Merge(Struct, frozen=True, omit_defaults=True):
@@ -292,6 +299,7 @@ class Acceptance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What became of lessons' checks in one accepted change. Its `key` stays the same if it is rebased.
 
     `met` are the obligations that it kept, and `kept` the other checks without a finding. A finding gives its place.
+    With a finding, it names the `tickets` that came with it, whose settlement may tell of the same finding.
     """
 
     key: Id
@@ -302,6 +310,7 @@ class Acceptance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     met: tuple[Id, ...] = ()
     caught: dict[Id, str] = {}
     overruled: dict[Id, str] = {}
+    tickets: tuple[Id, ...] = ()
 
     @property
     def name(self) -> str:
@@ -337,6 +346,8 @@ class Tick(Stamped, frozen=True, kw_only=True):
     through: Commit | None = None
     accepted: tuple[Acceptance, ...] | None = None
     rulings: tuple[Ruling, ...] | None = None
+    # The rules that it brought in step with their files, by what became of them. Other records have the effect.
+    followed: dict[str, tuple[Id, ...]] | None = None
 
 
 class Decision(Stamped, frozen=True, kw_only=True):

@@ -47,6 +47,7 @@ def without_text(record: Record) -> Record:
             waived=Cases(record.waived.count),
             reproduced=Cases(record.reproduced.count),
             repaired=record.repaired and Cases(record.repaired.count),
+            still_broken=record.still_broken and Cases(record.still_broken.count),
         )
     if isinstance(record, Ticket):
         return replace(record, task=mask(record.task))

@@ -26,7 +26,7 @@ class Mention(Struct, frozen=True):
 def mention(tx: Transaction, lesson: str) -> Mention:
     account = tx.state.accounts.get(lesson)
     if account is None:
-        return Mention(lesson, "(forgotten)" if tx.is_void(lesson) else "(not in this store)", "removed")
+        return Mention(lesson, "(forgotten)" if tx.whole.is_void(lesson) else "(not in this store)", "removed")
     return Mention(lesson, tx.get(Lesson, lesson).text, account.status, account.pinned)
 
 

@@ -26,7 +26,7 @@ from darwin_memo.store.offline import OfflineGit
 from darwin_memo.store.releases import format_notice, newer_notice, older_workflows
 from darwin_memo.store.shelf import Shelf
 from darwin_memo.store.sparse import refuse_left_out
-from darwin_memo.store.transaction import Transaction
+from darwin_memo.store.transaction import Transaction, now
 
 T = TypeVar("T")
 NAME = ".darwin-memo"
@@ -223,6 +223,8 @@ class Store:
     @contextmanager
     def view(self, as_of: str | None) -> Iterator[Transaction]:
         """For reading: the store as it is, or as it was at the end of a day, by the records' own clocks."""
+        if as_of and as_of > (today := now()[:10]):
+            raise MemoError(f"{as_of} is in the future. Days are in UTC, where today is {today}.")
         with (
             self.transaction() as tx,
             tx.only(lambda each: each.at[:10] <= as_of) if as_of else nullcontext(tx) as seen,

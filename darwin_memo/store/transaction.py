@@ -36,10 +36,14 @@ def now() -> str:
 
 
 class Transaction:
-    """Appended records show in `state` at once, and reach the disk together when the transaction ends."""
+    """Appended records show in `state` at once, and reach the disk together when the transaction ends.
 
-    def __init__(self, cache: Cache, config: Config) -> None:
+    Where it shows only part of the records, such as those up to a day, `whole` has them all.
+    """
+
+    def __init__(self, cache: Cache, config: Config, whole: "Transaction | None" = None) -> None:
         self.config = config
+        self._whole = whole
         self.db = cache.db
         self.unwritten: dict[str, bytes] = {}
         self.abandoned = False
@@ -52,6 +56,10 @@ class Transaction:
     @property
     def state(self) -> State:
         return self._cache.folded.state
+
+    @property
+    def whole(self) -> "Transaction":
+        return self._whole or self
 
     def stamp(self) -> Stamp:
         self._seq = max(self._seq, self._cache.folded.seq) + 1
@@ -97,7 +105,7 @@ class Transaction:
             records = ((codec.decode(body), body) for _, body in self.bodies())
             part.insert([(codec.path_of(record), record, body) for record, body in records if wanted(record)])
             part.refold()
-            yield Transaction(part, self.config)
+            yield Transaction(part, self.config, self.whole)
 
     def find(self, identifier: str) -> Record | None:
         row = self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()
@@ -112,6 +120,11 @@ class Transaction:
     def every(self, kind: type[R]) -> Iterator[R]:
         """The records of one type that count, in order."""
         query = "SELECT body FROM records WHERE type = ? AND id NOT IN void ORDER BY seq, id"
+        return (cast(R, codec.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
+
+    def passed_over(self, kind: type[R]) -> Iterator[R]:
+        """The records of one type that do not count, such as a settlement whose place another has taken."""
+        query = "SELECT body FROM void CROSS JOIN records USING (id) WHERE type = ? ORDER BY seq, id"
         return (cast(R, codec.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
 
     def bodies(self) -> Iterator[tuple[str, bytes]]:
@@ -168,9 +181,9 @@ class Transaction:
         return self.db.execute("SELECT 1 FROM void WHERE id = ?", (identifier,)).fetchone() is not None
 
     def faults(self) -> dict[str, str]:
-        """Files that should hold a record and do not, with what is wrong."""
-        rows = self.db.execute("SELECT path, fault FROM files WHERE fault IS NOT NULL").fetchall()
-        return {path: fault for path, fault in rows if not self.is_void(codec.id_of(path))}
+        """Files that should hold a record and do not, with what is wrong. Any part of the store may lack them."""
+        rows = self.whole.db.execute("SELECT path, fault FROM files WHERE fault IS NOT NULL").fetchall()
+        return {path: fault for path, fault in rows if not self.whole.is_void(codec.id_of(path))}
 
     def format(self) -> int:
         """The highest that a record has."""

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import printable
+from darwin_memo.base.text import one_line, printable
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.reasons import count, findings
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.state import TicketState
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -22,10 +23,12 @@ from darwin_memo.tasks.evaluation.failures import failing_on_head, warning
 from darwin_memo.tasks.evaluation.report import Report
 from darwin_memo.tasks.evaluation.task import conclude, duration, repaired
 from darwin_memo.tasks.signs import read_signs
+from darwin_memo.tasks.tickets import places_on
 
 # A settlement counts every case, and names this many of each sort. The report names them all.
 _NAMED_CASES = 100
 _NAMED_FILES = 50
+_SUBJECT_LIMIT = 72
 # No branch runs this far ahead, and a record that did would use up the logical clock.
 _SEQ_LEAD = 10_000_000
 
@@ -100,8 +103,13 @@ class Judgement(Struct, frozen=True, kw_only=True):
     successors: dict[str, str] = {}
 
 
-def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final: Report, terms: Terms) -> Judgement:
-    """Settle from checked reports, of which `final` is one at the task's last head."""
+def settle_task(
+    store: Store, tx: Transaction, reports: Sequence[Report], final: Report, terms: Terms, unused: Sequence[Report] = ()
+) -> Judgement:
+    """Settle from checked reports, of which `final` is one at the task's last head.
+
+    Of `unused` reports, only the time counts.
+    """
     if terms.write:
         tx.require_whole()
     _adopt_tickets(store, tx, final)
@@ -111,7 +119,8 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
     tickets = [ticket for ticket in tickets if all(ticket.id not in each.tickets for each in carried)] or tickets
     ids = [ticket.id for ticket in tickets]
     overruled = refuse_repeat(tx, ids, terms.by) if terms.write else []
-    economy = store.config_at(final.target, final.binding.commit).economy
+    config = store.config_at(final.target, final.binding.commit)
+    economy, seconds = config.economy, duration([*reports, *unused])
     shares = credit.shares(tickets, tx.state, economy)
     followed = ((lesson, tx.state.follow(lesson)) for ticket in tickets for lesson in ticket.ranks)
     judgement = Judgement(
@@ -131,7 +140,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         verdict = conclude(reports, final.head)
     except Abstain as abstention:
         if terms.record_abstention:
-            record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run, duration(reports))
+            record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run, seconds)
         else:
             tx.abandon()
         unmoved = [energy_change(tx, r.Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()]
@@ -151,7 +160,7 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         tickets=tuple(ids),
         by=terms.by,
         repository=final.repository,
-        task=mask(terms.task or final.task),
+        task=mask(terms.task or _name(store, final)),
         base=final.binding.commit,
         head=final.head,
         fingerprint=final.binding.fingerprint,
@@ -169,17 +178,21 @@ def settle_task(store: Store, tx: Transaction, reports: Sequence[Report], final:
         changed=_changed(store, final),
         could_break=verdict.could_break if counted else None,
         repaired=named_cases(mended),
-        seconds=duration(reports),
+        still_broken=still_broken(verdict.broke, mended),
+        root=config.evaluation.root,
+        seconds=seconds,
         failing=len(failing_on_head(verdict.left_out)) or None,
     )
     in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
     task = replace(settlement, **in_full)
     signs = read_signs(store, tx, task, reports, final.target, economy)
-    settlement = replace(settlement, entries=entries(store, tx, task, signs, economy, overruled))
+    judged = entries(store, tx, task, signs, economy, overruled)
+    settlement = replace(settlement, entries=_with_places(tx, judged, tickets))
     tx.append(settlement)
     return replace(
         judgement,
         result="settled" if terms.write else "evaluated",
+        task=settlement.task,
         reason=outcome_in_words(settlement, verdict, moved=final.moved),
         cases=verdict.cases,
         could_break=settlement.could_break,
@@ -219,10 +232,10 @@ def record_abstention(
     run: str | None,
     seconds: r.Seconds | None = None,
 ) -> None:
-    """Leave word of why the tickets are still pending, unless they have that word already."""
+    """Leave word of why the tickets are still pending, unless they have that word and its time already."""
     reason, run = mask(reason)[:NAME_LIMIT], run and mask(run)
-    last = (tx.state.tickets[ticket].abstention for ticket in tickets)
-    if any(each is None or tx.get(r.Abstention, each).reason != reason for each in last):
+    last = (tx.find(tx.state.tickets[ticket].abstention or "") for ticket in tickets)
+    if not all(isinstance(word, r.Abstention) and (word.reason, word.seconds) == (reason, seconds) for word in last):
         word = r.Abstention(**tx.stamp(), tickets=tuple(tickets), by=by, reason=reason, head=head, run=run)
         tx.append(replace(word, seconds=seconds))
 
@@ -251,6 +264,29 @@ def _new(cases: list[str], earlier: list[r.Cases]) -> list[str]:
     return new[: max(0, len(new) - sum(each.count - len(each.ids) for each in earlier))]
 
 
+def _name(store: Store, final: Report) -> str:
+    """A branch names its task, but the default branch has many. There the task's first commit is named too."""
+    if final.task != store.default_branch():
+        return final.task
+    options = ("--reverse", "--no-merges", "--no-show-signature", "--format=%s")
+    outside = ("--", ".", f":(exclude){store.root.name}")
+    subjects = store.git.ask("log", *options, f"{final.binding.commit}..{final.head}", *outside)
+    if not subjects:
+        return final.task
+    subject = mask(printable(subjects.splitlines()[0]))
+    return f"{final.task}: {one_line(subject, _SUBJECT_LIMIT)}"
+
+
+def _with_places(tx: Transaction, judged: Sequence[r.Entry], tickets: Sequence[TicketState]) -> tuple[r.Entry, ...]:
+    """A catch that no evaluated attempt had is placed where the hooks or `check` showed it."""
+    places = places_on(tx, tickets)
+    placed = []
+    for entry in judged:
+        lacks_place = entry.standing == "caught" and not entry.where
+        placed.append(replace(entry, where=places.get(entry.lesson)) if lacks_place else entry)
+    return tuple(placed)
+
+
 def _changed(store: Store, final: Report) -> tuple[str, ...]:
     """Nothing for a sweeping change, which says little about any one file, or where a commit is not at hand."""
     outside = ("--", ".", f":(exclude){store.root.name}")
@@ -262,6 +298,13 @@ def _changed(store: Store, final: Report) -> tuple[str, ...]:
 
 def named_cases(ids: list[str]) -> r.Cases:
     return r.Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids[:_NAMED_CASES]))
+
+
+def still_broken(broke: list[str], mended: list[str]) -> r.Cases | None:
+    """Only where the repaired cases could crowd the others out of those that are named."""
+    if mended and len(broke) > _NAMED_CASES:
+        return named_cases(sorted(set(broke).difference(mended)))
+    return None
 
 
 def _all_cases(ids: list[str]) -> r.Cases:

@@ -61,15 +61,16 @@ def settle_with_earlier_attempts(store: Store, reports: Sequence[Report], terms:
             raise MemoError("These reports are of different tasks: they share no ticket. Settle each task by itself.")
     # A rebound ticket starts afresh: its earlier attempts measured something else.
     bound = {(ticket.id, ticket.binding) for ticket in final.tickets}
+    attempts = list(local_attempts(store, tickets).values())
     earlier = [
         report
-        for report in local_attempts(store, tickets).values()
+        for report in attempts
         if report.head != final.head and {(ticket.id, ticket.binding) for ticket in report.tickets} <= bound
     ]
     with store.transaction() as tx:
         if terms.waive and terms.write and (settled := settlement_of(tx, tickets)):
-            return waive(store, tx, settled, [*earlier, *reports], final, terms)
-        return settle_task(store, tx, [*earlier, *reports], final, terms)
+            return waive(store, tx, settled, [*earlier, *reports], final, terms, unused=attempts)
+        return settle_task(store, tx, [*earlier, *reports], final, terms, unused=attempts)
 
 
 def local_attempts(store: Store, tickets: Iterable[str]) -> dict[Path, Report]:

@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 
 from darwin_memo.base.git import Git
 from darwin_memo.base.user_text import clean
+from darwin_memo.checks.places import take_places
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
@@ -51,12 +52,12 @@ class Serving(Struct, frozen=True):
     holdout: r.Exposure | None = None
     tokens: int | None = None
     briefed: tuple[str, ...] = ()
+    places: dict[str, str] = {}
 
     @classmethod
     def of(cls, record: r.Ticket | r.Consultation) -> "Serving":
-        return cls(
-            record.served, leaders(record), record.sights or {}, record.holdout, record.tokens, record.briefed or ()
-        )
+        sights, briefed, places = record.sights or {}, record.briefed or (), record.places or {}
+        return cls(record.served, leaders(record), sights, record.holdout, record.tokens, briefed, places)
 
     def plus(self, later: "Serving") -> "Serving":
         sights = dict(self.sights)
@@ -69,6 +70,7 @@ class Serving(Struct, frozen=True):
             pooled([self.holdout, later.holdout]),
             self.tokens if later.tokens is None else later.tokens + (self.tokens or 0),
             tuple(dict.fromkeys((*self.briefed, *later.briefed))),
+            later.places | self.places,
         )
 
     def only(self, lessons: Collection[str]) -> "Serving":
@@ -83,7 +85,8 @@ class Serving(Struct, frozen=True):
         firsts = tuple(lesson for lesson in self.served if lesson in self.firsts)
         if firsts == self.served[:1] and not self.briefed:  # That goes without saying.
             firsts = ()
-        return asdict(self) | {"firsts": firsts or None, "sights": self.sights or None, "briefed": self.briefed or None}
+        optional = {"firsts": firsts, "sights": self.sights, "briefed": self.briefed, "places": self.places}
+        return asdict(self) | {name: value or None for name, value in optional.items()}
 
 
 NOTHING = Serving()
@@ -154,6 +157,8 @@ def record_served(
     store: Store, tx: Transaction, caller: Caller, head: str, serving: Serving, ticket: TicketState | None
 ) -> str:
     """Join the ticket, or open one. A record that git has not seen is rewritten, and nothing new adds no record."""
+    faulted = [lesson for lesson, seen in serving.sights.items() if "finding" in seen]
+    serving = replace(serving, places=take_places(store, faulted))
     if ticket is None:
         return open_ticket(store, tx, caller, _binding(store.root, head, repr(tx.config)), serving)
     if not _adds_to(tx, ticket, serving):
@@ -206,6 +211,17 @@ def list_tickets(store: Store, *, everything: bool = False) -> list[TicketView]:
     with store.transaction() as tx:
         tickets = sorted(tx.state.tickets.values(), key=lambda each: each.seq) if everything else tx.pending()
         return list(map(Viewer(tx).ticket, tickets))
+
+
+def places_on(tx: Transaction, tickets: Sequence[TicketState]) -> dict[str, str]:
+    """Where each lesson first had a finding during the work, under the id that stands for it now."""
+    places: dict[str, str] = {}
+    for event in events_of(tx, tickets):
+        if isinstance(event, r.Ticket | r.Consultation) and event.places:
+            for lesson, place in event.places.items():
+                if account := tx.state.follow(lesson):
+                    places.setdefault(account.id, place)
+    return places
 
 
 def events_of(tx: Transaction, tickets: Sequence[TicketState]) -> tuple[r.TicketEvent, ...]:

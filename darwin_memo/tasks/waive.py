@@ -15,8 +15,16 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.tasks.entries import NAME_LIMIT, entries
 from darwin_memo.tasks.evaluation.report import Report
-from darwin_memo.tasks.evaluation.task import conclude, repaired
-from darwin_memo.tasks.settle import Judgement, Terms, energy_change, named_cases, outcome_in_words, standings_in
+from darwin_memo.tasks.evaluation.task import conclude, duration, repaired
+from darwin_memo.tasks.settle import (
+    Judgement,
+    Terms,
+    energy_change,
+    named_cases,
+    outcome_in_words,
+    standings_in,
+    still_broken,
+)
 from darwin_memo.tasks.signs import read_signs
 
 
@@ -40,7 +48,13 @@ def refuse_waiver(earlier: r.Settlement, terms: Terms) -> None:
 
 
 def waive(
-    store: Store, tx: Transaction, earlier: r.Settlement, reports: Sequence[Report], final: Report, terms: Terms
+    store: Store,
+    tx: Transaction,
+    earlier: r.Settlement,
+    reports: Sequence[Report],
+    final: Report,
+    terms: Terms,
+    unused: Sequence[Report] = (),
 ) -> Judgement:
     """The reports only say which cases were meant to break. All else stays as `earlier` found it."""
     refuse_waiver(earlier, terms)
@@ -69,6 +83,7 @@ def waive(
     waived, left = [case for case in broken if case in intended], [case for case in broken if case not in intended]
     if not waived:
         raise MemoError(_nothing_meant(store, earlier, final))
+    mended = repaired(reports, final.head, left)
     waiver = replace(
         earlier,
         format=r.NEWEST_FORMAT,
@@ -78,6 +93,8 @@ def waive(
         reports=tuple(dict.fromkeys((*earlier.reports, final.hash))),
         broke=replace(named_cases(left), count=earlier.broke.count - len(waived)),
         waived=named_cases(waived),
+        still_broken=earlier.still_broken and still_broken(left, mended),
+        seconds=duration([*reports, *unused]) or earlier.seconds,
     )
     economy = store.config_at(final.target, earlier.base).economy
     with tx.before(earlier) as then:
@@ -97,7 +114,7 @@ def waive(
         could_break=waiver.could_break,
         fixed=_listed(earlier.fixed, verdict.fixed),
         broke=left,
-        repaired=repaired(reports, final.head, left),
+        repaired=mended,
         flaky=_listed(earlier.flaky, verdict.flaky),
         reproduced=_listed(earlier.reproduced, verdict.reproduced),
         waived=waived,

@@ -12,10 +12,12 @@ from darwin_memo.checks.catches import early_catches
 from darwin_memo.checks.replay import Replayed, replay
 from darwin_memo.cues.changes import fork_point
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.records import Acceptance, Lesson, Record, Tick
+from darwin_memo.ledger.records import Acceptance, Consultation, Lesson, Record, Tick
+from darwin_memo.ledger.state import TicketState
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+from darwin_memo.tasks.tickets import places_on
 
 # Of a longer backlog only the newest changes count, as they weigh most anyway.
 _MOST_CHANGES = 2000
@@ -119,6 +121,12 @@ def _acceptance(store: Store, replayed: Replayed, lessons: list[str]) -> Accepta
             met.append(lesson)
         else:
             kept.append(lesson)
+    tickets: list[TicketState] = []
+    if caught or overruled:
+        with store.transaction() as tx:
+            tickets = _tickets_of(store, tx, replayed)
+            shown = places_on(tx, tickets)
+        caught = {lesson: place or shown.get(lesson, "") for lesson, place in caught.items()}
     return Acceptance(
         key=_key(replayed),
         commit=change.span.head,
@@ -128,7 +136,19 @@ def _acceptance(store: Store, replayed: Replayed, lessons: list[str]) -> Accepta
         met=tuple(met),
         caught=caught,
         overruled=overruled,
+        tickets=tuple(ticket.id for ticket in tickets),
     )
+
+
+def _tickets_of(store: Store, tx: Transaction, replayed: Replayed) -> list[TicketState]:
+    """Those to which the change added a record."""
+    options = ("--name-only", "--relative", "--no-renames", "--diff-filter=A")
+    tickets = {}
+    for path in store.git.names("diff", *options, *replayed.change.span, "--", f"{store.root.name}/events"):
+        record = tx.find(codec.id_of(path))
+        if ticket := tx.state.tickets.get(record.ticket if isinstance(record, Consultation) else codec.id_of(path)):
+            tickets[ticket.id] = ticket
+    return list(tickets.values())
 
 
 def _caught_early(store: Store, replayed: Replayed) -> set[str]:

@@ -119,7 +119,7 @@ def run_ticks(
     pinned = _pinned(tx)
     for number, day in enumerate(days, start=1):
         store.progress(f"Tick {number} of {len(days)}")
-        shared.tick(day, result, last=number == len(days))
+        shared.tick(day, result, first=number == 1, last=number == len(days))
     result.conflicts = _conflicts(tx)
     for pair in result.conflicts[:_LISTED_CONFLICTS]:
         one, other = (f"{short(each)} ({one_line(tx.get(Lesson, each).text, 50)})" for each in pair)
@@ -142,6 +142,13 @@ def _follow_rules(store: Store, tx: Transaction, revision: str, result: Ticked) 
     result.plan += following.sentences(result.followed)
 
 
+def _by_fate(steps: Iterable[Step]) -> dict[str, tuple[str, ...]]:
+    lessons: dict[str, list[str]] = {}
+    for step in steps:
+        lessons.setdefault(step.what, []).append(step.lesson)
+    return {what: tuple(ids) for what, ids in lessons.items()}
+
+
 class _Run:
     """What the ticks of one run share."""
 
@@ -156,7 +163,7 @@ class _Run:
         self._survey = Survey(active, state, self._cited)
         self._proposer = Proposer(store, tx, word)
 
-    def tick(self, day: Day, result: Ticked, last: bool) -> None:
+    def tick(self, day: Day, result: Ticked, first: bool, last: bool) -> None:
         tx, survey, proposer = self._tx, self._survey, self._proposer
         economy, state = tx.config.economy, tx.state
         number = state.totals.tick + 1
@@ -193,6 +200,7 @@ class _Run:
             through=self._accepted.through if last and not self.damaged else None,
             accepted=accepted or None,
             rulings=rulings or None,
+            followed=_by_fate(result.followed) if first and result.followed else None,
         )
         tx.append(record)
         result.expired += record.expired

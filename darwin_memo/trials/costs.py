@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
-from darwin_memo.ledger.records import Abstention, Consultation, Seconds, Settlement, Ticket
+from darwin_memo.ledger.records import Consultation, Seconds, Settlement, Ticket
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import events_of
+from darwin_memo.trials.dossiers import Dossier
 
 Servings = list[Ticket | Consultation]
+Recent = Callable[[str], bool]
+# What the MCP server lists, which every request of a connected agent carries. A test holds it to the real listing.
+TOOL_TOKENS = 440
 
 
 class Cost(Struct, kw_only=True):
@@ -31,37 +35,36 @@ def servings(tx: Transaction, tickets: Iterable[TicketState]) -> Servings:
     return [each for each in events_of(tx, list(tickets)) if isinstance(each, Ticket | Consultation)]
 
 
-def cost_of(task: str, name: str, served: Servings, verdict: Settlement | Abstention | None) -> Cost:
-    """A verdict's seconds hold every attempt before it, so only a task's last one counts."""
+def cost_of(tx: Transaction, task: Dossier, recent: Recent = lambda moment: True) -> Cost:
+    """Of its records that are `recent`. Without any, `at` is empty."""
+    served = [serving for serving in servings(tx, task.tickets) if recent(serving.at)]
+    times = [(at, seconds) for at, seconds in _times(task) if recent(at)]
+    timed = [seconds for _, seconds in times if seconds]
     return Cost(
-        task=task,
-        name=name,
-        at=max((each.at for each in (*served, verdict) if each), default=""),
-        tokens=sum(each.tokens or 0 for each in served),
-        uncounted=any(each.served and each.tokens is None for each in served),
-        seconds=verdict.seconds if verdict else None,
-        untimed=verdict is not None and verdict.seconds is None,
+        task=task.id,
+        name=task.name,
+        at=max([serving.at for serving in served] + [at for at, _ in times], default=""),
+        tokens=sum(serving.tokens or 0 for serving in served),
+        uncounted=any(serving.served and serving.tokens is None for serving in served),
+        seconds=Seconds(sum(took.ci for took in timed), sum(took.local for took in timed)) if timed else None,
+        untimed=bool(times) and times[-1][1] is None,
     )
 
 
-def costs(tx: Transaction, recent: Callable[[str], bool]) -> list[Cost]:
-    """Of the records that are `recent`, newest first."""
-    found = []
-    for task, name, tickets, verdict in _tasks(tx):
-        served = [each for each in servings(tx, tickets) if recent(each.at)]
-        verdict = verdict if verdict and recent(verdict.at) else None
-        if served or verdict:
-            found.append(cost_of(task, name, served, verdict))
-    return sorted(found, key=lambda each: (each.at, each.task), reverse=True)
+def costs(tx: Transaction, tasks: Iterable[Dossier], recent: Recent) -> list[Cost]:
+    """Of the tasks that have `recent` records, newest first."""
+    found = (cost_of(tx, task, recent) for task in tasks)
+    return sorted((cost for cost in found if cost.at), key=lambda cost: (cost.at, cost.task), reverse=True)
 
 
-def _tasks(tx: Transaction) -> Iterator[tuple[str, str, list[TicketState], Settlement | Abstention | None]]:
-    tickets = dict(tx.state.tickets.items())
-    for task in tx.every(Settlement):
-        yield task.id, task.task, [tickets.pop(each) for each in task.tickets if each in tickets], task
-    told: set[str] = set()
-    for ticket in sorted(tickets.values(), key=lambda each: (each.seq, each.id)):
-        # One abstention can stand for several tickets, which were evaluated together.
-        word = tx.get(Abstention, ticket.abstention) if ticket.abstention and ticket.abstention not in told else None
-        told.update([word.id] if word else ())
-        yield ticket.id, ticket.task, [ticket], word
+def _times(task: Dossier) -> Iterator[tuple[str, Seconds | None]]:
+    """When each verdict came, and the time that it added. Its own seconds hold the attempts before it too."""
+    counted = Seconds()
+    for verdict in task.verdicts:
+        added = None
+        if verdict.seconds:
+            added = Seconds(max(0, verdict.seconds.ci - counted.ci), max(0, verdict.seconds.local - counted.local))
+            counted = Seconds(counted.ci + added.ci, counted.local + added.local)
+        is_waiver = isinstance(verdict, Settlement) and verdict.amends
+        if not is_waiver or added not in (None, Seconds()):
+            yield verdict.at, added

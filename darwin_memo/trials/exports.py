@@ -15,6 +15,12 @@ class Shared(Struct, frozen=True):
 
 class Export(inspect.Export, frozen=True, kw_only=True):
     trials: list[Shared]
+    folder: str
+
+
+def project_folder(store: Store) -> str:
+    """From the top of the repository, as an address on the web needs it."""
+    return (store.git.ask("rev-parse", "--show-prefix") or ".").rstrip("/")
 
 
 def export(store: Store) -> Export:
@@ -22,7 +28,7 @@ def export(store: Store) -> Export:
         Shared(replace(trial, agent=""), [replace(run, abstained=None) for run in runs_of(store, trial)])
         for trial in all_trials(store)
     ]
-    return Export(**asdict(inspect.export(store)), trials=trials)
+    return Export(**asdict(inspect.export(store)), trials=trials, folder=project_folder(store))
 
 
 def unpack(store: Store, trials: list[Shared]) -> None:

@@ -1,21 +1,22 @@
 """What memory did in the last days, and what that cost. It counts records, and says nothing of what was saved."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date
 from typing import Literal
 
 from msgspec import Struct
 
 from darwin_memo.base.dates import calendar_day
-from darwin_memo.ledger.records import Lesson, Origin, Settlement
+from darwin_memo.ledger.records import Lesson, Origin
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
-from darwin_memo.trials.costs import Cost, costs, servings
+from darwin_memo.trials.costs import TOOL_TOKENS, Cost, Recent, costs, servings
+from darwin_memo.trials.dossiers import Dossier, dossiers
+from darwin_memo.trials.findings import Judged, judged_findings
 
 DAYS = 30
 DeedKind = Literal["caught", "error", "learned"]
-Recent = Callable[[str], bool]
 
 
 class Named(Struct, frozen=True):
@@ -28,7 +29,8 @@ class Named(Struct, frozen=True):
 class Deed(Struct, frozen=True, kw_only=True):
     """One thing that is counted. `task` is a settlement's id, or else a ticket's, and `name` is that task's.
 
-    A catch has its finding in `where`, if an evaluated attempt had it. An error that went away is `mended`.
+    A catch has its finding in `where`, if that was recorded, and the accepted `commit` and `pull_request` in which a
+    tick saw it. One that no settlement saw has no task. An error that went away is `mended`.
     """
 
     kind: DeedKind
@@ -37,6 +39,8 @@ class Deed(Struct, frozen=True, kw_only=True):
     task: str | None = None
     name: str | None = None
     where: str | None = None
+    commit: str | None = None
+    pull_request: int | None = None
     mended: bool = False
     origin: Origin | None = None
 
@@ -45,7 +49,8 @@ class Figures(Struct, frozen=True, kw_only=True):
     """From the start of the day `since` to the end of `until`, in UTC.
 
     `overruled` findings stayed in accepted changes. `held` lessons and `imported` ones are not among the `learned`.
-    Of so many `tasks`, the `uncounted` lack tokens and the `untimed` lack seconds.
+    Of so many `tasks`, the `uncounted` lack tokens and the `untimed` lack seconds. Beside its `tokens`, an agent
+    that has the MCP tools pays `tool_tokens` in every request.
     """
 
     days: int
@@ -61,6 +66,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     imported: int
     tasks: int
     tokens: int
+    tool_tokens: int
     uncounted: int
     ci_seconds: int
     local_seconds: int
@@ -88,17 +94,20 @@ def impact_in(tx: Transaction, days: int = DAYS, until: str | None = None) -> Im
     def recent(moment: str) -> bool:
         return since <= moment[:10] <= until
 
-    settled = [task for task in tx.every(Settlement) if recent(task.at)]
+    tasks = dossiers(tx)
+    findings = [finding for finding in judged_findings(tx, tasks) if recent(finding.at)]
     new = [lesson for lesson in tx.every(Lesson) if recent(lesson.at) and not lesson.replaces]
     written = [lesson for lesson in new if not (lesson.batch or lesson.rule)]
-    caught, errors, learned = list(_caught(tx, settled)), list(_errors(tx, recent)), list(_learned(tx, written))
-    spent = costs(tx, recent)
+    caught = [_catch(tx, finding) for finding in findings if finding.fate == "caught"]
+    errors = [error for task in tasks for error in _errors(tx, task, recent)]
+    learned = list(_learned(tx, written))
+    spent = costs(tx, tasks, recent)
     figures = Figures(
         days=days,
         since=since,
         until=until,
         caught=len(caught),
-        overruled=sum(entry.standing == "overruled" for task in settled for entry in task.entries),
+        overruled=len(findings) - len(caught),
         errors=len(errors),
         mended=sum(each.mended for each in errors),
         learned=len(learned),
@@ -107,6 +116,7 @@ def impact_in(tx: Transaction, days: int = DAYS, until: str | None = None) -> Im
         imported=len(new) - len(written),
         tasks=len(spent),
         tokens=sum(each.tokens for each in spent),
+        tool_tokens=TOOL_TOKENS,
         uncounted=sum(each.uncounted for each in spent),
         ci_seconds=sum(each.seconds.ci for each in spent if each.seconds),
         local_seconds=sum(each.seconds.local for each in spent if each.seconds),
@@ -121,16 +131,23 @@ def _named(tx: Transaction, lesson: str) -> Named:
     return Named(account.id, tx.get(Lesson, account.id).text) if account else Named(lesson, None)
 
 
-def _caught(tx: Transaction, settled: list[Settlement]) -> Iterator[Deed]:
-    for task in settled:
-        for entry in (each for each in task.entries if each.standing == "caught"):
-            lessons = [_named(tx, entry.lesson)]
-            yield Deed(kind="caught", at=task.at, lessons=lessons, task=task.id, name=task.task, where=entry.where)
+def _catch(tx: Transaction, finding: Judged) -> Deed:
+    task, change = finding.task, finding.change
+    return Deed(
+        kind="caught",
+        at=finding.at,
+        lessons=[_named(tx, finding.lesson)],
+        task=task.id if task else None,
+        name=task.name if task else None,
+        where=finding.where,
+        commit=change.commit if change else None,
+        pull_request=change.pull_request if change else None,
+    )
 
 
-def _errors(tx: Transaction, recent: Recent) -> Iterator[Deed]:
+def _errors(tx: Transaction, task: Dossier, recent: Recent) -> Iterator[Deed]:
     """A ticket does not tell one error from the next, so it counts once."""
-    for ticket in tx.state.tickets.values():
+    for ticket in task.tickets:
         if not (met := _met_at_an_error(ticket)):
             continue
         at = min(
@@ -141,8 +158,8 @@ def _errors(tx: Transaction, recent: Recent) -> Iterator[Deed]:
                 kind="error",
                 at=at,
                 lessons=[_named(tx, lesson) for lesson in met],
-                task=ticket.settlement or ticket.id,
-                name=tx.get(Settlement, ticket.settlement).task if ticket.settlement else ticket.task,
+                task=task.id,
+                name=task.name,
                 mended=any("mended" in ticket.sights[lesson] for lesson in met),
             )
 

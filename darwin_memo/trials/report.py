@@ -21,6 +21,7 @@ from darwin_memo.store.config import CONFIG_LIMIT, load_yaml, parse_config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import exposures
+from darwin_memo.trials.costs import servings
 from darwin_memo.trials.saved import Run, Trial, all_trials, runs_of
 from darwin_memo.trials.verdicts import Comparison, Verdict, compare
 from darwin_memo.trials.what_if import Replay
@@ -159,7 +160,9 @@ def _of_holdout(tx: Transaction) -> Study | None:
         if outside or len({each.withheld for each in parts}) > 1:
             mixed += 1
             continue
-        broke, served = task.broke.count > 0, sum(each.tokens for each in parts)
+        broke, own = task.broke.count > 0, [tickets[ticket] for ticket in task.tickets if ticket in tickets]
+        # Release 0.1.0 counted tokens only for the holdout.
+        served = sum(serving.tokens or 0 for serving in servings(tx, own)) or sum(part.tokens for part in parts)
         runs.append(
             Run(
                 task=task.id,

@@ -29,7 +29,7 @@ def standalone_page(place: Place) -> bytes:
     evidence = replace(evidence, studies=[replace(study, agent=None) for study in evidence.studies])
     status = {"name": place.name, "remote": place.remote, "read_only": True, "edition": "", "exported": now()}
     snapshot = {
-        "status": status,
+        "status": status | {"folder": place.folder},
         **msgspec.structs.asdict(lists),
         "details": details,
         "records": records,

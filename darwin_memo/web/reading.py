@@ -25,6 +25,7 @@ from darwin_memo.web.views.exports import Place
 
 class _Tasks(Struct):
     status: tasks.TaskStatus | Literal["all"] = "all"
+    outcome: tasks.Outcome | Literal["any"] = "any"
     q: str = ""
 
 
@@ -42,6 +43,7 @@ def status(place: Place) -> dict[str, object]:
     return {
         "name": place.name,
         "remote": place.remote,
+        "folder": place.folder,
         "read_only": place.read_only,
         "edition": edition(place.store),
         "exported": place.exported,
@@ -71,12 +73,17 @@ def reading_routes(place: Place) -> list[Route]:
 
     def task_list(call: Call) -> object:
         wanted = call.parameters(_Tasks)
-        found = [each for each in current(call).tasks if tasks.has_status(each, wanted.status)]
-        return call.page("tasks", [each for each in found if tasks.matches(each, wanted.q)] if wanted.q else found)
+        found = [task for task in current(call).tasks if tasks.has_status(task, wanted.status)]
+        found = [task for task in found if wanted.outcome in ("any", *task.outcomes)]
+        return call.page("tasks", [task for task in found if tasks.matches(task, wanted.q)] if wanted.q else found)
 
     def record(call: Call) -> object:
         with store.transaction() as tx:
             return board.record(tx, call.id)
+
+    def forgotten_since(call: Call) -> object:
+        with store.view(calendar_day(call.as_of)) as tx:
+            return {"lessons": len(tx.whole.forgotten() - tx.forgotten())}
 
     def ranked(call: Call) -> object:
         if place.read_only:
@@ -100,6 +107,7 @@ def reading_routes(place: Place) -> list[Route]:
     return [
         route("GET", "/status", lambda call: status(place)),
         route("GET", "/overview", lambda call: current(call).overview),
+        route("GET", "/forgotten", forgotten_since),
         route("GET", "/doctor", diagnosis),
         route("GET", "/report", lambda call: report.report(store, as_of=call.as_of)),
         route("GET", "/audit", audited),
@@ -110,7 +118,7 @@ def reading_routes(place: Place) -> list[Route]:
         route("GET", "/lessons/{id}/family", lambda call: {"lessons": forget.would_forget(store, call.id)}),
         route("GET", "/pairs", lambda call: call.page("pairs", pairs.pairs(store, call.parameters(pairs.Wanted)))),
         route("GET", "/tasks", task_list),
-        route("GET", "/tasks/{id}", lambda call: board.one(current(call).tasks, call.id, "task")),
+        route("GET", "/tasks/{id}", lambda call: tasks.find(current(call).tasks, call.id)),
         route("GET", "/ticks", lambda call: call.page("ticks", current(call).ticks)),
         route("GET", "/ticks/{id}", lambda call: board.one(current(call).ticks, call.id, "tick")),
         route("GET", "/records/{id}", record),

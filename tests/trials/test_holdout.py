@@ -48,14 +48,10 @@ def test_the_report_compares_the_arms(repo):
         repo.configure(holdout={"share": share})
         settle(repo, repo.memory.query(QUERY).ticket, broke)
     (study,) = repo.json("report")["studies"]
-    arms = [
-        (each["arm"], each["success"]["value"], each["served"] > 0, each["cost_per_resolved"])
-        for each in study["comparison"]["arms"]
-    ]
-    assert (arms, study["comparison"]["verdict"]) == (
-        [("none", 0.5, False, None), ("memory", 1, True, None)],
-        "inconclusive",
-    )
+    arms = [(each["arm"], each["success"]["value"], each["cost_per_resolved"]) for each in study["comparison"]["arms"]]
+    assert (arms, study["comparison"]["verdict"]) == ([("none", 0.5, None), ("memory", 1, None)], "inconclusive")
+    without, with_memory = study["comparison"]["arms"]
+    assert without["served"] < with_memory["served"]
 
 
 def test_a_replay_of_the_same_policy_changes_nothing_and_another_is_labelled(repo, tmp_path):

@@ -1,16 +1,20 @@
 """`impact` counts what was recorded, and says where nothing was."""
 
+import asyncio
+import json
 import math
 
+import mcp
 import pytest
 from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens
+from darwin_memo.mcp.server import build_server
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks.evaluation.report import read_report, write_report
 from darwin_memo.trials.impact import impact
-from tests.agents.chat import Chat
-from tests.aging import as_first_released, backdate
+from tests.agents.chat import Chat, taught
+from tests.aging import as_first_released, backdate, clock_at
 from tests.ci.conftest import hub, new_hub
 from tests.ci.test_sweep import BREAK, FIX
 from tests.repo import BAD, GOOD, QUERY
@@ -136,3 +140,56 @@ def test_thirty_days_take_in_their_first_and_last(repo, as_of, counted):
 def test_a_wrong_date_is_refused_and_an_early_one_is_empty(repo):
     assert "is not a date" in repo.cli("impact", "--as-of", "soon", code=1).stderr
     assert repo.json("impact", "--as-of", "0001-01-02")["deeds"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settles_first", [True, False])
+def test_a_catch_that_a_settlement_and_a_tick_both_saw_counts_once(repo, settles_first):
+    taught(repo, "Never print in the shop.", forbid=[r"print\("])
+    repo.cli("hook", "install")
+    repo.branch("quiet")
+    chat = Chat(repo)
+    chat.append("shop/calc.py", "print(1)")
+    chat.write("shop/calc.py", f"{GOOD}# Quiet.\n")
+    chat.commit()
+    (ticket,) = repo.memory.tickets()
+    repo.switch("main")
+    repo.git("merge", "--squash", "quiet")
+    landed = repo.commit(message="Be quiet")
+    steps = [repo.memory.tick, lambda: repo.memory.evaluate(ticket=ticket.id, head="quiet")]
+    for step in reversed(steps) if settles_first else steps:
+        step()
+        (catch,) = (deed for deed in repo.json("impact")["deeds"] if deed["kind"] == "caught")
+        assert (figures(repo).caught, catch["where"]) == (1, "shop/calc.py:7")
+    assert (catch["name"], catch["commit"]) == ("quiet", landed)
+
+
+@pytest.mark.slow
+def test_each_abstention_adds_its_time_in_its_own_month(repo):
+    repo.configure(evaluation={"command": "sleep 1"})
+    repo.commit()
+    with clock_at("2025-03-01"):
+        assert repo.task({"README": "Work."}, may_abstain=True).result == "abstained"
+    repo.memory.evaluate()
+    took = sum(read_report(path).seconds for path in repo.store.glob("local/attempts/*/*/report.json"))
+    first, second = figures(repo, as_of="2025-03-01").local_seconds, figures(repo).local_seconds
+    assert min(first, second) >= 1
+    assert first + second == figures(repo, days=36_500).local_seconds == math.ceil(took)
+
+
+def test_the_tools_definitions_are_counted_as_the_server_lists_them(repo):
+    async def listing():
+        async with mcp.Client(build_server(repo.path)) as client:
+            return [tool.model_dump(by_alias=True, exclude_none=True) for tool in (await client.list_tools()).tools]
+
+    assert figures(repo).tool_tokens == pytest.approx(tokens(json.dumps(asyncio.run(listing()))), rel=0.05)
+    assert f"{figures(repo).tool_tokens} more a request for the tools' definitions" in repo.cli("impact").stdout
+
+
+@pytest.mark.slow
+def test_the_holdout_counts_the_tokens_that_its_tasks_count(repo):
+    repo.configure(holdout={"share": 0.5})
+    repo.commit()
+    task = repo.task({"README": "Work."}).settlement
+    (arm,) = repo.json("report")["studies"][0]["comparison"]["arms"]
+    assert arm["served"] == repo.json("task", "show", task)["cost"]["tokens"] > 0

@@ -74,7 +74,7 @@ def test_each_figure_opens_by_keyboard_what_adds_up_to_it(page, visit, shop):
         assert (main.locator(".deeds li").count() if label in wanted else sum(amounts)) == found[name] > 0
     assert numbers(main.get_by_role("link", name="CI minutes").inner_text()) == [0, math.ceil(sum(amounts) / 6) / 10]
     visit(shop.path, "impact?show=caught").get_by_role("link", name="log-refusals").click()
-    expect(page.locator(".rows li")).to_contain_text("flagged a line during the work")
+    expect(page.locator(".rows li")).to_contain_text("had a finding during the work")
 
 
 def test_costs_that_were_not_recorded_are_not_shown_as_zero(visit, shop):

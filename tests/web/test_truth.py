@@ -9,9 +9,10 @@ from playwright.sync_api import expect
 
 from darwin_memo.ledger.reasons import day
 from darwin_memo.store.transaction import now
-from tests.aging import as_first_released, backdate, rewrite
+from tests.agents.chat import taught
+from tests.aging import as_first_released, backdate, clock_at, rewrite
 from tests.anchor.conftest import anchor, node, store
-from tests.repo import ADD, BAD, DOUBLE, GOOD, QUERY, Repo
+from tests.repo import ADD, BAD, DOUBLE, GOOD, QUERY, TESTS, Repo
 from tests.trials.test_trial import AGENT, history
 
 pytestmark = pytest.mark.slow
@@ -197,3 +198,80 @@ def test_a_verdict_is_a_sentence(visit, repo, cases, verdict):
     rewrite(repo, lambda record: record["id"] == task and record.update(counts))
     expect(visit(repo.path, f"tasks/{task}").locator(".verdict")).to_contain_text(verdict)
     assert verdict in repo.cli("task", "show", task[:8]).stdout
+
+
+def test_a_past_day_after_a_forget_raises_no_alarm_and_says_what_it_lacks(visit, repo, anchor):
+    with clock_at("2025-03-01"):
+        repo.memory.add("Invoices have no gaps.")
+        going = repo.memory.add("Invoice B is a sample.").id
+        anchor()
+    repo.memory.forget(going)
+    main = visit(repo.path, "?as_of=2025-03-02")
+    expect(main).to_contain_text("1 lesson has been forgotten since.")
+    expect(card(main, "The last anchor").locator(".badge")).to_have_text(["0 added", "1 forgotten"])
+    assert main.get_by_role("alert").count() == 0
+
+
+def test_a_past_day_warns_of_damaged_records_and_a_future_day_is_refused(page, visit, repo):
+    (repo.store / f"lessons/{repo.lesson}.json").write_text("<<<<<<< ours")
+    expect(visit(repo.path, f"?as_of={now()[:10]}")).to_contain_text(f"lessons/{repo.lesson}.json (it holds merge")
+    page.get_by_label("As of").fill("2999-01-01")
+    expect(page.get_by_role("alert")).to_contain_text("2999-01-01 is in the future.")
+    assert all("400" in trouble for trouble in page.troubles)
+    page.troubles.clear()
+    for command in (["impact"], ["report"], ["search", "money"]):
+        assert "is in the future" in repo.cli(*command, "--as-of", "2999-01-01", code=1).stderr
+
+
+def test_the_one_case_that_is_still_broken_is_named_among_many_repaired(visit, repo):
+    cases = "import pytest\nfrom shop.calc import WRONG\n@pytest.mark.parametrize('n', range(100, 230))\n"
+    cases += "def test_many(n):\n    assert n not in WRONG\n"
+    repo.commit({"tests/test_many.py": cases, "shop/calc.py": f"{GOOD}WRONG = []\n"})
+    repo.task({"shop/calc.py": f"{GOOD}WRONG = range(999)\n"}, settle=False)
+    task = repo.task({"shop/calc.py": f"{GOOD}WRONG = [229]\n"}).settlement
+    main = visit(repo.path, f"tasks/{task}")
+    expect(card(main, "Broke").locator("li")).to_have_text(["tests/test_many.py::test_many[229]"])
+    expect(card(main, "Repaired").locator("li").last).to_have_text("The report names 29 more.")
+    broken = [
+        line.split()[1] for line in repo.cli("task", "show", task).stdout.splitlines() if line.startswith("  broke")
+    ]
+    assert broken == ["tests/test_many.py::test_many[229]"]
+    repo.memory.forget(task)
+    assert not any(b"test_many[" in content for content in repo.records().values())
+
+
+def test_a_waiver_leaves_an_old_task_in_its_month_and_at_its_address(page, visit, repo, tmp_path):
+    with clock_at("2025-03-01"):
+        taught(repo, "Never print in the shop.", forbid=[r"print\("])
+        repo.task({"shop/calc.py": f"{GOOD}print(1)\n"}, settle=False)
+        first = repo.task({"shop/calc.py": BAD, "tests/test_calc.py": TESTS.replace("== 3", "== -1")})
+    assert repo.memory.evaluate(ticket=first.tickets[0], waive=True).amends == first.settlement
+    today, then = (repo.json("impact", *options)["figures"] for options in ([], ["--days", 36_500]))
+    assert (today["caught"], today["tasks"], today["local_seconds"]) == (0, 0, 0)
+    assert then["caught"] == 1
+    assert then["local_seconds"] == repo.json("impact", "--as-of", "2025-03-01")["figures"]["local_seconds"] > 0
+    repo.cli("export", "--html", tmp_path / "page.html")
+    address = f"tasks/{first.settlement}"
+    for show in (
+        lambda: visit(repo.path, address),
+        lambda: page.goto(f"{(tmp_path / 'page.html').as_uri()}#/{address}"),
+    ):
+        show()
+        expect(page.locator(".verdict")).to_contain_text(f"It was waived on {day(now())}")
+        expect(page.locator(".facts")).to_contain_text("Date1 Mar 2025")
+    assert "1 March 2025" in repo.cli("task", "show", first.settlement).stdout
+
+
+def test_a_tick_tells_of_the_rules_that_it_followed(visit, repo):
+    kept = "- Keep every invoice for ten years in the archive.\n"
+    repo.commit({"AGENTS.md": f"{kept}- Never deploy on a Friday.\n"})
+    repo.memory.import_files(repo.path / "AGENTS.md")
+    repo.commit({"AGENTS.md": f"{kept.replace('ten', 'twelve')}- Write dates as ISO 8601.\n"})
+    repo.memory.tick(2)
+    second, first = repo.json("ticks")["ticks"]
+    assert "1 rule reworded, 1 rule removed, 1 rule added." in first["summary"]
+    assert "rule" not in second["summary"]
+    expect(visit(repo.path, "ticks").locator(".what p").last).to_contain_text(first["summary"])
+    expect(card(visit(repo.path, f"ticks/{first['id']}"), "What it did").locator("li")).to_contain_text(
+        ["rule rewordedKeep every invoice for twelve", "rule removedNever deploy", "rule addedWrite dates"]
+    )

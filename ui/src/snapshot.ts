@@ -10,6 +10,7 @@ type Snapshot = Record<string, unknown> & {
   records: Record<string, unknown>;
 };
 
+const SHORTEST_ID = 4;
 const embedded = document.getElementById("snapshot")?.textContent;
 export const snapshot: Snapshot | null = embedded ? JSON.parse(embedded) : null;
 
@@ -30,17 +31,26 @@ function lessons(all: Row[], { q, status = "active", kind, origin, need, sort = 
     .sort((a, b) => (Number(key(a) > key(b)) - Number(key(a) < key(b))) * (order === "asc" ? 1 : -1));
 }
 
-function tasks(all: Task[], { q, status = "all" }: Parameters): Task[] {
+function answersTo(item: { id: string; aliases?: string[] }, prefix: string): boolean {
+  return [item.id, ...(item.aliases ?? [])].some((id) => id.startsWith(prefix));
+}
+
+function tasks(all: Task[], { q = "", status = "all", outcome = "any" }: Parameters): Task[] {
   const cases = (task: Task) => Object.values(task.cases).flatMap((each) => each.ids);
   const names = (task: Task) => ["all", task.status, task.status === "abstained" && "pending"];
-  return all.filter((task) => names(task).includes(status) && holds([task.name, ...cases(task)], q));
+  const words = q.toLowerCase().split(/\s+/);
+  const has = (task: Task, word: string) =>
+    holds([task.name, ...cases(task)], word) || (word.length >= SHORTEST_ID && answersTo(task, word));
+  return all
+    .filter((task) => names(task).includes(status) && ["any", ...task.outcomes].includes(outcome))
+    .filter((task) => words.every((word) => has(task, word)));
 }
 
 export function answer(data: Snapshot, path: string, parameters: Parameters): unknown {
   const [, name = "", id] = path.split("/");
   if (id) {
     const items = { lessons: data.details, tasks: data.tasks, ticks: data.ticks }[name];
-    const found = items ? items.find((each) => each.id.startsWith(id)) : data.records[id];
+    const found = items ? items.find((each) => answersTo(each, id)) : data.records[id];
     if (!found) throw new Error(`Nothing on this page has the id ${id}.`);
     return found;
   }

@@ -18,6 +18,7 @@ export type Need =
 export interface Status {
   name: string;
   remote: string | null;
+  folder: string;
   read_only: boolean;
   edition: string;
   exported: string | null;
@@ -85,6 +86,9 @@ export interface Task {
   status: string;
   at: string;
   tickets: string[];
+  aliases: string[];
+  outcomes: string[];
+  root: string;
   base: string;
   head: string | null;
   fingerprint: string;
@@ -110,6 +114,7 @@ export interface Stake extends Record<"share" | "change" | "due" | "blame" | "re
   standing: string | null;
   where: string | null;
   sights: string[];
+  outside: boolean;
 }
 
 export interface Cost {
@@ -129,18 +134,28 @@ export interface Deed {
   task: string | null;
   name: string | null;
   where: string | null;
+  commit: string | null;
+  pull_request: number | null;
   mended: boolean;
   origin: "user" | "agent" | "external" | null;
 }
 
 type Done = "caught" | "overruled" | "errors" | "mended" | "learned" | "by_agents" | "held" | "imported";
-type Spent = "tasks" | "tokens" | "uncounted" | "ci_seconds" | "local_seconds" | "untimed";
+type Spent = "tasks" | "tokens" | "tool_tokens" | "uncounted" | "ci_seconds" | "local_seconds" | "untimed";
 export type Figures = Record<"days" | Done | Spent, number> & { since: string; until: string };
 
 export interface Impact {
   figures: Figures;
   deeds: Deed[];
   costs: Cost[];
+}
+
+export interface Change {
+  commit: string;
+  pull_request: number | null;
+  day: string;
+  kept: number;
+  findings: { lesson: Mention; fate: "caught" | "overruled"; where: string | null }[];
 }
 
 export interface Tick {
@@ -155,6 +170,10 @@ export interface Tick {
   proposed: Mention[];
   flagged: Mention[];
   moved: Mention[];
+  changes: Change[];
+  abandoned: Mention[];
+  reminding: Mention[];
+  rules: Record<string, Mention[]>;
   replay: { episodes: number; batch: number; cap: number; sharp: number } | null;
 }
 

@@ -17,24 +17,28 @@ from darwin_memo.store import codec
 from darwin_memo.store.config import Config
 from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.transaction import now
-from darwin_memo.trials.exports import Shared, unpack
+from darwin_memo.trials.exports import Shared, project_folder, unpack
 
 EXPORT_LIMIT = 512 << 20
 
 
 class Place(Struct, frozen=True):
-    """A store, and how the dashboard names it. An export by release 0.1.0 is `without_trials`."""
+    """A store, and how the dashboard names it. An export by release 0.1.0 is `without_trials`.
+
+    `folder` is the project's, from the top of its repository.
+    """
 
     store: Store
     name: str
     remote: str | None
+    folder: str = "."
     read_only: bool = False
     exported: str | None = None
     without_trials: bool = False
 
     @classmethod
     def of(cls, store: Store) -> "Place":
-        return cls(store, store.project.name, store.git.web_address())
+        return cls(store, store.project.name, store.git.web_address(), project_folder(store))
 
 
 class _Stats(Struct):
@@ -48,6 +52,7 @@ class _Export(Struct):
     stats: _Stats = msgspec.field(default_factory=_Stats)
     name: str = ""
     remote: str | None = None
+    folder: str = "."
     exported: Moment | None = None
     trials: list[Shared] | None = None
 
@@ -80,6 +85,7 @@ def opened_export(file: Path) -> Iterator[Place]:
             store,
             export.name or file.stem,
             export.remote,
+            export.folder,
             read_only=True,
             exported=export.exported,
             without_trials=export.trials is None,

@@ -1,10 +1,12 @@
 """Tasks: the settled ones, and the tickets that still wait or never will be."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from darwin_memo.base.errors import Missing
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.records import Abstention, Cases, Entry, Reporter, Settlement, Sight, Standing
 from darwin_memo.ledger.standings import said_of
@@ -13,16 +15,22 @@ from darwin_memo.lessons.mentions import Mention, mention
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.settle import amount
-from darwin_memo.trials.costs import Cost, cost_of, servings
+from darwin_memo.trials.costs import Cost, cost_of
+from darwin_memo.trials.dossiers import Dossier, dossiers
 from darwin_memo.web.views import verdicts
 from darwin_memo.web.views.verdicts import Attempt
 
 TaskStatus = Literal["pending", "abstained", "settled", "expired", "abandoned"]
+Outcome = Literal["caught", "overruled", "broke", "fixed"]
 _SORTS = ("broke", "fixed", "flaky", "waived", "reproduced", "repaired")
+_SHORTEST_ID = 4
 
 
 class Stake(Struct, frozen=True, kw_only=True):
-    """`change` is what happened to its energy, and `due` what would have without the limits of zero and the cap."""
+    """`change` is what happened to its energy, and `due` what would have without the limits of zero and the cap.
+
+    `outside`: it is not blamed for what a file outside its paths broke.
+    """
 
     lesson: Mention
     share: float
@@ -34,12 +42,15 @@ class Stake(Struct, frozen=True, kw_only=True):
     standing: Standing | None
     where: str | None
     sights: list[Sight]
+    outside: bool
 
 
 class Task(Struct, frozen=True, kw_only=True):
     """`id` is the settlement's, or else the ticket's. `reason` says why it abstained.
 
-    `cases` has those of the broken ones that were `repaired`, if the settlement recorded that.
+    `cases` has those of the broken ones that were `repaired`, if the settlement recorded that. Before it is settled,
+    they are those of its `attempt`. Their files are named from the folder `root`. `aliases` are the other ids that it
+    answers to: its tickets', and those of the settlements that it had before.
     """
 
     id: str
@@ -47,6 +58,8 @@ class Task(Struct, frozen=True, kw_only=True):
     status: TaskStatus
     at: str
     tickets: tuple[str, ...]
+    aliases: tuple[str, ...]
+    root: str
     base: str
     fingerprint: str
     lessons: list[Stake]
@@ -65,13 +78,21 @@ class Task(Struct, frozen=True, kw_only=True):
     withheld: int = 0
     could_break: int | None = None
     amends: str | None = None
+    outcomes: tuple[Outcome, ...] = ()
 
 
 def tasks(tx: Transaction, local: Store | None = None) -> list[Task]:
     """Newest first. `local` is a store whose attempts on this machine may be shown."""
-    found = [(each.seq, _settled(tx, each)) for each in tx.every(Settlement)]
-    found += [(each.seq, _open(tx, each, local)) for each in tx.state.tickets.values() if each.status != "settled"]
-    return [task for _, task in sorted(found, key=lambda each: (each[0], each[1].id), reverse=True)]
+    found = []
+    for dossier in sorted(dossiers(tx), key=lambda task: ((task.settlement or task.tickets[0]).seq, task.id)):
+        task = _settled(tx, dossier, dossier.settlement) if dossier.settlement else _open(tx, dossier, local)
+        found.append(replace(task, outcomes=_outcomes(task)))
+    return found[::-1]
+
+
+def _outcomes(task: Task) -> tuple[Outcome, ...]:
+    seen = {stake.standing for stake in task.lessons} | {sort for sort, cases in task.cases.items() if cases.count}
+    return tuple(outcome for outcome in get_args(Outcome) if outcome in seen)
 
 
 def _stakes(tx: Transaction, entries: Iterable[Entry], tickets: list[TicketState], settlement: str = "") -> list[Stake]:
@@ -92,20 +113,23 @@ def _stakes(tx: Transaction, entries: Iterable[Entry], tickets: list[TicketState
             weight=entry.weight,
             standing=entry.standing,
             where=entry.where,
+            outside=entry.outside,
             sights=sights(entry.lesson),
         )
         for entry in entries
     ]
 
 
-def _settled(tx: Transaction, record: Settlement) -> Task:
-    tickets = list(filter(None, map(tx.state.tickets.get, record.tickets)))
+def _settled(tx: Transaction, dossier: Dossier, record: Settlement) -> Task:
+    tickets = dossier.tickets
     return Task(
         id=record.id,
-        name=record.task,
+        name=dossier.name,
         status="settled",
-        at=record.at,
+        at=dossier.settled_at,
         tickets=record.tickets,
+        aliases=(*record.tickets, *_former_settlements(dossier)),
+        root=record.root or tx.config.evaluation.root,
         base=record.base,
         head=record.head,
         fingerprint=record.fingerprint,
@@ -118,25 +142,40 @@ def _settled(tx: Transaction, record: Settlement) -> Task:
         changed=record.changed,
         could_break=record.could_break,
         amends=record.amends,
-        cases={sort: cases for sort in _SORTS if (cases := getattr(record, sort)) is not None},
+        cases=_cases(record),
         lessons=_stakes(tx, record.entries, tickets, record.id),
         summary=verdicts.of_settled(record),
-        cost=cost_of(record.id, record.task, servings(tx, tickets), record),
+        cost=cost_of(tx, dossier),
     )
 
 
-def _open(tx: Transaction, ticket: TicketState, local: Store | None) -> Task:
+def _former_settlements(dossier: Dossier) -> list[str]:
+    return [verdict.id for verdict in dossier.verdicts if isinstance(verdict, Settlement) and verdict.id != dossier.id]
+
+
+def _cases(record: Settlement) -> dict[str, Cases]:
+    """Of the cases that broke, those that are still broken are named first."""
+    cases = {sort: found for sort in _SORTS if (found := getattr(record, sort)) is not None}
+    repaired = set(record.repaired.ids if record.repaired else ())
+    names = dict.fromkeys((*(record.still_broken or Cases()).ids, *record.broke.ids))
+    return cases | {"broke": Cases(record.broke.count, tuple(sorted(names, key=repaired.__contains__)))}
+
+
+def _open(tx: Transaction, dossier: Dossier, local: Store | None) -> Task:
+    (ticket,) = dossier.tickets
     word = tx.get(Abstention, ticket.abstention) if ticket.abstention else None
-    cost = cost_of(ticket.id, ticket.task, servings(tx, [ticket]), word)
     attempt = verdicts.last_attempt(local, ticket) if local and ticket.status == "pending" else None
     attempt = attempt if attempt and (not word or attempt.at > word.at) else None
     shares = credit.shares([ticket], tx.state, tx.config.economy)
     return Task(
         id=ticket.id,
-        name=ticket.task,
+        name=dossier.name,
         status="abstained" if word and ticket.status == "pending" else ticket.status,
         at=word.at if word else ticket.opened,
         tickets=(ticket.id,),
+        aliases=(),
+        root=tx.config.evaluation.root,
+        cases=attempt.cases if attempt and not attempt.abstained else {},
         base=ticket.binding.commit,
         fingerprint=ticket.binding.fingerprint,
         head=word.head if word else None,
@@ -148,7 +187,7 @@ def _open(tx: Transaction, ticket: TicketState, local: Store | None) -> Task:
             tx, (Entry(lesson=lesson, share=share, change=0) for lesson, share in shares.items()), [ticket]
         ),
         summary=verdicts.of_open(ticket, word, attempt),
-        cost=cost,
+        cost=cost_of(tx, dossier),
         attempt=attempt,
     )
 
@@ -159,5 +198,20 @@ def has_status(task: Task, wanted: str) -> bool:
 
 
 def matches(task: Task, words: str) -> bool:
+    """Each word must be in its name or a case's, or begin one of its ids."""
     said = " ".join((task.name, *(case for cases in task.cases.values() for case in cases.ids))).lower()
-    return all(word in said for word in words.lower().split())
+    return all(
+        word in said or (len(word) >= _SHORTEST_ID and _answers_to(task, word)) for word in words.lower().split()
+    )
+
+
+def find(listed: Sequence[Task], prefix: str) -> Task:
+    """By any of its ids, so that a link to a task outlives its settlement and a waiver."""
+    found = [task for task in listed if _answers_to(task, prefix)]
+    if len(found) != 1:
+        raise Missing(f"{'Several' if found else 'No'} tasks have the id {prefix[:40]!r}.")
+    return found[0]
+
+
+def _answers_to(task: Task, prefix: str) -> bool:
+    return any(name.startswith(prefix) for name in (task.id, *task.aliases))

@@ -3,19 +3,21 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from msgspec import Struct
 
 from darwin_memo.ledger.reasons import count, day
-from darwin_memo.ledger.records import Charge, Forgetting, Replay, Settlement, Tick, order
+from darwin_memo.ledger.records import Acceptance, Charge, Fate, Forgetting, Replay, Settlement, Tick, order
 from darwin_memo.ledger.state import Step
 from darwin_memo.lessons.mentions import Mention, mention
 from darwin_memo.store.transaction import Transaction
+from darwin_memo.trials.findings import counted_changes, findings_in
 
 _POINTS = 60
+_RULE_FATES = {"left": "removed", "changed": "reworded", "returned": "restored"}
 
 
 class Merged(Struct, frozen=True):
@@ -23,11 +25,29 @@ class Merged(Struct, frozen=True):
     into: Mention
 
 
+class Fated(Struct, frozen=True):
+    lesson: Mention
+    fate: Fate
+    where: str | None
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """An accepted change in which checks applied. So many of them were `kept`, and the others had `findings`."""
+
+    commit: str
+    pull_request: int | None
+    day: str
+    kept: int
+    findings: list[Fated]
+
+
 class TickView(Struct, frozen=True, kw_only=True):
     """`upkeep` is the energy that it charged to `payers` lessons, at `rates` by kind.
 
     It ran `at` one moment, for a `day` that may lie further back. `twins` have its number, from other branches.
-    `moved` lessons followed a renamed file.
+    `moved` lessons followed a renamed file. It settled checks on the accepted `changes`, after which some lessons were
+    `abandoned`, which are among the `removed`, and the checks of others are `reminding` only. `rules` are those that
+    followed their files, by what became of them.
     """
 
     id: str
@@ -45,6 +65,10 @@ class TickView(Struct, frozen=True, kw_only=True):
     proposed: list[Mention]
     flagged: list[Mention]
     moved: list[Mention]
+    changes: list[Change]
+    abandoned: list[Mention]
+    reminding: list[Mention]
+    rules: dict[str, list[Mention]]
     replay: Replay | None
 
 
@@ -69,11 +93,12 @@ def ticks(tx: Transaction, steps: Sequence[Step]) -> list[TickView]:
     numbered: defaultdict[int, list[str]] = defaultdict(list)
     for tick in records:
         numbered[tick.number].append(tick.id)
-    forgot = max((each.seq for each in tx.every(Forgetting)), default=-1)
+    forgot = max((each.seq for each in tx.whole.every(Forgetting)), default=-1)
     views, highest = [], 0
     for tick in records:
         repeated, highest = tick.number <= highest, max(highest, tick.number)
         charge = Charge(0.0, 0) if repeated else tick.charged or Charge(*charges.get(tick.number, (0.0, 0)))
+        changes = [_change(tx, change) for change in counted_changes(tx, tick)]
         views.append(
             TickView(
                 id=tick.id,
@@ -82,7 +107,8 @@ def ticks(tx: Transaction, steps: Sequence[Step]) -> list[TickView]:
                 at=tick.at,
                 upkeep=round(charge.energy, 6),
                 payers=charge.lessons,
-                summary=_summary(tick, None if repeated else charge, len(numbered[tick.number]), forgot),
+                summary=_summary(tick, None if repeated else charge, len(numbered[tick.number]), forgot, changes),
+                changes=changes,
                 twins=[each for each in numbered[tick.number] if each != tick.id],
                 rates={str(kind): rate for kind, rate in tick.upkeep.items()},
                 expired=len(tick.expired),
@@ -93,11 +119,36 @@ def ticks(tx: Transaction, steps: Sequence[Step]) -> list[TickView]:
     return views[::-1]
 
 
-def _summary(tick: Tick, charge: Charge | None, namesakes: int, forgot: int) -> str:
+def _change(tx: Transaction, change: Acceptance) -> Change:
+    return Change(
+        commit=change.commit,
+        pull_request=change.pull_request,
+        day=change.day,
+        kept=len(change.kept) + len(change.met),
+        findings=[Fated(mention(tx, finding.lesson), finding.fate, finding.where) for finding in findings_in(change)],
+    )
+
+
+def _followed_rules(followed: Mapping[str, Sequence[str]]) -> str:
+    done = (f"{count(len(rules), 'rule')} {_RULE_FATES.get(what, what)}" for what, rules in followed.items())
+    return f"Followed the rule files: {', '.join(done)}."
+
+
+def _settled_checks(changes: Sequence[Change]) -> str:
+    fates = Counter(finding.fate for change in changes for finding in change.findings)
+    return (
+        f"Settled checks on {count(len(changes), 'accepted change')}: {sum(change.kept for change in changes):,} kept, "
+        f"{fates['caught']:,} caught, {fates['overruled']:,} overruled."
+    )
+
+
+def _summary(tick: Tick, charge: Charge | None, namesakes: int, forgot: int, changes: Sequence[Change]) -> str:
     """`forgot` is the place in the order of the last forgetting, which took its lessons' steps along."""
     sentences = (
         tick.day != tick.at[:10] and f"It caught up for {day(tick.day)}.",
         namesakes > 1 and f"{namesakes} branches each ran a tick {tick.number}, whose upkeep is charged once.",
+        tick.followed and _followed_rules(tick.followed),
+        changes and _settled_checks(changes),
         f"Charged {charge.energy:.3f} energy of upkeep to {count(charge.lessons, 'lesson')}."
         if charge
         else "This one charged nothing.",
@@ -118,8 +169,14 @@ def _deeds(tx: Transaction, tick: Tick, taken: set[tuple[str, str, str]]) -> dic
 
     stale = befell("cited", (each.lesson for each in tick.cited if each.gone))
     contradicting = befell("contradicts", (lesson for pair in tick.conflicts for lesson in pair))
+    rulings = tick.rulings or ()
+    abandoned = befell("checked", (ruling.lesson for ruling in rulings if ruling.goes))
+    reminding = befell("checked", (ruling.lesson for ruling in rulings if ruling.reminds and not ruling.goes))
     return {
-        "removed": named(befell("starved", tick.removed)),
+        "removed": named([*abandoned, *befell("starved", tick.removed)]),
+        "rules": {_RULE_FATES.get(what, what): named(rules) for what, rules in (tick.followed or {}).items()},
+        "abandoned": named(abandoned),
+        "reminding": named(reminding),
         "merged": [
             Merged(mention(tx, pair.lesson), mention(tx, pair.into))
             for pair in tick.merged

@@ -3,9 +3,10 @@
 from msgspec import Struct
 
 from darwin_memo.ledger.reasons import count, day
-from darwin_memo.ledger.records import Abstention, Settlement, short
+from darwin_memo.ledger.records import Abstention, Cases, Settlement, short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.folder import Store
+from darwin_memo.tasks.settle import named_cases
 from darwin_memo.tasks.settle_files import local_attempts
 
 _UNSETTLED = (
@@ -23,6 +24,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     broke: int
     abstained: str | None
     report: str
+    cases: dict[str, Cases]
 
 
 def last_attempt(store: Store, ticket: TicketState) -> Attempt | None:
@@ -37,6 +39,7 @@ def last_attempt(store: Store, ticket: TicketState) -> Attempt | None:
                 broke=len(report.verdict.broke),
                 abstained=report.abstained,
                 report=str(path.parent.relative_to(store.project)),
+                cases={sort: named_cases(getattr(report.verdict, sort)) for sort in ("broke", "fixed", "flaky")},
             )
     return None
 
@@ -53,7 +56,7 @@ def of_settled(task: Settlement) -> str:
         task.flaky.count and f"{_cases_were(task.flaky.count)} flaky, and not counted.",
         task.reproduced.count and f"It added {count(task.reproduced.count, 'case')} that the base fails.",
         task.could_break is not None and f"{count(task.could_break, 'case')} could have broken.",
-        task.amends and "It was waived afterwards, in place of its first settlement.",
+        task.amends and f"It was waived on {day(task.at)}, in place of its first settlement.",
         not task.accepted and "It was not accepted, so it earns no credit.",
     )
     return " ".join(each for each in sentences if isinstance(each, str))

@@ -1,4 +1,6 @@
 import { Badge, Card, Facts, Outside } from "../parts/basics";
+import { route } from "../route";
+import { useData } from "../session";
 import type { Anchor } from "../types";
 import { count, date, number, short } from "../words";
 
@@ -10,7 +12,29 @@ const CHANGES = [
   ["dropped", "bad"],
 ] as const;
 
+/** Forgetting erases a lesson from every day. */
+function ForgottenSince() {
+  const lessons = useData<{ lessons: number }>("/forgotten").data?.lessons;
+  if (!lessons) return null;
+  return (
+    <p class="verdict held">
+      {count(lessons, "lesson")} {lessons === 1 ? "has" : "have"} been forgotten since. What was forgotten is missing
+      from the figures of every day.
+    </p>
+  );
+}
+
+/** What makes the overview's figures wrong or incomplete. */
 export function Tampering({ anchor }: { anchor: Anchor | null }) {
+  return (
+    <>
+      <NotAsAnchored anchor={anchor} />
+      {route().parameters.as_of && <ForgottenSince />}
+    </>
+  );
+}
+
+function NotAsAnchored({ anchor }: { anchor: Anchor | null }) {
   const verbs = (["altered", "dropped"] as const).filter((verb) => anchor?.since[verb].length);
   if (!anchor || !verbs.length) return null;
   return (

@@ -1,5 +1,6 @@
 import { Badge, Card, Empty, Heading, LessonLink, Prose, type Tone, Waiting } from "../parts/basics";
 import { PAGE, Pager } from "../parts/lists";
+import { ChangeLinks, Place } from "../parts/sources";
 import { href } from "../route";
 import { useData } from "../session";
 import type { Cost, Deed, Figures, Impact, Parameters } from "../types";
@@ -8,7 +9,8 @@ import { count, date, minutes, number, secondsOf, tokensOf } from "../words";
 const SORTS = {
   caught: {
     label: "Mistakes caught",
-    meaning: "A lesson's `forbid` matched a line during the work, and the accepted change no longer has that line.",
+    meaning:
+      "A lesson's check had a finding in a draft or during the work, and the accepted change no longer has it. One that both a task and a tick saw counts once.",
     none: 'Give a lesson a pattern to look for: `darwin-memo edit ID --forbid "PATTERN"`.',
   },
   error: {
@@ -25,7 +27,7 @@ const SORTS = {
   tokens: {
     label: "Tokens served",
     meaning:
-      "What queries and hooks added to the agent's context, estimated from its length. A chat without a ticket, and a repeat after the ticket was committed, leave no record.",
+      "What queries and hooks added to the agent's context, estimated from its length. A chat without a ticket, and a repeat after the ticket was committed, leave no record. The definitions of the MCP tools come on top, in every request of an agent that has them.",
     none: "No lesson was served in these days.",
   },
   minutes: {
@@ -61,6 +63,7 @@ function said(found: Figures): Record<Sort, [value: string, ...notes: (string | 
       known(found.tokens, found.uncounted, number(found.tokens)),
       found.tokens || !found.uncounted ? `in ${count(found.tasks, "task")}` : 0,
       lacking(found.uncounted),
+      `${number(found.tool_tokens)} more a request for the tools' definitions`,
     ],
     minutes: [
       known(found.ci_seconds, found.untimed, minutes(found.ci_seconds)),
@@ -116,7 +119,21 @@ function Story({ deed }: { deed: Deed }) {
   }
   return (
     <>
-      It flagged {deed.where ? <code>{deed.where}</code> : "a line"} in {task}, and that line did not land.
+      It had a finding
+      {deed.where && (
+        <>
+          {" "}
+          at <Place where={deed.where} />
+        </>
+      )}
+      {deed.task && <> in {task}</>}, which was mended before the change was accepted
+      {deed.commit && (
+        <>
+          {" "}
+          as <ChangeLinks commit={deed.commit} pull_request={deed.pull_request} />
+        </>
+      )}
+      .
     </>
   );
 }
@@ -125,7 +142,7 @@ export function Deeds({ deeds, badges = false }: { deeds: Deed[]; badges?: boole
   return (
     <ul class="rows deeds">
       {deeds.map((deed) => (
-        <li key={`${deed.kind}${deed.task}${deed.lessons[0]?.id}`}>
+        <li key={`${deed.kind}${deed.task}${deed.commit}${deed.lessons[0]?.id}`}>
           <div class="what">
             {deed.lessons.map(({ id, text }) => (
               <LessonLink key={id} lesson={{ id, text: text ?? "(forgotten)" }} title />

@@ -1,5 +1,6 @@
 import { Badge, Card, Empty, Facts, Heading, LessonLink, Outside, Prose, type Tone, Waiting } from "../parts/basics";
 import { Choice, PAGE, Pager, Search } from "../parts/lists";
+import { fileAddress, Place } from "../parts/sources";
 import { href } from "../route";
 import { useData, useSession } from "../session";
 import type { Page, Parameters, Stake, Task } from "../types";
@@ -13,6 +14,13 @@ const STATUSES = {
   expired: "Expired",
   abandoned: "Abandoned",
 };
+const OUTCOMES = {
+  any: "Any outcome",
+  caught: "Caught a mistake",
+  overruled: "Overruled a check",
+  broke: "Broke a case",
+  fixed: "Fixed a case",
+};
 const SORTS: [name: string, tone: Tone, meaning: string][] = [
   ["broke", "bad", "Passed on base, not on head"],
   ["repaired", "plain", "Broke in an earlier attempt, and passes again on head"],
@@ -24,6 +32,7 @@ const SORTS: [name: string, tone: Tone, meaning: string][] = [
 
 const UNDATED_BREAK = "Passed on base, and failed in one of the attempts";
 const STANDINGS: Record<string, Tone> = { caught: "good", applied: "good", overruled: "warn", ignored: "warn" };
+const FATES = ["caught", "overruled"];
 const REPORTERS: Record<string, string> = { ci: "CI", operator: "A person, by hand", agent: "An agent" };
 
 const found = (task: Task) => SORTS.filter(([name]) => task.cases[name]?.count);
@@ -46,21 +55,26 @@ function Outcome({ task }: { task: Task }) {
           {task.cases[name]?.count} {name}
         </Badge>
       ))}
+      {FATES.filter((fate) => task.outcomes.includes(fate)).map((fate) => (
+        <Badge key={fate} tone={STANDINGS[fate]}>
+          {fate}
+        </Badge>
+      ))}
       {task.withheld > 0 && <Badge>holdout</Badge>}
       {task.accepted === false && <Badge>not accepted</Badge>}
     </span>
   );
 }
 
-function StakeRow({ stake }: { stake: Stake }) {
-  const { lesson, standing, where, sights, share, change, due, blame, rest, weight } = stake;
+function StakeRow({ stake, head }: { stake: Stake; head: string | null }) {
+  const { lesson, standing, where, sights, share, change, due, blame, rest, weight, outside } = stake;
   const limit = change > due ? "it had no more to lose" : "it is at the cap";
   const terms = [
     `Share ${share}`,
     sights.includes("error") && `came at an error${sights.includes("mended") ? ", which then went away" : ""}`,
     sights.includes("command") && "came before a command",
-    sights.includes("finding") && "flagged a line during the work",
-    where && `finding at ${where}`,
+    sights.includes("finding") && "had a finding during the work",
+    outside && "not blamed for what a file outside its paths broke",
     blame > 0 && `blame ${blame.toFixed(2)}`,
     weight === 0 && "spared, since its record is within chance",
     weight > 1 && `counted ${weight} times over`,
@@ -72,6 +86,11 @@ function StakeRow({ stake }: { stake: Stake }) {
       <div class="what">
         <LessonLink lesson={lesson} />
         <p>{terms.filter(Boolean).join(" · ")}</p>
+        {where && (
+          <p>
+            Finding at <Place where={where} commit={standing === "caught" ? null : head} />
+          </p>
+        )}
       </div>
       {standing && <Badge tone={STANDINGS[standing]}>{standing}</Badge>}
       {change !== 0 && <strong class={change > 0 ? "gain" : "loss"}>{signed(change)}</strong>}
@@ -85,12 +104,13 @@ export function Tasks({ parameters }: { parameters: Parameters }) {
     <div class="stack">
       <Heading title="Tasks" />
       <div class="filters">
-        <Search label="Search tasks and tests" />
+        <Search label="Search tasks, tests and ids" />
         <Choice name="status" label="Status" options={STATUSES} />
+        <Choice name="outcome" label="Outcome" options={OUTCOMES} />
       </div>
       {loaded.data ? (
         <div class="card">
-          {!loaded.data.total && <Empty title="No task matches">A query that serves a lesson opens one.</Empty>}
+          {!loaded.data.total && <Empty title="No task matches">Work that meets a lesson opens one.</Empty>}
           <ul class="rows">
             {loaded.data.tasks.map((task) => (
               <li key={task.id}>
@@ -120,7 +140,7 @@ export function Tasks({ parameters }: { parameters: Parameters }) {
 }
 
 export function TaskView({ id }: { id: string }) {
-  const { remote } = useSession();
+  const { remote, folder } = useSession();
   const loaded = useData<Task>(`/tasks/${id}`);
   if (!loaded.data) return <Waiting on={loaded} />;
   const task = loaded.data;
@@ -135,7 +155,7 @@ export function TaskView({ id }: { id: string }) {
     to && <Outside to={to}>{to.replace(/^https?:\/\/.+\/(pull|runs)\//, "#")}</Outside>;
   const source = (name: string, node: string) => {
     const file = /^([^:]+\.py)::/.exec(node)?.[1];
-    return home && file ? `${home}/blob/${name === "reproduced" ? task.head : task.base}/${encodeURI(file)}` : null;
+    return file ? fileAddress(home, name === "reproduced" ? task.head : task.base, folder, task.root, file) : null;
   };
   return (
     <div class="stack">
@@ -149,7 +169,9 @@ export function TaskView({ id }: { id: string }) {
           {found(task).map(([name, , meaning]) => {
             const { total, ids } = listed(task, name);
             if (!total) return null;
-            const aside = <span>{name === "broke" && !task.cases.repaired ? UNDATED_BREAK : meaning}</span>;
+            const aside = (
+              <span>{name === "broke" && !task.cases.repaired && !task.attempt ? UNDATED_BREAK : meaning}</span>
+            );
             return (
               <Card key={name} title={`${name.charAt(0).toUpperCase()}${name.slice(1)}`} aside={aside}>
                 <ul class="items">
@@ -169,7 +191,7 @@ export function TaskView({ id }: { id: string }) {
             {task.withheld > 0 && <p class="quiet">The holdout withheld {count(task.withheld, "lesson")}.</p>}
             <ul class="rows">
               {task.lessons.map((stake) => (
-                <StakeRow key={stake.lesson.id} stake={stake} />
+                <StakeRow key={stake.lesson.id} stake={stake} head={task.head} />
               ))}
             </ul>
           </Card>

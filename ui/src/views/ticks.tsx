@@ -1,10 +1,11 @@
 import { Badge, Card, Empty, Facts, Heading, LessonLink, Waiting } from "../parts/basics";
 import { Meter } from "../parts/charts";
 import { PAGE, Pager } from "../parts/lists";
-import { href } from "../route";
+import { ChangeLinks, Place } from "../parts/sources";
+import { href, route } from "../route";
 import { useData } from "../session";
-import type { Page, Parameters, Tick } from "../types";
-import { date, number, percent } from "../words";
+import type { Change, Page, Parameters, Tick } from "../types";
+import { count, date, number, percent } from "../words";
 
 const DEEDS = [
   ["removed", "bad"],
@@ -12,9 +13,49 @@ const DEEDS = [
   ["proposed", "warn"],
   ["flagged", "warn"],
   ["moved", "plain"],
+  ["reminding", "warn"],
 ] as const;
 
-const named = (deed: string) => (deed === "moved" ? "followed a moved file" : deed);
+const NAMES: Record<string, string> = { moved: "followed a moved file", reminding: "only reminding" };
+
+const named = (deed: string) => NAMES[deed] ?? deed;
+
+function ChangeRow({ change }: { change: Change }) {
+  return (
+    <li>
+      <div class="what">
+        <p>
+          <ChangeLinks {...change} /> · {date(change.day)}
+          {change.kept > 0 && ` · ${count(change.kept, "check")} kept`}
+        </p>
+        <ul class="items">
+          {change.findings.map(({ lesson, fate, where }) => (
+            <li key={lesson.id}>
+              <Badge tone={fate === "caught" ? "good" : "warn"}>{fate}</Badge>
+              <LessonLink lesson={lesson} />
+              {where && <Place where={where} commit={fate === "overruled" ? change.commit : null} />}
+            </li>
+          ))}
+        </ul>
+      </div>
+    </li>
+  );
+}
+
+/** Those with a finding come first. */
+function Changes({ changes, offset }: { changes: Change[]; offset: number }) {
+  const ordered = [...changes].sort((a, b) => Math.sign(b.findings.length) - Math.sign(a.findings.length));
+  return (
+    <Card title="Accepted changes">
+      <ul class="rows">
+        {ordered.slice(offset, offset + PAGE).map((change) => (
+          <ChangeRow key={change.commit} change={change} />
+        ))}
+      </ul>
+      <Pager total={changes.length} />
+    </Card>
+  );
+}
 
 function Replay({ replay }: Pick<Tick, "replay">) {
   if (!replay) return <p class="quiet">No task or note to look at again.</p>;
@@ -35,7 +76,8 @@ function Replay({ replay }: Pick<Tick, "replay">) {
 
 /** With `most`, only so many lessons of each sort are named. */
 export function TickSummary({ tick, most }: { tick: Tick; most?: number }) {
-  const unnamed = DEEDS.reduce((sum, [deed]) => sum + (most ? tick[deed].slice(most).length : 0), 0);
+  const lists = [...DEEDS.map(([deed]) => tick[deed]), ...Object.values(tick.rules)];
+  const unnamed = lists.reduce((sum, lessons) => sum + (most ? lessons.slice(most).length : 0), 0);
   return (
     <div class="stack">
       <p>
@@ -47,6 +89,14 @@ export function TickSummary({ tick, most }: { tick: Tick; most?: number }) {
         ))}
       </p>
       <ul class="items">
+        {Object.entries(tick.rules).flatMap(([fate, rules]) =>
+          rules.slice(0, most).map((rule) => (
+            <li key={fate + rule.id}>
+              <Badge>rule {fate}</Badge>
+              <LessonLink lesson={rule} />
+            </li>
+          )),
+        )}
         {DEEDS.flatMap(([deed, tone]) =>
           tick[deed].slice(0, most).map((each) => {
             const lesson = "into" in each ? each.lesson : each;
@@ -54,6 +104,9 @@ export function TickSummary({ tick, most }: { tick: Tick; most?: number }) {
               <li key={deed + lesson.id}>
                 <Badge tone={tone}>{named(deed)}</Badge>
                 <LessonLink lesson={lesson} />
+                {deed === "removed" && tick.abandoned.some(({ id }) => id === lesson.id) && (
+                  <p class="quiet">Accepted changes no longer do as it says.</p>
+                )}
                 {"into" in each && (
                   <>
                     <p class="quiet">into</p>
@@ -76,8 +129,8 @@ export function Ticks({ parameters }: { parameters: Parameters }) {
   return (
     <div class="stack">
       <Heading title="Ticks">
-        One for each day with a commit. A tick charges upkeep, removes what has run out, and looks again at past tasks
-        for something to learn.
+        One for each day with a commit. A tick settles checks on the accepted changes, charges upkeep, removes what has
+        to go, and looks again at past tasks for something to learn.
       </Heading>
       {loaded.data ? (
         <div class="card">
@@ -129,9 +182,14 @@ export function TickView({ id }: { id: string }) {
     <div class="stack">
       <Heading title={`Tick ${tick.number}`}>Ran on {date(tick.at)}</Heading>
       <div class="columns">
-        <Card title="What it did">
-          <TickSummary tick={tick} />
-        </Card>
+        <div class="stack">
+          <Card title="What it did">
+            <TickSummary tick={tick} />
+          </Card>
+          {tick.changes.length > 0 && (
+            <Changes changes={tick.changes} offset={Number(route().parameters.offset) || 0} />
+          )}
+        </div>
         <Card title="Upkeep by kind">
           <Facts facts={Object.fromEntries(rates)} />
         </Card>
