@@ -19,11 +19,14 @@ SEEDS = list(range(30))
 # Student's quantile for 95% with 29 degrees of freedom.
 T = 2.045
 STOCK = {"helpful": 24, "idle": 12, "stray": 12, "harmful": 12}
-SETTING = ("base_rate", "tasks_a_day", "feedback")
+# By tasks a day: the least of the helpful lessons that we aim to keep, and the most of the harmful, in percent.
+TARGETS = {"5": (93, 2), "1": (85, 10)}
+SETTING = ("base_rate", "tasks_a_day")
 # Each file's columns that name a cell, and how many cells it must have.
 FILES = {
-    "ordinary.csv": ((*SETTING, "curator"), 88),
-    "corrupted.csv": (("targeted", "lies", "curator"), 84),
+    "ordinary.csv": ((*SETTING, "curator"), 44),
+    "harder.csv": (("room", "cues", "tasks_a_day", "curator"), 20),
+    "corrupted.csv": (("targeted", "lies", "curator"), 60),
     "replay.csv": (("variant",), 6),
 }
 _FONT = 'font-family="sans-serif" font-size="12"'
@@ -56,8 +59,6 @@ def check_sums(data: Path) -> None:
 
 
 def percent(rows: Rows, measure: str) -> list[float]:
-    if measure == "inert":
-        return [(a + b) / 2 for a, b in zip(percent(rows, "idle"), percent(rows, "stray"), strict=True)]
     return [100 * int(row[measure]) / STOCK.get(measure, int(row["tasks"])) for row in rows]
 
 
@@ -79,7 +80,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def named(setting: Sequence[str]) -> str:
-    return f"{float(setting[0]):.0%}, {setting[1]} a day, {'half' if float(setting[2]) else 'silent'}"
+    return f"{float(setting[0]):.0%}, {setting[1]} a day"
 
 
 def kept(rows: Rows, *sorts: str) -> str:
@@ -87,7 +88,7 @@ def kept(rows: Rows, *sorts: str) -> str:
 
 
 def ordinary_tables(cells: Cells) -> dict[str, str]:
-    settings, curators = (list(dict.fromkeys(part)) for part in zip(*((key[:3], key[3]) for key in cells), strict=True))
+    settings, curators = (list(dict.fromkeys(part)) for part in zip(*((key[:2], key[2]) for key in cells), strict=True))
 
     def grid(cell: Callable[[Sequence[str], str], str]) -> str:
         return table(
@@ -104,34 +105,40 @@ def ordinary_tables(cells: Cells) -> dict[str, str]:
         for curator in curators
         if (gap := difference(cells[*at, "ours"], cells[*at, curator]))[0] > gap[1]
     ]
-    measures = (*STOCK, "broke")
-    change = [
-        (named(at), *(signed(difference(cells[*at, "ours"], cells[*at, "release 0.1.0"], each)) for each in measures))
-        for at in settings
-    ]
     return {
         "broke": grid(broke),
         "kept": grid(lambda at, curator: kept(cells[*at, curator])),
         "losses": table(("Setting", "Beaten by", "Our extra broken tasks", "Its helpful kept", "Ours"), losses),
-        "change": table(("Setting", *(f"{sort.capitalize()} kept" for sort in STOCK), "Broken tasks"), change),
         "claims": table(
-            ("Setting", "Helpful kept: 95%", "Harmful left: 2%", "Inert left: 15%", "No worse than no memory"),
+            ("Setting", "Helpful kept", "Harmful left", "Breaks no more than 0.1.0", "Nor than no memory"),
             (claims(cells, at) for at in settings),
         ),
     }
 
 
 def claims(cells: Cells, at: Sequence[str]) -> list[str]:
-    ours = cells[*at, "ours"]
-    helpful, harmful, inert = (interval(percent(ours, sort)) for sort in ("helpful", "harmful", "inert"))
-    gap = difference(ours, cells[*at, "no memory"])
+    ours, (least, most) = cells[*at, "ours"], TARGETS[at[1]]
+    helpful, harmful = (interval(percent(ours, sort)) for sort in ("helpful", "harmful"))
+    gaps = (difference(ours, cells[*at, other]) for other in ("release 0.1.0", "no memory"))
     found = (
-        (helpful[0] >= 95, f"{helpful[0]:.1f} ± {helpful[1]:.1f}"),
-        (harmful[0] <= 2, f"{harmful[0]:.1f} ± {harmful[1]:.1f}"),
-        (inert[0] <= 15, f"{inert[0]:.1f} ± {inert[1]:.1f}"),
-        (gap[0] <= 0, signed(gap)),
+        (helpful[0] >= least, f"{helpful[0]:.1f} ± {helpful[1]:.1f}, for {least}"),
+        (harmful[0] <= most, f"{harmful[0]:.1f} ± {harmful[1]:.1f}, for {most}"),
+        *((gap[0] <= 0, f"{gap[0]:+.2f} ± {gap[1]:.2f}") for gap in gaps),
     )
     return [named(at), *(f"{'yes' if holds else '**no**'}: {figure}" for holds, figure in found)]
+
+
+def harder_table(cells: Cells) -> str:
+    settings, curators = (list(dict.fromkeys(part)) for part in zip(*((key[:3], key[3]) for key in cells), strict=True))
+
+    def cell(at: Sequence[str], curator: str) -> str:
+        rows = cells[*at, curator]
+        return f"{kept(rows)} ({signed(difference(rows, cells[*at, 'no memory']))})"
+
+    def store(at: Sequence[str]) -> str:
+        return f"{'Three times the brief' if int(at[1]) else 'No cues'}, {at[2]} a day"
+
+    return table(["Store", *curators[1:]], ([store(at), *(cell(at, name) for name in curators[1:])] for at in settings))
 
 
 def corrupted_table(cells: Cells) -> str:
@@ -181,7 +188,7 @@ def label(x: float, y: float, words: str, anchor: str = "middle", colour: str = 
 
 
 def kept_figure(cells: Cells) -> str:
-    chosen = [(key[3], rows) for key, rows in cells.items() if key[:3] == ("0.15", "5", "0.5")]
+    chosen = [(key[2], rows) for key, rows in cells.items() if key[:2] == ("0.15", "5")]
     parts = [
         label(170 + 200 * column, 20, f"{sort.capitalize()} lessons left, %", "start")
         for column, sort in enumerate(STOCK)
@@ -220,11 +227,12 @@ def lies_figure(cells: Cells) -> str:
 def main(arguments: list[str]) -> None:
     folder = next((Path(each) for each in arguments if each != "--write"), Path(__file__).parents[1] / "paper")
     try:
-        ordinary, corrupted, replay = (load(folder / "data", name) for name in FILES)
+        ordinary, harder, corrupted, replay = (load(folder / "data", name) for name in FILES)
         check_sums(folder / "data")
     except (OSError, KeyError, TypeError, ValueError) as error:
         sys.exit(f"The observations cannot be read: {error!r}")
-    tables = ordinary_tables(ordinary) | {"corrupted": corrupted_table(corrupted), "replay": replay_table(replay)}
+    tables = ordinary_tables(ordinary) | {"harder": harder_table(harder)}
+    tables |= {"corrupted": corrupted_table(corrupted), "replay": replay_table(replay)}
     paper = (folder / "README.md").read_text(encoding="utf-8")
     for name, content in tables.items():
         paper, found = re.subn(

@@ -19,7 +19,7 @@ def gives_orders(piece: Piece) -> bool:
 
 
 def draw_batch(evidence: Evidence, size: int, cap: float) -> list[Piece]:
-    """Up to `size` corrections, with review comments, docs and CI's steps. This machine's failures stay private."""
+    """Up to `size` corrections, with review comments, docs and CI's steps."""
     harmless = [piece for piece in evidence.pieces if not gives_orders(piece)]
     seed = int(evidence.tip[:16], 16)
     batch = []

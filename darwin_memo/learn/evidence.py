@@ -9,7 +9,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable, within
 from darwin_memo.checks.accepted import AcceptedChange
 
-Sort = Literal["correction", "clean-up", "review comment", "doc", "template", "CI step", "failure"]
+Sort = Literal["correction", "clean-up", "review comment", "doc", "template", "CI step"]
 TEXT_TOKENS = 600
 _TITLE_WIDTH, _PATHS = 120, 12
 _ENCODED = re.compile(r"(?<![\w/+.-])(?=[A-Za-z+/]*+\d)(?=[a-z\d+/]*+[A-Z])[A-Za-z0-9+/]{60,}=*(?![\w.])")
@@ -19,8 +19,7 @@ class Piece(Struct, frozen=True, kw_only=True):
     """One thing that a lesson can rest on. All of it is other people's text.
 
     `id` is what a lesson cites: a commit, `file:line` or a comment's address. A `correction` came before a merge, and a
-    `clean-up` after one. A `failure` was repaired on this machine, and is private: neither its id nor its text may be
-    committed. `at` is in seconds, and 0 for what has no date. Pieces of one kind of correction share a `theme`.
+    `clean-up` after one. `at` is in seconds, and 0 for what has no date. Pieces of one kind of correction share a `theme`.
     """
 
     id: str

@@ -52,7 +52,7 @@ class Existence:
         found = []
         for piece in self._pieces:
             by_commit = _COMMIT.fullmatch(citation) and piece.id.startswith(citation[:COMMIT_DIGITS])
-            if piece.sort != "failure" and (by_commit or citation in (piece.id, f"#{piece.pull_request}")):
+            if by_commit or citation in (piece.id, f"#{piece.pull_request}"):
                 found.append(piece)
         return found
 

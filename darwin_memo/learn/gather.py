@@ -1,7 +1,7 @@
 """Gathers the evidence that `learn` works from."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -15,7 +15,6 @@ from darwin_memo.learn.evidence import Evidence, Piece
 from darwin_memo.learn.guides import guides
 from darwin_memo.learn.review_comments import review_comments
 from darwin_memo.learn.tracked import Tracked
-from darwin_memo.replay.recurring import recurring
 from darwin_memo.store.folder import Store
 
 CHANGES = 500
@@ -60,8 +59,6 @@ def gather(store: Store, *, since: int | None = None, until: int | None = None, 
     new = {change.span.head[:12] for change in changes}
     pieces += [piece for piece in corrections(store, read_stories(store, recent), steps) if piece.id in new]
     pieces += review_comments(store, changes, notes)
-    if until is None:
-        pieces += _failures(store)
     return Evidence(tip=tip, pieces=_joined(pieces), changes=changes, recent=recent, notes=notes)
 
 
@@ -78,12 +75,6 @@ def _tip(store: Store, until: int | None) -> str:
 def _unread(store: Store, recent: list[AcceptedChange], tip: str, after: str) -> list[AcceptedChange]:
     unread = set(store.git.run("rev-list", tip, f"^{after}").split())
     return [change for change in recent if change.span.head in unread]
-
-
-def _failures(store: Store) -> Iterator[Piece]:
-    for name, failure in recurring(store).items():
-        text = failure.text()
-        yield Piece(id=f"failure-{name}", sort="failure", title=text, text=text, theme=name, paths=failure.paths())
 
 
 def _joined(pieces: Iterable[Piece]) -> list[Piece]:

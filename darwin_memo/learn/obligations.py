@@ -52,7 +52,7 @@ _DUTIES = (
         "When you change behaviour in {source}, add or update a test in {place}.",
         share=0.75,
         request=rf"{_ASKS_FOR}tests?\b",
-        asked_share=0.55,
+        asked_share=0.7,
     ),
     Duty(
         re.compile(r"(?i)^(docs?|documentation)/"),

@@ -160,7 +160,7 @@ def _regressions(account: Account, totals: Totals) -> str:
 def _decline(account: Account, totals: Totals) -> str:
     if account.conduct.refuted:
         return f"a person refuted it {times(account.refuted)}"
-    if account.conduct.overruled > 0:
+    if account.conduct.is_overruled:
         return f"it was overruled {times(account.standings['overruled'])}. Last: {account.last_finding}"
     if is_discredited(account, totals):
         return _regressions(account, totals)

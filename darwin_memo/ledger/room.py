@@ -9,8 +9,8 @@ from darwin_memo.ledger.state import Account, Totals
 
 # What keeps a lesson once its energy is gone: its rule file, its approved check, spare room in the brief, or nothing.
 Hold = Literal["file", "check", "room", "nothing"]
-# A lesson's tasks may break this much more often than others by chance, and half a task on top.
-_CHANCE_RATE, _CHANCE_TASKS = 0.1, 0.5
+# A lesson's tasks may break this much more often than others by chance, and a quarter of a task on top.
+_CHANCE_RATE, _CHANCE_TASKS = 0.12, 0.25
 
 
 class Room(NamedTuple):
@@ -31,9 +31,9 @@ def hold(lesson: Lesson, account: Account, totals: Totals, *, is_rule: bool) -> 
 
 
 def is_discredited(account: Account, totals: Totals) -> bool:
-    """Whether it was refuted, overruled more often than it caught, or in more broken tasks than chance explains."""
+    """Whether it was refuted, repeatedly overruled, or in more broken tasks than chance explains."""
     conduct = account.conduct
-    if conduct.refuted or conduct.overruled > 0:
+    if conduct.refuted or conduct.is_overruled:
         return True
     # As if one of five more tasks had broken, so that a young repository's rate is not zero.
     usual = (totals.broke - account.broke + 1) / (totals.tasks - account.tasks + 5)

@@ -44,6 +44,10 @@ class Conduct(Struct, frozen=True, kw_only=True):
     overruled: int = 0
     refuted: bool = False
 
+    @property
+    def is_overruled(self) -> bool:
+        return self.overruled > 1
+
 
 class Account(Struct, frozen=True, kw_only=True):
     """A lesson's balance and record. `energy` is as of tick `charged`; `upkeep.accrue` brings it up to date."""

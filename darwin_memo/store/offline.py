@@ -8,7 +8,9 @@ from darwin_memo.base.git import Git
 
 # Older releases of git know only the second.
 _NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
-_NOT_FETCHED = re.compile(rb"lazy fetching disabled|from promisor remote|transport '[^']*' not allowed")
+_NOT_FETCHED = re.compile(
+    rb"lazy fetching disabled|from promisor remote|transport '[^']*' not allowed|unable to read \(?[0-9a-f]{40}"
+)
 
 
 class OfflineGit(Git):

@@ -1,4 +1,4 @@
-"""Ways to decide which lessons stay, without a ledger."""
+"""Ways to decide which lessons stay, without a ledger. Every lesson that they keep reaches the agent."""
 
 from collections import Counter
 
@@ -14,6 +14,8 @@ class TimeToLive:
     def keeps(self, lesson: int) -> bool:
         return self._left > 0
 
+    delivers = keeps
+
     def observe(self, use: Use) -> None:
         pass
 
@@ -22,7 +24,7 @@ class TimeToLive:
 
 
 class Strikes:
-    """A regression strikes the lessons applied, else the first served. A clean task `forgives` part of a strike."""
+    """A regression strikes the lesson that was served first. A clean task `forgives` part of a strike."""
 
     def __init__(self, limit: float, forgives: float = 0.0) -> None:
         self._limit, self._forgives = limit, forgives
@@ -31,10 +33,11 @@ class Strikes:
     def keeps(self, lesson: int) -> bool:
         return self._strikes[lesson] < self._limit
 
+    delivers = keeps
+
     def observe(self, use: Use) -> None:
-        for rank, each in enumerate(use.served):
-            if each.said == "applied" or (each.said is None and rank == 0):
-                self._strikes[each.lesson] = max(0, self._strikes[each.lesson] + (1 if use.broke else -self._forgives))
+        for first in use.served[:1]:
+            self._strikes[first.lesson] = max(0, self._strikes[first.lesson] + (1 if use.broke else -self._forgives))
 
     def end_day(self) -> None:
         pass

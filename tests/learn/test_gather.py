@@ -2,7 +2,6 @@ import pytest
 
 from darwin_memo.learn.evidence import TEXT_TOKENS
 from darwin_memo.learn.gather import gather
-from darwin_memo.replay.recurring import note_repair
 from darwin_memo.store.folder import Store
 from tests.checks.forge import DAY, MINUTE, Forge
 from tests.ci.api import NAME, TOKEN, Api
@@ -181,13 +180,6 @@ def test_a_file_that_git_has_lost_costs_only_its_own_change(forge):
     evidence = gather(Store(forge.store))
     assert "could not read some past files" in evidence.notes[0]
     assert "+ return money" in evidence.pieces[0].text
-
-
-def test_this_machines_repaired_failures(repo):
-    for conversation in ("one", "two"):
-        note_repair(Store(repo.store), conversation, "No module named shop", ("pyproject.toml",))
-    (piece,) = pieces(repo, "failure")
-    assert "`No module named shop` came up in 2 conversations" in piece.text
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from paper.experiments.__main__ import ORDINARY, observe
+from paper.experiments.__main__ import HARDER, ORDINARY, observe
 from paper.experiments.replay import replay
 from tests.repo import ROOT
 
@@ -49,4 +49,5 @@ def test_todays_ledger_still_gives_the_committed_observations():
 
     for setting in ORDINARY[:2]:
         assert as_written(observe(setting, "ours", None, 7)) in committed("ordinary.csv")
+    assert as_written(observe(HARDER[1], "ours", None, 7)) in committed("harder.csv")
     assert as_written({"variant": "no cap", "seed": 7} | replay("no cap", 7)) in committed("replay.csv")
