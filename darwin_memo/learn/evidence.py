@@ -19,7 +19,8 @@ class Piece(Struct, frozen=True, kw_only=True):
     """One thing that a lesson can rest on. All of it is other people's text.
 
     `id` is what a lesson cites: a commit, `file:line` or a comment's address. A `correction` came before a merge, and a
-    `clean-up` after one. `at` is in seconds, and 0 for what has no date. Pieces of one kind of correction share a `theme`.
+    `clean-up` after one. `at` is in seconds, and 0 for what has no date.
+    Pieces of one kind of correction share a `theme`.
     """
 
     id: str

@@ -61,9 +61,11 @@ def _are_rivals(later: Candidate, first: Candidate, embed: Embed) -> bool:
 
 
 def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Checks by how many more drafts they caught than people overruled; then the agent's order, lone evidence last."""
+    """Checks by how many more drafts they caught than people overruled; then what was counted; lone evidence last."""
 
-    def doubtfulness(candidate: Candidate) -> tuple[int, bool]:
-        return min(0, candidate.overruled - candidate.caught), len(candidate.draft.evidence or ()) < 2
+    def doubtfulness(candidate: Candidate) -> tuple[int, bool, bool]:
+        catches = max(0, candidate.caught - candidate.overruled)
+        is_counted = bool(candidate.figures) and has_check(candidate.draft)
+        return -catches, not is_counted, len(candidate.draft.evidence or ()) < 2
 
     return sorted(candidates, key=doubtfulness)
