@@ -13,7 +13,7 @@ from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import AddedLines, Finding, covers
 from darwin_memo.ledger.reasons import check_sentence
-from darwin_memo.ledger.records import CHECKS, Decision, Lesson
+from darwin_memo.ledger.records import CHECKS, Decision, Lesson, Record
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.store import codec, commits
@@ -135,6 +135,12 @@ def _unread(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Unread]
     return unread
 
 
+def _approves(record: Record, lesson: Lesson) -> bool:
+    if isinstance(record, Decision):
+        return record.action in _VOUCHING and not (record.by or record.check_waits)
+    return record is lesson and lesson.origin == "user" and not lesson.check_waits
+
+
 def checks_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
     """The approved, active lessons with a `forbid` or `needs`, as a commit holds them."""
     name = store.root.name
@@ -150,11 +156,7 @@ def checks_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
     chosen = []
     for lesson in lessons:
         history = [step for step in steps[lesson.id] if step.record in held]
-        decided = (each.action for step in history if isinstance(each := causes[step.record], Decision) and not each.by)
-        if (
-            history
-            and history[-1].status == "active"
-            and (lesson.origin == "user" or any(map(_VOUCHING.__contains__, decided)))
-        ):
+        behind = [lesson, *(causes[step.record] for step in history)]
+        if history and history[-1].status == "active" and any(_approves(record, lesson) for record in behind):
             chosen.append(replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths)))
     return chosen

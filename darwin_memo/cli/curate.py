@@ -149,7 +149,7 @@ def resolve(context: Context, one: str, other: str, keep: str, note: str | None)
 def forget(context: Context, lesson: str, others: tuple[str, ...], only: bool, yes: bool) -> None:
     """Erase a lesson, its versions and its copies. Not reversible.
 
-    Given the id of an event that `doctor` names, it erases that event's test names, reason or note.
+    Given the id of an event that `doctor` names, it erases that event's names of tests and files, reason or note.
     """
     chosen = [lesson, *others] if yes else _ask_which(context, [lesson, *others], only)
     result = forgetting.forget(context.store, *chosen, only=only or not yes)
@@ -168,7 +168,7 @@ def _ask_which(context: Context, lessons: list[str], only: bool) -> list[str]:
     going = {each.id for each in forgetting.would_forget(context.store, *lessons, only=True)}
     events = forgetting.named_events(context.store, *lessons)
     if events:
-        what = f"the test names, reason or note of {count(len(events), 'event')} for good"
+        what = f"the names, reason or note of {count(len(events), 'event')} for good"
         if not sys.stdin.isatty():
             raise MemoError(f"This would erase {what}{', and the lessons' if family else ''}. Add --yes.")
         click.confirm(f"Erase {what}?", abort=True, err=True)

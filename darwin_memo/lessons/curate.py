@@ -11,7 +11,7 @@ from darwin_memo.base.user_text import clean
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.flags import unapproved
 from darwin_memo.ledger.merges import rest_to_outlast
-from darwin_memo.ledger.records import Action, Decision, Lesson, short
+from darwin_memo.ledger.records import Action, Decision, Lesson, has_check, short
 from darwin_memo.ledger.state import Account, Status
 from darwin_memo.ledger.upkeep import ticks_left
 from darwin_memo.lessons.learned import LEARNED
@@ -76,6 +76,9 @@ def decision(tx: Transaction, action: Action, account: Account, note: str | None
     absorbs = _refined_from(tx, account) if action == "approve" else None
     if absorbs and absorbs in tx.state.accounts:
         rest = rest_to_outlast(replace(old or account, kind=account.kind), tx.account(absorbs), economy)
+    # Only `approve` approves a check, or a `restore` that lets in what was held.
+    incidental = action == "confirm" or (action == "restore" and not account.held)
+    check_waits = incidental and has_check(tx.get(Lesson, account.id)) and not account.vouched
     return Decision(
         **tx.stamp(),
         action=action,
@@ -85,6 +88,7 @@ def decision(tx: Transaction, action: Action, account: Account, note: str | None
         note=note,
         absorbs=absorbs,
         supersedes=True if old and action == "restore" else None,
+        check_waits=check_waits or None,
     )
 
 

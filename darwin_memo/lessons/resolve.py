@@ -4,9 +4,8 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.user_text import clean
-from darwin_memo.ledger.flags import unapproved
 from darwin_memo.ledger.merges import rest_to_outlast
-from darwin_memo.ledger.records import Decision, Lesson, short
+from darwin_memo.ledger.records import Decision, short
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.curate import Decided, decision, eligible
 from darwin_memo.lessons.views import Viewer
@@ -36,8 +35,7 @@ def resolve(store: Store, one: str, other: str, keep: str, note: str | None = No
 
 
 def _keeping(tx: Transaction, kept: Account, note: str | None) -> Decision:
-    waits = bool(unapproved(tx.get(Lesson, kept.id), kept))
-    return replace(decision(tx, "confirm", kept, note), pair_only=True, check_waits=waits or None)
+    return replace(decision(tx, "confirm", kept, note), pair_only=True)
 
 
 def _one_for_both(tx: Transaction, kept: Account, going: Account, note: str | None) -> list[Decision]:

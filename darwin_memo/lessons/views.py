@@ -117,7 +117,7 @@ class Viewer:
         left = ticks_left(account, economy)
         if left is not None and account.energy == 0 and held_by == "nothing":
             left = 1
-        checks = account.checks
+        checks, was_let_in = account.checks, account.held is not None and account.status == "active"
         return LessonView(
             id=lesson.id,
             text=lesson.text,
@@ -149,7 +149,7 @@ class Viewer:
             derived=lesson.derived or (),
             replaces=account.replaces,
             would_replace=old.id if (old := state.displaced_by(account)) else None,
-            vouched=account.vouched or account.pinned or (account.held is not None and account.status == "active"),
+            vouched=account.vouched or account.pinned or lesson.origin == "user" or was_let_in,
             unknown=lesson.unknown or {},
             evidence=lesson.evidence or (),
             **cues_of(lesson),

@@ -107,6 +107,7 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
         raise MemoError(f"The number of commits must be from 1 to {COMMITS_LIMIT:,}, not {commits}.")
     with _in_memory(store.root) as tx:
         entries, sources = _entries(store, tx), Sources(store)
+        accounts = {lesson.id: account for lesson, account in tx.lessons()}
     lessons, head = [each.lesson for each in entries], store.git.commit("HEAD")
     store.progress("Reading past commits")
     past = replay_latest(store, lessons, commits)
@@ -117,7 +118,8 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
         cues = firing.cues(list(store.git.tree(head, without=store.root.name)) if head else [], met)
     found_by = hits([lesson for lesson in lessons if lesson.forbid or lesson.needs], past)
     stale = traces(store, lessons, "HEAD", {each.lesson.id: each.places[0].file for each in entries if each.places})
-    pairs = text_pairs([Wording(each.text, each.when, each.paths) for each in lessons], personal(store).model)
+    wordings = [Wording(lesson.text, lesson.when, lesson.paths, accounts.get(lesson.id)) for lesson in lessons]
+    pairs = text_pairs(wordings, personal(store).model)
     found = sources.found(["."])
     return Audit(
         commits=len(past),

@@ -3,6 +3,7 @@
 import pytest
 
 from darwin_memo import MemoError
+from darwin_memo.checks.check import checks_at
 from darwin_memo.ledger.records import Acceptance, Decision, Ruling, Tick
 from darwin_memo.lessons import undo
 from darwin_memo.lessons.compare.lookalikes import Wording, text_pairs
@@ -169,3 +170,26 @@ def test_restoring_a_merged_lesson_takes_its_rediscovery_back(repo, tmp_path):
         assert repo.memory.why(survivor.id).rediscovered == left
     repo.memory.undo()
     assert repo.memory.why(survivor.id).rediscovered == 1
+
+
+def test_only_approve_approves_a_check_and_a_settlement_reads_it_so(repo):
+    memory = repo.memory
+
+    def approved():
+        head = repo.commit()
+        with memory._store.transaction() as tx:
+            return [lesson.id for lesson in checks_at(memory._store, tx, head)]
+
+    lesson = memory.edit(memory.add(ALWAYS, origin="agent", forbid=["retry"]).id, RETRY).id
+    for action in ("confirm", "remove", "restore"):
+        memory.decide(action, lesson)
+    assert (flags(repo, lesson), approved(), memory.why(lesson).vouched) == ([UNAPPROVED], [], True)
+    memory.approve(lesson)
+    assert approved() == [lesson]
+
+
+def test_the_audit_does_not_offer_a_settled_pair(repo):
+    one, other = repo.memory.add(ALWAYS).id, repo.memory.add(NEVER).id
+    assert len(repo.json("audit")["pairs"]) == 1
+    repo.memory.resolve(one, other, keep="both")
+    assert repo.json("audit")["pairs"] == []
