@@ -15,11 +15,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from darwin_memo.base.git import Git
+from darwin_memo.base.secrets import mask
 from darwin_memo.checks.at_hand import AtHand
 from darwin_memo.checks.replay import Replayed
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import Changed
-from darwin_memo.cues.lines import covers
+from darwin_memo.cues.lines import Finding, covers
 from darwin_memo.ledger.records import Consultation, Lesson, Ticket
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
@@ -31,13 +32,14 @@ _SAMPLE = 200
 
 
 class Note(Struct, kw_only=True):
-    """The `lessons` that had a finding in some work, which left the default branch at `base`.
+    """The `lessons` that had a finding in some work, first at these `places`. It left the default branch at `base`.
 
     The rest is as `check` last saw it. `branch` is empty for work without a branch of its own. `marks` are a sample of
     its lines. The note has been put on a `ticket`, and `counted` for the accepted change with that commit.
     """
 
     lessons: list[str] = []
+    places: dict[str, str] = {}
     needs: list[str] = []
     base: str
     branch: str
@@ -67,7 +69,7 @@ def open_notes(store: Store) -> Iterator[tuple[str, Note]]:
             yield name, note
 
 
-def note_findings(store: Store, change: AtHand, faulted: Sequence[Lesson]) -> None:
+def note_findings(store: Store, change: AtHand, faulted: Sequence[Lesson], found: Sequence[Finding] = ()) -> None:
     """Notes the lessons that have a finding. A later `check` of the same work brings its note up to date."""
     if not (change.head and store.writable) or change.head != store.git.commit("HEAD"):
         return
@@ -87,6 +89,8 @@ def note_findings(store: Store, change: AtHand, faulted: Sequence[Lesson]) -> No
             note.lessons.append(lesson.id)
             note.needs += lesson.needs or ()
             note.ticket = None
+    for finding in found:
+        note.places.setdefault(finding.lesson, mask(finding.where()))
     note.head, note.folder, note.at = change.head, str(store.project), int(time.time())
     note.paths, note.marks = paths[:2000], sorted(_marks(change.files))[:_SAMPLE]
     with suppress(OSError):  # An agent's sandbox may keep it out of `.git`, which is no reason to hide the findings.

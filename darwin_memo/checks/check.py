@@ -61,7 +61,7 @@ def check(
     checked = judged(change, lessons, accounts)
     if lessons:
         faulted = {finding.lesson for finding in checked.findings}
-        note_findings(store, change, [lesson for lesson in lessons if lesson.id in faulted])
+        note_findings(store, change, [lesson for lesson in lessons if lesson.id in faulted], checked.findings)
     return checked
 
 

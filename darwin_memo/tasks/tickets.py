@@ -158,7 +158,7 @@ def record_served(
 ) -> str:
     """Join the ticket, or open one. A record that git has not seen is rewritten, and nothing new adds no record."""
     faulted = [lesson for lesson, seen in serving.sights.items() if "finding" in seen]
-    serving = replace(serving, places=take_places(store, faulted))
+    serving = replace(serving, places=take_places(store, faulted) | serving.places)
     if ticket is None:
         return open_ticket(store, tx, caller, _binding(store.root, head, repr(tx.config)), serving)
     if not _adds_to(tx, ticket, serving):

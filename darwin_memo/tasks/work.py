@@ -41,7 +41,7 @@ def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None 
         paths = note.paths if files is None else files
         lessons = tuple(lesson for lesson in note.lessons if lesson in tx.state.accounts)
         if lessons and note.goes_on_in(current_branch(store.git), store.git.resolve(parent), paths):
-            serving = Serving(lessons, sights=dict.fromkeys(lessons, ("finding",)))
+            serving = Serving(lessons, sights=dict.fromkeys(lessons, ("finding",)), places=note.places)
             base = fork_point(store, heads=[parent])
             note.ticket = record_served(store, tx, Caller(), base, serving, _ticket_of_the_change(store, tx))
             tx.afterwards.append(partial(note_shelf(store).put, name, note))

@@ -150,3 +150,15 @@ def test_the_tick_counts_it_once_and_check_then_tells_of_it(repo, money):
     repo.cli("tick", "--count", 1)
     repo.write({"shop/calc.py": FLOAT})
     assert "Kept in 2 of 2 changes. Caught 1 draft;" in repo.cli("check", code=1).stdout
+
+
+@pytest.mark.parametrize("has_hook", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_catch_names_the_line_that_check_showed(repo, money, has_hook):
+    if has_hook:
+        repo.cli("hook", "install")
+    repo.branch("work")
+    find_and_mend(repo)
+    squash(repo)
+    judge = elsewhere(repo) if has_hook else repo
+    judge.memory.tick()
+    assert "caught at shop/calc.py:7" in judge.cli("impact").stdout

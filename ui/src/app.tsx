@@ -155,6 +155,7 @@ export function App() {
               As of{" "}
               <input
                 type="date"
+                max={new Date().toISOString().slice(0, 10)}
                 value={asOf ?? ""}
                 onChange={(event) => refine({ as_of: event.currentTarget.value })}
               />

@@ -97,7 +97,7 @@ def _variable_in(record: Record, variables: dict[str, str]) -> str | None:
     """Looks where a test's id can stand, and at lessons. Pytest escapes what is not plain ASCII."""
     if isinstance(record, Settlement):
         sorts = (record.fixed, record.broke, record.flaky, record.waived, record.reproduced, record.repaired)
-        written = "\n".join(case for cases in sorts if cases for case in cases.ids)
+        written = "\n".join(case for cases in (*sorts, record.still_broken) if cases for case in cases.ids)
     elif isinstance(record, Abstention):
         written = record.reason
     elif isinstance(record, Lesson):
