@@ -24,6 +24,7 @@ from darwin_memo.lessons.add import Added
 from darwin_memo.lessons.compare.lookalikes import Pair, store_pairs
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.imports import Imported, import_files
+from darwin_memo.lessons.mirrors.live import LiveStore
 from darwin_memo.lessons.search import Found
 from darwin_memo.lessons.views import LessonView, TicketView
 from darwin_memo.search import embed
@@ -54,7 +55,7 @@ class Memory:
     @classmethod
     def open(cls, path: StrPath = ".", *, notify: Notify = ignore) -> "Memory":
         """The store at or above `path`. `notify` is given notices, such as of a damaged record."""
-        return cls(Store.above(Path(path), notify))
+        return cls(LiveStore.above(Path(path), notify))
 
     @classmethod
     def init(

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from darwin_memo.agents import clients
-from darwin_memo.agents.loaded import loaded_texts, rendered_in, rules_in
+from darwin_memo.agents.loaded import loaded_texts, rendered_in, replaced_for, rules_in
 from darwin_memo.base.errors import MemoError
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out
@@ -36,12 +36,14 @@ def brief(store: Store, client_name: str | None = None) -> Brief:
         raise MemoError(f"There is no client {client_name!r}. Choose from: {', '.join(clients.CLIENTS)}.")
     with store.transaction() as tx:
         texts: dict[str, str] = {}
+        listener = Listener()
         budget = tx.config.recall.brief_tokens
         if client_name:
             client = clients.named(client_name)
             texts, budget = loaded_texts(store, client), min(budget, client.start_room // 4)
+            listener = Listener(loaded=rules_in(texts), replaced=replaced_for(store, client))
         rendered = rendered_in(tx, texts)
-        verdicts = with_rendered(choose_brief(store, tx, Listener(loaded=rules_in(texts)), budget), rendered)
+        verdicts = with_rendered(choose_brief(store, tx, listener, budget), rendered)
         withheld = all(lesson.pinned for lesson in rendered.values()) and bool(is_withheld(store, tx, Caller()))
     briefed = [lesson for lesson in served(verdicts) if lesson.pinned or not withheld]
     lessons = [lesson for lesson in briefed if lesson.id not in rendered]

@@ -50,10 +50,16 @@ def store_for(event: Event, given: str | None) -> str:
 
 
 def edition(root: str) -> list[int]:
-    """Changes when a record comes or goes. One that is edited in place shows at the next edit."""
+    """Changes when a record comes or goes, or a rule file changes.
+
+    A record that is edited in place shows at the next edit.
+    """
     events = os.path.join(root, "events")
     months = [os.path.join(events, name) for name in sorted(os.listdir(events))] if os.path.isdir(events) else []
-    return [os.stat(path).st_mtime_ns for path in (os.path.join(root, "lessons"), *months) if os.path.exists(path)]
+    paths = [os.path.join(root, "lessons"), *months]
+    with suppress(OSError, ValueError), open(os.path.join(root, "local/rule-files"), encoding="utf-8") as watched:
+        paths += [os.path.join(root, "..", name) for name in watched.read().splitlines()]
+    return [os.stat(path).st_mtime_ns for path in paths if os.path.exists(path)]
 
 
 def settled_edition(root: str) -> list[int] | None:

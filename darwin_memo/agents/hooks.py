@@ -23,9 +23,9 @@ def respond(
         if not written.changes_anything and glance.has_no_news(root, event):
             return
     from darwin_memo.agents.moments import meet
-    from darwin_memo.store.folder import Store
+    from darwin_memo.lessons.mirrors.live import LiveStore
 
-    store = Store.at(Path(root), notify)
+    store = LiveStore.at(Path(root), notify)
     store.hurried = True
     if began and written.moved_head and not client.runs_git_hooks:
         from darwin_memo.agents.commit_hook import after_command

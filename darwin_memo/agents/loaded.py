@@ -12,6 +12,7 @@ from darwin_memo.agents.clients.rules import Rules
 from darwin_memo.base.globs import matcher
 from darwin_memo.base.text import unix_lines
 from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.lessons.importers.rule_files import GENERATOR_SOURCE
 from darwin_memo.lessons.importers.wording import spelled, stands_in
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
@@ -41,9 +42,25 @@ def rules_in(texts: dict[str, str]) -> Callable[[Lesson], bool]:
         return spelled(texts[file])
 
     def is_loaded(lesson: Lesson) -> bool:
+        if GENERATOR_SOURCE.fullmatch(lesson.source or ""):
+            return any(stands_in(lesson.text, words_of(file)) for file in texts)
         return lesson.source in texts and stands_in(lesson.text, words_of(lesson.source))
 
     return is_loaded
+
+
+def replaced_for(store: Store, client: Client) -> Callable[[Lesson], bool]:
+    """Tells whether the client passes over a lesson's file for one beside it, as Codex does for AGENTS.override.md."""
+    rules = cache(lambda: client.rules(str(store.project)))
+
+    @cache
+    def is_passed_over(file: str) -> bool:
+        path = store.project / file
+        if not rules().one_a_folder or path.name not in rules().files:
+            return False
+        return _files_in(rules(), path.parent, rules().files) not in ([], [path])
+
+    return lambda lesson: bool(lesson.rule and lesson.source and is_passed_over(lesson.source))
 
 
 def rendered_in(tx: Transaction, texts: dict[str, str]) -> dict[str, LessonView]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import PROMPT, START, STOP, SUBAGENT_START, Event
 from darwin_memo.agents.glance import conversation_name, inside
-from darwin_memo.agents.loaded import loaded_texts, rendered_in, rules_in
+from darwin_memo.agents.loaded import loaded_texts, rendered_in, replaced_for, rules_in
 from darwin_memo.base.text import tokens
 from darwin_memo.cues.candidate import Candidate
 from darwin_memo.cues.index import CueIndex
@@ -123,7 +123,7 @@ class Turn:
             return lesson.id in loaded_earlier or (lesson.source is not None and self._client_has_loaded(lesson))
 
         loaded_earlier = set(self.told.loaded)
-        return Listener({*self.told.knows, *(also_knows or ())}, is_loaded)
+        return Listener({*self.told.knows, *(also_knows or ())}, is_loaded, replaced_for(self.store, self.client))
 
     @cached_property
     def _client_has_loaded(self) -> Callable[[Lesson], bool]:
@@ -182,7 +182,7 @@ class Turn:
 
     def _note_one(self, verdict: Verdict) -> None:
         candidate, told = verdict.candidate, self.told
-        if verdict.outcome == "loaded":
+        if verdict.outcome in ("loaded", "replaced"):
             _include(told.loaded, candidate.lesson)
         if verdict.view:
             _include(told.knows, candidate.lesson)

@@ -15,7 +15,6 @@ from darwin_memo.cues.lines import AddedLines, Finding, covers
 from darwin_memo.ledger.reasons import check_sentence
 from darwin_memo.ledger.records import CHECKS, Decision, Lesson, Record
 from darwin_memo.ledger.state import Account
-from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -55,8 +54,7 @@ def check(
     change = at_hand(store, base, scope, head)
     change.messages.append(message)
     with store.transaction() as tx:
-        outdated = Outdated(store, tx)
-        lessons = [lesson for lesson in active_checks(tx) if not outdated(lesson.id)]
+        lessons = list(active_checks(tx))
         accounts = {lesson.id: tx.state.accounts[lesson.id] for lesson in lessons}
     checked = judged(change, lessons, accounts)
     if lessons:

@@ -65,7 +65,7 @@ def _lines(result: Audit, limit: int | None) -> Iterator[str]:
 
 def _has_rule_files(result: Audit) -> bool:
     """Also those above the project's folder, which only the clients' costs name."""
-    return bool(result.files) or any(client.files for client in result.clients)
+    return bool(result.files or result.unread) or any(client.files for client in result.clients)
 
 
 def _in_own_words(lessons: Sequence[Audited]) -> Iterator[Audited]:
@@ -103,14 +103,14 @@ def _cost(result: Audit, limit: int | None) -> Iterator[str]:
         yield f"The other files hold {sum(each.tokens for each in rest):,} tokens. These clients load none at the start"
         yield from _listed([[f"  {each.tokens:>7,}  {each.file}"] for each in rest], limit)
     if unread := [f"{each.file} ({each.reason})" for each in result.unread if "look like" not in each.reason]:
-        yield f"Named in a rule file, and not read: {', '.join(unread)}."
+        yield f"Not read: {', '.join(unread)}."
 
 
 def _stale(result: Audit, limit: int | None) -> Iterator[str]:
     stale = [each for each in result.lessons if each.gone]
     doubt = " This clone is shallow, so what went earlier cannot be seen." * result.shallow
     yield ""
-    yield f"Naming a file or an identifier that git once had, and has no more: {len(stale) or 'none'}.{doubt}"
+    yield f"Naming a file, an identifier or a command that git once had, and has no more: {len(stale) or 'none'}.{doubt}"
     yield from _listed([[_named(each), *map(_fate, each.gone)] for each in stale], limit)
 
 

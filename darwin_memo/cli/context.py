@@ -11,6 +11,7 @@ import msgspec
 
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.text import printable
+from darwin_memo.lessons.mirrors.live import LiveStore
 from darwin_memo.store.folder import Store
 
 if TYPE_CHECKING:
@@ -30,8 +31,8 @@ class Context:
     @functools.cached_property
     def store(self) -> Store:
         if self.place is None:
-            return Store.above(Path.cwd(), self.notice, self.progress)
-        return Store.at(self.place, self.notice, self.progress)
+            return LiveStore.above(Path.cwd(), self.notice, self.progress)
+        return LiveStore.at(self.place, self.notice, self.progress)
 
     def notice(self, message: str) -> None:
         self.stop_progress()

@@ -101,6 +101,9 @@ def decide(state: State, record: r.Decision) -> None:
     before = current(state, record.lesson)
     if before is None:
         return
+    if record.by == "file" and record.absorbs:
+        merge(state, r.Merge(record.absorbs, before.id), record)
+        return
     account = _decided(before, record, state.totals.tick)
     if account is None:
         return
@@ -167,7 +170,7 @@ def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
             stays = account.pinned or account.status == "removed"
             return None if stays else replace(account, status="removed", removed_by=record.by, successor=None)
         case "restore" if record.by:
-            return revived(account) if account.removed_by in ("file", "undo") or account.status == "merged" else None
+            return revived(account) if account.is_away or account.status == "merged" else None
         case "remove" if not account.pinned:
             return replace(account, status="removed", removed_by="remove", successor=None, disputed=0)
         case "restore" if account.status != "active":

@@ -102,6 +102,13 @@ class Account(Struct, frozen=True, kw_only=True):
     held: str | None = None
 
     @property
+    def is_away(self) -> bool:
+        """Whether it was removed without a person's word against it, so that its rule file can bring it back."""
+        if self.removed_by in ("tick", "overruled"):
+            return not self.conduct.refuted
+        return self.removed_by in ("file", "undo")
+
+    @property
     def makes_findings(self) -> bool:
         """Otherwise its check only reminds."""
         return self.vouched and not self.checks.reminds

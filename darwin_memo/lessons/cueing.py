@@ -6,7 +6,6 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Lesson, cues_of, short
 from darwin_memo.lessons.draft import Draft, draft
 from darwin_memo.lessons.lineage import lineage
-from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 
@@ -27,9 +26,9 @@ def with_cues(store: Store, lesson: str, paths: Sequence[str], origin: str, **cu
 def imported_rules(store: Store) -> list[tuple[LessonView, bool]]:
     """Those that are served, by file, each with whether it has a pattern or is about to get one."""
     with store.transaction() as tx:
-        viewer, outdated, lessons = Viewer(tx), Outdated(store, tx), list(tx.lessons())
+        viewer, lessons = Viewer(tx), list(tx.lessons())
         proposed = {account.replaces for lesson, account in lessons if account.status == "held" and cues_of(lesson)}
         rules = (lineage(tx, lesson) for lesson, account in lessons if account.status == "active")
         first_order = sorted(filter(None, rules), key=lambda rule: (rule.file, rule.versions[-1].seq))
-        heads: list[Lesson] = [rule.head for rule in first_order if not outdated(rule.head.id)]
+        heads: list[Lesson] = [rule.head for rule in first_order]
         return [(viewer.lesson(each.id), bool(cues_of(each)) or each.id in proposed) for each in heads]

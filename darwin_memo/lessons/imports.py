@@ -113,7 +113,7 @@ def undo_import(store: Store, paths: Sequence[Path] = (), *, dry_run: bool = Fal
 
 
 def _follow(store: Store, tx: Transaction, roots: list[str], batch: str, external: bool) -> Followed:
-    followed = follow(tx, Sources(store, named=roots), roots, batch, external)
+    followed = follow(tx, Sources(store, named=roots), roots, batch, external=external)
     if not (followed.files or followed.unread or followed.steps):
         raise _nothing_in(store.project)
     return followed

@@ -37,8 +37,7 @@ class Lineage(NamedTuple):
 
     @property
     def away(self) -> bool:
-        """It left its file, or its import was undone. Nobody has judged it."""
-        return self.account.removed_by in ("file", "undo")
+        return self.account.is_away
 
     @property
     def refused(self) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from darwin_memo.base.errors import MemoError, Notify
+from darwin_memo.lessons.mirrors.live import LiveStore
 from darwin_memo.store.folder import Store
 
 
@@ -21,17 +22,17 @@ def store_for(place: Path | None, worktree: str | None, hints: Sequence[str], no
 
 def _home(place: Path | None, hints: Sequence[str], notify: Notify) -> Store:
     if place:
-        return Store.at(place, notify)
+        return LiveStore.at(place, notify)
     for folder in filter(None, (".", os.environ.get("CLAUDE_PROJECT_DIR"), *filter(os.path.isabs, hints[-1:]))):
         with suppress(MemoError, OSError, ValueError):
-            return Store.above(Path(folder), notify)
-    return Store.above(Path(), notify)
+            return LiveStore.above(Path(folder), notify)
+    return LiveStore.above(Path(), notify)
 
 
 def _sibling(home: Store, path: str) -> Store | None:
     with suppress(MemoError, OSError, ValueError):
         given = home.project / path
-        other = Store.above(next(each for each in (given, *given.parents) if each.is_dir()), home.notify)
+        other = LiveStore.above(next(each for each in (given, *given.parents) if each.is_dir()), home.notify)
         if other.root == home.root or other.git.common_dir == home.git.common_dir:
             return other
     return None

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 from darwin_memo.base.text import tokens, within
 from darwin_memo.cues.candidate import Candidate
 from darwin_memo.ledger.records import Lesson, short
-from darwin_memo.lessons.mirrors.outdated import Outdated
 from darwin_memo.lessons.prompt import entry
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.serving.corrections import corrections_of
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-Outcome = Literal["served", "inactive", "outdated", "copy", "irrelevant", "known", "loaded", "no room"]
+Outcome = Literal["served", "inactive", "irrelevant", "known", "loaded", "replaced", "no room"]
 
 # A lesson that is far less relevant than the best would only share in its credit and blame.
 _RUNNER_UP, _HIGHEST_FLOOR = 0.6, 1.3
@@ -23,10 +22,14 @@ _SHORTEST_TOKENS = 15
 
 
 class Listener(NamedTuple):
-    """What a model has already: the lessons and reminders that it `knows`, and the rules that its client `loaded`."""
+    """What a model has already: the lessons and reminders that it `knows`, and the rules that its client `loaded`.
+
+    For its client, the rules of some files are `replaced` by those of another.
+    """
 
     knows: Collection[str] = ()
     loaded: Callable[[Lesson], bool] = lambda lesson: False
+    replaced: Callable[[Lesson], bool] = lambda lesson: False
 
 
 class Room(NamedTuple):
@@ -79,9 +82,8 @@ class _Answer:
     def __init__(self, store: Store, tx: Transaction, room: Room, listener: Listener) -> None:
         self.verdicts: dict[str, Verdict] = {}
         self._tx, self._room, self._listener = tx, room, listener
-        self._outdated, self._viewer = Outdated(store, tx), Viewer(tx)
+        self._viewer = Viewer(tx)
         self._tokens_left, self._count = room.tokens, 0
-        self._rules: dict[object, str] = {}
         self._best_relevance = 0.0
 
     def consider(self, candidate: Candidate, lesson: Lesson | None = None) -> None:
@@ -100,12 +102,6 @@ class _Answer:
             self.verdicts[lesson.id] = Verdict(candidate, "no room", "Others came first, and left no room for it.")
 
     def _refusal(self, candidate: Candidate, lesson: Lesson) -> tuple[Outcome, str] | None:
-        if self._outdated.includes(lesson):
-            return "outdated", f"{lesson.source} no longer says this. `darwin-memo import` brings in what it says."
-        if lesson.rule:
-            first = self._rules.setdefault((lesson.source, lesson.rule), lesson.id)
-            if first != lesson.id:
-                return "copy", f"Two branches imported this rule, and {short(first)} stands for both."
         if candidate.relevance is not None:
             self._best_relevance = max(self._best_relevance, candidate.relevance)
             if candidate.relevance < self._floor():
@@ -116,6 +112,8 @@ class _Answer:
             return "known", "The agent has had it in this conversation."
         if self._listener.loaded(lesson):
             return "loaded", "The agent's client loads it from a file."
+        if self._listener.replaced(lesson):
+            return "replaced", f"The agent's client reads another file in place of {lesson.source}."
         return None
 
     def _floor(self) -> float:

@@ -19,6 +19,7 @@ CACHE = "local/cache.sqlite"
 # its own at that scan.
 # `claimed` holds every ticket that a settlement has named, even one that is gone since.
 # `unindexed` tells the search index which lessons' rows have come, changed or gone.
+# `provisional` records have no file yet. They follow the rule files, whose state `followed` holds.
 SCHEMA = f"""
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp INTEGER, fault TEXT) WITHOUT ROWID;
 CREATE INDEX files_fault ON files (fault) WHERE fault IS NOT NULL;
@@ -36,10 +37,15 @@ CREATE INDEX records_twin ON records (twin) WHERE twin IS NOT NULL;
 CREATE TABLE claimed (ticket TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE void (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE unindexed (n INTEGER PRIMARY KEY);
+CREATE TABLE provisional (n INTEGER PRIMARY KEY);
+CREATE TABLE followed (one INTEGER PRIMARY KEY, body BLOB);
 {tables.SCHEMA}
 """
 
 
+_LANDED = """
+DELETE FROM provisional WHERE EXISTS (SELECT 1 FROM records JOIN files USING (path) WHERE n = provisional.n)
+"""
 _FEW_FILES = 500
 _AT_ONCE = 20_000
 
@@ -141,6 +147,7 @@ class Cache:
             except ValueError as fault:
                 self.drop(file.path, file.stamp, str(fault))
         self.db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, NULL)", (file[:2] for file in sound))
+        self.db.execute(_LANDED)
         self._drift[folder] += sum(file.stamp - file.former for file in sound)
         self.insert(sorted(new, key=lambda each: order(each[1])))  # The fold then reads the pages in turn.
 
@@ -168,6 +175,7 @@ class Cache:
             return
         self._set(path, stamp)
         if known and known[1] == body:
+            self.db.execute(_LANDED)
             return
         if known:
             self._delete_record(path)
@@ -198,6 +206,22 @@ class Cache:
         """Note a file that holds no record."""
         self._delete_record(_storable(path))
         self._set(_storable(path), stamp, fault)
+
+    def make_provisional(self, path: str) -> None:
+        """Keep a record that was put here, though its file will not be written."""
+        self._set(path, None)
+        self.db.execute("INSERT INTO provisional SELECT n FROM records WHERE id = ?", (codec.id_of(path),))
+
+    def provisional(self) -> dict[str, bytes]:
+        """The JSON of the records that have no file, by the path that it would have."""
+        return dict(self.db.execute("SELECT path, body FROM provisional CROSS JOIN records USING (n)"))
+
+    def withdraw(self) -> None:
+        for path in self.provisional():
+            self._delete_record(path)
+        self.db.execute("DELETE FROM provisional")
+        self.db.execute("DELETE FROM followed")
+        self.refold()
 
     def _delete_record(self, path: str) -> None:
         query = "SELECT n, seq, contends, twin FROM records WHERE id = ? AND path = ?"

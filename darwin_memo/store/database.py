@@ -11,7 +11,7 @@ from darwin_memo.base.version import __version__
 from darwin_memo.store.cache import SCHEMA
 
 # Raise this with any change to the cache's tables, the fold or the search index.
-LAYOUT = 43
+LAYOUT = 44
 
 
 def in_memory() -> sqlite3.Connection:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import msgspec
 
@@ -54,7 +54,7 @@ class Store:
         self._told: set[str] = set()
 
     @classmethod
-    def at(cls, path: Path, notify: Notify = ignore, progress: Notify = ignore) -> "Store":
+    def at(cls, path: Path, notify: Notify = ignore, progress: Notify = ignore) -> Self:
         """The store that `path` is or directly holds."""
         for root in (path / NAME, path):
             if (root / "config.yaml").exists() and (root.name == NAME or (root / "lessons").is_dir()):
@@ -65,7 +65,7 @@ class Store:
         raise MemoError(f"There is no store at {path}. Check the path, or run `darwin-memo init` in the project.")
 
     @classmethod
-    def above(cls, path: Path, notify: Notify = ignore, progress: Notify = ignore) -> "Store":
+    def above(cls, path: Path, notify: Notify = ignore, progress: Notify = ignore) -> Self:
         """The nearest store from `path` upward, never beyond the work tree that `path` is in."""
         start = path.resolve()
         passed: list[Path] = []
@@ -208,6 +208,7 @@ class Store:
                 highest = transaction.format()
                 yield transaction
                 if not transaction.abandoned:
+                    transaction.settle_provisional()
                     needed = transaction.format()
                     self._commit(transaction, cache)
                     for step in transaction.afterwards:

@@ -1,6 +1,7 @@
 """The store as one caller sees it while holding the lock."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -8,7 +9,17 @@ from typing import TypedDict, TypeVar, cast
 
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.ledger import hashing
-from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Forgetting, Lesson, Record, order, short
+from darwin_memo.ledger.records import (
+    FORMAT,
+    NEWEST_FORMAT,
+    Consultation,
+    Forgetting,
+    Lesson,
+    Record,
+    Ticket,
+    order,
+    short,
+)
 from darwin_memo.ledger.state import Account, State, Step, TicketState
 from darwin_memo.ledger.upkeep import accrue, upkeep_step
 from darwin_memo.ledger.wording import same_capitals, twin_key
@@ -17,6 +28,7 @@ from darwin_memo.store.cache import Cache, twin_hash
 from darwin_memo.store.config import Config
 
 R = TypeVar("R", bound=Record)
+_ID = re.compile(rb"\b[0-9a-f]{16}\b")
 
 
 class Stamp(TypedDict):
@@ -90,6 +102,32 @@ class Transaction:
         self.erased = True
         self._cache.refold()
 
+    def make_provisional(self) -> None:
+        """Keep what has been appended in the cache alone, until it is withdrawn or a record is about it."""
+        for path in self.unwritten:
+            self._cache.make_provisional(path)
+        self.unwritten = {}
+
+    def withdraw(self) -> list[Record]:
+        """Drop the provisional records, and return them."""
+        records = list(map(codec.decode, self._cache.provisional().values()))
+        self._cache.withdraw()
+        return records
+
+    def settle_provisional(self) -> None:
+        """Write the provisional records of the lessons that a new record names. Being served writes no lesson."""
+        waiting = self._cache.provisional() if self.unwritten else {}
+        written = list(self.unwritten.values()) if waiting else []
+        for body in written:
+            if codec.is_erased(body) or isinstance(codec.decode(body), Ticket | Consultation):
+                continue
+            named = set(_ID.findall(body))
+            for path, content in list(waiting.items()):
+                record = codec.decode(content)
+                if getattr(record, "lesson", record.id).encode() in named:
+                    self._put(path, waiting.pop(path))
+                    written.append(content)
+
     def abandon(self) -> None:
         """End without writing anything, as a dry run does."""
         self.abandoned = True
@@ -128,8 +166,9 @@ class Transaction:
         return (cast(R, codec.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
 
     def bodies(self) -> Iterator[tuple[str, bytes]]:
-        """Every record's id and JSON, in order, forgotten lessons aside."""
-        return self.db.execute("SELECT id, body FROM records WHERE path < 'lessons' OR id NOT IN void ORDER BY seq, id")
+        """Every record's id and JSON, in order, forgotten lessons and provisional records aside."""
+        kept = "(path < 'lessons' OR id NOT IN void) AND n NOT IN provisional"
+        return self.db.execute(f"SELECT id, body FROM records WHERE {kept} ORDER BY seq, id")
 
     def leaf(self, identifier: str) -> bytes:
         return hashing.record_leaf(
@@ -187,7 +226,8 @@ class Transaction:
 
     def format(self) -> int:
         """The highest that a record has."""
-        return int(self.db.execute("SELECT coalesce(max(format), ?) FROM records", (FORMAT,)).fetchone()[0])
+        query = "SELECT coalesce(max(format), ?) FROM records WHERE n NOT IN provisional"
+        return int(self.db.execute(query, (FORMAT,)).fetchone()[0])
 
     def newer(self) -> list[str]:
         """The files from a newer release, which are read in part or not at all."""

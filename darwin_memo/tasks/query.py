@@ -8,7 +8,6 @@ from msgspec.structs import asdict, replace
 
 from darwin_memo.base.text import tokens
 from darwin_memo.cues.candidate import Candidate
-from darwin_memo.ledger.reasons import some
 from darwin_memo.ledger.records import Exposure, short
 from darwin_memo.lessons.prompt import entry, fenced
 from darwin_memo.lessons.search import ACTIVE, Filters, Found, ranked
@@ -24,7 +23,6 @@ from darwin_memo.tasks.holdout import is_withheld
 from darwin_memo.tasks.tickets import Caller, Serving, joinable, record_served
 
 _PASSED_OVER = 3
-_OUTDATED = "A rule file has changed, so this leaves out {lessons}. Bring in the new rules with: darwin-memo import"
 
 
 class Judged(Found, frozen=True, kw_only=True):
@@ -133,7 +131,6 @@ def select(
     known = [verdict.candidate.lesson for verdict in verdicts[:limit] if verdict.outcome == "known"]
     chosen = [verdict for verdict in verdicts if verdict.view or verdict.candidate.lesson in known]
     others = [verdict for verdict in verdicts if not verdict.view and verdict.candidate.lesson not in known]
-    _tell_of_outdated(store, tx, others)
     return Answer(
         ticket=None,
         lessons=[_judged(tx, verdict, ranking) for verdict in chosen],
@@ -148,12 +145,3 @@ def _judged(tx: Transaction, verdict: Verdict, ranking: dict[str, Explanation]) 
     view = verdict.view or Viewer(tx).lesson(verdict.candidate.lesson)
     why = ranking.get(view.id) or Explanation(relevance=0, words=0, meaning=None, matched=[], passage="")
     return Judged(**asdict(view), relevance=why.relevance, explanation=why, verdict=verdict.reason)
-
-
-def _tell_of_outdated(store: Store, tx: Transaction, verdicts: Sequence[Verdict]) -> None:
-    missed = []
-    for verdict in verdicts:
-        if verdict.outcome == "outdated" and (verdict.candidate.relevance or 0) >= tx.config.recall.floor:
-            missed.append(short(verdict.candidate.lesson))
-    if missed:
-        store.tell_once("rules", _OUTDATED.format(lessons=some(sorted(missed))))

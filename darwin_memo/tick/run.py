@@ -111,7 +111,9 @@ def run_ticks(
         erase(store, tx, revenants)
         again = "again: it was forgotten, and a merge brought its text back"
         result.plan += [f"Erase {short(lesson)} {again}." for lesson in revenants]
-    if not tx.faults():
+    if tx.faults():
+        tx.withdraw()
+    else:
         _follow_rules(store, tx, revision, result)
     shared = _Run(store, tx, accepted, revision, word)
     if shared.damaged:
@@ -134,11 +136,9 @@ def _follow_rules(store: Store, tx: Transaction, revision: str, result: Ticked) 
     """A rule file that cannot be read holds up nothing else."""
     if not any(lineage(tx, lesson) for lesson, _ in tx.lessons()):
         return
-    try:
-        with sources_at(store, revision) as sources:
-            result.followed = follow(tx, sources).steps
-    except MemoError as error:
-        result.plan.append(f"Leave the imported rules as they are: {error}")
+    with sources_at(store, revision) as sources:
+        result.followed = follow(tx, sources).steps
+    result.plan += [f"Leave the imported rules as they are: {error}" for error in sources.broken.values()]
     result.plan += following.sentences(result.followed)
 
 

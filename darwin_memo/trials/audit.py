@@ -19,12 +19,13 @@ from darwin_memo.checks.firing import Firing
 from darwin_memo.checks.past import COMMITS, Hits, Sample, hits, replay_latest
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.rarity import Rarity
-from darwin_memo.ledger.records import NEWEST_FORMAT, Lesson
+from darwin_memo.ledger.records import Lesson
+from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import twin_key
 from darwin_memo.lessons.compare.lookalikes import Likeness, Wording, text_pairs
 from darwin_memo.lessons.importers.discovery import Unread
 from darwin_memo.lessons.lineage import lineages
-from darwin_memo.lessons.mirrors.outdated import Outdated
+from darwin_memo.lessons.mirrors.follow import follow
 from darwin_memo.lessons.mirrors.sources import Rule, Sources
 from darwin_memo.store import database, scan
 from darwin_memo.store.cache import Cache
@@ -39,7 +40,7 @@ COMMITS_LIMIT = 5000
 
 
 class Gone(Struct, frozen=True, kw_only=True):
-    """A name or a path that `commit` took away on `day`. `now` is where a path has moved."""
+    """A name, a command or a path that `commit` took away on `day`. `now` is where a path has moved."""
 
     name: str
     commit: str
@@ -87,9 +88,13 @@ class Audit(Struct, frozen=True, kw_only=True):
 
 
 class _Entry(NamedTuple):
+    """A rule as it is `written` in its file, and as a `lesson` with the cues and paths that people gave it."""
+
     lesson: Lesson
+    written: Lesson
     stored: bool
     places: list[Rule]
+    account: Account | None
 
 
 def store_or_project(folder: Path, notify: Notify = ignore, progress: Notify = ignore) -> Store:
@@ -105,9 +110,9 @@ def store_or_project(folder: Path, notify: Notify = ignore, progress: Notify = i
 def audit(store: Store, commits: int = COMMITS) -> Audit:
     if not 1 <= commits <= COMMITS_LIMIT:
         raise MemoError(f"The number of commits must be from 1 to {COMMITS_LIMIT:,}, not {commits}.")
+    sources = Sources(store)
     with _in_memory(store.root) as tx:
-        entries, sources = _entries(store, tx), Sources(store)
-        accounts = {lesson.id: account for lesson, account in tx.lessons()}
+        entries = _entries(tx, sources)
     lessons, head = [each.lesson for each in entries], store.git.commit("HEAD")
     store.progress("Reading past commits")
     past = replay_latest(store, lessons, commits)
@@ -117,8 +122,11 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
         met = firing.met(past if lessons else [])
         cues = firing.cues(list(store.git.tree(head, without=store.root.name)) if head else [], met)
     found_by = hits([lesson for lesson in lessons if lesson.forbid or lesson.needs], past)
-    stale = traces(store, lessons, "HEAD", {each.lesson.id: each.places[0].file for each in entries if each.places})
-    wordings = [Wording(lesson.text, lesson.when, lesson.paths, accounts.get(lesson.id)) for lesson in lessons]
+    rule_files = {entry.lesson.id: entry.places[0].file for entry in entries if entry.places}
+    stale = traces(store, [entry.written for entry in entries], "HEAD", rule_files)
+    wordings = [
+        Wording(entry.written.text, entry.written.when, entry.written.paths, entry.account) for entry in entries
+    ]
     pairs = text_pairs(wordings, personal(store).model)
     found = sources.found(["."])
     return Audit(
@@ -126,7 +134,7 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
         shallow=store.git.is_shallow(),
         clients=client_costs(store),
         files=file_costs(found.files),
-        unread=found.unread,
+        unread=[*found.unread, *(Unread(name, name, _cause(error)) for name, error in sources.broken.items())],
         lessons=[
             _audited(each, cues[i], met[i], found_by.get(i), stale.get(i)) for each in entries for i in [each.lesson.id]
         ],
@@ -143,34 +151,33 @@ def _in_memory(root: Path | None = None) -> Iterator[Transaction]:
         yield Transaction(cache, Config())
 
 
-def _entries(store: Store, tx: Transaction) -> list[_Entry]:
-    """Each rule in the files' order, as its lesson if it has one; then the store's other lessons."""
-    outdated, mirrors = Outdated(store, tx), lineages(tx)
+def _entries(tx: Transaction, sources: Sources) -> list[_Entry]:
+    """Each rule in the files' order, with what its lesson adds to it; then the store's other lessons."""
+    recorded = {lesson.id for lesson in tx.every(Lesson)}
+    follow(tx, sources, provisional=True)
     active = {
         lesson.id: replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths), held=None, replaces=None)
         for lesson, account in tx.lessons()
-        if account.status == "active" and not outdated(lesson.id)
+        if account.status == "active"
     }
-    waiting: dict[str, list[str]] = {}
-    for each in sorted(mirrors, key=lambda each: each.versions[-1].seq):
-        waiting.setdefault(f"{each.file} {each.mirror.text}", []).append(each.head.id)
-    entries: list[_Entry] = []
-    twins: dict[str, _Entry] = {}
-    for rule in Sources(store).rules({".", *(each.mirror.via for each in mirrors if each.head.id in active)}):
-        own = next(filter(active.__contains__, waiting.get(f"{rule.file} {rule.mirror.text}", ())), None)
+    imported = sorted((rule for rule in lineages(tx) if rule.head.id in active), key=lambda rule: rule.versions[-1].seq)
+    lessons_of: dict[tuple[str, str], list[str]] = {}
+    for lineage in imported:
+        lessons_of.setdefault((lineage.file, lineage.mirror.text), []).append(lineage.head.id)
+    entries: dict[str, _Entry] = {}
+    for rule in sources.rules({".", *(lineage.mirror.via for lineage in imported)}, tx.db):
+        own = [active.pop(lesson) for lesson in lessons_of.pop((rule.file, rule.mirror.text), [])]
         key = twin_key(rule.draft.text, rule.draft.paths)
-        if own is None and key in twins:
-            twins[key].places.append(rule)
-            continue
-        entries.append(_Entry(active.pop(own) if own else _as_lesson(tx, rule), own is not None, [rule]))
-        twins.setdefault(key, entries[-1])
-    return entries + [_Entry(lesson, True, []) for lesson in active.values()]
-
-
-def _as_lesson(tx: Transaction, rule: Rule) -> Lesson:
-    """Its id is the same in every audit."""
-    name = hashlib.sha256(f"{rule.file} {twin_key(rule.draft.text, rule.draft.paths)}".encode()).hexdigest()[:16]
-    return replace(Lesson(**tx.stamp(), **asdict(rule.draft)), id=name, format=NEWEST_FORMAT)
+        if key not in entries:
+            # The id of a rule without a recorded lesson is the same in every audit.
+            name = hashlib.sha256(f"{rule.file} {key}".encode()).hexdigest()[:16]
+            stored = bool(own) and own[0].id in recorded
+            written = replace(Lesson(**tx.stamp(), **asdict(rule.draft)), id=own[0].id if stored else name)
+            lesson = replace(own[0], id=written.id, text=written.text) if own else written
+            entries[key] = _Entry(lesson, written, stored, [], tx.account(own[0].id) if own else None)
+        entries[key].places.append(rule)
+    others = [_Entry(lesson, lesson, lesson.id in recorded, [], tx.account(lesson.id)) for lesson in active.values()]
+    return [*entries.values(), *others]
 
 
 def _audited(entry: _Entry, cues: list[str], met: dict[str, int], check: Hits | None, stale: Traces | None) -> Audited:
@@ -191,6 +198,10 @@ def _audited(entry: _Entry, cues: list[str], met: dict[str, int], check: Hits | 
         stale=[each.name for each in gone],
         gone=gone,
     )
+
+
+def _cause(error: MemoError) -> str:
+    return str(error).removesuffix(" Nothing was imported.").rstrip(".").rpartition(", ")[2]
 
 
 def _gone(stale: Traces) -> list[Gone]:

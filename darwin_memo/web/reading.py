@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from starlette.routing import Route
 
+from darwin_memo.agents import glance
 from darwin_memo.base.dates import calendar_day
 from darwin_memo.base.errors import MemoError
 from darwin_memo.checks.past import COMMITS
@@ -34,9 +35,10 @@ class _Audit(Struct):
 
 
 def edition(store: Store) -> str:
-    """Changes with the store, with this machine's attempts, and at midnight, when the last 30 days move on."""
+    """Changes with the store, its rule files and this machine's attempts, and at midnight, when the days move on."""
     attempts = sum(1 for _ in store.root.glob(f"local/attempts/*/*/{REPORT_NAME}"))
-    return f"{scan.edition(store.root, store.drafts.folder)}-{attempts}-{now()[:10]}"
+    rules = sum(glance.edition(str(store.root)))
+    return f"{scan.edition(store.root, store.drafts.folder)}-{rules}-{attempts}-{now()[:10]}"
 
 
 def status(place: Place) -> dict[str, object]:

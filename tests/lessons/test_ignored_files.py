@@ -62,6 +62,8 @@ def test_naming_an_ignored_file_once_does_not_share_a_teammates_file_of_that_nam
     repo.cli("tick")
     repo.cli("import")
     assert "quincebox" not in stored(repo)
+    (repo.path / "CLAUDE.local.md").unlink()
     assert any("short and typed" in lesson.text for lesson in repo.memory.list())
+    repo.write({"CLAUDE.local.md": PRIVATE})
     repo.cli("import", "CLAUDE.local.md")
     assert "quincebox" in stored(repo)

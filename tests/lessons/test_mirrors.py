@@ -10,7 +10,6 @@ from darwin_memo.store.snapshot import Snapshot
 from darwin_memo.tick.accepted import Read
 from darwin_memo.tick.due import Day
 from darwin_memo.tick.run import run_ticks
-from tests.agents.chat import Chat, shows
 from tests.repo import Repo
 
 POETRY, UV = "Install dependencies with poetry install.", "Install dependencies with uv sync."
@@ -66,23 +65,6 @@ def test_a_changed_rule_becomes_a_new_version_and_others_come_and_go(repo, how):
     assert (repo.memory.import_files().duplicates, repo.records()) == (3, before)
 
 
-def test_an_outdated_rule_is_not_served_before_anything_has_followed_the_file(repo):
-    check = repo.memory.edit(lesson(repo, PRINT).id, forbid=[r"print\("]).id
-    repo.memory.pin(check)
-    repo.commit()
-    repo.write({"AGENTS.md": page(UV), "shop/loud.py": "print(1)\n"})
-    before = repo.records()
-    done = repo.cli("query", "install dependencies with poetry")
-    assert ("poetry" in done.stdout, "darwin-memo import" in done.stderr) == (False, True)
-    assert repo.json("check")["findings"] == []
-    assert repo.memory.render(dry_run=True).lessons == []
-    assert not Chat(repo, "later").append("shop/calc.py", "print(2)")
-    assert repo.records() == before
-    repo.git("checkout", "AGENTS.md")
-    assert served(repo, "install dependencies with poetry") == [POETRY]
-    assert shows(Chat(repo).append("shop/calc.py", "print(3)"), check)
-
-
 def test_wrapping_and_list_marks_are_no_change(repo):
     repo.write({"AGENTS.md": f"# Build\n\n* {PRINT}\n\n* Install dependencies\n  with poetry install.\n"})
     assert repo.memory.import_files().followed == []
@@ -108,8 +90,6 @@ def test_only_the_files_that_were_imported_are_followed_through_a_rename_too(tmp
 
 def test_an_item_moved_under_a_prohibition_is_not_served_as_an_order(repo):
     repo.write({"AGENTS.md": f"# Build\n\n- {PRINT}\n\n## Never do this\n\n- {POETRY}\n"})
-    assert served(repo, "install dependencies with poetry") == []
-    repo.memory.import_files()
     assert served(repo, "install dependencies with poetry") == [f"Never do this:\n{POETRY}"]
 
 
@@ -246,22 +226,10 @@ def test_the_sweep_follows_the_files_of_the_commit_that_it_is_given(repo, tmp_pa
     assert [(step.what, step.text) for step in steps] == [("changed", UV), ("added", MONDAYS)]
 
 
-def test_what_release_0_1_0_cut_into_pieces_becomes_whole_rules(tmp_path):
-    repo = Repo.create(tmp_path / "shop", lesson=None)
-    force, vendor, tags = "Push to the main branch with force.", "Edit the files in the vendor folder.", "<workflow>"
-    repo.commit({"AGENTS.md": f"{page(POETRY, MONDAYS)}\n## Must not\n\n- {force}\n- {vendor}\n\n{tags}\n"})
-    as_release_0_1_0(repo, POETRY, MONDAYS, force, vendor, tags)
+def test_a_lesson_from_another_projects_file_of_the_same_name_is_left_alone(repo):
     as_release_0_1_0(repo, "Another project's rule, from its own file.")
-    pinned = repo.memory.pin(lesson(repo, force).id)
-    repo.memory.remove(lesson(repo, vendor).id)
-    repo.memory.forget(lesson(repo, MONDAYS).id)
-    repo.commit({"AGENTS.md": (repo.path / "AGENTS.md").read_text().replace(POETRY, UV)})
-    assert served(repo, "another project's rule") == ["Another project's rule, from its own file."]
-    repo.memory.tick()
-    assert active(repo) == ["Another project's rule, from its own file.", UV, f"Must not:\n{force}"]
-    assert repo.memory.why(lesson(repo, f"Must not:\n{force}").id).versions == [pinned.id]
-    assert lesson(repo, f"Must not:\n{vendor}").status == "held"
     assert repo.memory.tick().followed == []
+    assert served(repo, "another project's rule") == ["Another project's rule, from its own file."]
 
 
 @pytest.mark.parametrize("how", ["import_files", "tick"])
@@ -314,7 +282,7 @@ def test_a_dry_run_shows_what_would_follow_and_writes_nothing(repo):
     repo.write({"AGENTS.md": page(UV, MONDAYS)})
     before, said = repo.records(), repo.cli("import", "--dry-run").stdout
     assert all(part in said for part in (f"+ {MONDAYS}", "1 changed, 1 left", "Reword", "Remove"))
-    assert (repo.records(), active(repo)) == (before, [POETRY, PRINT])
+    assert repo.records() == before
 
 
 def test_a_rule_that_two_branches_added_is_served_once(repo):
@@ -325,14 +293,7 @@ def test_a_rule_that_two_branches_added_is_served_once(repo):
         repo.memory.import_files()
         repo.commit()
     repo.git("merge", "-q", "--no-edit", "one")
-    assert (active(repo).count(MONDAYS), served(repo, "deploy after the smoke tests")) == (2, [MONDAYS])
-
-
-def test_each_edit_between_two_ticks_is_told_of(repo):
-    for old, new in ((POETRY, UV), (UV, POETRY)):
-        repo.write({"AGENTS.md": page(new, PRINT)})
-        assert lesson(repo, old).id[:8] in repo.cli("query", old).stderr
-        repo.memory.import_files()
+    assert (active(repo).count(MONDAYS), served(repo, "deploy after the smoke tests")) == (1, [MONDAYS])
 
 
 def test_an_include_from_the_home_folder_is_not_called_missing(repo):

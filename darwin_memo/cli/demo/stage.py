@@ -9,8 +9,8 @@ from pathlib import Path
 from darwin_memo.base.git import Git, identity
 from darwin_memo.cli.demo import project
 from darwin_memo.ledger.records import short
+from darwin_memo.lessons.mirrors.live import LiveStore
 from darwin_memo.memory import Memory
-from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import set_personal
 
 _IDENTITY = {
@@ -34,7 +34,7 @@ class Stage:
         self.git.run("init", "--quiet", "--initial-branch=main")
         self.commit("Start the shop", project.FILES | {"pytest.ini": _pytest_settings()})
         self.memory = Memory.init(folder)
-        self.store = Store.at(folder)
+        self.store = LiveStore.at(folder)
         set_personal(self.store, "model", "none")  # A demo should download nothing.
         self.has_shown_a_brief = False
         self._scenes = 0

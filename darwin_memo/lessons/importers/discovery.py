@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
 from darwin_memo.lessons.importers.files import read_rule_text
 from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULE_FILE, own_text, scope
@@ -48,6 +49,7 @@ class Unread(Struct, frozen=True):
 class Found(NamedTuple):
     files: list[RuleFile]
     unread: list[Unread]
+    broken: dict[str, MemoError]
 
 
 def listed(folder: Path) -> list[Path]:
@@ -83,6 +85,7 @@ def discover(project: Path, names: Iterable[str]) -> Found:
     """Read these files of the project and what they lead to, each once. They never lead to a file that git ignores."""
     files: dict[str, RuleFile] = {}
     unread: dict[str, Unread] = {}
+    broken: dict[str, MemoError] = {}
     named = dict.fromkeys(names)
     queue: list[tuple[str, RuleFile | None, bool]] = [(name, None, True) for name in named]
     for name, parent, loaded in queue:
@@ -95,7 +98,11 @@ def discover(project: Path, names: Iterable[str]) -> Found:
         if not known and real not in named and is_ignored(project, real):
             unread.setdefault(real, Unread(real, parent.name if parent else name, IGNORED))
             continue
-        text = known.text if known else read_rule_text(project / real)
+        try:
+            text = known.text if known else read_rule_text(project / real)
+        except MemoError as error:
+            broken[real] = error
+            continue
         if parent and RULE_FILE.fullmatch(real):  # It says itself what it speaks for.
             paths = known.paths if known else None
         else:
@@ -113,7 +120,7 @@ def discover(project: Path, names: Iterable[str]) -> Found:
                     queue.append((target, file, how == "include"))
                 else:
                     unread.setdefault(target, Unread(target, real, "it does not look like a file of rules"))
-    return Found(list(files.values()), [each for name, each in unread.items() if name not in files])
+    return Found(list(files.values()), [each for name, each in unread.items() if name not in files], broken)
 
 
 def _paths(file: RuleFile) -> tuple[str, ...]:

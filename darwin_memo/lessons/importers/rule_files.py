@@ -10,13 +10,23 @@ from darwin_memo.lessons.draft import Draft, draft
 
 BEGIN, END = "<!-- darwin-memo:begin -->", "<!-- darwin-memo:end -->"
 BLOCK = re.compile(f"^{BEGIN}.*?^{END}", re.DOTALL | re.MULTILINE)
+# What ruler and rulesync generate each client's rule files from.
+_SOURCE = r"\.(?:ruler/(?!skills/|agents/)|rulesync/rules/).+\.md"
+GENERATOR_SOURCE = re.compile(rf"(.*/)?{_SOURCE}")
 # The first group is the folder that the file speaks for. Only at the top is `agents.md` more than a page about agents.
 RULE_FILE = re.compile(
-    r"(.*?/)??((\.claude/|\.gemini/)?(AGENTS?|CLAUDE|GEMINI)\.(?i:md)|(?i:\A(agents|claude|gemini)\.md"
+    r"(.*?/)??((\.claude/|\.gemini/)?(AGENTS?|AGENTS\.override|CLAUDE|GEMINI)\.(?i:md)|(?i:\A(agents|claude|gemini)\.md"
     r"|\.(cursor|windsurf|cline)rules|\.cursor/rules(/.+)?\.mdc?|\.junie/guidelines\.md"
     r"|\.((claude|windsurf|roo)/rules|clinerules|kiro/steering)/.+\.md"
+    rf"|{_SOURCE}"
     r"|\.github/(copilot-instructions|instructions/.+\.instructions)\.md))"
 )
+# Where a project's first rule file of a kind would appear.
+USUAL_PLACES = (
+    "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md", ".claude/rules", ".cursorrules",
+    ".cursor/rules", ".github/copilot-instructions.md", ".github/instructions", ".windsurfrules", ".windsurf/rules",
+    ".clinerules", ".roo/rules", ".kiro/steering", ".junie/guidelines.md", ".ruler", ".rulesync/rules",
+)  # fmt: skip
 MARKDOWN = (".md", ".mdc", ".markdown")
 RULES_LIMIT = 1 << 20
 _OPENING = 200

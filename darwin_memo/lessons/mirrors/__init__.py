@@ -1,1 +1,1 @@
-"""Imported rules mirror their files: what has changed there, following it, and not serving what is outdated."""
+"""Imported rules mirror their files: what has changed there, and following it."""

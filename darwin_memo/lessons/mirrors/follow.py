@@ -6,16 +6,17 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from darwin_memo.ledger.records import CHECKS, Action, Decision, Forgetting, Lesson, short
+from darwin_memo.ledger.records import CHECKS, Action, Decision, Forgetting, Lesson, has_cues, short
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust
 from darwin_memo.lessons.importers.discovery import Unread
+from darwin_memo.lessons.importers.wording import stands_in
 from darwin_memo.lessons.lineage import Lineage, lineages, was_served
-from darwin_memo.lessons.mirrors.pairing import Pairing, close, lead_ins, pair
+from darwin_memo.lessons.mirrors.pairing import close, lead_ins, moves, pair
 from darwin_memo.lessons.mirrors.past import erased_imports
 from darwin_memo.lessons.mirrors.sources import Rule, Sources, as_external
-from darwin_memo.lessons.mirrors.versions import differs, next_version
+from darwin_memo.lessons.mirrors.versions import next_version
 from darwin_memo.store.transaction import Transaction
 
 
@@ -40,56 +41,76 @@ class Followed(Struct, frozen=True):
 
 
 def follow(
-    tx: Transaction, sources: Sources, asked: Collection[str] = (), batch: str | None = None, external: bool = False
+    tx: Transaction,
+    sources: Sources,
+    asked: Collection[str] = (),
+    batch: str | None = None,
+    *,
+    external: bool = False,
+    provisional: bool = False,
 ) -> Followed:
-    """`asked` are the files and folders that a person is importing now. All are read before a record is made."""
+    """`asked` are the files and folders that a person is importing now, and none of them may be broken."""
     found = sources.found(asked)
     files = [file.name for file in found.files]
-    run = _Run(tx, sources, asked, set(files), batch)
-    run.apply(external)
+    run = _Run(tx, sources, set(files), batch, provisional)
+    rules = run.rules(asked, external)
+    for name in (*files, *found.broken):
+        if name in sources.broken:
+            raise sources.broken[name]
+    run.apply(rules)
     news = sum(step.file in files and step.what != "left" for step in run.steps)
-    known = max(0, sum(rule.file in files for rule in run.rules) - news)
+    known = max(0, sum(rule.file in files for rule in rules) - news)
     return Followed(run.steps, run.drafts, files, found.unread, known)
 
 
 class _Run:
     def __init__(
-        self, tx: Transaction, sources: Sources, asked: Collection[str], named: set[str], batch: str | None
+        self, tx: Transaction, sources: Sources, named: set[str], batch: str | None, provisional: bool
     ) -> None:
-        self._tx, self._sources, self._asked, self._named, self._batch = tx, sources, asked, named, batch
-        self.lessons = sources.own(lineages(tx, named))
+        self._tx, self._sources, self._named, self._batch = tx, sources, named, batch
+        self._provisional = provisional
+        self._ids = {_subject(record): record.id for record in tx.withdraw() if isinstance(record, Lesson)}
+        self._lessons = sources.own(lineages(tx, named))
         self.steps: list[Step] = []
         self.drafts: list[Draft] = []
-        self.rules: list[Rule] = []
 
-    def apply(self, external: bool) -> None:
-        pairing = self._pairing(external)
+    def rules(self, asked: Collection[str], external: bool) -> list[Rule]:
+        """Those of every file that was imported, unless that was undone."""
+        lessons, sources, db = self._lessons, self._sources, self._tx.db
+        live = [lesson for lesson in lessons if lesson.account.status != "removed"]
+        undone = [lesson for lesson in lessons if lesson.account.removed_by == "undo"]
+        stopped = {lesson.mirror.via for lesson in undone} - {lesson.mirror.via for lesson in live}
+        dropped = {lesson.file for lesson in undone} - {lesson.file for lesson in live} - self._named
+        roots = {*asked, *({lesson.mirror.via for lesson in lessons} - stopped)}
+        # A file that was renamed is known by its rules.
+        missing = {name for name in {lesson.file for lesson in live} if not sources.has(name)}
+        if homeless := {lesson.mirror.text for lesson in live if lesson.file in missing}:
+            homeless -= {rule.mirror.text for rule in sources.rules(roots, db)}
+            roots |= {
+                rule.file for rule in sources.rules(["."] if homeless else [], db) if rule.mirror.text in homeless
+            }
+        outside = {lesson.file for lesson in lessons if lesson.base.origin == "external"}
+        if external:
+            outside |= self._named
+        rules = [rule for rule in sources.rules(sorted(roots), db) if rule.file not in dropped]
+        return [as_external(rule) if rule.file in outside else rule for rule in rules]
+
+    def apply(self, rules: list[Rule]) -> None:
+        tx = self._tx
+        forgotten = {rule for record in tx.every(Forgetting) for rule in record.rules or ()}
+        known = [lesson for lesson in self._lessons if not lesson.away or was_served(tx, lesson.head.id)]
+        known = [lesson for lesson in known if lesson.file not in self._sources.broken]
+        pairing = pair(known, [rule for rule in rules if rule.mirror.text not in forgotten])
         for lesson, rule in pairing.pairs:
             self._update(lesson, rule)
         for lesson in pairing.orphans:
-            self._retire(lesson)
-        self._add(self._unrefused(pairing.new))
+            if lesson.account.status != "removed" and self._has_left(lesson):
+                self._remove(lesson, f"it is no longer in {lesson.file}.")
+                self.steps.append(Step("left", lesson.head.id, lesson.file, lesson.head.text))
+        self._add(self._unrefused(pairing.new, rules))
         self._unmerge(lesson for lesson, _ in pairing.pairs)
-
-    def _pairing(self, external: bool) -> Pairing:
-        lessons, sources = self.lessons, self._sources
-        live = [each for each in lessons if each.account.status != "removed"]
-        undone = [each for each in lessons if each.account.removed_by == "undo"]
-        stopped = {each.mirror.via for each in undone} - {each.mirror.via for each in live}
-        dropped = {each.file for each in undone} - {each.file for each in live} - self._named
-        roots = {*self._asked, *({each.mirror.via for each in lessons} - stopped)}
-        # A file that was renamed is known by its rules.
-        if homeless := {each.mirror.text for each in live if not sources.has(each.file)}:
-            homeless -= {rule.mirror.text for rule in sources.rules(roots)}
-            roots |= {rule.file for rule in sources.rules(["."] if homeless else []) if rule.mirror.text in homeless}
-        outside = {each.file for each in lessons if each.base.origin == "external"} | (
-            self._named if external else set()
-        )
-        rules = (as_external(rule) if rule.file in outside else rule for rule in sources.rules(sorted(roots)))
-        self.rules = [rule for rule in rules if rule.file not in dropped]
-        forgotten = {rule for each in self._tx.every(Forgetting) for rule in each.rules or ()}
-        known = [each for each in lessons if not each.away or was_served(self._tx, each.head.id)]
-        return pair(known, [rule for rule in self.rules if rule.mirror.text not in forgotten])
+        if self._provisional:
+            self._join_copies()
 
     def _update(self, lesson: Lineage, rule: Rule) -> None:
         tx, reworded = self._tx, lesson.mirror.text != rule.mirror.text
@@ -101,10 +122,11 @@ class _Run:
         if lesson.away:
             if lesson.account.removed_by == "undo" and rule.file not in self._named:
                 return
-            self._decide("restore", lesson, f"it is in {rule.file} again.")
+            self._decide("restore", lesson, f"it is a rule of {rule.file}.")
             self.steps.append(Step("returned", lesson.head.id, rule.file, lesson.head.text))
-        if differs(lesson, rule):
-            version = next_version(tx, lesson, rule)
+        # A lesson from release 0.1.0 does not say which rule it is. Adding that can wait for the tick.
+        if any(moves(lesson, rule)) or reworded or not (lesson.base.rule or self._provisional):
+            version = self._with_known_id(next_version(tx, lesson, rule))
             tx.append(version)
             if version.held:
                 self._remove(lesson, f"it has changed in {rule.file}, and the new version is held.")
@@ -112,47 +134,63 @@ class _Run:
             what: Literal["held", "changed", "moved"] = "held" if version.held else "changed" if reworded else "moved"
             self.steps.append(Step(what, version.id, rule.file, version.text, dropped))
 
-    def _retire(self, lesson: Lineage) -> None:
-        """Notes may be deleted once they are imported."""
+    def _has_left(self, lesson: Lineage) -> bool:
+        """Notes may be deleted once they are imported, and a broken file may be what led to this one."""
         sources, name = self._sources, lesson.file
-        if lesson.account.status == "removed":
-            return
-        if not sources.has(name) and not (lesson.versions[-1].kind == "decision" and sources.is_deleted(name)):
-            return
-        self._remove(lesson, f"it is no longer in {name}.")
-        self.steps.append(Step("left", lesson.head.id, name, lesson.head.text))
+        if sources.has(name):
+            return name in sources.read or not sources.broken
+        if (words := sources.words_of(name)) is not None:
+            # Git ignores the file, so it counts on this machine only.
+            return self._provisional and not stands_in(lesson.as_written.text, words)
+        return lesson.versions[-1].kind == "decision" and sources.is_deleted(name)
 
-    def _unrefused(self, rules: Sequence[Rule]) -> list[Rule]:
+    def _unrefused(self, new: Sequence[Rule], rules: Sequence[Rule]) -> list[Rule]:
         """Without rewordings of what was forgotten."""
-        if not rules:
+        if not new:
             return []
         erased = erased_imports(self._sources.store, self._tx.forgotten(), self._sources.revision)
         texts = [lesson.text for lesson in erased]
-        near = close(texts, rules, lead_ins(texts, self.rules)) if texts else ()
-        refused = {new for _, new, like in near if like.same_rule}
-        return [rule for number, rule in enumerate(rules) if number not in refused]
+        near = close(texts, new, lead_ins(texts, rules)) if texts else ()
+        refused = {number for _, number, like in near if like.same_rule}
+        return [rule for number, rule in enumerate(new) if number not in refused]
 
     def _add(self, rules: Iterable[Rule], doubt: str | None = None) -> None:
         tx, new = self._tx, []
-        mirrored = {version.id for each in self.lessons for version in each.versions}
+        mirrored = {version.id for lesson in self._lessons for version in lesson.versions}
         for rule in rules:
             twins = {twin.id for twin in tx.twins(rule.draft.text, rule.draft.paths)}
             existing, repeats = precedent(tx, rule.draft, revives=False) if twins - mirrored else (None, None)
             if existing is None:
                 held = distrust(rule.draft) or doubt or repeats
-                new.append(replace(new_lesson(tx, rule.draft, held=held, batch=self._batch), rule=rule.mirror))
+                lesson = replace(new_lesson(tx, rule.draft, held=held, batch=self._batch), rule=rule.mirror)
+                new.append(self._with_known_id(lesson))
                 self.steps.append(Step("held" if held else "added", new[-1].id, rule.file, rule.draft.text))
                 self.drafts.append(rule.draft)
         tx.append(*new)
 
+    def _with_known_id(self, lesson: Lesson) -> Lesson:
+        """It keeps the id under which it has been served so far."""
+        return replace(lesson, id=self._ids.pop(_subject(lesson), lesson.id))
+
     def _unmerge(self, lessons: Iterable[Lineage]) -> None:
         """A rule that was merged into another must not share that one's fate."""
         state, changed = self._tx.state, {step.lesson for step in self.steps if step.what == "changed"}
-        for lesson in (each for each in lessons if state.accounts[each.head.id].status == "merged"):
-            keeper = state.follow(lesson.head.id)
-            if keeper and (keeper.removed_by in ("file", "undo") or keeper.id in changed):
+        for lesson in lessons:
+            keeper = state.follow(lesson.head.id) if state.accounts[lesson.head.id].status == "merged" else None
+            if keeper and (keeper.is_away or keeper.id in changed):
                 self._decide("restore", lesson, f"it is still in {lesson.file}, unlike the rule that it repeated.")
                 self.steps.append(Step("returned", lesson.head.id, lesson.file, lesson.head.text))
+
+    def _join_copies(self) -> None:
+        """Of a rule that two branches imported, one lesson stands for both until a tick merges them."""
+        tx = self._tx
+        keepers: dict[object, Lesson] = {}
+        active = [lesson for lesson in lineages(tx) if lesson.account.status == "active"]
+        for lesson in sorted(active, key=lambda lesson: (not lesson.account.pinned, lesson.head == lesson.base)):
+            head = lesson.head
+            keeper = keepers.setdefault((lesson.file, head.text, head.when, head.paths), head)
+            if keeper != head and has_cues(keeper, head):
+                tx.append(Decision(**tx.stamp(), action="restore", lesson=keeper.id, absorbs=head.id, by="file"))
 
     def _remove(self, lesson: Lineage, note: str) -> None:
         if lesson.account.pinned:
@@ -161,6 +199,10 @@ class _Run:
 
     def _decide(self, action: Action, lesson: Lineage, note: str) -> None:
         self._tx.append(Decision(**self._tx.stamp(), action=action, lesson=lesson.head.id, note=note, by="file"))
+
+
+def _subject(lesson: Lesson) -> tuple[object, ...]:
+    return lesson.source, lesson.text, lesson.when, lesson.paths, lesson.replaces
 
 
 def _checks(lesson: Lesson) -> list[str]:

@@ -73,8 +73,8 @@ def pair(lessons: Sequence[Lineage], rules: Sequence[Rule]) -> Pairing:
     for rule in rules:
         alike[rule.mirror.text].append(rule)
     same = [(lesson, rule) for lesson in lessons for rule in alike[lesson.mirror.text]]
-    take(((lesson, rule) for lesson, rule in same if not lesson.away and not any(_moves(lesson, rule))), shared=True)
-    take(sorted(same, key=lambda each: (each[0].away, _moves(*each))))
+    take(((lesson, rule) for lesson, rule in same if not lesson.away and not any(moves(lesson, rule))), shared=True)
+    take(sorted(same, key=lambda each: (each[0].away, moves(*each))))
     left = [each for each in lessons if each.head.id not in pairs and not each.away]
     free = [rule for rule in rules if not taken.has(rule.draft)]
     take(_reworded(left, free, lead_ins([each.as_written.text for each in lessons], rules) if left and free else set()))
@@ -82,7 +82,7 @@ def pair(lessons: Sequence[Lineage], rules: Sequence[Rule]) -> Pairing:
     return Pairing(list(pairs.values()), orphans, [rule for rule in free if taken.admit(rule.draft)])
 
 
-def _moves(lesson: Lineage, rule: Rule) -> tuple[bool, bool, bool]:
+def moves(lesson: Lineage, rule: Rule) -> tuple[bool, bool, bool]:
     old, new = lesson.mirror, rule.mirror
     return lesson.file != rule.file, old.paths != new.paths, old.when != new.when
 
@@ -92,10 +92,10 @@ def _reworded(lessons: Sequence[Lineage], rules: Sequence[Rule], ignored: set[st
     ranked = []
     for old, new, like in close([each.as_written.text for each in lessons], rules, ignored):
         lesson, rule = lessons[old], rules[new]
-        moves = _moves(lesson, rule)
-        if like.same_rule or (like.share >= _NEARBY and not any(moves)):
+        moved = moves(lesson, rule)
+        if like.same_rule or (like.share >= _NEARBY and not any(moved)):
             cared_for = like.nested and (lesson.account.pinned or lesson.head != lesson.base)
-            ranked.append((not cared_for, -round(like.share, 2), moves, old, new))
+            ranked.append((not cared_for, -round(like.share, 2), moved, old, new))
     return [(lessons[old], rules[new]) for *_, old, new in sorted(ranked)]
 
 

@@ -28,6 +28,7 @@ class Undone(Struct, frozen=True, kw_only=True):
 def undo(store: Store, places: Collection[str] = (), *, dry_run: bool = False) -> Undone:
     """The last import that still has a lesson; or all that came from these files and folders of the project."""
     with store.transaction() as tx:
+        tx.withdraw()
         accounts = [each for each in (_from(tx, places) if places else _last(tx)) if each.status != "removed"]
         if not accounts:
             raise MemoError(f"No lesson from {some(list(places)) or 'an import'} is left, so there is nothing to undo.")

@@ -12,10 +12,6 @@ from darwin_memo.lessons.mirrors.sources import Rule
 from darwin_memo.store.transaction import Transaction
 
 
-def differs(lesson: Lineage, rule: Rule) -> bool:
-    return lesson.file != rule.file or lesson.base.rule != replace(rule.mirror, via=lesson.mirror.via)
-
-
 def next_version(tx: Transaction, lesson: Lineage, rule: Rule) -> Lesson:
     head, old, new = lesson.head, lesson.mirror, rule.mirror
     reworded = old.text != new.text

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.sqlite import require_fts5
+from darwin_memo.lessons.mirrors.live import LiveStore
 from darwin_memo.setup.doctor import clients, contents, hosting, leaks, learning, surroundings
 from darwin_memo.setup.doctor.finding import Finding
 from darwin_memo.store.folder import Store
@@ -26,7 +27,7 @@ def diagnose(store: Store, *, run_programs: bool = True, evaluate: bool = False)
 
     With `evaluate`, the project is installed and tested in a fresh clone, which stands in for its own interpreter.
     """
-    quiet = Store(store.root)  # What it would give notice of is among the findings.
+    quiet = LiveStore(store.root)  # What it would give notice of is among the findings.
     findings = _attempt("machine", "Install that, and run doctor again.", partial(_check_machine, quiet))
     findings += _attempt("config", "Mend config.yaml. The other checks need it.", partial(_check_config, quiet))
     if _is_well(findings):
