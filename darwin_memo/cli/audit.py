@@ -110,7 +110,7 @@ def _stale(result: Audit, limit: int | None) -> Iterator[str]:
     stale = [each for each in result.lessons if each.gone]
     doubt = " This clone is shallow, so what went earlier cannot be seen." * result.shallow
     yield ""
-    yield f"Naming a file, an identifier or a command that git once had, and has no more: {len(stale) or 'none'}.{doubt}"
+    yield f"Naming a file, identifier or command that git once had, and has no more: {len(stale) or 'none'}.{doubt}"
     yield from _listed([[_named(each), *map(_fate, each.gone)] for each in stale], limit)
 
 

@@ -1,8 +1,8 @@
-"""Follows the files and names that lessons cite through git's history."""
+"""Follows the files, names and commands that lessons cite through git's history."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -13,13 +13,20 @@ from darwin_memo.base.text import printable
 from darwin_memo.cues.names import called, marked_as_code
 from darwin_memo.ledger.records import Citation, Lesson
 from darwin_memo.lessons.importers.prose import warns
+from darwin_memo.lessons.importers.rule_files import USUAL_PLACES
 from darwin_memo.store.folder import Store
 from darwin_memo.store.offline import OfflineGit
+from darwin_memo.tick.gone_commands import gone_commands
 from darwin_memo.tick.gone_names import Deletion, gone_names
+from darwin_memo.tick.runners import uses
 
-_PATH = re.compile(r"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)+[\w.-]*[\w/]|[\w.-]+/|\w[\w.-]*\.[A-Za-z]\w{0,5}\b)")
+_PATH = re.compile(
+    r"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)+[\w.-]*[\w/]|[\w.-]+/|\w[\w.-]*\.[A-Za-z]\w{0,5}\b|(?<=\./)\w[\w-]*)"
+)
 _DELETING_COMMITS = 5000
 _HOPS = 50
+# A rule may have been out of date when it was written, but hardly by more than this.
+_STALE_AT_BIRTH = 180 * 86_400
 
 
 class Traces(NamedTuple):
@@ -56,8 +63,11 @@ def _traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: 
     files = _Files(store, revision)
     names = {lesson.id: sorted(marked_as_code(lesson.text) | called(lesson.text)) for lesson in lessons}
     written = {lesson.id: 0 if lesson.id in rule_files else _seconds(lesson.at) for lesson in lessons}
-    oldest = min((written[lesson] for lesson in names if names[lesson]), default=0)
-    deleted = gone_names(store, {name for each in names.values() for name in each}, revision, oldest)
+    quoting = [lesson for lesson in names if names[lesson]]
+    oldest = min((written[lesson] or files.before_rules(rule_files.get(lesson)) for lesson in quoting), default=0)
+    deleted = gone_names(store, {name for each in names.values() for name in each}, revision, oldest, files.deleted())
+    commands = {lesson.id: list(uses(lesson.text)) for lesson in lessons}
+    undefined = gone_commands(store, {use for used in commands.values() for use in used}, revision)
     found = {}
     for lesson in lessons:
         moved, went, since = {}, {}, written[lesson.id]
@@ -67,10 +77,12 @@ def _traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: 
                 went[path] = deletion
                 if now is not None:
                     moved[path] = printable(now)
-        for name, deletion in ((name, deleted[name]) for name in names[lesson.id] if name in deleted):
+        lost = [(name, name, deleted[name]) for name in names[lesson.id] if name in deleted]
+        lost += [(str(use), use.name, undefined[use]) for use in commands[lesson.id] if use in undefined]
+        for shown, name, deletion in lost:
             knew = warns(lesson.text) and files.came_later(name, rule_files.get(lesson.id), deletion)
             if deletion.time >= since and not knew:
-                went[name] = deletion
+                went[shown] = deletion
         if went:
             found[lesson.id] = Traces(went, moved)
     return found
@@ -89,6 +101,7 @@ class _Files:
         self._outside = ("--", ".", f":(exclude){store.root.name}")
         self._renames = cache(self._read_renames)
         self._deleted_by = cache(self._find_deleted)
+        self.before_rules = cache(self._time_before_rules)
 
     @cached_property
     def _present(self) -> dict[str, list[str]]:
@@ -114,6 +127,15 @@ class _Files:
     @cached_property
     def _deleted(self) -> dict[str, list[str]]:
         return _by_place(list(self._deletions))
+
+    def deleted(self) -> Iterator[str]:
+        yield from self._deletions
+
+    def _time_before_rules(self, rule_file: str | None) -> int:
+        """From when on a deletion can concern the file's rules, which may have moved there from another."""
+        places = (f":(literal){rule_file}", *USUAL_PLACES)
+        log = self._store.git.ask("log", "--no-show-signature", "--format=%ct", self._revision, "--", *places)
+        return max(0, min(map(int, (log or "").split()), default=0) - _STALE_AT_BIRTH) if rule_file else 0
 
     def _read_renames(self, commit: str) -> dict[str, str]:
         options = ("-l5000", "--diff-filter=R", "--name-status", "--relative", f"{commit}^", commit, *self._outside)

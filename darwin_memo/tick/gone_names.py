@@ -1,6 +1,7 @@
 """Finds the identifiers that the project's code once had, and has no more."""
 
-from collections.abc import Callable, Collection
+import os
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from darwin_memo.cues.file_types import ending, is_code, is_prose
@@ -16,12 +17,13 @@ class Deletion(NamedTuple):
     time: int
 
 
-def gone_names(store: Store, names: Collection[str], revision: str, since: int = 0) -> dict[str, Deletion]:
+def gone_names(
+    store: Store, names: Collection[str], revision: str, since: int, deleted_files: Iterable[str]
+) -> dict[str, Deletion]:
     """Each with the commit that took out the last of it. A changelog or a rule file does not keep a name alive."""
     commit = store.git.commit(revision) if names else None
     files = store.git.tree(commit, without=store.root.name) if commit else {}
-    kinds = sorted({f"*{ending(path)}" for path in files if is_code(path)})
-    if not commit or not kinds:
+    if not commit:
         return {}
 
     def missing(wanted: Collection[str], counts: Callable[[str], bool]) -> set[str]:
@@ -29,7 +31,10 @@ def gone_names(store: Store, names: Collection[str], revision: str, since: int =
         return set(wanted) - holders(store.git, blobs, wanted, 0).keys()
 
     absent = missing(set(names) - identifiers(files), is_code)
-    deleted = _deletions(store, absent, commit, since, kinds) if absent else {}
+    if not absent:
+        return {}
+    kinds = sorted({f"*{ending(path) or os.path.basename(path)}" for path in (*files, *deleted_files) if is_code(path)})
+    deleted = _deletions(store, absent, commit, since, kinds) if kinds else {}
     # Last, since data can be far larger than the code.
     return {name: deleted[name] for name in missing(deleted, lambda path: _is_data(path))}
 

@@ -136,7 +136,7 @@ function Findings({ audit }: { audit: Audit }) {
   const stale = lessons.filter((rule) => rule.gone.length);
   const met = lessons.filter((rule) => rule.met).sort((a, b) => b.met - a.met);
   const unmet = lessons.filter((rule) => rule.cues.length && !rule.met);
-  const unseen = unmet.filter((rule) => rule.cues.some((cue) => ["on_command", "on_error"].includes(cue)));
+  const unseen = unmet.filter((rule) => rule.cues.some((cue) => ["on_command", "on_error", "needs_run"].includes(cue)));
   const bare = lessons.filter((rule) => !rule.cues.length);
   const pairs = audit.pairs.map(({ one, other, relation }) => (
     <li key={one + other} class="stack close">
@@ -157,7 +157,7 @@ function Findings({ audit }: { audit: Audit }) {
           and {count(lessons.length - inFiles, "other lesson")}
         </Tile>
         <Tile label="Name what is gone" value={number(stale.length)}>
-          a file or an identifier
+          a file, an identifier or a command
         </Tile>
         <Tile label="Have a cue that fired" value={number(met.length)}>
           on the last {count(commits, "commit")}
@@ -170,7 +170,7 @@ function Findings({ audit }: { audit: Audit }) {
         <div class="stack">
           <Section
             title="Naming what is gone"
-            note="Git once had the file or identifier, and has it no more."
+            note="Git once had the file, identifier or command, and has it no more."
             none={`None${audit.shallow ? ", but this clone is shallow, so what went earlier cannot be seen" : ""}.`}
             items={rules(stale, fates)}
           />
