@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -23,6 +23,8 @@ from darwin_memo.tick.runners import uses
 _PATH = re.compile(
     r"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)+[\w.-]*[\w/]|[\w.-]+/|\w[\w.-]*\.[A-Za-z]\w{0,5}\b|(?<=\./)\w[\w-]*)"
 )
+# News files go with each release, so one that a text names is only an example.
+_NEWS = re.compile(r"(?i)(?:^|/)(?:\.?change(?:s|set|log)(?:\.d)?|news(?:\.d|fragments)?|fragments)/(?:.+/)?\d[^/]*$")
 _DELETING_COMMITS = 5000
 _HOPS = 50
 # A rule may have been out of date when it was written, but hardly by more than this.
@@ -65,9 +67,9 @@ def _traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: 
     written = {lesson.id: 0 if lesson.id in rule_files else _seconds(lesson.at) for lesson in lessons}
     quoting = [lesson for lesson in names if names[lesson]]
     oldest = min((written[lesson] or files.before_rules(rule_files.get(lesson)) for lesson in quoting), default=0)
-    deleted = gone_names(store, {name for each in names.values() for name in each}, revision, oldest, files.deleted())
+    deleted = gone_names(store, {name for each in names.values() for name in each}, revision, oldest, files.deleted)
     commands = {lesson.id: list(uses(lesson.text)) for lesson in lessons}
-    undefined = gone_commands(store, {use for used in commands.values() for use in used}, revision)
+    undefined = gone_commands(store, {use for used in commands.values() for use in used}, revision, files.deleted)
     found = {}
     for lesson in lessons:
         moved, went, since = {}, {}, written[lesson.id]
@@ -126,10 +128,10 @@ class _Files:
 
     @cached_property
     def _deleted(self) -> dict[str, list[str]]:
-        return _by_place(list(self._deletions))
+        return _by_place([path for path in self._deletions if not _NEWS.search(path)])
 
-    def deleted(self) -> Iterator[str]:
-        yield from self._deletions
+    def deleted(self) -> Collection[str]:
+        return self._deletions.keys()
 
     def _time_before_rules(self, rule_file: str | None) -> int:
         """From when on a deletion can concern the file's rules, which may have moved there from another."""

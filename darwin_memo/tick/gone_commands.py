@@ -13,7 +13,9 @@ from darwin_memo.tick.runners import Runner, Use
 _COMMITS = 1000
 
 
-def gone_commands(store: Store, wanted: Collection[Use], revision: str) -> dict[Use, Deletion]:
+def gone_commands(
+    store: Store, wanted: Collection[Use], revision: str, deleted_files: Callable[[], Collection[str]]
+) -> dict[Use, Deletion]:
     """Each with the commit that took it out. What the project never defined may be another project's, and is left."""
     commit = store.git.commit(revision) if wanted else None
     if not commit:
@@ -22,12 +24,13 @@ def gone_commands(store: Store, wanted: Collection[Use], revision: str) -> dict[
 
     @cache
     def present(runner: Runner) -> dict[str, str]:
-        paths = [path for path in tree if any(fnmatchcase(posixpath.basename(path), name) for name in runner.files)]
+        paths = _files_of(runner, tree)
         return dict(zip(paths, _contents(store, [tree[path].object for path in paths]), strict=True))
 
     @cache
     def past(runner: Runner) -> list[tuple[Deletion, str, str]]:
-        return list(_replaced_versions(store, runner, commit))
+        paths = _files_of(runner, {*tree, *deleted_files()})
+        return list(_replaced_versions(store, paths, commit)) if paths else []
 
     gone = {}
     for use in wanted:
@@ -43,6 +46,10 @@ def gone_commands(store: Store, wanted: Collection[Use], revision: str) -> dict[
     return gone
 
 
+def _files_of(runner: Runner, paths: Collection[str]) -> list[str]:
+    return [path for path in paths if any(fnmatchcase(posixpath.basename(path), name) for name in runner.files)]
+
+
 def _says(judge: Callable[[str, str], bool], content: str, name: str, *, unreadable: bool = False) -> bool:
     try:
         return judge(content, name)
@@ -50,11 +57,11 @@ def _says(judge: Callable[[str, str], bool], content: str, name: str, *, unreada
         return unreadable
 
 
-def _replaced_versions(store: Store, runner: Runner, commit: str) -> Iterator[tuple[Deletion, str, str]]:
-    """The commits that changed one of the runner's files, the latest first, each with its folder and what it said."""
+def _replaced_versions(store: Store, paths: list[str], commit: str) -> Iterator[tuple[Deletion, str, str]]:
+    """The commits that changed one of these files, the latest first, each with its folder and what it said."""
     options = ("--first-parent", "--diff-merges=first-parent", "--diff-filter=MD", "--no-renames", "--relative")
     listing = ("--raw", "--no-abbrev", "--no-show-signature", "--format=%H %ct", f"--max-count={_COMMITS}")
-    log = store.git.ask("log", *options, *listing, commit, "--", *(f":(glob)**/{name}" for name in runner.files))
+    log = store.git.ask("log", *options, *listing, commit, "--", *(f":(literal){path}" for path in paths))
     versions, blobs = [], []
     for line in filter(None, (log or "").split("\n")):
         if not line.startswith(":"):

@@ -1,7 +1,7 @@
 """Finds the identifiers that the project's code once had, and has no more."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from darwin_memo.cues.file_types import ending, is_code, is_prose
@@ -18,7 +18,7 @@ class Deletion(NamedTuple):
 
 
 def gone_names(
-    store: Store, names: Collection[str], revision: str, since: int, deleted_files: Iterable[str]
+    store: Store, names: Collection[str], revision: str, since: int, deleted_files: Callable[[], Collection[str]]
 ) -> dict[str, Deletion]:
     """Each with the commit that took out the last of it. A changelog or a rule file does not keep a name alive."""
     commit = store.git.commit(revision) if names else None
@@ -33,7 +33,8 @@ def gone_names(
     absent = missing(set(names) - identifiers(files), is_code)
     if not absent:
         return {}
-    kinds = sorted({f"*{ending(path) or os.path.basename(path)}" for path in (*files, *deleted_files) if is_code(path)})
+    code = filter(is_code, (*files, *deleted_files()))
+    kinds = sorted({f"*{ending(path) or os.path.basename(path)}" for path in code})
     deleted = _deletions(store, absent, commit, since, kinds) if kinds else {}
     # Last, since data can be far larger than the code.
     return {name: deleted[name] for name in missing(deleted, lambda path: _is_data(path))}

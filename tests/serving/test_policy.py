@@ -67,10 +67,10 @@ def test_a_rule_never_comes_without_the_lesson_that_corrects_it(repo, text, kind
     assert RULE in brief
 
 
-def test_why_says_that_a_changed_rule_is_not_served(repo):
+def test_why_says_that_a_rule_has_left_its_file(repo):
     repo.commit({"GEMINI.md": f"- {RULE}\n"})
     repo.memory.import_files()
     (rule,) = (lesson.id for lesson in repo.memory.list() if lesson.source)
     repo.write({"GEMINI.md": "- Install nothing by hand, ever.\n"})
-    assert "not served. GEMINI.md no longer says this" in repo.memory.why(rule).serving
+    assert "no longer a rule of GEMINI.md" in repo.memory.why(rule).reason
     assert RULE not in repo.memory.brief().text

@@ -146,6 +146,7 @@ SCRIPTS = '{"scripts": {"lint": "eslint"}}'
         ("uv sync --extra docs", "pyproject.toml", EXTRAS, "[dependency-groups]\ndocs = []\n", [".[docs]"]),
         ("pip install other[docs]", "pyproject.toml", EXTRAS, "[project]\n", []),
         ("uv run seed", "pyproject.toml", '[project.scripts]\nseed = "a:b"\n', "[project]\n", ["run seed"]),
+        ("touch CHANGES/1654.bugfix.rst", "CHANGES/1654.bugfix.rst", "Fixed it.\n", None, []),
         ("./bootstrap", "bootstrap", "#!/bin/sh\n", None, ["bootstrap"]),
     ],
 )
