@@ -41,7 +41,9 @@ class Bundle(Struct, frozen=True, kw_only=True):
 
 def pack(tx: Transaction, key_of: Callable[[str], bytes]) -> bytes:
     files, lessons = dict(tx.bodies()), {}
-    for lesson, account in sorted(tx.lessons(), key=lambda each: each[0].id):
+    with tx.only(lambda record: record.id in files) as recorded:
+        accounts = sorted(recorded.lessons(), key=lambda pair: pair[0].id)
+    for lesson, account in accounts:
         if account.status in ("active", "held", "removed"):
             plain = msgspec.json.encode(Kept(files[lesson.id].decode(), account.status, account.pinned))
             padded = plain + b" " * (-len(plain) % _BLOCK)

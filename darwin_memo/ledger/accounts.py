@@ -101,7 +101,7 @@ def decide(state: State, record: r.Decision) -> None:
     before = current(state, record.lesson)
     if before is None:
         return
-    if record.by == "file" and record.absorbs:
+    if record.action == "restore" and record.absorbs:  # It only joins two copies.
         merge(state, r.Merge(record.absorbs, before.id), record)
         return
     account = _decided(before, record, state.totals.tick)

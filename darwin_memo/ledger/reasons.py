@@ -215,6 +215,10 @@ def explain(step: Step, record: r.Record) -> str:
             return f"Tick {step.tick} found that it seems to contradict {other}. Both stay."
         case "reconciled", _:
             return f"Tick {step.tick} found that it no longer contradicts {other}."
+        case "merged", r.Decision(action="restore"):
+            return f"Merged into {other}, which has the same words."
+        case "absorbed", r.Decision(action="restore"):
+            return f"{other}, which has the same words, was merged into it."
         case "merged", r.Decision():
             return f"Merged into {other}, an approved version with the same wording."
         case "absorbed", r.Decision():

@@ -354,8 +354,8 @@ class Decision(Stamped, frozen=True, kw_only=True):
     """A person's word on a lesson.
 
     `energy` is what `refute` takes, or what `confirm`, `restore` and `approve` give to an empty one. An approved
-    refinement `absorbs` the lesson whose wording it took. One that follows a rule file or undoes an import says so in
-    `by`. The decisions of one command have one `at`.
+    refinement `absorbs` the lesson whose wording it took, and a `restore` that absorbs a copy does nothing else.
+    One that follows a rule file or undoes an import says so in `by`. The decisions of one command have one `at`.
     """
 
     action: Action

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.version import __version__
-from darwin_memo.ledger.records import CUES, Lesson, Replacement, cues_of, has_check, has_cues, short
+from darwin_memo.ledger.records import CUES, Decision, Lesson, Replacement, cues_of, has_check, has_cues, short
 from darwin_memo.ledger.wording import plain, twin_key
 from darwin_memo.lessons.compare.dropping import just_added, take_back
 from darwin_memo.lessons.draft import EVIDENCE_LIMIT, Draft
@@ -53,11 +53,17 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
             draft = draft if old else replace(draft, evidence=_evidence_of([twin, draft]), **_joined([twin, draft]))
             old = _replaceable(tx, existing)
             existing = None
+        copy = existing if old and existing and existing != old and _may_absorb(tx, draft, existing) else None
+        if copy:
+            draft, existing = replace(draft, **({} if cues_of(draft) else cues_of(tx.get(Lesson, copy)))), None
         if old and not draft.paths and ((former := tx.get(Lesson, old)).on_code or has_check(former)):
             draft = replace(draft, paths=tx.state.paths(old, former.paths))  # Its patterns come along, and no further.
         if existing is None:
             held = distrust(draft) or repeats or overreach(draft, tx.config.strict) or _overrules(tx, draft, old)
             lesson = append_lesson(tx, draft, held=held, replaces=old)
+            if copy and not held:
+                by: Literal["agent"] | None = "agent" if draft.origin == "agent" else None
+                tx.append(Decision(**tx.stamp(), action="restore", lesson=lesson.id, absorbs=copy, by=by))
         elif old and old != existing:
             raise MemoError(f"Lesson {short(existing)} says that already, so {short(old)} was not replaced.")
         stored = Viewer(tx).lesson(existing or lesson.id)
@@ -65,6 +71,14 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
     if fields:
         stored = replace(stored, reason=f"{stored.reason} {not_applied_notice(stored, fields)}".lstrip())
     return Added(**asdict(stored), duplicate=existing is not None, not_applied=fields)
+
+
+def _may_absorb(tx: Transaction, draft: Draft, twin: str) -> bool:
+    """Whether a lesson that was added by itself may be added again as a replacement, and be merged into that."""
+    account = tx.state.accounts[twin]
+    if account.status != "active" or account.pinned or account.kept_apart or account.rule:
+        return False
+    return draft.origin == "user" or not persons_word(tx, twin)
 
 
 def _not_applied(given: Draft, stored: LessonView) -> list[str]:

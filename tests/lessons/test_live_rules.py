@@ -130,3 +130,13 @@ def test_generated_rule_files_are_read_at_their_source(tmp_path, source, front, 
     repo.memory.import_files()
     assert [(found.text, found.source, found.paths) for found in repo.memory.list()] == [(MONDAYS, source, ())]
     assert repo.json("brief", "--client", "codex")["loaded"] == 1
+
+
+@pytest.mark.parametrize("origin", ["agent", "user"])
+def test_a_committed_lesson_can_still_be_said_to_replace_another(repo, origin):
+    old = repo.memory.add("Install the toolchain with `make bootstrap`.", origin=origin)
+    new = repo.memory.add("Install the toolchain with `./setup.sh`.", origin=origin, on_command=["make bootstrap"])
+    repo.commit()
+    again = repo.json("add", new.text, "--origin", origin, "--replaces", old.id)
+    assert (active(repo), again["on_command"]) == (sorted([POETRY, PRINT, new.text]), ["make bootstrap"])
+    assert repo.memory.why(new.id).history[-1].reason == f"Merged into {again['id'][:8]}, which has the same words."
