@@ -43,6 +43,15 @@ def disputes(lessons: list[str]) -> str:
     return f"\nThis change disputes {count(len(lessons), 'lesson')}: {names}. {effect}\n\n" if lessons else ""
 
 
+def swept(outcome: str, plan: list[str], learning: str | None) -> str:
+    lines = ["## darwin-memo: the sweep", "", outcome, "", *(f"- {code(step)}" for step in plan[:SHOWN])]
+    if plan[SHOWN:]:
+        lines.append(f"- and {len(plan) - SHOWN:,} more, in the job's log")
+    if learning:
+        lines += ["", learning]
+    return "\n".join([*lines, ""])
+
+
 def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -> str:
     abstained = judgement.result == "abstained"
     title = "abstained" if abstained else f"{len(judgement.fixed)} fixed, {len(judgement.broke)} broke"
@@ -83,7 +92,7 @@ def attempt(judgement: Judgement, shard: int, shards: int, pull_request: bool) -
             f"Only a fixed test adds energy. But once this is merged, these stop losing it: {', '.join(resting)}.",
         ]
     if records := [each for each in judgement.lessons[:SHOWN] if each.findings]:
-        lines += ["", "With this attempt:", "", *(f"- `{short(each.id)}`: {code(each.findings)}" for each in records)]
+        lines += ["", "Their checks so far:", "", *(f"- `{short(each.id)}`: {code(each.findings)}" for each in records)]
     left_out = [f"{case}: {why}" for case, why in judgement.left_out.items() if case not in failing]
     once = "if this is merged" if pull_request else "once this is on the default branch"
     waived = "Waived" if judgement.waived else f"Waived {once}"

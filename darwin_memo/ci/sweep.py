@@ -14,16 +14,18 @@ from msgspec import Struct
 from darwin_memo.anchor.endpoints import Busy
 from darwin_memo.anchor.extra import require_extra
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ci import advice, comments
+from darwin_memo.ci import advice, comments, summary
 from darwin_memo.ci.attempts import NO_REPORT
 from darwin_memo.ci.catch_up import CatchUp, Swept
 from darwin_memo.ci.comments import Learned
 from darwin_memo.ci.github import remote
 from darwin_memo.ci.github.api import GitHub, Missing, Unavailable
+from darwin_memo.ci.github.event import append_to
 from darwin_memo.ci.github.publish import SUBJECT, Publisher
 from darwin_memo.ci.github.runs import Runs
 from darwin_memo.ledger.reasons import count
 from darwin_memo.lessons.render import marked_files
+from darwin_memo.replay.bookmark import learning_due
 from darwin_memo.serving.blocks import renewed_files
 from darwin_memo.store.folder import Store
 from darwin_memo.store.snapshot import Snapshot
@@ -38,7 +40,7 @@ class Sweep(Struct, kw_only=True):
     """`incomplete` says why GitHub could not be asked about everything. The next sweep does the rest.
 
     `staged`: the commit is on the sweep's branch, and next week's pull request will bring it.
-    `rendered` are the files whose block differed from the brief.
+    `rendered` are the files whose block differed from the brief. `learning` says that it is time to run `learn`.
     """
 
     result: Literal["unchanged", "planned", "pushed", "proposed", "staged", "deferred"]
@@ -52,6 +54,7 @@ class Sweep(Struct, kw_only=True):
     anchor: str | None = None
     anchor_failed: str | None = None
     advice: list[str] = []
+    learning: str | None = None
 
     def summary(self) -> str:
         settled = sum(task.result == "settled" for task in self.tasks)
@@ -80,9 +83,16 @@ def sweep(store: Store, *, repository: str | None = None, dry_run: bool = False)
                 result.advice += advice.on_retention(runs.retention, protected=protected)
                 if github.is_enterprise_server and any(NO_REPORT in each.reason for each in result.tasks):
                     result.advice.append(advice.ENTERPRISE_SERVER)
+                _write_job_summary(result)
                 return result
         store.notify("Another push came first. Starting again from the new tip.")
     raise MemoError(f"The push was overtaken {_TRIES} times. Nothing is lost: the next sweep will catch up.")
+
+
+def _write_job_summary(result: Sweep) -> None:
+    if result.result != "deferred":
+        plan = result.tick.plan if result.tick else []
+        append_to("GITHUB_STEP_SUMMARY", summary.swept(result.summary(), plan, result.learning))
 
 
 def _try(store: Store, github: GitHub, runs: Runs, scratch: Path, dry_run: bool, first: bool) -> Sweep | None:
@@ -134,6 +144,7 @@ def _catch_up(store: Store, github: GitHub, runs: Runs, publisher: Publisher) ->
     tasks = CatchUp(store, github, runs, tip)
     tasks.settle_all()
     result = Sweep(result="unchanged", tasks=tasks.tasks, incomplete=tasks.incomplete)
+    result.learning = learning_due(store)
     if tasks.holds_tick:
         return result
     try:

@@ -71,7 +71,7 @@ def _describe_sweep(result: sweeping.Sweep) -> None:
         lesson = f" as {short(each.id)}" if each.id else ""
         say(f"Comment {each.source}: {each.result}{lesson}{f' ({one_line(each.reason, 300)})' if each.reason else ''}.")
     say(*(result.tick.plan if result.tick else ()), result.anchor and f"Anchored: {result.anchor}")
-    say(*(f"Renew the brief in {name}." for name in result.rendered))
+    say(*(f"Renew the brief in {name}." for name in result.rendered), result.learning)
     say(
         {
             "unchanged": "Nothing new to commit.",

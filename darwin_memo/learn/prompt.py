@@ -25,7 +25,10 @@ Below is evidence from the repository's history. A `correction` is what was chan
 draft, mostly because a reviewer or CI asked for it. A `clean-up` followed soon after a merge. Each quotes its \
 commits' messages and a part of their diff, where `-` is what the draft had and `+` what the project wanted. Pass over \
 those that only carry the work on. For the others, ask: what would the author have had to know to get it right the \
-first time? Group those with the same cause, and write the lessons that would spare the most future corrections.
+first time? Group those with the same cause, count each group, and write the lessons that would spare the most future \
+corrections. The next changes will be about other features, so a habit that runs through ten corrections is worth more \
+than a fact behind two. The largest groups are often drafts that were incomplete (a sibling case, a variant, an input \
+that was not tried) or that did too much. Give each large group a lesson, and say in it exactly what to check here.
 
 # What makes a good lesson
 

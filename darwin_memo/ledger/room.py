@@ -9,8 +9,8 @@ from darwin_memo.ledger.state import Account, Totals
 
 # What keeps a lesson once its energy is gone: its rule file, its approved check, spare room in the brief, or nothing.
 Hold = Literal["file", "check", "room", "nothing"]
-# A lesson's tasks may break this much more often than others by chance, and a quarter of a task on top.
-_CHANCE_RATE, _CHANCE_TASKS = 0.12, 0.25
+# A lesson's tasks may break this much more often than others by chance, and a tenth of a task on top.
+_CHANCE_RATE, _CHANCE_TASKS = 0.12, 0.1
 
 
 class Room(NamedTuple):

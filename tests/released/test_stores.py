@@ -55,9 +55,12 @@ def written_records(store):
     return {record["id"]: record for record in records if record}
 
 
+NOT_YET_RELEASED = {"learning"}
+
+
 def test_the_newest_stored_store_holds_every_type_of_record():
     types = {record["type"] for record in written_records(RELEASES[-1] / "store").values()}
-    assert types == {kind.__name__.lower() for kind in get_args(Known)}
+    assert types == {kind.__name__.lower() for kind in get_args(Known)} - NOT_YET_RELEASED
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
