@@ -109,8 +109,11 @@ class Memory:
     def upgrade(self, *, install_from: str | None = None, dry_run: bool = False) -> Upgraded:
         return upgrade(self._store, install_from=install_from, dry_run=dry_run)
 
-    def import_files(self, *files: StrPath, dry_run: bool = False, external: bool = False) -> Imported:
-        return import_files(self._store, [Path(file) for file in files], dry_run=dry_run, external=external)
+    def import_files(
+        self, *files: StrPath, dry_run: bool = False, external: bool = False, claude_memory: bool = False
+    ) -> Imported:
+        paths = [Path(file) for file in files]
+        return import_files(self._store, paths, dry_run=dry_run, external=external, claude_memory=claude_memory)
 
     def connect(self, client: str, *, hooks: bool = True, dry_run: bool = False) -> Connected:
         return connect(self._store, client, hooks=hooks, dry_run=dry_run)

@@ -300,3 +300,22 @@ def test_a_downloaded_artifact_settles_by_hand_and_ci_then_takes_its_place(merge
     assert merged.changes() == PAID
     assert "reported by ci" in merged.landed().memory.why(merged.lessons["billing"]).history[1].reason
     assert dev.memory.query(QUERY).ticket
+
+
+def test_a_sweep_settles_checks_on_changes_without_a_ticket_and_sums_them_up(hub, tmp_path, monkeypatch):
+    lesson = hub.dev.memory.add("Give a change a news file.", paths=["shop/**"], needs=["news/*"]).id
+    hub.dev.commit()
+    with hub.actions_down():
+        hub.push_main()
+        for number in range(30):
+            hub.dev.commit({f"shop/part{number}.py": "", f"news/{number}.md": "New.\n"})
+        hub.push_main()
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary.md"))
+    before = len(hub.dev.records())
+    hub.sweep()
+    hub.sweep()
+    landed = hub.landed()
+    assert "Kept in 30 of 30 changes." in landed.memory.why(lesson).reason
+    assert len(landed.records()) == before + 1
+    summary = (tmp_path / "summary.md").read_text()
+    assert "Settled the checks on 30 accepted changes." in summary and "darwin-memo learn" in summary
