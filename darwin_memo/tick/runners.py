@@ -184,7 +184,7 @@ _RUNNERS = (
     ),
     Runner(
         "run {}",
-        r"\b(?:uv|poetry|pdm) run ([\w-]+)(?!\S)",
+        r"\b(?:uv|poetry|pdm) run (?:--frozen |--locked )?(\w[\w-]*)(?!\S)",
         _PYPROJECT,
         _has_key(("project", "scripts"), ("tool", "poetry", "scripts")),
         _mentions,

@@ -2,7 +2,9 @@
 
 import pytest
 
+from darwin_memo.anchor import bundle
 from darwin_memo.lessons.importers import markdown
+from darwin_memo.lessons.mirrors.live import LiveStore
 from tests.agents.chat import Chat, shows
 from tests.lessons.test_mirrors import MONDAYS, POETRY, PRINT, UV, active, lesson, page, served
 from tests.repo import Repo
@@ -68,6 +70,7 @@ def test_a_decision_on_a_new_rule_records_that_rule_and_no_other(repo, action):
     repo.git("clean", "-qfdx")
     assert [found.text for found in repo.memory.list() if found.pinned] == ([MONDAYS] if action == "pin" else [])
     assert (MONDAYS in active(repo), UV in active(repo)) == (action == "pin", True)
+    assert action != "forget" or b"Mondays" not in (repo.store / "local/cache.sqlite").read_bytes()
 
 
 def test_branches_and_work_trees_that_record_the_same_edit_merge_without_conflict_or_double(repo, tmp_path):
@@ -140,3 +143,10 @@ def test_a_committed_lesson_can_still_be_said_to_replace_another(repo, origin):
     again = repo.json("add", new.text, "--origin", origin, "--replaces", old.id)
     assert (active(repo), again["on_command"]) == (sorted([POETRY, PRINT, new.text]), ["make bootstrap"])
     assert repo.memory.why(new.id).history[-1].reason == f"Merged into {again['id'][:8]}, which has the same words."
+
+
+def test_an_anchors_bundle_holds_only_what_is_recorded(repo):
+    repo.write({"AGENTS.md": page(UV, PRINT, MONDAYS)})
+    with LiveStore.at(repo.path).transaction() as tx:
+        packed = bundle.parse_bundle(bundle.pack(tx, lambda lesson: bytes(32)))
+    assert set(packed.lessons) == lesson_files(repo)

@@ -71,12 +71,14 @@ class _Run:
         self._provisional = provisional
         self._ids = {_subject(record): record.id for record in tx.withdraw() if isinstance(record, Lesson)}
         self._lessons = sources.own(lineages(tx, named))
+        self._forgotten = {rule for record in tx.every(Forgetting) for rule in record.rules or ()}
         self.steps: list[Step] = []
         self.drafts: list[Draft] = []
 
     def rules(self, asked: Collection[str], external: bool) -> list[Rule]:
         """Those of every file that was imported, unless that was undone."""
-        lessons, sources, db = self._lessons, self._sources, self._tx.db
+        lessons, sources = self._lessons, self._sources
+        db = None if self._forgotten else self._tx.db  # A forgotten rule's words must not be kept in the cache.
         live = [lesson for lesson in lessons if lesson.account.status != "removed"]
         undone = [lesson for lesson in lessons if lesson.account.removed_by == "undo"]
         stopped = {lesson.mirror.via for lesson in undone} - {lesson.mirror.via for lesson in live}
@@ -97,10 +99,9 @@ class _Run:
 
     def apply(self, rules: list[Rule]) -> None:
         tx = self._tx
-        forgotten = {rule for record in tx.every(Forgetting) for rule in record.rules or ()}
         known = [lesson for lesson in self._lessons if not lesson.away or was_served(tx, lesson.head.id)]
         known = [lesson for lesson in known if lesson.file not in self._sources.broken]
-        pairing = pair(known, [rule for rule in rules if rule.mirror.text not in forgotten])
+        pairing = pair(known, [rule for rule in rules if rule.mirror.text not in self._forgotten])
         for lesson, rule in pairing.pairs:
             self._update(lesson, rule)
         for lesson in pairing.orphans:
