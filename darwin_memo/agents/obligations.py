@@ -129,7 +129,7 @@ class Obligations:
         if lacks_file:
             missing.append(f"a change to {' or '.join(lesson.needs or ())}")
         if unrun:
-            missing.append(f"a passing run of `{'` or `'.join(lesson.needs_run or ())}`")
+            missing.append(f"a passing run of `{(lesson.needs_run or ())[0]}`")
         cause = (unrun or list(causes.values()))[0]
         why = f"your edit of {cause} still needs {', and '.join(missing)}."
         is_finding = self._makes_findings(lesson)

@@ -39,10 +39,13 @@ formatters and checks to run, with their real arguments. Recurring preferences: 
 tests, helpers, comments, names, types and docs, and what they keep taking out of drafts. Most corrections are of the \
 third sort, so do not stop at the first two.
 - General enough to apply to the next change, and specific enough to be false or pointless in another repository. \
-Never an overview, the story of one bug, or advice that a capable agent follows by itself ("add tests", "fix typos").
+Never an overview, the story of one bug, or advice that a capable agent follows by itself ("add tests", "fix typos"). \
+Tie a habit to this project: name the helpers that drafts should have reused, the siblings and inputs that they \
+forgot, and the kinds of comment, doc or code that reviewers cut. Leave out what is only the language's good style.
 - Nothing that the rule files or the known lessons below say already.
 - True of today's code. Newer evidence beats older, and what people do beats what the docs say. If you can read the \
-project's files, check each path, name and command. If you cannot, use only those that you see below. Change nothing.
+project's files, check each path, name and command. Before you ban a form, search for it: if the code uses it, narrow \
+the lesson or leave it out. If you cannot read files, use only what you see below. Change nothing.
 - Two pieces of evidence or more where possible. Claim no more than they show, and state the exceptions that they show.
 
 # The answer

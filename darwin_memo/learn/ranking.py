@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from darwin_memo.checks.accepted import AcceptedChange
 from darwin_memo.checks.backtest import backtest_on
 from darwin_memo.learn.known import says_the_same
+from darwin_memo.learn.obligations import TESTS
 from darwin_memo.learn.verify import Candidate, Dropped
 from darwin_memo.ledger.records import has_check
 from darwin_memo.lessons.compare.likeness import Embed
@@ -31,10 +32,18 @@ def backtested(
         if tested.verdict == "goes":
             going.append(candidate)
             dropped.append(Dropped(candidate.draft.text, f"Accepted changes overrule it. {tested.sentence}"))
+        elif tested.verdict == "reminds" and _only_asks_for_a_test(candidate):
+            going.append(candidate)
         elif tested.verdict == "reminds":
             candidate.draft = replace(candidate.draft, forbid=(), needs=())
             candidate.notes.append("Its check was taken off: people accepted most of its recent findings.")
     return [candidate for candidate in candidates if candidate not in going]
+
+
+def _only_asks_for_a_test(candidate: Candidate) -> bool:
+    """Whether counting found that code needs a test, and not where. Without its check, that tells an agent nothing."""
+    places = (glob.removesuffix("**") for glob in candidate.draft.needs or ())
+    return candidate.is_counted and any(map(TESTS.fullmatch, places))
 
 
 def distinct(candidates: Sequence[Candidate], embed: Embed, dropped: list[Dropped]) -> list[Candidate]:
@@ -65,7 +74,7 @@ def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
 
     def doubtfulness(candidate: Candidate) -> tuple[int, bool, bool]:
         catches = max(0, candidate.caught - candidate.overruled)
-        is_counted = bool(candidate.figures) and has_check(candidate.draft)
-        return -catches, not is_counted, len(candidate.draft.evidence or ()) < 2
+        has_counted_check = bool(candidate.figures) and has_check(candidate.draft)
+        return -catches, not has_counted_check, len(candidate.draft.evidence or ()) < 2
 
     return sorted(candidates, key=doubtfulness)

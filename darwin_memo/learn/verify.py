@@ -31,6 +31,7 @@ class Candidate(Struct, kw_only=True):
     draft: Draft
     written: Draft
     replaced: Sequence[Lesson] = ()
+    is_counted: bool = False
     figures: str = ""
     notes: list[str] = []
     applied: int = 0
@@ -72,7 +73,9 @@ class Verifier:
     def take_counted(self, counted: Draft) -> None:
         lesson = replace(counted, kind="correction", origin="agent", source=LEARNED)
         if not self._known.repetition(lesson, self._embed):  # Every run counts the same again, which is no news.
-            self.candidates.append(Candidate(draft=lesson, written=lesson, figures=counted.source or ""))
+            self.candidates.append(
+                Candidate(draft=lesson, written=lesson, is_counted=True, figures=counted.source or "")
+            )
 
     def take_answer(self, lines: Sequence[Line]) -> None:
         for line in lines[:_SUGGESTIONS]:
