@@ -52,6 +52,9 @@ def views(memory):
     named = {"overview": "", "lesson": f"lessons/{used.id}"}
     if removed:
         named["removed-lesson"] = f"lessons/{removed[0].id}"
+    named["checked-lesson"] = f"lessons/{max(lessons, key=lambda lesson: lesson.checks.caught).id}"
+    if proposed := [lesson for lesson in lessons if lesson.status == "held" and (lesson.needs or lesson.forbid)]:
+        named["proposed-lesson"] = f"lessons/{proposed[0].id}"
     causes = {"settled": "tasks", "upkeep": "ticks", "starved": "ticks", "added": "records"}
     named |= {view[:-1]: f"{view}/{steps[cause]}" for cause, view in causes.items() if cause in steps}
     if settled := [ticket for ticket in memory.tickets(all=True) if ticket.status == "settled"]:
@@ -59,4 +62,7 @@ def views(memory):
     if pending := memory.tickets():
         named["pending-task"] = f"tasks/{pending[0].id}"
     named |= {sort: f"impact?show={sort}" for sort in ("caught", "learned", "minutes")}
-    return named | {name: name for name in ("lessons", "tasks", "ticks", "removed", "pairs", "audit", "report")}
+    return named | {
+        name: name
+        for name in ("lessons", "checks", "proposals", "tasks", "ticks", "removed", "pairs", "audit", "report")
+    }

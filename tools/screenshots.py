@@ -26,7 +26,7 @@ def photograph(store: Path, folder: Path, home: Path) -> None:
                 page.screenshot(path=folder / f"{name}-{theme}-{width}.png", full_page=True)
                 if page.evaluate("document.documentElement.scrollWidth") > width:
                     print(f"{name} is wider than {width} pixels")
-        page = browser.new_page(viewport={"width": 1280, "height": 860})
+        page = browser.new_page(viewport={"width": 1280, "height": 836})
         page.goto(address["url"])
         page.wait_for_selector("main:has(h1):not(:has(.loading))")
         page.screenshot(path=folder / "readme.png")

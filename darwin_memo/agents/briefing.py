@@ -10,6 +10,7 @@ from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, le
 from darwin_memo.serving.policy import Listener, served
 from darwin_memo.serving.rendered import with_rendered
 from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.holdout import is_withheld
 from darwin_memo.tasks.tickets import Caller
 
@@ -18,12 +19,13 @@ class Brief(Struct, frozen=True, kw_only=True):
     """`left_out` counts the lessons that had no room, and `loaded` those that the client loads from files itself.
 
     `budget` is how many `tokens` it may take, with the lessons of a rendered block that the client loads.
-    In the `holdout` it has only pinned lessons.
+    In the `holdout` it has only pinned lessons. `waiting` has the ids of those left out, the next in line first.
     """
 
     lessons: list[LessonView]
     tokens: int
     left_out: int
+    waiting: list[str]
     loaded: int
     budget: int
     holdout: bool
@@ -32,25 +34,30 @@ class Brief(Struct, frozen=True, kw_only=True):
 
 def brief(store: Store, client_name: str | None = None) -> Brief:
     """Without a client, as for one that loads no rule file and has no cap."""
+    with store.transaction() as tx:
+        return brief_in(store, tx, client_name)
+
+
+def brief_in(store: Store, tx: Transaction, client_name: str | None) -> Brief:
     if client_name is not None and client_name not in clients.CLIENTS:
         raise MemoError(f"There is no client {client_name!r}. Choose from: {', '.join(clients.CLIENTS)}.")
-    with store.transaction() as tx:
-        texts: dict[str, str] = {}
-        listener = Listener()
-        budget = tx.config.recall.brief_tokens
-        if client_name:
-            client = clients.named(client_name)
-            texts, budget = loaded_texts(store, client), min(budget, client.start_room // 4)
-            listener = Listener(loaded=rules_in(texts), replaced=replaced_for(store, client))
-        rendered = rendered_in(tx, texts)
-        verdicts = with_rendered(choose_brief(store, tx, listener, budget), rendered)
-        withheld = all(lesson.pinned for lesson in rendered.values()) and bool(is_withheld(store, tx, Caller()))
+    texts: dict[str, str] = {}
+    listener = Listener()
+    budget = tx.config.recall.brief_tokens
+    if client_name:
+        client = clients.named(client_name)
+        texts, budget = loaded_texts(store, client), min(budget, client.start_room // 4)
+        listener = Listener(loaded=rules_in(texts), replaced=replaced_for(store, client))
+    rendered = rendered_in(tx, texts)
+    verdicts = with_rendered(choose_brief(store, tx, listener, budget), rendered)
+    withheld = all(lesson.pinned for lesson in rendered.values()) and bool(is_withheld(store, tx, Caller()))
     briefed = [lesson for lesson in served(verdicts) if lesson.pinned or not withheld]
     lessons = [lesson for lesson in briefed if lesson.id not in rendered]
     return Brief(
         lessons=lessons,
         tokens=brief_tokens(briefed),
         left_out=left_out(verdicts),
+        waiting=[verdict.candidate.lesson for verdict in verdicts if verdict.outcome == "no room"],
         loaded=sum(verdict.outcome == "loaded" for verdict in verdicts) + len(briefed) - len(lessons),
         budget=budget,
         holdout=withheld,

@@ -1,6 +1,7 @@
 """The changes that a branch has accepted, each with its draft."""
 
 import re
+import time
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -49,6 +50,10 @@ class AcceptedChange(NamedTuple):
     @property
     def name(self) -> str:
         return f"#{self.pull_request}" if self.pull_request else self.span.head[:8]
+
+    @property
+    def day(self) -> str:
+        return time.strftime("%Y-%m-%d", time.gmtime(self.at))
 
     @property
     def is_routine(self) -> bool:

@@ -12,6 +12,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.checks.accepted import AcceptedChange, accepted_changes
 from darwin_memo.checks.branch_line import default_tip
+from darwin_memo.checks.course import Judged, Stretch, stretches
 from darwin_memo.checks.replay import replay
 from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger import checks
@@ -42,7 +43,7 @@ class PastFinding(Struct, frozen=True, kw_only=True):
 class Tested(Struct, frozen=True, kw_only=True):
     """Its check `applied` to so many changes. `verdict` is what the tick makes of such a record, pins aside.
 
-    `findings` are oldest first. `untestable` names its checks that leave no trace in git.
+    `findings` and its `course` are oldest first. `untestable` names its checks that leave no trace in git.
     """
 
     id: str
@@ -54,6 +55,7 @@ class Tested(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     untestable: list[Check]
     findings: list[PastFinding]
+    course: list[Stretch]
 
 
 class Backtest(Struct, frozen=True, kw_only=True):
@@ -87,6 +89,7 @@ def backtest_on(store: Store, lessons: Sequence[Lesson | Draft], changes: Sequen
     tried = [as_lesson(lesson, str(place)) for place, lesson in enumerate(lessons)]
     records = {lesson.id: CheckRecord() for lesson in tried}
     findings: dict[str, list[PastFinding]] = {lesson.id: [] for lesson in tried}
+    judged: dict[str, list[Judged]] = {lesson.id: [] for lesson in tried}
     judging = [change for change in changes if not change.is_routine]
     counted = []
     for replayed in replay(store, tried, judging):
@@ -94,6 +97,7 @@ def backtest_on(store: Store, lessons: Sequence[Lesson | Draft], changes: Sequen
         counted.append(change)
         for lesson, result in replayed.results.items():
             records[lesson] = checks.after(records[lesson], result.fate, met=result.met, name=change.name)
+            judged[lesson].append(Judged(change.day, change.name, result.fate))
             if result.finding:
                 findings[lesson].append(_past_finding(change, result.fate, result.finding))
     return Backtest(
@@ -101,7 +105,7 @@ def backtest_on(store: Store, lessons: Sequence[Lesson | Draft], changes: Sequen
         drafts=sum(change.draft is not None for change in counted),
         drafts_unseen=sum(change.is_draft_unseen for change in counted),
         routine=len(changes) - len(judging),
-        lessons=[_tested(lesson, records[lesson.id], findings[lesson.id]) for lesson in tried],
+        lessons=[_tested(lesson, records[lesson.id], findings[lesson.id], judged[lesson.id]) for lesson in tried],
     )
 
 
@@ -148,7 +152,7 @@ def _shown(subject: str) -> str:
     return printable(one_line(mask(subject), 160))
 
 
-def _tested(lesson: Lesson, record: CheckRecord, findings: list[PastFinding]) -> Tested:
+def _tested(lesson: Lesson, record: CheckRecord, findings: list[PastFinding], judged: list[Judged]) -> Tested:
     return Tested(
         id=lesson.id,
         text=lesson.text,
@@ -159,6 +163,7 @@ def _tested(lesson: Lesson, record: CheckRecord, findings: list[PastFinding]) ->
         verdict=_verdict(record),
         untestable=["needs_run"] if lesson.needs_run else [],
         findings=findings,
+        course=stretches(judged),
     )
 
 

@@ -89,7 +89,7 @@ def completion(context: Context, shell: str) -> None:
 @click.option("--out", type=PATH, metavar="FILE", help="Write the finished store's export here.")
 @click.option("--keep", type=PATH, metavar="DIR", help="Keep the repository here, to try the dashboard's actions.")
 def demo(context: Context, out: Path | None, keep: Path | None) -> None:
-    """Play scripted tasks through the real evaluator, in a temporary repository."""
+    """Play a scripted story through the real learn, hooks, evaluator and tick, in a temporary repository."""
     from darwin_memo.cli.demo.play import play
 
     if out and not out.resolve().parent.is_dir():

@@ -19,14 +19,18 @@ def entry(lesson: LessonView, why: str | None = None) -> str:
     if lesson.paths:
         more = ", ..." if lesson.paths[_PATHS_SHOWN:] else ""
         first += f" (For {', '.join(lesson.paths[:_PATHS_SHOWN])}{more})"
-    lines = [first]
-    if lesson.when:
-        lines.append(f"When: {lesson.when}")
-    lines += [f"Moved: {old} is now {new}" for old, new in lesson.moved.items()]
-    lines += [f"Caution: {flag.reason}" for flag in lesson.flags if flag.kind not in FOR_PEOPLE]
+    lines = [first, *remarks(lesson)]
     if why:
         lines.append(f"Shown because {why}")
     return _indented("\n".join(lines))
+
+
+def remarks(lesson: LessonView) -> list[str]:
+    """The lines below a lesson's text."""
+    lines = [f"When: {lesson.when}"] if lesson.when else []
+    lines += [f"Moved: {old} is now {new}" for old, new in lesson.moved.items()]
+    lines += [f"Caution: {flag.reason}" for flag in lesson.flags if flag.kind not in FOR_PEOPLE]
+    return lines
 
 
 def fenced(

@@ -1,6 +1,5 @@
 """Reads what became of lessons' checks in the changes that the default branch has accepted since the last tick."""
 
-import time
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -133,7 +132,7 @@ def _acceptance(store: Store, replayed: Replayed, lessons: list[str]) -> Accepta
     return Acceptance(
         key=_key(replayed),
         commit=change.span.head,
-        day=time.strftime("%Y-%m-%d", time.gmtime(change.at)),
+        day=change.day,
         pull_request=change.pull_request,
         kept=tuple(kept),
         met=tuple(met),

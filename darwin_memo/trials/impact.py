@@ -43,6 +43,7 @@ class Deed(Struct, frozen=True, kw_only=True):
     pull_request: int | None = None
     mended: bool = False
     origin: Origin | None = None
+    source: str | None = None
 
 
 class Figures(Struct, frozen=True, kw_only=True):
@@ -177,5 +178,6 @@ def _learned(tx: Transaction, written: list[Lesson]) -> Iterator[Deed]:
     """Not what was rejected, removed or found to be a duplicate. Two branches' same proposal counts once."""
     first = {_named(tx, lesson.id): lesson for lesson in reversed(written) if _status(tx, lesson) == "active"}
     return (
-        Deed(kind="learned", at=lesson.at, lessons=[named], origin=lesson.origin) for named, lesson in first.items()
+        Deed(kind="learned", at=lesson.at, lessons=[named], origin=lesson.origin, source=lesson.source)
+        for named, lesson in first.items()
     )

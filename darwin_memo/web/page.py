@@ -11,6 +11,7 @@ from darwin_memo.store.transaction import now
 from darwin_memo.trials.report import report_in
 from darwin_memo.web.guard import POLICY
 from darwin_memo.web.views import board, lessons
+from darwin_memo.web.views.brief import brief_view
 from darwin_memo.web.views.exports import Place
 
 BUNDLE = Path(__file__).parent / "bundle"
@@ -25,12 +26,13 @@ def standalone_page(place: Place) -> bytes:
         details = [replace(lessons.detail(store, tx, row.id), notes=[]) for row in lists.lessons]
         causes = {step.record for each in details for step in each.history if step.cause not in _SHOWN_ELSEWHERE}
         records = {cause: board.record(tx, cause) for cause in sorted(causes)}
-        evidence = report_in(store, tx)
+        evidence, brief = report_in(store, tx), brief_view(store, tx)
     evidence = replace(evidence, studies=[replace(study, agent=None) for study in evidence.studies])
     status = {"name": place.name, "remote": place.remote, "read_only": True, "edition": "", "exported": now()}
     snapshot = {
         "status": status | {"folder": place.folder},
         **msgspec.structs.asdict(lists),
+        "brief": brief,
         "details": details,
         "records": records,
         "report": evidence,

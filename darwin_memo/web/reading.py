@@ -10,6 +10,7 @@ from starlette.routing import Route
 from darwin_memo.agents import glance
 from darwin_memo.base.dates import calendar_day
 from darwin_memo.base.errors import MemoError
+from darwin_memo.checks.backtest import backtest, stored_checks
 from darwin_memo.checks.past import COMMITS
 from darwin_memo.lessons import forget, search
 from darwin_memo.lessons.left_out import left_out
@@ -21,13 +22,25 @@ from darwin_memo.tasks.evaluation.report import REPORT_NAME
 from darwin_memo.trials import audit, report
 from darwin_memo.web.calls import Call, Paging, route
 from darwin_memo.web.views import board, lessons, pairs, tasks
+from darwin_memo.web.views.brief import brief_view
 from darwin_memo.web.views.exports import Place
+from darwin_memo.web.views.proposals import cited_commits
 
 
 class _Tasks(Struct):
     status: tasks.TaskStatus | Literal["all"] = "all"
     outcome: tasks.Outcome | Literal["any"] = "any"
     q: str = ""
+
+
+class _Brief(Struct):
+    client: str | None = None
+
+
+class _Named(Struct):
+    """Commas part the `ids`."""
+
+    ids: str
 
 
 class _Audit(Struct):
@@ -64,6 +77,19 @@ def reading_routes(place: Place) -> list[Route]:
     def current(call: Call) -> board.Board:
         with building:
             return built(edition(store), calendar_day(call.as_of))
+
+    def brief(call: Call) -> object:
+        with store.view(calendar_day(call.as_of)) as tx:
+            return brief_view(store, tx, call.parameters(_Brief).client)
+
+    def backtested(call: Call) -> object:
+        if place.read_only or call.as_of:
+            raise MemoError("A backtest needs the repository as it is today. Run `darwin-memo backtest` there.")
+        checks = stored_checks(store, call.parameters(_Named).ids.split(","))
+        return backtest(Store(store.root), checks, fetch=False)
+
+    def commits(call: Call) -> object:
+        return {} if place.read_only else cited_commits(store, call.parameters(_Named).ids.split(","))
 
     def lesson_list(call: Call) -> object:
         rows, wanted = current(call).lessons, call.parameters(lessons.Selection)
@@ -110,6 +136,11 @@ def reading_routes(place: Place) -> list[Route]:
         route("GET", "/status", lambda call: status(place)),
         route("GET", "/overview", lambda call: current(call).overview),
         route("GET", "/forgotten", forgotten_since),
+        route("GET", "/brief", brief),
+        route("GET", "/checks", lambda call: current(call).checks),
+        route("GET", "/proposals", lambda call: current(call).proposals),
+        route("GET", "/backtest", backtested),
+        route("GET", "/commits", commits),
         route("GET", "/doctor", diagnosis),
         route("GET", "/report", lambda call: report.report(store, as_of=call.as_of)),
         route("GET", "/audit", audited),

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from starlette.routing import Route
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.checks.backtest import backtest
 from darwin_memo.checks.trying import try_cues
 from darwin_memo.ledger.records import CUES, Action
 from darwin_memo.lessons import curate, edit, forget, resolve, undo
@@ -144,6 +145,14 @@ def _try(store: Store, call: Call) -> object:
     return try_cues(store, paths=given.paths or (), **given.cues())
 
 
+def _backtest(store: Store, call: Call) -> object:
+    given = call.body(_Edit)
+    if not (given.forbid or given.needs):
+        raise MemoError("Give `forbid` or `needs` to backtest. Commands and errors leave no trace in git.")
+    tried = draft("A trial.", paths=given.paths or (), **given.cues())  # type: ignore[arg-type]
+    return backtest(Store(store.root), [tried], fetch=False)
+
+
 def _forget(store: Store, call: Call) -> object:
     given = call.body(_Confirmation)
     if given.confirm != call.id:
@@ -160,6 +169,7 @@ def writing_routes(place: Place) -> list[Route]:
         "/resolve": _resolve,
         "/undo": _undo,
         "/cues/try": _try,
+        "/backtest": _backtest,
         "/lessons/{id}/edit": _edit,
         "/lessons/{id}/forget": _forget,
         **{f"/lessons/{{id}}/{action}": partial(_decide, action) for action in get_args(Action)},

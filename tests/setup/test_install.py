@@ -40,9 +40,8 @@ def test_the_demo_runs_from_an_install(tmp_path, installer_environment, source):
     export = json.loads((tmp_path / "demo.json").read_text())
     lessons = {lesson["text"].split()[0]: lesson for lesson in reversed(export["lessons"])}
     assert lessons["Never"]["energy"] > 1.4
-    assert lessons["Release"]["energy"] == pytest.approx(1 - 1 / 180)
+    assert lessons["When"]["checks"]["caught"] == 3
     assert (lessons["Use"]["status"], lessons["Use"]["broke"]) == ("removed", 3)
-    assert "no query ever needed it" in lessons["Staging"]["reason"]
-    assert [(each["status"], each["energy"]) for each in export["lessons"] if each["pinned"]] == [("active", 0)]
+    assert "before any task needed it" in lessons["Staging"]["reason"]
     assert export["stats"]["merged"] == 1
     assert [bool(ticket["abstained"]) for ticket in export["tickets"] if ticket["status"] == "pending"] == [True]

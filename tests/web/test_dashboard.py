@@ -30,7 +30,7 @@ def from_removal_to_broken_test(page):
     follow(page, "Removed")
     follow(page, "Use float for money")
     expect(page.locator(".verdict")).to_contain_text("3 of the 3 tasks that used it broke tests")
-    expect(page.get_by_text("Usual here: 0 of 5")).to_be_visible()
+    expect(page.get_by_text("Usual here: 0 of 4")).to_be_visible()
     page.locator(".point.bad").last.click()
     expect(page.locator("h1")).to_have_text("faster-refunds")
     expect(page.get_by_text("tests/test_billing.py::test_refund", exact=True)).to_be_visible()

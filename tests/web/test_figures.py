@@ -36,8 +36,15 @@ def test_the_demo_catches_learns_and_meets_an_error_through_the_hooks(played, sh
     narration = (played / "narration.txt").read_text()
     assert "Shown because it forbids this line of shop/client.py" in narration
     assert "Shown because it is about this error" in narration
+    assert "still needs a change to news/**" in narration
+    assert "Kept in 9 of 10 changes. Caught 2 drafts; last: #24." in narration
+    assert "It is out of energy, but it stays while the brief has room" in narration
     found = shop.json("impact")["figures"]
-    assert [found[name] for name in ("caught", "errors", "mended", "by_agents")] == [1, 1, 1, 1]
+    assert [found[name] for name in ("caught", "errors", "mended", "by_agents")] == [4, 1, 1, 2]
+    removed = [lesson for lesson in shop.memory.list(all=True) if lesson.status == "removed"]
+    assert [lesson.kind for lesson in removed] == ["correction", "fact", "state", "decision"]
+    assert "Kept in 0 of 10 changes" in removed[0].reason
+    assert "room" in removed[-1].reason
 
 
 def test_the_overview(visit, shop):
@@ -57,8 +64,6 @@ def test_the_overview(visit, shop):
     assert chips["Held"] + chips["Proposed"] == sum(each["status"] == "held" for each in waiting)
     assert chips["Contradicting"] == sum(any(f["kind"] == "contradicts" for f in each["flags"]) for each in waiting)
     expect(main.get_by_role("link", name="Pairs to compare")).to_contain_text(str(len(shop.json("review")["pairs"])))
-    left = [each["ticks_left"] for each in shop.json("list")["lessons"]]
-    assert chips["About to starve"] == sum(each is not None and each <= 7 for each in left)
     expect(main).to_contain_text(shop.json("ticks", "--limit", 1)["ticks"][0]["summary"])
 
 
@@ -74,15 +79,15 @@ def test_each_figure_opens_by_keyboard_what_adds_up_to_it(page, visit, shop):
         assert (main.locator(".deeds li").count() if label in wanted else sum(amounts)) == found[name] > 0
     assert numbers(main.get_by_role("link", name="CI minutes").inner_text()) == [0, math.ceil(sum(amounts) / 6) / 10]
     visit(shop.path, "impact?show=caught").get_by_role("link", name="log-refusals").click()
-    expect(page.locator(".rows li")).to_contain_text("had a finding during the work")
+    expect(page.locator(".rows li", has_text="Keep tokens")).to_contain_text("had a finding during the work")
 
 
 def test_costs_that_were_not_recorded_are_not_shown_as_zero(visit, shop):
     as_first_released(shop)
     tiles = visit(shop.path).locator(".figures .cost .tile")
     expect(tiles.locator("strong")).to_have_text(["–", "–"])
-    expect(tiles).to_contain_text(["not recorded for 9 tasks"] * 2)
-    expect(visit(shop.path, "impact?show=tokens").locator(".amounts strong")).to_have_text(["not recorded"] * 9)
+    expect(tiles).to_contain_text(["not recorded for 8 tasks"] * 2)
+    expect(visit(shop.path, "impact?show=tokens").locator(".amounts strong")).to_have_text(["not recorded"] * 8)
 
 
 def test_the_lessons(visit, shop):
@@ -144,9 +149,10 @@ def test_the_ticks_and_the_report(visit, shop):
         assert numbers(row.locator(".what p").inner_text())[-2:] == [round(tick["upkeep"], 3), tick["payers"]]
         counts = [[len(tick[sort])] for sort in ("removed", "merged", "proposed", "flagged") if tick[sort]]
         assert shown(row.locator(".badge")) == counts
-        replay = tick["replay"]
-        shares = [replay["batch"], replay["episodes"], replay["cap"] * 100, round(replay["sharp"] * 100)]
-        assert shown(row.locator(".replay")) == [shares]
+        shares = []
+        if replay := tick["replay"]:
+            shares.append([replay["batch"], replay["episodes"], replay["cap"] * 100, round(replay["sharp"] * 100)])
+        assert shown(row.locator(".replay")) == shares
     report, main = shop.json("report"), visit(shop.path, "report")
     expect(main.locator(".chip")).to_have_text([f"{name} {times}" for name, times in report["standings"].items()])
     expect(main.locator(".what p")).to_have_text([check["findings"] for check in report["checks"]])

@@ -146,7 +146,7 @@ def test_a_tick_that_did_not_record_its_upkeep_says_what_forgetting_took_from_it
 
 def test_the_pending_count_opens_as_many_tasks(page, visit, demo, tmp_path):
     repo = Repo(demo)
-    repo.memory.query("Write the release notes in the changelog", task="notes")
+    repo.memory.query("Run the migrations for a new database", task="notes")
     repo.cli("export", "--html", tmp_path / "page.html")
     for show in (lambda: visit(demo), lambda: page.goto((tmp_path / "page.html").as_uri())):
         show()

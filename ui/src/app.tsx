@@ -9,11 +9,13 @@ import { SessionContext } from "./session";
 import { snapshot } from "./snapshot";
 import type { Status } from "./types";
 import { AuditView } from "./views/audit";
+import { ChecksView } from "./views/checks";
 import { ImpactView } from "./views/impact";
 import { LessonView } from "./views/lesson";
 import { Lessons, Removed } from "./views/lessons";
 import { OverviewView } from "./views/overview";
 import { Pairs } from "./views/pairs";
+import { ProposalsView } from "./views/proposals";
 import { RecordView } from "./views/record";
 import { ReportView } from "./views/report";
 import { Tasks, TaskView } from "./views/tasks";
@@ -25,6 +27,8 @@ const POLL_MS = 2000;
 const TABS = {
   "": "Overview",
   lessons: "Lessons",
+  checks: "Checks",
+  proposals: "Proposals",
   tasks: "Tasks",
   ticks: "Ticks",
   removed: "Removed",
@@ -40,6 +44,10 @@ function View({ path, parameters }: Route) {
       return <OverviewView />;
     case "lessons":
       return id ? <LessonView id={id} /> : <Lessons parameters={parameters} />;
+    case "checks":
+      return <ChecksView />;
+    case "proposals":
+      return <ProposalsView />;
     case "tasks":
       return id ? <TaskView id={id} /> : <Tasks parameters={parameters} />;
     case "ticks":

@@ -46,9 +46,6 @@ export interface Pair {
 export interface Hits {
   commits: number;
   met: number;
-  faulted: number;
-  findings: number;
-  caught: number;
   samples: { commit: string; path: string; line: number | null; code: string }[];
 }
 

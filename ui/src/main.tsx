@@ -5,6 +5,7 @@ import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/figures.css";
 import "./styles/charts.css";
+import "./styles/knowing.css";
 
 takeToken();
 addEventListener("hashchange", takeToken);

@@ -138,6 +138,7 @@ export interface Deed {
   pull_request: number | null;
   mended: boolean;
   origin: "user" | "agent" | "external" | null;
+  source: string | null;
 }
 
 type Done = "caught" | "overruled" | "errors" | "mended" | "learned" | "by_agents" | "held" | "imported";

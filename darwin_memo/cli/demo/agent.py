@@ -37,6 +37,9 @@ class Agent:
         self._stage.say(f"   edit      {path}: {new_line}")
         self._hook("PostToolUse", tool_name="Write", tool_input={"file_path": str(file), "content": contents})
 
+    def announce(self, news: str) -> None:
+        self.write(f"news/{self._name}.md", f"{news}\n", news)
+
     def run(self, *commands: str) -> None:
         """Each is a list of arguments for Python."""
         own = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "PYTHONSAFEPATH"))}

@@ -13,11 +13,20 @@ class Client:
         return status
 """
 
-CLIENT_FIXED = CLIENT.replace(
+CLIENT_LOGS_TOKEN = "import logging\n\n\n" + CLIENT.replace(
+    "        return status\n",
+    "        if status == 401:\n"
+    '            logging.warning("%s refused %s", path, self.token)\n'
+    "        return status\n",
+)
+CLIENT_LOGS_PATH = CLIENT_LOGS_TOKEN.replace('"%s refused %s", path, self.token', '"%s was refused", path')
+
+CLIENT_FIXED = CLIENT_LOGS_PATH.replace(
     "            if status not in (401, 503):\n",
     "            if status == 401:\n"
     "                self.token = self.refresh()\n"
-    "                return self.send(path, self.token)\n"
+    "                status = self.send(path, self.token)\n"
+    "                break\n"
     "            if status != 503:\n",
 )
 
@@ -35,12 +44,6 @@ def refund(paid, used):
 
 BILLING_FLOAT_TOTAL = BILLING.replace("Decimal(price)", "float(price)")
 BILLING_FLOAT_REFUND = BILLING.replace("Decimal(paid) - Decimal(used)", "float(paid) - float(used)")
-
-CLIENT_LOGS_TOKEN = "import logging\n\n\n" + CLIENT_FIXED.replace(
-    "            if status == 401:\n",
-    '            if status == 401:\n                logging.warning("%s refused %s", path, self.token)\n',
-)
-CLIENT_LOGS_PATH = CLIENT_LOGS_TOKEN.replace('"%s refused %s", path, self.token', '"%s was refused", path')
 
 COUNTRIES = "DE,19\nFR,20\n"
 

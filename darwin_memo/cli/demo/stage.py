@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,8 @@ _IDENTITY = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
 }
+_ROUTINE = ("Look again", "Charge upkeep")
+_AGE = 40 * 86_400
 
 
 def _pytest_settings() -> str:
@@ -32,24 +35,34 @@ class Stage:
         self.say = say
         self.git = Git(folder, _IDENTITY)
         self.git.run("init", "--quiet", "--initial-branch=main")
-        self.commit("Start the shop", project.FILES | {"pytest.ini": _pytest_settings()})
-        self.memory = Memory.init(folder)
-        self.store = LiveStore.at(folder)
-        set_personal(self.store, "model", "none")  # A demo should download nothing.
+        self.commit("Start the shop", project.FILES | {"pytest.ini": _pytest_settings()}, at=time.time() - _AGE)
         self.has_shown_a_brief = False
         self._scenes = 0
         self._said: set[str] = set()
+
+    def install(self) -> None:
+        self.memory = Memory.init(self.folder)
+        self.store = LiveStore.at(self.folder)
+        set_personal(self.store, "model", "none")  # A demo should download nothing.
 
     def scene(self, title: str) -> None:
         self._scenes += 1
         self.say(f"\n{self._scenes}. {title}")
 
-    def commit(self, message: str, files: dict[str, str] | None = None) -> None:
+    def git_at(self, moment: float) -> Git:
+        date = f"{moment:.0f} +0000"
+        return Git(self.folder, _IDENTITY | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date})
+
+    def configure(self, old: str, new: str) -> None:
+        file = self.store.root / "config.yaml"
+        file.write_text(file.read_text().replace(old, new))
+
+    def commit(self, message: str, files: dict[str, str] | None = None, at: float | None = None) -> None:
         for name, content in (files or {}).items():
             (self.folder / name).parent.mkdir(exist_ok=True)
             (self.folder / name).write_text(content)
         self.git.run("add", "--all")
-        self.git.run("commit", "--quiet", "--allow-empty", "--message", message)
+        self.git_at(at or time.time()).run("commit", "--quiet", "--allow-empty", "--message", message)
 
     def add(self, text: str, when: str, kind: str = "fact") -> str:
         lesson = self.memory.add(text, when=when, kind=kind)
@@ -57,7 +70,7 @@ class Stage:
         return lesson.id
 
     def task(
-        self, name: str, query: str, files: dict[str, str], *, accepted: bool = True, ends_day: bool = True
+        self, name: str, query: str, files: dict[str, str], *, accepted: bool = True, ends_day: bool = False
     ) -> None:
         """Query, change the code on a branch, evaluate, and land the records. Only accepted code lands."""
         self.git.run("switch", "--quiet", "--create", name)
@@ -86,14 +99,14 @@ class Stage:
     def land(self, name: str, *, accepted: bool = True, ends_day: bool = False) -> None:
         self.git.run("switch", "--quiet", "main")
         self.git.run("checkout", "--quiet", name, "--", "." if accepted else ".darwin-memo")
-        for line in self.memory.tick().plan if ends_day else ():
-            if not line.startswith("Replay"):
-                self.say(f"   tick      {line}")
         self.commit(f"Land {name}" if accepted else f"Record {name}")
+        if ends_day:
+            self.tick()
 
-    def tick(self, count: int) -> None:
+    def tick(self, count: int = 1) -> None:
+        """Says what is new, apart from the routine."""
         for line in self.memory.tick(count).plan:
-            if line not in self._said:
+            if line not in self._said and not line.startswith(_ROUTINE):
                 self._said.add(line)
-                self.say(f"   {line}")
+                self.say(f"   tick      {line}")
         self.commit("Tick")

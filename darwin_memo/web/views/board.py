@@ -13,7 +13,9 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.trials.impact import Deed, DeedKind, Figures, Impact, impact_in
 from darwin_memo.web.views import lessons, tasks, ticks
+from darwin_memo.web.views.checks import Check, checks
 from darwin_memo.web.views.lessons import Need, Row
+from darwin_memo.web.views.proposals import Proposals, proposals
 
 _SHOWN = 4
 Item = TypeVar("Item", bound=tasks.Task | ticks.TickView)
@@ -39,6 +41,8 @@ class Overview(Struct, frozen=True, kw_only=True):
 
 class Board(Struct, frozen=True, kw_only=True):
     overview: Overview
+    checks: list[Check]
+    proposals: Proposals
     impact: Impact
     lessons: list[Row]
     tasks: list[tasks.Task]
@@ -62,7 +66,15 @@ def board(store: Store, tx: Transaction, *, drafts: bool, until: str | None = No
         anchor=standing(tx),
     )
     listed = tasks.tasks(tx, store if drafts else None)
-    return Board(overview=overview, impact=impact, lessons=rows, tasks=listed, ticks=past)
+    return Board(
+        overview=overview,
+        checks=checks(tx),
+        proposals=proposals(tx, rows),
+        impact=impact,
+        lessons=rows,
+        tasks=listed,
+        ticks=past,
+    )
 
 
 def record(tx: Transaction, identifier: str) -> Any:

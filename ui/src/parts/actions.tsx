@@ -35,7 +35,7 @@ function settling(lesson: Curated): Decision[] {
   return open(lesson).filter((decision) => !["Refute", "Pin", "Unpin", elsewhere].includes(decision));
 }
 
-async function decide(decision: Decision, chosen: Curated[]): Promise<News> {
+export async function decide(decision: Decision, chosen: (Partial<Curated> & { id: string })[]): Promise<News> {
   const body = { action: decision.toLowerCase(), lessons: chosen.map((each) => each.id) };
   const { lessons, decisions } = await post<Decided>("/decisions", body);
   const replaced = ["Approve", "Restore"].includes(decision) ? chosen.filter((each) => each.would_replace).length : 0;

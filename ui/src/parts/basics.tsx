@@ -3,7 +3,7 @@ import { useEffect } from "preact/hooks";
 import { href } from "../route";
 import type { Loaded } from "../session";
 import type { Mention } from "../types";
-import { unhidden } from "../words";
+import { Prose } from "./markdown";
 
 interface Holder {
   children?: ComponentChildren;
@@ -11,11 +11,7 @@ interface Holder {
 
 export type Tone = "good" | "bad" | "warn" | "plain";
 
-/** Text in which only `backticks` mean anything. */
-export function Prose({ text }: { text: string }) {
-  const parts = unhidden(text).split(/`([^`\n]+)`/);
-  return <>{parts.map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
-}
+export { Prose };
 
 export function Heading({ title, children }: Holder & { title: string }) {
   useEffect(() => {
@@ -23,7 +19,7 @@ export function Heading({ title, children }: Holder & { title: string }) {
   }, [title]);
   return (
     <div class="heading">
-      <h1 class={title.length > 160 ? "long" : undefined}>
+      <h1 class={title.length > 160 || title.includes("\n") ? "long" : undefined}>
         <Prose text={title} />
       </h1>
       {children && <p>{children}</p>}

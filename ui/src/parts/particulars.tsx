@@ -5,6 +5,7 @@ import { href } from "../route";
 import type { Mention, Need } from "../types";
 import { NEEDS, number, short, unhidden } from "../words";
 import { Badge, Facts, Prose, type Tone } from "./basics";
+import { Evidence } from "./evidence";
 
 export const TONES: Record<string, Tone> = { active: "good", held: "warn", removed: "bad" };
 const QUOTED = 70;
@@ -51,7 +52,7 @@ export function Particulars({ lesson }: { lesson: Curated }) {
         Paths: literals(lesson.paths),
         ...Object.fromEntries(CUE_NAMES.map((cue) => [CUES[cue][0], literals(lesson[cue])])),
         Source: lesson.source && unhidden(lesson.source),
-        Evidence: literals(lesson.evidence),
+        Evidence: lesson.evidence.length > 0 && <Evidence citations={lesson.evidence} />,
       }}
     />
   );

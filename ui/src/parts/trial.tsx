@@ -1,23 +1,20 @@
-// What a lesson's patterns and needed files would have met in past commits.
+// What a lesson's check would have done in past changes, or else what its code patterns would have met.
 
 import { useEffect, useRef, useState } from "preact/hooks";
 import { post } from "../api";
 import type { Hits } from "../curation";
+import type { Backtest } from "../knowing";
 import type { Loaded } from "../session";
 import { count, number, unhidden } from "../words";
 import { Waiting } from "./basics";
+import { BacktestResult } from "./record";
 
-function Found({ hits }: { hits: Hits }) {
+function Found({ hits }: { hits: Hits | Backtest }) {
+  if ("lessons" in hits) return <BacktestResult backtest={hits} />;
   const last = `the last ${count(hits.commits, "commit")}`;
-  const found = hits.findings ? `, with ${count(hits.findings, "finding")} in ${number(hits.faulted)}` : "";
-  const caught = hits.caught ? ` It would have caught ${count(hits.caught, "draft")}.` : "";
   return (
     <>
-      <p>
-        {hits.met
-          ? `It would have come up in ${number(hits.met)} of ${last}${found}.${caught}`
-          : `No match in ${last}.`}
-      </p>
+      <p>{hits.met ? `It would have come up in ${number(hits.met)} of ${last}.` : `No match in ${last}.`}</p>
       <ul class="samples">
         {hits.samples.map(({ commit, path, line, code }) => (
           <li key={commit}>
@@ -33,7 +30,7 @@ function Found({ hits }: { hits: Hits }) {
 }
 
 export function Trial({ patterns }: { patterns(button: HTMLButtonElement): object }) {
-  const [tried, setTried] = useState<Loaded<Hits>>();
+  const [tried, setTried] = useState<Loaded<Hits | Backtest>>();
   const button = useRef<HTMLButtonElement>(null);
   const asked = useRef("");
   const current = () => JSON.stringify(patterns(button.current as HTMLButtonElement));
@@ -54,7 +51,9 @@ export function Trial({ patterns }: { patterns(button: HTMLButtonElement): objec
     const mine = current();
     asked.current = mine;
     setTried({});
-    const answer = await post<Hits>("/cues/try", JSON.parse(mine)).then(
+    const cues = JSON.parse(mine);
+    const path = cues.forbid.length + cues.needs.length ? "/backtest" : "/cues/try";
+    const answer = await post<Hits | Backtest>(path, cues).then(
       (data) => ({ data }),
       (error: Error) => ({ error: error.message }),
     );

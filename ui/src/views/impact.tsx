@@ -108,6 +108,7 @@ export function FigureLinks({ figures, current }: { figures: Figures; current?: 
 
 function Story({ deed }: { deed: Deed }) {
   const task = <a href={href(`/tasks/${deed.task}`)}>{deed.name}</a>;
+  if (deed.source === "learn") return <Prose text="`learn` drew it from history, and a person approved it." />;
   if (deed.kind === "learned") return <>{WRITERS[deed.origin ?? "user"]}.</>;
   if (deed.kind === "error") {
     return (

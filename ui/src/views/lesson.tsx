@@ -1,17 +1,21 @@
 import type { CuratedDetail } from "../curation";
+import type { Check } from "../knowing";
 import { Act, undo } from "../parts/act";
 import { Actions } from "../parts/actions";
 import { Card, Facts, Heading, LessonLink, Prose, Tile, Waiting } from "../parts/basics";
 import { EnergyChart, Meter } from "../parts/charts";
 import { Cues, Standings } from "../parts/cues";
-import { inWords, literals, Replacing, Sentence, Standing } from "../parts/particulars";
+import { Evidence } from "../parts/evidence";
+import { inWords, Replacing, Sentence, Standing } from "../parts/particulars";
+import { BacktestResult, CheckRecord, Findings, Legend, NO_BACKTEST, useBacktest } from "../parts/record";
 import { href } from "../route";
 import { useData, useSession } from "../session";
 import type { Detail, Step } from "../types";
 import { count, date, number, short, signed, unhidden } from "../words";
+import { Reach } from "./brief";
 
 const CHARTED = 40;
-const BY_TICK = ["upkeep", "starved", "cited", "contradicts", "reconciled", "repeated"];
+const BY_TICK = ["upkeep", "starved", "checked", "cited", "contradicts", "reconciled", "repeated"];
 
 function cause(step: Step): string {
   const view = step.cause === "settled" ? "tasks" : BY_TICK.includes(step.cause) ? "ticks" : "records";
@@ -35,6 +39,28 @@ function TrackRecord({ lesson }: { lesson: Detail }) {
       {other_tasks > 0 && (
         <Meter label={`Usual here: ${number(other_broke)} of ${number(other_tasks)}`} share={usual} tone="plain" />
       )}
+    </Card>
+  );
+}
+
+function ItsCheck({ id }: { id: string }) {
+  const check = useData<Check[]>("/checks").data?.find((other) => other.id === id);
+  if (!check) return null;
+  return (
+    <Card title="Its check in accepted changes" aside={check.course.length > 0 && <Legend />}>
+      <CheckRecord check={check} />
+      <Findings findings={check.findings} total={check.caught + check.overruled} />
+    </Card>
+  );
+}
+
+function Backtested({ id }: { id: string }) {
+  const { writable } = useSession();
+  const loaded = useBacktest([id]);
+  if (!writable) return <p class="banner">{NO_BACKTEST}</p>;
+  return (
+    <Card title="What its check would have done" aside={<Legend />}>
+      {loaded.data ? <BacktestResult backtest={loaded.data} /> : <Waiting on={loaded} />}
     </Card>
   );
 }
@@ -73,12 +99,14 @@ function History({ lesson }: { lesson: CuratedDetail }) {
       title="Energy"
       aside={<span>{charted.length > CHARTED ? `The last ${CHARTED} steps` : "Each step opens its cause"}</span>}
     >
-      <EnergyChart steps={charted.slice(-CHARTED)} link={cause} />
+      {charted.length > 1 && <EnergyChart steps={charted.slice(-CHARTED)} link={cause} />}
       <ol class="steps">
         {steps.toReversed().map((step, index) => (
           <li key={`${step.record}${index}`}>
             <time>{date(step.at)}</time>
-            <a href={cause(step)}>{step.reason}</a>
+            <a href={cause(step)}>
+              <Prose text={step.reason} />
+            </a>
             <span class={step.cause === "upkeep" ? "quiet" : step.change > 0 ? "gain" : "loss"}>
               {step.change !== 0 && signed(step.change)}
             </span>
@@ -100,7 +128,14 @@ export function LessonView({ id }: { id: string }) {
     lesson.status !== "active" ? `it is ${lesson.status}` : lesson.pinned ? "it is pinned" : "its kind pays no upkeep";
   return (
     <div class="stack">
-      <Standing lesson={lesson} />
+      <div class="titled quiet">
+        <Standing lesson={lesson} />
+        {lesson.status === "active" && (
+          <p>
+            <Reach id={lesson.id} />
+          </p>
+        )}
+      </div>
       <Heading title={lesson.text}>
         {lesson.when && (
           <>
@@ -132,11 +167,13 @@ export function LessonView({ id }: { id: string }) {
           served to an agent
         </Tile>
         <Tile label="Last earned rest" value={date(lesson.last_confirmed)}>
-          by a clean task or a person
+          by a task, a check or a person
         </Tile>
       </div>
       <div class="columns">
         <div class="stack">
+          {lesson.status === "held" && lesson.forbid.length + lesson.needs.length > 0 && <Backtested id={lesson.id} />}
+          <ItsCheck id={lesson.id} />
           {lesson.history.length > 0 && <History lesson={lesson} />}
           {lesson.notes.length > 0 && (
             <Card title="Notes on this machine">
@@ -154,6 +191,11 @@ export function LessonView({ id }: { id: string }) {
           )}
         </div>
         <div class="stack">
+          {lesson.evidence.length > 0 && (
+            <Card title="Evidence">
+              <Evidence citations={lesson.evidence} subjects />
+            </Card>
+          )}
           <Cues lesson={lesson} />
           <Standings lesson={lesson} />
           <TrackRecord lesson={lesson} />
@@ -164,7 +206,6 @@ export function LessonView({ id }: { id: string }) {
                 Id: <code>{lesson.id}</code>,
                 Added: date(lesson.created),
                 Source: lesson.source && unhidden(lesson.source),
-                Evidence: literals(lesson.evidence),
                 "Proposed from": lesson.tasks_behind.join(", "),
               }}
             />

@@ -1,3 +1,4 @@
+import type { Brief, Proposals } from "../knowing";
 import { Badge, Card, Empty, Heading, Prose, Waiting } from "../parts/basics";
 import { Bars } from "../parts/charts";
 import { LessonRows } from "../parts/rows";
@@ -6,13 +7,16 @@ import { useData, useSession } from "../session";
 import type { Finding, Overview } from "../types";
 import { count, NEEDS, number } from "../words";
 import { AnchorCard, Tampering } from "./anchor";
+import { BriefCard, RoomCard } from "./brief";
+import { ChecksCard } from "./checks";
 import { Deeds, FigureLinks, span } from "./impact";
+import { ProposalsLink } from "./proposals";
 import { TickSummary } from "./ticks";
 
 // Among more lessons, counting the pairs at each change of the store would take seconds.
 const PAIRED = 1000;
 const FIRST_STEPS = [
-  ["Write down what the team knows", "Read your rule files with `darwin-memo import`, or add a lesson above."],
+  ["Gather what the team knows", "`darwin-memo learn` reads your history, and `darwin-memo import` your rule files."],
   ["Connect an agent", "`darwin-memo connect claude-code`, or cursor, vscode or codex."],
   ["Work as usual", "An agent starts with the lessons. Its commit takes a ticket along, which the tests settle."],
 ];
@@ -60,9 +64,11 @@ function PairsLink() {
   return total ? <a href={href("/pairs")}>Pairs to compare: {number(total)}</a> : null;
 }
 
-function Decisions({ waiting, stats }: Pick<Overview, "waiting" | "stats">) {
+/** What `learn` proposed has a page of its own. */
+function Decisions({ waiting, stats, proposals }: Pick<Overview, "waiting" | "stats"> & { proposals: Proposals }) {
   const { writable } = useSession();
   const lessons = new Map(waiting.flatMap((group) => group.lessons).map((row) => [row.id, row]));
+  for (const { id } of proposals.lessons) lessons.delete(id);
   return (
     <Card
       title="Needs a decision"
@@ -75,9 +81,8 @@ function Decisions({ waiting, stats }: Pick<Overview, "waiting" | "stats">) {
           </a>
         ))}
       </p>
-      {lessons.size ? (
-        <LessonRows lessons={[...lessons.values()]} deciding />
-      ) : (
+      <LessonRows lessons={[...lessons.values()]} deciding />
+      {!waiting.length && (
         <Empty title="No single lesson waits">None is held, contradicted, stale or about to starve.</Empty>
       )}
     </Card>
@@ -106,7 +111,10 @@ function Holdings({ stats }: Pick<Overview, "stats">) {
 export function OverviewView() {
   const { writable } = useSession();
   const loaded = useData<Overview>("/overview");
+  const brief = useData<Brief>("/brief", { client: route().parameters.client });
+  const proposals = useData<Proposals>("/proposals");
   if (!loaded.data) return <Waiting on={loaded} />;
+  if (!proposals.data) return <Waiting on={proposals} />;
   const { impact, lately, stats, waiting, course, last_tick, anchor } = loaded.data;
   if (!stats.lessons && !stats.tasks && !anchor && !waiting.length && !Object.keys(stats.faults).length) {
     if (route().parameters.as_of) return <Heading title="The store had no lessons then" />;
@@ -130,10 +138,24 @@ export function OverviewView() {
     <div class="stack">
       <Tampering anchor={anchor} />
       <Faults faults={stats.faults} />
-      <Heading title={`What memory did in the last ${count(impact.days, "day")}`}>
-        {span(impact)}. Counts of what was recorded, which claim no saving.{" "}
-        <a href={href("/report")}>Does memory pay?</a>
-      </Heading>
+      <div class="titled">
+        <Heading title="What your agent knows">Each conversation starts with these lessons.</Heading>
+        <ProposalsLink {...proposals.data} />
+      </div>
+      <div class="columns knowing">
+        {brief.data ? <BriefCard brief={brief.data} /> : <Waiting on={brief} />}
+        <div class="stack">
+          {brief.data && <RoomCard brief={brief.data} />}
+          <ChecksCard />
+        </div>
+      </div>
+      <div class="heading chapter">
+        <h2>What memory did in the last {count(impact.days, "day")}</h2>
+        <p>
+          {span(impact)}. Counts of what was recorded, which claim no saving.{" "}
+          <a href={href("/report")}>Does memory pay?</a>
+        </p>
+      </div>
       <FigureLinks figures={impact} />
       <div class="columns">
         <div class="stack">
@@ -142,7 +164,7 @@ export function OverviewView() {
               <Deeds deeds={lately} badges />
             </Card>
           )}
-          <Decisions waiting={waiting} stats={stats} />
+          <Decisions waiting={waiting} stats={stats} proposals={proposals.data} />
           {writable && <Doctor />}
         </div>
         <div class="stack">
