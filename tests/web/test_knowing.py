@@ -129,13 +129,13 @@ def test_evidence_leads_to_commits_pull_requests_and_files(visit, repo):
 
 
 def test_proposals_are_shown_best_first_and_decided_in_bulk_with_undo(page, visit, shop, tmp_path):
-    doubted = lesson_about(shop, "migrations")
+    doubted = lesson_about(shop, "retry a 401")
     learned = learn(
         shop,
         tmp_path,
         {"text": "Sort the countries by their code.", "paths": ["data/**"]},
         {"text": "Never print in the shop's code.", "paths": ["shop/**"], "forbid": [r"print\("]},
-        {"remove": doubted.id, "text": "There is no database any more."},
+        {"remove": doubted.id, "text": "Tokens no longer expire."},
     )
     waiting = [lesson_about(shop, "add or update a test").id, *(proposal.id for proposal in learned.proposals)]
     assert (len(waiting), len(learned.removals)) == (3, 1)
