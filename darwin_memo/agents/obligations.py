@@ -123,7 +123,7 @@ class Obligations:
             return False
         unrun = [path for cause, path in causes.items() if lesson.needs_run and cause not in self._progress.run_for]
         lacks_file = bool(lesson.needs) and not has_needed_file(lesson, self._whole_change)
-        if not (lacks_file or unrun) or excuse_for(lesson.id, self._whole_change, self._messages):
+        if not (lacks_file or unrun) or excuse_for(lesson, self._whole_change, self._messages):
             return False
         missing = []
         if lacks_file:

@@ -96,7 +96,9 @@ def backtest_on(store: Store, lessons: Sequence[Lesson | Draft], changes: Sequen
         change = replayed.change
         counted.append(change)
         for lesson, result in replayed.results.items():
-            records[lesson] = checks.after(records[lesson], result.fate, met=result.met, name=change.name)
+            records[lesson] = checks.after(
+                records[lesson], result.fate, met=result.met, excused=result.excused, name=change.name
+            )
             judged[lesson].append(Judged(change.day, change.name, result.fate))
             if result.finding:
                 findings[lesson].append(_past_finding(change, result.fate, result.finding))

@@ -100,7 +100,7 @@ def _runs_needed(lessons: Sequence[Lesson], files: Sequence[Changed], messages: 
     lines, needed = AddedLines(files), []
     for lesson in lessons:
         paths = obliging_paths(lesson, files, lines) if lesson.needs_run else []
-        if paths and not lines.excuse(lesson.id, messages):
+        if paths and not lines.excuse(lesson, messages):
             code = printable(f"needs a passing run of {' or '.join(lesson.needs_run or ())}")
             needed.append(
                 Finding(lesson=lesson.id, check="needs_run", path=paths[0], line=None, code=code, text=lesson.text)

@@ -37,12 +37,12 @@ def judge(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequenc
             if has_needed_file(lesson, files):
                 judgement.met.add(lesson.id)
             else:
-                judgement.findings.append(_open_obligation(lesson, paths[0], lines.excuse(lesson.id, messages)))
+                judgement.findings.append(_open_obligation(lesson, paths[0], lines.excuse(lesson, messages)))
     judgement.findings.sort(key=lambda finding: (finding.path, finding.line or 0))
     return judgement
 
 
-def excuse_for(lesson: str, files: Sequence[Changed], messages: Sequence[str] = ()) -> str | None:
+def excuse_for(lesson: Lesson, files: Sequence[Changed], messages: Sequence[str] = ()) -> str | None:
     """The reason in `darwin-memo: allow LESSON_ID REASON`, on a new line or in a commit message of the change."""
     return AddedLines(files).excuse(lesson, messages)
 
@@ -57,11 +57,13 @@ def obliging_paths(lesson: Lesson, files: Sequence[Changed], lines: AddedLines) 
 
 
 def has_needed_file(lesson: Lesson, files: Sequence[Changed]) -> bool:
-    """Whether the change adds or edits a file that the lesson `needs`. To delete one is not enough."""
+    """Whether the change adds or edits a file that the lesson `needs`. To delete or move one is not enough."""
     if not lesson.needs:
         return False
     is_needed = covers(lesson.needs)
-    return any(is_needed(file.path) and not file.deleted for file in files)
+    needed = [file for file in files if is_needed(file.path)]
+    gone = [file.removed for file in needed if file.deleted and file.removed]
+    return any(not (file.deleted or file.only_mode or list(file.added.values()) in gone) for file in needed)
 
 
 def _open_obligation(lesson: Lesson, path: str, excuse: str | None) -> Finding:

@@ -17,7 +17,7 @@ _INDENT = " " * 10
 _VERDICTS = {
     "stays": "On this record the tick keeps the lesson and its check.",
     "reminds": "People accepted most of its recent findings: the tick keeps the lesson, and its check only reminds.",
-    "goes": "Hardly any recent change did as it says: the tick removes such a lesson, unless it is pinned or a rule.",
+    "goes": "People hardly ever mended a finding: the tick removes such a lesson, unless it is pinned or a rule.",
 }
 
 

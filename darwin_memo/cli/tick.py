@@ -37,7 +37,7 @@ def ticks(context: Context, limit: int) -> None:
                 place = f" at {finding.where}" if finding.where else ""
                 yield "", "", "", f"In {name}, {short(finding.lesson.id)} {_FATES[finding.fate]}{place}."
         for lesson in tick.abandoned:
-            yield "", "", "", f"Removed {short(lesson.id)}: accepted changes no longer do as it says."
+            yield "", "", "", f"Removed {short(lesson.id)}: accepted changes kept overruling it."
 
     def describe(listed: list[viewing.TickView]) -> None:
         if listed:

@@ -100,11 +100,16 @@ class AddedLines:
                 excuse=_excuse_of_line(lesson.id, file, number),
             )
 
-    def excuse(self, lesson: str, messages: Iterable[str] = ()) -> str | None:
-        """The reason for leaving a lesson's obligation open, from any new line or from a commit message."""
+    def excuse(self, lesson: Lesson, messages: Iterable[str] = ()) -> str | None:
+        """The reason for leaving a lesson's obligation open, from any new line or from a commit message.
+
+        It may name the version before, since a lesson can be reworded while a change waits.
+        """
+        names = (lesson.id, lesson.replaces or "")
         said = [line for message in messages if EXCUSE in message for line in message.split("\n")]
         for line in (*self._excusing_lines, *said):
-            if (given := _FOR_A_LESSON.match(_reason_in(line) or "")) and lesson.startswith(given[1]):
+            given = _FOR_A_LESSON.match(_reason_in(line) or "")
+            if given and any(name.startswith(given[1]) for name in names):
                 return _shown(given[2])
         return None
 

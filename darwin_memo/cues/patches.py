@@ -38,6 +38,7 @@ class Changed(NamedTuple):
     unread: str | None = None
     places: dict[int, Place] | None = None
     whole_change: "Callable[[], Sequence[Changed]] | None" = None
+    only_mode: bool = False
 
     def place(self, number: int) -> Place:
         return self.places[number] if self.places else Place(number)
@@ -62,6 +63,8 @@ def read_patch(git: Git, patch: str, *, is_work_tree: bool = False) -> list[Chan
             file = read_whole(git, file, blobs[1], None if is_work_tree and not file.deleted else blobs[2])
         elif hunks:
             _take_lines(file, hunks)
+        elif "\nold mode " in header:
+            file = file._replace(only_mode=True)
         files.append(file)
     return files
 

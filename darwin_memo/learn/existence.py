@@ -9,6 +9,8 @@ from darwin_memo.cues.names import is_compound
 from darwin_memo.learn.evidence import Evidence, Piece
 from darwin_memo.learn.tracked import Tracked
 from darwin_memo.store.folder import NAME
+from darwin_memo.tick.gone_commands import could_run
+from darwin_memo.tick.runners import uses
 
 COMMIT_DIGITS = 12
 PLACEHOLDER = re.compile(r"<[^<>]*>")
@@ -39,7 +41,7 @@ class Existence:
         """The citation as it is stored, or None if there is no such thing."""
         citation = citation.strip(" []`")
         if _COMMIT.fullmatch(citation) and (commit := self._tracked.git.commit(citation)):
-            return commit[: max(COMMIT_DIGITS, len(citation))]
+            return commit[:COMMIT_DIGITS]
         if pieces := self.pieces(citation):
             return pieces[0].id
         place = _PLACE.fullmatch(citation)
@@ -64,7 +66,11 @@ class Existence:
         return self.has_files(glob) or (is_glob(glob) and self.has_files(fixed_part(glob)))
 
     def missing_name(self, text: str, forbid: Iterable[str]) -> str | None:
-        """The first file or identifier that the text quotes as if it existed, and that the project does not know."""
+        """The first target, file or identifier that the text gives as if it existed, and that the project lacks."""
+        project = self._repository
+        for use in uses(_UNCLAIMED.sub(" ", text)):
+            if not (could_run(use, project.files, project.read) or self._is_mentioned(use.name)):
+                return str(use)
         for name in dict.fromkeys(_claimed_names(text, list(forbid))):
             if not self._is_file(name) and not self._is_mentioned(name):
                 return name
@@ -83,7 +89,9 @@ class Existence:
 def _claimed_names(text: str, forbid: list[str]) -> Iterator[str]:
     # A word inside backticks, as in `x is not None`, denies nothing.
     joined = _SPAN.sub(lambda span: span[0].replace(" ", ",").replace(",not,", ",").replace("-no-", "-"), text)
-    for span in _SPAN.findall(_UNCLAIMED.sub(" ", joined)):
+    claims = _UNCLAIMED.sub(" ", joined)
+    unquoted = [word for word in _SPAN.sub(" ", claims).split() if "/" in word and _FILE.fullmatch(word.rstrip(".,;:"))]
+    for span in (*_SPAN.findall(claims), *(word.rstrip(".,;:") for word in unquoted)):
         if any(list(matching_lines(pattern, span.encode())) for pattern in forbid):
             continue
         for word in _WORD.findall(span):

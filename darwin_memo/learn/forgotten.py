@@ -119,6 +119,8 @@ def _lesson(step: Step, lapses: Sequence[Lapse], globs: list[str], targets: Targ
             command = f"`{target.runner} {target.name}` (or {command})"
     if step.place.startswith("../"):
         command += " at the top of the repository"
+    if "--check" in step.command.split() and "(or " not in command:
+        command += ", and without `--check` to mend what it reports"
     return draft(
         f"Before you finish a change to {places}, run {command}.",
         paths=globs,

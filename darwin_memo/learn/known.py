@@ -14,6 +14,7 @@ from darwin_memo.lessons.compare.likeness import ALIKE, Embed, closeness
 from darwin_memo.lessons.compare.relation import Claim, relate
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.mirrors.sources import Sources
+from darwin_memo.search.terms import terms
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -62,7 +63,8 @@ class Known:
             if says_the_same(draft, lesson, embed):
                 return f"It repeats {which}."
             if same_evidence(draft.evidence or (), lesson.evidence or ()) and (
-                standing.status == "removed" or closeness(draft.text, lesson.text, embed) >= _RELATED
+                (standing.status == "removed" and _may_be_reworded(draft, lesson))
+                or closeness(draft.text, lesson.text, embed) >= _RELATED
             ):
                 return f"It rests on the same evidence as {which}."
         for rule in self._rules:
@@ -73,6 +75,11 @@ class Known:
     def was_doubted(self, lesson: str, evidence: Iterable[str]) -> bool:
         doubts = (doubt for run in self.runs for doubt in run.doubted)
         return any(doubt.lesson == lesson and same_evidence(evidence, doubt.evidence) for doubt in doubts)
+
+
+def _may_be_reworded(draft: Draft, rejected: Lesson) -> bool:
+    """One correction can teach several things, so it takes a second piece of evidence, or a word in common."""
+    return len(draft.evidence or ()) > 1 or not set(terms(draft.text)).isdisjoint(terms(rejected.text))
 
 
 def same_evidence(new: Iterable[str], old: Iterable[str]) -> bool:

@@ -14,8 +14,13 @@ _RECENT_FINDINGS, _RECENT_CHOICES = 10, 20
 _OVERRULED_TO_REMIND, _OVERRULED_TO_GO = 3, 4
 
 
-def after(record: CheckRecord, fate: Fate, *, met: bool = False, name: str | None = None) -> CheckRecord:
-    """The record with one more change. To meet an obligation is a choice, and not to write a forbidden line is none."""
+def after(
+    record: CheckRecord, fate: Fate, *, met: bool = False, excused: bool = False, name: str | None = None
+) -> CheckRecord:
+    """The record with one more change. To meet an obligation is a choice, and not to write a forbidden line is none.
+
+    Nor is an excuse, which says that the check was wrong in this place, and not that the lesson is.
+    """
     if fate == "kept":
         record = replace(record, kept=record.kept + 1)
     elif fate == "caught":
@@ -24,7 +29,7 @@ def after(record: CheckRecord, fate: Fate, *, met: bool = False, name: str | Non
         record = replace(record, overruled=record.overruled + 1, last_overruled=name)
     if fate != "kept":
         record = replace(record, mended=(*record.mended, fate == "caught")[-_RECENT_FINDINGS:])
-    if fate != "kept" or met:
+    if (fate != "kept" or met) and not excused:
         record = replace(record, heeded=(*record.heeded, fate != "overruled")[-_RECENT_CHOICES:])
     return record
 
@@ -62,7 +67,9 @@ def records_after(changes: Iterable[Acceptance], state: State) -> dict[str, Chec
         for lesson, fate in fates(change):
             if account := state.follow(lesson, merges=False):
                 before = records.get(account.id, account.checks)
-                records[account.id] = after(before, fate, met=lesson in change.met, name=change.name)
+                records[account.id] = after(
+                    before, fate, met=lesson in change.met, excused=lesson in change.excused, name=change.name
+                )
     return records
 
 

@@ -65,7 +65,7 @@ def retention(lesson: r.Lesson, account: Account, totals: Totals, economy: Econo
         case "removed" if account.removed_by == "overruled":
             return f"Removed on {since}: {OVERRULED_LIMIT} accepted changes running overruled it. {findings(account)}"
         case "removed" if account.removed_by == "checks":
-            return f"Removed on {since}: accepted changes no longer do as it says. {check_sentence(account)}"
+            return f"Removed on {since}: accepted changes kept overruling it. {check_sentence(account)}"
         case "removed" if account.removed_by == "file":
             return f"Removed on {since}: it is no longer a rule of {lesson.source or 'its file'}."
         case "removed" if account.removed_by == "undo":
@@ -262,7 +262,7 @@ def _checked(step: Step, tick: r.Tick) -> str:
     if ruling is None or not sentences:
         return f"Tick {tick.number} counted its check in {count(len(tick.accepted or ()), 'change')}."
     if ruling.goes and step.status == "removed":
-        sentences.append("Accepted changes no longer do as it says, so it goes.")
+        sentences.append("Accepted changes kept overruling it, so it goes.")
     elif ruling.reminds:
         sentences.append("Most of its recent findings were accepted, so its check only reminds.")
     if ruling.rest:

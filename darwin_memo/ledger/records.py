@@ -310,6 +310,8 @@ class Acceptance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     met: tuple[Id, ...] = ()
     caught: dict[Id, str] = {}
     overruled: dict[Id, str] = {}
+    # Those of `overruled` whose findings all had an excuse.
+    excused: tuple[Id, ...] = ()
     tickets: tuple[Id, ...] = ()
 
     @property

@@ -53,18 +53,18 @@ def evidence(account: Account) -> int:
 
 def going(active: Sequence[Account], empty: Collection[str], totals: Totals, room: Room) -> list[str]:
     """Which of the `empty` lessons go. Those that have merely run out do so only until the rest fit the brief."""
-
-    def hold_of(account: Account) -> Hold:
-        return hold(room.lesson(account.id), account, totals, is_rule=room.is_rule(account.id))
-
-    holds = {account.id: hold_of(account) for account in active if account.id in empty}
+    holds = {}
+    for account in active:
+        if account.id in empty:
+            holds[account.id] = hold(room.lesson(account.id), account, totals, is_rule=room.is_rule(account.id))
     gone = [lesson for lesson in holds if holds[lesson] == "nothing"]
     spare = [account for account in active if holds.get(account.id) == "room" and account.rest_until <= totals.tick]
     if not spare:
         return gone
     excess = -room.tokens
     for account in active:
-        if holds.get(account.id) != "nothing" and hold_of(account) not in ("file", "check"):
+        is_spare_check = holds.get(account.id) == "check" and account.rest_until <= totals.tick
+        if not (holds.get(account.id) == "nothing" or is_spare_check or room.is_rule(account.id)):
             excess += room.size(account.id)
     for account in sorted(spare, key=lambda account: (evidence(account), account.rest_until, account.id)):
         if excess > 0:

@@ -138,6 +138,7 @@ def _acceptance(store: Store, replayed: Replayed, lessons: list[str]) -> Accepta
         met=tuple(met),
         caught=caught,
         overruled=overruled,
+        excused=tuple(lesson for lesson in overruled if replayed.results[lesson].excused),
         tickets=tuple(ticket.id for ticket in tickets),
     )
 

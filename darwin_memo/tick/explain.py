@@ -22,7 +22,7 @@ def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_r
     for ruling in tick.rulings or ():
         record = check_sentence(tx.account(ruling.lesson))
         if ruling.goes:
-            yield f"Remove {named(ruling.lesson)}: accepted changes no longer do as it says. {record}"
+            yield f"Remove {named(ruling.lesson)}: accepted changes kept overruling it. {record}"
         elif ruling.lesson in faulted:
             reminds = " Its check only reminds." if ruling.reminds else ""
             yield f"Keep {named(ruling.lesson)}. {record}{reminds}"

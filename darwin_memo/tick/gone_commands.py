@@ -46,6 +46,16 @@ def gone_commands(
     return gone
 
 
+def could_run(use: Use, files: Collection[str], read: Callable[[str], str]) -> bool:
+    """Whether one of these files defines it, or may."""
+    runner, name = use
+    contents = map(read, _files_of(runner, files))
+    return any(
+        _says(runner.defines, content, name) or _says(runner.may_define, content, name, unreadable=True)
+        for content in contents
+    )
+
+
 def _files_of(runner: Runner, paths: Collection[str]) -> list[str]:
     return [path for path in paths if any(fnmatchcase(posixpath.basename(path), name) for name in runner.files)]
 

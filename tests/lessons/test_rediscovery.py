@@ -11,9 +11,9 @@ from darwin_memo.lessons.compare.cures import cure_of, same_cure
 
 PAIRS = [json.loads(line) for line in (Path(__file__).parent / "cure-pairs.jsonl").read_text().splitlines()]
 ERROR = "No module named 'shop_pb2'"
-FIRST = "Generate the stubs with `make proto SERVICE=<name>`. A fresh clone lacks them."
-SECOND = "Run `make proto SERVICE=NAME` to generate stubs. They are missing from a fresh clone."
-THIRD = "To generate the stubs, run `make proto SERVICE=<service>`. The clone comes empty of such build output."
+FIRST = "Generate the stubs with `make proto SERVICE=<name>`. A fresh clone lacks the stubs."
+SECOND = "Run `make proto SERVICE=NAME` to generate stubs. The stubs are missing from a fresh clone."
+THIRD = "To generate the stubs, run `make proto SERVICE=<service>`. Each fresh clone comes without any of these stubs."
 CURES = [
     {"text": FIRST, "on_command": ["pytest .*grpc"], "evidence": ["Makefile:4"]},
     {"text": SECOND, "paths": ["shop/**"], "evidence": ["Makefile:9"]},

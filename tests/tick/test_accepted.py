@@ -167,3 +167,44 @@ def test_a_finding_that_check_showed_and_that_was_mended_is_a_catch(repo):
     repo.commit()
     repo.memory.tick()
     assert record(repo, lesson) == (1, 1, 0)
+
+
+def test_excuses_turn_a_check_into_a_reminder_and_leave_its_lesson(repo):
+    lesson = forbid(repo)
+    for _ in range(5):
+        repo.commit(change("float(1)  # darwin-memo: allow a ratio, not money"))
+    assert repo.memory.tick().removed == []
+    assert repo.memory.why(lesson).checks.reminds
+    assert repo.json("backtest")["lessons"][0]["verdict"] == "reminds"
+
+
+def test_a_direct_commit_is_completed_by_its_authors_next_one_but_not_by_one_of_another_day(repo):
+    lesson = obligation(repo)
+    for number, day in enumerate(("2099-01-01", "2099-01-02")):
+        repo.commit(change(), date="2099-01-01")
+        repo.commit({f"news/late{number}.md": "Mended.\n"}, date=day)
+    repo.memory.tick()
+    assert record(repo, lesson) == (2, 0, 1)
+
+
+def test_an_excuse_outlasts_a_rewording(repo):
+    lesson = obligation(repo)
+    repo.branch("work")
+    repo.commit(change(), message=f"Typo\n\ndarwin-memo: allow {lesson[:8]} only a typo")
+    repo.memory.edit(lesson, "Announce each change in a news file.")
+    checked = repo.memory.check()
+    assert (checked.findings, [finding.excuse for finding in checked.excused]) == ([], ["only a typo"])
+
+
+@pytest.mark.parametrize(
+    "command", [("mv", "news/old.md", "news/new.md"), ("update-index", "--chmod=+x", "news/old.md")]
+)
+def test_moving_an_old_file_or_changing_its_mode_meets_no_obligation(repo, command):
+    repo.write({"news/old.md": "Old news.\n"})
+    lesson = obligation(repo)
+    repo.branch("work")
+    repo.commit(change())
+    repo.git(*command)
+    repo.git("commit", "-qm", "Tidy")
+    repo.git("checkout", "--", ".")
+    assert [finding.lesson for finding in repo.memory.check().findings] == [lesson]

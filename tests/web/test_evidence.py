@@ -117,11 +117,11 @@ def test_a_tick_shows_the_changes_on_which_it_settled_checks(page, visit, repo, 
     assert "Settled checks on 5 accepted changes: 5 kept, 1 caught, 4 overruled." in tick["summary"]
     said = " ".join(repo.cli("ticks").stdout.split())
     assert f"In {merge[:8]} (#7)," in said and "caught a mistake at shop/nap.py:1" in said
-    assert f"Removed {printing[:8]}: accepted changes no longer do as it says." in said
+    assert f"Removed {printing[:8]}: accepted changes kept overruling it." in said
     expect(visit(repo.path, "ticks").locator(".badge")).to_have_text(["1 removed"])
     main = visit(repo.path, f"ticks/{tick['id']}")
     expect(card(main, "What it did")).to_contain_text(tick["summary"])
-    expect(card(main, "What it did").locator("li")).to_contain_text("Accepted changes no longer do as it says.")
+    expect(card(main, "What it did").locator("li")).to_contain_text("Accepted changes kept overruling it.")
     links = {"#7": "pull/7", merge[:8]: f"commit/{merge}", "shop/loud0.py:1": f"blob/{loud[0]}/shop/loud0.py#L1"}
     for name, address in links.items():
         expect(main.get_by_role("link", name=name)).to_have_attribute("href", f"{HOME}/{address}")

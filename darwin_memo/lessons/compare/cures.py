@@ -40,6 +40,8 @@ _SYNONYMS["remove"] = "delete"
 _SIDES = {stem: side for word, side in POLES.items() for stem in terms(word)[:1] if word.isalpha()} | POLES
 _PLACEHOLDER = re.compile(r"<[\w-]+>|(?<=[ =])(?:\{[\w-]+\}|NAME|FILE|DIR|APP|MODULE|PACKAGE)(?!\S)")
 _PARTICULAR = re.compile(r"(?<=\s)[A-Z]\w*|(?<!\S)-[\w-]+|\w*\d[\w.]*\w|\d")
+# A warning must not be lost in a merge, nor be taken for its opposite.
+_RISK = re.compile(r"\b(?:(?:un)?safe|harm|danger|risk|wipe|destr|delete|drop|overwrit|los[est]|irrevers|slow)")
 _SAME_SITUATION = 0.6
 
 
@@ -96,6 +98,8 @@ def cure_of(lesson: Lesson) -> Cure:
 def same_cure(one: Cure, other: Cure) -> bool:
     if not one.steps or one.steps != other.steps or one.denies != other.denies:
         return False
+    if set(_RISK.findall(one.wording)) != set(_RISK.findall(other.wording)):
+        return False
     if any((pair, 1 - side) in other.sides for pair, side in one.sides):
         return False
     if one.situation and other.situation:
@@ -150,11 +154,15 @@ def _particulars(remark: str) -> list[str]:
 
 
 def _bears_out(cure: Cure, other: Cure) -> bool:
-    """Whether it has the other's particulars, and touches on each of the other's remarks that is more than a reason."""
+    """Whether it has the other's particulars, and says most of each of its remarks that is more than a reason."""
     if not all(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", cure.wording) for name in other.particulars):
         return False
-    subjects = set(terms(" ".join(cure.remarks)))
-    return all(remark.startswith(("because", "since")) or subjects & {*terms(remark)} for remark in other.remarks)
+    said = set(terms(cure.wording))
+    for remark in other.remarks:
+        words = set(terms(remark))
+        if not remark.startswith(("because", "since")) and 2 * len(words & said) <= len(words):
+            return False
+    return True
 
 
 def _is_amended(remarks: list[str], others: list[str]) -> bool:

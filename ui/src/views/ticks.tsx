@@ -105,7 +105,7 @@ export function TickSummary({ tick, most }: { tick: Tick; most?: number }) {
                 <Badge tone={tone}>{named(deed)}</Badge>
                 <LessonLink lesson={lesson} />
                 {deed === "removed" && tick.abandoned.some(({ id }) => id === lesson.id) && (
-                  <p class="quiet">Accepted changes no longer do as it says.</p>
+                  <p class="quiet">Accepted changes kept overruling it.</p>
                 )}
                 {"into" in each && (
                   <>
