@@ -17,7 +17,7 @@ _FATES = {"caught": "caught a mistake", "overruled": "was overruled"}
 @click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
 @click.option("--if-due", is_flag=True, help="One tick for each day with commits that has not had one.")
 def tick(context: Context, count: int | None, dry_run: bool, if_due: bool) -> None:
-    """Charge upkeep, replay, merge duplicates, and remove what has run out."""
+    """Settle checks, charge upkeep, replay, merge duplicates, and make room."""
     context.show(ticking.tick(context.store, count=count, dry_run=dry_run, if_due=if_due), _describe)
 
 

@@ -123,9 +123,8 @@ class Store:
 
     def offline(self, unread: str) -> "Store":
         """The same store, with a git that never fetches. If it lacks something, the user hears what stays `unread`."""
-        notice = f"This is a partial clone, and nothing was fetched. {unread}"
         other = self.with_records_at(self.root)
-        other.git = OfflineGit(self.git, self.tell, notice)
+        other.git = OfflineGit(self.git, self.tell, unread)
         return other
 
     def default_branch(self) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -137,17 +139,15 @@ def test_a_submodule_that_is_only_dirty_is_no_change(shop):
     assert changes.in_work_tree(Store.above(shop.path), "HEAD") == []
 
 
-@pytest.mark.skipif(os.getuid() == 0, reason="root can read every file")
 def test_an_unreadable_file_hides_no_other(shop):
     shop.write({"shop/old.py": "changed\n", "shop/secret.py": "\n", "shop/calc.py": "float(1)\n"})
     for name in ("old", "secret"):
         (shop.path / f"shop/{name}.py").chmod(0)
-    result = shop.memory.check()
-    assert places(result) == ["shop/calc.py:1"]
-    assert [(file.path, file.reason) for file in result.unread] == [
-        ("shop/old.py", "unreadable"),
-        ("shop/secret.py", "unreadable"),
-    ]
+    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
+    command = [*unprivileged, sys.executable, "-m", "darwin_memo", "check", "--json"]
+    result = json.loads(subprocess.run(command, cwd=shop.path, capture_output=True).stdout)
+    assert [(finding["path"], finding["line"]) for finding in result["findings"]] == [("shop/calc.py", 1)]
+    assert result["unread"] == [{"path": f"shop/{name}.py", "reason": "unreadable"} for name in ("old", "secret")]
 
 
 def test_many_or_long_untracked_files_hide_nothing(shop):

@@ -63,7 +63,10 @@ def test_a_forgotten_generator_is_named_with_its_command_and_what_calls_for_it(t
 
 def test_a_checker_is_tied_to_the_files_that_were_repaired(tmp_path):
     (lesson,) = history(tmp_path, *[*work("shop/a.py docs/a.md"), ("style: formatting", "shop/a.py")] * 3)
-    assert lesson.text == "Before you finish a change to `shop/`, run `black --check .`."
+    assert (
+        lesson.text
+        == "Before you finish a change to `shop/`, run `black --check .`, and without `--check` to mend what it reports."
+    )
 
 
 def test_a_bots_repairs_count_for_the_target_that_runs_the_hooks(tmp_path):

@@ -10,6 +10,7 @@ from darwin_memo import MemoError
 from tests.learn.learning import (
     ROUNDING,
     WORDING,
+    add_changes,
     agent,
     commit_of,
     learn,
@@ -178,6 +179,8 @@ def test_what_does_not_exist_is_dropped_with_its_reason(shop):
         "List it in `docs/changes.md`.": ({}, "`docs/changes.md`"),
         "Never use `old_round`; call `new_round`.": ({}, "`new_round`"),
         "Check `x is not None` before `make_total()`.": ({}, "`make_total`"),
+        "Run `make frobnicate` after a change.": ({}, "`make frobnicate`"),
+        "Put helpers in shop/helpers/util.py.": ({}, "`shop/helpers/util.py`"),
         "Change `old_total` in the cart.": ({"replaces": "abcdef12"}, "not active"),
     }
     learned = learn(shop, *(lesson(shop, text, **fields) for text, (fields, _) in reasons.items()))
@@ -228,3 +231,15 @@ def test_a_check_that_caught_drafts_comes_first_and_lone_evidence_last(shop):
     learned = learn(shop, lesson(shop, WORDING), lesson(shop, "Leave no debugger in.", forbid=[r"breakpoint\("]))
     first, *_, last = learned["proposals"]
     assert (first["text"], first["caught"], last["text"]) == ("Leave no debugger in.", 1, WORDING)
+
+
+def test_a_bare_test_obligation_is_proposed_only_with_its_check(repo):
+    def asking_for_a_test():
+        proposals = repo.json("learn", "--dry-run")["proposals"]
+        return [proposed["needs"] for proposed in proposals if "a test" in proposed["text"]]
+
+    tested = [(f"Add {n}", {f"shop/t{n}.py": f"x = {n}\n", f"tests/test_{n}.py": f"y = {n}\n"}) for n in range(40)]
+    add_changes(repo, tested, days_ago=0)
+    assert asking_for_a_test() == [["tests/**"]]
+    add_changes(repo, [(f"Add more {n}", {f"shop/u{n}.py": f"z = {n}\n"}) for n in range(3)], days_ago=-3)
+    assert asking_for_a_test() == []

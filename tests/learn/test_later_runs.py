@@ -138,3 +138,8 @@ def test_a_wrong_rule_gets_a_patch_that_git_applies(shop, content):
     assert rules.read_bytes() == content.encode()
     shop.git("apply", learned["patch_file"])
     assert rules.read_bytes() == content.replace("Use round.", "Use `round_cents`.").encode()
+
+
+def test_rejecting_one_lesson_does_not_ban_another_from_the_same_correction(shop):
+    shop.cli("reject", proposal(learn(shop, lesson(shop)))["id"])
+    assert proposal(learn(shop, lesson(shop, WORDING)), WORDING)

@@ -13,7 +13,7 @@ PAIRS = [json.loads(line) for line in (Path(__file__).parent / "cure-pairs.jsonl
 ERROR = "No module named 'shop_pb2'"
 FIRST = "Generate the stubs with `make proto SERVICE=<name>`. A fresh clone lacks the stubs."
 SECOND = "Run `make proto SERVICE=NAME` to generate stubs. The stubs are missing from a fresh clone."
-THIRD = "To generate the stubs, run `make proto SERVICE=<service>`. Each fresh clone comes without any of these stubs."
+THIRD = "To generate the stubs, run `make proto SERVICE=<service>`. Every fresh clone is simply short of those stubs."
 CURES = [
     {"text": FIRST, "on_command": ["pytest .*grpc"], "evidence": ["Makefile:4"]},
     {"text": SECOND, "paths": ["shop/**"], "evidence": ["Makefile:9"]},
