@@ -47,8 +47,12 @@ def flags(account: Account, state: State, economy: Economy) -> list[Flag]:
 
 
 def unapproved(lesson: Lesson, account: Account) -> list[Flag]:
-    waits = has_check(lesson) and account.status == "active" and not account.vouched
-    return [Flag("unapproved", "An agent wrote its check, which only reminds until it is approved.")] if waits else []
+    if not has_check(lesson) or account.status != "active" or account.vouched:
+        return []
+    if not lesson.check_waits:
+        return [Flag("unapproved", "An agent wrote its check, which only reminds until it is approved.")]
+    cause = f"Its rule has changed in {lesson.source}. " if lesson.rule else ""
+    return [Flag("unapproved", f"{cause}Its check only reminds until it is approved for these words.")]
 
 
 def _unheeded(account: Account) -> Iterator[Flag]:

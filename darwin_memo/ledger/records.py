@@ -79,7 +79,7 @@ class Lesson(Stamped, frozen=True, kw_only=True, forbid_unknown_fields=True):
     rule: Mirror | None = None
     # A person made this version and left the text alone, so `origin` is still that of the text.
     amended: bool | None = None
-    # It carries over a check that nobody has approved, so writing it approves nothing.
+    # It carries over a check that nobody has approved for its words, so writing it approves nothing.
     check_waits: bool | None = None
     # Its check finds just what that of the version before did, so the check's record goes on.
     same_check: bool | None = None

@@ -20,6 +20,7 @@ from darwin_memo.lessons.importers.files import holds_rules, read_file
 from darwin_memo.lessons.importers.offers import Offers
 from darwin_memo.lessons.importers.rule_files import MARKDOWN, RULE_FILE
 from darwin_memo.lessons.importers.unknown_keys import UnknownKey, take_unknown_keys
+from darwin_memo.lessons.lineage import lost_its_pin
 from darwin_memo.lessons.mirrors.follow import Followed, Step, follow
 from darwin_memo.lessons.mirrors.pairing import Twins
 from darwin_memo.lessons.mirrors.sources import Sources
@@ -75,8 +76,8 @@ def import_files(
             records = [record for arrival, held in new for record in _records(tx, arrival, held, batch)]
             tx.append(*records)
             offers.note(record for record in records if isinstance(record, Lesson))
-            note = "it was imported again."
-            tx.append(*(Decision(**tx.stamp(), action="restore", lesson=e, note=note, by="undo") for e in returning))
+            for lesson in returning:
+                _bring_back(tx, lesson)
     removed = sum(arrival.removed for arrival, _ in new)
     held = sum(reason is not None and not arrival.removed for arrival, reason in new)
     steps = Counter(step.what for step in rules.steps)
@@ -94,6 +95,13 @@ def import_files(
         from_memory=sum(offers.has(arrival.draft) for arrival, _ in new),
         personal=memory.personal,
     )
+
+
+def _bring_back(tx: Transaction, lesson: str) -> None:
+    note = "it was imported again."
+    tx.append(Decision(**tx.stamp(), action="restore", lesson=lesson, note=note, by="undo"))
+    if lost_its_pin(tx, [lesson]):
+        tx.append(Decision(**tx.stamp(), action="pin", lesson=lesson, note=note, by="undo"))
 
 
 def _read(files: dict[Path, str]) -> tuple[list[Arrival], list[UnknownKey]]:

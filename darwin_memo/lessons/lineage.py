@@ -1,6 +1,6 @@
 """Finds the rule behind a lesson, through the versions that people and agents have made of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from darwin_memo.ledger.records import Decision, Lesson, Mirror
@@ -52,7 +52,7 @@ def lineage(tx: Transaction, lesson: Lesson, notes: Collection[str] = ()) -> Lin
     account = accounts[lesson.id]
     if account.status == "superseded" or (account.status == "held" and account.replaces and not lesson.rule):
         return None
-    while (older := accounts.get(versions[-1].replaces or "")) and older.status == "superseded":
+    while (older := _replaced(tx, versions[-1])) and older.status == "superseded":
         if any(each.id == older.id for each in versions):  # Files edited by hand can form a circle.
             break
         versions.append(tx.get(Lesson, older.id))
@@ -60,6 +60,13 @@ def lineage(tx: Transaction, lesson: Lesson, notes: Collection[str] = ()) -> Lin
     source = base.source or ""
     imported = base.rule or (base.batch and base.origin != "agent" and (source in notes or RULE_FILE.fullmatch(source)))
     return Lineage(versions, account, base) if imported else None
+
+
+def _replaced(tx: Transaction, version: Lesson) -> Account | None:
+    """The one whose place it took, which may be another branch's and not the one that its writer saw."""
+    accounts = tx.state.accounts
+    actual = accounts.get(accounts[version.id].replaces or "")
+    return actual if actual and actual.successor == version.id else accounts.get(version.replaces or "")
 
 
 def is_kept(tx: Transaction, rule: Lineage) -> bool:
@@ -82,6 +89,16 @@ def is_rule(tx: Transaction, lesson: Lesson) -> bool:
 def was_served(tx: Transaction, lesson: str) -> bool:
     """Restoring one that never was would get it past review."""
     return any(step.status == "active" for step in tx.steps(lesson))
+
+
+def lost_its_pin(tx: Transaction, versions: Sequence[str]) -> bool:
+    """Whether an active lesson was last unpinned only so that it could leave. `versions` are newest first."""
+    account = tx.state.accounts[versions[0]]
+    if account.status != "active" or account.pinned:
+        return False
+    steps = [step for version in reversed(versions) for step in tx.steps(version) if step.cause in ("pin", "unpin")]
+    last = tx.find(steps[-1].record) if steps else None
+    return isinstance(last, Decision) and last.action == "unpin" and last.by is not None
 
 
 def lineages(tx: Transaction, notes: Collection[str] = ()) -> list[Lineage]:

@@ -223,8 +223,7 @@ class Store:
     @contextmanager
     def view(self, as_of: str | None) -> Iterator[Transaction]:
         """For reading: the store as it is, or as it was at the end of a day, by the records' own clocks."""
-        if as_of and as_of > (today := now()[:10]):
-            raise MemoError(f"{as_of} is in the future. Days are in UTC, where today is {today}.")
+        refuse_future(as_of)
         with (
             self.transaction() as tx,
             tx.only(lambda each: each.at[:10] <= as_of) if as_of else nullcontext(tx) as seen,
@@ -292,3 +291,8 @@ class Store:
         if spoilt:
             with suppress(OSError):
                 database.discard(self.root / CACHE)
+
+
+def refuse_future(day: str | None) -> None:
+    if day and day > (today := now()[:10]):
+        raise MemoError(f"{day} is in the future. Days are in UTC, where today is {today}.")

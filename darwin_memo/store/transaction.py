@@ -240,7 +240,17 @@ class Transaction:
             raise codec.NewerFormat("A record in this store", self.format())
 
     def lesson_id(self, prefix: str) -> str:
-        return self._resolve("accounts", "lesson", prefix, "list --all")
+        try:
+            return self._resolve("accounts", "lesson", prefix, "list --all")
+        except Missing:
+            served = {lesson for ticket in self.state.tickets.values() for lesson in (*ticket.ranks, *ticket.briefed)}
+            start = prefix.strip().lower()
+            if not start or not any(lesson.startswith(start) for lesson in served - self.forgotten()):
+                raise
+        raise Missing(
+            f"Lesson {short(start)} was served, but has no record here. That happens when a rule's file changes again "
+            "before a tick. Its ticket settles without it, and `darwin-memo list` has the rules as they are now."
+        )
 
     def ticket(self, prefix: str) -> TicketState:
         return self.state.tickets[self._resolve("tickets", "ticket", prefix, "task list --all")]

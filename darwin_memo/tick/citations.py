@@ -68,7 +68,7 @@ def _traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: 
     quoting = [lesson for lesson in names if names[lesson]]
     oldest = min((written[lesson] or files.before_rules(rule_files.get(lesson)) for lesson in quoting), default=0)
     deleted = gone_names(store, {name for each in names.values() for name in each}, revision, oldest, files.deleted)
-    commands = {lesson.id: list(uses(lesson.text)) for lesson in lessons}
+    commands = {lesson.id: list(uses(lesson.text, bare=True)) for lesson in lessons}
     undefined = gone_commands(store, {use for used in commands.values() for use in used}, revision, files.deleted)
     found = {}
     for lesson in lessons:

@@ -38,11 +38,12 @@ class Use(NamedTuple):
         return self.runner.shown.format(self.name)
 
 
-def uses(text: str) -> Iterator[Use]:
-    """Only code counts, since `make` and `just` are also words."""
+def uses(text: str, *, bare: bool = False) -> Iterator[Use]:
+    """Only code counts, since `make` and `just` are also words. With `bare`, any program may be a project's script."""
+    runners = (*_RUNNERS, _BARE_SCRIPT) if bare else _RUNNERS
     for code in _CODE.finditer(text):
         for line in _COMMENT.sub("", code["block"] or code["span"] or "").splitlines():
-            for runner in _RUNNERS:
+            for runner in runners:
                 for names in re.findall(runner.use, line.strip()):
                     yield from (Use(runner, name) for name in re.split(r"[, ]+", names.strip()) if name)
 
@@ -190,3 +191,4 @@ _RUNNERS = (
         _mentions,
     ),
 )
+_BARE_SCRIPT = _RUNNERS[-1]._replace(shown="{}", use=r"(?:^|&& |; |\| |\$ )(\w[\w-]*)(?!\S)")

@@ -16,7 +16,7 @@ from darwin_memo.lessons import forget, search
 from darwin_memo.lessons.left_out import left_out
 from darwin_memo.setup.doctor import checkup
 from darwin_memo.store import scan
-from darwin_memo.store.folder import Store
+from darwin_memo.store.folder import Store, refuse_future
 from darwin_memo.store.transaction import now
 from darwin_memo.tasks.evaluation.report import REPORT_NAME
 from darwin_memo.trials import audit, report
@@ -78,6 +78,10 @@ def reading_routes(place: Place) -> list[Route]:
         with building:
             return built(edition(store), calendar_day(call.as_of))
 
+    def current_status(call: Call) -> object:
+        refuse_future(calendar_day(call.as_of))
+        return status(place)
+
     def brief(call: Call) -> object:
         with store.view(calendar_day(call.as_of)) as tx:
             return brief_view(store, tx, call.parameters(_Brief).client)
@@ -133,7 +137,7 @@ def reading_routes(place: Place) -> list[Route]:
         )
 
     return [
-        route("GET", "/status", lambda call: status(place)),
+        route("GET", "/status", current_status),
         route("GET", "/overview", lambda call: current(call).overview),
         route("GET", "/forgotten", forgotten_since),
         route("GET", "/brief", brief),

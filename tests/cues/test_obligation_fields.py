@@ -76,13 +76,13 @@ def test_an_agents_obligation_waits_until_a_person_has_written_all_of_it(repo):
     assert repo.memory.edit(half.id, needs=["log/*"], needs_run=[]).flags == []
 
 
-def test_a_rule_that_turns_into_its_opposite_loses_its_obligation(repo):
+def test_a_rule_that_turns_into_its_opposite_only_reminds_of_its_obligation(repo):
     repo.commit({"AGENTS.md": "- Add a news file to every change of the shop.\n"})
     repo.memory.import_files()
     repo.memory.edit(repo.memory.list()[0].id, needs=["news/*"])
     repo.write({"AGENTS.md": "- Do not add a news file to every change of the shop.\n"})
-    assert "no longer checks for news/*" in repo.cli("import").stdout
-    assert repo.memory.list()[0].needs == ()
+    assert "only reminds" in repo.cli("import").stdout
+    assert is_unapproved(repo.memory.list()[0])
 
 
 def test_python_checks_what_is_staged_and_backtests(repo):

@@ -44,7 +44,7 @@ def test_a_conversation_hears_of_a_rule_that_changes_in_its_middle(repo):
     for _ in range(2):
         chat.run("true")
         chat.prompt("Hello")
-    repo.write({".cursorrules": page(MONDAYS)})
+    repo.commit({".cursorrules": page(MONDAYS)})
     assert shows(chat.prompt("Deploy after the smoke tests"), lesson(repo, MONDAYS).id)
 
 
@@ -99,7 +99,7 @@ def test_a_suspicious_rule_is_held_at_once_and_an_ignored_file_is_not_read(repo)
 
 
 def test_a_broken_file_keeps_its_rules_and_holds_up_no_other(repo):
-    repo.write({"AGENTS.md": "<<<<<<< ours\n- A.\n=======\n- B.\n>>>>>>> theirs\n", "CLAUDE.md": page(MONDAYS)})
+    repo.commit({"AGENTS.md": "<<<<<<< ours\n- A.\n=======\n- B.\n>>>>>>> theirs\n", "CLAUDE.md": page(MONDAYS)})
     assert active(repo) == [MONDAYS, POETRY, PRINT]
 
 

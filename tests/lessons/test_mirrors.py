@@ -114,26 +114,35 @@ def test_what_a_person_changed_stays_unless_the_file_changes_the_same(repo):
         ("Never call `print(` in library code or in tests.", True),
         ("Call `print(` in library code.", False),
         ("Never call `exit(` in library code.", False),
+        ("Call `print(` in library code, never the logger.", False),
+        ("Calling `print(` in library code is banned.", False),
     ],
 )
-def test_a_forbid_lasts_while_the_rule_still_forbids_that(repo, reworded, stays):
+def test_a_check_waits_for_approval_after_more_than_a_trifling_rewording(repo, reworded, stays):
     repo.memory.edit(lesson(repo, PRINT).id, forbid=[r"print\("])
-    repo.write({"AGENTS.md": page(POETRY, reworded)})
-    assert ("no longer checks for" not in repo.cli("import").stdout) == stays
-    assert bool(lesson(repo, reworded).forbid) == stays
+    repo.write({"AGENTS.md": page(POETRY, reworded), "shop/loud.py": "print(1)\n"})
+    assert ("only reminds" not in repo.cli("import").stdout) == stays
+    repo.commit({"AGENTS.md": page(POETRY, reworded, heading="Other"), "shop/loud.py": None})
+    repo.write({"shop/loud.py": "print(1)\n"})
+    if not stays:
+        assert len(repo.json("check")["unapproved"]) == 1
+        assert "Its rule has changed in AGENTS.md." in repo.cli("review").stdout
+        repo.memory.approve(lesson(repo, reworded).id)
+    assert len(repo.json("check", code=1)["findings"]) == 1
 
 
 @pytest.mark.parametrize("action", ["remove", "forget"])
 def test_a_removed_or_forgotten_rule_does_not_come_back(repo, action):
     getattr(repo.memory, action)(lesson(repo, POETRY).id)
     repo.commit()
-    for text in (page(POETRY, PRINT, heading="Other"), page(PRINT), page(PRINT, POETRY.replace(".", " first."))):
+    for text in (page(POETRY, PRINT, heading="Other"), page(PRINT), page(PRINT, POETRY)):
         repo.commit({"AGENTS.md": text})
         repo.memory.import_files()
         assert active(repo) == [PRINT]
-    held = [each.reason for each in repo.memory.list(all=True) if each.status == "held"]
-    assert ["which was removed" in reason for reason in held] == [True] * (action == "remove")
     assert action == "remove" or b"poetry" not in b"".join(repo.records().values())
+    similar = POETRY.replace("dependencies", "plugins")
+    repo.commit({"AGENTS.md": page(PRINT, similar)})
+    assert lesson(repo, similar).status == ("held" if action == "remove" else "active")
 
 
 def test_a_rule_that_is_forgotten_before_any_commit_does_not_come_back(repo):

@@ -145,6 +145,7 @@ SCRIPTS = '{"scripts": {"lint": "eslint"}}'
         ("pip install -e '.[test,docs]'", "pyproject.toml", EXTRAS, EXTRAS.replace("docs", "site"), [".[docs]"]),
         ("uv sync --extra docs", "pyproject.toml", EXTRAS, "[dependency-groups]\ndocs = []\n", [".[docs]"]),
         ("pip install other[docs]", "pyproject.toml", EXTRAS, "[project]\n", []),
+        ("seed --all", "pyproject.toml", '[project.scripts]\nseed = "a:b"\n', "[project]\n", ["seed"]),
         ("uv run seed", "pyproject.toml", '[project.scripts]\nseed = "a:b"\n', "[project]\n", ["run seed"]),
         ("touch CHANGES/1654.bugfix.rst", "CHANGES/1654.bugfix.rst", "Fixed it.\n", None, []),
         ("./bootstrap", "bootstrap", "#!/bin/sh\n", None, ["bootstrap"]),

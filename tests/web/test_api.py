@@ -28,6 +28,7 @@ def test_a_script_adds_queries_pages_and_decides(serve, repo):
     assert "unknown field `txet`" in api.post("/lessons", 400, txet="A typo.")["error"]
     assert "limit" in api.get("/lessons", 400, limit=0)["error"]
     assert "not a date" in api.get("/overview", 400, as_of="soon")["error"]
+    assert "in the future" in api.get("/status", 400, as_of="2999-01-01")["error"]
     assert "No lesson" in api.get("/lessons/zzz", 404)["error"]
     assert "no route" in api.get("/nothing", 404)["error"]
     assert "nested" in api.call("POST", "/api/lessons", 400, data="[" * 5000).text

@@ -6,28 +6,31 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from darwin_memo.ledger.records import CHECKS, Action, Decision, Forgetting, Lesson, has_cues, short
+from darwin_memo.ledger.records import Action, Decision, Forgetting, Lesson, has_cues, short
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.holding import distrust
 from darwin_memo.lessons.importers.discovery import Unread
-from darwin_memo.lessons.importers.wording import stands_in
-from darwin_memo.lessons.lineage import Lineage, lineages, was_served
-from darwin_memo.lessons.mirrors.pairing import close, lead_ins, moves, pair
+from darwin_memo.lessons.importers.wording import spelled, stands_in
+from darwin_memo.lessons.lineage import Lineage, lineages, lost_its_pin, was_served
+from darwin_memo.lessons.mirrors.pairing import moves, pair
 from darwin_memo.lessons.mirrors.past import erased_imports
 from darwin_memo.lessons.mirrors.sources import Rule, Sources, as_external
-from darwin_memo.lessons.mirrors.versions import next_version
+from darwin_memo.lessons.mirrors.versions import needs_joining, next_version
 from darwin_memo.store.transaction import Transaction
+
+_OVERRIDE = "AGENTS.override.md"
+_UNTRACKED = "git does not track it, and lessons are committed. To share it all the same, import it by name"
 
 
 class Step(Struct, frozen=True):
-    """`changed` is in its words, and `moved` in its heading, paths or file. `dropped` are checks' patterns."""
+    """`changed` is in its words, and `moved` in its heading, paths or file."""
 
     what: Literal["added", "held", "changed", "moved", "left", "returned"]
     lesson: str
     file: str
     text: str
-    dropped: tuple[str, ...] = ()
+    check_waits: bool = False
 
 
 class Followed(Struct, frozen=True):
@@ -51,7 +54,10 @@ def follow(
 ) -> Followed:
     """`asked` are the files and folders that a person is importing now, and none of them may be broken."""
     found = sources.found(asked)
-    files = [file.name for file in found.files]
+    # An override is one person's, until it is added to git or named by itself.
+    personal = sources.untracked({file.name for file in found.files if file.name.endswith(_OVERRIDE)} - set(asked))
+    files = [file.name for file in found.files if file.name not in personal]
+    unread = [*found.unread, *(Unread(name, name, _UNTRACKED) for name in sorted(personal))]
     run = _Run(tx, sources, set(files), batch, provisional)
     rules = run.rules(asked, external)
     for name in (*files, *found.broken):
@@ -60,7 +66,7 @@ def follow(
     run.apply(rules)
     news = sum(step.file in files and step.what != "left" for step in run.steps)
     known = max(0, sum(rule.file in files for rule in rules) - news)
-    return Followed(run.steps, run.drafts, files, found.unread, known)
+    return Followed(run.steps, run.drafts, files, unread, known)
 
 
 class _Run:
@@ -95,6 +101,8 @@ class _Run:
         if external:
             outside |= self._named
         rules = [rule for rule in sources.rules(sorted(roots), db) if rule.file not in dropped]
+        unshared = sources.untracked({rule.file for rule in rules} - {lesson.file for lesson in lessons} - self._named)
+        rules = [rule for rule in rules if rule.file not in unshared]
         return [as_external(rule) if rule.file in outside else rule for rule in rules]
 
     def apply(self, rules: list[Rule]) -> None:
@@ -102,13 +110,18 @@ class _Run:
         known = [lesson for lesson in self._lessons if not lesson.away or was_served(tx, lesson.head.id)]
         known = [lesson for lesson in known if lesson.file not in self._sources.broken]
         pairing = pair(known, [rule for rule in rules if rule.mirror.text not in self._forgotten])
+        refused = {_place(lesson): lesson.head.id for lesson in known if lesson.refused}
         for lesson, rule in pairing.pairs:
-            self._update(lesson, rule)
+            if lesson.refused or lesson.account.pinned or lesson.account.confirmed or _place(lesson) not in refused:
+                self._update(lesson, rule)
+            elif lesson.account.status in ("active", "held"):
+                self._remove(lesson, f"it is a copy of {short(refused[_place(lesson)])}, which was removed.")
+                self.steps.append(Step("left", lesson.head.id, lesson.file, lesson.head.text))
         for lesson in pairing.orphans:
             if lesson.account.status != "removed" and self._has_left(lesson):
                 self._remove(lesson, f"it is no longer in {lesson.file}.")
                 self.steps.append(Step("left", lesson.head.id, lesson.file, lesson.head.text))
-        self._add(self._unrefused(pairing.new, rules))
+        self._add(self._unforgotten(pairing.new))
         self._unmerge(lesson for lesson, _ in pairing.pairs)
         if self._provisional:
             self._join_copies()
@@ -125,15 +138,17 @@ class _Run:
                 return
             self._decide("restore", lesson, f"it is a rule of {rule.file}.")
             self.steps.append(Step("returned", lesson.head.id, rule.file, lesson.head.text))
+        if lost_its_pin(tx, [version.id for version in lesson.versions]):
+            self._decide("pin", lesson, f"it was pinned before it left {rule.file}.")
+        changed = reworded or needs_joining(lesson)
         # A lesson from release 0.1.0 does not say which rule it is. Adding that can wait for the tick.
-        if any(moves(lesson, rule)) or reworded or not (lesson.base.rule or self._provisional):
+        if any(moves(lesson, rule)) or changed or not (lesson.base.rule or self._provisional):
             version = self._with_known_id(next_version(tx, lesson, rule))
             tx.append(version)
             if version.held:
                 self._remove(lesson, f"it has changed in {rule.file}, and the new version is held.")
-            dropped = tuple(pattern for pattern in _checks(lesson.head) if pattern not in _checks(version))
-            what: Literal["held", "changed", "moved"] = "held" if version.held else "changed" if reworded else "moved"
-            self.steps.append(Step(what, version.id, rule.file, version.text, dropped))
+            what: Literal["held", "changed", "moved"] = "held" if version.held else "changed" if changed else "moved"
+            self.steps.append(Step(what, version.id, rule.file, version.text, bool(version.check_waits)))
 
     def _has_left(self, lesson: Lineage) -> bool:
         """Notes may be deleted once they are imported, and a broken file may be what led to this one."""
@@ -145,15 +160,11 @@ class _Run:
             return self._provisional and not stands_in(lesson.as_written.text, words)
         return lesson.versions[-1].kind == "decision" and sources.is_deleted(name)
 
-    def _unrefused(self, new: Sequence[Rule], rules: Sequence[Rule]) -> list[Rule]:
-        """Without rewordings of what was forgotten."""
-        if not new:
-            return []
-        erased = erased_imports(self._sources.store, self._tx.forgotten(), self._sources.revision)
-        texts = [lesson.text for lesson in erased]
-        near = close(texts, new, lead_ins(texts, rules)) if texts else ()
-        refused = {number for _, number, like in near if like.same_rule}
-        return [rule for number, rule in enumerate(new) if number not in refused]
+    def _unforgotten(self, new: Sequence[Rule]) -> Sequence[Rule]:
+        """Without those in the words of a forgotten lesson, which only git still has."""
+        for erased in erased_imports(self._sources.store, self._tx.forgotten(), self._sources.revision) if new else ():
+            new = [rule for rule in new if not _has_words_of(rule, erased)]
+        return new
 
     def _add(self, rules: Iterable[Rule], doubt: str | None = None) -> None:
         tx, new = self._tx, []
@@ -206,5 +217,12 @@ def _subject(lesson: Lesson) -> tuple[object, ...]:
     return lesson.source, lesson.text, lesson.when, lesson.paths, lesson.replaces
 
 
-def _checks(lesson: Lesson) -> list[str]:
-    return [pattern for check in CHECKS for pattern in getattr(lesson, check) or ()]
+def _place(lesson: Lineage) -> tuple[str, ...]:
+    """What the lessons that several branches made of one rule have in common."""
+    return lesson.file, lesson.mirror.text, lesson.mirror.when, lesson.mirror.paths
+
+
+def _has_words_of(rule: Rule, lesson: Lesson) -> bool:
+    """Release 0.1.0 cut a rule from its file with less around it."""
+    said = spelled(rule.draft.text)
+    return said == spelled(lesson.text) if lesson.rule else stands_in(lesson.text, said)

@@ -21,9 +21,9 @@ _SAID = {
 def sentences(steps: Sequence[Step]) -> Iterator[str]:
     """The weightiest first, each without a lead-in that it shares with others."""
     shared = lead_ins([step.text for step in steps], [])
-    for step in sorted(steps, key=lambda step: (not step.dropped, list(_SAID).index(step.what)))[:_LISTED]:
+    for step in sorted(steps, key=lambda step: (not step.check_waits, list(_SAID).index(step.what)))[:_LISTED]:
         own = without_lead_in(step.text, shared)
         said = _SAID[step.what].format(lesson=f"{short(step.lesson)} ({one_line(own, 50)})", file=step.file)
-        yield f"{said} It no longer checks for {', '.join(step.dropped)}." if step.dropped else said
+        yield f"{said} Its check only reminds until it is approved." if step.check_waits else said
     if unlisted := len(steps[_LISTED:]):
         yield f"Follow {unlisted:,} more changes in the rule files."

@@ -118,6 +118,14 @@ class Sources:
             self._private[name] = self.revision == "HEAD" and is_ignored(self.folder, name)
         return self._private[name]
 
+    def untracked(self, names: set[str]) -> set[str]:
+        """Those that git does not track, by themselves or in a submodule. Outside a repository there are none."""
+        listing = self.store.git.ask("ls-files", "-z") if names and self.revision == "HEAD" else None
+        if listing is None:
+            return set()
+        tracked = set(listing.split("\0"))
+        return {name for name in names if tracked.isdisjoint([name, *map(str, Path(name).parents)])}
+
     def words_of(self, name: str) -> str | None:
         """A file of the project, `spelled`. None if it is not there, or cannot be read."""
         path = self.folder / name
