@@ -111,3 +111,4 @@ def test_a_wording_that_was_served_and_never_recorded_is_explained(repo):
     repo.commit({"AGENTS.md": page(POETRY, WIDER.replace("scripts", "tools"))})
     with pytest.raises(MemoError, match="was served, but has no record"):
         repo.memory.why(served.id)
+    assert repo.memory.evaluate().result == "settled"
