@@ -55,6 +55,7 @@ class AddedLines:
     def __init__(self, files: Sequence[Changed]) -> None:
         self._files = files
         self._texts: dict[int, bytes] = {}
+        self._adds: dict[tuple[int, ...], bool] = {}
         self._scopes: dict[tuple[str, ...], list[int]] = {}
 
     def under(self, paths: tuple[str, ...]) -> list[Changed]:
@@ -67,8 +68,12 @@ class AddedLines:
         return [lesson for lesson in lessons if found.intersection(_patterns(lesson))]
 
     def adds_under(self, paths: tuple[str, ...]) -> bool:
-        if not (files := self.under(paths)):
-            return False
+        scope = tuple(self._scope(paths))
+        if scope not in self._adds:
+            self._adds[scope] = bool(scope) and self._adds_a_line(self.under(paths))
+        return self._adds[scope]
+
+    def _adds_a_line(self, files: list[Changed]) -> bool:
         if sum(len(file.added) - len(file.removed) for file in files) > 0:
             return True
         removed = {line.strip() for file in files for line in file.removed}
