@@ -67,12 +67,12 @@ def test_a_forbidden_line_is_flagged_removed_and_settled_as_caught(hub):
     assert not chat.stop()
     chat.commit()
     pull, run = proposed(hub, "prices")
-    assert "| caught |" in hub.summary_file(run).read_text()
+    assert "| caught at ` shop/calc.py:7 ` |" in hub.summary_file(run).read_text()
     hub.merge(pull)
     before = hub.tip
     hub.sweep()
     why = hub.landed().memory.why(lesson)
-    assert f"Caught once. Last: #{pull['number']}" in why.reason
+    assert f"Kept in 1 of 1 change. Caught 1 draft; last: {before[:8]}." in why.reason
     assert "resting" in why.reason
     assert hub.landed().json("verify", "--base", before)["ok"]
 
@@ -104,7 +104,7 @@ def test_verify_refuses_a_standing_that_the_change_does_not_show(hub):
     landed = hub.landed()
     assert landed.memory.why(lesson).standings == {"overruled": 1}
     assert landed.json("verify", "--base", before)["ok"]
-    (path,) = (path for path, content in landed.records().items() if b'"overruled"' in content)
+    (path,) = (path for path, content in landed.records().items() if b'"standing": "overruled"' in content)
     assert json.loads(path.read_text())["format"] == 2
     path.write_text(path.read_text().replace('"overruled"', '"caught"'))
     assert "does not show that lesson" in landed.cli("verify", "--base", before, code=1).stdout
