@@ -85,7 +85,7 @@ def test_agents_history_the_dashboard_and_python(repo, monkeypatch, capsys):
         repo, "".join(block for name in ("agents", "history", "dashboard") for block in blocks(f"docs/{name}.md"))
     )
     monkeypatch.chdir(repo.path)
-    exec(*blocks("docs/python.md", "python"))
+    exec("\n".join(blocks("docs/python.md", "python")))
     assert capsys.readouterr().out.startswith("Kept")
 
 

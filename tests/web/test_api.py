@@ -87,11 +87,12 @@ def test_the_ticks_add_up_to_the_upkeep_that_lessons_paid(serve, demo):
     ticks, overview = api.get("/ticks")["ticks"], api.get("/overview")
     paid = -sum(step.change for step in steps if step.cause == "upkeep")
     assert sum(tick["upkeep"] for tick in ticks) == pytest.approx(paid, abs=1e-4)
-    assert (ticks[-1]["payers"], sum(len(tick["removed"]) for tick in ticks)) == (4, 2)
+    removed = [lesson for lesson in memory.list(all=True) if lesson.status == "removed"]
+    assert paid > 0 and sum(len(tick["removed"]) for tick in ticks) == len(removed) == 4
     course = overview["course"]
-    assert (course[0]["active"], course[-1]["active"]) == (5, memory.stats().active)
-    assert [sum(point[name] for point in course) for name in ("fixed", "clean", "broke")] == [1, 4, 3]
-    assert [group["need"] for group in overview["waiting"]] == ["held", "proposed", "contradicts", "starving"]
+    assert (course[0]["active"], course[-1]["active"]) == (1, memory.stats().active)
+    assert [sum(point[name] for point in course) for name in ("fixed", "clean", "broke")] == [1, 3, 3]
+    assert [group["need"] for group in overview["waiting"]] == ["held", "proposed", "contradicts"]
 
 
 @pytest.mark.slow

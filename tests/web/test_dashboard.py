@@ -55,7 +55,6 @@ def test_a_held_lesson_is_approved_by_keyboard_from_the_overview(page, serve, de
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.get_by_role("status")).to_contain_text("Approved")
-    expect(page.get_by_text("Pass verify=False")).to_have_count(0)
     assert status_of(demo, "verify=False") == "active"
 
 

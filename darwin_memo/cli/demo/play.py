@@ -14,7 +14,7 @@ from darwin_memo.ledger.records import short
 from darwin_memo.lessons.inspect import Export
 from darwin_memo.trials.impact import impact
 
-_TIGHT_BRIEF, _ROOMY_BRIEF = 262, 400
+_ROOMY_BRIEF = 400
 
 
 def play(say: Callable[[str], None], keep: Path | None = None) -> Export:
@@ -140,10 +140,11 @@ def _room(stage: Stage) -> None:
     stage.tick(15)
     stage.say(f"   why       {short(spare)}: {stage.memory.why(spare).reason}")
 
-    stage.scene(f"The brief is cut to {_TIGHT_BRIEF} tokens. Now room is needed, and one of the two gives it up.")
-    stage.configure("brief_tokens: 2000", f"brief_tokens: {_TIGHT_BRIEF}")
+    tight = stage.memory.brief().tokens - 5
+    stage.scene(f"The brief is cut to {tight} tokens. Now room is needed, and one of the two gives it up.")
+    stage.configure("brief_tokens: 2000", f"brief_tokens: {tight}")
     stage.tick()
-    stage.configure(f"brief_tokens: {_TIGHT_BRIEF}", f"brief_tokens: {_ROOMY_BRIEF}")
+    stage.configure(f"brief_tokens: {tight}", f"brief_tokens: {_ROOMY_BRIEF}")
     stage.commit("Give the brief more room")
     brief = stage.memory.brief()
     stage.say(
