@@ -17,7 +17,7 @@ from darwin_memo.checks.replay import replay
 from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger import checks
 from darwin_memo.ledger.reasons import record_sentence
-from darwin_memo.ledger.records import FORMAT, Check, Fate, Lesson, short
+from darwin_memo.ledger.records import FORMAT, Check, Fate, Lesson, has_check, short
 from darwin_memo.ledger.state import CheckRecord
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.store.folder import Store
@@ -123,15 +123,11 @@ def stored_checks(store: Store, prefixes: Sequence[str] = ()) -> list[Lesson]:
             lessons = [tx.get(Lesson, lesson) for lesson in dict.fromkeys(map(tx.lesson_id, prefixes))]
         else:
             living = [lesson for lesson, account in tx.lessons() if account.status in ("active", "held")]
-            lessons = list(filter(_has_check, living))
+            lessons = list(filter(has_check, living))
         for lesson in lessons:
-            if not _has_check(lesson):
+            if not has_check(lesson):
                 raise MemoError(f"Lesson {short(lesson.id)} has no check. Give it one with: edit --forbid or --needs.")
         return [replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths)) for lesson in lessons]
-
-
-def _has_check(lesson: Lesson) -> bool:
-    return bool(lesson.forbid or lesson.needs or lesson.needs_run)
 
 
 def _past_finding(change: AcceptedChange, fate: Fate, finding: Finding) -> PastFinding:

@@ -6,17 +6,13 @@ from darwin_memo.anchor import bundle
 from darwin_memo.lessons.importers import markdown
 from darwin_memo.lessons.mirrors.live import LiveStore
 from tests.agents.chat import Chat, shows
-from tests.lessons.test_mirrors import MONDAYS, POETRY, PRINT, UV, active, lesson, page, served
+from tests.lessons.test_mirrors import MONDAYS, POETRY, PRINT, UV, active, lesson, page, served, with_imported_rules
 from tests.repo import Repo
 
 
 @pytest.fixture
 def repo(tmp_path):
-    repo = Repo.create(tmp_path / "shop", lesson=None)
-    repo.commit({"AGENTS.md": page(POETRY, PRINT)})
-    repo.memory.import_files()
-    repo.commit()
-    return repo
+    return with_imported_rules(tmp_path / "shop")
 
 
 def lesson_files(repo):

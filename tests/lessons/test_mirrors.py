@@ -21,13 +21,17 @@ def page(*rules, heading="Build"):
     return f"# {heading}\n\n" + "".join(f"- {rule}\n" for rule in rules)
 
 
-@pytest.fixture
-def repo(tmp_path):
-    repo = Repo.create(tmp_path / "shop", lesson=None)
+def with_imported_rules(path):
+    repo = Repo.create(path, lesson=None)
     repo.commit({"AGENTS.md": page(POETRY, PRINT)})
     repo.memory.import_files()
     repo.commit()
     return repo
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return with_imported_rules(tmp_path / "shop")
 
 
 def active(repo):

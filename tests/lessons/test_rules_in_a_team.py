@@ -3,19 +3,14 @@
 import pytest
 
 from darwin_memo import MemoError
-from tests.lessons.test_mirrors import MONDAYS, POETRY, PRINT, active, lesson, page
-from tests.repo import Repo
+from tests.lessons.test_mirrors import MONDAYS, POETRY, PRINT, active, lesson, page, with_imported_rules
 
 WIDER = PRINT.replace("code", "code or scripts")
 
 
 @pytest.fixture
 def repo(tmp_path):
-    repo = Repo.create(tmp_path / "shop", lesson=None)
-    repo.commit({"AGENTS.md": page(POETRY, PRINT)})
-    repo.memory.import_files()
-    repo.commit()
-    return repo
+    return with_imported_rules(tmp_path / "shop")
 
 
 def come_later(repo):

@@ -85,10 +85,7 @@ def record(tx: Transaction, identifier: str) -> Any:
 
 
 def one(items: Sequence[Item], prefix: str, noun: str) -> Item:
-    """A task also answers to its tickets' ids, so that a link to it outlives its settlement."""
-    found = [
-        each for each in items if any(name.startswith(prefix) for name in (each.id, *getattr(each, "tickets", ())))
-    ]
+    found = [item for item in items if item.id.startswith(prefix)]
     if len(found) != 1:
         raise Missing(f"{'Several' if found else 'No'} {noun}s have the id {prefix[:40]!r}.")
     return found[0]
