@@ -1,7 +1,8 @@
 """Measured memory for coding agents. Start with `Memory.open(path)`."""
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.version import __version__
+
+__version__ = "0.3.0"
 
 TYPE_CHECKING = False  # Importing `typing` would cost each hook a fifth of its time.
 if TYPE_CHECKING:

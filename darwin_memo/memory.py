@@ -5,43 +5,43 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from darwin_memo.agents.briefing import Brief, brief
+from darwin_memo.agents.brief import Brief, Rendered, brief, render
 from darwin_memo.agents.connect import Connected, connect, disconnect
-from darwin_memo.agents.rendering import Rendered, render
-from darwin_memo.base.dates import period
 from darwin_memo.base.errors import MemoError, Notify, ignore
+from darwin_memo.base.text import period
 from darwin_memo.checks.backtest import Backtest, backtest, stored_checks
 from darwin_memo.checks.check import Checked, check
-from darwin_memo.checks.past import Hits
-from darwin_memo.checks.review import Waiting, review
-from darwin_memo.checks.trying import try_cues
-from darwin_memo.history import browse, capture
-from darwin_memo.history.notes import Note
+from darwin_memo.checks.recent import Hits, Waiting, review, try_cues
 from darwin_memo.learn.run import Learned, learn
 from darwin_memo.ledger.records import Action
-from darwin_memo.lessons import add, curate, edit, forget, inspect, resolve, search, undo
+from darwin_memo.lessons import add, edit, forget, inspect, search
+from darwin_memo.lessons import decide as curate
+from darwin_memo.lessons import decide as resolve
+from darwin_memo.lessons import decide as undo
 from darwin_memo.lessons.add import Added
-from darwin_memo.lessons.compare.lookalikes import Pair, store_pairs
 from darwin_memo.lessons.draft import draft
-from darwin_memo.lessons.imports import Imported, import_files
-from darwin_memo.lessons.mirrors.live import LiveStore
+from darwin_memo.lessons.lookalikes import Pair, store_pairs
 from darwin_memo.lessons.search import Found
 from darwin_memo.lessons.views import LessonView, TicketView
+from darwin_memo.optional.history import browse, capture
+from darwin_memo.optional.history.archive import Note
+from darwin_memo.optional.trials import saved
+from darwin_memo.optional.trials.report import Report, WhatIf, report, what_if
+from darwin_memo.optional.trials.trial import Design, Tried, trial
+from darwin_memo.rules.importing import Imported, import_files
+from darwin_memo.rules.live import LiveStore
 from darwin_memo.search import embed
-from darwin_memo.serving import reasons as serving
+from darwin_memo.serving import brief as serving
 from darwin_memo.setup import init
 from darwin_memo.setup.doctor import checkup
 from darwin_memo.setup.upgrade import Upgraded, upgrade
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import amend, evaluate, query, tickets
+from darwin_memo.tasks.by_hand import settle_files
+from darwin_memo.tasks.evaluate import settle_ci
 from darwin_memo.tasks.settle import Judgement, Terms
-from darwin_memo.tasks.settle_files import settle_files
-from darwin_memo.tasks.settle_junit import settle_ci
 from darwin_memo.tasks.tickets import Caller
 from darwin_memo.tick import run as tick
-from darwin_memo.trials import exports
-from darwin_memo.trials.report import Report, WhatIf, report, what_if
-from darwin_memo.trials.trial import Design, Tried, trial
 
 StrPath = str | os.PathLike[str]
 
@@ -272,8 +272,8 @@ class Memory:
             raise MemoError(learned.error)
         return learned
 
-    def export(self) -> exports.Export:
-        return exports.export(self._store)
+    def export(self) -> saved.Export:
+        return saved.export(self._store)
 
     def edit(
         self,

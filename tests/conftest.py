@@ -104,7 +104,7 @@ def project(tmp_path):
 @pytest.fixture(scope="session")
 def model_folder():
     """The default model, from the hub or its cache."""
-    script = "from darwin_memo.search import hub; print(hub.download(__import__('sys').argv[1]).tokenizer.parent)"
+    script = "from darwin_memo.search import model_files; print(model_files.download(__import__('sys').argv[1]).tokenizer.parent)"
     command = [sys.executable, "-c", script, Personal().model]
     return subprocess.run(command, env=REAL_ENVIRONMENT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 

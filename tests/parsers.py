@@ -17,22 +17,23 @@ from solders.keypair import Keypair
 
 from darwin_memo import MemoError
 from darwin_memo.agents import jsonc
-from darwin_memo.anchor import memo, proofs, shares
-from darwin_memo.anchor.bundle import parse_bundle
 from darwin_memo.base import globs, screening, secrets, text
-from darwin_memo.history import transcripts
-from darwin_memo.history.corrections import correction
+from darwin_memo.evaluation import discovery, junit, report
+from darwin_memo.evaluation import report as archive
 from darwin_memo.ledger import hashing, reasons
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.fold import fold
-from darwin_memo.lessons.compare.relation import Claim, relate
-from darwin_memo.lessons.importers import files
-from darwin_memo.search.passages import passages
+from darwin_memo.lessons.relation import Claim, relate
+from darwin_memo.optional.anchor import check, keys, solana
+from darwin_memo.optional.anchor.arweave import parse_bundle
+from darwin_memo.optional.history import transcripts
+from darwin_memo.optional.history.archive import correction
+from darwin_memo.optional.trials.mining import read_usage
+from darwin_memo.rules import formats
+from darwin_memo.search.ranking import passages
 from darwin_memo.store import codec, config
-from darwin_memo.tasks.evaluation import archive, junit, report, settings
-from darwin_memo.trials.usage import read_usage
-from darwin_memo.web.views.board import board
-from darwin_memo.web.views.exports import opened_export
+from darwin_memo.web.board import board
+from darwin_memo.web.exports import opened_export
 from tests.work_parsers import WORK_PARSERS
 
 STORE = Path(__file__).parent / "store/format-1"
@@ -68,7 +69,7 @@ def record(data):
 
 def imported(name):
     def parse(data):
-        for arrival in (arrivals := files.read_file(as_file(data, name), name)):
+        for arrival in (arrivals := formats.read_file(as_file(data, name), name)):
             assert arrival.draft.text.strip()
             msgspec.json.encode(arrival)
         return [(each.draft.text, *each.draft.paths) for each in arrivals]
@@ -128,7 +129,7 @@ def settings_of_the_team(data):
 
 def pytest_settings(data):
     names = ("pyproject.toml", "pytest.toml", "tox.ini")
-    return [list(settings.Settings(name, data, settings._options(name, data) or {}).testpaths()) for name in names]
+    return [list(discovery.Settings(name, data, discovery._options(name, data) or {}).testpaths()) for name in names]
 
 
 def sample_report():
@@ -148,19 +149,19 @@ def sample_archive():
 
 SIGNER = Keypair.from_seed(bytes(32))
 ROOT = hashing.root({"a": hashing.receipt_leaf("a" * 16), "b": bytes(32)})
-TRANSACTION = memo.sign(SIGNER, r.Statement(app="darwin-memo/1", store="0" * 16, root=ROOT, records=1), "1" * 32)
+TRANSACTION = solana.sign(SIGNER, r.Statement(app="darwin-memo/1", store="0" * 16, root=ROOT, records=1), "1" * 32)
 
 
 def transaction(data):
     with suppress(ValueError):
-        signed = memo.read(base64.b64encode(data).decode())
+        signed = solana.read(base64.b64encode(data).decode())
         assert signed.statement.root == ROOT
         return signed.signer
 
 
 def sample_proof():
     fields = {"id": "a" * 16, "record": None, "path": [("right", "0" * 64)], "root": ROOT, "transaction": TRANSACTION}
-    return msgspec.json.encode(proofs.Proof(type="darwin-memo proof", format=1, network="devnet", **fields))
+    return msgspec.json.encode(check.Proof(type="darwin-memo proof", format=1, network="devnet", **fields))
 
 
 PROSE = b"No, never retry `fetchUser()` after 30 s.\n\nUse src/api.py before the cache, e.g. caf\xc3\xa9 \xe6\x97\xa5\xe6\x9c\xac."
@@ -198,10 +199,10 @@ PARSERS = {
     "archive": (lambda data: [each.head for each in archive.read_archive(io.BytesIO(data), "artifact")], [sample_archive()]),
     "export": (export, [b'{"type": "darwin-memo export", "config": {"strict": true}, "records": [%b]}' % RECORDS[0]]),
     "transaction": (transaction, [base64.b64decode(TRANSACTION)]),
-    "proof": (lambda data: proofs.check(as_file(data, "proof.json")).root, [sample_proof()]),
-    "signer": (lambda data: memo.parse_signer(as_text(data), "key").pubkey(), [str(SIGNER).encode(), SIGNER.to_json().encode()]),
+    "proof": (lambda data: check.check(as_file(data, "proof.json")).root, [sample_proof()]),
+    "signer": (lambda data: solana.parse_signer(as_text(data), "key").pubkey(), [str(SIGNER).encode(), SIGNER.to_json().encode()]),
     "bundle": (lambda data: {name: each.day for name, each in parse_bundle(data).lessons.items()}, [b'{"type": "darwin-memo bundle", "format": 1, "lessons": {"0123456789abcdef": {"day": "2026-01-01", "ciphertext": "AAAA"}}, "forgotten": {}}']),
-    "shares": (lambda data: shares.combine(as_text(data).splitlines()), ["\n".join(shares.split("a passphrase", 2, 2)).encode()]),
+    "shares": (lambda data: keys.combine_shares(as_text(data).splitlines()), ["\n".join(keys.split_into_shares("a passphrase", 2, 2)).encode()]),
     "usage": (lambda data: msgspec.json.encode(read_usage(as_text(data))), [b'ok\n[{"total_cost_usd": 0.5, "usage": {"input_tokens": 9}}]\n']),
     "client-settings": (client_settings, [b'{\n  // note\n  "servers": {"a": [1, "}",],}, /* end */\n}\n']),
     "pytest-settings": (pytest_settings, [b'[tool.pytest.ini_options]\ntestpaths = ["tests"]\n', b"[pytest]\ntestpaths = 'a b'\n"]),

@@ -15,10 +15,10 @@ import yaml
 
 from darwin_memo.cli.main import cli
 from darwin_memo.store.config import Config, parse_config
-from tests.anchor.conftest import PASSPHRASE, node
 from tests.browser import dashboard
+from tests.optional.anchor.conftest import PASSPHRASE, node
+from tests.optional.trials.test_trial import history
 from tests.repo import ROOT, SHOP, Repo
-from tests.trials.test_trial import history
 from tools.peer import write_peer_store
 from tools.reference import pages
 

@@ -5,13 +5,13 @@ import json
 import re
 from pathlib import Path
 
-from darwin_memo.agents import commands, errors, glance
+from darwin_memo.agents import commands, cures, fast_path
 from darwin_memo.agents.clients import CLIENTS, received
 from darwin_memo.agents.clients.payload import patched
 from darwin_memo.agents.events import MOMENTS, Event
 from darwin_memo.base import patterns
-from darwin_memo.ci.comments import lessons_in
 from darwin_memo.cues import changes
+from darwin_memo.github.comments import lessons_in
 from darwin_memo.lessons.draft import draft
 from tests.agents import payloads
 
@@ -29,7 +29,7 @@ def hook(data):
         for name in MOMENTS:
             sender, event = received(name, payload, client)
             if event:
-                glance.conversation_name(event)
+                fast_path.conversation_name(event)
                 commands.without_prose(event.command or ""), commands.has_failed(event)
                 assert not event.delivers or "A lesson." in json.dumps(sender.reply(event, "A lesson."))
                 paths = [*event.read, *(edit.path for edit in event.edits)]
@@ -70,8 +70,8 @@ def git_diff(data):
 def output(data):
     """A cue that is offered for an error must be one that a lesson can have."""
     said = data.decode(errors="replace")
-    errors.frames(said, str(FOLDER))
-    cue = errors.cue(errors.error_line(said), errors.cases(said), lambda word: len(word) % 2)
+    cures.frames(said, str(FOLDER))
+    cue = cures.cue(cures.error_line(said), cures.cases(said), lambda word: len(word) % 2)
     assert cue is None or draft("A lesson.", on_error=[cue]).on_error
     return cue
 

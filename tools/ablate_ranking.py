@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from darwin_memo.search import passages, terms
-from darwin_memo.search.model import Model
+from darwin_memo.search import ranking, terms
+from darwin_memo.search.meaning import Model
 from darwin_memo.search.ranking import Meaning, rank
 from darwin_memo.search.words import WordIndex
 from tools.retrieval_sets import MODEL, Set, model_named, sets_in
@@ -36,12 +36,12 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "long queries": {"ranking._LONG": math.inf},
     "centring": {"meaning._CENTRING": 0},
     "rising floor": {"ranking._GROWTH": 0},
-    "boilerplate": {"passages._BOILERPLATE": -1},
-    "procedure words": {"passages._GENERIC": terms.ROUTINE_TERMS},
-    "role": {"passages._ROLE": _NEVER},
-    "openings": {"passages._OPENING": _NEVER},
-    "prose": {"passages._PROSE": 0},
-    "question": {"ranking.passages": lambda query: passages.passages(query)[:1]},
+    "boilerplate": {"ranking._BOILERPLATE": -1},
+    "procedure words": {"ranking._GENERIC": terms.ROUTINE_TERMS},
+    "role": {"ranking._ROLE": _NEVER},
+    "openings": {"ranking._OPENING": _NEVER},
+    "prose": {"ranking._PROSE": 0},
+    "question": {"ranking.passages": lambda query: ranking.passages(query)[:1]},
 }
 
 
@@ -64,7 +64,7 @@ def counts(data: Set, prompt: str, meaning: Meaning | None) -> Counter[str]:
 
 def row(sets: list[Set], prompts: list[Path], meaning: Meaning | None) -> Iterator[Counter[str]]:
     terms._of_token.cache_clear()
-    passages.passages.cache_clear()
+    ranking.passages.cache_clear()
     borrowed = tuple(query for each in sets for query in each.unrelated)
     for each in sets:
         yield counts(each._replace(unrelated=each.unrelated or borrowed), "{}", meaning)

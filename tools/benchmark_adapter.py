@@ -17,14 +17,11 @@ from typing import Any
 import msgspec
 
 from darwin_memo import Memory
-from darwin_memo.adapter.folders import current_folder
-from darwin_memo.adapter.manifest import read_manifest
-from darwin_memo.adapter.model import Model
-from darwin_memo.adapter.prompts import BY_KEY
-from darwin_memo.adapter.recall import ask, recall, verify
-from darwin_memo.adapter.registry import closest, register
-from darwin_memo.adapter.train import Options, train
 from darwin_memo.base.git import Git
+from darwin_memo.optional.adapter.model import Model
+from darwin_memo.optional.adapter.recall import ask, recall, verify_adapter
+from darwin_memo.optional.adapter.saved import BY_KEY, closest, current_folder, read_manifest, register
+from darwin_memo.optional.adapter.train import Options, train
 from darwin_memo.store.folder import Store
 from tools.scratch import scratch_memory
 
@@ -147,7 +144,7 @@ def main(repository: Path, folder: Path, model: str) -> None:
         return copy(name, lambda place: change(place, rules[50:65]))
 
     def verified(place: Path) -> dict[str, int]:
-        found = verify(store_at(place))
+        found = verify_adapter(store_at(place))
         return {"recalled": found.recalled, "total": found.total}
 
     if not first.exists():

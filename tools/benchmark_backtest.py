@@ -17,9 +17,8 @@ from statistics import median
 
 from darwin_memo.base.git import Git
 from darwin_memo.checks.accepted import AcceptedChange, accepted_changes
-from darwin_memo.checks.backtest import backtest
-from darwin_memo.checks.branch_line import default_tip
-from darwin_memo.checks.replay import replay
+from darwin_memo.checks.backtest import backtest, replay
+from darwin_memo.checks.commits import default_tip
 from darwin_memo.lessons.draft import Draft, draft
 from darwin_memo.store.folder import NAME, Store
 

@@ -121,7 +121,7 @@ def with_a_complete_brief(folder: Path) -> None:
     project.hook("SessionStart", "one", "The brief is complete", source="startup")
     feed = project.payload("one", prompt=prompt)
     project.run(_OURS, "hook", "UserPromptSubmit", feed=feed, PYTHONPROFILEIMPORTTIME="1")
-    assert "agents.glance" in project.said
+    assert "agents.fast_path" in project.said
     assert "darwin_memo.search" not in project.said, "the prompt hook loads the search"
     compare("prompt", lambda _: project.hook("UserPromptSubmit", "one", prompt=prompt), project.bare_start)
     compare("before a command", lambda _: project.hook("PreToolUse", "one", **_COMMAND), project.bare_start)

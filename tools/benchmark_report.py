@@ -7,8 +7,8 @@ import random
 import sys
 from collections import Counter
 
-from darwin_memo.trials.saved import Run
-from darwin_memo.trials.verdicts import compare
+from darwin_memo.optional.trials.saved import Run
+from darwin_memo.optional.trials.verdicts import compare
 
 
 def scripted_runs(effect: float, tasks: int, repeats: int, paired: bool, seed: int, steady: bool = False) -> list[Run]:

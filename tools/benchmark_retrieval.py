@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from darwin_memo.search.model import Model
+from darwin_memo.search.meaning import Model
 from tools.peer import ask_peer
 from tools.retrieval_baselines import baselines
 from tools.retrieval_sets import MODEL, Set, model_named, sets_in

@@ -10,10 +10,9 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from darwin_memo.lessons.compare.lookalikes import store_pairs
-from darwin_memo.replay.episodes import Episode
-from darwin_memo.replay.replay import Limiters, draw
+from darwin_memo.lessons.lookalikes import store_pairs
 from darwin_memo.store.folder import Store
+from darwin_memo.tick.replay import Episode, Limiters, draw
 from tools.scratch import scratch_memory
 
 

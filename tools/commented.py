@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from tests.ci.api import NAME, TOKEN
-from tests.ci.hub import Hub
+from tests.github.api import NAME, TOKEN
+from tests.github.hub import Hub
 from tests.repo import SHOP
 
 SWEEP = (sys.executable, "-m", "darwin_memo", "github", "sweep")

@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 from numpy.typing import NDArray
 
-from darwin_memo.search.model import Vectors
+from darwin_memo.search.meaning import Vectors
 
 # One row for each query, one column for each text.
 Scores = NDArray[np.float64]

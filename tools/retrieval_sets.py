@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from darwin_memo.ledger.wording import plain
-from darwin_memo.search import hub
-from darwin_memo.search.model import Model, load_model
+from darwin_memo.search import model_files
+from darwin_memo.search.meaning import Model, load_model
 from darwin_memo.store.personal import Personal
 
 # Embedding is the benchmark's cost, so a project's bug reports are cut to this many.
@@ -32,7 +32,7 @@ class Set(NamedTuple):
 
 
 def model_named(name: str) -> Model:
-    return load_model(hub.find_model(name) or hub.download(name))
+    return load_model(model_files.find_model(name) or model_files.download(name))
 
 
 def lesson_set(path: Path) -> Set:

@@ -11,13 +11,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from darwin_memo.agents import clients, git_hook, hook_entries, settings
+from darwin_memo.agents import clients, settings
+from darwin_memo.agents import git_hooks as git_hook
+from darwin_memo.agents import settings as hook_entries
 from darwin_memo.agents.clients.protocol import PROGRAM, Client
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.user_files import edited
+from darwin_memo.base.text import edited
 from darwin_memo.store.folder import Store
-from darwin_memo.store.shelf import Shelf
+from darwin_memo.store.json_dir import JsonDir
 from darwin_memo.store.writes import replace_file
 
 CLIENTS = tuple(clients.CLIENTS)
@@ -308,8 +310,8 @@ def _has_ours(client: Client, name: str, source: str) -> bool:
     return bool(as_server or (name == client.hooks_file and hook_entries.present(client, source)))
 
 
-def _originals(store: Store) -> Shelf[_Original]:
-    return Shelf(store.kept, "before-connect", _Original, store.tell)
+def _originals(store: Store) -> JsonDir[_Original]:
+    return JsonDir(store.kept, "before-connect", _Original, store.tell)
 
 
 def _key(name: str, content: bytes) -> str:

@@ -1,39 +1,116 @@
 """Follows a conversation's failed commands. When one passes, the agent is asked once to save the cure."""
 
 import json
+import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
-from darwin_memo.agents import errors
-from darwin_memo.agents.commands import only_asks, runs
-from darwin_memo.agents.glance import inside
+from darwin_memo.agents.commands import TAIL, only_asks, runs, without_colour
+from darwin_memo.agents.fast_path import inside
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import one_line
-from darwin_memo.cues import meeting
+from darwin_memo.base.text import one_line, printable
+from darwin_memo.cues import matching
 from darwin_memo.cues.changes import outside
 from darwin_memo.ledger.reasons import some
-from darwin_memo.replay.recurring import note_repair
 from darwin_memo.serving.conversation import Failure
+from darwin_memo.tick.replay import note_repair
+
+# JOINED errors:
+# Reads a failed command's output: its error, the tests and files that it names, and a cue for meeting it again.
+
+_EXCEPTION = re.compile(r"^(?:E {3})?\s*(?:\w+\.)*([A-Z]\w*(?:Error|Exception|Warning|Exist|Found|Failed|Exit)\b:.*)")
+_PYTEST = re.compile(r"^E {3}\s*(\S.*)")
+_COMPLAINT = re.compile(r"(?i)\b(?:error|fatal|panic|cannot|not found|denied|refused|must|missing)\b")
+_SUMMARY = re.compile(r"^(?:Exit code |make\S*: \*\*\*|=+ |\d+ (?:failed|passed|error)|npm (?:ERR!|error) )")
+_CASE = re.compile(r"^(?:FAILED|ERROR) (\S+\.py(?:::[\w.:]+)?)", re.MULTILINE)
+_UNITTEST = re.compile(r"^(?:FAIL|ERROR): (\w+) \(", re.MULTILINE)
+_FRAME = re.compile(r'File "([^"\n]{1,300})", line|(?<![\w./-])([\w./-]{1,300}\.[a-z]{1,4}):\d')
+_SLIP = re.compile(
+    r"^(?:Syntax|Indentation|Tab|Name)Error|Did you mean|unrecognized arguments|(?:file or directory )?not found: "
+    r"|can't open file|[Nn]o such (?:option|command)|^usage:|No rule to make target"
+)
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\S+""")
+# Together they stay within the limit of a pattern.
+_CUE_WORDS, _CUE_WORD = 10, 48
+
+
+def tail(output: str) -> str:
+    return without_colour(output[-TAIL:])
+
+
+def error_line(output: str) -> str:
+    """The last exception, else the first complaint, else the last words. Secrets are masked."""
+    lines = [line[:1000].rstrip() for line in tail(output).splitlines() if line.strip() and not _SUMMARY.match(line)]
+    choices = (
+        (found[1] for line in reversed(lines) if (found := _EXCEPTION.match(line))),
+        (found[1] for line in lines if (found := _PYTEST.match(line))),
+        filter(_COMPLAINT.search, lines),
+        reversed(lines),
+    )
+    return printable(one_line(mask(next((line for each in choices for line in each), "")), 300))
+
+
+def cases(output: str) -> list[str]:
+    text = tail(output)
+    return list(dict.fromkeys(_CASE.findall(text) or [f"::{name}" for name in _UNITTEST.findall(text)]))[:50]
+
+
+def frames(output: str, folder: str) -> list[str]:
+    """The files that it points at, innermost first, leaving out installed packages."""
+    paths = (os.path.join(folder, quoted or bare) for quoted, bare in reversed(_FRAME.findall(tail(output))[-50:]))
+    return [path for path in dict.fromkeys(paths) if "-packages/" not in path and os.path.isfile(path)]
+
+
+def is_slip(error: str) -> bool:
+    return _SLIP.search(error) is not None
+
+
+def cue(error: str, failed: list[str], is_public: Callable[[str], bool]) -> str | None:
+    """A pattern that may be committed: plain words stay, and other values only if the repository has them already."""
+    parts: list[str | None] = []
+    tokens = _TOKEN.findall(error)[:_CUE_WORDS]
+    for place, token in enumerate(tokens):
+        word = token.strip("'\"`.,:;()[]")
+        opens_a_sentence = place == 0 or tokens[place - 1].endswith(":")  # Elsewhere a capital may begin a name.
+        lowered = token[0].lower() + token[1:] if opens_a_sentence else token
+        plain = re.fullmatch(r"[a-z]{1,16}[.,:;]?", lowered) or (place == 0 and _EXCEPTION.match(error))
+        kept = plain or (len(word) > 2 and not word.isdigit() and is_public(word))
+        escaped = re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", token)
+        parts.append(escaped if kept and len(escaped) <= _CUE_WORD else None)
+    telling = [
+        each for each in parts if each and each.strip(":") not in ("assert", "AssertionError", "error", "in", "is")
+    ]
+    if len(telling) < 2 or "assert" in parts[:2]:
+        named = next((case for case in failed if not case.startswith("::") and len(case) < 200), None)
+        return named and rf"^(FAILED|ERROR) {re.escape(named)}\b"
+    pattern = re.sub(r"(?: ?\0 ?)+", "\0", " ".join(each or "\0" for each in parts))
+    pattern = pattern.strip("\0").replace("\0", " .* ")
+    return pattern if mask(pattern) == pattern else None
+
+
+# JOINED cures:
+# Follows a conversation's failed commands. When one passes, the agent is asked once to save the cure.
 
 _KEPT, _PATHS = 20, 5
 
 
 def note_failure(turn: Turn, brought: list[str]) -> None:
     event, conversation = turn.event, turn.conversation
-    command, error, cases = event.command or "", errors.error_line(event.output), errors.cases(event.output)
-    files = turn.in_project(tuple(errors.frames(event.output, event.cwd)))
-    is_slip = not error or errors.is_slip(error) or _is_scratch(command)
-    telling = not (brought or is_slip or _is_expected(turn, cases, files))
+    command, error, failed_cases = event.command or "", error_line(event.output), cases(event.output)
+    files = turn.in_project(tuple(frames(event.output, event.cwd)))
+    was_slip = not error or is_slip(error) or _is_scratch(command)
+    telling = not (brought or was_slip or _is_expected(turn, failed_cases, files))
     what = runs(command)
     earlier = next((failure for failure in conversation.failures if failure.runs == what), None)
     if earlier and (earlier.telling or not telling):  # What goes wrong during a repair is part of it.
         earlier.brought = list(dict.fromkeys([*earlier.brought, *brought]))
         return
     others = [failure for failure in conversation.failures if failure is not earlier]
-    new = Failure(at=time.time(), command=_shown(command), runs=what, error=error, cases=cases, telling=telling)
+    new = Failure(at=time.time(), command=_shown(command), runs=what, error=error, cases=failed_cases, telling=telling)
     new.brought = [*(earlier.brought if earlier else ()), *brought]
     conversation.failures = [*others, new][-_KEPT:]
 
@@ -77,7 +154,7 @@ def _consider_cure(turn: Turn, failure: Failure, passed: str) -> None:
 
 def _has_a_lesson(turn: Turn, failure: Failure, cure: str) -> bool:
     """Whether a lesson's cue matches the error by now, or a lesson quotes the command that cured it."""
-    if meeting.by_output(turn.index, failure.error):
+    if matching.by_output(turn.index, failure.error):
         return True
     if cure == failure.command:
         return False
@@ -113,7 +190,7 @@ def _cue(turn: Turn, failure: Failure) -> str | None:
         options = ("--quiet", "-I", "--word-regexp", "--fixed-strings")
         return store.git.ask("grep", *options, "-e", word, before, *outside(store)) is not None
 
-    return errors.cue(failure.error, failure.cases, is_public)
+    return cue(failure.error, failure.cases, is_public)
 
 
 def _is_scratch(command: str) -> bool:

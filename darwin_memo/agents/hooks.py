@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from darwin_memo.agents import glance, shell_edits
+from darwin_memo.agents import fast_path, shell_edits
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import AFTER_TOOL, Event
 from darwin_memo.base.errors import MemoError
@@ -18,17 +18,17 @@ def respond(
 ) -> None:
     written, began = shell_edits.NOTHING, None
     if event.moment == AFTER_TOOL and event.command:
-        began = glance.marked_at(root, glance.conversation_name(event))
+        began = fast_path.marked_at(root, fast_path.conversation_name(event))
         written = shell_edits.written_by_command(root, event)
-        if not written.changes_anything and glance.has_no_news(root, event):
+        if not written.changes_anything and fast_path.has_no_news(root, event):
             return
     from darwin_memo.agents.moments import meet
-    from darwin_memo.lessons.mirrors.live import LiveStore
+    from darwin_memo.rules.live import LiveStore
 
     store = LiveStore.at(Path(root), notify)
     store.hurried = True
     if began and written.moved_head and not client.runs_git_hooks:
-        from darwin_memo.agents.commit_hook import after_command
+        from darwin_memo.agents.git_hooks import after_command
 
         with suppress(MemoError):
             after_command(store, event, began, written.base)

@@ -7,13 +7,11 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.clients.rules import Rules
+from darwin_memo.agents.clients.protocol import Client, Rules
 from darwin_memo.base.globs import matcher
 from darwin_memo.base.text import unix_lines
 from darwin_memo.ledger.records import Lesson, short
-from darwin_memo.lessons.importers.rule_files import GENERATOR_SOURCE
-from darwin_memo.lessons.importers.wording import spelled, stands_in
+from darwin_memo.lessons.lineage import GENERATOR_SOURCE, spelled, stands_in
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -72,7 +70,7 @@ def rendered_in(tx: Transaction, texts: dict[str, str]) -> dict[str, LessonView]
     named = set(_RENDERED.findall(whole))
     if not named:
         return {}
-    from darwin_memo.lessons.render import block_entry
+    from darwin_memo.lessons.prompt import block_entry
 
     viewer, rendered = Viewer(tx), {}
     for account in tx.state.accounts.values():
@@ -171,7 +169,7 @@ def _as_given(rules: Rules, name: str, text: str, read: Sequence[str]) -> str:
     """The text that reaches the model. It is empty if the file's front matter keeps it for other work."""
     front: dict[str, list[str]] = {}
     if text.startswith("---"):
-        from darwin_memo.lessons.importers.front_matter import patterns, split_front_matter
+        from darwin_memo.rules.rule_files import patterns, split_front_matter
 
         fields, text = split_front_matter(text)
         front = {key: patterns(values) for key, values in fields.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from darwin_memo.agents import glance
+from darwin_memo.agents import fast_path
 from darwin_memo.agents.events import Event
 from darwin_memo.base.git import Git
 
@@ -33,15 +33,15 @@ NOTHING = Written([], [])
 
 def written_by_command(root: str, event: Event) -> Written:
     """Those that differ from HEAD as it was, and were touched since the command began."""
-    began = glance.marked_at(root, glance.conversation_name(event))
-    glance.mark(root, event)
+    began = fast_path.marked_at(root, fast_path.conversation_name(event))
+    fast_path.mark(root, event)
     if began is None:
         return NOTHING
     git = Git(Path(root).resolve().parent)
     outside = ("--", ".", f":(exclude){os.path.basename(root)}")
     head, changed = _status(git, outside)
     uncommitted = touched_since(git.folder, changed, began)
-    last_head = glance.last_head(root, event)
+    last_head = fast_path.last_head(root, event)
     if head == last_head or last_head is None:
         return Written(uncommitted, [])
     base = _before_new_commits(git, last_head)

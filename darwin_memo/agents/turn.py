@@ -6,21 +6,19 @@ from functools import cached_property
 
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import PROMPT, START, STOP, SUBAGENT_START, Event
-from darwin_memo.agents.glance import conversation_name, inside
+from darwin_memo.agents.fast_path import conversation_name, inside
 from darwin_memo.agents.loaded import loaded_texts, rendered_in, replaced_for, rules_in
 from darwin_memo.base.text import tokens
-from darwin_memo.cues.candidate import Candidate
-from darwin_memo.cues.index import CueIndex
+from darwin_memo.cues.index import Candidate, CueIndex
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.views import LessonView
-from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out
-from darwin_memo.serving.conversation import Conversation, Told, Work, conversation_shelf
+from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out, with_rendered
+from darwin_memo.serving.conversation import Conversation, Shown, Work, conversation_files
 from darwin_memo.serving.policy import Listener, Room, Verdict, decide, served
-from darwin_memo.serving.rendered import with_rendered
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.branches import current_branch
+from darwin_memo.tasks.tickets import current_branch
 
 _OWED = 200
 # For the frame around the lessons, and for a remark.
@@ -30,19 +28,19 @@ _SPARE_TOKENS = 300
 class Turn:
     """The moment adds `candidates` for the policy to judge, and `remarks` that are said as they stand."""
 
-    def __init__(self, store: Store, tx: Transaction, client: Client, event: Event, edition: list[int] | None) -> None:
-        self.store, self.tx, self.client, self.event, self._edition = store, tx, client, event, edition
+    def __init__(self, store: Store, tx: Transaction, client: Client, event: Event, version: list[int] | None) -> None:
+        self.store, self.tx, self.client, self.event, self._version = store, tx, client, event, version
         self.name = conversation_name(event)
         self.head = store.git.commit("HEAD")
-        earlier = conversation_shelf(store).get(self.name)
+        earlier = conversation_files(store).get(self.name)
         self.is_first = earlier is None
         self.conversation = conversation = earlier or Conversation(began=time.time(), head=self.head)
         conversation.speaker, conversation.ended, conversation.last_head = event.subagent or "", False, self.head
         if self._has_lost_its_context():
-            conversation.told[conversation.speaker] = Told()
+            conversation.shown_to[conversation.speaker] = Shown()
         if event.compactions is not None:
             conversation.compactions = event.compactions
-        self.told = conversation.speakers_context()
+        self.shown = conversation.speakers_context()
         self.index = CueIndex(tx)
         self.candidates: list[Candidate] = []
         self.remarks: list[str] = []
@@ -71,16 +69,16 @@ class Turn:
     @cached_property
     def brief(self) -> list[Verdict] | None:
         """The verdicts for a brief that is due. At a prompt, a complete one is topped up with the lessons since."""
-        event, told = self.event, self.told
-        is_due = not told.briefed or (event.moment == PROMPT and told.complete)
+        event, shown = self.event, self.shown
+        is_due = not shown.briefed or (event.moment == PROMPT and shown.complete)
         if not is_due or not event.delivers or event.moment == STOP:
             return None
-        unspent = self.tx.config.recall.brief_tokens - told.brief_tokens
+        unspent = self.tx.config.recall.brief_tokens - shown.brief_tokens
         verdicts = choose_brief(self.store, self.tx, self._listener(), min(unspent, self._most_tokens()))
         return with_rendered(verdicts, self._rendered)
 
     def has_every_lesson(self) -> bool:
-        return self.told.complete if self.brief is None else not left_out(self.brief)
+        return self.shown.complete if self.brief is None else not left_out(self.brief)
 
     def answer(self, deliver: Callable[[str], bool]) -> None:
         """What does not reach the agent is owed, and nothing else is noted of it."""
@@ -100,7 +98,7 @@ class Turn:
     def _judge_candidates(self, briefed: list[LessonView], brief: str) -> list[Verdict]:
         """A stop is no time for what is owed."""
         recall = self.tx.config.recall
-        owed = [] if self.event.moment == STOP else self.told.owed
+        owed = [] if self.event.moment == STOP else self.shown.owed
         budget = min(recall.tokens, self._most_tokens() - len(brief.encode(errors="replace")) // 4 - _SPARE_TOKENS)
         limit = recall.limit if self.event.moment == PROMPT else None
         room = Room(budget, limit, cuts=not brief)
@@ -122,8 +120,8 @@ class Turn:
         def is_loaded(lesson: Lesson) -> bool:
             return lesson.id in loaded_earlier or (lesson.source is not None and self._client_has_loaded(lesson))
 
-        loaded_earlier = set(self.told.loaded)
-        return Listener({*self.told.knows, *(also_knows or ())}, is_loaded, replaced_for(self.store, self.client))
+        loaded_earlier = set(self.shown.loaded)
+        return Listener({*self.shown.knows, *(also_knows or ())}, is_loaded, replaced_for(self.store, self.client))
 
     @cached_property
     def _client_has_loaded(self) -> Callable[[Lesson], bool]:
@@ -143,8 +141,7 @@ class Turn:
     def _is_withheld(self) -> bool:
         """The first answer puts the conversation into its arm of the holdout."""
         if self.tx.config.holdout.share and not self._has_read_what_is_withheld():
-            from darwin_memo.tasks.holdout import is_withheld
-            from darwin_memo.tasks.tickets import Caller
+            from darwin_memo.tasks.tickets import Caller, is_withheld
 
             self.conversation.withheld = is_withheld(self.store, self.tx, Caller(), self.conversation)
         else:
@@ -161,19 +158,19 @@ class Turn:
     def _owe(self, verdicts: list[Verdict]) -> None:
         if self.event.moment != STOP:
             undelivered = [verdict.candidate for verdict in verdicts if verdict.view]
-            self.told.owed = list(dict.fromkeys([*self.told.owed, *undelivered]))[-_OWED:]
+            self.shown.owed = list(dict.fromkeys([*self.shown.owed, *undelivered]))[-_OWED:]
 
     def _note_brief(self, verdicts: list[Verdict]) -> None:
-        told = self.told
-        told.briefed, told.complete, told.edition = True, not left_out(verdicts), self._edition
-        told.brief_tokens += brief_tokens(served(verdicts))
+        shown = self.shown
+        shown.briefed, shown.complete, shown.version = True, not left_out(verdicts), self._version
+        shown.brief_tokens += brief_tokens(served(verdicts))
         for verdict in verdicts:
             self._note_one(verdict)
 
     def _note(self, verdicts: list[Verdict]) -> None:
         if self.event.moment != STOP:
             crowded_out = [verdict.candidate for verdict in verdicts if verdict.outcome == "no room"]
-            self.told.owed = [later for later in crowded_out if later.reminder or later in self.told.owed][:_OWED]
+            self.shown.owed = [later for later in crowded_out if later.reminder or later in self.shown.owed][:_OWED]
         for verdict in verdicts:
             self._note_one(verdict)
         cued = [verdict.candidate for verdict in verdicts if _was_brought_by_a_cue(verdict)]
@@ -181,13 +178,13 @@ class Turn:
             self.work().note(cued)
 
     def _note_one(self, verdict: Verdict) -> None:
-        candidate, told = verdict.candidate, self.told
+        candidate, shown = verdict.candidate, self.shown
         if verdict.outcome in ("loaded", "replaced"):
-            _include(told.loaded, candidate.lesson)
+            _include(shown.loaded, candidate.lesson)
         if verdict.view:
-            _include(told.knows, candidate.lesson)
+            _include(shown.knows, candidate.lesson)
             if candidate.reminder:
-                _include(told.knows, candidate.reminder)
+                _include(shown.knows, candidate.reminder)
             if candidate.cue in ("brief", "path", "correction"):
                 _include(self.conversation.shown, candidate.lesson)
 

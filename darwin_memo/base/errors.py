@@ -28,3 +28,10 @@ Notify = Callable[[str], None]
 
 def ignore(message: str) -> None:
     """The default listener for notices and progress."""
+
+
+def needs_extra(feature: str, extra: str) -> str:
+    """The name alone would install another project."""
+    extras = ",".join(dict.fromkeys(("semantic", extra)))
+    command = f"pipx install --force 'darwin-memo[{extras}] @ git+URL'"
+    return f"{feature} needs the extra `{extra}`. With the URL of our repository, run: {command}"

@@ -16,15 +16,15 @@ from msgspec import Struct
 
 from darwin_memo.base.git import Git
 from darwin_memo.base.secrets import mask
-from darwin_memo.checks.at_hand import AtHand
-from darwin_memo.checks.replay import Replayed
+from darwin_memo.checks.backtest import Replayed
+from darwin_memo.checks.current_change import AtHand
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.lines import Finding, covers
 from darwin_memo.ledger.records import Consultation, Lesson, Ticket
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
-from darwin_memo.store.shelf import Shelf
+from darwin_memo.store.json_dir import JsonDir
 from darwin_memo.store.transaction import Transaction
 
 _KEPT_SECONDS = 90 * 86_400
@@ -58,13 +58,13 @@ class Note(Struct, kw_only=True):
         return is_in_line and (is_needed or not set(self.paths).isdisjoint(paths))
 
 
-def note_shelf(store: Store) -> Shelf[Note]:
-    return Shelf(store.kept, "catches", Note, store.tell)
+def note_files(store: Store) -> JsonDir[Note]:
+    return JsonDir(store.kept, "catches", Note, store.tell)
 
 
 def open_notes(store: Store) -> Iterator[tuple[str, Note]]:
     """Those that are on no ticket and have not been counted."""
-    for name, note in note_shelf(store).items():
+    for name, note in note_files(store).items():
         if not (note.ticket or note.counted):
             yield name, note
 
@@ -77,7 +77,7 @@ def note_findings(store: Store, change: AtHand, faulted: Sequence[Lesson], found
     if branch == store.default_branch():
         branch = ""
     work = (branch, change.base) if branch else (str(store.project), change.head)
-    shelf, name = note_shelf(store), hashlib.sha256(ascii(work).encode()).hexdigest()[:16]
+    shelf, name = note_files(store), hashlib.sha256(ascii(work).encode()).hexdigest()[:16]
     paths = [file.path for file in change.files]
     note = shelf.get(name)
     if note is None or note.counted or not note.goes_on_in(branch, change.head, paths):
@@ -105,7 +105,7 @@ def early_catches(store: Store, tx: Transaction, replayed: Replayed) -> set[str]
     head = replayed.change.span.head
     on_tickets = _findings_on_tickets(store, tx, replayed)
     lessons: set[str] = set()
-    shelf = note_shelf(store)
+    shelf = note_files(store)
     for name, note in shelf.items():
         if not note.counted and (note.ticket in on_tickets or _is_of(store, note, replayed)):
             note.counted = head

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.text import printable
-from darwin_memo.checks.at_hand import AtHand, Scope, at_hand
 from darwin_memo.checks.catches import note_findings
+from darwin_memo.checks.current_change import AtHand, Scope, at_hand
 from darwin_memo.checks.findings import findings, obliging_paths
 from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.index import CueIndex

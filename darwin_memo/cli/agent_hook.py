@@ -7,7 +7,7 @@ import select
 import time
 from contextlib import suppress
 
-from darwin_memo.agents import glance
+from darwin_memo.agents import fast_path
 from darwin_memo.agents.clients import DEFAULT, received
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import COMPACTION, END, STOP, Event
@@ -31,12 +31,12 @@ def run_hook(name: str, options: list[str]) -> None:
     try:
         client, event = received(name, _payload(), given.get("--client", DEFAULT))
         if event:
-            root = glance.store_for(event, given.get("--store"))
-            glance.mark_before_commands(root, event)
-            outcome = glance.IN_TIME
-            if not glance.is_quiet(root, event):
+            root = fast_path.store_for(event, given.get("--store"))
+            fast_path.mark_before_commands(root, event)
+            outcome = fast_path.IN_TIME
+            if not fast_path.is_quiet(root, event):
                 outcome = _answer(client, event, root, started + _patience(event))
-            glance.note_run(root, client.name, outcome)
+            fast_path.note_run(root, client.name, outcome)
     except Exception as error:
         with suppress(OSError):
             os.write(2, _notice(f"the {name} {_DID_NOTHING}: {error}"))
@@ -84,7 +84,7 @@ def _answer(client: Client, event: Event, root: str, deadline: float) -> bytes:
     data, answered, failed = b"", event.moment in (COMPACTION, END), False
     while select.select([reading], [], [], max(0, deadline - time.monotonic()))[0]:
         if not (chunk := os.read(reading, 1 << 20)):
-            return glance.FAILED if failed else glance.IN_TIME
+            return fast_path.FAILED if failed else fast_path.IN_TIME
         *lines, data = (data + chunk).split(b"\n")
         for line in lines:
             with open(1 if line.startswith(b"{") else 2, "wb", closefd=False) as stream:
@@ -93,7 +93,7 @@ def _answer(client: Client, event: Event, root: str, deadline: float) -> bytes:
                 os.write(confirming, b".")
                 answered = True
             failed |= _DID_NOTHING.encode() in line and not line.startswith(b"{")
-    return glance.IN_TIME if answered else glance.LATE
+    return fast_path.IN_TIME if answered else fast_path.LATE
 
 
 def _work(client: Client, event: Event, root: str, deadline: float, pipes: tuple[int, int]) -> None:

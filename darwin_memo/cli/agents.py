@@ -5,9 +5,16 @@ from pathlib import Path
 
 import click
 
+from darwin_memo.agents import brief as briefing
 from darwin_memo.agents import connect as connecting
+from darwin_memo.agents.clients import CLIENTS
+from darwin_memo.base.errors import MemoError
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import short
+
+# JOINED agents:
+# mcp, connect, disconnect and render.
 
 
 @command("mcp")
@@ -59,7 +66,7 @@ def disconnect(context: Context, client: str, dry_run: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Print the block, and write nothing.")
 def render(context: Context, file: Path | None, max_bytes: int | None, dry_run: bool) -> None:
     """Write the brief into the rule files that agents read, where the tick then renews it."""
-    from darwin_memo.agents import rendering
+    from darwin_memo.agents import brief as rendering
 
     def describe(result: rendering.Rendered) -> None:
         if dry_run:
@@ -76,3 +83,80 @@ def render(context: Context, file: Path | None, max_bytes: int | None, dry_run: 
             say("Once committed, a block in the project is renewed by each tick on the default branch.")
 
     context.show(rendering.render(context.store, file, max_bytes=max_bytes, dry_run=dry_run), describe)
+
+
+# JOINED brief:
+# brief.
+
+
+@command("brief")
+@click.option("--client", type=click.Choice(list(CLIENTS)), help="Leave out what this client loads from files itself.")
+def brief(context: Context, client: str | None) -> None:
+    """Show the lessons with which a conversation would start. Records nothing."""
+    context.show(briefing.brief(context.store, client), _describe)
+
+
+def _describe(brief: briefing.Brief) -> None:
+    if brief.lessons:
+        say(
+            brief.text, "", f"{count(len(brief.lessons), 'lesson')}, about {brief.tokens:,} of {brief.budget:,} tokens."
+        )
+    else:
+        say("The brief is empty.")
+    if brief.holdout:
+        say("Work that begins here is in the holdout, so it gets only pinned lessons.")
+    if brief.loaded:
+        say(f"The client loads {count(brief.loaded, 'more lesson')} from files itself.")
+    if brief.left_out:
+        say(f"Left out: {brief.left_out:,}. To make room, raise recall.brief_tokens, or remove some.")
+
+
+# JOINED hook:
+# hook.
+
+
+@command("hook")
+@click.argument("event", type=click.Choice(["install", "uninstall", "pre-commit", "post-commit"]), metavar="EVENT")
+def hook(context: Context, event: str) -> None:
+    """Run a hook, or install git's hooks, which put the ticket into the commit.
+
+    EVENT is install, uninstall, pre-commit or post-commit for git; or an agent's event by Claude Code's name for it,
+    which reads JSON from stdin and always exits with 0: SessionStart, SubagentStart, UserPromptSubmit, PreToolUse,
+    PostToolUse, PostToolUseFailure, Stop, PreCompact, SessionEnd. For those, --client NAME says whose JSON it is:
+    claude-code (the default), codex, gemini, cursor, copilot or vscode.
+    """
+    if event in ("install", "uninstall"):
+        _set_up(context, installs=event == "install")
+    else:
+        _run_for_git(context, is_before=event == "pre-commit")
+
+
+def _set_up(context: Context, *, installs: bool) -> None:
+    from darwin_memo.agents import git_hooks
+
+    folder = git_hooks.hooks_folder(context.store)
+    if installs:
+        git_hooks.install(context.store)
+        words = f"Each commit will now take its ticket along. See the hooks in {folder}."
+    else:
+        git_hooks.uninstall(context.store)
+        words = f"darwin-memo is no longer in the hooks in {folder}."
+    context.show({"hook": str(folder / "pre-commit")}, lambda _: say(words))
+
+
+def _run_for_git(context: Context, *, is_before: bool) -> None:
+    """Nothing that goes wrong here may stop a commit."""
+    from darwin_memo.agents.git_hooks import after_commit, before_commit
+
+    staged: list[str] = []
+    try:
+        if is_before:
+            staged = before_commit(context.store)
+            words = None  # An agent that is told of the file spends a call on looking at it.
+        else:
+            staged = after_commit(context.store)
+            commit = short(context.store.git.resolve())
+            words = f"darwin-memo: added {count(len(staged), 'file')}. The commit is now {commit}." if staged else None
+    except MemoError as error:
+        words = f"darwin-memo: no ticket was staged. {error}"
+    context.show({"staged": staged}, lambda _: say(words))

@@ -11,7 +11,7 @@ import msgspec
 
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.text import printable
-from darwin_memo.lessons.mirrors.live import LiveStore
+from darwin_memo.rules.live import LiveStore
 from darwin_memo.store.folder import Store
 
 if TYPE_CHECKING:

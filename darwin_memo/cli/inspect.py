@@ -1,25 +1,31 @@
 """list, review, why, stats and export."""
 
 import sys
+import threading
+import webbrowser
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 from msgspec.structs import asdict
 
 from darwin_memo.base.text import unhidden
-from darwin_memo.checks import review as reviewing
-from darwin_memo.checks.past import Hits
+from darwin_memo.checks import recent as reviewing
+from darwin_memo.checks.recent import Hits
 from darwin_memo.cli.context import PATH, Context, as_json, command, say
 from darwin_memo.cli.tables import lesson_table, named, table
 from darwin_memo.ledger.reasons import count, day, some, times
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons import inspect
-from darwin_memo.lessons.learned import doubted_lessons
-from darwin_memo.lessons.mentions import Mention, mentioned_by
+from darwin_memo.lessons.inspect import Mention, mentioned_by
+from darwin_memo.lessons.review import doubted_lessons
 from darwin_memo.lessons.views import LessonView
-from darwin_memo.replay.bookmark import learning_due
-from darwin_memo.serving import reasons as serving
+from darwin_memo.serving import brief as serving
 from darwin_memo.store.writes import replace_file
+from darwin_memo.tick.due import learning_due
+
+# JOINED inspect:
+# list, review, why, stats and export.
 
 _PAIRS = 20
 _RELATIONS = {"alike": "look alike", "duplicate": "say the same", "contradiction": "seem to contradict each other"}
@@ -179,20 +185,48 @@ def stats(context: Context) -> None:
 def export(context: Context, out: Path | None, html: str | None) -> None:
     """Write the whole store as one JSON document, or one web page."""
     if html:
-        from darwin_memo.web.page import standalone_page
-        from darwin_memo.web.views.exports import Place
+        from darwin_memo.web.exports import Place, standalone_page
 
         # With --json, stdout is taken.
         named = Path("darwin-memo.html") if context.as_json or sys.stdout.isatty() else None
         out = Path(html) if html != "-" else out or named
         content, records = standalone_page(Place.of(context.store)), inspect.stats(context.store).records
     else:
-        from darwin_memo.trials import exports
+        from darwin_memo.optional.trials import saved
 
-        document = exports.export(context.store)
+        document = saved.export(context.store)
         content, records = as_json(document), document.stats.records
     if out is None:
         click.echo(content, nl=False)
         return
     replace_file(out, content)
     context.report({"out": str(out), "records": records}, f"Wrote {count(records, 'record')} to {out}.")
+
+
+# JOINED ui:
+# ui.
+
+
+@command("ui")
+@click.argument("target", metavar="[STORE or EXPORT]", type=PATH, required=False)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", default=8765, show_default=True, help="0 takes any free one."
+)
+@click.option("--no-open", is_flag=True, help="Print the link, and start no browser.")
+def ui(context: Context, target: Path | None, port: int, no_open: bool) -> None:
+    """Open the dashboard. It also serves the JSON API, and MCP over HTTP."""
+    from darwin_memo.web.exports import Place, opened_export
+    from darwin_memo.web.server import Address, serve
+
+    def describe(address: Address) -> None:
+        agents = address.mcp and f"MCP        {address.mcp}, with the bearer token {address.agent_token}"
+        say(f"Dashboard  {address.url}", agents, "Stop it with Ctrl-C.")
+
+    def ready(address: Address) -> None:
+        context.show(address, describe)
+        if not no_open:
+            threading.Thread(target=webbrowser.open, args=[address.url], daemon=True).start()
+
+    context.place = target or context.place
+    with opened_export(target) if target and not target.is_dir() else nullcontext(Place.of(context.store)) as place:
+        serve(place, port, ready)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from darwin_memo.audit import store_or_project
 from darwin_memo.base.text import one_line, tokens, unhidden
 from darwin_memo.cli.context import REFUSED, Context, command, say
 from darwin_memo.learn import run
@@ -18,7 +19,6 @@ from darwin_memo.learn.run import Learned, Proposal
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.store.folder import Store
-from darwin_memo.trials.audit import store_or_project
 
 _INDENT = " " * 10
 _CUES = {

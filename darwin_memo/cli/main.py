@@ -10,21 +10,21 @@ from importlib import import_module
 
 import click
 
-from darwin_memo.base.version import __version__
+from darwin_memo import __version__
 
 # Each command with the module that holds it, in the order that --help shows them.
 FIRST_WEEK = {
     "init": "setup",
     "connect": "agents",
     "learn": "learn",
-    "audit": "audit",
-    "import": "imports",
+    "audit": "rules",
+    "import": "rules",
     "add": "lessons",
-    "brief": "brief",
+    "brief": "agents",
     "why": "inspect",
     "review": "inspect",
-    "ui": "ui",
-    "doctor": "doctor",
+    "ui": "inspect",
+    "doctor": "setup",
     "demo": "setup",
 }
 # These commands also work without their group's name.
@@ -35,16 +35,23 @@ GATHERED = {
             "list": "inspect",
             "query": "query",
             "search": "query",
-            **dict.fromkeys(("edit", "approve", "reject", "pin", "unpin", "confirm", "refute"), "curate"),
-            **dict.fromkeys(("remove", "restore", "undo", "resolve", "forget"), "curate"),
+            **dict.fromkeys(("edit", "approve", "reject", "pin", "unpin", "confirm", "refute"), "lessons"),
+            **dict.fromkeys(("remove", "restore", "undo", "resolve", "forget"), "lessons"),
             "check": "check",
-            "backtest": "backtest",
+            "backtest": "check",
             "render": "agents",
         },
     ),
     "store": (
         "Run or list ticks; count, export or verify the store.",
-        {"tick": "tick", "ticks": "tick", "stats": "inspect", "export": "inspect", "index": "query", "verify": "ci"},
+        {
+            "tick": "tick",
+            "ticks": "tick",
+            "stats": "inspect",
+            "export": "inspect",
+            "index": "query",
+            "verify": "github",
+        },
     ),
     "setup": (
         "Upgrade, disconnect, personal settings, hooks, MCP and shell completion.",
@@ -52,17 +59,17 @@ GATHERED = {
             "upgrade": "setup",
             "disconnect": "agents",
             "personal": "setup",
-            "hook": "hook",
+            "hook": "agents",
             "mcp": "agents",
             "completion": "setup",
         },
     ),
     "measure": (
         "Find out whether memory pays in this repository.",
-        {"impact": "impact", "trial": "trials", "report": "trials"},
+        {"impact": "measure", "trial": "measure", "report": "measure"},
     ),
 }
-GROUPS = {"task": "tasks", "history": "history", "github": "ci", "anchor": "anchor", "adapter": "adapter"}
+GROUPS = {"task": "tasks", "history": "optional", "github": "github", "anchor": "optional", "adapter": "optional"}
 _MODULES = FIRST_WEEK | GROUPS | {"settle": "tasks", "settle-ci": "tasks"}
 _MODULES |= {name: module for _, modules in GATHERED.values() for name, module in modules.items()}
 

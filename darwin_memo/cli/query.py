@@ -12,7 +12,7 @@ from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, short
 from darwin_memo.ledger.state import Status
 from darwin_memo.lessons import search as searching
-from darwin_memo.lessons.left_out import left_out
+from darwin_memo.lessons.search import left_out
 from darwin_memo.search import embed
 from darwin_memo.tasks import query as querying
 from darwin_memo.tasks.tickets import Caller

@@ -2,18 +2,24 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 from msgspec.structs import asdict
 
+from darwin_memo import __version__
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.version import __version__
-from darwin_memo.cli.context import PATH, Context, as_json, command, say
+from darwin_memo.cli.context import PATH, REFUSED, Context, as_json, command, say
+from darwin_memo.ledger.reasons import count
 from darwin_memo.setup import init as setting_up
+from darwin_memo.setup.doctor.checkup import Diagnosis, diagnose
 from darwin_memo.store import personal as personal_settings
 from darwin_memo.store.writes import replace_file
+
+# JOINED setup:
+# init, upgrade, personal, completion and demo.
 
 
 @command("init")
@@ -45,7 +51,7 @@ def init(context: Context, profile: str, install_from: str | None, dry_run: bool
 @command("upgrade")
 @click.option("--install-from", metavar="SPEC", help="A git URL, wheel or path from which the workflows install us.")
 @click.option("--dry-run", is_flag=True, help="Show which files would change.")
-def upgrade(context: Context, install_from: str | None, dry_run: bool) -> None:
+def upgrade_command(context: Context, install_from: str | None, dry_run: bool) -> None:
     """Bring the workflows, their wheel and the clients' settings level with this release."""
     from darwin_memo.setup.upgrade import upgrade
 
@@ -90,7 +96,7 @@ def completion(context: Context, shell: str) -> None:
 @click.option("--keep", type=PATH, metavar="DIR", help="Keep the repository here, to try the dashboard's actions.")
 def demo(context: Context, out: Path | None, keep: Path | None) -> None:
     """Play a scripted story through the real learn, hooks, evaluator and tick, in a temporary repository."""
-    from darwin_memo.cli.demo.play import play
+    from darwin_memo.cli.demo import play
 
     if out and not out.resolve().parent.is_dir():
         raise MemoError(f"Cannot write {out}: there is no folder {out.parent}.")
@@ -102,3 +108,25 @@ def demo(context: Context, out: Path | None, keep: Path | None) -> None:
     summary = {"scripted": True, "out": out and str(out), "stats": export.stats, "lessons": export.lessons}
     kept = keep or out
     context.report(summary, f"\nSee it in the dashboard: darwin-memo ui {shlex.quote(str(kept))}" if kept else None)
+
+
+# JOINED doctor:
+# doctor.
+
+
+@command("doctor")
+@click.option("--evaluate", is_flag=True, help="Also install the project and run its tests, in a fresh clone of HEAD.")
+def doctor(context: Context, evaluate: bool) -> None:
+    """Check the store and its set-up, and say why it is not learning."""
+    diagnosis = diagnose(context.store, evaluate=evaluate)
+    context.show(diagnosis, _describe)
+    if not diagnosis.ok:
+        sys.exit(REFUSED)
+
+
+def _describe(diagnosis: Diagnosis) -> None:
+    for each in diagnosis.findings:
+        level = each.level.upper() if each.level == "problem" else each.level
+        say(f"{level:<8} {each.check:<12} {' '.join(each.message.split())}", each.remedy and f"{'':<21} {each.remedy}")
+    problems = sum(each.level == "problem" for each in diagnosis.findings)
+    say("", f"Found {count(problems, 'problem')}." if problems else "Found no problem.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.ledger.records import short
-from darwin_memo.lessons.mentions import Mention
+from darwin_memo.lessons.inspect import Mention
 from darwin_memo.lessons.views import LessonView
 
 _NUMBERS = ("energy", "change", "share", "left", "tick")

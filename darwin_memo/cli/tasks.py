@@ -12,17 +12,53 @@ import click
 
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import ABSTAINED, PATH, Context, command, say
+from darwin_memo.cli.measure import seconds_in_words, tokens_in_words
 from darwin_memo.cli.tables import table
-from darwin_memo.ledger.reasons import count
-from darwin_memo.ledger.records import short
+from darwin_memo.evaluation.comparison import failing_on_head
+from darwin_memo.ledger.reasons import count, day
+from darwin_memo.ledger.records import Cases, short
 from darwin_memo.lessons.views import TicketView
 from darwin_memo.tasks import amend, tickets
 from darwin_memo.tasks import evaluate as evaluating
-from darwin_memo.tasks.evaluation.failures import failing_on_head
+from darwin_memo.tasks.by_hand import settle_files
+from darwin_memo.tasks.evaluate import settle_ci
 from darwin_memo.tasks.settle import Judgement, Terms
-from darwin_memo.tasks.settle_files import settle_files
-from darwin_memo.tasks.settle_junit import settle_ci
 from darwin_memo.tasks.tickets import Caller
+from darwin_memo.web import task_views
+from darwin_memo.web.task_views import Task
+
+# JOINED task_view:
+# One task, for people.
+
+
+def describe_task(task: Task) -> None:
+    span = f"from {short(task.base)}{f' to {short(task.head)}' if task.head else ''}"
+    say(f"{short(task.id)}  {task.name} ({task.status}, {day(task.at)}), {span}.")
+    say(task.summary, f"Tokens served: {tokens_in_words(task.cost)}. Evaluation: {seconds_in_words(task.cost)}.")
+    repaired = task.cases.get("repaired", Cases())
+    for sort, cases in task.cases.items():
+        if sort == "broke":
+            cases = Cases(cases.count - repaired.count, tuple(case for case in cases.ids if case not in repaired.ids))
+        say(*(f"  {sort:<10}  {case}" for case in cases.ids))
+        say(f"  {sort:<10}  ...and {more:,} more" if (more := cases.count - len(cases.ids)) else None)
+    rows = [
+        (
+            short(each.lesson.id),
+            " at ".join(filter(None, (each.standing, each.where))),
+            *(f"{each.share:g}", f"{each.change:+.2f}", one_line(each.lesson.text, 100)),
+        )
+        for each in task.lessons
+    ]
+    if rows:
+        say("")
+        table(("id", "standing", "share", "change", "lesson"), rows)
+    for stake in task.lessons:
+        if stake.outside:
+            say(f"{short(stake.lesson.id)} is not blamed for what broke outside its paths.")
+
+
+# JOINED tasks:
+# task ... and settle.
 
 _SHOWN_CASES = 10
 ticket_option = click.option("--ticket", metavar="ID", help="The ticket, if not the current one.")
@@ -88,10 +124,9 @@ def _applied(context: Context, lessons: tuple[str, ...], none: bool, only: bool,
 )
 def _list(context: Context, everything: bool, outcome: str | None) -> None:
     """List the pending tickets."""
-    from darwin_memo.web.views.tasks import tasks
 
     with context.store.transaction() as tx:
-        found = [task for task in tasks(tx, context.store) if outcome in (None, *task.outcomes)]
+        found = [task for task in task_views.tasks(tx, context.store) if outcome in (None, *task.outcomes)]
     names = {ticket: task.name for task in found for ticket in task.tickets}
     nothing = f"No task has the outcome {outcome}." if outcome else "No ticket is pending."
 
@@ -120,11 +155,10 @@ def _list(context: Context, everything: bool, outcome: str | None) -> None:
 @click.argument("given", metavar="ID")
 def _show(context: Context, given: str) -> None:
     """Show one task, by its ticket or settlement: its cases, its lessons and its cost."""
-    from darwin_memo.cli.task_view import describe_task
-    from darwin_memo.web.views import tasks
+    from darwin_memo.web import task_views
 
     with context.store.transaction() as tx:
-        found = tasks.find(tasks.tasks(tx, context.store), given)
+        found = task_views.find(task_views.tasks(tx, context.store), given)
     context.show(found, describe_task)
 
 

@@ -25,7 +25,7 @@ def tick(context: Context, count: int | None, dry_run: bool, if_due: bool) -> No
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", default=50, show_default=True)
 def ticks(context: Context, limit: int) -> None:
     """List what the last ticks did."""
-    from darwin_memo.web.views import ticks as viewing
+    from darwin_memo.web import tick_views as viewing
 
     def rows(tick: viewing.TickView) -> Iterator[tuple[str, ...]]:
         sorts = ("removed", "merged", "proposed", "flagged", "moved", "reminding")

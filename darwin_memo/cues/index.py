@@ -1,16 +1,73 @@
 """Finds the active lessons by the names that they quote, the places that they are about, and their patterns."""
 
 import json
-from collections.abc import Collection
-from typing import cast
+import os
+import re
+from collections.abc import Collection, Iterable
+from typing import Literal, cast
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.globs import fixed_part
-from darwin_memo.cues.names import cited_files, quoted
-from darwin_memo.ledger.records import Lesson, cues_of
+from darwin_memo.ledger.records import Id, Lesson, cues_of
 from darwin_memo.store import codec
 from darwin_memo.store.transaction import Transaction
+
+# JOINED names:
+# The identifiers and files that a lesson speaks of, and the identifiers in code.
+
+_BLOCK = re.compile(r"^\s*(```|~~~).*?(?:^\s*\1|\Z)", re.DOTALL | re.MULTILINE)
+_LINK = re.compile(r"\w+://\S+")
+_FILE = re.compile(r"(?<![\w./:@*-])(?:\./)?((?:[\w.-]+/)*\w[\w-]*(?:\.[\w-]+)*\.[A-Za-z]\w{0,5})(?![\w/(]|\.\w)")
+_PATH = re.compile(r"[\w.*{}-]*/[\w./*{}-]*|[\w-]+\.(?:py|pyi|md|rst|toml|ya?ml|json|cfg|ini|txt|lock|[jt]sx?|sh)\b")
+_SPAN = re.compile(r"`([^`\n]+)`")
+_WORD = re.compile(r"[A-Za-z_]\w{2,79}", re.ASCII)
+# It has two words, as no word of prose does: `max_retries`, `RunContext`, `getUser`.
+_COMPOUND = re.compile(r"[A-Za-z0-9]_+[A-Za-z0-9]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
+_CALL = re.compile(r"([A-Za-z_]\w{3,79})\(", re.ASCII)
+
+
+def quoted(text: str) -> set[str]:
+    """What it has in backticks, and what can only be code without them. A block of code is only an example.
+
+    A writer who uses backticks has left `GitHub` without them because it is no identifier.
+    """
+    prose = _LINK.sub(" ", _BLOCK.sub(" ", text))
+    spans = [_PATH.sub(" ", span) for span in _SPAN.findall(prose)]
+    prose = _PATH.sub(" ", _SPAN.sub(" ", prose))
+    names = {word for span in spans for word in _WORD.findall(span) if _COMPOUND.search(word)}
+    names |= {span for span in spans if _WORD.fullmatch(span) and len(span) > 3}
+    names |= {word for word in _WORD.findall(prose) if _COMPOUND.search(word) and ("_" in word or not spans)}
+    return names | {name for span in (*spans, prose) for name in _CALL.findall(span)}
+
+
+def marked_as_code(text: str) -> set[str]:
+    """The names of two words or more that have backticks to themselves. In a sentence, `GitHub` would count."""
+    spans = (f"`{span}`" for span in _SPAN.findall(_BLOCK.sub(" ", text)) if " " not in span)
+    return set(filter(is_compound, quoted(" ".join(spans))))
+
+
+def called(text: str) -> set[str]:
+    """The functions that it names in backticks, such as `settle()`."""
+    return {name for span in _SPAN.findall(_BLOCK.sub(" ", text)) for name in _CALL.findall(span)}
+
+
+def is_compound(name: str) -> bool:
+    return _COMPOUND.search(name) is not None
+
+
+def cited_files(text: str) -> set[str]:
+    """What looks like a file's path or name. Most of `a.b` is not, and meets no file."""
+    return set(_FILE.findall(_LINK.sub(" ", _BLOCK.sub(" ", text))))
+
+
+def identifiers(lines: Iterable[str]) -> set[str]:
+    return set(_WORD.findall("\n".join(lines)))
+
+
+# JOINED index:
+# Finds the active lessons by the names that they quote, the places that they are about, and their patterns.
 
 # A record's number is never used again, so rows are only added. Those of a record that went lead nowhere.
 _SCHEMA = (
@@ -93,3 +150,47 @@ def _keys(lesson: Lesson) -> list[tuple[str, str]]:
         *(("place", fixed_part(path.removeprefix("./")).strip("/")) for path in lesson.paths),
         *(("pattern", cue) for cue in cues_of(lesson)),
     ]
+
+
+# JOINED candidate:
+# A lesson that something has brought up, before the policy decides whether it is served.
+
+Cue = Literal["brief", "path", "words", "code", "finding", "command", "error", "correction"]
+
+
+class Candidate(Struct, frozen=True):
+    """`why` says in words what brought the lesson, and `relevance` how well it fits a prompt or query.
+
+    With a `reminder`, it is worth saying even to a model that has had the lesson: once for each such key.
+    """
+
+    lesson: Id
+    cue: Cue
+    why: str | None = None
+    reminder: str | None = None
+    relevance: float | None = None
+
+
+# JOINED file_types:
+# Tells code from prose, settings and generated files, by a file's name.
+
+_PROSE = (".md", ".mdx", ".mdc", ".rst", ".txt", ".adoc", "")
+_DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".xml", ".html", ".css", ".csv", ".svg", ".po")
+_ASSETS = (".png", ".jpg", ".gif", ".ambr", ".snap")
+_LOCK = re.compile(r"[.-]lock(\.|$)")
+
+
+def ending(path: str) -> str:
+    return os.path.splitext(path)[1]
+
+
+def is_prose(path: str) -> bool:
+    return ending(path) in _PROSE and not path.endswith(("Makefile", "Dockerfile", "justfile"))
+
+
+def is_generated(path: str) -> bool:
+    return ending(path) in _ASSETS or _LOCK.search(os.path.basename(path)) is not None
+
+
+def is_code(path: str) -> bool:
+    return ending(path) not in (*_PROSE, *_DATA) and not is_generated(path)

@@ -13,7 +13,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.cues.changes import Changed
 from darwin_memo.ledger.records import Check, Lesson
-from darwin_memo.lessons.importers.rule_files import RULE_FILE
+from darwin_memo.lessons.lineage import RULE_FILE
 
 EXCUSE = "darwin-memo: allow"
 _EXCUSED = re.compile(rf"{EXCUSE}\b\W*(\w.*?)\s*(?:\*/|-->|#\}}|%\}})?\s*$")

@@ -1,17 +1,137 @@
 """Finds what people changed after a draft: before it was merged, and in the days after."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from darwin_memo.base.text import one_line, tokens
 from darwin_memo.checks.accepted import Span
-from darwin_memo.learn.ci_steps import Step
+from darwin_memo.learn.ci_steps import Step, program
 from darwin_memo.learn.edits import BULK_FILES, Edit, Hunk, Story, marked, read_hunks
-from darwin_memo.learn.evidence import Piece
-from darwin_memo.learn.excerpts import excerpt
-from darwin_memo.learn.repairs import forgotten_tools
+from darwin_memo.learn.evidence import TEXT_TOKENS, Piece, without_secrets
 from darwin_memo.ledger.reasons import some
 from darwin_memo.store.folder import Store
+
+# JOINED excerpts:
+# Shows a correction in few tokens: the messages, and the hunks that tell most.
+
+_TRAILER = re.compile(r"(?im)^(co-authored-by|signed-off-by|[\w-]*session[\w-]*):.*|^\W*generated with .*")
+_IMPORT = re.compile(r"(from \S+ )?import |use |#include ")
+_MESSAGES, _MESSAGE_WIDTHS, _LINE_WIDTH, _LINES_OF_A_SIGN, _TRIED = 6, 600, 130, 6, 12
+
+
+def excerpt(opening: str, edits: Sequence[Edit], hunks: Sequence[Hunk], drafted: Sequence[str] = ()) -> str:
+    """`drafted` are the lines that the corrected work had added."""
+    parts = [opening]
+    for edit in edits[:_MESSAGES]:
+        message = without_secrets(_TRAILER.sub("", f"{edit.commit.subject}\n{edit.commit.body}"[:5000]))
+        parts.append(f'"{one_line(message, _MESSAGE_WIDTHS // max(2, len(edits[:_MESSAGES])))}"')
+    paths = list(dict.fromkeys(path for edit in edits for path in edit.paths))
+    parts.append(f"That changed {some(paths)}.")
+    for hunk in _most_telling(hunks, set(drafted))[:_TRIED]:
+        shown = _shown(hunk)
+        if tokens("\n".join([*parts, shown])) <= TEXT_TOKENS:
+            parts.append(shown)
+    return "\n".join(parts)
+
+
+def _most_telling(hunks: Sequence[Hunk], drafted: set[str]) -> list[Hunk]:
+    """Each file's best hunk comes before any file's second. The best rewrite the draft, and are short."""
+
+    def rank(hunk: Hunk) -> tuple[bool, ...]:
+        removed = marked([hunk], "-")
+        only_imports = all(map(_IMPORT.match, removed + marked([hunk], "+")))
+        return only_imports, drafted.isdisjoint(removed), not removed, len(hunk.lines) > 3 * _LINES_OF_A_SIGN
+
+    places: Counter[str] = Counter()
+    placed = []
+    for hunk in sorted(hunks, key=rank):
+        if marked([hunk], "+") or marked([hunk], "-"):
+            places[hunk.path] += 1
+            placed.append((places[hunk.path], hunk))
+    return [hunk for _, hunk in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _shown(hunk: Hunk) -> str:
+    """Masked as the code that it is, before lines are cut or left out."""
+    code = "\n".join([hunk.within, *(line[1:2000].rstrip() for line in hunk.lines)])
+    within, *masked = without_secrets(code).split("\n")
+    if len(masked) != len(hunk.lines):
+        return f"{hunk.path}: (holds a secret)"
+    signed: dict[str, list[str]] = {"-": [], "+": []}
+    for original, line in zip(hunk.lines, masked, strict=True):
+        if line.strip():
+            signed[original[0]].append(line.strip())
+    if len(signed["-"]) == len(signed["+"]):
+        for place, pair in enumerate(zip(signed["-"], signed["+"], strict=True)):
+            signed["-"][place], signed["+"][place] = _from_the_difference(*pair)
+    shown = [one_line(f"{hunk.path}: {within}", _LINE_WIDTH)]
+    for sign, lines in signed.items():
+        shown += [f"{sign} {one_line(line, _LINE_WIDTH)}" for line in lines[:_LINES_OF_A_SIGN]]
+        if len(lines) > _LINES_OF_A_SIGN:
+            shown.append(f"{sign} …")
+    return "\n".join(shown)
+
+
+def _from_the_difference(old: str, new: str) -> tuple[str, str]:
+    """Two long lines, from a little before the place where they part."""
+    start = len(os.path.commonprefix([old, new])) - _LINE_WIDTH // 2  # noqa: RUF071
+    return (f"…{old[start:]}", f"…{new[start:]}") if start > 0 else (old, new)
+
+
+# JOINED repairs:
+# Recognises a commit that only makes up for a command that was not run, such as "Ran cog" or "Fix mypy errors".
+
+_FILLERS = frozenset(
+    """a again against all and another applied apply applying appease auto autofix autofixes automatic build change
+    changes check checks chore ci code com complaint complaints doc docs error errors failing failure failures few file
+    files fix fixed fixes fixing fixup for forgot from happy hook hooks in issue issues it last latest make minor more
+    of on oops output pass per please problem problems py ran re readme refs regenerate regenerated remaining rerun
+    resolve run running satisfy skip small some test tests the to up using via violation violations warning warnings
+    with bun cargo just nox npm npx pnpm poetry tox uv yarn""".split()
+)
+_PROSE_FORMATTERS = frozenset("prettier oxfmt dprint mdformat".split())
+_FORMATTERS = _PROSE_FORMATTERS.union("black ruff-format fmt gofmt gofumpt rustfmt biome yapf clang-format".split())
+_LINTERS = frozenset("ruff flake8 pylint eslint oxlint biome clippy golangci-lint rubocop".split())
+_TYPE_CHECKERS = frozenset("mypy pyright tsc tsgo ty".split())
+CODE_CHECKERS = (_FORMATTERS | _LINTERS | _TYPE_CHECKERS | {"isort"}) - _PROSE_FORMATTERS
+CHECKERS = CODE_CHECKERS | _PROSE_FORMATTERS | {"pre-commit", "codespell"}
+# These words stand for whichever of the tools a project has.
+_KINDS = {
+    **dict.fromkeys("format formatted formatter formatting fmt reformat style".split(), _FORMATTERS),
+    **dict.fromkeys("lint lints linter linters linting".split(), _LINTERS),
+    **dict.fromkeys("mypy pyright typecheck".split(), _TYPE_CHECKERS),
+}
+
+
+def tools_of(commands: Iterable[str]) -> set[str]:
+    """The names by which people speak of the programs in these commands."""
+    names = set()
+    for command in commands:
+        name = "ruff-format" if "ruff format" in command else program(command).removesuffix("-check")
+        names.add(name)
+    return names - _FILLERS
+
+
+def forgotten_tools(subject: str, steps: Sequence[Step]) -> set[str]:
+    """The tools that a subject names, if it says nothing but that they were run or satisfied."""
+    known = {tool for step in steps for tool in tools_of(step.inner)}
+    plain = re.sub(r"pre.?commit", "pre-commit", subject[:200].lower())
+    plain = re.sub(r"ruff[ -]format\w*", "ruff-format", re.sub(r"^(style|\w+\([^)]*\))!?:", "", plain))
+    tools = set()
+    for word in re.findall(r"[^\W\d_][\w-]*", plain):
+        if word in known:
+            tools.add(word)
+        elif known.intersection(_KINDS.get(word, ())):
+            tools |= known & _KINDS[word]
+        elif word not in _FILLERS:
+            return set()
+    return tools
+
+
+# JOINED corrections:
+# Finds what people changed after a draft: before it was merged, and in the days after.
 
 _FIX_UP = re.compile(r"(?i)(fix.?up|squash!|amend!)")
 _TIDYING = re.compile(

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from darwin_memo.checks.accepted import AcceptedChange, Span
 from darwin_memo.checks.commits import Commit
 from darwin_memo.cues.changes import outside
-from darwin_memo.cues.file_types import is_generated
-from darwin_memo.learn.tracked import not_ignored
+from darwin_memo.cues.index import is_generated
+from darwin_memo.learn.evidence import not_ignored
 from darwin_memo.store.folder import Store
-from darwin_memo.store.offline import lacked_objects
+from darwin_memo.store.worktrees import lacked_objects
 
 BULK_FILES = 40
 _MOST_FILES, _BULK_LINES, _AT_ONCE, _OWN_COMMITS = 500, 600, 50, 30

@@ -6,39 +6,40 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from darwin_memo.base.dates import period
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import tokens
-from darwin_memo.checks.branch_line import default_tip
-from darwin_memo.learn.agent import Agent, ask, choose_agent
-from darwin_memo.learn.answer import Line, read_answer
-from darwin_memo.learn.batch import COMMENTS, CORRECTIONS, draw_batch
+from darwin_memo.base.text import period, tokens
+from darwin_memo.checks.commits import default_tip
+from darwin_memo.learn.agent import PRINT, Agent, Line, ask, choose_agent, read_answer, write_prompt
 from darwin_memo.learn.counted import counted_drafts
-from darwin_memo.learn.evidence import Evidence, Piece
-from darwin_memo.learn.existence import Existence
-from darwin_memo.learn.gather import gather
-from darwin_memo.learn.known import Known
-from darwin_memo.learn.patch import RulePatch
-from darwin_memo.learn.prompt import PRINT, write_prompt
-from darwin_memo.learn.ranking import backtested, best_first, distinct
-from darwin_memo.learn.tracked import Tracked
-from darwin_memo.learn.verify import Candidate, Dropped, Removal, RuleChange, Verifier
+from darwin_memo.learn.evidence import Evidence, Piece, Tracked
+from darwin_memo.learn.gather import COMMENTS, CORRECTIONS, draw_batch, gather
+from darwin_memo.learn.known import Existence, Known
+from darwin_memo.learn.verify import (
+    Candidate,
+    Dropped,
+    Removal,
+    RuleChange,
+    RulePatch,
+    Verifier,
+    backtested,
+    best_first,
+    distinct,
+)
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Doubt, Learning, short
 from darwin_memo.lessons.add import new_lesson, precedent
-from darwin_memo.lessons.compare.vectors import TextVectors
-from darwin_memo.lessons.draft import Draft
-from darwin_memo.lessons.holding import screen
+from darwin_memo.lessons.draft import Draft, screen
+from darwin_memo.lessons.lookalikes import TextVectors
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.llm import without_secret_values
-from darwin_memo.replay.bookmark import bookmark, learning_due
+from darwin_memo.store.commits import rehearsal
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
-from darwin_memo.store.rehearsal import rehearsal
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.writes import replace_file
+from darwin_memo.tick.due import bookmark, learning_due
 
 _EMBEDDING_SECONDS = 20
 

@@ -1,5 +1,6 @@
 """Verifies what the agent suggested and what was counted, before anyone reads it."""
 
+import difflib
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,16 +12,65 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import MASK, mask
 from darwin_memo.base.text import one_line, printable
-from darwin_memo.learn.answer import Line, Suggestion, listed
-from darwin_memo.learn.batch import gives_orders
-from darwin_memo.learn.existence import PLACEHOLDER, Existence
-from darwin_memo.learn.known import Known
-from darwin_memo.learn.patch import RulePatch
-from darwin_memo.ledger.records import CUES, Lesson, cues_of, short
-from darwin_memo.lessons.compare.likeness import Embed
-from darwin_memo.lessons.draft import PATTERNS_LIMIT, Draft, draft
-from darwin_memo.lessons.holding import screen
-from darwin_memo.lessons.learned import LEARNED
+from darwin_memo.checks.accepted import AcceptedChange
+from darwin_memo.checks.backtest import backtest_on
+from darwin_memo.learn.agent import Line, Suggestion, listed
+from darwin_memo.learn.counted import TESTS
+from darwin_memo.learn.gather import gives_orders
+from darwin_memo.learn.known import PLACEHOLDER, Existence, Known, says_the_same
+from darwin_memo.ledger.records import CUES, Lesson, cues_of, has_check, short
+from darwin_memo.lessons.draft import EVIDENCE_LIMIT, PATTERNS_LIMIT, Draft, draft, screen
+from darwin_memo.lessons.lookalikes import Embed
+from darwin_memo.lessons.review import LEARNED
+from darwin_memo.store.folder import Store
+
+# JOINED patch:
+# A correction to a rule file, as a patch that `git apply` takes.
+
+
+class RulePatch:
+    """Gathers changes in memory. The files are only read."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._changed: dict[str, str] = {}
+
+    def change(self, file: str, old: str, new: str) -> None:
+        content = self._changed.get(file, self._read(file))
+        if "\r\n" in content:
+            old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+        if not old or content.count(old) != 1 or old == new:
+            raise MemoError(f"The words that it would change do not stand exactly once in {file}.")
+        changed = content.replace(old, new)
+        if mask(diff := self._diff(file, changed)) != diff:
+            raise MemoError(f"The patch would show what seems to be a secret in {file}.")
+        self._changed[file] = changed
+
+    def text(self) -> str:
+        return "".join(self._diff(file, changed) for file, changed in self._changed.items())
+
+    def _read(self, file: str) -> str:
+        try:
+            return (self._store.project / file).read_bytes().decode()
+        except UnicodeDecodeError:
+            raise MemoError(f"{file} is not UTF-8, so it cannot be patched.") from None
+
+    def _diff(self, file: str, changed: str) -> str:
+        path = (self._store.project / file).relative_to(self._store.git.top.resolve())
+        lines = [f"diff --git a/{path} b/{path}\n"]
+        for line in difflib.unified_diff(_lines(self._read(file)), _lines(changed), f"a/{path}", f"b/{path}"):
+            lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+        return "".join(lines)
+
+
+def _lines(content: str) -> list[str]:
+    """As git has them, for which a form feed or a lone carriage return ends none."""
+    *whole, last = content.split("\n")
+    return [f"{line}\n" for line in whole] + ([last] if last else [])
+
+
+# JOINED verify:
+# Verifies what the agent suggested and what was counted, before anyone reads it.
 
 _SUGGESTIONS, _EVIDENCE, _TEXT = 40, 20, 1_000
 
@@ -206,3 +256,72 @@ def _given_or_inherited(key: str, suggestion: Suggestion, replaced: Sequence[Les
     if key == "paths" and not all(lesson.paths for lesson in replaced):
         return []
     return [item for lesson in replaced for item in getattr(lesson, key) or ()]
+
+
+# JOINED ranking:
+# Backtests the candidates, and puts those that stand in order.
+
+
+def backtested(
+    store: Store, candidates: Sequence[Candidate], changes: Sequence[AcceptedChange], dropped: list[Dropped]
+) -> list[Candidate]:
+    """Those that history does not overrule, by the tick's own rule. The others join `dropped`."""
+    checked = [candidate for candidate in candidates if candidate.draft.forbid or candidate.draft.needs]
+    if not checked:
+        return list(candidates)
+    store.progress("Replaying past changes through the checks")
+    going = []
+    results = backtest_on(store, [candidate.draft for candidate in checked], changes).lessons
+    for candidate, tested in zip(checked, results, strict=True):
+        candidate.applied, candidate.caught, candidate.overruled = tested.applied, tested.caught, tested.overruled
+        if tested.applied:
+            candidate.figures = tested.sentence
+        if tested.verdict == "goes":
+            going.append(candidate)
+            dropped.append(Dropped(candidate.draft.text, f"Accepted changes overrule it. {tested.sentence}"))
+        elif tested.verdict == "reminds" and _only_asks_for_a_test(candidate):
+            going.append(candidate)
+        elif tested.verdict == "reminds":
+            candidate.draft = replace(candidate.draft, forbid=(), needs=())
+            candidate.notes.append("Its check was taken off: people accepted most of its recent findings.")
+    return [candidate for candidate in candidates if candidate not in going]
+
+
+def _only_asks_for_a_test(candidate: Candidate) -> bool:
+    """Whether counting found that code needs a test, and not where. Without its check, that tells an agent nothing."""
+    places = (glob.removesuffix("**") for glob in candidate.draft.needs or ())
+    return candidate.is_counted and any(map(TESTS.fullmatch, places))
+
+
+def distinct(candidates: Sequence[Candidate], embed: Embed, dropped: list[Dropped]) -> list[Candidate]:
+    """Of two that say the same the first stays, with the evidence of both."""
+    kept: list[Candidate] = []
+    for candidate in candidates:
+        first = next((other for other in kept if _are_rivals(candidate, other, embed)), None)
+        if first is None:
+            kept.append(candidate)
+            continue
+        evidence = dict.fromkeys((*(first.draft.evidence or ()), *(candidate.draft.evidence or ())))
+        first.draft = replace(first.draft, evidence=tuple(evidence)[:EVIDENCE_LIMIT])
+        if not first.figures:
+            first.figures = candidate.figures
+        dropped.append(Dropped(candidate.draft.text, "Another proposal of this run says the same."))
+    return kept
+
+
+def _are_rivals(later: Candidate, first: Candidate, embed: Embed) -> bool:
+    if any(lesson in first.replaced for lesson in later.replaced):
+        return True
+    adds_a_check = has_check(later.draft) and not has_check(first.draft)
+    return not adds_a_check and says_the_same(later.written, first.written, embed)
+
+
+def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Checks by how many more drafts they caught than people overruled; then what was counted; lone evidence last."""
+
+    def doubtfulness(candidate: Candidate) -> tuple[int, bool, bool]:
+        catches = max(0, candidate.caught - candidate.overruled)
+        has_counted_check = bool(candidate.figures) and has_check(candidate.draft)
+        return -catches, not has_counted_check, len(candidate.draft.evidence or ()) < 2
+
+    return sorted(candidates, key=doubtfulness)

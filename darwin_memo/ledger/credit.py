@@ -8,9 +8,87 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.records import Entry, Settlement
-from darwin_memo.ledger.standings import Signs, standing, usual_overruling
+from darwin_memo.ledger.records import Entry, Settlement, Sight, Standing
 from darwin_memo.ledger.state import Account, State, TicketState
+
+# JOINED standings:
+# A lesson's standing in one task: what the change and the agent's word show of the part that it played.
+
+# Overruled in this many accepted tasks running, a lesson is removed.
+OVERRULED_LIMIT = 4
+# To be overruled this often is no fault of a check.
+_TOLERATED = 0.2
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    """`share` is what its rank and the agent's word alone would give it."""
+
+    share: float = 0.0
+    said: Standing | None = None
+    sights: frozenset[Sight] = frozenset()
+    # Its finding at the final head and in an earlier attempt, as PATH:LINE.
+    finding: str | None = None
+    earlier: str | None = None
+    # The cases that broke only in attempts in which it had a finding.
+    warned: frozenset[str] = frozenset()
+    # The cases that a file outside its paths broke.
+    outside: frozenset[str] = frozenset()
+    # It has paths, and the change touched none of them.
+    elsewhere: bool = False
+
+
+def said_of(tickets: Iterable[TicketState], state: State) -> dict[str, Evidence]:
+    """What a task's tickets hold on each lesson, under the id that stands for it now."""
+    words: dict[str, set[Standing]] = {}
+    sights: dict[str, set[Sight]] = {}
+    for ticket in tickets:
+        said: dict[Standing, tuple[str, ...]]
+        said = {"applied": ticket.applied or (), "ignored": ticket.ignored, "unrelated": ticket.unrelated}
+        for lesson in ticket.ranks:
+            if account := state.follow(lesson):
+                words.setdefault(account.id, set()).update(word for word in said if lesson in said[word])
+                sights.setdefault(account.id, set()).update(ticket.sights.get(lesson, ()))
+    first: tuple[Standing, ...] = ("ignored", "applied", "unrelated")
+    return {
+        lesson: Evidence(said=next((word for word in first if word in words[lesson]), None), sights=frozenset(seen))
+        for lesson, seen in sights.items()
+    }
+
+
+def evidence_in(entry: Entry, share: float) -> Evidence:
+    """Signs that lead to a stored entry's standing again."""
+    if entry.standing == "overruled":
+        return Evidence(finding=entry.where or "")
+    if entry.standing == "caught":
+        return Evidence(earlier=entry.where, sights=frozenset(["finding"]))
+    return Evidence(share=share, said=entry.standing, sights=frozenset(["mended"] if entry.rest else []))
+
+
+def standing(evidence: Evidence, *, accepted: bool, broke: bool) -> Standing:
+    if evidence.finding and accepted and not broke:
+        return "overruled"
+    if evidence.finding or evidence.said == "ignored":
+        return "ignored"
+    if accepted and (evidence.earlier or "finding" in evidence.sights):
+        return "caught"
+    if evidence.said == "applied":
+        return "applied"
+    if evidence.said == "unrelated" or (evidence.elsewhere and evidence.sights.isdisjoint(("error", "command"))):
+        return "unrelated"
+    return "served"
+
+
+def usual_overruling(account: Account) -> float:
+    """How usual it is for a lesson to be overruled, this time included. Two heeded findings are taken on trust."""
+    if account.overruled_running + 1 >= OVERRULED_LIMIT:
+        return 1.0
+    overruled = account.standings.get("overruled", 0) + 1
+    rate = overruled / (overruled + account.standings.get("caught", 0) + 2)
+    return round(max(0.0, (rate - _TOLERATED) / (1 - _TOLERATED)), 9)
+
+
+# JOINED credit:
+# Decides what a task's outcome does to the lessons that it was served.
 
 _DEVIATIONS = 1.5
 
@@ -125,25 +203,25 @@ def entry(
 
 def entry_by_standing(
     account: Account,
-    signs: Signs,
+    evidence: Evidence,
     outcome: Outcome,
     state: State,
     economy: Economy,
     overruled: Sequence[Settlement] = (),
 ) -> Entry:
     """The standing decides the share, and whether a clean task earns rest."""
-    stands = standing(signs, accepted=outcome.accepted, broke=outcome.regressed or outcome.broke > 0)
-    where = signs.finding or signs.earlier
+    stands = standing(evidence, accepted=outcome.accepted, broke=outcome.regressed or outcome.broke > 0)
+    where = evidence.finding or evidence.earlier
     if stands == "overruled":
         before = (each for task in overruled if (each := judged(task, state).get(account.id)))
         usual = next((each.usual for each in before if each.standing == stands), usual_overruling(account))
         loss = economy.cap if usual == 1 else round(economy.stake * usual, 9)
         return Entry(lesson=account.id, share=0.0, change=-loss or 0.0, standing=stands, where=where, usual=usual)
-    share = {"caught": 1.0, "applied": 1.0, "served": signs.share}.get(stands, 0.0)
+    share = {"caught": 1.0, "applied": 1.0, "served": evidence.share}.get(stands, 0.0)
     outcome = replace(outcome, broke=outcome.broke - outcome.warned)
     rest = 0
     if share > 0 and outcome.accepted and not outcome.broke:
-        if stands != "served" or "mended" in signs.sights:
+        if stands != "served" or "mended" in evidence.sights:
             rest = economy.rest_ticks(account.kind)
         elif share == 1:
             rest = economy.rest_for_use(account.kind)

@@ -1,10 +1,17 @@
 """The settings of the economy. They are read when a record is decided, never by the fold."""
 
+import math
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from darwin_memo.ledger.records import KINDS, Action, Count, Energy, Fraction, Kind
+from darwin_memo.ledger.records import KINDS, Action, Count, Energy, Fraction, Kind, Merge
+from darwin_memo.ledger.state import Account, State, Step
+
+# JOINED economy:
+# The settings of the economy. They are read when a record is decided, never by the fold.
 
 # Lessons of these kinds go when they have run out, even while there is room for them.
 PASSING: tuple[Kind, ...] = ("state", "event")
@@ -63,3 +70,81 @@ class Economy(Struct, frozen=True, kw_only=True):
         refills = action in ("confirm", "restore", "approve")
         energy = self.refute_cost if action == "refute" else self.start * refills
         return energy, self.rest_ticks(kind) if action == "confirm" else 0
+
+
+# JOINED upkeep:
+# Upkeep is worked out when a lesson is looked at, so folding a tick costs the same in a store of any size.
+
+# 180 charges of 1/180 must leave nothing.
+_DUST = 1e-9
+
+
+def clamp(energy: float, cap: float = math.inf) -> float:
+    return 0.0 if energy < _DUST else min(energy, cap)
+
+
+def accrue(account: Account, state: State) -> Account:
+    """The account after every tick so far."""
+    totals = state.totals
+    if account.charged >= totals.tick:
+        return account
+    energy = account.energy
+    enrolled = state.enrolled.get(account.cohort)
+    if enrolled is not None and account.status == "active":
+        first = max(account.charged + 1, enrolled)
+        ends = [period.first - 1 for period in totals.periods[1:]] + [totals.tick]
+        for period, last in zip(totals.periods, ends, strict=True):
+            if last >= first:
+                ticks = max(0, last - max(first, period.first, account.rest_until + 1) + 1)
+                energy = clamp(min(energy, period.cap) - ticks * period.upkeep.get(account.kind, 0.0))
+    return replace(account, energy=energy, charged=totals.tick)
+
+
+def upkeep_step(before: Account, after: Account, state: State) -> Step | None:
+    """What `accrue` took, as one step of the lesson's history."""
+    if after.energy == before.energy:
+        return None
+    totals = state.totals
+    first = max(before.charged + 1, before.rest_until + 1, state.enrolled[before.cohort])
+    return Step(
+        lesson=after.id,
+        record=totals.tick_id,
+        at=totals.tick_at,
+        tick=totals.tick,
+        cause="upkeep",
+        change=after.energy - before.energy,
+        energy=after.energy,
+        status=after.status,
+        first_tick=min(first, totals.tick),
+    )
+
+
+def ticks_left(account: Account, economy: Economy) -> int | None:
+    """Ticks until an accrued account would have neither rest nor energy; None if it pays no upkeep."""
+    lifetime = economy.lifetime(account.kind)
+    if account.status != "active" or account.pinned or lifetime is None:
+        return None
+    return max(0, account.rest_until - account.charged) + math.ceil(account.energy * lifetime - 1e-6)
+
+
+# JOINED merges:
+# Decides the rest by which a merge's survivor lasts as long as the better of the two would have.
+
+
+def rest_to_outlast(keeper: Account, other: Account, economy: Economy) -> int:
+    """From now, for two accrued accounts. It is rest and not energy, so a copy cannot make up for blame."""
+    own, wanted = ticks_left(keeper, economy), ticks_left(other, economy)
+    if own is None or wanted is None or own >= wanted:
+        return 0
+    return wanted - (ticks_left(replace(keeper, rest_until=0), economy) or 0)
+
+
+def plan_merges(duplicates: Iterable[Merge], state: State, economy: Economy) -> tuple[Merge, ...]:
+    """For the next tick, which charges its upkeep before it merges. A rediscovery earns a full rest."""
+    planned = []
+    for pair in duplicates:
+        duplicate, keeper = (accrue(state.accounts[lesson], state) for lesson in (pair.lesson, pair.into))
+        rest = rest_to_outlast(keeper, duplicate, economy) - (keeper.rest_until > keeper.charged)
+        earned = economy.rest_ticks(keeper.kind) if pair.rediscovered else 0
+        planned.append(replace(pair, rest=max(rest, earned)))
+    return tuple(planned)

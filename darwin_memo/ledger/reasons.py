@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.credit import OVERRULED_LIMIT
+from darwin_memo.ledger.economy import Economy, ticks_left
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.room import Hold, is_discredited
-from darwin_memo.ledger.standings import OVERRULED_LIMIT
 from darwin_memo.ledger.state import Account, CheckRecord, Step, Totals
-from darwin_memo.ledger.upkeep import ticks_left
 
 _MONTHS = (
     "January", "February", "March", "April", "May", "June",

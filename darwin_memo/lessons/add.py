@@ -7,18 +7,74 @@ from typing import Any, Literal
 
 from msgspec.structs import asdict, replace
 
+from darwin_memo import __version__
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.version import __version__
-from darwin_memo.ledger.records import CUES, Decision, Lesson, Replacement, cues_of, has_check, has_cues, short
+from darwin_memo.ledger.records import CHECKS, CUES, Decision, Lesson, Replacement, cues_of, has_check, has_cues, short
 from darwin_memo.ledger.wording import plain, twin_key
-from darwin_memo.lessons.compare.dropping import just_added, take_back
-from darwin_memo.lessons.draft import EVIDENCE_LIMIT, Draft
-from darwin_memo.lessons.holding import distrust, overreach
-from darwin_memo.lessons.inherited import still_flagged, with_carried_check
+from darwin_memo.lessons.draft import EVIDENCE_LIMIT, Draft, distrust, overreach
+from darwin_memo.lessons.lookalikes import just_added, take_back
 from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.lessons.vouching import persons_word
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+
+# JOINED inherited:
+# The flags that an edit does not answer, and that the new version therefore keeps.
+
+
+def still_flagged(tx: Transaction, version: Lesson) -> tuple[str, ...] | None:
+    """The lessons that a version contradicts as the old one did, and the missing files that it still cites."""
+    old, citation = tx.state.accounts.get(version.replaces or ""), tx.state.cited.get(version.replaces or "")
+    cited = "\n".join((version.text, version.when or "", *version.paths))
+    gone = [path for path in (citation.gone if citation else ()) if path in cited]
+    others = [each for each in (old.conflicts if old else ()) if _contradicts(tx, version, each)]
+    return (*others, *gone) or None
+
+
+def with_carried_check(tx: Transaction, version: Lesson, old: Lesson) -> Lesson:
+    """Notes on a version what it keeps of the old check. Whoever rewords a lesson has not judged that."""
+    if not has_check(old):
+        return version
+    carries = any(set(getattr(version, check) or ()).intersection(getattr(old, check) or ()) for check in CHECKS)
+    if carries and not tx.account(old.id).vouched:
+        version = replace(version, check_waits=True)
+    if _reach(tx, version) == _reach(tx, old):
+        version = replace(version, same_check=True)
+    return version
+
+
+def _reach(tx: Transaction, lesson: Lesson) -> list[set[str]]:
+    """All that decides where its check has a finding."""
+    patterns = [getattr(lesson, check) for check in CHECKS]
+    if lesson.needs or lesson.needs_run:
+        patterns.append(lesson.on_code)
+    return [set(items or ()) for items in (tx.state.paths(lesson.id, lesson.paths), *patterns)]
+
+
+def _contradicts(tx: Transaction, version: Lesson, other: str) -> bool:
+    from darwin_memo.lessons.duplicates import contradicts
+
+    if other not in tx.state.accounts or tx.state.accounts[other].status == "superseded":
+        return False
+    return contradicts(tx.get(Lesson, other), version, tx.state.cited)
+
+
+# JOINED vouching:
+# Whether a person stands behind a lesson. If one does, no agent can replace it.
+
+
+def persons_word(tx: Transaction, lesson: str) -> str | None:
+    """In words that follow `which`."""
+    if tx.state.accounts[lesson].pinned:
+        return "is pinned"
+    if tx.get(Lesson, lesson).origin == "user":
+        return "a person wrote"
+    steps = tx.steps(lesson)
+    decided = tx.state.accounts[lesson].vouched or any(s.cause in ("approve", "confirm", "restore") for s in steps)
+    return "a person vouched for" if decided or tx.state.accounts[lesson].held else None
+
+
+# JOINED add:
+# Add a lesson.
 
 _NEIGHBOURS = 20
 
@@ -125,9 +181,9 @@ def _overrules(tx: Transaction, draft: Draft, old: str | None) -> str | None:
     if old and (whose := persons_word(tx, old)):
         return f"an agent wrote it to replace {short(old)}, which {whose}"
 
-    from darwin_memo.lessons.compare.relation import Claim, relate
-    from darwin_memo.search.index import LessonIndex
+    from darwin_memo.lessons.relation import Claim, relate
     from darwin_memo.search.terms import terms
+    from darwin_memo.search.words import LessonIndex
 
     index, claim = LessonIndex(tx), Claim(draft.text)
     for near in map(index.lesson, list(islice(index.words.candidates(set(terms(draft.text))), _NEIGHBOURS))):

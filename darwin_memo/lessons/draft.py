@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -10,10 +10,12 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import WILDCARDS_LIMIT, is_too_wild
 from darwin_memo.base.patterns import compiled
 from darwin_memo.base.screening import suspicion
-from darwin_memo.base.secrets import mask
+from darwin_memo.base.secrets import TEXT_LIMIT, clean, mask
 from darwin_memo.base.text import one_line
-from darwin_memo.base.user_text import TEXT_LIMIT, clean
-from darwin_memo.ledger.records import KINDS, ORIGINS, Kind, Origin
+from darwin_memo.ledger.records import KINDS, ORIGINS, Kind, Origin, cues_of
+
+# JOINED draft:
+# A lesson before it is stored, and the checks that every way in applies to it.
 
 PATHS_LIMIT, EVIDENCE_LIMIT = 100, 50
 PATTERNS_LIMIT, PATTERN_LENGTH = 20, 500
@@ -152,3 +154,38 @@ def _patterns(cue: str, given: Iterable[str] | None) -> tuple[str, ...] | None:
         if everywhere:
             raise MemoError(f"{name} matches the empty string, so it would fire on anything. Make it need some text.")
     return patterns
+
+
+# JOINED holding:
+# What must wait for a person before any agent is served it.
+
+
+class Worded(Protocol):
+    @property
+    def text(self) -> str: ...
+    @property
+    def when(self) -> str | None: ...
+    @property
+    def source(self) -> str | None: ...
+    @property
+    def paths(self) -> tuple[str, ...]: ...
+
+
+def screen(lesson: Worded) -> str | None:
+    """Every field, since every field is served."""
+    patterns = (pattern for each in cues_of(lesson).values() for pattern in each)
+    return suspicion(lesson.text, lesson.when, lesson.source, *lesson.paths, *patterns)
+
+
+def distrust(draft: Draft) -> str | None:
+    """A reason that holds whoever stores the draft."""
+    return screen(draft) or ("it came from an external origin" if draft.origin == "external" else None)
+
+
+def overreach(draft: Draft, strict: bool) -> str | None:
+    """A reason that holds only for what an agent writes."""
+    if draft.origin != "agent":
+        return None
+    if draft.kind in ("preference", "identity"):
+        return f"an agent wrote it, and only a person can vouch for a lesson of kind {draft.kind}"
+    return "an agent wrote it, and strict is on" if strict else None

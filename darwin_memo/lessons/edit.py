@@ -6,16 +6,47 @@ from typing import Any
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.globs import is_glob, matcher
 from darwin_memo.ledger.flags import unapproved
-from darwin_memo.ledger.records import cues_of, short
+from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.records import Lesson, cues_of, short
 from darwin_memo.lessons.add import append_lesson
-from darwin_memo.lessons.curate import decision, eligible
+from darwin_memo.lessons.decide import decision, eligible
+from darwin_memo.lessons.draft import Draft, draft, screen
 from darwin_memo.lessons.draft import draft as new_draft
-from darwin_memo.lessons.holding import screen
+from darwin_memo.lessons.lineage import lineage
 from darwin_memo.lessons.review import draft_named, edit_draft, view_draft
-from darwin_memo.lessons.shallow_globs import shallow_globs
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
+
+# JOINED shallow_globs:
+# Warns of a glob that stops short of the files that its writer probably meant.
+
+
+def shallow_globs(store: Store, lesson: LessonView) -> list[str]:
+    """A sentence for each such glob of a lesson. In .gitignore `*.py` reaches into folders, so people expect it to."""
+    globs = [glob for glob in dict.fromkeys((*lesson.paths, *lesson.needs)) if "**" not in glob]
+    head = store.git.commit("HEAD") if globs else None
+    if head is None:
+        return []
+    files = list(store.git.tree(head, without=store.root.name))
+    warnings = []
+    for glob in globs:
+        folder, _, name = glob.strip("/").rpartition("/")
+        deeper = f"{folder}/**/{name}".removeprefix("/")
+        reached = set(filter(matcher([glob]), files))
+        if reached and (folder or not is_glob(name)):
+            continue
+        if missed := sorted(set(filter(matcher([deeper]), files)) - reached):
+            warnings.append(
+                f"`{glob}` does not look into folders, so it misses {count(len(missed), 'file')}, "
+                f"such as {missed[0]}. To include them, write `{deeper}`."
+            )
+    return warnings
+
+
+# JOINED edit:
+# A person's new version of a lesson.
 
 
 def edit(
@@ -64,3 +95,31 @@ def edit(
     for warning in shallow_globs(store, saved):
         store.tell(warning)
     return saved
+
+
+# JOINED cueing:
+# Gives patterns to a lesson without rewording it.
+
+
+def with_cues(store: Store, lesson: str, paths: Sequence[str], origin: str, **cues: Sequence[str] | None) -> Draft:
+    """Its next version. Without `paths` it keeps its own."""
+    with store.transaction() as tx:
+        account = tx.state.follow(tx.lesson_id(lesson))
+        if account is None or account.status != "active":
+            raise MemoError(f"Lesson {short(lesson)} is not active, so it cannot be given cues.")
+        old = Viewer(tx).lesson(account.id)
+    if not paths and not any(cues.values()):
+        raise MemoError(f"Give {short(old.id)} a new text, or else paths or a pattern.")
+    scope = paths or old.paths
+    return draft(old.text, when=old.when, kind=old.kind, paths=scope, origin=origin, source=old.source, **cues)
+
+
+def imported_rules(store: Store) -> list[tuple[LessonView, bool]]:
+    """Those that are served, by file, each with whether it has a pattern or is about to get one."""
+    with store.transaction() as tx:
+        viewer, lessons = Viewer(tx), list(tx.lessons())
+        proposed = {account.replaces for lesson, account in lessons if account.status == "held" and cues_of(lesson)}
+        rules = (lineage(tx, lesson) for lesson, account in lessons if account.status == "active")
+        first_order = sorted(filter(None, rules), key=lambda rule: (rule.file, rule.versions[-1].seq))
+        heads: list[Lesson] = [rule.head for rule in first_order]
+        return [(viewer.lesson(each.id), bool(cues_of(each)) or each.id in proposed) for each in heads]

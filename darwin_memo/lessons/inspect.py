@@ -1,23 +1,30 @@
 """Look at the store without changing it."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from darwin_memo.history.notes import Note, all_notes
+from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger import hashing, reasons
+from darwin_memo.ledger.economy import upkeep_step
 from darwin_memo.ledger.flags import flags, unapproved
-from darwin_memo.ledger.records import NEWEST_FORMAT, Settlement
+from darwin_memo.ledger.records import NEWEST_FORMAT, Lesson, Settlement
 from darwin_memo.ledger.state import Status
-from darwin_memo.ledger.upkeep import upkeep_step
 from darwin_memo.lessons.review import draft_named, open_drafts, view_draft
 from darwin_memo.lessons.views import LessonView, TicketView, Viewer
+from darwin_memo.optional.history.archive import Note, all_notes
 from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
+
+# JOINED inspect:
+# Look at the store without changing it.
 
 
 class HistoryStep(Struct, frozen=True, kw_only=True):
@@ -188,3 +195,39 @@ def export(store: Store) -> Export:
             ],
             records=[msgspec.json.decode(body) for _, body in tx.bodies()],
         )
+
+
+# JOINED mentions:
+# Other lessons by their words, for a person who would otherwise see a bare id.
+
+_SHORT_ID = re.compile(r"\b[0-9a-f]{8}\b")
+
+
+class Mention(Struct, frozen=True):
+    id: str
+    text: str
+    status: Status
+    pinned: bool = False
+
+
+def mention(tx: Transaction, lesson: str) -> Mention:
+    account = tx.state.accounts.get(lesson)
+    if account is None:
+        return Mention(lesson, "(forgotten)" if tx.whole.is_void(lesson) else "(not in this store)", "removed")
+    return Mention(lesson, tx.get(Lesson, lesson).text, account.status, account.pinned)
+
+
+def mentioned(
+    tx: Transaction, lesson: LessonView, ids: Iterable[str | None] = (), sentences: Iterable[str] = ()
+) -> dict[str, Mention]:
+    """Those that its reason and flags name and the one that it would replace, beside these."""
+    named = [lesson.would_replace, *ids, *(flag.other for flag in lesson.flags)]
+    for prefix in _SHORT_ID.findall(" ".join((lesson.reason, *sentences))):
+        with suppress(MemoError):  # A commit's id looks the same.
+            named.append(tx.lesson_id(prefix))
+    return {each: mention(tx, each) for each in named if each and each != lesson.id}
+
+
+def mentioned_by(store: Store, lessons: Iterable[LessonView], ids: Iterable[str] = ()) -> dict[str, list[Mention]]:
+    with store.transaction() as tx:
+        return {each.id: list(mentioned(tx, each, ids).values()) for each in lessons}

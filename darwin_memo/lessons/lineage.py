@@ -1,13 +1,59 @@
 """Finds the rule behind a lesson, through the versions that people and agents have made of it."""
 
+import re
+import zlib
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from darwin_memo.ledger.records import Decision, Lesson, Mirror
 from darwin_memo.ledger.state import Account
-from darwin_memo.lessons.importers.rule_files import RULE_FILE
-from darwin_memo.lessons.importers.wording import key, mirror_of
+from darwin_memo.lessons.draft import Draft
 from darwin_memo.store.transaction import Transaction
+
+# What ruler and rulesync generate each client's rule files from.
+_SOURCE = r"\.(?:ruler/(?!skills/|agents/)|rulesync/rules/).+\.md"
+GENERATOR_SOURCE = re.compile(rf"(.*/)?{_SOURCE}")
+# The first group is the folder that the file speaks for. Only at the top is `agents.md` more than a page about agents.
+RULE_FILE = re.compile(
+    r"(.*?/)??((\.claude/|\.gemini/)?(AGENTS?|AGENTS\.override|CLAUDE|GEMINI)\.(?i:md)|(?i:\A(agents|claude|gemini)\.md"
+    r"|\.(cursor|windsurf|cline)rules|\.cursor/rules(/.+)?\.mdc?|\.junie/guidelines\.md"
+    r"|\.((claude|windsurf|roo)/rules|clinerules|kiro/steering)/.+\.md"
+    rf"|{_SOURCE}"
+    r"|\.github/(copilot-instructions|instructions/.+\.instructions)\.md))"
+)
+
+
+# JOINED wording:
+# Recognises a rule: by a short hash of what its file says, or by its words.
+
+_BULLET = re.compile(r"(?m)^\s*(?:[-*+]|\d+[.)])[ \t]+")
+_WORD = re.compile(r"[\u3041-\u30ff\u3400-\u9fff]|[^\W\u3041-\u30ff\u3400-\u9fff]+")
+
+
+def key(text: str) -> str:
+    """Wrapping, indentation and the marks of a list make no difference."""
+    return f"{zlib.crc32(' '.join(_BULLET.sub('', text).split()).encode()):08x}"
+
+
+def mirror_of(rule: Draft | Lesson, via: str) -> Mirror:
+    return Mirror(via=via, text=key(rule.text), when=key(rule.when or ""), paths=key(" ".join(sorted(rule.paths))))
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(_BULLET.sub("", text).lower())
+
+
+def spelled(text: str) -> str:
+    return f" {' '.join(words(text))} "
+
+
+def stands_in(text: str, file: str) -> bool:
+    """Whether a `spelled` file has each line of a text, however that was cut from it."""
+    return all(line in file for line in map(spelled, text.split("\n")) if line.strip())
+
+
+# JOINED lineage:
+# Finds the rule behind a lesson, through the versions that people and agents have made of it.
 
 
 class Lineage(NamedTuple):

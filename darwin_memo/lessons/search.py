@@ -4,18 +4,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from darwin_memo.base.dates import calendar_day
+from darwin_memo.base.text import calendar_day
 from darwin_memo.ledger.state import Account
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search.embed import finish_later, lesson_vectors, meaning_at_hand
-from darwin_memo.search.index import LessonIndex
-from darwin_memo.search.limits import check_query
-from darwin_memo.search.ranking import Explanation, Meaning, rank
-from darwin_memo.search.scope import Scope
+from darwin_memo.search.ranking import Explanation, Meaning, Scope, check_query, rank
+from darwin_memo.search.words import LessonIndex
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+
+# JOINED search:
+# Rank lessons for some text. Nothing is recorded.
 
 _SCOPED_CANDIDATES = 60
 _FEW = 3
@@ -123,3 +124,24 @@ def ranked(
     scored = sorted(ranking.found.items(), key=lambda hit: hit[1].relevance)
     hits = {served_as(n) or "": why for n, why in scored if why.relevance > 0 or why.matched}.items()
     return sorted(hits, key=lambda hit: (-hit[1].relevance, -tx.account(hit[0]).energy, hit[0]))
+
+
+# JOINED left_out:
+# How many removed lessons a search passed over.
+
+
+def left_out(
+    store: Store,
+    text: str,
+    *,
+    limit: int = 10,
+    paths: Sequence[str] = (),
+    filters: Filters = ACTIVE,
+    as_of: str | None = None,
+) -> int:
+    """Those that would have been among its results."""
+    if {"removed", "all"} & set(filters.statuses):
+        return 0
+    wider = replace(filters, statuses=(*filters.statuses, "removed"))
+    found = search(store, text, limit=limit, paths=paths, filters=wider, as_of=as_of)
+    return sum(each.status == "removed" for each in found)

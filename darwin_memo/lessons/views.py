@@ -7,12 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.ledger import credit, reasons
+from darwin_memo.ledger.economy import ticks_left
 from darwin_memo.ledger.flags import Flag, flags, unapproved
-from darwin_memo.ledger.plan_tick import awaiting
 from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin, Standing, cues_of
-from darwin_memo.ledger.room import Hold, hold
+from darwin_memo.ledger.room import Hold, awaiting, hold
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
-from darwin_memo.ledger.upkeep import ticks_left
 from darwin_memo.lessons.lineage import is_rule
 from darwin_memo.store.transaction import Transaction
 

@@ -1,6 +1,7 @@
 """An agent can query, add, give feedback and inspect. It cannot settle, tick, pin, approve or erase."""
 
 import json
+import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,28 +17,100 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
+from msgspec import to_builtins
 from msgspec.structs import replace
 
+from darwin_memo import __version__
 from darwin_memo.agents.clients import is_agent
-from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import printable
-from darwin_memo.base.version import __version__
-from darwin_memo.ledger.records import CUES, Kind, cues_of
-from darwin_memo.lessons import inspect
-from darwin_memo.lessons.compare import dropping
-from darwin_memo.lessons.cueing import with_cues
+from darwin_memo.base.errors import MemoError, Notify
+from darwin_memo.base.text import printable, within
+from darwin_memo.ledger.records import CUES, Kind, cues_of, short
+from darwin_memo.lessons import inspect, lookalikes
 from darwin_memo.lessons.draft import draft
-from darwin_memo.lessons.prompt import CAUTION
+from darwin_memo.lessons.edit import with_cues
+from darwin_memo.lessons.prompt import CAUTION, HISTORY_CAUTION, fenced_history
 from darwin_memo.lessons.views import LessonView
-from darwin_memo.mcp import cue_prompt, learn_prompt
-from darwin_memo.mcp.history import look_up
-from darwin_memo.mcp.worktrees import store_for
-from darwin_memo.serving import reasons as serving
+from darwin_memo.mcp import prompts
+from darwin_memo.optional.history import browse
+from darwin_memo.optional.history.archive import Message
+from darwin_memo.rules.live import LiveStore
+from darwin_memo.serving import brief as serving
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import amend, tickets
 from darwin_memo.tasks import query as querying
 from darwin_memo.tasks.saving import add_lesson
 from darwin_memo.tasks.tickets import Caller
+
+# JOINED history:
+# The history as an agent gets it: fenced, and cut to a size that a prompt can afford.
+
+_ENTRIES, _TOKENS = 20, 250
+
+
+def look_up(store: Store, query: str | None, day: str | None, identifier: str | None) -> tuple[dict[str, Any], str]:
+    """Structured fields, and the same as text."""
+    digest, sittings, omitted = None, [], 0
+    if identifier:
+        shown = browse.show(store, identifier)
+        place = next((n for n, each in enumerate(shown.messages) if each.id.startswith(identifier.lower())), 0)
+        near = shown.messages[max(0, place - _ENTRIES // 2) :][:_ENTRIES]
+        digest, omitted = shown.digest, len(shown.messages) - len(near)
+        messages = [_brief_history(each, each.text) for each in near]
+    elif query:
+        messages = [_brief_history(hit, hit.excerpt) for hit in browse.search(store, query, since=day, until=day)]
+    else:
+        found = browse.day(store, day or "today")
+        digest, sittings = found.digest, found.sittings[:_ENTRIES]
+        messages = [_brief_history(note, note.text) for note in found.notes[:_ENTRIES]]
+        omitted = len(found.sittings) + len(found.notes) - len(sittings) - len(messages)
+    entries = [
+        *([f"Summary: {digest.text}"] if digest else []),
+        *(f"[{short(each.id)}] {each.start[:16]}, {each.messages} messages: {each.opening}" for each in sittings),
+        *(f"[{short(each['id'])}] {each['at'][:16]} {each['role']}: {each['text']}" for each in messages),
+    ]
+    fields = {"digest": digest, "sittings": sittings, "messages": messages, "omitted": omitted}
+    text = fenced_history(entries, omitted) if entries else "The history has nothing on that."
+    return to_builtins(fields | {"caution": HISTORY_CAUTION}), text
+
+
+def _brief_history(message: Message, text: str) -> dict[str, str]:
+    return {"id": message.id, "at": message.at, "role": message.role, "text": within(text, _TOKENS)}
+
+
+# JOINED worktrees:
+# Finds the store of the work tree that the agent works in, which need not be where the server was started.
+
+
+def store_for(place: Path | None, worktree: str | None, hints: Sequence[str], notify: Notify) -> Store:
+    """`hints` are the call's paths and the client's roots. Only work trees of the server's own repository count."""
+    home = _home(place, hints, notify)
+    if worktree:
+        if sibling := _sibling(home, worktree):
+            return sibling
+        raise MemoError(f"{worktree[:200]} is not a work tree of this repository that has a store. Give its full path.")
+    return next(filter(None, (_sibling(home, hint) for hint in hints[:10] if os.path.isabs(hint))), home)
+
+
+def _home(place: Path | None, hints: Sequence[str], notify: Notify) -> Store:
+    if place:
+        return LiveStore.at(place, notify)
+    for folder in filter(None, (".", os.environ.get("CLAUDE_PROJECT_DIR"), *filter(os.path.isabs, hints[-1:]))):
+        with suppress(MemoError, OSError, ValueError):
+            return LiveStore.above(Path(folder), notify)
+    return LiveStore.above(Path(), notify)
+
+
+def _sibling(home: Store, path: str) -> Store | None:
+    with suppress(MemoError, OSError, ValueError):
+        given = home.project / path
+        other = LiveStore.above(next(each for each in (given, *given.parents) if each.is_dir()), home.notify)
+        if other.root == home.root or other.git.common_dir == home.git.common_dir:
+            return other
+    return None
+
+
+# JOINED server:
+# An agent can query, add, give feedback and inspect. It cannot settle, tick, pin, approve or erase.
 
 # Codex shows its model the first line alone, so that has to do by itself.
 INSTRUCTIONS = """\
@@ -128,7 +201,7 @@ async def _roots(context: Context) -> list[str]:
 def build_server(place: Path | None) -> MCPServer:
     """The store is looked for on each call, so the server starts before `init` and sees every write."""
     server = _Server("darwin-memo", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
-    learner = learn_prompt.Learner()
+    learner = prompts.Learner()
 
     def notify(notice: str) -> None:
         print(printable(notice), file=sys.stderr)
@@ -184,7 +257,7 @@ def build_server(place: Path | None) -> MCPServer:
             if drop:
                 if replaces:
                     raise MemoError("Give `drop` to take your lesson back, or `replaces` to keep it, but not both.")
-                dropped = dropping.drop(store, draft(text, paths=paths or ()))
+                dropped = lookalikes.drop(store, draft(text, paths=paths or ()))
                 return _reply({"id": dropped.id, "status": dropped.status, "reason": dropped.reason})
             cues = {"on_code": on_code, "on_command": on_command, "on_error": on_error}
             cues |= {"forbid": forbid, "needs": needs, "needs_run": needs_run}
@@ -261,14 +334,14 @@ def build_server(place: Path | None) -> MCPServer:
         with opened(context, worktree) as store:
             return _reply(*look_up(store, query, day, id))
 
-    @server.prompt(description=cue_prompt.DESCRIPTION)
+    @server.prompt(description=prompts.CUES_DESCRIPTION)
     def give_cues(page: str = "1") -> str:
         try:
-            return cue_prompt.cue_prompt(store_for(place, None, [], notify), page)
+            return prompts.cue_prompt(store_for(place, None, [], notify), page)
         except MemoError as error:
             return f"Tell the user: {error}"
 
-    @server.prompt(description=learn_prompt.DESCRIPTION)
+    @server.prompt(description=prompts.LEARN_DESCRIPTION)
     def learn(since: str = "", until: str = "") -> str:
         try:
             return learner.prompt(store_for(place, None, [], notify), since or None, until or None)

@@ -5,15 +5,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.search import hub
-from darwin_memo.search.hub import NOT_INSTALLED, OFF
-from darwin_memo.search.index import LessonIndex
-from darwin_memo.search.model_folder import model_files, remember
+from darwin_memo.search import model_files as hub
+from darwin_memo.search.model_files import NOT_INSTALLED, OFF, model_files, remember
 from darwin_memo.search.ranking import Meaning
-from darwin_memo.store import background
+from darwin_memo.search.words import LessonIndex
+from darwin_memo.store import personal as background
+from darwin_memo.store.database import LESSON_VECTORS, vector_cache
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
-from darwin_memo.store.vectors import LESSON_VECTORS, vector_cache
 
 _BATCH = 256
 _RETRY_SECONDS = 600
@@ -38,7 +37,7 @@ def meaning_at_hand(store: Store, vectors: Path, seconds: float = 2.0) -> Meanin
         if not hub.is_installed():
             raise MemoError(NOT_INSTALLED)
         if files := model_files(store, name):
-            from darwin_memo.search.model import load_model
+            from darwin_memo.search.meaning import load_model
 
             return Meaning(load_model(files), vectors, seconds)
         finish_later(store)
@@ -60,7 +59,7 @@ def build_index(store: Store) -> Indexed:
     if name == OFF or not hub.is_installed():
         store.tell(f"Indexed by words alone. {'The model is set to none.' if name == OFF else NOT_INSTALLED}")
         return Indexed(model=None, lessons=size, embedded=0)
-    from darwin_memo.search.model import load_model
+    from darwin_memo.search.meaning import load_model
 
     store.progress(f"Loading {name}")
     files = hub.find_model(name) or hub.download(name)

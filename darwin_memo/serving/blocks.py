@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.user_files import edited
+from darwin_memo.base.text import edited
 from darwin_memo.ledger.records import Lesson
-from darwin_memo.lessons.importers.rule_files import own_text
-from darwin_memo.lessons.importers.wording import spelled, stands_in
-from darwin_memo.lessons.mirrors.sources import sources_at
-from darwin_memo.lessons.render import USUAL_FILES, block_text, has_block, limit_in, marked_files, with_block
+from darwin_memo.lessons.lineage import spelled, stands_in
+from darwin_memo.lessons.prompt import USUAL_FILES, block_text, has_block, limit_in, marked_files, with_block
+from darwin_memo.rules.rule_files import own_text
+from darwin_memo.rules.sources import sources_at
 from darwin_memo.serving.brief import brief_tokens, choose_brief, left_out
 from darwin_memo.serving.policy import Listener, served
 from darwin_memo.store.folder import Store

@@ -3,29 +3,29 @@
 import time
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from darwin_memo.cues.candidate import Candidate
+from darwin_memo.cues.index import Candidate
 from darwin_memo.ledger.records import Commit, Id, Sight
 from darwin_memo.store.folder import Store
-from darwin_memo.store.shelf import Shelf
+from darwin_memo.store.json_dir import JsonDir
 
 DAY = 86_400
 _KEPT_SECONDS = 30 * DAY
 _SIGHTS: dict[str, Sight] = {"command": "command", "error": "error", "finding": "finding"}
 
 
-class Told(Struct):
+class Shown(Struct):
     """What one model has in its context: the lessons and reminders that it `knows`, and the rules that were `loaded`.
 
     It is `briefed` once it has had the brief, which took `brief_tokens`, and was `complete` for the store's
-    `edition`. It has had the lessons about the files that it has `seen`. What could not reach it in time is `owed`.
+    `version`. It has had the lessons about the files that it has `seen`. What could not reach it in time is `owed`.
     """
 
     briefed: bool = False
     brief_tokens: int = 0
     complete: bool = False
-    edition: list[int] | None = None
+    version: list[int] | None = None
     knows: list[str] = []
     loaded: list[Id] = []
     seen: list[str] = []
@@ -72,7 +72,7 @@ class Failure(Struct, kw_only=True):
 
 
 class Conversation(Struct):
-    """`told` has an entry for the agent, named "", and for each subagent. `speaker` is the one that was last heard.
+    """`shown_to` has an entry for the agent, named "", and for each subagent. `speaker` is the one that was last heard.
 
     It `began` at the commit `head`, and last saw `last_head`. `shown` lessons came in a brief or for a file, and
     count for work that touches their paths. `withheld` is its arm in the holdout. `work` is by branch, and on no
@@ -85,7 +85,7 @@ class Conversation(Struct):
     head: str | None = None
     last_head: str | None = None
     ended: bool = False
-    told: dict[str, Told] = {}
+    shown_to: dict[str, Shown] = field(default_factory=dict, name="told")
     speaker: str = ""
     compactions: int = 0
     shown: list[Id] = []
@@ -99,20 +99,20 @@ class Conversation(Struct):
     failures: list[Failure] = []
     cured: list[str] = []
 
-    def speakers_context(self) -> Told:
-        return self.told.setdefault(self.speaker, Told())
+    def speakers_context(self) -> Shown:
+        return self.shown_to.setdefault(self.speaker, Shown())
 
     def work_on(self, branch: str, head: str) -> Work:
         return self.work.setdefault(branch, Work(head, time.time()))
 
 
-def conversation_shelf(store: Store) -> Shelf[Conversation]:
-    return Shelf(store.scratch, "served", Conversation, store.tell)
+def conversation_files(store: Store) -> JsonDir[Conversation]:
+    return JsonDir(store.scratch, "served", Conversation, store.tell)
 
 
 def conversations(store: Store, seconds: float = DAY) -> Iterator[tuple[str, Conversation]]:
     """Those heard within so many seconds, the latest first. Old ones are deleted on the way."""
-    shelf, now = conversation_shelf(store), time.time()
+    shelf, now = conversation_files(store), time.time()
     files = sorted((now - path.lstat().st_mtime, path) for path in shelf.folder.glob("[!.]*"))
     for age, path in files:
         if age > _KEPT_SECONDS:

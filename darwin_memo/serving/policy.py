@@ -1,18 +1,61 @@
 """Decides which lessons are served, and says why. The brief, the hooks, `query` and `why` all ask here."""
 
+import os
+import re
 from collections.abc import Callable, Collection, Iterable
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens, within
-from darwin_memo.cues.candidate import Candidate
+from darwin_memo.cues.index import Candidate
+from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.lessons.lineage import lineage
 from darwin_memo.lessons.prompt import entry
 from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.serving.corrections import corrections_of
+from darwin_memo.search.terms import terms
+from darwin_memo.search.words import LessonIndex
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
+
+# JOINED corrections:
+# Finds the lessons that correct a rule from a rule file, so that the rule is never served without them.
+
+_NEIGHBOURS = 20
+_QUOTED = re.compile(r"`([^`\n]+)`")
+
+
+def corrections_of(tx: Transaction, rule: Lesson) -> list[str]:
+    """The active lessons that contradict the rule or set it right. A lesson that is no rule has none."""
+    if not _is_rule(tx, rule):
+        return []
+    found = contradicted(tx.state.accounts[rule.id], tx.state)
+    index = LessonIndex(tx)
+    for number in list(islice(index.words.candidates(set(terms(rule.text))), _NEIGHBOURS)):
+        neighbour = index.lesson(number)
+        if tx.state.accounts[neighbour.id].status == "active" and _sets_right(neighbour, rule):
+            found.append(neighbour.id)
+    return [lesson for lesson in dict.fromkeys(found) if not _is_rule(tx, tx.get(Lesson, lesson))]
+
+
+def _is_rule(tx: Transaction, lesson: Lesson) -> bool:
+    return bool(lesson.source and lineage(tx, lesson))
+
+
+def _sets_right(lesson: Lesson, rule: Lesson) -> bool:
+    """It is a correction or names the rule's file, and it quotes the same code or has most of the rule's words."""
+    if lesson.kind != "correction" and os.path.basename(rule.source or "") not in lesson.text:
+        return False
+    if set(_QUOTED.findall(rule.text)) & set(_QUOTED.findall(lesson.text)):
+        return True
+    words = set(terms(rule.text))
+    return 2 * len(words.intersection(terms(lesson.text))) > len(words)
+
+
+# JOINED policy:
+# Decides which lessons are served, and says why. The brief, the hooks, `query` and `why` all ask here.
 
 Outcome = Literal["served", "inactive", "irrelevant", "known", "loaded", "replaced", "no room"]
 

@@ -9,25 +9,19 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
-from darwin_memo.base.sqlite import require_fts5
-from darwin_memo.ci.advice import ENTERPRISE_SERVER
-from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
-from darwin_memo.setup import source
-from darwin_memo.setup.committable import exceptions, is_ignored
-from darwin_memo.setup.hosting import own_server, runner_for
-from darwin_memo.setup.plan import Plan, plan_tests, project_files
-from darwin_memo.setup.prettier import prettier_ignores
-from darwin_memo.setup.runners import PYTEST, Runner, guess_runner
-from darwin_memo.setup.templates import Fragment, render
-from darwin_memo.store import sparse
-from darwin_memo.store.config import Config, parse_config
+from darwin_memo.evaluation.discovery import PROJECT_FILES, Files, find_root, find_tests
+from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.github.publish import ENTERPRISE_SERVER
+from darwin_memo.setup import templates
+from darwin_memo.setup.ignore_files import exceptions, is_ignored, prettier_ignores
+from darwin_memo.setup.plan import PYTEST, Plan, Runner, guess_runner, plan_tests, project_files
+from darwin_memo.setup.templates import Fragment, own_server, render, runner_for
+from darwin_memo.store import worktrees
+from darwin_memo.store.config import MARK, Config, parse_config
+from darwin_memo.store.database import require_fts5
 from darwin_memo.store.folder import NAME, Store
-from darwin_memo.store.releases import MARK
 from darwin_memo.store.transaction import new_id
 from darwin_memo.store.writes import refuse_link, replace_file
-from darwin_memo.tasks.evaluation.discovery import find_tests
-from darwin_memo.tasks.evaluation.files import Files
-from darwin_memo.tasks.evaluation.members import PROJECT_FILES, find_root
 
 PROFILES = ("local", "github-pytest", "github-junit")
 _NO_TESTS = "none found yet; see evaluation.paths in config.yaml and, for another runner, evaluation.command"
@@ -79,7 +73,7 @@ def init(
     Git(folder).require_version()
     require_fts5()
     top, root = Git(folder).top, folder / NAME
-    sparse.refuse_left_out(top, [root / "config.yaml"])
+    worktrees.refuse_left_out(top, [root / "config.yaml"])
     files: dict[Path, bytes] = {}
     plan: Plan | None
     if profile != "local" and (root / "config.yaml").exists() and choices == Choices():
@@ -98,7 +92,7 @@ def init(
     if in_the_way and not dry_run:
         raise MemoError(f"{in_the_way[0]} already exists, and init never overwrites. Edit it, or move it away first.")
     ignores = _ignore_files(folder, top, files, assumed)
-    sparse.refuse_left_out(top, files | ignores)
+    worktrees.refuse_left_out(top, files | ignores)
     _refuse_links(files, top)
     if not dry_run:
         _create(files)
@@ -141,7 +135,7 @@ def _project_folder(place: Path, exactly: bool) -> Path:
         return folder
     project = next(projects, top)
     on_the_way = [place for place in (folder, *folder.parents) if place.is_relative_to(project)]
-    sparse.refuse_left_out(top, [place / NAME / "config.yaml" for place in on_the_way])
+    worktrees.refuse_left_out(top, [place / NAME / "config.yaml" for place in on_the_way])
     return project
 
 
@@ -212,7 +206,7 @@ def _github_files(
     top, root, project = Git(folder).top, folder / NAME, Path(os.path.normpath(folder / config.evaluation.root))
     assumed += plan.assumptions()
     files = {root / name: render(f"github/{name}", {}) for name in ("README.md", "mcp.example.json")}
-    spec, wheel = source.for_workflows(root, top, install_from)
+    spec, wheel = templates.for_workflows(root, top, install_from)
     files |= wheel
     assumed.append(f"The workflows install darwin-memo from {spec}")
     values = {
@@ -238,8 +232,8 @@ def _next_steps(profile: str, root: Path, ignore_files: list[Path], top: Path) -
     # An ignore file that was there before may be ignored itself, and then git would refuse the command.
     edited = [path for path in ignore_files if not Git(top).ask("check-ignore", "--", str(path))]
     commit = f"git add {shlex.join(map(os.path.relpath, [*folders, *edited]))} && git commit -m 'Add darwin-memo'"
-    if sparse.is_sparse(Git(top)):
-        commit = f"{sparse.add_command(Git(top), [str(path.relative_to(top)) for path in folders])} && {commit}"
+    if worktrees.is_sparse(Git(top)):
+        commit = f"{worktrees.add_command(Git(top), [str(path.relative_to(top)) for path in folders])} && {commit}"
     steps = [
         "Try the install and the tests in a fresh clone: darwin-memo doctor --evaluate",
         f"Commit it: {commit}",

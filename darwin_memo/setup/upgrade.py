@@ -14,23 +14,21 @@ import yaml
 from msgspec import Struct
 from packaging.version import Version
 
+from darwin_memo import __version__
 from darwin_memo.agents.connect import CLIENTS, has_hooks, put, renewed_settings, set_git_hooks
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.user_files import edited
-from darwin_memo.base.version import __version__
-from darwin_memo.ci.advice import KEY_ENVIRONMENT
-from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.base.text import edited
+from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.github.publish import KEY_ENVIRONMENT
 from darwin_memo.ledger.records import Anchor
 from darwin_memo.lessons.forget import remains_of
-from darwin_memo.setup import source
-from darwin_memo.setup.hosting import runner_for
+from darwin_memo.setup import templates
+from darwin_memo.setup.ignore_files import prettier_ignores
 from darwin_memo.setup.plan import plan_tests
-from darwin_memo.setup.prettier import prettier_ignores
-from darwin_memo.setup.templates import Script, render
+from darwin_memo.setup.templates import Script, render, runner_for
 from darwin_memo.store import codec
-from darwin_memo.store.config import load_yaml
+from darwin_memo.store.config import MARK, MARKED, load_yaml
 from darwin_memo.store.folder import Store
-from darwin_memo.store.releases import MARK, MARKED
 
 _TEMPLATES = {WORKFLOW_PATH: "evaluate.yml", SWEEP_PATH: "sweep.yml"}
 _SLOTS = {"ref": "default_branch", "submodules": "submodules", "python-version": "python"}
@@ -57,7 +55,7 @@ def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = Fa
         notes.append(f"recall.brief_tokens goes from its old default of {_OLD_BRIEF} to {_NEW_BRIEF} in config.yaml.")
     workflows = [name for name in _TEMPLATES if (top / name).exists()]
     if workflows:
-        spec, wheel = source.for_workflows(store.root, top, install_from)
+        spec, wheel = templates.for_workflows(store.root, top, install_from)
         files |= {path: content for path, content in wheel.items() if not path.exists() or path.read_bytes() != content}
         for name in workflows:
             if content := edited(top / name, top, partial(_renewed, store, name, spec, notes)):

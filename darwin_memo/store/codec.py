@@ -7,8 +7,8 @@ from typing import get_args
 import msgspec
 
 from darwin_memo.base import text
-from darwin_memo.base.bounds import check_json
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import check_json
 from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Known, Lesson, Newer, Record
 
 RECORD_LIMIT = 8 << 20

@@ -1,6 +1,8 @@
 """Clears a forgotten lesson off this machine, whether it was forgotten here or on another machine."""
 
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -8,17 +10,19 @@ import msgspec
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.ledger.wording import indexed_text, text_key
-from darwin_memo.store.drafts import LocalDraft
-from darwin_memo.store.shelf import Shelf
+from darwin_memo.store.database import LESSON_VECTORS, vector_cache
+from darwin_memo.store.json_dir import JsonDir, LocalDraft
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.store.vectors import LESSON_VECTORS, vector_cache
-from darwin_memo.store.writes import replace_file
+from darwin_memo.store.writes import locked, replace_file
+
+# JOINED erasure:
+# Clears a forgotten lesson off this machine, whether it was forgotten here or on another machine.
 
 
-def scrub(local: Path, drafts: Shelf[LocalDraft], tx: Transaction) -> None:
+def scrub(local: Path, drafts: JsonDir[LocalDraft], tx: Transaction) -> None:
     """Vectors, drafts, hooks' files and trials' logs. The cache goes whole: a word index keeps what was deleted."""
     forgotten = sorted(tx.forgotten())
-    done, mark = local / "scrubbed", digest([forgotten, tx.revenants()]).encode()
+    done, mark = local / "scrubbed", digest([forgotten, tx.resurrected()]).encode()
     if not tx.erased and not done.is_symlink() and done.is_file() and done.read_bytes() == mark:
         return
     if (local.parent / LESSON_VECTORS).exists():
@@ -49,8 +53,8 @@ def _drop_offers(file: Path, tx: Transaction) -> None:
     """Beside ids, a conversation holds the cue behind a lesson that it is owed, and errors that it may quote."""
     with suppress(ValueError, LookupError, TypeError):  # The hooks pass over a damaged one.
         conversation = msgspec.json.decode(file.read_bytes())
-        for told in conversation["told"].values():
-            told["owed"] = [offer for offer in told["owed"] if not tx.is_void(offer["lesson"])]
+        for shown in conversation["told"].values():
+            shown["owed"] = [offer for offer in shown["owed"] if not tx.is_void(offer["lesson"])]
         conversation |= {"failures": [], "cured": []}
         if (scrubbed := msgspec.json.encode(conversation)) != file.read_bytes():
             replace_file(file, scrubbed)
@@ -65,3 +69,48 @@ def _delete_logs(local: Path, tx: Transaction) -> None:
             for log in _files(plan.with_suffix(""), "*.log"):
                 if log.name[:16] in served:
                     log.unlink()
+
+
+# JOINED adapters:
+# Where LoRA adapters lie, and which lessons each has seen. Forgetting one of those needs no PyTorch.
+
+FOLDER, MANIFEST = "adapter", "manifest.json"
+_LOCK_SECONDS = 120
+
+
+class _Seen(msgspec.Struct):
+    seen: list[str]
+
+
+@contextmanager
+def adapters(kept: Path) -> Iterator[Path]:
+    """Their folder, under a lock of its own: work trees share it, and do not share the store's."""
+    root = kept / FOLDER
+    root.mkdir(parents=True, exist_ok=True)
+    with locked(root / "lock", _LOCK_SECONDS):
+        yield root
+
+
+def erase_adapters(kept: Path, is_forgotten: Callable[[str], bool]) -> int:
+    """Delete every adapter and checkpoint that has seen a forgotten lesson, or cannot say what it has seen."""
+    if not (kept / FOLDER).is_dir():
+        return 0
+    with adapters(kept) as root:
+        doomed = [folder for folder in root.iterdir() if folder.is_dir() and _may_hold(folder, is_forgotten)]
+        for folder in doomed:
+            discard(folder)
+    return len(doomed)
+
+
+def discard(folder: Path) -> None:
+    """The manifest goes first, so that what a crash leaves is never taken for an adapter."""
+    if folder.exists():
+        (folder / MANIFEST).unlink(missing_ok=True)
+        shutil.rmtree(folder)
+
+
+def _may_hold(folder: Path, is_forgotten: Callable[[str], bool]) -> bool:
+    try:
+        return any(map(is_forgotten, msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Seen).seen))
+    except (OSError, msgspec.DecodeError):
+        return True

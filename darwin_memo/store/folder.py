@@ -14,19 +14,16 @@ import msgspec
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
-from darwin_memo.base.sqlite import require_fts5
-from darwin_memo.store import database, kept, scan, siblings, staged, watch, writes
-from darwin_memo.store.adapters import erase_adapters
+from darwin_memo.store import database, scan, worktrees, writes
+from darwin_memo.store import scan as watch
 from darwin_memo.store.cache import CACHE, SCHEMA, Cache
-from darwin_memo.store.config import CONFIG_LIMIT, Config, parse_config
-from darwin_memo.store.drafts import LocalDraft
-from darwin_memo.store.erasure import scrub
-from darwin_memo.store.lock import locked
-from darwin_memo.store.offline import OfflineGit
-from darwin_memo.store.releases import format_notice, newer_notice, older_workflows
-from darwin_memo.store.shelf import Shelf
-from darwin_memo.store.sparse import refuse_left_out
+from darwin_memo.store.config import CONFIG_LIMIT, Config, format_notice, newer_notice, older_workflows, parse_config
+from darwin_memo.store.database import require_fts5
+from darwin_memo.store.erasure import erase_adapters, scrub
+from darwin_memo.store.json_dir import JsonDir, LocalDraft
 from darwin_memo.store.transaction import Transaction, now
+from darwin_memo.store.worktrees import OfflineGit, refuse_left_out
+from darwin_memo.store.writes import locked
 
 T = TypeVar("T")
 NAME = ".darwin-memo"
@@ -159,33 +156,33 @@ class Store:
                 return folder
         return self.root / "local"
 
-    def shelf(self, name: str, kind: type[T]) -> Shelf[T]:
-        return Shelf(self.root / "local", name, kind, self.tell)
+    def shelf(self, name: str, kind: type[T]) -> JsonDir[T]:
+        return JsonDir(self.root / "local", name, kind, self.tell)
 
     @cached_property
     def kept(self) -> Path:
         """The folder for notes, history and drafts. A copy of a store, or one outside git, has them in `local/`."""
         try:
-            folder = kept.kept_folder(self.git) if self.root.parent == self.project else None
+            folder = worktrees.kept_folder(self.git) if self.root.parent == self.project else None
         except MemoError:
             folder = None
-        for project in kept.work_trees(self.git) if folder else ():
-            if folder and kept.has_strays(local := project / self.root.name / "local"):
+        for project in worktrees.work_trees(self.git) if folder else ():
+            if folder and worktrees.has_strays(local := project / self.root.name / "local"):
                 try:
-                    kept.move_strays(local, folder)
+                    worktrees.move_strays(local, folder)
                 except (OSError, MemoError) as error:
                     self.tell(f"The notes and history in {local} could not be moved to {folder}, and stay: {error}")
         return folder or self.root / "local"
 
     @property
-    def drafts(self) -> Shelf[LocalDraft]:
-        return Shelf(self.kept, "drafts", LocalDraft, self.tell)
+    def drafts(self) -> JsonDir[LocalDraft]:
+        return JsonDir(self.kept, "drafts", LocalDraft, self.tell)
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Read, decide and write under the lock. If the block raises, nothing is written."""
         config = self.config()
-        if kept.has_strays(self.root / "local"):
+        if worktrees.has_strays(self.root / "local"):
             _ = self.kept
         writable = self.writable
         try:
@@ -196,8 +193,8 @@ class Store:
                     unused = not lock.exists()
                     stack.enter_context(locked(lock, _HOOK_LOCK_SECONDS if self.hurried else config.lock_timeout))
                     writes.recover(self.root)
-                    staged.bring_back_lost(self.root, self.git)
-                    borrowed = unused and self.root.parent == self.project and siblings.borrow(self.root, self.git)
+                    worktrees.bring_back_lost(self.root, self.git)
+                    borrowed = unused and self.root.parent == self.project and worktrees.borrow(self.root, self.git)
                 cache = self._open_cache(stack, writable, config, borrowed)
                 transaction = Transaction(cache, config)
                 for path, fault in transaction.faults().items():
@@ -247,7 +244,7 @@ class Store:
                         self._scrub(Transaction(cache, config))
                     if borrowed:
                         cache.drop_strangers()
-                        siblings.keep_own_vectors(self.root, Transaction(cache, config))
+                        worktrees.keep_own_vectors(self.root, Transaction(cache, config))
                     cache.db.commit()
                     if watching:
                         watch.keep(self.root, watching)

@@ -11,14 +11,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from darwin_memo.base import text
-from darwin_memo.base.bounds import read_json
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import read_json
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import FORMAT
 from darwin_memo.store.codec import check_format
 from darwin_memo.store.folder import Store
-from darwin_memo.store.lock import locked
-from darwin_memo.store.writes import replace_file
+from darwin_memo.store.writes import locked, replace_file
 
 _LIMIT = 256 << 20
 _LOCK_SECONDS = 60

@@ -1,6 +1,10 @@
 """One person's settings. They live in git's own folder, which no commit can write to, so they may name programs."""
 
 import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +17,9 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.store.config import CONFIG_LIMIT, Seconds, Section, load_yaml, parse_settings
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
+
+# JOINED personal:
+# One person's settings. They live in git's own folder, which no commit can write to, so they may name programs.
 
 
 class Personal(Section, frozen=True, kw_only=True):
@@ -56,3 +63,26 @@ def _source(store: Store) -> tuple[str, str]:
     except MemoError:
         return "", ""
     return text.read_text(path, CONFIG_LIMIT) if path.exists() else "", str(path)
+
+
+# JOINED background:
+# Starts one of our own commands without making the caller wait for it.
+
+
+def start(store: Store, *command: str, at_most_every: float = 0) -> None:
+    """What it prints goes to a log in `local/`, whose age also keeps it from being started again too soon."""
+    with suppress(OSError, MemoError):
+        log = store.local("logs") / f"{command[0]}.log"
+        if os.path.lexists(log) and time.time() - log.lstat().st_mtime < at_most_every:
+            return
+        replace_file(log, b"")
+        ourselves = [sys.executable, "-P", "-m", "darwin_memo", *command, "--store", str(store.root)]
+        with log.open("ab") as output:
+            # The shell puts it in the background, so that a long-lived server collects no zombies.
+            subprocess.run(
+                ["sh", "-c", '"$@" &', "sh", *ourselves],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )

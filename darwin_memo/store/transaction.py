@@ -9,6 +9,7 @@ from typing import TypedDict, TypeVar, cast
 
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.ledger import hashing
+from darwin_memo.ledger.economy import accrue, upkeep_step
 from darwin_memo.ledger.records import (
     FORMAT,
     NEWEST_FORMAT,
@@ -21,7 +22,6 @@ from darwin_memo.ledger.records import (
     short,
 )
 from darwin_memo.ledger.state import Account, State, Step, TicketState
-from darwin_memo.ledger.upkeep import accrue, upkeep_step
 from darwin_memo.ledger.wording import same_capitals, twin_key
 from darwin_memo.store import codec, database, scan
 from darwin_memo.store.cache import Cache, twin_hash
@@ -211,7 +211,7 @@ class Transaction:
         keys = self.db.execute("SELECT key FROM tickets WHERE status = 'pending'").fetchall()
         return sorted((self.state.tickets[key] for (key,) in keys), key=lambda ticket: (ticket.seq, ticket.id))
 
-    def revenants(self) -> list[str]:
+    def resurrected(self) -> list[str]:
         """Forgotten lessons whose files hold text again, or for the first time, after a merge."""
         query = "SELECT records.id FROM void CROSS JOIN records USING (id) WHERE path > 'lessons'"
         return [identifier for (identifier,) in self.db.execute(query)]

@@ -6,13 +6,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.user_text import TEXT_LIMIT, clean
-from darwin_memo.history.notes import write_note
+from darwin_memo.base.secrets import TEXT_LIMIT, clean
 from darwin_memo.ledger import records as r
+from darwin_memo.ledger.fold import with_feedback
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
-from darwin_memo.ledger.tickets import with_feedback
 from darwin_memo.lessons.views import TicketView, Viewer
+from darwin_memo.optional.history.archive import write_note
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import Caller, events_of, is_unseen, landed, open_ticket
@@ -72,7 +72,7 @@ def bind(
     tests: str | None = None,
 ) -> TicketView:
     """Name another base, evaluation paths, or a commit with acceptance tests. Opens a ticket if there is none."""
-    from darwin_memo.tasks.evaluation import suite
+    from darwin_memo.evaluation import suite
 
     git = store.git
     with store.transaction() as tx:

@@ -7,20 +7,18 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from darwin_memo.base.text import tokens
-from darwin_memo.cues.candidate import Candidate
+from darwin_memo.cues.index import Candidate
 from darwin_memo.ledger.records import Exposure, short
 from darwin_memo.lessons.prompt import entry, fenced
 from darwin_memo.lessons.search import ACTIVE, Filters, Found, ranked
 from darwin_memo.lessons.views import Viewer
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
-from darwin_memo.search.limits import check_query
-from darwin_memo.search.ranking import Explanation, Meaning
-from darwin_memo.serving.conversation import Conversation, conversation_shelf, current_conversation
+from darwin_memo.search.ranking import Explanation, Meaning, check_query
+from darwin_memo.serving.conversation import Conversation, conversation_files, current_conversation
 from darwin_memo.serving.policy import NEWCOMER, Listener, Room, Verdict, decide
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.holdout import is_withheld
-from darwin_memo.tasks.tickets import Caller, Serving, joinable, record_served
+from darwin_memo.tasks.tickets import Caller, Serving, is_withheld, joinable, record_served
 
 _PASSED_OVER = 3
 
@@ -83,7 +81,7 @@ def query(
         lessons = tuple(lesson.id for lesson in answer.lessons)
         if conversation and caller.client and not conversation.speaker:
             conversation.speakers_context().knows += [lesson for lesson in lessons if lesson not in answer.known]
-            tx.afterwards.append(partial(conversation_shelf(store).put, name, conversation))
+            tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
         serving = Serving(lessons, lessons[:1], holdout=exposure, tokens=tokens(answer.text()))
         ticket = record_served(store, tx, caller, head, serving, joinable(store, tx, caller))
     notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
@@ -92,11 +90,11 @@ def query(
 
 def _listener(conversation: Conversation) -> Listener:
     """The caller may be the agent or the subagent that was last heard, so only what both have counts."""
-    contexts = [told for speaker, told in conversation.told.items() if speaker in ("", conversation.speaker)]
+    contexts = [shown for speaker, shown in conversation.shown_to.items() if speaker in ("", conversation.speaker)]
     if not contexts:
         return NEWCOMER
-    knows = set.intersection(*(set(told.knows) for told in contexts))
-    loaded = set.intersection(*(set(told.loaded) for told in contexts))
+    knows = set.intersection(*(set(shown.knows) for shown in contexts))
+    loaded = set.intersection(*(set(shown.loaded) for shown in contexts))
     return Listener(knows, lambda lesson: lesson.id in loaded)
 
 

@@ -3,10 +3,10 @@
 from msgspec.structs import asdict
 
 from darwin_memo.lessons.add import Added, add
-from darwin_memo.lessons.compare.lookalikes import LookAlike, looking_like
 from darwin_memo.lessons.draft import Draft
-from darwin_memo.lessons.shallow_globs import shallow_globs
-from darwin_memo.serving.conversation import conversation_shelf, current_conversation
+from darwin_memo.lessons.edit import shallow_globs
+from darwin_memo.lessons.lookalikes import LookAlike, looking_like
+from darwin_memo.serving.conversation import conversation_files, current_conversation
 from darwin_memo.store.folder import Store
 
 
@@ -31,4 +31,4 @@ def _note_that_its_writer_knows(store: Store, lesson: str) -> None:
         if current := current_conversation(store):
             name, conversation = current
             conversation.speakers_context().knows.append(lesson)
-            conversation_shelf(store).put(name, conversation)
+            conversation_files(store).put(name, conversation)

@@ -9,21 +9,91 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
+from darwin_memo.evaluation.comparison import Verdict, failing_on_head, warning
+from darwin_memo.evaluation.report import Report, conclude, duration, repaired
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
+from darwin_memo.ledger.credit import Evidence
+from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.reasons import count, findings
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.entries import NAME_LIMIT, entries
-from darwin_memo.tasks.evaluation.comparison import Verdict
-from darwin_memo.tasks.evaluation.failures import failing_on_head, warning
-from darwin_memo.tasks.evaluation.report import Report
-from darwin_memo.tasks.evaluation.task import conclude, duration, repaired
-from darwin_memo.tasks.signs import read_signs
-from darwin_memo.tasks.tickets import places_on
+from darwin_memo.tasks.evidence import read_evidence
+from darwin_memo.tasks.tickets import landed, places_on
+
+# JOINED entries:
+# Works out a settlement's entries, so that work which two tickets share is counted once for each lesson.
+
+NAME_LIMIT = 500
+
+
+def entries(
+    store: Store,
+    tx: Transaction,
+    task: r.Settlement,
+    evidence: dict[str, Evidence],
+    economy: Economy,
+    overruled: Sequence[r.Settlement] = (),
+) -> tuple[r.Entry, ...]:
+    """A lesson that another ticket has already settled on the same commits takes only what is new since."""
+    cases = _named(task)
+    theirs = {step.record for lesson in evidence for step in tx.steps(lesson) if step.cause == "settled"}
+    suspects = [
+        each
+        for each in (tx.get(r.Settlement, record) for record in sorted(theirs))
+        if each.base == task.base or cases & _named(each)
+    ]
+    same_work = [each for each in suspects if each not in overruled and _overlaps(store, tx, each, task)]
+    found = []
+    for lesson, seen in evidence.items():
+        counted = [earlier for earlier in same_work if lesson in credit.sharers(earlier, tx.state)]
+        outcome = credit.Outcome(
+            accepted=task.accepted,
+            fixed=_uncounted(task.fixed, [each.fixed for each in counted if each.accepted]),
+            broke=_uncounted(task.broke, [cases for each in counted for cases in (each.broke, each.waived)]),
+            reproduced=_uncounted(task.reproduced, [each.reproduced for each in counted if each.accepted]),
+        )
+        warned = {case[:NAME_LIMIT] for case in seen.warned | seen.outside}.intersection(task.broke.ids)
+        if task.broke.count:
+            outcome = replace(outcome, warned=min(outcome.broke, len(warned)), regressed=True)
+        entry = credit.entry_by_standing(tx.account(lesson), seen, outcome, tx.state, economy, overruled)
+        if entry.share and seen.outside and outcome.warned == outcome.broke:
+            entry = replace(entry, outside=True)
+        if entry.share:
+            repeated = bool(counted) and not (outcome.fixed or outcome.broke or outcome.reproduced)
+        else:
+            before = (credit.judged(earlier, tx.state).get(lesson) for earlier in same_work)
+            repeated = any(each and each.standing == entry.standing for each in before)
+        found.append(r.Entry(lesson=lesson, share=0.0, change=0.0) if repeated else entry)
+    return tuple(sorted(found, key=lambda entry: -entry.share))
+
+
+def _named(task: r.Settlement) -> set[str]:
+    return {*task.fixed.ids, *task.broke.ids, *task.waived.ids, *task.reproduced.ids}
+
+
+def _uncounted(cases: r.Cases, earlier: list[r.Cases]) -> int:
+    named = {case for each in earlier for case in each.ids}
+    unnamed = sum(each.count - len(each.ids) for each in earlier)
+    return max(0, cases.count - sum(case in named for case in cases.ids) - unnamed)
+
+
+def _overlaps(store: Store, tx: Transaction, earlier: r.Settlement, task: r.Settlement) -> bool:
+    """Whether this task holds work that an earlier settlement judged, as it was then or rebased."""
+    git = store.git
+    if git.is_ancestor(earlier.head, task.base) or git.is_ancestor(task.head, earlier.base):
+        return False
+    if git.is_ancestor(earlier.head, task.head) or git.is_ancestor(task.head, earlier.head):
+        return True
+    tickets = [ticket for each in earlier.tickets if (ticket := tx.state.tickets.get(each))]
+    return bool(landed(store, tickets, [task.head]) - landed(store, tickets, [task.base]))
+
+
+# JOINED settle:
+# Settle a task from checked reports: pay or charge the lessons that it was served.
 
 # A settlement counts every case, and names this many of each sort. The report names them all.
 _NAMED_CASES = 100
@@ -185,8 +255,8 @@ def settle_task(
     )
     in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
     task = replace(settlement, **in_full)
-    signs = read_signs(store, tx, task, reports, final.target, economy)
-    judged = entries(store, tx, task, signs, economy, overruled)
+    evidence = read_evidence(store, tx, task, reports, final.target, economy)
+    judged = entries(store, tx, task, evidence, economy, overruled)
     settlement = replace(settlement, entries=_with_places(tx, judged, tickets))
     tx.append(settlement)
     return replace(

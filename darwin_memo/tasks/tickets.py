@@ -12,17 +12,68 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from darwin_memo.base.git import Git
-from darwin_memo.base.user_text import clean
-from darwin_memo.checks.places import take_places
+from darwin_memo.base.secrets import clean
+from darwin_memo.checks.findings import take_places
 from darwin_memo.ledger import records as r
+from darwin_memo.ledger.fold import leaders
+from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
-from darwin_memo.ledger.tickets import leaders
 from darwin_memo.lessons.views import TicketView, Viewer
+from darwin_memo.serving.conversation import Conversation
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.branches import current_branch, stayed_behind
+
+# JOINED branches:
+# Tells whether something that began on another branch belongs to the work at hand, or stayed behind.
+
+
+def current_branch(git: Git) -> str:
+    """Empty if HEAD is detached, unless a rebase has done that."""
+    if branch := git.branch():
+        return branch
+    places = git.run("rev-parse", "--git-path", "rebase-merge/head-name", "--git-path", "rebase-apply/head-name")
+    for place in places.splitlines():
+        if (git.folder / place).is_file():
+            return (git.folder / place).read_text().strip().removeprefix("refs/heads/")
+    return ""
+
+
+def stayed_behind(store: Store, branch: str, commit: str, began: float) -> bool:
+    """Whether work that began on `branch`, at this commit and time, has since been stashed or committed there.
+
+    If it has not, it came along to the branch that is checked out, as uncommitted files do.
+    """
+    git = store.git
+    if branch == current_branch(git):
+        return False
+    tip = git.commit(f"refs/heads/{branch}")
+    if tip is None:
+        return False
+    if _has_stash(git, branch, began):
+        return True
+    return tip != commit and branch != store.default_branch() and not git.is_ancestor(tip, "HEAD")
+
+
+def _has_stash(git: Git, branch: str, since: float) -> bool:
+    for line in (git.ask("stash", "list", "--format=%H %ct %gs") or "").splitlines():
+        stash, moment, subject = line.split(" ", 2)
+        is_the_branchs = subject.startswith((f"WIP on {branch}:", f"On {branch}:"))
+        if is_the_branchs and int(moment) >= int(since) and not _is_applied(git, stash):
+            return True
+    return False
+
+
+def _is_applied(git: Git, stash: str) -> bool:
+    """`git stash apply` brings the work here and keeps the stash."""
+    top = Git(git.top)
+    patch = top.call("diff-tree", "--patch", "--binary", f"{stash}^", stash).stdout
+    return top.call("apply", "--reverse", "--check", feed=patch).returncode == 0
+
+
+# JOINED tickets:
+# Which ticket a caller is working on, and what was served on it.
 
 _LABEL_LIMIT = 200
 
@@ -148,7 +199,7 @@ def open_ticket(store: Store, tx: Transaction, caller: Caller, binding: r.Bindin
 @lru_cache(maxsize=16)
 def _binding(root: Path, commit: str, config: str) -> r.Binding:
     """`config` counts where the commit holds none."""
-    from darwin_memo.tasks.evaluation.suite import bind
+    from darwin_memo.evaluation.suite import bind
 
     return bind(Store(root), commit)
 
@@ -226,3 +277,27 @@ def places_on(tx: Transaction, tickets: Sequence[TicketState]) -> dict[str, str]
 
 def events_of(tx: Transaction, tickets: Sequence[TicketState]) -> tuple[r.TicketEvent, ...]:
     return tuple(cast(r.TicketEvent, tx.find(record)) for ticket in tickets for record in ticket.records)
+
+
+# JOINED holdout:
+# Keeps unpinned lessons from a seeded share of tasks, so that `report` has something to compare with.
+
+
+def is_withheld(store: Store, tx: Transaction, caller: Caller, conversation: Conversation | None = None) -> bool | None:
+    """Whether lessons are kept from this work; None if it is no part of the holdout.
+
+    Work that has begun stays in its arm, or outside the holdout if it began before.
+    """
+    settings = tx.config.holdout
+    if not settings.share:
+        return None
+    if conversation and (conversation.withheld is not None or conversation.shown):
+        return conversation.withheld
+    name = caller.label() or store.git.branch()
+    named_alike = (ticket for ticket in tickets_at_hand(store, tx) if ticket.task == name)
+    if begun := joinable(store, tx, caller) or next(named_alike, None):
+        if earlier := exposures(tx, begun):
+            return earlier[0].withheld
+        if begun.ranks:
+            return None
+    return int(digest([settings.seed, ascii(name), store.git.commit("HEAD")])[:13], 16) / 16**13 < settings.share

@@ -3,16 +3,24 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from darwin_memo.checks.catches import note_shelf, open_notes
+from darwin_memo.checks.catches import note_files, open_notes
 from darwin_memo.cues.changes import fork_point
 from darwin_memo.cues.lines import covers
 from darwin_memo.ledger.records import Exposure, Lesson
 from darwin_memo.ledger.state import TicketState
-from darwin_memo.serving.conversation import DAY, Conversation, Work, conversation_shelf, conversations
+from darwin_memo.serving.conversation import DAY, Conversation, Work, conversation_files, conversations
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.branches import current_branch, stayed_behind
-from darwin_memo.tasks.tickets import Caller, Serving, is_unseen, last_serving, record_served, tickets_at_hand
+from darwin_memo.tasks.tickets import (
+    Caller,
+    Serving,
+    current_branch,
+    is_unseen,
+    last_serving,
+    record_served,
+    stayed_behind,
+    tickets_at_hand,
+)
 
 # A person may well commit on Monday what an agent wrote on Friday.
 _UNCOMMITTED_SECONDS = 7 * DAY
@@ -29,7 +37,7 @@ def ticket_work(store: Store, tx: Transaction, files: Collection[str], also: Col
             _record(store, tx, conversation, list(parts.values()), files, named)
             conversation.work = {branch: work for branch, work in conversation.work.items() if branch not in parts}
             conversation.tokens = 0
-            tx.afterwards.append(partial(conversation_shelf(store).put, name, conversation))
+            tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
 
 
 def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None = None, parent: str = "HEAD") -> None:
@@ -44,7 +52,7 @@ def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None 
             serving = Serving(lessons, sights=dict.fromkeys(lessons, ("finding",)), places=note.places)
             base = fork_point(store, heads=[parent])
             note.ticket = record_served(store, tx, Caller(), base, serving, _ticket_of_the_change(store, tx))
-            tx.afterwards.append(partial(note_shelf(store).put, name, note))
+            tx.afterwards.append(partial(note_files(store).put, name, note))
 
 
 def edited_lately(store: Store) -> set[str]:

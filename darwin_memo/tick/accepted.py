@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from darwin_memo.base.secrets import mask
 from darwin_memo.checks.accepted import accepted_changes
-from darwin_memo.checks.catches import early_catches, note_shelf
-from darwin_memo.checks.replay import Replayed, replay
+from darwin_memo.checks.backtest import Replayed, replay
+from darwin_memo.checks.catches import early_catches, note_files
 from darwin_memo.cues.changes import fork_point
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Acceptance, Consultation, Lesson, Record, Tick
@@ -125,7 +125,7 @@ def _acceptance(store: Store, replayed: Replayed, lessons: list[str]) -> Accepta
         with store.transaction() as tx:
             tickets = _tickets_of(store, tx, replayed)
             shown = places_on(tx, tickets)
-        for note in note_shelf(store):
+        for note in note_files(store):
             if note.counted == change.span.head:
                 shown = note.places | shown
         caught = {lesson: place or shown.get(lesson, "") for lesson, place in caught.items()}

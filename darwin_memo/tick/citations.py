@@ -10,15 +10,13 @@ from typing import NamedTuple
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import fixed_part, is_glob, is_within, matcher
 from darwin_memo.base.text import printable
-from darwin_memo.cues.names import called, marked_as_code
+from darwin_memo.cues.index import called, marked_as_code
 from darwin_memo.ledger.records import Citation, Lesson
-from darwin_memo.lessons.importers.prose import warns
-from darwin_memo.lessons.importers.rule_files import USUAL_PLACES
+from darwin_memo.rules.prose import warns
+from darwin_memo.rules.rule_files import USUAL_PLACES
 from darwin_memo.store.folder import Store
-from darwin_memo.store.offline import OfflineGit
-from darwin_memo.tick.gone_commands import gone_commands
-from darwin_memo.tick.gone_names import Deletion, gone_names
-from darwin_memo.tick.runners import uses
+from darwin_memo.store.worktrees import OfflineGit
+from darwin_memo.tick.vanished import Deletion, gone_commands, gone_names, uses
 
 _PATH = re.compile(
     r"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)+[\w.-]*[\w/]|[\w.-]+/|\w[\w.-]*\.[A-Za-z]\w{0,5}\b|(?<=\./)\w[\w-]*)"

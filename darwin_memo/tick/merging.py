@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from darwin_memo.ledger.merges import plan_merges
+from darwin_memo.ledger.economy import plan_merges
 from darwin_memo.ledger.records import Lesson, Merge, cues_of
 from darwin_memo.lessons.add import new_lesson
-from darwin_memo.lessons.compare.consolidation import Family, Survey
-from darwin_memo.lessons.compare.phrasing import canonical
 from darwin_memo.lessons.draft import Draft
+from darwin_memo.lessons.duplicates import Family, Survey
+from darwin_memo.lessons.relation import canonical
 from darwin_memo.store.transaction import Transaction
 
 

@@ -1,6 +1,6 @@
 """Follow rule files, settle checks, expire tickets, charge upkeep, follow citations, replay, merge and remove."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -8,26 +8,72 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line
 from darwin_memo.ledger.checks import records_after, ruling
 from darwin_memo.ledger.flags import contradicted
-from darwin_memo.ledger.plan_tick import plan_upkeep
+from darwin_memo.ledger.reasons import check_sentence, count, whereabouts
 from darwin_memo.ledger.records import Acceptance, Citation, Lesson, Merge, Replay, Ruling, Tick, short
-from darwin_memo.lessons.compare.consolidation import Survey
+from darwin_memo.ledger.room import plan_upkeep
+from darwin_memo.lessons.duplicates import Survey
 from darwin_memo.lessons.lineage import lineage
-from darwin_memo.lessons.mirrors import sentences as following
-from darwin_memo.lessons.mirrors.follow import Step, follow
-from darwin_memo.lessons.mirrors.sources import sources_at
+from darwin_memo.lessons.views import Viewer
 from darwin_memo.llm import Writer
-from darwin_memo.replay.propose import Proposer, Worder, Wording
-from darwin_memo.search.index import LessonIndex
+from darwin_memo.rules import follow as following
+from darwin_memo.rules.follow import Step, follow
+from darwin_memo.rules.sources import sources_at
+from darwin_memo.search.words import LessonIndex
 from darwin_memo.serving.blocks import renewed_files
 from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store.folder import Store
+from darwin_memo.store.json_dir import LocalDraft
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.store.writes import replace_file
 from darwin_memo.tick.accepted import Read, read_accepted
 from darwin_memo.tick.citations import citations
 from darwin_memo.tick.due import Day, due_days
-from darwin_memo.tick.explain import sentences
 from darwin_memo.tick.merging import merges_for
+from darwin_memo.tick.propose import Proposer, Worder, Wording
+
+# JOINED explain:
+# A tick in sentences.
+
+
+def sentences(tx: Transaction, tick: Tick, drafted: Sequence[LocalDraft], with_replay: bool) -> Iterator[str]:
+    """For a tick that has been appended."""
+
+    def named(lesson: str) -> str:
+        return f"{short(lesson)} ({one_line(tx.get(Lesson, lesson).text, 50)})"
+
+    if tick.accepted:
+        yield f"Settle the checks on {count(len(tick.accepted), 'accepted change')}."
+    faulted = {lesson for change in tick.accepted or () for lesson in (*change.caught, *change.overruled)}
+    for decided in tick.rulings or ():
+        record = check_sentence(tx.account(decided.lesson))
+        if decided.goes:
+            yield f"Remove {named(decided.lesson)}: accepted changes kept overruling it. {record}"
+        elif decided.lesson in faulted:
+            reminds = " Its check only reminds." if decided.reminds else ""
+            yield f"Keep {named(decided.lesson)}. {record}{reminds}"
+    for ticket in tick.expired:
+        yield f"Expire ticket {short(ticket)}: pending for {tx.config.economy.ticket_expiry} ticks."
+    for citation in tick.cited:
+        verb = "Flag" if citation.gone else "Update"
+        yield f"{verb} {named(citation.lesson)}: {whereabouts(citation) or 'what it cites is back'}."
+    if with_replay and (replay := tick.replay):
+        some = f"{replay.sharp:.0%} are surprising, of at most {replay.cap:.0%}"
+        unusual = some if replay.sharp else "none is surprising"
+        yield f"Look again at {replay.batch:,} of {replay.episodes:,} past tasks and notes: {unusual}."
+    for proposal in tick.proposed:
+        yield f"Propose {named(proposal.lesson)} for review: {tx.get(Lesson, proposal.lesson).held}."
+    for draft in drafted:
+        often = f"it came up {len(draft.evidence)} times"
+        yield f"Draft {short(draft.id)} ({one_line(draft.text, 50)}) for review: {often}."
+    for merge in tick.merged:
+        why = "two writers came upon the same" if merge.rediscovered else "the two say the same"
+        yield f"Merge {named(merge.lesson)} into {short(merge.into)}: {why}."
+    for lesson in map(Viewer(tx).lesson, tick.removed):
+        yield f"Remove {named(lesson.id)}: {lesson.reason.partition(': ')[2]}"
+
+
+# JOINED run:
+# Follow rule files, settle checks, expire tickets, charge upkeep, follow citations, replay, merge and remove.
 
 TICKS_LIMIT = 10_000
 _WORDING_LIMIT = 800
@@ -105,12 +151,12 @@ def run_ticks(
     if not days:
         return result
     tx.require_whole()
-    if revenants := tx.revenants():
+    if resurrected := tx.resurrected():
         from darwin_memo.lessons.forget import erase
 
-        erase(store, tx, revenants)
+        erase(store, tx, resurrected)
         again = "again: it was forgotten, and a merge brought its text back"
-        result.plan += [f"Erase {short(lesson)} {again}." for lesson in revenants]
+        result.plan += [f"Erase {short(lesson)} {again}." for lesson in resurrected]
     if tx.faults():
         tx.withdraw()
     else:

@@ -19,12 +19,9 @@ from starlette.routing import Route
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.mcp.server import build_server
-from darwin_memo.web.calls import reply
-from darwin_memo.web.guard import PUBLIC, Guard, agent_token
-from darwin_memo.web.page import BUNDLE
-from darwin_memo.web.reading import reading_routes
-from darwin_memo.web.views.exports import Place
-from darwin_memo.web.writing import writing_routes
+from darwin_memo.web.exports import BUNDLE, Place
+from darwin_memo.web.requests import PUBLIC, Guard, agent_token, reply
+from darwin_memo.web.routes import reading_routes, writing_routes
 
 
 class Address(Struct, frozen=True, kw_only=True):

@@ -8,11 +8,9 @@ from msgspec.structs import replace
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.checks import records_after, ruling
-from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.plan_tick import plan_upkeep
-from darwin_memo.ledger.room import Room, place_in_line
-from darwin_memo.ledger.standings import said_of
-from darwin_memo.ledger.upkeep import accrue
+from darwin_memo.ledger.credit import said_of
+from darwin_memo.ledger.economy import Economy, accrue
+from darwin_memo.ledger.room import Room, place_in_line, plan_upkeep
 from paper.experiments.ledger import Ledger
 from paper.experiments.world import Seen, Setting, Traits, Use, traits
 
@@ -81,8 +79,8 @@ class Today(Ledger):
             lesson = self.ids[seen.lesson]
             if lesson in shares:
                 finding = _PLACE if seen.finding == "left" else None
-                signs = replace(said[lesson], share=shares[lesson], finding=finding, elsewhere=seen.elsewhere)
-                entries.append(credit.entry_by_standing(state.accounts[lesson], signs, outcome, state, economy))
+                evidence = replace(said[lesson], share=shares[lesson], finding=finding, elsewhere=seen.elsewhere)
+                entries.append(credit.entry_by_standing(state.accounts[lesson], evidence, outcome, state, economy))
         return entries
 
     def plan(self) -> dict[str, Any]:

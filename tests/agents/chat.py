@@ -5,7 +5,7 @@ import os
 import subprocess
 import time
 
-from darwin_memo.agents import glance
+from darwin_memo.agents import fast_path
 from darwin_memo.agents.clients import received
 from darwin_memo.agents.hooks import respond
 from darwin_memo.ledger.records import short
@@ -45,9 +45,9 @@ def hear(name, payload, client="claude-code"):
     heard = []
     sender, event = received(name, payload, client)
     if event:
-        root = glance.store_for(event, None)
-        glance.mark_before_commands(root, event)
-        if not glance.is_quiet(root, event):
+        root = fast_path.store_for(event, None)
+        fast_path.mark_before_commands(root, event)
+        if not fast_path.is_quiet(root, event):
             respond(root, sender, event, lambda words: heard.append(words) or True, _refuse, time.monotonic() + 60)
     return "".join(heard)
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from darwin_memo.agents import settings
 from darwin_memo.agents.clients import CLIENTS, named, received
-from darwin_memo.agents.clients.shell import printed
+from darwin_memo.agents.clients.payload import printed
 from darwin_memo.agents.events import MOMENTS
 from tests.agents.payloads import COMMAND, OUTPUT, PATCH, WHEN, common, tool, work
 from tests.repo import Repo

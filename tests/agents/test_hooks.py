@@ -10,7 +10,7 @@ import pytest
 
 from darwin_memo.agents.clients import CLIENTS, named
 from darwin_memo.store.folder import Store
-from darwin_memo.store.lock import locked
+from darwin_memo.store.writes import locked
 from tests.agents import payloads
 from tests.agents.chat import Chat, shows, without_room
 from tests.repo import LESSON, QUERY, SHOP, Repo

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from darwin_memo.agents import glance
+from darwin_memo.agents import fast_path
 from darwin_memo.agents.clients import received
 from darwin_memo.agents.commands import has_passed
 from darwin_memo.agents.commands import tests_passed as have_tests_passed
@@ -215,7 +215,7 @@ def test_the_store_stays_shut_unless_tests_or_a_needed_command_pass_after_an_edi
     def opens_the_store(command):
         tool = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_response": {"stdout": PASSED}}
         _, event = received("PostToolUse", chat.fields | {"hook_event_name": "PostToolUse"} | tool, "claude-code")
-        return not glance.has_no_news(str(repo.store), event)
+        return not fast_path.has_no_news(str(repo.store), event)
 
     chat.append(CALC, "x = 1")
     assert list(map(opens_the_store, ["ls", "make lint", "pytest", "make docs"])) == [False, False, True, True]

@@ -6,14 +6,14 @@ import pytest
 
 from darwin_memo import MemoError
 from darwin_memo.agents.clients import CLIENTS
-from darwin_memo.ci.github.models import SWEEP_BRANCH
-from darwin_memo.lessons.importers.rule_files import BEGIN, END
+from darwin_memo.github.api import SWEEP_BRANCH
+from darwin_memo.lessons.prompt import BEGIN, END
 from darwin_memo.serving.conversation import conversations
 from darwin_memo.store.folder import Store
 from tests.agents import payloads
 from tests.agents.chat import Chat, hear, shows, taught
-from tests.ci.conftest import hub, new_hub  # noqa: F401
-from tests.ci.hub import PROTECT
+from tests.github.conftest import hub, new_hub  # noqa: F401
+from tests.github.hub import PROTECT
 from tests.repo import LESSON
 
 NEW = "Refunds need the order id."

@@ -4,7 +4,7 @@ import pytest
 
 from darwin_memo import Memory
 from darwin_memo.checks.backtest import backtest
-from darwin_memo.checks.trying import try_cues
+from darwin_memo.checks.recent import try_cues
 from darwin_memo.lessons.draft import draft
 from darwin_memo.store.folder import Store
 from tests.checks.forge import DAY, NEWS, Forge

@@ -3,8 +3,8 @@
 import pytest
 
 from darwin_memo.checks.accepted import AcceptedChange, Span
-from darwin_memo.checks.catches import early_catches, note_shelf
-from darwin_memo.checks.replay import Replayed
+from darwin_memo.checks.backtest import Replayed
+from darwin_memo.checks.catches import early_catches, note_files
 from darwin_memo.cues.changes import between
 from darwin_memo.store.folder import Store
 from tests.agents.chat import Chat
@@ -135,7 +135,7 @@ def test_a_settlement_counts_it_without_a_hook(repo, money):
 def test_a_clean_check_notes_nothing(repo, money):
     repo.write({"shop/calc.py": CLEAN})
     repo.cli("check")
-    assert list(note_shelf(Store.above(repo.path))) == []
+    assert list(note_files(Store.above(repo.path))) == []
 
 
 def test_the_tick_counts_it_once_and_check_then_tells_of_it(repo, money):

@@ -1,6 +1,6 @@
 import pytest
 
-from darwin_memo.checks.course import Judged, stretches
+from darwin_memo.checks.backtest import Judged, stretches
 
 
 @pytest.mark.parametrize("length", [0, 1, 40, 41, 499])

@@ -9,7 +9,8 @@ import pytest
 
 from darwin_memo.checks.check import check
 from darwin_memo.checks.findings import findings
-from darwin_memo.cues import changes, patches
+from darwin_memo.cues import changes
+from darwin_memo.cues import changes as patches
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.folder import Store
 from tests.agents.chat import Chat

@@ -2,7 +2,7 @@ import pytest
 
 from darwin_memo.base.git import Git
 from darwin_memo.learn.ci_steps import ci_steps
-from darwin_memo.learn.tracked import Tracked
+from darwin_memo.learn.evidence import Tracked
 from tests.repo import Repo
 
 WORKFLOW = ".github/workflows/ci.yml"

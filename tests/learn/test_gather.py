@@ -4,7 +4,7 @@ from darwin_memo.learn.evidence import TEXT_TOKENS
 from darwin_memo.learn.gather import gather
 from darwin_memo.store.folder import Store
 from tests.checks.forge import DAY, MINUTE, Forge
-from tests.ci.api import NAME, TOKEN, Api
+from tests.github.api import NAME, TOKEN, Api
 from tests.loopback import serving
 
 DRAFT = {"shop/total.py": "def total(prices):\n    return round(sum(prices), 2)\n"}

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from darwin_memo.learn.batch import draw_batch
 from darwin_memo.learn.evidence import Evidence, Piece
+from darwin_memo.learn.gather import draw_batch
 from tests.learn.learning import (
     ROUNDING,
     WORDING,

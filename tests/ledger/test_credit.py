@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
+from darwin_memo.ledger.credit import Evidence
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.fold import fold
-from darwin_memo.ledger.standings import Signs
 from darwin_memo.ledger.state import Totals
 from tests.histories import LESSONS, TICKETS, stamp, ticket
 
@@ -65,7 +65,7 @@ def test_a_lesson_is_not_blamed_for_the_usual_rate_of_regressions():
 )
 def test_only_a_lesson_with_a_full_share_in_an_accepted_clean_task_rests(signs, outcome, rest):
     state, outcome = fold(STORED), credit.Outcome(**{"accepted": True} | outcome)
-    assert credit.entry_by_standing(state.accounts[A], Signs(**signs), outcome, state, Economy()).rest == rest
+    assert credit.entry_by_standing(state.accounts[A], Evidence(**signs), outcome, state, Economy()).rest == rest
 
 
 def test_an_unaccepted_task_is_blamed_and_not_paid():

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from darwin_memo.ledger import reasons
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.fold import fold
-from darwin_memo.ledger.precedence import void
-from darwin_memo.ledger.upkeep import accrue
+from darwin_memo.ledger.economy import accrue
+from darwin_memo.ledger.fold import fold, void
 from tests.histories import CAP, LESSONS, TICKETS, histories, settlement, stamp, tick, ticket
 
 A, B, C = LESSONS[:3]

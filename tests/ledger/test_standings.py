@@ -5,14 +5,12 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger import credit, reasons
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.credit import Evidence
+from darwin_memo.ledger.economy import Economy, accrue
 from darwin_memo.ledger.flags import flags
 from darwin_memo.ledger.fold import apply
-from darwin_memo.ledger.plan_tick import plan_upkeep
-from darwin_memo.ledger.room import Room
-from darwin_memo.ledger.standings import Signs
+from darwin_memo.ledger.room import Room, plan_upkeep
 from darwin_memo.ledger.state import State
-from darwin_memo.ledger.upkeep import accrue
 from tests.histories import settlement, stamp, tick
 
 ECONOMY, LESSON, AT = Economy(), "1" * 16, "billing/refund.py:40"
@@ -21,7 +19,7 @@ CLEAN, BROKE, REJECTED = (
     credit.Outcome(accepted=True, broke=1),
     credit.Outcome(accepted=False),
 )
-HEEDED, OVERRULED = Signs(earlier=AT), Signs(finding=AT)
+HEEDED, OVERRULED = Evidence(earlier=AT), Evidence(finding=AT)
 
 
 class Life:
@@ -59,25 +57,32 @@ class Life:
 @pytest.mark.parametrize(
     ("signs", "outcome", "standing", "share", "blamed", "rests"),
     [
-        (Signs(finding=AT, said="applied", share=1), CLEAN, "overruled", 0, True, False),
-        (Signs(finding=AT, said="applied", share=1), BROKE, "ignored", 0, False, False),
-        (Signs(finding=AT, share=1), REJECTED, "ignored", 0, False, False),
-        (Signs(said="ignored", earlier=AT, share=1), BROKE, "ignored", 0, False, False),
-        (Signs(earlier=AT, said="unrelated"), CLEAN, "caught", 1, False, True),
-        (Signs(sights=frozenset(["finding"])), CLEAN, "caught", 1, False, True),
-        (Signs(earlier=AT), credit.Outcome(accepted=True, broke=2, warned=2), "caught", 1, False, True),
-        (Signs(earlier=AT), credit.Outcome(accepted=True, broke=2, warned=1), "caught", 1, True, False),
-        (Signs(earlier=AT, share=0.25), REJECTED, "served", 0.25, False, False),
-        (Signs(said="applied", elsewhere=True), CLEAN, "applied", 1, False, True),
-        (Signs(said="applied"), BROKE, "applied", 1, True, False),
-        (Signs(said="unrelated", share=1), BROKE, "unrelated", 0, False, False),
-        (Signs(elsewhere=True, share=1), CLEAN, "unrelated", 0, False, False),
-        (Signs(elsewhere=True, share=1, sights=frozenset(["command"])), CLEAN, "served", 1, False, True),
-        (Signs(elsewhere=True, share=0.25, sights=frozenset(["error", "mended"])), CLEAN, "served", 0.25, False, True),
-        (Signs(share=1), CLEAN, "served", 1, False, True),
-        (Signs(share=1), BROKE, "served", 1, True, False),
-        (Signs(share=0.25), CLEAN, "served", 0.25, False, False),
-        (Signs(share=0), CLEAN, "served", 0, False, False),
+        (Evidence(finding=AT, said="applied", share=1), CLEAN, "overruled", 0, True, False),
+        (Evidence(finding=AT, said="applied", share=1), BROKE, "ignored", 0, False, False),
+        (Evidence(finding=AT, share=1), REJECTED, "ignored", 0, False, False),
+        (Evidence(said="ignored", earlier=AT, share=1), BROKE, "ignored", 0, False, False),
+        (Evidence(earlier=AT, said="unrelated"), CLEAN, "caught", 1, False, True),
+        (Evidence(sights=frozenset(["finding"])), CLEAN, "caught", 1, False, True),
+        (Evidence(earlier=AT), credit.Outcome(accepted=True, broke=2, warned=2), "caught", 1, False, True),
+        (Evidence(earlier=AT), credit.Outcome(accepted=True, broke=2, warned=1), "caught", 1, True, False),
+        (Evidence(earlier=AT, share=0.25), REJECTED, "served", 0.25, False, False),
+        (Evidence(said="applied", elsewhere=True), CLEAN, "applied", 1, False, True),
+        (Evidence(said="applied"), BROKE, "applied", 1, True, False),
+        (Evidence(said="unrelated", share=1), BROKE, "unrelated", 0, False, False),
+        (Evidence(elsewhere=True, share=1), CLEAN, "unrelated", 0, False, False),
+        (Evidence(elsewhere=True, share=1, sights=frozenset(["command"])), CLEAN, "served", 1, False, True),
+        (
+            Evidence(elsewhere=True, share=0.25, sights=frozenset(["error", "mended"])),
+            CLEAN,
+            "served",
+            0.25,
+            False,
+            True,
+        ),
+        (Evidence(share=1), CLEAN, "served", 1, False, True),
+        (Evidence(share=1), BROKE, "served", 1, True, False),
+        (Evidence(share=0.25), CLEAN, "served", 0.25, False, False),
+        (Evidence(share=0), CLEAN, "served", 0, False, False),
     ],
 )
 def test_the_first_standing_that_fits_decides_share_blame_and_rest(signs, outcome, standing, share, blamed, rests):
@@ -144,7 +149,7 @@ def test_the_reason_counts_findings_and_says_confirmed_only_of_a_person():
 
 def test_a_lesson_that_keeps_being_unrelated_is_flagged_until_a_person_confirms_it():
     life = Life()
-    assert [life.task(Signs(elsewhere=True)) and life.flags() for _ in range(3)] == [[], [], ["unrelated"]]
+    assert [life.task(Evidence(elsewhere=True)) and life.flags() for _ in range(3)] == [[], [], ["unrelated"]]
     assert (life.account.tasks, life.account.rest_until) == (0, 0)
     life.decide("confirm")
     assert life.flags() == []

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from darwin_memo import MemoError
-from darwin_memo.lessons.compare.relation import Claim, relate
+from darwin_memo.lessons.relation import Claim, relate
 from tests.repo import Repo
 
 PAIRS = [json.loads(line) for line in (Path(__file__).parent / "pairs.jsonl").read_text().splitlines()]
@@ -108,7 +108,7 @@ def test_a_plan_that_fails_its_check_writes_nothing(repo, monkeypatch):
     for text in (RETRY, COPIES[0]):
         repo.memory.add(text)
     before = repo.records()
-    monkeypatch.setattr("darwin_memo.search.index.LessonIndex.leads_to", lambda *_: None)
+    monkeypatch.setattr("darwin_memo.search.words.LessonIndex.leads_to", lambda *_: None)
     with pytest.raises(MemoError, match="Nothing was written"):
         repo.memory.tick()
     assert repo.records() == before

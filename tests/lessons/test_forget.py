@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from tests.agents.chat import Chat, shows
+from tests.optional.trials.test_trial import history
 from tests.repo import Repo
-from tests.trials.test_trial import history
 
 WORD = "zanzibarquux"
 TEXT = f"The staging host is {WORD}, behind the office network."

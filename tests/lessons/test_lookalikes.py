@@ -1,8 +1,8 @@
 import pytest
 
-from darwin_memo.lessons.compare.lookalikes import Wording, store_pairs, text_pairs
+from darwin_memo.lessons.lookalikes import Wording, store_pairs, text_pairs
+from darwin_memo.store.database import LESSON_VECTORS, vector_cache
 from darwin_memo.store.folder import Store
-from darwin_memo.store.vectors import LESSON_VECTORS, vector_cache
 from tests.lessons.test_consolidation import PAIRS
 
 OLD = "Delete the temporary tables when the load job finishes."

@@ -5,8 +5,8 @@ import pytest
 from darwin_memo import MemoError
 from darwin_memo.checks.check import checks_at
 from darwin_memo.ledger.records import Acceptance, Decision, Ruling, Tick
-from darwin_memo.lessons import undo
-from darwin_memo.lessons.compare.lookalikes import Wording, text_pairs
+from darwin_memo.lessons import decide
+from darwin_memo.lessons.lookalikes import Wording, text_pairs
 from tests.lessons.test_effects import ALWAYS, COPY, NEVER, RETRY, flags
 from tests.lessons.test_forget import WORD, holders
 from tests.lessons.test_rediscovery import active, import_cures
@@ -99,10 +99,10 @@ def test_undo_passes_over_decisions_that_were_undone_already(repo):
     decisions, store = repo.memory.decide("approve", *lessons).decisions, repo.memory._store
     repo.memory.undo(lessons[0])
     with pytest.raises(MemoError, match="No decision"):
-        undo.undo(store, decisions=[*decisions, "0" * 16])
-    assert undo.undo(store, decisions=decisions).undone == {lessons[1]: "approve"}
+        decide.undo(store, decisions=[*decisions, "0" * 16])
+    assert decide.undo(store, decisions=decisions).undone == {lessons[1]: "approve"}
     with pytest.raises(MemoError, match="undone already"):
-        undo.undo(store, decisions=decisions)
+        decide.undo(store, decisions=decisions)
 
 
 def test_a_merged_copy_that_forget_leaves_is_not_served(repo):

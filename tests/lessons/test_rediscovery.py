@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from darwin_memo.ledger.fold import apply, fold
 from darwin_memo.ledger.records import Lesson, Merge, Tick
 from darwin_memo.ledger.state import CheckRecord
-from darwin_memo.lessons.compare.cures import cure_of, same_cure
+from darwin_memo.lessons.duplicates import cure_of, same_cure
 
 PAIRS = [json.loads(line) for line in (Path(__file__).parent / "cure-pairs.jsonl").read_text().splitlines()]
 ERROR = "No module named 'shop_pb2'"

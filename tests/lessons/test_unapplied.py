@@ -5,7 +5,7 @@ import json
 import pytest
 
 from darwin_memo import MemoError
-from darwin_memo.lessons.importers.unknown_keys import UnknownKey
+from darwin_memo.rules.formats import UnknownKey
 
 TEXT = "The staging database is read-only."
 

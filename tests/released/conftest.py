@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from tests.anchor.conftest import node
+from tests.optional.anchor.conftest import node
 from tests.released import shop as shops
 
 __all__ = ["node"]

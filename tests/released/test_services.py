@@ -4,9 +4,9 @@ import json
 import os
 import shutil
 
-from tests.anchor.services import Turbo
-from tests.ci.api import NAME, TOKEN, Api
+from tests.github.api import NAME, TOKEN, Api
 from tests.loopback import serving
+from tests.optional.anchor.services import Turbo
 from tests.released import shop as shops
 from tests.released.test_commands import run
 from tests.repo import Repo

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from darwin_memo.search import ranking
-from darwin_memo.search.model import Model
+from darwin_memo.search.meaning import Model
 from tests.loopback import serving
 from tests.repo import QUERY
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 from huggingface_hub import constants
 
-from darwin_memo.search.model_folder import model_files
+from darwin_memo.search.model_files import model_files
 from darwin_memo.store.folder import Store
 
 pytestmark = pytest.mark.slow

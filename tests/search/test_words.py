@@ -1,7 +1,7 @@
 import pytest
 
 from darwin_memo import MemoError
-from darwin_memo.search.passages import passages
+from darwin_memo.search.ranking import passages
 from tests.repo import QUERY
 
 LESSONS = {

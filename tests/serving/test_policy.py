@@ -2,7 +2,7 @@
 
 import pytest
 
-from darwin_memo.cues.candidate import Candidate
+from darwin_memo.cues.index import Candidate
 from darwin_memo.serving.policy import Listener, Room, decide
 from darwin_memo.store.folder import Store
 from tests.agents.chat import Chat, call, shows, taught, without_room

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from darwin_memo import MemoError, Memory
-from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_PATH
 from darwin_memo.setup.init import Choices, init
 from darwin_memo.store.folder import Store
 from tests.repo import SHOP, Repo

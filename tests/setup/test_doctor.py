@@ -4,7 +4,7 @@ import venv
 import pytest
 
 from darwin_memo import Memory
-from darwin_memo.store.lock import locked
+from darwin_memo.store.writes import locked
 from tests.base.test_secrets import TOKEN
 from tests.repo import GOOD, LESSON, QUERY, Repo
 

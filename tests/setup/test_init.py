@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from darwin_memo import MemoError, Memory
-from darwin_memo.ci.github.models import WORKFLOW_PATH
+from darwin_memo.github.api import WORKFLOW_PATH
 from tests.repo import SHOP, Repo
 
 PROJECT = SHOP["pyproject.toml"]

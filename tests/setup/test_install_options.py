@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from darwin_memo.setup.existing_ci.carry import carry
-from darwin_memo.tasks.evaluation.installers import detect_install
-from darwin_memo.tasks.evaluation.installers.manifest import Manifest
+from darwin_memo.evaluation.installers import detect_install
+from darwin_memo.evaluation.installers.manifest import Manifest
+from darwin_memo.setup.existing_ci import carry
 from tests.repo import Repo
 from tests.setup.test_installers import EXTRAS, GROUPS, PROJECT, SHOP, detect, plain
 from tests.setup.test_own_ci import set_up

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from darwin_memo.tasks.evaluation.installers import detect_install
+from darwin_memo.evaluation.installers import detect_install
 from tests.repo import Repo
 
 PROJECT = '[project]\nname = "shop"\nversion = "1"\n'

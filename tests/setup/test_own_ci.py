@@ -5,7 +5,7 @@ import yaml
 
 from darwin_memo import Memory
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ci.github.models import WORKFLOW_PATH
+from darwin_memo.github.api import WORKFLOW_PATH
 from darwin_memo.setup.init import Choices, init
 from tests.repo import SHOP, Repo
 

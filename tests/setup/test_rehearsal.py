@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from darwin_memo import Memory
-from darwin_memo.ci.github.models import WORKFLOW_PATH
+from darwin_memo.github.api import WORKFLOW_PATH
 from tests.repo import SHOP, Repo
 
 SOURCE = "git+https://example.invalid/memo@0123abc"

@@ -8,8 +8,8 @@ import yaml
 from darwin_memo import MemoError, __version__
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.setup.templates import PROFILES_FOLDER, Fragment, Script, render
+from darwin_memo.store.config import MARK
 from darwin_memo.store.folder import Store
-from darwin_memo.store.releases import MARK
 from tests.aging import rewrite
 
 EVALUATE, SWEEP = (f".github/workflows/darwin-memo-{name}.yml" for name in ("evaluate", "sweep"))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from darwin_memo.store.adapters import erase_adapters
+from darwin_memo.store.erasure import erase_adapters
 
 
 def adapter(kept, name, manifest):

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.state import State
-from darwin_memo.store import codec, scan, tables, watch
+from darwin_memo.store import cache, codec, scan
+from darwin_memo.store import scan as watch
 from darwin_memo.store.folder import Store
 from tests.histories import histories
 from tests.repo import LESSON, Repo
@@ -44,7 +45,7 @@ def compared_folds(root, records, random, rewind, visits):
     (root / "config.yaml").write_text("")
     present = {}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tables, "REWIND", rewind)
+        patch.setattr(cache, "REWIND", rewind)
         patch.setattr(watch, "_VISITS", visits)
         patch.setattr(scan, "_CLOCK_STEP", random.choice([0, scan._CLOCK_STEP]))
         for _ in range(6):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darwin_memo.base import bounds
+from darwin_memo.base import text
 from tests.repo import QUERY
 from tools.benchmark_limits import CASES, SLOW, write_input
 
@@ -55,10 +55,10 @@ def depth(value):
 @given(VALUES, st.integers(0, 4), st.integers(8, 20))
 def test_nesting_is_measured_exactly_wherever_the_chunks_are_cut(value, limit, chunk):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bounds, "_CHUNK", chunk)
-        patch.setattr(bounds, "NESTING_LIMIT", limit)
+        patch.setattr(text, "_CHUNK", chunk)
+        patch.setattr(text, "NESTING_LIMIT", limit)
         try:
-            bounds.check_json(json.dumps(value).encode())
+            text.check_json(json.dumps(value).encode())
             refused = False
         except ValueError:
             refused = True

@@ -3,10 +3,10 @@ import time
 
 import pytest
 
-from darwin_memo.search.index import LessonIndex
-from darwin_memo.store import codec, lock, watch
+from darwin_memo.search.words import LessonIndex
+from darwin_memo.store import codec, scan, writes
+from darwin_memo.store.database import LESSON_VECTORS, vector_cache
 from darwin_memo.store.folder import Store
-from darwin_memo.store.vectors import LESSON_VECTORS, vector_cache
 from tests.agents.chat import Chat, shows
 from tests.repo import Repo
 
@@ -83,7 +83,7 @@ def test_a_siblings_damaged_cache_is_not_borrowed(repo, tmp_path):
 
 
 def test_a_hook_sees_events_come_and_go_and_the_next_command_sees_one_edited_in_place(repo, monkeypatch):
-    monkeypatch.setattr(watch, "_VISITS", 99)
+    monkeypatch.setattr(scan, "_VISITS", 99)
 
     def status(hurried):
         time.sleep(0.03)  # Until the stamps are sure.
@@ -109,6 +109,6 @@ def test_a_hook_outwaits_a_long_first_index_and_its_lesson_comes_with_the_next(r
     repo.configure(lock_timeout=0.05)
     chat = Chat(repo)
     sent = json.dumps(chat.fields | {"tool_name": "Bash", "tool_input": {"command": "make migrate"}})
-    with lock.locked(repo.store / "local/lock", 5):
+    with writes.locked(repo.store / "local/lock", 5):
         assert not repo.cli("hook", "PreToolUse", feed=sent, DARWIN_MEMO_HOOK_SECONDS="1.5").stdout
     assert any(shows(chat.read("README"), lesson) for _ in range(40))

@@ -10,7 +10,7 @@ import pytest
 from darwin_memo import MemoError, Memory
 from darwin_memo.store import writes
 from darwin_memo.store.folder import Store
-from darwin_memo.store.lock import locked
+from darwin_memo.store.writes import locked
 from tools import stress
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from darwin_memo.tasks.reach import Reach
+from darwin_memo.tasks.evidence import Reach
 from tests.repo import Repo
 
 FILES = {

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.aging import as_first_released
-from tests.anchor.conftest import anchor, node, store
+from tests.optional.anchor.conftest import anchor, node, store
 from tests.repo import Repo
 from tests.web.test_truth import card
 

@@ -1,4 +1,4 @@
-from darwin_memo.web.views.lessons import rows
+from darwin_memo.web.lesson_views import rows
 
 
 def starving(repo):

@@ -11,9 +11,9 @@ from darwin_memo.ledger.reasons import day
 from darwin_memo.store.transaction import now
 from tests.agents.chat import taught
 from tests.aging import as_first_released, backdate, clock_at, rewrite
-from tests.anchor.conftest import anchor, node, store
+from tests.optional.anchor.conftest import anchor, node, store
+from tests.optional.trials.test_trial import AGENT, history
 from tests.repo import ADD, BAD, DOUBLE, GOOD, QUERY, TESTS, Repo
-from tests.trials.test_trial import AGENT, history
 
 pytestmark = pytest.mark.slow
 

@@ -3,8 +3,7 @@
 import os
 
 from darwin_memo.agents.clients.payload import Payload, changed, edited, items, opened, part, path_in, text
-from darwin_memo.agents.clients.protocol import PROGRAM, Client
-from darwin_memo.agents.clients.rules import Rules, configured, strings
+from darwin_memo.agents.clients.protocol import PROGRAM, Client, Rules, configured, strings
 from darwin_memo.agents.events import AFTER_TOOL, Edit, Event
 
 _EDITORS = "Edit|MultiEdit|Write|NotebookEdit"

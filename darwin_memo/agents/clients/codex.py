@@ -3,8 +3,7 @@
 import os
 
 from darwin_memo.agents.clients.payload import Payload, patched, text
-from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.clients.rules import Rules, configured
+from darwin_memo.agents.clients.protocol import Client, Rules, configured
 from darwin_memo.agents.events import BEFORE_TOOL, Event
 
 _RULES_ROOM = 32 << 10

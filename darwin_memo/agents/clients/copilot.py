@@ -1,8 +1,7 @@
 """GitHub Copilot's CLI and cloud agent, from their documentation."""
 
 from darwin_memo.agents.clients.payload import Payload, edited, opened, text, unpacked
-from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.clients.rules import Rules
+from darwin_memo.agents.clients.protocol import Client, Rules
 from darwin_memo.agents.events import COMPACTION, START, SUBAGENT_START, Event
 
 _EDITORS = "edit|create|str_replace_editor|apply_patch"

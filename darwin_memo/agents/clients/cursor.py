@@ -3,8 +3,7 @@
 import os
 
 from darwin_memo.agents.clients.payload import Payload, edited, items, opened, part, text, unpacked
-from darwin_memo.agents.clients.protocol import PROGRAM, Client
-from darwin_memo.agents.clients.rules import Rules
+from darwin_memo.agents.clients.protocol import PROGRAM, Client, Rules
 from darwin_memo.agents.events import COMPACTION, STOP, Event
 
 

@@ -3,8 +3,7 @@
 import os
 
 from darwin_memo.agents.clients.payload import Payload, changed, edited, lines, opened, part, path_in, text
-from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.clients.rules import Rules, configured, strings
+from darwin_memo.agents.clients.protocol import Client, Rules, configured, strings
 from darwin_memo.agents.events import AFTER_TOOL, COMPACTION, Edit, Event
 
 # What follows a command's output, a line each.

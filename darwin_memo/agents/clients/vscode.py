@@ -1,8 +1,7 @@
 """The agent in Visual Studio Code, from its documentation."""
 
 from darwin_memo.agents.clients.payload import Payload, edited, opened, text, unpacked
-from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.clients.rules import Rules
+from darwin_memo.agents.clients.protocol import Client, Rules
 from darwin_memo.agents.events import COMPACTION, Event
 
 # Its documentation and its logs name the tools differently, so these are without case and underscores.

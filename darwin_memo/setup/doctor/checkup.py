@@ -7,12 +7,14 @@ from functools import partial
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.sqlite import require_fts5
-from darwin_memo.lessons.mirrors.live import LiveStore
-from darwin_memo.setup.doctor import clients, contents, hosting, leaks, learning, surroundings
-from darwin_memo.setup.doctor.finding import Finding
+from darwin_memo.rules.live import LiveStore
+from darwin_memo.setup.doctor import Finding, contents, leaks, surroundings
+from darwin_memo.setup.doctor import contents as learning
+from darwin_memo.setup.doctor import surroundings as clients
+from darwin_memo.setup.doctor import surroundings as hosting
+from darwin_memo.store.database import require_fts5
 from darwin_memo.store.folder import Store
-from darwin_memo.store.lock import locked
+from darwin_memo.store.writes import locked
 
 _LOCK_SECONDS = 5
 

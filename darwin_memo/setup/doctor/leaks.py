@@ -11,13 +11,12 @@ import msgspec
 
 from darwin_memo.base import text
 from darwin_memo.base.secrets import mask, secret_variables
-from darwin_memo.ci.mail import without_mail
+from darwin_memo.github.comments import without_mail
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import Abstention, Decision, Lesson, Record, Settlement, cues_of, short
-from darwin_memo.lessons.forget_events import erased_file
-from darwin_memo.lessons.importers.discovery import is_ignored
-from darwin_memo.lessons.leftovers import holding
-from darwin_memo.setup.doctor.finding import Finding
+from darwin_memo.lessons.forget import erased_file, holding
+from darwin_memo.rules.discovery import is_ignored
+from darwin_memo.setup.doctor import Finding
 from darwin_memo.store import codec, scan
 from darwin_memo.store.config import CONFIG_LIMIT
 from darwin_memo.store.folder import Store

@@ -1,27 +1,49 @@
 """Checks what the store depends on: workflows, the project's interpreter and the model."""
 
 import os
+import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
+from darwin_memo.agents import git_hooks
+from darwin_memo.agents.clients import CLIENTS
+from darwin_memo.agents.clients.payload import items
+from darwin_memo.agents.clients.protocol import Client
+from darwin_memo.agents.connect import (
+    Presence,
+    obstacles,
+    placed,
+    presence,
+    program_trouble,
+    renewals,
+    shared_server,
+    unmerged,
+)
+from darwin_memo.agents.fast_path import FAILED, LATE, RUNS
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ci.github.models import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.evaluation.environment import find_python
+from darwin_memo.evaluation.suite import Project, Suite
+from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_FILE, WORKFLOW_PATH
+from darwin_memo.github.publish import ENTERPRISE_SERVER, OLD_UPLOAD
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import NEWEST_FORMAT
-from darwin_memo.search import hub
-from darwin_memo.setup.doctor.finding import Finding
-from darwin_memo.setup.source import check_spec
-from darwin_memo.store.config import CONFIG_LIMIT, load_yaml
+from darwin_memo.search import model_files
+from darwin_memo.setup.doctor import Finding
+from darwin_memo.setup.templates import LATEST, check_spec, own_server, runner_for
+from darwin_memo.store.config import CONFIG_LIMIT, load_yaml, older_workflows
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
-from darwin_memo.store.releases import older_workflows
-from darwin_memo.store.sparse import refuse_left_out
+from darwin_memo.store.worktrees import refuse_left_out
 from darwin_memo.store.writes import refuse_link
-from darwin_memo.tasks.evaluation.interpreter import find_python
-from darwin_memo.tasks.evaluation.suite import Project, Suite
+
+# JOINED surroundings:
+# Checks what the store depends on: workflows, the project's interpreter and the model.
 
 _INIT = "`darwin-memo init --profile github-pytest`"
 _PROBE = "import sys, pytest; print('Python %d.%d with pytest' % sys.version_info[:2], pytest.__version__)"
@@ -120,17 +142,136 @@ def check_interpreter(store: Store) -> Iterator[Finding]:
 
 def check_model(store: Store, load: bool) -> Iterator[Finding]:
     name = personal(store).model
-    if name == hub.OFF:
+    if name == model_files.OFF:
         yield Finding("model", "ok", "Set to none, so queries go by words alone.")
-    elif not hub.is_installed():
-        yield Finding("model", "advice", "Queries go by words alone.", hub.NOT_INSTALLED)
-    elif not (files := hub.find_model(name)):
+    elif not model_files.is_installed():
+        yield Finding("model", "advice", "Queries go by words alone.", model_files.NOT_INSTALLED)
+    elif not (files := model_files.find_model(name)):
         yield Finding(
             "model", "advice", f"{name} is not downloaded, so queries go by words.", "Run `darwin-memo index`."
         )
     else:
         if load:
-            from darwin_memo.search.model import load_model
+            from darwin_memo.search.meaning import load_model
 
             load_model(files)
         yield Finding("model", "ok", f"{name} {'loads' if load else 'is there'}.")
+
+
+# JOINED hosting:
+# Checks that the evaluate workflow can run where it is hosted.
+
+
+def check_hosting(store: Store) -> Iterator[Finding]:
+    """A workflow that is missing or unreadable is another check's finding."""
+    with suppress(MemoError, OSError, AttributeError, KeyError, TypeError):
+        workflow: Any = load_yaml(text.read_text(store.git.top / WORKFLOW_PATH, CONFIG_LIMIT), WORKFLOW_FILE)
+        job = workflow["jobs"]["evaluate"]
+        for python in (step.get("with", {}).get("python-version") for step in job["steps"]):
+            if job["runs-on"] == LATEST != (runner := runner_for(python)):
+                remedy = f"In {WORKFLOW_FILE}, give the job evaluate `runs-on: {runner}`."
+                yield Finding("workflow", "problem", f"{LATEST} no longer has Python {python}.", remedy)
+        uploads = [uses for step in job["steps"] if "actions/upload-artifact@" in (uses := step.get("uses", ""))]
+        if (host := own_server(store.git)) and not any(each == OLD_UPLOAD or "@v3" in each for each in uploads):
+            yield Finding("workflow", "advice", f"origin is on {host}, not github.com.", ENTERPRISE_SERVER)
+        # YAML reads the key `on` as true.
+        if "merge_group" not in (workflow.get(True) or workflow["on"]):
+            message = f"A merge queue that requires {WORKFLOW_FILE} would wait for it for ever."
+            yield Finding("workflow", "advice", message, "Add the trigger `merge_group`.")
+
+
+# JOINED clients:
+# Checks the agent clients' settings, and says what is left to do in each.
+
+_RARELY = 0.02
+
+
+def check_clients(store: Store) -> Iterator[Finding]:
+    connected = {}
+    for name in CLIENTS:
+        client = placed(store, name)
+        try:
+            has = presence(store, client)
+            if has.server or has.hooks:
+                yield from _check_settings(store, client, has)
+                yield from _check_use(store, client, has)
+                connected[name] = has
+        except MemoError as error:
+            yield Finding("clients", "problem", str(error), f"Mend it, then run `darwin-memo connect {name}`.")
+    if any(has.hooks for has in connected.values()):
+        yield from _check_git_hooks(store)
+        if trouble := program_trouble():
+            yield Finding("clients", "advice", *trouble)
+    if connected:
+        yield Finding("clients", "ok", f"Connected: {', '.join(connected)}.")
+    else:
+        remedy = f"Run `darwin-memo connect CLIENT`, with one of: {', '.join(CLIENTS)}."
+        yield Finding("clients", "advice", "No agent has the server in this project's settings.", remedy)
+
+
+def _check_git_hooks(store: Store) -> Iterator[Finding]:
+    try:
+        ours = git_hooks.holding_ours(store)
+    except MemoError as error:
+        yield Finding("clients", "advice", "Git's hooks may lack darwin-memo.", str(error))
+        return
+    lacking = [name for name in git_hooks.HOOKS if not any(path.name == name and git_hooks.runs(path) for path in ours)]
+    if lacking:
+        message = f"darwin-memo is not in git's {' and '.join(lacking)} hook, so a commit may miss its ticket."
+        yield Finding("clients", "advice", message, "Run `darwin-memo hook install`.")
+
+
+def _check_settings(store: Store, client: Client, has: Presence) -> Iterator[Finding]:
+    again = f"Run `darwin-memo connect {client.name}`."
+    files = []
+    if has.server:
+        files.append(client.server_file)
+        yield from _check_server(store, client, has.server)
+    elif not shared_server(store, client):
+        yield Finding("clients", "advice", f"{client.name} has no server, so it cannot add or dispute lessons.", again)
+    if has.hooks:
+        files.append(client.hooks_file)
+    else:
+        yield Finding("clients", "advice", f"{client.name} has no hooks, so lessons come only when it asks.", again)
+    if renewals(store, client):
+        message = f"{client.name} lacks settings that this release adds or mends."
+        yield Finding("clients", "advice", message, "Run `darwin-memo upgrade`, and commit.")
+    for trouble, remedy in (*unmerged(store, client), *obstacles(store, client, list(dict.fromkeys(files)))):
+        yield Finding("clients", "advice", trouble, remedy)
+
+
+def _check_server(store: Store, client: Client, entry: dict[str, object]) -> Iterator[Finding]:
+    command = str(entry.get("command") or "")
+    if command and "$" not in command and not shutil.which(str(store.project / command) if "/" in command else command):
+        remedy = f"Install darwin-memo with pipx or uv tool, or correct the command in {client.server_file}."
+        yield Finding("clients", "problem", f"{client.name} starts `{command}`, which is not on the PATH.", remedy)
+    for option, value in pairwise(map(str, items(entry, "args"))):
+        if option == "--store" and value.startswith("/"):  # As VS Code writes it when it migrates an entry.
+            message = f"{client.server_file} names the store as {value}, which teammates do not have."
+            yield Finding("clients", "advice", message, "Take `--store` and that path out of the server's arguments.")
+
+
+def _check_use(store: Store, client: Client, has: Presence) -> Iterator[Finding]:
+    if has.hooks and (runs := _runs(store, client)):
+        yield runs
+        return
+    steps = [*client.server_steps, *(client.hook_steps if has.hooks else ())]
+    never = " Its hooks have never run in this work tree." * bool(has.hooks)
+    yield Finding(
+        "clients", "advice", f"{client.title} needs your consent, once on each machine.{never}", " ".join(steps)
+    )
+
+
+def _runs(store: Store, client: Client) -> Finding | None:
+    log = store.root / RUNS / client.name
+    if log.is_symlink() or not log.is_file() or not (marks := log.read_bytes()):
+        return None
+    if marks.endswith(FAILED):
+        remedy = f"To see why, run: echo '{{}}' | darwin-memo hook SessionStart --client {client.name}"
+        return Finding("clients", "advice", f"{client.title}'s last hook failed, and told the agent nothing.", remedy)
+    last, late = time.strftime("%Y-%m-%d at %H:%M", time.localtime(log.stat().st_mtime)), marks.count(LATE)
+    said = f"{client.title}'s hooks last ran on {last}, and ran out of time in {late:,} of {count(len(marks), 'run')}."
+    if late <= max(1, _RARELY * len(marks)):
+        return Finding("clients", "ok", said)
+    remedy = "Late lessons come with the next hook. Run `darwin-memo index`, or set DARWIN_MEMO_HOOK_SECONDS to 4."
+    return Finding("clients", "advice", said, remedy)

@@ -1,1 +1,0 @@
-"""Anchoring the store's hash in public, and checking it. `receipts` and `latest` need no extra."""

@@ -1,1 +1,0 @@
-"""GitHub as the engine: its API, its events, and which of its artifacts to believe."""

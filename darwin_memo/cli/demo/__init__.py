@@ -1,1 +1,0 @@
-"""A scripted week in a small real repository."""

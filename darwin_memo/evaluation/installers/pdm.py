@@ -1,0 +1,26 @@
+"""PDM, which installs the development groups unasked."""
+
+import shlex
+
+from darwin_memo.evaluation.installers.manifest import Manifest, strings, table
+from darwin_memo.evaluation.installers.needs import Needs, among, flagged
+from darwin_memo.evaluation.installers.pip import add_pip
+
+
+def fits(manifest: Manifest) -> bool:
+    return "pdm.lock" in manifest.files or bool(manifest.tool("pdm", "dev-dependencies"))
+
+
+def steps(manifest: Manifest, needs: Needs) -> list[str]:
+    groups = manifest.groups | manifest.tool("pdm", "dev-dependencies")
+    extras = needs.chosen_extras(manifest.extras)
+    wanted = extras + needs.chosen_groups(groups)
+    # PDM refuses a group that its lock file leaves out.
+    locked = among(strings(table(manifest.toml("pdm.lock"), "metadata").get("groups")) or wanted, wanted)
+    rest = Needs()
+    for name in wanted:
+        if name not in locked:
+            add_pip(rest, strings(manifest.extras[name] if name in extras else groups[name]), manifest, "PDM")
+    words = flagged("--group", locked) + flagged("--without", needs.refused_groups(groups))
+    install = shlex.join(["pdm", "install", *words, *needs.sync_options.get("pdm", [])])
+    return [f'PDM_PYTHON="$VIRTUAL_ENV/bin/python" {install}', *(rest + needs).steps()]

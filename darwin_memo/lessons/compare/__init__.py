@@ -1,1 +1,0 @@
-"""Which lessons repeat, refine or contradict one another."""

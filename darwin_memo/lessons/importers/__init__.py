@@ -1,1 +1,0 @@
-"""The kinds of file that lessons are imported from."""

@@ -1,1 +1,0 @@
-"""Drawing new lessons from settled tasks and from notes."""

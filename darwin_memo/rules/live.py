@@ -1,0 +1,91 @@
+"""A store whose rules are always as their files have them now.
+
+What a tick would record of a changed rule file is there at once, as provisional records in the cache. So the work tree
+stays clean, and every command sees the same lessons.
+"""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from darwin_memo.store.folder import Store
+from darwin_memo.store.transaction import Transaction
+from darwin_memo.store.writes import replace_file
+
+# The watched files, one to a line, for the hooks that do not open the store.
+WATCHED = "rule-files"
+_ENDING_BYTES = 1 << 20
+_HAS_IMPORTS = """
+SELECT 1 FROM records WHERE type = 'Lesson' AND (instr(body, '"rule"') OR instr(body, '"batch"')) LIMIT 1
+"""
+_RECORDS = """
+SELECT count(*), coalesce(max(n), 0) FROM records
+WHERE type IN ('Lesson', 'Decision', 'Retraction', 'Forgetting', 'Tick') AND n NOT IN provisional
+"""
+
+
+class _Seen(msgspec.Struct):
+    """What the provisional records were made from: the store's place and records, and a mark for each file."""
+
+    root: bytes
+    records: tuple[int, int]
+    marks: dict[str, int]
+
+
+class LiveStore(Store):
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        with super().transaction() as tx:
+            _keep_up(self, tx)
+            yield tx
+
+
+def _keep_up(store: Store, tx: Transaction) -> None:
+    row = tx.db.execute("SELECT body FROM followed").fetchone()
+    before = msgspec.json.decode(row[0], type=_Seen) if row else _Seen(b"", (0, 0), {})
+    now = _Seen(os.fsencode(store.root), tx.db.execute(_RECORDS).fetchone(), _marks(store, before.marks))
+    if now == before:
+        return
+    if now.root != before.root:
+        # The cache came from another work tree. If both wrote lessons with its ids, their branches would conflict.
+        tx.withdraw()
+    watched = _follow(store, tx)
+    now.marks = _marks(store, watched) | {name: now.marks[name] for name in watched if name in now.marks}
+    tx.db.execute("INSERT OR REPLACE INTO followed VALUES (0, ?)", (msgspec.json.encode(now),))
+    tx.db.commit()
+    if store.writable and (watched or before.marks):
+        replace_file(store.local() / WATCHED, "\n".join(watched).encode())
+
+
+def _follow(store: Store, tx: Transaction) -> list[str]:
+    """Returns the files and folders whose change would change a rule."""
+    if not tx.db.execute(_HAS_IMPORTS).fetchone():
+        return []
+    from darwin_memo.rules.follow import follow
+    from darwin_memo.rules.sources import Sources
+
+    sources = Sources(store)
+    follow(tx, sources, provisional=True)
+    for name in sources.broken:
+        store.tell(f"{name} cannot be read, so its rules stay as they were recorded. `darwin-memo import` says why.")
+    tx.make_provisional()
+    return [name for name in sources.watched() if name.isprintable()]
+
+
+def _marks(store: Store, names: Iterable[str]) -> dict[str, int]:
+    return {name: _mark(os.path.join(store.project, name)) for name in names}
+
+
+def _mark(path: str) -> int:
+    """A hash of a folder's names, or of a file's contents."""
+    try:
+        if not os.path.isfile(path):
+            return zlib.crc32(os.fsencode("/".join(sorted(os.listdir(path)))))
+        with open(path, "rb") as file:
+            file.seek(max(0, os.path.getsize(path) - _ENDING_BYTES))
+            return zlib.crc32(file.read())
+    except OSError:
+        return -1

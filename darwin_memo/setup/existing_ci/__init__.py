@@ -1,1 +1,0 @@
-"""Reads what a project's own GitHub workflows say about running its tests."""

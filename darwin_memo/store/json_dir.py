@@ -1,0 +1,75 @@
+"""A folder of small JSON files that are never committed: notes, drafts, what was served, and trials."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from darwin_memo.base import text
+from darwin_memo.base.errors import MemoError, Notify
+from darwin_memo.ledger.records import Id, Kind, Moment, Origin
+from darwin_memo.store.writes import refuse_link, replace_file
+
+# JOINED shelf:
+# A folder of small JSON files that are never committed: notes, drafts, what was served, and trials.
+
+T = TypeVar("T")
+_LIMIT = 1 << 20
+
+
+class JsonDir(Generic[T]):
+    def __init__(self, parent: Path, name: str, kind: type[T], notify: Notify) -> None:
+        self.folder = parent / name
+        self._kind, self._notify = kind, notify
+        for folder in {parent, self.folder.parent, self.folder}:
+            refuse_link(folder)
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+    def get(self, name: str) -> T | None:
+        path = self.path(name)
+        try:
+            refuse_link(path)
+            return msgspec.json.decode(text.read_text(path, _LIMIT), type=self._kind) if path.exists() else None
+        except (MemoError, msgspec.DecodeError, RecursionError):
+            self._notify(f"Skipped the damaged file {path}.")
+            return None
+
+    def items(self) -> Iterator[tuple[str, T]]:
+        names = sorted(path.stem for path in self.folder.glob("[!.]*.json"))
+        return ((name, value) for name in names if (value := self.get(name)) is not None)
+
+    def __iter__(self) -> Iterator[T]:
+        return (value for _, value in self.items())
+
+    def put(self, name: str, value: T) -> None:
+        replace_file(self.path(name), msgspec.json.encode(value), parents=True)
+
+    def delete(self, name: str) -> None:
+        self.path(name).unlink(missing_ok=True)
+
+
+# JOINED drafts:
+# Lessons that a tick drew from this machine's notes and failures. They stay on it until a person approves them.
+
+
+class LocalDraft(msgspec.Struct, frozen=True, kw_only=True):
+    """One that is `decided` is kept, with the wording that it was `drawn` from, so that it does not come back."""
+
+    id: Id
+    at: Moment
+    text: str
+    drawn: str
+    evidence: tuple[Id, ...]
+    kind: Kind
+    origin: Origin
+    when: str | None = None
+    paths: tuple[str, ...] = ()
+    decided: bool = False
+    on_error: tuple[str, ...] = ()
+
+    def blanked(self) -> "LocalDraft":
+        """Its evidence stays spent."""
+        return msgspec.structs.replace(self, text="", drawn="", when=None, paths=(), on_error=(), decided=True)
