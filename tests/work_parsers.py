@@ -70,8 +70,8 @@ def git_diff(data):
 def output(data):
     """A cue that is offered for an error must be one that a lesson can have."""
     said = data.decode(errors="replace")
-    cures.frames(said, str(FOLDER))
-    cue = cures.cue(cures.error_line(said), cures.cases(said), lambda word: len(word) % 2)
+    cures.traceback_files(said, str(FOLDER))
+    cue = cures.error_cue(cures.error_line(said), cures.failed_cases(said), lambda word: len(word) % 2)
     assert cue is None or draft("A lesson.", on_error=[cue]).on_error
     return cue
 

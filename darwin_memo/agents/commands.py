@@ -1,152 +1,216 @@
-"""What a shell command runs, and whether it failed. Every hook imports this, so it imports little."""
+"""Reads a shell command and its output: what it runs, and whether that failed.
+
+Every hook imports this, so it imports little, and compiles no pattern before it is needed.
+"""
 
 import re
 
 from darwin_memo.agents.events import Event
 
+# Only so many characters are read from the end of an output, and from the start of a command.
+TAIL_LENGTH = 30_000
+_MAX_COMMAND_LENGTH = 4000
+
 # These look, move about or tidy up. Their output is others' text, and their exit code no failure of the project.
-_INCIDENTAL = frozenset(
+_INCIDENTAL_PROGRAMS = frozenset(
     """. [ awk bat cat cd chmod cp cut darwin-memo diff do done echo else export false fd fi find for gh git grep head
     if jq less ls mkdir more mv nl printf pwd rg rm sed set sleep sort source tail tee test then touch tr tree true
     uniq wc which xargs""".split()
 )
 # These run the words that follow them.
 _WRAPPERS = frozenset("env exec nice npx sudo time timeout uvx bash sh python python3".split())
+# These do so after `run` or `exec`.
 _RUNNERS = ("uv", "poetry", "pdm", "hatch", "pipenv", "pnpm", "yarn", "npm", "bundle")
-_INQUIRIES = frozenset("--version --help --collect-only --co --fixtures --markers".split())
-_TESTS = frozenset("pytest py.test unittest tox nox jest vitest test runtests.py".split())
-_INSTALLING = frozenset("install uninstall add remove show".split())
-_SIGNS = (
+# With one of these, a program prints information and does no work.
+_INFO_OPTIONS = frozenset("--version --help --collect-only --co --fixtures --markers".split())
+_TEST_WORDS = frozenset("pytest py.test unittest tox nox jest vitest test runtests.py".split())
+_PACKAGE_VERBS = frozenset("install uninstall add remove show".split())
+
+_FAILURE = (
     r"^(?:Traceback \(most recent|FAILED\b|ERROR[ :]|(?:--- )?FAIL\b|E {3}|npm (?:ERR!|error)|make\S*: \*\*\*"
     r"|[\w.]*(?:Error|Exception): |(?:\S+: ){0,2}(?:error|fatal)\b\S*:)"
     r"|\b[1-9]\d* (?:failed|errors?)\b|: (?:command )?not found$"
 )
-# What formatters and their runners print when they fail.
-_COMPLAINTS = r"\.Failed$|^Would reformat|^would reformat|: FAIL code"
-_TESTS_BEGIN = r"^=+ test session starts|^[.FEsxX]+(?: +\[ *\d+%\])?$|^[= ]*\d+ (?:passed|failed)"
-_ALL_PASSED = r"^[= ]*\d+ passed(?!.*\d (?:failed|error)).* in \d"
+_FORMATTER_FAILURE = r"\.Failed$|^Would reformat|^would reformat|: FAIL code"
+_START_OF_TESTS = r"^=+ test session starts|^[.FEsxX]+(?: +\[ *\d+%\])?$|^[= ]*\d+ (?:passed|failed)"
+_ALL_TESTS_PASSED = r"^[= ]*\d+ passed(?!.*\d (?:failed|error)).* in \d"
+
+# A redirection with its target, a word, or an operator.
+_SHELL_TOKEN = r"""\d?>+\s*[^\s;|&()]+|(?:'[^']*'|"[^"]*"|[^\s;|&()'">])+|[;|&()\n]"""
 # One simple command, and the operator after it.
-_SIMPLE = r"""((?:'[^']*'|"[^"]*"|[^;|&()\n])+)([;|&()\s]*)"""
+_SIMPLE_COMMAND = r"""((?:'[^']*'|"[^"]*"|[^;|&()\n])+)([;|&()\s]*)"""
+_LEADING_KEYWORDS = r"^(?:\s*(?:if|then|else|do|xargs|find .* -exec)\s)*\s*"
+_MESSAGE_OPTION = r""" (?:-[a-z]?m|--message|--body|--title)[ =](?:"[^"]*"|'[^']*')"""
+_QUOTED = r"""'[^']*'|"[^"]*\""""
 _QUOTES = "'\""
-TAIL = 30_000
-_COMMAND_LIMIT = 4000
-
-
-def without_colour(output: str) -> str:
-    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output) if "\x1b" in output else output
-
-
-def without_prose(command: str) -> str:
-    """Without its here-documents and messages, which only speak of commands."""
-    command = _without_documents(command)
-    if '"' not in command and "'" not in command:
-        return command
-    return re.sub(r""" (?:-[a-z]?m|--message|--body|--title)[ =](?:"[^"]*"|'[^']*')""", "", command)
 
 
 def runs(command: str) -> list[str]:
-    """The last real program and its targets, however it was started. Empty if it only looks around."""
-    real = _real(command)
-    return [word.removeprefix("./").rstrip("/") for word in real[-1] if not word.startswith("-")] if real else []
+    """The last program that is not incidental, and its targets, however it was started. Empty if there is none."""
+    steps = _main_steps(command)
+    if not steps:
+        return []
+    return [word.removeprefix("./").rstrip("/") for word in steps[-1] if not word.startswith("-")]
 
 
-def only_asks(command: str) -> bool:
-    """Whether its last real program only tells about itself, as with `pytest --version`."""
-    return any(_INQUIRIES.intersection(step) for step in _real(command)[-1:])
-
-
-def _real(command: str) -> list[list[str]]:
-    return [step for step in _steps(command) if step[0] not in _INCIDENTAL]
-
-
-def _without_documents(command: str) -> str:
-    """What a here-document holds is no command, and what follows its last line is."""
-    script = ""
-    while "<<" in command and len(script) < _COMMAND_LIMIT:
-        before, _, rest = command.partition("<<")
-        opening, _, body = rest.partition("\n")
-        word = re.match(r"""-? *['"\\]?(\w*)""", opening)
-        script += f"{before}{opening[word.end() :].lstrip(_QUOTES) if word else ''}\n"
-        command = f"\n{body}\n".partition(f"\n{word[1]}\n")[2] if word and word[1] else ""
-    return script + command
-
-
-def _script(command: str) -> str:
-    return re.sub(r"\d?>&\d", " ", _without_documents(command)[:_COMMAND_LIMIT].replace("\\\n", " "))
-
-
-def _steps(command: str) -> list[list[str]]:
-    steps: list[list[str]] = [[]]
-    for word in re.findall(r"""\d?>+\s*[^\s;|&()]+|(?:'[^']*'|"[^"]*"|[^\s;|&()'">])+|[;|&()\n]""", _script(command)):
-        step = steps[-1]
-        if word in ";|&()\n":
-            steps.append([])
-        elif len(step) == 1 and step[0] in _RUNNERS and word in ("run", "exec"):
-            step.clear()
-        elif step and not word.lstrip("12").startswith(">"):
-            step.append(word.strip("'\""))
-        elif not step and "=" not in word and word[0] not in "->" and not word[0].isdigit():
-            program = word.strip("'\"").rpartition("/")[2]
-            step += [] if program.partition(".")[0] in _WRAPPERS else [program]
-    return [step for step in steps if step]
+def only_prints_info(command: str) -> bool:
+    """Whether that program only prints information about itself, as with `pytest --version`."""
+    steps = _main_steps(command)
+    return bool(steps) and not _INFO_OPTIONS.isdisjoint(steps[-1])
 
 
 def has_failed(event: Event) -> bool:
-    """The output decides where the client gives no exit code, or a pipe has hidden it."""
+    """Goes by the exit code, or by the output where the client gives none or a pipe has hidden it."""
+    if event.failed:
+        return True
     command = event.command or ""
-    if event.failed or (event.failed is False and "|" not in command and ";" not in command):
-        return bool(event.failed)
-    tail = without_colour(event.output[-TAIL:]).rstrip()
-    last = tail.rpartition("\n")[2]
-    if (" passed" in last or last == "OK") and " failed" not in last and " error" not in last:
+    if event.failed is False and "|" not in command and ";" not in command:
         return False
-    return re.search(_SIGNS, tail, re.MULTILINE) is not None
+    tail = output_tail(event.output).rstrip()
+    last_line = tail.rpartition("\n")[2]
+    reports_success = " passed" in last_line or last_line == "OK"
+    if reports_success and " failed" not in last_line and " error" not in last_line:
+        return False
+    return re.search(_FAILURE, tail, re.MULTILINE) is not None
 
 
 def tests_passed(event: Event) -> bool:
-    """Also where something else in the same command failed, such as a linter."""
-    if event.interrupted or not _runs_tests(event.command or "") or (event.failed is None and not event.output):
+    """Whether the command ran tests and they passed, even if something else in it failed, such as a linter."""
+    if event.interrupted or not _runs_tests(event.command or ""):
         return False
-    tail = without_colour(event.output[-TAIL:])
-    return not has_failed(event) or (re.search(_ALL_PASSED, tail, re.MULTILINE) is not None and "FAILED" not in tail)
-
-
-def _runs_tests(command: str) -> bool:
-    return any(_TESTS.intersection(step[:2]) and _INQUIRIES.isdisjoint(step) for step in _real(command))
+    if event.failed is None and not event.output:
+        return False
+    if not has_failed(event):
+        return True
+    tail = output_tail(event.output)
+    return re.search(_ALL_TESTS_PASSED, tail, re.MULTILINE) is not None and "FAILED" not in tail
 
 
 def has_passed(pattern: str, event: Event) -> bool:
-    """Whether a part of the command ran what a lesson's pattern asks for, and passed."""
-    from darwin_memo.base.patterns import compiled
-
-    script = without_prose(_script(event.command or "")).replace("&>", ">").rstrip()
+    """Whether a part of the command ran what a lesson's `needs_run` pattern asks for, and passed."""
     if event.interrupted:
         return False
-    for part in re.finditer(_SIMPLE, script):
-        simple = re.sub(r"^(?:\s*(?:if|then|else|do|xargs|find .* -exec)\s)*\s*", "", part[1])
-        for step in _steps(simple)[:1]:
-            words = " ".join(step)
-            if _INQUIRIES.intersection(step) or step[0].startswith("#"):
-                continue
-            if step[0] in _INCIDENTAL or _INSTALLING.intersection(step[1:3]):  # Its arguments are only mentioned.
-                is_match = compiled(pattern).match(words.encode(errors="replace"))
-            else:
-                chain = script[: part.end(1)] if "&&" in pattern else ""
-                is_match = compiled(pattern).search(f"{simple.rstrip()}\n{words}\n{chain}".encode(errors="replace"))
-            if is_match and _part_passed(simple, script[part.end(1) :], event):
-                return True
+    script = without_prose(_script(event.command or "")).replace("&>", ">").rstrip()
+    for match in re.finditer(_SIMPLE_COMMAND, script):
+        part = re.sub(_LEADING_KEYWORDS, "", match[1])
+        script_so_far = script[: match.end(1)]
+        rest = script[match.end(1) :]
+        if _part_matches(pattern, part, script_so_far) and _part_passed(part, rest, event):
+            return True
     return False
 
 
-def _part_passed(simple: str, rest: str, event: Event) -> bool:
-    """The exit code tells if only `&&` follows. Otherwise the output does, as far as it is not that of later tests."""
-    if event.failed is False and not re.search(r"[;|\n]", re.sub(r"""'[^']*'|"[^"]*\"""", "", rest)):
+def without_prose(command: str) -> str:
+    """The command without its here-documents and messages, which may mention commands but run none."""
+    command = _without_here_documents(command)
+    if '"' not in command and "'" not in command:
+        return command
+    return re.sub(_MESSAGE_OPTION, "", command)
+
+
+def output_tail(output: str) -> str:
+    return without_colour(output[-TAIL_LENGTH:])
+
+
+def without_colour(output: str) -> str:
+    if "\x1b" not in output:
+        return output
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output)
+
+
+def _part_matches(pattern: str, part: str, script_so_far: str) -> bool:
+    """Whether one simple command runs what the pattern asks for. A pattern with `&&` may span the earlier ones too."""
+    from darwin_memo.base.patterns import compiled
+
+    steps = _steps(part)
+    if not steps:
+        return False
+    step = steps[0]
+    if _INFO_OPTIONS.intersection(step) or step[0].startswith("#"):
+        return False
+    words = " ".join(step)
+    only_mentions_its_arguments = step[0] in _INCIDENTAL_PROGRAMS or _PACKAGE_VERBS.intersection(step[1:3])
+    if only_mentions_its_arguments:
+        return compiled(pattern).match(words.encode(errors="replace")) is not None
+    chain = script_so_far if "&&" in pattern else ""
+    spellings = f"{part.rstrip()}\n{words}\n{chain}"
+    return compiled(pattern).search(spellings.encode(errors="replace")) is not None
+
+
+def _part_passed(part: str, rest: str, event: Event) -> bool:
+    """Whether one simple command passed, given the rest of the script after it.
+
+    The exit code shows it if only `&&` follows. Otherwise the output does, up to where later tests begin.
+    """
+    if event.failed is False and not re.search(r"[;|\n]", re.sub(_QUOTED, "", rest)):
         return True
-    if _runs_tests(simple):
+    if _runs_tests(part):
         return tests_passed(event)
-    output = without_colour(event.output[-TAIL:])
-    if _runs_tests(rest) and (tests := re.search(_TESTS_BEGIN, output, re.MULTILINE)):
-        output = output[: tests.start()]
+    output = output_tail(event.output)
+    later_tests = None
+    if _runs_tests(rest):
+        later_tests = re.search(_START_OF_TESTS, output, re.MULTILINE)
+    if later_tests:
+        output = output[: later_tests.start()]
     elif event.failed:
         return False
-    return re.search(f"{_SIGNS}|{_COMPLAINTS}", output, re.MULTILINE) is None
+    return re.search(f"{_FAILURE}|{_FORMATTER_FAILURE}", output, re.MULTILINE) is None
+
+
+def _runs_tests(command: str) -> bool:
+    return any(_TEST_WORDS.intersection(step[:2]) and _INFO_OPTIONS.isdisjoint(step) for step in _main_steps(command))
+
+
+def _main_steps(command: str) -> list[list[str]]:
+    return [step for step in _steps(command) if step[0] not in _INCIDENTAL_PROGRAMS]
+
+
+def _steps(command: str) -> list[list[str]]:
+    """Each program that the command starts, with its arguments: `CI=1 uv run pytest -q` has `["pytest", "-q"]`."""
+    steps: list[list[str]] = [[]]
+    for token in re.findall(_SHELL_TOKEN, _script(command)):
+        step = steps[-1]
+        if token in ";|&()\n":
+            steps.append([])
+        elif not step:
+            program = _program_named_by(token)
+            if program is not None:
+                step.append(program)
+        elif len(step) == 1 and step[0] in _RUNNERS and token in ("run", "exec"):
+            step.clear()
+        elif not token.lstrip("12").startswith(">"):
+            step.append(token.strip(_QUOTES))
+    return [step for step in steps if step]
+
+
+def _program_named_by(token: str) -> str | None:
+    """None for what may stand before a program: a variable, an option, a redirection, a number or a wrapper."""
+    if "=" in token or token[0] in "->" or token[0].isdigit():
+        return None
+    program = token.strip(_QUOTES).rpartition("/")[2]
+    if program.partition(".")[0] in _WRAPPERS:
+        return None
+    return program
+
+
+def _script(command: str) -> str:
+    """The command without here-documents, line continuations and `2>&1`, which would read as operators."""
+    script = _without_here_documents(command)[:_MAX_COMMAND_LENGTH]
+    return re.sub(r"\d?>&\d", " ", script.replace("\\\n", " "))
+
+
+def _without_here_documents(command: str) -> str:
+    script = ""
+    unread = command
+    while "<<" in unread and len(script) < _MAX_COMMAND_LENGTH:
+        before, _, after = unread.partition("<<")
+        opening_line, _, body = after.partition("\n")
+        opening = re.match(r"""-? *['"\\]?(\w*)""", opening_line)
+        assert opening  # Every part of the pattern is optional.
+        delimiter = opening[1]
+        rest_of_line = opening_line[opening.end() :].lstrip(_QUOTES)
+        script += f"{before}{rest_of_line}\n"
+        if not delimiter:
+            return script
+        unread = f"\n{body}\n".partition(f"\n{delimiter}\n")[2]
+    return script + unread

@@ -1,8 +1,13 @@
-"""Findings in a conversation's own changes: told after the edit, and raised once more if they remain at the stop."""
+"""Finds where a conversation's own edits go against a lesson's check.
+
+A forbidden line is shown after the edit that wrote it. An obligation, which is a lesson's `needs` or `needs_run`, is
+shown if it is still open when the tests pass. Whatever remains at the stop is raised once more, which keeps the agent
+going. What was in the work tree before the conversation began is "foreign", and is never shown.
+"""
 
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,52 +16,152 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.agents.commands import has_passed, tests_passed
-from darwin_memo.agents.fast_path import PROGRESS
+from darwin_memo.agents.fast_path import PROGRESS_SUFFIX
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
 from darwin_memo.checks.findings import excuse_for, findings, has_needed_file, note_places
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import Changed
-from darwin_memo.cues.index import Candidate
+from darwin_memo.cues.index import Candidate, Cue
 from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
 from darwin_memo.ledger.reasons import some
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.store.json_dir import JsonDir
 
-# JOINED obligations:
-# Obligations that a conversation's own edits leave open: told when its tests pass, and raised once at the stop.
-
-_KEPT_OBLIGATIONS = 4000
+_MAX_FINDINGS = 2000
+_MAX_CAUSES = 4000
 
 
 class Progress(Struct):
-    """How far a conversation is with its obligations.
+    """How far a conversation is with its obligations. A "cause" is a changed line or file that brings one about."""
 
-    `foreign` are the causes that were there before it, and `run_for` those that a needed command has passed after.
-    It was `asked` for the commands of some lessons. `tested` has the time when each speaker's tests last passed, and
-    `ran` when each pattern's command did, so that the fast path can tell that nothing was edited since.
-    """
-
+    # The causes that were there before the conversation.
     foreign: list[str] = []
+    # The causes after which the needed command has passed.
     run_for: list[str] = []
+    # The lessons whose command the agent was asked to run.
     asked: list[str] = []
+    # When each speaker's tests, and each pattern's command, last passed. The fast path compares them with the edits.
     tested: dict[str, float] = {}
     ran: dict[str, float] = {}
 
 
 class _ProgressDir(JsonDir[Progress]):
     def path(self, name: str) -> Path:
-        return self.folder / f"{name}{PROGRESS}"
+        return self.folder / f"{name}{PROGRESS_SUFFIX}"
+
+
+def note_foreign_findings(turn: Turn) -> None:
+    """Notes what the work tree holds at the start. It stays someone else's, even in a file that the agent edits."""
+    if not turn.head:
+        return
+    files = changes.in_work_tree(turn.store, turn.head)
+    foreign = _forbidden_lines(turn, files)[:_MAX_FINDINGS]
+    turn.conversation.foreign = [_finding_key(finding) for finding in foreign]
+    if turn.has_obligations:
+        Obligations(turn).note_foreign_causes(files)
+
+
+def add_new_findings(turn: Turn, files: Sequence[Changed]) -> None:
+    """Adds a candidate for each lesson that forbids a line which the agent has just written."""
+    conversation = turn.conversation
+    known_keys = {*conversation.findings, *conversation.foreign}
+    unknown = [finding for finding in _forbidden_lines(turn, files) if _finding_key(finding) not in known_keys]
+    new_findings = unknown[:_MAX_FINDINGS]
+    new_keys = [_finding_key(finding) for finding in new_findings]
+    conversation.findings = [*conversation.findings, *new_keys][-_MAX_FINDINGS:]
+    if new_findings:
+        _note_line_numbers(turn, new_findings)
+    for group in _group_by_lesson(new_findings):
+        paths = list(dict.fromkeys(finding.path for finding in group))
+        turn.candidates.append(_candidate_for(group[0], paths, reminder=_finding_key(group[0])))
+
+
+def raise_open_findings(turn: Turn) -> None:
+    """At a stop, adds a candidate for each forbidden line and obligation that remains."""
+    if turn.event.continued or turn.event.planning:
+        return
+    _raise_forbidden_lines(turn)
+    if turn.has_obligations:
+        Obligations(turn).raise_at_stop()
+
+
+def _forbidden_lines(turn: Turn, files: Sequence[Changed]) -> list[Finding]:
+    """The findings of `forbid` that have no excuse. After a single edit it is too early to miss a needed file."""
+    if not files:
+        return []
+    lessons = [turn.index.scoped(lesson) for lesson in turn.index.having("forbid") if _makes_findings(turn, lesson)]
+    return [finding for finding in findings(lessons, files) if finding.check == "forbid" and not finding.excuse]
+
+
+def _makes_findings(turn: Turn, lesson: Lesson) -> bool:
+    return turn.tx.state.accounts[lesson.id].makes_findings
+
+
+def _finding_key(finding: Finding) -> str:
+    """Identifies a finding in a way that stays the same when its line moves."""
+    return f"{finding.lesson} {zlib.crc32(finding.code.encode()):x} {finding.path}"
+
+
+def _note_line_numbers(turn: Turn, new_findings: Sequence[Finding]) -> None:
+    """Notes each lesson's first finding for the ticket. An edit does not say on which line of the file that is."""
+    places = {}
+    if turn.head:
+        keys = {_finding_key(finding) for finding in new_findings}
+        paths = sorted({finding.path for finding in new_findings})
+        files = changes.in_work_tree(turn.store, turn.head, *paths)
+        for finding in reversed(_forbidden_lines(turn, files)):
+            if _finding_key(finding) in keys:
+                places[finding.lesson] = finding.where()
+    note_places(turn.store, places)
+
+
+def _group_by_lesson(ungrouped: Sequence[Finding]) -> list[list[Finding]]:
+    groups: dict[str, list[Finding]] = {}
+    for finding in ungrouped:
+        groups.setdefault(finding.lesson, []).append(finding)
+    return list(groups.values())
+
+
+def _candidate_for(finding: Finding, places: list[str], reminder: str) -> Candidate:
+    why = f"it forbids this line of {some(places)}: {finding.code}\nChange it, or add the comment `{EXCUSE} REASON`."
+    return Candidate(finding.lesson, "finding", why, reminder)
+
+
+def _raise_forbidden_lines(turn: Turn) -> None:
+    """Raises each lesson once for each file, so that no agent is kept going in a circle."""
+    conversation = turn.conversation
+    if not (conversation.findings and conversation.head):
+        return
+    paths = {key.split(" ", 2)[2] for key in conversation.findings}
+    files = changes.in_work_tree(turn.store, conversation.head, *sorted(paths))
+    remaining = []
+    for finding in _forbidden_lines(turn, files):
+        if _finding_key(finding) in conversation.findings and _raised_key(finding) not in conversation.raised:
+            remaining.append(finding)
+    for group in _group_by_lesson(remaining):
+        places = [finding.where() for finding in group]
+        turn.candidates.append(_candidate_for(group[0], places, reminder=f"at the stop {_finding_key(group[0])}"))
+        conversation.raised += dict.fromkeys(_raised_key(finding) for finding in group)
+
+
+def _raised_key(finding: Finding) -> str:
+    return f"{finding.lesson} {finding.path}"
 
 
 class Obligations:
-    """Git says what is open at the moment of asking, so an edit needs no note, and one that was undone is no cause."""
+    """The `needs` and `needs_run` that a conversation's edits leave open.
+
+    Git is asked afresh each time, so an edit needs no note here, and one that was undone is no cause.
+    """
 
     def __init__(self, turn: Turn) -> None:
-        self._turn, self._store, self._conversation = turn, turn.store, turn.conversation
+        self._turn = turn
+        self._store = turn.store
+        self._conversation = turn.conversation
         self._lessons = [turn.index.scoped(lesson) for lesson in turn.index.having("needs", "needs_run")]
-        self._shelf = _ProgressDir(turn.store.scratch, "served", Progress, turn.store.tell)
-        self._progress = self._shelf.get(turn.name) or Progress()
+        self._progress_dir = _ProgressDir(turn.store.scratch, "served", Progress, turn.store.tell)
+        self._progress = self._progress_dir.get(turn.name) or Progress()
 
     def note_foreign_causes(self, files: Sequence[Changed]) -> None:
         lines = AddedLines(files)
@@ -65,243 +170,195 @@ class Obligations:
         self._save()
 
     def after_command(self) -> None:
-        """The command's own edits have been noted, so a formatter that passes has answered for those too."""
-        event, progress = self._turn.event, self._progress
+        """Notes the needed commands that passed, and shows what is still open if the tests passed.
+
+        The command's own edits have been noted by now, so a formatter that passes counts for those too.
+        """
+        event = self._turn.event
         for lesson in self._lessons:
             for pattern in lesson.needs_run or ():
                 if has_passed(pattern, event):
-                    progress.ran[pattern] = time.time()
-                    self._note_run(lesson)
+                    self._progress.ran[pattern] = time.time()
+                    self._note_needed_run(lesson)
         if tests_passed(event):
-            progress.tested[self._conversation.speaker] = time.time()
+            self._progress.tested[self._conversation.speaker] = time.time()
             for lesson in self._lessons:
-                if _reminder(lesson) not in self._turn.shown.knows and self._is_the_speakers(lesson):
-                    self._tell_if_open(lesson, _reminder(lesson))
+                reminder = _obligation_reminder(lesson)
+                if reminder not in self._turn.shown.knows and self._concerns_the_speaker(lesson):
+                    self._show_if_open(lesson, reminder)
         self._save()
 
     def renew_owed(self) -> None:
-        """One that came too late, or had no room, is told only if it is still open."""
+        """Checks again each obligation that came too late or had no room, and shows it only if it is still open."""
         shown = self._turn.shown
         for lesson in self._lessons:
-            others = [candidate for candidate in shown.owed if candidate.reminder != _reminder(lesson)]
-            is_renewed = any(candidate.reminder == _reminder(lesson) for candidate in self._turn.candidates)
-            if others != shown.owed and not is_renewed:
-                self._tell_if_open(lesson, _reminder(lesson))
-            shown.owed = others
+            reminder = _obligation_reminder(lesson)
+            if _has_reminder(shown.owed, reminder) and not _has_reminder(self._turn.candidates, reminder):
+                self._show_if_open(lesson, reminder)
+            shown.owed = [candidate for candidate in shown.owed if candidate.reminder != reminder]
 
-    def at_stop(self) -> None:
-        """Once for each lesson, so that no agent is kept going in a circle."""
+    def raise_at_stop(self) -> None:
+        """Raises each lesson once, so that no agent is kept going in a circle."""
         for lesson in self._lessons:
-            reminder = f"at the stop {_reminder(lesson)}"
-            may_block = self._makes_findings(lesson) and reminder not in self._conversation.raised
-            if may_block and self._tell_if_open(lesson, reminder):
+            reminder = f"at the stop {_obligation_reminder(lesson)}"
+            may_block = _makes_findings(self._turn, lesson) and reminder not in self._conversation.raised
+            if may_block and self._show_if_open(lesson, reminder):
                 self._conversation.raised.append(reminder)
         self._save()
 
-    def _note_run(self, lesson: Lesson) -> None:
-        """Git cannot show that a command was left out, so only one that was asked for and then passed is a finding."""
+    def _note_needed_run(self, lesson: Lesson) -> None:
+        """Notes that the lesson's command has passed.
+
+        Git cannot show that a command was left out, so only one that was asked for and then passed is a finding.
+        """
         progress = self._progress
-        progress.run_for += [cause for cause in self._own_causes(lesson) if cause not in progress.run_for]
-        if lesson.id in progress.asked:
-            progress.asked.remove(lesson.id)
-            if all(owed.reminder != _reminder(lesson) for owed in self._turn.shown.owed):
-                self._turn.work().note([Candidate(lesson.id, "finding")])
-                self._note_for_a_later_commit(lesson)
+        for cause in self._own_causes(lesson):
+            if cause not in progress.run_for:
+                progress.run_for.append(cause)
+        if lesson.id not in progress.asked:
+            return
+        progress.asked.remove(lesson.id)
+        request_never_arrived = _has_reminder(self._turn.shown.owed, _obligation_reminder(lesson))
+        if not request_never_arrived:
+            self._turn.work().note([Candidate(lesson.id, "finding")])
+            self._note_for_a_later_commit(lesson)
 
     def _note_for_a_later_commit(self, lesson: Lesson) -> None:
-        """A ticket that is committed already takes no more from a conversation, but it takes a note of `check`."""
-        if {self._fork, self._start} != {self._turn.head} and not self._conversation.withheld:
+        """Notes the finding as `check` would, since a ticket that is committed takes no more from a conversation."""
+        has_commits = {self._fork_point, self._start_commit} != {self._turn.head}
+        if has_commits and not self._conversation.withheld:
             from darwin_memo.checks.catches import note_findings
             from darwin_memo.checks.current_change import at_hand
 
             note_findings(self._store, at_hand(self._store, None, "work tree"), [lesson])
 
-    def _is_the_speakers(self, lesson: Lesson) -> bool:
-        """A subagent that only runs the tests is not asked to finish another's change."""
-        return not self._turn.event.subagent or any(map(covers(lesson.paths), self._turn.shown.seen))
+    def _concerns_the_speaker(self, lesson: Lesson) -> bool:
+        """False for a subagent that has seen none of the lesson's files: it is not asked to finish another's change."""
+        return not self._turn.event.subagent or _is_about_any(lesson, self._turn.shown.seen)
 
-    def _tell_if_open(self, lesson: Lesson, reminder: str) -> bool:
+    def _show_if_open(self, lesson: Lesson, reminder: str) -> bool:
+        """Adds a candidate if the agent's edits still lack the file or the run that is needed. Returns whether so."""
         causes = self._own_causes(lesson)
         if not causes:
             return False
-        unrun = [path for cause, path in causes.items() if lesson.needs_run and cause not in self._progress.run_for]
+        awaiting_run = []
+        if lesson.needs_run:
+            awaiting_run = [path for cause, path in causes.items() if cause not in self._progress.run_for]
+        lacks_run = bool(awaiting_run)
         lacks_file = bool(lesson.needs) and not has_needed_file(lesson, self._whole_change)
-        if not (lacks_file or unrun) or excuse_for(lesson, self._whole_change, self._messages):
+        if not (lacks_file or lacks_run) or excuse_for(lesson, self._whole_change, self._commit_messages):
             return False
-        missing = []
-        if lacks_file:
-            missing.append(f"a change to {' or '.join(lesson.needs or ())}")
-        if unrun:
-            missing.append(f"a passing run of `{(lesson.needs_run or ())[0]}`")
-        cause = (unrun or list(causes.values()))[0]
-        why = f"your edit of {cause} still needs {', and '.join(missing)}."
-        is_finding = self._makes_findings(lesson)
-        if is_finding:
+
+        edited_paths = awaiting_run or list(causes.values())
+        why = f"your edit of {edited_paths[0]} still needs {_describe_missing(lesson, lacks_file, lacks_run)}."
+        cue: Cue = "code"
+        if _makes_findings(self._turn, lesson):
             why += f" If it does not, say `{EXCUSE} {short(lesson.id)} REASON` in its commit message."
-            note_places(self._store, {lesson.id: cause})
-        if is_finding and unrun and lesson.id not in self._progress.asked:
-            self._progress.asked.append(lesson.id)
-        if is_finding and lacks_file:
-            self._note_for_a_later_commit(lesson)
-        self._say(Candidate(lesson.id, "finding" if is_finding and lacks_file else "code", why, reminder))
+            note_places(self._store, {lesson.id: edited_paths[0]})
+            if lacks_run and lesson.id not in self._progress.asked:
+                self._progress.asked.append(lesson.id)
+            if lacks_file:
+                self._note_for_a_later_commit(lesson)
+                cue = "finding"
+        self._add_candidate(Candidate(lesson.id, cue, why, reminder))
         return True
 
-    def _say(self, candidate: Candidate) -> None:
-        """An answer shows a lesson once, so what else the moment has to say of it goes along."""
+    def _add_candidate(self, candidate: Candidate) -> None:
+        """Puts it after the other reminders. An answer shows a lesson once, so it joins a finding of that lesson."""
         candidates = self._turn.candidates
-        for number, other in enumerate(candidates):
+        for position, other in enumerate(candidates):
             if other.lesson == candidate.lesson and other.cue == "finding":
-                candidates[number] = replace(other, why=f"{other.why}\nAlso, {candidate.why}")
+                candidates[position] = replace(other, why=f"{other.why}\nAlso, {candidate.why}")
                 return
-        candidates.insert(sum(other.reminder is not None for other in candidates), candidate)
-
-    def _makes_findings(self, lesson: Lesson) -> bool:
-        return self._turn.tx.state.accounts[lesson.id].makes_findings
+        reminder_count = sum(other.reminder is not None for other in candidates)
+        candidates.insert(reminder_count, candidate)
 
     def _own_causes(self, lesson: Lesson) -> dict[str, str]:
-        if not (self._turn.head and any(map(covers(lesson.paths), self._conversation.edited))):
+        if not (self._turn.head and _is_about_any(lesson, self._conversation.edited)):
             return {}
         causes = self._causes(lesson, AddedLines(self._own_files))
         return {cause: path for cause, path in causes.items() if cause not in self._progress.foreign}
 
     def _causes(self, lesson: Lesson, lines: AddedLines) -> dict[str, str]:
-        """Each line or file that obliges, with its path. It goes by its contents, which a stash or a commit keeps."""
+        """The key and path of each line that matches the lesson's `on_code`, or else of each file under its paths."""
+        causes = {}
         if lesson.on_code:
-            matches = lines.matches(lesson, lesson.paths, lesson.on_code)
-            return {_key_obligations(match.path, match.code.encode(), lesson): match.path for match in matches}
-        paths = [file.path for file in lines.under(lesson.paths)]
-        return {_key_obligations(path, _contents(self._store.project / path), lesson): path for path in paths}
+            for match in lines.matches(lesson, lesson.paths, lesson.on_code):
+                causes[_cause_key(lesson, match.path, match.code.encode())] = match.path
+        else:
+            for file in lines.under(lesson.paths):
+                contents = _contents_or_marker(self._store.project / file.path)
+                causes[_cause_key(lesson, file.path, contents)] = file.path
+        return causes
 
     @cached_property
-    def _fork(self) -> str:
+    def _fork_point(self) -> str:
         return changes.fork_point(self._store)
 
     @cached_property
-    def _start(self) -> str:
-        """The commit before its own work: where it began, unless its branch has since been moved or left."""
-        git, began = self._store.git, self._conversation.head
+    def _start_commit(self) -> str:
+        """The commit before the conversation's own work: where it began, unless its branch was since moved or left."""
+        git = self._store.git
+        began = self._conversation.head
         if began is None or not git.is_ancestor(began, "HEAD"):
-            return self._fork
-        if git.branch() != self._store.default_branch() and git.is_ancestor(began, self._fork):
-            return self._fork
+            return self._fork_point
+        if git.branch() != self._store.default_branch() and git.is_ancestor(began, self._fork_point):
+            return self._fork_point
         return began
 
     @cached_property
     def _own_files(self) -> list[Changed]:
-        return changes.in_work_tree(self._store, self._start, *self._conversation.edited)
+        return changes.in_work_tree(self._store, self._start_commit, *self._conversation.edited)
 
     @cached_property
     def _whole_change(self) -> list[Changed]:
-        """The branch and the work tree, with its own commits that the default branch has already."""
-        return [*changes.in_work_tree(self._store, self._fork), *self._own_files]
+        """The branch and the work tree, with the conversation's commits that the default branch has already."""
+        return [*changes.in_work_tree(self._store, self._fork_point), *self._own_files]
 
     @cached_property
-    def _messages(self) -> list[str]:
-        return [message for base in {self._fork, self._start} for message in changes.messages(self._store, base)]
+    def _commit_messages(self) -> list[str]:
+        messages: list[str] = []
+        for base in {self._fork_point, self._start_commit}:
+            messages += changes.messages(self._store, base)
+        return messages
 
     def _save(self) -> None:
         progress = self._progress
-        progress.foreign, progress.run_for = progress.foreign[:_KEPT_OBLIGATIONS], progress.run_for[-_KEPT_OBLIGATIONS:]
+        progress.foreign = progress.foreign[:_MAX_CAUSES]
+        progress.run_for = progress.run_for[-_MAX_CAUSES:]
         with suppress(MemoError, OSError):
-            self._shelf.put(self._turn.name, progress)
+            self._progress_dir.put(self._turn.name, progress)
 
 
-def _reminder(lesson: Lesson) -> str:
+def _obligation_reminder(lesson: Lesson) -> str:
     return f"{lesson.id} obligation"
 
 
-def _key_obligations(path: str, contents: bytes, lesson: Lesson) -> str:
+def _has_reminder(candidates: list[Candidate], reminder: str) -> bool:
+    return any(candidate.reminder == reminder for candidate in candidates)
+
+
+def _is_about_any(lesson: Lesson, paths: Iterable[str]) -> bool:
+    is_covered = covers(lesson.paths)
+    return any(is_covered(path) for path in paths)
+
+
+def _describe_missing(lesson: Lesson, lacks_file: bool, lacks_run: bool) -> str:
+    missing = []
+    if lacks_file and lesson.needs:
+        missing.append(f"a change to {' or '.join(lesson.needs)}")
+    if lacks_run and lesson.needs_run:
+        missing.append(f"a passing run of `{lesson.needs_run[0]}`")
+    return ", and ".join(missing)
+
+
+def _cause_key(lesson: Lesson, path: str, contents: bytes) -> str:
+    """Identifies a cause by its contents, which stay the same through a stash or a commit."""
     return f"{short(lesson.id)} {zlib.crc32(ascii(path).encode()):x} {zlib.crc32(contents):x}"
 
 
-def _contents(file: Path) -> bytes:
+def _contents_or_marker(file: Path) -> bytes:
     with suppress(OSError):
         if file.is_file():
             return file.read_bytes()
     return b"\0gone"
-
-
-# JOINED findings:
-# Findings in a conversation's own changes: told after the edit, and raised once more if they remain at the stop.
-
-_KEPT = 2000
-
-
-def note_foreign_findings(turn: Turn) -> None:
-    """What the work tree holds when a conversation begins is someone else's, also in a file that it goes on to edit."""
-    if turn.head:
-        files = changes.in_work_tree(turn.store, turn.head)
-        turn.conversation.foreign = [_key(finding) for finding in _findings_in(turn, files)[:_KEPT]]
-        if turn.has_obligations:
-            Obligations(turn).note_foreign_causes(files)
-
-
-def tell_new_findings(turn: Turn, files: Sequence[Changed]) -> None:
-    conversation = turn.conversation
-    known = {*conversation.findings, *conversation.foreign}
-    new = [finding for finding in _findings_in(turn, files) if _key(finding) not in known][:_KEPT]
-    conversation.findings = [*conversation.findings, *map(_key, new)][-_KEPT:]
-    if new:
-        _note_where(turn, new)
-    for own in _by_lesson(new):
-        places = some(list(dict.fromkeys(finding.path for finding in own)))
-        turn.candidates.append(_candidate(own[0], places, reminder=_key(own[0])))
-
-
-def _note_where(turn: Turn, new: Sequence[Finding]) -> None:
-    """An edit numbers its lines from its own first, so they are looked up in the work tree."""
-    keys, paths = set(map(_key, new)), sorted({finding.path for finding in new})
-    placed = _findings_in(turn, changes.in_work_tree(turn.store, turn.head, *paths)) if turn.head else []
-    note_places(turn.store, {finding.lesson: finding.where() for finding in reversed(placed) if _key(finding) in keys})
-
-
-def raise_open_findings(turn: Turn) -> None:
-    if turn.event.continued or turn.event.planning:
-        return
-    _raise_forbidden_lines(turn)
-    if turn.has_obligations:
-        Obligations(turn).at_stop()
-
-
-def _raise_forbidden_lines(turn: Turn) -> None:
-    """Once for each lesson and file, so that no agent is kept going in a circle."""
-    conversation = turn.conversation
-    if not (conversation.findings and conversation.head):
-        return
-    paths = {key.split(" ", 2)[2] for key in conversation.findings}
-    remaining = []
-    for finding in _findings_in(turn, changes.in_work_tree(turn.store, conversation.head, *sorted(paths))):
-        if _key(finding) in conversation.findings and f"{finding.lesson} {finding.path}" not in conversation.raised:
-            remaining.append(finding)
-    for own in _by_lesson(remaining):
-        places = some([finding.where() for finding in own])
-        turn.candidates.append(_candidate(own[0], places, reminder=f"at the stop {_key(own[0])}"))
-        conversation.raised += dict.fromkeys(f"{finding.lesson} {finding.path}" for finding in own)
-
-
-def _findings_in(turn: Turn, files: Sequence[Changed]) -> list[Finding]:
-    """Only forbidden lines. After a single edit it is too early to miss a file."""
-    if not files:
-        return []
-    accounts = turn.tx.state.accounts
-    lessons = [
-        turn.index.scoped(lesson) for lesson in turn.index.having("forbid") if accounts[lesson.id].makes_findings
-    ]
-    return [finding for finding in findings(lessons, files) if finding.check == "forbid" and not finding.excuse]
-
-
-def _key(finding: Finding) -> str:
-    """Stays the same when the line moves."""
-    return f"{finding.lesson} {zlib.crc32(finding.code.encode()):x} {finding.path}"
-
-
-def _by_lesson(found: Sequence[Finding]) -> list[list[Finding]]:
-    groups: dict[str, list[Finding]] = {}
-    for finding in found:
-        groups.setdefault(finding.lesson, []).append(finding)
-    return list(groups.values())
-
-
-def _candidate(finding: Finding, places: str, reminder: str) -> Candidate:
-    why = f"it forbids this line of {places}: {finding.code}\nChange it, or add the comment `{EXCUSE} REASON`."
-    return Candidate(finding.lesson, "finding", why, reminder)

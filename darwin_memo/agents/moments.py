@@ -1,239 +1,296 @@
-"""What a hook does at each moment of an agent's work, once the store is open."""
+"""What a hook does at each moment of an agent's work, once the store is open.
+
+A hook has little time, so the search, the findings and the matching of cues are imported only where they are used.
+"""
 
 import json
 import os
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from darwin_memo.agents import events, fast_path
+from darwin_memo.agents import commands, events, fast_path
 from darwin_memo.agents.clients.protocol import Client
-from darwin_memo.agents.commands import has_failed, runs, without_colour, without_prose
-from darwin_memo.agents.events import BEFORE_TOOL, Edit, Event
-from darwin_memo.agents.findings import Obligations, tell_new_findings
+from darwin_memo.agents.events import Edit, Event
 from darwin_memo.agents.shell_edits import Written
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
-from darwin_memo.cues import changes, matching
-from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.index import Candidate
-from darwin_memo.cues.matching import remembered
-from darwin_memo.lessons.search import Filters, ranked
-from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
-from darwin_memo.search.ranking import QUERY_LIMIT, Meaning, passages
 from darwin_memo.serving.conversation import Shown, conversation_files
-from darwin_memo.store import personal as background
+from darwin_memo.store import personal
 from darwin_memo.store.folder import Store
-from darwin_memo.store.personal import personal
 from darwin_memo.store.writes import replace_file
 
-# JOINED at_prompt:
-# At a prompt: the lessons that the brief left out, and that fit the prompt.
+if TYPE_CHECKING:
+    from darwin_memo.cues.changes import Changed
+    from darwin_memo.search.ranking import Meaning
 
+# How long a prompt may spend on embedding lessons that have no vector yet.
 _EMBEDDING_SECONDS = 0.2
-# For the search and the answer, once the model is there.
+# What is kept back for the search and the answer, once the model is there.
 _SEARCH_SECONDS = 0.6
-
-
-def at_prompt(turn: Turn, deadline: float) -> None:
-    if turn.has_every_lesson():
-        return
-    task = _task(turn.event.prompt)
-    if task is None:
-        return
-    store, tx = turn.store, turn.tx
-    meaning = _meaning_in_time(store, deadline)
-    filters = Filters(without=frozenset((*turn.shown.knows, *turn.shown.loaded)))
-    for lesson, why in ranked(store, tx, task, (), meaning, tx.config.recall.limit, filters):
-        turn.candidates.append(Candidate(lesson, "words", "it fits the prompt", relevance=why.relevance))
-
-
-def _task(prompt: str) -> str | None:
-    """None for "go on" and "thanks". A question may follow what was pasted, so it is the middle that is cut."""
-    if len(prompt) > QUERY_LIMIT:
-        half = QUERY_LIMIT // 2 - 1
-        prompt = f"{prompt[:half]}\n{prompt[-half:]}"
-    whole = passages(prompt)[0]
-    return prompt if whole.specific or len(whole.terms) > 1 else None
-
-
-def _meaning_in_time(store: Store, deadline: float) -> Meaning | None:
-    """The model, if it loads soon enough. Otherwise the answer goes by words."""
-    loaded: list[Meaning | None] = []
-    loader = threading.Thread(
-        target=lambda: loaded.append(meaning_at_hand(store, lesson_vectors(store), _EMBEDDING_SECONDS)), daemon=True
-    )
-    loader.start()
-    loader.join(max(0, deadline - _SEARCH_SECONDS - time.monotonic()))
-    return next(iter(loaded), None)
-
-
-# JOINED at_tool:
-# Before a command or an edit, and after a command, a read or an edit.
-
-_FILES = 500
+_MAX_FILES_REMEMBERED = 500
 # A command that writes more has run a generator or a formatter over the project.
-_FILES_READ = 200
+_MAX_FILES_READ = 200
 
 
-def at_tool(turn: Turn, written: Written) -> None:
-    event = turn.event
-    if event.moment == BEFORE_TOOL:
-        turn.candidates += matching.by_command(turn.index, without_prose(event.command or ""))
-        _meet_files(turn, turn.in_project(event.about_to_edit))
-        return
-    if event.edits:
-        files = _edited_by_tool(turn)
-        _note_edits(turn, [file.path for file in files])
-        _meet_changes(turn, files)
-    else:
-        _note_edits(turn, written.uncommitted)
-        _note_times(turn, written.committed)
-        files = _edited_by_command(turn, written)
-        unread = [file for file in files if file.path not in turn.shown.seen]
-        _meet_changes(turn, files)
-        turn.candidates += matching.by_code(turn.index, unread, reminds=True)
-        if runs(event.command or ""):
-            _after_command(turn)
-        if event.command and turn.has_obligations:
-            Obligations(turn).after_command()
-    _meet_files(turn, turn.in_project(event.read))
-
-
-def _edited_by_tool(turn: Turn) -> list[Changed]:
-    edits = [(path, edit) for edit in turn.event.edits for path in turn.in_project((edit.path,))]
-    if not edits:
-        return []
-    ignored = (turn.store.git.ask("check-ignore", "--", *(path for path, _ in edits)) or "").split("\n")
-    return [_changed(turn, path, edit) for path, edit in edits if path not in ignored]
-
-
-def _changed(turn: Turn, path: str, edit: Edit) -> Changed:
-    """Of a file that was written whole, git knows which lines are new."""
-    if not turn.head:
-        return Changed(path, dict(enumerate(edit.added, start=1)), edit.removed)
-    if edit.whole and (files := changes.in_work_tree(turn.store, "HEAD", path)):
-        return files[-1]
-    if edit.whole and turn.store.git.read(f"HEAD:./{path}")[0]:
-        return Changed(path, {}, [])
-    whole = changes.whole_change(turn.store, "HEAD")
-    return Changed(path, dict(enumerate(edit.added, start=1)), edit.removed, whole_change=whole)
-
-
-def _edited_by_command(turn: Turn, written: Written) -> list[Changed]:
-    paths = [*written.uncommitted, *written.committed][:_FILES_READ]
-    return changes.in_work_tree(turn.store, written.base, *paths) if paths and turn.head else []
-
-
-def _note_edits(turn: Turn, paths: list[str]) -> None:
-    if paths:
-        work = turn.work()
-        work.edited = list(dict.fromkeys([*work.edited, *paths]))[-_FILES:]
-        _note_times(turn, paths)
-
-
-def _note_times(turn: Turn, paths: list[str]) -> None:
-    times = turn.conversation.edited | dict.fromkeys(paths, time.time())
-    turn.conversation.edited = dict(list(times.items())[-_FILES:])
-
-
-def _meet_changes(turn: Turn, files: list[Changed]) -> None:
-    if not files:
-        return
-    tell_new_findings(turn, files)
-    turn.candidates += matching.by_code(turn.index, files)
-    if not turn.has_every_lesson():
-        with remembered(turn.store) as rarity:
-            turn.candidates += matching.by_names(turn.index, files, rarity)
-    _meet_files(turn, [file.path for file in files])
-
-
-def _meet_files(turn: Turn, paths: list[str]) -> None:
-    shown = turn.shown
-    new = [path for path in paths if path not in shown.seen]
-    turn.candidates += matching.by_paths(turn.index, new)
-    shown.seen = [*shown.seen, *new][-_FILES:]
-
-
-def _after_command(turn: Turn) -> None:
-    from darwin_memo.agents import cures
-
-    cued = matching.by_output(turn.index, without_colour(turn.event.output))
-    turn.candidates += cued
-    if has_failed(turn.event):
-        cures.note_failure(turn, [candidate.lesson for candidate in cued])
-    else:
-        cures.note_success(turn)
-
-
-# JOINED moments:
-# What a hook does at each moment of an agent's work, once the store is open.
-
-
-def meet(
+def handle_event(
     store: Store, client: Client, event: Event, written: Written, deliver: Callable[[str], bool], deadline: float
 ) -> None:
+    """Collects what the event brings up, answers the agent, and saves what the next hook needs to know."""
     if event.moment in (events.COMPACTION, events.END):
-        _part(store, event)
+        _at_compaction_or_end(store, event)
         return
-    version = fast_path.settled_version(str(store.root))
+    version = fast_path.stable_version(str(store.root))
     with store.transaction() as tx:
         turn = Turn(store, tx, client, event, version)
-        _gather(turn, written, deadline)
+        _collect_candidates(turn, written, deadline)
         turn.answer(deliver)
         with suppress(MemoError, OSError):  # On a read-only disk there may be no place for it.
             conversation_files(store).put(turn.name, turn.conversation)
         if store.writable:
-            _save_cues(turn, version)
+            _save_cues_for_fast_path(turn, version)
     if turn.is_first and store.writable:
         from darwin_memo.agents.git_hooks import install_for_teammate
 
         install_for_teammate(store, client)
 
 
-def _gather(turn: Turn, written: Written, deadline: float) -> None:
-    """Each moment's module is imported only for that moment, since a hook has little time."""
+def _at_compaction_or_end(store: Store, event: Event) -> None:
+    """Starts reading the transcript, if the user captures them, and notes that the conversation ended or forgot."""
+    if event.transcript and personal.personal(store).capture:
+        # The transcript may lag behind the hook. What one reading misses, the next takes up.
+        personal.start(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript)))
+    name = fast_path.conversation_name(event)
+    files = conversation_files(store)
+    has_ended = event.moment == events.END
+    if not (event.forgets or has_ended) or not files.path(name).exists():
+        return
+    with store.transaction():
+        conversation = files.get(name)
+        if conversation:
+            conversation.ended = has_ended
+            if event.forgets:
+                conversation.shown_to[event.subagent or ""] = Shown()
+            files.put(name, conversation)
+
+
+def _collect_candidates(turn: Turn, written: Written, deadline: float) -> None:
+    """Adds to the turn the lessons that its event brings up. A start needs none, since the turn gives the brief."""
     moment = turn.event.moment
     if turn.is_first and moment != events.AFTER_TOOL and (turn.index.has("forbid") or turn.has_obligations):
         from darwin_memo.agents.findings import note_foreign_findings
 
         note_foreign_findings(turn)
+
     if moment == events.PROMPT:
-        at_prompt(turn, deadline)
+        _at_prompt(turn, deadline)
+    elif moment == events.BEFORE_TOOL:
+        _before_tool(turn)
+    elif moment == events.AFTER_TOOL:
+        _after_tool(turn, written)
     elif moment == events.STOP:
         from darwin_memo.agents.findings import raise_open_findings
 
         raise_open_findings(turn)
-    elif moment in (events.BEFORE_TOOL, events.AFTER_TOOL):
-        at_tool(turn, written)
+
     if turn.shown.owed and moment != events.STOP and turn.has_obligations:
         from darwin_memo.agents.findings import Obligations
 
         Obligations(turn).renew_owed()
 
 
-def _part(store: Store, event: Event) -> None:
-    """The transcript may lag behind the hook. What one reading misses, the next takes up."""
-    if event.transcript and personal(store).capture:
-        background.start(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript)))
-    name, shelf = fast_path.conversation_name(event), conversation_files(store)
-    if (event.forgets or event.moment == events.END) and shelf.path(name).exists():
-        with store.transaction():
-            if conversation := shelf.get(name):
-                conversation.ended = event.moment == events.END
-                if event.forgets:
-                    conversation.shown_to[event.subagent or ""] = Shown()
-                shelf.put(name, conversation)
+def _at_prompt(turn: Turn, deadline: float) -> None:
+    """Adds the lessons that the brief left out, and that fit the prompt."""
+    if turn.has_every_lesson():
+        return
+    from darwin_memo.lessons.search import Filters, ranked
+
+    query = _query_from(turn.event.prompt)
+    if query is None:
+        return
+    meaning = _load_model_in_time(turn.store, deadline)
+    not_in_context = Filters(without=frozenset((*turn.shown.knows, *turn.shown.loaded)))
+    limit = turn.tx.config.recall.limit
+    for lesson_id, explanation in ranked(turn.store, turn.tx, query, (), meaning, limit, not_in_context):
+        turn.candidates.append(Candidate(lesson_id, "words", "it fits the prompt", relevance=explanation.relevance))
 
 
-def _save_cues(turn: Turn, version: list[int] | None) -> None:
-    path, index = turn.store.root / fast_path.CUES_FILE, turn.index
-    cues: dict[str, object] = {"version": version, "places": index.places(), "files": index.files()}
-    cues["obliges"] = turn.has_obligations
+def _query_from(prompt: str) -> str | None:
+    """What to search for. None for a prompt such as "go on" or "thanks"."""
+    from darwin_memo.search.ranking import QUERY_LIMIT, passages
+
+    if len(prompt) > QUERY_LIMIT:  # A question may follow what was pasted, so it is the middle that is cut.
+        half = QUERY_LIMIT // 2 - 1
+        prompt = f"{prompt[:half]}\n{prompt[-half:]}"
+    whole = passages(prompt)[0]
+    if whole.specific or len(whole.terms) > 1:
+        return prompt
+    return None
+
+
+def _load_model_in_time(store: Store, deadline: float) -> "Meaning | None":
+    """The embedding model, if it loads soon enough. Without it, the search goes by words alone."""
+    import threading
+
+    from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
+
+    meaning = None
+
+    def load() -> None:
+        nonlocal meaning
+        meaning = meaning_at_hand(store, lesson_vectors(store), _EMBEDDING_SECONDS)
+
+    loader = threading.Thread(target=load, daemon=True)
+    loader.start()
+    loader.join(max(0, deadline - _SEARCH_SECONDS - time.monotonic()))
+    return meaning
+
+
+def _before_tool(turn: Turn) -> None:
+    from darwin_memo.cues import matching
+
+    command = commands.without_prose(turn.event.command or "")
+    turn.candidates += matching.by_command(turn.index, command)
+    _match_paths(turn, turn.in_project(turn.event.about_to_edit))
+
+
+def _after_tool(turn: Turn, written: Written) -> None:
+    if turn.event.edits:
+        files = _files_edited_by_tool(turn)
+        _note_edits(turn, [file.path for file in files])
+        _match_changes(turn, files)
+    elif turn.event.command:
+        _after_command(turn, written)
+    _match_paths(turn, turn.in_project(turn.event.read))
+
+
+def _files_edited_by_tool(turn: Turn) -> "list[Changed]":
+    """The event's edits, without those of files that lie outside the project or that git ignores."""
+    paths = []
+    edits = []
+    for edit in turn.event.edits:
+        path = fast_path.path_in_project(str(turn.store.root), edit.path)
+        if path:
+            paths.append(path)
+            edits.append(edit)
+    if not paths:
+        return []
+    ignored = (turn.store.git.ask("check-ignore", "--", *paths) or "").split("\n")
+    return [_changed_lines(turn, path, edit) for path, edit in zip(paths, edits, strict=True) if path not in ignored]
+
+
+def _changed_lines(turn: Turn, path: str, edit: Edit) -> "Changed":
+    """The lines that an edit added and removed. Of a file that was written whole, only git knows which are new."""
+    from darwin_memo.cues.changes import Changed, in_work_tree, whole_change
+
+    added = dict(enumerate(edit.added, start=1))
+    if not turn.head:
+        return Changed(path, added, edit.removed)
+    if edit.whole:
+        differences = in_work_tree(turn.store, "HEAD", path)
+        if differences:
+            return differences[-1]
+        (committed_contents,) = turn.store.git.read(f"HEAD:./{path}")
+        if committed_contents:  # It was written again just as it was.
+            return Changed(path, {}, [])
+    return Changed(path, added, edit.removed, whole_change=whole_change(turn.store, "HEAD"))
+
+
+def _after_command(turn: Turn, written: Written) -> None:
+    """Looks at what the command wrote, at what it printed, and at the obligations that it may have met."""
+    _note_edits(turn, written.uncommitted)
+    _note_edit_times(turn, written.committed)
+    _match_written_files(turn, written)
+    if commands.runs(turn.event.command or ""):
+        _match_output(turn)
+    if turn.has_obligations:
+        from darwin_memo.agents.findings import Obligations
+
+        Obligations(turn).after_command()
+
+
+def _note_edits(turn: Turn, paths: list[str]) -> None:
+    """Notes the files for the ticket of the next commit, and when they were edited."""
+    if not paths:
+        return
+    work = turn.work()
+    work.edited = list(dict.fromkeys([*work.edited, *paths]))[-_MAX_FILES_REMEMBERED:]
+    _note_edit_times(turn, paths)
+
+
+def _note_edit_times(turn: Turn, paths: list[str]) -> None:
+    times = turn.conversation.edited | dict.fromkeys(paths, time.time())
+    turn.conversation.edited = dict(list(times.items())[-_MAX_FILES_REMEMBERED:])
+
+
+def _match_written_files(turn: Turn, written: Written) -> None:
+    """Treats what a command wrote as edits. For a file that the agent never saw, a known lesson is repeated too."""
+    from darwin_memo.cues import changes, matching
+
+    paths = [*written.uncommitted, *written.committed][:_MAX_FILES_READ]
+    if not (paths and turn.head):
+        return
+    files = changes.in_work_tree(turn.store, written.base, *paths)
+    unseen = [file for file in files if file.path not in turn.shown.seen]
+    _match_changes(turn, files)
+    turn.candidates += matching.by_code(turn.index, unseen, reminds=True)
+
+
+def _match_changes(turn: Turn, files: "list[Changed]") -> None:
+    """Adds the findings in the changed lines, then the lessons about their code, their names and their paths."""
+    if not files:
+        return
+    from darwin_memo.agents.findings import add_new_findings
+    from darwin_memo.cues import matching
+
+    add_new_findings(turn, files)
+    turn.candidates += matching.by_code(turn.index, files)
+    if not turn.has_every_lesson():
+        with matching.remembered(turn.store) as rarity:
+            turn.candidates += matching.by_names(turn.index, files, rarity)
+    _match_paths(turn, [file.path for file in files])
+
+
+def _match_output(turn: Turn) -> None:
+    """Adds the lessons about the errors that a command printed, and keeps track of failures and their cures."""
+    from darwin_memo.agents import cures
+    from darwin_memo.cues import matching
+
+    candidates = matching.by_output(turn.index, commands.without_colour(turn.event.output))
+    turn.candidates += candidates
+    if commands.has_failed(turn.event):
+        cures.note_failure(turn, [candidate.lesson for candidate in candidates])
+    else:
+        cures.note_success(turn)
+
+
+def _match_paths(turn: Turn, paths: list[str]) -> None:
+    """Adds the lessons about those files that the agent sees for the first time."""
+    from darwin_memo.cues import matching
+
+    shown = turn.shown
+    unseen = [path for path in paths if path not in shown.seen]
+    turn.candidates += matching.by_paths(turn.index, unseen)
+    shown.seen = [*shown.seen, *unseen][-_MAX_FILES_REMEMBERED:]
+
+
+def _save_cues_for_fast_path(turn: Turn, version: list[int] | None) -> None:
+    index = turn.index
+    cues: dict[str, object] = {
+        "version": version,
+        "places": index.places(),
+        "files": index.files(),
+        "obliges": turn.has_obligations,
+    }
     for cue in ("on_command", "on_error", "needs_run"):
-        cues[cue] = sorted({pattern for lesson in index.having(cue) for pattern in getattr(lesson, cue)})
+        patterns: set[str] = set()
+        for lesson in index.having(cue):
+            patterns.update(getattr(lesson, cue))
+        cues[cue] = sorted(patterns)
     contents = json.dumps(cues).encode()
+    path = turn.store.root / fast_path.CUES_FILE
     with suppress(MemoError, OSError):
         if not path.is_file() or path.read_bytes() != contents:
             replace_file(path, contents)

@@ -9,10 +9,10 @@ from darwin_memo.agents import fast_path
 from darwin_memo.agents.events import Event
 from darwin_memo.base.git import Git
 
-_STATUS = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=all", "--no-renames")
-# How many fields stand before the path, by the first letter of a status line.
-_FIELDS = {"1": 8, "u": 10, "?": 1}
-_COMMITS_AT_ONCE = 20
+_STATUS_OPTIONS = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=all", "--no-renames")
+# By the first character of a line of `git status`: changed, unmerged or untracked.
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+_MAX_NEW_COMMITS = 20
 
 
 class Written(NamedTuple):
@@ -31,52 +31,50 @@ class Written(NamedTuple):
 NOTHING = Written([], [])
 
 
-def written_by_command(root: str, event: Event) -> Written:
-    """Those that differ from HEAD as it was, and were touched since the command began."""
-    began = fast_path.marked_at(root, fast_path.conversation_name(event))
-    fast_path.mark(root, event)
-    if began is None:
-        return NOTHING
+def written_since(root: str, event: Event, command_began: int) -> Written:
+    """The files that differ from HEAD as it was before the command, and were touched since the command began."""
     git = Git(Path(root).resolve().parent)
-    outside = ("--", ".", f":(exclude){os.path.basename(root)}")
-    head, changed = _status(git, outside)
-    uncommitted = touched_since(git.folder, changed, began)
+    outside_store = ("--", ".", f":(exclude){os.path.basename(root)}")
+    head, changed = _status(git, outside_store)
+    uncommitted = touched_since(git.folder, changed, command_began)
     last_head = fast_path.last_head(root, event)
-    if head == last_head or last_head is None:
+    if last_head is None or head == last_head:
         return Written(uncommitted, [])
-    base = _before_new_commits(git, last_head)
-    committed = git.names("diff", "--name-only", "--relative", base, "HEAD", *outside)
-    return Written(uncommitted, touched_since(git.folder, committed, began), base, moved_head=True)
+    base = _base_of_new_commits(git, last_head)
+    in_new_commits = git.names("diff", "--name-only", "--relative", base, "HEAD", *outside_store)
+    committed = touched_since(git.folder, in_new_commits, command_began)
+    return Written(uncommitted, committed, base, moved_head=True)
 
 
-def _status(git: Git, outside: tuple[str, ...]) -> tuple[str, list[str]]:
-    """HEAD's commit, and the files that differ from it."""
-    head, changed = "", []
-    for line in git.names("status", *_STATUS, *outside):
-        if line.startswith("# branch.oid "):
-            head = line.rpartition(" ")[2]
-        elif line[0] in _FIELDS:
-            from_the_top = line.split(" ", _FIELDS[line[0]])[-1]
-            changed.append(os.path.relpath(git.top / from_the_top, git.folder))
-    return head, changed
-
-
-def touched_since(project: Path, paths: Iterable[str], moment: int) -> list[str]:
-    """A deleted file was touched when its folder was."""
+def touched_since(project: Path, paths: Iterable[str], since_ns: int) -> list[str]:
+    """The paths that changed at or after that time. A deleted file counts as changed when its folder did."""
     touched = []
     for path in paths:
-        place = project / path
-        while not os.path.lexists(place):
-            place = place.parent
-        if place.lstat().st_ctime_ns >= moment:
+        existing = project / path
+        while not os.path.lexists(existing):
+            existing = existing.parent
+        if existing.lstat().st_ctime_ns >= since_ns:
             touched.append(path)
     return touched
 
 
-def _before_new_commits(git: Git, last_head: str) -> str:
-    """Where HEAD stood before the plain commits that were just made. What a pull, merge or switch brings is others'."""
-    log = git.ask("log", "--walk-reflogs", f"--max-count={_COMMITS_AT_ONCE}", "--format=%H %gs", "HEAD", "--")
-    for line in (log or "").splitlines():
+def _status(git: Git, pathspec: tuple[str, ...]) -> tuple[str, list[str]]:
+    """HEAD's commit, and the files that differ from it, from one call of git."""
+    head = ""
+    changed = []
+    for line in git.names("status", *_STATUS_OPTIONS, *pathspec):
+        if line.startswith("# branch.oid "):
+            head = line.rpartition(" ")[2]
+        elif line[0] in _FIELDS_BEFORE_PATH:
+            path_from_top = line.split(" ", _FIELDS_BEFORE_PATH[line[0]])[-1]
+            changed.append(os.path.relpath(git.top / path_from_top, git.folder))
+    return head, changed
+
+
+def _base_of_new_commits(git: Git, last_head: str) -> str:
+    """Where HEAD stood before the plain commits that were just made. A pull, merge or switch brings others' work."""
+    reflog = git.ask("log", "--walk-reflogs", f"--max-count={_MAX_NEW_COMMITS}", "--format=%H %gs", "HEAD", "--")
+    for line in (reflog or "").splitlines():
         commit, _, action = line.partition(" ")
         if commit == last_head or not action.startswith(("commit:", "commit (amend):")):
             return commit

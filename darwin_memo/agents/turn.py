@@ -1,12 +1,12 @@
-"""One hook's answer: the brief if it is due, what the moment has brought up, and what is noted of both."""
+"""One hook's answer: the brief if it is due, the lessons that the event brought up, and what is noted of both."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import PROMPT, START, STOP, SUBAGENT_START, Event
-from darwin_memo.agents.fast_path import conversation_name, inside
+from darwin_memo.agents.fast_path import conversation_name, path_in_project
 from darwin_memo.agents.loaded import loaded_texts, rendered_in, replaced_for, rules_in
 from darwin_memo.base.text import tokens
 from darwin_memo.cues.index import Candidate, CueIndex
@@ -15,35 +15,93 @@ from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out, with_rendered
 from darwin_memo.serving.conversation import Conversation, Shown, Work, conversation_files
-from darwin_memo.serving.policy import Listener, Room, Verdict, decide, served
+from darwin_memo.serving.policy import Budget, Listener, Verdict, decide, served
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.tickets import current_branch
 
-_OWED = 200
+_MAX_OWED = 200
 # For the frame around the lessons, and for a remark.
 _SPARE_TOKENS = 300
+# Clients limit a hook's answer in bytes.
+_BYTES_PER_TOKEN = 4
 
 
 class Turn:
-    """The moment adds `candidates` for the policy to judge, and `remarks` that are said as they stand."""
+    """One hook's view of its conversation.
+
+    The caller adds `candidates` for the policy to judge, and `remarks` that are passed on as they stand. Then it calls
+    `answer`, and saves the `conversation` under its `name`. `shown` is what the agent or subagent has had so far.
+    """
 
     def __init__(self, store: Store, tx: Transaction, client: Client, event: Event, version: list[int] | None) -> None:
-        self.store, self.tx, self.client, self.event, self._version = store, tx, client, event, version
+        self.store = store
+        self.tx = tx
+        self.event = event
+        self._client = client
+        self._store_version = version
         self.name = conversation_name(event)
         self.head = store.git.commit("HEAD")
-        earlier = conversation_files(store).get(self.name)
-        self.is_first = earlier is None
-        self.conversation = conversation = earlier or Conversation(began=time.time(), head=self.head)
-        conversation.speaker, conversation.ended, conversation.last_head = event.subagent or "", False, self.head
-        if self._has_lost_its_context():
-            conversation.shown_to[conversation.speaker] = Shown()
-        if event.compactions is not None:
-            conversation.compactions = event.compactions
-        self.shown = conversation.speakers_context()
+        saved = conversation_files(store).get(self.name)
+        self.is_first = saved is None
+        self.conversation = saved or Conversation(began=time.time(), head=self.head)
+        self._update_conversation()
+        self.shown = self.conversation.speakers_context()
         self.index = CueIndex(tx)
         self.candidates: list[Candidate] = []
         self.remarks: list[str] = []
+
+    def answer(self, deliver: Callable[[str], bool]) -> None:
+        """Delivers the brief and the lessons, and notes them. If they do not arrive, they are only noted as owed."""
+        briefed = served(self._brief or [])
+        brief = self._brief_text(briefed)
+        verdicts = self._judge_candidates(briefed, brief)
+        text = self._answer_text(brief, verdicts)
+        if text:
+            has_arrived = self.event.delivers and deliver(text)
+            if not has_arrived:
+                self._note_as_owed(verdicts)
+                return
+        self.conversation.tokens += tokens(text)
+        if self._brief is not None:
+            self._note_brief(self._brief)
+        self._note_answer(verdicts)
+
+    def has_every_lesson(self) -> bool:
+        """Whether the agent's brief, or the one that it is about to get, leaves no lesson out."""
+        if self._brief is None:
+            return self.shown.complete
+        return not left_out(self._brief)
+
+    @cached_property
+    def has_obligations(self) -> bool:
+        return self.index.has("needs") or self.index.has("needs_run")
+
+    def work(self) -> Work:
+        """What the conversation has done on this branch. In a repository without commits, nothing is kept."""
+        if self.head is None:
+            return Work("", 0)
+        from darwin_memo.tasks.tickets import current_branch
+
+        return self.conversation.work_on(current_branch(self.store.git), self.head)
+
+    def in_project(self, absolute_paths: Iterable[str]) -> list[str]:
+        """Those of the files that belong to the project, by their paths from its folder."""
+        paths = []
+        for absolute_path in absolute_paths:
+            path = path_in_project(str(self.store.root), absolute_path)
+            if path:
+                paths.append(path)
+        return paths
+
+    def _update_conversation(self) -> None:
+        conversation = self.conversation
+        conversation.speaker = self.event.subagent or ""
+        conversation.ended = False
+        conversation.last_head = self.head
+        if self._has_lost_its_context():
+            conversation.shown_to[conversation.speaker] = Shown()
+        if self.event.compactions is not None:
+            conversation.compactions = self.event.compactions
 
     def _has_lost_its_context(self) -> bool:
         event = self.event
@@ -53,94 +111,91 @@ class Turn:
             return True
         return event.compactions not in (None, self.conversation.compactions)
 
-    def work(self) -> Work:
-        """What the conversation has done on this branch. In a repository without commits, nothing is kept."""
-        if self.head is None:
-            return Work("", 0)
-        return self.conversation.work_on(current_branch(self.store.git), self.head)
+    # Choosing what to say
 
     @cached_property
-    def has_obligations(self) -> bool:
-        return self.index.has("needs") or self.index.has("needs_run")
-
-    def in_project(self, paths: tuple[str, ...]) -> list[str]:
-        return [file for path in paths if (file := inside(str(self.store.root), path))]
-
-    @cached_property
-    def brief(self) -> list[Verdict] | None:
-        """The verdicts for a brief that is due. At a prompt, a complete one is topped up with the lessons since."""
-        event, shown = self.event, self.shown
-        is_due = not shown.briefed or (event.moment == PROMPT and shown.complete)
-        if not is_due or not event.delivers or event.moment == STOP:
+    def _brief(self) -> list[Verdict] | None:
+        """The verdicts for the brief, or None if none is due. At a prompt, a complete brief gets any new lessons."""
+        is_due = not self.shown.briefed or (self.event.moment == PROMPT and self.shown.complete)
+        if not is_due or not self.event.delivers or self.event.moment == STOP:
             return None
-        unspent = self.tx.config.recall.brief_tokens - shown.brief_tokens
-        verdicts = choose_brief(self.store, self.tx, self._listener(), min(unspent, self._most_tokens()))
-        return with_rendered(verdicts, self._rendered)
+        unspent_tokens = self.tx.config.recall.brief_tokens - self.shown.brief_tokens
+        max_tokens = min(unspent_tokens, self._max_answer_tokens())
+        verdicts = choose_brief(self.store, self.tx, self._listener(), max_tokens)
+        return with_rendered(verdicts, self._rendered_lessons)
 
-    def has_every_lesson(self) -> bool:
-        return self.shown.complete if self.brief is None else not left_out(self.brief)
-
-    def answer(self, deliver: Callable[[str], bool]) -> None:
-        """What does not reach the agent is owed, and nothing else is noted of it."""
-        briefed = served(self.brief or [])
-        unread = [lesson for lesson in briefed if lesson.id not in self._rendered]
-        brief = brief_text(self._shown(unread), left_out(self.brief or []), withheld=self._is_withheld)
-        verdicts = self._judge_candidates(briefed, brief)
-        words = self._words(brief, verdicts)
-        if words and not (self.event.delivers and deliver(words)):
-            self._owe(verdicts)
-            return
-        self.conversation.tokens += tokens(words)
-        if self.brief is not None:
-            self._note_brief(self.brief)
-        self._note(verdicts)
+    def _brief_text(self, briefed: list[LessonView]) -> str:
+        unrendered = [lesson for lesson in briefed if lesson.id not in self._rendered_lessons]
+        return brief_text(self._without_withheld(unrendered), left_out(self._brief or []), withheld=self._is_withheld)
 
     def _judge_candidates(self, briefed: list[LessonView], brief: str) -> list[Verdict]:
-        """A stop is no time for what is owed."""
+        """Asks the policy which candidates to serve in the room that the brief leaves. Those owed come first."""
+        candidates = self.candidates
+        if self.event.moment != STOP:  # An answer at a stop keeps the agent going, and no owed lesson is worth that.
+            candidates = [*self.shown.owed, *candidates]
         recall = self.tx.config.recall
-        owed = [] if self.event.moment == STOP else self.shown.owed
-        budget = min(recall.tokens, self._most_tokens() - len(brief.encode(errors="replace")) // 4 - _SPARE_TOKENS)
-        limit = recall.limit if self.event.moment == PROMPT else None
-        room = Room(budget, limit, cuts=not brief)
-        listener = self._listener([lesson.id for lesson in briefed])
-        return decide(self.store, self.tx, [*owed, *self.candidates], room, listener)
+        tokens_for_brief = len(brief.encode(errors="replace")) // _BYTES_PER_TOKEN
+        tokens_left = self._max_answer_tokens() - tokens_for_brief - _SPARE_TOKENS
+        max_lessons = recall.limit if self.event.moment == PROMPT else None
+        budget = Budget(min(recall.tokens, tokens_left), max_lessons, may_cut=not brief)
+        return decide(self.tx, candidates, budget, self._listener(briefed))
 
-    def _words(self, brief: str, verdicts: list[Verdict]) -> str:
-        parts = [brief] if brief and not self.event.forked else []
-        if lessons := self._shown(served(verdicts)):
-            why = {verdict.candidate.lesson: verdict.candidate.why for verdict in verdicts}
-            parts.append(fenced(lessons, why=why))
-        return "\n".join([*parts, *self.remarks])
+    def _answer_text(self, brief: str, verdicts: list[Verdict]) -> str:
+        parts = []
+        if brief and not self.event.forked:
+            parts.append(brief)
+        lessons = self._without_withheld(served(verdicts))
+        if lessons:
+            reasons = {verdict.candidate.lesson: verdict.candidate.why for verdict in verdicts}
+            parts.append(fenced(lessons, why=reasons))
+        return "\n".join(parts + self.remarks)
 
-    def _most_tokens(self) -> int:
-        is_start = self.event.moment in (START, SUBAGENT_START)
-        return (self.client.start_room if is_start else self.client.room) // 4
+    def _max_answer_tokens(self) -> int:
+        if self.event.moment in (START, SUBAGENT_START):
+            return self._client.start_room // _BYTES_PER_TOKEN
+        return self._client.room // _BYTES_PER_TOKEN
 
-    def _listener(self, also_knows: list[str] | None = None) -> Listener:
-        def is_loaded(lesson: Lesson) -> bool:
-            return lesson.id in loaded_earlier or (lesson.source is not None and self._client_has_loaded(lesson))
+    # What the agent has already
 
+    def _listener(self, being_briefed: Iterable[LessonView] = ()) -> Listener:
+        knows = set(self.shown.knows)
+        knows.update(lesson.id for lesson in being_briefed)
         loaded_earlier = set(self.shown.loaded)
-        return Listener({*self.shown.knows, *(also_knows or ())}, is_loaded, replaced_for(self.store, self.client))
+
+        def is_loaded(lesson: Lesson) -> bool:
+            return lesson.id in loaded_earlier or (lesson.source is not None and self._is_in_loaded_file(lesson))
+
+        return Listener(knows, is_loaded, replaced_for(self.store, self._client))
 
     @cached_property
-    def _client_has_loaded(self) -> Callable[[Lesson], bool]:
-        return rules_in(self._loaded_texts)
+    def _is_in_loaded_file(self) -> Callable[[Lesson], bool]:
+        return rules_in(self._loaded_rule_files)
 
     @cached_property
-    def _rendered(self) -> dict[str, LessonView]:
-        return rendered_in(self.tx, self._loaded_texts)
+    def _rendered_lessons(self) -> dict[str, LessonView]:
+        """The lessons in the blocks that `render` wrote into the loaded rule files, by id."""
+        return rendered_in(self.tx, self._loaded_rule_files)
 
     @cached_property
-    def _loaded_texts(self) -> dict[str, str]:
-        read = [] if self.event.command else self.in_project(self.event.read)
-        agent_type = (self.event.agent_type or "unknown") if self.event.subagent else None
-        return loaded_texts(self.store, self.client, agent_type=agent_type, read=read)
+    def _loaded_rule_files(self) -> dict[str, str]:
+        """The text of each rule file that the client has loaded by itself."""
+        read = []
+        if not self.event.command:  # A client loads no rules for the files that a shell prints.
+            read = self.in_project(self.event.read)
+        agent_type = None
+        if self.event.subagent:
+            agent_type = self.event.agent_type or "unknown"
+        return loaded_texts(self.store, self._client, agent_type=agent_type, read=read)
+
+    # The holdout
+
+    def _without_withheld(self, lessons: list[LessonView]) -> list[LessonView]:
+        return [lesson for lesson in lessons if lesson.pinned or not self._is_withheld]
 
     @cached_property
     def _is_withheld(self) -> bool:
-        """The first answer puts the conversation into its arm of the holdout."""
-        if self.tx.config.holdout.share and not self._has_read_what_is_withheld():
+        """Whether the conversation gets only pinned lessons. Its first answer puts it into an arm of the holdout."""
+        if self.tx.config.holdout.share and not self._began_with_unpinned_lessons():
             from darwin_memo.tasks.tickets import Caller, is_withheld
 
             self.conversation.withheld = is_withheld(self.store, self.tx, Caller(), self.conversation)
@@ -148,54 +203,72 @@ class Turn:
             self.conversation.withheld = None
         return bool(self.conversation.withheld)
 
-    def _has_read_what_is_withheld(self) -> bool:
-        """A block from before the holdout has unpinned lessons, so a conversation that starts with it joins no arm."""
-        return self.conversation.withheld is None and not all(lesson.pinned for lesson in self._rendered.values())
+    def _began_with_unpinned_lessons(self) -> bool:
+        """Whether it has read them in a block that was rendered before the holdout. Then it joins neither arm."""
+        if self.conversation.withheld is not None:
+            return False
+        return any(not lesson.pinned for lesson in self._rendered_lessons.values())
 
-    def _shown(self, lessons: list[LessonView]) -> list[LessonView]:
-        return [lesson for lesson in lessons if lesson.pinned or not self._is_withheld]
+    # Noting what was said
 
-    def _owe(self, verdicts: list[Verdict]) -> None:
-        if self.event.moment != STOP:
-            undelivered = [verdict.candidate for verdict in verdicts if verdict.view]
-            self.shown.owed = list(dict.fromkeys([*self.shown.owed, *undelivered]))[-_OWED:]
+    def _note_as_owed(self, verdicts: list[Verdict]) -> None:
+        if self.event.moment == STOP:
+            return
+        undelivered = [verdict.candidate for verdict in verdicts if verdict.view]
+        self.shown.owed = list(dict.fromkeys([*self.shown.owed, *undelivered]))[-_MAX_OWED:]
 
     def _note_brief(self, verdicts: list[Verdict]) -> None:
-        shown = self.shown
-        shown.briefed, shown.complete, shown.version = True, not left_out(verdicts), self._version
-        shown.brief_tokens += brief_tokens(served(verdicts))
+        self.shown.briefed = True
+        self.shown.complete = not left_out(verdicts)
+        self.shown.version = self._store_version
+        self.shown.brief_tokens += brief_tokens(served(verdicts))
         for verdict in verdicts:
-            self._note_one(verdict)
+            self._note_verdict(verdict)
 
-    def _note(self, verdicts: list[Verdict]) -> None:
+    def _note_answer(self, verdicts: list[Verdict]) -> None:
         if self.event.moment != STOP:
-            crowded_out = [verdict.candidate for verdict in verdicts if verdict.outcome == "no room"]
-            self.shown.owed = [later for later in crowded_out if later.reminder or later in self.shown.owed][:_OWED]
+            self.shown.owed = self._still_owed(verdicts)
         for verdict in verdicts:
-            self._note_one(verdict)
-        cued = [verdict.candidate for verdict in verdicts if _was_brought_by_a_cue(verdict)]
-        if cued:
-            self.work().note(cued)
+            self._note_verdict(verdict)
+        for_ticket = [verdict.candidate for verdict in verdicts if _counts_for_the_task(verdict)]
+        if for_ticket:
+            self.work().note(for_ticket)
 
-    def _note_one(self, verdict: Verdict) -> None:
-        candidate, shown = verdict.candidate, self.shown
+    def _still_owed(self, verdicts: list[Verdict]) -> list[Candidate]:
+        """Of the candidates that found no room, the reminders and those that were owed before."""
+        owed = []
+        for verdict in verdicts:
+            candidate = verdict.candidate
+            if verdict.outcome == "no room" and (candidate.reminder or candidate in self.shown.owed):
+                owed.append(candidate)
+        return owed[:_MAX_OWED]
+
+    def _note_verdict(self, verdict: Verdict) -> None:
+        candidate = verdict.candidate
         if verdict.outcome in ("loaded", "replaced"):
-            _include(shown.loaded, candidate.lesson)
-        if verdict.view:
-            _include(shown.knows, candidate.lesson)
-            if candidate.reminder:
-                _include(shown.knows, candidate.reminder)
-            if candidate.cue in ("brief", "path", "correction"):
-                _include(self.conversation.shown, candidate.lesson)
+            _append_once(self.shown.loaded, candidate.lesson)
+        if not verdict.view:
+            return
+        _append_once(self.shown.knows, candidate.lesson)
+        if candidate.reminder:
+            _append_once(self.shown.knows, candidate.reminder)
+        if candidate.cue in ("brief", "path", "correction"):
+            _append_once(self.conversation.shown, candidate.lesson)
 
 
-def _was_brought_by_a_cue(verdict: Verdict) -> bool:
-    """One that the agent has had is not shown again, and counts for this task all the same."""
-    if verdict.candidate.cue == "words":
+def _counts_for_the_task(verdict: Verdict) -> bool:
+    """Whether the prompt or a pattern brought the lesson.
+
+    One that a pattern brings counts even if the agent has had it before, and so is not shown again.
+    """
+    cue = verdict.candidate.cue
+    if cue in ("path", "correction"):
+        return False
+    if cue == "words":
         return verdict.outcome == "served"
-    return verdict.outcome in ("served", "known") and verdict.candidate.cue not in ("path", "correction")
+    return verdict.outcome in ("served", "known")
 
 
-def _include(items: list[str], item: str) -> None:
+def _append_once(items: list[str], item: str) -> None:
     if item not in items:
         items.append(item)

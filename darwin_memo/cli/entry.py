@@ -1,17 +1,21 @@
-"""Where the program starts. An agent's hook runs at every tool call, so it must not wait for the other commands."""
+"""Where the program starts. An agent's hook runs at every tool call, so it skips loading the other commands."""
 
 import sys
 
-_NO_AGENTS_EVENT = ("install", "uninstall", "pre-commit", "post-commit", "-h", "--help")
+# After `hook`, any other word names an agent's event.
+_HOOK_SUBCOMMANDS = ("install", "uninstall", "pre-commit", "post-commit", "-h", "--help")
 
 
 def main() -> None:
-    words = sys.argv[2:] if sys.argv[1:2] == ["setup"] else sys.argv[1:]
-    if words[:1] == ["hook"] and words[1:] and words[1] not in _NO_AGENTS_EVENT:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["setup"]:
+        arguments = arguments[1:]
+    is_agent_hook = len(arguments) >= 2 and arguments[0] == "hook" and arguments[1] not in _HOOK_SUBCOMMANDS
+    if is_agent_hook:
         from darwin_memo.cli.agent_hook import run_hook
 
-        run_hook(words[1], words[2:])
+        run_hook(arguments[1], arguments[2:])
     else:
-        from darwin_memo.cli.main import main as commands
+        import darwin_memo.cli.main
 
-        commands()
+        darwin_memo.cli.main.main()

@@ -1,1 +1,1 @@
-"""What an agent is told: the policy, the brief, and what each conversation has had."""
+"""Which lessons an agent gets: the policy, the brief, its copy in rule files, and what each conversation has had."""

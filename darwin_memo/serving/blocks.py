@@ -1,12 +1,12 @@
-"""Keeps the blocks in rule files equal to the brief, for agents where nothing is installed."""
+"""Keeps the blocks that `render` writes into rule files equal to the brief, for agents where nothing is installed."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import edited
+from darwin_memo.base.text import decode, edited, read_bytes
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons.lineage import spelled, stands_in
 from darwin_memo.lessons.prompt import USUAL_FILES, block_text, has_block, limit_in, marked_files, with_block
@@ -21,56 +21,29 @@ HOLDOUT = (
     "While holdout.share is set, the block holds only pinned lessons, since a file cannot be withheld from one task. "
     "The hooks give the others."
 )
-_FILE_LIMIT = 8 << 20
+_MAX_FILE_BYTES = 8 << 20
 
 
 class Block(NamedTuple):
-    """`omitted` lessons had no room. `content` is the whole file with the block; None if it is like that already."""
-
     text: str
     lessons: list[str]
+    # How many lessons had no room.
     omitted: int
+    # The whole file with the block in it. None if the file is like that already.
     content: bytes | None = None
 
 
 def planned_block(store: Store, tx: Transaction, path: Path, top: Path, max_bytes: int | None) -> Block:
-    """Writes nothing. `path` must lead to a place under `top`."""
+    """The block that the file should have. Nothing is written. `path` must lead to a place under `top`."""
     block = Block("", [], 0)
 
-    def change(source: str) -> str:
+    def put_block_in(file_text: str) -> str:
         nonlocal block
-        block = _chosen(store, tx, _reader_of(store, path, source), max_bytes)
-        return with_block(source, block.text, path.resolve().name)
+        block = _block_within(store, tx, _reader_of(store, path, file_text), max_bytes)
+        return with_block(file_text, block.text, path.resolve().name)
 
-    content = edited(path, top, change)
+    content = edited(path, top, put_block_in)
     return block._replace(content=content)
-
-
-def _reader_of(store: Store, path: Path, source: str) -> Listener:
-    """Whoever reads the block has the rules that stand in the same file."""
-    words, real = spelled(own_text(source)), os.path.realpath(path)
-
-    def is_in_file(lesson: Lesson) -> bool:
-        if not lesson.source or "\0" in lesson.source:
-            return False
-        return os.path.realpath(store.project / lesson.source) == real and stands_in(lesson.text, words)
-
-    return Listener(loaded=is_in_file)
-
-
-def _chosen(store: Store, tx: Transaction, reader: Listener, max_bytes: int | None) -> Block:
-    """The brief, with its budget lowered until the whole block is within `max_bytes`."""
-    in_holdout, most_tokens = bool(tx.config.holdout.share), None
-    while True:
-        verdicts = choose_brief(store, tx, reader, most_tokens)
-        lessons = [lesson for lesson in served(verdicts) if lesson.pinned or not in_holdout]
-        block = block_text(lessons, None if in_holdout else left_out(verdicts), max_bytes)
-        size = len(block.encode()) + 1
-        if max_bytes is None or size <= max_bytes:
-            return Block(block, [lesson.id for lesson in lessons], left_out(verdicts))
-        if not lessons:
-            raise MemoError(f"The block needs {size} bytes before it holds any lesson. Allow more.")
-        most_tokens = brief_tokens(lessons) - max(1, (size - max_bytes) // 8)
 
 
 def renewed_files(store: Store, tx: Transaction, revision: str = "HEAD") -> dict[str, bytes]:
@@ -81,48 +54,95 @@ def renewed_files(store: Store, tx: Transaction, revision: str = "HEAD") -> dict
     commit = None if revision == "HEAD" else revision
     names = list(dict.fromkeys([*marked_files(store, commit), *USUAL_FILES]))
     if commit is None:
-        return _renewed(store, tx, _own(store, names))
-    found = zip(names, store.git.read(*(f"{commit}:./{name}" for name in names)), strict=True)
-    committed = {name: data for name, data in found if data and has_block(text.decode(data, "replace"))}
+        return _renew(store, tx, _without_nested_projects(store, names))
+    committed = _committed_files_with_blocks(store, commit, names)
     if not committed:
         return {}
     with sources_at(store, commit) as sources:
         for name, data in committed.items():
-            (sources.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (sources.folder / name).write_bytes(data)
-        as_committed = store.with_records_at(store.root)
-        as_committed.project = sources.folder
-        return _renewed(as_committed, tx, _own(store, list(committed)))
+            copy = sources.folder / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(data)
+        store_at_commit = store.with_records_at(store.root)
+        store_at_commit.project = sources.folder
+        return _renew(store_at_commit, tx, _without_nested_projects(store, committed))
 
 
-def _own(store: Store, names: list[str]) -> list[str]:
-    """Without the files of a project within this one, whose blocks come from its own store."""
-    own = []
+def _reader_of(store: Store, path: Path, file_text: str) -> Listener:
+    """An agent that reads the file, and so has the rules that stand outside its block."""
+    words = spelled(own_text(file_text))
+    real_path = os.path.realpath(path)
+
+    def is_in_file(lesson: Lesson) -> bool:
+        if not lesson.source or "\0" in lesson.source:
+            return False
+        return os.path.realpath(store.project / lesson.source) == real_path and stands_in(lesson.text, words)
+
+    return Listener(loaded=is_in_file)
+
+
+def _block_within(store: Store, tx: Transaction, reader: Listener, max_bytes: int | None) -> Block:
+    """The brief as a block, with its budget lowered until the whole block is within `max_bytes`."""
+    in_holdout = bool(tx.config.holdout.share)
+    max_tokens = None
+    while True:
+        verdicts = choose_brief(store, tx, reader, max_tokens)
+        lessons = [lesson for lesson in served(verdicts) if lesson.pinned or not in_holdout]
+        omitted = left_out(verdicts)
+        omitted_to_mention = None if in_holdout else omitted
+        text = block_text(lessons, omitted_to_mention, max_bytes)
+        size = len(text.encode()) + 1
+        if max_bytes is None or size <= max_bytes:
+            return Block(text, [lesson.id for lesson in lessons], omitted)
+        if not lessons:
+            raise MemoError(f"The block needs {size} bytes before it holds any lesson. Allow more.")
+        max_tokens = brief_tokens(lessons) - max(1, (size - max_bytes) // 8)
+
+
+def _committed_files_with_blocks(store: Store, commit: str, names: list[str]) -> dict[str, bytes]:
+    objects = [f"{commit}:./{name}" for name in names]
+    files = {}
+    for name, data in zip(names, store.git.read(*objects), strict=True):
+        if data and has_block(decode(data, "replace")):
+            files[name] = data
+    return files
+
+
+def _without_nested_projects(store: Store, names: Iterable[str]) -> list[str]:
+    """Leaves out the files of a project within this one, whose blocks come from its own store."""
+    own_names = []
     for name in names:
         folders = Path(name).parents[:-1]
-        if not any((store.project / folder / store.root.name / "config.yaml").exists() for folder in folders):
-            own.append(name)
-    return own
+        is_nested = any((store.project / folder / store.root.name / "config.yaml").exists() for folder in folders)
+        if not is_nested:
+            own_names.append(name)
+    return own_names
 
 
-def _renewed(store: Store, tx: Transaction, names: list[str]) -> dict[str, bytes]:
-    """While records are damaged, the blocks stay as they are, and lose no lesson."""
-    renewed: dict[str, bytes] = {}
-    if tx.faults():
-        return renewed
+def _renew(store: Store, tx: Transaction, names: list[str]) -> dict[str, bytes]:
+    if tx.faults():  # While records are damaged, the blocks stay as they are, so that they lose no lesson.
+        return {}
+    renewed = {}
     for name in names:
         path = store.project / name
         if path.is_symlink() or not path.is_file():
             continue
         try:
-            source = text.decode(text.read_bytes(path, _FILE_LIMIT), "replace")
-            if not has_block(source):
-                continue
-            tx.require_whole()
-            if content := planned_block(store, tx, path, store.project, limit_in(source)).content:
-                renewed[name] = content
+            content = _renewed_content(store, tx, path)
         except MemoError as error:
             store.tell(f"The block in {name} was not renewed. {error}")
+            continue
+        if content:
+            renewed[name] = content
     if renewed and tx.config.holdout.share:
         store.tell(HOLDOUT)
     return renewed
+
+
+def _renewed_content(store: Store, tx: Transaction, path: Path) -> bytes | None:
+    """None if the file has no block, or one that is up to date."""
+    file_text = decode(read_bytes(path, _MAX_FILE_BYTES), "replace")
+    if not has_block(file_text):
+        return None
+    tx.require_whole()
+    return planned_block(store, tx, path, store.project, limit_in(file_text)).content

@@ -1,91 +1,45 @@
-"""The brief: the lessons with which a conversation starts."""
+"""The brief: which lessons a conversation starts with, how they are worded, and why a lesson is among them or not."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens
-from darwin_memo.ledger import room
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Lesson, cues_of
-from darwin_memo.lessons.inspect import Why, why_in
+from darwin_memo.ledger.room import Room, place_in_line
 from darwin_memo.lessons.lineage import is_rule
 from darwin_memo.lessons.prompt import entry, fenced
 from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.serving.policy import NEWCOMER, Listener, Room, Verdict, decide_on_brief
+from darwin_memo.serving.policy import NEWCOMER, Budget, Listener, Verdict, decide_on_brief
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-# JOINED brief:
-# The brief: the lessons with which a conversation starts.
+if TYPE_CHECKING:
+    from darwin_memo.lessons.inspect import Why
 
-_COMPLETE = "The brief is complete: this repository has no other lessons."
+_COMPLETE_NOTE = "The brief is complete: this repository has no other lessons."
 # An agent that finds the file in its commit unwarned spends a call on looking at it.
-_TICKET = "A git hook adds a ticket file in .darwin-memo/ to your commit. That is as it should be."
+_TICKET_NOTE = "A git hook adds a ticket file in .darwin-memo/ to your commit. That is as it should be."
 
 
 def choose_brief(
-    store: Store, tx: Transaction, listener: Listener = NEWCOMER, most_tokens: int | None = None
+    store: Store, tx: Transaction, listener: Listener = NEWCOMER, max_tokens: int | None = None
 ) -> list[Verdict]:
-    """Gives a verdict on every active lesson. `most_tokens` is a limit beside `recall.brief_tokens`."""
-    budget = tx.config.recall.brief_tokens
-    if most_tokens is not None:
-        budget = min(budget, most_tokens)
+    """Gives a verdict on every active lesson. `max_tokens` is a second limit, beside `recall.brief_tokens`."""
+    allowed_tokens = tx.config.recall.brief_tokens
+    if max_tokens is not None:
+        allowed_tokens = min(allowed_tokens, max_tokens)
     active = [(lesson, account) for lesson, account in tx.lessons() if account.status == "active"]
-    active.sort(key=lambda pair: room.place_in_line(*pair))
+    active.sort(key=lambda pair: place_in_line(*pair))
     lessons = [lesson for lesson, _ in active]
-    return decide_on_brief(store, tx, lessons, Room(budget - _frame_tokens(), cuts=False), listener)
-
-
-def room_in_brief(tx: Transaction) -> room.Room:
-    """What a tick needs to know to tell whose room is needed."""
-    viewer = Viewer(tx)
-
-    @cache
-    def lesson(identifier: str) -> Lesson:
-        return tx.get(Lesson, identifier)
-
-    return room.Room(
-        tokens=tx.config.recall.brief_tokens - _frame_tokens(),
-        lesson=lesson,
-        size=cache(lambda identifier: tokens(entry(viewer.lesson(identifier)))),
-        is_rule=cache(lambda identifier: is_rule(tx, lesson(identifier))),
-    )
-
-
-def left_out(verdicts: Sequence[Verdict]) -> int:
-    return sum(verdict.outcome == "no room" for verdict in verdicts)
-
-
-def brief_text(lessons: Sequence[LessonView], more: int, *, withheld: bool = False) -> str:
-    """Nothing, if there is no lesson to show. In the holdout it does not say what else there is."""
-    if not lessons:
-        return ""
-    if withheld:
-        return fenced(lessons, closing=_TICKET)
-    extent = _incomplete(more) if more else _COMPLETE
-    return fenced(lessons, closing=f"{extent} {_TICKET}")
-
-
-def brief_tokens(lessons: Sequence[LessonView]) -> int:
-    return _frame_tokens() + sum(tokens(entry(lesson)) for lesson in lessons) if lessons else 0
-
-
-def _frame_tokens() -> int:
-    return tokens(fenced([], closing=f"{_incomplete(10_000)} {_TICKET}"))
-
-
-def _incomplete(more: int) -> str:
-    return f"The brief had no room for {count(more, 'more lesson')}. Each comes when your work meets it."
-
-
-# JOINED rendered:
-# What a rendered block that the client has loaded means for the brief.
+    return decide_on_brief(tx, lessons, Budget(allowed_tokens - _frame_tokens(), may_cut=False), listener)
 
 
 def with_rendered(verdicts: list[Verdict], rendered: Mapping[str, LessonView]) -> list[Verdict]:
-    """A lesson in the block is part of the model's brief, even if it would find no room today."""
+    """Counts as served each lesson of a rendered block that the client has loaded, even if it finds no room today."""
     amended = []
     for verdict in verdicts:
         lesson = rendered.get(verdict.candidate.lesson)
@@ -96,21 +50,76 @@ def with_rendered(verdicts: list[Verdict], rendered: Mapping[str, LessonView]) -
     return amended
 
 
-# JOINED reasons:
-# `why`, with how the lesson reaches an agent, or why it does not.
+def left_out(verdicts: Sequence[Verdict]) -> int:
+    """How many lessons found no room."""
+    return sum(verdict.outcome == "no room" for verdict in verdicts)
 
 
-def why(store: Store, lesson: str) -> Why:
+def brief_text(lessons: Sequence[LessonView], left_out_count: int, *, withheld: bool = False) -> str:
+    """The brief as the agent reads it, or "" without lessons. In the holdout it does not say what else there is."""
+    if not lessons:
+        return ""
+    if withheld:
+        closing = _TICKET_NOTE
+    elif left_out_count:
+        closing = f"{_incomplete_note(left_out_count)} {_TICKET_NOTE}"
+    else:
+        closing = f"{_COMPLETE_NOTE} {_TICKET_NOTE}"
+    return fenced(lessons, closing=closing)
+
+
+def brief_tokens(lessons: Sequence[LessonView]) -> int:
+    if not lessons:
+        return 0
+    return _frame_tokens() + sum(tokens(entry(lesson)) for lesson in lessons)
+
+
+def room_in_brief(tx: Transaction) -> Room:
+    """The size of the brief and of each lesson in it, from which a tick tells whose room is needed."""
+    viewer = Viewer(tx)
+
+    @cache
+    def lesson(lesson_id: str) -> Lesson:
+        return tx.get(Lesson, lesson_id)
+
+    @cache
+    def size(lesson_id: str) -> int:
+        return tokens(entry(viewer.lesson(lesson_id)))
+
+    @cache
+    def is_a_rule(lesson_id: str) -> bool:
+        return is_rule(tx, lesson(lesson_id))
+
+    return Room(tokens=tx.config.recall.brief_tokens - _frame_tokens(), lesson=lesson, size=size, is_rule=is_a_rule)
+
+
+def why(store: Store, lesson: str) -> "Why":
+    """The report of the `why` command, with a sentence on how the lesson reaches an agent, or why it does not."""
+    from darwin_memo.lessons.inspect import why_in  # The hooks import this module, and have no time for that one.
+
     with store.transaction() as tx:
-        found = why_in(store, tx, lesson)
-        if found.status != "active":
-            return replace(found, serving="It is not served, since it is not active.")
-        verdict = next(verdict for verdict in choose_brief(store, tx) if verdict.candidate.lesson == found.id)
+        report = why_in(store, tx, lesson)
+        if report.status != "active":
+            return replace(report, serving="It is not served, since it is not active.")
+        verdicts = {verdict.candidate.lesson: verdict for verdict in choose_brief(store, tx)}
+    return replace(report, serving=_describe_serving(report, verdicts[report.id]))
+
+
+def _describe_serving(lesson: "Why", verdict: Verdict) -> str:
     if verdict.outcome == "served":
-        return replace(found, serving="It is in the brief, with which each conversation starts.")
+        return "It is in the brief, with which each conversation starts."
     if verdict.outcome != "no room":
-        return replace(found, serving=f"It is not served. {verdict.reason}")
-    later = "when a prompt or query fits it"
-    if found.paths or any(cues_of(found).values()):
-        later = f"when the work meets its paths or cues, or {later}"
-    return replace(found, serving=f"The brief has no room for it. It comes {later}.")
+        return f"It is not served. {verdict.reason}"
+    when = "when a prompt or query fits it"
+    if lesson.paths or any(cues_of(lesson).values()):
+        when = f"when the work meets its paths or cues, or {when}"
+    return f"The brief has no room for it. It comes {when}."
+
+
+def _frame_tokens() -> int:
+    """The most that the text around the lessons takes."""
+    return tokens(fenced([], closing=f"{_incomplete_note(10_000)} {_TICKET_NOTE}"))
+
+
+def _incomplete_note(left_out_count: int) -> str:
+    return f"The brief had no room for {count(left_out_count, 'more lesson')}. Each comes when your work meets it."

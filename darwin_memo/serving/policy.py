@@ -1,4 +1,8 @@
-"""Decides which lessons are served, and says why. The brief, the hooks, `query` and `why` all ask here."""
+"""Decides which lessons are served, and says why. The brief, the hooks, `query` and `why` all ask here.
+
+A candidate is served if it is active, relevant enough, new to the agent, and within the budget. A rule from a rule
+file is never served without the lessons that correct it.
+"""
 
 import os
 import re
@@ -17,74 +21,45 @@ from darwin_memo.lessons.prompt import entry
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search.terms import terms
 from darwin_memo.search.words import LessonIndex
-from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-# JOINED corrections:
-# Finds the lessons that correct a rule from a rule file, so that the rule is never served without them.
-
-_NEIGHBOURS = 20
-_QUOTED = re.compile(r"`([^`\n]+)`")
-
-
-def corrections_of(tx: Transaction, rule: Lesson) -> list[str]:
-    """The active lessons that contradict the rule or set it right. A lesson that is no rule has none."""
-    if not _is_rule(tx, rule):
-        return []
-    found = contradicted(tx.state.accounts[rule.id], tx.state)
-    index = LessonIndex(tx)
-    for number in list(islice(index.words.candidates(set(terms(rule.text))), _NEIGHBOURS)):
-        neighbour = index.lesson(number)
-        if tx.state.accounts[neighbour.id].status == "active" and _sets_right(neighbour, rule):
-            found.append(neighbour.id)
-    return [lesson for lesson in dict.fromkeys(found) if not _is_rule(tx, tx.get(Lesson, lesson))]
-
-
-def _is_rule(tx: Transaction, lesson: Lesson) -> bool:
-    return bool(lesson.source and lineage(tx, lesson))
-
-
-def _sets_right(lesson: Lesson, rule: Lesson) -> bool:
-    """It is a correction or names the rule's file, and it quotes the same code or has most of the rule's words."""
-    if lesson.kind != "correction" and os.path.basename(rule.source or "") not in lesson.text:
-        return False
-    if set(_QUOTED.findall(rule.text)) & set(_QUOTED.findall(lesson.text)):
-        return True
-    words = set(terms(rule.text))
-    return 2 * len(words.intersection(terms(lesson.text))) > len(words)
-
-
-# JOINED policy:
-# Decides which lessons are served, and says why. The brief, the hooks, `query` and `why` all ask here.
+# A lesson that is far less relevant than the best would only share in its credit and blame. So the floor rises to
+# this share of the best relevance, but at most to this multiple of `recall.floor`.
+_SHARE_OF_BEST = 0.6
+_MAX_FLOOR_FACTOR = 1.3
+_MIN_TOKENS_AFTER_CUT = 15
+# So many lessons with a rule's words are looked at for corrections.
+_MAX_NEIGHBOURS = 20
+_QUOTED_CODE = re.compile(r"`([^`\n]+)`")
 
 Outcome = Literal["served", "inactive", "irrelevant", "known", "loaded", "replaced", "no room"]
 
-# A lesson that is far less relevant than the best would only share in its credit and blame.
-_RUNNER_UP, _HIGHEST_FLOOR = 0.6, 1.3
-_SHORTEST_TOKENS = 15
-
 
 class Listener(NamedTuple):
-    """What a model has already: the lessons and reminders that it `knows`, and the rules that its client `loaded`.
+    """What the agent has already, and so is not served."""
 
-    For its client, the rules of some files are `replaced` by those of another.
-    """
-
+    # The lessons and reminders that it has had in this conversation.
     knows: Collection[str] = ()
+    # Whether its client loads this rule from a file.
     loaded: Callable[[Lesson], bool] = lambda lesson: False
+    # Whether its client reads another file in place of this rule's.
     replaced: Callable[[Lesson], bool] = lambda lesson: False
 
 
-class Room(NamedTuple):
-    """How much one answer may hold. With `cuts`, a first lesson that is too long is cut short, and not left out."""
+# An agent that has nothing yet.
+NEWCOMER = Listener()
+
+
+class Budget(NamedTuple):
+    """How much one answer may hold. With `may_cut`, a first lesson that is too long is cut short, and not left out."""
 
     tokens: int
     lessons: int | None = None
-    cuts: bool = True
+    may_cut: bool = True
 
 
 class Verdict(NamedTuple):
-    """`view` is the lesson as it is shown, if it is served."""
+    """What became of a candidate, and why. If it is served, `view` is the lesson as it is shown."""
 
     candidate: Candidate
     outcome: Outcome
@@ -92,44 +67,41 @@ class Verdict(NamedTuple):
     view: LessonView | None = None
 
 
-NEWCOMER = Listener()
-
-
-def decide(
-    store: Store, tx: Transaction, candidates: Iterable[Candidate], room: Room, listener: Listener = NEWCOMER
-) -> list[Verdict]:
+def decide(tx: Transaction, candidates: Iterable[Candidate], budget: Budget, listener: Listener) -> list[Verdict]:
     """Gives a verdict on each candidate, in their order, which is best first. A rule's corrections follow it."""
-    answer = _Answer(store, tx, room, listener)
+    selection = _Selection(tx, budget, listener)
     for candidate in candidates:
-        answer.consider(candidate)
-    return list(answer.verdicts.values())
+        selection.consider(candidate)
+    return list(selection.verdicts.values())
 
 
-def decide_on_brief(
-    store: Store, tx: Transaction, lessons: Iterable[Lesson], room: Room, listener: Listener
-) -> list[Verdict]:
-    """The same for active lessons that have been read already."""
-    answer = _Answer(store, tx, room, listener)
+def decide_on_brief(tx: Transaction, lessons: Iterable[Lesson], budget: Budget, listener: Listener) -> list[Verdict]:
+    """Like `decide`, for the lessons of a brief. They have been read already, so none is read again."""
+    selection = _Selection(tx, budget, listener)
     for lesson in lessons:
-        answer.consider(Candidate(lesson.id, "brief"), lesson)
-    return list(answer.verdicts.values())
+        selection.consider(Candidate(lesson.id, "brief"), lesson)
+    return list(selection.verdicts.values())
 
 
 def served(verdicts: Iterable[Verdict]) -> list[LessonView]:
     return [verdict.view for verdict in verdicts if verdict.view]
 
 
-class _Answer:
-    """The verdicts so far, and the room that they have left."""
+class _Selection:
+    """The verdicts so far, by lesson, and what is left of the budget."""
 
-    def __init__(self, store: Store, tx: Transaction, room: Room, listener: Listener) -> None:
+    def __init__(self, tx: Transaction, budget: Budget, listener: Listener) -> None:
         self.verdicts: dict[str, Verdict] = {}
-        self._tx, self._room, self._listener = tx, room, listener
+        self._tx = tx
+        self._budget = budget
+        self._listener = listener
         self._viewer = Viewer(tx)
-        self._tokens_left, self._count = room.tokens, 0
+        self._tokens_left = budget.tokens
+        self._served_count = 0
         self._best_relevance = 0.0
 
     def consider(self, candidate: Candidate, lesson: Lesson | None = None) -> None:
+        """Gives the candidate's lesson a verdict. Only a reminder gets a second chance after a refusal."""
         earlier = self.verdicts.get(candidate.lesson)
         if earlier and (earlier.view or not candidate.reminder):
             return
@@ -138,58 +110,56 @@ class _Answer:
             self.verdicts[candidate.lesson] = Verdict(candidate, "inactive", "It is not active.")
             return
         lesson = lesson or self._tx.get(Lesson, candidate.lesson)
-        refusal = self._refusal(candidate, lesson)
-        if refusal:
-            self.verdicts[lesson.id] = Verdict(candidate, *refusal)
-        elif not self._serve(candidate, lesson):
-            self.verdicts[lesson.id] = Verdict(candidate, "no room", "Others came first, and left no room for it.")
-
-    def _refusal(self, candidate: Candidate, lesson: Lesson) -> tuple[Outcome, str] | None:
         if candidate.relevance is not None:
             self._best_relevance = max(self._best_relevance, candidate.relevance)
-            if candidate.relevance < self._floor():
-                return "irrelevant", f"Its relevance is below the floor of {self._floor():.2f}."
-        if candidate.reminder and candidate.reminder not in self._listener.knows:
+        refusal = self._refusal(candidate, lesson)
+        if refusal:
+            self.verdicts[lesson.id] = refusal
+        elif not self._serve_if_it_fits(candidate, lesson):
+            self.verdicts[lesson.id] = Verdict(candidate, "no room", "Others came first, and left no room for it.")
+
+    def _refusal(self, candidate: Candidate, lesson: Lesson) -> Verdict | None:
+        """The verdict on a lesson that is not served however much room there is."""
+        listener = self._listener
+        if candidate.relevance is not None and candidate.relevance < self._floor():
+            return Verdict(candidate, "irrelevant", f"Its relevance is below the floor of {self._floor():.2f}.")
+        if candidate.reminder and candidate.reminder not in listener.knows:
             return None
-        if lesson.id in self._listener.knows:
-            return "known", "The agent has had it in this conversation."
-        if self._listener.loaded(lesson):
-            return "loaded", "The agent's client loads it from a file."
-        if self._listener.replaced(lesson):
-            return "replaced", f"The agent's client reads another file in place of {lesson.source}."
+        if lesson.id in listener.knows:
+            return Verdict(candidate, "known", "The agent has had it in this conversation.")
+        if listener.loaded(lesson):
+            return Verdict(candidate, "loaded", "The agent's client loads it from a file.")
+        if listener.replaced(lesson):
+            return Verdict(candidate, "replaced", f"The agent's client reads another file in place of {lesson.source}.")
         return None
 
     def _floor(self) -> float:
-        least = self._tx.config.recall.floor
-        return max(least, min(_RUNNER_UP * self._best_relevance, _HIGHEST_FLOOR * least))
+        configured = self._tx.config.recall.floor
+        raised = min(_SHARE_OF_BEST * self._best_relevance, _MAX_FLOOR_FACTOR * configured)
+        return max(configured, raised)
 
-    def _serve(self, candidate: Candidate, lesson: Lesson) -> bool:
-        """Serves the lesson together with its corrections, if there is room for them all."""
-        must_fit = self._count > 0 or not self._room.cuts
-        if self._count == self._room.lessons or (must_fit and tokens(lesson.text) > self._tokens_left):
+    def _serve_if_it_fits(self, candidate: Candidate, lesson: Lesson) -> bool:
+        """Serves the lesson together with its corrections, if there is room for them all. Returns whether there was."""
+        if self._served_count == self._budget.lessons:
             return False
-        together = [self._shown(candidate), *map(self._shown, self._corrections(lesson))]
-        cost = sum(tokens(entry(verdict.view, verdict.candidate.why)) for verdict in together if verdict.view)
+        may_cut = self._budget.may_cut and self._served_count == 0
+        if not may_cut and tokens(lesson.text) > self._tokens_left:  # This saves looking for its corrections.
+            return False
+        verdicts = [self._served_verdict(candidate)]
+        for correction in self._missing_corrections(lesson):
+            verdicts.append(self._served_verdict(correction))
+        cost = sum(tokens(entry(verdict.view, verdict.candidate.why)) for verdict in verdicts if verdict.view)
         if cost > self._tokens_left:
-            if must_fit:
+            if not may_cut:
                 return False
-            together[0] = _cut_short(together[0], cost - self._tokens_left)
-        for verdict in together:
+            verdicts[0] = _cut_short(verdicts[0], cost - self._tokens_left)
+        for verdict in verdicts:
             self.verdicts[verdict.candidate.lesson] = verdict
         self._tokens_left -= cost
-        self._count += 1
+        self._served_count += 1
         return True
 
-    def _corrections(self, rule: Lesson) -> list[Candidate]:
-        """Those that the model does not have, and is not being given already."""
-        lacking = []
-        for correction in corrections_of(self._tx, rule):
-            earlier = self.verdicts.get(correction)
-            if correction not in self._listener.knows and not (earlier and earlier.view):
-                lacking.append(Candidate(correction, "correction", f"it corrects {short(rule.id)}"))
-        return lacking
-
-    def _shown(self, candidate: Candidate) -> Verdict:
+    def _served_verdict(self, candidate: Candidate) -> Verdict:
         if candidate.why:
             reason = f"It is served because {candidate.why}."
         elif candidate.relevance is not None:
@@ -198,8 +168,50 @@ class _Answer:
             reason = "It is in the brief, with which each conversation starts."
         return Verdict(candidate, "served", reason, self._viewer.lesson(candidate.lesson))
 
+    def _missing_corrections(self, rule: Lesson) -> list[Candidate]:
+        """The rule's corrections that the agent has not had, and is not being served already."""
+        missing = []
+        for correction_id in _corrections_of(self._tx, rule):
+            earlier = self.verdicts.get(correction_id)
+            is_being_served = earlier and earlier.view
+            if correction_id not in self._listener.knows and not is_being_served:
+                missing.append(Candidate(correction_id, "correction", f"it corrects {short(rule.id)}"))
+        return missing
+
 
 def _cut_short(verdict: Verdict, excess_tokens: int) -> Verdict:
-    assert verdict.view
-    length = max(tokens(verdict.view.text) - excess_tokens, _SHORTEST_TOKENS)
-    return verdict._replace(view=replace(verdict.view, text=within(verdict.view.text, length)))
+    view = verdict.view
+    assert view
+    max_tokens = max(tokens(view.text) - excess_tokens, _MIN_TOKENS_AFTER_CUT)
+    return verdict._replace(view=replace(view, text=within(view.text, max_tokens)))
+
+
+def _corrections_of(tx: Transaction, rule: Lesson) -> list[str]:
+    """The ids of the active lessons that contradict or correct the rule. A lesson that is no rule has none."""
+    if not _is_from_rule_file(tx, rule):
+        return []
+    lesson_ids = contradicted(tx.state.accounts[rule.id], tx.state)
+    index = LessonIndex(tx)
+    neighbour_numbers = list(islice(index.words.candidates(set(terms(rule.text))), _MAX_NEIGHBOURS))
+    for number in neighbour_numbers:
+        neighbour = index.lesson(number)
+        if tx.state.accounts[neighbour.id].status == "active" and _corrects(neighbour, rule):
+            lesson_ids.append(neighbour.id)
+    distinct_ids = dict.fromkeys(lesson_ids)
+    return [lesson_id for lesson_id in distinct_ids if not _is_from_rule_file(tx, tx.get(Lesson, lesson_id))]
+
+
+def _is_from_rule_file(tx: Transaction, lesson: Lesson) -> bool:
+    return bool(lesson.source and lineage(tx, lesson))
+
+
+def _corrects(lesson: Lesson, rule: Lesson) -> bool:
+    """Whether it is a correction or names the rule's file, and quotes the same code or has most of the rule's words."""
+    rule_file = os.path.basename(rule.source or "")
+    if lesson.kind != "correction" and rule_file not in lesson.text:
+        return False
+    if set(_QUOTED_CODE.findall(rule.text)) & set(_QUOTED_CODE.findall(lesson.text)):
+        return True
+    rule_words = set(terms(rule.text))
+    shared_words = rule_words.intersection(terms(lesson.text))
+    return 2 * len(shared_words) > len(rule_words)

@@ -1,4 +1,4 @@
-"""Serve the lessons for a task, and record on its ticket which ones they were."""
+"""Serves the lessons that fit a query, and records on the task's ticket which ones they were."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,12 +15,12 @@ from darwin_memo.lessons.views import Viewer
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
 from darwin_memo.search.ranking import Explanation, Meaning, check_query
 from darwin_memo.serving.conversation import Conversation, conversation_files, current_conversation
-from darwin_memo.serving.policy import NEWCOMER, Listener, Room, Verdict, decide
+from darwin_memo.serving.policy import NEWCOMER, Budget, Listener, Verdict, decide
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import Caller, Serving, is_withheld, joinable, record_served
 
-_PASSED_OVER = 3
+_MAX_PASSED_OVER = 3
 
 
 class Judged(Found, frozen=True, kw_only=True):
@@ -46,13 +46,17 @@ class Answer(Struct, frozen=True, kw_only=True):
 
     def text(self) -> str:
         parts = []
-        if new := [lesson for lesson in self.lessons if lesson.id not in self.known]:
-            parts.append(fenced(new, self.omitted))
+        new_lessons = [lesson for lesson in self.lessons if lesson.id not in self.known]
+        if new_lessons:
+            parts.append(fenced(new_lessons, self.omitted))
         if self.known:
-            parts.append(f"Shown to you already: {', '.join(map(short, self.known))}.")
+            short_ids = ", ".join(short(lesson_id) for lesson_id in self.known)
+            parts.append(f"Shown to you already: {short_ids}.")
         if parts:
             return "\n".join(parts)
-        return "This task is in the holdout, so no lesson is served." if self.holdout else "No lesson applies."
+        if self.holdout:
+            return "This task is in the holdout, so no lesson is served."
+        return "No lesson applies."
 
 
 def query(
@@ -64,51 +68,34 @@ def query(
     limit: int | None = None,
     explain: bool = False,
 ) -> Answer:
+    """Selects the lessons, applies the holdout, and records what was served on a ticket."""
     check_query(text, paths, limit)
     head = store.git.resolve()
     meaning = meaning_at_hand(store, lesson_vectors(store))
     with store.transaction() as tx:
-        name, conversation = (None if caller.label() else current_conversation(store)) or ("", None)
-        listener = _listener(conversation) if conversation and caller.client else NEWCOMER
+        name, conversation = _conversation_of(store, caller)
+        listener = NEWCOMER
+        if conversation and caller.client:
+            listener = _listener_in(conversation)
         answer = select(store, tx, text, paths, meaning, limit, listener=listener)
         if not explain:
             answer = replace(answer, passed_over=[])
         if not answer.lessons:
             return answer
-        answer, exposure = _in_holdout(answer, is_withheld(store, tx, caller, conversation))
+
+        answer, exposure = _apply_holdout(answer, is_withheld(store, tx, caller, conversation))
         if not store.writable:
             return replace(answer, notice="This checkout is read-only, so no ticket was opened.")
-        lessons = tuple(lesson.id for lesson in answer.lessons)
-        if conversation and caller.client and not conversation.speaker:
-            conversation.speakers_context().knows += [lesson for lesson in lessons if lesson not in answer.known]
+
+        lesson_ids = tuple(lesson.id for lesson in answer.lessons)
+        if conversation and caller.client and not conversation.speaker:  # No subagent can be the caller.
+            new_ids = [lesson_id for lesson_id in lesson_ids if lesson_id not in answer.known]
+            conversation.speakers_context().knows += new_ids
             tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
-        serving = Serving(lessons, lessons[:1], holdout=exposure, tokens=tokens(answer.text()))
+        serving = Serving(lesson_ids, lesson_ids[:1], holdout=exposure, tokens=tokens(answer.text()))
         ticket = record_served(store, tx, caller, head, serving, joinable(store, tx, caller))
     notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
     return replace(answer, ticket=ticket, notice=notice)
-
-
-def _listener(conversation: Conversation) -> Listener:
-    """The caller may be the agent or the subagent that was last heard, so only what both have counts."""
-    contexts = [shown for speaker, shown in conversation.shown_to.items() if speaker in ("", conversation.speaker)]
-    if not contexts:
-        return NEWCOMER
-    knows = set.intersection(*(set(shown.knows) for shown in contexts))
-    loaded = set.intersection(*(set(shown.loaded) for shown in contexts))
-    return Listener(knows, lambda lesson: lesson.id in loaded)
-
-
-def _in_holdout(answer: Answer, withheld: bool | None) -> tuple[Answer, Exposure | None]:
-    """The answer without what the holdout keeps back, and what to record of that."""
-    if withheld is None:
-        return answer, None
-    eligible = tuple(lesson.id for lesson in answer.lessons if not lesson.pinned)
-    if withheld:
-        pinned = [lesson for lesson in answer.lessons if lesson.pinned]
-        known = tuple(lesson for lesson in answer.known if lesson not in eligible)
-        answer = Answer(ticket=None, lessons=pinned, holdout=True, known=known)
-    cost = sum(tokens(entry(lesson)) for lesson in answer.lessons)
-    return answer, Exposure(withheld=withheld, eligible=eligible, tokens=cost)
 
 
 def select(
@@ -121,25 +108,65 @@ def select(
     filters: Filters = ACTIVE,
     listener: Listener = NEWCOMER,
 ) -> Answer:
-    """Ranks the lessons and asks the policy. A lesson that the agent has already takes no other's place."""
+    """Ranks the lessons and asks the policy, but records nothing.
+
+    One of the best lessons that the agent has already is listed as `known`, and takes no other's place.
+    """
     limit = limit or tx.config.recall.limit
-    ranking = dict(ranked(store, tx, text, paths, meaning, limit, filters))
-    candidates = (Candidate(lesson, "words", relevance=why.relevance) for lesson, why in ranking.items())
-    verdicts = decide(store, tx, candidates, Room(tx.config.recall.tokens, limit), listener)
-    known = [verdict.candidate.lesson for verdict in verdicts[:limit] if verdict.outcome == "known"]
-    chosen = [verdict for verdict in verdicts if verdict.view or verdict.candidate.lesson in known]
-    others = [verdict for verdict in verdicts if not verdict.view and verdict.candidate.lesson not in known]
-    return Answer(
-        ticket=None,
-        lessons=[_judged(tx, verdict, ranking) for verdict in chosen],
-        omitted=sum(verdict.outcome == "no room" for verdict in others),
-        known=tuple(known),
-        passed_over=[_judged(tx, verdict, ranking) for verdict in others[:_PASSED_OVER]],
-    )
+    explanations = dict(ranked(store, tx, text, paths, meaning, limit, filters))
+    candidates = []
+    for lesson_id, explanation in explanations.items():
+        candidates.append(Candidate(lesson_id, "words", relevance=explanation.relevance))
+    verdicts = decide(tx, candidates, Budget(tx.config.recall.tokens, limit), listener)
+    known = tuple(verdict.candidate.lesson for verdict in verdicts[:limit] if verdict.outcome == "known")
+    lessons = []
+    refusals = []
+    for verdict in verdicts:
+        if verdict.view or verdict.candidate.lesson in known:
+            lessons.append(_judged(tx, verdict, explanations))
+        else:
+            refusals.append(verdict)
+    omitted = sum(verdict.outcome == "no room" for verdict in refusals)
+    passed_over = [_judged(tx, verdict, explanations) for verdict in refusals[:_MAX_PASSED_OVER]]
+    return Answer(ticket=None, lessons=lessons, omitted=omitted, known=known, passed_over=passed_over)
 
 
-def _judged(tx: Transaction, verdict: Verdict, ranking: dict[str, Explanation]) -> Judged:
-    """A rule's correction is served even if the query's words do not meet it at all."""
+def _conversation_of(store: Store, caller: Caller) -> tuple[str, Conversation | None]:
+    """The current conversation and its name. A caller that names its task belongs to none."""
+    if caller.label():
+        return "", None
+    return current_conversation(store) or ("", None)
+
+
+def _listener_in(conversation: Conversation) -> Listener:
+    """What both the agent and the subagent that spoke last have had, since either may be the caller."""
+    contexts = [shown for speaker, shown in conversation.shown_to.items() if speaker in ("", conversation.speaker)]
+    if not contexts:
+        return NEWCOMER
+    knows = set(contexts[0].knows)
+    loaded = set(contexts[0].loaded)
+    for shown in contexts[1:]:
+        knows.intersection_update(shown.knows)
+        loaded.intersection_update(shown.loaded)
+    return Listener(knows, loaded=lambda lesson: lesson.id in loaded)
+
+
+def _apply_holdout(answer: Answer, withheld: bool | None) -> tuple[Answer, Exposure | None]:
+    """The answer without what the holdout keeps back, and what to record of that. None means no holdout."""
+    if withheld is None:
+        return answer, None
+    unpinned_ids = tuple(lesson.id for lesson in answer.lessons if not lesson.pinned)
+    if withheld:
+        pinned = [lesson for lesson in answer.lessons if lesson.pinned]
+        known = tuple(lesson_id for lesson_id in answer.known if lesson_id not in unpinned_ids)
+        answer = Answer(ticket=None, lessons=pinned, holdout=True, known=known)
+    cost = sum(tokens(entry(lesson)) for lesson in answer.lessons)
+    return answer, Exposure(withheld=withheld, eligible=unpinned_ids, tokens=cost)
+
+
+def _judged(tx: Transaction, verdict: Verdict, explanations: dict[str, Explanation]) -> Judged:
     view = verdict.view or Viewer(tx).lesson(verdict.candidate.lesson)
-    why = ranking.get(view.id) or Explanation(relevance=0, words=0, meaning=None, matched=[], passage="")
-    return Judged(**asdict(view), relevance=why.relevance, explanation=why, verdict=verdict.reason)
+    explanation = explanations.get(view.id)
+    if explanation is None:  # A rule's correction is served even if the query does not match it at all.
+        explanation = Explanation(relevance=0, words=0, meaning=None, matched=[], passage="")
+    return Judged(**asdict(view), relevance=explanation.relevance, explanation=explanation, verdict=verdict.reason)
