@@ -54,7 +54,7 @@ def runs(command: str) -> list[str]:
 
 
 def only_prints_info(command: str) -> bool:
-    """Whether that program only prints information about itself, as with `pytest --version`."""
+    """Whether the last such program only prints information, as with `pytest --version`."""
     steps = _main_steps(command)
     return bool(steps) and not _INFO_OPTIONS.isdisjoint(steps[-1])
 

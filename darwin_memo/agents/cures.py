@@ -21,7 +21,6 @@ from darwin_memo.cues import matching
 from darwin_memo.cues.changes import outside
 from darwin_memo.ledger.reasons import some
 from darwin_memo.serving.conversation import Failure
-from darwin_memo.tick.replay import note_repair
 
 _MAX_FAILURES = 20
 _MAX_REPAIR_PATHS = 5
@@ -63,7 +62,7 @@ def note_failure(turn: Turn, brought_lessons: list[str]) -> None:
     may_be_worth_a_lesson = not (brought_lessons or was_slip or _is_expected(turn, cases, files))
 
     invocation = runs(command)
-    earlier = next((failure for failure in conversation.failures if failure.runs == invocation), None)
+    earlier = _open_failure_of(invocation, conversation.failures)
     if earlier:
         brought_lessons = [*earlier.brought, *brought_lessons]
         if earlier.telling or not may_be_worth_a_lesson:  # What goes wrong during a repair is part of it.
@@ -95,6 +94,13 @@ def note_success(turn: Turn) -> None:
             _consider_cure(turn, failure, passing_command)
         elif invocation[0] != failure.runs[0] and not _is_inline_script(command):
             failure.between = _for_display(command)
+
+
+def _open_failure_of(invocation: list[str], failures: list[Failure]) -> Failure | None:
+    for failure in failures:
+        if failure.runs == invocation:
+            return failure
+    return None
 
 
 def _is_inline_script(command: str) -> bool:
@@ -266,6 +272,8 @@ def _consider_cure(turn: Turn, failure: Failure, passing_command: str) -> None:
     conversation.cured.append(failure.error)
     cue = _cue_for(turn, failure)
     if cue:
+        from darwin_memo.tick.replay import note_repair
+
         with suppress(MemoError, OSError):
             note_repair(turn.store, turn.name, cue, tuple(edited[:_MAX_REPAIR_PATHS]))
     if turn.tx.config.recall.questions and not turn.remarks:

@@ -161,24 +161,26 @@ def _after_tool(turn: Turn, written: Written) -> None:
         files = _files_edited_by_tool(turn)
         _note_edits(turn, [file.path for file in files])
         _match_changes(turn, files)
-    elif turn.event.command:
-        _after_command(turn, written)
+    else:
+        _note_edits(turn, written.uncommitted)
+        _note_edit_times(turn, written.committed)
+        _match_written_files(turn, written)
+        if turn.event.command:
+            _after_command(turn, turn.event.command)
     _match_paths(turn, turn.in_project(turn.event.read))
 
 
 def _files_edited_by_tool(turn: Turn) -> "list[Changed]":
     """The event's edits, without those of files that lie outside the project or that git ignores."""
-    paths = []
     edits = []
     for edit in turn.event.edits:
-        path = fast_path.path_in_project(str(turn.store.root), edit.path)
-        if path:
-            paths.append(path)
-            edits.append(edit)
-    if not paths:
+        for path in turn.in_project([edit.path]):
+            edits.append((path, edit))
+    if not edits:
         return []
+    paths = [path for path, _ in edits]
     ignored = (turn.store.git.ask("check-ignore", "--", *paths) or "").split("\n")
-    return [_changed_lines(turn, path, edit) for path, edit in zip(paths, edits, strict=True) if path not in ignored]
+    return [_changed_lines(turn, path, edit) for path, edit in edits if path not in ignored]
 
 
 def _changed_lines(turn: Turn, path: str, edit: Edit) -> "Changed":
@@ -198,12 +200,9 @@ def _changed_lines(turn: Turn, path: str, edit: Edit) -> "Changed":
     return Changed(path, added, edit.removed, whole_change=whole_change(turn.store, "HEAD"))
 
 
-def _after_command(turn: Turn, written: Written) -> None:
-    """Looks at what the command wrote, at what it printed, and at the obligations that it may have met."""
-    _note_edits(turn, written.uncommitted)
-    _note_edit_times(turn, written.committed)
-    _match_written_files(turn, written)
-    if commands.runs(turn.event.command or ""):
+def _after_command(turn: Turn, command: str) -> None:
+    """Looks at what the command printed, and at the obligations that it may have met."""
+    if commands.runs(command):
         _match_output(turn)
     if turn.has_obligations:
         from darwin_memo.agents.findings import Obligations
@@ -226,7 +225,7 @@ def _note_edit_times(turn: Turn, paths: list[str]) -> None:
 
 
 def _match_written_files(turn: Turn, written: Written) -> None:
-    """Treats what a command wrote as edits. For a file that the agent never saw, a known lesson is repeated too."""
+    """Treats what a command wrote as edits. For a file that the agent never saw, even a known lesson is shown."""
     from darwin_memo.cues import changes, matching
 
     paths = [*written.uncommitted, *written.committed][:_MAX_FILES_READ]
