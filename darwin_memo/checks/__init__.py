@@ -1,1 +1,4 @@
-"""What lessons' checks find in a change, be it the one at hand or one that was accepted."""
+"""What lessons' checks find in a change: the one at hand, or those that a branch has accepted.
+
+Each kind of check is decided in `findings.py`.
+"""

@@ -1,4 +1,7 @@
-"""What lessons' checks would have done on the changes that a repository has accepted. Nothing is recorded."""
+"""Replays accepted changes through lessons' checks, comparing each draft with what was accepted. Nothing is recorded.
+
+`replay` gives the results change by change, as the tick needs them. `backtest` sums them up for each lesson.
+"""
 
 import math
 import os
@@ -15,21 +18,48 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.checks.accepted import DRAFT_SECONDS, AcceptedChange, Span, accepted_changes
 from darwin_memo.checks.commits import default_tip
-from darwin_memo.checks.findings import Judgement, has_needed_file, judge
+from darwin_memo.checks.findings import GIT_CHECKS, Judgement, has_git_check, has_needed_file, judge
 from darwin_memo.cues.changes import PATCH_OPTIONS, Changed, outside, read_patch
-from darwin_memo.cues.lines import AddedLines, Finding
+from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger import checks
 from darwin_memo.ledger.reasons import record_sentence
-from darwin_memo.ledger.records import FORMAT, Check, Fate, Lesson, has_check, short
+from darwin_memo.ledger.records import CHECKS, FORMAT, Check, Fate, Lesson, has_check, short
 from darwin_memo.ledger.state import CheckRecord
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.store.folder import Store
 from darwin_memo.store.worktrees import lacked_objects
 
-# JOINED course:
-# A check's record over time, in few enough stretches to be drawn.
+# How many of the latest changes a backtest replays, unless it is given a time.
+CHANGES = 500
+_MAX_STRETCHES = 40
+_SPANS_AT_ONCE = 1000
 
-_MOST_STRETCHES = 40
+Verdict = Literal["stays", "reminds", "goes", "untested"]
+
+
+class Result(NamedTuple):
+    """What became of one lesson's check in one change.
+
+    `finding` is the first that was overruled or caught. The result is `met` if the accepted change has what the lesson
+    `needs`, and `excused` if each of its accepted findings had an excuse.
+    """
+
+    fate: Fate
+    finding: Finding | None = None
+    met: bool = False
+    excused: bool = False
+
+
+class Replayed(NamedTuple):
+    """A change, with its accepted `files` and their `findings`. `results` has each lesson whose check applied, by id.
+
+    A routine change, such as a bot's or a release, has neither findings nor results.
+    """
+
+    change: AcceptedChange
+    files: list[Changed]
+    results: dict[str, Result]
+    findings: Sequence[Finding] = ()
 
 
 class Judged(NamedTuple):
@@ -52,156 +82,6 @@ class Stretch(Struct, frozen=True, kw_only=True):
     overruled: int
 
 
-def stretches(changes: Sequence[Judged]) -> list[Stretch]:
-    """Oldest first, like the changes. All but the oldest are of one length."""
-    length = math.ceil(len(changes) / _MOST_STRETCHES) or 1
-    course = []
-    for end in range(len(changes), 0, -length):
-        run = changes[max(0, end - length) : end]
-        fates = Counter(judged.fate for judged in run)
-        stretch = Stretch(
-            since=run[0].day,
-            until=run[-1].day,
-            first=run[0].change,
-            last=run[-1].change,
-            kept=fates["kept"],
-            caught=fates["caught"],
-            overruled=fates["overruled"],
-        )
-        course.append(stretch)
-    return course[::-1]
-
-
-# JOINED diffs:
-# Reads the files of many changes from one git process.
-
-_SPANS_AT_ONCE = 1000
-
-
-def diffs(store: Store, spans: Sequence[Span]) -> Iterator[list[Changed] | None]:
-    """The files of each span, in order. None for one whose files a partial clone lacks, since nothing is fetched."""
-    offline = store.offline(
-        "Changes whose files are not here were left out. "
-        f"To fetch them, run: git log --first-parent --patch -{max(len(spans), 100)} >/dev/null"
-    )
-    done = 0
-    while done < len(spans):
-        for patch in _patches(offline, spans[done : done + _SPANS_AT_ONCE]):
-            done += 1
-            yield None if patch is None else read_patch(offline.git, patch)
-
-
-def _patches(store: Store, spans: Sequence[Span]) -> list[str | None]:
-    """Ends with None at the first span that git could not read."""
-    # Git prints a line that is no commit as it is, here after each patch that is whole.
-    feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans)
-    options = ("--stdin", "-r", "--no-commit-id", *PATCH_OPTIONS)
-    done = store.git.call("diff-tree", *options, *outside(store), feed=feed.encode())
-    if done.returncode and not lacked_objects(done):
-        raise MemoError(f"git diff-tree failed in {store.project}: {' '.join(os.fsdecode(done.stderr).split())}")
-    whole = f"\n{os.fsdecode(done.stdout)}".split("\n\x01")[:-1]
-    return [*whole, None] if done.returncode else [*whole]
-
-
-# JOINED replay:
-# Replays accepted changes through lessons' checks, comparing each draft with what was accepted.
-
-
-class Result(NamedTuple):
-    """`finding` is the first that was overruled or caught. `met`: the accepted change has what the lesson `needs`.
-
-    It is `excused` if each of its accepted findings had an excuse.
-    """
-
-    fate: Fate
-    finding: Finding | None = None
-    met: bool = False
-    excused: bool = False
-
-
-class Replayed(NamedTuple):
-    """`files` are those accepted, with their `findings`. `results` has each lesson whose check applied, by id.
-
-    A routine change, such as a bot's or a release, has neither findings nor results.
-    """
-
-    change: AcceptedChange
-    files: list[Changed]
-    results: dict[str, Result]
-    findings: Sequence[Finding] = ()
-
-
-def replay(store: Store, lessons: Sequence[Lesson], changes: Sequence[AcceptedChange]) -> Iterator[Replayed]:
-    """In the order of `changes`, without those that touch only the store, or whose files a partial clone lacks."""
-    checks = [lesson for lesson in lessons if lesson.forbid or lesson.needs]
-    waiting: list[Replayed] = []
-    for replayed in _one_by_one(store, checks, changes):
-        while waiting and not _follows_up(replayed.change, waiting[0].change):
-            yield waiting.pop(0)
-        waiting = [_completed_by(replayed, earlier, checks) for earlier in waiting]
-        waiting.append(replayed)
-    yield from waiting
-
-
-def _follows_up(change: AcceptedChange, earlier: AcceptedChange) -> bool:
-    """Whether both were pushed directly by one person, within the time that a draft takes."""
-    are_direct = not any(pushed.pull_request or pushed.commits[1:] for pushed in (change, earlier))
-    return are_direct and change.author == earlier.author and change.at - earlier.at <= DRAFT_SECONDS
-
-
-def _completed_by(later: Replayed, earlier: Replayed, checks: Sequence[Lesson]) -> Replayed:
-    """A commit that brings a needed file, and owes none itself, meets what the commits just before it left open."""
-    unmet = {finding.lesson for finding in earlier.findings if finding.check == "needs"}.difference(later.results)
-    met = {lesson.id for lesson in checks if lesson.id in unmet and has_needed_file(lesson, later.files)}
-    if not met:
-        return earlier
-    left = [finding for finding in earlier.findings if finding.check != "needs" or finding.lesson not in met]
-    anew = _results([], Judgement(met, met, left))
-    return earlier._replace(results=earlier.results | anew, findings=left)
-
-
-def _one_by_one(store: Store, checks: Sequence[Lesson], changes: Sequence[AcceptedChange]) -> Iterator[Replayed]:
-    spans = [span for change in changes for span in (change.span, _judged_draft(change, checks)) if span]
-    read = diffs(store, spans)
-    for change in changes:
-        files = next(read)
-        draft = next(read) if _judged_draft(change, checks) else None
-        if files and change.is_routine:
-            yield Replayed(change, files, {})
-        elif files:
-            final = judge(checks, files)
-            yield Replayed(change, files, _results(_draft_findings(checks, draft or [], files), final), final.findings)
-
-
-def _judged_draft(change: AcceptedChange, checks: Sequence[Lesson]) -> Span | None:
-    return change.draft if checks and not change.is_routine else None
-
-
-def _draft_findings(lessons: Sequence[Lesson], draft: list[Changed], accepted: list[Changed]) -> list[Finding]:
-    """A draft that has no file in common with what was accepted is other work, from which the branch was started."""
-    if draft == accepted or {file.path for file in draft}.isdisjoint(file.path for file in accepted):
-        return []
-    matching = {lesson.id for lesson in AddedLines(draft).met(lessons)}
-    return judge([lesson for lesson in lessons if lesson.needs or lesson.id in matching], draft).findings
-
-
-def _results(drafted: Sequence[Finding], final: Judgement) -> dict[str, Result]:
-    results = {lesson: Result("kept", met=lesson in final.met) for lesson in final.applied}
-    for finding in reversed(drafted):
-        results[finding.lesson] = Result("caught", finding, finding.lesson in final.met)
-    unexcused = {finding.lesson for finding in final.findings if not finding.excuse}
-    for finding in reversed(final.findings):
-        results[finding.lesson] = Result("overruled", finding, excused=finding.lesson not in unexcused)
-    return results
-
-
-# JOINED backtest:
-# What lessons' checks would have done on the changes that a repository has accepted. Nothing is recorded.
-
-CHANGES = 500
-Verdict = Literal["stays", "reminds", "goes", "untested"]
-
-
 class PastFinding(Struct, frozen=True, kw_only=True):
     """A change's first finding. `commit` has it: the draft's head if it was caught, and else the one that landed."""
 
@@ -217,9 +97,10 @@ class PastFinding(Struct, frozen=True, kw_only=True):
 
 
 class Tested(Struct, frozen=True, kw_only=True):
-    """Its check `applied` to so many changes. `verdict` is what the tick makes of such a record, pins aside.
+    """One lesson's backtest. Its check `applied` to so many changes.
 
-    `findings` and its `course` are oldest first. `untestable` names its checks that leave no trace in git.
+    `verdict` is what the tick makes of such a record, pins aside. `findings` and `course`, the record over time, are
+    oldest first. `untestable` names its checks that leave no trace in git.
     """
 
     id: str
@@ -252,68 +133,98 @@ def backtest(
     until: int | None = None,
     fetch: bool = True,
 ) -> Backtest:
-    """On the default branch: its last `CHANGES`, or all `since` a time. The store need not exist."""
+    """Tests the lessons on the default branch's last `CHANGES`, or on all `since` a time. The store need not exist."""
     changes = []
-    if any(lesson.forbid or lesson.needs for lesson in lessons) and store.git.commit("HEAD"):
+    if any(has_git_check(lesson) for lesson in lessons) and store.git.commit("HEAD"):
         last = CHANGES if since is None else None
         changes = accepted_changes(store, default_tip(store), since=since, until=until, last=last, fetch=fetch)
     return backtest_on(store, lessons, changes)
 
 
 def backtest_on(store: Store, lessons: Sequence[Lesson | Draft], changes: Sequence[AcceptedChange]) -> Backtest:
-    """The results are in the order of `lessons`. A draft's id is its place among them."""
-    tried = [as_lesson(lesson, str(place)) for place, lesson in enumerate(lessons)]
-    records = {lesson.id: CheckRecord() for lesson in tried}
-    findings: dict[str, list[PastFinding]] = {lesson.id: [] for lesson in tried}
-    judged: dict[str, list[Judged]] = {lesson.id: [] for lesson in tried}
-    judging = [change for change in changes if not change.is_routine]
+    """Tests the lessons on these changes. The results are in the order of `lessons`, and a draft's id is its index."""
+    with_ids = [as_lesson(lesson, str(index)) for index, lesson in enumerate(lessons)]
+    tallies = {lesson.id: _Tally() for lesson in with_ids}
+    not_routine = [change for change in changes if not change.is_routine]
     counted = []
-    for replayed in replay(store, tried, judging):
-        change = replayed.change
-        counted.append(change)
-        for lesson, result in replayed.results.items():
-            records[lesson] = checks.after(
-                records[lesson], result.fate, met=result.met, excused=result.excused, name=change.name
-            )
-            judged[lesson].append(Judged(change.day, change.name, result.fate))
-            if result.finding:
-                findings[lesson].append(_past_finding(change, result.fate, result.finding))
+    for replayed in replay(store, with_ids, not_routine):
+        counted.append(replayed.change)
+        for lesson_id, result in replayed.results.items():
+            tallies[lesson_id].add(replayed.change, result)
+    tested = [tallies[lesson.id].sum_up(lesson) for lesson in with_ids]
     return Backtest(
         changes=len(counted),
         drafts=sum(change.draft is not None for change in counted),
         drafts_unseen=sum(change.is_draft_unseen for change in counted),
-        routine=len(changes) - len(judging),
-        lessons=[_tested(lesson, records[lesson.id], findings[lesson.id], judged[lesson.id]) for lesson in tried],
+        routine=len(changes) - len(not_routine),
+        lessons=tested,
     )
 
 
-def as_lesson(lesson: Lesson | Draft, name: str) -> Lesson:
-    """A draft as a lesson with this id, which is stored nowhere."""
-    return lesson if isinstance(lesson, Lesson) else Lesson(format=FORMAT, id=name, seq=0, at="", **asdict(lesson))
+def as_lesson(lesson: Lesson | Draft, draft_id: str) -> Lesson:
+    """A draft as a lesson with this id, which is stored nowhere. A lesson is returned as it is."""
+    if isinstance(lesson, Lesson):
+        return lesson
+    return Lesson(format=FORMAT, id=draft_id, seq=0, at="", **asdict(lesson))
 
 
 def stored_checks(store: Store, prefixes: Sequence[str] = ()) -> list[Lesson]:
     """The lessons with these ids, or else the active and held ones that have a check. Paths have today's names."""
     with store.transaction() as tx:
+        lessons = []
         if prefixes:
-            lessons = [tx.get(Lesson, lesson) for lesson in dict.fromkeys(map(tx.lesson_id, prefixes))]
+            ids = [tx.lesson_id(prefix) for prefix in prefixes]
+            lessons = [tx.get(Lesson, lesson_id) for lesson_id in dict.fromkeys(ids)]
         else:
-            living = [lesson for lesson, account in tx.lessons() if account.status in ("active", "held")]
-            lessons = list(filter(has_check, living))
+            for lesson, account in tx.lessons():
+                if account.status in ("active", "held") and has_check(lesson):
+                    lessons.append(lesson)
         for lesson in lessons:
             if not has_check(lesson):
                 raise MemoError(f"Lesson {short(lesson.id)} has no check. Give it one with: edit --forbid or --needs.")
         return [replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths)) for lesson in lessons]
 
 
+class _Tally:
+    """Collects one lesson's results, change by change."""
+
+    def __init__(self) -> None:
+        self._record = CheckRecord()
+        self._findings: list[PastFinding] = []
+        self._fates: list[Judged] = []
+
+    def add(self, change: AcceptedChange, result: Result) -> None:
+        self._record = checks.after(self._record, result.fate, met=result.met, excused=result.excused, name=change.name)
+        self._fates.append(Judged(change.day, change.name, result.fate))
+        if result.finding:
+            self._findings.append(_past_finding(change, result.fate, result.finding))
+
+    def sum_up(self, lesson: Lesson) -> Tested:
+        untestable = [kind for kind in CHECKS if getattr(lesson, kind) and kind not in GIT_CHECKS]
+        return Tested(
+            id=lesson.id,
+            text=lesson.text,
+            applied=self._record.applied,
+            caught=self._record.caught,
+            overruled=self._record.overruled,
+            sentence=record_sentence(self._record),
+            verdict=_verdict(self._record),
+            untestable=untestable,
+            findings=self._findings,
+            course=stretches(self._fates),
+        )
+
+
 def _past_finding(change: AcceptedChange, fate: Fate, finding: Finding) -> PastFinding:
-    span = change.draft if fate == "caught" and change.draft else change.span
+    commit = change.span.head
+    if fate == "caught" and change.draft:
+        commit = change.draft.head
     return PastFinding(
         fate=fate,
         change=change.name,
         pull_request=change.pull_request,
-        subject=_shown(change.subject),
-        commit=span.head,
+        subject=_for_display(change.subject),
+        commit=commit,
         check=finding.check,
         path=finding.path,
         line=finding.line,
@@ -322,23 +233,8 @@ def _past_finding(change: AcceptedChange, fate: Fate, finding: Finding) -> PastF
 
 
 @lru_cache(maxsize=1)
-def _shown(subject: str) -> str:
+def _for_display(subject: str) -> str:
     return printable(one_line(mask(subject), 160))
-
-
-def _tested(lesson: Lesson, record: CheckRecord, findings: list[PastFinding], judged: list[Judged]) -> Tested:
-    return Tested(
-        id=lesson.id,
-        text=lesson.text,
-        applied=record.applied,
-        caught=record.caught,
-        overruled=record.overruled,
-        sentence=record_sentence(record),
-        verdict=_verdict(record),
-        untestable=["needs_run"] if lesson.needs_run else [],
-        findings=findings,
-        course=stretches(judged),
-    )
 
 
 def _verdict(record: CheckRecord) -> Verdict:
@@ -346,4 +242,142 @@ def _verdict(record: CheckRecord) -> Verdict:
         return "untested"
     if checks.is_abandoned(record):
         return "goes"
-    return "reminds" if checks.cries_wolf(record) else "stays"
+    if checks.cries_wolf(record):
+        return "reminds"
+    return "stays"
+
+
+def stretches(changes: Sequence[Judged]) -> list[Stretch]:
+    """A check's record over time, in few enough stretches to be drawn.
+
+    They are oldest first, like the changes. All but the oldest are of one length.
+    """
+    length = max(1, math.ceil(len(changes) / _MAX_STRETCHES))
+    newest_first = []
+    for end in range(len(changes), 0, -length):
+        part = changes[max(0, end - length) : end]
+        fates = Counter(judged.fate for judged in part)
+        stretch = Stretch(
+            since=part[0].day,
+            until=part[-1].day,
+            first=part[0].change,
+            last=part[-1].change,
+            kept=fates["kept"],
+            caught=fates["caught"],
+            overruled=fates["overruled"],
+        )
+        newest_first.append(stretch)
+    return newest_first[::-1]
+
+
+def replay(store: Store, lessons: Sequence[Lesson], changes: Sequence[AcceptedChange]) -> Iterator[Replayed]:
+    """Judges the changes in order. It leaves out those that touch only the store, or whose files a partial clone lacks.
+
+    A direct push is held back for as long as a follow-up to it could still meet its obligations.
+    """
+    lessons = [lesson for lesson in lessons if has_git_check(lesson)]
+    waiting: list[Replayed] = []
+    for replayed in _replay_separately(store, lessons, changes):
+        while waiting and not _follows_up(replayed.change, waiting[0].change):
+            yield waiting.pop(0)
+        waiting = [_with_follow_up(earlier, replayed, lessons) for earlier in waiting]
+        waiting.append(replayed)
+    yield from waiting
+
+
+def _follows_up(change: AcceptedChange, earlier: AcceptedChange) -> bool:
+    """Whether both are single commits that one person pushed directly, within the time that a draft takes."""
+    for pushed in (change, earlier):
+        if pushed.pull_request or len(pushed.commits) > 1:
+            return False
+    return change.author == earlier.author and change.at - earlier.at <= DRAFT_SECONDS
+
+
+def _with_follow_up(earlier: Replayed, follow_up: Replayed, lessons: Sequence[Lesson]) -> Replayed:
+    """Counts an earlier commit's `needs` as met if its follow-up brings the needed file, and owes none itself."""
+    unmet = {finding.lesson for finding in earlier.findings if finding.check == "needs"}
+    met = set()
+    for lesson in lessons:
+        if lesson.id in unmet and lesson.id not in follow_up.results and has_needed_file(lesson, follow_up.files):
+            met.add(lesson.id)
+    if not met:
+        return earlier
+    remaining = [finding for finding in earlier.findings if finding.check != "needs" or finding.lesson not in met]
+    new_results = _results([], Judgement(applied=met, met=met, findings=remaining))
+    return earlier._replace(results=earlier.results | new_results, findings=remaining)
+
+
+def _replay_separately(
+    store: Store, lessons: Sequence[Lesson], changes: Sequence[AcceptedChange]
+) -> Iterator[Replayed]:
+    spans = []
+    for change in changes:
+        spans.append(change.span)
+        if draft := _draft_to_judge(change, lessons):
+            spans.append(draft)
+    files_of_spans = _read_spans(store, spans)
+    for change in changes:
+        files = next(files_of_spans)
+        draft_files = []
+        if _draft_to_judge(change, lessons):
+            draft_files = next(files_of_spans)
+        if not files:
+            continue
+        if change.is_routine:
+            yield Replayed(change, files, results={})
+        else:
+            accepted = judge(lessons, files)
+            results = _results(_draft_findings(lessons, draft_files, files), accepted)
+            yield Replayed(change, files, results, accepted.findings)
+
+
+def _draft_to_judge(change: AcceptedChange, lessons: Sequence[Lesson]) -> Span | None:
+    return change.draft if lessons and not change.is_routine else None
+
+
+def _draft_findings(lessons: Sequence[Lesson], draft: list[Changed], accepted: list[Changed]) -> list[Finding]:
+    # A draft that has no file in common with what was accepted is other work, from which the branch was started.
+    draft_paths = {file.path for file in draft}
+    is_same_work = any(file.path in draft_paths for file in accepted)
+    if draft == accepted or not is_same_work:
+        return []
+    return judge(lessons, draft).findings
+
+
+def _results(draft_findings: Sequence[Finding], accepted: Judgement) -> dict[str, Result]:
+    """A check was overruled if the accepted change has a finding, caught if only the draft has one, and else kept."""
+    results = {lesson_id: Result("kept", met=lesson_id in accepted.met) for lesson_id in accepted.applied}
+    # Both loops go backwards, so that each lesson ends up with its first finding.
+    for finding in reversed(draft_findings):
+        results[finding.lesson] = Result("caught", finding, met=finding.lesson in accepted.met)
+    unexcused = {finding.lesson for finding in accepted.findings if not finding.excuse}
+    for finding in reversed(accepted.findings):
+        results[finding.lesson] = Result("overruled", finding, excused=finding.lesson not in unexcused)
+    return results
+
+
+def _read_spans(store: Store, spans: Sequence[Span]) -> Iterator[list[Changed]]:
+    """The files of each span, in order. A span whose files a partial clone lacks has none, since nothing is fetched."""
+    offline = store.offline(
+        "Changes whose files are not here were left out. "
+        f"To fetch them, run: git log --first-parent --patch -{max(len(spans), 100)} >/dev/null"
+    )
+    done = 0
+    while done < len(spans):
+        for patch in _patches(offline, spans[done : done + _SPANS_AT_ONCE]):
+            done += 1
+            yield read_patch(offline.git, patch)
+
+
+def _patches(store: Store, spans: Sequence[Span]) -> list[str]:
+    """The spans' patches, from one git process. They end with an empty one at the first span that it could not read."""
+    # Git prints a line that is no commit as it is, so this marks the end of each patch that is whole.
+    feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans)
+    options = ("--stdin", "-r", "--no-commit-id", *PATCH_OPTIONS)
+    process = store.git.call("diff-tree", *options, *outside(store), feed=feed.encode())
+    if process.returncode and not lacked_objects(process):
+        raise MemoError(f"git diff-tree failed in {store.project}: {' '.join(os.fsdecode(process.stderr).split())}")
+    patches = f"\n{os.fsdecode(process.stdout)}".split("\n\x01")[:-1]
+    if process.returncode:
+        patches.append("")
+    return patches

@@ -1,4 +1,4 @@
-"""The findings of the change at hand, sorted by what they mean for it."""
+"""Chooses the lessons that judge a change, and sorts their findings by what they mean for it."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from darwin_memo.base.text import printable
 from darwin_memo.checks.catches import note_findings
-from darwin_memo.checks.current_change import AtHand, Scope, at_hand
-from darwin_memo.checks.findings import findings, obliging_paths
+from darwin_memo.checks.current_change import CurrentChange, Scope, at_hand
+from darwin_memo.checks.findings import GIT_CHECKS, has_git_check, judge, needed_runs, obliging_paths
 from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import AddedLines, Finding, covers
@@ -19,7 +19,7 @@ from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-_VOUCHING = ("approve", "confirm", "restore")
+_APPROVING_ACTIONS = ("approve", "confirm", "restore")
 
 
 class Unread(Struct, frozen=True):
@@ -28,7 +28,7 @@ class Unread(Struct, frozen=True):
 
 
 class Checked(Struct, frozen=True, kw_only=True):
-    """Only `findings` refuse a change. `lessons` counts those that could have made one.
+    """The result of `check`. Only `findings` refuse a change. `lessons` counts those that could have made one.
 
     `unapproved` and `reminders` come from checks that only remind: no person has approved them, or they were overruled
     too often. `unjudged` are the `needs_run` that apply, and `unread` the files that a pattern should have been tried
@@ -54,107 +54,142 @@ def check(
     change = at_hand(store, base, scope, head)
     change.messages.append(message)
     with store.transaction() as tx:
-        lessons = list(active_checks(tx))
+        lessons = active_checks(tx)
         accounts = {lesson.id: tx.state.accounts[lesson.id] for lesson in lessons}
     checked = judged(change, lessons, accounts)
     if lessons:
-        faulted = {finding.lesson for finding in checked.findings}
-        note_findings(store, change, [lesson for lesson in lessons if lesson.id in faulted], checked.findings)
+        ids_with_findings = {finding.lesson for finding in checked.findings}
+        lessons_with_findings = [lesson for lesson in lessons if lesson.id in ids_with_findings]
+        note_findings(store, change, lessons_with_findings, checked.findings)
     return checked
 
 
 def active_checks(tx: Transaction) -> list[Lesson]:
+    """The active lessons that have a check. Their paths have today's names."""
     index = CueIndex(tx)
     return [index.scoped(lesson) for lesson in index.having(*CHECKS)]
 
 
-def judged(change: AtHand, lessons: Sequence[Lesson], accounts: dict[str, Account]) -> Checked:
+def judged(change: CurrentChange, lessons: Sequence[Lesson], accounts: dict[str, Account]) -> Checked:
+    """Runs the lessons' checks on the change, and sorts the findings. Nothing is noted."""
     files = change.files if lessons else []
-    found = findings(lessons, files, change.messages)
-    unjudged = _runs_needed(lessons, files, change.messages)
-    for earlier in change.not_new_in:
-        if found or unjudged:
-            new = change.since(earlier)
-            found, unjudged = _brought_by(new, found, lessons, files), _brought_by(new, unjudged, lessons, files)
-    strict = {lesson.id for lesson in lessons if accounts[lesson.id].makes_findings and (lesson.forbid or lesson.needs)}
-    checked = Checked(
-        base=change.base, scope=change.scope, lessons=len(strict), unjudged=unjudged, unread=_unread(lessons, files)
-    )
-    for finding in found:
-        account = accounts[finding.lesson]
-        if finding.excuse:
-            if account.makes_findings:
-                checked.excused.append(finding)
-        elif account.makes_findings:
-            checked.findings.append(finding)
-        elif account.vouched:
-            checked.reminders.append(finding)
-        else:
-            checked.unapproved.append(finding)
-        if sentence := check_sentence(account):
-            checked.records[account.id] = sentence
+    findings = judge(lessons, files, change.messages).findings
+    runs = needed_runs(lessons, files, change.messages)
+    for commit in change.not_new_in:
+        if findings or runs:
+            new_part = change.files_since(commit)
+            findings = _caused_by(new_part, findings, lessons, files)
+            runs = _caused_by(new_part, runs, lessons, files)
+    can_refuse = {lesson.id for lesson in lessons if accounts[lesson.id].makes_findings and has_git_check(lesson)}
+    unread = _unread_files(lessons, files)
+    checked = Checked(base=change.base, scope=change.scope, lessons=len(can_refuse), unjudged=runs, unread=unread)
+    for finding in findings:
+        _add_finding(checked, finding, accounts[finding.lesson])
     return checked
 
 
-def _runs_needed(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str]) -> list[Finding]:
-    lines, needed = AddedLines(files), []
-    for lesson in lessons:
-        paths = obliging_paths(lesson, files, lines) if lesson.needs_run else []
-        if paths and not lines.excuse(lesson, messages):
-            code = printable(f"needs a passing run of {' or '.join(lesson.needs_run or ())}")
-            needed.append(
-                Finding(lesson=lesson.id, check="needs_run", path=paths[0], line=None, code=code, text=lesson.text)
-            )
-    return needed
-
-
-def _brought_by(
-    new: Sequence[Changed], found: list[Finding], lessons: Sequence[Lesson], files: Sequence[Changed]
+def _caused_by(
+    part: Sequence[Changed], findings: list[Finding], lessons: Sequence[Lesson], files: Sequence[Changed]
 ) -> list[Finding]:
-    """The findings for which `new`, a part of the change's `files`, has to answer."""
-    places = {(printable(file.path), *file.place(number)) for file in new for number in file.added}
-    paths = {printable(file.path) for file in new}
-    by_id, lines, brought = {lesson.id: lesson for lesson in lessons}, AddedLines(files), []
-    for finding in found:
-        if finding.line is None:
-            obliging = [path for path in obliging_paths(by_id[finding.lesson], files, lines) if path in paths]
-            brought += [replace(finding, path=path) for path in obliging[:1]]
-        elif (finding.path, finding.line, finding.cell) in places:
-            brought.append(finding)
-    return brought
+    """The findings for which a `part` of the change's `files` has to answer."""
+    paths_in_part = set()
+    places_in_part = set()
+    for file in part:
+        path = printable(file.path)
+        paths_in_part.add(path)
+        for number in file.added:
+            place = file.place(number)
+            places_in_part.add((path, place.line, place.cell))
+    lessons_by_id = {lesson.id: lesson for lesson in lessons}
+    lines = AddedLines(files)
+    caused = []
+    for finding in findings:
+        if finding.line is None:  # It is an obligation.
+            causes = [path for path in obliging_paths(lessons_by_id[finding.lesson], lines) if path in paths_in_part]
+            if causes:
+                caused.append(replace(finding, path=causes[0]))
+        elif (finding.path, finding.line, finding.cell) in places_in_part:
+            caused.append(finding)
+    return caused
 
 
-def _unread(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Unread]:
-    scopes = {lesson.paths for lesson in lessons if lesson.forbid or lesson.on_code}
+def _unread_files(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Unread]:
+    """The files that a pattern should have been tried on, but whose lines could not be read."""
+    searched_paths = {lesson.paths for lesson in lessons if lesson.forbid or lesson.on_code}
     unread = []
     for file in files:
-        if file.unread and not file.deleted and any(covers(paths)(file.path) for paths in scopes):
+        if file.unread and not file.deleted and any(covers(paths)(file.path) for paths in searched_paths):
             unread.append(Unread(printable(file.path), file.unread))
     return unread
 
 
-def _approves(record: Record, lesson: Lesson) -> bool:
-    if isinstance(record, Decision):
-        return record.action in _VOUCHING and not (record.by or record.check_waits)
-    return record is lesson and lesson.origin == "user" and not lesson.check_waits
+def _add_finding(checked: Checked, finding: Finding, account: Account) -> None:
+    if finding.excuse:
+        if account.makes_findings:
+            checked.excused.append(finding)
+    elif account.makes_findings:
+        checked.findings.append(finding)
+    elif account.vouched:
+        checked.reminders.append(finding)
+    else:
+        checked.unapproved.append(finding)
+    if sentence := check_sentence(account):
+        checked.records[account.id] = sentence
 
 
 def checks_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
-    """The approved, active lessons with a `forbid` or `needs`, as a commit holds them."""
-    name = store.root.name
-    listed = store.git.ask("grep", "-z", "-l", "--no-color", "-E", '"(forbid|needs)"', commit, "--", f"{name}/lessons")
-    paths = [each.removeprefix(f"{commit}:{name}/") for each in (listed or "").split("\0") if each]
-    records = map(commits.parsed, paths, commits.contents(store, commit, paths))
-    lessons = [each for each in records if isinstance(each, Lesson) and each.id in tx.state.accounts]
-    lessons = [lesson for lesson in lessons if lesson.forbid or lesson.needs]
+    """The lessons with one of the `GIT_CHECKS` that are active and approved by the records that a commit holds."""
+    lessons = [lesson for lesson in _lessons_with_git_checks(store, commit) if lesson.id in tx.state.accounts]
     steps = {lesson.id: tx.steps(lesson.id) for lesson in lessons}
-    causes = {step.record: record for each in steps.values() for step in each if (record := tx.find(step.record))}
-    there = commits.contents(store, commit, map(codec.path_of, causes.values()))
-    held = {record for record, content in zip(causes, there, strict=True) if content is not None}
-    chosen = []
+    record_ids = []
+    for lesson_steps in steps.values():
+        for step in lesson_steps:
+            record_ids.append(step.record)
+    committed = _committed_records(store, tx, commit, record_ids)
+    approved = []
     for lesson in lessons:
-        history = [step for step in steps[lesson.id] if step.record in held]
-        behind = [lesson, *(causes[step.record] for step in history)]
-        if history and history[-1].status == "active" and any(_approves(record, lesson) for record in behind):
-            chosen.append(replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths)))
-    return chosen
+        history = [step for step in steps[lesson.id] if step.record in committed]
+        if not history or history[-1].status != "active":
+            continue
+        if _is_approved_by_its_author(lesson) or any(_is_approval(committed[step.record]) for step in history):
+            approved.append(replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths)))
+    return approved
+
+
+def _lessons_with_git_checks(store: Store, commit: str) -> list[Lesson]:
+    folder = store.root.name
+    field = f'"({"|".join(GIT_CHECKS)})"'
+    listing = store.git.ask("grep", "-z", "-l", "--no-color", "-E", field, commit, "--", f"{folder}/lessons") or ""
+    paths = [entry.removeprefix(f"{commit}:{folder}/") for entry in listing.split("\0") if entry]
+    lessons = []
+    for path, content in zip(paths, commits.contents(store, commit, paths), strict=False):
+        record = commits.parsed(path, content)
+        if isinstance(record, Lesson) and has_git_check(record):
+            lessons.append(record)
+    return lessons
+
+
+def _committed_records(store: Store, tx: Transaction, commit: str, record_ids: list[str]) -> dict[str, Record]:
+    """Those of the records that both the store and the commit hold, by id."""
+    records = {}
+    for record_id in record_ids:
+        if record := tx.find(record_id):
+            records[record_id] = record
+    paths = [codec.path_of(record) for record in records.values()]
+    committed = {}
+    for record_id, content in zip(records, commits.contents(store, commit, paths), strict=True):
+        if content is not None:
+            committed[record_id] = records[record_id]
+    return committed
+
+
+def _is_approved_by_its_author(lesson: Lesson) -> bool:
+    """Whether a person wrote it, and did not merely carry over a check that waits for approval."""
+    return lesson.origin == "user" and not lesson.check_waits
+
+
+def _is_approval(record: Record) -> bool:
+    """Whether it is a person's decision that approves a lesson's check."""
+    if not isinstance(record, Decision):
+        return False
+    return record.action in _APPROVING_ACTIONS and not (record.by or record.check_waits)

@@ -1,4 +1,9 @@
-"""Judges the files of one change by lessons' checks. Git cannot show what was run, so `needs_run` is the hooks'."""
+"""Decides what each kind of check finds in one change, and remembers where findings were shown.
+
+Each kind has one function here: `_judge_forbid`, `_judge_needs` and `_judge_needs_run`. A kind that git can show is
+listed in `GIT_CHECKS` and called from `judge`, through which `check`, the hooks, the tick and the backtest all pass.
+The kinds themselves are declared in `ledger/records.py`, as `Check` and as fields of `Lesson`.
+"""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,20 +14,36 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import printable
 from darwin_memo.cues.changes import Changed
 from darwin_memo.cues.lines import AddedLines, Finding, covers
-from darwin_memo.ledger.records import Lesson
+from darwin_memo.ledger.records import Check, Lesson
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
 
-# JOINED findings:
-# Judges the files of one change by lessons' checks. Git cannot show what was run, so `needs_run` is the hooks'.
+# The kinds that a change's files can decide. Git cannot show what was run, so only an agent's hooks judge `needs_run`.
+GIT_CHECKS: tuple[Check, ...] = ("forbid", "needs")
 
 
 class Judgement(NamedTuple):
-    """`applied` are the lessons whose check had something to look at, and `met` those whose `needs` was met."""
+    """What the checks made of a change.
+
+    `applied` has the ids of the lessons whose check had something to look at, and `met` of those whose `needs` was met.
+    """
 
     applied: set[str]
     met: set[str]
     findings: list[Finding]
+
+
+class _Change(NamedTuple):
+    """What a check looks at. `may_match` has the ids of the lessons whose `forbid` or `on_code` is worth a search."""
+
+    lines: AddedLines
+    messages: Sequence[str]
+    may_match: set[str]
+
+
+def has_git_check(lesson: object) -> bool:
+    """Whether a lesson, or a draft or view of one, has a check that `judge` decides."""
+    return any(getattr(lesson, kind) for kind in GIT_CHECKS)
 
 
 def findings(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str] = ()) -> list[Finding]:
@@ -30,38 +51,72 @@ def findings(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequ
 
 
 def judge(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str] = ()) -> Judgement:
-    """`messages` are those of the change's commits, which may excuse an obligation."""
+    """Runs the lessons' `GIT_CHECKS` on a change. `messages` are its commits', which may excuse an obligation."""
     lines = AddedLines(files)
-    judgement = Judgement(set(), set(), [])
-    matching = {lesson.id for lesson in lines.met(lessons)}
+    may_match = {lesson.id for lesson in lines.lessons_that_may_match(lessons)}
+    change = _Change(lines, messages, may_match)
+    judgement = Judgement(applied=set(), met=set(), findings=[])
     for lesson in lessons:
-        if lesson.forbid and lines.adds_under(lesson.paths):
-            judgement.applied.add(lesson.id)
-            if lesson.id in matching:
-                judgement.findings.extend(lines.matches(lesson, lesson.paths, lesson.forbid))
-        may_oblige = lesson.needs and (lesson.id in matching or not lesson.on_code)
-        if may_oblige and (paths := obliging_paths(lesson, files, lines)):
-            judgement.applied.add(lesson.id)
-            if has_needed_file(lesson, files):
-                judgement.met.add(lesson.id)
-            else:
-                judgement.findings.append(_open_obligation(lesson, paths[0], lines.excuse(lesson, messages)))
+        _judge_forbid(lesson, change, judgement)
+        _judge_needs(lesson, change, judgement)
     judgement.findings.sort(key=lambda finding: (finding.path, finding.line or 0))
     return judgement
 
 
-def excuse_for(lesson: Lesson, files: Sequence[Changed], messages: Sequence[str] = ()) -> str | None:
-    """The reason in `darwin-memo: allow LESSON_ID REASON`, on a new line or in a commit message of the change."""
-    return AddedLines(files).excuse(lesson, messages)
+def needed_runs(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str]) -> list[Finding]:
+    """The `needs_run` that a change brings about. Whether the commands were run is left to the hooks."""
+    lines = AddedLines(files)
+    runs = []
+    for lesson in lessons:
+        if run := _judge_needs_run(lesson, lines, messages):
+            runs.append(run)
+    return runs
 
 
-def obliging_paths(lesson: Lesson, files: Sequence[Changed], lines: AddedLines) -> list[str]:
+def _judge_forbid(lesson: Lesson, change: _Change, judgement: Judgement) -> None:
+    """`forbid` applies if there is a new line under the lesson's paths. Each such line that matches is a finding."""
+    if not lesson.forbid or not change.lines.has_new_line_under(lesson.paths):
+        return
+    judgement.applied.add(lesson.id)
+    if lesson.id in change.may_match:
+        judgement.findings.extend(change.lines.matches(lesson, lesson.paths, lesson.forbid))
+
+
+def _judge_needs(lesson: Lesson, change: _Change, judgement: Judgement) -> None:
+    """`needs` applies if a changed file obliges. It is one finding, unless the change also has a needed file."""
+    if not lesson.needs:
+        return
+    if lesson.on_code and lesson.id not in change.may_match:
+        return
+    paths = obliging_paths(lesson, change.lines)
+    if not paths:
+        return
+    judgement.applied.add(lesson.id)
+    if has_needed_file(lesson, change.lines.files):
+        judgement.met.add(lesson.id)
+        return
+    missing = f"needs a change to {' or '.join(lesson.needs)}"
+    excuse = change.lines.excuse(lesson, change.messages)
+    judgement.findings.append(_open_obligation(lesson, "needs", paths[0], missing, excuse))
+
+
+def _judge_needs_run(lesson: Lesson, lines: AddedLines, messages: Sequence[str]) -> Finding | None:
+    """`needs_run` is due if a changed file obliges, and the change gives no excuse."""
+    if not lesson.needs_run:
+        return None
+    paths = obliging_paths(lesson, lines)
+    if not paths or lines.excuse(lesson, messages):
+        return None
+    missing = f"needs a passing run of {' or '.join(lesson.needs_run)}"
+    return _open_obligation(lesson, "needs_run", paths[0], missing)
+
+
+def obliging_paths(lesson: Lesson, lines: AddedLines) -> list[str]:
     """The changed files under a lesson's paths. If it has an `on_code`, only those with a new line that matches."""
-    if lesson.on_code:
-        matching = lines.matching(lesson, lesson.paths, lesson.on_code)
-        return list(dict.fromkeys(printable(file.path) for file, _ in matching))
-    is_covered = covers(lesson.paths)
-    return [printable(file.path) for file in files if is_covered(file.path)]
+    if not lesson.on_code:
+        return [printable(file.path) for file in lines.under(lesson.paths)]
+    paths = [printable(file.path) for file, _ in lines.matching(lesson, lesson.paths, lesson.on_code)]
+    return list(dict.fromkeys(paths))
 
 
 def has_needed_file(lesson: Lesson, files: Sequence[Changed]) -> bool:
@@ -69,46 +124,57 @@ def has_needed_file(lesson: Lesson, files: Sequence[Changed]) -> bool:
     if not lesson.needs:
         return False
     is_needed = covers(lesson.needs)
-    needed = [file for file in files if is_needed(file.path)]
-    gone = [file.removed for file in needed if file.deleted and file.removed]
-    return any(not (file.deleted or file.only_mode or list(file.added.values()) in gone) for file in needed)
+    needed_files = [file for file in files if is_needed(file.path)]
+    deleted_contents = [file.removed for file in needed_files if file.deleted and file.removed]
+    for file in needed_files:
+        has_moved = list(file.added.values()) in deleted_contents
+        if not (file.deleted or file.only_mode or has_moved):
+            return True
+    return False
 
 
-def _open_obligation(lesson: Lesson, path: str, excuse: str | None) -> Finding:
-    missing = f"needs a change to {' or '.join(lesson.needs or ())}"
+def excuse_for(lesson: Lesson, files: Sequence[Changed], messages: Sequence[str]) -> str | None:
+    """The reason in `darwin-memo: allow LESSON_ID REASON`, on a new line or in a commit message of the change."""
+    return AddedLines(files).excuse(lesson, messages)
+
+
+def _open_obligation(lesson: Lesson, kind: Check, path: str, missing: str, excuse: str | None = None) -> Finding:
     return Finding(
-        lesson=lesson.id, check="needs", path=path, line=None, code=printable(missing), text=lesson.text, excuse=excuse
+        lesson=lesson.id, check=kind, path=path, line=None, code=printable(missing), text=lesson.text, excuse=excuse
     )
 
 
-# JOINED places:
-# Where findings were shown during the work. Once they are mended, git has no trace of that.
-
-
 def note_places(store: Store, places: Mapping[str, str]) -> None:
-    """Keeps each lesson's latest place on this branch, until a ticket takes it."""
+    """Keeps where each lesson's latest finding on this branch was shown, until a ticket takes it.
+
+    Once a finding is mended, git has no trace of its place.
+    """
     if places and store.writable:
         branch = store.git.branch()
         with suppress(OSError):  # A sandbox that forbids it is no reason to hide the findings.
-            for lesson, place in places.items():
-                _shelf(store).put(_name(lesson, branch), place)
+            for lesson_id, place in places.items():
+                _place_files(store).put(_place_file_name(lesson_id, branch), place)
 
 
 def take_places(store: Store, lessons: Iterable[str]) -> dict[str, str]:
-    """Those noted on this branch, or else on the default branch, from which work is often taken to a new one."""
+    """Returns and deletes the places that were noted for these lessons.
+
+    They are those of this branch, or else of the default branch, from which work is often taken to a new one.
+    """
     places = {}
-    for lesson in lessons:
+    for lesson_id in lessons:
         for branch in (store.git.branch(), store.default_branch()):
-            if place := _shelf(store).get(_name(lesson, branch)):
-                places[lesson] = mask(place)
-                _shelf(store).delete(_name(lesson, branch))
+            name = _place_file_name(lesson_id, branch)
+            if place := _place_files(store).get(name):
+                places[lesson_id] = mask(place)
+                _place_files(store).delete(name)
                 break
     return places
 
 
-def _shelf(store: Store) -> JsonDir[str]:
+def _place_files(store: Store) -> JsonDir[str]:
     return JsonDir(store.scratch, "places", str, store.tell)
 
 
-def _name(lesson: str, branch: str | None) -> str:
-    return hashlib.sha256(ascii((lesson, branch)).encode()).hexdigest()[:16]
+def _place_file_name(lesson_id: str, branch: str | None) -> str:
+    return hashlib.sha256(ascii((lesson_id, branch)).encode()).hexdigest()[:16]

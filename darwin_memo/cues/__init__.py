@@ -1,1 +1,1 @@
-"""Where lessons meet the work: the names, paths and patterns in a change, a command or its output."""
+"""Reads changes from git, and finds the lessons that a change, a file, a command or its output brings up."""

@@ -1,4 +1,4 @@
-"""Matches lessons' patterns against the lines that a change adds."""
+"""Matches lessons' patterns against the lines that a change adds, and reads the excuses that their author gave."""
 
 import re
 from collections import Counter, defaultdict
@@ -16,10 +16,14 @@ from darwin_memo.ledger.records import Check, Lesson
 from darwin_memo.lessons.lineage import RULE_FILE
 
 EXCUSE = "darwin-memo: allow"
-_EXCUSED = re.compile(rf"{EXCUSE}\b\W*(\w.*?)\s*(?:\*/|-->|#\}}|%\}})?\s*$")
-_FOR_A_LESSON = re.compile(r"([0-9a-f]{4,16})\b\W+(\w.*)")
-_WHOLE_ID = re.compile(r"[0-9a-f]{8,16}\b")
-_COMMENT = ("#", "//", "/*", "<!--", "--", ";", "{#", "{/*", "..", "%")
+_EXCUSE_WITH_REASON = re.compile(rf"{EXCUSE}\b\W*(\w.*?)\s*(?:\*/|-->|#\}}|%\}})?\s*$")
+_ID_AND_REASON = re.compile(r"([0-9a-f]{4,16})\b\W+(\w.*)")
+# Unlike a shorter prefix, this cannot be mistaken for a word.
+_LONG_ID = re.compile(r"[0-9a-f]{8,16}\b")
+_COMMENT_STARTS = ("#", "//", "/*", "<!--", "--", ";", "{#", "{/*", "..", "%")
+
+# A file, and the number of a line that it adds.
+_Line = tuple[Changed, int]
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -39,60 +43,76 @@ class Finding(Struct, frozen=True, kw_only=True):
     excuse: str | None = None
 
     def where(self) -> str:
-        place = self.path if self.line is None else f"{self.path}:{self.line}"
-        return f"{place} ({self.cell})" if self.cell else place
+        place = self.path
+        if self.line is not None:
+            place += f":{self.line}"
+        if self.cell:
+            place += f" ({self.cell})"
+        return place
 
 
 @lru_cache(maxsize=4096)
 def covers(paths: tuple[str, ...]) -> Callable[[str], bool]:
-    """Which files a lesson with these paths is about. One without any is about all but those that state rules."""
-    return lru_cache(maxsize=8192)(matcher(paths) if paths else lambda path: not RULE_FILE.fullmatch(path))
+    """A test of whether a lesson with these paths is about a file. Without paths, it is about all but rule files."""
+    is_covered = matcher(paths) if paths else _is_no_rule_file
+    return lru_cache(maxsize=8192)(is_covered)
+
+
+def _is_no_rule_file(path: str) -> bool:
+    return not RULE_FILE.fullmatch(path)
 
 
 class AddedLines:
     """The new lines of a change. One that was removed elsewhere under the same paths has only moved, and is not new."""
 
     def __init__(self, files: Sequence[Changed]) -> None:
-        self._files = files
+        self.files = files
+        # These are caches, in which a file goes by its index in `files`.
         self._texts: dict[int, bytes] = {}
-        self._adds: dict[tuple[int, ...], bool] = {}
-        self._scopes: dict[tuple[str, ...], list[int]] = {}
+        self._indexes_by_paths: dict[tuple[str, ...], list[int]] = {}
+        self._has_new_line: dict[tuple[int, ...], bool] = {}
 
     def under(self, paths: tuple[str, ...]) -> list[Changed]:
-        return [self._files[index] for index in self._scope(paths)]
+        """The files that these paths cover."""
+        return [self.files[index] for index in self._indexes_under(paths)]
 
-    def met(self, lessons: Sequence[Lesson]) -> list[Lesson]:
-        """Leaves out those whose patterns match in no file, without a search for each."""
-        patterns = [pattern for lesson in lessons for pattern in _patterns(lesson)]
-        found = worth_trying(patterns, b"".join(map(self._text, range(len(self._files)))))
-        return [lesson for lesson in lessons if found.intersection(_patterns(lesson))]
+    def lessons_that_may_match(self, lessons: Sequence[Lesson]) -> list[Lesson]:
+        """Leaves out the lessons whose `forbid` and `on_code` match in no file. It takes one search for them all."""
+        patterns: list[str] = []
+        for lesson in lessons:
+            patterns += _code_patterns(lesson)
+        texts = [self._text(index) for index in range(len(self.files))]
+        promising = worth_trying(patterns, b"".join(texts))
+        return [lesson for lesson in lessons if promising.intersection(_code_patterns(lesson))]
 
-    def adds_under(self, paths: tuple[str, ...]) -> bool:
-        scope = tuple(self._scope(paths))
-        if scope not in self._adds:
-            self._adds[scope] = bool(scope) and self._adds_a_line(self.under(paths))
-        return self._adds[scope]
+    def has_new_line_under(self, paths: tuple[str, ...]) -> bool:
+        indexes = tuple(self._indexes_under(paths))
+        if indexes not in self._has_new_line:
+            self._has_new_line[indexes] = bool(indexes) and _has_new_line(self.under(paths))
+        return self._has_new_line[indexes]
 
-    def _adds_a_line(self, files: list[Changed]) -> bool:
-        if sum(len(file.added) - len(file.removed) for file in files) > 0:
-            return True
-        removed = {line.strip() for file in files for line in file.removed}
-        if any(line.strip() not in removed for file in files for line in file.added.values()):
-            return True
-        return bool(self._new([(file, number) for file in files for number in file.added], files))
-
-    def matching(self, lesson: Lesson, paths: tuple[str, ...], patterns: Sequence[str]) -> list[tuple[Changed, int]]:
-        """Each new line under the paths that a pattern matches, by its file and number."""
-        matching = []
-        for index in self._scope(paths) if patterns else ():
-            file = self._files[index]
-            if file.added and file.path != lesson.source:  # A rule may quote what it forbids.
-                rows = {row for pattern in patterns for row in matching_lines(pattern, self._text(index))}
-                numbers = list(file.added) if rows else []
-                matching += [(file, numbers[row]) for row in sorted(rows)]
-        return self._new(matching, self._sources(paths)) if matching else []
+    def matching(self, lesson: Lesson, paths: tuple[str, ...], patterns: Sequence[str]) -> list[_Line]:
+        """Each new line under the paths that one of the patterns matches."""
+        if not patterns:
+            return []
+        lines: list[_Line] = []
+        for index in self._indexes_under(paths):
+            file = self.files[index]
+            if not file.added or file.path == lesson.source:  # A rule may quote what it forbids.
+                continue
+            rows: set[int] = set()
+            for pattern in patterns:
+                rows.update(matching_lines(pattern, self._text(index)))
+            if rows:
+                line_numbers = list(file.added)
+                for row in sorted(rows):
+                    lines.append((file, line_numbers[row]))
+        if not lines:
+            return []
+        return _without_moved(lines, self._possible_sources(paths))
 
     def matches(self, lesson: Lesson, paths: tuple[str, ...], patterns: Sequence[str]) -> Iterator[Finding]:
+        """A finding for each line of `matching`."""
         for file, number in self.matching(lesson, paths, patterns):
             place = file.place(number)
             yield Finding(
@@ -100,103 +120,150 @@ class AddedLines:
                 path=printable(file.path),
                 line=place.line,
                 cell=place.cell,
-                code=_shown(file.added[number]),
+                code=_for_display(file.added[number]),
                 text=lesson.text,
                 excuse=_excuse_of_line(lesson.id, file, number),
             )
 
-    def excuse(self, lesson: Lesson, messages: Iterable[str] = ()) -> str | None:
+    def excuse(self, lesson: Lesson, messages: Iterable[str]) -> str | None:
         """The reason for leaving a lesson's obligation open, from any new line or from a commit message.
 
         It may name the version before, since a lesson can be reworded while a change waits.
         """
-        names = (lesson.id, lesson.replaces or "")
-        said = [line for message in messages if EXCUSE in message for line in message.split("\n")]
-        for line in (*self._excusing_lines, *said):
-            given = _FOR_A_LESSON.match(_reason_in(line) or "")
-            if given and any(name.startswith(given[1]) for name in names):
-                return _shown(given[2])
+        lines = list(self._lines_with_excuse)
+        for message in messages:
+            if EXCUSE in message:
+                lines += message.split("\n")
+        for line in lines:
+            if match := _ID_AND_REASON.match(_reason_in(line)):
+                prefix, reason = match.groups()
+                if lesson.id.startswith(prefix) or (lesson.replaces or "").startswith(prefix):
+                    return _for_display(reason)
         return None
 
     @cached_property
-    def _excusing_lines(self) -> list[str]:
-        marked = []
-        for index, file in enumerate(self._files):
-            if EXCUSE.encode() in self._text(index):
-                marked += [(file, number) for number, line in file.added.items() if EXCUSE in line]
-        return [file.added[number] for file, number in self._new(marked, self._files)]
+    def _lines_with_excuse(self) -> list[str]:
+        lines = []
+        for index, file in enumerate(self.files):
+            if EXCUSE.encode() not in self._text(index):
+                continue
+            for number, line in file.added.items():
+                if EXCUSE in line:
+                    lines.append((file, number))
+        return [file.added[number] for file, number in _without_moved(lines, self.files)]
 
-    def _new(self, lines: list[tuple[Changed, int]], sources: Sequence[Changed]) -> list[tuple[Changed, int]]:
-        """Each removed line accounts for one added line, first of its own file. So a copy is new."""
-        wanted = {file.added[number].strip() for file, number in lines}
-        spare: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for source in sources if lines else ():
-            for code in filter(wanted.__contains__, map(str.strip, source.removed)):
-                spare[code][source.path] += 1
-        left = []
-        for file, number in lines:
-            removals = spare[file.added[number].strip()]
-            if removals[file.path]:
-                removals[file.path] -= 1
-            else:
-                left.append((file, number))
-        elsewhere = {code: removals.total() for code, removals in spare.items()}
-        new = []
-        for file, number in left:
-            code = file.added[number].strip()
-            elsewhere[code] -= 1
-            if elsewhere[code] < 0:
-                new.append((file, number))
-        return new
-
-    def _sources(self, paths: tuple[str, ...]) -> list[Changed]:
+    def _possible_sources(self, paths: tuple[str, ...]) -> list[Changed]:
         """The files under these paths that a line may have moved from."""
         sources = self.under(paths)
-        if read_all := self._files[0].whole_change:
-            known = {file.path for file in sources}
-            sources += [file for file in read_all() if file.path not in known and covers(paths)(file.path)]
+        if read_whole_change := self.files[0].whole_change:
+            already_read = {file.path for file in sources}
+            for file in read_whole_change():
+                if file.path not in already_read and covers(paths)(file.path):
+                    sources.append(file)
         return sources
 
-    def _scope(self, paths: tuple[str, ...]) -> list[int]:
-        if paths not in self._scopes:
+    def _indexes_under(self, paths: tuple[str, ...]) -> list[int]:
+        if paths not in self._indexes_by_paths:
             is_covered = covers(paths)
-            self._scopes[paths] = [index for index, file in enumerate(self._files) if is_covered(file.path)]
-        return self._scopes[paths]
+            self._indexes_by_paths[paths] = [index for index, file in enumerate(self.files) if is_covered(file.path)]
+        return self._indexes_by_paths[paths]
 
     def _text(self, index: int) -> bytes:
         """A file's added lines in one text, so that each pattern needs one search."""
         if index not in self._texts:
-            lines = self._files[index].added.values()
+            lines = self.files[index].added.values()
             text = "\n".join([*lines, ""])
-            if text.count("\n") > len(lines):
+            if text.count("\n") > len(lines):  # A line break within a line would shift the rows after it.
                 text = "".join(line.replace("\n", " ") + "\n" for line in lines)
             self._texts[index] = text.encode(errors="replace")
         return self._texts[index]
 
 
-def _patterns(lesson: Lesson) -> tuple[str, ...]:
+def _code_patterns(lesson: Lesson) -> tuple[str, ...]:
     return (lesson.forbid or ()) + (lesson.on_code or ())
 
 
+def _has_new_line(files: list[Changed]) -> bool:
+    """Whether the files add a line that has not moved. The quicker tests come first."""
+    growth = sum(len(file.added) - len(file.removed) for file in files)
+    if growth > 0:
+        return True
+    removed = set()
+    for file in files:
+        for line in file.removed:
+            removed.add(line.strip())
+    added = []
+    for file in files:
+        for number, line in file.added.items():
+            if line.strip() not in removed:
+                return True
+            added.append((file, number))
+    return bool(_without_moved(added, files))
+
+
+def _without_moved(lines: list[_Line], sources: Sequence[Changed]) -> list[_Line]:
+    """Leaves out the added lines that were removed from `sources`.
+
+    Each removed line accounts for one added line, so a copy is new. It goes first to one in its own file.
+    """
+    if not lines:
+        return []
+    removals = _count_removals(lines, sources)
+    not_from_own_file = []
+    for file, number in lines:
+        removals_by_path = removals[file.added[number].strip()]
+        if removals_by_path[file.path]:
+            removals_by_path[file.path] -= 1
+        else:
+            not_from_own_file.append((file, number))
+    removals_left = {code: by_path.total() for code, by_path in removals.items()}
+    new = []
+    for file, number in not_from_own_file:
+        code = file.added[number].strip()
+        if removals_left[code]:
+            removals_left[code] -= 1
+        else:
+            new.append((file, number))
+    return new
+
+
+def _count_removals(lines: list[_Line], sources: Sequence[Changed]) -> defaultdict[str, Counter[str]]:
+    """For the code of each of these lines, how often each path of `sources` removes it."""
+    wanted = {file.added[number].strip() for file, number in lines}
+    removals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for source in sources:
+        for line in source.removed:
+            code = line.strip()
+            if code in wanted:
+                removals[code][source.path] += 1
+    return removals
+
+
 @lru_cache(maxsize=1024)
-def _shown(line: str) -> str:
+def _for_display(line: str) -> str:
     return printable(one_line(mask(line[:1000]), 160))
 
 
-def _excuse_of_line(lesson: str, file: Changed, number: int) -> str | None:
-    """On the line itself, or in a comment of its own just above. One that names another lesson is not for this one."""
+def _excuse_of_line(lesson_id: str, file: Changed, number: int) -> str | None:
+    """The reason given on the line itself, or in a comment of its own just above, unless it names another lesson."""
+    lines = [file.added[number]]
     above = file.added.get(number - 1, "").strip()
-    for line in (file.added[number], above if above.startswith(_COMMENT) else ""):
+    if above.startswith(_COMMENT_STARTS):
+        lines.append(above)
+    for line in lines:
         if reason := _reason_in(line):
-            given = _FOR_A_LESSON.match(reason)
-            if given and lesson.startswith(given[1]):
-                return _shown(given[2])
-            if not _WHOLE_ID.match(reason):
-                return _shown(reason)
+            match = _ID_AND_REASON.match(reason)
+            if match and lesson_id.startswith(match[1]):
+                return _for_display(match[2])
+            if not _LONG_ID.match(reason):
+                return _for_display(reason)
     return None
 
 
-def _reason_in(line: str) -> str | None:
+def _reason_in(line: str) -> str:
+    """What follows `EXCUSE` in the line. It is empty if the line has no excuse."""
     start = line.find(EXCUSE)
-    found = _EXCUSED.match(line[start : start + 300]) if start >= 0 else None
-    return found[1] if found else None
+    if start < 0:
+        return ""
+    match = _EXCUSE_WITH_REASON.match(line[start : start + 300])
+    return match[1] if match else ""

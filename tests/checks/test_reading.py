@@ -10,7 +10,6 @@ import pytest
 from darwin_memo.checks.check import check
 from darwin_memo.checks.findings import findings
 from darwin_memo.cues import changes
-from darwin_memo.cues import changes as patches
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.folder import Store
 from tests.agents.chat import Chat
@@ -121,7 +120,7 @@ def test_a_notebook_is_read_by_the_source_of_its_cells(shop, indent):
 
 
 def test_it_says_what_it_did_not_read_where_a_pattern_applies(shop, monkeypatch):
-    monkeypatch.setattr(patches, "FILE_LIMIT", 100)
+    monkeypatch.setattr(changes, "_MAX_FILE_BYTES", 100)
     shop.commit({".gitattributes": "*.lock -diff\n"})
     shop.write({"shop/a.bin": "\0float(1)", "shop/b.lock": "float(1)\n" * 20, "shop/c.ipynb": "<<<", "d.bin": "\0"})
     Repo.bare_project(shop.path / "shop/vendor", {"a.py": "float(1)\n"})

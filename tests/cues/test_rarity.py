@@ -9,6 +9,6 @@ def test_a_large_repository_is_judged_by_a_sample_from_all_its_folders(project, 
     store = Store(project(files).store)
     blobs, read = [], Git.read
     monkeypatch.setattr(Git, "read", lambda git, *objects: blobs.extend(objects) or read(git, *objects))
-    monkeypatch.setattr(matching, "_FILES_READ", 50)
-    assert matching.Rarity(store).rare({"step_7", "log_line", "web"}, "shop/calc.py") == {"step_7"}
+    monkeypatch.setattr(matching, "_MAX_FILES_READ", 50)
+    assert matching.Rarity(store).rare({"step_7", "log_line", "web"}, ".py") == {"step_7"}
     assert len(blobs) <= 50
