@@ -51,7 +51,7 @@ def measure(name: str, folder: Path) -> None:
     store = Store(folder / NAME)
     started, used = time.monotonic(), sum(os.times()[:4])
     evidence = gather(store)
-    lessons = counted_drafts(store, evidence)
+    lessons = counted_drafts(evidence)
     wall, cpu = time.monotonic() - started, sum(os.times()[:4]) - used
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     print(f"{name}: {cpu:.1f} s of CPU, {wall:.1f} s by the clock, {memory} MiB so far")

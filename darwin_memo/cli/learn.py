@@ -1,4 +1,4 @@
-"""learn."""
+"""The command `learn`, and how it prints its proposals."""
 
 import re
 import shlex
@@ -14,14 +14,14 @@ from darwin_memo.audit import store_or_project
 from darwin_memo.base.text import one_line, tokens, unhidden
 from darwin_memo.cli.context import REFUSED, Context, command, say
 from darwin_memo.learn import run
-from darwin_memo.learn.agent import SECONDS
+from darwin_memo.learn.agent import DEFAULT_SECONDS
 from darwin_memo.learn.run import Learned, Proposal
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.store.folder import Store
 
 _INDENT = " " * 10
-_CUES = {
+_CUE_LABELS = {
     "forbid": "Forbids",
     "needs": "Needs a change to",
     "needs_run": "Needs a run of",
@@ -42,7 +42,7 @@ _CUES = {
     "--timeout",
     type=click.FloatRange(0, 86_400, min_open=True),
     metavar="SECONDS",
-    help=f"How long the agent may take. The default is llm_timeout if you changed that, and else {SECONDS}.",
+    help=f"How long the agent may take. The default is llm_timeout if you changed that, and else {DEFAULT_SECONDS}.",
 )
 def learn(
     context: Context,
@@ -59,50 +59,65 @@ def learn(
     Without --agent or your llm_command, no model starts, and it proposes what can be counted.
     Every proposal is verified, and held until you approve it.
     """
-    store = _store(context, may_be_missing=dry_run or show_prompt)
+    store = _open_store(context, may_be_missing=dry_run or show_prompt)
     if show_prompt:
         prompt = run.read_history(store, since, until).prompt()
         context.report({"prompt": prompt, "tokens": tokens(prompt)}, prompt)
         return
 
     def consent() -> bool:
-        return yes or not sys.stdin.isatty() or click.confirm("Send it?", default=True, err=True)
+        if yes or not sys.stdin.isatty():
+            return True
+        return click.confirm("Send it?", default=True, err=True)
+
+    def print_report(learned: Learned) -> None:
+        lines = [unhidden(line) for line in _report_lines(store, learned)]
+        say(*lines)
 
     learned = run.learn(store, agent, since=since, until=until, dry_run=dry_run, timeout=timeout, consent=consent)
-    context.show(learned, lambda _: say(*map(unhidden, _lines(store, learned))))
+    context.show(learned, print_report)
     if learned.error:
         context.notice(f"darwin-memo: {learned.error}")
         sys.exit(REFUSED)
 
 
-def _store(context: Context, may_be_missing: bool) -> Store:
-    if not may_be_missing or (context.place and (context.place / "config.yaml").exists()):
+def _open_store(context: Context, may_be_missing: bool) -> Store:
+    if not may_be_missing:
+        return context.store
+    if context.place and (context.place / "config.yaml").exists():
         return context.store
     return store_or_project(context.place or Path.cwd(), context.notice, context.progress)
 
 
-def _lines(store: Store, learned: Learned) -> Iterator[str]:
+def _report_lines(store: Store, learned: Learned) -> Iterator[str]:
     yield f"Read {count(learned.changes, 'accepted change')}, with {count(learned.corrections, 'correction')}."
     yield from learned.notes
     for number, proposal in enumerate(learned.proposals, start=1):
         yield ""
-        yield from _wrapped(f"{number}." if learned.dry_run else short(proposal.id), proposal.text)
-        yield from (_INDENT + line for line in _particulars(proposal))
+        label = f"{number}." if learned.dry_run else short(proposal.id)
+        yield from _wrapped(label, proposal.text)
+        for line in _proposal_details(proposal):
+            yield _INDENT + line
     for removal in learned.removals:
         yield ""
         yield from _wrapped("Remove?", removal.text)
-        yield from _wrapped("", f"{removal.reason} Evidence: {_evidence(removal.evidence)}.")
+        yield from _wrapped("", f"{removal.reason} Evidence: {_format_evidence(removal.evidence)}.")
         name = short(removal.id)
         yield f"{_INDENT}Agree with `darwin-memo remove {name}`, or keep it with `darwin-memo confirm {name}`."
     for change in learned.rule_changes:
         yield ""
-        yield from _wrapped("Correct?", f"{change.file}: {change.reason} Evidence: {_evidence(change.evidence)}.")
+        yield from _wrapped(
+            "Correct?", f"{change.file}: {change.reason} Evidence: {_format_evidence(change.evidence)}."
+        )
     if learned.patch:
-        yield from ("", learned.patch.removesuffix("\n"), "")
+        yield ""
+        yield learned.patch.removesuffix("\n")
+        yield ""
     if learned.patch_file:
         yield f"No rule file was changed. To make these changes: git apply {shlex.quote(learned.patch_file)}"
     if learned.dropped:
-        yield from ("", f"Dropped {count(len(learned.dropped), 'suggestion')}:")
+        yield ""
+        yield f"Dropped {count(len(learned.dropped), 'suggestion')}:"
     for dropped in learned.dropped:
         yield f"  {one_line(dropped.text, 100)}"
         yield f"    {one_line(dropped.reason, 300)}"
@@ -111,31 +126,38 @@ def _lines(store: Store, learned: Learned) -> Iterator[str]:
 
 
 def _wrapped(label: str, text: str) -> list[str]:
-    width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else sys.maxsize
-    first = label.ljust(len(_INDENT))
+    """The text in an indented block, with the label in the margin. Only for a terminal is it broken into lines."""
+    width = sys.maxsize
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, 120)
+    margin = label.ljust(len(_INDENT))
     return textwrap.wrap(
-        text, width, initial_indent=first, subsequent_indent=_INDENT, break_long_words=False, break_on_hyphens=False
+        text, width, initial_indent=margin, subsequent_indent=_INDENT, break_long_words=False, break_on_hyphens=False
     )
 
 
-def _particulars(proposal: Proposal) -> Iterator[str]:
-    """All that an agent would be served, since approving it may be the next command."""
-    yield f"{proposal.figures} Evidence: {_evidence(proposal.evidence)}.".lstrip()
-    for old, text in proposal.instead_of.items():
-        yield f"In place of {short(old)}: {one_line(text, 200)}"
+def _proposal_details(proposal: Proposal) -> Iterator[str]:
+    """Its evidence, and all that an agent would be served, since approving it may be the next command."""
+    yield f"{proposal.figures} Evidence: {_format_evidence(proposal.evidence)}.".lstrip()
+    for old_id, text in proposal.instead_of.items():
+        yield f"In place of {short(old_id)}: {one_line(text, 200)}"
     if proposal.when:
         yield f"When: {' '.join(proposal.when.split())}"
     if proposal.paths:
-        yield f"For: {' '.join(', '.join(proposal.paths).split())}"
+        paths = ", ".join(proposal.paths)
+        yield f"For: {' '.join(paths.split())}"
     cues = cues_of(proposal)
-    for cue, label in _CUES.items():
+    for cue, label in _CUE_LABELS.items():
         if cue in cues:
-            yield f"{label}: {', '.join(f'`{pattern}`' for pattern in cues[cue])}"
+            patterns = ", ".join(f"`{pattern}`" for pattern in cues[cue])
+            yield f"{label}: {patterns}"
     yield from proposal.notes
 
 
-def _evidence(evidence: Sequence[str]) -> str:
-    return some([re.sub(r"^([0-9a-f]{8})[0-9a-f]+$", r"\1", citation) for citation in evidence])
+def _format_evidence(evidence: Sequence[str]) -> str:
+    """The first few citations, with commits cut to eight digits."""
+    shortened = [re.sub(r"^([0-9a-f]{8})[0-9a-f]+$", r"\1", citation) for citation in evidence]
+    return some(shortened)
 
 
 def _next_steps(store: Store, learned: Learned) -> Iterator[str]:
@@ -144,7 +166,8 @@ def _next_steps(store: Store, learned: Learned) -> Iterator[str]:
     elif not learned.dry_run:
         yield f"Held until you decide: {count(len(learned.proposals), 'lesson')}."
         yield "  All:   darwin-memo approve --learned"
-        yield f"  Some:  darwin-memo approve {' '.join(short(proposal.id) for proposal in learned.proposals[:2])}"
+        first_ids = " ".join(short(proposal.id) for proposal in learned.proposals[:2])
+        yield f"  Some:  darwin-memo approve {first_ids}"
         yield "  What you turn down with `darwin-memo reject ID...` is not proposed again."
     elif (store.root / "config.yaml").exists():
         yield "Nothing was written. To hold these for your approval, leave out --dry-run."

@@ -1,4 +1,8 @@
-"""Lessons that need no model, since they can be counted."""
+"""Lessons that need no model, since they can be counted.
+
+There are two sorts: commands of CI that people keep forgetting to run, and obligations between folders that recent
+changes keep, such as a news file for each change to the code.
+"""
 
 import re
 from collections import Counter
@@ -11,21 +15,52 @@ from darwin_memo.base.globs import is_glob, is_within
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line
 from darwin_memo.cues.index import ending, is_code, is_prose
-from darwin_memo.learn.ci_steps import Step, Target, Targets, ci_steps, comes_down_to, read_targets
-from darwin_memo.learn.corrections import CHECKERS, CODE_CHECKERS, forgotten_tools, tools_of
-from darwin_memo.learn.edits import BULK_FILES, Edit, Story, read_stories
-from darwin_memo.learn.evidence import Evidence, Piece, Tracked
-from darwin_memo.learn.gather import guides
+from darwin_memo.learn.ci_steps import Step, Target, Targets, expand
+from darwin_memo.learn.corrections import CHECKERS, CODE_CHECKERS, forgotten_tools, tool_names
+from darwin_memo.learn.edits import MAX_FILES_OF_WORK, Edit, PastChange
+from darwin_memo.learn.evidence import parent_folders
+from darwin_memo.learn.gather import Evidence
 from darwin_memo.ledger.reasons import count
 from darwin_memo.lessons.draft import Draft, draft
-from darwin_memo.store.folder import Store
 
-# JOINED obligations:
-# Counts the obligations between folders that recent changes keep.
+# Forgotten commands.
+_MIN_TIMES_FORGOTTEN = 3
+_MAX_CITED_REPAIRS = 6
+_MAX_GLOBS = 4
+_MAX_COMMAND_LENGTH = 300
+_YEAR_SECONDS = 365 * 86400
+_SAYS_IT_RAN = re.compile(r"(?i)\b((re)?r[au]n|regenerated?|appl(y|ied))\b")
+_ONLY_CHECKS = re.compile(r"--(check|diff|list-different)\b")
+
+# Obligations.
+_MAX_FOLDER_DEPTH = 3
+_MIN_TIMES_KEPT = 12
+_HALF_LIFE_CHANGES = 40
+_LATEST_CHANGES = 10
+_MAX_CITED_CHANGES = 5
+_MAX_OBLIGATIONS_PER_KIND = 3
+_NEARLY_ALL = 0.9
+TESTS = re.compile(r"(?i)(^|/)(_*(unit_?)?tests?_*|testing|specs?|e2e)/")
+_NEWS_FOLDERS = "news|changes|changelogs?|[.]changeset|(news|change)?fragments|releasenotes|unreleased"
+_ASKS_FOR = r"(?i)\b(add|create|include|write|update|provide|need|with)\w*\b[^.\n]{0,50}\b"
+_ASKS_FOR_NEWS = rf"{_ASKS_FOR}(change.?log|changeset|news|release note|(?-i:CHANGES))|towncrier check|changeset status"
 
 
-class Duty(NamedTuple):
-    """A kind of file that follows code. It is an obligation if this `share` of changes keeps it.
+class _ForgottenRun(NamedTuple):
+    """A `change` for which a `tool` was not run, though its `paths` called for that.
+
+    A commit with this `subject` repaired it, and landed in the commit `repaired_in`.
+    """
+
+    change: PastChange
+    subject: str
+    repaired_in: str
+    tool: str
+    paths: list[str]
+
+
+class _ObligationKind(NamedTuple):
+    """A kind of file, at a `place`, that follows code. It is an obligation if this `share` of changes touches it.
 
     `asked_share` is enough if the project's own docs or CI ask for it, in words that match `request`.
     """
@@ -33,318 +68,401 @@ class Duty(NamedTuple):
     place: re.Pattern[str]
     wording: str
     share: float
-    request: str = "(?!)"
+    request: str = "(?!)"  # Matches nothing.
     asked_share: float = 1
 
 
-TESTS = re.compile(r"(?i)(^|/)(_*(unit_?)?tests?_*|testing|specs?|e2e)/")
-_NEWS_FOLDERS = "news|changes|changelogs?|[.]changeset|(news|change)?fragments|releasenotes|unreleased"
-_ASKS_FOR = r"(?i)\b(add|create|include|write|update|provide|need|with)\w*\b[^.\n]{0,50}\b"
-_ASKS_FOR_NEWS = rf"{_ASKS_FOR}(change.?log|changeset|news|release note|(?-i:CHANGES))|towncrier check|changeset status"
+class _Obligation(NamedTuple):
+    """It `applied_to` the changes to code in the folder `source`, and was `kept_by` those that touched `place` too."""
+
+    source: str
+    place: str
+    applied_to: list[PastChange]
+    kept_by: list[PastChange]
+
+
 # Counting cannot tell which of two folders follows the other, so only these are taken to follow.
-_DUTIES = (
-    Duty(
+_OBLIGATION_KINDS = (
+    _ObligationKind(
         re.compile(rf"(?i)(^|/)({_NEWS_FOLDERS})(\.d)?/(?!.*\.(py|[jt]sx?|go|rs|java|rb|php|html)$)"),
         "When a change to {source} matters to users, add a news file to {place}.",
         share=0.65,
         request=_ASKS_FOR_NEWS,
         asked_share=0.35,
     ),
-    Duty(
+    _ObligationKind(
         re.compile(r"(?i)^(docs?/([^/]+/)?)?(change(s|log)|history|news|release.notes)(\.(md|rst|txt))?$"),
         "When a change to {source} matters to users, add an entry to {place}.",
         share=0.65,
         request=_ASKS_FOR_NEWS,
         asked_share=0.35,
     ),
-    Duty(
+    _ObligationKind(
         TESTS,
         "When you change behaviour in {source}, add or update a test in {place}.",
         share=0.75,
         request=rf"{_ASKS_FOR}tests?\b",
         asked_share=0.7,
     ),
-    Duty(
+    _ObligationKind(
         re.compile(r"(?i)^(docs?|documentation)/"),
         "When you change behaviour in {source}, update the docs in {place}.",
         share=0.85,
     ),
-    Duty(
+    _ObligationKind(
         re.compile(r"(?i)(^|/)(dist|gen|_*generated_*|migrations)/"),
         "When you change {source}, bring {place} up to date in the same change.",
         share=0.9,
     ),
 )
-_DEPTH, _FEWEST, _HALF_LIFE, _LATEST, _CITED_OBLIGATIONS, _OF_A_DUTY = 3, 12, 40, 10, 5, 3
-_NEARLY = 0.9
 
 
-class Obligation(NamedTuple):
-    """The changes that `applied` touched code in the folder `source`, and those `kept` touched `place` too."""
+def counted_drafts(evidence: Evidence) -> list[Draft]:
+    """The lessons that counting finds. Each has its figures in `source`, as a sentence to show beside it.
 
-    source: str
-    place: str
-    applied: list[Story]
-    kept: list[Story]
+    The figures stay out of the text, so that a later run words the same lesson in the same way.
+    """
+    project = evidence.repository.project
+    files = [path.removeprefix(project) for path in evidence.repository.files if path.startswith(project)]
+    return _command_lessons(evidence, files) + _obligation_lessons(evidence, files)
 
 
-def obligations(stories: Sequence[Story], files: Sequence[str], written: Sequence[Piece]) -> Iterator[Draft]:
-    """`written` are the project's contributor docs, template and CI steps."""
-    work = [story for story in stories if story.is_work]
-    existing = {folder for path in files for folder in (path, *_folders(path))}
-    sources: dict[str, list[Story]] = {}
-    for story in work:
-        for folder in sorted({folder for path in filter(_is_source, story.paths) for folder in _folders(path)}):
-            if folder in existing and not is_glob(folder):
-                sources.setdefault(folder, []).append(story)
-    for duty in _DUTIES:
-        requests = [piece.id for piece in written if re.search(duty.request, piece.text)]
-        found = []
-        for source, applied in sources.items():
-            # Among many subfolders, one would reach the lower share by chance.
-            is_whole = len(applied) >= _NEARLY * len(sources.get(source.partition("/")[0], applied))
-            share = duty.asked_share if requests and is_whole else duty.share
-            if obligation := _obligation(duty, share, source, applied, existing):
-                found.append(obligation)
-        for obligation in _widest(found)[:_OF_A_DUTY]:
+def _command_lessons(evidence: Evidence, files: Sequence[str]) -> list[Draft]:
+    """A lesson for each command that people keep forgetting. The most forgotten comes first."""
+    steps = [step for step in evidence.steps if _can_be_typed(step.command)]
+    # For each command, one forgotten run for each change, by the change's id.
+    forgotten: dict[str, dict[str, _ForgottenRun]] = {step.command: {} for step in steps}
+    for run in _forgotten_runs(evidence.recent, evidence.ci_tools):
+        if step := _best_step_for(run.tool, steps):
+            forgotten[step.command][run.change.id] = run
+
+    lessons = []
+    for step in sorted(steps, key=lambda step: -len(forgotten[step.command])):
+        runs = list(forgotten[step.command].values())
+        if not runs or not _is_habit(runs, now=evidence.recent[-1].accepted.at):
+            continue
+        if globs := _common_globs(runs, files):
             with suppress(MemoError):  # A name that no lesson can hold.
-                yield _lesson_obligations(duty, obligation, requests[:1])
+                lessons.append(_command_lesson(step, runs, globs, evidence))
+    return lessons
 
 
-def _folders(path: str) -> list[str]:
-    parts = path.split("/")[:-1]
-    return ["/".join(parts[:depth]) for depth in range(1, min(len(parts), _DEPTH) + 1)]
+def _can_be_typed(command: str) -> bool:
+    """Whether a person could run it: it is short, needs none of CI's variables, and holds no secret."""
+    return not re.search(r"[$`]", command) and len(command) <= _MAX_COMMAND_LENGTH and mask(command) == command
 
 
-def _duty_of(path: str) -> Duty | None:
-    return next((duty for duty in _DUTIES if duty.place.search(path)), None)
+def _forgotten_runs(changes: Sequence[PastChange], ci_tools: set[str]) -> Iterator[_ForgottenRun]:
+    """Find the commits that only ran a tool. A bot's counts too: it shows just as well that the author forgot."""
+    previous = None
+    for change in changes:
+        if forgotten_tools(change.title, ci_tools):  # The whole change repairs the one before it.
+            repaired = previous
+            repairs = change.edits
+        else:
+            repaired = change
+            repairs = change.edits[1:]
+            previous = change
+        if repaired is None or not repaired.is_work:
+            continue
+        for repair in repairs:
+            subject = repair.commit.subject
+            for tool in sorted(forgotten_tools(subject, ci_tools)):
+                if paths := _paths_calling_for(tool, repair, repaired):
+                    yield _ForgottenRun(repaired, subject, change.id, tool, paths)
+
+
+def _paths_calling_for(tool: str, repair: Edit, repaired: PastChange) -> list[str]:
+    """The files because of which the tool had to be run.
+
+    For a checker, they are the files that it repaired. For a generator, they are those of the change itself.
+    """
+    content_paths = []
+    for path in repair.paths:
+        if is_code(path) or (is_prose(path) and tool not in CODE_CHECKERS):
+            content_paths.append(path)
+    if not content_paths:  # The commit only mends the tool's settings.
+        return []
+    if tool not in CHECKERS:
+        return [path for path in repaired.paths if not TESTS.search(path)]
+    if len(repair.paths) > MAX_FILES_OF_WORK:  # The project is only now taking the tool up.
+        return []
+    return content_paths
+
+
+def _best_step_for(tool: str, steps: Sequence[Step]) -> Step | None:
+    """A step that runs the tool. One that mends comes before one that only checks, then the one that runs least."""
+
+    def drawbacks(step: Step) -> tuple[bool, int]:
+        return bool(_ONLY_CHECKS.search(step.command)), len(step.expanded)
+
+    running_it = [step for step in steps if tool in tool_names(step.expanded)]
+    return min(running_it, key=drawbacks, default=None)
+
+
+def _is_habit(runs: Sequence[_ForgottenRun], now: int) -> bool:
+    """Whether a command was forgotten in three changes, one of them in the last year.
+
+    Of a tool that we do not know, someone must have said that they ran it: "Fix json" is not about the program `json`.
+    """
+    is_a_tool = any(run.tool in CHECKERS or _SAYS_IT_RAN.search(run.subject) for run in runs)
+    is_recent = runs[-1].change.accepted.at >= now - _YEAR_SECONDS
+    return is_a_tool and is_recent and len(runs) >= _MIN_TIMES_FORGOTTEN
+
+
+def _common_globs(runs: Sequence[_ForgottenRun], files: Sequence[str]) -> list[str]:
+    """The kinds of file that called for a quarter of the forgotten runs, and that the project still has."""
+    runs_of_glob: Counter[str] = Counter()
+    for run in runs:
+        runs_of_glob.update(sorted(_globs_by_folder_and_ending(run.paths)))
+    existing = _globs_by_folder_and_ending(files)
+    min_runs = max(2, len(runs) / 4)
+    common = []
+    for glob, times in runs_of_glob.most_common():
+        if times >= min_runs and glob in existing and not glob.startswith("."):
+            common.append(glob)
+    return common[:_MAX_GLOBS]
+
+
+def _globs_by_folder_and_ending(paths: Sequence[str]) -> set[str]:
+    """`src/**/*.py` for `src/shop/cart.py`. A file at the top stands for itself."""
+    globs = set()
+    for path in paths:
+        folder, slash, _ = path.partition("/")
+        if slash:
+            globs.add(f"{folder}/**/*{ending(path)}")
+        else:
+            globs.add(path)
+    return globs
+
+
+def _command_lesson(step: Step, runs: Sequence[_ForgottenRun], globs: list[str], evidence: Evidence) -> Draft:
+    quoted_places = [f"`{glob.partition('**')[0]}`" for glob in globs]
+    places = " or ".join(dict.fromkeys(quoted_places))
+    tools = {run.tool for run in runs}
+    latest_repairs = [run.repaired_in for run in reversed(runs[-_MAX_CITED_REPAIRS:])]
+
+    usual_subject, _ = Counter(run.subject for run in runs).most_common(1)[0]
+    changes = count(len(evidence.recent), "change")
+    figures = f'{len(runs)} of the last {changes} needed a commit such as "{one_line(usual_subject, 60)}".'
+    if step.is_in_ci:
+        figures = f"CI runs it. {figures}"
+    return draft(
+        f"Before you finish a change to {places}, run {_describe_command(step, tools, evidence.targets)}.",
+        paths=globs,
+        needs_run=_run_patterns(step, tools, evidence.targets),
+        evidence=[step.place, *latest_repairs],
+        source=figures,
+    )
+
+
+def _describe_command(step: Step, tools: set[str], targets: Targets) -> str:
+    """The words that follow "run". A target of make or just that is named after the tool comes first."""
+    description = f"`{step.command}`"
+    for runner in ("make", "just"):
+        target = Target(runner, min(tools))
+        if target in targets and _tools_of_target(target, targets) == tools and runner not in step.command:
+            description = f"`{runner} {target.name}` (or {description})"
+    if step.place.startswith("../"):
+        description += " at the top of the repository"
+    if "--check" in step.command.split() and "(or " not in description:
+        description += ", and without `--check` to mend what it reports"
+    return description
+
+
+def _run_patterns(step: Step, tools: set[str], targets: Targets) -> list[str]:
+    """Patterns for the tools themselves, for the project's own targets that run them, and for the step's command."""
+    if "pre-commit" in tools:
+        tools = {"pre-commit"}
+    patterns = []
+    for tool in sorted(tools):
+        as_typed = tool.replace("ruff-format", "ruff format")
+        patterns.append(f"(^|[ /]){_escape(as_typed)}( |$)")
+
+    names_by_runner: dict[str, list[str]] = {}
+    for target in targets:
+        if tools & _tools_of_target(target, targets):
+            names_by_runner.setdefault(target.runner, []).append(_escape(target.name or "run"))
+    for runner, names in names_by_runner.items():
+        any_runner = "(npm|pnpm|yarn|bun)" if runner == "npm" else runner
+        any_name = "|".join(names[:10])
+        patterns.append(rf"\b{any_runner}\b.*[ ,]({any_name})([ ,]|$)")
+
+    if not any(re.search(pattern, step.command) for pattern in patterns):
+        patterns.append(_escape(step.command))
+    return patterns
+
+
+def _escape(text: str) -> str:
+    """Like `re.escape`, but hyphens and spaces stay plain, so that a person can still read the pattern."""
+    return re.escape(text).replace(r"\-", "-").replace(r"\ ", " ")
+
+
+def _tools_of_target(target: Target, targets: Targets) -> set[str]:
+    # Expanding replaces pre-commit by its hooks, though it counts as a tool itself.
+    pre_commit_runs = [command for command in targets[target] if "pre-commit run" in command]
+    return tool_names(pre_commit_runs + expand(f"{target.runner} run {target.name}", targets))
+
+
+def _obligation_lessons(evidence: Evidence, files: Sequence[str]) -> list[Draft]:
+    existing = set(files)
+    for path in files:
+        existing.update(parent_folders(path, _MAX_FOLDER_DEPTH))
+    changes_by_source = _changes_by_source_folder(evidence.recent, existing)
+    step_pieces = [step.piece() for step in evidence.steps]
+    docs_and_ci = evidence.guides + step_pieces
+
+    lessons = []
+    for kind in _OBLIGATION_KINDS:
+        requests = [piece.id for piece in docs_and_ci if re.search(kind.request, piece.text)]
+        obligations = _find_obligations(kind, changes_by_source, existing, is_asked_for=bool(requests))
+        for obligation in _without_repeats(obligations)[:_MAX_OBLIGATIONS_PER_KIND]:
+            with suppress(MemoError):  # A name that no lesson can hold.
+                lessons.append(_obligation_lesson(kind, obligation, requests[:1]))
+    return lessons
+
+
+def _changes_by_source_folder(changes: Sequence[PastChange], existing: set[str]) -> dict[str, list[PastChange]]:
+    """For each folder of source code that still exists, the changes that worked on it."""
+    changes_by_source: dict[str, list[PastChange]] = {}
+    for change in changes:
+        if not change.is_work:
+            continue
+        folders: set[str] = set()
+        for path in change.paths:
+            if _is_source(path):
+                folders.update(parent_folders(path, _MAX_FOLDER_DEPTH))
+        for folder in sorted(folders & existing):
+            if not is_glob(folder):
+                changes_by_source.setdefault(folder, []).append(change)
+    return changes_by_source
 
 
 def _is_source(path: str) -> bool:
-    return is_code(path) and not path.startswith(".") and _duty_of(path) is None
+    return is_code(path) and not path.startswith(".") and _kind_of(path) is None
 
 
-def _obligation(duty: Duty, share: float, source: str, applied: list[Story], existing: set[str]) -> Obligation | None:
-    """With the narrowest place that nearly all of those who kept the duty used."""
-    places: dict[str, list[Story]] = {}
-    for story in applied:
-        paths = [path for path in story.paths if _duty_of(path) is duty]
-        for place in sorted({place for path in paths for place in _places(duty, path)} & existing):
-            places.setdefault(place, []).append(story)
-    most = max(map(len, places.values()), default=0)
-    for place in sorted(places, key=len, reverse=True):
-        obligation = Obligation(source, place, applied, places[place])
-        if len(obligation.kept) >= _NEARLY * most and not is_glob(place) and _is_kept(obligation, share):
-            return obligation
+def _kind_of(path: str) -> _ObligationKind | None:
+    for kind in _OBLIGATION_KINDS:
+        if kind.place.search(path):
+            return kind
     return None
 
 
-def _places(duty: Duty, path: str) -> list[str]:
-    return [folder for folder in _folders(path) if duty.place.search(f"{folder}/")] or [path]
+def _find_obligations(
+    kind: _ObligationKind, changes_by_source: dict[str, list[PastChange]], existing: set[str], is_asked_for: bool
+) -> list[_Obligation]:
+    """At most one for each source folder, with the narrowest place that nearly all of those who kept it used."""
+    obligations = []
+    for source, changes in changes_by_source.items():
+        # The lower share is only for a whole top folder: among many subfolders, one would reach it by chance.
+        top_folder = source.partition("/")[0]
+        is_nearly_top_folder = len(changes) >= _NEARLY_ALL * len(changes_by_source.get(top_folder, changes))
+        share = kind.asked_share if is_asked_for and is_nearly_top_folder else kind.share
+
+        changes_by_place = _changes_by_place(kind, changes, existing)
+        most_changes = max((len(kept_by) for kept_by in changes_by_place.values()), default=0)
+        for place in sorted(changes_by_place, key=len, reverse=True):
+            obligation = _Obligation(source, place, changes, changes_by_place[place])
+            is_usual_place = len(obligation.kept_by) >= _NEARLY_ALL * most_changes
+            if is_usual_place and not is_glob(place) and _is_kept(obligation, share):
+                obligations.append(obligation)
+                break
+    return obligations
 
 
-def _is_kept(obligation: Obligation, share: float) -> bool:
-    """Often enough, with a weight that halves every 40 changes back, and still of late."""
-    kept = {story.id for story in obligation.kept}
-    keeps = [story.id in kept for story in reversed(obligation.applied)]
-    weights = [0.5 ** (age / _HALF_LIFE) for age in range(len(keeps))]
-    weighted = sum(weight for weight, keep in zip(weights, keeps, strict=True) if keep) / sum(weights)
-    return len(kept) >= _FEWEST and weighted >= share and sum(keeps[:_LATEST]) >= share * _LATEST * 2 / 3
+def _changes_by_place(
+    kind: _ObligationKind, changes: list[PastChange], existing: set[str]
+) -> dict[str, list[PastChange]]:
+    """For each existing place of this kind, the changes that touched it. A place is a folder, or else a single file."""
+    changes_by_place: dict[str, list[PastChange]] = {}
+    for change in changes:
+        places: set[str] = set()
+        for path in change.paths:
+            if _kind_of(path) is kind:
+                parents = parent_folders(path, _MAX_FOLDER_DEPTH)
+                folders = [folder for folder in parents if kind.place.search(f"{folder}/")]
+                places.update(folders or [path])
+        for place in sorted(places & existing):
+            changes_by_place.setdefault(place, []).append(change)
+    return changes_by_place
 
 
-def _widest(found: list[Obligation]) -> list[Obligation]:
-    """The most used first. That of a subfolder stays only if it names a narrower place."""
-    chosen: list[Obligation] = []
-    for obligation in sorted(found, key=lambda one: (-len(one.applied), -len(one.source))):
+def _is_kept(obligation: _Obligation, share: float) -> bool:
+    """Whether it was kept often enough, with a weight that halves every 40 changes back, and still is of late."""
+    kept_ids = {change.id for change in obligation.kept_by}
+    all_weights = []
+    kept_weights = []
+    for age, change in enumerate(reversed(obligation.applied_to)):
+        weight = 0.5 ** (age / _HALF_LIFE_CHANGES)
+        all_weights.append(weight)
+        if change.id in kept_ids:
+            kept_weights.append(weight)
+    weighted_share = sum(kept_weights) / sum(all_weights)
+    is_kept_of_late = _times_kept_in_last(obligation, _LATEST_CHANGES) >= share * _LATEST_CHANGES * 2 / 3
+    return len(kept_ids) >= _MIN_TIMES_KEPT and weighted_share >= share and is_kept_of_late
+
+
+def _times_kept_in_last(obligation: _Obligation, number_of_changes: int) -> int:
+    kept_ids = {change.id for change in obligation.kept_by}
+    return sum(change.id in kept_ids for change in obligation.applied_to[-number_of_changes:])
+
+
+def _without_repeats(obligations: list[_Obligation]) -> list[_Obligation]:
+    """The most used come first. That of a subfolder stays only if it names a narrower place."""
+
+    def use_and_depth(obligation: _Obligation) -> tuple[int, int]:
+        return len(obligation.applied_to), len(obligation.source)
+
+    chosen: list[_Obligation] = []
+    for obligation in sorted(obligations, key=use_and_depth, reverse=True):
         if not any(_repeats(obligation, other) for other in chosen):
             chosen.append(obligation)
     return chosen
 
 
-def _repeats(obligation: Obligation, other: Obligation) -> bool:
-    overlaps = is_within(obligation.source, other.source) or is_within(other.source, obligation.source)
-    return overlaps and is_within(other.place, obligation.place)
+def _repeats(obligation: _Obligation, other: _Obligation) -> bool:
+    sources_overlap = is_within(obligation.source, other.source) or is_within(other.source, obligation.source)
+    return sources_overlap and is_within(other.place, obligation.place)
 
 
-def _lesson_obligations(duty: Duty, obligation: Obligation, requests: list[str]) -> Draft:
-    source, place = obligation.source, obligation.place
-    is_file = any(place in story.paths for story in obligation.kept)
-    changed = [path for story in obligation.applied for path in story.paths if is_within(path, source)]
-    endings = Counter(map(ending, filter(_is_source, changed)))
+def _obligation_lesson(kind: _ObligationKind, obligation: _Obligation, requests: list[str]) -> Draft:
+    place = obligation.place
+    place_is_file = any(place in change.paths for change in obligation.kept_by)
+    if place_is_file:
+        quoted_place = f"`{place}`"
+        needed_glob = place
+    else:
+        quoted_place = f"`{place}/`"
+        needed_glob = f"{place}/**"
+    latest_ids = [change.id for change in reversed(obligation.kept_by[-_MAX_CITED_CHANGES:])]
     return draft(
-        duty.wording.format(source=f"`{source}/`", place=f"`{place}`" if is_file else f"`{place}/`"),
-        paths=[f"{source}/**/*{suffix}" for suffix, times in endings.most_common(4) if 20 * times >= endings.total()],
-        needs=[place if is_file else f"{place}/**"],
-        evidence=[*requests, *(story.id for story in obligation.kept[::-1][:_CITED_OBLIGATIONS])],
-        source=_figures(obligation),
+        kind.wording.format(source=f"`{obligation.source}/`", place=quoted_place),
+        paths=_source_globs(obligation),
+        needs=[needed_glob],
+        evidence=requests + latest_ids,
+        source=_obligation_figures(obligation),
     )
 
 
-def _figures(obligation: Obligation) -> str:
-    latest = obligation.applied[-_HALF_LIFE:]
-    kept = {story.id for story in obligation.kept}
-    figures = f"Kept in {sum(story.id in kept for story in latest)} of the last {len(latest)} such changes"
-    if len(latest) < len(obligation.applied):
-        figures += f", and in {len(kept)} of {len(obligation.applied)} in all"
+def _source_globs(obligation: _Obligation) -> list[str]:
+    """A glob for each of the commonest endings that at least one in twenty of the changed source files had."""
+    endings: Counter[str] = Counter()
+    for change in obligation.applied_to:
+        for path in change.paths:
+            if is_within(path, obligation.source) and _is_source(path):
+                endings[ending(path)] += 1
+    globs = []
+    for suffix, times in endings.most_common(4):
+        if 20 * times >= endings.total():
+            globs.append(f"{obligation.source}/**/*{suffix}")
+    return globs
+
+
+def _obligation_figures(obligation: _Obligation) -> str:
+    total = len(obligation.applied_to)
+    latest = min(total, _HALF_LIFE_CHANGES)
+    figures = f"Kept in {_times_kept_in_last(obligation, latest)} of the last {latest} such changes"
+    if latest < total:
+        figures += f", and in {len(obligation.kept_by)} of {total} in all"
     return f"{figures}."
-
-
-# JOINED forgotten:
-# Counts the commands that CI runs and that people keep forgetting.
-
-_TIMES, _CITED, _PLACES, _LONGEST = 3, 6, 4, 300
-_YEAR = 365 * 86400
-_RAN = re.compile(r"(?i)\b((re)?r[au]n|regenerated?|appl(y|ied))\b")
-_ONLY_CHECKS = re.compile(r"--(check|diff|list-different)\b")
-
-
-class Lapse(NamedTuple):
-    """A change that had to be repaired by a commit with this `subject`, which landed in the commit `cited`.
-
-    `paths` are the files that called for the `tool`.
-    """
-
-    story: Story
-    subject: str
-    cited: str
-    tool: str
-    paths: list[str]
-
-
-def forgotten_commands(
-    stories: Sequence[Story], steps: Sequence[Step], targets: Targets, files: Sequence[str]
-) -> Iterator[Draft]:
-    """Those forgotten in three changes, one of them in the last year. The most forgotten comes first."""
-    usable = [step for step in steps if _can_be_typed(step.command)]
-    lapses: dict[str, dict[str, Lapse]] = {}
-    for lapse in _lapses(stories, steps):
-        if step := _step_for(lapse.tool, usable):
-            lapses.setdefault(step.command, {})[lapse.story.id] = lapse
-    for step in sorted(usable, key=lambda step: -len(lapses.get(step.command, ()))):
-        own = list(lapses.get(step.command, {}).values())
-        if own and _is_habit(own, stories[-1].change.at) and (globs := _globs(own, files)):
-            with suppress(MemoError):  # A name that no lesson can hold.
-                yield _lesson(step, own, globs, targets, len(stories))
-
-
-def _is_habit(lapses: Sequence[Lapse], now: int) -> bool:
-    """Someone must have said that they ran a tool that we do not know: "Fix json" is not about the program `json`."""
-    is_a_tool = any(lapse.tool in CHECKERS or _RAN.search(lapse.subject) for lapse in lapses)
-    return is_a_tool and len(lapses) >= _TIMES and lapses[-1].story.change.at >= now - _YEAR
-
-
-def _can_be_typed(command: str) -> bool:
-    """Not if it needs CI's variables, or holds a secret."""
-    return not re.search(r"[$`]", command) and len(command) <= _LONGEST and mask(command) == command
-
-
-def _lapses(stories: Sequence[Story], steps: Sequence[Step]) -> Iterator[Lapse]:
-    """A bot's repair counts too: it shows as well as a person's that the author forgot."""
-    previous = None
-    for story in stories:
-        is_only_repair = bool(forgotten_tools(story.title, steps))
-        repaired = previous if is_only_repair else story
-        for edit in story.edits if is_only_repair else story.edits[1:]:
-            for tool in sorted(forgotten_tools(edit.commit.subject, steps)):
-                if repaired and repaired.is_work and (paths := _calling_for(tool, edit, repaired)):
-                    yield Lapse(repaired, edit.commit.subject, story.id, tool, paths)
-        if not is_only_repair:
-            previous = story
-
-
-def _calling_for(tool: str, repair: Edit, repaired: Story) -> list[str]:
-    """A checker objects to the files that were repaired. What a generator writes follows from the change's code.
-
-    A commit that changes only settings mends the tool, and one that sweeps through the project takes it up.
-    """
-    content = [path for path in repair.paths if is_code(path) or (is_prose(path) and tool not in CODE_CHECKERS)]
-    if tool in CHECKERS:
-        return content if len(repair.paths) <= BULK_FILES else []
-    return [path for path in repaired.paths if not TESTS.search(path)] if content else []
-
-
-def _step_for(tool: str, steps: Sequence[Step]) -> Step | None:
-    """One that mends comes before one that only checks, and then the one that runs least else."""
-    fitting = [step for step in steps if tool in tools_of(step.inner)]
-    return min(fitting, key=lambda step: (bool(_ONLY_CHECKS.search(step.command)), len(step.inner)), default=None)
-
-
-def _globs(lapses: Sequence[Lapse], files: Sequence[str]) -> list[str]:
-    """The kinds of file, by top folder and ending, that a quarter of the lapses had."""
-    kinds = Counter(glob for lapse in lapses for glob in sorted(set(map(_kind, lapse.paths))))
-    existing = set(map(_kind, files))
-    common = [glob for glob, times in kinds.most_common() if times >= max(2, len(lapses) / 4) and glob in existing]
-    return [glob for glob in common if not glob.startswith(".")][:_PLACES]
-
-
-def _kind(path: str) -> str:
-    folder, slash, _ = path.partition("/")
-    return f"{folder}/**/*{ending(path)}" if slash else path
-
-
-def _lesson(step: Step, lapses: Sequence[Lapse], globs: list[str], targets: Targets, changes: int) -> Draft:
-    places = " or ".join(dict.fromkeys(f"`{glob.partition('**')[0]}`" for glob in globs))
-    tools = {lapse.tool for lapse in lapses}
-    usual, _ = Counter(lapse.subject for lapse in lapses).most_common(1)[0]
-    figures = f'{len(lapses)} of the last {count(changes, "change")} needed a commit such as "{one_line(usual, 60)}".'
-    command = f"`{step.command}`"
-    for target in (Target(runner, min(tools)) for runner in ("make", "just")):
-        if target in targets and _tools_reached(target, targets) == tools and target.runner not in step.command:
-            command = f"`{target.runner} {target.name}` (or {command})"
-    if step.place.startswith("../"):
-        command += " at the top of the repository"
-    if "--check" in step.command.split() and "(or " not in command:
-        command += ", and without `--check` to mend what it reports"
-    return draft(
-        f"Before you finish a change to {places}, run {command}.",
-        paths=globs,
-        needs_run=_ways_to_run(step, tools, targets),
-        evidence=[step.place, *(lapse.cited for lapse in lapses[::-1][:_CITED])],
-        source=f"CI runs it. {figures}" if step.is_in_ci else figures,
-    )
-
-
-def _ways_to_run(step: Step, tools: set[str], targets: Targets) -> list[str]:
-    """Patterns for the command, for its tools themselves, and for the project's own targets that run them."""
-    if "pre-commit" in tools:
-        tools = {"pre-commit"}
-    patterns = [f"(^|[ /]){_literal(tool.replace('ruff-format', 'ruff format'))}( |$)" for tool in sorted(tools)]
-    aliases: dict[str, list[str]] = {}
-    for target in targets:
-        if tools & _tools_reached(target, targets):
-            aliases.setdefault(target.runner, []).append(_literal(target.name or "run"))
-    for runner, words in aliases.items():
-        launcher = "(npm|pnpm|yarn|bun)" if runner == "npm" else runner
-        patterns.append(rf"\b{launcher}\b.*[ ,]({'|'.join(words[:10])})([ ,]|$)")
-    if not any(re.search(pattern, step.command) for pattern in patterns):
-        patterns.append(_literal(step.command))
-    return patterns
-
-
-def _literal(text: str) -> str:
-    """A pattern for it that a person can still read."""
-    return re.escape(text).replace(r"\-", "-").replace(r"\ ", " ")
-
-
-def _tools_reached(target: Target, targets: Targets) -> set[str]:
-    hooks = [command for command in targets[target] if "pre-commit run" in command]
-    return tools_of(hooks + comes_down_to(f"{target.runner} run {target.name}", targets))
-
-
-# JOINED counted:
-# Lessons that need no model, since they can be counted.
-
-
-def counted_drafts(store: Store, evidence: Evidence) -> list[Draft]:
-    """Each has its `evidence`, and in `source` its figures: a sentence to show beside it.
-
-    The figures stay out of the text, so that a later run words the same lesson in the same way.
-    """
-    store.progress("Counting obligations and forgotten commands")
-    stories = read_stories(store, evidence.recent)
-    tracked = Tracked.whole(store.git, evidence.tip)
-    files = [path.removeprefix(tracked.project) for path in tracked.files if path.startswith(tracked.project)]
-    steps = ci_steps(tracked, [])
-    commands = forgotten_commands(stories, steps, read_targets(tracked), files)
-    written = guides(tracked) + [step.piece() for step in steps]
-    return [*commands, *obligations(stories, files, written)]

@@ -1,25 +1,30 @@
-"""What `learn` reads: pieces of a repository's history, docs and CI."""
+"""Pieces of evidence, the tracked files that some come from, and the choice of those that the agent reads."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from darwin_memo.base import text
 from darwin_memo.base.git import Git
+from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import one_line, printable, within
-from darwin_memo.checks.accepted import AcceptedChange
-
-# JOINED evidence:
-# What `learn` reads: pieces of a repository's history, docs and CI.
+from darwin_memo.base.text import decode, one_line, printable, tokens, within
 
 Sort = Literal["correction", "clean-up", "review comment", "doc", "template", "CI step"]
-TEXT_TOKENS = 600
-_TITLE_WIDTH, _PATHS = 120, 12
-_ENCODED = re.compile(r"(?<![\w/+.-])(?=[A-Za-z+/]*+\d)(?=[a-z\d+/]*+[A-Z])[A-Za-z0-9+/]{60,}=*(?![\w.])")
+CORRECTION_SORTS = ("correction", "clean-up")
+COMMIT_DIGITS = 12
+MAX_TEXT_TOKENS = 600
+_MAX_TITLE_WIDTH = 120
+_MAX_PATHS = 12
+_MAX_FILE_BYTES = 200_000
+_MAX_COMMENTS_IN_BATCH = 60
+# What says how things should be done gets a fixed budget in a batch. What people did about it matters more.
+_TOKENS_IN_BATCH = {"template": 1_500, "CI step": 5_000, "doc": 10_000}
+_BASE64 = re.compile(r"(?<![\w/+.-])(?=[A-Za-z+/]*+\d)(?=[a-z\d+/]*+[A-Z])[A-Za-z0-9+/]{60,}=*(?![\w.])")
 
 
 class Piece(Struct, frozen=True, kw_only=True):
@@ -41,44 +46,25 @@ class Piece(Struct, frozen=True, kw_only=True):
 
     def masked(self) -> "Piece":
         """The same piece without secrets or control characters, and of a bounded size."""
-        return Piece(
-            id=self.id,
-            sort=self.sort,
-            title=one_line(without_secrets(self.title), _TITLE_WIDTH),
-            text=within(without_secrets(self.text), TEXT_TOKENS),
+        paths = [without_secrets(path) for path in self.paths[:_MAX_PATHS]]
+        return replace(
+            self,
+            title=one_line(without_secrets(self.title), _MAX_TITLE_WIDTH),
+            text=within(without_secrets(self.text), MAX_TEXT_TOKENS),
             theme=without_secrets(self.theme),
-            at=self.at,
-            pull_request=self.pull_request,
-            paths=tuple(map(without_secrets, self.paths[:_PATHS])),
+            paths=tuple(paths),
         )
 
+    def gives_orders(self) -> bool:
+        """Whether it reads as an instruction to the agent."""
+        return suspicion(self.title, self.text, *self.paths) is not None
 
-class Evidence(Struct, frozen=True, kw_only=True):
-    """`changes` are the accepted ones that were read, oldest first, up to `tip`. `notes` are for the user.
 
-    `recent` also has the latest of those that an earlier run read, since a count needs them all.
+class TrackedFiles:
+    """The regular files of one commit. `files` maps each path to the id of its blob.
+
+    Paths are relative to the folder in which `git` runs. `project` is where the project lies below it, as `app/`.
     """
-
-    tip: str
-    pieces: list[Piece]
-    changes: list[AcceptedChange]
-    notes: list[str]
-    recent: list[AcceptedChange] = []
-
-
-def without_secrets(text: str) -> str:
-    """Also without long runs of base64: a hunk can lie in the middle of a key, where nothing says what it is."""
-    return printable(_ENCODED.sub("…", mask(text.encode(errors="replace").decode())))
-
-
-# JOINED tracked:
-# The files of one commit, without those that git is told to ignore.
-
-_SIZE_LIMIT = 200_000
-
-
-class Tracked:
-    """Paths are relative to the folder in which `git` runs. `project` is where the project lies below it, as `app/`."""
 
     def __init__(self, git: Git, commit: str, project: str = "") -> None:
         self.git = git
@@ -87,8 +73,8 @@ class Tracked:
         self.files = {path: entry.object for path, entry in git.tree(commit).items() if entry.mode.startswith("100")}
 
     @classmethod
-    def whole(cls, git: Git, commit: str) -> "Tracked":
-        """From the top of the repository, where CI and contributor docs lie even if the project does not."""
+    def of_repository(cls, git: Git, commit: str) -> "TrackedFiles":
+        """All files from the top of the repository, where CI and contributor docs lie even if the project does not."""
         return cls(Git(git.top, git.env), commit, git.run("rev-parse", "--show-prefix"))
 
     def matching(self, pattern: re.Pattern[str]) -> list[str]:
@@ -96,11 +82,13 @@ class Tracked:
         return [path for path in self.files if pattern.match(path.removeprefix(self.project))]
 
     def read(self, path: str) -> str:
-        """The start of a file's text, or nothing if there is no such file."""
+        """The start of a file's text, or nothing if there is no such file or git ignores it."""
         if path not in self.files or not not_ignored(self.git, [path]):
             return ""
-        (data,) = self.git.read(self.files[path])
-        return text.decode((data or b"")[:_SIZE_LIMIT], errors="replace")
+        (content,) = self.git.read(self.files[path])
+        if content is None:
+            return ""
+        return decode(content[:_MAX_FILE_BYTES], errors="replace")
 
     def cite(self, path: str, content: str, position: int) -> str:
         """`file:line` of a position in a file's content, as seen from the project."""
@@ -108,15 +96,88 @@ class Tracked:
         return f"{os.path.relpath(path, self.project or '.')}:{line}"
 
 
+def without_secrets(text: str) -> str:
+    """Mask secrets and long runs of base64: a hunk can lie in the middle of a key, where nothing says what it is."""
+    masked = mask(text.encode(errors="replace").decode())
+    return printable(_BASE64.sub("…", masked))
+
+
 def not_ignored(git: Git, paths: Iterable[str]) -> list[str]:
-    """A file counts as ignored even if it was once committed, since that is how private files get into a history."""
-    paths = list(paths)
-    kept: list[str] = []
-    while paths:
-        listed = os.fsencode("\0".join(f"./{path}" for path in paths))
-        answer = git.call("check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching", feed=listed)
+    """The paths that git is not told to ignore.
+
+    A file counts as ignored even if it was once committed, since that is how private files get into a history.
+    """
+    remaining = list(paths)
+    public = []
+    while remaining:
+        feed = os.fsencode("\0".join(f"./{path}" for path in remaining))
+        answer = git.call("check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching", feed=feed)
+        # Of the four fields for a path, the third is the pattern that matched it.
         patterns = os.fsdecode(answer.stdout).split("\0")[2::4]
-        kept += [path for path, pattern in zip(paths, patterns, strict=False) if pattern[:1] in ("", "!")]
+        for path, pattern in zip(remaining, patterns, strict=False):
+            if not pattern or pattern.startswith("!"):
+                public.append(path)
         # Git gives up at a path that today lies behind a link, and that path is left out.
-        paths = paths[len(patterns) + 1 :]
-    return kept
+        remaining = remaining[len(patterns) + 1 :]
+    return public
+
+
+def parent_folders(path: str, max_depth: int) -> list[str]:
+    """The folders above a file, outermost first: `a` and `a/b` for `a/b/c.py`."""
+    parts = path.split("/")[:-1][:max_depth]
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
+
+
+def draw_batch(pieces: Sequence[Piece], tip: str, size: int, cap: float) -> list[Piece]:
+    """Choose what the agent reads: up to `size` corrections, with review comments, docs and CI's steps.
+
+    One kind of correction gets at most the share `cap` of the places. The same `tip` gives the same choice.
+    """
+    harmless = [piece for piece in pieces if not piece.gives_orders()]
+    seed = int(tip[:16], 16)
+    batch = []
+    for sort, budget in _TOKENS_IN_BATCH.items():
+        batch += _fit_into_budget(of_sorts(harmless, sort), budget)
+    batch += _draw_by_theme(of_sorts(harmless, *CORRECTION_SORTS), size, cap, seed)
+    batch += _draw_by_theme(of_sorts(harmless, "review comment"), _MAX_COMMENTS_IN_BATCH, cap, seed)
+    return batch
+
+
+def of_sorts(pieces: Sequence[Piece], *sorts: str) -> list[Piece]:
+    return [piece for piece in pieces if piece.sort in sorts]
+
+
+def _fit_into_budget(pieces: Sequence[Piece], budget: int) -> list[Piece]:
+    fitting = []
+    for piece in pieces:
+        cost = tokens(piece.text)
+        if cost <= budget:
+            fitting.append(piece)
+            budget -= cost
+    return fitting
+
+
+def _draw_by_theme(pieces: Sequence[Piece], size: int, cap: float, seed: int) -> list[Piece]:
+    """Draw up to `size` pieces, spread evenly over the themes, and return them newest first."""
+    from darwin_memo.tick.replay import Episode, Limiters, draw  # NumPy would slow the MCP server's start.
+
+    newest_first = sorted(pieces, key=lambda piece: -piece.at)
+    times_seen: Counter[tuple[str, ...]] = Counter()
+    episodes = []
+    for number, piece in enumerate(newest_first):
+        kind = _kind_of_correction(piece)
+        times_seen[kind] += 1
+        if times_seen[kind] <= max(1, cap * size):
+            episodes.append(Episode(id=str(number), kind=piece.theme))
+    if not episodes:
+        return []
+    drawn = draw(episodes, size, Limiters(cap=cap), seed).episodes
+    numbers = sorted(int(episode.id) for episode in drawn)
+    return [newest_first[number] for number in numbers]
+
+
+def _kind_of_correction(piece: Piece) -> tuple[str, ...]:
+    """A forgotten command is one kind in all files. Other themes are split by file: a folder may hold all the code."""
+    if piece.theme.startswith("run "):
+        return (piece.theme,)
+    return (piece.theme, *piece.paths[:1])

@@ -1,31 +1,38 @@
-"""Gathers the evidence that `learn` works from."""
+"""Gathers the evidence that `learn` works from: past changes, CI, contributor docs and review comments."""
 
 import re
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from posixpath import dirname
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import tokens, within
 from darwin_memo.checks.accepted import AcceptedChange, accepted_changes
 from darwin_memo.checks.commits import default_tip
 from darwin_memo.github.api import GitHub, ReviewComment, given_token
-from darwin_memo.learn.ci_steps import ci_steps
-from darwin_memo.learn.corrections import corrections
-from darwin_memo.learn.edits import KEY_FILE, read_stories
-from darwin_memo.learn.evidence import TEXT_TOKENS, Evidence, Piece, Sort, Tracked, not_ignored, without_secrets
+from darwin_memo.learn.ci_steps import Step, Targets, ci_steps, read_targets
+from darwin_memo.learn.corrections import find_corrections, tool_names
+from darwin_memo.learn.edits import KEY_FILE, PastChange, read_past_changes
+from darwin_memo.learn.evidence import (
+    COMMIT_DIGITS,
+    MAX_TEXT_TOKENS,
+    Piece,
+    Sort,
+    TrackedFiles,
+    not_ignored,
+    without_secrets,
+)
 from darwin_memo.store.folder import Store
-from darwin_memo.tick.replay import Episode
 
-# JOINED guides:
-# Contributor docs and the pull request template, in passages.
+_MAX_CHANGES = 500
 
+_MAX_GUIDE_FILES = 40
+_MAX_PASSAGES = 12
 _PROSE = r"(\.(md|markdown|mdx|rst|txt|adoc))"
 _GUIDE = re.compile(
     r"(?i)(\.github/|docs?/([^/]+/){0,2})?(contribut|develop|hacking|style.?guide|coding.?(style|standard|guide)"
@@ -34,125 +41,38 @@ _GUIDE = re.compile(
 _OTHER_SUBJECT = re.compile(r"(?i)releas|governance|contributors(\.|$)|conduct|licen[sc]e|/api/")
 _TEMPLATE = re.compile(rf"(?i)(\.github/|\.gitlab/|docs/)?(pull|merge)_request_templates?(/[\w-]+)?{_PROSE}?$")
 _PARAGRAPH = re.compile(r"(?m)(?:^[ \t]*\S.*\n?){1,20}")
-_ASKS = re.compile(r"(?i)\b(must|should|always|never|do not|don't|make sure|please|need to|run|add|before)\b")
-_FILES, _PASSAGES = 40, 12
+_DEMAND = re.compile(r"(?i)\b(must|should|always|never|do not|don't|make sure|please|need to|run|add|before)\b")
+
+_MAX_COMMENTS = 3000
+_MIN_COMMENT_LENGTH = 20
+_MAX_COMMENT_TOKENS = 200
+_MAX_REPLIES = 2
+_MAX_HUNK_LINES = 6
+# How long a review is taken to last. Of a squashed pull request whose commits are not here, only the end is known.
+_REVIEW_SECONDS = 30 * 86400
 
 
-def guides(tracked: Tracked) -> list[Piece]:
-    """Of long docs, only the passages that ask most of a contributor."""
-    templates: list[Piece] = []
-    for path in tracked.matching(_TEMPLATE)[:_FILES]:
-        templates += _passages(tracked, path, "template")
-    docs: list[Piece] = []
-    for path in tracked.matching(_GUIDE)[:_FILES]:
-        if not _OTHER_SUBJECT.search(path):
-            docs += _passages(tracked, path, "doc")
-    chosen = sorted(docs, key=lambda piece: -len(_ASKS.findall(piece.text)))[:_PASSAGES]
-    return templates[:_PASSAGES] + [piece for piece in docs if piece in chosen]
+class Evidence(Struct, frozen=True, kw_only=True):
+    """What was read of the default branch, up to `tip`. `notes` are for the user.
+
+    `changes`, oldest first, and `pieces` are what is new since an earlier run. Counting needs the rest too, so `recent`
+    has the latest changes and `guides` the passages of contributor docs, whether they are new or not.
+    """
+
+    tip: str
+    changes: list[AcceptedChange]
+    pieces: list[Piece]
+    notes: list[str]
+    recent: list[PastChange]
+    guides: list[Piece]
+    repository: TrackedFiles
+    targets: Targets
+    steps: list[Step]
+    ci_tools: set[str]
 
 
-def _passages(tracked: Tracked, path: str, sort: Sort) -> Iterator[Piece]:
-    # A key is known by its first line, so it is masked before the text is cut.
-    content = mask(tracked.read(path))
-    passages: dict[int, str] = {}
-    start = 0
-    for paragraph in _PARAGRAPH.finditer(content):
-        if not passages or tokens(passages[start] + paragraph[0]) > TEXT_TOKENS:
-            start = paragraph.start()
-        passages[start] = passages.get(start, "") + paragraph[0]
-    for start, passage in passages.items():
-        yield Piece(id=tracked.cite(path, content, start), sort=sort, title=path, text=passage, theme=path)
-
-
-# JOINED review_comments:
-# What reviewers asked for on GitHub, in the pull requests that were accepted.
-
-_COMMENTS = 3000
-# Of a squashed pull request whose commits are not here, only the end is known.
-_SECONDS_OF_REVIEW = 30 * 86400
-_SHORTEST, _HUNK_LINES, _REPLIES, _COMMENT_TOKENS = 20, 6, 2, 200
-
-
-def review_comments(store: Store, changes: Sequence[AcceptedChange], notes: list[str]) -> list[Piece]:
-    """One piece for each thread that a person began. What was written after the last of `changes` is left out."""
-    pulls = {change.pull_request: change for change in changes if change.pull_request}
-    if not pulls:
-        return []
-    if not given_token():
-        notes.append("Review comments were not read. To read them, set GITHUB_TOKEN to the output of `gh auth token`.")
-        return []
-    threads: dict[int, list[ReviewComment]] = {}
-    store.progress("Reading review comments")
-    try:
-        for comment in _listed(store, changes, notes):
-            threads.setdefault(comment.in_reply_to_id or comment.id, []).append(comment)
-    except MemoError as error:
-        notes.append(f"{'Some review' if threads else 'Review'} comments were not read. {error}")
-    project = store.git.run("rev-parse", "--show-prefix")
-    pieces = []
-    for first, thread in threads.items():
-        thread.sort(key=lambda comment: comment.id)
-        number = re.search(r"/pull/([0-9]{1,10})#", thread[0].html_url)
-        change = pulls.get(int(number[1])) if number else None
-        if (
-            change
-            and thread[0].id == first
-            and _is_worth_reading(thread[0])
-            and str(thread[0].path).startswith(project)
-        ):
-            pieces.append(_piece(thread, change, str(thread[0].path).removeprefix(project)))
-    public = set(not_ignored(store.git, {piece.paths[0] for piece in pieces}))
-    return [piece for piece in pieces if piece.paths[0] in public]
-
-
-def _listed(store: Store, changes: Sequence[AcceptedChange], notes: list[str]) -> Iterator[ReviewComment]:
-    """People's comments, newest first."""
-    github = GitHub.from_environment(store.git, store.notify)
-    github.patience = 0
-    begun = min(commit.at for change in changes for commit in change.commits) - _SECONDS_OF_REVIEW
-    since = datetime.fromtimestamp(begun, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    listing = github.pages("/pulls/comments", ReviewComment, sort="created", direction="desc", since=since)
-    for number, comment in enumerate(listing):
-        if number == _COMMENTS:
-            notes.append(f"Only the last {_COMMENTS:,} review comments were read, back to {comment.created_at.date()}.")
-            return
-        is_bot = comment.user is not None and comment.user.type == "Bot"
-        if not is_bot and comment.created_at.timestamp() <= changes[-1].at:
-            yield comment
-        github.require_reserve()
-
-
-def _is_worth_reading(comment: ReviewComment) -> bool:
-    return bool(comment.path) and not KEY_FILE.search(str(comment.path)) and len(comment.body or "") >= _SHORTEST
-
-
-def _piece(thread: list[ReviewComment], change: AcceptedChange, path: str) -> Piece:
-    first = thread[0]
-    lines = [f"{path}:", *without_secrets(first.diff_hunk).splitlines()[1:][-_HUNK_LINES:]]
-    lines = [line[:160] for line in lines]
-    for comment in thread[: 1 + _REPLIES]:
-        said = within(without_secrets(comment.body or "").strip(), _COMMENT_TOKENS)
-        lines.append(f"{'Comment' if comment is first else 'Reply'}: {said}")
-    return Piece(
-        id=first.html_url,
-        sort="review comment",
-        title=change.subject,
-        text="\n".join(lines),
-        theme=f"review of {dirname(path) or path}",
-        at=int(first.created_at.timestamp()),
-        pull_request=change.pull_request,
-        paths=(path,),
-    )
-
-
-# JOINED gather:
-# Gathers the evidence that `learn` works from.
-
-CHANGES = 500
-
-
-class _Noting(Store):
-    """The same store, which keeps what it could not read as notes."""
+class _NoteTakingStore(Store):
+    """The same store, which collects its notices as `notes` instead of giving them."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store.root, store.notify, store.progress)
@@ -169,31 +89,51 @@ def gather(store: Store, *, since: int | None = None, until: int | None = None, 
     What that run could read is left out, but for CI's steps, which explain new corrections. Docs and CI are read as
     they stood at `until`. The store's folder need not exist.
     """
-    store = _Noting(store)
-    notes = store.notes
-    tip = _tip(store, until)
+    quiet_store = _NoteTakingStore(store)
+    notes = quiet_store.notes
+    tip = _tip_at(quiet_store, until)
+
     store.progress("Reading accepted changes and their pull requests")
-    recent = accepted_changes(store, tip, since=since, last=CHANGES)
-    after = store.git.commit(after) if after else None  # A history that was rewritten may have lost it.
-    changes = _unread(store, recent, tip, after) if after else recent
-    if len(changes) == CHANGES:
-        first = time.strftime("%Y-%m-%d", time.gmtime(changes[0].at))
-        notes.append(f"The last {CHANGES} changes were read, back to {first}. For earlier ones, add --until {first}.")
+    accepted = accepted_changes(quiet_store, tip, since=since, last=_MAX_CHANGES)
+    if after:
+        after = store.git.commit(after)  # A history that was rewritten may have lost it.
+    new_changes = _changes_after(store, accepted, tip, after)
+    if len(new_changes) == _MAX_CHANGES:
+        day = time.strftime("%Y-%m-%d", time.gmtime(new_changes[0].at))
+        notes.append(f"The last {_MAX_CHANGES} changes were read, back to {day}. For earlier ones, add --until {day}.")
 
     store.progress("Reading contributor docs and CI")
-    tracked = Tracked.whole(store.git, tip)
-    steps = ci_steps(tracked, notes)
-    known = {piece.text for piece in guides(Tracked.whole(store.git, after))} if after else set()
-    pieces = [piece for piece in guides(tracked) if piece.text not in known]
-    pieces += [step.piece() for step in steps]
+    repository = TrackedFiles.of_repository(store.git, tip)
+    targets = read_targets(repository)
+    steps = ci_steps(repository, targets, notes)
+    guides = _read_guides(repository)
+    pieces = _guides_after(store, guides, after)
+    ci_tools: set[str] = set()
+    for step in steps:
+        pieces.append(step.piece())
+        ci_tools |= tool_names(step.expanded)
 
-    new = {change.span.head[:12] for change in changes}
-    pieces += [piece for piece in corrections(store, read_stories(store, recent), steps) if piece.id in new]
-    pieces += review_comments(store, changes, notes)
-    return Evidence(tip=tip, pieces=_joined(pieces), changes=changes, recent=recent, notes=notes)
+    recent = _read_recent(store, accepted, quiet_store)
+    new_ids = {change.span.head[:COMMIT_DIGITS] for change in new_changes}
+    for piece in find_corrections(quiet_store, recent, ci_tools):
+        if piece.id in new_ids:
+            pieces.append(piece)
+    pieces += review_comments(quiet_store, new_changes, notes)
+    return Evidence(
+        tip=tip,
+        changes=new_changes,
+        pieces=_merge_and_mask(pieces),
+        notes=notes,
+        recent=recent,
+        guides=guides,
+        repository=repository,
+        targets=targets,
+        steps=steps,
+        ci_tools=ci_tools,
+    )
 
 
-def _tip(store: Store, until: int | None) -> str:
+def _tip_at(store: Store, until: int | None) -> str:
     tip = default_tip(store)
     if until is None:
         return tip
@@ -203,71 +143,153 @@ def _tip(store: Store, until: int | None) -> str:
     raise MemoError(f"This clone has no commit on its default branch before that date. {advice}")
 
 
-def _unread(store: Store, recent: list[AcceptedChange], tip: str, after: str) -> list[AcceptedChange]:
-    unread = set(store.git.run("rev-list", tip, f"^{after}").split())
-    return [change for change in recent if change.span.head in unread]
+def _changes_after(store: Store, changes: list[AcceptedChange], tip: str, after: str | None) -> list[AcceptedChange]:
+    if not after:
+        return changes
+    new_commits = set(store.git.run("rev-list", tip, f"^{after}").split())
+    return [change for change in changes if change.span.head in new_commits]
 
 
-def _joined(pieces: Iterable[Piece]) -> list[Piece]:
-    """Masked, and one for each id: a line of CI can run several commands."""
-    joined: dict[str, Piece] = {}
-    for piece in pieces:
-        earlier = joined.get(piece.id)
-        joined[piece.id] = replace(earlier, text=f"{earlier.text}\n{piece.text}") if earlier else piece
-    return [piece.masked() for piece in joined.values()]
+def _read_guides(tracked: TrackedFiles) -> list[Piece]:
+    """Passages of the pull request template and of contributor docs. Of long docs, only those that demand most."""
+    templates: list[Piece] = []
+    for path in tracked.matching(_TEMPLATE)[:_MAX_GUIDE_FILES]:
+        templates += _passages(tracked, path, "template")
+    docs: list[Piece] = []
+    for path in tracked.matching(_GUIDE)[:_MAX_GUIDE_FILES]:
+        if not _OTHER_SUBJECT.search(path):
+            docs += _passages(tracked, path, "doc")
+    most_demanding = sorted(docs, key=lambda piece: -len(_DEMAND.findall(piece.text)))[:_MAX_PASSAGES]
+    in_reading_order = [piece for piece in docs if piece in most_demanding]
+    return templates[:_MAX_PASSAGES] + in_reading_order
 
 
-# JOINED batch:
-# Chooses the evidence that the agent reads.
-
-CORRECTIONS, COMMENTS = ("correction", "clean-up"), ("review comment",)
-_COMMENTS_BATCH = 60
-# Tokens for what says how things should be done. What people did about it matters more.
-_STANDING = {"template": 1_500, "CI step": 5_000, "doc": 10_000}
-
-
-def gives_orders(piece: Piece) -> bool:
-    return suspicion(piece.title, piece.text, *piece.paths) is not None
-
-
-def draw_batch(evidence: Evidence, size: int, cap: float) -> list[Piece]:
-    """Up to `size` corrections, with review comments, docs and CI's steps."""
-    harmless = [piece for piece in evidence.pieces if not gives_orders(piece)]
-    seed = int(evidence.tip[:16], 16)
-    batch = []
-    for sort, room in _STANDING.items():
-        batch += _fitting([piece for piece in harmless if piece.sort == sort], room)
-    batch += _replayed([piece for piece in harmless if piece.sort in CORRECTIONS], size, cap, seed)
-    batch += _replayed([piece for piece in harmless if piece.sort in COMMENTS], _COMMENTS_BATCH, cap, seed)
-    return batch
+def _passages(tracked: TrackedFiles, path: str, sort: Sort) -> Iterator[Piece]:
+    """Cut a file into runs of paragraphs that each fit one piece."""
+    # A key is known by its first line, so it is masked before the text is cut.
+    content = mask(tracked.read(path))
+    passages: dict[int, str] = {}
+    start = 0
+    for paragraph in _PARAGRAPH.finditer(content):
+        if passages and tokens(passages[start] + paragraph[0]) <= MAX_TEXT_TOKENS:
+            passages[start] += paragraph[0]
+        else:
+            start = paragraph.start()
+            passages[start] = paragraph[0]
+    for start, passage in passages.items():
+        yield Piece(id=tracked.cite(path, content, start), sort=sort, title=path, text=passage, theme=path)
 
 
-def _fitting(pieces: Sequence[Piece], room: int) -> list[Piece]:
-    fitting = []
-    for piece in pieces:
-        if tokens(piece.text) <= room:
-            fitting.append(piece)
-            room -= tokens(piece.text)
-    return fitting
+def _guides_after(store: Store, guides: list[Piece], after: str | None) -> list[Piece]:
+    """The passages that a run at the commit `after` did not get."""
+    if not after:
+        return list(guides)
+    old_guides = _read_guides(TrackedFiles.of_repository(store.git, after))
+    old_texts = {piece.text for piece in old_guides}
+    return [piece for piece in guides if piece.text not in old_texts]
 
 
-def _kind(piece: Piece) -> tuple[str, ...]:
-    """A forgotten command is one kind wherever it strikes. A folder is too wide for one: it may hold all the code."""
-    return (piece.theme,) if piece.theme.startswith("run ") else (piece.theme, *piece.paths[:1])
+def _read_recent(store: Store, changes: list[AcceptedChange], quiet_store: _NoteTakingStore) -> list[PastChange]:
+    """Read the changes' paths. If git lacks some, the counts suffer too, so that is both a note and a notice."""
+    reader = _NoteTakingStore(store)
+    recent = read_past_changes(reader, changes)
+    for note in reader.notes:
+        quiet_store.tell(note)
+        store.tell(note)
+    return recent
 
 
-def _replayed(pieces: Sequence[Piece], size: int, cap: float, seed: int) -> list[Piece]:
-    """Replay spreads the batch evenly over the themes. One kind of correction gets at most `cap` of the places."""
-    from darwin_memo.tick.replay import Limiters, draw  # NumPy would slow the MCP server's start.
-
-    seen: Counter[tuple[str, ...]] = Counter()
-    episodes = []
-    newest_first = sorted(pieces, key=lambda piece: -piece.at)
-    for number, piece in enumerate(newest_first):
-        seen[_kind(piece)] += 1
-        if seen[_kind(piece)] <= max(1, cap * size):
-            episodes.append(Episode(id=str(number), kind=piece.theme))
-    if not episodes:
+def review_comments(store: Store, changes: Sequence[AcceptedChange], notes: list[str]) -> list[Piece]:
+    """One piece for each thread that a person began on GitHub, in the pull requests of these changes."""
+    by_pull_request = {change.pull_request: change for change in changes if change.pull_request}
+    if not by_pull_request:
         return []
-    drawn = draw(episodes, size, Limiters(cap=cap), seed).episodes
-    return [newest_first[number] for number in sorted(int(episode.id) for episode in drawn)]
+    if not given_token():
+        notes.append("Review comments were not read. To read them, set GITHUB_TOKEN to the output of `gh auth token`.")
+        return []
+    threads = _read_threads(store, changes, notes)
+    project = store.git.run("rev-parse", "--show-prefix")
+    pieces = []
+    for thread in threads:
+        first = thread[0]
+        number = re.search(r"/pull/([0-9]{1,10})#", first.html_url)
+        if not number or not first.path or not first.path.startswith(project):
+            continue
+        change = by_pull_request.get(int(number[1]))
+        is_worth_reading = not KEY_FILE.search(first.path) and len(first.body or "") >= _MIN_COMMENT_LENGTH
+        if change and is_worth_reading:
+            pieces.append(_thread_piece(thread, change, first.path.removeprefix(project)))
+    paths = {piece.paths[0] for piece in pieces}
+    public = set(not_ignored(store.git, paths))
+    return [piece for piece in pieces if piece.paths[0] in public]
+
+
+def _read_threads(store: Store, changes: Sequence[AcceptedChange], notes: list[str]) -> list[list[ReviewComment]]:
+    """The threads whose first comment was read, each with its oldest comment first."""
+    store.progress("Reading review comments")
+    by_first_id: dict[int, list[ReviewComment]] = {}
+    try:
+        for comment in _comments_by_people(store, changes, notes):
+            by_first_id.setdefault(comment.in_reply_to_id or comment.id, []).append(comment)
+    except MemoError as error:
+        which = "Some review" if by_first_id else "Review"
+        notes.append(f"{which} comments were not read. {error}")
+    threads = []
+    for first_id, thread in by_first_id.items():
+        thread.sort(key=lambda comment: comment.id)
+        if thread[0].id == first_id:
+            threads.append(thread)
+    return threads
+
+
+def _comments_by_people(store: Store, changes: Sequence[AcceptedChange], notes: list[str]) -> Iterator[ReviewComment]:
+    """The newest come first. What was written after the last of `changes` is left out."""
+    github = GitHub.from_environment(store.git, store.notify)
+    github.patience = 0
+    commit_times = []
+    for change in changes:
+        for commit in change.commits:
+            commit_times.append(commit.at)
+    since = datetime.fromtimestamp(min(commit_times) - _REVIEW_SECONDS, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    comments = github.pages("/pulls/comments", ReviewComment, sort="created", direction="desc", since=since)
+    for number, comment in enumerate(comments):
+        if number == _MAX_COMMENTS:
+            day = comment.created_at.date()
+            notes.append(f"Only the last {_MAX_COMMENTS:,} review comments were read, back to {day}.")
+            return
+        is_bot = comment.user is not None and comment.user.type == "Bot"
+        if not is_bot and comment.created_at.timestamp() <= changes[-1].at:
+            yield comment
+        github.require_reserve()
+
+
+def _thread_piece(thread: list[ReviewComment], change: AcceptedChange, path: str) -> Piece:
+    first = thread[0]
+    hunk_lines = without_secrets(first.diff_hunk).splitlines()[1:]
+    code = [f"{path}:", *hunk_lines[-_MAX_HUNK_LINES:]]
+    lines = [line[:160] for line in code]
+    for comment in thread[: 1 + _MAX_REPLIES]:
+        label = "Comment" if comment is first else "Reply"
+        body = without_secrets(comment.body or "").strip()
+        lines.append(f"{label}: {within(body, _MAX_COMMENT_TOKENS)}")
+    return Piece(
+        id=first.html_url,
+        sort="review comment",
+        title=change.subject,
+        text="\n".join(lines),
+        theme=f"review of {dirname(path) or path}",
+        at=int(first.created_at.timestamp()),
+        pull_request=change.pull_request,
+        paths=(path,),
+    )
+
+
+def _merge_and_mask(pieces: Iterable[Piece]) -> list[Piece]:
+    """Make one piece of those with the same id, since a line of CI can run several commands. Then mask them all."""
+    by_id: dict[str, Piece] = {}
+    for piece in pieces:
+        if earlier := by_id.get(piece.id):
+            by_id[piece.id] = replace(earlier, text=f"{earlier.text}\n{piece.text}")
+        else:
+            by_id[piece.id] = piece
+    return [piece.masked() for piece in by_id.values()]

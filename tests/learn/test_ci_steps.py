@@ -1,8 +1,8 @@
 import pytest
 
 from darwin_memo.base.git import Git
-from darwin_memo.learn.ci_steps import ci_steps
-from darwin_memo.learn.evidence import Tracked
+from darwin_memo.learn.ci_steps import ci_steps, read_targets
+from darwin_memo.learn.evidence import TrackedFiles
 from tests.repo import Repo
 
 WORKFLOW = ".github/workflows/ci.yml"
@@ -16,7 +16,8 @@ def running(*scripts, on="[pull_request]", job=""):
 
 def steps_of(folder, files, notes=None):
     repo = Repo.bare_project(folder, files)
-    return ci_steps(Tracked.whole(Git(repo.path), "HEAD"), [] if notes is None else notes)
+    tracked = TrackedFiles.of_repository(Git(repo.path), "HEAD")
+    return ci_steps(tracked, read_targets(tracked), [] if notes is None else notes)
 
 
 def test_a_command_is_kept_as_written_without_tests_and_chores(tmp_path):
@@ -42,7 +43,7 @@ def test_a_command_is_kept_as_written_without_tests_and_chores(tmp_path):
 )
 def test_targets_are_followed(tmp_path, script, files, command):
     (step,) = steps_of(tmp_path, files | {WORKFLOW: running(script)})
-    assert (step.command, step.inner) == (command, ["black ."])
+    assert (step.command, step.expanded) == (command, ["black ."])
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_targets_are_followed(tmp_path, script, files, command):
 def test_the_hooks_of_pre_commit(tmp_path, files, is_in_ci):
     (step,) = steps_of(tmp_path, files)
     assert (step.command, step.is_in_ci) == ("pre-commit run --all-files", is_in_ci)
-    assert step.inner == ["pre-commit", "black"]
+    assert step.expanded == ["pre-commit", "black"]
 
 
 def test_a_matrix_and_other_services(tmp_path):

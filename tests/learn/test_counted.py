@@ -38,7 +38,7 @@ def history(folder, *changes, start=START):
     Repo(folder).git("init", "-q", "-b", "main")
     subprocess.run(["git", "fast-import", "--quiet"], cwd=folder, input=script.encode(), check=True)
     store = Store(folder / ".darwin-memo")
-    return counted_drafts(store, gather(store))
+    return counted_drafts(gather(store))
 
 
 def work(paths, times=1):
@@ -143,4 +143,4 @@ def test_only_an_obligation_that_recent_changes_keep_is_proposed(tmp_path, chang
 def test_a_later_run_counts_the_earlier_changes_too(tmp_path):
     first = history(tmp_path, *KEPT * 20, start=PLAIN)
     store = Store(tmp_path / ".darwin-memo")
-    assert counted_drafts(store, gather(store, after="main~1")) == first != []
+    assert counted_drafts(gather(store, after="main~1")) == first != []

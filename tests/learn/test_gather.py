@@ -1,6 +1,6 @@
 import pytest
 
-from darwin_memo.learn.evidence import TEXT_TOKENS
+from darwin_memo.learn.evidence import MAX_TEXT_TOKENS
 from darwin_memo.learn.gather import gather
 from darwin_memo.store.folder import Store
 from tests.checks.forge import DAY, MINUTE, Forge
@@ -101,7 +101,7 @@ def test_long_lines_are_shown_where_they_differ_and_the_text_is_bounded(forge):
     forge.push({f"docs/{n}.md": f"{start}truncated.\n" for n in range(30)}, message="Fix a typo")
     (piece,) = pieces(forge, "clean-up")
     assert "and rounded.\n+ …" in piece.text
-    assert len(piece.text) <= 4 * TEXT_TOKENS
+    assert len(piece.text) <= 4 * MAX_TEXT_TOKENS
 
 
 def test_secrets_and_ignored_files_stay_out(forge):

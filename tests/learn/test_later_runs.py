@@ -2,8 +2,7 @@ from collections import Counter
 
 import pytest
 
-from darwin_memo.learn.evidence import Evidence, Piece
-from darwin_memo.learn.gather import draw_batch
+from darwin_memo.learn.evidence import Piece, draw_batch
 from tests.learn.learning import (
     ROUNDING,
     WORDING,
@@ -82,9 +81,13 @@ def test_one_kind_of_correction_cannot_fill_the_batch():
         Piece(id=str(number), sort="correction", title="Fix", text="", theme=theme, paths=(f"{number}.py",))
         for number, theme in enumerate(themes)
     ]
-    evidence = Evidence(tip="a" * 40, pieces=pieces, changes=[], recent=[], notes=[])
-    assert Counter(piece.theme for piece in draw_batch(evidence, 100, 0.25)) == {"run cog": 25, "shop": 50, "docs": 3}
-    assert Counter(piece.theme for piece in draw_batch(evidence, 9, 0.5)) == {"run cog": 3, "shop": 3, "docs": 3}
+    tip = "a" * 40
+    assert Counter(piece.theme for piece in draw_batch(pieces, tip, 100, 0.25)) == {
+        "run cog": 25,
+        "shop": 50,
+        "docs": 3,
+    }
+    assert Counter(piece.theme for piece in draw_batch(pieces, tip, 9, 0.5)) == {"run cog": 3, "shop": 3, "docs": 3}
 
 
 def test_a_lesson_is_reworded_or_narrowed_only_on_approval(shop):
