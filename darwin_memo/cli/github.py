@@ -1,6 +1,5 @@
-"""github ... and verify."""
+"""The `github` commands, which are the workflows' steps, and `verify`."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -8,9 +7,9 @@ import click
 
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import PATH, REFUSED, Context, command, say
-from darwin_memo.github import job, workflow
-from darwin_memo.github import sweep as sweeping
-from darwin_memo.github import verify as verifying
+from darwin_memo.github import api, job, workflow
+from darwin_memo.github.sweep import Sweep, sweep
+from darwin_memo.github.verify import Verified, verify_history
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 
@@ -23,13 +22,14 @@ def github() -> None:
 @command("plan", github)
 def _plan(context: Context) -> None:
     """In Actions: say whether this change holds a task, and in how many shards."""
-    context.show(workflow.plan(context.store), lambda plan: say(plan.reason))
+    plan = workflow.plan(context.store)
+    context.report(plan, plan.reason)
 
 
 @command("check", github)
 def _check(context: Context) -> None:
     """In Actions: annotate what the lessons' checks find. Exits with 1 only if the setting `gate` says so."""
-    result = job.annotate(context.store)
+    result = workflow.check(context.store)
     context.report(result, *result.commands, f"darwin-memo: {count(len(result.findings), 'finding')}.")
     if result.gate and result.findings:
         sys.exit(REFUSED)
@@ -41,10 +41,8 @@ def _check(context: Context) -> None:
 @click.option("--changes", metavar="TEXT", default="", help="The plan's output of that name. Else the event's change.")
 def _evaluate(context: Context, output: Path, shard: int, changes: str) -> None:
     """In Actions: run one attempt and write the job summary. Exits with 0 whatever it finds."""
-    context.show(
-        workflow.evaluate(context.store, output, shard, changes),
-        lambda result: say(f"darwin-memo: {one_line(result.reason, 1000)}"),
-    )
+    result = workflow.evaluate(context.store, output, shard, changes)
+    context.report(result, f"darwin-memo: {one_line(result.reason, 1000)}")
 
 
 @command("sweep", github)
@@ -52,11 +50,13 @@ def _evaluate(context: Context, output: Path, shard: int, changes: str) -> None:
 @click.option("--dry-run", is_flag=True, help="Show what would be settled, and push nothing.")
 def _sweep(context: Context, repo: str | None, dry_run: bool) -> None:
     """Settle finished tasks, take /lesson comments, run due ticks, and push. Needs GITHUB_TOKEN."""
-    result = sweeping.sweep(context.store, repository=repo, dry_run=dry_run)
+    result = sweep(context.store, repository=repo, dry_run=dry_run)
     context.show(result, _describe_sweep)
-    in_actions = os.environ.get("GITHUB_ACTIONS") == "true"
-    for each in result.advice:
-        context.notice(job.command("warning", each, title="darwin-memo") if in_actions else each)
+    for advice in result.advice:
+        if api.in_actions():
+            context.notice(job.annotation("warning", advice, title="darwin-memo"))
+        else:
+            context.notice(advice)
     if result.incomplete:
         context.notice(f"darwin-memo: {result.incomplete} Nothing is lost: the next sweep will catch up.")
     if result.anchor_failed:
@@ -65,25 +65,41 @@ def _sweep(context: Context, repo: str | None, dry_run: bool) -> None:
         sys.exit(REFUSED)
 
 
-def _describe_sweep(result: sweeping.Sweep) -> None:
-    say(*(f"Task {task.task}: {task.result}. {one_line(task.reason, 500)}" for task in result.tasks))
-    for each in result.lessons:
-        lesson = f" as {short(each.id)}" if each.id else ""
-        say(f"Comment {each.source}: {each.result}{lesson}{f' ({one_line(each.reason, 300)})' if each.reason else ''}.")
-    say(*(result.tick.plan if result.tick else ()), result.anchor and f"Anchored: {result.anchor}")
-    say(*(f"Renew the brief in {name}." for name in result.rendered), result.learning)
-    say(
-        {
-            "unchanged": "Nothing new to commit.",
-            "deferred": f"{result.pull_request} is in the merge queue. The next sweep will catch up."
-            if result.pull_request
-            else "The schedule has had its commit for today. Run the workflow by hand to sweep at once.",
-            "staged": f"{result.summary()} The branch is protected, so it waits for next week's pull request.",
-            "planned": f"{result.summary()} This was a dry run, so nothing was pushed.",
-            "pushed": f"{result.summary()} Pushed {short(result.commit or '')}; `git pull` brings it here.",
-            "proposed": f"{result.summary()} The branch is protected, so it is in {result.pull_request}.",
-        }[result.result]
-    )
+def _describe_sweep(result: Sweep) -> None:
+    for task in result.tasks:
+        say(f"Task {task.task}: {task.result}. {one_line(task.reason, 500)}")
+    for lesson in result.lessons:
+        line = f"Comment {lesson.source}: {lesson.result}"
+        if lesson.id:
+            line += f" as {short(lesson.id)}"
+        if lesson.reason:
+            line += f" ({one_line(lesson.reason, 300)})"
+        say(f"{line}.")
+    if result.tick:
+        say(*result.tick.plan)
+    if result.anchor:
+        say(f"Anchored: {result.anchor}")
+    for rule_file in result.rendered:
+        say(f"Renew the brief in {rule_file}.")
+    say(result.learning, _where_the_commit_went(result))
+
+
+def _where_the_commit_went(result: Sweep) -> str:
+    match result.result:
+        case "unchanged":
+            return "Nothing new to commit."
+        case "deferred":
+            if result.pull_request:
+                return f"{result.pull_request} is in the merge queue. The next sweep will catch up."
+            return "The schedule has had its commit for today. Run the workflow by hand to sweep at once."
+        case "staged":
+            return f"{result.summary()} The branch is protected, so it waits for next week's pull request."
+        case "planned":
+            return f"{result.summary()} This was a dry run, so nothing was pushed."
+        case "pushed":
+            return f"{result.summary()} Pushed {short(result.commit or '')}; `git pull` brings it here."
+        case "proposed":
+            return f"{result.summary()} The branch is protected, so it is in {result.pull_request}."
 
 
 @command("verify")
@@ -93,19 +109,23 @@ def verify(context: Context, base: str | None) -> None:
 
     It fails if an event was edited or deleted, or a ci settlement has no run behind it.
     """
-
-    def describe(found: verifying.Verified) -> None:
-        say(*(f"{context.store.root.name}/{path}: {problem}." for path, problem in found.problems.items()))
-        if found.ok:
-            say(f"History is intact since {short(found.base)}: {count(found.added, 'event')} added, none changed.")
-            if found.reverted:
-                say(f"A revert took out {count(found.reverted, 'ticket event')} with the work.")
-        elif found.unchecked == len(found.problems):
-            say("What could not be checked may well be sound, so do not drop it. Mend the cause, and verify again.")
-        else:
-            say(f"Take edited or deleted events back from {short(found.base)}, and drop the unbacked ones.")
-
-    result = verifying.verify(context.store, base)
-    context.show(result, describe)
+    result = verify_history(context.store, base)
+    context.report(result, *_verification_lines(result, context.store.root.name))
     if not result.ok:
         sys.exit(REFUSED)
+
+
+def _verification_lines(result: Verified, store_name: str) -> list[str]:
+    lines = [f"{store_name}/{path}: {problem}." for path, problem in result.problems.items()]
+    base = short(result.base)
+    if result.ok:
+        lines.append(f"History is intact since {base}: {count(result.added, 'event')} added, none changed.")
+        if result.reverted:
+            lines.append(f"A revert took out {count(result.reverted, 'ticket event')} with the work.")
+    elif result.unchecked == len(result.problems):
+        lines.append(
+            "What could not be checked may well be sound, so do not drop it. Mend the cause, and verify again."
+        )
+    else:
+        lines.append(f"Take edited or deleted events back from {base}, and drop the unbacked ones.")
+    return lines

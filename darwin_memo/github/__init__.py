@@ -1,1 +1,1 @@
-"""Settling tasks in CI: the evaluate workflow, the sweep and `verify`."""
+"""What runs in GitHub Actions: the evaluate workflow's steps, the sweep that settles finished tasks, and `verify`."""

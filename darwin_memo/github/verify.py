@@ -1,9 +1,12 @@
-"""Check that a change only adds to the store's history, and claims no settlement that CI did not make."""
+"""Checks that a change only adds to the store's history, and claims no settlement that CI did not make.
+
+The one deletion that it allows is a revert's, which takes out a ticket's events with their work.
+"""
 
 import math
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -16,10 +19,10 @@ from darwin_memo.checks.check import checks_at
 from darwin_memo.evaluation.baseline import nearest_target
 from darwin_memo.evaluation.report import Report, conclude
 from darwin_memo.github import api
-from darwin_memo.github import runs as belief
-from darwin_memo.github.api import GitHub, Missing, Run, Unavailable
-from darwin_memo.github.pull_requests import before_landing
-from darwin_memo.github.runs import Runs
+from darwin_memo.github.api import GitHub, NotFound, Run, Unavailable
+from darwin_memo.github.pull_requests import before_landing, events_by_commit
+from darwin_memo.github.runs import Runs, check_landed_report, require_untouched_workflow
+from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.hashing import record_leaf
 from darwin_memo.ledger.records import Abstention, Newer, Settlement, TicketEvent, short
 from darwin_memo.lessons.forget import erased_file
@@ -29,83 +32,19 @@ from darwin_memo.store.config import newer_notice
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks.evidence import read_evidence
 
-# JOINED reverts:
-# Tells the events that a revert takes out with their work from those that someone merely deleted.
-
-_NAMED = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
-Lines = Counter[tuple[str, str]]
-
-
-def reverted(store: Store, fork: str, deleted: Sequence[str]) -> set[str]:
-    """Of the events deleted since `fork`, the ones of tickets whose commit was reverted. None of them moved energy."""
-    wanted = {
-        codec.id_of(path): path
-        for path, content in zip(deleted, contents(store, fork, deleted), strict=True)
-        if isinstance(parsed(path, content), TicketEvent | Abstention)
-    }
-    if not wanted:
-        return set()
-    reverts = _reverts(store, fork)
-    change = _lines(store, fork)
-    undone = set()
-    for commit, events in _carriers(store, fork).items():
-        if (paths := {wanted[event] for event in events if event in wanted}) and store.git.commit(f"{commit}^"):
-            undoing = _lines(store, commit, f"{commit}^")
-            named = (revert for target, revert in reverts if commit.startswith(target))
-            # A squash may drop the message, and a resolved conflict may change the lines: either sign will do.
-            if _holds(change, undoing) or any(_touches(_lines(store, f"{each}^", each), undoing) for each in named):
-                undone |= paths
-    return undone
-
-
-def _reverts(store: Store, fork: str) -> list[tuple[str, str]]:
-    """Each commit that a message since `fork` says it reverts, and the commit that says so."""
-    messages = store.git.names("log", "--format=%H %B", f"{fork}..HEAD")
-    return [(target, message.split()[0]) for message in messages for target in _NAMED.findall(message)]
-
-
-def _carriers(store: Store, fork: str) -> dict[str, list[str]]:
-    """The events that each commit added. A merge carries those of its branch."""
-    listing = ("--full-history", "--diff-merges=first-parent", "--no-renames", "--diff-filter=A", "--name-only")
-    log = store.git.run("log", *listing, "--format=%x01%H", fork, "--", f"{store.root.name}/events")
-    carried: dict[str, list[str]] = defaultdict(list)
-    for commit, *paths in map(str.splitlines, log.split("\x01")[1:]):
-        carried[commit] += [codec.id_of(path.strip('"')) for path in paths]
-    return carried
-
-
-def _lines(store: Store, *revisions: str) -> Lines:
-    """How many of each line each file outside the store gains or loses. The empty line stands for the file."""
-    options = ("--unified=0", "--no-renames", "--no-color", "--no-ext-diff", "--no-prefix")
-    patch = store.git.run("diff", *options, *revisions, "--", ":/", f":(exclude){store.root.name}")
-    lines: Lines = Counter()
-    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
-        file = section.partition("\n")[0]
-        lines[file, ""] = 1
-        for line in section.partition("\n@@")[2].split("\n"):
-            if line.startswith(("+", "-")) and line[1:].strip():
-                lines[file, line[1:].strip()] += 1 if line[0] == "+" else -1
-    return lines
-
-
-def _holds(change: Lines, undoing: Lines) -> bool:
-    return bool(undoing) and all(change[line] * gain > 0 for line, gain in undoing.items() if gain)
-
-
-def _touches(revert: Lines, undoing: Lines) -> bool:
-    return not undoing or not revert.keys().isdisjoint(undoing)
-
-
-# JOINED verify:
-# Check that a change only adds to the store's history, and claims no settlement that CI did not make.
-
-_AFRESH = "Keep artifacts for longer, and close this pull request: the sweep starts afresh, and says what to run again."
+_REVERT_MESSAGE = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
+_EXPIRED_ADVICE = (
+    "Keep artifacts for longer, and close this pull request: the sweep starts afresh, and says what to run again."
+)
+# For each file and line, how many copies of it a diff adds, or removes if negative. The empty line stands for the file.
+_LineChanges = Counter[tuple[str, str]]
 
 
 class Verified(Struct, frozen=True, kw_only=True):
-    """`problems` maps a path under the store to what is wrong with it. `reverted` events went with their work.
+    """What `verify` found. `problems` maps a path under the store to what is wrong with it.
 
-    `unchecked` of the problems are settlements that GitHub could not be asked about.
+    `reverted` counts the events that went with their work, and `unchecked` those of the problems that are settlements
+    which GitHub could not be asked about.
     """
 
     ok: bool
@@ -116,9 +55,9 @@ class Verified(Struct, frozen=True, kw_only=True):
     unchecked: int = 0
 
 
-def verify(store: Store, base: str | None = None) -> Verified:
-    """Compare the work tree with the commit at which it left `base`."""
-    git, name = store.git, store.root.name
+def verify_history(store: Store, base: str | None) -> Verified:
+    """Compare the work tree with the commit at which it left `base`, or else its target branch."""
+    git = store.git
     api.act_as_workflow(git)
     head = git.resolve()
     branch = os.environ.get("GITHUB_BASE_REF") or store.default_branch()
@@ -126,60 +65,153 @@ def verify(store: Store, base: str | None = None) -> Verified:
     fork = target and git.merge_base(target, head)
     if not fork:
         raise MemoError(f"No history is shared with {base or branch}. Fetch it in full, or name another with --base.")
+
     deleted = changed_paths(store, fork, kinds="D", folder="events")
-    undone = reverted(store, fork, deleted)
-    problems = {path: "the event was deleted" for path in deleted if path not in undone}
-    edited = changed_paths(store, fork, kinds="MT", folder="events")
-    for path, before in zip(edited, contents(store, fork, edited), strict=True):
-        if not _same(before or b"", f"{store.root}/{path}"):
-            problems[path] = "the event was edited"
-    untracked = (path.removeprefix(f"{name}/") for path in git.names("ls-files", "--others", "--", f"{name}/events"))
-    added = [
-        path for path in (*changed_paths(store, fork, kinds="A", folder="events"), *untracked) if path.endswith(".json")
-    ]
-    backing, unchecked = _Backing(store, fork), 0
-    for path in added if base or branch == store.default_branch() else _not_landed(store, added):
-        try:
-            record = codec.parse(path, scan.read(f"{store.root}/{path}"))[0]
-        except ValueError as fault:
-            problems[path] = str(fault)
-            continue
-        if isinstance(record, Newer) and record.type == "settlement":
-            problems[path] = "a newer release wrote this settlement, so it cannot be checked. Run `darwin-memo upgrade`"
-        elif isinstance(record, Newer):
-            store.tell(newer_notice(name, [path]))
-        elif isinstance(record, Settlement) and record.by == "ci":
-            try:
-                backing.check(record)
-            except Unavailable as trouble:
-                unchecked += 1
-                problems[path] = f"this ci settlement could not be checked. {str(trouble).rstrip('.')}"
-            except MemoError as refusal:
-                problems[path] = f"no run backs this ci settlement. {str(refusal).rstrip('.')}"
+    reverted = _reverted_events(store, fork, deleted)
+    problems = {path: "the event was deleted" for path in deleted if path not in reverted}
+    modified = changed_paths(store, fork, kinds="MT", folder="events")
+    for path in _differing_from(store, fork, modified):
+        problems[path] = "the event was edited"
+
+    added = _added_events(store, fork)
+    to_check = added
+    if not base and branch != store.default_branch():
+        # A release, or a layer of a stack, brings the default branch's own events to a branch that lacks them.
+        to_check = _differing_from(store, f"refs/remotes/origin/{store.default_branch()}", added)
+    checker = _NewEventChecker(store, fork)
+    for path in to_check:
+        problem = checker.problem_with(path)
+        if problem is not None:
+            problems[path] = problem
     return Verified(
-        ok=not problems, base=fork, added=len(added), reverted=len(undone), unchecked=unchecked, problems=problems
+        ok=not problems,
+        base=fork,
+        added=len(added),
+        problems=problems,
+        reverted=len(reverted),
+        unchecked=checker.unchecked,
     )
 
 
-def _not_landed(store: Store, paths: list[str]) -> list[str]:
-    """A release, or a layer of a stack, brings the default branch's own events to a branch that lacks them."""
-    held = contents(store, f"refs/remotes/origin/{store.default_branch()}", paths)
-    return [path for path, old in zip(paths, held, strict=True) if not (old and _same(old, f"{store.root}/{path}"))]
+def _reverted_events(store: Store, fork: str, deleted: Sequence[str]) -> set[str]:
+    """Of the events deleted since `fork`, those of tickets whose commit was reverted. None of them moved energy."""
+    paths_by_id = {}
+    for path, content in zip(deleted, contents(store, fork, deleted), strict=True):
+        if isinstance(parsed(path, content), TicketEvent | Abstention):
+            paths_by_id[codec.id_of(path)] = path
+    if not paths_by_id:
+        return set()
+    named_reverts = _named_reverts(store, fork)
+    whole_change = _line_changes(store, fork)
+    reverted = set()
+    # With this option, a merge counts as adding the events of its branch.
+    for commit, events in events_by_commit(store, fork, "--diff-merges=first-parent").items():
+        paths = {paths_by_id[event] for event in events if event in paths_by_id}
+        if not paths or not store.git.commit(f"{commit}^"):
+            continue
+        reverts = [revert for named, revert in named_reverts if commit.startswith(named)]
+        if _is_undone(store, commit, whole_change, reverts):
+            reverted |= paths
+    return reverted
 
 
-def _same(before: bytes, path: str) -> bool:
-    """Whether a file holds the event as it was, or as `forget` leaves it."""
+def _named_reverts(store: Store, fork: str) -> list[tuple[str, str]]:
+    """Pairs of a commit that a message since `fork` says it reverts, and the commit that says so."""
+    pairs = []
+    for entry in store.git.names("log", "--format=%H %B", f"{fork}..HEAD"):
+        for named in _REVERT_MESSAGE.findall(entry):
+            pairs.append((named, entry.split()[0]))
+    return pairs
+
+
+def _is_undone(store: Store, commit: str, whole_change: _LineChanges, reverts: Sequence[str]) -> bool:
+    """Whether the change undoes every line of a commit, or one of the `reverts` that name it touches its files.
+
+    Either will do, since a squash may drop the message, and a resolved conflict may change the lines.
+    """
+    inverse = _line_changes(store, commit, f"{commit}^")
+    if not inverse:  # The commit changed nothing outside the store, so only a message can tell.
+        return bool(reverts)
+    if all(whole_change[line] * gain > 0 for line, gain in inverse.items() if gain):
+        return True
+    return any(inverse.keys() & _line_changes(store, f"{revert}^", revert).keys() for revert in reverts)
+
+
+def _line_changes(store: Store, *revisions: str) -> _LineChanges:
+    """The lines that files outside the store gain or lose between two commits, or between one and the work tree."""
+    options = ("--unified=0", "--no-renames", "--no-color", "--no-ext-diff", "--no-prefix")
+    patch = store.git.run("diff", *options, *revisions, "--", ":/", f":(exclude){store.root.name}")
+    changes: _LineChanges = Counter()
+    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+        file = section.partition("\n")[0]
+        changes[file, ""] = 1
+        hunks = section.partition("\n@@")[2]
+        for line in hunks.split("\n"):
+            content = line[1:].strip()
+            if content and line.startswith("+"):
+                changes[file, content] += 1
+            elif content and line.startswith("-"):
+                changes[file, content] -= 1
+    return changes
+
+
+def _differing_from(store: Store, commit: str, paths: list[str]) -> list[str]:
+    """Those of the work tree's events that a commit lacks, or has in another form."""
+    differing = []
+    for path, committed in zip(paths, contents(store, commit, paths), strict=True):
+        if not (committed and _holds_same_event(f"{store.root}/{path}", committed)):
+            differing.append(path)
+    return differing
+
+
+def _holds_same_event(path: str, committed: bytes) -> bool:
+    """Whether a file holds the event as it was committed, or as `forget` leaves it."""
     try:
-        old, new = text.decode(before).encode(), record_leaf(text.decode(scan.read(path)).encode())
-        return new == record_leaf(old) or new == record_leaf(erased_file(old))
+        original = text.decode(committed).encode()
+        current_hash = record_leaf(text.decode(scan.read(path)).encode())
+        return current_hash == record_leaf(original) or current_hash == record_leaf(erased_file(original))
     except (ValueError, RecursionError):
         return False
 
 
-class _Backing:
+def _added_events(store: Store, fork: str) -> list[str]:
+    """The paths under the store of the events that are new since `fork`, tracked or not."""
+    name = store.root.name
+    untracked = store.git.names("ls-files", "--others", "--", f"{name}/events")
+    paths = changed_paths(store, fork, kinds="A", folder="events")
+    paths += [path.removeprefix(f"{name}/") for path in untracked]
+    return [path for path in paths if path.endswith(".json")]
+
+
+class _NewEventChecker:
+    """Checks that new events can be read, and that a run backs each settlement by CI.
+
+    `unchecked` counts the settlements that GitHub could not be asked about.
+    """
+
     def __init__(self, store: Store, trunk: str) -> None:
         self._store = store
         self._trunk = trunk
+        self.unchecked = 0
+
+    def problem_with(self, path: str) -> str | None:
+        try:
+            record = codec.parse(path, scan.read(f"{self._store.root}/{path}"))[0]
+        except ValueError as error:
+            return str(error)
+        if isinstance(record, Newer):
+            if record.type == "settlement":
+                return "a newer release wrote this settlement, so it cannot be checked. Run `darwin-memo upgrade`"
+            self._store.tell(newer_notice(self._store.root.name, [path]))
+        elif isinstance(record, Settlement) and record.by == "ci":
+            try:
+                self._check_settlement(record)
+            except Unavailable as error:
+                self.unchecked += 1
+                return f"this ci settlement could not be checked. {str(error).rstrip('.')}"
+            except MemoError as refusal:
+                return f"no run backs this ci settlement. {str(refusal).rstrip('.')}"
+        return None
 
     @cached_property
     def _github(self) -> GitHub:
@@ -188,61 +220,92 @@ class _Backing:
         except MemoError as error:
             raise Unavailable(str(error)) from None
 
-    def _reports(self, run: Run, settlement: Settlement) -> list[Report]:
-        """Those at the settlement's head. Its shards may lie in other runs for the same commit."""
-        store, runs = self._store, Runs(self._github)
-        landed = run.is_on(self._github.repository.default_branch)
-        if not runs.is_ours(run) or not (landed or run.head_sha == settlement.head):
-            raise MemoError(f"Run {run.id} is of another workflow or commit.")
-        if not api.fetch(store.git, run.head_sha):
-            raise Unavailable(f"Its head, {short(run.head_sha)}, is gone, so nothing shows which workflow ran.")
-        if not landed:
-            before = before_landing(store.git, self._trunk, run.head_sha)
-            belief.require_untouched_workflow(store, before or self._trunk, run.head_sha)
-        reports: list[Report] = []
-        for one in chain([run], runs.listed(head_sha=run.head_sha)):
-            try:
-                found = [each for each in runs.reports(one) if each.hash in settlement.reports and each not in reports]
-            except Missing as expired:
-                raise MemoError(f"{expired} {_AFRESH}") from None
-            reports += [each for each in found if each.head == settlement.head]
-            for report in found if landed else ():
-                belief.check_landed(store, self._trunk, one, report)
-            if reports and len({each.shard for each in reports if not each.abstained}) >= reports[0].shard[1]:
-                break
-        return reports
-
-    def check(self, settlement: Settlement) -> None:
-        """The run must be ours and for that head, hold the reports, and show at least the credit that is claimed."""
-        number = re.search(r"/actions/runs/([0-9]+)$", settlement.run or "")
-        if number is None:
-            raise MemoError("It names no run of GitHub Actions.")
-        try:
-            run = self._github.get(f"/actions/runs/{number[1]}", Run)
-        except Missing:
-            raise MemoError(f"This repository has no run {number[1]}.") from None
+    def _check_settlement(self, settlement: Settlement) -> None:
+        """Raise unless its run is ours and for its head, holds its reports, and shows all that it claims."""
+        run = self._named_run(settlement)
         reports = self._reports(run, settlement)
-        tickets = {ticket.id: ticket for report in reports for ticket in report.tickets}
-        if not reports or not tickets.keys() >= set(settlement.tickets):
+        if not reports or not set(settlement.tickets).issubset(_served_by_ticket(reports)):
             raise MemoError(f"Run {run.id} holds no report with its hashes and tickets.")
         verdict = conclude(reports, settlement.head)
         economy = self._store.config_at(self._trunk).economy
-        earned = len(verdict.fixed) + economy.credit_reproductions * economy.reproduction_weight * len(
-            verdict.reproduced
-        )
-        most = economy.stake * math.tanh(earned) + 1e-6
-        if settlement.fixed.count > len(verdict.fixed) or any(e.change > e.share * most for e in settlement.entries):
+        if _claims_too_much(settlement, len(verdict.fixed), len(verdict.reproduced), economy):
             raise MemoError(f"It claims more credit than run {run.id} shows.")
+        self._check_lessons(settlement, run, reports, economy)
+
+    def _named_run(self, settlement: Settlement) -> Run:
+        address = re.search(r"/actions/runs/([0-9]+)$", settlement.run or "")
+        if address is None:
+            raise MemoError("It names no run of GitHub Actions.")
+        run_id = address[1]
+        try:
+            return self._github.get(f"/actions/runs/{run_id}", Run)
+        except NotFound:
+            raise MemoError(f"This repository has no run {run_id}.") from None
+
+    def _reports(self, run: Run, settlement: Settlement) -> list[Report]:
+        """The settlement's reports at its head. Its shards may lie in other runs for the same commit."""
+        store = self._store
+        runs = Runs(self._github)
+        on_default_branch = run.is_on(self._github.repository.default_branch)
+        if not runs.is_ours(run) or not (on_default_branch or run.head_sha == settlement.head):
+            raise MemoError(f"Run {run.id} is of another workflow or commit.")
+        if not api.fetch(store.git, run.head_sha):
+            raise Unavailable(f"Its head, {short(run.head_sha)}, is gone, so nothing shows which workflow ran.")
+        if not on_default_branch:
+            trunk = before_landing(store.git, self._trunk, run.head_sha) or self._trunk
+            require_untouched_workflow(store, trunk, run.head_sha)
+
+        reports: list[Report] = []
+        for candidate in chain([run], runs.newest_first(head_sha=run.head_sha)):
+            try:
+                named = [report for report in runs.reports(candidate) if report.hash in settlement.reports]
+            except NotFound as expired:
+                raise MemoError(f"{expired} {_EXPIRED_ADVICE}") from None
+            unseen = [report for report in named if report not in reports]
+            for report in unseen:
+                if on_default_branch:
+                    check_landed_report(store, self._trunk, candidate, report)
+                if report.head == settlement.head:
+                    reports.append(report)
+            finished_shards = {report.shard for report in reports if not report.abstained}
+            if reports and len(finished_shards) >= reports[0].shard[1]:
+                break
+        return reports
+
+    def _check_lessons(self, settlement: Settlement, run: Run, reports: list[Report], economy: Economy) -> None:
+        """Raise unless each lesson was served or has a check that applied, and its standing fits the change."""
+        target = reports[-1].target
         with self._store.transaction() as tx:
-            served = [tx.state.follow(lesson) for ticket in tickets.values() for lesson in ticket.ranks]
-            evidence = read_evidence(self._store, tx, settlement, reports, reports[-1].target, economy)
-            checks = [
-                tx.state.follow(each.id) for each in checks_at(self._store, tx, reports[-1].target or self._trunk)
-            ]
+            served = []
+            for lesson_ids in _served_by_ticket(reports).values():
+                served += [tx.state.follow(lesson_id) for lesson_id in lesson_ids]
+            evidence = read_evidence(self._store, tx, settlement, reports, target, economy)
+            with_checks = [tx.state.follow(lesson.id) for lesson in checks_at(self._store, tx, target or self._trunk)]
             for entry in settlement.entries:
                 account = tx.state.follow(entry.lesson)
-                if account not in served and not (account in checks and entry.where):
+                if account not in served and not (account in with_checks and entry.where):
                     raise MemoError(f"It names a lesson that the tickets of run {run.id} were not served.")
-                found = account and account.id in evidence and evidence[account.id].finding
-                if entry.standing in ("overruled", "caught") and bool(found) != (entry.standing == "overruled"):
+                finding_remains = bool(account and account.id in evidence and evidence[account.id].finding)
+                is_overruled = entry.standing == "overruled"
+                if entry.standing in ("overruled", "caught") and finding_remains != is_overruled:
                     raise MemoError(f"Its change does not show that lesson {short(entry.lesson)} was {entry.standing}.")
+
+
+def _served_by_ticket(reports: Sequence[Report]) -> dict[str, list[str]]:
+    """For each ticket in the reports, the ids of the lessons that it was served."""
+    by_ticket = {}
+    for report in reports:
+        for ticket in report.tickets:
+            by_ticket[ticket.id] = list(ticket.ranks)
+    return by_ticket
+
+
+def _claims_too_much(settlement: Settlement, fixed: int, reproduced: int, economy: Economy) -> bool:
+    """Whether a settlement claims more fixes, or gives a lesson more energy, than these numbers of cases earn."""
+    if settlement.fixed.count > fixed:
+        return True
+    earned = float(fixed)
+    if economy.credit_reproductions:
+        earned += economy.reproduction_weight * reproduced
+    max_credit = economy.stake * math.tanh(earned) + 1e-6
+    return any(entry.change > entry.share * max_credit for entry in settlement.entries)

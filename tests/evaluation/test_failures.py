@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from darwin_memo.github import job as summary
+from darwin_memo.github import job
 from tests.repo import ADD, DOUBLE, GOOD, QUERY, TESTS
 
 FAILS = "def test_new():\n    assert 0\n"
@@ -68,9 +68,9 @@ def test_the_command_and_the_job_summary_say_so(project):
     repo = project()
     repo.memory.query(QUERY)
     repo.commit({"tests/test_new.py": FAILS})
-    job = summary.attempt(repo.memory.evaluate(settle=False), 1, 1, pull_request=True)
-    assert job.startswith("## darwin-memo: 0 fixed, 0 broke, but head is not green\n")
-    assert "### Failing on head, and not counted (1)\n\n- ` tests/test_new.py::test_new: " in job
+    summary = job.attempt_summary(repo.memory.evaluate(settle=False), 1, 1, pull_request=True)
+    assert summary.startswith("## darwin-memo: 0 fixed, 0 broke, but head is not green\n")
+    assert "### Failing on head, and not counted (1)\n\n- ` tests/test_new.py::test_new: " in summary
     lines = repo.cli("task", "evaluate").stdout.splitlines()
     assert "Head is not green" in lines[0]
     assert lines[1] == "  fails       tests/test_new.py::test_new: it fails on head, and is new"

@@ -36,7 +36,7 @@ def test_such_cases_count_once_each_across_attempts_though_the_secret_changes(pr
     repo.commit({"README.md": ""})
     result = repo.memory.evaluate()
     assert (first.broke, result.broke, result.left_out) == (CASES, CASES, {})
-    assert_no_secret_is_kept(repo, job.attempt(first, 1, 1, pull_request=True))
+    assert_no_secret_is_kept(repo, job.attempt_summary(first, 1, 1, pull_request=True))
 
 
 def test_an_abstention_keeps_none(project):

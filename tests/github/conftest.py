@@ -12,7 +12,7 @@ def new_hub(tmp_path, monkeypatch):
     with hub.online():
         for name, value in {"API_URL": hub.api.url, "REPOSITORY": NAME, "TOKEN": TOKEN}.items():
             monkeypatch.setenv(f"GITHUB_{name}", value)
-        monkeypatch.setattr("darwin_memo.github.api._BACKOFF", 0)
+        monkeypatch.setattr("darwin_memo.github.api._BACKOFF_FACTOR", 0)
         yield hub
 
 

@@ -14,7 +14,7 @@ def test_names_and_lessons_stay_text():
         result="evaluated", reason="", tickets=[], task=MARKUP, base="b", head="h", moved=False, fingerprint="f",
         lessons=[lesson], left_out={MARKUP: MARKUP}, **cases,
     )  # fmt: skip
-    page = MarkdownIt("commonmark").enable("table").render(job.attempt(judgement, 1, 1, True))
+    page = MarkdownIt("commonmark").enable("table").render(job.attempt_summary(judgement, 1, 1, True))
     assert not any(tag in page for tag in ("<img", "<a ", "<strong", "<h1"))
     assert page.count("<td") == 6
     assert "stop losing it: <code>aaaaaaaa</code>" in page
@@ -28,6 +28,6 @@ def test_blame_that_a_merge_would_waive_is_headed_so():
         result="evaluated", reason="", tickets=[], task="t", base="b", head="h", moved=False, fingerprint="f",
         lessons=[lesson], broke=["test_a.py::test_a"],
     )  # fmt: skip
-    assert "| Provisional change |" in job.attempt(judgement, 1, 1, True)
+    assert "| Provisional change |" in job.attempt_summary(judgement, 1, 1, True)
     judgement = replace(judgement, waivable=judgement.broke)
-    assert "| Change if not merged |" in job.attempt(judgement, 1, 1, True)
+    assert "| Change if not merged |" in job.attempt_summary(judgement, 1, 1, True)
