@@ -1,1 +1,1 @@
-"""Lessons: adding, importing, finding, showing, curating and forgetting them."""
+"""Lessons: adding, editing, finding, comparing and showing them, deciding on them, and forgetting them."""

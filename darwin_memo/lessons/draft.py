@@ -1,4 +1,4 @@
-"""A lesson before it is stored, and the checks that every way in applies to it."""
+"""A lesson before it is stored: how its fields are cleaned and checked, and the reasons to hold it for review."""
 
 import re
 from collections.abc import Iterable
@@ -14,15 +14,15 @@ from darwin_memo.base.secrets import TEXT_LIMIT, clean, mask
 from darwin_memo.base.text import one_line
 from darwin_memo.ledger.records import KINDS, ORIGINS, Kind, Origin, cues_of
 
-# JOINED draft:
-# A lesson before it is stored, and the checks that every way in applies to it.
-
-PATHS_LIMIT, EVIDENCE_LIMIT = 100, 50
-PATTERNS_LIMIT, PATTERN_LENGTH = 20, 500
+# How many of these one lesson may have. Patterns are counted for each cue.
+PATHS_LIMIT = 100
+EVIDENCE_LIMIT = 50
+PATTERNS_LIMIT = 20
+_MAX_PATTERN_LENGTH = 500
 
 
 class Draft(Struct, frozen=True, kw_only=True):
-    """A list of cues that is None is taken over from the version before."""
+    """A lesson that is ready to be stored. A cue or `evidence` that is None is taken over from the version before."""
 
     text: str
     when: str | None = None
@@ -41,13 +41,26 @@ class Draft(Struct, frozen=True, kw_only=True):
 
 
 class Arrival(Struct, frozen=True):
-    """A draft from a file, with the standing that it had in another store."""
+    """A draft that is imported from a file, with the energy and status that it had in another store."""
 
     draft: Draft
     energy: float | None = None
     pinned: bool = False
     removed: bool = False
     held: str | None = None
+
+
+class _LessonLike(Protocol):
+    """A lesson, or a draft or a view of one."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def when(self) -> str | None: ...
+    @property
+    def source(self) -> str | None: ...
+    @property
+    def paths(self) -> tuple[str, ...]: ...
 
 
 def draft(
@@ -66,51 +79,92 @@ def draft(
     needs_run: Iterable[str] | None = None,
     evidence: Iterable[str] | None = None,
 ) -> Draft:
-    cleaned = clean(text, "lesson's text", TEXT_LIMIT)
-    if cleaned is None:
-        raise MemoError("The lesson's text is empty. Say what was learned in a sentence or two.")
-    known = next((each for each in KINDS if each == (clean(kind, "kind") or "fact").lower()), None)
-    if known is None:
-        raise MemoError(f"There is no kind {kind!r}. Choose from: {', '.join(KINDS)}.")
-    author = next((each for each in ORIGINS if each == origin), None)
-    if author is None:
-        raise MemoError(f"There is no origin {origin[:40]!r}. Choose from: {', '.join(ORIGINS)}.")
+    """Makes a draft from what a person or an agent gave. Masks secrets, and refuses what cannot be stored."""
     return Draft(
-        text=cleaned,
+        text=_text(text),
+        kind=_kind(kind),
+        origin=_origin(origin),
         when=clean(when, "`when`"),
-        kind=known,
         paths=_globs(paths, "path"),
-        origin=author,
         source=clean(source, "source"),
-        on_code=_patterns("on_code", on_code),
-        on_command=_patterns("on_command", on_command),
-        on_error=_patterns("on_error", on_error),
-        forbid=_patterns("forbid", forbid),
-        needs=None if needs is None else _needed(needs),
-        needs_run=_patterns("needs_run", needs_run),
-        evidence=None if evidence is None else _evidence(evidence),
+        on_code=_patterns(on_code, "on_code"),
+        on_command=_patterns(on_command, "on_command"),
+        on_error=_patterns(on_error, "on_error"),
+        forbid=_patterns(forbid, "forbid"),
+        needs=_needed_paths(needs),
+        needs_run=_patterns(needs_run, "needs_run"),
+        evidence=_evidence(evidence),
     )
 
 
-def _cleaned(given: Iterable[str], what: str) -> list[str]:
-    items = [given] if isinstance(given, str) else given
-    return [cleaned for item in items if (cleaned := clean(item, what))]
+def screen(lesson: _LessonLike) -> str | None:
+    """What is suspicious in a lesson, if anything. It reads every field that is served."""
+    fields = [lesson.text, lesson.when, lesson.source, *lesson.paths]
+    for patterns in cues_of(lesson).values():
+        fields.extend(patterns)
+    return suspicion(*fields)
 
 
-def _globs(given: Iterable[str], what: str) -> tuple[str, ...]:
-    globs = tuple(dict.fromkeys(glob.removeprefix("./") for glob in _cleaned(given, what)))
+def distrust(draft: Draft) -> str | None:
+    """A reason to hold a draft for review, whoever stores it."""
+    if reason := screen(draft):
+        return reason
+    if draft.origin == "external":
+        return "it came from an external origin"
+    return None
+
+
+def overreach(draft: Draft, strict: bool) -> str | None:
+    """A reason to hold a draft for review because an agent wrote it."""
+    if draft.origin != "agent":
+        return None
+    if draft.kind in ("preference", "identity"):
+        return f"an agent wrote it, and only a person can vouch for a lesson of kind {draft.kind}"
+    if strict:
+        return "an agent wrote it, and strict is on"
+    return None
+
+
+def _text(text: str) -> str:
+    cleaned = clean(text, "lesson's text", TEXT_LIMIT)
+    if cleaned is None:
+        raise MemoError("The lesson's text is empty. Say what was learned in a sentence or two.")
+    return cleaned
+
+
+def _kind(name: str | None) -> Kind:
+    cleaned = clean(name, "kind") or "fact"
+    for kind in KINDS:
+        if kind == cleaned.lower():
+            return kind
+    raise MemoError(f"There is no kind {name!r}. Choose from: {', '.join(KINDS)}.")
+
+
+def _origin(name: str) -> Origin:
+    for origin in ORIGINS:
+        if origin == name:
+            return origin
+    raise MemoError(f"There is no origin {name[:40]!r}. Choose from: {', '.join(ORIGINS)}.")
+
+
+def _globs(paths: Iterable[str], label: str) -> tuple[str, ...]:
+    relative = [path.removeprefix("./") for path in _clean_all(paths, label)]
+    globs = tuple(dict.fromkeys(relative))
     if len(globs) > PATHS_LIMIT:
-        raise MemoError(f"A lesson may have {PATHS_LIMIT} {what}s, and this one has {len(globs):,}. Use a glob.")
-    if wild := next(filter(is_too_wild, globs), None):
-        raise MemoError(
-            f"The {what} {wild[:60]!r} has more wildcards than the limit of {WILDCARDS_LIMIT}. Simplify it."
-        )
+        raise MemoError(f"A lesson may have {PATHS_LIMIT} {label}s, and this one has {len(globs):,}. Use a glob.")
+    for glob in globs:
+        if is_too_wild(glob):
+            raise MemoError(
+                f"The {label} {glob[:60]!r} has more wildcards than the limit of {WILDCARDS_LIMIT}. Simplify it."
+            )
     return globs
 
 
-def _needed(given: Iterable[str]) -> tuple[str, ...]:
-    """A glob that no changed file can match would leave the obligation open for ever."""
-    globs = _globs(given, "needed path")
+def _needed_paths(paths: Iterable[str] | None) -> tuple[str, ...] | None:
+    """Refuses a glob that no changed file can match, since the check could never be met."""
+    if paths is None:
+        return None
+    globs = _globs(paths, "needed path")
     for glob in globs:
         if glob.startswith(("../", "^")) or "\\" in glob:
             raise MemoError(
@@ -120,8 +174,10 @@ def _needed(given: Iterable[str]) -> tuple[str, ...]:
     return globs
 
 
-def _evidence(given: Iterable[str]) -> tuple[str, ...]:
-    pieces = tuple(dict.fromkeys(_cleaned(given, "evidence")))
+def _evidence(evidence: Iterable[str] | None) -> tuple[str, ...] | None:
+    if evidence is None:
+        return None
+    pieces = tuple(dict.fromkeys(_clean_all(evidence, "evidence")))
     if len(pieces) > EVIDENCE_LIMIT:
         raise MemoError(f"A lesson may have {EVIDENCE_LIMIT} pieces of evidence, and this one has {len(pieces):,}.")
     if reason := suspicion(*pieces):
@@ -129,63 +185,54 @@ def _evidence(given: Iterable[str]) -> tuple[str, ...]:
     return pieces
 
 
-def _patterns(cue: str, given: Iterable[str] | None) -> tuple[str, ...] | None:
-    """They are stored as given: trimming or masking one would change what it matches."""
-    if given is None:
+def _patterns(patterns: Iterable[str] | None, cue: str) -> tuple[str, ...] | None:
+    """Checks a cue's patterns. They are stored as given: trimming or masking one would change what it matches."""
+    if patterns is None:
         return None
-    patterns = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
-    if len(patterns) > PATTERNS_LIMIT:
-        raise MemoError(f"A lesson may have {PATTERNS_LIMIT} {cue} patterns, and this one has {len(patterns):,}.")
-    for pattern in patterns:
-        clean(pattern, f"{cue} pattern", PATTERN_LENGTH)
-        if mask(pattern) != pattern:
-            raise MemoError(f"The {cue} pattern `{mask(pattern)}` seems to hold a secret. Match its shape instead.")
-        name = f"The {cue} pattern `{one_line(pattern, 150)}`"
-        if "\n" in pattern or "\r" in pattern or re.search(r"(?<!\\)\\n(?![^\[]*\])", pattern):
-            raise MemoError(f"{name} has a line break, and patterns are matched line by line. Pick one line.")
-        try:
-            everywhere = compiled(pattern).search(b"")
-        except ValueError as error:
-            if "repetition size" in str(error):
-                raise MemoError(f"{name} repeats more than the limit of 1,000 times. Use + or * instead.") from None
-            hint = " RE2 has no look-around or back-references." if re.search(r"\(\?<?[=!]|\\\d", pattern) else ""
-            cause = one_line(str(error), 150)
-            raise MemoError(f"{name} is not valid RE2: {cause}.{hint} A literal ( [ . * + ? needs a \\.") from None
-        if everywhere:
-            raise MemoError(f"{name} matches the empty string, so it would fire on anything. Make it need some text.")
-    return patterns
+    distinct = tuple(dict.fromkeys(_as_list(patterns)))
+    if len(distinct) > PATTERNS_LIMIT:
+        raise MemoError(f"A lesson may have {PATTERNS_LIMIT} {cue} patterns, and this one has {len(distinct):,}.")
+    for pattern in distinct:
+        _check_pattern(pattern, cue)
+    return distinct
 
 
-# JOINED holding:
-# What must wait for a person before any agent is served it.
+def _check_pattern(pattern: str, cue: str) -> None:
+    clean(pattern, f"{cue} pattern", _MAX_PATTERN_LENGTH)  # Only for the errors that it raises.
+    masked = mask(pattern)
+    if masked != pattern:
+        raise MemoError(f"The {cue} pattern `{masked}` seems to hold a secret. Match its shape instead.")
+    subject = f"The {cue} pattern `{one_line(pattern, 150)}`"
+    # A \n within a class, as in [^\n], does no harm.
+    has_escaped_newline = re.search(r"(?<!\\)\\n(?![^\[]*\])", pattern)
+    if "\n" in pattern or "\r" in pattern or has_escaped_newline:
+        raise MemoError(f"{subject} has a line break, and patterns are matched line by line. Pick one line.")
+    try:
+        matches_empty = compiled(pattern).search(b"")
+    except ValueError as error:
+        raise MemoError(f"{subject} {_why_invalid(pattern, str(error))}") from None
+    if matches_empty:
+        raise MemoError(f"{subject} matches the empty string, so it would fire on anything. Make it need some text.")
 
 
-class Worded(Protocol):
-    @property
-    def text(self) -> str: ...
-    @property
-    def when(self) -> str | None: ...
-    @property
-    def source(self) -> str | None: ...
-    @property
-    def paths(self) -> tuple[str, ...]: ...
+def _why_invalid(pattern: str, error: str) -> str:
+    """Turns RE2's error into advice, in words that follow the pattern."""
+    if "repetition size" in error:
+        return "repeats more than the limit of 1,000 times. Use + or * instead."
+    hint = ""
+    if re.search(r"\(\?<?[=!]|\\\d", pattern):
+        hint = " RE2 has no look-around or back-references."
+    return f"is not valid RE2: {one_line(error, 150)}.{hint} A literal ( [ . * + ? needs a \\."
 
 
-def screen(lesson: Worded) -> str | None:
-    """Every field, since every field is served."""
-    patterns = (pattern for each in cues_of(lesson).values() for pattern in each)
-    return suspicion(lesson.text, lesson.when, lesson.source, *lesson.paths, *patterns)
+def _clean_all(values: Iterable[str], label: str) -> list[str]:
+    """Cleans every value, and leaves out the empty ones."""
+    cleaned = [clean(value, label) for value in _as_list(values)]
+    return [value for value in cleaned if value]
 
 
-def distrust(draft: Draft) -> str | None:
-    """A reason that holds whoever stores the draft."""
-    return screen(draft) or ("it came from an external origin" if draft.origin == "external" else None)
-
-
-def overreach(draft: Draft, strict: bool) -> str | None:
-    """A reason that holds only for what an agent writes."""
-    if draft.origin != "agent":
-        return None
-    if draft.kind in ("preference", "identity"):
-        return f"an agent wrote it, and only a person can vouch for a lesson of kind {draft.kind}"
-    return "an agent wrote it, and strict is on" if strict else None
+def _as_list(values: Iterable[str]) -> list[str]:
+    """A lone string counts as one value, and not as its letters."""
+    if isinstance(values, str):
+        return [values]
+    return list(values)

@@ -1,4 +1,8 @@
-"""Erase a lesson's text for good, with its versions and the copies that were merged with it."""
+"""Erases a lesson's text for good, with its versions and copies, and says where else its words have spread.
+
+It also erases the free text of an event, and leaves its amounts. What remains follows from the event alone, so branches
+that both erase it agree, and `verify` can tell it from forgery.
+"""
 
 import re
 import shutil
@@ -27,11 +31,11 @@ from darwin_memo.ledger.records import (
     Ticket,
     short,
 )
+from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import plain
-from darwin_memo.lessons.decide import decision
+from darwin_memo.lessons.decide import new_decision
 from darwin_memo.lessons.prompt import USUAL_FILES, marked_files, withdraw
 from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.optional.history.archive import all_notes, has_history, opened
 from darwin_memo.store import codec
 from darwin_memo.store.codec import RECORD_PATH, id_of, is_erased, lesson_path
 from darwin_memo.store.erasure import erase_adapters
@@ -40,18 +44,25 @@ from darwin_memo.store.keyring import destroy_keys
 from darwin_memo.store.scan import remains
 from darwin_memo.store.transaction import Transaction
 
-# JOINED leftovers:
-# Where the words of a lesson that is being forgotten have spread.
-
 # What stands in an event in place of an erased reason or note.
-FORGOTTEN = "[forgotten]"
-_PHRASE = 60
-_SHORTEST = 24
-_CLAUSES = 20
+_FORGOTTEN = "[forgotten]"
+_MIN_EVENT_ID_LENGTH = 8
+# A lesson's words are looked for elsewhere by the beginnings of its longest clauses.
+_MAX_PHRASES = 20
+_MAX_PHRASE_LENGTH = 60
+# A shorter clause counts only if it is the text's longest, and is not below the floor.
+_MIN_PHRASE_LENGTH = 24
+_PHRASE_LENGTH_FLOOR = 12
+_BRANCH_REFS = ("refs/heads", "refs/remotes")
+# A branch that has had no commit for longer is not expected to be merged.
+_MAX_BRANCH_IDLE_DAYS = 30
 
 
 class Leftover(Struct, frozen=True):
-    """`id` is a record's or a message's id, or a file's path. `advice` says what became of it, or what to do."""
+    """A place to which a forgotten lesson's words had spread.
+
+    `id` is a record's or a message's id, or a file's path. `advice` says what became of it, or what to do.
+    """
 
     kind: Literal["lesson", "decision", "tick", "file", "note", "message"]
     id: str
@@ -59,134 +70,270 @@ class Leftover(Struct, frozen=True):
     advice: str
 
 
-def in_records(store: Store, tx: Transaction, lessons: Sequence[Lesson], spared: Collection[str]) -> list[Leftover]:
-    """Called once the lessons are erased. `spared` are their copies that a person chose to keep."""
-    ids, phrases = {lesson.id for lesson in lessons}, phrases_of([lesson.text for lesson in lessons])
-    wordings = {plain(lesson.text) for lesson in lessons}
-    # A later version of a copy may say something else altogether.
-    copies = {each.id for each in tx.every(Lesson) if not each.replaces or plain(each.text) in wordings} & {*spared}
-    leftovers = [
-        Leftover("lesson", each.id, True, "A version or proposal that was made from it. Erased with it.")
-        for each in lessons[1:]
-        if ids & {each.replaces, *(each.derived or ())}
-    ]
-    for other in tx.every(Lesson):
-        if other.id in copies:
-            why = "A copy that you kept"
-        elif ids.intersection(other.derived or ()):
-            why = "It took over its paths, cues and evidence"
-        elif any(phrase in other.text.lower() for phrase in phrases):
-            why = "It has some of the same words"
-        else:
+class Forgotten(Struct, frozen=True, kw_only=True):
+    forgotten: list[str]
+    derived: list[Leftover] = []
+    keys_destroyed: int = 0
+    adapters_deleted: int = 0
+    notice: str = "Git history still holds whatever was committed. If it was a secret, revoke it."
+
+
+class Member(LessonView, frozen=True, kw_only=True):
+    """A lesson that would be forgotten. `takes` are those that cannot stay without it: itself, and its versions."""
+
+    takes: list[str]
+
+
+class _Relatives:
+    """Which lessons hold one another's words.
+
+    A lesson leads to its versions and copies, and to proposals that hold its words. An open proposal leads nowhere.
+    """
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._versions: defaultdict[str, set[str]] = defaultdict(set)
+        self._copies: defaultdict[str, set[str]] = defaultdict(set)
+        for lesson, account in tx.lessons():
+            self._link(lesson, account)
+        self._unreadable = set()
+        for path in (*tx.faults(), *tx.newer()):
+            if RECORD_PATH.fullmatch(path) and path.startswith("lessons/"):
+                self._unreadable.add(id_of(path))
+
+    def family(self, prefixes: Sequence[str], *, copies: bool) -> list[str]:
+        """The ids of these lessons, followed by those of their versions and, if asked, their copies."""
+        named = [self._whole_id(prefix) for prefix in prefixes]
+        family = list(dict.fromkeys(named))
+        for member in family:  # It grows as it is read.
+            links = self._versions[member]
+            if copies:
+                links = links | self._copies[member]
+            family.extend(sorted(links.difference(family)))
+        return [member for member in family if member in self._tx.state.accounts or member in self._unreadable]
+
+    def _link(self, lesson: Lesson, account: Account) -> None:
+        if account.successor:
+            links = self._versions if account.status == "superseded" else self._copies
+            links[lesson.id].add(account.successor)
+            links[account.successor].add(lesson.id)
+        for replaced in (account.replaces, lesson.replaces):
+            if replaced:
+                self._versions[replaced].add(lesson.id)
+        for source in lesson.derived or ():
+            self._copies[source].add(lesson.id)
+        if lesson.replaces and lesson.replaces not in self._tx.state.accounts:
+            self._versions[lesson.id].add(lesson.replaces)
+        # The wording is a member too, which leads to every lesson that has it.
+        wording = f"text {plain(lesson.text)}"
+        self._copies[wording].add(lesson.id)
+        if not (lesson.derived and lesson.held):
+            self._copies[lesson.id].add(wording)
+
+    def _whole_id(self, prefix: str) -> str:
+        unreadable = [lesson_id for lesson_id in self._unreadable if lesson_id.startswith(prefix)]
+        if len(prefix) > 3 and len(unreadable) == 1:
+            return unreadable[0]
+        return self._tx.lesson_id(prefix)
+
+
+def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
+    """Erases lessons, and the text of events. With `only`, a lesson's versions go and its copies stay.
+
+    No copy is served that was not before.
+    """
+    if not named:
+        raise MemoError("Name at least one lesson to forget.")
+    with store.transaction() as tx:
+        relatives = _Relatives(tx)
+        events, lesson_prefixes = _split_off_events(tx, named)
+        family = relatives.family(lesson_prefixes, copies=not only)
+        spared = set(relatives.family(lesson_prefixes, copies=True)).difference(family)
+        lessons = [tx.get(Lesson, member) for member in family if member in tx.state.accounts]
+        views = [Viewer(tx).lesson(lesson.id) for lesson in lessons]
+        phrases = phrases_of([lesson.text for lesson in lessons])
+
+        # First, since after a crash in between the lesson can still be forgotten, and its key with it.
+        keys = destroy_keys(family)
+        adapters = erase_adapters(store.kept, lambda lesson_id: lesson_id in family)
+        _remove_merged_copies(tx, family)
+        erase(store, tx, family)
+
+        lesson_ids = {lesson.id for lesson in lessons}
+        leftovers = _erase_events(store, tx, events)
+        leftovers += _erased_versions(lessons)
+        leftovers += _left_in_lessons(tx, lessons, spared, phrases)
+        leftovers += _left_in_ticks(tx, lesson_ids)
+        leftovers += _left_in_damaged_records(store, tx, phrases)
+        leftovers += _left_in_decisions(tx, lesson_ids)
+    leftovers += _withdraw_from_blocks(store, views)
+    leftovers += _left_in_work_tree(store, phrases)
+    leftovers += _delete_trial_logs(store, phrases)
+    leftovers += _left_in_history(store, lesson_ids, phrases)
+    return Forgotten(forgotten=[*family, *events], keys_destroyed=keys, adapters_deleted=adapters, derived=leftovers)
+
+
+def would_forget(store: Store, *named: str, only: bool = False) -> list[Member]:
+    """The lessons that `forget` would erase. Damaged files and the text of events go too, and cannot be shown."""
+    with store.transaction() as tx:
+        _, lesson_prefixes = _split_off_events(tx, named)
+        relatives = _Relatives(tx)
+        viewer = Viewer(tx)
+        members = []
+        for lesson_id in relatives.family(lesson_prefixes, copies=not only):
+            if lesson_id in tx.state.accounts:
+                versions = relatives.family([lesson_id], copies=False)
+                members.append(Member(**asdict(viewer.lesson(lesson_id)), takes=versions))
+        return members
+
+
+def named_events(store: Store, *named: str) -> list[str]:
+    """The whole ids of the events among these ids."""
+    with store.transaction() as tx:
+        events, _ = _split_off_events(tx, named)
+        return events
+
+
+def erase(store: Store, tx: Transaction, lessons: list[str]) -> None:
+    """Empties the lessons' files, and writes a receipt with the hashes of those that have none yet."""
+    already_forgotten = tx.forgotten()
+    leaves = {}
+    rule_hashes = set()
+    for lesson_id in lessons:
+        if lesson_id in already_forgotten:
             continue
-        advice = f"{why}. Erase it with: darwin-memo forget {short(other.id)}"
-        leftovers.append(Leftover("lesson", other.id, False, advice))
-    leftovers += _in_ticks(tx, ids)
-    leftovers += [
-        Leftover(
-            "file", f"{store.root.name}/{path}", False, "A damaged record holds the same words. Mend or forget it."
-        )
-        for path in tx.faults()
-        if any(map(remains(store.root / path).lower().__contains__, phrases))
-    ]
-    return leftovers + [
-        Leftover(
-            "decision",
-            each.id,
-            False,
-            f"The note on its `{each.action}` stays. Erase it with: darwin-memo forget {short(each.id)}",
-        )
-        for each in tx.every(Decision)
-        if each.note not in (None, "", FORGOTTEN) and each.lesson in ids
-    ]
+        record = tx.find(lesson_id)
+        leaves[lesson_id] = tx.leaf(lesson_id).hex() if record else ""
+        if isinstance(record, Lesson) and record.rule:
+            rule_hashes.add(record.rule.text)
+    if leaves:
+        tx.append(Forgetting(**tx.stamp(), lessons=leaves, rules=tuple(sorted(rule_hashes)) or None))
+    for lesson_id in lessons:
+        tx.erase(lesson_id, remains_of(store, lesson_id))
 
 
-def _in_ticks(tx: Transaction, lessons: set[str]) -> Iterator[Leftover]:
-    """Erasing these takes other lessons' names along and changes what an anchor covers, so a person decides."""
-    for tick in tx.every(Tick):
-        held = []
-        if any(citation.lesson in lessons and (citation.gone or citation.moved) for citation in tick.cited):
-            held.append("names from it that had gone or moved")
-        findings = [finding for change in tick.accepted or () for finding in (change.caught | change.overruled).items()]
-        if any(lesson in lessons and place != FORGOTTEN for lesson, place in findings):
-            held.append("the places of its check's findings")
-        if held:
-            advice = f"Its record holds {', and '.join(held)}. Erase them with: darwin-memo forget {short(tick.id)}"
-            yield Leftover("tick", tick.id, False, advice)
+def remains_of(store: Store, lesson: str) -> bytes:
+    """What to leave in a forgotten lesson's file.
 
-
-def in_files(store: Store, lessons: Sequence[LessonView]) -> Iterator[Leftover]:
-    """A block that we rendered loses the lessons. Anything else in the work tree is the user's to edit."""
-    phrases = phrases_of([lesson.text for lesson in lessons])
-    for name in dict.fromkeys([*marked_files(store), *USUAL_FILES]):
-        try:
-            if withdraw(store, store.project / name, lessons):
-                yield Leftover("file", name, True, "Taken out of the rendered block.")
-        except MemoError as error:
-            store.tell(str(error))
-    for name in holding(store, phrases) if phrases else ():
-        yield Leftover("file", name, False, "It holds the same words. Edit it by hand.")
-
-
-def in_trials(store: Store, lessons: Sequence[Lesson]) -> Iterator[Leftover]:
-    """An agent may repeat what it was served."""
-    phrases = phrases_of([lesson.text for lesson in lessons])
-    for log in (store.root / "local").glob("trials/*/*.log"):
-        if log.resolve() == log and any(map(log.read_text(errors="replace").lower().__contains__, phrases)):
-            log.unlink()
-            yield Leftover(
-                "file", str(log.relative_to(store.project)), True, "A trial's log held its words, and was deleted."
+    `{}` passes a JSON check. But where two branches each add the file, git merges only an empty one cleanly.
+    """
+    path = f"./{store.root.name}/{lesson_path(lesson)}"
+    branches = _other_live_branches(store)
+    contents = store.git.read(*[f"{branch}:{path}" for branch in branches])
+    for branch, content in zip(branches, contents, strict=True):
+        if not is_erased(content) and _adds_file(store, branch, path):
+            store.tell(
+                f"{path[2:]} is left empty, which a JSON check rejects, since anything else could conflict with "
+                f"{branch.split('/', 2)[2]}. Once that branch is gone, `darwin-memo upgrade` makes it `{{}}`."
             )
+            return b""
+    return b"{}\n"
 
 
-def in_history(store: Store, lessons: Sequence[Lesson]) -> list[Leftover]:
-    ids = {lesson.id for lesson in lessons}
-    found = {note.id: "note" for note in all_notes(store) if not ids.isdisjoint(note.lessons)}
-    if has_history(store) or (store.kept / "notes").exists():
-        try:
-            with opened(store) as archive:
-                for phrase in phrases_of([lesson.text for lesson in lessons]):
-                    found |= {each.id: each.role for each in archive.select("instr(lower(text), ?)", phrase)}
-        except MemoError as error:
-            store.tell(f"The history was not searched. {error}")
-    advice = "On this machine only. Erase it with: darwin-memo history forget"
-    return [
-        Leftover("note" if role == "note" else "message", each, False, f"{advice} {short(each)}")
-        for each, role in found.items()
-    ]
+def erased_file(body: bytes) -> bytes:
+    """An event's file without its text. Fields that only a newer release knows stay as they are."""
+    record = codec.decode(body)
+    before = msgspec.to_builtins(record)
+    after = msgspec.to_builtins(_without_text(record))
+    fields = msgspec.json.decode(body)
+    for name in fields:
+        if before.get(name) != after.get(name):
+            fields[name] = after[name]
+    return msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
 
 
 def phrases_of(texts: Sequence[str]) -> list[str]:
     """Clauses in lower case that read the same in JSON and Markdown, and are long enough to mean something."""
-    found: set[str] = set()
+    phrases = set()
     for text in texts:
-        clauses = [each.strip(" .") for each in re.split(r"""[\x00-\x1f"\\@<]|[,.;:] """, text.lower())]
-        longest = sorted(clauses, key=len, reverse=True)[:_CLAUSES]
-        found.update(each[:_PHRASE] for each in longest if len(each) >= min(_SHORTEST, max(12, len(longest[0]))))
-    return sorted(found)
+        clauses = [clause.strip(" .") for clause in re.split(r"""[\x00-\x1f"\\@<]|[,.;:] """, text.lower())]
+        clauses.sort(key=len, reverse=True)
+        min_length = min(_MIN_PHRASE_LENGTH, max(_PHRASE_LENGTH_FLOOR, len(clauses[0])))
+        for clause in clauses[:_MAX_PHRASES]:
+            if len(clause) >= min_length:
+                phrases.add(clause[:_MAX_PHRASE_LENGTH])
+    return sorted(phrases)
 
 
 def holding(store: Store, phrases: Sequence[str], commit: str | None = None) -> list[str]:
-    """Files of the work tree, or as COMMIT:PATH.
+    """The files of the work tree that hold one of the phrases; or those of a commit, as COMMIT:PATH.
 
     The phrases go in on stdin, where other users of this machine cannot list them.
     """
-    where = ("--", ".", f":(exclude){store.root.name}")
-    found = store.git.call(
-        "grep", "-zliIF", "-f", "-", commit or "--untracked", *where, feed="\n".join(phrases).encode()
+    pathspec = ("--", ".", f":(exclude){store.root.name}")
+    feed = "\n".join(phrases).encode()
+    result = store.git.call("grep", "-zliIF", "-f", "-", commit or "--untracked", *pathspec, feed=feed)
+    return [name for name in result.stdout.decode(errors="replace").split("\0") if name]
+
+
+# Erasing lessons.
+
+
+def _remove_merged_copies(tx: Transaction, family: list[str]) -> None:
+    """Removes the copies that were merged into the family and stay. With their merge gone, they would be active."""
+    for _, account in list(tx.lessons()):
+        if account.status == "merged" and account.successor in family and account.id not in family:
+            tx.append(new_decision(tx, "remove", account, "the lesson that it was merged into was forgotten"))
+
+
+def _other_live_branches(store: Store) -> list[str]:
+    """The refs of the branches that may still be merged, apart from this one and its remote copies."""
+    listing = store.git.ask(
+        "for-each-ref", "--format=%(committerdate:short) %(refname) %(upstream:track)", *_BRANCH_REFS
     )
-    return [name for name in found.stdout.decode(errors="replace").split("\0") if name]
+    if not listing:
+        return []
+    own_suffix = f"/{store.git.branch()}"
+    first_day = days_ago(_MAX_BRANCH_IDLE_DAYS)[:10]
+    branches = []
+    for line in listing.splitlines():
+        day, ref, upstream = line.split(" ", 2)
+        if day >= first_day and upstream != "[gone]" and not ref.endswith(own_suffix):
+            branches.append(ref)
+    return branches
 
 
-# JOINED forget_events:
-# Erases the free text of an event, and leaves its amounts.
-# What remains follows from the event alone, so branches that both erase it agree,
-# and `verify` can tell it from forgery.
+def _adds_file(store: Store, branch: str, path: str) -> bool:
+    """Whether a file was missing or empty where a branch forked from this branch, or from the default branch."""
+    git = store.git
+    for tips in (["HEAD"], git.tips(store.default_branch())):
+        at_forks = []
+        for tip in tips:
+            if fork := git.merge_base(branch, tip):
+                at_forks.append(f"{fork}:{path}")
+        if not any(git.read(*at_forks)):
+            return True
+    return False
 
-_SHORTEST_ID = 8
+
+# Erasing the text of events.
 
 
-def without_text(record: Record) -> Record:
+def _split_off_events(tx: Transaction, named: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The whole ids of the events among these ids, and the other ids as they were given."""
+    events = []
+    others = []
+    for name in named:
+        record = _record_by_prefix(tx, name.strip().lower())
+        if not isinstance(record, Settlement | Ticket | Abstention | Decision | Tick):
+            others.append(name)
+        elif _without_text(record) == record:
+            raise MemoError(f"Event {short(record.id)} has no name of a test or file, reason or note to erase.")
+        elif record.id not in events:
+            events.append(record.id)
+    return events, others
+
+
+def _record_by_prefix(tx: Transaction, prefix: str) -> Record | None:
+    if len(prefix) < _MIN_EVENT_ID_LENGTH or not prefix.isascii():
+        return None
+    rows = tx.db.execute("SELECT id FROM records WHERE id >= ?1 AND id < ?1 || '~'", (prefix,)).fetchall()
+    if len(rows) != 1:
+        return None
+    return tx.find(rows[0][0])
+
+
+def _without_text(record: Record) -> Record:
     """An event without its names of tests and files, its reason or its note.
 
     A task keeps its name, masked, since tickets are found by it.
@@ -206,63 +353,45 @@ def without_text(record: Record) -> Record:
     if isinstance(record, Ticket):
         return replace(record, task=mask(record.task))
     if isinstance(record, Tick):
+        accepted = record.accepted
+        if accepted:
+            accepted = tuple(_without_places(change) for change in accepted)
         # The next tick records again what has become of the files and names that the remaining lessons cite.
-        return replace(record, cited=(), accepted=record.accepted and tuple(map(_without_places, record.accepted)))
+        return replace(record, cited=(), accepted=accepted)
     if isinstance(record, Abstention):
-        return replace(record, reason=FORGOTTEN)
+        return replace(record, reason=_FORGOTTEN)
     if isinstance(record, Decision) and record.note:
-        return replace(record, note=FORGOTTEN)
+        return replace(record, note=_FORGOTTEN)
     return record
 
 
 def _without_places(change: Acceptance) -> Acceptance:
-    caught, overruled = dict.fromkeys(change.caught, FORGOTTEN), dict.fromkeys(change.overruled, FORGOTTEN)
+    caught = dict.fromkeys(change.caught, _FORGOTTEN)
+    overruled = dict.fromkeys(change.overruled, _FORGOTTEN)
     return replace(change, caught=caught, overruled=overruled)
 
 
-def erased_file(body: bytes) -> bytes:
-    """An event's file without its text. Fields that only a newer release knows stay as they are."""
-    record = codec.decode(body)
-    before, after = msgspec.to_builtins(record), msgspec.to_builtins(without_text(record))
-    fields = msgspec.json.decode(body)
-    for name in fields:
-        if before.get(name) != after.get(name):
-            fields[name] = after[name]
-    return msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
-
-
-def sort_names(tx: Transaction, named: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The whole ids of the events among these ids, and the other ids as they were given."""
-    query = "SELECT id FROM records WHERE id >= ?1 AND id < ?1 || '~'"
-    events, others = [], []
-    for name in named:
-        prefix = name.strip().lower()
-        is_id = len(prefix) >= _SHORTEST_ID and prefix.isascii()
-        found = tx.db.execute(query, (prefix,)).fetchall() if is_id else []
-        record = tx.find(found[0][0]) if len(found) == 1 else None
-        if not isinstance(record, Settlement | Ticket | Abstention | Decision | Tick):
-            others.append(name)
-        elif without_text(record) == record:
-            raise MemoError(f"Event {short(record.id)} has no name of a test or file, reason or note to erase.")
-        else:
-            events.append(record.id)
-    return list(dict.fromkeys(events)), others
-
-
-def erase_events(store: Store, tx: Transaction, events: Sequence[str]) -> Iterator[Leftover]:
-    """The receipt makes every clone that pulls it rebuild its cache."""
-    anchored = {event for part in tx.every(Leaves) for event in part.leaves}
+def _erase_events(store: Store, tx: Transaction, events: Sequence[str]) -> list[Leftover]:
+    """Rewrites the events without their text, and adds a receipt, which makes every clone rebuild its cache."""
+    if not events:
+        return []
+    anchored: set[str] = set()
+    for part in tx.every(Leaves):
+        anchored.update(part.leaves)
     tx.append(Forgetting(**tx.stamp(), lessons={}, rules=tuple(events)))
+    leftovers: list[Leftover] = []
     for event in events:
         (body,) = tx.db.execute("SELECT body FROM records WHERE id = ?", (event,)).fetchone()
         record = codec.decode(body)
-        tx.append_files({codec.path_of(record): erased_file(body)})
+        path = codec.path_of(record)
+        tx.append_files({path: erased_file(body)})
         if isinstance(record, Settlement | Abstention):
-            yield from _delete_attempts(store, record.tickets)
+            leftovers += _delete_attempts(store, record.tickets)
         if event in anchored:
             advice = "An anchor covers it as it was. Run: darwin-memo anchor --accept-changes"
-            yield Leftover("file", f"{store.root.name}/{codec.path_of(record)}", False, advice)
+            leftovers.append(Leftover("file", f"{store.root.name}/{path}", False, advice))
     tx.erased = True
+    return leftovers
 
 
 def _delete_attempts(store: Store, tickets: Sequence[str]) -> Iterator[Leftover]:
@@ -274,140 +403,115 @@ def _delete_attempts(store: Store, tickets: Sequence[str]) -> Iterator[Leftover]
             yield Leftover("file", name, True, "The task's reports and logs on this machine were deleted.")
 
 
-# JOINED kin:
-# Which lessons hold one another's words.
+# Where else the words have spread.
 
 
-class Copies:
-    """A lesson leads to its versions and copies, and to proposals that hold its words. An open one leads nowhere."""
-
-    def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
-        self._versions: defaultdict[str, set[str]] = defaultdict(set)
-        self._copies: defaultdict[str, set[str]] = defaultdict(set)
-        for record, account in tx.lessons():
-            if account.successor:
-                links = self._versions if account.status == "superseded" else self._copies
-                links[account.id].add(account.successor)
-                links[account.successor].add(account.id)
-            for source in filter(None, (account.replaces, record.replaces)):
-                self._versions[source].add(account.id)
-            for source in record.derived or ():
-                self._copies[source].add(account.id)
-            if record.replaces and record.replaces not in tx.state.accounts:
-                self._versions[account.id].add(record.replaces)
-            # The wording is a member too, which leads to every lesson that has it.
-            wording = f"text {plain(record.text)}"
-            self._copies[wording].add(account.id)
-            if not (record.derived and record.held):
-                self._copies[account.id].add(wording)
-        unread = (*tx.faults(), *tx.newer())
-        self._damaged = {id_of(path) for path in unread if RECORD_PATH.fullmatch(path) and path.startswith("lessons/")}
-
-    def family(self, named: Sequence[str], *, copies: bool) -> list[str]:
-        """The named lessons come first."""
-        family = list(dict.fromkeys(map(self._whole_id, named)))
-        for member in family:
-            links = self._versions[member] | self._copies[member] if copies else self._versions[member]
-            family.extend(sorted(links.difference(family)))
-        return [member for member in family if member in self._tx.state.accounts or member in self._damaged]
-
-    def _whole_id(self, prefix: str) -> str:
-        damaged = [each for each in self._damaged if len(prefix) > 3 and each.startswith(prefix)]
-        return damaged[0] if len(damaged) == 1 else self._tx.lesson_id(prefix)
+def _erased_versions(lessons: Sequence[Lesson]) -> Iterator[Leftover]:
+    """Those of the erased lessons, after the first, that were made from another of them."""
+    lesson_ids = {lesson.id for lesson in lessons}
+    for lesson in lessons[1:]:
+        if lesson.replaces in lesson_ids or lesson_ids.intersection(lesson.derived or ()):
+            yield Leftover("lesson", lesson.id, True, "A version or proposal that was made from it. Erased with it.")
 
 
-# JOINED forget:
-# Erase a lesson's text for good, with its versions and the copies that were merged with it.
-
-_BRANCHES = ("refs/heads", "refs/remotes")
-_LIVE_DAYS = 30
-
-
-class Forgotten(Struct, frozen=True, kw_only=True):
-    forgotten: list[str]
-    derived: list[Leftover] = []
-    keys_destroyed: int = 0
-    adapters_deleted: int = 0
-    notice: str = "Git history still holds whatever was committed. If it was a secret, revoke it."
-
-
-class Member(LessonView, frozen=True, kw_only=True):
-    """`takes` are the lessons that cannot stay once this one is erased: itself, and its versions."""
-
-    takes: list[str]
+def _left_in_lessons(
+    tx: Transaction, erased: Sequence[Lesson], spared: Collection[str], phrases: Sequence[str]
+) -> Iterator[Leftover]:
+    """The remaining lessons that hold something of the erased ones. `spared` are the copies that a person kept."""
+    erased_ids = {lesson.id for lesson in erased}
+    wordings = {plain(lesson.text) for lesson in erased}
+    for other in tx.every(Lesson):
+        # A later version of a copy may say something else altogether.
+        if other.id in spared and (not other.replaces or plain(other.text) in wordings):
+            why = "A copy that you kept"
+        elif erased_ids.intersection(other.derived or ()):
+            why = "It took over its paths, cues and evidence"
+        elif _holds_any(other.text, phrases):
+            why = "It has some of the same words"
+        else:
+            continue
+        yield Leftover("lesson", other.id, False, f"{why}. Erase it with: darwin-memo forget {short(other.id)}")
 
 
-def would_forget(store: Store, *named: str, only: bool = False) -> list[Member]:
-    """Damaged files and the text of events go too, and cannot be shown."""
-    with store.transaction() as tx:
-        _, others = sort_names(tx, named)
-        kin, viewer = Copies(tx), Viewer(tx)
-        shown = [each for each in kin.family(others, copies=not only) if each in tx.state.accounts]
-        return [Member(**asdict(viewer.lesson(each)), takes=kin.family([each], copies=False)) for each in shown]
+def _left_in_ticks(tx: Transaction, lesson_ids: set[str]) -> Iterator[Leftover]:
+    """Erasing a tick's text takes other lessons' names along and changes what an anchor covers, so a person decides."""
+    for tick in tx.every(Tick):
+        contents = []
+        if any(citation.lesson in lesson_ids and (citation.gone or citation.moved) for citation in tick.cited):
+            contents.append("names from it that had gone or moved")
+        if _holds_places_of_findings(tick, lesson_ids):
+            contents.append("the places of its check's findings")
+        if contents:
+            advice = f"Its record holds {', and '.join(contents)}. Erase them with: darwin-memo forget {short(tick.id)}"
+            yield Leftover("tick", tick.id, False, advice)
 
 
-def named_events(store: Store, *named: str) -> list[str]:
-    with store.transaction() as tx:
-        return sort_names(tx, named)[0]
+def _holds_places_of_findings(tick: Tick, lesson_ids: set[str]) -> bool:
+    for change in tick.accepted or ():
+        for lesson_id, place in (change.caught | change.overruled).items():
+            if lesson_id in lesson_ids and place != _FORGOTTEN:
+                return True
+    return False
 
 
-def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
-    """Erase lessons, and the text of events. With `only`, a lesson's versions go and its copies stay.
-
-    No copy is served that was not before.
-    """
-    if not named:
-        raise MemoError("Name at least one lesson to forget.")
-    with store.transaction() as tx:
-        kin = Copies(tx)
-        events, others = sort_names(tx, named)
-        family = kin.family(others, copies=not only)
-        spared = set(kin.family(others, copies=True)).difference(family)
-        lessons = [tx.get(Lesson, member) for member in family if member in tx.state.accounts]
-        views = [Viewer(tx).lesson(each.id) for each in lessons]
-        # First, since after a crash in between the lesson can still be forgotten, and its key with it.
-        keys = destroy_keys(family)
-        adapters = erase_adapters(store.kept, family.__contains__)
-        _keep_copies_unserved(tx, family)
-        erase(store, tx, family)
-        derived = list(erase_events(store, tx, events)) if events else []
-        derived += in_records(store, tx, lessons, spared)
-    derived += [*in_files(store, views), *in_trials(store, lessons), *in_history(store, lessons)]
-    return Forgotten(forgotten=[*family, *events], keys_destroyed=keys, adapters_deleted=adapters, derived=derived)
+def _left_in_damaged_records(store: Store, tx: Transaction, phrases: Sequence[str]) -> Iterator[Leftover]:
+    for path in tx.faults():
+        if _holds_any(remains(store.root / path), phrases):
+            advice = "A damaged record holds the same words. Mend or forget it."
+            yield Leftover("file", f"{store.root.name}/{path}", False, advice)
 
 
-def _keep_copies_unserved(tx: Transaction, family: list[str]) -> None:
-    """Removes the copies that were merged into the family and stay. With their merge gone, they would be active."""
-    for _, account in list(tx.lessons()):
-        if account.status == "merged" and account.successor in family and account.id not in family:
-            tx.append(decision(tx, "remove", account, "the lesson that it was merged into was forgotten"))
+def _left_in_decisions(tx: Transaction, lesson_ids: set[str]) -> Iterator[Leftover]:
+    for decision in tx.every(Decision):
+        if decision.lesson in lesson_ids and decision.note and decision.note != _FORGOTTEN:
+            advice = (
+                f"The note on its `{decision.action}` stays. Erase it with: darwin-memo forget {short(decision.id)}"
+            )
+            yield Leftover("decision", decision.id, False, advice)
 
 
-def erase(store: Store, tx: Transaction, lessons: list[str]) -> None:
-    receipted = tx.forgotten()
-    if receipts := {
-        lesson: tx.leaf(lesson).hex() if tx.find(lesson) else "" for lesson in lessons if lesson not in receipted
-    }:
-        rules = {each.rule.text for each in map(tx.find, receipts) if isinstance(each, Lesson) and each.rule}
-        tx.append(Forgetting(**tx.stamp(), lessons=receipts, rules=tuple(sorted(rules)) or None))
-    for lesson in lessons:
-        tx.erase(lesson, remains_of(store, lesson))
+def _withdraw_from_blocks(store: Store, lessons: Sequence[LessonView]) -> Iterator[Leftover]:
+    for name in dict.fromkeys([*marked_files(store), *USUAL_FILES]):
+        try:
+            if withdraw(store, store.project / name, lessons):
+                yield Leftover("file", name, True, "Taken out of the rendered block.")
+        except MemoError as error:
+            store.tell(str(error))
 
 
-def remains_of(store: Store, lesson: str) -> bytes:
-    """`{}` passes a JSON check. But where two branches each add the file, git merges only an empty one cleanly."""
-    git, path = store.git, f"./{store.root.name}/{lesson_path(lesson)}"
-    listed = git.ask("for-each-ref", "--format=%(committerdate:short) %(refname) %(upstream:track)", *_BRANCHES) or ""
-    own, since = f"/{git.branch()}" if listed else "", days_ago(_LIVE_DAYS)[:10]
-    rows = (line.split(" ", 2) for line in listed.splitlines())
-    live = [name for day, name, track in rows if day >= since and track != "[gone]" and not name.endswith(own)]
-    for name, content in zip(live, git.read(*(f"{name}:{path}" for name in live)), strict=True):
-        for tips in () if is_erased(content) else (["HEAD"], git.tips(store.default_branch())):
-            if not any(git.read(*(f"{fork}:{path}" for tip in tips if (fork := git.merge_base(name, tip))))):
-                store.tell(
-                    f"{path[2:]} is left empty, which a JSON check rejects, since anything else could conflict with "
-                    f"{name.split('/', 2)[2]}. Once that branch is gone, `darwin-memo upgrade` makes it `{{}}`."
-                )
-                return b""
-    return b"{}\n"
+def _left_in_work_tree(store: Store, phrases: Sequence[str]) -> Iterator[Leftover]:
+    """Outside a rendered block, the work tree is the user's to edit."""
+    if phrases:
+        for name in holding(store, phrases):
+            yield Leftover("file", name, False, "It holds the same words. Edit it by hand.")
+
+
+def _delete_trial_logs(store: Store, phrases: Sequence[str]) -> Iterator[Leftover]:
+    """Deletes the logs that hold one of the phrases, since an agent may repeat what it was served."""
+    for log in (store.root / "local").glob("trials/*/*.log"):
+        if log.resolve() == log and _holds_any(log.read_text(errors="replace"), phrases):
+            log.unlink()
+            name = str(log.relative_to(store.project))
+            yield Leftover("file", name, True, "A trial's log held its words, and was deleted.")
+
+
+def _left_in_history(store: Store, lesson_ids: set[str], phrases: Sequence[str]) -> Iterator[Leftover]:
+    from darwin_memo.optional.history.archive import all_notes, has_history, opened
+
+    roles = {note.id: "note" for note in all_notes(store) if lesson_ids.intersection(note.lessons)}
+    if has_history(store) or (store.kept / "notes").exists():
+        try:
+            with opened(store) as archive:
+                for phrase in phrases:
+                    for message in archive.select("instr(lower(text), ?)", phrase):
+                        roles[message.id] = message.role
+        except MemoError as error:
+            store.tell(f"The history was not searched. {error}")
+    for entry_id, role in roles.items():
+        advice = f"On this machine only. Erase it with: darwin-memo history forget {short(entry_id)}"
+        yield Leftover("note" if role == "note" else "message", entry_id, False, advice)
+
+
+def _holds_any(text: str, phrases: Sequence[str]) -> bool:
+    lower = text.lower()
+    return any(phrase in lower for phrase in phrases)

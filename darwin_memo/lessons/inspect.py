@@ -1,10 +1,10 @@
-"""Look at the store without changing it."""
+"""Reads the store without changing it: its lessons, the history of one, its totals, and all of it as an export."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
@@ -15,16 +15,17 @@ from darwin_memo.ledger import hashing, reasons
 from darwin_memo.ledger.economy import upkeep_step
 from darwin_memo.ledger.flags import flags, unapproved
 from darwin_memo.ledger.records import NEWEST_FORMAT, Lesson, Settlement
-from darwin_memo.ledger.state import Status
-from darwin_memo.lessons.review import draft_named, open_drafts, view_draft
+from darwin_memo.ledger.state import Status, Step
+from darwin_memo.lessons.review import find_draft, open_drafts, view_draft
 from darwin_memo.lessons.views import LessonView, TicketView, Viewer
-from darwin_memo.optional.history.archive import Note, all_notes
 from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 
-# JOINED inspect:
-# Look at the store without changing it.
+if TYPE_CHECKING:
+    from darwin_memo.optional.history.archive import Note
+
+_SHORT_ID = re.compile(r"\b[0-9a-f]{8}\b")
 
 
 class HistoryStep(Struct, frozen=True, kw_only=True):
@@ -42,15 +43,16 @@ class HistoryStep(Struct, frozen=True, kw_only=True):
 
 
 class Why(LessonView, frozen=True, kw_only=True):
-    """`versions` are the earlier ones, oldest first, and `absorbed` the duplicates merged into any of them.
+    """A lesson with its history.
 
+    `versions` are the earlier ones, oldest first, and `absorbed` the duplicates merged into any of them.
     `tasks_behind` names the tasks from which replay proposed it. `serving` says how it reaches an agent.
     """
 
     history: list[HistoryStep]
     versions: list[str]
     absorbed: list[str]
-    notes: list[Note]
+    notes: "list[Note]"
     tasks_behind: list[str]
     serving: str = ""
 
@@ -92,58 +94,60 @@ class Export(Struct, frozen=True, kw_only=True):
     remote: str | None = None
 
 
+class Mention(Struct, frozen=True):
+    """A lesson with its text, for a person who would otherwise see a bare id."""
+
+    id: str
+    text: str
+    status: Status
+    pinned: bool = False
+
+
 def list_lessons(store: Store, *, everything: bool = False) -> list[LessonView]:
     with store.transaction() as tx:
         viewer = Viewer(tx)
-        return [viewer.view(*each) for each in tx.lessons() if everything or each[1].status == "active"]
+        views = []
+        for lesson, account in tx.lessons():
+            if everything or account.status == "active":
+                views.append(viewer.view(lesson, account))
+        return views
 
 
 def review(store: Store) -> list[LessonView]:
     """What waits for a person: held lessons, flagged ones, and this machine's drafts."""
     with store.transaction() as tx:
-        viewer, economy = Viewer(tx), tx.config.economy
-        waiting = (
-            (lesson, account)
-            for lesson, account in tx.lessons()
-            if account.status == "held" or flags(account, tx.state, economy) or unapproved(lesson, account)
-        )
-        return [*(viewer.view(*each) for each in waiting), *map(view_draft, open_drafts(store, tx))]
+        viewer = Viewer(tx)
+        waiting = []
+        for lesson, account in tx.lessons():
+            if account.status == "held" or flags(account, tx.state, tx.config.economy) or unapproved(lesson, account):
+                waiting.append(viewer.view(lesson, account))
+        for local_draft in open_drafts(store, tx):
+            waiting.append(view_draft(local_draft))
+        return waiting
 
 
 def why_in(store: Store, tx: Transaction, lesson: str) -> Why:
-    if local := draft_named(store, tx, lesson):
-        notes = [note for note in all_notes(store) if note.id in local.evidence]
-        return Why(**asdict(view_draft(local)), history=[], versions=[], absorbed=[], notes=notes, tasks_behind=[])
-    identifier = tx.lesson_id(lesson)
-    steps = tx.steps(identifier)
-    if owed := upkeep_step(tx.state.accounts[identifier], tx.account(identifier), tx.state):
-        steps.append(owed)
-    versions: list[str] = []
-    newer = steps
-    while older := next((step.other for step in newer if step.cause == "edited"), None):
-        versions.insert(0, older)
-        newer = tx.steps(older)
-        steps = newer + steps
-    history = [
-        HistoryStep(
-            at=step.at,
-            tick=step.tick,
-            lesson=step.lesson,
-            record=step.record,
-            cause=step.cause,
-            change=round(step.change, 9),
-            energy=round(step.energy, 9),
-            status=step.status,
-            reason=reasons.explain(step, record),
-        )
-        for step in steps
-        if (record := tx.find(step.record))
-    ]
+    """A lesson or a draft, with all that has happened to it and to its earlier versions."""
+    from darwin_memo.optional.history.archive import all_notes
+
+    if local_draft := find_draft(store, tx, lesson):
+        view = view_draft(local_draft)
+        notes = [note for note in all_notes(store) if note.id in local_draft.evidence]
+        return Why(**asdict(view), history=[], versions=[], absorbed=[], notes=notes, tasks_behind=[])
+
+    lesson_id = tx.lesson_id(lesson)
+    versions, steps = _versions_and_steps(tx, lesson_id)
+    view = Viewer(tx).lesson(lesson_id)
     absorbed = [step.other for step in steps if step.cause == "absorbed" and step.other]
-    view = asdict(Viewer(tx).lesson(identifier))
-    behind = [task.task for task in map(tx.find, view["derived"]) if isinstance(task, Settlement)]
-    notes = [note for note in all_notes(store) if identifier in note.lessons]
-    return Why(**view, history=history, versions=versions, absorbed=absorbed, notes=notes, tasks_behind=behind)
+    notes = [note for note in all_notes(store) if lesson_id in note.lessons]
+    return Why(
+        **asdict(view),
+        history=_history(tx, steps),
+        versions=versions,
+        absorbed=absorbed,
+        notes=notes,
+        tasks_behind=_tasks_behind(tx, view),
+    )
 
 
 def stats(store: Store) -> Stats:
@@ -155,7 +159,9 @@ def stats_in(tx: Transaction) -> Stats:
     accounts = [account for _, account in tx.lessons()]
     active = [account for account in accounts if account.status == "active"]
     statuses = Counter(account.status for account in accounts)
-    leaves, forgotten = tx.leaves(), tx.forgotten()
+    energy = sum(min(account.energy, tx.config.economy.cap) for account in active)
+    leaves = tx.leaves()
+    forgotten = tx.forgotten()
     totals = tx.state.totals
     return Stats(
         lessons=len(accounts),
@@ -166,7 +172,7 @@ def stats_in(tx: Transaction) -> Stats:
         superseded=statuses["superseded"],
         forgotten=len(forgotten),
         pinned=sum(account.pinned for account in active),
-        energy=round(sum(min(account.energy, tx.config.economy.cap) for account in active), 6),
+        energy=round(energy, 6),
         tickets=len(tx.state.tickets),
         pending=len(tx.pending()),
         tasks=totals.tasks,
@@ -181,6 +187,10 @@ def stats_in(tx: Transaction) -> Stats:
 def export(store: Store) -> Export:
     with store.transaction() as tx:
         viewer = Viewer(tx)
+        lessons = [viewer.view(lesson, account) for lesson, account in tx.lessons()]
+        oldest_first = sorted(tx.state.tickets.values(), key=lambda ticket: (ticket.seq, ticket.id))
+        tickets = [viewer.ticket(ticket) for ticket in oldest_first]
+        records = [msgspec.json.decode(body) for _, body in tx.bodies()]
         return Export(
             format=min(tx.format(), NEWEST_FORMAT),
             type="darwin-memo export",
@@ -189,45 +199,86 @@ def export(store: Store) -> Export:
             remote=store.git.web_address(),
             config=tx.config,
             stats=stats_in(tx),
-            lessons=[viewer.view(*each) for each in tx.lessons()],
-            tickets=[
-                viewer.ticket(ticket) for ticket in sorted(tx.state.tickets.values(), key=lambda t: (t.seq, t.id))
-            ],
-            records=[msgspec.json.decode(body) for _, body in tx.bodies()],
+            lessons=lessons,
+            tickets=tickets,
+            records=records,
         )
-
-
-# JOINED mentions:
-# Other lessons by their words, for a person who would otherwise see a bare id.
-
-_SHORT_ID = re.compile(r"\b[0-9a-f]{8}\b")
-
-
-class Mention(Struct, frozen=True):
-    id: str
-    text: str
-    status: Status
-    pinned: bool = False
 
 
 def mention(tx: Transaction, lesson: str) -> Mention:
     account = tx.state.accounts.get(lesson)
     if account is None:
-        return Mention(lesson, "(forgotten)" if tx.whole.is_void(lesson) else "(not in this store)", "removed")
+        text = "(forgotten)" if tx.whole.is_void(lesson) else "(not in this store)"
+        return Mention(lesson, text, "removed")
     return Mention(lesson, tx.get(Lesson, lesson).text, account.status, account.pinned)
 
 
 def mentioned(
     tx: Transaction, lesson: LessonView, ids: Iterable[str | None] = (), sentences: Iterable[str] = ()
 ) -> dict[str, Mention]:
-    """Those that its reason and flags name and the one that it would replace, beside these."""
-    named = [lesson.would_replace, *ids, *(flag.other for flag in lesson.flags)]
+    """The other lessons that come up when this one is shown, by id.
+
+    These are the one that it would replace, the `ids`, and those that its flags, its reason or the `sentences` name.
+    """
+    other_ids = [lesson.would_replace, *ids]
+    for flag in lesson.flags:
+        other_ids.append(flag.other)
     for prefix in _SHORT_ID.findall(" ".join((lesson.reason, *sentences))):
         with suppress(MemoError):  # A commit's id looks the same.
-            named.append(tx.lesson_id(prefix))
-    return {each: mention(tx, each) for each in named if each and each != lesson.id}
+            other_ids.append(tx.lesson_id(prefix))
+    return {other_id: mention(tx, other_id) for other_id in other_ids if other_id and other_id != lesson.id}
 
 
 def mentioned_by(store: Store, lessons: Iterable[LessonView], ids: Iterable[str] = ()) -> dict[str, list[Mention]]:
+    """Maps the id of each lesson to what `mentioned` finds for it."""
     with store.transaction() as tx:
-        return {each.id: list(mentioned(tx, each, ids).values()) for each in lessons}
+        return {lesson.id: list(mentioned(tx, lesson, ids).values()) for lesson in lessons}
+
+
+def _versions_and_steps(tx: Transaction, lesson_id: str) -> tuple[list[str], list[Step]]:
+    """A lesson's earlier versions, and the steps of all its versions with the upkeep that it owes. Oldest first."""
+    steps = tx.steps(lesson_id)
+    if owed := upkeep_step(tx.state.accounts[lesson_id], tx.account(lesson_id), tx.state):
+        steps.append(owed)
+    versions: list[str] = []
+    older_id = _edited_from(steps)
+    while older_id:
+        older_steps = tx.steps(older_id)
+        versions.insert(0, older_id)
+        steps = older_steps + steps
+        older_id = _edited_from(older_steps)
+    return versions, steps
+
+
+def _edited_from(steps: list[Step]) -> str | None:
+    for step in steps:
+        if step.cause == "edited":
+            return step.other
+    return None
+
+
+def _history(tx: Transaction, steps: list[Step]) -> list[HistoryStep]:
+    history = []
+    for step in steps:
+        record = tx.find(step.record)
+        if record is None:
+            continue
+        history.append(
+            HistoryStep(
+                at=step.at,
+                tick=step.tick,
+                lesson=step.lesson,
+                record=step.record,
+                cause=step.cause,
+                change=round(step.change, 9),
+                energy=round(step.energy, 9),
+                status=step.status,
+                reason=reasons.explain(step, record),
+            )
+        )
+    return history
+
+
+def _tasks_behind(tx: Transaction, lesson: LessonView) -> list[str]:
+    records = [tx.find(record_id) for record_id in lesson.derived]
+    return [record.task for record in records if isinstance(record, Settlement)]

@@ -1,11 +1,14 @@
-"""Pairs of lessons that may say the same, or the opposite. A person or an agent judges them: nothing here merges."""
+"""Finds pairs of lessons that may say the same, or the opposite. A person or an agent judges them: nothing here merges.
+
+An agent that is shown a look-alike may take back the lesson that it has just added, and no other.
+"""
 
 import math
 import os
 import sqlite3
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from itertools import islice
@@ -33,129 +36,35 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
 from darwin_memo.store.transaction import Transaction
 
-# JOINED likeness:
-# How alike two texts are, by their words and, given a model, their meaning.
-
-if TYPE_CHECKING:
-    from darwin_memo.search.meaning import Vectors
-
-# None for a text that has to go by its words.
-Embed = Callable[[str], "Vectors | None"]
-
-ALIKE = 0.7
-_WORDS_WEIGHT = 0.2
-# Shared words are stronger evidence than the same cosine, so without vectors fewer of them are enough.
-_WORDS_ALONE = 0.85
-# With less overlap than this, two texts are not worth embedding.
-_LEAST_OVERLAP = 0.15
-# Each text is compared with so many others, found through its rarest words until these have led to so many texts.
-_NEIGHBOURS, _POSTINGS = 5, 400
-
-
-@lru_cache(maxsize=20_000)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(terms(text))
-
-
-def _overlap(one: str, other: str) -> float:
-    mine, theirs = _words(one), _words(other)
-    return 2 * len(mine & theirs) / max(1, len(mine) + len(theirs))
-
-
-def closeness(one: str, other: str, embed: Embed) -> float:
-    """From 0 to 1. The items of one list share its lead-in, so only the lines after it count."""
-    lead_in = os.path.commonprefix([one, other]).rfind("\n") + 1  # noqa: RUF071
-    overlap = _overlap(one[lead_in:], other[lead_in:])
-    if lead_in or overlap < _LEAST_OVERLAP or (mine := embed(one)) is None or (theirs := embed(other)) is None:
-        return round(math.pow(overlap, _WORDS_ALONE), 3)
-    return round(max(0, (1 - _WORDS_WEIGHT) * float(mine @ theirs) + _WORDS_WEIGHT * overlap), 3)
-
-
-def neighbours(texts: Sequence[str]) -> list[tuple[int, int]]:
-    """Positions of each text's nearest earlier ones and its own, the pairs that share most words first."""
-    holders: defaultdict[str, list[int]] = defaultdict(list)
-    sizes: list[int] = []
-    pairs: list[tuple[float, int, int]] = []
-    for later, words in enumerate(map(_words, texts)):
-        shared: Counter[int] = Counter()
-        room = _POSTINGS
-        for word in sorted(words, key=lambda each: (len(holders[each]), each)):
-            shared.update(holders[word][-room:] if room > 0 else ())
-            room -= len(holders[word])
-            holders[word].append(later)
-        sizes.append(len(words))
-        nearest = sorted((-count / (sizes[n] + len(words)), n, later) for n, count in shared.items())
-        pairs += nearest[:_NEIGHBOURS]
-    return [(earlier, later) for _, earlier, later in sorted(pairs)]
-
-
-# JOINED vectors:
-# Vectors of lessons' texts without their `when`: under one heading, any two rules would lie close.
-
 if TYPE_CHECKING:
     from darwin_memo.search.meaning import Model, Vectors
 
-
-class TextVectors:
-    """Embeds on demand for at most `seconds`, if the model is on this machine. `late`: the time ran out."""
-
-    def __init__(self, model: str, seconds: float) -> None:
-        self._name, self._seconds = model, seconds
-        self._stored: dict[int, bytes] = {}
-        self.made: dict[int, bytes] = {}
-        self.late = False
-
-    @cached_property
-    def model(self) -> "Model | None":
-        with suppress(MemoError):  # A query and `doctor` say what is wrong with it.
-            if (
-                self._name != model_files.OFF
-                and model_files.is_installed()
-                and (files := model_files.find_model(self._name))
-            ):
-                from darwin_memo.search.meaning import load_model
-
-                return load_model(files)
-        return None
-
-    def of(self, text: str) -> "Vectors | None":
-        if not self.model or not self.model.reads(text):
-            return None
-        import numpy as np
-
-        key = text_key(text)
-        if key not in self._stored:
-            if self._seconds <= 0:
-                self.late = True
-                return None
-            start = time.monotonic()
-            self._stored[key] = self.made[key] = self.model.embed(text).tobytes()
-            self._seconds -= time.monotonic() - start
-        return np.frombuffer(self._stored[key], np.float32)
-
-    # They are filed apart from the vectors that every query loads.
-    def load(self, path: Path, model: "Model") -> None:
-        with vector_cache(path) as cache:
-            self._stored = cache.of_model(~model.key)
-
-    def save(self, path: Path, model: "Model", texts: Iterable[str]) -> None:
-        with vector_cache(path) as cache:
-            cache.put(~model.key, ((key, self.made[key]) for key in map(text_key, texts) if key in self.made))
-
-
-# JOINED lookalikes:
-# Pairs of lessons that may say the same, or the opposite. A person or an agent judges them: nothing here merges.
-
 Likeness = Literal["alike", "duplicate", "contradiction"]
+# Gives a text's vector, or None for a text that has to be compared by its words alone.
+Embed = Callable[[str], "Vectors | None"]
 
-_SECONDS = 20.0
-# Whoever adds a lesson has it in mind, and dismisses a wrong look-alike at a glance.
+# The closeness from which two lessons look alike.
+ALIKE = 0.7
+# Whoever adds a lesson has it in mind, and quickly dismisses a wrong look-alike.
 _ALIKE_WHEN_ADDING = 0.62
-_READ, _CANDIDATES, _SHOWN = 200, 12, 3
+_WORDS_WEIGHT = 0.2
+# Shared words are stronger evidence than the same cosine, so without vectors fewer of them are enough.
+_WORDS_ALONE_EXPONENT = 0.85
+_MIN_OVERLAP_TO_EMBED = 0.15
+_MAX_EMBEDDING_SECONDS = 20.0
+# Each text is compared with so many others, found through its rarest words until these have led to so many texts.
+_MAX_NEIGHBOURS = 5
+_MAX_POSTINGS = 400
+# For the look-alikes of one lesson: how many others are read, how many of those are compared, and how many shown.
+_MAX_READ = 200
+_MAX_COMPARED = 12
+_MAX_SHOWN = 3
+# How many lessons are read in search of the one that an agent has just added.
+_MAX_READ_TO_DROP = 50
 
 
 class Wording(NamedTuple):
-    """With the `account` of its lesson, a pair that a person has settled is left out."""
+    """A text to compare. With the `account` of its lesson, a pair that a person has settled is left out."""
 
     text: str
     when: str | None = None
@@ -164,7 +73,7 @@ class Wording(NamedTuple):
 
 
 class TextPair(NamedTuple):
-    """Positions in the given list."""
+    """Two texts, by their positions in the list that was compared."""
 
     earlier: int
     later: int
@@ -190,136 +99,157 @@ class LookAlike(Struct, frozen=True):
     closeness: float
 
 
-def text_pairs(texts: Sequence[Wording], model: str, seconds: float = _SECONDS) -> list[TextPair]:
-    """Needs no store, and writes and downloads nothing. `model` is the personal setting of that name."""
-    return list(_once(_pairs(texts, TextVectors(model, seconds).of)))
+class TextVectors:
+    """Embeds texts on demand for at most `seconds` in all, if the model is on this machine.
 
-
-def store_pairs(store: Store, seconds: float = _SECONDS, *, of: str | None = None) -> list[Pair]:
-    """Those that no person has decided on, or all such pairs `of` one lesson.
-
-    The lock is free while lessons are embedded, for at most `seconds`.
+    A lesson's `when` is no part of its text here: under one heading, any two rules would lie close.
     """
-    vectors = TextVectors(personal(store).model, seconds)
-    model = vectors.model
-    with store.transaction() as tx:
-        active = [each for each in tx.lessons() if each[1].status == "active"]
-        active.sort(key=lambda each: (each[1].created, each[0].seq, each[0].id))
-        place = {lesson.id: n for n, (lesson, _) in enumerate(active)}
-        texts = [_wording(tx, each) for each, _ in active]
-        flagged = [(place[other], place[one.id]) for _, one in active for other in contradicted(one, tx.state)]
-        with suppress(sqlite3.Error, OSError):
-            if model:
-                vectors.load(lesson_vectors(store), model)
-    pairs = _pairs(texts, vectors.of, {(earlier, later) for earlier, later in flagged if earlier < later})
-    if model and vectors.made:
-        # A lesson may have been forgotten meanwhile.
-        with store.transaction() as tx, suppress(sqlite3.Error, OSError):
-            vectors.save(lesson_vectors(store), model, (lesson.text for lesson in tx.every(Lesson)))
-    if vectors.late:
-        store.tell("Some lessons were compared by words alone, to save time. The next look goes on from there.")
-    wanted = [pair for pair in pairs if place.get(of) in (pair.earlier, pair.later)] if of else _once(pairs)
-    return [Pair(active[a][0].id, active[b][0].id, relation, close) for a, b, relation, close in wanted]
 
+    def __init__(self, model: str, seconds: float) -> None:
+        self._model_name = model
+        self._seconds_left = seconds
+        self._vectors: dict[int, bytes] = {}
+        self.new_vectors: dict[int, bytes] = {}
+        self.ran_out_of_time = False
 
-def looking_like(store: Store, identifier: str) -> list[LookAlike]:
-    """The few active lessons that are most like this one, apart from one that it is to replace or to stay beside."""
-    with store.transaction() as tx:
-        index, lesson, accounts = LessonIndex(tx), tx.get(Lesson, identifier), tx.state.accounts
-        near = map(index.id_of, index.words.candidates(set(terms(lesson.text))))
-        others = (each for each in near if each not in (lesson.id, lesson.replaces))
-        active = islice((each for each in others if accounts[each].status == "active"), _READ)
-        own, worded = _wording(tx, lesson), ((each, _wording(tx, tx.get(Lesson, each))) for each in active)
-        texts = dict(islice(((each, text) for each, text in worded if could_meet(text.paths, own.paths)), _CANDIDATES))
-    judge = _Judge(TextVectors(personal(store).model, _SECONDS).of, _ALIKE_WHEN_ADDING)
-    found = [
-        LookAlike(other, text.text, text.when, tuple(text.paths), *verdict)
-        for other, text in texts.items()
-        if (verdict := judge(text, own)) and not _decided(text.account, own.account, verdict[0])
-    ]
-    return sorted(found, key=lambda each: (each.relation == "alike", -each.closeness))[:_SHOWN]
+    @cached_property
+    def model(self) -> "Model | None":
+        with suppress(MemoError):  # A query and `doctor` say what is wrong with it.
+            if self._model_name == model_files.OFF or not model_files.is_installed():
+                return None
+            if files := model_files.find_model(self._model_name):
+                from darwin_memo.search.meaning import load_model
 
+                return load_model(files)
+        return None
 
-def _wording(tx: Transaction, lesson: Lesson) -> Wording:
-    return Wording(lesson.text, lesson.when, tx.state.paths(lesson.id, lesson.paths), tx.state.accounts[lesson.id])
+    def of(self, text: str) -> "Vectors | None":
+        if not self.model or not self.model.reads(text):
+            return None
+        import numpy as np
 
+        key = text_key(text)
+        if key not in self._vectors:
+            if self._seconds_left <= 0:
+                self.ran_out_of_time = True
+                return None
+            start = time.monotonic()
+            self._vectors[key] = self.model.embed(text).tobytes()
+            self.new_vectors[key] = self._vectors[key]
+            self._seconds_left -= time.monotonic() - start
+        return np.frombuffer(self._vectors[key], np.float32)
 
-def _decided(one: Account | None, other: Account | None, relation: Likeness) -> bool:
-    """A person kept both: side by side, by confirming each, or by restoring the one that a tick had merged."""
-    if one is None or other is None:
-        return False
-    confirmed = other.id in one.excused and one.id in other.excused
-    return resolved(one, other) or confirmed or (other.kept_apart and relation == "duplicate")
+    def load(self, path: Path, model: "Model") -> None:
+        """Reads the saved vectors. The inverted key files them apart from those that every query loads."""
+        with vector_cache(path) as cache:
+            self._vectors = cache.of_model(~model.key)
+
+    def save(self, path: Path, model: "Model", texts: Iterable[str]) -> None:
+        """Saves the new vectors of these texts, and of no others."""
+        keys = [text_key(text) for text in texts]
+        rows = [(key, self.new_vectors[key]) for key in keys if key in self.new_vectors]
+        with vector_cache(path) as cache:
+            cache.put(~model.key, rows)
 
 
 class _Judge:
-    def __init__(self, embed: Embed, least: float) -> None:
-        self._embed, self._least, self._claim = embed, least, cache(Claim)
+    """Says how two texts are alike, and how closely."""
 
-    def __call__(self, older: Wording, newer: Wording) -> tuple[Likeness, float] | None:
+    def __init__(self, embed: Embed, min_closeness: float) -> None:
+        self._embed = embed
+        self._min_closeness = min_closeness
+        self._claim = cache(Claim)
+
+    def compare(self, older: Wording, newer: Wording) -> tuple[Likeness, float] | None:
         """Lessons about different folders are no pair, and opposite ones for different situations only look alike."""
         if not could_meet(older.paths, newer.paths):
             return None
         relation = relate(self._claim(older.text), self._claim(newer.text))
         if relation == "duplicate":
             return "duplicate", 1.0
-        close = closeness(older.text, newer.text, self._embed)
-        if relation == "contradiction" and (not older.when or not newer.when or plain(older.when) == plain(newer.when)):
-            return "contradiction", close
-        return ("alike", close) if close >= self._least or relation == "contradiction" else None
+        score = closeness(older.text, newer.text, self._embed)
+        if relation == "contradiction":
+            if older.when and newer.when and plain(older.when) != plain(newer.when):
+                return "alike", score
+            return "contradiction", score
+        if score >= self._min_closeness:
+            return "alike", score
+        return None
 
 
-def _pairs(texts: Sequence[Wording], embed: Embed, flagged: Collection[tuple[int, int]] = ()) -> list[TextPair]:
-    """Those that no person has decided on: contradictions first, then the closest."""
-    judge = _Judge(embed, ALIKE)
-    found = [TextPair(a, b, "contradiction", closeness(texts[a].text, texts[b].text, embed)) for a, b in flagged]
-    candidates = (pair for pair in neighbours([each.text for each in texts]) if pair not in flagged)
-    found += [TextPair(a, b, *verdict) for a, b in candidates if (verdict := judge(texts[a], texts[b]))]
-    found = [
-        pair for pair in found if not _decided(texts[pair.earlier].account, texts[pair.later].account, pair.relation)
-    ]
-    return sorted(found, key=lambda each: (each.relation != "contradiction", -each.closeness, each[:2]))
+def text_pairs(texts: Sequence[Wording], model: str) -> list[TextPair]:
+    """The look-alikes among some texts. `model` is the personal setting of that name.
+
+    It needs no store, and writes and downloads nothing.
+    """
+    vectors = TextVectors(model, _MAX_EMBEDDING_SECONDS)
+    return _without_redundant_pairs(_open_pairs(texts, vectors.of))
 
 
-def _once(pairs: Sequence[TextPair]) -> Iterator[TextPair]:
-    """Five lessons that say the same make four pairs, not ten."""
-    seen: set[int] = set()
-    for pair in pairs:
-        if pair.relation == "contradiction":
-            yield pair
-        elif pair.later not in seen:
-            seen.add(pair.later)
-            yield pair
+def store_pairs(store: Store, seconds: float = _MAX_EMBEDDING_SECONDS, *, of: str | None = None) -> list[Pair]:
+    """The look-alikes among the active lessons that no person has decided on, or all such pairs `of` one lesson.
+
+    The lock is free while lessons are embedded, for at most `seconds`.
+    """
+    vectors = TextVectors(personal(store).model, seconds)
+    model = vectors.model
+    with store.transaction() as tx:
+        lessons = _active_oldest_first(tx)
+        texts = [_wording(tx, lesson) for lesson in lessons]
+        flagged = _flagged_pairs(tx, lessons)
+        if model:
+            with suppress(sqlite3.Error, OSError):
+                vectors.load(lesson_vectors(store), model)
+    pairs = _open_pairs(texts, vectors.of, flagged)
+    if model and vectors.new_vectors:
+        # The lessons are read again, since one may have been forgotten meanwhile.
+        with store.transaction() as tx, suppress(sqlite3.Error, OSError):
+            vectors.save(lesson_vectors(store), model, (lesson.text for lesson in tx.every(Lesson)))
+    if vectors.ran_out_of_time:
+        store.tell("Some lessons were compared by words alone, to save time. The next look goes on from there.")
+    if of:
+        pairs = [pair for pair in pairs if of in (lessons[pair.earlier].id, lessons[pair.later].id)]
+    else:
+        pairs = _without_redundant_pairs(pairs)
+    return [Pair(lessons[pair.earlier].id, lessons[pair.later].id, pair.relation, pair.closeness) for pair in pairs]
 
 
-# JOINED dropping:
-# An agent that is shown a look-alike may take back the lesson that it has just added, and no other.
-
-_CANDIDATES_DROPPING = 50
-
-
-def just_added(store: Store, tx: Transaction, draft: Draft) -> Lesson | None:
-    """An agent's new lesson with this text for these files, in no commit, to which nothing has happened."""
-    index = LessonIndex(tx)
-    near = map(index.lesson, list(islice(index.words.candidates(set(terms(draft.text))), _CANDIDATES_DROPPING)))
-    same = (each for each in near if plain(each.text) == plain(draft.text) and could_meet(each.paths, draft.paths))
-    for lesson in sorted(same, key=lambda each: (set(each.paths) != set(draft.paths), -each.seq)):
-        untouched = tx.state.accounts[lesson.id].status in ("active", "held") and not tx.steps(lesson.id)[1:]
-        if lesson.origin == "agent" and not lesson.replaces and untouched and not _is_committed(store, lesson):
-            return lesson
-    return None
-
-
-def _is_committed(store: Store, lesson: Lesson) -> bool:
-    return bool(store.git.ask("ls-tree", "HEAD", "--", str(store.root / codec.lesson_path(lesson.id))))
+def looking_like(store: Store, identifier: str) -> list[LookAlike]:
+    """The few active lessons that are most like this one, apart from one that it is to replace or to stay beside."""
+    with store.transaction() as tx:
+        lesson = tx.get(Lesson, identifier)
+        own = _wording(tx, lesson)
+        others = _nearest_active(tx, lesson, own.paths)
+    vectors = TextVectors(personal(store).model, _MAX_EMBEDDING_SECONDS)
+    judge = _Judge(vectors.of, _ALIKE_WHEN_ADDING)
+    look_alikes = []
+    for other_id, other in others.items():
+        verdict = judge.compare(other, own)
+        if verdict is None:
+            continue
+        relation, score = verdict
+        if not _person_kept_both(other.account, own.account, relation):
+            look_alikes.append(LookAlike(other_id, other.text, other.when, tuple(other.paths), relation, score))
+    look_alikes.sort(key=lambda look_alike: (look_alike.relation == "alike", -look_alike.closeness))
+    return look_alikes[:_MAX_SHOWN]
 
 
-def take_back(tx: Transaction, lesson: Lesson, instead: str | None = None) -> None:
-    note = "taken back by the agent that added it" + (f", to replace {short(instead)} instead." if instead else ".")
-    tx.append(Decision(**tx.stamp(), action="remove", lesson=lesson.id, note=note, by="agent"))
+def closeness(one: str, other: str, embed: Embed) -> float:
+    """How alike two texts are, from 0 to 1, by their words and, given vectors, their meaning.
+
+    The items of one list share its lead-in, so only the words of the lines after it count.
+    """
+    lead_in_length = os.path.commonprefix([one, other]).rfind("\n") + 1  # noqa: RUF071
+    overlap = _overlap(one[lead_in_length:], other[lead_in_length:])
+    if not lead_in_length and overlap >= _MIN_OVERLAP_TO_EMBED:
+        cosine = _cosine(one, other, embed)
+        if cosine is not None:
+            return round(max(0, (1 - _WORDS_WEIGHT) * cosine + _WORDS_WEIGHT * overlap), 3)
+    return round(math.pow(overlap, _WORDS_ALONE_EXPONENT), 3)
 
 
 def drop(store: Store, draft: Draft) -> LessonView:
+    """Removes the lesson that an agent has just added from this draft."""
     with store.transaction() as tx:
         lesson = just_added(store, tx, draft)
         if lesson is None:
@@ -329,3 +259,156 @@ def drop(store: Store, draft: Draft) -> LessonView:
             )
         take_back(tx, lesson)
         return Viewer(tx).lesson(lesson.id)
+
+
+def just_added(store: Store, tx: Transaction, draft: Draft) -> Lesson | None:
+    """An agent's new lesson with this text for these files, in no commit, to which nothing has happened."""
+    index = LessonIndex(tx)
+    candidates = index.words.candidates(set(terms(draft.text)))
+    twins = []
+    for number in list(islice(candidates, _MAX_READ_TO_DROP)):
+        lesson = index.lesson(number)
+        if plain(lesson.text) == plain(draft.text) and could_meet(lesson.paths, draft.paths):
+            twins.append(lesson)
+    # Those with the very same paths first, and then the newest.
+    twins.sort(key=lambda twin: (set(twin.paths) != set(draft.paths), -twin.seq))
+    for twin in twins:
+        is_untouched = tx.state.accounts[twin.id].status in ("active", "held") and len(tx.steps(twin.id)) <= 1
+        if twin.origin == "agent" and not twin.replaces and is_untouched and not _is_committed(store, twin):
+            return twin
+    return None
+
+
+def take_back(tx: Transaction, lesson: Lesson, instead: str | None = None) -> None:
+    """Removes a lesson in the name of the agent that added it, which may want to replace another lesson `instead`."""
+    note = "taken back by the agent that added it"
+    if instead:
+        note += f", to replace {short(instead)} instead"
+    tx.append(Decision(**tx.stamp(), action="remove", lesson=lesson.id, note=f"{note}.", by="agent"))
+
+
+def _active_oldest_first(tx: Transaction) -> list[Lesson]:
+    active = [lesson for lesson, account in tx.lessons() if account.status == "active"]
+    accounts = tx.state.accounts
+    return sorted(active, key=lambda lesson: (accounts[lesson.id].created, lesson.seq, lesson.id))
+
+
+def _wording(tx: Transaction, lesson: Lesson) -> Wording:
+    return Wording(lesson.text, lesson.when, tx.state.paths(lesson.id, lesson.paths), tx.state.accounts[lesson.id])
+
+
+def _flagged_pairs(tx: Transaction, lessons: Sequence[Lesson]) -> set[tuple[int, int]]:
+    """The positions of the lessons that are flagged as contradicting each other, the earlier first."""
+    positions = {lesson.id: position for position, lesson in enumerate(lessons)}
+    pairs = set()
+    for position, lesson in enumerate(lessons):
+        for other_id in contradicted(tx.state.accounts[lesson.id], tx.state):
+            if positions[other_id] < position:
+                pairs.add((positions[other_id], position))
+    return pairs
+
+
+def _open_pairs(texts: Sequence[Wording], embed: Embed, flagged: Collection[tuple[int, int]] = ()) -> list[TextPair]:
+    """The pairs that no person has decided on: contradictions first, then the closest."""
+    pairs = []
+    for earlier, later in flagged:
+        score = closeness(texts[earlier].text, texts[later].text, embed)
+        pairs.append(TextPair(earlier, later, "contradiction", score))
+    judge = _Judge(embed, ALIKE)
+    for earlier, later in _neighbours(texts):
+        if (earlier, later) in flagged:
+            continue
+        if verdict := judge.compare(texts[earlier], texts[later]):
+            pairs.append(TextPair(earlier, later, *verdict))
+    undecided = []
+    for pair in pairs:
+        if not _person_kept_both(texts[pair.earlier].account, texts[pair.later].account, pair.relation):
+            undecided.append(pair)
+    undecided.sort(key=lambda pair: (pair.relation != "contradiction", -pair.closeness, pair.earlier, pair.later))
+    return undecided
+
+
+def _neighbours(texts: Sequence[Wording]) -> list[tuple[int, int]]:
+    """Pairs each text with its nearest earlier ones, by position. The pairs that share most words come first."""
+    positions_by_word: defaultdict[str, list[int]] = defaultdict(list)
+    sizes: list[int] = []
+    pairs: list[tuple[float, int, int]] = []
+    for later, wording in enumerate(texts):
+        words = _words(wording.text)
+        sizes.append(len(words))
+        shared_words: Counter[int] = Counter()
+        postings_left = _MAX_POSTINGS
+        for word in sorted(words, key=lambda word: (len(positions_by_word[word]), word)):
+            positions = positions_by_word[word]
+            if postings_left > 0:
+                shared_words.update(positions[-postings_left:])
+            postings_left -= len(positions)
+            positions.append(later)
+        scored = [(-count / (sizes[earlier] + len(words)), earlier, later) for earlier, count in shared_words.items()]
+        pairs += sorted(scored)[:_MAX_NEIGHBOURS]
+    return [(earlier, later) for _, earlier, later in sorted(pairs)]
+
+
+def _person_kept_both(one: Account | None, other: Account | None, relation: Likeness) -> bool:
+    """Whether a person did so: side by side, by confirming each, or by restoring the one that a tick had merged."""
+    if one is None or other is None:
+        return False
+    both_confirmed = other.id in one.excused and one.id in other.excused
+    return resolved(one, other) or both_confirmed or (other.kept_apart and relation == "duplicate")
+
+
+def _without_redundant_pairs(pairs: Sequence[TextPair]) -> list[TextPair]:
+    """Keeps every contradiction, and one other pair for each later text: five alike make four pairs, not ten."""
+    paired: set[int] = set()
+    remaining = []
+    for pair in pairs:
+        if pair.relation == "contradiction":
+            remaining.append(pair)
+        elif pair.later not in paired:
+            paired.add(pair.later)
+            remaining.append(pair)
+    return remaining
+
+
+def _nearest_active(tx: Transaction, lesson: Lesson, paths: Sequence[str]) -> dict[str, Wording]:
+    """The active lessons that share most words with a lesson and may be about the same files, by id."""
+    index = LessonIndex(tx)
+    nearest = {}
+    read = 0
+    for number in index.words.candidates(set(terms(lesson.text))):
+        other_id = index.id_of(number)
+        if other_id in (lesson.id, lesson.replaces) or tx.state.accounts[other_id].status != "active":
+            continue
+        other = _wording(tx, tx.get(Lesson, other_id))
+        read += 1
+        if could_meet(other.paths, paths):
+            nearest[other_id] = other
+        if len(nearest) == _MAX_COMPARED or read == _MAX_READ:
+            break
+    return nearest
+
+
+def _overlap(one: str, other: str) -> float:
+    """The share of their words that two texts have in common."""
+    words = _words(one)
+    other_words = _words(other)
+    return 2 * len(words & other_words) / max(1, len(words) + len(other_words))
+
+
+@lru_cache(maxsize=20_000)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
+
+
+def _cosine(one: str, other: str, embed: Embed) -> float | None:
+    vector = embed(one)
+    if vector is None:
+        return None
+    other_vector = embed(other)
+    if other_vector is None:
+        return None
+    return float(vector @ other_vector)
+
+
+def _is_committed(store: Store, lesson: Lesson) -> bool:
+    return bool(store.git.ask("ls-tree", "HEAD", "--", str(store.root / codec.lesson_path(lesson.id))))

@@ -1,10 +1,14 @@
-"""Review the drafts that a tick drew from this machine's notes. Approval is their only way into the store."""
+"""What waits for a person's review apart from held lessons: this machine's drafts, and what `learn` proposed.
+
+A tick draws drafts from this machine's notes. Approval is their only way into the store.
+"""
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ledger.records import Action, Decision, Learning, Lesson, order, short
+from darwin_memo.ledger.records import Action, Decision, Learning, Lesson, cues_of, order, short
+from darwin_memo.ledger.state import Status
 from darwin_memo.lessons.add import new_lesson, precedent
 from darwin_memo.lessons.draft import Draft, draft, screen
 from darwin_memo.lessons.views import LessonView, Viewer
@@ -12,27 +16,44 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import LocalDraft
 from darwin_memo.store.transaction import Transaction
 
-# JOINED review:
-# Review the drafts that a tick drew from this machine's notes. Approval is their only way into the store.
+# The `source` of a lesson that `learn` proposed.
+LEARNED = "learn"
+
+
+class Doubted(Struct, frozen=True):
+    """An active lesson, and the evidence on which `learn` proposes to remove it."""
+
+    id: str
+    text: str
+    evidence: tuple[str, ...]
 
 
 def open_drafts(store: Store, tx: Transaction) -> list[LocalDraft]:
-    waiting = (each for each in store.drafts if not each.decided and each.id not in tx.state.accounts)
-    return sorted(waiting, key=lambda each: each.at)
+    """This machine's drafts that nobody has decided on, oldest first."""
+    waiting = [local for local in store.drafts if not local.decided and local.id not in tx.state.accounts]
+    return sorted(waiting, key=lambda local: local.at)
 
 
-def draft_named(store: Store, tx: Transaction, prefix: str) -> LocalDraft | None:
-    """The one draft with this id, unless a lesson's id begins the same."""
+def find_draft(store: Store, tx: Transaction, prefix: str) -> LocalDraft | None:
+    """The open draft whose id begins with a prefix. It is an error if another draft's or a lesson's does too."""
     start = prefix.strip().lower()
-    found = [each for each in open_drafts(store, tx) if start and each.id.startswith(start)]
-    if found[1:] or (found and any(each.startswith(start) for each in tx.state.accounts)):
+    matches = [local for local in open_drafts(store, tx) if local.id.startswith(start)]
+    if not start or not matches:
+        return None
+    if len(matches) > 1 or any(lesson_id.startswith(start) for lesson_id in tx.state.accounts):
         raise MemoError(f"The id {prefix!r} is ambiguous. Give more of it.")
-    return found[0] if found else None
+    return matches[0]
 
 
 def view_draft(local: LocalDraft) -> LessonView:
-    origin = "a failure that recurs" if local.on_error else f"{len(local.evidence)} notes or corrections"
-    waiting = f"Drafted from {origin} on this machine. Approval commits its text."
+    status: Status
+    if local.decided:
+        status = "removed"
+        reason = "Rejected. It will not be drafted again."
+    else:
+        status = "held"
+        basis = "a failure that recurs" if local.on_error else f"{len(local.evidence)} notes or corrections"
+        reason = f"Drafted from {basis} on this machine. Approval commits its text."
     return LessonView(
         id=local.id,
         text=local.text,
@@ -41,10 +62,10 @@ def view_draft(local: LocalDraft) -> LessonView:
         paths=local.paths,
         origin=local.origin,
         source="notes",
-        status="removed" if local.decided else "held",
+        status=status,
         energy=0.0,
         pinned=False,
-        reason="Rejected. It will not be drafted again." if local.decided else waiting,
+        reason=reason,
         ticks_left=None,
         created=local.at,
         last_seen=None,
@@ -61,6 +82,7 @@ def view_draft(local: LocalDraft) -> LessonView:
 
 
 def decide_draft(store: Store, tx: Transaction, local: LocalDraft, action: Action) -> LessonView:
+    """Closes a draft. An approved one becomes a lesson with the same id, unless a lesson says the same already."""
     if action not in ("approve", "reject", "remove"):
         raise MemoError(f"Cannot {action} {short(local.id)}: it is a draft. Approve, edit or reject it.")
     decided = replace(local, decided=True)
@@ -76,46 +98,40 @@ def decide_draft(store: Store, tx: Transaction, local: LocalDraft, action: Actio
 
 
 def edit_draft(store: Store, local: LocalDraft, new: Draft) -> LessonView:
+    if any(cue != "on_error" for cue in cues_of(new)):
+        raise MemoError(f"{short(local.id)} is a draft, which can only have on_error. Approve it, then add the rest.")
     edited = replace(local, text=new.text, when=new.when, kind=new.kind, paths=new.paths, on_error=new.on_error or ())
     store.drafts.put(local.id, edited)
     return view_draft(edited)
 
 
-# JOINED learned:
-# What `learn` proposed, and no person has decided on.
-
-# The `source` of a proposal.
-LEARNED = "learn"
-
-
-class Doubted(Struct, frozen=True):
-    """An active lesson, and the evidence on which `learn` proposes to remove it."""
-
-    id: str
-    text: str
-    evidence: tuple[str, ...]
-
-
 def held_proposals(store: Store) -> list[str]:
-    """The ids that one command may decide together."""
+    """The ids of the proposals that one command may decide together. A suspicious one must be decided by itself."""
     with store.transaction() as tx:
         proposals = waiting_proposals(tx)
-    waiting = []
-    for lesson, suspicion in proposals.items():
+    lesson_ids = []
+    for lesson_id, suspicion in proposals.items():
         if suspicion:
-            store.tell(f"Left out {short(lesson)}: {suspicion}. Decide on it by its id.")
+            store.tell(f"Left out {short(lesson_id)}: {suspicion}. Decide on it by its id.")
         else:
-            waiting.append(lesson)
-    if not waiting:
+            lesson_ids.append(lesson_id)
+    if not lesson_ids:
         raise MemoError("No proposal of `learn` is waiting. See what else waits with: darwin-memo review")
-    return waiting
+    return lesson_ids
 
 
 def waiting_proposals(tx: Transaction) -> dict[str, str | None]:
-    """By id, with what is suspect in each. A lesson's own fields could be forged, so the runs name them."""
-    proposed = (lesson for run in tx.every(Learning) for lesson in run.proposed)
-    accounts = filter(None, map(tx.state.follow, proposed))
-    return {account.id: screen(tx.get(Lesson, account.id)) for account in accounts if account.status == "held"}
+    """Maps the id of each held lesson that `learn` proposed to what is suspicious in it, if anything.
+
+    They are found through the records of `learn`'s runs, since a lesson's own fields could be forged.
+    """
+    proposals = {}
+    for run in tx.every(Learning):
+        for lesson_id in run.proposed:
+            account = tx.state.follow(lesson_id)
+            if account and account.status == "held":
+                proposals[account.id] = screen(tx.get(Lesson, account.id))
+    return proposals
 
 
 def doubted_lessons(store: Store) -> list[Doubted]:
@@ -124,12 +140,16 @@ def doubted_lessons(store: Store) -> list[Doubted]:
 
 
 def doubted_in(tx: Transaction) -> list[Doubted]:
-    """A later decision on the lesson, or a new version of it, ends the doubt."""
+    """The lessons that `learn` proposes to remove. A later decision on one, or a new version of it, ends the doubt."""
+    runs = [run for run in tx.every(Learning) if run.doubted]
+    if not runs:
+        return []
+    last_decided = {decision.lesson: order(decision) for decision in tx.every(Decision)}
     doubted = {}
-    doubts = [(doubt, order(run)) for run in tx.every(Learning) for doubt in run.doubted]
-    decided = {decision.lesson: order(decision) for decision in tx.every(Decision)} if doubts else {}
-    for doubt, raised in doubts:
-        account = tx.state.accounts.get(doubt.lesson)
-        if account and account.status == "active" and decided.get(doubt.lesson, raised) <= raised:
-            doubted[account.id] = Doubted(account.id, tx.get(Lesson, account.id).text, doubt.evidence)
+    for run in runs:
+        for doubt in run.doubted:
+            account = tx.state.accounts.get(doubt.lesson)
+            was_answered = doubt.lesson in last_decided and last_decided[doubt.lesson] > order(run)
+            if account and account.status == "active" and not was_answered:
+                doubted[account.id] = Doubted(account.id, tx.get(Lesson, account.id).text, doubt.evidence)
     return list(doubted.values())

@@ -1,4 +1,4 @@
-"""Rank lessons for some text. Nothing is recorded."""
+"""Ranks lessons for some text. Nothing is recorded."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from darwin_memo.base.text import calendar_day
-from darwin_memo.ledger.state import Account
+from darwin_memo.ledger.state import Account, State
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search.embed import finish_later, lesson_vectors, meaning_at_hand
 from darwin_memo.search.ranking import Explanation, Meaning, Scope, check_query, rank
@@ -15,11 +15,12 @@ from darwin_memo.search.words import LessonIndex
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-# JOINED search:
-# Rank lessons for some text. Nothing is recorded.
-
-_SCOPED_CANDIDATES = 60
-_FEW = 3
+# The most lessons that are scored only because they are about the query's files.
+_MAX_SCOPED_CANDIDATES = 60
+# The most file names that are added to the query's words.
+_MAX_FILES_IN_QUERY = 3
+# If no more lessons than this are about the query's files, being one of them is decisive.
+_MAX_DECISIVE_LESSONS = 3
 
 
 class Found(LessonView, frozen=True, kw_only=True):
@@ -39,18 +40,70 @@ class Filters(Struct, frozen=True, kw_only=True):
     among: frozenset[str] | None = None
     without: frozenset[str] = frozenset()
 
-    def test(self) -> Callable[[Account], bool]:
-        first, last = calendar_day(self.since) or "", calendar_day(self.until) or "9999"
-        return lambda account: (
-            (account.status in self.statuses or "all" in self.statuses)
-            and (not self.kinds or account.kind in self.kinds)
-            and (self.among is None or account.id in self.among)
-            and account.id not in self.without
-            and first <= account.created[:10] <= last
-        )
+    def predicate(self) -> Callable[[Account], bool]:
+        """A function that says whether a lesson passes the filters."""
+        first_day = calendar_day(self.since) or ""
+        last_day = calendar_day(self.until) or "9999"
+
+        def passes(account: Account) -> bool:
+            return (
+                (account.status in self.statuses or "all" in self.statuses)
+                and (not self.kinds or account.kind in self.kinds)
+                and (self.among is None or account.id in self.among)
+                and account.id not in self.without
+                and first_day <= account.created[:10] <= last_day
+            )
+
+        return passes
 
 
 ACTIVE = Filters()
+
+
+class _Candidates:
+    """The lessons that a search may return, looked up by the numbers of their texts in the index."""
+
+    def __init__(self, index: LessonIndex, state: State, filters: Filters) -> None:
+        self._index = index
+        self._passes = filters.predicate()
+        self._state = state
+
+    def served_as(self, number: int) -> str | None:
+        """The text's own lesson, or else the one that it was merged into, if either passes the filters."""
+        own_id = self._index.id_of(number)
+        if self._passes(self._state.accounts[own_id]):
+            return own_id
+        keeper_id = self._index.stands_for(number)
+        if self._passes(self._state.accounts[keeper_id]):
+            return keeper_id
+        return None
+
+    def allows(self, number: int) -> bool:
+        return self.served_as(number) is not None
+
+    def paths_of(self, number: int) -> tuple[str, ...]:
+        """A lesson's paths, and the new names of the files that it cites."""
+        lesson = self._index.lesson(number)
+        paths = self._state.paths(lesson.id, lesson.paths)
+        if citation := self._state.cited.get(lesson.id):
+            paths += tuple(citation.moved.values())
+        return paths
+
+    def about(self, scope: Scope) -> list[int]:
+        """Those that are about one of the files that the query names."""
+        if not scope.named:
+            return []
+        numbers = []
+        for paths in self._index.scopes():
+            if scope.names(paths):
+                with_these_paths = self._index.with_scope(paths)[:_MAX_SCOPED_CANDIDATES]
+                numbers += [number for number in with_these_paths if self.allows(number)]
+        for citation in self._state.cited.values():
+            if scope.names(list(citation.moved.values())):
+                number = self._index.number(citation.lesson)
+                if number and self.allows(number):
+                    numbers.append(number)
+        return numbers
 
 
 def search(
@@ -65,69 +118,13 @@ def search(
     check_query(text, paths, limit)
     meaning = meaning_at_hand(store, lesson_vectors(store))
     with store.view(calendar_day(as_of)) as tx:
-        return found(tx, ranked(store, tx, text, paths, meaning, limit, filters)[:limit])
-
-
-def found(tx: Transaction, ranking: Sequence[tuple[str, Explanation]]) -> list[Found]:
-    viewer = Viewer(tx)
-    return [Found(**asdict(viewer.lesson(each)), relevance=why.relevance, explanation=why) for each, why in ranking]
-
-
-def ranked(
-    store: Store,
-    tx: Transaction,
-    text: str,
-    paths: Sequence[str],
-    meaning: Meaning | None,
-    limit: int,
-    filters: Filters = ACTIVE,
-) -> list[tuple[str, Explanation]]:
-    """Best first. Energy only breaks ties."""
-    index, scope, passes = LessonIndex(tx), Scope(store, paths, text), filters.test()
-
-    state = tx.state
-
-    def served_as(n: int) -> str | None:
-        own = index.id_of(n)
-        if passes(state.accounts[own]):
-            return own
-        keeper = index.stands_for(n)
-        return keeper if passes(state.accounts[keeper]) else None
-
-    def allowed(n: int) -> bool:
-        return served_as(n) is not None
-
-    def paths_of(n: int) -> tuple[str, ...]:
-        lesson = index.lesson(n)
-        moved = state.cited[lesson.id].moved if lesson.id in state.cited else {}
-        return (*state.paths(lesson.id, lesson.paths), *moved.values())
-
-    scopes = filter(scope.names, index.scopes()) if scope.named else ()
-    about = [n for each in scopes for n in index.with_scope(each)[:_SCOPED_CANDIDATES] if allowed(n)]
-    for citation in state.cited.values() if scope.named else ():
-        if scope.names(list(citation.moved.values())) and (n := index.number(citation.lesson)) and allowed(n):
-            about.append(n)
-    also = about[:_SCOPED_CANDIDATES]
-    ask = partial(rank, index.words, allowed=allowed, text_of=index.text, meaning=meaning, limit=limit, also=also)
-    ranking = ask(" ".join((text, *scope.given[:_FEW])))
-    # The files' names find a lesson that quotes them, but dilute the match of one that does not.
-    for n, alone in ask(text).found.items() if scope.given else ():
-        if not (patterns := paths_of(n)) or scope.meets(patterns):
-            ranking.found[n] = max(ranking.found.get(n, alone), alone, key=lambda why: why.relevance)
-    if ranking.unembedded:
-        finish_later(store)
-    scoped = index.has_scopes() or about
-    for n, explanation in ranking.found.items():
-        if scoped and (patterns := paths_of(n)):
-            scope.weigh(explanation, patterns, decisive=len(about) <= _FEW)
-    # In rising order, so that a lesson keeps the best of its own and its duplicates' scores.
-    scored = sorted(ranking.found.items(), key=lambda hit: hit[1].relevance)
-    hits = {served_as(n) or "": why for n, why in scored if why.relevance > 0 or why.matched}.items()
-    return sorted(hits, key=lambda hit: (-hit[1].relevance, -tx.account(hit[0]).energy, hit[0]))
-
-
-# JOINED left_out:
-# How many removed lessons a search passed over.
+        ranking = ranked(store, tx, text, paths, meaning, limit, filters)
+        viewer = Viewer(tx)
+        results = []
+        for lesson_id, explanation in ranking[:limit]:
+            view = viewer.lesson(lesson_id)
+            results.append(Found(**asdict(view), relevance=explanation.relevance, explanation=explanation))
+        return results
 
 
 def left_out(
@@ -139,9 +136,76 @@ def left_out(
     filters: Filters = ACTIVE,
     as_of: str | None = None,
 ) -> int:
-    """Those that would have been among its results."""
-    if {"removed", "all"} & set(filters.statuses):
+    """How many removed lessons would have been among the results of this search."""
+    if "removed" in filters.statuses or "all" in filters.statuses:
         return 0
     wider = replace(filters, statuses=(*filters.statuses, "removed"))
-    found = search(store, text, limit=limit, paths=paths, filters=wider, as_of=as_of)
-    return sum(each.status == "removed" for each in found)
+    results = search(store, text, limit=limit, paths=paths, filters=wider, as_of=as_of)
+    return sum(lesson.status == "removed" for lesson in results)
+
+
+def ranked(
+    store: Store,
+    tx: Transaction,
+    text: str,
+    paths: Sequence[str],
+    meaning: Meaning | None,
+    limit: int,
+    filters: Filters = ACTIVE,
+) -> list[tuple[str, Explanation]]:
+    """The ids of the lessons that match, best first, each with the explanation of its score."""
+    index = LessonIndex(tx)
+    scope = Scope(store, paths, text)
+    candidates = _Candidates(index, tx.state, filters)
+    about_files = candidates.about(scope)
+    rank_for = partial(
+        rank,
+        index.words,
+        allowed=candidates.allows,
+        text_of=index.text,
+        meaning=meaning,
+        limit=limit,
+        also=about_files[:_MAX_SCOPED_CANDIDATES],
+    )
+    ranking = rank_for(" ".join((text, *scope.given[:_MAX_FILES_IN_QUERY])))
+    scores = ranking.found
+    if scope.given:
+        # The files' names find a lesson that quotes them, but dilute the match of one that does not.
+        _keep_better_scores(scores, rank_for(text).found, candidates, scope)
+    if ranking.unembedded:
+        finish_later(store)
+    if index.has_scopes() or about_files:
+        for number, explanation in scores.items():
+            if lesson_paths := candidates.paths_of(number):
+                scope.weigh(explanation, lesson_paths, decisive=len(about_files) <= _MAX_DECISIVE_LESSONS)
+    return _best_first(tx, scores, candidates)
+
+
+def _keep_better_scores(
+    scores: dict[int, Explanation], other_scores: dict[int, Explanation], candidates: _Candidates, scope: Scope
+) -> None:
+    """Raises `scores` to the other scores, except for lessons that are about other files than the query is."""
+    for number, explanation in other_scores.items():
+        lesson_paths = candidates.paths_of(number)
+        if lesson_paths and not scope.meets(lesson_paths):
+            continue
+        if number not in scores or explanation.relevance > scores[number].relevance:
+            scores[number] = explanation
+
+
+def _best_first(
+    tx: Transaction, scores: dict[int, Explanation], candidates: _Candidates
+) -> list[tuple[str, Explanation]]:
+    """Energy only breaks ties."""
+    hits = {}
+    # In rising order, so that a lesson keeps the best of its own and its duplicates' scores.
+    for number in sorted(scores, key=lambda number: scores[number].relevance):
+        explanation = scores[number]
+        if explanation.relevance > 0 or explanation.matched:
+            hits[candidates.served_as(number) or ""] = explanation
+
+    def order(hit: tuple[str, Explanation]) -> tuple[float, float, str]:
+        lesson_id, explanation = hit
+        return -explanation.relevance, -tx.account(lesson_id).energy, lesson_id
+
+    return sorted(hits.items(), key=order)

@@ -26,8 +26,9 @@ class CheckView(Struct, frozen=True):
 
 
 class LessonView(Struct, frozen=True, kw_only=True):
-    """`tasks` counts the settled tasks in which the lesson had a share, and `broke` those that broke tests.
+    """A lesson together with its account.
 
+    `tasks` counts the settled tasks in which the lesson had a share, and `broke` those that broke tests.
     `moved` maps the files that it cites to their new names. A `draft` is on this machine only.
     `last_confirmed` is when it last earned rest in any way, and `confirmed` when a person last confirmed it.
     `unknown` holds a newer release's fields. `would_replace` is the lesson that approving or restoring it replaces.
@@ -97,18 +98,22 @@ class TicketView(Struct, frozen=True, kw_only=True):
 
 
 class Viewer:
+    """Makes the views of one transaction's lessons and tickets."""
+
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
 
     @cached_property
     def _awaited(self) -> set[str]:
+        """The ids of the lessons whose removal a pending ticket holds off."""
         return awaiting(self._tx.pending(), self._tx.state)
 
     def lesson(self, identifier: str) -> LessonView:
         return self.view(self._tx.get(Lesson, identifier), self._tx.account(identifier))
 
     def view(self, lesson: Lesson, account: Account) -> LessonView:
-        economy, state = self._tx.config.economy, self._tx.state
+        economy = self._tx.config.economy
+        state = self._tx.state
         if account.energy > economy.cap:
             account = replace(account, energy=economy.cap)
         awaited = account.energy == 0 and lesson.id in self._awaited
@@ -116,7 +121,10 @@ class Viewer:
         left = ticks_left(account, economy)
         if left is not None and account.energy == 0 and held_by == "nothing":
             left = 1
-        checks, was_let_in = account.checks, account.held is not None and account.status == "active"
+        checks = account.checks
+        passed_review = account.held is not None and account.status == "active"
+        citation = state.cited.get(lesson.id)
+        displaced = state.displaced_by(account)
         return LessonView(
             id=lesson.id,
             text=lesson.text,
@@ -144,11 +152,11 @@ class Viewer:
             disputed=account.disputed > 0,
             successor=account.successor,
             flags=[*flags(account, state, economy), *unapproved(lesson, account)],
-            moved=citation.moved if (citation := state.cited.get(lesson.id)) else {},
+            moved=citation.moved if citation else {},
             derived=lesson.derived or (),
             replaces=account.replaces,
-            would_replace=old.id if (old := state.displaced_by(account)) else None,
-            vouched=account.vouched or account.pinned or lesson.origin == "user" or was_let_in,
+            would_replace=displaced.id if displaced else None,
+            vouched=account.vouched or account.pinned or lesson.origin == "user" or passed_review,
             unknown=lesson.unknown or {},
             evidence=lesson.evidence or (),
             **cues_of(lesson),
@@ -156,6 +164,9 @@ class Viewer:
 
     def ticket(self, ticket: TicketState) -> TicketView:
         tx = self._tx
+        abstained = None
+        if ticket.abstention:
+            abstained = tx.get(Abstention, ticket.abstention).reason
         return TicketView(
             id=ticket.id,
             status=ticket.status,
@@ -165,10 +176,10 @@ class Viewer:
             paths=ticket.binding.paths,
             tests=ticket.binding.tests,
             opened=ticket.opened,
-            lessons=tuple(sorted(ticket.ranks, key=ticket.ranks.__getitem__)),
+            lessons=tuple(sorted(ticket.ranks, key=lambda lesson_id: ticket.ranks[lesson_id])),
             applied=ticket.applied,
             shares=credit.shares([ticket], tx.state, tx.config.economy),
-            abstained=ticket.abstention and tx.get(Abstention, ticket.abstention).reason,
+            abstained=abstained,
             settlement=ticket.settlement,
             withheld=ticket.withheld,
         )
