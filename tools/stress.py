@@ -25,7 +25,7 @@ from darwin_memo import Memory
 from darwin_memo.ledger.fold import fold
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.work import ticket_branch_work
+from darwin_memo.tasks.work import record_branch_work
 from tools.commented import SWEEP, commented
 
 _COMMAND = (sys.executable, "-m", "darwin_memo")
@@ -128,7 +128,7 @@ def hook_together(folder: Path, processes: int, edits: int) -> int:
     _whole(memory)
     store = Store(memory.path)
     with store.transaction() as tx:
-        ticket_branch_work(store, tx)
+        record_branch_work(store, tx)
         served = {lesson for ticket in tx.pending() for lesson in ticket.ranks}
     return sum(times(each) == 1 and each in served for each in lessons)
 

@@ -1,4 +1,4 @@
-"""Reads from a task's commits what became of each lesson. No report's word is taken for it."""
+"""Reads from a task's commits what part each lesson played in it. No report's word is taken for that."""
 
 import ast
 import re
@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,26 +19,180 @@ from darwin_memo.cues.index import is_prose
 from darwin_memo.cues.lines import covers
 from darwin_memo.evaluation.report import Report
 from darwin_memo.ledger import credit
-from darwin_memo.ledger.credit import Evidence, said_of
+from darwin_memo.ledger.credit import Evidence
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.records import Lesson, Settlement
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.work import is_touched
-
-# JOINED reach:
-# Tells from Python's imports which changed files a broken test can have met.
+from darwin_memo.tasks.tickets import tickets_of
+from darwin_memo.tasks.work import is_touched, paths_of
 
 # Code with one of these may run any file, whatever it imports.
-_UNFORESEEABLE = re.compile(rb"importlib|__import__|subprocess|runpy|pkgutil|entry_points|pytest_plugins")
+_MAY_RUN_ANY_FILE = re.compile(rb"importlib|__import__|subprocess|runpy|pkgutil|entry_points|pytest_plugins")
 
 
-class Reach:
-    """Reads the files of the commit `head`, and only those that it comes to."""
+class _Findings(NamedTuple):
+    """Where each lesson's `forbid` had its first finding, as PATH:LINE.
+
+    `final` is for the task's last head, `by_attempt` for each of its other heads, and `earlier` for those together.
+    """
+
+    final: dict[str, str]
+    by_attempt: dict[str, dict[str, str]]
+    earlier: dict[str, str]
+
+
+def read_evidence(
+    store: Store,
+    tx: Transaction,
+    settlement: Settlement,
+    reports: Sequence[Report],
+    target: str | None,
+    economy: Economy,
+) -> dict[str, Evidence]:
+    """The evidence on the lessons that were served, and on those whose `forbid` had a finding though they were not."""
+    tickets = tickets_of(tx, settlement)
+    files = _changed_files(store, settlement.base, settlement.head)
+    changed_paths = [file.path for file in files or []]
+    forbids = {}
+    if files is not None:
+        forbids = _forbidding_lessons(store, tx, target or settlement.base)
+    task_findings = _read_findings(store, forbids, files or [], settlement.head, reports)
+
+    # The lessons that may have played a part, with what the tickets say of them.
+    candidates: dict[str, Evidence] = {}
+    if not any(ticket.withheld for ticket in tickets):
+        candidates |= dict.fromkeys([*task_findings.final, *task_findings.earlier], Evidence())
+    candidates |= _briefed_and_touched(tx, tickets, changed_paths, economy)
+    candidates |= _served(tx, tickets, economy)
+
+    imports = ImportGraph(store, settlement.head)
+    briefed = _briefed(tx, tickets)
+    evidence_by_lesson = {}
+    for lesson, evidence in candidates.items():
+        evidence = replace(
+            evidence,
+            finding=task_findings.final.get(lesson),
+            earlier=task_findings.earlier.get(lesson),
+            warned=_cases_warned_of(lesson, reports, task_findings),
+        )
+        if lesson not in forbids:
+            # A hook's word on a finding counts only for a check that the target really has.
+            evidence = replace(evidence, sights=evidence.sights - {"finding"})
+        paths = paths_of(tx, lesson)
+        if paths:
+            outside = imports.breaks_outside(settlement.broke.ids, changed_paths, covers(paths))
+            is_elsewhere = files is not None and not is_touched(tx, lesson, changed_paths)
+            evidence = replace(evidence, outside=frozenset(outside), elsewhere=is_elsewhere)
+        elif lesson in briefed and not _played_a_part(evidence):
+            # A lesson without paths is in the brief of every task, so no task's outcome says anything about it.
+            continue
+        evidence_by_lesson[lesson] = evidence
+    return evidence_by_lesson
+
+
+def _changed_files(store: Store, base: str, head: str) -> list[Changed] | None:
+    """None where a commit is not at hand."""
+    if store.git.commit(base) and store.git.commit(head):
+        return changes.between(store, base, head)
+    return None
+
+
+def _forbidding_lessons(store: Store, tx: Transaction, commit: str) -> dict[str, Lesson]:
+    """The commit's lessons with a `forbid`, under the id that stands for each now. `needs` is the tick's to judge."""
+    if not store.git.commit(commit):
+        return {}
+    lessons = {}
+    for lesson in checks_at(store, tx, commit):
+        current = tx.state.follow(lesson.id)
+        if lesson.forbid and current:
+            lessons[current.id] = replace(lesson, needs=None)
+    return lessons
+
+
+def _read_findings(
+    store: Store, forbids: dict[str, Lesson], files: Sequence[Changed], final_head: str, reports: Sequence[Report]
+) -> _Findings:
+    if not forbids:
+        return _Findings(final={}, by_attempt={}, earlier={})
+    final = _first_findings(forbids, files)
+    attempts = {(report.binding.commit, report.head) for report in reports if report.head != final_head}
+    by_attempt = {}
+    for base, head in sorted(attempts):
+        by_attempt[head] = _first_findings(forbids, _changed_files(store, base, head) or [])
+    earlier: dict[str, str] = {}
+    for places in by_attempt.values():
+        earlier |= places
+    return _Findings(final, by_attempt, earlier)
+
+
+def _first_findings(forbids: dict[str, Lesson], files: Sequence[Changed]) -> dict[str, str]:
+    """The place of each lesson's first finding. An excused line counts like any other."""
+    current_ids = {lesson.id: current_id for current_id, lesson in forbids.items()}
+    places = {}
+    for finding in reversed(findings(list(forbids.values()), files)):
+        places[current_ids[finding.lesson]] = mask(finding.where())
+    return places
+
+
+def _briefed_and_touched(
+    tx: Transaction, tickets: Sequence[TicketState], changed_paths: Sequence[str], economy: Economy
+) -> dict[str, Evidence]:
+    """The lessons of the brief whose paths the change touched, be it only in a commit after the ticket's."""
+    evidence = {}
+    for ticket in tickets:
+        share = economy.served_share if ticket.applied is None else 0.0
+        for lesson in ticket.briefed:
+            current = tx.state.follow(lesson)
+            if current and is_touched(tx, current.id, changed_paths):
+                evidence[current.id] = Evidence(share=share)
+    return evidence
+
+
+def _served(tx: Transaction, tickets: Sequence[TicketState], economy: Economy) -> dict[str, Evidence]:
+    """The lessons that the tickets served, each with its share and with what the agent and the hooks said of it."""
+    shares = credit.shares(tickets, tx.state, economy)
+    on_tickets = credit.said_of(tickets, tx.state)
+    return {lesson: replace(evidence, share=shares[lesson]) for lesson, evidence in on_tickets.items()}
+
+
+def _briefed(tx: Transaction, tickets: Sequence[TicketState]) -> set[str]:
+    """The lessons of the tickets' briefs, under the ids that stand for them now."""
+    lessons = set()
+    for ticket in tickets:
+        for lesson in ticket.briefed:
+            if current := tx.state.follow(lesson):
+                lessons.add(current.id)
+    return lessons
+
+
+def _cases_warned_of(lesson: str, reports: Sequence[Report], task_findings: _Findings) -> frozenset[str]:
+    """The cases that broke only in earlier attempts in which the lesson had a finding."""
+    with_finding: set[str] = set()
+    without_finding: set[str] = set()
+    for report in reports:
+        if lesson in task_findings.by_attempt.get(report.head, ()):
+            with_finding.update(report.verdict.broke)
+        else:
+            without_finding.update(report.verdict.broke)
+    return frozenset(with_finding - without_finding)
+
+
+def _played_a_part(evidence: Evidence) -> bool:
+    """Whether anything shows that a lesson did more than stand in the brief."""
+    return bool(evidence.share >= 1 or evidence.said or evidence.sights or evidence.finding or evidence.earlier)
+
+
+class ImportGraph:
+    """Tells from Python's imports which changed files a broken test can have run.
+
+    It reads the files of the commit `head`, and only those that it comes to.
+    """
 
     def __init__(self, store: Store, head: str) -> None:
-        self._store, self._head = store, head
+        self._store = store
+        self._head = head
         self._imports: dict[str, set[str] | None] = {}
 
     def breaks_outside(
@@ -46,36 +201,33 @@ class Reach:
         """The cases that import a changed file which is not inside, and none which is. In doubt, a case is not one."""
         inside = {path for path in changed if is_inside(path) and not is_prose(path)}
         outside = {path for path in changed if not is_inside(path)}
-        if not (cases and outside) or not inside <= self._files:
+        if not cases or not outside or not inside.issubset(self._python_files):
             return set()
-        found = set()
+        broken_from_outside = set()
         for case in cases:
             reached = self._reached_by(case.partition("::")[0])
             if reached & outside and not reached & inside:
-                found.add(case)
-        return found
+                broken_from_outside.add(case)
+        return broken_from_outside
 
     @cached_property
-    def _files(self) -> set[str]:
-        return {
-            path for path in self._store.git.tree(self._head, without=self._store.root.name) if path.endswith(".py")
-        }
+    def _python_files(self) -> set[str]:
+        tree = self._store.git.tree(self._head, without=self._store.root.name)
+        return {path for path in tree if path.endswith(".py")}
 
     @cached_property
-    def _modules(self) -> dict[str, set[str]]:
+    def _files_by_module(self) -> dict[str, set[str]]:
         """Each file under every name that it may have, since any of its folders may be on Python's path."""
         modules = defaultdict(set)
-        for path in self._files:
+        for path in self._python_files:
             parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
             for start in range(len(parts)):
                 modules[".".join(parts[start:])].add(path)
         return modules
 
     def _reached_by(self, test_file: str) -> set[str]:
-        """Empty where imports do not tell."""
-        waiting = [path for path in self._files if f"/{path}".endswith(f"/{test_file}")]
-        beside = (str(folder / "conftest.py") for path in waiting for folder in PurePosixPath(path).parents)
-        waiting += self._files.intersection(beside)
+        """The files that a test file loads, directly or not. Empty where imports do not tell."""
+        waiting = self._loaded_by_pytest(test_file)
         reached: set[str] = set()
         while waiting:
             path = waiting.pop()
@@ -85,12 +237,22 @@ class Reach:
             if imported is None:
                 return set()
             reached.add(path)
-            waiting += imported - reached
+            waiting |= imported - reached
         return reached
 
+    def _loaded_by_pytest(self, test_file: str) -> set[str]:
+        """Every file that the name may mean, and the `conftest.py` files above those."""
+        paths = set()
+        for path in self._python_files:
+            if f"/{path}".endswith(f"/{test_file}"):
+                paths.add(path)
+                paths.update(str(folder / "conftest.py") for folder in PurePosixPath(path).parents)
+        return paths & self._python_files
+
     def _imported_by(self, path: str) -> set[str] | None:
+        """The project's files that this one imports. None if it cannot be parsed, or may run others too."""
         source = self._store.git.read(f"{self._head}:./{path}")[0] or b""
-        if _UNFORESEEABLE.search(source):
+        if _MAY_RUN_ANY_FILE.search(source):
             return None
         try:
             tree = ast.parse(source)
@@ -99,103 +261,21 @@ class Reach:
         files: set[str] = set()
         for parts in _imported_names(tree, path):
             for length in range(1, len(parts) + 1):
-                files |= self._modules.get(".".join(parts[:length]), set())
+                files |= self._files_by_module.get(".".join(parts[:length]), set())
         return files
 
 
 def _imported_names(tree: ast.Module, path: str) -> Iterator[list[str]]:
-    """Each dotted name, in its parts."""
+    """Each dotted name that the file imports, in its parts."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield alias.name.split(".")
         elif isinstance(node, ast.ImportFrom):
-            package = path.split("/")[: -node.level] if node.level else []
-            module = node.module.split(".") if node.module else []
+            parts = []
+            if node.level:
+                parts += path.split("/")[: -node.level]
+            if node.module:
+                parts += node.module.split(".")
             for alias in node.names:
-                yield [*package, *module, alias.name]
-
-
-# JOINED signs:
-# Reads from a task's commits what became of each lesson. No report's word is taken for it.
-
-
-def read_evidence(
-    store: Store, tx: Transaction, task: Settlement, reports: Sequence[Report], target: str | None, economy: Economy
-) -> dict[str, Evidence]:
-    """For the lessons that were served, and for those whose `forbid` the work met though nobody showed them."""
-    tickets = [tx.state.tickets[each] for each in task.tickets if each in tx.state.tickets]
-    shares = credit.shares(tickets, tx.state, economy)
-    evidence = {lesson: replace(each, share=shares[lesson]) for lesson, each in said_of(tickets, tx.state).items()}
-    files = _change(store, task.base, task.head)
-    evidence = _briefed_and_touched(tx, tickets, files or [], economy) | evidence
-    forbids = _forbids(store, tx, target or task.base) if files is not None else {}
-    final = _first_findings(forbids, files or [])
-    attempts = {(each.binding.commit, each.head) for each in reports if each.head != task.head and forbids}
-    found = {head: _first_findings(forbids, _change(store, base, head) or []) for base, head in sorted(attempts)}
-    earlier = {lesson: where for each in found.values() for lesson, where in each.items()}
-    if not any(ticket.withheld for ticket in tickets):
-        evidence = {lesson: Evidence() for lesson in (*final, *earlier)} | evidence
-    reach, changed = Reach(store, task.head), [file.path for file in files or []]
-    briefed = {account.id for ticket in tickets for account in map(tx.state.follow, ticket.briefed) if account}
-    for identifier, each in list(evidence.items()):
-        lesson = tx.get(Lesson, identifier)
-        lesson = replace(lesson, paths=tx.state.paths(identifier, lesson.paths))
-        heeded = (report for report in reports if identifier not in found.get(report.head, ()))
-        unwarned = {case for report in heeded for case in report.verdict.broke}
-        outside = reach.breaks_outside(task.broke.ids, changed, covers(lesson.paths)) if lesson.paths else set()
-        evidence[identifier] = replace(
-            each,
-            # A hook's word on a finding counts only for a check that the target really has.
-            sights=each.sights if identifier in forbids else each.sights - {"finding"},
-            finding=final.get(identifier),
-            earlier=earlier.get(identifier),
-            warned=frozenset(case for report in reports for case in report.verdict.broke if case not in unwarned),
-            outside=frozenset(outside),
-            elsewhere=files is not None and _misses(lesson, files),
-        )
-        if not lesson.paths and _only_stood_in_the_brief(evidence[identifier], identifier in briefed):
-            del evidence[identifier]
-    return evidence
-
-
-def _only_stood_in_the_brief(evidence: Evidence, is_briefed: bool) -> bool:
-    """A lesson without paths does so in every task, so that no task's outcome says anything about it."""
-    shows_more = evidence.said or evidence.sights or evidence.finding or evidence.earlier
-    return is_briefed and evidence.share < 1 and not shows_more
-
-
-def _briefed_and_touched(
-    tx: Transaction, tickets: Sequence[TicketState], files: Sequence[Changed], economy: Economy
-) -> dict[str, Evidence]:
-    """The lessons of the brief whose paths the change touched, be it only in a commit after the ticket's."""
-    evidence = {}
-    paths = [file.path for file in files]
-    for ticket in tickets:
-        share = economy.served_share if ticket.applied is None else 0.0
-        for lesson in ticket.briefed:
-            if (account := tx.state.follow(lesson)) and is_touched(tx, account.id, paths):
-                evidence[account.id] = Evidence(share=share)
-    return evidence
-
-
-def _change(store: Store, base: str, head: str) -> list[Changed] | None:
-    """None where a commit is not at hand."""
-    return changes.between(store, base, head) if store.git.commit(base) and store.git.commit(head) else None
-
-
-def _forbids(store: Store, tx: Transaction, commit: str) -> dict[str, Lesson]:
-    """Under the id that stands for each now. Obligations are the tick's to judge."""
-    checks = checks_at(store, tx, commit) if store.git.commit(commit) else []
-    lessons = [replace(lesson, needs=None) for lesson in checks if lesson.forbid]
-    return {account.id: lesson for lesson in lessons if (account := tx.state.follow(lesson.id))}
-
-
-def _first_findings(forbids: dict[str, Lesson], files: Sequence[Changed]) -> dict[str, str]:
-    """An excused line counts like any other."""
-    now = {lesson.id: identifier for identifier, lesson in forbids.items()}
-    return {now[each.lesson]: mask(each.where()) for each in reversed(findings(list(forbids.values()), files))}
-
-
-def _misses(lesson: Lesson, files: Sequence[Changed]) -> bool:
-    return bool(lesson.paths) and not any(covers(lesson.paths)(file.path) for file in files)
+                yield [*parts, alias.name]

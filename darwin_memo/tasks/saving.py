@@ -11,22 +11,23 @@ from darwin_memo.store.folder import Store
 
 
 class Compared(Added, frozen=True, kw_only=True):
-    """`warnings` are about globs that miss files."""
+    """An added lesson, with the lessons that look like it and with `warnings` about globs that miss files."""
 
     look_alikes: list[LookAlike]
     warnings: list[str]
 
 
-def add_lesson(store: Store, given: Draft, replaces: str | None = None) -> Compared:
-    added = add(store, given, replaces)
+def add_lesson(store: Store, draft: Draft, replaces: str | None = None) -> Compared:
+    added = add(store, draft, replaces)
     if added.duplicate:
         return Compared(**asdict(added), look_alikes=[], warnings=[])
-    if given.origin == "agent":
-        _note_that_its_writer_knows(store, added.id)
+    if draft.origin == "agent":
+        _mark_as_known(store, added.id)
     return Compared(**asdict(added), look_alikes=looking_like(store, added.id), warnings=shallow_globs(store, added))
 
 
-def _note_that_its_writer_knows(store: Store, lesson: str) -> None:
+def _mark_as_known(store: Store, lesson: str) -> None:
+    """Notes in the conversation that the agent knows the lesson, so that it is not served its own words."""
     with store.transaction():
         if current := current_conversation(store):
             name, conversation = current

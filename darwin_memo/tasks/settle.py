@@ -1,7 +1,7 @@
-"""Settle a task from checked reports: pay or charge the lessons that it was served."""
+"""Settles a task from checked reports: records its outcome, and pays or charges the lessons that it was served."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,105 +12,36 @@ from darwin_memo.base.text import one_line, printable
 from darwin_memo.evaluation.comparison import Verdict, failing_on_head, warning
 from darwin_memo.evaluation.report import Report, conclude, duration, repaired
 from darwin_memo.ledger import credit
-from darwin_memo.ledger import records as r
-from darwin_memo.ledger.credit import Evidence
+from darwin_memo.ledger.credit import Evidence, Outcome
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.reasons import count, findings
-from darwin_memo.ledger.records import short
+from darwin_memo.ledger.records import Abstention, Cases, Entry, Lesson, Reporter, Seconds, Settlement, Standing, short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store import codec, commits
+from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.evidence import read_evidence
-from darwin_memo.tasks.tickets import landed, places_on
+from darwin_memo.tasks.tickets import landed, places_on, tickets_of
 
-# JOINED entries:
-# Works out a settlement's entries, so that work which two tickets share is counted once for each lesson.
-
+# A case's name, or the reason for an abstention, is cut to this many characters.
 NAME_LIMIT = 500
-
-
-def entries(
-    store: Store,
-    tx: Transaction,
-    task: r.Settlement,
-    evidence: dict[str, Evidence],
-    economy: Economy,
-    overruled: Sequence[r.Settlement] = (),
-) -> tuple[r.Entry, ...]:
-    """A lesson that another ticket has already settled on the same commits takes only what is new since."""
-    cases = _named(task)
-    theirs = {step.record for lesson in evidence for step in tx.steps(lesson) if step.cause == "settled"}
-    suspects = [
-        each
-        for each in (tx.get(r.Settlement, record) for record in sorted(theirs))
-        if each.base == task.base or cases & _named(each)
-    ]
-    same_work = [each for each in suspects if each not in overruled and _overlaps(store, tx, each, task)]
-    found = []
-    for lesson, seen in evidence.items():
-        counted = [earlier for earlier in same_work if lesson in credit.sharers(earlier, tx.state)]
-        outcome = credit.Outcome(
-            accepted=task.accepted,
-            fixed=_uncounted(task.fixed, [each.fixed for each in counted if each.accepted]),
-            broke=_uncounted(task.broke, [cases for each in counted for cases in (each.broke, each.waived)]),
-            reproduced=_uncounted(task.reproduced, [each.reproduced for each in counted if each.accepted]),
-        )
-        warned = {case[:NAME_LIMIT] for case in seen.warned | seen.outside}.intersection(task.broke.ids)
-        if task.broke.count:
-            outcome = replace(outcome, warned=min(outcome.broke, len(warned)), regressed=True)
-        entry = credit.entry_by_standing(tx.account(lesson), seen, outcome, tx.state, economy, overruled)
-        if entry.share and seen.outside and outcome.warned == outcome.broke:
-            entry = replace(entry, outside=True)
-        if entry.share:
-            repeated = bool(counted) and not (outcome.fixed or outcome.broke or outcome.reproduced)
-        else:
-            before = (credit.judged(earlier, tx.state).get(lesson) for earlier in same_work)
-            repeated = any(each and each.standing == entry.standing for each in before)
-        found.append(r.Entry(lesson=lesson, share=0.0, change=0.0) if repeated else entry)
-    return tuple(sorted(found, key=lambda entry: -entry.share))
-
-
-def _named(task: r.Settlement) -> set[str]:
-    return {*task.fixed.ids, *task.broke.ids, *task.waived.ids, *task.reproduced.ids}
-
-
-def _uncounted(cases: r.Cases, earlier: list[r.Cases]) -> int:
-    named = {case for each in earlier for case in each.ids}
-    unnamed = sum(each.count - len(each.ids) for each in earlier)
-    return max(0, cases.count - sum(case in named for case in cases.ids) - unnamed)
-
-
-def _overlaps(store: Store, tx: Transaction, earlier: r.Settlement, task: r.Settlement) -> bool:
-    """Whether this task holds work that an earlier settlement judged, as it was then or rebased."""
-    git = store.git
-    if git.is_ancestor(earlier.head, task.base) or git.is_ancestor(task.head, earlier.base):
-        return False
-    if git.is_ancestor(earlier.head, task.head) or git.is_ancestor(task.head, earlier.head):
-        return True
-    tickets = [ticket for each in earlier.tickets if (ticket := tx.state.tickets.get(each))]
-    return bool(landed(store, tickets, [task.head]) - landed(store, tickets, [task.base]))
-
-
-# JOINED settle:
-# Settle a task from checked reports: pay or charge the lessons that it was served.
-
 # A settlement counts every case, and names this many of each sort. The report names them all.
-_NAMED_CASES = 100
-_NAMED_FILES = 50
-_SUBJECT_LIMIT = 72
+_MAX_NAMED_CASES = 100
+_MAX_NAMED_FILES = 50
+_MAX_SUBJECT_LENGTH = 72
 # No branch runs this far ahead, and a record that did would use up the logical clock.
-_SEQ_LEAD = 10_000_000
+_MAX_SEQ_LEAD = 10_000_000
 
 
 class Terms(Struct, frozen=True, kw_only=True):
-    """With `write` off, the energy changes are worked out and nothing is recorded.
+    """How to settle a task. With `write` off, the energy changes are worked out and nothing is recorded.
 
     With `only_unsettled`, tickets that CI has settled are left out, and so are the cases that they counted:
     a pull request may carry another that was stacked on it.
     """
 
-    by: r.Reporter = "operator"
+    by: Reporter = "operator"
     accepted: bool = True
     waive: bool = False
     write: bool = True
@@ -121,9 +52,10 @@ class Terms(Struct, frozen=True, kw_only=True):
 
 
 class EnergyChange(Struct, frozen=True, kw_only=True):
-    """`where` is its finding in this task, and `findings` says in words what has become of all of them.
+    """What a task did to one lesson.
 
     `change` is what happened to its energy, and `due` what would have without the limits of zero and the cap.
+    `where` is its finding in this task, and `findings` says in words what has become of all of them.
     """
 
     id: str
@@ -133,16 +65,17 @@ class EnergyChange(Struct, frozen=True, kw_only=True):
     change: float
     energy: float
     rest: int
-    standing: r.Standing | None = None
+    standing: Standing | None = None
     where: str | None = None
     findings: str = ""
     due: float = 0.0
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
-    """`moved`: the base is the merge-base with the target, not the bound commit. `waivable` are among `broke`,
-    and so are the `repaired`, which pass again at `head`.
+    """What the caller is told of a task that was settled or evaluated, or on which the evaluation abstained.
 
+    `moved` says that the base is the merge-base with the target, not the bound commit.
+    `waivable` cases are among `broke`, and so are the `repaired`, which pass again at `head`.
     `could_break` counts the cases that passed on base, and `amends` is the settlement that a later waiver is about.
     `successors` gives, for a lesson that was served and has been replaced since, the one that stands for it.
     """
@@ -166,17 +99,46 @@ class Judgement(Struct, frozen=True, kw_only=True):
     repaired: list[str] = []
     left_out: dict[str, str] = {}
     lessons: list[EnergyChange] = []
-    standings: dict[str, r.Standing] = {}
+    standings: dict[str, Standing] = {}
     settlement: str | None = None
     report: str | None = None
     amends: str | None = None
     successors: dict[str, str] = {}
 
 
+class _Task(NamedTuple):
+    """A task that is being settled. `config` is its target's, and `seconds` is how long its attempts took.
+
+    `carried` are CI's settlements of the tickets that were left out.
+    `overruled` are an operator's settlements of this task, whose place one by CI takes.
+    """
+
+    tickets: list[TicketState]
+    reports: Sequence[Report]
+    final: Report
+    terms: Terms
+    config: Config
+    seconds: Seconds | None
+    carried: list[Settlement]
+    overruled: list[Settlement]
+
+    @property
+    def ticket_ids(self) -> list[str]:
+        return [ticket.id for ticket in self.tickets]
+
+
+class _CountedCases(NamedTuple):
+    """The cases of each sort that some earlier settlements have counted."""
+
+    fixed: list[Cases]
+    broke: list[Cases]
+    reproduced: list[Cases]
+
+
 def settle_task(
     store: Store, tx: Transaction, reports: Sequence[Report], final: Report, terms: Terms, unused: Sequence[Report] = ()
 ) -> Judgement:
-    """Settle from checked reports, of which `final` is one at the task's last head.
+    """Settles from checked reports, of which `final` is one at the task's last head.
 
     Of `unused` reports, only the time counts.
     """
@@ -184,139 +146,41 @@ def settle_task(
         tx.require_whole()
     _adopt_tickets(store, tx, final)
     tickets = [tx.state.tickets[ticket.id] for ticket in final.tickets]
-    prior = (tx.get(r.Settlement, each) for each in {ticket.settlement for ticket in tickets} if each)
-    carried = [each for each in prior if each.by == "ci"] if terms.only_unsettled else []
-    tickets = [ticket for ticket in tickets if all(ticket.id not in each.tickets for each in carried)] or tickets
-    ids = [ticket.id for ticket in tickets]
-    overruled = refuse_repeat(tx, ids, terms.by) if terms.write else []
-    config = store.config_at(final.target, final.binding.commit)
-    economy, seconds = config.economy, duration([*reports, *unused])
-    shares = credit.shares(tickets, tx.state, economy)
-    followed = ((lesson, tx.state.follow(lesson)) for ticket in tickets for lesson in ticket.ranks)
-    judgement = Judgement(
-        result="abstained",
-        reason="",
-        tickets=ids,
-        task=final.task,
-        base=final.binding.commit,
-        head=final.head,
-        moved=final.moved,
-        fingerprint=final.binding.fingerprint,
-        successors={lesson: now.id for lesson, now in followed if now and now.id != lesson},
-    )
-    if not terms.write:
+    carried = _settlements_by_ci(tx, tickets) if terms.only_unsettled else []
+    tickets = _without_settled(tickets, carried)
+    overruled = []
+    if terms.write:
+        overruled = refuse_repeat(tx, tickets, terms.by)
+    else:
         tx.abandon()
+    task = _Task(
+        tickets=tickets,
+        reports=reports,
+        final=final,
+        terms=terms,
+        config=store.config_at(final.target, final.binding.commit),
+        seconds=duration([*reports, *unused]),
+        carried=carried,
+        overruled=overruled,
+    )
     try:
         verdict = conclude(reports, final.head)
     except Abstain as abstention:
-        if terms.record_abstention:
-            record_abstention(tx, ids, terms.by, abstention.reason, final.head, final.run, seconds)
-        else:
-            tx.abandon()
-        unmoved = [energy_change(tx, r.Entry(lesson=lesson, share=share, change=0)) for lesson, share in shares.items()]
-        return replace(judgement, reason=abstention.reason, lessons=unmoved)
-
-    waived = verdict.intended if terms.waive else []
-    verdict.broke = sorted(set(verdict.broke).difference(waived))
-    verdict.fixed = _new(verdict.fixed, [each.fixed for each in carried])
-    verdict.broke = _new(verdict.broke, [cases for each in carried for cases in (each.broke, each.waived)])
-    verdict.reproduced = _new(verdict.reproduced, [each.reproduced for each in carried])
-    counted = all(
-        each.verdict.could_break is not None for each in reports if each.head == final.head and not each.abstained
-    )
-    mended = repaired(reports, final.head, verdict.broke)
-    settlement = r.Settlement(
-        **tx.stamp(),
-        tickets=tuple(ids),
-        by=terms.by,
-        repository=final.repository,
-        task=mask(terms.task or _name(store, final)),
-        base=final.binding.commit,
-        head=final.head,
-        fingerprint=final.binding.fingerprint,
-        accepted=terms.accepted,
-        cap=economy.cap,
-        entries=(),
-        reports=tuple(dict.fromkeys(report.hash for report in reports)),
-        run=final.run and mask(final.run),
-        pull_request=terms.pull_request,
-        fixed=named_cases(verdict.fixed),
-        broke=named_cases(verdict.broke),
-        flaky=named_cases(verdict.flaky),
-        waived=named_cases(waived),
-        reproduced=named_cases(verdict.reproduced),
-        changed=_changed(store, final),
-        could_break=verdict.could_break if counted else None,
-        repaired=named_cases(mended),
-        still_broken=still_broken(verdict.broke, mended),
-        root=config.evaluation.root,
-        seconds=seconds,
-        failing=len(failing_on_head(verdict.left_out)) or None,
-    )
-    in_full = {sort: _all_cases(getattr(verdict, sort)) for sort in ("fixed", "broke", "reproduced")}
-    task = replace(settlement, **in_full)
-    evidence = read_evidence(store, tx, task, reports, final.target, economy)
-    judged = entries(store, tx, task, evidence, economy, overruled)
-    settlement = replace(settlement, entries=_with_places(tx, judged, tickets))
-    tx.append(settlement)
-    return replace(
-        judgement,
-        result="settled" if terms.write else "evaluated",
-        task=settlement.task,
-        reason=outcome_in_words(settlement, verdict, moved=final.moved),
-        cases=verdict.cases,
-        could_break=settlement.could_break,
-        fixed=verdict.fixed,
-        broke=verdict.broke,
-        flaky=verdict.flaky,
-        reproduced=verdict.reproduced,
-        waived=waived,
-        waivable=sorted(set(verdict.intended).intersection(verdict.broke)),
-        repaired=mended,
-        left_out=verdict.left_out,
-        lessons=[energy_change(tx, entry, settlement.id) for entry in settlement.entries],
-        standings=standings_in(tx, settlement),
-        settlement=settlement.id if terms.write else None,
-    )
-
-
-def refuse_repeat(tx: Transaction, tickets: Sequence[str], by: r.Reporter) -> list[r.Settlement]:
-    """Refuse what the fold would pass over. Returns the operator's settlements that one by CI overrules."""
-    overruled = {}
-    for ticket in map(tx.state.tickets.__getitem__, tickets):
-        if ticket.status == "abandoned":
-            raise MemoError(f"Ticket {short(ticket.id)} was abandoned, so it cannot be settled.")
-        if ticket.settlement:
-            earlier = overruled[ticket.settlement] = tx.get(r.Settlement, ticket.settlement)
-            if earlier.by == "ci" or by != "ci":
-                raise MemoError(f"Ticket {short(ticket.id)} is already settled (by {earlier.by}). A task counts once.")
-    return list(overruled.values())
-
-
-def record_abstention(
-    tx: Transaction,
-    tickets: Sequence[str],
-    by: r.Reporter,
-    reason: str,
-    head: str,
-    run: str | None,
-    seconds: r.Seconds | None = None,
-) -> None:
-    """Leave word of why the tickets are still pending, unless they have that word and its time already."""
-    reason, run = mask(reason)[:NAME_LIMIT], run and mask(run)
-    last = (tx.find(tx.state.tickets[ticket].abstention or "") for ticket in tickets)
-    if not all(isinstance(word, r.Abstention) and (word.reason, word.seconds) == (reason, seconds) for word in last):
-        word = r.Abstention(**tx.stamp(), tickets=tuple(tickets), by=by, reason=reason, head=head, run=run)
-        tx.append(replace(word, seconds=seconds))
+        return _abstain(tx, task, abstention.reason)
+    return _settle(store, tx, task, verdict)
 
 
 def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
-    """A report's tickets must be the store's own or, for work that never landed here, its head commit's."""
+    """Copies the report's ticket records that the store lacks, for work that never landed here.
+
+    Each must be in the report's head commit, so that a report cannot make up a ticket.
+    """
     foreign = [record for record in report.records if record != tx.find(record.id)]
-    paths = list(map(codec.path_of, foreign))
-    for record, path, content in zip(foreign, paths, commits.contents(store, report.head, paths), strict=True):
-        plausible = record.seq < tx.stamp()["seq"] + _SEQ_LEAD
-        if content is None or tx.find(record.id) or not plausible or record != commits.parsed(path, content):
+    paths = [codec.path_of(record) for record in foreign]
+    contents = commits.contents(store, report.head, paths)
+    for record, path, content in zip(foreign, paths, contents, strict=True):
+        is_too_far_ahead = record.seq >= tx.stamp()["seq"] + _MAX_SEQ_LEAD
+        if content is None or tx.find(record.id) or is_too_far_ahead or record != commits.parsed(path, content):
             raise MemoError(
                 f"The report's ticket record {short(record.id)} matches none in this store or its head commit."
             )
@@ -327,109 +191,410 @@ def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
             raise MemoError(f"Ticket {short(ticket.id)} was bound anew after this report was made. Evaluate again.")
 
 
-def _new(cases: list[str], earlier: list[r.Cases]) -> list[str]:
+def _settlements_by_ci(tx: Transaction, tickets: Sequence[TicketState]) -> list[Settlement]:
+    identifiers = {ticket.settlement for ticket in tickets if ticket.settlement}
+    settlements = [tx.get(Settlement, identifier) for identifier in identifiers]
+    return [settlement for settlement in settlements if settlement.by == "ci"]
+
+
+def _without_settled(tickets: list[TicketState], settlements: Sequence[Settlement]) -> list[TicketState]:
+    """If these settlements leave no ticket, all stay, so that the task is refused as a repeat."""
+    settled: set[str] = set()
+    for settlement in settlements:
+        settled.update(settlement.tickets)
+    unsettled = [ticket for ticket in tickets if ticket.id not in settled]
+    return unsettled or tickets
+
+
+def refuse_repeat(tx: Transaction, tickets: Sequence[TicketState], by: Reporter) -> list[Settlement]:
+    """Refuses a settlement that the fold would pass over. Returns the operator's that one by CI overrules."""
+    overruled = {}
+    for ticket in tickets:
+        if ticket.status == "abandoned":
+            raise MemoError(f"Ticket {short(ticket.id)} was abandoned, so it cannot be settled.")
+        if ticket.settlement:
+            earlier = tx.get(Settlement, ticket.settlement)
+            if earlier.by == "ci" or by != "ci":
+                raise MemoError(f"Ticket {short(ticket.id)} is already settled (by {earlier.by}). A task counts once.")
+            overruled[earlier.id] = earlier
+    return list(overruled.values())
+
+
+def _abstain(tx: Transaction, task: _Task, reason: str) -> Judgement:
+    """Leaves the tickets pending, and lists the lessons with the shares that they would have had."""
+    if task.terms.record_abstention:
+        _record_abstention(tx, task, reason)
+    else:
+        tx.abandon()
+    lessons = []
+    for lesson, share in credit.shares(task.tickets, tx.state, task.config.economy).items():
+        lessons.append(energy_change(tx, Entry(lesson=lesson, share=share, change=0)))
+    return replace(_blank_judgement(tx, task), reason=reason, lessons=lessons)
+
+
+def _record_abstention(tx: Transaction, task: _Task, reason: str) -> None:
+    """Records why the tickets are still pending, unless they all have that reason and that time already."""
+    reason = mask(reason)[:NAME_LIMIT]
+
+    def is_recorded(ticket: TicketState) -> bool:
+        last = tx.find(ticket.abstention or "")
+        return isinstance(last, Abstention) and last.reason == reason and last.seconds == task.seconds
+
+    if all(is_recorded(ticket) for ticket in task.tickets):
+        return
+    abstention = Abstention(
+        **tx.stamp(),
+        tickets=tuple(task.ticket_ids),
+        by=task.terms.by,
+        reason=reason,
+        head=task.final.head,
+        run=task.final.run and mask(task.final.run),
+        seconds=task.seconds,
+    )
+    tx.append(abstention)
+
+
+def _blank_judgement(tx: Transaction, task: _Task) -> Judgement:
+    """One that says which task it is about, and has no outcome yet."""
+    successors = {}
+    for ticket in task.tickets:
+        for lesson in ticket.ranks:
+            current = tx.state.follow(lesson)
+            if current and current.id != lesson:
+                successors[lesson] = current.id
+    return Judgement(
+        result="abstained",
+        reason="",
+        tickets=task.ticket_ids,
+        task=task.final.task,
+        base=task.final.binding.commit,
+        head=task.final.head,
+        moved=task.final.moved,
+        fingerprint=task.final.binding.fingerprint,
+        successors=successors,
+    )
+
+
+def _settle(store: Store, tx: Transaction, task: _Task, verdict: Verdict) -> Judgement:
+    judgement = _blank_judgement(tx, task)
+    waived = verdict.intended if task.terms.waive else []
+    verdict = _cases_that_count(verdict, waived, task.carried)
+    repaired_cases = repaired(task.reports, task.final.head, verdict.broke)
+    settlement = _new_settlement(store, tx, task, verdict, waived, repaired_cases)
+    settlement = replace(settlement, entries=_judge_lessons(store, tx, task, settlement, verdict))
+    tx.append(settlement)
+    lessons = [energy_change(tx, entry, settlement.id) for entry in settlement.entries]
+    judgement = replace(
+        judgement,
+        task=settlement.task,
+        reason=outcome_in_words(settlement, verdict, moved=task.final.moved),
+        cases=verdict.cases,
+        could_break=settlement.could_break,
+        fixed=verdict.fixed,
+        broke=verdict.broke,
+        flaky=verdict.flaky,
+        reproduced=verdict.reproduced,
+        waived=waived,
+        waivable=sorted(set(verdict.intended).intersection(verdict.broke)),
+        repaired=repaired_cases,
+        left_out=verdict.left_out,
+        lessons=lessons,
+        standings=standings_of(lessons),
+    )
+    if not task.terms.write:
+        return replace(judgement, result="evaluated")
+    return replace(judgement, result="settled", settlement=settlement.id)
+
+
+def _cases_that_count(verdict: Verdict, waived: list[str], carried: Sequence[Settlement]) -> Verdict:
+    """The verdict without the cases that are waived, and those that the `carried` settlements have counted."""
+
+    def uncounted(ids: list[str], earlier: list[Cases]) -> list[str]:
+        cases = Cases(len(ids), tuple(ids))
+        return list(_uncounted(cases, earlier).ids)
+
+    counted = _counted_cases(carried, only_accepted_gains=False)
+    broke = sorted(set(verdict.broke).difference(waived))
+    return replace(
+        verdict,
+        fixed=uncounted(verdict.fixed, counted.fixed),
+        broke=uncounted(broke, counted.broke),
+        reproduced=uncounted(verdict.reproduced, counted.reproduced),
+    )
+
+
+def _counted_cases(settlements: Sequence[Settlement], *, only_accepted_gains: bool) -> _CountedCases:
+    """With `only_accepted_gains`, what a rejected task fixed or reproduced is left out, since it earned nothing."""
+    counted = _CountedCases(fixed=[], broke=[], reproduced=[])
+    for settlement in settlements:
+        counted.broke.extend((settlement.broke, settlement.waived))
+        if settlement.accepted or not only_accepted_gains:
+            counted.fixed.append(settlement.fixed)
+            counted.reproduced.append(settlement.reproduced)
+    return counted
+
+
+def _uncounted(cases: Cases, earlier: list[Cases]) -> Cases:
     """The cases that no earlier settlement counted. Those that it counted and did not name are taken off the end."""
-    named = {case for each in earlier for case in each.ids}
-    new = [case for case in cases if case[:NAME_LIMIT] not in named]
-    return new[: max(0, len(new) - sum(each.count - len(each.ids) for each in earlier))]
+    named: set[str] = set()
+    unnamed = 0
+    for counted in earlier:
+        named.update(counted.ids)
+        unnamed += counted.count - len(counted.ids)
+    new = [case for case in cases.ids if case[:NAME_LIMIT] not in named]
+    repeated = len(cases.ids) - len(new)
+    number = max(0, cases.count - repeated - unnamed)
+    return Cases(number, tuple(new[:number]))
 
 
-def _name(store: Store, final: Report) -> str:
-    """A branch names its task, but the default branch has many. There the task's first commit is named too."""
+def _new_settlement(
+    store: Store, tx: Transaction, task: _Task, verdict: Verdict, waived: list[str], repaired_cases: list[str]
+) -> Settlement:
+    """The record of the task's outcome, still without entries."""
+    final = task.final
+    return Settlement(
+        **tx.stamp(),
+        tickets=tuple(task.ticket_ids),
+        by=task.terms.by,
+        repository=final.repository,
+        task=mask(task.terms.task or _task_name(store, final)),
+        base=final.binding.commit,
+        head=final.head,
+        fingerprint=final.binding.fingerprint,
+        accepted=task.terms.accepted,
+        cap=task.config.economy.cap,
+        entries=(),
+        reports=tuple(dict.fromkeys(report.hash for report in task.reports)),
+        run=final.run and mask(final.run),
+        pull_request=task.terms.pull_request,
+        fixed=named_cases(verdict.fixed),
+        broke=named_cases(verdict.broke),
+        flaky=named_cases(verdict.flaky),
+        waived=named_cases(waived),
+        reproduced=named_cases(verdict.reproduced),
+        changed=_changed_paths(store, final),
+        could_break=_could_break(task, verdict),
+        repaired=named_cases(repaired_cases),
+        still_broken=still_broken(verdict.broke, repaired_cases),
+        root=task.config.evaluation.root,
+        seconds=task.seconds,
+        failing=len(failing_on_head(verdict.left_out)) or None,
+    )
+
+
+def _task_name(store: Store, final: Report) -> str:
+    """A branch names its task. The default branch has many tasks, so there the first commit's subject is added."""
     if final.task != store.default_branch():
         return final.task
     options = ("--reverse", "--no-merges", "--no-show-signature", "--format=%s")
-    outside = ("--", ".", f":(exclude){store.root.name}")
-    subjects = store.git.ask("log", *options, f"{final.binding.commit}..{final.head}", *outside)
+    subjects = store.git.ask("log", *options, f"{final.binding.commit}..{final.head}", *_outside_the_store(store))
     if not subjects:
         return final.task
     subject = mask(printable(subjects.splitlines()[0]))
-    return f"{final.task}: {one_line(subject, _SUBJECT_LIMIT)}"
+    return f"{final.task}: {one_line(subject, _MAX_SUBJECT_LENGTH)}"
 
 
-def _with_places(tx: Transaction, judged: Sequence[r.Entry], tickets: Sequence[TicketState]) -> tuple[r.Entry, ...]:
-    """A catch that no evaluated attempt had is placed where the hooks or `check` showed it."""
-    places = places_on(tx, tickets)
-    placed = []
-    for entry in judged:
-        lacks_place = entry.standing == "caught" and not entry.where
-        placed.append(replace(entry, where=places.get(entry.lesson)) if lacks_place else entry)
-    return tuple(placed)
-
-
-def _changed(store: Store, final: Report) -> tuple[str, ...]:
-    """Nothing for a sweeping change, which says little about any one file, or where a commit is not at hand."""
-    outside = ("--", ".", f":(exclude){store.root.name}")
+def _changed_paths(store: Store, final: Report) -> tuple[str, ...]:
+    """Empty for a sweeping change, which says little about any one file, and where a commit is not at hand."""
     options = ("-z", "--name-only", "--no-renames", "--relative")
-    listed = store.git.ask("diff", *options, final.binding.commit, final.head, *outside) or ""
-    paths = tuple(mask(printable(path)) for path in listed.split("\0") if path)
-    return paths if len(paths) <= _NAMED_FILES else ()
+    output = store.git.ask("diff", *options, final.binding.commit, final.head, *_outside_the_store(store)) or ""
+    paths = [path for path in output.split("\0") if path]
+    if len(paths) > _MAX_NAMED_FILES:
+        return ()
+    return tuple(mask(printable(path)) for path in paths)
 
 
-def named_cases(ids: list[str]) -> r.Cases:
-    return r.Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids[:_NAMED_CASES]))
+def _outside_the_store(store: Store) -> tuple[str, ...]:
+    return "--", ".", f":(exclude){store.root.name}"
 
 
-def still_broken(broke: list[str], mended: list[str]) -> r.Cases | None:
-    """Only where the repaired cases could crowd the others out of those that are named."""
-    if mended and len(broke) > _NAMED_CASES:
-        return named_cases(sorted(set(broke).difference(mended)))
+def _could_break(task: _Task, verdict: Verdict) -> int | None:
+    """How many cases passed on base. None if a report at the final head did not count them."""
+    for report in task.reports:
+        if report.head == task.final.head and not report.abstained and report.verdict.could_break is None:
+            return None
+    return verdict.could_break
+
+
+def named_cases(ids: list[str]) -> Cases:
+    """The cases as a settlement stores them: all counted, and the first ones named."""
+    return replace(_all_cases(ids[:_MAX_NAMED_CASES]), count=len(ids))
+
+
+def _all_cases(ids: list[str]) -> Cases:
+    return Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids))
+
+
+def still_broken(broke: list[str], repaired_cases: list[str]) -> Cases | None:
+    """The cases that were not repaired, but only where the repaired could crowd them out of those that are named."""
+    if repaired_cases and len(broke) > _MAX_NAMED_CASES:
+        return named_cases(sorted(set(broke).difference(repaired_cases)))
     return None
 
 
-def _all_cases(ids: list[str]) -> r.Cases:
-    return r.Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids))
+def _judge_lessons(
+    store: Store, tx: Transaction, task: _Task, settlement: Settlement, verdict: Verdict
+) -> tuple[Entry, ...]:
+    """The entries of a new settlement. They rest on all of its cases, though the record names only the first."""
+    economy = task.config.economy
+    in_full = replace(
+        settlement,
+        fixed=_all_cases(verdict.fixed),
+        broke=_all_cases(verdict.broke),
+        reproduced=_all_cases(verdict.reproduced),
+    )
+    evidence = read_evidence(store, tx, in_full, task.reports, task.final.target, economy)
+    places = places_on(tx, task.tickets)
+    entries = []
+    for entry in entries_for(store, tx, in_full, evidence, economy, task.overruled):
+        if entry.standing == "caught" and not entry.where:
+            # No evaluated attempt had the finding, so it is placed where the hooks or `check` showed it.
+            entry = replace(entry, where=places.get(entry.lesson))
+        entries.append(entry)
+    return tuple(entries)
 
 
-def amount(tx: Transaction, entry: r.Entry, settlement: str) -> float:
-    """What a lesson really gained or lost, which is less than its entry says where it ran empty or full."""
-    lesson: str | None = entry.lesson
-    while entry.change and lesson and (account := tx.state.accounts.get(lesson)):
-        for step in tx.steps(lesson):
-            if (step.record, step.other) == (settlement, entry.lesson):
-                return round(step.change, 9) or 0.0
-        lesson = account.successor
-    return 0.0 if entry.change and entry.lesson in tx.state.accounts else entry.change
+def entries_for(
+    store: Store,
+    tx: Transaction,
+    settlement: Settlement,
+    evidence: dict[str, Evidence],
+    economy: Economy,
+    overruled: Sequence[Settlement] = (),
+) -> tuple[Entry, ...]:
+    """What the settlement does to each lesson, largest share first.
+
+    A lesson that another ticket has already settled on the same commits takes only what is new since.
+    """
+    same_work = _settlements_of_same_work(store, tx, settlement, evidence, overruled)
+    entries = []
+    for lesson, lesson_evidence in evidence.items():
+        shared_in = [earlier for earlier in same_work if lesson in credit.sharers(earlier, tx.state)]
+        outcome = _outcome_for_lesson(settlement, lesson_evidence, shared_in)
+        entry = credit.entry_by_standing(tx.account(lesson), lesson_evidence, outcome, tx.state, economy, overruled)
+        if entry.share and lesson_evidence.outside and outcome.warned == outcome.broke:
+            entry = replace(entry, outside=True)
+        if entry.share:
+            is_repeat = bool(shared_in) and not (outcome.fixed or outcome.broke or outcome.reproduced)
+        else:
+            is_repeat = _had_standing(tx, lesson, entry.standing, same_work)
+        if is_repeat:
+            entry = Entry(lesson=lesson, share=0.0, change=0.0)
+        entries.append(entry)
+    return tuple(sorted(entries, key=lambda entry: -entry.share))
 
 
-def energy_change(tx: Transaction, entry: r.Entry, settlement: str = "") -> EnergyChange:
-    lesson = (tx.state.follow(entry.lesson) or tx.account(entry.lesson)).id
+def _settlements_of_same_work(
+    store: Store, tx: Transaction, settlement: Settlement, lessons: Iterable[str], overruled: Sequence[Settlement]
+) -> list[Settlement]:
+    """The earlier settlements of these lessons that judged some of this task's commits."""
+    identifiers: set[str] = set()
+    for lesson in lessons:
+        identifiers.update(step.record for step in tx.steps(lesson) if step.cause == "settled")
+    cases = _case_names(settlement)
+    same_work = []
+    for identifier in sorted(identifiers):
+        earlier = tx.get(Settlement, identifier)
+        is_related = earlier.base == settlement.base or not cases.isdisjoint(_case_names(earlier))
+        if is_related and earlier not in overruled and _overlaps(store, tx, earlier, settlement):
+            same_work.append(earlier)
+    return same_work
+
+
+def _case_names(settlement: Settlement) -> set[str]:
+    return {*settlement.fixed.ids, *settlement.broke.ids, *settlement.waived.ids, *settlement.reproduced.ids}
+
+
+def _overlaps(store: Store, tx: Transaction, earlier: Settlement, settlement: Settlement) -> bool:
+    """Whether this task holds work that an earlier settlement judged, as it was then or rebased."""
+    git = store.git
+    if git.is_ancestor(earlier.head, settlement.base) or git.is_ancestor(settlement.head, earlier.base):
+        return False
+    if git.is_ancestor(earlier.head, settlement.head) or git.is_ancestor(settlement.head, earlier.head):
+        return True
+    tickets = tickets_of(tx, earlier)
+    brought_by_the_task = landed(store, tickets, [settlement.head]) - landed(store, tickets, [settlement.base])
+    return bool(brought_by_the_task)
+
+
+def _outcome_for_lesson(settlement: Settlement, evidence: Evidence, shared_in: Sequence[Settlement]) -> Outcome:
+    """The task's outcome, less what the lesson has been paid or charged for by the settlements `shared_in`."""
+    counted = _counted_cases(shared_in, only_accepted_gains=True)
+    broke = _uncounted(settlement.broke, counted.broke).count
+    not_its_fault = {case[:NAME_LIMIT] for case in evidence.warned | evidence.outside}
+    return Outcome(
+        accepted=settlement.accepted,
+        fixed=_uncounted(settlement.fixed, counted.fixed).count,
+        broke=broke,
+        reproduced=_uncounted(settlement.reproduced, counted.reproduced).count,
+        warned=min(broke, len(not_its_fault.intersection(settlement.broke.ids))),
+        regressed=settlement.broke.count > 0,
+    )
+
+
+def _had_standing(tx: Transaction, lesson: str, standing: Standing | None, settlements: Sequence[Settlement]) -> bool:
+    for settlement in settlements:
+        entry = credit.judged(settlement, tx.state).get(lesson)
+        if entry and entry.standing == standing:
+            return True
+    return False
+
+
+def energy_change(tx: Transaction, entry: Entry, settlement: str = "") -> EnergyChange:
+    """An entry as the caller is told of it, under the id that stands for its lesson now."""
+    current = tx.state.follow(entry.lesson)
+    account = tx.account(current.id if current else entry.lesson)
     return EnergyChange(
-        id=lesson,
-        text=tx.get(r.Lesson, lesson).text,
+        id=account.id,
+        text=tx.get(Lesson, account.id).text,
         share=entry.share,
         blame=entry.blame,
         change=amount(tx, entry, settlement),
-        energy=round(tx.account(lesson).energy, 9),
+        energy=round(account.energy, 9),
         rest=entry.rest,
         standing=entry.standing,
         where=entry.where,
         due=entry.change,
-        findings=findings(tx.account(lesson)),
+        findings=findings(account),
     )
 
 
-def standings_in(tx: Transaction, task: r.Settlement) -> dict[str, r.Standing]:
-    return {energy_change(tx, entry).id: entry.standing for entry in task.entries if entry.standing}
+def amount(tx: Transaction, entry: Entry, settlement: str) -> float:
+    """What a lesson really gained or lost, which is less than its entry says where it ran empty or full."""
+    if not entry.change or entry.lesson not in tx.state.accounts:
+        return entry.change
+    lesson: str | None = entry.lesson
+    while lesson and lesson in tx.state.accounts:
+        for step in tx.steps(lesson):
+            if step.record == settlement and step.other == entry.lesson:
+                return round(step.change, 9) or 0.0  # Never -0.0.
+        lesson = tx.state.accounts[lesson].successor
+    return 0.0
 
 
-def outcome_in_words(task: r.Settlement, verdict: Verdict, *, moved: bool) -> str:
-    sentences = [f"Of {count(verdict.cases, 'case')}, {task.fixed.count} fixed and {task.broke.count} broke."]
-    if task.repaired and task.repaired.count:
-        sentences.append(f"A later attempt repaired {task.repaired.count:,} of those that broke.")
-    if task.could_break is not None:
-        sentences.append(f"{count(task.could_break, 'case')} could have broken.")
-    if task.waived.count:
-        sentences.append(f"Waived as changed on purpose: {count(task.waived.count, 'case')}.")
+def standings_of(lessons: Sequence[EnergyChange]) -> dict[str, Standing]:
+    return {lesson.id: lesson.standing for lesson in lessons if lesson.standing}
+
+
+def outcome_in_words(settlement: Settlement, verdict: Verdict, *, moved: bool) -> str:
+    cases = count(verdict.cases, "case")
+    sentences = [f"Of {cases}, {settlement.fixed.count} fixed and {settlement.broke.count} broke."]
+    if settlement.repaired and settlement.repaired.count:
+        sentences.append(f"A later attempt repaired {settlement.repaired.count:,} of those that broke.")
+    if settlement.could_break is not None:
+        sentences.append(f"{count(settlement.could_break, 'case')} could have broken.")
+    if settlement.waived.count:
+        sentences.append(f"Waived as changed on purpose: {count(settlement.waived.count, 'case')}.")
     if left_out := len(verdict.left_out):
-        sentences.append(f"{left_out:,} {'case or file was' if left_out == 1 else 'cases or files were'} left out.")
-    if not_green := warning(verdict.left_out):
-        sentences.append(not_green)
+        subject = "case or file was" if left_out == 1 else "cases or files were"
+        sentences.append(f"{left_out:,} {subject} left out.")
+    if failures := warning(verdict.left_out):
+        sentences.append(failures)
     if moved:
         sentences.append(
-            f"The base moved to the merge-base, {short(task.base)}: what the target branch already "
+            f"The base moved to the merge-base, {short(settlement.base)}: what the target branch already "
             "holds is not this task's."
         )
-    if not task.accepted:
+    if not settlement.accepted:
         sentences.append("The task was not accepted, so it earns no credit and no rest.")
     return " ".join(sentences)

@@ -1,7 +1,9 @@
-"""Puts the lessons that conversations have met on the ticket of the change that holds their work."""
+"""Records the lessons that hooks showed to conversations on the ticket of the change that holds their work."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from functools import partial
+
+from msgspec.structs import replace
 
 from darwin_memo.checks.catches import note_files, open_notes
 from darwin_memo.cues.changes import fork_point
@@ -23,21 +25,27 @@ from darwin_memo.tasks.tickets import (
 )
 
 # A person may well commit on Monday what an agent wrote on Friday.
-_UNCOMMITTED_SECONDS = 7 * DAY
+_MAX_UNCOMMITTED_SECONDS = 7 * DAY
 
 
-def ticket_work(store: Store, tx: Transaction, files: Collection[str], also: Collection[str] = ()) -> None:
-    """Records what the conversations met that edited any of these files, or were told any of the lessons `also`."""
-    if not store.writable:
-        return
-    for name, conversation in conversations(store, _UNCOMMITTED_SECONDS):
-        named = [lesson for lesson in also if lesson in _met_by(conversation)]
-        parts = dict(_work_at_hand(store, conversation, files))
-        if named or any(work.edited for work in parts.values()):
-            _record(store, tx, conversation, list(parts.values()), files, named)
-            conversation.work = {branch: work for branch, work in conversation.work.items() if branch not in parts}
-            conversation.tokens = 0
-            tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
+def ticket_work(store: Store, tx: Transaction, files: Collection[str]) -> None:
+    """Records what was shown to the conversations that edited any of these files."""
+    _record_conversations(store, tx, conversations(store, _MAX_UNCOMMITTED_SECONDS), files)
+
+
+def record_branch_work(store: Store, tx: Transaction, lessons: Collection[str] = ()) -> None:
+    """Does what git's hook does, for a command that needs the ticket before a commit, or where no hook ran.
+
+    A conversation that was shown one of the `lessons` counts even if it has edited nothing.
+    """
+    recent = list(conversations(store, _MAX_UNCOMMITTED_SECONDS))
+    edited: set[str] = set()
+    for _, conversation in recent:
+        for work in conversation.work.values():
+            edited.update(work.edited)
+    if edited or lessons:
+        _record_conversations(store, tx, recent, edited, lessons)
+    ticket_catches(store, tx)
 
 
 def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None = None, parent: str = "HEAD") -> None:
@@ -45,9 +53,11 @@ def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None 
 
     They reach even a ticket that git has seen, since no other machine could learn of them.
     """
-    for name, note in open_notes(store) if store.writable else ():
+    if not store.writable:
+        return
+    for name, note in open_notes(store):
         paths = note.paths if files is None else files
-        lessons = tuple(lesson for lesson in note.lessons if lesson in tx.state.accounts)
+        lessons = _known_lessons(tx, note.lessons)
         if lessons and note.goes_on_in(current_branch(store.git), store.git.resolve(parent), paths):
             serving = Serving(lessons, sights=dict.fromkeys(lessons, ("finding",)), places=note.places)
             base = fork_point(store, heads=[parent])
@@ -56,23 +66,51 @@ def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None 
 
 
 def edited_lately(store: Store) -> set[str]:
-    """The files that any conversation has edited."""
-    return {path for _, conversation in conversations(store, _UNCOMMITTED_SECONDS) for path in conversation.edited}
+    """The files that any recent conversation has edited."""
+    edited: set[str] = set()
+    for _, conversation in conversations(store, _MAX_UNCOMMITTED_SECONDS):
+        edited.update(conversation.edited)
+    return edited
 
 
-def _met_by(conversation: Conversation) -> set[str]:
-    return set(conversation.shown).union(*(work.brought for work in conversation.work.values()))
+def _record_conversations(
+    store: Store,
+    tx: Transaction,
+    recent: Iterable[tuple[str, Conversation]],
+    files: Collection[str],
+    lessons: Collection[str] = (),
+) -> None:
+    """Moves to the ticket the work of each conversation that edited one of the files or saw one of the lessons."""
+    if not store.writable:
+        return
+    for name, conversation in recent:
+        named = [lesson for lesson in lessons if _was_shown(conversation, lesson)]
+        work_by_branch = _work_at_hand(store, conversation, files)
+        parts = list(work_by_branch.values())
+        if not named and not any(work.edited for work in parts):
+            continue
+        _record_conversation(store, tx, conversation, parts, files, named)
+        for branch in work_by_branch:
+            del conversation.work[branch]
+        conversation.tokens = 0
+        tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
 
 
-def _work_at_hand(store: Store, conversation: Conversation, files: Collection[str]) -> Iterator[tuple[str, Work]]:
-    """By branch: the work that is in these files, and what was met before any edit."""
+def _was_shown(conversation: Conversation, lesson: str) -> bool:
+    return lesson in conversation.shown or any(lesson in work.brought for work in conversation.work.values())
+
+
+def _work_at_hand(store: Store, conversation: Conversation, files: Collection[str]) -> dict[str, Work]:
+    """By branch: the work that is in these files, and that which has no edit yet, unless it stayed on its branch."""
+    at_hand = {}
     for branch, work in conversation.work.items():
-        is_elsewhere = work.edited and not any(path in files for path in work.edited)
-        if not is_elsewhere and not stayed_behind(store, branch, work.head, work.began):
-            yield branch, work
+        is_in_other_files = work.edited and not any(path in files for path in work.edited)
+        if not is_in_other_files and not stayed_behind(store, branch, work.head, work.began):
+            at_hand[branch] = work
+    return at_hand
 
 
-def _record(
+def _record_conversation(
     store: Store,
     tx: Transaction,
     conversation: Conversation,
@@ -80,11 +118,15 @@ def _record(
     files: Collection[str],
     named: list[str],
 ) -> None:
-    """A ticket that git has seen stays as it is, so that a change has one file of ours, however many its commits."""
-    serving = _serving(tx, conversation, parts, files, named)
-    ticket = _ticket_of_the_change(store, tx)
+    """Joins the change's ticket, or opens one.
+
+    Unless lessons were `named`, a ticket that git has seen stays as it is. So a change has one file of ours, however
+    many its commits.
+    """
+    serving = _serving_of(tx, conversation, parts, files, named)
     if not (serving.served or serving.briefed or serving.holdout):
         return
+    ticket = _ticket_of_the_change(store, tx)
     if ticket and not named and not is_unseen(store, tx, ticket, last_serving(tx, ticket)):
         return
     base = parts[0].head if parts else store.git.resolve()
@@ -93,48 +135,51 @@ def _record(
     record_served(store, tx, Caller(), base, serving, ticket)
 
 
+def _serving_of(
+    tx: Transaction, conversation: Conversation, parts: list[Work], files: Collection[str], named: list[str]
+) -> Serving:
+    """The lessons that cues brought, then those of the brief that were named or whose paths the work touched."""
+    accounts = tx.state.accounts
+    serving = Serving(tokens=conversation.tokens)
+    for work in parts:
+        sights = {lesson: work.sights[lesson] for lesson in work.sights if lesson in accounts}
+        brought = Serving(served=_known_lessons(tx, work.brought), firsts=tuple(work.firsts), sights=sights)
+        serving = serving.plus(brought)
+    shown = _known_lessons(tx, conversation.shown)
+    touched = tuple(lesson for lesson in shown if lesson in named or is_touched(tx, lesson, files))
+    serving = serving.plus(Serving(served=touched, briefed=shown))
+    if conversation.withheld is None:
+        return serving
+
+    eligible = tuple(lesson for lesson in serving.served if not accounts[lesson].pinned)
+    if conversation.withheld:
+        pinned = {lesson for lesson in serving.served + shown if accounts[lesson].pinned}
+        serving = serving.only(pinned)
+    exposure = Exposure(withheld=conversation.withheld, eligible=eligible, tokens=conversation.tokens)
+    return replace(serving, holdout=exposure)
+
+
+def _known_lessons(tx: Transaction, lessons: Iterable[str]) -> tuple[str, ...]:
+    """Those of the lessons that this store has."""
+    return tuple(lesson for lesson in lessons if lesson in tx.state.accounts)
+
+
 def _ticket_of_the_change(store: Store, tx: Transaction) -> TicketState | None:
-    """The newest one at hand. A branch that is stacked on another has that one's ticket too, and needs its own."""
+    """The newest ticket at hand. A branch that is stacked on another has that one's ticket too, and needs its own."""
     own_names = (current_branch(store.git), store.default_branch())
-    for ticket in reversed(tickets_at_hand(store, tx)):
-        if ticket.task in own_names or not store.git.commit(f"refs/heads/{ticket.task}"):
-            return ticket
-        if is_unseen(store, tx, ticket, last_serving(tx, ticket)):
+    for ticket in reversed(tickets_at_hand(store, tx.pending())):
+        is_of_another_branch = ticket.task not in own_names and store.git.commit(f"refs/heads/{ticket.task}")
+        if not is_of_another_branch or is_unseen(store, tx, ticket, last_serving(tx, ticket)):
             return ticket
     return None
 
 
-def _serving(
-    tx: Transaction, conversation: Conversation, parts: list[Work], files: Collection[str], named: list[str]
-) -> Serving:
-    """The lessons that cues brought, then those of the brief whose paths the work touched."""
-    accounts = tx.state.accounts
-    serving = Serving(tokens=conversation.tokens)
-    for work in parts:
-        brought = tuple(lesson for lesson in work.brought if lesson in accounts)
-        sights = {lesson: seen for lesson, seen in work.sights.items() if lesson in accounts}
-        serving = serving.plus(Serving(brought, tuple(work.firsts), sights))
-    shown = tuple(lesson for lesson in conversation.shown if lesson in accounts)
-    touched = tuple(lesson for lesson in shown if lesson in named or is_touched(tx, lesson, files))
-    serving = serving.plus(Serving(touched, briefed=shown))
-    if conversation.withheld is None:
-        return serving
-    eligible = tuple(lesson for lesson in serving.served if not accounts[lesson].pinned)
-    exposure = Exposure(withheld=conversation.withheld, eligible=eligible, tokens=conversation.tokens)
-    if conversation.withheld:
-        serving = serving.only({lesson for lesson in (*serving.served, *shown) if accounts[lesson].pinned})
-    return serving.plus(Serving(holdout=exposure))
-
-
 def is_touched(tx: Transaction, lesson: str, files: Collection[str]) -> bool:
     """Whether any of the files lies under the lesson's paths. One without paths is about them all."""
-    return any(map(covers(tx.state.paths(lesson, tx.get(Lesson, lesson).paths)), files))
+    is_covered = covers(paths_of(tx, lesson))
+    return any(is_covered(file) for file in files)
 
 
-def ticket_branch_work(store: Store, tx: Transaction, also: Collection[str] = ()) -> None:
-    """Does what git's hook does, for a command that needs the ticket before a commit, or where no hook ran."""
-    recent = [conversation for _, conversation in conversations(store, _UNCOMMITTED_SECONDS)]
-    edited = {path for conversation in recent for work in conversation.work.values() for path in work.edited}
-    if edited or also:
-        ticket_work(store, tx, edited, also)
-    ticket_catches(store, tx)
+def paths_of(tx: Transaction, lesson: str) -> tuple[str, ...]:
+    """The lesson's paths, as they are after the moves that ticks have followed."""
+    return tx.state.paths(lesson, tx.get(Lesson, lesson).paths)

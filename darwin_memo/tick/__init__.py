@@ -1,1 +1,1 @@
-"""The daily tick: what is due, running it, and saying what it did."""
+"""The daily tick, which keeps the store in order: it charges upkeep, and merges, removes and proposes lessons."""

@@ -19,11 +19,11 @@ from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import places_on
 
 # Of a longer backlog only the newest changes count, as they weigh most anyway.
-_MOST_CHANGES = 2000
-_CURSORS_TRIED = 30
+_MAX_CHANGES = 2000
+_MAX_STOPS_TRIED = 30
 
 
-class Read(NamedTuple):
+class Accepted(NamedTuple):
     """The changes up to the commit `through` in which a check applied, oldest first."""
 
     changes: list[Acceptance]
@@ -37,44 +37,46 @@ class _Check(NamedTuple):
     activated_by: str
 
 
-def read_accepted(store: Store, revision: str = "HEAD") -> Read:
-    """Holds the store's lock only for moments, since it may have to fetch pull requests."""
+def read_accepted(store: Store, revision: str = "HEAD") -> Accepted:
+    """Replays the active checks on the changes that no tick has read.
+
+    It holds the store's lock only for moments, since it may have to fetch pull requests.
+    """
+    nothing = Accepted(changes=[], through=None)
     with store.transaction() as tx:
         checks = _active_checks(tx)
-        cursors = [tick.through for tick in tx.every(Tick) if tick.through] if checks else []
-    tip = _accepted_tip(store, revision) if checks else None
-    start = tip and (_last_read(store, cursors, tip) or _first_arrival(store, checks.values(), tip))
-    if not (tip and start):
-        return Read([], None)
+        if not checks:
+            return nothing
+        stops = [tick.through for tick in tx.every(Tick) if tick.through]
+    tip = _accepted_tip(store, revision)
+    if not tip:
+        return nothing
+    start = _last_stop(store, stops, tip) or _first_arrival(store, checks.values(), tip)
+    if not start:
+        return nothing
+
+    unread = accepted_changes(store, tip, after=start, last=_MAX_CHANGES)
+    lessons = [check.lesson for check in checks.values()]
     changes = []
-    unread = accepted_changes(store, tip, after=start, last=_MOST_CHANGES)
-    for replayed in replay(store, [check.lesson for check in checks.values()], unread):
-        if in_force := _in_force(store, checks, replayed):
+    for replayed in replay(store, lessons, unread):
+        if in_force := _checks_in_force(store, checks, replayed):
             changes.append(_acceptance(store, replayed, in_force))
-    # A shallow clone may have hidden changes, which the next whole one must still find.
-    return Read(changes, None if store.git.is_shallow() else tip)
-
-
-def _accepted_tip(store: Store, revision: str) -> str | None:
-    """The newest commit of `revision` that the default branch has."""
-    git, branch = store.git, store.default_branch()
-    if revision != "HEAD" or git.branch() == branch:
-        return git.commit(revision)
-    head = git.commit("HEAD")
-    shares_history = head and any(git.merge_base(tip, head) for tip in git.tips(branch))
-    return fork_point(store) if shares_history else None
+    if store.git.is_shallow():
+        # A shallow clone may have hidden changes, which the next whole one must still find.
+        return Accepted(changes, through=None)
+    return Accepted(changes, through=tip)
 
 
 def _active_checks(tx: Transaction) -> dict[str, _Check]:
     checks = {}
     for lesson, account in tx.lessons():
         if account.status == "active" and (lesson.forbid or lesson.needs):
-            scoped = replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths))
-            checks[lesson.id] = _Check(scoped, codec.path_of(_activation(tx, lesson)))
+            with_current_paths = replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths))
+            checks[lesson.id] = _Check(with_current_paths, codec.path_of(_activating_record(tx, lesson)))
     return checks
 
 
-def _activation(tx: Transaction, lesson: Lesson) -> Record:
+def _activating_record(tx: Transaction, lesson: Lesson) -> Record:
     """The lesson itself, or what last approved or restored it."""
     record: Record = lesson
     was_active = False
@@ -85,10 +87,25 @@ def _activation(tx: Transaction, lesson: Lesson) -> Record:
     return record
 
 
-def _last_read(store: Store, cursors: list[str], tip: str) -> str | None:
-    """Where an earlier tick stopped. History may have been rewritten since, so that not every such commit is in it."""
-    newest = list(dict.fromkeys(reversed(cursors)))[:_CURSORS_TRIED]
-    return next((commit for commit in newest if store.git.is_ancestor(commit, tip)), None)
+def _accepted_tip(store: Store, revision: str) -> str | None:
+    """The newest commit of `revision` that the default branch has."""
+    git = store.git
+    default_branch = store.default_branch()
+    if revision != "HEAD" or git.branch() == default_branch:
+        return git.commit(revision)
+    head = git.commit("HEAD")
+    if head and any(git.merge_base(tip, head) for tip in git.tips(default_branch)):
+        return fork_point(store)
+    return None
+
+
+def _last_stop(store: Store, stops: list[str], tip: str) -> str | None:
+    """The newest commit at which a tick stopped reading and that is still in the history, which may be rewritten."""
+    newest_first = list(dict.fromkeys(reversed(stops)))
+    for commit in newest_first[:_MAX_STOPS_TRIED]:
+        if store.git.is_ancestor(commit, tip):
+            return commit
+    return None
 
 
 def _first_arrival(store: Store, checks: Collection[_Check], tip: str) -> str | None:
@@ -99,38 +116,44 @@ def _first_arrival(store: Store, checks: Collection[_Check], tip: str) -> str | 
     return arrivals[-1] if arrivals else None
 
 
-def _in_force(store: Store, checks: dict[str, _Check], replayed: Replayed) -> list[str]:
-    """The checks that applied to a change, and that the branch had before it."""
-    applied = sorted(replayed.results)
-    files = commits.contents(store, replayed.change.span.base, (checks[lesson].activated_by for lesson in applied))
-    return [lesson for lesson, content in zip(applied, files, strict=True) if content is not None]
+def _checks_in_force(store: Store, checks: dict[str, _Check], replayed: Replayed) -> list[str]:
+    """The lessons whose checks applied to a change, and that were active on the branch before it."""
+    lessons = sorted(replayed.results)
+    paths = [checks[lesson].activated_by for lesson in lessons]
+    contents = commits.contents(store, replayed.change.span.base, paths)
+    return [lesson for lesson, content in zip(lessons, contents, strict=True) if content is not None]
 
 
 def _acceptance(store: Store, replayed: Replayed, lessons: list[str]) -> Acceptance:
-    change, early = replayed.change, _caught_early(store, replayed)
-    kept, met, caught, overruled = [], [], {}, {}
+    """Sorts the lessons by what became of their checks in one change."""
+    caught_early = _caught_early(store, replayed)
+    kept = []
+    met = []
+    caught = {}
+    overruled = {}
+    excused = []
     for lesson in lessons:
         result = replayed.results[lesson]
         place = mask(result.finding.where()) if result.finding else ""
         if result.fate == "overruled":
             overruled[lesson] = place
-        elif result.fate == "caught" or lesson in early:
+            if result.excused:
+                excused.append(lesson)
+        elif result.fate == "caught" or lesson in caught_early:
             caught[lesson] = place
         elif result.met:
             met.append(lesson)
         else:
             kept.append(lesson)
+
     tickets: list[TicketState] = []
     if caught or overruled:
-        with store.transaction() as tx:
-            tickets = _tickets_of(store, tx, replayed)
-            shown = places_on(tx, tickets)
-        for note in note_files(store):
-            if note.counted == change.span.head:
-                shown = note.places | shown
-        caught = {lesson: place or shown.get(lesson, "") for lesson, place in caught.items()}
+        tickets, shown_at = _tickets_and_places(store, replayed)
+        for lesson, place in caught.items():
+            caught[lesson] = place or shown_at.get(lesson, "")
+    change = replayed.change
     return Acceptance(
-        key=_key(replayed),
+        key=_change_key(replayed),
         commit=change.span.head,
         day=change.day,
         pull_request=change.pull_request,
@@ -138,29 +161,42 @@ def _acceptance(store: Store, replayed: Replayed, lessons: list[str]) -> Accepta
         met=tuple(met),
         caught=caught,
         overruled=overruled,
-        excused=tuple(lesson for lesson in overruled if replayed.results[lesson].excused),
+        excused=tuple(excused),
         tickets=tuple(ticket.id for ticket in tickets),
     )
 
 
-def _tickets_of(store: Store, tx: Transaction, replayed: Replayed) -> list[TicketState]:
-    """Those to which the change added a record."""
-    options = ("--name-only", "--relative", "--no-renames", "--diff-filter=A")
-    tickets = {}
-    for path in store.git.names("diff", *options, *replayed.change.span, "--", f"{store.root.name}/events"):
-        record = tx.find(codec.id_of(path))
-        if ticket := tx.state.tickets.get(record.ticket if isinstance(record, Consultation) else codec.id_of(path)):
-            tickets[ticket.id] = ticket
-    return list(tickets.values())
-
-
 def _caught_early(store: Store, replayed: Replayed) -> set[str]:
+    """The lessons whose findings a hook or `check` showed during the work, under the ids that stand for them now."""
+    lessons = set()
     with store.transaction() as tx:
-        accounts = map(tx.state.follow, early_catches(store, tx, replayed))
-        return {account.id for account in accounts if account}
+        for lesson in early_catches(store, tx, replayed):
+            if current := tx.state.follow(lesson):
+                lessons.add(current.id)
+    return lessons
 
 
-def _key(replayed: Replayed) -> str:
-    """From what the change says and does, not from its commit, which a rebase would alter."""
+def _tickets_and_places(store: Store, replayed: Replayed) -> tuple[list[TicketState], dict[str, str]]:
+    """The tickets to which the change added a record, and where a hook or `check` showed each lesson's finding."""
+    span = replayed.change.span
+    with store.transaction() as tx:
+        tickets_by_id = {}
+        for path in commits.changed_paths(store, span.base, span.head, kinds="A", folder="events"):
+            identifier = codec.id_of(path)
+            record = tx.find(identifier)
+            if isinstance(record, Consultation):
+                identifier = record.ticket
+            if identifier in tx.state.tickets:
+                tickets_by_id[identifier] = tx.state.tickets[identifier]
+        tickets = list(tickets_by_id.values())
+        places = places_on(tx, tickets)
+    for note in note_files(store):
+        if note.counted == span.head:
+            places = note.places | places
+    return tickets, places
+
+
+def _change_key(replayed: Replayed) -> str:
+    """A hash of what the change says and does, and not of its commit, which a rebase would alter."""
     lines = [(file.path, file.added, file.removed) for file in replayed.files]
     return digest(ascii((replayed.change.subject, lines)))[:16]

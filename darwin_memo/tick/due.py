@@ -1,4 +1,7 @@
-"""One tick is due for each day with a commit outside the store, so a dormant repository loses nothing."""
+"""Tells from git's history what is due: the daily ticks, and the next run of `learn`.
+
+One tick is due for each day with a commit outside the store, so a dormant repository loses nothing.
+"""
 
 import time
 from collections.abc import Iterable
@@ -11,93 +14,133 @@ from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-# JOINED due:
-# One tick is due for each day with a commit outside the store, so a dormant repository loses nothing.
+_MIN_CHANGES_TO_LEARN_FROM = 30
+_MAX_COUNTED_CHANGES = 1000
 
 
 class Day(NamedTuple):
-    """`not_arrived` are the lessons and tickets that landed later, and must not pay for this day."""
+    """A day to tick for. `not_arrived` are the lessons and tickets that landed later, and must not pay for it."""
 
     date: str
     not_arrived: frozenset[str]
 
 
 def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[Day]:
-    """Days are UTC, and counted along the branch's own line since the store was committed."""
+    """The days that no tick has counted. They are UTC, and follow the branch's own line since the store came."""
     tip = store.git.resolve(revision)
-    name, line = store.root.name, _tips(store, tip)
-
-    def log(*options: str) -> str:
-        return store.git.run("log", "--first-parent", "--stdin", *options, feed="\n".join(line).encode())
-
-    added = log("--format=%H %P", "--diff-filter=A", "--no-patch", "--", f"{name}/config.yaml").splitlines()
-    if not added:
+    history = _history_of_the_store(store, tip)
+    if not history:
         return []
-    line += [f"^{parent}" for commit in added for parent in commit.split()[1:2]]
-    # The tick itself writes to the files with a rendered block, and one tick must not make the next one due.
-    ours = [f":(exclude,literal){path}" for path in (name, *marked_files(store, tip))]
-    moments = log("--format=%ct", "--", ":/", *ours, ":(top,exclude).prettierignore").split()
-    dates = sorted(set(map(_date, moments)) - {tick.day for tick in tx.every(Tick)})
+    ticked = {tick.day for tick in tx.every(Tick)}
+    dates = sorted(_working_dates(store, history, tip) - ticked)
     if len(dates) < 2:
         return [Day(date, frozenset()) for date in dates]
 
-    arrived: dict[str, str] = {}
-    listing = ("--format=%x01%ct", "--name-only", "--no-renames", "--diff-filter=A", "--diff-merges=first-parent")
-    for commit in log(*listing, "--", name).split("\x01")[1:]:
-        moment, *paths = commit.splitlines()
-        arrived |= dict.fromkeys((codec.id_of(path.strip('"')) for path in paths), _date(moment))
-    state = tx.state
-    newcomers = [account.id for account in state.accounts.values() if account.cohort not in state.enrolled]
-    newcomers += [ticket.id for ticket in tx.pending() if ticket.id not in state.enrolled]
-    return [Day(date, frozenset(each for each in newcomers if arrived.get(each, dates[-1]) > date)) for date in dates]
+    arrivals = _arrival_dates(store, history)
+    newcomers = _not_enrolled(tx)
+    days = []
+    for date in dates:
+        not_arrived = frozenset(record for record in newcomers if arrivals.get(record, dates[-1]) > date)
+        days.append(Day(date, not_arrived))
+    return days
 
 
-def _tips(store: Store, tip: str) -> list[str]:
-    """A `git pull` merge puts the branch's own past second. Only its message tells it from the merge of a feature."""
+def _history_of_the_store(store: Store, tip: str) -> list[str]:
+    """The revisions that make `git log` list the branch's commits since the store was added. Empty if it never was."""
+    revisions = [tip, *_tips_before_pulls(store, tip)]
+    config_path = f"{store.root.name}/config.yaml"
+    additions = _log(store, revisions, "--format=%H %P", "--diff-filter=A", "--no-patch", "--", config_path)
+    if not additions:
+        return []
+    for line in additions.splitlines():
+        parents = line.split()[1:]
+        if parents:
+            revisions.append(f"^{parents[0]}")
+    return revisions
+
+
+def _tips_before_pulls(store: Store, tip: str) -> list[str]:
+    """The second parents of `git pull` merges, which are the branch's own past.
+
+    Only its message tells such a merge from that of a feature.
+    """
     branch = store.default_branch()
-    pulls = ("--merges", "--fixed-strings", f"--grep=branch '{branch}'", f"--grep=origin/{branch}'")
-    pasts = [parents.split()[1] for parents in store.git.run("log", *pulls, "--format=%P", tip, "--").splitlines()]
+    only_pulls = ("--merges", "--fixed-strings", f"--grep=branch '{branch}'", f"--grep=origin/{branch}'")
+    merges = store.git.run("log", *only_pulls, "--format=%P", tip, "--").splitlines()
+    commits = [parents.split()[1] for parents in merges]
     # Another project's branch of the same name has no store.
-    settings = store.git.read(*(f"{past}:./{store.root.name}/config.yaml" for past in pasts))
-    return [tip, *(past for past, found in zip(pasts, settings, strict=True) if found is not None)]
+    config_files = [f"{commit}:./{store.root.name}/config.yaml" for commit in commits]
+    configs = store.git.read(*config_files)
+    return [commit for commit, config in zip(commits, configs, strict=True) if config is not None]
 
 
-def _date(seconds: str) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(int(seconds)))
+def _log(store: Store, revisions: list[str], *options: str) -> str:
+    return store.git.run("log", "--first-parent", "--stdin", *options, feed="\n".join(revisions).encode())
 
 
-# JOINED bookmark:
-# How far `learn` has read, and whether enough has gathered for it to read on.
+def _working_dates(store: Store, history: list[str], tip: str) -> set[str]:
+    """The dates with a commit to some file that darwin-memo does not write."""
+    # The tick itself writes to the files with a rendered block, and one tick must not make the next one due.
+    exclusions = [f":(exclude,literal){path}" for path in (store.root.name, *marked_files(store, tip))]
+    timestamps = _log(store, history, "--format=%ct", "--", ":/", *exclusions, ":(top,exclude).prettierignore")
+    return {_date(timestamp) for timestamp in timestamps.split()}
 
-ENOUGH = 30
-_COUNTED = 1000
+
+def _arrival_dates(store: Store, history: list[str]) -> dict[str, str]:
+    """By id, the date on which each record first came to the branch."""
+    options = ("--format=%x01%ct", "--name-only", "--no-renames", "--diff-filter=A", "--diff-merges=first-parent")
+    output = _log(store, history, *options, "--", store.root.name)
+    arrivals = {}
+    for commit in output.split("\x01")[1:]:
+        timestamp, *paths = commit.splitlines()
+        date = _date(timestamp)
+        for path in paths:
+            arrivals[codec.id_of(path.strip('"'))] = date
+    return arrivals
+
+
+def _date(timestamp: str) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(int(timestamp)))
+
+
+def _not_enrolled(tx: Transaction) -> list[str]:
+    """The lessons and pending tickets that no tick has seen yet."""
+    state = tx.state
+    lessons = [account.id for account in state.accounts.values() if account.cohort not in state.enrolled]
+    tickets = [ticket.id for ticket in tx.pending() if ticket.id not in state.enrolled]
+    return lessons + tickets
 
 
 def bookmark(git: Git, runs: Iterable[Learning], tip: str, until: int | None = None) -> str | None:
-    """The latest commit on the way to `tip` that one of these runs reached, in whichever order they were merged."""
+    """How far `learn` has read: the latest commit on the way to `tip` that one of these runs reached.
+
+    The order in which the runs were merged does not matter.
+    """
     reached = {run.tip for run in runs}
     if not reached:
         return None
-    limits = [] if until is None else [f"--min-age={until}"]
-    for commit in git.run("rev-list", "--topo-order", *limits, tip, "--").split():
+    options = ["--topo-order"]
+    if until is not None:
+        options.append(f"--min-age={until}")
+    for commit in git.run("rev-list", *options, tip, "--").split():
         if commit in reached:
             return commit
     return None
 
 
 def learning_due(store: Store) -> str | None:
-    """A sentence for people, if enough changes were accepted since the last run. Fetches nothing."""
+    """A reminder to run `learn`, if enough changes were accepted since its last run. Fetches nothing."""
     with store.transaction() as tx:
         reached = sorted({run.tip for run in tx.every(Learning)})
     git = store.offline("Not every change since the last run of `learn` was counted.").git
-    tips = git.tips(store.default_branch())
-    if not tips:
-        return None
-    counting = ("rev-list", "--count", "--first-parent", "--ignore-missing", f"--max-count={_COUNTED}")
+    options = ("--count", "--first-parent", "--ignore-missing", f"--max-count={_MAX_COUNTED_CHANGES}")
     outside_the_store = ("--", ".", f":(exclude){store.root.name}")
-    changes = max(int(git.ask(*counting, tip, "--not", *reached, *outside_the_store) or 0) for tip in tips)
-    if changes < ENOUGH:
+    changes = 0
+    for tip in git.tips(store.default_branch()):
+        output = git.ask("rev-list", *options, tip, "--not", *reached, *outside_the_store)
+        changes = max(changes, int(output or 0))
+    if changes < _MIN_CHANGES_TO_LEARN_FROM:
         return None
-    number = f"At least {changes:,}" if changes == _COUNTED else str(changes)
+    number = f"At least {changes:,}" if changes == _MAX_COUNTED_CHANGES else str(changes)
     since = "since the last run of `learn`" if reached else "that `learn` has not read"
     return f"{number} changes were accepted {since}. Draw lessons from their corrections with: darwin-memo learn"

@@ -1,6 +1,4 @@
-"""Which lessons a tick makes one."""
-
-from collections.abc import Iterator
+"""Plans which duplicates a tick merges, and writes the versions that they are merged into."""
 
 from msgspec.structs import replace
 
@@ -14,44 +12,70 @@ from darwin_memo.store.transaction import Transaction
 
 
 def merges_for(tx: Transaction, survey: Survey, empty: frozenset[str]) -> tuple[Merge, ...]:
-    """For the next tick, which leaves the `empty` lessons without energy. Writes the versions that it will let in."""
+    """The merges of the next tick, which leaves the `empty` lessons without energy.
+
+    Where the duplicates add something to the lesson that is kept, this writes the new version that the tick lets in.
+    """
     economy = tx.config.economy
-    merges: list[Merge] = []
+    merges = []
     for family in survey.families(economy, empty):
-        planned = plan_merges(_pairs(tx, family), tx.state, economy)
-        into = family.keeper.id if family.survivor == family.keeper else _write_survivor(tx, family)
-        merges += [replace(merge, into=into) for merge in planned]
+        planned = plan_merges(_merges_into_keeper(tx, family), tx.state, economy)
+        into = family.keeper.id
+        if family.survivor != family.keeper:
+            into = _write_survivor(tx, family)
+        for merge in planned:
+            merges.append(replace(merge, into=into))
     return tuple(merges)
 
 
-def _pairs(tx: Transaction, family: Family) -> Iterator[Merge]:
-    """A duplicate is a rediscovery if its words are its own, and it was not written with the keeper in view."""
+def _merges_into_keeper(tx: Transaction, family: Family) -> list[Merge]:
+    """One for each duplicate. It is a rediscovery if its words are its own, and its writer had not seen the keeper."""
     keeper = family.keeper
     if all(canonical(duplicate.text) == canonical(keeper.text) for duplicate in family.duplicates):
-        yield from (Merge(duplicate.id, keeper.id) for duplicate in family.duplicates)
-        return
-    # Its versions, and the lessons that it has taken in before.
-    known = [lesson for lesson, _ in tx.lessons() if (now := tx.state.follow(lesson.id)) and now.id == keeper.id]
+        return [Merge(duplicate.id, keeper.id) for duplicate in family.duplicates]
+    known = _lessons_leading_to(tx, keeper)
+    merges = []
     for duplicate in family.duplicates:
         is_copy = any(_is_copy(duplicate, lesson) for lesson in known)
-        yield Merge(duplicate.id, keeper.id, rediscovered=not is_copy and not _was_served(tx, known, duplicate))
+        is_rediscovered = not is_copy and not _were_served_before(tx, known, duplicate)
+        merges.append(Merge(duplicate.id, keeper.id, rediscovered=is_rediscovered))
         known.append(duplicate)
+    return merges
+
+
+def _lessons_leading_to(tx: Transaction, keeper: Lesson) -> list[Lesson]:
+    """The keeper's versions, and the lessons that it has taken in before."""
+    lessons = []
+    for lesson, _ in tx.lessons():
+        current = tx.state.follow(lesson.id)
+        if current and current.id == keeper.id:
+            lessons.append(lesson)
+    return lessons
 
 
 def _is_copy(lesson: Lesson, other: Lesson) -> bool:
-    is_imported_again = lesson.source and lesson.source == other.source and lesson.batch != other.batch
-    return bool(is_imported_again) or canonical(lesson.text) == canonical(other.text)
+    """Whether the two have the same words, or came with two imports of the same source."""
+    if lesson.source and lesson.source == other.source and lesson.batch != other.batch:
+        return True
+    return canonical(lesson.text) == canonical(other.text)
 
 
-def _was_served(tx: Transaction, known: list[Lesson], duplicate: Lesson) -> bool:
-    """Whether a ticket that the duplicate's writer could have seen holds one of the known lessons."""
-    ids = {lesson.id for lesson in known}
-    earlier = (ticket for ticket in tx.state.tickets.values() if ticket.seq < duplicate.seq)
-    return any(ticket.opened < duplicate.at and ids & {*ticket.ranks, *ticket.briefed} for ticket in earlier)
+def _were_served_before(tx: Transaction, lessons: list[Lesson], duplicate: Lesson) -> bool:
+    """Whether a ticket that the duplicate's writer could have seen holds one of the lessons."""
+    ids = {lesson.id for lesson in lessons}
+    for ticket in tx.state.tickets.values():
+        is_earlier = ticket.seq < duplicate.seq and ticket.opened < duplicate.at
+        if is_earlier and not ids.isdisjoint([*ticket.ranks, *ticket.briefed]):
+            return True
+    return False
 
 
 def _write_survivor(tx: Transaction, family: Family) -> str:
-    """Held and empty, so that it takes effect only with the tick, and on one branch of two that make the same merge."""
+    """Writes the version that has what the duplicates add, and returns its id.
+
+    It is held and has no energy, so that it takes effect only with the tick, and on only one of two branches that make
+    the same merge.
+    """
     survivor = family.survivor
     draft = Draft(
         text=survivor.text,
@@ -63,8 +87,8 @@ def _write_survivor(tx: Transaction, family: Family) -> str:
         evidence=survivor.evidence,
         **cues_of(survivor),
     )
-    held = "it adds what the lesson's duplicates had, and comes in with their merge"
+    reason = "it adds what the lesson's duplicates had, and comes in with their merge"
     duplicates = tuple(duplicate.id for duplicate in family.duplicates)
-    version = new_lesson(tx, draft, held=held, start=0, replaces=survivor.id, derived=duplicates)
+    version = new_lesson(tx, draft, held=reason, start=0, replaces=survivor.id, derived=duplicates)
     tx.append(version)
     return version.id

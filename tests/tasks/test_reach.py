@@ -1,6 +1,6 @@
 import pytest
 
-from darwin_memo.tasks.evidence import Reach
+from darwin_memo.tasks.evidence import ImportGraph
 from tests.repo import Repo
 
 FILES = {
@@ -28,7 +28,7 @@ CASE, CHANGED = "tests/test_ship.py::test_ship", ["shop/billing.py", "shop/ship.
 )
 def test_a_break_is_outside_only_if_the_imports_show_it(tmp_path, more, changed, is_outside):
     repo = Repo.create(tmp_path / "shop", FILES | more)
-    reach = Reach(repo.memory._store, "HEAD")
+    reach = ImportGraph(repo.memory._store, "HEAD")
     assert bool(reach.breaks_outside([CASE], changed, lambda path: "billing" in path)) == is_outside
 
 
