@@ -15,10 +15,8 @@ from darwin_memo.checks.recent import Hits, Waiting, review, try_cues
 from darwin_memo.learn.run import Learned, learn
 from darwin_memo.ledger.records import Action
 from darwin_memo.lessons import add, edit, forget, inspect, search
-from darwin_memo.lessons import decide as curate
-from darwin_memo.lessons import decide as resolve
-from darwin_memo.lessons import decide as undo
 from darwin_memo.lessons.add import Added
+from darwin_memo.lessons.decide import Decided, Undone, decide, decide_all, resolve, undo
 from darwin_memo.lessons.draft import draft
 from darwin_memo.lessons.lookalikes import Pair, store_pairs
 from darwin_memo.lessons.search import Found
@@ -31,7 +29,7 @@ from darwin_memo.optional.trials.trial import Design, Tried, trial
 from darwin_memo.rules.importing import Imported, import_files
 from darwin_memo.rules.live import LiveStore
 from darwin_memo.search import embed
-from darwin_memo.serving import brief as serving
+from darwin_memo.serving.brief import why
 from darwin_memo.setup import init
 from darwin_memo.setup.doctor import checkup
 from darwin_memo.setup.upgrade import Upgraded, upgrade
@@ -41,7 +39,7 @@ from darwin_memo.tasks.by_hand import settle_files
 from darwin_memo.tasks.evaluate import settle_ci
 from darwin_memo.tasks.settle import Judgement, Terms
 from darwin_memo.tasks.tickets import Caller
-from darwin_memo.tick import run as tick
+from darwin_memo.tick.run import Ticked, tick
 
 StrPath = str | os.PathLike[str]
 
@@ -54,15 +52,16 @@ class Memory:
 
     @classmethod
     def open(cls, path: StrPath = ".", *, notify: Notify = ignore) -> "Memory":
-        """The store at or above `path`. `notify` is given notices, such as of a damaged record."""
+        """Open the store at or above `path`. `notify` is given notices, such as of a damaged record."""
         return cls(LiveStore.above(Path(path), notify))
 
     @classmethod
     def init(
         cls, path: StrPath = ".", *, profile: str = "local", install_from: str | None = None, **choices: Any
     ) -> "Memory":
-        """`choices` are the command's other options, such as `credit_reproductions=True`."""
-        return cls.open(init.init(Path(path), profile, init.Choices(**choices), install_from=install_from).store)
+        """Create a store. `choices` are the command's other options, such as `credit_reproductions=True`."""
+        created = init.init(Path(path), profile, init.Choices(**choices), install_from=install_from)
+        return cls.open(created.store)
 
     @property
     def path(self) -> Path:
@@ -86,25 +85,22 @@ class Memory:
         needs_run: Sequence[str] | None = None,
         evidence: Sequence[str] | None = None,
     ) -> Added:
-        return add.add(
-            self._store,
-            draft(
-                text,
-                when=when,
-                kind=kind,
-                paths=paths,
-                source=source,
-                origin=origin,
-                on_code=on_code,
-                on_command=on_command,
-                on_error=on_error,
-                forbid=forbid,
-                needs=needs,
-                needs_run=needs_run,
-                evidence=evidence,
-            ),
-            replaces,
+        lesson = draft(
+            text,
+            when=when,
+            kind=kind,
+            paths=paths,
+            source=source,
+            origin=origin,
+            on_code=on_code,
+            on_command=on_command,
+            on_error=on_error,
+            forbid=forbid,
+            needs=needs,
+            needs_run=needs_run,
+            evidence=evidence,
         )
+        return add.add(self._store, lesson, replaces)
 
     def upgrade(self, *, install_from: str | None = None, dry_run: bool = False) -> Upgraded:
         return upgrade(self._store, install_from=install_from, dry_run=dry_run)
@@ -126,12 +122,13 @@ class Memory:
         return brief(self._store, client)
 
     def render(self, file: StrPath | None = None, *, max_bytes: int | None = None, dry_run: bool = False) -> Rendered:
-        return render(self._store, None if file is None else Path(file), max_bytes=max_bytes, dry_run=dry_run)
+        """Write the brief into `file`, or else into the rule files that the clients read."""
+        return render(self._store, _optional_path(file), max_bytes=max_bytes, dry_run=dry_run)
 
     def search(
         self, text: str, limit: int = 10, *, paths: Sequence[str] = (), as_of: str | None = None, **filters: Any
     ) -> list[Found]:
-        """`filters` are `kinds`, `statuses`, `since` and `until`."""
+        """Find lessons without serving them. `filters` are `kinds`, `statuses`, `since` and `until`."""
         chosen = search.Filters(**filters)
         return search.search(self._store, text, limit=limit, paths=paths, filters=chosen, as_of=as_of)
 
@@ -163,10 +160,22 @@ class Memory:
         ignored: Sequence[str] = (),
         unrelated: Sequence[str] = (),
     ) -> amend.Acknowledged:
-        """With no lessons, says that none was applied. With `only`, replaces what was said before."""
-        applied = lessons if lessons or not (ignored or unrelated) else None
-        said: dict[str, Any] = {"applied": applied, "ignored": ignored, "unrelated": unrelated}
-        return amend.feedback(self._store, Caller(task), "operator", ticket=ticket, only=only or not lessons, **said)
+        """Say which lessons a task applied; with no lessons, that it applied none.
+
+        With `only`, this replaces what was said before.
+        """
+        names_only_others = not lessons and bool(ignored or unrelated)
+        applied = None if names_only_others else lessons
+        return amend.feedback(
+            self._store,
+            Caller(task),
+            "operator",
+            ticket=ticket,
+            applied=applied,
+            ignored=ignored,
+            unrelated=unrelated,
+            only=only or not lessons,
+        )
 
     def tickets(self, *, all: bool = False) -> list[TicketView]:
         return tickets.list_tickets(self._store, everything=all)
@@ -187,18 +196,22 @@ class Memory:
         setup: str | None = None,
         timeout: float | None = None,
     ) -> Judgement:
-        """An abstention is a result, not an error. `waive` also works on a task that was settled without it."""
+        """Run a task's tests on base and head, and settle it unless `settle` is false.
+
+        An abstention is a result, not an error. `waive` also works on a task that was settled without it.
+        """
         return evaluate.evaluate(
             self._store,
             ticket=ticket,
             head=head,
-            output=None if output is None else Path(output),
+            output=_optional_path(output),
             terms=Terms(accepted=not rejected, waive=waive, write=settle),
             overrides=evaluate.Overrides(python=python, setup=setup, timeout=timeout),
         )
 
     def settle(self, *reports: StrPath, rejected: bool = False, waive: bool = False) -> Judgement:
-        return settle_files(self._store, [Path(each) for each in reports], Terms(accepted=not rejected, waive=waive))
+        paths = [Path(file) for file in reports]
+        return settle_files(self._store, paths, Terms(accepted=not rejected, waive=waive))
 
     def settle_ci(
         self,
@@ -213,21 +226,21 @@ class Memory:
         terms = Terms(by="ci", accepted=not rejected)
         return settle_ci(self._store, ticket, [Path(base_xml)], [Path(head_xml)], terms, head=head, run=run)
 
-    def tick(self, count: int | None = None, *, dry_run: bool = False, if_due: bool = False) -> tick.Ticked:
-        return tick.tick(self._store, count=count, dry_run=dry_run, if_due=if_due)
+    def tick(self, count: int | None = None, *, dry_run: bool = False, if_due: bool = False) -> Ticked:
+        return tick(self._store, count=count, dry_run=dry_run, if_due=if_due)
 
     @property
     def history(self) -> "History":
         return History(self._store)
 
     def why(self, lesson: str) -> inspect.Why:
-        return serving.why(self._store, lesson)
+        return why(self._store, lesson)
 
     def stats(self) -> inspect.Stats:
         return inspect.stats(self._store)
 
     def trial(self, agent: str | None = None, **design: Any) -> Tried:
-        """`design` holds the command's other options, such as `tasks=40` or `dry_run=True`."""
+        """Run a trial. `design` holds the command's other options, such as `tasks=40` or `dry_run=True`."""
         return trial(self._store, Design(agent=agent, **design))
 
     def report(self, trial: str | None = None) -> Report:
@@ -253,7 +266,7 @@ class Memory:
     def backtest(
         self, *lessons: str, since: str | None = None, until: str | None = None, fetch: bool = True
     ) -> Backtest:
-        """Replays accepted changes through these lessons' checks, or through all. Records nothing."""
+        """Replay accepted changes through these lessons' checks, or through all. Records nothing."""
         first, last = period(since, until)
         return backtest(self._store, stored_checks(self._store, lessons), since=first, until=last, fetch=fetch)
 
@@ -266,7 +279,10 @@ class Memory:
         dry_run: bool = False,
         timeout: float | None = None,
     ) -> Learned:
-        """Proposals are held. If the agent fails, those that were counted are held before the error is raised."""
+        """Propose lessons from the repository's history, and hold them for review.
+
+        If the agent fails, those that were counted are held before the error is raised.
+        """
         learned = learn(self._store, agent, since=since, until=until, dry_run=dry_run, timeout=timeout)
         if learned.error:
             raise MemoError(learned.error)
@@ -308,40 +324,40 @@ class Memory:
         )
 
     def pin(self, lesson: str, note: str | None = None) -> LessonView:
-        return curate.decide(self._store, "pin", lesson, note)
+        return decide(self._store, "pin", lesson, note)
 
     def unpin(self, lesson: str, note: str | None = None) -> LessonView:
-        return curate.decide(self._store, "unpin", lesson, note)
+        return decide(self._store, "unpin", lesson, note)
 
     def confirm(self, lesson: str, note: str | None = None) -> LessonView:
-        return curate.decide(self._store, "confirm", lesson, note)
+        return decide(self._store, "confirm", lesson, note)
 
     def refute(self, lesson: str, note: str | None = None) -> LessonView:
-        return curate.decide(self._store, "refute", lesson, note)
+        return decide(self._store, "refute", lesson, note)
 
     def remove(self, lesson: str, note: str | None = None) -> LessonView:
-        return curate.decide(self._store, "remove", lesson, note)
+        return decide(self._store, "remove", lesson, note)
 
     def restore(self, lesson: str, note: str | None = None) -> LessonView:
-        return curate.decide(self._store, "restore", lesson, note)
+        return decide(self._store, "restore", lesson, note)
 
     def approve(self, lesson: str, note: str | None = None) -> LessonView:
-        return curate.decide(self._store, "approve", lesson, note)
+        return decide(self._store, "approve", lesson, note)
 
     def reject(self, lesson: str, note: str | None = None) -> LessonView:
-        return curate.decide(self._store, "reject", lesson, note)
+        return decide(self._store, "reject", lesson, note)
 
-    def decide(self, action: Action, *lessons: str, note: str | None = None) -> curate.Decided:
-        """One of the eight decisions above, for all of these lessons or for none."""
-        return curate.decide_all(self._store, action, lessons, note)
+    def decide(self, action: Action, *lessons: str, note: str | None = None) -> Decided:
+        """Make one of the eight decisions above, for all of these lessons or for none."""
+        return decide_all(self._store, action, lessons, note)
 
-    def resolve(self, one: str, other: str, *, keep: str, note: str | None = None) -> curate.Decided:
-        """`keep` is one of the two, or "both"."""
-        return resolve.resolve(self._store, one, other, keep, note)
+    def resolve(self, one: str, other: str, *, keep: str, note: str | None = None) -> Decided:
+        """Decide between two look-alikes. `keep` is one of the two, or "both"."""
+        return resolve(self._store, one, other, keep, note)
 
-    def undo(self, *lessons: str) -> undo.Undone:
-        """The last decision on each of these lessons or, with none, the decisions of the last call."""
-        return undo.undo(self._store, lessons)
+    def undo(self, *lessons: str) -> Undone:
+        """Take back the last decision on each of these lessons or, with none, the decisions of the last call."""
+        return undo(self._store, lessons)
 
     def try_cues(
         self,
@@ -351,11 +367,11 @@ class Memory:
         forbid: Sequence[str] = (),
         needs: Sequence[str] = (),
     ) -> Hits:
-        """What these patterns would have met in the last 100 commits."""
+        """What these patterns would have matched in the last 100 commits."""
         return try_cues(self._store, paths=paths, on_code=on_code, forbid=forbid, needs=needs)
 
     def forget(self, lesson: str, *others: str, only: bool = False) -> forget.Forgotten:
-        """With `only`, their versions are erased and their copies stay."""
+        """Erase these lessons. With `only`, their versions are erased and their copies stay."""
         return forget.forget(self._store, lesson, *others, only=only)
 
     # Last, because from here on its name hides the built-in in annotations.
@@ -370,7 +386,8 @@ class History:
         self._store = store
 
     def ingest(self, *files: StrPath) -> capture.Ingested:
-        return capture.ingest(self._store, [Path(file) for file in files])
+        paths = [Path(file) for file in files]
+        return capture.ingest(self._store, paths)
 
     def search(
         self, text: str, limit: int = 10, *, since: str | None = None, until: str | None = None
@@ -391,3 +408,7 @@ class History:
 
     def forget(self, id: str | None = None, *, day: str | None = None, all: bool = False) -> capture.Erased:
         return capture.forget(self._store, id, day=day, everything=all)
+
+
+def _optional_path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from darwin_memo.agents import commands, cures, fast_path
 from darwin_memo.agents.clients import CLIENTS, received
-from darwin_memo.agents.clients.payload import patched
+from darwin_memo.agents.clients.payload import edits_from_patch
 from darwin_memo.agents.events import MOMENTS, Event
 from darwin_memo.base import patterns
 from darwin_memo.cues import changes
@@ -52,7 +52,7 @@ def pattern(data):
 
 
 def agent_patch(data):
-    edits = patched(Event("PostToolUse", str(FOLDER)), data.decode(errors="replace"))
+    edits = edits_from_patch(Event("PostToolUse", str(FOLDER)), data.decode(errors="replace"))
     assert not any("\n" in line for edit in edits for line in (*edit.added, *edit.removed))
     return [(edit.path, edit.added, edit.removed) for edit in edits]
 

@@ -1,4 +1,4 @@
-"""What a conversation would start with, for `brief`. Nothing is recorded."""
+"""The brief outside a conversation: `brief` shows it, and `render` writes it into the clients' rule files."""
 
 import os
 from pathlib import Path
@@ -20,13 +20,16 @@ from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.writes import replace_file
 from darwin_memo.tasks.tickets import Caller, is_withheld
 
-# JOINED briefing:
-# What a conversation would start with, for `brief`. Nothing is recorded.
+_AGENTS_MD_IS_OFF = (
+    "Claude Code does not read AGENTS.md here, because of a CLAUDE.local.md, an ignored CLAUDE.md or one in a folder "
+    "above. Import AGENTS.md there with a line such as: @AGENTS.md"
+)
 
 
 class Brief(Struct, frozen=True, kw_only=True):
-    """`left_out` counts the lessons that had no room, and `loaded` those that the client loads from files itself.
+    """What a conversation would start with.
 
+    `left_out` counts the lessons that had no room, and `loaded` those that the client loads from files itself.
     `budget` is how many `tokens` it may take, with the lessons of a rendered block that the client loads.
     In the `holdout` it has only pinned lessons. `waiting` has the ids of those left out, the next in line first.
     """
@@ -39,48 +42,6 @@ class Brief(Struct, frozen=True, kw_only=True):
     budget: int
     holdout: bool
     text: str
-
-
-def brief(store: Store, client_name: str | None = None) -> Brief:
-    """Without a client, as for one that loads no rule file and has no cap."""
-    with store.transaction() as tx:
-        return brief_in(store, tx, client_name)
-
-
-def brief_in(store: Store, tx: Transaction, client_name: str | None) -> Brief:
-    if client_name is not None and client_name not in clients.CLIENTS:
-        raise MemoError(f"There is no client {client_name!r}. Choose from: {', '.join(clients.CLIENTS)}.")
-    texts: dict[str, str] = {}
-    listener = Listener()
-    budget = tx.config.recall.brief_tokens
-    if client_name:
-        client = clients.named(client_name)
-        texts, budget = loaded_texts(store, client), min(budget, client.start_room // 4)
-        listener = Listener(loaded=rules_in(texts), replaced=replaced_for(store, client))
-    rendered = rendered_in(tx, texts)
-    verdicts = with_rendered(choose_brief(store, tx, listener, budget), rendered)
-    withheld = all(lesson.pinned for lesson in rendered.values()) and bool(is_withheld(store, tx, Caller()))
-    briefed = [lesson for lesson in served(verdicts) if lesson.pinned or not withheld]
-    lessons = [lesson for lesson in briefed if lesson.id not in rendered]
-    return Brief(
-        lessons=lessons,
-        tokens=brief_tokens(briefed),
-        left_out=left_out(verdicts),
-        waiting=[verdict.candidate.lesson for verdict in verdicts if verdict.outcome == "no room"],
-        loaded=sum(verdict.outcome == "loaded" for verdict in verdicts) + len(briefed) - len(lessons),
-        budget=budget,
-        holdout=withheld,
-        text=brief_text(lessons, left_out(verdicts), withheld=withheld),
-    )
-
-
-# JOINED rendering:
-# `render`: writes the brief into the rule files that the project's clients read.
-
-_SWITCHED_OFF = (
-    "Claude Code does not read AGENTS.md here, because of a CLAUDE.local.md, an ignored CLAUDE.md or one in a folder "
-    "above. Import AGENTS.md there with a line such as: @AGENTS.md"
-)
 
 
 class RenderedFile(Struct, frozen=True, kw_only=True):
@@ -101,14 +62,61 @@ class Rendered(RenderedFile, frozen=True, kw_only=True):
     notes: list[str]
 
 
-def render(store: Store, file: Path | None = None, *, max_bytes: int | None = None, dry_run: bool = False) -> Rendered:
-    """`max_bytes` bounds each whole block. If one file cannot take its block, none is written."""
-    notes: list[str] = []
-    reasons = {file: ""} if file else _places(store, notes)
-    # A file that the user names may lie anywhere. The others may not be links that lead away.
-    top = Path("/") if file else store.git.top
+def brief(store: Store, client_name: str | None = None) -> Brief:
+    """Work out the brief, and record nothing. With no client, it is as for one that has no rule files and no cap."""
     with store.transaction() as tx:
-        blocks = {path: planned_block(store, tx, path, top, max_bytes) for path in reasons}
+        return brief_in(store, tx, client_name)
+
+
+def brief_in(store: Store, tx: Transaction, client_name: str | None) -> Brief:
+    """As `brief`, within an open transaction."""
+    texts: dict[str, str] = {}
+    listener = Listener()
+    budget = tx.config.recall.brief_tokens
+    if client_name is not None:
+        if client_name not in clients.CLIENTS:
+            raise MemoError(f"There is no client {client_name!r}. Choose from: {', '.join(clients.CLIENTS)}.")
+        client = clients.named(client_name)
+        texts = loaded_texts(store, client)
+        budget = min(budget, client.start_room // 4)
+        listener = Listener(loaded=rules_in(texts), replaced=replaced_for(store, client))
+    rendered = rendered_in(tx, texts)
+    verdicts = with_rendered(choose_brief(store, tx, listener, budget), rendered)
+    # The lessons of a rendered block reach the model whatever we do, so they cannot be withheld.
+    can_withhold = all(lesson.pinned for lesson in rendered.values())
+    withheld = can_withhold and bool(is_withheld(store, tx, Caller()))
+    briefed = [lesson for lesson in served(verdicts) if lesson.pinned or not withheld]
+    lessons = [lesson for lesson in briefed if lesson.id not in rendered]
+    waiting = [verdict.candidate.lesson for verdict in verdicts if verdict.outcome == "no room"]
+    loaded_as_rules = sum(verdict.outcome == "loaded" for verdict in verdicts)
+    loaded_as_rendered = len(briefed) - len(lessons)
+    without_room = left_out(verdicts)
+    return Brief(
+        lessons=lessons,
+        tokens=brief_tokens(briefed),
+        left_out=without_room,
+        waiting=waiting,
+        loaded=loaded_as_rules + loaded_as_rendered,
+        budget=budget,
+        holdout=withheld,
+        text=brief_text(lessons, without_room, withheld=withheld),
+    )
+
+
+def render(store: Store, file: Path | None = None, *, max_bytes: int | None = None, dry_run: bool = False) -> Rendered:
+    """Write the brief as a block into `file`, or else into the files that the clients read.
+
+    `max_bytes` bounds each whole block. If one file cannot take its block, none is written.
+    """
+    notes: list[str] = []
+    if file:
+        reasons = {file: ""}
+        boundary = Path("/")  # A file that the user names may lie anywhere.
+    else:
+        reasons, notes = _choose_files(store)
+        boundary = store.git.top  # The others may not be links that lead away.
+    with store.transaction() as tx:
+        blocks = {path: planned_block(store, tx, path, boundary, max_bytes) for path in reasons}
         if tx.config.holdout.share:
             notes.append(HOLDOUT)
     files = []
@@ -129,32 +137,36 @@ def render(store: Store, file: Path | None = None, *, max_bytes: int | None = No
     return Rendered(**asdict(files[0]), others=files[1:], notes=notes)
 
 
-def _places(store: Store, notes: list[str]) -> dict[Path, str]:
-    """Each file with its reason. No CLAUDE.md is ever created, since that would switch AGENTS.md off."""
+def _choose_files(store: Store) -> tuple[dict[Path, str], list[str]]:
+    """The files to render into, each with its reason, and notes on the clients that will read none of them.
+
+    No CLAUDE.md is ever created, since that would switch AGENTS.md off.
+    """
     project = store.project
-    places = {project / "AGENTS.md": "Most clients read it."}
+    reasons = {project / "AGENTS.md": "Most clients read it."}
+    notes = []
 
-    def shared(*names: str) -> list[Path]:
-        return [project / name for name in names if (project / name).is_file() and not is_ignored(project, name)]
+    def is_shared(name: str) -> bool:
+        return (project / name).is_file() and not is_ignored(project, name)
 
-    def is_served(client: str) -> bool:
-        return any(would_load(store, clients.named(client), path) for path in places)
+    def reads_a_chosen_file(client_name: str) -> bool:
+        return any(would_load(store, clients.named(client_name), path) for path in reasons)
 
-    for override in shared("AGENTS.override.md"):
-        if override.resolve() != (project / "AGENTS.md").resolve():
-            places[override] = "Codex reads it in place of AGENTS.md."
-    if not is_served("claude-code"):
-        if own := shared("CLAUDE.md", ".claude/CLAUDE.md"):
-            places[own[0]] = "It does not import AGENTS.md, so Claude Code reads it instead."
+    override = project / "AGENTS.override.md"
+    if is_shared(override.name) and override.resolve() != (project / "AGENTS.md").resolve():
+        reasons[override] = "Codex reads it in place of AGENTS.md."
+    if not reads_a_chosen_file("claude-code"):
+        claude_files = [name for name in ("CLAUDE.md", ".claude/CLAUDE.md") if is_shared(name)]
+        if claude_files:
+            reasons[project / claude_files[0]] = "It does not import AGENTS.md, so Claude Code reads it instead."
         else:
-            notes.append(_SWITCHED_OFF)
-    gemini = clients.named("gemini")
-    if not is_served("gemini"):
-        if shared("GEMINI.md", gemini.server_file):
-            places[project / "GEMINI.md"] = "Gemini CLI does not read AGENTS.md."
+            notes.append(_AGENTS_MD_IS_OFF)
+    if not reads_a_chosen_file("gemini"):
+        if is_shared("GEMINI.md") or is_shared(clients.named("gemini").server_file):
+            reasons[project / "GEMINI.md"] = "Gemini CLI does not read AGENTS.md."
         else:
             notes.append("Gemini CLI does not read AGENTS.md. If you use it, run: darwin-memo render GEMINI.md")
-    return places
+    return reasons, notes
 
 
 def _warnings(store: Store, path: Path, block: Block) -> list[str]:

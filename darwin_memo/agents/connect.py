@@ -1,4 +1,8 @@
-"""Give an agent client the server and the hooks, in the project's own settings, and take them out again."""
+"""Give an agent client the server and the hooks, in the project's own settings, and take them out again.
+
+Files are named by their paths from the project's folder. Where a file's contents are None, it does not or is not to
+exist.
+"""
 
 import hashlib
 import os
@@ -6,24 +10,19 @@ import shutil
 import subprocess
 from contextlib import suppress
 from copy import copy
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from darwin_memo.agents import clients, settings
-from darwin_memo.agents import git_hooks as git_hook
-from darwin_memo.agents import settings as hook_entries
-from darwin_memo.agents.clients.protocol import PROGRAM, Client
+from darwin_memo.agents import clients, git_hooks, settings
+from darwin_memo.agents.clients.protocol import MAX_SETTINGS_BYTES, PROGRAM, Client
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import edited
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
 from darwin_memo.store.writes import replace_file
 
 CLIENTS = tuple(clients.CLIENTS)
-_LIMIT = 8 << 20
 
 
 class Connected(Struct, frozen=True, kw_only=True):
@@ -50,80 +49,62 @@ class _Original(Struct, frozen=True):
     contents: bytes
 
 
-def connect(store: Store, client: str, *, hooks: bool = True, dry_run: bool = False) -> Connected:
-    chosen = placed(store, client)
+def connect(store: Store, client_name: str, *, hooks: bool = True, dry_run: bool = False) -> Connected:
+    client = placed(store, client_name)
     if store.project == Path.home().resolve():
         raise MemoError("This project is your home folder, where these files would apply to every project.")
-    files = list(settings.additions(chosen, hooks=hooks))
-    changed = _planned(store, chosen, server=True, hooks=hooks)
-    steps = [*chosen.server_steps, *(chosen.hook_steps if hooks else ())]
-    steps += map(" ".join, obstacles(store, chosen, files))
-    if hooks:
-        steps += map(" ".join, unmerged(store, chosen))
-    for name in changed.keys() - files:
+    files = list(settings.additions(client, hooks=hooks))
+    changes = _plan_additions(store, client, server=True, hooks=hooks)
+    steps = _steps_for_person(store, client, files, hooks=hooks)
+    for name in changes.keys() - files:
         steps.append(
-            f"Our hooks move from {name} to {chosen.hooks_file}, where {chosen.title} reads them. Commit both."
+            f"Our hooks move from {name} to {client.hooks_file}, where {client.title} reads them. Commit both."
         )
-    for name, content in () if dry_run else changed.items():
-        if content is not None and name in files:
-            _write(store, chosen, name, content)
-        else:
-            put(store, _path(store, name), content)
-    git_hooks = set_git_hooks(store, steps, wanted=True, dry_run=dry_run) if hooks else []
+    if not dry_run:
+        for name, contents in changes.items():
+            if contents is not None and name in files:
+                _write_and_keep_original(store, client, name, contents)
+            else:
+                put(store, _path(store, name), contents)
+    changed_git_hooks = []
+    if hooks:
+        changed_git_hooks = set_git_hooks(store, steps, wanted=True, dry_run=dry_run)
     if trouble := program_trouble():
         store.tell(" ".join(trouble))
-    written, unchanged = [name for name in files if name in changed], sorted(set(files) - changed.keys())
+    written = [name for name in files if name in changes]
+    unchanged = sorted(set(files) - changes.keys())
     return Connected(
-        client=client, files=written, unchanged=unchanged, dry_run=dry_run, steps=steps, git_hooks=git_hooks
+        client=client_name,
+        files=written,
+        unchanged=unchanged,
+        dry_run=dry_run,
+        steps=steps,
+        git_hooks=changed_git_hooks,
     )
 
 
-def disconnect(store: Store, client: str, *, dry_run: bool = False) -> Connected:
-    chosen = placed(store, client)
-    owners = dict.fromkeys(settings.removals(chosen), chosen)
-    steps = []
-    if chosen.hooks_at_top and (others := _other_projects(store, chosen)):
-        del owners[chosen.hooks_file]
-        steps.append(f"{chosen.hooks_file} stays, since {others[0]} still connects another project.")
-    if misplaced := _misplaced(store, chosen):
-        owners[misplaced] = clients.named(client)
-    planned = {name: _disconnected(store, owner, name) for name, owner in owners.items()}
-    changed = [name for name, content in planned.items() if content != _contents(_path(store, name))]
-    steps += [
-        f"{name} has an entry for {PROGRAM} that someone wrote or changed by hand. It stays."
-        for name, content in planned.items()
-        if content and _has_ours(owners[name], name, text.decode(content))
-    ]
-    for name in () if dry_run else changed:
-        key = _key(name, _contents(_path(store, name)) or b"")
-        put(store, _path(store, name), planned[name])
-        _originals(store).delete(key)
+def disconnect(store: Store, client_name: str, *, dry_run: bool = False) -> Connected:
+    client = placed(store, client_name)
+    planned, steps = _plan_removals(store, client)
+    changed = [name for name, contents in planned.items() if contents != _read_bytes(store, name)]
+    if not dry_run:
+        for name in changed:
+            key = _original_key(name, _read_bytes(store, name) or b"")
+            put(store, _path(store, name), planned[name])
+            _originals(store).delete(key)
+    others_have_hooks = any(has_hooks(store, other) for other in CLIENTS if other != client_name)
+    changed_git_hooks = []
+    if changed and not others_have_hooks:
+        changed_git_hooks = set_git_hooks(store, [], wanted=False, dry_run=dry_run)
     unchanged = sorted(planned.keys() - changed)
-    is_last = not any(has_hooks(store, other) for other in CLIENTS if other != client)
-    git_hooks = set_git_hooks(store, [], wanted=False, dry_run=dry_run) if changed and is_last else []
     return Connected(
-        client=client, files=changed, unchanged=unchanged, dry_run=dry_run, steps=steps, git_hooks=git_hooks
+        client=client_name,
+        files=changed,
+        unchanged=unchanged,
+        dry_run=dry_run,
+        steps=steps,
+        git_hooks=changed_git_hooks,
     )
-
-
-def has_hooks(store: Store, name: str) -> bool:
-    client = placed(store, name)
-    if PROGRAM not in _source(store, _hooks_now_in(store, client)):
-        return False
-    return bool(presence(store, client).hooks)
-
-
-def set_git_hooks(store: Store, steps: list[str], *, wanted: bool, dry_run: bool) -> list[str]:
-    """Returns those that change. Where that cannot be done, it becomes one of the `steps` for a person."""
-    try:
-        if dry_run:
-            changed = git_hook.lacking(store) if wanted else git_hook.holding_ours(store)
-        else:
-            changed = git_hook.install(store) if wanted else git_hook.uninstall(store)
-    except MemoError as error:
-        steps.append(str(error))
-        return []
-    return [os.path.relpath(path, store.project) for path in changed]
 
 
 def placed(store: Store, name: str) -> Client:
@@ -132,31 +113,60 @@ def placed(store: Store, name: str) -> Client:
         raise MemoError(f"There is no client {name!r}. Choose from: {', '.join(CLIENTS)}.")
     client = copy(clients.named(name))
     if client.hooks_at_top:
-        from_project = partial(os.path.relpath, start=store.project)
-        client.hooks_file = from_project(store.git.top / client.hooks_file)
-        client.off_switches = tuple(
-            (from_project(store.git.top / file), keys, value) for file, keys, value in client.off_switches
-        )
+        client.hooks_file = os.path.relpath(store.git.top / client.hooks_file, store.project)
+        off_switches = []
+        for file, keys, value in client.off_switches:
+            off_switches.append((os.path.relpath(store.git.top / file, store.project), keys, value))
+        client.off_switches = tuple(off_switches)
     return client
 
 
+def has_hooks(store: Store, name: str) -> bool:
+    client = placed(store, name)
+    if PROGRAM not in _read_text(store, _current_hooks_file(store, client)):
+        return False
+    return bool(presence(store, client).hooks)
+
+
 def presence(store: Store, client: Client) -> Presence:
+    """What the client's settings have of ours. Raises MemoError, naming the file, if one cannot be read."""
     name = client.server_file
     try:
-        entry = settings.server_entry(client, _source(store, name))
-        name = _hooks_now_in(store, client)
-        return Presence(entry if isinstance(entry, dict) else None, hook_entries.present(client, _source(store, name)))
+        entry = settings.server_entry(client, _read_text(store, name))
+        name = _current_hooks_file(store, client)
+        hooks = settings.hook_names(client, _read_text(store, name))
     except (ValueError, RecursionError) as error:
         raise MemoError(f"{name} cannot be read: {str(error).rstrip('.')}.") from None
+    server = entry if isinstance(entry, dict) else None
+    return Presence(server, hooks)
 
 
 def shared_server(store: Store, client: Client) -> dict[str, object] | None:
-    """Our entry in the file of another client, if this one reads that too."""
-    if name := client.shared_server_file:
+    """Our server entry in the file of another client, if this one reads that too."""
+    name = client.shared_server_file
+    if name:
         with suppress(MemoError, ValueError, RecursionError):
-            entry = settings.setting(name, _source(store, name), ("mcpServers", PROGRAM))
-            return entry if isinstance(entry, dict) else None
+            entry = settings.read_setting(name, _read_text(store, name), ("mcpServers", PROGRAM))
+            if isinstance(entry, dict):
+                return entry
     return None
+
+
+def set_git_hooks(store: Store, steps: list[str], *, wanted: bool, dry_run: bool) -> list[str]:
+    """Install or remove git's hooks, and return those that change. A failure is added to the `steps` for a person."""
+    try:
+        if wanted and dry_run:
+            changed = git_hooks.needing_install(store)
+        elif wanted:
+            changed = git_hooks.install(store)
+        elif dry_run:
+            changed = git_hooks.holding_ours(store)
+        else:
+            changed = git_hooks.uninstall(store)
+    except MemoError as error:
+        steps.append(str(error))
+        return []
+    return [os.path.relpath(path, store.project) for path in changed]
 
 
 def program_trouble() -> tuple[str, str] | None:
@@ -176,54 +186,55 @@ def program_trouble() -> tuple[str, str] | None:
 
 def unmerged(store: Store, client: Client) -> list[tuple[str, str]]:
     """The changes of this release that edits by hand keep out of the client's hooks, each with its remedy."""
-    return list(hook_entries.unmerged(client, _source(store, _hooks_now_in(store, client))))
+    return settings.hand_edit_problems(client, _read_text(store, _current_hooks_file(store, client)))
 
 
 def obstacles(store: Store, client: Client, files: list[str]) -> list[tuple[str, str]]:
     """What keeps the settings in these files from the team, or from taking effect, each with its remedy."""
-    found = [
-        (f"Git ignores {name}, so your team will not get it.", f"Run `git add --force {name}`.")
-        for name in files
-        if store.git.ask("check-ignore", "--", str((store.project / name).resolve()))
-    ]
-    for name, keys, value in client.off_switches if client.hooks_file in files else ():
-        with suppress(MemoError, ValueError, RecursionError):
-            if settings.setting(name, _source(store, name), keys) is value:
-                found.append((f"{name} switches the hooks off.", f"Take out {'.'.join(keys)}."))
-    return found
+    problems = []
+    for name in files:
+        if store.git.ask("check-ignore", "--", str((store.project / name).resolve())):
+            problems.append((f"Git ignores {name}, so your team will not get it.", f"Run `git add --force {name}`."))
+    if client.hooks_file in files:
+        for name, keys, value in client.off_switches:
+            with suppress(MemoError, ValueError, RecursionError):
+                if settings.read_setting(name, _read_text(store, name), keys) is value:
+                    problems.append((f"{name} switches the hooks off.", f"Take out {'.'.join(keys)}."))
+    return problems
 
 
 def renewals(store: Store, client: Client) -> dict[Path, bytes | None]:
-    """The new contents of the client's files, where this release would change them. None removes a file.
+    """The new contents of the client's files, where this release would change them.
 
     A client that was connected without hooks gets none.
     """
-    names = (client.server_file, _hooks_now_in(store, client))
-    if not any(PROGRAM in _source(store, name) for name in names):
+    names = (client.server_file, _current_hooks_file(store, client))
+    if not any(PROGRAM in _read_text(store, name) for name in names):
         return {}
-    has = presence(store, client)
-    planned = _planned(store, client, server=bool(has.server), hooks=bool(has.hooks))
-    return {_path(store, name): content for name, content in planned.items()}
+    present = presence(store, client)
+    changes = _plan_additions(store, client, server=bool(present.server), hooks=bool(present.hooks))
+    return {_path(store, name): contents for name, contents in changes.items()}
 
 
 def renewed_settings(store: Store) -> tuple[dict[Path, bytes | None], list[str]]:
     """The `renewals` of every connected client, and what is left for a person to do."""
     files: dict[Path, bytes | None] = {}
-    notes: list[str] = []
+    notes = []
     for name in CLIENTS:
         client = placed(store, name)
         files |= renewals(store, client)
-        if PROGRAM in _source(store, _hooks_now_in(store, client)):
-            notes += map(" ".join, unmerged(store, client))
+        if PROGRAM in _read_text(store, _current_hooks_file(store, client)):
+            for problem, remedy in unmerged(store, client):
+                notes.append(f"{problem} {remedy}")
         if client.renewal_step and _path(store, client.hooks_file) in files:
             notes.append(client.renewal_step)
     return files, notes
 
 
-def put(store: Store, path: Path, content: bytes | None) -> None:
-    """None removes the file, and the folders that held nothing else."""
-    if content is not None:
-        replace_file(path.resolve(), content, parents=True)
+def put(store: Store, path: Path, contents: bytes | None) -> None:
+    """Write the file or, for None, remove it and the folders that held nothing else."""
+    if contents is not None:
+        replace_file(path.resolve(), contents, parents=True)
         return
     path.unlink()
     with suppress(OSError):
@@ -231,88 +242,140 @@ def put(store: Store, path: Path, content: bytes | None) -> None:
             (store.git.top / folder).rmdir()
 
 
-def _planned(store: Store, client: Client, *, server: bool, hooks: bool) -> dict[str, bytes | None]:
-    """The files that have to change, with their new contents. None removes one."""
-    planned: dict[str, bytes | None] = {}
+def _plan_additions(store: Store, client: Client, *, server: bool, hooks: bool) -> dict[str, bytes | None]:
+    """The files that have to change to connect the client, with their new contents."""
+    changes: dict[str, bytes | None] = {}
     for name, change in settings.additions(client, server=server, hooks=hooks).items():
-        origin = _hooks_now_in(store, client) if name == client.hooks_file else name
-        content = edited(_path(store, origin), store.git.top, change)
-        if origin != name:
-            planned |= {name: content or _contents(_path(store, origin)), origin: None}
-        elif content is not None:
-            planned[name] = content
-    if hooks and (misplaced := _misplaced(store, client)) and misplaced not in planned:
-        rest = _disconnected(store, clients.named(client.name), misplaced)
-        if rest != _contents(_path(store, misplaced)):
-            planned[misplaced] = rest
-    return planned
+        current_name = _current_hooks_file(store, client) if name == client.hooks_file else name
+        contents = text.edited(_path(store, current_name), store.git.top, change)
+        if current_name != name:  # A misplaced hooks file moves.
+            changes[name] = contents or _read_bytes(store, current_name)
+            changes[current_name] = None
+        elif contents is not None:
+            changes[name] = contents
+    if not hooks:
+        return changes
+    # A misplaced file that exists beside the right one only loses our hooks.
+    misplaced = _misplaced_hooks_file(store, client)
+    if misplaced and misplaced not in changes:
+        contents = _disconnected_contents(store, clients.named(client.name), misplaced)
+        if contents != _read_bytes(store, misplaced):
+            changes[misplaced] = contents
+    return changes
 
 
-def _misplaced(store: Store, client: Client) -> str | None:
-    """The hooks file that release 0.2.0 wrote into a project below the top, where the client does not read it."""
-    name = clients.named(client.name).hooks_file
-    return name if name != client.hooks_file and _path(store, name).is_file() else None
+def _steps_for_person(store: Store, client: Client, files: list[str], *, hooks: bool) -> list[str]:
+    steps = list(client.server_steps)
+    problems = obstacles(store, client, files)
+    if hooks:
+        steps += client.hook_steps
+        problems += unmerged(store, client)
+    for problem, remedy in problems:
+        steps.append(f"{problem} {remedy}")
+    return steps
 
 
-def _hooks_now_in(store: Store, client: Client) -> str:
-    if _path(store, client.hooks_file).exists():
-        return client.hooks_file
-    return _misplaced(store, client) or client.hooks_file
+def _write_and_keep_original(store: Store, client: Client, name: str, contents: bytes) -> None:
+    """Write a settings file, and keep its old contents if `disconnect` could not get them back otherwise."""
+    before = _read_bytes(store, name)
+    had_our_entries = _without_our_entries(store, client, name) is not None
+    put(store, _path(store, name), contents)
+    key = _original_key(name, contents)
+    _originals(store).delete(key)
+    # One that has entries of an earlier release is no file to go back to.
+    if before is not None and not had_our_entries and _disconnected_contents(store, client, name) != before:
+        _originals(store).put(key, _Original(before))
 
 
-def _other_projects(store: Store, client: Client) -> list[str]:
+def _plan_removals(store: Store, client: Client) -> tuple[dict[str, bytes | None], list[str]]:
+    """What each of the client's files is to hold once it is disconnected, and notes on what stays."""
+    # Each file, with the version of the client that calls it by this name.
+    owners = dict.fromkeys(settings.removals(client), client)
+    notes = []
+    if client.hooks_at_top:
+        other_projects = _server_files_of_other_projects(store, client)
+        if other_projects:
+            del owners[client.hooks_file]
+            notes.append(f"{client.hooks_file} stays, since {other_projects[0]} still connects another project.")
+    if misplaced := _misplaced_hooks_file(store, client):
+        owners[misplaced] = clients.named(client.name)
+    planned = {name: _disconnected_contents(store, owner, name) for name, owner in owners.items()}
+    for name, contents in planned.items():
+        if contents and _has_our_entry(owners[name], name, text.decode(contents)):
+            notes.append(f"{name} has an entry for {PROGRAM} that someone wrote or changed by hand. It stays.")
+    return planned, notes
+
+
+def _server_files_of_other_projects(store: Store, client: Client) -> list[str]:
     """The server files of the repository's other projects that are connected to this client."""
     pattern = f":(top,glob)**/{client.server_file}"
-    found = store.git.ask("grep", "--untracked", "--no-full-name", "-lzF", PROGRAM, "--", pattern) or ""
-    return [name for name in found.split("\0") if name and name != client.server_file]
+    output = store.git.ask("grep", "--untracked", "--no-full-name", "-lzF", PROGRAM, "--", pattern) or ""
+    return [name for name in output.split("\0") if name and name != client.server_file]
 
 
-def _path(store: Store, name: str) -> Path:
-    return Path(os.path.normpath(store.project / name))
-
-
-def _source(store: Store, name: str) -> str:
+def _disconnected_contents(store: Store, client: Client, name: str) -> bytes | None:
+    """What the file is to hold without our entries."""
+    current = _read_bytes(store, name)
+    rest = _without_our_entries(store, client, name)
+    if current:
+        original = _originals(store).get(_original_key(name, current))
+        if original:
+            return original.contents
+    if rest is None:
+        return current
+    if text.decode(rest):
+        return rest
+    # Nothing is left, so the file goes. A link stays, and its target becomes an empty settings file.
     path = _path(store, name)
-    return text.read_text(path, _LIMIT) if path.is_file() else ""
+    if not path.is_symlink():
+        return None
+    return b"" if path.suffix == ".toml" else b"{}\n"
 
 
-def _contents(path: Path) -> bytes | None:
-    return text.read_bytes(path, _LIMIT) if path.exists() else None
+def _without_our_entries(store: Store, client: Client, name: str) -> bytes | None:
+    """The file's contents after taking out our entries. Here None means that it has none to take out."""
+    return text.edited(_path(store, name), store.git.top, settings.removals(client)[name])
 
 
-def _write(store: Store, client: Client, name: str, content: bytes) -> None:
-    before = _contents(_path(store, name))
-    # One that has entries of an earlier release is no file to go back to.
-    untouched = _without_ours(store, client, name) is None
-    put(store, _path(store, name), content)
-    _originals(store).delete(_key(name, content))
-    if before is not None and untouched and _disconnected(store, client, name) != before:
-        _originals(store).put(_key(name, content), _Original(before))
+def _has_our_entry(client: Client, name: str, source: str) -> bool:
+    if name == client.server_file and settings.server_entry(client, source):
+        return True
+    return name == client.hooks_file and bool(settings.hook_names(client, source))
 
 
-def _disconnected(store: Store, client: Client, name: str) -> bytes | None:
-    """What the file is to hold; None if it is not to exist."""
-    path = _path(store, name)
-    now, rest = _contents(path), _without_ours(store, client, name)
-    if now and (original := _originals(store).get(_key(name, now))):
-        return original.contents
-    if rest is None or text.decode(rest):
-        return rest or now
-    return (b"" if path.suffix == ".toml" else b"{}\n") if path.is_symlink() else None
+def _current_hooks_file(store: Store, client: Client) -> str:
+    """The file that holds the client's hooks now, which may be a misplaced one."""
+    if _path(store, client.hooks_file).exists():
+        return client.hooks_file
+    return _misplaced_hooks_file(store, client) or client.hooks_file
 
 
-def _without_ours(store: Store, client: Client, name: str) -> bytes | None:
-    return edited(_path(store, name), store.git.top, settings.removals(client)[name])
-
-
-def _has_ours(client: Client, name: str, source: str) -> bool:
-    as_server = name == client.server_file and settings.server_entry(client, source)
-    return bool(as_server or (name == client.hooks_file and hook_entries.present(client, source)))
+def _misplaced_hooks_file(store: Store, client: Client) -> str | None:
+    """The hooks file that release 0.2.0 wrote into a project below the top, where the client does not read it."""
+    name = clients.named(client.name).hooks_file
+    if name != client.hooks_file and _path(store, name).is_file():
+        return name
+    return None
 
 
 def _originals(store: Store) -> JsonDir[_Original]:
     return JsonDir(store.kept, "before-connect", _Original, store.tell)
 
 
-def _key(name: str, content: bytes) -> str:
-    return hashlib.sha256(name.encode() + b"\0" + content).hexdigest()[:32]
+def _original_key(name: str, connected_contents: bytes) -> str:
+    """The key includes what `connect` wrote, so that no original is restored over later edits."""
+    return hashlib.sha256(name.encode() + b"\0" + connected_contents).hexdigest()[:32]
+
+
+def _path(store: Store, name: str) -> Path:
+    return Path(os.path.normpath(store.project / name))
+
+
+def _read_text(store: Store, name: str) -> str:
+    path = _path(store, name)
+    return text.read_text(path, MAX_SETTINGS_BYTES) if path.is_file() else ""
+
+
+def _read_bytes(store: Store, name: str) -> bytes | None:
+    path = _path(store, name)
+    return text.read_bytes(path, MAX_SETTINGS_BYTES) if path.exists() else None

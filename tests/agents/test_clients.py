@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from darwin_memo.agents import settings
 from darwin_memo.agents.clients import CLIENTS, named, received
-from darwin_memo.agents.clients.payload import printed
+from darwin_memo.agents.clients.payload import files_printed
 from darwin_memo.agents.events import MOMENTS
 from tests.agents.payloads import COMMAND, OUTPUT, PATCH, WHEN, common, tool, work
 from tests.repo import Repo
@@ -137,7 +137,7 @@ def test_a_patch_of_several_files_and_a_file_written_whole(folder):
     ],
 )
 def test_a_command_that_prints_a_file_reads_it(folder, command, names, only):
-    assert printed(command, str(folder)) == (tuple(str(folder / "shop" / name) for name in names), only)
+    assert files_printed(command, str(folder)) == (tuple(str(folder / "shop" / name) for name in names), only)
 
 
 @pytest.mark.parametrize("client", ["cursor", "copilot", "vscode"])

@@ -1,7 +1,7 @@
 import pytest
 
 from darwin_memo.agents.clients import named
-from darwin_memo.agents.loaded import already_loaded, loaded_texts
+from darwin_memo.agents.loaded import loaded_texts, rules_in
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.folder import Store
 from tests.repo import SHOP, Repo
@@ -117,7 +117,7 @@ def test_each_rule_counts_only_if_the_model_has_all_its_words(tmp_path):
         lessons = list(tx.every(Lesson))
 
     def given(client):
-        is_loaded = already_loaded(store, named(client))
+        is_loaded = rules_in(loaded_texts(store, named(client)))
         return {lesson.text.split()[-1] for lesson in lessons if is_loaded(lesson)}
 
     assert (given("claude-code"), given("codex"), given("gemini")) == ({"`Decimal`.", "body."}, {"`Decimal`."}, set())

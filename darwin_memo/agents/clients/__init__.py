@@ -3,11 +3,11 @@
 import os
 
 from darwin_memo.agents.clients.payload import Payload
-from darwin_memo.agents.clients.protocol import Client
+from darwin_memo.agents.clients.protocol import MAX_SETTINGS_BYTES, Client
 from darwin_memo.agents.events import MOMENTS, Event
 
 DEFAULT = "claude-code"
-# Each with the module that holds it.
+# Each client's name, and the module that holds it.
 CLIENTS = {
     "claude-code": "claude_code",
     "codex": "codex",
@@ -16,7 +16,6 @@ CLIENTS = {
     "copilot": "copilot",
     "vscode": "vscode",
 }
-_SETTINGS_LIMIT = 8 << 20
 
 
 def named(name: str) -> Client:
@@ -28,12 +27,13 @@ def named(name: str) -> Client:
 
 def is_agent(mcp_name: str) -> bool:
     """Whether the name by which something introduces itself to an MCP server is that of one of these clients."""
-    return any(named(each).mcp_name in mcp_name.lower() for each in CLIENTS)
+    return any(named(name).mcp_name in mcp_name.lower() for name in CLIENTS)
 
 
 def received(name: str, payload: object, client_name: str = DEFAULT) -> tuple[Client, Event | None]:
-    """The client that called the hook `name`, and what it says happened: None if there is nothing to do for that.
+    """Read a call of the hook `name`: which client called, and what happened (None if there is nothing to do).
 
+    `client_name` is the client that the hook was written for.
     Raises ValueError for an unknown hook or client, and for a payload that is no object.
     """
     if name not in MOMENTS:
@@ -42,30 +42,24 @@ def received(name: str, payload: object, client_name: str = DEFAULT) -> tuple[Cl
         raise ValueError("its input is not a JSON object.")
     client = named(_sender(payload, client_name))
     event = client.event(name, payload)
-    if event and client.name != client_name:
-        # It runs this hook from each file that has it. Only the one that suits it best answers.
-        files = [client.name, *client.also_runs]
-        better = files[: files.index(client_name)] if client_name in files else files
-        if any(_has_hook(named(each), name, event.cwd) for each in better):
-            return client, None
+    if event and client.name != client_name and _has_better_hook(client, client_name, event):
+        return client, None
     return client, event
 
 
-def _sender(payload: Payload, addressed: str) -> str:
-    """Some clients also run the hooks that were written for another, and then only the payload tells who is calling."""
-    if addressed not in (DEFAULT, "copilot", "vscode"):
-        return addressed
+def _sender(payload: Payload, written_for: str) -> str:
+    """The name of the calling client. Some also run the hooks written for another, so only the payload tells."""
+    if written_for not in (DEFAULT, "copilot", "vscode"):
+        return written_for
     if "cursor_version" in payload or "workspace_roots" in payload:
         return "cursor"
     if "timestamp" not in payload:  # Claude Code sends none.
-        return addressed
-    if addressed == DEFAULT and "/.gemini/" in str(payload.get("transcript_path")):
+        return written_for
+    if written_for == DEFAULT and "/.gemini/" in str(payload.get("transcript_path")):
         return "gemini"
-    if not isinstance(payload["timestamp"], str) or payload.keys() & {
-        "tool_result",
-        "stop_reason",
-        "custom_instructions",
-    }:
+    if not isinstance(payload["timestamp"], str):
+        return "copilot"
+    if payload.keys() & {"tool_result", "stop_reason", "custom_instructions"}:
         return "copilot"
     if payload.keys() & {"transcript_path", "tool_use_id", "tool_response", "hookEventName"}:
         return "vscode"
@@ -73,10 +67,25 @@ def _sender(payload: Payload, addressed: str) -> str:
     return "copilot"
 
 
-def _has_hook(client: Client, name: str, folder: str) -> bool:
-    while not os.path.isfile(path := os.path.join(folder, client.hooks_file)):
-        if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
+def _has_better_hook(client: Client, written_for: str, event: Event) -> bool:
+    """Whether the client also runs this hook from a file that suits it better.
+
+    It runs the hook from each file that has it, and only the best of them should answer.
+    """
+    for name in (client.name, *client.also_runs):
+        if name == written_for:
             return False
-        folder = os.path.dirname(folder)
-    with open(path, "rb") as file:
-        return f"hook {name} --client {client.name}".encode() in file.read(_SETTINGS_LIMIT)
+        if _has_hook(named(name), event.name, event.cwd):
+            return True
+    return False
+
+
+def _has_hook(client: Client, hook_name: str, folder: str) -> bool:
+    """Whether the client's nearest hooks file, in this folder or above it in the repository, runs this hook."""
+    while not os.path.isfile(os.path.join(folder, client.hooks_file)):
+        parent = os.path.dirname(folder)
+        if os.path.exists(os.path.join(folder, ".git")) or parent == folder:
+            return False
+        folder = parent
+    with open(os.path.join(folder, client.hooks_file), "rb") as file:
+        return f"hook {hook_name} --client {client.name}".encode() in file.read(MAX_SETTINGS_BYTES)

@@ -2,12 +2,22 @@
 
 import os
 
-from darwin_memo.agents.clients.payload import Payload, changed, edited, items, opened, part, path_in, text
-from darwin_memo.agents.clients.protocol import PROGRAM, Client, Rules, configured, strings
+from darwin_memo.agents.clients.payload import (
+    Payload,
+    edit_from_diff,
+    edits_from_arguments,
+    files_read,
+    first_text,
+    items,
+    joined_output,
+    path_argument,
+    value_at,
+)
+from darwin_memo.agents.clients.protocol import PROGRAM, Client, Rules, as_strings, setting_values
 from darwin_memo.agents.events import AFTER_TOOL, Edit, Event
 
-_EDITORS = "Edit|MultiEdit|Write|NotebookEdit"
-_OWN_RULES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_EDIT_TOOLS = "Edit|MultiEdit|Write|NotebookEdit"
+_CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
 
 class ClaudeCode(Client):
@@ -31,16 +41,17 @@ class ClaudeCode(Client):
         ("SessionStart", "SessionStart", ""),
         ("SubagentStart", "SubagentStart", ""),
         ("UserPromptSubmit", "UserPromptSubmit", ""),
-        ("PreToolUse", "PreToolUse", f"Bash|{_EDITORS}"),
-        ("PostToolUse", "PostToolUse", f"Bash|Read|{_EDITORS}"),
+        ("PreToolUse", "PreToolUse", f"Bash|{_EDIT_TOOLS}"),
+        ("PostToolUse", "PostToolUse", f"Bash|Read|{_EDIT_TOOLS}"),
         ("PostToolUseFailure", "PostToolUseFailure", "Bash"),
         ("Stop", "Stop", ""),
         ("PreCompact", "PreCompact", ""),
         ("SessionEnd", "SessionEnd", ""),
     )
     earlier_matcher = "Bash"
-    off_switches = tuple(
-        (f".claude/{name}.json", ("disableAllHooks",), True) for name in ("settings", "settings.local")
+    off_switches = (
+        (hooks_file, ("disableAllHooks",), True),
+        (".claude/settings.local.json", ("disableAllHooks",), True),
     )
     server_steps = (
         "Start Claude Code here, trust the folder and approve the darwin-memo server.",
@@ -48,43 +59,39 @@ class ClaudeCode(Client):
     )
 
     def server(self) -> Payload:
-        """Otherwise the model has to search for our tools before it can call one."""
+        # Without `alwaysLoad`, the model has to search for our tools before it can call one.
         return super().server() | {"alwaysLoad": True}
 
-    def call(self, name: str) -> str:
+    def bare_command(self, name: str) -> str:
         return f"{PROGRAM} hook {name}"
 
-    def complete(self, event: Event, payload: Payload) -> None:
-        tool, given, result = text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response")
+    def fill_in(self, event: Event, payload: Payload) -> None:
+        tool = first_text(payload, "tool_name")
+        arguments = payload.get("tool_input")
         if tool == "Bash":
-            event.command = text(given, "command")
-            event.interrupted = bool(payload.get("is_interrupt") or part(result, "interrupted"))
-            if event.name == "PostToolUseFailure":
-                event.output = text(payload, "error")
-                event.failed = None if event.interrupted else True
-            elif event.moment == AFTER_TOOL:
-                event.output = "\n".join(filter(None, (text(result, "stdout"), text(result, "stderr"))))
-                event.failed = None if event.interrupted or part(given, "run_in_background") else False
+            _fill_in_command(event, payload)
         elif event.name != "PostToolUseFailure":
             if tool == "Read":
-                event.read = opened(event, given)
-            elif tool in _EDITORS.split("|"):
-                event.edits = _edits(event, given, result)
+                event.read = files_read(event, arguments)
+            elif tool in _EDIT_TOOLS.split("|"):
+                event.edits = _edits(event, arguments, payload.get("tool_response"))
 
     def rules(self, project: str) -> Rules:
-        names = _OWN_RULES if _has_own_rules(project) else ("AGENTS.md",)
-        settings = (
+        names = _CLAUDE_FILES if _has_claude_file(project) else ("AGENTS.md",)
+        settings_files = (
             os.path.expanduser("~/.claude/settings.json"),
             f"{project}/.claude/settings.json",
             f"{project}/.claude/settings.local.json",
         )
-        excluded = [pattern for value in configured(settings, "claudeMdExcludes") for pattern in strings(value)]
+        excluded = []
+        for value in setting_values(settings_files, "claudeMdExcludes"):
+            excluded += as_strings(value)
         return Rules(
             (*names, ".claude/rules/**/*.md"),
-            above=names,
-            below=("CLAUDE.md", "CLAUDE.local.md"),
-            importing=(".md",),
-            hops=4,
+            files_above=names,
+            files_below=("CLAUDE.md", "CLAUDE.local.md"),
+            importing_files=(".md",),
+            max_import_depth=4,
             hides_comments=True,
             follows_paths=True,
             excluded=tuple(excluded),
@@ -94,19 +101,43 @@ class ClaudeCode(Client):
         return agent_type not in ("Explore", "Plan")
 
 
-def _has_own_rules(folder: str) -> bool:
+def _fill_in_command(event: Event, payload: Payload) -> None:
+    arguments = payload.get("tool_input")
+    result = payload.get("tool_response")
+    event.command = first_text(arguments, "command")
+    event.interrupted = bool(payload.get("is_interrupt") or value_at(result, "interrupted"))
+    if event.name == "PostToolUseFailure":
+        event.output = first_text(payload, "error")
+        if not event.interrupted:
+            event.failed = True
+    elif event.moment == AFTER_TOOL:
+        event.output = joined_output(first_text(result, "stdout"), first_text(result, "stderr"))
+        if not event.interrupted and not value_at(arguments, "run_in_background"):
+            event.failed = False
+
+
+def _edits(event: Event, arguments: object, result: object) -> tuple[Edit, ...]:
+    """Prefer the client's own diff: it has whole lines, where the tool's arguments may have only a part of one."""
+    diff = []
+    for hunk in items(result, "structuredPatch"):
+        for line in items(hunk, "lines"):
+            if isinstance(line, str):
+                diff.append(line)
+    path = path_argument(arguments)
+    if diff and path:
+        return (edit_from_diff(event, path, diff),)
+    return edits_from_arguments(event, arguments)
+
+
+def _has_claude_file(folder: str) -> bool:
     """Whether a file in this folder or above it switches AGENTS.md off. The user's ~/.claude/CLAUDE.md does not."""
-    personal = os.path.realpath(os.path.expanduser("~")) + "/.claude/CLAUDE.md"
-    paths = (os.path.join(folder, name) for name in _OWN_RULES)
-    if any(path != personal and os.path.exists(path) for path in paths):
-        return True
-    return folder != os.path.dirname(folder) and _has_own_rules(os.path.dirname(folder))
-
-
-def _edits(event: Event, given: object, result: object) -> tuple[Edit, ...]:
-    """The client's own diff has whole lines, where the tool's arguments may have only a part of one."""
-    diff = [line for hunk in items(result, "structuredPatch") for line in items(hunk, "lines") if isinstance(line, str)]
-    return (changed(event, path_in(given), diff),) if diff and path_in(given) else edited(event, given)
+    personal_file = os.path.realpath(os.path.expanduser("~")) + "/.claude/CLAUDE.md"
+    for name in _CLAUDE_FILES:
+        path = os.path.join(folder, name)
+        if path != personal_file and os.path.exists(path):
+            return True
+    parent = os.path.dirname(folder)
+    return parent != folder and _has_claude_file(parent)
 
 
 CLIENT = ClaudeCode()

@@ -2,11 +2,11 @@
 
 import os
 
-from darwin_memo.agents.clients.payload import Payload, patched, text
-from darwin_memo.agents.clients.protocol import Client, Rules, configured
+from darwin_memo.agents.clients.payload import Payload, edits_from_patch, first_text
+from darwin_memo.agents.clients.protocol import Client, Rules, setting_values
 from darwin_memo.agents.events import BEFORE_TOOL, Event
 
-_RULES_ROOM = 32 << 10
+_DEFAULT_MAX_RULE_BYTES = 32 << 10
 
 
 class Codex(Client):
@@ -36,30 +36,40 @@ class Codex(Client):
     renewal_step = "Codex skips a hook that has changed. Everyone has to trust ours again: when it asks, or in /hooks."
 
     def server(self) -> Payload:
-        """Otherwise the model has to search for our tools before it can call one."""
+        # Without `omit_tools_from`, the model has to search for our tools before it can call one.
         return super().server() | {"omit_tools_from": ["deferred"]}
 
     def timeout(self, name: str) -> int:
-        return 3 if name == "SessionEnd" else super().timeout(name)  # The most that it allows there.
+        if name == "SessionEnd":
+            return 3  # The most that it allows there.
+        return super().timeout(name)
 
-    def complete(self, event: Event, payload: Payload) -> None:
-        """A command's result comes without its exit code."""
-        tool, command = text(payload, "tool_name"), text(payload.get("tool_input"), "command")
-        output = text(payload, "tool_response")
+    def fill_in(self, event: Event, payload: Payload) -> None:
+        """A command's result comes without its exit code, so `failed` stays unknown."""
+        tool = first_text(payload, "tool_name")
+        command = first_text(payload.get("tool_input"), "command")
+        output = first_text(payload, "tool_response")
         if tool == "Bash":
-            event.command, event.output = command, output
+            event.command = command
+            event.output = output
         if tool not in ("Bash", "apply_patch") or payload.get("tool_target_is_remote"):
             return
-        by_tool = tool == "apply_patch" and (not output or output.startswith("Exit code: 0"))
-        if by_tool or event.moment == BEFORE_TOOL or "Success. Updated the following files" in output:
-            event.edits = patched(event, command)
+        applied_by_tool = tool == "apply_patch" and (not output or output.startswith("Exit code: 0"))
+        reports_success = "Success. Updated the following files" in output
+        if event.moment == BEFORE_TOOL or applied_by_tool or reports_success:
+            event.edits = edits_from_patch(event, command)
 
     def rules(self, project: str) -> Rules:
-        home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
-        sizes = configured((f"{project}/{self.server_file}", f"{home}/config.toml"), "project_doc_max_bytes")
-        room = next((size for size in sizes if isinstance(size, int) and size >= 0), _RULES_ROOM)
         names = ("AGENTS.override.md", "AGENTS.md")
-        return Rules(names, above=names, room=room, one_a_folder=True)
+        return Rules(names, files_above=names, room=self._max_rule_bytes(project), one_per_folder=True)
+
+    def _max_rule_bytes(self, project: str) -> int:
+        home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+        settings_files = (f"{project}/{self.server_file}", f"{home}/config.toml")
+        for size in setting_values(settings_files, "project_doc_max_bytes"):
+            if isinstance(size, int) and size >= 0:
+                return size
+        return _DEFAULT_MAX_RULE_BYTES
 
     def gives_rules_to(self, agent_type: str) -> bool:
         return True

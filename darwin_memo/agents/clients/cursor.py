@@ -2,7 +2,16 @@
 
 import os
 
-from darwin_memo.agents.clients.payload import Payload, edited, items, opened, part, text, unpacked
+from darwin_memo.agents.clients.payload import (
+    Payload,
+    decode_if_json,
+    edits_from_arguments,
+    files_read,
+    first_text,
+    items,
+    joined_output,
+    value_at,
+)
 from darwin_memo.agents.clients.protocol import PROGRAM, Client, Rules
 from darwin_memo.agents.events import COMPACTION, STOP, Event
 
@@ -35,53 +44,68 @@ class Cursor(Client):
     )
 
     def server(self) -> Payload:
-        """An editor may start a server in any folder."""
+        # The store is named because an editor may start a server in any folder.
         return {"command": PROGRAM, "args": ["mcp", "--store", "${workspaceFolder}"]}
 
-    def hook(self, name: str, matcher: str) -> Payload:
+    def hook_entry(self, name: str, matcher: str) -> Payload:
         entry: Payload = {"command": self.command(name), "timeout": self.timeout(name)}
-        return entry | {"matcher": matcher} if matcher else entry
+        if matcher:
+            entry["matcher"] = matcher
+        return entry
 
-    def folder(self, payload: Payload) -> str:
-        """A project's hooks run in its folder, which tells the roots of a workspace apart."""
-        roots = [each for each in items(payload, "workspace_roots") if isinstance(each, str)]
-        return text(payload, "cwd") or ("" if os.getcwd() in roots else next(iter(roots), ""))
+    def working_folder(self, payload: Payload) -> str:
+        folder = first_text(payload, "cwd")
+        if folder:
+            return folder
+        roots = [root for root in items(payload, "workspace_roots") if isinstance(root, str)]
+        # A project's hooks run in its folder, which tells the roots of a workspace apart.
+        if not roots or os.getcwd() in roots:
+            return os.getcwd()
+        return roots[0]
 
-    def complete(self, event: Event, payload: Payload) -> None:
-        event.conversation = text(payload, "conversation_id") or event.conversation
+    def fill_in(self, event: Event, payload: Payload) -> None:
+        event.conversation = first_text(payload, "conversation_id") or event.conversation
         event.forgets = event.moment == COMPACTION
         event.planning = event.planning or payload.get("composer_mode") == "plan"
         if event.moment == STOP:
             event.continued = event.continued or bool(payload.get("loop_count"))
             event.delivers = payload.get("status", "completed") == "completed"  # Not after the user broke it off.
-        tool, given = text(payload, "tool_name"), unpacked(payload.get("tool_input"))
+        tool = first_text(payload, "tool_name")
+        arguments = decode_if_json(payload.get("tool_input"))
         if tool == "Shell":
-            event.command = text(given, "command")
-            result = unpacked(payload.get("tool_output"))
-            if event.name == "PostToolUseFailure":
-                event.output = text(payload, "error_message")
-                event.interrupted = (
-                    bool(payload.get("is_interrupt")) or payload.get("failure_type") == "permission_denied"
-                )
-                event.failed = None if event.interrupted else True
-            elif isinstance(result, str):
-                event.output = result
-            else:
-                event.output = "\n".join(filter(None, (text(result, "stdout", "output"), text(result, "stderr"))))
-                event.failed = code != 0 if isinstance(code := part(result, "exitCode"), int) else None
+            event.command = first_text(arguments, "command")
+            _fill_in_command_result(event, payload)
         elif event.name == "PostToolUse" and tool == "Read":
-            event.read = opened(event, given)
+            event.read = files_read(event, arguments)
         elif event.name != "PostToolUseFailure" and tool in ("Write", "Edit", "StrReplace"):
-            event.edits = edited(event, given)
+            event.edits = edits_from_arguments(event, arguments)
 
-    def context(self, event: Event, words: str) -> Payload:
+    def context_reply(self, event: Event, words: str) -> Payload:
         return {"additional_context": words}
 
-    def go_on(self, reason: str) -> Payload:
+    def keep_going_reply(self, reason: str) -> Payload:
         return {"followup_message": reason}
 
     def rules(self, project: str) -> Rules:
-        return Rules(("AGENTS.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.mdc"), below=("AGENTS.md",))
+        files = ("AGENTS.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.mdc")
+        return Rules(files, files_below=("AGENTS.md",))
+
+
+def _fill_in_command_result(event: Event, payload: Payload) -> None:
+    if event.name == "PostToolUseFailure":
+        event.output = first_text(payload, "error_message")
+        event.interrupted = bool(payload.get("is_interrupt")) or payload.get("failure_type") == "permission_denied"
+        if not event.interrupted:
+            event.failed = True
+        return
+    result = decode_if_json(payload.get("tool_output"))
+    if isinstance(result, str):
+        event.output = result
+        return
+    event.output = joined_output(first_text(result, "stdout", "output"), first_text(result, "stderr"))
+    exit_code = value_at(result, "exitCode")
+    if isinstance(exit_code, int):
+        event.failed = exit_code != 0
 
 
 CLIENT = Cursor()

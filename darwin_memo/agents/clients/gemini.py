@@ -2,12 +2,22 @@
 
 import os
 
-from darwin_memo.agents.clients.payload import Payload, changed, edited, lines, opened, part, path_in, text
-from darwin_memo.agents.clients.protocol import Client, Rules, configured, strings
+from darwin_memo.agents.clients.payload import (
+    Payload,
+    edit_from_diff,
+    edits_from_arguments,
+    files_read,
+    first_text,
+    path_argument,
+    split_lines,
+    value_at,
+)
+from darwin_memo.agents.clients.protocol import Client, Rules, as_strings, setting_values
 from darwin_memo.agents.events import AFTER_TOOL, COMPACTION, Edit, Event
 
-# What follows a command's output, a line each.
-_TRAILERS = ("Exit Code: ", "Signal: ", "Background PIDs: ", "Process Group PGID: ")
+# The lines that may follow a command's output, in order. With anything but 0, a status means that it failed.
+_STATUS_TRAILERS = ("Exit Code: ", "Signal: ")
+_TRAILERS = (*_STATUS_TRAILERS, "Background PIDs: ", "Process Group PGID: ")
 # The answer that it makes up for the model after a summary, as the transcript has it. Quoted text has other quotes.
 _AFTER_SUMMARY = b'"content":[{"text":"Got it. Thanks for the additional context!"}]'
 
@@ -36,65 +46,82 @@ class Gemini(Client):
     )
 
     def timeout(self, name: str) -> int:
-        return 1000 * super().timeout(name)
+        return 1000 * super().timeout(name)  # It counts in milliseconds.
 
     def event(self, name: str, payload: Payload) -> Event | None:
-        """It announces an automatic compaction before every request, whether one follows or not."""
-        return None if name == "PreCompact" and payload.get("trigger") == "auto" else super().event(name, payload)
+        # It announces an automatic compaction before every request, whether one follows or not.
+        if name == "PreCompact" and payload.get("trigger") == "auto":
+            return None
+        return super().event(name, payload)
 
-    def context(self, event: Event, words: str) -> Payload:
-        theirs = next(theirs for ours, theirs, _ in self.hooks if ours == event.name)
-        return {"hookSpecificOutput": {"hookEventName": theirs, "additionalContext": words}}
+    def context_reply(self, event: Event, words: str) -> Payload:
+        event_names = {our_name: its_name for our_name, its_name, _ in self.hooks}
+        return {"hookSpecificOutput": {"hookEventName": event_names[event.name], "additionalContext": words}}
 
-    def complete(self, event: Event, payload: Payload) -> None:
-        tool, given, result = text(payload, "tool_name"), payload.get("tool_input"), payload.get("tool_response")
+    def fill_in(self, event: Event, payload: Payload) -> None:
+        tool = first_text(payload, "tool_name")
+        arguments = payload.get("tool_input")
+        result = payload.get("tool_response")
         event.forgets = event.moment == COMPACTION
         if event.delivers and event.transcript:
-            event.compactions = _compactions(event.transcript)
-        # The model is then told the error's message and nothing else. A command's exit code is no such error.
-        if error := part(result, "error"):
+            event.compactions = _count_compactions(event.transcript)
+        # After a tool's error, the model gets its message and nothing else. A command's exit code is no such error.
+        error = value_at(result, "error")
+        if error:
             event.delivers = False
         if tool == "run_shell_command":
-            event.command = text(given, "command")
-            event.output, event.failed = _outcome(text(result, "llmContent"))
-            event.failed = True if error else event.failed
+            event.command = first_text(arguments, "command")
+            event.output, event.failed = _parse_command_result(first_text(result, "llmContent"))
+            if error:
+                event.failed = True
         elif event.moment == AFTER_TOOL and not error:
             if tool == "read_file":
-                event.read = opened(event, given)
+                event.read = files_read(event, arguments)
             elif tool in ("replace", "write_file"):
-                event.edits = _edits(event, given, text(part(result, "returnDisplay"), "fileDiff"))
+                event.edits = _edits(event, arguments, result)
 
     def rules(self, project: str) -> Rules:
-        settings = (f"{project}/{self.server_file}", os.path.expanduser(f"~/{self.server_file}"))
-        chosen = configured(settings, "context", "fileName")
-        names = (*strings(chosen[0] if chosen else None), "GEMINI.md")
-        return Rules(names, above=names, below=names, importing=names, hops=5)
+        settings_files = (f"{project}/{self.server_file}", os.path.expanduser(f"~/{self.server_file}"))
+        values = setting_values(settings_files, "context", "fileName")
+        configured_names = as_strings(values[0]) if values else []
+        names = (*configured_names, "GEMINI.md")
+        return Rules(names, files_above=names, files_below=names, importing_files=names, max_import_depth=5)
 
 
-def _compactions(transcript: str) -> int | None:
-    """Counts the summaries in a transcript, which only grows."""
+def _count_compactions(transcript: str) -> int | None:
+    """Count the summaries in a transcript, which only grows. None if it cannot be read."""
     if not (os.path.isfile(transcript) and os.access(transcript, os.R_OK)):
         return None
     with open(transcript, "rb", buffering=1 << 20) as file:
         return sum(_AFTER_SUMMARY in line for line in file)
 
 
-def _outcome(told: str) -> tuple[str, bool | None]:
-    """Only a command that ran to its end has a result that begins with `Output`."""
-    told = told.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
-    if not told.startswith("Output: "):
-        return told, None
+def _parse_command_result(content: str) -> tuple[str, bool | None]:
+    """A command's output, and whether it failed. That is None unless the command ran to its end."""
+    content = content.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
+    ran_to_its_end = content.startswith("Output: ")
+    if not ran_to_its_end:
+        return content, None
     failed = False
     for trailer in reversed(_TRAILERS):
-        before, _, last = told.rpartition("\n")
-        if last.startswith(trailer):
-            told, failed = before, failed or (trailer in _TRAILERS[:2] and last != f"{trailer}0")
-    return "" if told == "Output: (empty)" else told.removeprefix("Output: "), failed
+        other_lines, _, last_line = content.rpartition("\n")
+        if last_line.startswith(trailer):
+            content = other_lines
+            if trailer in _STATUS_TRAILERS and last_line != f"{trailer}0":
+                failed = True
+    if content == "Output: (empty)":
+        return "", failed
+    return content.removeprefix("Output: "), failed
 
 
-def _edits(event: Event, given: object, diff: str) -> tuple[Edit, ...]:
-    hunks = lines(diff.partition("\n@@")[2])
-    return (changed(event, path_in(given), hunks),) if hunks and path_in(given) else edited(event, given)
+def _edits(event: Event, arguments: object, result: object) -> tuple[Edit, ...]:
+    """Prefer the diff that the client shows its user to the tool's arguments."""
+    diff = first_text(value_at(result, "returnDisplay"), "fileDiff")
+    hunk_lines = split_lines(diff.partition("\n@@")[2])
+    path = path_argument(arguments)
+    if hunk_lines and path:
+        return (edit_from_diff(event, path, hunk_lines),)
+    return edits_from_arguments(event, arguments)
 
 
 CLIENT = Gemini()

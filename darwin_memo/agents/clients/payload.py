@@ -1,4 +1,7 @@
-"""Reads the parts of a hook's payload. One that is absent or of another type is empty."""
+"""Reads a hook's payload: its values, and the files that a tool call edited or read.
+
+A value that is absent or of another type counts as empty.
+"""
 
 import json
 import os
@@ -6,67 +9,41 @@ import re
 
 from darwin_memo.agents.events import Edit, Event
 
-# JOINED payload:
-# Reads the parts of a hook's payload. One that is absent or of another type is empty.
-
 Payload = dict[str, object]
 
+_PATCH_HEADINGS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
+_PRINTING_PROGRAMS = ("cat", "sed", "head", "tail", "nl", "bat", "less", "more")
+_WORD_OR_SEPARATOR = r"""(?:'[^']*'|"[^"]*"|[^\s;|&()'"])+|[;|&()\n]"""
+# Anything longer is a script.
+_MAX_COMMAND_LENGTH = 4000
 
-def part(node: object, *keys: str) -> object:
+
+def value_at(node: object, *keys: str) -> object:
+    """The value at this path of keys in nested objects, or None."""
     for key in keys:
-        node = node.get(key) if isinstance(node, dict) else None
+        if not isinstance(node, dict):
+            return None
+        node = node.get(key)
     return node
 
 
-def text(node: object, *names: str) -> str:
-    """The first of these members that holds text."""
-    return next((found for name in names if isinstance(found := part(node, name), str) and found), "")
-
-
 def items(node: object, *keys: str) -> list[object]:
-    found = part(node, *keys)
-    return found if isinstance(found, list) else []
+    """The list at this path of keys."""
+    value = value_at(node, *keys)
+    return value if isinstance(value, list) else []
 
 
-def lines(contents: str) -> list[str]:
-    """As git counts them: `splitlines` would also break at a form feed."""
-    return contents.replace("\r\n", "\n").removesuffix("\n").split("\n") if contents else []
+def first_text(node: object, *names: str) -> str:
+    """The first of these members that holds text."""
+    for name in names:
+        value = value_at(node, name)
+        if isinstance(value, str) and value:
+            return value
+    return ""
 
 
-def located(event: Event, path: str) -> str:
-    return os.path.normpath(os.path.join(event.cwd, path))
-
-
-def replaced(event: Event, path: str, old: str, new: str) -> Edit:
-    """A line on both sides is only there to mark the place."""
-    before, after = lines(old), lines(new)
-    return Edit(located(event, path), _without(after, before), _without(before, after))
-
-
-def written(event: Event, path: str, contents: str) -> Edit:
-    return Edit(located(event, path), lines(contents), [], whole=True)
-
-
-def changed(event: Event, path: str, diff: list[str]) -> Edit:
-    """From the lines of a diff's hunks."""
-    added, removed = ([line[1:].removesuffix("\r") for line in diff if line[:1] == sign] for sign in "+-")
-    return Edit(located(event, path), added, removed)
-
-
-def _without(these: list[str], those: list[str]) -> list[str]:
-    spare: dict[str, int] = {}
-    for line in those:
-        spare[line] = spare.get(line, 0) + 1
-    left = []
-    for line in these:
-        spare[line] = spare.get(line, 0) - 1
-        if spare[line] < 0:
-            left.append(line)
-    return left
-
-
-def unpacked(value: object) -> object:
-    """Some clients send an object as a string of JSON."""
+def decode_if_json(value: object) -> object:
+    """Decode an object that was sent as a string of JSON, as some clients do."""
     if isinstance(value, str) and value.startswith("{"):
         try:
             return json.loads(value)
@@ -75,69 +52,144 @@ def unpacked(value: object) -> object:
     return value
 
 
-def patched(event: Event, patch: str) -> tuple[Edit, ...]:
-    """From the format of the `apply_patch` tool, which OpenAI's models use in every client."""
-    files: list[tuple[str, list[str]]] = []
-    for line in lines(patch.partition("*** Begin Patch")[2].partition("\n*** End Patch")[0]):
-        heading, _, path = line.partition(": ")
-        if heading in ("*** Add File", "*** Update File", "*** Delete File", "*** Move to"):
-            files.append((path.strip(), []))
-        elif files:
-            files[-1][1].append(line)
-    return tuple(changed(event, path, diff) for path, diff in files)
+def split_lines(contents: str) -> list[str]:
+    """Split as git does: `splitlines` would also break at a form feed."""
+    if not contents:
+        return []
+    return contents.replace("\r\n", "\n").removesuffix("\n").split("\n")
 
 
-def edited(event: Event, given: object) -> tuple[Edit, ...]:
-    """From an edit tool's arguments, which the clients name in slightly different ways."""
-    if "*** Begin Patch" in (patch := given if isinstance(given, str) else text(given, "input", "patch")):
-        return patched(event, patch)
+def joined_output(stdout: str, stderr: str) -> str:
+    if stdout and stderr:
+        return f"{stdout}\n{stderr}"
+    return stdout or stderr
+
+
+def path_argument(arguments: object) -> str:
+    return first_text(arguments, "file_path", "filePath", "path", "notebook_path")
+
+
+def files_read(event: Event, arguments: object) -> tuple[str, ...]:
+    """The file that a read tool's arguments name, if any."""
+    path = path_argument(arguments)
+    if not path:
+        return ()
+    return (_full_path(event.cwd, path),)
+
+
+def edits_from_arguments(event: Event, arguments: object) -> tuple[Edit, ...]:
+    """The edits in an edit tool's arguments, which the clients name in slightly different ways."""
+    patch = arguments if isinstance(arguments, str) else first_text(arguments, "input", "patch")
+    if "*** Begin Patch" in patch:
+        return edits_from_patch(event, patch)
     edits = []
-    for step in items(given, "edits") or items(given, "replacements") or [given]:
-        if path := path_in(step) or path_in(given):
-            if contents := text(step, "content", "contents", "file_text", "new_source"):
-                edits.append(written(event, path, contents))
-            else:
-                old = text(step, "old_string", "oldString", "old_str")
-                edits.append(replaced(event, path, old, text(step, "new_string", "newString", "new_str", "code")))
-    return (*edits, *(changed(event, path, []) for path in items(given, "files") if isinstance(path, str)))
+    steps = items(arguments, "edits") or items(arguments, "replacements") or [arguments]
+    for step in steps:
+        path = path_argument(step) or path_argument(arguments)
+        if path:
+            edits.append(_edit_from_step(_full_path(event.cwd, path), step))
+    for file in items(arguments, "files"):
+        if isinstance(file, str):
+            edits.append(Edit(_full_path(event.cwd, file), [], []))
+    return tuple(edits)
 
 
-def path_in(given: object) -> str:
-    return text(given, "file_path", "filePath", "path", "notebook_path")
+def edits_from_patch(event: Event, patch: str) -> tuple[Edit, ...]:
+    """The edits in the format of the `apply_patch` tool, which OpenAI's models use in every client."""
+    body = patch.partition("*** Begin Patch")[2].partition("\n*** End Patch")[0]
+    diffs: list[tuple[str, list[str]]] = []
+    current_diff: list[str] = []
+    for line in split_lines(body):
+        heading, _, path = line.partition(": ")
+        if heading in _PATCH_HEADINGS:
+            current_diff = []
+            diffs.append((path.strip(), current_diff))
+        else:
+            current_diff.append(line)
+    return tuple(edit_from_diff(event, path, diff) for path, diff in diffs)
 
 
-def opened(event: Event, given: object) -> tuple[str, ...]:
-    return (located(event, path),) if (path := path_in(given)) else ()
+def edit_from_diff(event: Event, path: str, diff: list[str]) -> Edit:
+    """The edit that the lines of a diff's hunks describe."""
+    added = []
+    removed = []
+    for line in diff:
+        if line.startswith("+"):
+            added.append(line[1:].removesuffix("\r"))
+        elif line.startswith("-"):
+            removed.append(line[1:].removesuffix("\r"))
+    return Edit(_full_path(event.cwd, path), added, removed)
 
 
-# JOINED shell:
-# The files that a shell command prints. Codex has no other way to read one, and every agent does it at times.
+def files_printed(command: str, folder: str) -> tuple[tuple[str, ...], bool]:
+    """The existing files that a shell command prints, and whether it does nothing else.
 
-_PRINTERS = ("cat", "sed", "head", "tail", "nl", "bat", "less", "more")
-# Anything longer is a script.
-_LIMIT = 4000
-
-
-def printed(command: str, folder: str) -> tuple[tuple[str, ...], bool]:
-    """Those that exist, and whether the command does nothing else."""
-    if len(command) > _LIMIT or not any(f"{name} " in command for name in _PRINTERS):
+    Codex has no other way to read a file, and every agent does it at times.
+    """
+    if len(command) > _MAX_COMMAND_LENGTH or not any(f"{program} " in command for program in _PRINTING_PROGRAMS):
         return (), False
     script, here_document, _ = command.partition("<<")
-    steps: list[list[str]] = [[]]
-    for word in re.findall(r"""(?:'[^']*'|"[^"]*"|[^\s;|&()'"])+|[;|&()\n]""", script.replace("2>&1", "")):
-        if word in ";|&()\n":
-            steps.append([])
-        elif not word.startswith("2>"):
-            steps[-1].append(word)
-    files: list[str] = []
-    only = not here_document
-    for program, *words in filter(None, steps):
-        names = [word.replace("'", "").replace('"', "") for word in words if not word.startswith("-")]
-        in_place = program == "sed" and any(word.startswith(("-i", "--in-place", "-Ei")) for word in words)
-        if program == "cd" and names:
-            folder = os.path.join(folder, names[0])
-        elif program in _PRINTERS and not in_place and not any(word.startswith(">") for word in words):
-            files += filter(os.path.isfile, (os.path.normpath(os.path.join(folder, name)) for name in names))
+    files = []
+    only_prints = not here_document
+    for program, *words in _simple_commands(script):
+        operands = [_unquoted(word) for word in words if not word.startswith("-")]
+        if program == "cd" and operands:
+            folder = os.path.join(folder, operands[0])
+        elif program in _PRINTING_PROGRAMS and not _writes_a_file(program, words):
+            for operand in operands:
+                path = _full_path(folder, operand)
+                if os.path.isfile(path):
+                    files.append(path)
         else:
-            only = False
-    return tuple(dict.fromkeys(files)), only and bool(files)
+            only_prints = False
+    return tuple(dict.fromkeys(files)), only_prints and bool(files)
+
+
+def _full_path(folder: str, path: str) -> str:
+    return os.path.normpath(os.path.join(folder, path))
+
+
+def _edit_from_step(path: str, step: object) -> Edit:
+    """A step gives either the file's whole new contents, or an old text and its replacement."""
+    contents = first_text(step, "content", "contents", "file_text", "new_source")
+    if contents:
+        return Edit(path, split_lines(contents), [], whole=True)
+    old_lines = split_lines(first_text(step, "old_string", "oldString", "old_str"))
+    new_lines = split_lines(first_text(step, "new_string", "newString", "new_str", "code"))
+    # A line on both sides is only there to mark the place.
+    return Edit(path, _subtract(new_lines, old_lines), _subtract(old_lines, new_lines))
+
+
+def _subtract(lines: list[str], others: list[str]) -> list[str]:
+    """The `lines` that remain, in order, when each of `others` has cancelled one equal line."""
+    counts: dict[str, int] = {}
+    for line in others:
+        counts[line] = counts.get(line, 0) + 1
+    remaining = []
+    for line in lines:
+        if counts.get(line):
+            counts[line] -= 1
+        else:
+            remaining.append(line)
+    return remaining
+
+
+def _simple_commands(script: str) -> list[list[str]]:
+    """Split a script into the words of its commands, leaving out redirections of standard error."""
+    commands: list[list[str]] = [[]]
+    for word in re.findall(_WORD_OR_SEPARATOR, script.replace("2>&1", "")):
+        if word in ";|&()\n":
+            commands.append([])
+        elif not word.startswith("2>"):
+            commands[-1].append(word)
+    return [words for words in commands if words]
+
+
+def _unquoted(word: str) -> str:
+    return word.replace("'", "").replace('"', "")
+
+
+def _writes_a_file(program: str, words: list[str]) -> bool:
+    if program == "sed" and any(word.startswith(("-i", "--in-place", "-Ei")) for word in words):
+        return True
+    return any(word.startswith(">") for word in words)

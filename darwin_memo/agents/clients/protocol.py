@@ -1,30 +1,34 @@
-"""What every client answers for. The defaults are Claude Code's forms, which most of the others follow."""
+"""What each client has to define: its settings, how to read its hook calls and reply, and how it loads rule files."""
 
 import os
 
-from darwin_memo.agents.clients.payload import Payload, part, printed, text
+from darwin_memo.agents.clients.payload import Payload, files_printed, first_text, value_at
 from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, PROMPT, STOP, Event
 from darwin_memo.base.hook_text import SIGNATURE, typed
 
-# JOINED rules:
-# How a client loads the rule files of a project.
-
-_SETTINGS_LIMIT = 8 << 20
+PROGRAM = "darwin-memo"
+# Ends each hook's command. A teammate may lack the program, or have another of the same name. Clients show the error
+# of a hook that fails, and some deny the prompt or the tool call.
+IGNORE_ERRORS = "2>/dev/null || true"
+MAX_SETTINGS_BYTES = 8 << 20
 
 
 class Rules:
-    """Only what is known for sure: a rule that the client may not have loaded is said again."""
+    """How a client loads a project's rule files.
+
+    It holds only what is known for sure, so that a rule which the client may not have loaded is served again.
+    """
 
     def __init__(
         self,
         files: tuple[str, ...],
         *,
-        above: tuple[str, ...] = (),
-        below: tuple[str, ...] = (),
-        importing: tuple[str, ...] = (),
-        hops: int = 0,
+        files_above: tuple[str, ...] = (),
+        files_below: tuple[str, ...] = (),
+        importing_files: tuple[str, ...] = (),
+        max_import_depth: int = 0,
         room: int | None = None,
-        one_a_folder: bool = False,
+        one_per_folder: bool = False,
         hides_comments: bool = False,
         follows_paths: bool = False,
         excluded: tuple[str, ...] = (),
@@ -32,67 +36,27 @@ class Rules:
         # The files that it loads at the start, as globs from the project's folder.
         self.files = files
         # Those that it also loads from each folder between the top of the repository and the project.
-        self.above = above
+        self.files_above = files_above
         # Those that it loads from a folder in the project, once its own read tool has opened a file there.
-        self.below = below
-        # The ends of the names of files in which `@path` brings in another, and how far such imports go.
-        self.importing, self.hops = importing, hops
+        self.files_below = files_below
+        # The ends of the names of files in which `@path` brings in another file.
+        self.importing_files = importing_files
+        self.max_import_depth = max_import_depth
         # The bytes that all files share. What comes after is cut off.
         self.room = room
         # Whether the first of `files` that a folder has displaces the others.
-        self.one_a_folder = one_a_folder
+        self.one_per_folder = one_per_folder
         # Whether it takes HTML comments out.
         self.hides_comments = hides_comments
-        # Whether a file with `paths` in its front matter comes when one of those paths is read.
+        # Whether a file with `paths` in its front matter is loaded when one of those paths is read.
         self.follows_paths = follows_paths
         # Globs for the absolute paths of files that the user has switched off.
         self.excluded = excluded
 
 
-def configured(files: tuple[str, ...], *keys: str) -> list[object]:
-    """A setting's value in each of these JSON or TOML files that has it. A file that cannot be read has none."""
-    values = []
-    for path in filter(os.path.isfile, files):
-        try:
-            value = part(_parsed(path, keys[-1]), *keys)
-        except (OSError, ValueError, RecursionError):
-            continue
-        if value is not None:
-            values.append(value)
-    return values
-
-
-def strings(value: object) -> tuple[str, ...]:
-    """A setting that holds one string, or a list of them."""
-    members = value if isinstance(value, list) else [value]
-    return tuple(member for member in members if isinstance(member, str) and member and "\0" not in member)
-
-
-def _parsed(path: str, key: str) -> object:
-    """None if the file does not mention the key, which spares the hook a parser's import."""
-    with open(path, encoding="utf-8-sig") as file:
-        source = file.read(_SETTINGS_LIMIT)
-    if key not in source:
-        return None
-    if path.endswith(".toml"):
-        import tomllib
-
-        return tomllib.loads(source)
-    from darwin_memo.agents import jsonc
-
-    return jsonc.loads(source)
-
-
-# JOINED protocol:
-# What every client answers for. The defaults are Claude Code's forms, which most of the others follow.
-
-PROGRAM = "darwin-memo"
-# Ends each hook's command. A teammate may lack the program, or have another of the same name. Clients show the error
-# of a hook that fails, and some deny the prompt or the tool call.
-QUIETLY = "2>/dev/null || true"
-
-
 class Client:
+    """An agent client. The defaults are Claude Code's forms, which most of the others follow."""
+
     name: str
     title: str
     # The hooks whose reply reaches the model.
@@ -106,7 +70,7 @@ class Client:
 
     server_file: str
     server_section = "mcpServers"
-    # The server's arguments in earlier releases, where they were others.
+    # The server's arguments in earlier releases, if they were different.
     earlier_arguments: tuple[str, ...] = ()
     # Another client's file, from which it takes servers too.
     shared_server_file: str | None = None
@@ -119,7 +83,7 @@ class Client:
     earlier_matcher: str | None = None
     # Whether it reads its hooks file only at the top of the repository, wherever it is started.
     hooks_at_top = False
-    # What its hooks file must say beside the hooks.
+    # The `version` that its hooks file must have beside the hooks.
     hooks_version: int | None = None
     # The clients whose hooks it runs as well, those that suit it better first.
     also_runs: tuple[str, ...] = ()
@@ -132,67 +96,57 @@ class Client:
     renewal_step: str | None = None
 
     def server(self) -> Payload:
+        """Our entry in the server file."""
         return {"command": PROGRAM, "args": ["mcp"]}
 
-    def call(self, name: str) -> str:
+    def bare_command(self, name: str) -> str:
         return f"{PROGRAM} hook {name} --client {self.name}"
 
     def command(self, name: str) -> str:
-        return f"{self.call(name)} {QUIETLY}"
+        """The shell command of the hook `name`."""
+        return f"{self.bare_command(name)} {IGNORE_ERRORS}"
 
-    def hook(self, name: str, matcher: str) -> Payload:
-        """An entry of the hooks file."""
-        return {
-            "matcher": matcher,
-            "hooks": [{"type": "command", "command": self.command(name), "timeout": self.timeout(name)}],
-        }
+    def hook_entry(self, name: str, matcher: str) -> Payload:
+        """Our entry in the hooks file for the hook `name`."""
+        handler = {"type": "command", "command": self.command(name), "timeout": self.timeout(name)}
+        return {"matcher": matcher, "hooks": [handler]}
 
     def timeout(self, name: str) -> int:
         return 10
 
     def event(self, name: str, payload: Payload) -> Event | None:
-        """None for a message that nobody typed, and for a tool that neither reads, edits nor runs a command."""
-        event = Event(name, os.path.abspath(self.folder(payload)))
-        event.conversation = text(payload, "session_id", "sessionId") or None
-        event.subagent = text(payload, "agent_id") or None
-        event.agent_type = text(payload, "agent_type") or None
-        event.transcript = text(payload, "transcript_path", "transcriptPath") or None
-        event.resumed = payload.get("source") in ("resume", "fork")
-        event.forked = payload.get("source") == "fork"
-        event.planning = payload.get("permission_mode") == "plan"
-        event.continued = payload.get("stop_hook_active") is True
+        """Translate the payload of the hook `name`. None means that there is nothing to do for it."""
+        event = Event(name, os.path.abspath(self.working_folder(payload)))
         event.delivers = name in self.delivers
-        if event.moment == PROMPT:
-            event.prompt = typed(text(payload, "prompt"))
-        self.complete(event, payload)
+        _fill_in_common_fields(event, payload)
+        self.fill_in(event, payload)
         if event.moment == BEFORE_TOOL:
             event.about_to_edit = tuple(dict.fromkeys(edit.path for edit in event.edits))
-            event.edits, event.read = (), ()
+            event.edits = ()
+            event.read = ()
         if event.moment == AFTER_TOOL and event.command:
-            event.read, only_reads = printed(event.command, event.cwd)
-            if only_reads and event.failed is None:  # What looks like an error in its output is the file's text.
+            event.read, only_prints = files_printed(event.command, event.cwd)
+            if only_prints and event.failed is None:  # What looks like an error in its output is the file's text.
                 event.failed = False
-        if event.moment == PROMPT:
-            return event if event.prompt else None
-        if event.moment == BEFORE_TOOL:
-            return event if event.command or event.about_to_edit else None
-        return event if event.moment != AFTER_TOOL or event.command or event.read or event.edits else None
+        return event if _is_of_interest(event) else None
 
-    def folder(self, payload: Payload) -> str:
-        return text(payload, "cwd")
+    def working_folder(self, payload: Payload) -> str:
+        return first_text(payload, "cwd")
 
-    def complete(self, event: Event, payload: Payload) -> None:
+    def fill_in(self, event: Event, payload: Payload) -> None:
         """Fill in what this client says in its own way, such as what a tool did. Before a tool, `edits` are planned."""
         raise NotImplementedError
 
     def reply(self, event: Event, words: str) -> Payload:
         """What to print, as JSON. At a stop it keeps the agent going; it never denies a tool call."""
-        return self.go_on(f"{SIGNATURE}{words}") if event.moment == STOP else self.context(event, words)
+        if event.moment == STOP:
+            return self.keep_going_reply(f"{SIGNATURE}{words}")
+        return self.context_reply(event, words)
 
-    def context(self, event: Event, words: str) -> Payload:
+    def context_reply(self, event: Event, words: str) -> Payload:
         return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": words}}
 
-    def go_on(self, reason: str) -> Payload:
+    def keep_going_reply(self, reason: str) -> Payload:
         return {"decision": "block", "reason": reason}
 
     def rules(self, project: str) -> Rules:
@@ -202,3 +156,66 @@ class Client:
     def gives_rules_to(self, agent_type: str) -> bool:
         """Whether this kind of subagent is known to get the rule files too."""
         return False
+
+
+def setting_values(files: tuple[str, ...], *keys: str) -> list[object]:
+    """A setting's value in each of these JSON or TOML files that has it. A file that cannot be read has none."""
+    values = []
+    for path in files:
+        if not os.path.isfile(path):
+            continue
+        try:
+            value = _read_setting(path, keys)
+        except (OSError, ValueError, RecursionError):
+            continue
+        if value is not None:
+            values.append(value)
+    return values
+
+
+def as_strings(value: object) -> list[str]:
+    """The usable strings of a setting that holds one string, or a list of them."""
+    members = value if isinstance(value, list) else [value]
+    strings = []
+    for member in members:
+        if isinstance(member, str) and member and "\0" not in member:
+            strings.append(member)
+    return strings
+
+
+def _fill_in_common_fields(event: Event, payload: Payload) -> None:
+    event.conversation = first_text(payload, "session_id", "sessionId") or None
+    event.subagent = first_text(payload, "agent_id") or None
+    event.agent_type = first_text(payload, "agent_type") or None
+    event.transcript = first_text(payload, "transcript_path", "transcriptPath") or None
+    event.resumed = payload.get("source") in ("resume", "fork")
+    event.forked = payload.get("source") == "fork"
+    event.planning = payload.get("permission_mode") == "plan"
+    event.continued = payload.get("stop_hook_active") is True
+    if event.moment == PROMPT:
+        event.prompt = typed(first_text(payload, "prompt"))
+
+
+def _is_of_interest(event: Event) -> bool:
+    """False for a message that nobody typed, and for a tool that neither reads, edits nor runs a command."""
+    if event.moment == PROMPT:
+        return bool(event.prompt)
+    if event.moment == BEFORE_TOOL:
+        return bool(event.command or event.about_to_edit)
+    if event.moment == AFTER_TOOL:
+        return bool(event.command or event.read or event.edits)
+    return True
+
+
+def _read_setting(path: str, keys: tuple[str, ...]) -> object:
+    with open(path, encoding="utf-8-sig") as file:
+        source = file.read(MAX_SETTINGS_BYTES)
+    if keys[-1] not in source:  # This spares the hook a parser's import.
+        return None
+    if path.endswith(".toml"):
+        import tomllib
+
+        return value_at(tomllib.loads(source), *keys)
+    from darwin_memo.agents import jsonc
+
+    return value_at(jsonc.loads(source), *keys)

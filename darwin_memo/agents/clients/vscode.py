@@ -1,12 +1,12 @@
 """The agent in Visual Studio Code, from its documentation."""
 
-from darwin_memo.agents.clients.payload import Payload, edited, opened, text, unpacked
+from darwin_memo.agents.clients.payload import Payload, decode_if_json, edits_from_arguments, files_read, first_text
 from darwin_memo.agents.clients.protocol import Client, Rules
 from darwin_memo.agents.events import COMPACTION, Event
 
 # Its documentation and its logs name the tools differently, so these are without case and underscores.
-_SHELLS = ("runinterminal", "runterminalcommand")
-_EDITORS = (
+_SHELL_TOOLS = ("runinterminal", "runterminalcommand")
+_EDIT_TOOLS = (
     "editfiles",
     "createfile",
     "replacestringinfile",
@@ -41,25 +41,28 @@ class VSCode(Client):
     server_steps = ("Trust the workspace and the darwin-memo server in VS Code, and allow its tools when it asks.",)
 
     def server(self) -> Payload:
-        """It starts in the workspace's folder. A variable would become one machine's path when VS Code migrates it."""
+        # The store is not named. The server starts in the workspace's folder, and a variable would become one
+        # machine's path when VS Code migrates the entry.
         return {"type": "stdio"} | super().server()
 
-    def hook(self, name: str, matcher: str) -> Payload:
+    def hook_entry(self, name: str, matcher: str) -> Payload:
         return {"type": "command", "command": self.command(name), "timeout": self.timeout(name)}
 
-    def complete(self, event: Event, payload: Payload) -> None:
-        """It has no matchers, so every tool comes here. No exit code is documented."""
+    def fill_in(self, event: Event, payload: Payload) -> None:
+        """Every tool comes here, since VS Code has no matchers. No exit code is documented."""
         event.forgets = event.moment == COMPACTION
-        tool, given = text(payload, "tool_name").lower().replace("_", ""), unpacked(payload.get("tool_input"))
-        if tool in _SHELLS:
-            event.command, event.output = text(given, "command"), text(payload, "tool_response")
+        tool = first_text(payload, "tool_name").lower().replace("_", "")
+        arguments = decode_if_json(payload.get("tool_input"))
+        if tool in _SHELL_TOOLS:
+            event.command = first_text(arguments, "command")
+            event.output = first_text(payload, "tool_response")
         elif event.name == "PostToolUse" and tool == "readfile":
-            event.read = opened(event, given)
-        elif event.name != "PostToolUseFailure" and tool in _EDITORS:
-            event.edits = edited(event, given)
+            event.read = files_read(event, arguments)
+        elif event.name != "PostToolUseFailure" and tool in _EDIT_TOOLS:
+            event.edits = edits_from_arguments(event, arguments)
 
-    def go_on(self, reason: str) -> Payload:
-        return {"hookSpecificOutput": {"hookEventName": "Stop", **super().go_on(reason)}}
+    def keep_going_reply(self, reason: str) -> Payload:
+        return {"hookSpecificOutput": {"hookEventName": "Stop", **super().keep_going_reply(reason)}}
 
     def rules(self, project: str) -> Rules:
         return Rules(_RULE_FILES)
