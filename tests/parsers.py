@@ -129,7 +129,9 @@ def settings_of_the_team(data):
 
 def pytest_settings(data):
     names = ("pyproject.toml", "pytest.toml", "tox.ini")
-    return [list(discovery.Settings(name, data, discovery._options(name, data) or {}).testpaths()) for name in names]
+    return [
+        list(discovery.Settings(name, data, discovery._pytest_options(name, data) or {}).testpaths()) for name in names
+    ]
 
 
 def sample_report():
@@ -192,7 +194,7 @@ PARSERS = {
         ],
     ),
     "junit": (
-        lambda data: junit.read_junit([as_file(data, "junit.xml")]).cases,
+        lambda data: junit.read_sides([as_file(data, "junit.xml")])[0].cases,
         [b'<?xml version="1.0" encoding="latin-1"?><testsuites><testsuite name="\xe9"><testcase classname="a" name="b"><failure>&#27;</failure></testcase></testsuite></testsuites>'],
     ),
     "report": (lambda data: report.read_report(as_file(data, "report.json")).head, [sample_report()]),

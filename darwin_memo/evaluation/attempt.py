@@ -1,35 +1,39 @@
-"""One attempt: the fixed evaluation on base and on head, with reruns of whatever changed."""
+"""One attempt: runs the evaluation on base and head, reruns whatever changed, and reaches a verdict.
 
+It abstains where the results are due to the environment, such as a package that is not installed, and not the change.
+"""
+
+import sys
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from darwin_memo.base.errors import Abstain, Notify
-from darwin_memo.evaluation import changed_tests, checkout, comparison
-from darwin_memo.evaluation import side as reuse
-from darwin_memo.evaluation.changed_tests import OWN_TESTS, Run, try_base_files, try_own_tests
-from darwin_memo.evaluation.comparison import FAILS_ON_BOTH, Observation, Verdict
-from darwin_memo.evaluation.junit import CommandSide
+from darwin_memo.evaluation.changed_tests import OWN_TESTS, try_base_files, try_own_tests
+from darwin_memo.evaluation.comparison import (
+    FAILS_ON_BOTH,
+    LOADS_ON_NEITHER,
+    RED,
+    Observation,
+    Verdict,
+    changed_cases,
+    compare,
+    is_flaky,
+)
 from darwin_memo.evaluation.masking import mask, mask_log, masked_observation, masked_verdict
-from darwin_memo.evaluation.packaging import Rebuild
+from darwin_memo.evaluation.packaging import Rebuild, is_written_after, shared_module_error, used_generated_modules
 from darwin_memo.evaluation.report import require_evidence
-from darwin_memo.evaluation.side import PytestSide, Side
-from darwin_memo.evaluation.suite import Project, Suite, outside_tests
+from darwin_memo.evaluation.side import CommandSide, PytestSide, ResultCache, Run, Side
+from darwin_memo.evaluation.suite import Project, Suite, tests_not_run
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Binding, short
 
 
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="darwin-memo-", ignore_cleanup_errors=True) as name:
-        yield Path(name).resolve()
-
-
 class Attempt:
-    """Leaves each side's log and results in `output`. The sides run in turn, since suites share ports and files."""
+    """Runs the sides in turn, since suites share ports and files, and leaves their logs and results in `output`."""
 
     def __init__(
         self,
@@ -39,56 +43,54 @@ class Attempt:
         shard: tuple[int, int] = (0, 1),
         files: Collection[str] | None = None,
     ) -> None:
-        """With `files`, only those of the evaluation's test files run."""
-        self._files = files
+        """`shard` is this one's index and the number of shards. With `files`, only those test files run."""
         self._project = project
         self._output = output
         self._progress = progress
         self._shard = shard
+        self._files = files
 
     def run(self, binding: Binding, head_commit: str, *, own_tests: bool = True) -> Verdict:
-        project = self._project
+        """Judge the change from the bound commit to head. With `own_tests`, also try the tests as it has them."""
+        evaluation = self._project.evaluation
         suite = self._suite(binding.tests or binding.commit, binding.paths, chosen=binding.chosen)
-        rebuild = Rebuild(project, suite, binding.commit, head_commit)
-        if rebuild.cause and not project.evaluation.setup:
+        rebuild = Rebuild(self._project, suite, binding.commit, head_commit)
+        if rebuild.cause and not evaluation.setup:
             self._progress(f"Installing each side for itself, since the change touches {rebuild.cause}")
-        with _scratch() as scratch:
-            base = self._side("base", binding.commit, suite, scratch, rebuild)
-            head = self._side("head", head_commit, suite, scratch, rebuild)
-            head.dropped = base.packaging.words - head.packaging.words
-            before, after = self._first_runs(base, head, rebuild)
-            moved = comparison.changed(before[1], after[1])
-            changed_tests.check_changed(moved, before, after)
-            verdict = self._judge(before, after, moved)
-            if not (verdict.broke or verdict.fixed or project.evaluation.command or self._files is not None):
-                changed_tests.check_loaded(rebuild.compiled, base, head)
-            if not verdict.broke and not project.evaluation.setup:
-                self._check_generated(verdict, base, head, rebuild)
-            if own_tests and not project.evaluation.command:
-                try_base_files(before, after, verdict, self._shard, self._progress)
-            try:
-                if own_tests:
-                    try_own_tests(before, after, verdict, self._shard, self._progress)
-            except Abstain as trouble:
-                verdict.left_out[OWN_TESTS] = trouble.reason
+        with _scratch_folder() as scratch:
+            base_side = self._side("base", binding.commit, suite, scratch, rebuild)
+            head_side = self._side("head", head_commit, suite, scratch, rebuild)
+            head_side.dropped = base_side.packaging.words - head_side.packaging.words
+            base, head = self._first_runs(base_side, head_side, rebuild)
+            changed = changed_cases(base.results, head.results)
+            _require_installed(changed, base, head)
+            verdict = self._judge(base, head, changed)
+
+            ran_all_of_pytest = not evaluation.command and self._files is None
+            if ran_all_of_pytest and not verdict.broke and not verdict.fixed:
+                _require_extension_loaded(rebuild.compiled, base_side, head_side)
+            if not verdict.broke and not evaluation.setup:
+                _require_no_shared_module(verdict, base_side, head_side, rebuild)
+            if own_tests:
+                self._try_changed_tests(base, head, verdict)
             return verdict
 
     def rehearse(self, commit: str) -> Verdict:
-        """One run on one commit, judged as a change that alters nothing would be. May abstain."""
-        suite = self._suite(commit, ())
-        with _scratch() as scratch:
+        """Run once on one commit, and judge that as a change that alters nothing. May abstain."""
+        suite = self._suite(commit)
+        with _scratch_folder() as scratch:
             side = self._side("head", commit, suite, scratch, None)
             try:
-                run = side, self._whole(side)
+                run = self._run_whole(side)
                 verdict = self._judge(run, run, [])
-            except Abstain as trouble:
-                raise Abstain(mask(trouble.reason), mask(trouble.detail)) from None
+            except Abstain as abstention:
+                raise Abstain(mask(abstention.reason), mask(abstention.detail)) from None
             finally:
                 mask_log(side.log)
         require_evidence(verdict)
         return masked_verdict(verdict)
 
-    def _suite(self, commit: str, paths: tuple[str, ...], *, chosen: bool = False) -> Suite:
+    def _suite(self, commit: str, paths: tuple[str, ...] = (), *, chosen: bool = False) -> Suite:
         suite = Suite(self._project, commit, paths, chosen=chosen)
         if not suite.parts:
             raise Abstain(
@@ -100,81 +102,208 @@ class Attempt:
     def _side(self, name: str, commit: str, suite: Suite, scratch: Path, rebuild: Rebuild | None) -> Side:
         log = self._output / f"{name}.log"
         log.write_bytes(b"")
-        kind = CommandSide if self._project.evaluation.command else PytestSide
-        return kind(name, self._project, commit, suite, scratch, log, rebuild)
+        side_class = CommandSide if self._project.evaluation.command else PytestSide
+        return side_class(name, self._project, commit, suite, scratch, log, rebuild)
 
-    def _whole(self, side: Side) -> Observation:
-        self._progress(f"Running the evaluation on {side.name} ({short(side.commit)})")
-        return side.run(files=self._files, shard=self._shard)
+    def _first_runs(self, base_side: Side, head_side: Side, rebuild: Rebuild) -> tuple[Run, Run]:
+        """Run both sides. An earlier attempt's run of base is reused, if base confirms the results that matter."""
+        cache = ResultCache(base_side, self._shard, self._files, rebuild)
+        earlier = cache.load()
+        if earlier is None:
+            base = self._run_whole(base_side)
+            cache.save(base.results)
+            return base, self._run_whole(head_side)
 
-    def _first_runs(self, base: Side, head: Side, rebuild: Rebuild) -> tuple[Run, Run]:
-        """An earlier attempt's run of base stands in for a new one, as long as base bears out all that is in doubt."""
-        results = reuse.Results(
-            base, self._shard, self._files and sorted(self._files), bool(rebuild.cause), rebuild.generated
-        )
-        base_run = results.earlier()
-        if base_run is None:
-            results.keep(base_run := self._whole(base))
-            return (base, base_run), (head, self._whole(head))
-        self._progress(f"Reusing an earlier run of base ({short(base.commit)})")
-        with base.log.open("a") as log:
+        self._progress(f"Reusing an earlier run of base ({short(base_side.commit)})")
+        with base_side.log.open("a") as log:
             log.write("The results of an earlier run of this commit, evaluation and environment were reused.\n")
-        head_run = self._whole(head)
-        if doubts := reuse.in_doubt(base_run, head_run):
-            self._progress(f"Checking {count(len(doubts), 'reused result')} on base")
-            again = base.run(select=doubts, shard=self._shard)
-            if any(again.outcome(node) != base_run.outcome(node) for node in doubts):
-                results.keep(base_run := again if self._project.evaluation.command else self._whole(base))
-        return (base, base_run), (head, head_run)
+        base = Run(base_side, earlier)
+        head = self._run_whole(head_side)
+        if doubtful := _results_to_recheck(earlier, head.results):
+            self._progress(f"Checking {count(len(doubtful), 'reused result')} on base")
+            recheck = base_side.run(select=doubtful, shard=self._shard)
+            if any(recheck.outcome(node) != earlier.outcome(node) for node in doubtful):
+                # A test command cannot select cases, so its recheck was a whole run already.
+                base = Run(base_side, recheck) if self._project.evaluation.command else self._run_whole(base_side)
+                cache.save(base.results)
+        return base, head
 
-    def _judge(self, before: Run, after: Run, moved: list[str]) -> Verdict:
-        (base, base_run), (head, head_run) = before, after
-        runs = self._confirm(base, base_run, moved), self._confirm(head, head_run, moved)
-        for side, observations in zip((base, head), runs, strict=True):
-            masked = list(map(masked_observation, observations))
-            (self._output / f"{side.name}.json").write_bytes(msgspec.json.encode(masked))
-        verdict = comparison.compare(*runs)
-        lacked = changed_tests.lacked_by_both(before, after)
-        faults = [node for node, what in lacked.items() if changed_tests.is_fault(node, what, after)]
-        verdict.lacking = sorted({lacked[node] for node in faults})
-        verdict.left_out |= {node or ".": f"both sides lack {what}" for node, what in lacked.items()}
+    def _run_whole(self, side: Side) -> Run:
+        self._progress(f"Running the evaluation on {side.name} ({short(side.commit)})")
+        return Run(side, side.run(files=self._files, shard=self._shard))
+
+    def _judge(self, base: Run, head: Run, changed: list[str]) -> Verdict:
+        """Rerun the changed cases, compare the sides, and note whatever did not run."""
+        base_runs = [base.results, *self._rerun(base, changed)]
+        head_runs = [head.results, *self._rerun(head, changed)]
+        self._write_results(base.side, base_runs)
+        self._write_results(head.side, head_runs)
+        verdict = compare(base_runs, head_runs)
+        _note_what_both_lack(verdict, base, head)
         if self._files is None:
-            verdict.left_out |= outside_tests(self._project, head.suite, head.commit, base_run, head_run)
-        if not (verdict.lacking or base_run.collected or (base_run.unloaded and head_run.collected)):
-            raise Abstain("Nothing was collected on base. See its log, and check evaluation.paths.", _usual(head))
-        # Shards are judged together, and what a log says may be shown but not kept.
-        if self._shard[1] == 1 and not (verdict.could_break or verdict.fixed):
-            require_evidence(verdict, _usual(head))
+            observations = (base.results, head.results)
+            verdict.left_out |= tests_not_run(self._project, head.side.suite, head.side.commit, observations)
+
+        loads_only_on_head = base.results.unloaded and head.results.collected
+        if not (verdict.lacking or base.results.collected or loads_only_on_head):
+            raise Abstain(
+                "Nothing was collected on base. See its log, and check evaluation.paths.", _commonest_error(head.side)
+            )
+        # Shards are judged together, later. The error from the log may be shown now, but not stored until then.
+        is_only_shard = self._shard[1] == 1
+        if is_only_shard and not (verdict.could_break or verdict.fixed):
+            require_evidence(verdict, _commonest_error(head.side))
         return verdict
 
-    def _check_generated(self, verdict: Verdict, base: Side, head: Side, rebuild: Rebuild) -> None:
-        """What fails on both sides may fail for a module that both were given, and that was made from head's code."""
-        if not {FAILS_ON_BOTH, comparison.LOADS_ON_NEITHER}.intersection(verdict.left_out.values()):
-            return
-        changed = self._project.changed(base.commit, head.commit)
-        code = [path for path in changed if path.endswith(".py") and not head.suite.covers(path)]
-        for module in checkout.used_modules(self._project, base.commit):
-            for path in code:
-                if module not in rebuild.generated and checkout.written_after(self._project, module, path):
-                    raise checkout.shared_module(module, path)
-
-    def _confirm(self, side: Side, first: Observation, cases: Collection[str]) -> list[Observation]:
+    def _rerun(self, first: Run, cases: Collection[str]) -> list[Observation]:
         if not cases:
-            return [first]
+            return []
+        side = first.side
         self._progress(f"Rerunning {count(len(cases), 'changed case')} on {side.name}")
-        times = range(self._project.evaluation.reruns)
-        reruns = [side.run(select=cases) for _ in times]
-        if any(
-            comparison.wavers(case, [first, *reruns])
-            and not comparison.wavers(case, reruns)
-            and reruns[0].outcome(case) != "absent"
-            for case in cases
-        ):
-            # Steadily different when run alone: it may depend on the cases before it, so give it those.
+        reruns = side.rerun(select=cases)
+        if any(_differs_when_alone(case, first.results, reruns) for case in cases):
+            # It may depend on the cases before it, so give it those.
             self._progress(f"Rerunning the whole evaluation on {side.name}")
-            reruns = [side.run(files=self._files, shard=self._shard) for _ in times]
-        return [first, *reruns]
+            reruns = side.rerun(files=self._files, shard=self._shard)
+        return reruns
+
+    def _write_results(self, side: Side, runs: list[Observation]) -> None:
+        masked = [masked_observation(run) for run in runs]
+        (self._output / f"{side.name}.json").write_bytes(msgspec.json.encode(masked))
+
+    def _try_changed_tests(self, base: Run, head: Run, verdict: Verdict) -> None:
+        if not self._project.evaluation.command:
+            try_base_files(base, head, verdict, self._shard, self._progress)
+        try:
+            try_own_tests(base, head, verdict, self._shard, self._progress)
+        except Abstain as abstention:
+            verdict.left_out[OWN_TESTS] = abstention.reason
 
 
-def _usual(side: Side) -> str:
-    return "".join(f"Most often: {complaint}" for complaint, _ in side.complaints.most_common(1))
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="darwin-memo-", ignore_cleanup_errors=True) as name:
+        yield Path(name).resolve()
+
+
+def _results_to_recheck(earlier: Observation, head: Observation) -> list[str]:
+    """The nodes of a reused run of base, but for those that pass, are skipped or are expected to fail on both sides.
+
+    What fails on both is rechecked: base may have failed only for a server that was down, and hide a regression.
+    """
+    doubtful = []
+    for node in sorted({*earlier.cases, *earlier.unloaded, *head.cases}):
+        outcome = earlier.outcome(node)
+        if outcome != head.outcome(node) or outcome not in ("passed", "skipped", "xfailed"):
+            doubtful.append(node)
+    return doubtful
+
+
+def _differs_when_alone(case: str, first: Observation, reruns: list[Observation]) -> bool:
+    """Whether the reruns of a selected case agree with each other, but not with the whole first run."""
+    return is_flaky(case, [first, *reruns]) and not is_flaky(case, reruns) and reruns[0].outcome(case) != "absent"
+
+
+def _commonest_error(side: Side) -> str:
+    if not side.errors:
+        return ""
+    error, _ = side.errors.most_common(1)[0]
+    return f"Most often: {error}"
+
+
+def _require_installed(changed: Iterable[str], base: Run, head: Run) -> None:
+    """Abstain if a case changed because a package is not installed, unless the change itself dropped that package."""
+    lacking = set()
+    for case in changed:
+        module = head.results.lacks(case)
+        if module and not _is_dropped(module, head.side) and _is_third_party(module, head.side, base.side):
+            lacking.add(("head", module))
+        module = base.results.lacks(case)
+        if module and module.lower() in base.side.packaging.words and _is_third_party(module, base.side, head.side):
+            lacking.add(("base", module))
+    if lacking:
+        side_name, module = min(lacking)
+        raise Abstain(
+            f"The {side_name} side needs the module {module}, which is not installed. "
+            "Install it for the project's interpreter, or set evaluation.setup."
+        )
+
+
+def _is_dropped(module: str, side: Side) -> bool:
+    return module in side.environment.withheld or module.lower() in side.dropped
+
+
+def _is_third_party(module: str, side: Side, other_side: Side) -> bool:
+    """Whether a module that `side` could not find is somebody else's, so that the fault lies with the environment."""
+    if not module.isidentifier():
+        return False
+    if module in side.top_level | other_side.top_level or module in sys.stdlib_module_names:
+        return False
+    return module.lower() in side.packaging.words or module not in side.importable_names | other_side.importable_names
+
+
+def _note_what_both_lack(verdict: Verdict, base: Run, head: Run) -> None:
+    """Add to the verdict the nodes that run on neither side for want of something, and what that is."""
+    lacking = set()
+    for node, missing in head.results.missing.items():
+        if base.results.outcome(node) == "passed" or not base.results.lacks(node):
+            continue
+        if description := _describe_missing(missing, base.side, head.side):
+            verdict.left_out[node or "."] = f"both sides lack {description}"
+            if _hides_cases(node, description, head):
+                lacking.add(description)
+    verdict.lacking = sorted(lacking)
+
+
+def _describe_missing(missing: str, base: Side, head: Side) -> str | None:
+    """An entry of `Observation.missing` in words. None if it is nothing that could be installed."""
+    if " " in missing:  # A plugin or a setting, which the probe has put into words already.
+        return missing
+    package, dot, _ = missing.partition(".")
+    if package in sys.stdlib_module_names:
+        return None
+    if not dot or _is_third_party(package, head, base):
+        return f"the module {missing}"
+    if head.packaging.compiles:
+        return f"the project's own extension {missing}"
+    return None
+
+
+def _hides_cases(node: str, description: str, head: Run) -> bool:
+    """Whether cases that should have run did not, because the node lacks what is described.
+
+    A case that skips itself without a module was written to do without it. And a file such as `docs/conf.py`, which
+    pytest only searched for doctests, holds no case.
+    """
+    side = head.side
+    source = side.project.files(side.commit).read(node).get(node)
+    if source is not None and b">>>" not in source and not side.suite.covers(node):
+        return False
+    lacks_module = description.startswith("the ")
+    return head.results.outcome(node) in RED or not lacks_module
+
+
+def _require_extension_loaded(source: str | None, base: Side, head: Side) -> None:
+    """Abstain if the change edits the `source` of an extension that no test imported.
+
+    A project that can do without its extension passes its tests whatever a change does to that source.
+    """
+    if not source or head.loaded_extension:
+        return
+    if source in base.project.tree(base.commit) and source in head.project.tree(head.commit):
+        raise Abstain(
+            f"The change touches {source}, but no test on head imported an extension of the project's. "
+            "See head.log for a failed build, and evaluation.env for a variable that turns the extension off."
+        )
+
+
+def _require_no_shared_module(verdict: Verdict, base: Side, head: Side, rebuild: Rebuild) -> None:
+    """Abstain if cases fail on both sides, and both were given a module that may be generated from head's code."""
+    if {FAILS_ON_BOTH, LOADS_ON_NEITHER}.isdisjoint(verdict.left_out.values()):
+        return
+    project = head.project
+    changed_code = head.suite.changed_modules(base.commit, head.commit)
+    for module in used_generated_modules(project, base.commit):
+        for path in changed_code:
+            if module not in rebuild.generated and is_written_after(project, module, path):
+                raise shared_module_error(module, path)

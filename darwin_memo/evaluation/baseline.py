@@ -14,54 +14,54 @@ from darwin_memo.store.folder import Store
 
 
 class Baseline(NamedTuple):
+    """The base and its evaluation. `moved` says that the base is not the commit that the tickets were bound to."""
+
     binding: Binding
     moved: bool
 
 
 def nearest_target(git: Git, tips: Sequence[str], head: str) -> str | None:
     """Of the local and the remote tip of the target branch, the one that shares most with head."""
-    nearest, shared = None, None
+    nearest = None
+    nearest_fork = None
     for tip in tips:
-        common = git.merge_base(tip, head)
-        if nearest is None or (common and (shared is None or not git.is_ancestor(common, shared))):
-            nearest, shared = tip, common
+        fork = git.merge_base(tip, head)
+        if nearest is None or (fork and (nearest_fork is None or not git.is_ancestor(fork, nearest_fork))):
+            nearest = tip
+            nearest_fork = fork
     return nearest
 
 
 def baseline(store: Store, tickets: Sequence[TicketState], head: str, target: str | None) -> Baseline:
-    """`target` is the tip of the branch that the change is meant for; None for work on that branch itself."""
+    """Choose the base for a task's tickets, and bind the evaluation there.
+
+    `target` is the tip of the branch that the change is meant for; None for work on that branch itself.
+    """
     git = store.git
-    earliest = _earliest(git, tickets)
-    bound = earliest.commit
-    if git.is_shallow() and not _connected(git, bound, head, target):
-        git.deepen()
-        if git.is_shallow() and not _connected(git, bound, head, target):
-            raise Abstain(
-                f"This is a shallow clone, and the history from {short(bound)} to {short(head)} could not be fetched. "
-                "Run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
-            )
-    fork = git.merge_base(target, head) if target else None
-    if git.is_ancestor(bound, head) and (fork is None or git.is_ancestor(fork, bound)):
-        base = bound
-    else:
-        base = fork or _shared_with_head(git, bound, head)
+    earliest = _earliest_binding(git, tickets)
+    _fetch_history(git, earliest.commit, head, target)
+    base = _base_commit(git, earliest.commit, head, target)
+    moved = base != earliest.commit
 
     # A person's choice of tests holds for the whole task, whichever ticket carries it.
-    tests = next((ticket.binding.tests for ticket in tickets if ticket.binding.tests), None)
+    bindings = [ticket.binding for ticket in tickets]
+    tests = next((binding.tests for binding in bindings if binding.tests), None)
+    paths = next((binding.paths for binding in bindings if binding.chosen), ())
     if tests and not git.obtain(tests):
         raise Abstain(f"Commit {short(tests)}, which holds the acceptance tests, is absent. Push or fetch it.")
-    paths = next((ticket.binding.paths for ticket in tickets if ticket.binding.chosen), ())
+
     binding = bind(store, base, paths, tests, target)
-    as_bound = base == bound and binding == replace(earliest, fingerprint=binding.fingerprint)
-    if as_bound and binding != earliest and bind(store, base, paths, tests) != earliest:
+    only_fingerprint_differs = binding != earliest and binding == replace(earliest, fingerprint=binding.fingerprint)
+    # It may differ merely for the target's settings, so try the base's own too.
+    if only_fingerprint_differs and bind(store, base, paths, tests) != earliest:
         raise MemoError(
             f"The evaluation at {short(base)} is not the one that the ticket was bound to: the ticket or the "
             "evaluation settings were edited. To accept that, run `darwin-memo task bind`."
         )
-    return Baseline(binding, moved=base != bound)
+    return Baseline(binding, moved)
 
 
-def _earliest(git: Git, tickets: Sequence[TicketState]) -> Binding:
+def _earliest_binding(git: Git, tickets: Sequence[TicketState]) -> Binding:
     earliest = tickets[0].binding
     for ticket in tickets[1:]:
         if ticket.binding.commit != earliest.commit and git.is_ancestor(ticket.binding.commit, earliest.commit):
@@ -69,11 +69,32 @@ def _earliest(git: Git, tickets: Sequence[TicketState]) -> Binding:
     return earliest
 
 
-def _connected(git: Git, bound: str, head: str, target: str | None) -> bool:
-    return git.is_ancestor(bound, head) and (target is None or git.merge_base(target, head) is not None)
+def _fetch_history(git: Git, bound: str, head: str, target: str | None) -> None:
+    """Deepen a shallow clone that does not connect head with the bound commit and the target."""
+
+    def is_too_shallow() -> bool:
+        if not git.is_shallow():
+            return False
+        if not git.is_ancestor(bound, head):
+            return True
+        return target is not None and git.merge_base(target, head) is None
+
+    if is_too_shallow():
+        git.deepen()
+        if is_too_shallow():
+            raise Abstain(
+                f"This is a shallow clone, and the history from {short(bound)} to {short(head)} could not be fetched. "
+                "Run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
+            )
 
 
-def _shared_with_head(git: Git, bound: str, head: str) -> str:
+def _base_commit(git: Git, bound: str, head: str, target: str | None) -> str:
+    """The bound commit, unless head no longer descends from it or has since taken in more of the target."""
+    fork = git.merge_base(target, head) if target else None
+    if git.is_ancestor(bound, head) and (fork is None or git.is_ancestor(fork, bound)):
+        return bound
+    if fork:
+        return fork
     if not git.obtain(bound):
         raise Abstain(
             f"The bound commit {short(bound)} is absent and could not be fetched. "

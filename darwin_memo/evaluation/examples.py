@@ -1,6 +1,6 @@
 """Makes doctest run the evaluation's examples against a side's code, whose docstrings stay as they are.
 
-Like the probe, it is copied beside the checkout and run by the project's interpreter.
+Like the probe, it is copied beside the checkout and run by the project's interpreter, which may be Python 3.8.
 """
 
 from __future__ import annotations
@@ -10,8 +10,8 @@ import os
 from typing import Any
 
 
-def use(root: str, docstrings: dict[str, dict[str, str]]) -> None:
-    """`docstrings` are those to run in place of a module's own, by its path from `root` and their dotted names."""
+def replace_docstrings(root: str, docstrings: dict[str, dict[str, str]]) -> None:
+    """Patch doctest to run these in place of a module's own. They are keyed by path from `root`, then dotted name."""
     import doctest
 
     find_own = doctest.DocTestFinder.find
@@ -32,7 +32,8 @@ def version(item: Any) -> str:
     """A hash of what a case checks: a doctest's examples, or else the whole file from which a plugin made it."""
     examples = getattr(getattr(item, "dtest", None), "examples", None)
     if isinstance(examples, list):
-        content = ascii([(example.source, example.want) for example in examples]).encode()
+        checks = [(example.source, example.want) for example in examples]
+        content = ascii(checks).encode()
     elif item.path.is_file():
         content = item.path.read_bytes()
     else:

@@ -1,6 +1,6 @@
 """Leads imports of the user's work tree, which an editable install sets up, into a side's checkout.
 
-Like the probe, it is copied beside the checkout and run by the project's interpreter.
+Like the probe, it is copied beside the checkout and run by the project's interpreter, which may be Python 3.8.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ def inside(path: str, folder: str) -> bool:
 
 
 def in_work_tree(path: str) -> bool:
+    """Whether a path is of the user's own code, and not of a checkout or an environment that lies among it."""
     if not os.path.isabs(path):
         return False
     path = os.path.realpath(path)
@@ -26,7 +27,7 @@ def in_work_tree(path: str) -> bool:
     return inside(path, PLAN["work_tree"]) and not inside(path, PLAN["scratch"]) and not installed
 
 
-def _moved(path: str) -> str:
+def _in_checkout(path: str) -> str:
     """The checkout's counterpart of a path in the user's work tree."""
     if not in_work_tree(path):
         return path
@@ -45,14 +46,19 @@ class _Redirect:
         spec = self._finder.find_spec(name, path, target)
         if spec is None or not spec.origin or not in_work_tree(spec.origin):
             return spec
-        origin = _moved(spec.origin)
-        return spec_from_file_location(name, origin) if os.path.exists(origin) else None
+        origin = _in_checkout(spec.origin)
+        if not os.path.exists(origin):
+            return None
+        return spec_from_file_location(name, origin)
 
 
 def lead_into_checkout() -> bool:
-    """Returns whether anything pointed at the work tree."""
-    before = list(sys.path)
-    sys.path[:] = list(dict.fromkeys(PLAN["roots"] + [_moved(entry) for entry in before]))
-    finders = [each for each in sys.meta_path if "editable" in str(getattr(each, "__module__", ""))]
-    sys.meta_path[:] = [_Redirect(each) if each in finders else each for each in sys.meta_path]
-    return bool(finders) or any(map(in_work_tree, before))
+    """Point `sys.path` and the editable finders at the checkout. Returns whether any pointed at the work tree."""
+    redirected = any(in_work_tree(entry) for entry in sys.path)
+    entries = [_in_checkout(entry) for entry in sys.path]
+    sys.path[:] = list(dict.fromkeys(PLAN["roots"] + entries))
+    for index, finder in enumerate(sys.meta_path):
+        if "editable" in str(getattr(finder, "__module__", "")):
+            sys.meta_path[index] = _Redirect(finder)
+            redirected = True
+    return redirected

@@ -1,31 +1,28 @@
-"""Gives the cases of JUnit reports ids that keep them apart, and that are the same on base and head."""
+"""Reads JUnit XML in the dialects that real runners write.
+
+Each case gets an id that keeps it apart from the others, and that is the same on base and head.
+"""
 
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
-from msgspec.structs import replace
-from wcmatch import glob
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import Abstain, MemoError
-from darwin_memo.base.process import last_words
 from darwin_memo.evaluation.comparison import Observation, Outcome
-from darwin_memo.evaluation.side import Side
 
-# JOINED junit_xml:
-# Reads one JUnit XML file, in the dialects that real runners write.
+MAX_JUNIT_BYTES = 32 << 20
+_MAX_DEPTH = 100
 
-JUNIT_LIMIT = 32 << 20
-DEPTH_LIMIT = 100
 _WORST_FIRST: tuple[Outcome, ...] = ("error", "failed", "flaky", "xfailed", "skipped", "passed")
-_BY_CHILD: dict[str, Outcome] = {
+_OUTCOME_BY_CHILD: dict[str, Outcome] = {
     "error": "error",
     "rerunError": "error",
     "failure": "failed",
@@ -34,25 +31,34 @@ _BY_CHILD: dict[str, Outcome] = {
     "flakyFailure": "flaky",
     "skipped": "skipped",
 }
-_BY_STATUS: dict[str, Outcome] = {
+_OUTCOME_BY_STATUS: dict[str, Outcome] = {
     **dict.fromkeys(("notrun", "disabled", "skipped"), "skipped"),
     **dict.fromkeys(("fail", "failed", "failure"), "failed"),
     "error": "error",
 }
+
 _UNICODE_DECLARATION = re.compile(r"\A<\?xml[^>]*encoding=.utf[^>]*>|\A<\?xml(?![^>]*encoding)[^>]*>", re.I)
 # Runners copy terminal colours and raw output into their reports, which XML forbids.
-_FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#x([0-9a-fA-F]{1,8});|&#([0-9]{1,8});")
+_CONTROL_OR_REFERENCE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#x([0-9a-fA-F]{1,8});|&#([0-9]{1,8});")
 _NOT_TEXT = re.compile("[\ud800-\udfff\ufffe\uffff]")
-# A parser turns an attribute's tabs and line ends into spaces.
-_NAME = re.compile(r'name="[^"<]*"')
-_BLANK = re.compile(r"\r\n?|[\t\n]")
+_NAME_ATTRIBUTE = re.compile(r'name="[^"<]*"')
+_LINE_END = re.compile(r"\r\n?|\n")
 # Control characters pass through the parser as characters of the last private plane.
-_PRIVATE = 0x100000
-_RESTORED = {_PRIVATE + code: code for code in range(32)}
+_PRIVATE_PLANE = 0x100000
+_RESTORE_CONTROLS = {_PRIVATE_PLANE + code: code for code in range(32)}
+
+_TIMESTAMP = re.compile(
+    r"[-_ @]*(?<!\d)(?:20\d\d-?[01]\d-?[0-3]\d[T_ -]?[0-2]\d[:.-]?[0-5]\d[:.-]?[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+    r"|1[5-9]\d{8}(?:\d{3})?)(?!\d)"
+)
+_ABSOLUTE_FILE = re.compile(r"(?:/|[A-Za-z]:[\\/]|file://).*\.\w+")
 
 
-class Result(NamedTuple):
-    """A case, inside its `suites` from the outermost in. Without a `name`, the innermost suite's own error."""
+class _Result(NamedTuple):
+    """A case, inside its `suites` from the outermost in, and its class or other `group`.
+
+    Without a `name`, it is the innermost suite's own error.
+    """
 
     suites: tuple[str, ...]
     file: str
@@ -61,16 +67,72 @@ class Result(NamedTuple):
     outcome: Outcome
 
 
-def worst(*outcomes: Outcome) -> Outcome:
-    return min(outcomes, key=_WORST_FIRST.index)
+def read_junit(paths: Sequence[Path], checkout: Path) -> Observation:
+    """Read the reports of one run in a checkout.
+
+    The other side is not at hand, so every id says in which suite and file its case is.
+    """
+    checkout_path = re.compile(rf"(?:file://)?(?:{re.escape(str(checkout.resolve()))}|{re.escape(str(checkout))})/?")
+
+    def without_checkout(label: str) -> str:
+        return checkout_path.sub("", label)
+
+    results = []
+    for result in _without_timestamps(_read_reports(paths)):
+        if result.name:
+            result = result._replace(name=without_checkout(result.name))
+        results.append(_relabelled(result, without_checkout))
+    return _observation(results, _long_id)
 
 
-def read_results(path: Path) -> list[Result]:
-    data = text.read_bytes(path, JUNIT_LIMIT)
+def read_sides(*sides: Sequence[Path]) -> list[Observation]:
+    """Read each side's reports, which were made anywhere.
+
+    An id says where its case is only if some side has that name in another place too.
+    """
+    runs = _with_common_labels([_read_reports(paths) for paths in sides])
+    ambiguous = _ambiguous_ids(runs)
+
+    def identify(case: _Result) -> str:
+        if _short_id(case) in ambiguous:
+            return _long_id(case)
+        return _short_id(case)
+
+    all_cases: list[_Result] = []
+    for run in runs:
+        all_cases += _cases(run)
+    observations = []
+    for run in runs:
+        observation = _observation(run, identify)
+        # A suite that failed as a whole may list no cases. Those that another side has in it failed with it.
+        if failed_suites := {result.suites for result in run if result.name is None}:
+            for case in all_cases:
+                if any(case.suites[:depth] in failed_suites for depth in range(1, len(case.suites) + 1)):
+                    observation.cases.setdefault(identify(case), "error")
+        observations.append(observation)
+    return observations
+
+
+# From XML to results
+
+
+def _read_reports(paths: Sequence[Path]) -> list[_Result]:
+    results = []
+    for path in paths:
+        results += _read_report(path)
+    if not results:
+        names = ", ".join(path.name for path in paths[:3])
+        raise Abstain(f"{names} holds no test case. Check the test command.")
+    return results
+
+
+def _read_report(path: Path) -> list[_Result]:
+    data = text.read_bytes(path, MAX_JUNIT_BYTES)
     try:
-        if not (document := _well_formed(data)):
+        document = _well_formed(data)
+        if not document:
             raise Abstain(f"{path.name} is empty: the run wrote no results.")
-        return _results(document, path.name)
+        return _number_node_repeats(_parse(document, path.name))
     except DefusedXmlException:
         raise MemoError(f"{path.name} declares XML entities, which no JUnit report needs.") from None
     except (ParseError, UnicodeError) as error:
@@ -80,55 +142,62 @@ def read_results(path: Path) -> list[Result]:
 
 
 def _well_formed(data: bytes) -> bytes:
-    """With a stand-in for each character that XML forbids. A declared code page is left for the parser."""
+    """The document with a stand-in for each character that XML forbids. A declared code page is left for the parser."""
     source = text.decode(data, "surrogateescape").lstrip()
-    source = _FORBIDDEN.sub(_stand_in, _UNICODE_DECLARATION.sub("", source))
-    source = _NAME.sub(lambda name: _BLANK.sub(lambda blank: "&#9;" if blank[0] == "\t" else "&#10;", name[0]), source)
+    source = _UNICODE_DECLARATION.sub("", source)
+    source = _CONTROL_OR_REFERENCE.sub(_stand_in, source)
+    source = _NAME_ATTRIBUTE.sub(_escape_whitespace, source)
     if not source.startswith("<?xml"):
         source = _NOT_TEXT.sub(_stand_in, source)
     return source.encode(errors="surrogateescape")
 
 
-def _stand_in(found: re.Match[str]) -> str:
-    code = int(found[1], 16) if found.lastindex == 1 else int(found[2]) if found.lastindex else ord(found[0])
+def _stand_in(match: re.Match[str]) -> str:
+    """What to write for a character, or for a hexadecimal (group 1) or decimal (group 2) reference to one."""
+    if match.lastindex == 1:
+        code = int(match[1], 16)
+    elif match.lastindex == 2:
+        code = int(match[2])
+    else:
+        code = ord(match[0])
     if code < 32:
-        return f"&#{_PRIVATE + code};"
-    return f"&#xfffd;{code:x}" if code > 0x10FFFF or _NOT_TEXT.match(chr(code)) else found[0]
+        return f"&#{_PRIVATE_PLANE + code};"
+    if code > 0x10FFFF or _NOT_TEXT.match(chr(code)):
+        return f"&#xfffd;{code:x}"
+    return match[0]
 
 
-def _results(document: bytes, name: str) -> list[Result]:
-    results: list[Result] = []
-    around: list[Element] = []
-    firsts: list[int] = []
+def _escape_whitespace(attribute: re.Match[str]) -> str:
+    """Escape an attribute's tabs and line ends, which a parser would turn into spaces."""
+    return _LINE_END.sub("&#10;", attribute[0]).replace("\t", "&#9;")
+
+
+def _parse(document: bytes, report_name: str) -> list[_Result]:
+    results: list[_Result] = []
+    open_elements: list[Element] = []
+    first_results: list[int] = []  # For each open element, where the results inside it begin.
     for event, element in iterparse(io.BytesIO(document), events=("start", "end")):
         if event == "start":
-            if not around and not _is_suite(element):
-                raise MemoError(f"{name} is not a JUnit report: it starts with <{_tag(element)[:40]}>.")
-            if len(around) == DEPTH_LIMIT:
-                raise MemoError(f"{name} is nested deeper than the limit of {DEPTH_LIMIT}.")
-            around.append(element)
-            firsts.append(len(results))
+            if not open_elements and not _is_suite(element):
+                raise MemoError(f"{report_name} is not a JUnit report: it starts with <{_tag(element)[:40]}>.")
+            if len(open_elements) == _MAX_DEPTH:
+                raise MemoError(f"{report_name} is nested deeper than the limit of {_MAX_DEPTH}.")
+            open_elements.append(element)
+            first_results.append(len(results))
             continue
-        first = firsts.pop()
+        first = first_results.pop()
         if _tag(element) == "testcase":
-            results.append(_case(element, around, name))
+            results.append(_case_result(element, open_elements, report_name))
             element.clear()
-        elif _is_suite(element) and _erred(element, results[first:]):
-            results[first:] = [each._replace(outcome="error") for each in results[first:]]
-            results.append(Result(_suites(around), "", "", None, "error"))
-        around.pop()
-    return list(_numbered(results))
-
-
-def _numbered(results: list[Result]) -> Iterator[Result]:
-    """Older versions of `node --test` name no file. They retry nothing, so a repeated name is another file's case."""
-    seen = Counter[tuple[object, ...]]()
-    for each in results:
-        seen[each[:4]] += each.group == "test" and not each.file
-        yield each._replace(name=f"{each.name} #{seen[each[:4]]}") if seen[each[:4]] > 1 else each
+        elif _is_suite(element) and _has_own_error(element, results[first:]):
+            results[first:] = [result._replace(outcome="error") for result in results[first:]]
+            results.append(_Result(_suite_names(open_elements), file="", group="", name=None, outcome="error"))
+        open_elements.pop()
+    return results
 
 
 def _tag(element: Element) -> str:
+    """The element's tag without its namespace."""
     return element.tag.rpartition("}")[2]
 
 
@@ -136,211 +205,209 @@ def _is_suite(element: Element) -> bool:
     return _tag(element) in ("testsuites", "testsuite")
 
 
-def _erred(suite: Element, inside: list[Result]) -> bool:
-    """It says so, or it counts an error that none of its cases has."""
-    totals = ("errors",) if inside else ("errors", "failures")
-    counted = any(suite.get(total, "").strip("0 ").isdigit() for total in totals)
-    unexplained = counted and all(each.outcome in ("passed", "skipped", "xfailed") for each in inside)
-    return unexplained or any(_tag(child) in ("error", "failure") for child in suite)
-
-
 def _attribute(element: Element, name: str) -> str:
-    return element.get(name, "").translate(_RESTORED)
+    return element.get(name, "").translate(_RESTORE_CONTROLS)
 
 
-def _suites(around: list[Element]) -> tuple[str, ...]:
-    # Playwright, whose root has an empty id, puts the browser where others put the machine's name.
-    names = ("hostname", "name") if around[0].get("id") == "" else ("name",)
-    suites = (each for each in around if _tag(each) == "testsuite")
-    return tuple(filter(None, (_attribute(suite, name) for suite in suites for name in names)))
-
-
-def _case(case: Element, around: list[Element], report: str) -> Result:
-    name, group = _attribute(case, "name"), _attribute(case, "classname") or _attribute(case, "class")
-    group = group or _attribute(case, "file")
+def _case_result(case: Element, open_elements: list[Element], report_name: str) -> _Result:
+    name = _attribute(case, "name")
+    group = _attribute(case, "classname") or _attribute(case, "class") or _attribute(case, "file")
     if not (name + group).strip() and not len(case):
-        raise Abstain(f"{report} holds a nameless case without a result: the run ended early.")
-    outcomes = [_BY_STATUS.get(case.get("status", "").lower(), "passed")]
+        raise Abstain(f"{report_name} holds a nameless case without a result: the run ended early.")
+    outcome = _OUTCOME_BY_STATUS.get(case.get("status", "").lower(), "passed")
     for child in case:
-        expected = _tag(child) == "skipped" and child.get("type", "").lower() in ("pytest.xfail", "xfail")
-        outcomes.append("xfailed" if expected else _BY_CHILD.get(_tag(child), "passed"))
-    file = _attribute(case, "file") or _attribute(around[-2], "file")
-    return Result(_suites(around), file, group, name, worst(*outcomes))
-
-
-# JOINED junit:
-# Gives the cases of JUnit reports ids that keep them apart, and that are the same on base and head.
-
-__all__ = ["JUNIT_LIMIT", "read_junit", "read_sides"]
-
-_TIMESTAMP = re.compile(
-    r"[-_ @]*(?<!\d)(?:20\d\d-?[01]\d-?[0-3]\d[T_ -]?[0-2]\d[:.-]?[0-5]\d[:.-]?[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
-    r"|1[5-9]\d{8}(?:\d{3})?)(?!\d)"
-)
-_ABSOLUTE_FILE = re.compile(r"(?:/|[A-Za-z]:[\\/]|file://).*\.\w+")
-
-
-def read_junit(paths: Sequence[Path], checkout: Path | None = None) -> Observation:
-    """Repeats of a case fold, and the worst result wins: a retried failure is not a pass.
-
-    For a run in a `checkout`, the other side is not at hand, so every id says in which suite and file it is.
-    """
-    if checkout is None:
-        return read_sides(paths)[0]
-    inside = re.compile(rf"(?:file://)?(?:{re.escape(str(checkout.resolve()))}|{re.escape(str(checkout))})/?")
-    results = [
-        _reworded(each, lambda said: inside.sub("", said))._replace(name=each.name and inside.sub("", each.name))
-        for each in _undated(_read(paths))
-    ]
-    return _observed(results, _long_id)
-
-
-def read_sides(*sides: Sequence[Path]) -> list[Observation]:
-    """Reports made anywhere. An id says where its case is if any side has that name in another place too."""
-    runs = [_read(paths) for paths in sides]
-    steady = set.intersection(*({suite for each in run for suite in each.suites} for run in runs))
-    runs = [_undated(run, steady) for run in runs]
-    tails = _tails(runs)
-    runs = [[_reworded(each, lambda said: tails.get(said, said)) for each in run] for run in runs]
-    twins = _twins(runs)
-
-    def identify(case: Result) -> str:
-        return _long_id(case) if _short_id(case) in twins else _short_id(case)
-
-    observations = [_observed(run, identify) for run in runs]
-    cases = [each for run in runs for each in run if each.name is not None]
-    for run, seen in zip(runs, observations, strict=True):
-        erred = {each.suites for each in run if each.name is None}
-        for case in cases if erred else ():
-            if any(case.suites[:depth] in erred for depth in range(1, len(case.suites) + 1)):
-                seen.cases.setdefault(identify(case), "error")
-    return observations
-
-
-def _read(paths: Sequence[Path]) -> list[Result]:
-    results = [each for path in paths for each in read_results(path)]
-    if not results:
-        raise Abstain(f"{', '.join(path.name for path in paths[:3])} holds no test case. Check the test command.")
-    return results
-
-
-def _undated(results: list[Result], steady: Collection[str] = ()) -> list[Result]:
-    """Some runners put the time of the run into a suite's name. A `steady` name holds a date for another reason."""
-    return [
-        each._replace(suites=tuple(name if name in steady else _TIMESTAMP.sub("", name) for name in each.suites))
-        for each in results
-    ]
-
-
-def _observed(results: list[Result], identify: Callable[[Result], str]) -> Observation:
-    seen = Observation()
-    for each in results:
-        if each.name is None:
-            seen.unloaded[_joined(_places(each)) or "(unnamed suite)"] = "error"
+        if _tag(child) == "skipped" and child.get("type", "").lower() in ("pytest.xfail", "xfail"):
+            outcome = _worse(outcome, "xfailed")
         else:
-            case = identify(each)
-            seen.cases[case] = worst(each.outcome, seen.cases.get(case, each.outcome))
-    seen.collected = list(seen.cases)
-    return seen
+            outcome = _worse(outcome, _OUTCOME_BY_CHILD.get(_tag(child), "passed"))
+    parent = open_elements[-2]
+    file = _attribute(case, "file") or _attribute(parent, "file")
+    return _Result(_suite_names(open_elements), file, group, name, outcome)
 
 
-def _reworded(result: Result, reword: Callable[[str], str]) -> Result:
-    suites = tuple(map(reword, result.suites))
-    return result._replace(suites=suites, file=reword(result.file), group=reword(result.group))
+def _worse(first: Outcome, second: Outcome) -> Outcome:
+    return min(first, second, key=_WORST_FIRST.index)
 
 
-def _joined(parts: Iterable[str | None]) -> str:
-    return "::".join(filter(None, parts))
+def _suite_names(open_elements: list[Element]) -> tuple[str, ...]:
+    # Playwright, whose root has an empty id, puts the browser where others put the machine's name.
+    is_playwright = open_elements[0].get("id") == ""
+    names = []
+    for element in open_elements:
+        if _tag(element) == "testsuite":
+            if is_playwright:
+                names.append(_attribute(element, "hostname"))
+            names.append(_attribute(element, "name"))
+    return tuple(name for name in names if name)
 
 
-def _short_id(case: Result) -> str:
-    return _joined((case.group or "".join(case.suites[-1:]), case.name)) or "(unnamed)"
+def _has_own_error(suite: Element, results: list[_Result]) -> bool:
+    """Whether a suite failed as a whole: it says so, or it counts an error that none of its cases has."""
+    if any(_tag(child) in ("error", "failure") for child in suite):
+        return True
+    counts_error = _is_positive(suite.get("errors", ""))
+    if not results:
+        return counts_error or _is_positive(suite.get("failures", ""))
+    return counts_error and all(result.outcome in ("passed", "skipped", "xfailed") for result in results)
 
 
-def _long_id(case: Result) -> str:
-    return _joined((*_places(case), case.name)) or "(unnamed)"
+def _is_positive(number: str) -> bool:
+    return number.strip("0 ").isdigit()
 
 
-def _places(case: Result) -> list[str]:
-    """Without what says nothing: pytest's one suite, a file that the class spells out, and repeats."""
-    module = case.file.rpartition(".")[0].replace("/", ".")
-    file = "" if case.file.endswith(".py") and f"{case.group}.".startswith(f"{module}.") else case.file
-    places = dict.fromkeys((*(suite for suite in case.suites if suite != "pytest"), file, case.group))
-    # Or else the case `c` of `a::b` would be the case `b::c` of `a`.
-    return [f"[{place}]" if "::" in place else place for place in places]
+def _number_node_repeats(results: list[_Result]) -> list[_Result]:
+    """Number the cases that share a name in a report from an older `node --test`, which names no file.
+
+    It retries nothing, so a repeated name is another file's case.
+    """
+    counts: Counter[tuple[object, ...]] = Counter()
+    numbered = []
+    for result in results:
+        if result.group == "test" and not result.file:
+            key = (result.suites, result.name)
+            counts[key] += 1
+            if counts[key] > 1:
+                result = result._replace(name=f"{result.name} #{counts[key]}")
+        numbered.append(result)
+    return numbered
 
 
-def _twins(runs: list[list[Result]]) -> set[str]:
-    """A suite that one side alone has may be the other side's under another name, such as a shard's."""
-    lasting = set.intersection(*({each.suites for each in run} for run in runs))
-    places: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
-    suites: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
-    for side, run in enumerate(runs):
-        for case in (each for each in run if each.name is not None):
-            places[side, _short_id(case)].add(_long_id(case))
-            suites[_short_id(case)].add(case.suites)
-    moved = {case for case, found in suites.items() if len(found) > 1 and found <= lasting}
-    return moved | {case for (_, case), found in places.items() if len(found) > 1}
+# From results to ids. A result's labels are the names of its suites, its file and its group.
 
 
-def _tails(runs: list[list[Result]]) -> dict[str, str]:
-    """Each side had a checkout of its own, so of a full path only the end that tells it from its namesakes is kept."""
-    namesakes: defaultdict[str, list[dict[str, list[str]]]] = defaultdict(lambda: [{} for _ in runs])
-    for side, run in enumerate(runs):
-        said = {each for result in run for each in (*result.suites, result.file, result.group)}
-        for path in filter(_ABSOLUTE_FILE.fullmatch, said):
-            parts = re.split(r"[\\/]", path)
-            namesakes[parts[-1]][side][path] = parts
-    tails: dict[str, str] = {}
-    for sides in namesakes.values():
-        depth = 1
-        while any(_ends(each, depth) < _ends(each, 0) for each in sides):
-            depth += 1
-        tails |= {path: "/".join(parts[-depth:]) for each in sides for path, parts in each.items()}
-    return tails
+def _with_common_labels(runs: list[list[_Result]]) -> list[list[_Result]]:
+    """The runs without what sets their labels apart: the time of each run, and the path of each checkout."""
+    suite_names = []
+    for run in runs:
+        names: set[str] = set()
+        for result in run:
+            names.update(result.suites)
+        suite_names.append(names)
+    on_every_side = set.intersection(*suite_names)
+    runs = [_without_timestamps(run, keep=on_every_side) for run in runs]
+    short_paths = _short_paths(runs)
+
+    def shorten(label: str) -> str:
+        return short_paths.get(label, label)
+
+    relabelled = []
+    for run in runs:
+        relabelled.append([_relabelled(result, shorten) for result in run])
+    return relabelled
 
 
-def _ends(paths: dict[str, list[str]], depth: int) -> int:
-    """How many of the paths differ in their last parts. A depth of 0 takes them whole."""
-    return len({tuple(parts[-depth:]) for parts in paths.values()})
+def _without_timestamps(results: list[_Result], keep: Collection[str] = ()) -> list[_Result]:
+    """Drop the time of the run, which some runners put into a suite's name. Names to `keep` hold some other date."""
+
+    def undated(name: str) -> str:
+        return name if name in keep else _TIMESTAMP.sub("", name)
+
+    undated_results = []
+    for result in results:
+        suites = tuple(undated(name) for name in result.suites)
+        undated_results.append(result._replace(suites=suites))
+    return undated_results
 
 
-# JOINED command:
-# One run, on one side, of any test command that writes JUnit XML.
+def _relabelled(result: _Result, relabel: Callable[[str], str]) -> _Result:
+    suites = tuple(relabel(name) for name in result.suites)
+    return result._replace(suites=suites, file=relabel(result.file), group=relabel(result.group))
 
 
-class CommandSide(Side):
-    """Knows no way to pick cases, so every run is a whole one."""
+def _short_paths(runs: list[list[_Result]]) -> dict[str, str]:
+    """For each label that is an absolute path, as much of its end as tells it from other files of its name."""
+    parts_by_path = {}
+    depth_by_name: dict[str, int] = {}
+    for run in runs:
+        labels: set[str] = set()
+        for result in run:
+            labels.update(result.suites, (result.file, result.group))
+        paths_by_name = defaultdict(set)
+        for label in labels:
+            if _ABSOLUTE_FILE.fullmatch(label):
+                parts = tuple(re.split(r"[\\/]", label))
+                parts_by_path[label] = parts
+                paths_by_name[parts[-1]].add(parts)
+        for name, paths in paths_by_name.items():
+            depth = depth_by_name.get(name, 1)
+            while len({parts[-depth:] for parts in paths}) < len(paths):
+                depth += 1
+            depth_by_name[name] = depth
 
-    def _reports(self) -> list[Path]:
-        flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NODIR
-        folder = self.checkout.folder
-        return [
-            folder / name for name in sorted(glob.glob(self.project.evaluation.junit, root_dir=folder, flags=flags))
-        ]
+    short_paths = {}
+    for path, parts in parts_by_path.items():
+        depth = depth_by_name[parts[-1]]
+        short_paths[path] = "/".join(parts[-depth:])
+    return short_paths
 
-    def run(
-        self,
-        *,
-        select: Collection[str] | None = None,
-        files: Collection[str] | None = None,
-        shard: tuple[int, int] = (0, 1),
-    ) -> Observation:
-        evaluation = self.project.evaluation
-        variables = self.environment.with_path(self.environment.roots(self.checkout, self.packaging)) | {
-            "DARWIN_MEMO_SHARD": str(shard[0] + 1),
-            "DARWIN_MEMO_SHARDS": str(shard[1]),
-        }
-        for stale in self._reports():  # From the last run, or committed.
-            if stale.parent.resolve().is_relative_to(self.checkout.top):
-                stale.unlink()
-        what = f"The test command on {self.name}"
-        code = self.execute(what, ["sh", "-c", evaluation.command or ""], self.checkout.folder, variables)
-        if code > 128 and code != 255:
-            raise Abstain(f"{what} was killed (exit code {code}). Look at its log, and retry.")
-        if not (reports := self._reports()):
-            raise Abstain(f"{what} wrote no report at {evaluation.junit} (exit code {code}).", last_words(self.log))
-        try:
-            return replace(read_junit(reports, self.checkout.top), exit_code=code)
-        except MemoError as error:
-            raise Abstain(f"On {self.name}: {str(error).replace(f'{self.checkout.folder}/', '')}") from None
+
+def _ambiguous_ids(runs: list[list[_Result]]) -> set[str]:
+    """The short ids that stand for several cases of one side, or for cases in several suites that every side has.
+
+    A suite that one side alone has may be the other side's under another name, such as a shard's.
+    """
+    ambiguous = set()
+    suites_by_side = []
+    suites_by_id = defaultdict(set)
+    for run in runs:
+        suites_by_side.append({result.suites for result in run})
+        long_ids: dict[str, str] = {}
+        for case in _cases(run):
+            short_id = _short_id(case)
+            long_id = _long_id(case)
+            suites_by_id[short_id].add(case.suites)
+            if long_ids.setdefault(short_id, long_id) != long_id:
+                ambiguous.add(short_id)
+    on_every_side = set.intersection(*suites_by_side)
+    for short_id, suites in suites_by_id.items():
+        if len(suites) > 1 and suites <= on_every_side:
+            ambiguous.add(short_id)
+    return ambiguous
+
+
+def _cases(results: list[_Result]) -> list[_Result]:
+    return [result for result in results if result.name is not None]
+
+
+def _observation(results: list[_Result], identify: Callable[[_Result], str]) -> Observation:
+    """Of the repeats of a case the worst result wins: a retried failure is not a pass."""
+    observation = Observation()
+    for result in results:
+        if result.name is None:
+            observation.unloaded[_join_id(_location(result)) or "(unnamed suite)"] = "error"
+        else:
+            case = identify(result)
+            observation.cases[case] = _worse(result.outcome, observation.cases.get(case, "passed"))
+    observation.collected = list(observation.cases)
+    return observation
+
+
+def _short_id(case: _Result) -> str:
+    group = case.group
+    if not group and case.suites:
+        group = case.suites[-1]
+    return _join_id((group, case.name)) or "(unnamed)"
+
+
+def _long_id(case: _Result) -> str:
+    return _join_id((*_location(case), case.name)) or "(unnamed)"
+
+
+def _location(result: _Result) -> list[str]:
+    """A result's labels, without those that say nothing: pytest's one suite, a file that the class names, repeats."""
+    labels = [suite for suite in result.suites if suite != "pytest"]
+    module = result.file.rpartition(".")[0].replace("/", ".")
+    group_names_file = result.file.endswith(".py") and f"{result.group}.".startswith(f"{module}.")
+    if not group_names_file:
+        labels.append(result.file)
+    labels.append(result.group)
+    location = []
+    for label in dict.fromkeys(labels):
+        if "::" in label:  # Or else the case `c` of `a::b` would be the case `b::c` of `a`.
+            label = f"[{label}]"
+        location.append(label)
+    return location
+
+
+def _join_id(parts: Iterable[str | None]) -> str:
+    return "::".join(part for part in parts if part)

@@ -1,4 +1,4 @@
-"""Base or head, checked out when it is first needed and ready to run an evaluation."""
+"""Runs the evaluation on one side, base or head, with pytest or a test command, and caches what base showed."""
 
 import json
 import os
@@ -14,204 +14,38 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from posixpath import basename, relpath
+from typing import NamedTuple, TypeVar
 
 import msgspec
+from wcmatch import glob
 
 from darwin_memo import __version__
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.process import MORE_TIME, last_words, run_logged
-from darwin_memo.evaluation.checkout import Checkout, shared_module
-from darwin_memo.evaluation.comparison import Observation, Outcome, covers
-from darwin_memo.evaluation.discovery import OWN_FILES
-from darwin_memo.evaluation.environment import Environment, describe, find_python, installed, prepare
+from darwin_memo.evaluation.checkout import Checkout
+from darwin_memo.evaluation.comparison import Observation, Outcome, covers, file_of
+from darwin_memo.evaluation.discovery import PYTEST_ONLY_FILES
+from darwin_memo.evaluation.environment import Environment, describe_python, find_python, installed_packages, prepare
+from darwin_memo.evaluation.junit import read_junit
 from darwin_memo.evaluation.masking import mask
-from darwin_memo.evaluation.packaging import Packaging, Rebuild
+from darwin_memo.evaluation.packaging import Packaging, Rebuild, shared_module_error
 from darwin_memo.evaluation.suite import Part, Project, Suite
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.store.writes import replace_file
 
-# JOINED side:
-# Base or head, checked out when it is first needed and ready to run an evaluation.
+_NO_TESTS_EXIT_CODE = 5  # pytest's, which a shard or a selection may well get.
+_MAX_CACHED_RUNS = 40
+_Value = TypeVar("_Value")
 
 
-class Side(ABC):
-    """`dropped` are the dependencies that this side no longer declares. `complaints` count its runs' errors."""
+class Run(NamedTuple):
+    """A side, and what one run on it observed."""
 
-    def __init__(
-        self, name: str, project: Project, commit: str, suite: Suite, scratch: Path, log: Path, rebuild: Rebuild | None
-    ) -> None:
-        self.name = name
-        self.project = project
-        self.commit = commit
-        self.suite = suite
-        self.scratch = scratch / name
-        self.log = log
-        self.packaging = Packaging(project, commit)
-        self.dropped: Collection[str] = ()
-        self.complaints: Counter[str] = Counter()
-        self.loaded_extension = False
-        self.longest_run = 0.0
-        self._rebuild = rebuild
-        self._generated = rebuild.generated if rebuild else {}
-        self._limit, self._remedy = project.evaluation.timeout, MORE_TIME
-
-    @cached_property
-    def checkout(self) -> Checkout:
-        fresh = bool(self._rebuild and self._rebuild.compiled)
-        top = self.scratch / self.project.git.folder.name
-        checkout = Checkout(self.project, self.commit, top, builds=fresh, generates=self._generated)
-        checkout.lay(self.suite)
-        return checkout
-
-    @cached_property
-    def environment(self) -> Environment:
-        environment = prepare(self.checkout, self.name, self.packaging, self.log, self._rebuild, self.dropped)
-        for module, source in self._generated.items():
-            if not any(self.checkout.folder.glob(f"**/{module.removeprefix('src/')}")):
-                raise shared_module(module, source)
-        return environment
-
-    def lay(self, suite: Suite) -> None:
-        self.checkout.lay(suite)
-        self.suite = suite
-
-    @contextmanager
-    def borrowing(self, paths: Collection[str], commit: str) -> Iterator[None]:
-        """For a while, have another commit's copy of these files."""
-        tree = self.project.tree(commit)
-        self.checkout.lay(self.suite, {path: tree[path] for path in paths if path in tree})
-        yield
-        self.checkout.lay(self.suite)
-
-    def hurry(self, seconds: float, meaning: str) -> None:
-        """Give later runs less time than the settings do. `meaning` says what it shows if one needs more."""
-        if seconds < self._limit:
-            self._limit, self._remedy = seconds, meaning
-
-    def execute(self, what: str, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
-        began = time.monotonic()
-        code = run_logged(what, command, folder, variables, self.log, self._limit, self._remedy)
-        self.longest_run = max(self.longest_run, time.monotonic() - began)
-        return code
-
-    @abstractmethod
-    def run(
-        self,
-        *,
-        select: Collection[str] | None = None,
-        files: Collection[str] | None = None,
-        shard: tuple[int, int] = (0, 1),
-    ) -> Observation:
-        """Run at least the cases in `select`, or else those in `files`. May abstain."""
-
-    @cached_property
-    def names(self) -> set[str]:
-        """Every name under which some part of this side's code could be imported."""
-        sources = (path for path in self.project.tree(self.commit) if path.endswith(".py"))
-        return {part.removesuffix(".py") for path in sources for part in path.split("/")}
-
-    @cached_property
-    def top_level(self) -> set[str]:
-        """The names under which this side's code is meant to be imported."""
-        not_code = {"conftest", "pytest", "setup", "tests", "sitecustomize", "usercustomize"}
-        return self.packaging.top_level - sys.stdlib_module_names - not_code
+    side: "Side"
+    results: Observation
 
 
-# JOINED reuse:
-# Keeps what the base side showed, since every attempt of a task would otherwise run it again.
-
-_KEPT = 40
-
-
-class _Kept(msgspec.Struct):
-    """No secret is kept, so a test file with what looks like one in a case's name is `withheld`, and runs each time."""
-
-    run: Observation
-    withheld: list[str]
-
-
-class Results:
-    """They are in git's common directory, so the work trees of a clone share them. The workflow caches that folder."""
-
-    def __init__(self, side: Side, shard: tuple[int, int], *terms: object) -> None:
-        """`terms` are whatever else decides the run."""
-        self._side, self._shard, project = side, shard, side.project
-        terms += (side.suite.chosen,)
-        settings = msgspec.structs.replace(project.evaluation, python=None, timeout=1, reruns=1)
-        key = digest([__version__, side.commit, side.suite.commit, side.suite.fingerprint, settings, shard, terms])
-        self._path = project.git.common_dir / "darwin-memo/results" / f"{digest([key, _environment(side)])}.json"
-
-    def earlier(self) -> Observation | None:
-        try:
-            kept = msgspec.json.decode(self._path.read_bytes(), type=_Kept)
-        except (OSError, msgspec.DecodeError):
-            return None
-        run = kept.run
-        if kept.withheld:
-            rest = self._side.run(files=kept.withheld, shard=self._shard)
-            run.cases |= rest.cases
-            run.unloaded |= rest.unloaded
-            run.missing |= rest.missing
-            run.versions |= rest.versions
-            run.collected += rest.collected
-        return run
-
-    def keep(self, run: Observation) -> None:
-        """A full or read-only disk only costs the next attempt a run."""
-        nodes = {*run.cases, *run.collected, *run.unloaded, *run.missing}
-        texts = {node: f"{node} {run.missing.get(node, '')}" for node in nodes}
-        withheld = sorted({_file(node) for node, text in texts.items() if mask(text) != text})
-        with suppress(OSError, MemoError):
-            self._path.unlink(missing_ok=True)
-            if withheld and (self._side.project.evaluation.command or list(map(mask, withheld)) != withheld):
-                return
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(self._path, msgspec.json.encode(_Kept(_without(run, withheld), withheld)))
-            for old in sorted(self._path.parent.iterdir(), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
-                old.unlink()
-
-
-def _file(node: str) -> str:
-    return node.partition("::")[0]
-
-
-def _without(run: Observation, files: Collection[str]) -> Observation:
-    return Observation(
-        cases={node: outcome for node, outcome in run.cases.items() if _file(node) not in files},
-        collected=[node for node in run.collected if _file(node) not in files],
-        unloaded={node: outcome for node, outcome in run.unloaded.items() if _file(node) not in files},
-        missing={node: wanted for node, wanted in run.missing.items() if _file(node) not in files},
-        versions={node: version for node, version in run.versions.items() if _file(node) not in files},
-        exit_code=run.exit_code,
-    )
-
-
-def _environment(side: Side) -> object:
-    """Without the project's own installation, whose version can differ for each commit and whose code is not run."""
-    python = describe(find_python(side.project))
-    ours = side.project.git.folder.as_uri()
-    origins = ((name, each, each.read_text("direct_url.json") or "") for name, each in installed(python.sites).items())
-    packages = sorted((name, "" if ours in origin else each.version + origin) for name, each, origin in origins)
-    return python.version, packages
-
-
-def in_doubt(earlier: Observation, head: Observation) -> list[str]:
-    """All but what passes on both sides or is skipped on both.
-
-    What fails on both is in doubt too: base may have failed only for a server that was down, and hide a regression.
-    """
-    nodes = {*earlier.cases, *earlier.unloaded, *head.cases}
-    agreed = {(outcome, outcome) for outcome in ("passed", "skipped", "xfailed")}
-    return sorted(node for node in nodes if (earlier.outcome(node), head.outcome(node)) not in agreed)
-
-
-# JOINED runner:
-# One run of pytest on one side.
-
-_NO_TESTS = 5  # pytest's exit code, which a shard or a selection may well get.
-
-
-class _Seen(msgspec.Struct):
+class _ProbeOutput(msgspec.Struct):
     """What the probe wrote in one process. Under xdist there are several."""
 
     cases: dict[str, Outcome]
@@ -228,12 +62,120 @@ class _Seen(msgspec.Struct):
     extension: bool
 
 
-def _asked_for(test: str, nodes: Collection[str]) -> bool:
-    """`nodes` are files and folders. A submodule is one path among the tests, and holds files of its own."""
-    return test in nodes or any(covers(node, test) or covers(test, node) for node in nodes)
+class _CachedRun(msgspec.Struct):
+    """No secret is stored, so a test file with what looks like one in a case's name is `withheld`, and always runs."""
+
+    run: Observation
+    withheld: list[str]
+
+
+class Side(ABC):
+    """Base or head, which is checked out and installed when it first runs.
+
+    `dropped` are the dependencies that this side no longer declares. `errors` counts the error lines of its runs.
+    """
+
+    def __init__(
+        self, name: str, project: Project, commit: str, suite: Suite, scratch: Path, log: Path, rebuild: Rebuild | None
+    ) -> None:
+        self.name = name
+        self.project = project
+        self.commit = commit
+        self.suite = suite
+        self.scratch = scratch / name
+        self.log = log
+        self.packaging = Packaging(project, commit)
+        self.dropped: Collection[str] = ()
+        self.errors: Counter[str] = Counter()
+        self.loaded_extension = False
+        self.longest_run = 0.0
+        self._rebuild = rebuild
+        self._generated = rebuild.generated if rebuild else {}
+        self._timeout = project.evaluation.timeout
+        self._timeout_advice = MORE_TIME
+
+    @abstractmethod
+    def run(
+        self,
+        *,
+        select: Collection[str] | None = None,
+        files: Collection[str] | None = None,
+        shard: tuple[int, int] = (0, 1),
+    ) -> Observation:
+        """Run at least the cases in `select`, or else those in `files`. May abstain."""
+
+    def rerun(
+        self,
+        *,
+        select: Collection[str] | None = None,
+        files: Collection[str] | None = None,
+        shard: tuple[int, int] = (0, 1),
+    ) -> list[Observation]:
+        """Run as many times as `evaluation.reruns` says."""
+        return [self.run(select=select, files=files, shard=shard) for _ in range(self.project.evaluation.reruns)]
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        builds = bool(self._rebuild and self._rebuild.compiled)
+        top = self.scratch / self.project.git.folder.name
+        checkout = Checkout(self.project, self.commit, top, builds=builds, generates=self._generated)
+        checkout.lay(self.suite)
+        return checkout
+
+    @cached_property
+    def environment(self) -> Environment:
+        environment = prepare(self.checkout, self.name, self.packaging, self.log, self._rebuild, self.dropped)
+        for module, source in self._generated.items():
+            was_generated = any(self.checkout.folder.glob(f"**/{module.removeprefix('src/')}"))
+            if not was_generated:
+                raise shared_module_error(module, source)
+        return environment
+
+    @cached_property
+    def importable_names(self) -> set[str]:
+        """Every name under which some part of this side's code could be imported."""
+        names: set[str] = set()
+        for path in self.project.tree(self.commit):
+            if path.endswith(".py"):
+                names.update(part.removesuffix(".py") for part in path.split("/"))
+        return names
+
+    @cached_property
+    def top_level(self) -> set[str]:
+        """The names under which this side's code is meant to be imported."""
+        not_code = {"conftest", "pytest", "setup", "tests", "sitecustomize", "usercustomize"}
+        return self.packaging.top_level - sys.stdlib_module_names - not_code
+
+    def lay(self, suite: Suite) -> None:
+        """Use another suite's tests from now on."""
+        self.checkout.lay(suite)
+        self.suite = suite
+
+    @contextmanager
+    def borrowing(self, paths: Collection[str], commit: str) -> Iterator[None]:
+        """For a while, have another commit's copy of these files."""
+        tree = self.project.tree(commit)
+        borrowed = {path: tree[path] for path in paths if path in tree}
+        self.checkout.lay(self.suite, borrowed)
+        yield
+        self.checkout.lay(self.suite)
+
+    def shorten_timeout(self, seconds: float, advice: str) -> None:
+        """Give later runs less time than the settings do. `advice` ends the message about one that needs more."""
+        if seconds < self._timeout:
+            self._timeout = seconds
+            self._timeout_advice = advice
+
+    def _execute(self, label: str, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
+        began = time.monotonic()
+        exit_code = run_logged(label, command, folder, variables, self.log, self._timeout, self._timeout_advice)
+        self.longest_run = max(self.longest_run, time.monotonic() - began)
+        return exit_code
 
 
 class PytestSide(Side):
+    """Runs pytest through `probe`, once for each part of the suite. `plan.json` tells the probe what to do."""
+
     def run(
         self,
         *,
@@ -242,50 +184,62 @@ class PytestSide(Side):
         shard: tuple[int, int] = (0, 1),
     ) -> Observation:
         if select is not None:
-            files = {case.partition("::")[0] for case in select}
-        plan: dict[str, object] = {"select": None if select is None else list(select), "shard": shard}
-        plan |= {"docstrings": self.suite.docstrings(self.commit), "collects_more": self.suite.collects_more}
-        whole = Observation()
+            select = list(select)
+            files = {file_of(case) for case in select}
+        plan: dict[str, object] = {
+            "select": select,
+            "shard": shard,
+            "docstrings": self.suite.docstrings(self.commit),
+            "collects_more": self.suite.collects_more,
+        }
+        results = Observation()
         for part in self.suite.parts:
-            tests, others = part.tests, self.suite.other_files(part, self.commit)
-            if files is not None and "." not in files:
-                tests = [path for path in tests if _asked_for(path, files)]
-                others = [path for path in others if _asked_for(path, files)]
+            tests = _narrow(part.tests, files)
+            others = _narrow(self.suite.other_files(part, self.commit), files)
             if tests or others:
-                self._run_part(part, plan | {"files": tests, "others": others}, whole)
-        return whole
+                self._run_part(part, plan | {"files": tests, "others": others}, results)
+        return results
 
-    def _run_part(self, part: Part, plan: dict[str, object], whole: Observation) -> None:
+    def _run_part(self, part: Part, plan: dict[str, object], results: Observation) -> None:
         targets = part.targets
         while True:
-            started = self._run_once(part, targets, plan, whole)
+            outputs, exit_code = self._run_pytest(part, targets, plan)
+            self._add_outputs(results, outputs)
+            started = any(output.finished or output.collected for output in outputs)
+            if not _is_complete(outputs, results, started):
+                raise Abstain(
+                    f"pytest ended early on {self.name} (exit code {exit_code}), without a result for every case. "
+                    "Look at its log for a crash, a bad option, or a call to os._exit or pytest.exit.",
+                    last_words(self.log),
+                )
+            if not results.exit_code and exit_code != _NO_TESTS_EXIT_CODE:
+                results.exit_code = exit_code
+            if started:
+                return
             # A conftest.py that does not load stops pytest before it starts. The other folders still count.
-            left = [target for target in targets if not any(covers(node, target) for node in whole.unloaded)]
-            if started or not left or left == targets:
-                break
-            targets = left
+            remaining = targets
+            for node in results.unloaded:
+                remaining = [target for target in remaining if not covers(node, target)]
+            if not remaining or remaining == targets:
+                return
+            targets = remaining
 
-    def _run_once(self, part: Part, targets: list[str], plan: dict[str, object], whole: Observation) -> bool:
-        environment, checkout = self.environment, self.checkout
+    def _run_pytest(self, part: Part, targets: list[str], plan: dict[str, object]) -> tuple[list[_ProbeOutput], int]:
+        """Run the probe once. Returns what its processes wrote, and its exit code."""
+        environment = self.environment
+        checkout = self.checkout
         start = Path(os.path.normpath(checkout.folder / part.folder))
-        folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
+        probe_folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
         for name in ("probe.py", "imports.py", "examples.py"):
-            shutil.copy(Path(__file__).with_name(name), folder / f"darwin_memo_{name}")
-        (folder / "seen").mkdir()
-        arguments = [
-            *("-c", self._settings_file(part), f"--rootdir={start}", "--continue-on-collection-errors"),
-            *(f"--basetemp={folder / 'tmp'}", "--color=no"),
-            f"--confcutdir={start if part.settings.path else checkout.folder}",
-            *(("-o", f"python_files={shlex.join(part.names)}") if part.names else ()),
-            *self.project.evaluation.args,
-            *(f"./{relpath(target, part.folder)}" for target in targets),
-        ]
+            shutil.copy(Path(__file__).with_name(name), probe_folder / f"darwin_memo_{name}")
+        output_folder = probe_folder / "seen"
+        output_folder.mkdir()
         roots = environment.roots(checkout, self.packaging, part.member)
         details = {
-            "args": arguments,
+            "args": self._pytest_arguments(part, targets, start, probe_folder / "tmp"),
             "targets": targets,
             "testpaths": part.settings.testpaths(part.folder),
-            "results": str(folder / "seen"),
+            "results": str(output_folder),
             "root": str(checkout.folder),
             "start": part.folder,
             "member": part.member,
@@ -294,60 +248,225 @@ class PytestSide(Side):
             "work_tree": str(self.project.git.folder.resolve()),
             "roots": roots,
             "own": sorted(self.top_level),
-            "pythonpath": os.pathsep.join((*roots, *environment.inherited, str(folder))),
+            "pythonpath": os.pathsep.join((*roots, *environment.inherited, str(probe_folder))),
         }
-        (folder / "plan.json").write_text(json.dumps(plan | details))
-        # The launcher itself starts without the project on its path, and puts it there for child processes.
-        command = [environment.python, str(folder / "darwin_memo_probe.py")]
-        code = self.execute(f"pytest on {self.name}", command, start, environment.with_path([]))
+        (probe_folder / "plan.json").write_text(json.dumps(plan | details))
+        # The probe itself starts without the project on its path, and puts it there for child processes.
+        command = [environment.python, str(probe_folder / "darwin_memo_probe.py")]
+        exit_code = self._execute(f"pytest on {self.name}", command, start, environment.with_path([]))
         try:
-            processes = [msgspec.json.decode(path.read_bytes(), type=_Seen) for path in (folder / "seen").iterdir()]
+            outputs = [msgspec.json.decode(path.read_bytes(), type=_ProbeOutput) for path in output_folder.iterdir()]
         except msgspec.DecodeError:
-            processes = []
-        return self._gather(processes, code, whole)
+            outputs = []
+        return outputs, exit_code
+
+    def _pytest_arguments(self, part: Part, targets: list[str], start: Path, temporary: Path) -> list[str]:
+        conftest_limit = start if part.settings.path else self.checkout.folder
+        arguments = [
+            "-c",
+            self._settings_file(part),
+            f"--rootdir={start}",
+            "--continue-on-collection-errors",
+            f"--basetemp={temporary}",
+            "--color=no",
+            f"--confcutdir={conftest_limit}",
+        ]
+        if part.file_patterns:
+            arguments += ["-o", f"python_files={shlex.join(part.file_patterns)}"]
+        arguments += self.project.evaluation.args
+        for target in targets:
+            arguments.append(f"./{relpath(target, part.folder)}")
+        return arguments
 
     def _settings_file(self, part: Part) -> str:
-        """The suite's settings, at the place that relative paths in them start from."""
+        """The path of a file with the suite's settings, in the folder that relative paths in them start from.
+
+        A file of pytest's alone is laid with the suite. Any other is the side's own, so a copy is written beside it.
+        """
         settings = part.settings
         path = self.checkout.folder / (settings.path or f"{part.folder}/pytest.ini")
-        if not settings.path or basename(settings.path) not in OWN_FILES:
+        if not settings.path or basename(settings.path) not in PYTEST_ONLY_FILES:
             path = path.with_name(f".darwin-memo-{path.name}")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
             path.write_bytes(settings.content or b"[pytest]\n")
         return str(path)
 
-    def _gather(self, processes: list[_Seen], code: int, whole: Observation) -> bool:
-        """Add one run's findings to `whole`. Returns whether pytest got as far as collecting."""
-        if any(seen.no_pytest for seen in processes):
+    def _add_outputs(self, results: Observation, outputs: list[_ProbeOutput]) -> None:
+        """Add what one run's processes saw to `results`. Abstains if they had no pytest, or ran the wrong code."""
+        if any(output.no_pytest for output in outputs):
             raise Abstain(
                 "pytest is not installed for the project's interpreter. Install it, or set evaluation.python.",
                 f"Tried {self.environment.python}.",
             )
-        for seen in processes:
-            whole.cases |= seen.cases
-            whole.unloaded |= seen.unloaded
-            whole.missing |= seen.missing
-            whole.versions |= seen.versions
-            self.complaints.update(seen.complaints)
-            self.loaded_extension |= seen.extension
-            if seen.strays:
-                module, origin = min(seen.strays.items())
+        collected = []
+        for output in outputs:
+            _add_outcomes(results, output)
+            collected += output.collected
+            self.errors.update(output.complaints)
+            self.loaded_extension |= output.extension
+            if output.strays:
+                module, origin = min(output.strays.items())
                 raise Abstain(
                     f"On {self.name}, the module {module} was imported from outside the checkout, so the run says "
                     "nothing about that commit. Set evaluation.setup to a command that installs the project.",
                     f"It came from {origin}.",
                 )
-        whole.collected += list(dict.fromkeys(case for seen in processes for case in seen.collected))
-        started = any(seen.finished or seen.collected for seen in processes)
-        unobserved = {case for seen in processes for case in seen.selected} - whole.cases.keys()
-        complete = all(seen.finished for seen in processes) if started else any(seen.unloaded for seen in processes)
-        if not complete or unobserved or any(seen.interrupted for seen in processes):
+        results.collected.extend(dict.fromkeys(collected))
+
+
+class CommandSide(Side):
+    """Runs any test command that writes JUnit XML. It knows no way to pick cases, so every run is a whole one."""
+
+    def run(
+        self,
+        *,
+        select: Collection[str] | None = None,
+        files: Collection[str] | None = None,
+        shard: tuple[int, int] = (0, 1),
+    ) -> Observation:
+        evaluation = self.project.evaluation
+        index, shards = shard
+        variables = self.environment.with_path(self.environment.roots(self.checkout, self.packaging))
+        variables |= {"DARWIN_MEMO_SHARD": str(index + 1), "DARWIN_MEMO_SHARDS": str(shards)}
+        for stale in self._reports():  # From the last run, or committed.
+            if stale.parent.resolve().is_relative_to(self.checkout.top):
+                stale.unlink()
+
+        label = f"The test command on {self.name}"
+        exit_code = self._execute(label, ["sh", "-c", evaluation.command or ""], self.checkout.folder, variables)
+        if exit_code > 128 and exit_code != 255:
+            raise Abstain(f"{label} was killed (exit code {exit_code}). Look at its log, and retry.")
+        reports = self._reports()
+        if not reports:
             raise Abstain(
-                f"pytest ended early on {self.name} (exit code {code}), without a result for every case. "
-                "Look at its log for a crash, a bad option, or a call to os._exit or pytest.exit.",
-                last_words(self.log),
+                f"{label} wrote no report at {evaluation.junit} (exit code {exit_code}).", last_words(self.log)
             )
-        if code != _NO_TESTS:
-            whole.exit_code = whole.exit_code or code
-        return started
+        try:
+            results = read_junit(reports, self.checkout.top)
+        except MemoError as error:
+            problem = str(error).replace(f"{self.checkout.folder}/", "")
+            raise Abstain(f"On {self.name}: {problem}") from None
+        results.exit_code = exit_code
+        return results
+
+    def _reports(self) -> list[Path]:
+        flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NODIR
+        names = glob.glob(self.project.evaluation.junit, root_dir=self.checkout.folder, flags=flags)
+        return [self.checkout.folder / name for name in sorted(names)]
+
+
+class ResultCache:
+    """Stores the run of base, which every attempt of a task would otherwise repeat.
+
+    It lies in git's common directory, so the work trees of a clone share it. The workflow caches that folder.
+    """
+
+    def __init__(self, side: Side, shard: tuple[int, int], files: Collection[str] | None, rebuild: Rebuild) -> None:
+        self._side = side
+        self._shard = shard
+        project = side.project
+        suite = side.suite
+        settings = msgspec.structs.replace(project.evaluation, python=None, timeout=1, reruns=1)
+        sorted_files = None if files is None else sorted(files)
+        conditions = [sorted_files, bool(rebuild.cause), rebuild.generated, suite.chosen]
+        run_key = digest([__version__, side.commit, suite.commit, suite.fingerprint, settings, shard, conditions])
+        key = digest([run_key, _installed_versions(project)])
+        self._path = project.git.common_dir / "darwin-memo/results" / f"{key}.json"
+
+    def load(self) -> Observation | None:
+        """The stored run, if there is one. Its withheld files are run now."""
+        try:
+            cached = msgspec.json.decode(self._path.read_bytes(), type=_CachedRun)
+        except (OSError, msgspec.DecodeError):
+            return None
+        if cached.withheld:
+            rest = self._side.run(files=cached.withheld, shard=self._shard)
+            _add_outcomes(cached.run, rest)
+            cached.run.collected += rest.collected
+        return cached.run
+
+    def save(self, run: Observation) -> None:
+        """Store a run, and drop the oldest. A full or read-only disk only costs the next attempt a run."""
+        withheld = _files_with_secrets(run)
+        with suppress(OSError, MemoError):
+            self._path.unlink(missing_ok=True)
+            # A test command cannot run single files, and a file's name may be the secret.
+            if withheld and (self._side.project.evaluation.command or any(mask(path) != path for path in withheld)):
+                return
+            folder = self._path.parent
+            folder.mkdir(parents=True, exist_ok=True)
+            replace_file(self._path, msgspec.json.encode(_CachedRun(_without_files(run, withheld), withheld)))
+            oldest_first = sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime)
+            for path in oldest_first[:-_MAX_CACHED_RUNS]:
+                path.unlink()
+
+
+def _narrow(paths: list[str], wanted: Collection[str] | None) -> list[str]:
+    """The paths among the `wanted` files and folders; all of them for None.
+
+    A submodule is one path among the tests and holds files of its own, so a path may also hold what is wanted.
+    """
+    if wanted is None or "." in wanted:
+        return paths
+    narrowed = []
+    for path in paths:
+        if path in wanted or any(covers(node, path) or covers(path, node) for node in wanted):
+            narrowed.append(path)
+    return narrowed
+
+
+def _is_complete(outputs: list[_ProbeOutput], results: Observation, started: bool) -> bool:
+    """Whether pytest has a result for every selected case; or, if it never `started`, said what did not load."""
+    for output in outputs:
+        if output.interrupted or any(case not in results.cases for case in output.selected):
+            return False
+    if started:
+        return all(output.finished for output in outputs)
+    return any(output.unloaded for output in outputs)
+
+
+def _add_outcomes(results: Observation, more: Observation | _ProbeOutput) -> None:
+    results.cases |= more.cases
+    results.unloaded |= more.unloaded
+    results.missing |= more.missing
+    results.versions |= more.versions
+
+
+def _installed_versions(project: Project) -> tuple[str, list[tuple[str, str]]]:
+    """The version of the project's interpreter, and of each of its packages.
+
+    The project's own installation has none here: its version can differ for each commit, and its code is not run.
+    """
+    python = describe_python(find_python(project))
+    work_tree = project.git.folder.as_uri()
+    packages = []
+    for name, distribution in installed_packages(python.sites).items():
+        origin = distribution.read_text("direct_url.json") or ""
+        version = "" if work_tree in origin else distribution.version + origin
+        packages.append((name, version))
+    return python.version, sorted(packages)
+
+
+def _files_with_secrets(run: Observation) -> list[str]:
+    """The test files with what looks like a secret in a node id, or in the name of what a node lacks."""
+    files = set()
+    for node in {*run.cases, *run.collected, *run.unloaded, *run.missing}:
+        text = f"{node} {run.missing.get(node, '')}"
+        if mask(text) != text:
+            files.add(file_of(node))
+    return sorted(files)
+
+
+def _without_files(run: Observation, files: Collection[str]) -> Observation:
+    def without(by_node: dict[str, _Value]) -> dict[str, _Value]:
+        return {node: value for node, value in by_node.items() if file_of(node) not in files}
+
+    return Observation(
+        cases=without(run.cases),
+        collected=[node for node in run.collected if file_of(node) not in files],
+        unloaded=without(run.unloaded),
+        missing=without(run.missing),
+        versions=without(run.versions),
+        exit_code=run.exit_code,
+    )

@@ -5,7 +5,7 @@ import pytest
 
 from darwin_memo import MemoError, Memory
 from darwin_memo.base.errors import Abstain
-from darwin_memo.evaluation.junit import JUNIT_LIMIT, read_junit
+from darwin_memo.evaluation.junit import MAX_JUNIT_BYTES, read_sides
 from darwin_memo.evaluation.report import read_archive
 from tests.repo import BAD, GOOD, QUERY, SHOP, Repo
 
@@ -17,7 +17,7 @@ def report(*cases):
 
 def read(tmp_path, content):
     (tmp_path / "r.xml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_junit([tmp_path / "r.xml"]).cases
+    return read_sides([tmp_path / "r.xml"])[0].cases
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -58,7 +58,7 @@ def test_each_dialect_reads_and_the_worst_of_repeated_ids_wins(tmp_path, encodin
 )
 def test_a_bad_report_is_named(tmp_path, content, error, words):
     with pytest.raises(error, match=f"r.xml.*{words}"):
-        read(tmp_path, b" " * (JUNIT_LIMIT + 1) if content is None else content)
+        read(tmp_path, b" " * (MAX_JUNIT_BYTES + 1) if content is None else content)
 
 
 @pytest.mark.slow

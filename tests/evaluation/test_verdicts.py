@@ -233,7 +233,7 @@ def test_an_expectation_that_follows_the_code_is_no_reproduction(project):
 
 @pytest.mark.slow
 def test_a_new_test_that_hangs_on_base_is_stopped_early_and_the_verdict_stands(project, monkeypatch):
-    monkeypatch.setattr(changed_tests, "PATIENCE", 1)
+    monkeypatch.setattr(changed_tests, "_GRACE_SECONDS", 1)
     halve = "def halve(a):\n    while a {} 1:\n        a //= 2\n    return a\n"
     repo = project({"shop/calc.py": BAD + halve.format("!=")}, evaluation={"timeout": 300})
     tests = "from shop.calc import halve\ndef test_zero():\n    assert halve(0) == 0\n"
