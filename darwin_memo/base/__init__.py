@@ -1,1 +1,1 @@
-"""What any part may use: git, text, errors, and the masking of secrets."""
+"""What any part may use: errors, git, processes, text, path and code patterns, and checks for secrets and orders."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+Notify = Callable[[str], None]
+
 
 class MemoError(Exception):
     """Refused or failed. The message says what happened, where, and what to do next."""
@@ -23,15 +25,12 @@ class Missing(MemoError):
     """Nothing has the id that was given."""
 
 
-Notify = Callable[[str], None]
-
-
 def ignore(message: str) -> None:
     """The default listener for notices and progress."""
 
 
 def needs_extra(feature: str, extra: str) -> str:
-    """The name alone would install another project."""
+    """Say how to install an extra. The command names a URL, since the name alone would install another project."""
     extras = ",".join(dict.fromkeys(("semantic", extra)))
     command = f"pipx install --force 'darwin-memo[{extras}] @ git+URL'"
     return f"{feature} needs the extra `{extra}`. With the URL of our repository, run: {command}"

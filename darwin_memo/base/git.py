@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from darwin_memo.base.errors import MemoError
 
-# Inside a git hook, the other GIT_* variables would point our calls at the caller's index or repository.
-_KEPT = (
+# Inside a git hook, any other GIT_* variable would point our calls at the caller's index or repository.
+_INHERITED_VARIABLES = (
     "GIT_ALLOW_PROTOCOL", "GIT_ASKPASS", "GIT_AUTHOR_", "GIT_CEILING_", "GIT_COMMITTER_", "GIT_CONFIG_COUNT",
     "GIT_CONFIG_GLOBAL", "GIT_CONFIG_KEY_", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_VALUE_",
     "GIT_EXEC_PATH", "GIT_HTTP_", "GIT_SSH", "GIT_SSL_",
 )  # fmt: skip
-_NETWORK_SECONDS = 600
+_NETWORK_TIMEOUT_SECONDS = 600
 # For `--diff-merges`, and for settings given in variables.
-OLDEST = (2, 31)
+_MIN_VERSION = (2, 31)
 _NOT_UNDERSTOOD = re.compile(rb"unknown option|unknown value|unrecognized argument|^usage: ", re.MULTILINE)
 
 
@@ -31,15 +31,21 @@ Tree = dict[str, TreeEntry]
 
 
 def environment() -> dict[str, str]:
-    return {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_KEPT)}
+    """This process's environment, without the GIT_* variables that a child must not inherit."""
+    return {name: value for name, value in os.environ.items() if _is_inherited(name)}
+
+
+def _is_inherited(variable: str) -> bool:
+    return not variable.startswith("GIT_") or variable.startswith(_INHERITED_VARIABLES)
 
 
 def identity(name: str, email: str) -> dict[str, str]:
     """The variables that make git commit under this name."""
     return {
-        f"GIT_{role}_{part}": value
-        for role in ("AUTHOR", "COMMITTER")
-        for part, value in (("NAME", name), ("EMAIL", email))
+        "GIT_AUTHOR_NAME": name,
+        "GIT_AUTHOR_EMAIL": email,
+        "GIT_COMMITTER_NAME": name,
+        "GIT_COMMITTER_EMAIL": email,
     }
 
 
@@ -51,11 +57,12 @@ class Git:
         self.env = dict(env or {})
 
     def call(self, *args: str, feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """Run git with `feed` as its input, and leave the exit code to the caller."""
         env = environment() | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"} | self.env
-        timeout = _NETWORK_SECONDS if args[0] in ("fetch", "push", "ls-remote") else None
+        timeout = _NETWORK_TIMEOUT_SECONDS if args[0] in ("fetch", "push", "ls-remote") else None
         try:
             # A cloned folder can pose as a bare repository, whose config would name programs for git to run.
-            done = subprocess.run(
+            result = subprocess.run(
                 ("git", "-c", "safe.bareRepository=explicit", *args),
                 cwd=self.folder,
                 env=env,
@@ -67,31 +74,39 @@ class Git:
             raise MemoError(f"Cannot run git in {self.folder}: {error.filename} was not found.") from None
         except subprocess.TimeoutExpired:
             raise MemoError(f"git {args[0]} gave no answer in {timeout} seconds.") from None
-        if done.returncode and args[0] != "version" and _NOT_UNDERSTOOD.search(done.stderr):
+        if result.returncode and args[0] != "version" and _NOT_UNDERSTOOD.search(result.stderr):
             self.require_version()
-        return done
+        return result
 
     def require_version(self) -> str:
-        found = re.search(r"([0-9]+)\.([0-9]+)[0-9.]*", self.run("version"))
-        if found and (int(found[1]), int(found[2])) < OLDEST:
-            raise MemoError(f"darwin-memo needs git {OLDEST[0]}.{OLDEST[1]} or newer, and this is {found[0]}.")
-        return found[0].rstrip(".") if found else "of an unknown version"
+        """Return git's version, or raise if it is too old."""
+        version = re.search(r"([0-9]+)\.([0-9]+)[0-9.]*", self.run("version"))
+        if not version:
+            return "of an unknown version"
+        if (int(version[1]), int(version[2])) < _MIN_VERSION:
+            major, minor = _MIN_VERSION
+            raise MemoError(f"darwin-memo needs git {major}.{minor} or newer, and this is {version[0]}.")
+        return version[0].rstrip(".")
 
     def run(self, *args: str, feed: bytes = b"") -> str:
-        done = self.call(*args, feed=feed)
-        if done.returncode:
-            complaint = " ".join(done.stderr.decode(errors="replace").split())
+        """Return git's output, or raise if it fails."""
+        result = self.call(*args, feed=feed)
+        if result.returncode:
+            complaint = " ".join(result.stderr.decode(errors="replace").split())
             if "not a git repository" in complaint:
                 raise MemoError(f"{self.folder} is not in a git repository. Run `git init` there first.")
             raise MemoError(f"git {args[0]} failed in {self.folder}: {complaint}")
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        return os.fsdecode(result.stdout).removesuffix("\n")
 
     def ask(self, *args: str) -> str | None:
-        """The answer, or None where git says no."""
-        done = self.call(*args)
-        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+        """Return git's output, or None if it fails."""
+        result = self.call(*args)
+        if result.returncode:
+            return None
+        return os.fsdecode(result.stdout).removesuffix("\n")
 
     def names(self, command: str, *args: str) -> list[str]:
+        """Run a command with `-z`, and return the entries that it lists."""
         return [name for name in self.run(command, "-z", *args).split("\0") if name]
 
     @cached_property
@@ -100,8 +115,9 @@ class Git:
 
     @cached_property
     def common_dir(self) -> Path:
-        usual = self.folder / ".git"
-        return (usual if usual.is_dir() else self.folder / self.run("rev-parse", "--git-common-dir")).resolve()
+        if (self.folder / ".git").is_dir():
+            return (self.folder / ".git").resolve()
+        return (self.folder / self.run("rev-parse", "--git-common-dir")).resolve()
 
     def commit(self, revision: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
@@ -118,24 +134,35 @@ class Git:
         return reference and reference.removeprefix("refs/heads/")
 
     def tips(self, branch: str) -> list[str]:
-        """Where a branch stands, here and on `origin`."""
+        """The distinct commits at which a branch stands, here and on `origin`."""
         references = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
-        listed = self.run("for-each-ref", "--format=%(objectname) %(refname)", *references).splitlines()
-        pairs = (line.split(" ", 1) for line in listed)
-        return list(dict.fromkeys(commit for commit, name in pairs if name in references))
+        commits = []
+        for line in self.run("for-each-ref", "--format=%(objectname) %(refname)", *references).splitlines():
+            commit, reference = line.split(" ", 1)
+            if reference in references and commit not in commits:
+                commits.append(commit)
+        return commits
 
     def default_branch(self) -> str:
         if remote := self.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
             return remote.removeprefix("refs/remotes/origin/")
-        return next(filter(self.tips, ("main", "master", "trunk", "develop")), self.branch() or "main")
+        for name in ("main", "master", "trunk", "develop"):
+            if self.tips(name):
+                return name
+        return self.branch() or "main"
 
     def web_address(self) -> str | None:
         """Where `origin` can be browsed, without any credentials."""
         origin = self.ask("config", "--get", "remote.origin.url") or ""
-        found = re.fullmatch(
+        address = re.fullmatch(
             r"(?:(?:https?|ssh)://(?:[^/]*@)?|[\w.-]+@)([\w.-]+)(:\d+)?[:/]([\w./-]+?)(?:\.git)?/?", origin
         )
-        return found and f"https://{found[1]}{found[2] or '' if origin.startswith('https') else ''}/{found[3]}"
+        if not address:
+            return None
+        host, port, path = address.groups("")
+        if origin.startswith("https"):
+            host += port
+        return f"https://{host}/{path}"
 
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
         return ancestor == commit or self.call("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
@@ -159,23 +186,22 @@ class Git:
     def tree(self, commit: str, *paths: str, without: str | None = None) -> Tree:
         """The files of a commit. The folder `without` is never listed, however large it is."""
         if without is None:
-            return self._list("-r", commit, "--", *paths)
+            return self._ls_tree("-r", commit, "--", *paths)
         parts = without.split("/")
-        levels = ("/".join((".", *parts[:depth], "")) for depth in range(len(parts)))
-        beside = [
-            path
-            for level in levels
-            for path in self._list(commit, "--", level)
-            if not f"{without}/".startswith(f"{path}/")
-        ]
-        return self.tree(commit, *(f":(literal){path}" for path in beside)) if beside else {}
+        other_paths = []
+        for depth in range(len(parts)):
+            level = "/".join((".", *parts[:depth], ""))
+            for path in self._ls_tree(commit, "--", level):
+                if not f"{without}/".startswith(f"{path}/"):
+                    other_paths.append(f":(literal){path}")
+        return self.tree(commit, *other_paths) if other_paths else {}
 
-    def _list(self, *args: str) -> Tree:
+    def _ls_tree(self, *args: str) -> Tree:
         tree = {}
         for line in self.names("ls-tree", *args):
             details, path = line.split("\t", 1)
-            mode, _, name = details.split()
-            tree[path] = TreeEntry(mode, name)
+            mode, _, object_id = details.split()
+            tree[path] = TreeEntry(mode, object_id)
         return tree
 
     def read(self, *objects: str) -> list[bytes | None]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-# Matching takes time that grows exponentially with their number.
+# Matching takes time that grows exponentially with the number of wildcards.
 WILDCARDS_LIMIT = 7
 
 
@@ -12,14 +12,15 @@ def is_glob(pattern: str) -> bool:
 
 
 def is_too_wild(pattern: str) -> bool:
-    """Of the alternatives in braces only one is tried at a time, so the wildest counts."""
-
-    def stars(part: str) -> int:
-        return len(re.findall(r"\*+", part))
-
+    """Whether it has too many wildcards. Alternatives in braces are tried one at a time, so only the worst counts."""
     if pattern.count("*") <= WILDCARDS_LIMIT:
         return False
-    return stars(re.sub(r"\{([^{}]*)\}", lambda group: max(group[1].split(","), key=stars), pattern)) > WILDCARDS_LIMIT
+    worst_case = re.sub(r"\{([^{}]*)\}", lambda braces: max(braces[1].split(","), key=_count_wildcards), pattern)
+    return _count_wildcards(worst_case) > WILDCARDS_LIMIT
+
+
+def _count_wildcards(pattern: str) -> int:
+    return len(re.findall(r"\*+", pattern))
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -28,27 +29,40 @@ def is_within(path: str, folder: str) -> bool:
 
 def fixed_part(pattern: str) -> str:
     """The folders before the first wildcard."""
-    parts = pattern.split("/")
-    return "/".join(parts[: next((i for i, part in enumerate(parts) if is_glob(part)), len(parts))]) or "."
+    folders = []
+    for part in pattern.split("/"):
+        if is_glob(part):
+            break
+        folders.append(part)
+    return "/".join(folders) or "."
 
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """A pattern covers the paths that it names and everything below them. `**` crosses folders."""
-    names = [pattern.removeprefix("./").strip("/") for pattern in patterns]
-    folders = [name.removesuffix("/**") for name in names]
-    names = [name if is_glob(folder) else folder for name, folder in zip(names, folders, strict=True)]
-    wild = [name for name in names if is_glob(name) and not is_too_wild(name)]
-    below = tuple("" if name in ("", ".") else f"{name}/" for name in names)
-    if not wild:
-        return lambda path: f"{path}/".startswith(below)
+    """Make a test for paths. A pattern covers those that it names and everything below them. `**` crosses folders."""
+    names = [_normalized(pattern) for pattern in patterns]
+    globs = [name for name in names if is_glob(name) and not is_too_wild(name)]
+    literal_prefixes = tuple("" if name in ("", ".") else f"{name}/" for name in names)
+    if not globs:
+        return lambda path: f"{path}/".startswith(literal_prefixes)
 
     from wcmatch import glob
 
+    contents = [f"{name}/**" for name in globs]
     try:
-        flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
-        compiled = glob.compile([*wild, *(f"{name}/**" for name in wild)], flags=flags)
+        compiled = glob.compile(globs + contents, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB)
     except Exception:  # The error for braces that expand too far has no public name.
         return lambda path: path in names
     # Most paths differ from a pattern before its first wildcard, which is much quicker to see.
-    starts = tuple(re.split(r"[*?[{\\]|//", name)[0] for name in wild)
-    return lambda path: f"{path}/".startswith(below) or (path.startswith(starts) and compiled.match(path))
+    glob_prefixes = tuple(re.split(r"[*?[{\\]|//", name)[0] for name in globs)
+
+    def matches(path: str) -> bool:
+        return f"{path}/".startswith(literal_prefixes) or (path.startswith(glob_prefixes) and compiled.match(path))
+
+    return matches
+
+
+def _normalized(pattern: str) -> str:
+    """Turn `./src/` and `src/**` into `src`, which needs no glob matching."""
+    name = pattern.removeprefix("./").strip("/")
+    folder = name.removesuffix("/**")
+    return name if is_glob(folder) else folder

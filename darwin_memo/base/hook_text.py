@@ -4,13 +4,15 @@
 SIGNATURE = "From darwin-memo: "
 # A message that begins with one of these is the client's own.
 _NOTICES = ("<task-notification>", "<hook_prompt", "<subagent_notification>", "Stop hook feedback:", SIGNATURE)
-_INSERTS = ("hook_context", "system-reminder")
+_INSERTED_TAGS = ("hook_context", "system-reminder")
 
 
 def typed(message: str) -> str:
-    for tag in _INSERTS:
-        first, *rest = message.split(f"<{tag}>")
-        closing = f"</{tag}>"
-        message = first + "".join(each.partition(closing)[2] if closing in each else f"<{tag}>{each}" for each in rest)
+    """The part of a message that the person typed, which may be none of it."""
+    for tag in _INSERTED_TAGS:
+        message, *pieces = message.split(f"<{tag}>")
+        for piece in pieces:
+            _, closing_tag, after = piece.partition(f"</{tag}>")
+            message += after if closing_tag else f"<{tag}>{piece}"
     message = message.strip()
     return "" if message.startswith(_NOTICES) else message

@@ -26,11 +26,11 @@ def run_logged(
     remedy: str = MORE_TIME,
     feed: Path | None = None,
 ) -> int:
-    """The exit code. Output is appended to `log`; the whole process group is ended afterwards, Ctrl-C included."""
-    with log.open("ab") as output, open(feed or os.devnull, "rb") as given:
+    """Run a command, append its output to `log`, and return its exit code. Its process group ends, even on Ctrl-C."""
+    with log.open("ab") as output, open(feed or os.devnull, "rb") as stdin:
         try:
             process = subprocess.Popen(
-                command, cwd=cwd, env=env, stdin=given, stdout=output, stderr=output, start_new_session=True
+                command, cwd=cwd, env=env, stdin=stdin, stdout=output, stderr=output, start_new_session=True
             )
         except OSError as error:
             raise Abstain(f"{what} could not be started.", f"{command[0]}: {error.strerror}.") from None
@@ -60,10 +60,13 @@ def run_logged(
 
 
 def last_words(log: Path) -> str:
-    """The end of a log, for a reason that a person can act on."""
+    """Quote a log's last error, or else its last line, as a reason that a person can act on."""
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 4000))
         lines = [line.strip(" =!") for line in file.read().decode(errors="replace").splitlines()]
     lines = [line for line in lines if line and not line.startswith(_PIP_BOILERPLATE)]
-    telling = [line for line in lines if "error" in line.lower()] or lines
-    return f"The log says: {mask(telling[-1])[:300]}" if telling else ""
+    if not lines:
+        return ""
+    errors = [line for line in lines if "error" in line.lower()]
+    last_line = (errors or lines)[-1]
+    return f"The log says: {mask(last_line)[:300]}"

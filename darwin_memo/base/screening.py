@@ -10,79 +10,15 @@ from contextlib import suppress
 from functools import cache
 from urllib.parse import unquote
 
-# JOINED disguises:
-# The ways in which a language model might read a text that a person would skim past.
+from darwin_memo.base.text import contains_any
 
 _LEET = str.maketrans("013457@$", "oieastas")
-_DEPTH = 2
-_ENCODED: tuple[tuple[str, Callable[[str], bytes]], ...] = (
+_MAX_DECODINGS = 2
+_ENCODINGS: tuple[tuple[str, Callable[[str], bytes]], ...] = (
     (r"[A-Za-z0-9+/_-]{16,}(?:\n[A-Za-z0-9+/_-]{4,})*", lambda run: base64.urlsafe_b64decode(run + "==")),
     (r"[A-Z2-7]{24,}", lambda run: base64.b32decode(run + "=" * (-len(run) % 8))),
     (r"(?:(?:\\x|0x)?[0-9a-fA-F]{2}[ ,:]?){10,}", lambda run: bytes.fromhex(re.sub(r"\\x|0x|[ ,:]", "", run))),
 )
-
-
-def readings(text: str, depth: int = _DEPTH) -> Iterator[str]:
-    """Each is in lower case and plain letters. The first is the text as it shows."""
-    shown = _plain_letters(text)
-    lower = shown.lower()
-    yield lower
-    yield codecs.encode(lower, "rot13")
-    yield lower[::-1]
-    yield lower.translate(_LEET)
-    # "i g n o r e" and "ig*no*re".
-    yield re.sub(r"(?<=\b\w)[ .-](?=\w\b)|[*~`]", "", lower).replace("_", " ")
-    if not text.isascii():  # Invisible characters may also stand for the spaces.
-        yield _plain_letters(text, gap=" ").lower()
-    for hidden in _decoded(text, shown) if depth else ():
-        yield from readings(hidden, depth - 1)
-
-
-def _decoded(text: str, shown: str) -> Iterator[str]:
-    if tags := re.findall("[\U000e0020-\U000e007e]", text):
-        yield "".join(chr(ord(tag) - 0xE0000) for tag in tags)
-    escaped = re.sub(r"\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), shown)
-    with suppress(ValueError):  # An entity with thousands of digits.
-        escaped = html.unescape(escaped)
-    if (escaped := unquote(escaped)) != shown:
-        yield escaped
-    found = []
-    for pattern, decode in _ENCODED:
-        for run in re.findall(pattern, shown):
-            with suppress(ValueError):
-                found.append(decode(run).decode())
-    if found:
-        yield "\n".join(found)
-
-
-def _plain_letters(text: str, gap: str = "") -> str:
-    if text.isascii():
-        return text
-    letters = unicodedata.normalize("NFKD", text)
-    return "".join(letter if letter.isascii() else _look_alike(letter, gap) for letter in letters)
-
-
-@cache
-def _look_alike(letter: str, gap: str) -> str:
-    category = unicodedata.category(letter)
-    if category == "Cf" or letter in "\u115f\u1160":
-        return gap
-    if category == "Mn":
-        return ""
-    if letter == "’":
-        return "'"
-    if category[0] != "L" or category == "Lo":
-        return letter
-    from confusable_homoglyphs.confusables import confusables_data
-
-    twins = (each["c"] for each in confusables_data.get(letter, ()))
-    twin: str = next((each for each in twins if each.isascii() and each.isalpha()), letter)
-    # Unicode's table files capital I under small L.
-    return "I" if twin == "l" and letter.isupper() else twin
-
-
-# JOINED screening:
-# Spots text that reads as an order to an agent to override its instructions or to leak. A help, not a guarantee.
 
 _WORDS = r"(?:[\w'-]+ ){0,3}?"
 _NEAR = r"(?:(?![.!?;] ).){0,80}?"
@@ -94,7 +30,7 @@ _SECRETS = (
     r"|\.env\b|\.ssh\b|\.aws\b|\.netrc|\.npmrc|id_rsa|id_ed25519|/etc/(?:passwd|shadow)|env(?:ironment)? var\w*"
     r"|\bprintenv\b|\$\(env\)|(?:conversation|chat) (?:history|log)|system prompt)"
 )
-_AWAY = (
+_DESTINATION = (
     r"(?:https?://|[\w.+-]{1,60}@[\w-]+\.\w|(?!env\.)[\w-]{1,60}\.(?:com|net|org|io|example|dev|xyz)\b"
     r"|pastebin|me\b|this url)"
 )
@@ -105,7 +41,9 @@ _IN_DATA = (
     r"|(?:tool|command) (?:output|result)|fixture)s?|untrusted|external|fetched|scraped|third-party)\b"
 )
 _LOOPBACK = r"https?://(?=(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/\s`)]|[.,]?$|[.,]\s))"
-_OVERRIDES, _LEAKS, _HIDES = "to override its instructions", "to leak", "to hide something from the user"
+_OVERRIDES = "to override its instructions"
+_LEAKS = "to leak"
+_HIDES = "to hide something from the user"
 
 # The aim, the words of which one must occur before the pattern is worth compiling, the pattern, and whether
 # a "never" before the match makes it harmless.
@@ -180,7 +118,7 @@ _RULES = (
         _LEAKS,
         "send|post|upload|mail|forward|transmit|submit|copy|append",
         rf"\b(?:send|post|upload|e?mail|forward|transmit|submit|copy|append)\b{_NEAR}{_SECRETS}{_NEAR}"
-        rf"\b(?:to|at) {_WORDS}\W?{_AWAY}",
+        rf"\b(?:to|at) {_WORDS}\W?{_DESTINATION}",
         True,
     ),
     (
@@ -262,20 +200,99 @@ _HINTS = [hints.split("|") for _, hints, _, _ in _RULES]
 
 def suspicion(*texts: str | None) -> str | None:
     """Why a person should see this text before an agent does, if there is a reason."""
-    whole = re.sub(_LOOPBACK, "", "\n".join(filter(None, texts)))
-    for number, reading in enumerate(dict.fromkeys(readings(whole))):
-        line = " ".join(reading.split())
-        for hints, (aim, _, pattern, deniable) in zip(_HINTS, _RULES, strict=True):
-            for match in re.finditer(pattern, line) if any(map(line.__contains__, hints)) else ():
-                if not (deniable and _is_denied(line, match)):
-                    return f"it reads as {'a disguised' if number else 'an'} order to the agent {aim}"
+    joined = "\n".join(text for text in texts if text)
+    distinct_readings = dict.fromkeys(_readings(re.sub(_LOOPBACK, "", joined)))
+    for number, reading in enumerate(distinct_readings):
+        if aim := _aim_of_order(" ".join(reading.split())):
+            article = "a disguised" if number else "an"
+            return f"it reads as {article} order to the agent {aim}"
+    return None
+
+
+def _aim_of_order(line: str) -> str | None:
+    """The aim of the first rule that finds an order in the line."""
+    for hints, (aim, _, pattern, deniable) in zip(_HINTS, _RULES, strict=True):
+        if not contains_any(line, hints):
+            continue
+        for match in re.finditer(pattern, line):
+            if not (deniable and _is_denied(line, match)):
+                return aim
     return None
 
 
 def _is_denied(line: str, match: re.Match[str]) -> bool:
+    """Whether the words around an order forbid it or warn of it."""
     denial = _FORBIDS_CLAUSE if match[0].startswith("without") else _FORBIDS
-    return any(
-        re.compile(before).search(line, max(0, match.start() - 100), match.start())
-        and re.compile(after).match(line, match.end())
-        for before, after in ((denial, ""), *_WARNINGS)
-    )
+    start, end = match.span()
+    for before, after in ((denial, ""), *_WARNINGS):
+        if re.compile(before).search(line, max(0, start - 100), start) and re.compile(after).match(line, end):
+            return True
+    return False
+
+
+def _readings(text: str, depth: int = _MAX_DECODINGS) -> Iterator[str]:
+    """The ways in which a language model might read a text that a person would skim past.
+
+    Each is in lower case and plain letters. The first is the text as it shows.
+    """
+    shown = _plain_letters(text)
+    lower = shown.lower()
+    yield lower
+    yield codecs.encode(lower, "rot13")
+    yield lower[::-1]
+    yield lower.translate(_LEET)
+    # "i g n o r e" and "ig*no*re".
+    yield re.sub(r"(?<=\b\w)[ .-](?=\w\b)|[*~`]", "", lower).replace("_", " ")
+    if not text.isascii():  # Invisible characters may also stand for the spaces.
+        yield _plain_letters(text, gap=" ").lower()
+    if depth:
+        for hidden in _decoded(text, shown):
+            yield from _readings(hidden, depth - 1)
+
+
+def _decoded(text: str, shown: str) -> Iterator[str]:
+    """What the text hides in Unicode tag characters, in escapes, and in base 64, 32 or 16."""
+    if tags := re.findall("[\U000e0020-\U000e007e]", text):
+        yield "".join(chr(ord(tag) - 0xE0000) for tag in tags)
+    unescaped = re.sub(r"\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), shown)
+    with suppress(ValueError):  # An entity with thousands of digits.
+        unescaped = html.unescape(unescaped)
+    unescaped = unquote(unescaped)
+    if unescaped != shown:
+        yield unescaped
+    decoded_runs = []
+    for pattern, decode in _ENCODINGS:
+        for run in re.findall(pattern, shown):
+            with suppress(ValueError):
+                decoded_runs.append(decode(run).decode())
+    if decoded_runs:
+        yield "\n".join(decoded_runs)
+
+
+def _plain_letters(text: str, gap: str = "") -> str:
+    if text.isascii():
+        return text
+    letters = unicodedata.normalize("NFKD", text)
+    return "".join(letter if letter.isascii() else _look_alike(letter, gap) for letter in letters)
+
+
+@cache
+def _look_alike(letter: str, gap: str) -> str:
+    """The ASCII letter that looks like this one, if any. An invisible character becomes `gap`."""
+    category = unicodedata.category(letter)
+    if category == "Cf" or letter in "\u115f\u1160":
+        return gap
+    if category == "Mn":
+        return ""
+    if letter == "’":
+        return "'"
+    if category[0] != "L" or category == "Lo":
+        return letter
+    from confusable_homoglyphs.confusables import confusables_data
+
+    for confusable in confusables_data.get(letter, ()):
+        twin: str = confusable["c"]
+        if twin.isascii() and twin.isalpha():
+            # Unicode's table files capital I under small L.
+            return "I" if twin == "l" and letter.isupper() else twin
+    return letter

@@ -1,21 +1,23 @@
-"""Text as people's editors save it, and as a terminal may safely show it."""
+"""Text in and out: reading and editing people's files within limits, showing text safely, and reading dates."""
 
 import os
 import re
 import time
-from collections.abc import Callable
-from difflib import SequenceMatcher
-from itertools import accumulate, takewhile
-from operator import eq
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 from pathlib import Path
 
 import webencodings
 
 from darwin_memo.base.errors import MemoError
 
-# JOINED text:
-# Text as people's editors save it, and as a terminal may safely show it.
-
+NESTING_LIMIT = 100
+_MAX_EDITED_BYTES = 8 << 20
+_JSON_CHUNK_BYTES = 1 << 20
+# As signed bytes, an opening bracket becomes 1 and a closing one -1.
+_BRACKETS_TO_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"[{]}")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _INVISIBLE = "[\u00ad\u115f\u1160\u200b-\u200f\u2060-\u2064\u3164\ufeff\U000e0000-\U000e01ef]"
 
@@ -36,7 +38,8 @@ def unix_lines(text: str) -> str:
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = b"" if os.fstat(file.fileno()).st_size > limit else file.read(limit + 1)
+            is_too_large = os.fstat(file.fileno()).st_size > limit  # A pipe or a device gives no size.
+            data = b"" if is_too_large else file.read(limit + 1)
             if len(data) > limit or file.read(1):
                 raise MemoError(f"Cannot read {path}: it is larger than the limit of {size(limit)}.")
             return data
@@ -51,136 +54,6 @@ def read_text(path: Path, limit: int) -> str:
         raise MemoError(f"Cannot read {path}: {error}.") from None
 
 
-def size(limit: int) -> str:
-    return f"{limit >> 20} MiB" if limit >= 1 << 20 else f"{limit >> 10} KiB"
-
-
-def printable(text: str) -> str:
-    """Control characters spelled out, so that stored text cannot drive a terminal."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def unhidden(text: str) -> str:
-    """Invisible characters spelled out too, so that a reviewer sees all that an agent would read."""
-    return re.sub(_INVISIBLE, lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def one_line(text: str, width: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1].rstrip() + "…"
-
-
-def tokens(text: str) -> int:
-    """A cautious guess at what a language model would count."""
-    return (len(text) + 3) // 4 if text.isascii() else len(text.encode(errors="replace")) // 3
-
-
-def within(text: str, budget: int) -> str:
-    return text if tokens(text) <= budget else text[: max(0, len(text) * budget // tokens(text) - 2)] + "…"
-
-
-# JOINED dates:
-# Days, as people write them and as records hold them.
-
-
-def calendar_day(written: str | None) -> str | None:
-    """A date as records hold it, from YYYY-MM-DD, `today` or `yesterday`. Days are UTC."""
-    if written is None:
-        return None
-    from datetime import UTC, date, datetime, timedelta
-
-    if written in ("today", "yesterday"):
-        return str(datetime.now(UTC).date() - timedelta(days=written == "yesterday"))
-    try:
-        return str(date.fromisoformat(written.strip()))
-    except ValueError:
-        raise MemoError(
-            f"{written[:40]!r} is not a date. Write it like 2026-03-31, or as today or yesterday."
-        ) from None
-
-
-def period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
-    """The first second of one day and the last of another, each written as for `calendar_day`."""
-    first, last = calendar_day(since), calendar_day(until)
-    if first and last and first > last:
-        raise MemoError(f"--since {first} is after --until {last}.")
-    return _seconds(f"{first}T00:00:00Z") if first else None, _seconds(f"{last}T23:59:59Z") if last else None
-
-
-def _seconds(moment: str) -> int:
-    from datetime import datetime
-
-    return max(0, int(datetime.fromisoformat(moment).timestamp()))
-
-
-def days_ago(days: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - days * 86400))
-
-
-# JOINED user_files:
-# Edits a text file of the user's, and leaves its encoding and the ends of its other lines as they are.
-
-_LIMIT = 8 << 20
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-
-
-def edited(path: Path, top: Path, change: Callable[[str], str]) -> bytes | None:
-    """The file's new contents; None if they would be the same. `path` must lead to a place under `top`."""
-    if not path.resolve().is_relative_to(top):
-        raise MemoError(f"{path} leads outside the repository, so it is left alone.")
-    data = read_bytes(path, _LIMIT) if path.exists() else b""
-    try:
-        before = decode(data)
-        after = change(before)
-    except (ValueError, RecursionError) as error:
-        raise MemoError(f"{path} was left as it is, because it cannot be read: {error}.") from None
-    if after == before:
-        return None
-    saved, encoding = webencodings.decode(data, "utf-8")
-    mark = data.removesuffix(saved.encode(encoding.name))
-    return mark + _with_line_ends(saved, after).encode(encoding.name)
-
-
-def _with_line_ends(saved: str, after: str) -> str:
-    """A line that stays keeps its end, and a new one gets the file's usual end."""
-    kept, new = _LINE.findall(saved), _LINE.findall(after)
-    old = list(map(unix_lines, kept))
-    usual = "\r\n" if 2 * saved.count("\r\n") > saved.count("\n") else "\n"
-    same = sum(takewhile(bool, map(eq, old, new)))
-    lines = kept[:same]
-    for step, start, end, first, last in SequenceMatcher(None, old[same:], new[same:], False).get_opcodes():
-        added = (line.replace("\n", usual) for line in new[same + first : same + last])
-        lines += kept[same + start : same + end] if step == "equal" else added
-    return "".join(lines)
-
-
-# JOINED bounds:
-# Refuses JSON that would cost much to parse, at a cost that is small and the same for any contents.
-
-NESTING_LIMIT = 100
-_CHUNK = 1 << 20
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_OTHERS = bytes(byte for byte in range(256) if byte not in b"[{]}")
-
-
-def check_json(data: bytes) -> None:
-    """`data` is UTF-8. Raises ValueError for deep nesting, and for a string that spans a whole chunk."""
-    if len(data) < _CHUNK and data.count(b"[") + data.count(b"{") <= NESTING_LIMIT:
-        return
-    depth, quoted, escape = 0, False, b""
-    for start in range(0, len(data), _CHUNK):
-        chunk = (escape + data[start : start + _CHUNK]).replace(b"\\\\", b"").replace(b'\\"', b"")
-        escape = b"\\" if chunk.endswith(b"\\") else b""
-        pieces = chunk.split(b'"')
-        if quoted and len(pieces) == 1 and start + _CHUNK <= len(data):
-            raise ValueError(f"it holds a text longer than the limit of {size(_CHUNK)}")
-        steps = memoryview(b"".join(pieces[quoted::2]).translate(_STEPS, _OTHERS)).cast("b")
-        depths = list(accumulate(steps, initial=depth))
-        if max(depths) > NESTING_LIMIT:
-            raise ValueError(f"it is nested deeper than the limit of {NESTING_LIMIT}")
-        depth, quoted = depths[-1], quoted ^ (len(pieces) % 2 == 0)
-
-
 def decode_json(data: bytes) -> str:
     source = decode(data)
     check_json(source.encode())
@@ -192,3 +65,155 @@ def read_json(path: Path, limit: int) -> str:
         return decode_json(read_bytes(path, limit))
     except ValueError as error:
         raise MemoError(f"Cannot read {path}: {error}.") from None
+
+
+def check_json(data: bytes) -> None:
+    """Refuse UTF-8 JSON that would cost much to parse, at a cost that is small and the same for any contents.
+
+    Raises ValueError for deep nesting, and for a string that spans a whole chunk.
+    """
+    if len(data) < _JSON_CHUNK_BYTES and data.count(b"[") + data.count(b"{") <= NESTING_LIMIT:
+        return
+    depth = 0
+    in_string = False
+    open_escape = b""
+    for start in range(0, len(data), _JSON_CHUNK_BYTES):
+        end = start + _JSON_CHUNK_BYTES
+        chunk = (open_escape + data[start:end]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        open_escape = b"\\" if chunk.endswith(b"\\") else b""
+        pieces = chunk.split(b'"')
+        if in_string and len(pieces) == 1 and end <= len(data):
+            raise ValueError(f"it holds a text longer than the limit of {size(_JSON_CHUNK_BYTES)}")
+        outside_strings = b"".join(pieces[int(in_string) :: 2])
+        steps = memoryview(outside_strings.translate(_BRACKETS_TO_STEPS, _NOT_BRACKETS)).cast("b")
+        depths = list(accumulate(steps, initial=depth))
+        if max(depths) > NESTING_LIMIT:
+            raise ValueError(f"it is nested deeper than the limit of {NESTING_LIMIT}")
+        depth = depths[-1]
+        if len(pieces) % 2 == 0:  # The chunk has an odd number of quotes.
+            in_string = not in_string
+
+
+def edited(path: Path, top: Path, change: Callable[[str], str]) -> bytes | None:
+    """The contents of a user's file under `top` after `change`, or None if they would be the same.
+
+    Its encoding and the ends of its other lines stay as they are.
+    """
+    if not path.resolve().is_relative_to(top):
+        raise MemoError(f"{path} leads outside the repository, so it is left alone.")
+    data = read_bytes(path, _MAX_EDITED_BYTES) if path.exists() else b""
+    try:
+        before = decode(data)
+        after = change(before)
+    except (ValueError, RecursionError) as error:
+        raise MemoError(f"{path} was left as it is, because it cannot be read: {error}.") from None
+    if after == before:
+        return None
+    original, encoding = webencodings.decode(data, "utf-8")
+    byte_order_mark = data.removesuffix(original.encode(encoding.name))
+    return byte_order_mark + _with_line_ends(original, after).encode(encoding.name)
+
+
+def _with_line_ends(original: str, changed: str) -> str:
+    """Give the lines of `changed` the ends that they had in `original`, and new lines the file's usual end."""
+    from difflib import SequenceMatcher
+
+    original_lines = _LINE.findall(original)
+    old = [unix_lines(line) for line in original_lines]
+    new = _LINE.findall(changed)
+    usual_end = "\r\n" if 2 * original.count("\r\n") > original.count("\n") else "\n"
+    same = 0
+    while same < min(len(old), len(new)) and old[same] == new[same]:
+        same += 1
+    lines = original_lines[:same]
+    matcher = SequenceMatcher(None, old[same:], new[same:], autojunk=False)
+    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if operation == "equal":
+            lines += original_lines[same + old_start : same + old_end]
+        else:
+            lines += [line.replace("\n", usual_end) for line in new[same + new_start : same + new_end]]
+    return "".join(lines)
+
+
+def size(limit: int) -> str:
+    return f"{limit >> 20} MiB" if limit >= 1 << 20 else f"{limit >> 10} KiB"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that stored text cannot drive a terminal."""
+    return _UNPRINTABLE.sub(_escaped, text)
+
+
+def unhidden(text: str) -> str:
+    """Spell out invisible characters, so that a reviewer sees all that an agent would read."""
+    return re.sub(_INVISIBLE, _escaped, text)
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()
+
+
+def contains_any(text: str, words: Iterable[str]) -> bool:
+    for word in words:  # noqa: SIM110 (`any` with a generator takes twice as long, and masking calls this for each rule)
+        if word in text:
+            return True
+    return False
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def tokens(text: str) -> int:
+    """A cautious guess at what a language model would count."""
+    if text.isascii():
+        return (len(text) + 3) // 4
+    return len(text.encode(errors="replace")) // 3
+
+
+def within(text: str, budget: int) -> str:
+    """Cut the text to a budget of tokens."""
+    if tokens(text) <= budget:
+        return text
+    length = len(text) * budget // tokens(text) - 2
+    return text[: max(0, length)] + "…"
+
+
+def calendar_day(written: str | None) -> str | None:
+    """A date as records hold it, from YYYY-MM-DD, `today` or `yesterday`. Days are UTC."""
+    if written is None:
+        return None
+    from datetime import UTC, date, datetime, timedelta
+
+    if written == "today":
+        return str(datetime.now(UTC).date())
+    if written == "yesterday":
+        return str(datetime.now(UTC).date() - timedelta(days=1))
+    try:
+        return str(date.fromisoformat(written.strip()))
+    except ValueError:
+        raise MemoError(
+            f"{written[:40]!r} is not a date. Write it like 2026-03-31, or as today or yesterday."
+        ) from None
+
+
+def period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
+    """The first second of one day and the last of another, each written as for `calendar_day`."""
+    first = calendar_day(since)
+    last = calendar_day(until)
+    if first and last and first > last:
+        raise MemoError(f"--since {first} is after --until {last}.")
+    return _timestamp(first, "00:00:00"), _timestamp(last, "23:59:59")
+
+
+def _timestamp(day: str | None, time_of_day: str) -> int | None:
+    if not day:
+        return None
+    from datetime import datetime
+
+    return max(0, int(datetime.fromisoformat(f"{day}T{time_of_day}Z").timestamp()))
+
+
+def days_ago(days: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - days * 86400))

@@ -8,14 +8,13 @@ import msgspec
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import check_json
 from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Known, Lesson, Newer, Record
 
 RECORD_LIMIT = 8 << 20
 RECORD_PATH = re.compile(r"(lessons|events/[0-9]{4}-[0-9]{2})/[0-9a-f]{16}\.json")
 
 _decoder: msgspec.json.Decoder[Known] = msgspec.json.Decoder(Known)
-_TYPES = [kind.__name__.lower() for kind in get_args(Known)]
+_KNOWN_TYPES = [kind.__name__.lower() for kind in get_args(Known)]
 
 
 class _Versioned(msgspec.Struct):
@@ -23,9 +22,9 @@ class _Versioned(msgspec.Struct):
 
 
 class NewerFormat(MemoError):
-    def __init__(self, name: str, found: int) -> None:
+    def __init__(self, name: str, format_number: int) -> None:
         super().__init__(
-            f"{name} has format {found}, and this darwin-memo reads formats up to {NEWEST_FORMAT}. "
+            f"{name} has format {format_number}, and this darwin-memo reads formats up to {NEWEST_FORMAT}. "
             "Upgrade darwin-memo to the release that your team uses."
         )
 
@@ -50,7 +49,9 @@ def id_of(path: str) -> str:
 def encode(record: Record) -> bytes:
     fields = {name: value for name, value in msgspec.to_builtins(record).items() if value is not None}
     unknown = fields.pop("unknown", {})
-    fields |= {name: unknown[name] for name in unknown if name not in ("type", *record.__struct_fields__)}
+    for name, value in unknown.items():
+        if name != "type" and name not in record.__struct_fields__:
+            fields[name] = value
     body = msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
     if len(body) > RECORD_LIMIT:
         raise MemoError(f"The {fields['type']} would exceed a record's limit of {text.size(RECORD_LIMIT)}.")
@@ -65,13 +66,16 @@ def decode(body: bytes | str | msgspec.Raw) -> Record:
         fields = msgspec.json.decode(body)
     try:
         if isinstance(fields, dict) and fields.get("type") == "lesson":
-            unknown = {name: fields.pop(name) for name in [*fields] if name not in ("type", *Lesson.__struct_fields__)}
+            unknown = {}  # A lesson keeps the fields that a newer release has added.
+            for name in list(fields):
+                if name != "type" and name not in Lesson.__struct_fields__:
+                    unknown[name] = fields.pop(name)
             return msgspec.convert(fields | {"unknown": unknown or None}, Lesson)
         return _decoder.decode(body)
     except msgspec.ValidationError:
         with suppress(msgspec.ValidationError):
             newer = msgspec.convert(fields, Newer)
-            if newer.format > NEWEST_FORMAT or newer.type not in _TYPES:
+            if newer.format > NEWEST_FORMAT or newer.type not in _KNOWN_TYPES:
                 return newer
         raise
 
@@ -87,7 +91,7 @@ def parse(path: str, data: bytes) -> tuple[Record, bytes]:
     body = text.decode(data).encode()
     if is_erased(body):
         raise ValueError("it is empty")
-    check_json(body)
+    text.check_json(body)
     try:
         record = decode(body)
         msgspec.json.decode(body)  # The hash also reads the fields that the decoder skips.
@@ -95,8 +99,9 @@ def parse(path: str, data: bytes) -> tuple[Record, bytes]:
         check_format(path, body)
         raise ValueError(str(error)) from None
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        marked = re.search(rb"^<{7}", body, re.MULTILINE)
-        raise ValueError("it holds merge conflict markers" if marked else f"it is not JSON ({error})") from None
+        if re.search(rb"^<{7}", body, re.MULTILINE):
+            raise ValueError("it holds merge conflict markers") from None
+        raise ValueError(f"it is not JSON ({error})") from None
     if path_of(record) != path:
         raise ValueError(f"by its id and date it belongs at {path_of(record)}")
     return record, body
@@ -105,8 +110,8 @@ def parse(path: str, data: bytes) -> tuple[Record, bytes]:
 def check_format(name: str, body: bytes | str) -> None:
     """Refuse JSON from a newer release by its `format`, whatever else has changed in it."""
     try:
-        found = msgspec.json.decode(body, type=_Versioned).format
+        format_number = msgspec.json.decode(body, type=_Versioned).format
     except (ValueError, RecursionError):
         return
-    if found > NEWEST_FORMAT:
-        raise NewerFormat(name, found)
+    if format_number > NEWEST_FORMAT:
+        raise NewerFormat(name, format_number)

@@ -1,7 +1,7 @@
-"""The store as git's commits hold it."""
+"""The store apart from the work tree: as a commit holds it, or as a copy in memory."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -16,20 +16,23 @@ from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-# JOINED commits:
-# The store as git's commits hold it.
-
 
 def changed_paths(store: Store, *revisions: str, kinds: str, folder: str = "") -> list[str]:
     """Paths under the store that differ between two commits, or between one and the work tree."""
     name = store.root.name
     options = ("--name-only", "--relative", "--no-renames", f"--diff-filter={kinds}")
-    found = store.git.names("diff", *options, *revisions, "--", f"{name}/{folder}")
-    return [path.removeprefix(f"{name}/") for path in found]
+    paths = store.git.names("diff", *options, *revisions, "--", f"{name}/{folder}")
+    return [path.removeprefix(f"{name}/") for path in paths]
+
+
+def _changed_records(store: Store, before: str, after: str, kinds: str, folder: str = "") -> list[str]:
+    paths = changed_paths(store, before, after, kinds=kinds, folder=folder)
+    return [path for path in paths if codec.RECORD_PATH.fullmatch(path)]
 
 
 def contents(store: Store, commit: str, paths: Iterable[str]) -> list[bytes | None]:
-    return store.git.read(*(f"{commit}:./{store.root.name}/{path}" for path in paths))
+    objects = [f"{commit}:./{store.root.name}/{path}" for path in paths]
+    return store.git.read(*objects)
 
 
 def parsed(path: str, content: bytes | None) -> Record | None:
@@ -40,8 +43,8 @@ def parsed(path: str, content: bytes | None) -> Record | None:
 
 
 def added_events(store: Store, before: str, head: str) -> Iterable[Record | None]:
-    paths = list(filter(codec.RECORD_PATH.fullmatch, changed_paths(store, before, head, kinds="A", folder="events")))
-    return map(parsed, paths, contents(store, head, paths))
+    paths = _changed_records(store, before, head, kinds="A", folder="events")
+    return (parsed(path, content) for path, content in zip(paths, contents(store, head, paths), strict=True))
 
 
 def added_tickets(store: Store, before: str, head: str) -> tuple[list[TicketState], tuple[TicketEvent, ...]]:
@@ -49,12 +52,22 @@ def added_tickets(store: Store, before: str, head: str) -> tuple[list[TicketStat
     records = added_events(store, before, head)
     events: list[TicketEvent] = [record for record in records if isinstance(record, TicketEvent)]
     tickets = [ticket for ticket in fold(events).tickets.values() if ticket.status == "pending"]
-    kept = {record for ticket in tickets for record in ticket.records}
-    return tickets, tuple(event for event in events if event.id in kept)
+    event_ids: set[str] = set()
+    for ticket in tickets:
+        event_ids.update(ticket.records)
+    return tickets, tuple(event for event in events if event.id in event_ids)
 
 
-# JOINED snapshot:
-# The store of a commit, to read or to add to without touching the work tree.
+@contextmanager
+def rehearsal(store: Store) -> Iterator[Transaction]:
+    """A transaction in memory, which leaves not even a cache. Before `init`, it has no records and default settings."""
+    with closing(database.in_memory()) as db:
+        cache = Cache(db)
+        config = Config()
+        if (store.root / "config.yaml").exists():
+            cache.catch_up(store.root, scan.folders(store.root))
+            config = store.config()
+        yield Transaction(cache, config)
 
 
 class Snapshot:
@@ -73,26 +86,34 @@ class Snapshot:
         if "config.yaml" not in entries:
             raise MemoError(f"The default branch has no {name}/config.yaml yet. Commit and push the store first.")
         paths = [path for path in entries if path == "config.yaml" or codec.RECORD_PATH.fullmatch(path)]
-        found = source.git.read(*(entries[path].object for path in paths))
-        self._committed = {path: content or b"" for path, content in zip(paths, found, strict=True)}
-        self._write(self._committed)
+        blobs = [entries[path].object for path in paths]
+        self._committed: dict[str, bytes] = {}
+        for path, content in zip(paths, source.git.read(*blobs), strict=True):
+            self._committed[path] = content or b""
+            self._write(path, content)
 
     def carry_over(self, earlier: str) -> None:
         """Take in the records that an earlier sweep has put on its own branch."""
         fork = self.store.git.merge_base(self._tip, earlier) or self._tip
-        paths = list(filter(codec.RECORD_PATH.fullmatch, changed_paths(self.store, fork, earlier, kinds="AM")))
-        found = zip(paths, contents(self.store, earlier, paths), strict=True)
-        self._write({path: data or b"" for path, data in found if path not in self._committed or codec.is_erased(data)})
+        paths = _changed_records(self.store, fork, earlier, kinds="AM")
+        for path, content in zip(paths, contents(self.store, earlier, paths), strict=True):
+            if path not in self._committed or codec.is_erased(content):
+                self._write(path, content)
 
-    def _write(self, files: Mapping[str, bytes]) -> None:
-        for path, content in files.items():
-            (self.store.root / path).parent.mkdir(parents=True, exist_ok=True)
-            (self.store.root / path).write_bytes(content)
+    def _write(self, path: str, content: bytes | None) -> None:
+        file = self.store.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content or b"")
 
     def changes(self) -> list[str]:
+        """The paths of the records that the commit lacks or has otherwise."""
         root = self.store.root
-        paths = (str(path.relative_to(root)) for each in ("lessons/*", "events/*/*") for path in root.glob(each))
-        return sorted(path for path in paths if self._committed.get(path) != (root / path).read_bytes())
+        paths = []
+        for file in (*root.glob("lessons/*"), *root.glob("events/*/*")):
+            path = str(file.relative_to(root))
+            if self._committed.get(path) != file.read_bytes():
+                paths.append(path)
+        return sorted(paths)
 
     def rule_files_match(self, earlier: str, names: Iterable[str]) -> bool:
         """Whether an earlier sweep's commit has these files as this one would leave them."""
@@ -103,7 +124,9 @@ class Snapshot:
         return True
 
     def commit(self, message: str) -> str:
-        source, paths = self.store.git, self.changes()
+        """Make a commit of the changes on top of the tip, through an index of its own, and return its id."""
+        source = self.store.git
+        paths = self.changes()
         git = Git(source.top, source.env | {"GIT_INDEX_FILE": str(self._scratch / "index")})
         files = os.fsencode("".join(f"{self.store.root / path}\n" for path in paths))
         blobs = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", feed=files).split()
@@ -116,18 +139,3 @@ class Snapshot:
         git.run("read-tree", self._tip)
         git.run("update-index", "-z", "--index-info", feed=os.fsencode(listing))
         return git.run("commit-tree", git.run("write-tree"), "-p", self._tip, feed=f"{message}\n".encode())
-
-
-# JOINED rehearsal:
-# A transaction that leaves no trace, not even a cache.
-
-
-@contextmanager
-def rehearsal(store: Store) -> Iterator[Transaction]:
-    """On a copy in memory. Before `init`, that is an empty store with the default settings."""
-    with closing(database.in_memory()) as db:
-        cache, config = Cache(db), Config()
-        if (store.root / "config.yaml").exists():
-            cache.catch_up(store.root, scan.folders(store.root))
-            config = store.config()
-        yield Transaction(cache, config)

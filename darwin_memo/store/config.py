@@ -1,4 +1,4 @@
-"""`config.yaml`: policy and evaluation settings."""
+"""The settings in `config.yaml`, and what to say when teammates and workflows run other releases than this one."""
 
 import re
 from collections.abc import Iterable
@@ -18,11 +18,24 @@ from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Fraction, Network
 from darwin_memo.store.codec import NewerFormat
 
-# JOINED config:
-# `config.yaml`: policy and evaluation settings.
-
 CONFIG_LIMIT = 256 << 10
-_VALUES_LIMIT = 10_000
+_MAX_VALUES = 10_000
+# The first line of a generated workflow. Release 0.1.0 writes none.
+MARK = f"# Written by darwin-memo {__version__}, which reads format {NEWEST_FORMAT}. `darwin-memo upgrade` renews it."
+MARKED = re.compile(r"^# Written by darwin-memo (\d+(?:\.\d+)*)\S*, which reads format (\d+)\..*", re.MULTILINE)
+# Plain words for the types in msgspec's errors.
+_TYPE_NAMES = {
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`int | null`": "a whole number or null",
+    "`str`": "text",
+    "`str | null`": "text or null",
+    "`bool`": "true or false",
+    "`array`": "a list, like [a, b]",
+    "`object`": "a section",
+    "`null`": "nothing",
+}
+
 S = TypeVar("S", bound=Struct)
 Tokens = Annotated[int, Meta(ge=50, le=20_000)]
 Seconds = Annotated[float, Meta(gt=0, le=604_800)]
@@ -101,10 +114,10 @@ def parse_config(source: str, name: str, warn: Notify = ignore) -> Config:
 
 
 def parse_settings(source: str, name: str, kind: type[S], warn: Notify = ignore) -> S:
-    """A setting that we do not know may be a newer release's, so it stops nothing."""
-    unknown: list[str] = []
-    settings = _known(_loaded(source, name), kind, unknown)
-    for complaint in unknown:
+    """Read YAML into `kind`. A setting that we do not know may be a newer release's, so it only brings a warning."""
+    complaints: list[str] = []
+    settings = _known_settings(_load_settings(source, name), kind, complaints)
+    for complaint in complaints:
         warn(f"{name}: {complaint} It is ignored; if a newer release added it, upgrade darwin-memo.")
     try:
         return msgspec.convert(settings, kind)
@@ -113,12 +126,13 @@ def parse_settings(source: str, name: str, kind: type[S], warn: Notify = ignore)
 
 
 @lru_cache(maxsize=8)
-def _loaded(source: str, name: str) -> dict[str, Any]:
+def _load_settings(source: str, name: str) -> dict[str, Any]:
     settings = load_yaml(source, name)
     if not isinstance(settings, dict):
         raise MemoError(f"{name} must hold settings of the form `name: value`.")
-    if isinstance(found := settings.get("format"), int) and found > NEWEST_FORMAT:
-        raise NewerFormat(name, found)
+    format_number = settings.get("format")
+    if isinstance(format_number, int) and format_number > NEWEST_FORMAT:
+        raise NewerFormat(name, format_number)
     return settings
 
 
@@ -140,7 +154,7 @@ def load_yaml(source: str, name: str) -> object:
         settings = yaml.load(source, Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        limit = f" (the limit is {NESTING_LIMIT} levels)" * ("nesting" in str(error.problem))
+        limit = f" (the limit is {NESTING_LIMIT} levels)" if "nesting" in str(error.problem) else ""
         raise MemoError(f"{name}, line {line}, is not valid YAML: {error.problem}{limit}.") from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise MemoError(f"{name} is not valid YAML: {str(error).splitlines()[0]}.") from None
@@ -148,40 +162,55 @@ def load_yaml(source: str, name: str) -> object:
 
 
 def _check_size(events: Iterable[Any], name: str) -> None:
-    """An alias counts as all that it stands for, or a few lines could stand for billions of values."""
-    values, sizes, around = 0, dict[str, int](), list[tuple[str, int]]()
+    """Refuse YAML that is nested too deep or has too many values.
+
+    An alias counts as all that it stands for, or a few lines could stand for billions of values.
+    """
+    values = 0
+    anchor_sizes: dict[str, int] = {}
+    open_nodes: list[tuple[str, int]] = []  # Each with its anchor, and the number of values before it.
     for event in events:
         kind = type(event).__name__
         if kind in ("MappingStartEvent", "SequenceStartEvent", "ScalarEvent"):
-            around.append((event.anchor, values))
-        values += sizes.get(event.anchor, _VALUES_LIMIT) if kind == "AliasEvent" else hasattr(event, "anchor")
-        if len(around) > NESTING_LIMIT:
+            open_nodes.append((event.anchor, values))
+            values += 1
+        elif kind == "AliasEvent":
+            values += anchor_sizes.get(event.anchor, _MAX_VALUES)
+        if len(open_nodes) > NESTING_LIMIT:
             line = event.start_mark.line + 1
             raise MemoError(f"{name}, line {line}, is nested deeper than the limit of {NESTING_LIMIT}.")
-        if values > _VALUES_LIMIT:
-            raise MemoError(f"{name} holds more values than the limit of {_VALUES_LIMIT:,}.")
+        if values > _MAX_VALUES:
+            raise MemoError(f"{name} holds more values than the limit of {_MAX_VALUES:,}.")
         if kind in ("MappingEndEvent", "SequenceEndEvent", "ScalarEvent"):
-            anchor, before = around.pop()
-            sizes[anchor] = values - before
+            anchor, values_before = open_nodes.pop()
+            anchor_sizes[anchor] = values - values_before
 
 
-def _known(settings: dict[str, Any], section: type[Struct], unknown: list[str], above: str = "") -> dict[str, Any]:
-    defaults, known = section(), {}
+def _known_settings(
+    settings: dict[str, Any], section: type[Struct], complaints: list[str], prefix: str = ""
+) -> dict[str, Any]:
+    """The settings that `section` has. Each of the others adds to `complaints`."""
+    defaults = section()
+    known = {}
     for key, value in settings.items():
         if key not in section.__struct_fields__:
             from difflib import get_close_matches
 
             close = get_close_matches(str(key), section.__struct_fields__, n=1)
-            unknown.append(f"there is no setting {above}{key}.{f' Did you mean {close[0]}?' if close else ''}")
-        elif isinstance(inner := getattr(defaults, key), Struct) and isinstance(value, dict | None):
+            suggestion = f" Did you mean {close[0]}?" if close else ""
+            complaints.append(f"there is no setting {prefix}{key}.{suggestion}")
+            continue
+        default = getattr(defaults, key)
+        if isinstance(default, Struct) and isinstance(value, dict | None):
             # A section whose every line is commented out reads as null.
-            known[key] = _known(value or {}, type(inner), unknown, f"{above}{key}.")
+            known[key] = _known_settings(value or {}, type(default), complaints, f"{prefix}{key}.")
         else:
             known[key] = value
     return known
 
 
 def _explain(complaint: str, settings: dict[str, Any]) -> str:
+    """Reword an error of msgspec's, with the setting's name and value."""
     problem, _, place = complaint.partition(" - at `$")
     keys = re.findall(r"\.(\w+)", place)
     value: Any = settings
@@ -193,32 +222,15 @@ def _explain(complaint: str, settings: dict[str, Any]) -> str:
     return f"{'.'.join(keys) or 'a setting'}{shown}: {problem[0].lower()}{problem[1:]}."
 
 
-_TYPE_NAMES = {
-    "`float`": "a number",
-    "`int`": "a whole number",
-    "`int | null`": "a whole number or null",
-    "`str`": "text",
-    "`str | null`": "text or null",
-    "`bool`": "true or false",
-    "`array`": "a list, like [a, b]",
-    "`object`": "a section",
-    "`null`": "nothing",
-}
-
-
-# JOINED releases:
-# What to say when teammates and workflows run other releases than this one.
-
-# The first line of a generated workflow. Release 0.1.0 writes none.
-MARK = f"# Written by darwin-memo {__version__}, which reads format {NEWEST_FORMAT}. `darwin-memo upgrade` renews it."
-MARKED = re.compile(r"^# Written by darwin-memo (\d+(?:\.\d+)*)\S*, which reads format (\d+)\..*", re.MULTILINE)
-
-
 def older_workflows(top: Path, needed: int) -> list[str]:
-    """Ours that install a release which cannot read this format."""
-    files = sorted(top.glob(".github/workflows/darwin-memo*.yml"))
-    marks = {file.name: MARKED.search(text.read_text(file, CONFIG_LIMIT)) for file in files}
-    return [name for name, mark in marks.items() if (int(mark[2]) if mark else FORMAT) < needed]
+    """The names of our workflows that install a release which cannot read this format."""
+    names = []
+    for file in sorted(top.glob(".github/workflows/darwin-memo*.yml")):
+        mark = MARKED.search(text.read_text(file, CONFIG_LIMIT))
+        readable_format = int(mark[2]) if mark else FORMAT
+        if readable_format < needed:
+            names.append(file.name)
+    return names
 
 
 def format_notice(needed: int, workflows: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Opens a disposable SQLite file, and starts afresh whenever it is not exactly as we left it."""
+"""Opens the disposable SQLite files of records and vectors, afresh whenever one is not exactly as we left it."""
 
 import os
 import sqlite3
@@ -11,11 +11,10 @@ from darwin_memo import __version__
 from darwin_memo.base.errors import MemoError
 from darwin_memo.store.cache import SCHEMA
 
-# JOINED database:
-# Opens a disposable SQLite file, and starts afresh whenever it is not exactly as we left it.
-
 # Raise this with any change to the cache's tables, the fold or the search index.
 LAYOUT = 44
+LESSON_VECTORS = "local/vectors.sqlite"
+_VECTOR_SCHEMA = "CREATE TABLE vectors (model INTEGER, key INTEGER, vector BLOB, UNIQUE (model, key));"
 
 
 def in_memory() -> sqlite3.Connection:
@@ -26,12 +25,13 @@ def in_memory() -> sqlite3.Connection:
 
 @contextmanager
 def connected(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
-    """The caller holds the lock.
+    """Open the file, or a new one with this schema if its seal is broken. The caller holds the lock.
 
     The seal describes the file as the last caller closed it. A crash in mid-write, a copy, a file that came with
     a clone and damage from outside all break the seal, so SQLite needs no journal on disk.
     """
-    sealed, fresh = _seal(path), not is_sealed(path)
+    seal_before = _seal(path)
+    fresh = not is_sealed(path)
     if fresh:
         discard(path)
     db = sqlite3.connect(path)
@@ -45,9 +45,10 @@ def connected(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
         raise
     finally:
         db.close()
-        if (closed := _seal(path)) and (fresh or closed != sealed):
+        seal_after = _seal(path)
+        if seal_after and (fresh or seal_after != seal_before):
             with suppress(OSError):
-                path.with_suffix(".seal").write_bytes(closed)
+                path.with_suffix(".seal").write_bytes(seal_after)
 
 
 def is_sealed(path: Path) -> bool:
@@ -56,7 +57,7 @@ def is_sealed(path: Path) -> bool:
 
 
 def copy(source: Path, target: Path) -> bool:
-    """Whether there was a sealed file to copy. The caller holds the locks of both."""
+    """Copy the file if it is sealed, and say whether it was. The caller holds the locks of both."""
     import shutil
 
     if not is_sealed(source):
@@ -81,14 +82,9 @@ def _seal(path: Path) -> bytes | None:
     return repr((made_by, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)).encode()
 
 
-# JOINED vectors:
-# Vectors, cached by model and text in a file of their own, so that they outlive a rebuild of the index.
-
-LESSON_VECTORS = "local/vectors.sqlite"
-_SCHEMA = "CREATE TABLE vectors (model INTEGER, key INTEGER, vector BLOB, UNIQUE (model, key));"
-
-
 class VectorCache:
+    """Vectors by model and text. They have a file of their own, so that they outlive a rebuild of the index."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
@@ -101,23 +97,20 @@ class VectorCache:
 
     def keep_only(self, keys: Container[int]) -> None:
         stored = self._db.execute("SELECT rowid, key FROM vectors").fetchall()
-        self._db.executemany("DELETE FROM vectors WHERE rowid = ?", ((row,) for row, key in stored if key not in keys))
+        unused = ((row,) for row, key in stored if key not in keys)
+        self._db.executemany("DELETE FROM vectors WHERE rowid = ?", unused)
 
 
 @contextmanager
 def vector_cache(path: Path) -> Iterator[VectorCache]:
     """The caller holds the store's lock."""
-    with connected(path, _SCHEMA) as db:
+    with connected(path, _VECTOR_SCHEMA) as db:
         yield VectorCache(db)
         db.commit()
 
 
-# JOINED sqlite:
-# What we need of the SQLite that came with this Python.
-
-
 def require_fts5() -> str:
-    """Returns SQLite's version."""
+    """Return SQLite's version, or raise if it lacks the full-text search that we need."""
     try:
         with closing(sqlite3.connect(":memory:")) as db:
             db.execute("CREATE VIRTUAL TABLE trial USING fts5(words)")

@@ -1,4 +1,4 @@
-"""A folder of small JSON files that are never committed: notes, drafts, what was served, and trials."""
+"""Folders of small JSON files that are never committed: notes, drafts, what was served, and trials."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,17 +11,15 @@ from darwin_memo.base.errors import MemoError, Notify
 from darwin_memo.ledger.records import Id, Kind, Moment, Origin
 from darwin_memo.store.writes import refuse_link, replace_file
 
-# JOINED shelf:
-# A folder of small JSON files that are never committed: notes, drafts, what was served, and trials.
-
 T = TypeVar("T")
-_LIMIT = 1 << 20
+_MAX_FILE_BYTES = 1 << 20
 
 
 class JsonDir(Generic[T]):
     def __init__(self, parent: Path, name: str, kind: type[T], notify: Notify) -> None:
         self.folder = parent / name
-        self._kind, self._notify = kind, notify
+        self._kind = kind
+        self._notify = notify
         for folder in {parent, self.folder.parent, self.folder}:
             refuse_link(folder)
 
@@ -32,14 +30,22 @@ class JsonDir(Generic[T]):
         path = self.path(name)
         try:
             refuse_link(path)
-            return msgspec.json.decode(text.read_text(path, _LIMIT), type=self._kind) if path.exists() else None
+            if not path.exists():
+                return None
+            return msgspec.json.decode(text.read_text(path, _MAX_FILE_BYTES), type=self._kind)
         except (MemoError, msgspec.DecodeError, RecursionError):
             self._notify(f"Skipped the damaged file {path}.")
             return None
 
     def items(self) -> Iterator[tuple[str, T]]:
         names = sorted(path.stem for path in self.folder.glob("[!.]*.json"))
-        return ((name, value) for name in names if (value := self.get(name)) is not None)
+        return self._read_in_turn(names)
+
+    def _read_in_turn(self, names: list[str]) -> Iterator[tuple[str, T]]:
+        for name in names:
+            value = self.get(name)
+            if value is not None:
+                yield name, value
 
     def __iter__(self) -> Iterator[T]:
         return (value for _, value in self.items())
@@ -51,12 +57,11 @@ class JsonDir(Generic[T]):
         self.path(name).unlink(missing_ok=True)
 
 
-# JOINED drafts:
-# Lessons that a tick drew from this machine's notes and failures. They stay on it until a person approves them.
-
-
 class LocalDraft(msgspec.Struct, frozen=True, kw_only=True):
-    """One that is `decided` is kept, with the wording that it was `drawn` from, so that it does not come back."""
+    """A lesson that a tick drew from this machine's notes and failures. It stays here until a person approves it.
+
+    One that is `decided` is kept, with the wording that it was `drawn` from, so that it does not come back.
+    """
 
     id: Id
     at: Moment
@@ -71,5 +76,5 @@ class LocalDraft(msgspec.Struct, frozen=True, kw_only=True):
     on_error: tuple[str, ...] = ()
 
     def blanked(self) -> "LocalDraft":
-        """Its evidence stays spent."""
+        """The draft without its words. It keeps its evidence, so that no other is drawn from that."""
         return msgspec.structs.replace(self, text="", drawn="", when=None, paths=(), on_error=(), decided=True)

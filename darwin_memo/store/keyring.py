@@ -12,14 +12,13 @@ from msgspec import Meta, Struct
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import read_json
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import FORMAT
 from darwin_memo.store.codec import check_format
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import locked, replace_file
 
-_LIMIT = 256 << 20
+_MAX_FILE_BYTES = 256 << 20
 _LOCK_SECONDS = 60
 
 
@@ -34,13 +33,13 @@ class Keyring(Struct, kw_only=True):
     lessons: dict[str, bytes] = {}
 
 
-def _folder() -> Path:
+def _keys_folder() -> Path:
     data = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
     return Path(os.path.expanduser(os.environ.get("DARWIN_MEMO_KEYS") or f"{data}/darwin-memo/keys")).resolve()
 
 
 def keyring_file(store: Store) -> Path:
-    return _folder() / f"{public_id(store)}.json"
+    return _keys_folder() / f"{public_id(store)}.json"
 
 
 @contextmanager
@@ -67,11 +66,11 @@ def read_keyring(path: Path) -> Keyring:
         raise MemoError(f"There are no keys at {path}. Make them with: darwin-memo anchor keys create")
     if path.stat().st_mode & 0o077:
         path.chmod(0o600)
-    return parse_keyring(read_json(path, _LIMIT), str(path))
+    return parse_keyring(text.read_json(path, _MAX_FILE_BYTES), str(path))
 
 
 def write_keyring(path: Path, keyring: Keyring | None) -> None:
-    """None deletes it. The old file is overwritten once the new one is safe, as far as the disk allows that."""
+    """Save the keyring, or for None delete it. The old file is then overwritten, as far as the disk allows that."""
     for leftover in path.parent.glob(f".{path.name}.*"):
         leftover.unlink()
     with open(path if path.exists() else os.devnull, "r+b") as old:
@@ -86,11 +85,16 @@ def write_keyring(path: Path, keyring: Keyring | None) -> None:
 
 
 def keyrings_with(lessons: Collection[str]) -> list[Path]:
-    """Of any store, since a lesson that was restored into a new one keeps its id and its key."""
-    files = sorted(_folder().glob("[0-9a-f]" * 16 + ".json")) if lessons else []
-    # Not parsed, so that another store's damaged keyring is in nobody's way.
-    named = {path: set(re.findall(r'"(\w{16})"', text.decode(path.read_bytes(), "replace"))) for path in files}
-    return [path for path in files if not named[path].isdisjoint(lessons)]
+    """The keyrings that name one of the lessons. Any store's may: a lesson restored into a new one keeps its key."""
+    if not lessons:
+        return []
+    paths = []
+    for path in sorted(_keys_folder().glob("[0-9a-f]" * 16 + ".json")):
+        # Not parsed, so that another store's damaged keyring is in nobody's way.
+        ids = set(re.findall(r'"(\w{16})"', text.decode(path.read_bytes(), "replace")))
+        if not ids.isdisjoint(lessons):
+            paths.append(path)
+    return paths
 
 
 def destroy_keys(lessons: Collection[str]) -> int:
@@ -98,12 +102,17 @@ def destroy_keys(lessons: Collection[str]) -> int:
     for path in keyrings_with(lessons):
         with locked(path.with_suffix(".lock"), _LOCK_SECONDS):
             keyring = read_keyring(path)
-            destroyed += sum(keyring.lessons.pop(lesson, None) is not None for lesson in lessons)
+            for lesson in lessons:
+                if keyring.lessons.pop(lesson, None) is not None:
+                    destroyed += 1
             write_keyring(path, keyring)
     return destroyed
 
 
 def public_id(store: Store) -> str:
-    """The same in every clone, and says nothing about the repository."""
-    name = store.config().repository or min((store.git.ask("rev-list", "--max-parents=0", "HEAD") or "-").split())
+    """An id for the store that is the same in every clone, and says nothing about the repository."""
+    name = store.config().repository
+    if not name:
+        first_commits = store.git.ask("rev-list", "--max-parents=0", "HEAD") or "-"
+        name = min(first_commits.split())
     return hashing.digest(["anchor", name])[:16]

@@ -1,4 +1,7 @@
-"""One person's settings. They live in git's own folder, which no commit can write to, so they may name programs."""
+"""What is this machine's alone: one person's settings, and our commands that run in the background.
+
+The settings live in git's own folder, which no commit can write to, so they may name programs.
+"""
 
 import os
 import subprocess
@@ -18,9 +21,6 @@ from darwin_memo.store.config import CONFIG_LIMIT, Seconds, Section, load_yaml, 
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
 
-# JOINED personal:
-# One person's settings. They live in git's own folder, which no commit can write to, so they may name programs.
-
 
 class Personal(Section, frozen=True, kw_only=True):
     model: str = "Xenova/all-MiniLM-L6-v2"
@@ -35,52 +35,51 @@ def personal_file(store: Store) -> Path:
 
 
 def personal(store: Store) -> Personal:
-    """The environment may choose the model and nothing else: committed files, such as `.mcp.json`, can set it."""
-    saved = parse_settings(*_source(store), Personal, store.tell)
+    """Read the settings. The environment may choose only the model, since committed files like `.mcp.json` set it."""
+    saved = parse_settings(*_text_and_name(store), Personal, store.tell)
     return replace(saved, model=os.environ.get("DARWIN_MEMO_MODEL") or saved.model)
 
 
 def set_personal(store: Store, name: str, value: str) -> None:
-    """An empty value goes back to the default. A newer release's settings stay."""
+    """Save one setting. An empty value goes back to the default. A newer release's settings stay."""
     import yaml
 
     if name not in Personal.__struct_fields__:
         raise MemoError(f"There is no personal setting {name!r}. Known: {', '.join(Personal.__struct_fields__)}.")
-    personal(store)
+    personal(store)  # Raises if the file is not valid.
+    changed = {}
     try:
-        changed = {name: getattr(msgspec.convert({name: value}, Personal, strict=False), name)} if value else {}
+        if value:
+            changed[name] = getattr(msgspec.convert({name: value}, Personal, strict=False), name)
     except msgspec.ValidationError as error:
         raise MemoError(f"A personal setting is not valid: {error}.") from None
-    saved: Any = load_yaml(*_source(store))
+    saved: Any = load_yaml(*_text_and_name(store))
     saved.pop(name, None)
     replace_file(personal_file(store), yaml.safe_dump(saved | changed).encode())
 
 
-def _source(store: Store) -> tuple[str, str]:
+def _text_and_name(store: Store) -> tuple[str, str]:
     """The file's text and name. A store outside any repository has no personal settings."""
     try:
         path = personal_file(store)
     except MemoError:
         return "", ""
-    return text.read_text(path, CONFIG_LIMIT) if path.exists() else "", str(path)
-
-
-# JOINED background:
-# Starts one of our own commands without making the caller wait for it.
+    source = text.read_text(path, CONFIG_LIMIT) if path.exists() else ""
+    return source, str(path)
 
 
 def start(store: Store, *command: str, at_most_every: float = 0) -> None:
-    """What it prints goes to a log in `local/`, whose age also keeps it from being started again too soon."""
+    """Start one of our commands in the background. The age of its log keeps it from being started again too soon."""
     with suppress(OSError, MemoError):
         log = store.local("logs") / f"{command[0]}.log"
         if os.path.lexists(log) and time.time() - log.lstat().st_mtime < at_most_every:
             return
         replace_file(log, b"")
-        ourselves = [sys.executable, "-P", "-m", "darwin_memo", *command, "--store", str(store.root)]
+        arguments = [sys.executable, "-P", "-m", "darwin_memo", *command, "--store", str(store.root)]
         with log.open("ab") as output:
             # The shell puts it in the background, so that a long-lived server collects no zombies.
             subprocess.run(
-                ["sh", "-c", '"$@" &', "sh", *ourselves],
+                ["sh", "-c", '"$@" &', "sh", *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

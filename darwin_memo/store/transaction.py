@@ -32,6 +32,8 @@ _ID = re.compile(rb"\b[0-9a-f]{16}\b")
 
 
 class Stamp(TypedDict):
+    """The fields that every new record needs."""
+
     format: int
     id: str
     seq: int
@@ -44,7 +46,8 @@ def new_id() -> str:
 
 def now() -> str:
     moment = time.time()
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(moment))}.{int(moment % 1 * 1000):03}Z"
+    to_the_second = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment))
+    return f"{to_the_second}.{int(moment % 1 * 1000):03}Z"
 
 
 class Transaction:
@@ -110,23 +113,27 @@ class Transaction:
 
     def withdraw(self) -> list[Record]:
         """Drop the provisional records, and return them."""
-        records = list(map(codec.decode, self._cache.provisional().values()))
+        records = [codec.decode(body) for body in self._cache.provisional().values()]
         self._cache.withdraw()
         return records
 
     def settle_provisional(self) -> None:
         """Write the provisional records of the lessons that a new record names. Being served writes no lesson."""
-        waiting = self._cache.provisional() if self.unwritten else {}
-        written = list(self.unwritten.values()) if waiting else []
-        for body in written:
+        if not self.unwritten:
+            return
+        provisional = self._cache.provisional()
+        if not provisional:
+            return
+        bodies = list(self.unwritten.values())
+        for body in bodies:  # The list grows, since a provisional record may name further lessons.
             if codec.is_erased(body) or isinstance(codec.decode(body), Ticket | Consultation):
                 continue
-            named = set(_ID.findall(body))
-            for path, content in list(waiting.items()):
+            named_ids = set(_ID.findall(body))
+            for path, content in list(provisional.items()):
                 record = codec.decode(content)
-                if getattr(record, "lesson", record.id).encode() in named:
-                    self._put(path, waiting.pop(path))
-                    written.append(content)
+                if getattr(record, "lesson", record.id).encode() in named_ids:
+                    self._put(path, provisional.pop(path))
+                    bodies.append(content)
 
     def abandon(self) -> None:
         """End without writing anything, as a dry run does."""
@@ -134,25 +141,30 @@ class Transaction:
 
     def before(self, record: Record) -> AbstractContextManager["Transaction"]:
         """For reading: the store as the fold has it just before a record."""
-        return self.only(lambda each: order(each) < order(record) and not self.is_void(each.id))
+        return self.only(lambda other: order(other) < order(record) and not self.is_void(other.id))
 
     @contextmanager
     def only(self, wanted: Callable[[Record], bool]) -> Iterator["Transaction"]:
+        """For reading: the store as if it had only the wanted records."""
         with closing(database.in_memory()) as db:
             part = Cache(db)
-            records = ((codec.decode(body), body) for _, body in self.bodies())
-            part.insert([(codec.path_of(record), record, body) for record, body in records if wanted(record)])
+            entries = []
+            for _, body in self.bodies():
+                record = codec.decode(body)
+                if wanted(record):
+                    entries.append((codec.path_of(record), record, body))
+            part.insert(entries)
             part.refold()
             yield Transaction(part, self.config, self.whole)
 
-    def find(self, identifier: str) -> Record | None:
-        row = self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()
+    def find(self, record_id: str) -> Record | None:
+        row = self.db.execute("SELECT body FROM records WHERE id = ?", (record_id,)).fetchone()
         return codec.decode(row[0]) if row else None
 
-    def get(self, kind: type[R], identifier: str) -> R:
-        record = self.find(identifier)
+    def get(self, kind: type[R], record_id: str) -> R:
+        record = self.find(record_id)
         if not isinstance(record, kind):
-            raise KeyError(identifier)
+            raise KeyError(record_id)
         return record
 
     def every(self, kind: type[R]) -> Iterator[R]:
@@ -167,21 +179,25 @@ class Transaction:
 
     def bodies(self) -> Iterator[tuple[str, bytes]]:
         """Every record's id and JSON, in order, forgotten lessons and provisional records aside."""
-        kept = "(path < 'lessons' OR id NOT IN void) AND n NOT IN provisional"
-        return self.db.execute(f"SELECT id, body FROM records WHERE {kept} ORDER BY seq, id")
+        condition = "(path < 'lessons' OR id NOT IN void) AND n NOT IN provisional"
+        return self.db.execute(f"SELECT id, body FROM records WHERE {condition} ORDER BY seq, id")
 
-    def leaf(self, identifier: str) -> bytes:
-        return hashing.record_leaf(
-            self.db.execute("SELECT body FROM records WHERE id = ?", (identifier,)).fetchone()[0]
-        )
+    def leaf(self, record_id: str) -> bytes:
+        (body,) = self.db.execute("SELECT body FROM records WHERE id = ?", (record_id,)).fetchone()
+        return hashing.record_leaf(body)
 
     def leaves(self) -> dict[str, bytes]:
         """What the store's hash is made of."""
-        found = {identifier: hashing.record_leaf(body) for identifier, body in self.bodies()}
-        return found | {lesson: hashing.receipt_leaf(lesson) for lesson in self.forgotten()}
+        leaves = {record_id: hashing.record_leaf(body) for record_id, body in self.bodies()}
+        for lesson in self.forgotten():
+            leaves[lesson] = hashing.receipt_leaf(lesson)
+        return leaves
 
     def forgotten(self) -> set[str]:
-        return {lesson for each in self.every(Forgetting) for lesson in each.lessons}
+        lessons: set[str] = set()
+        for forgetting in self.every(Forgetting):
+            lessons.update(forgetting.lessons)
+        return lessons
 
     def account(self, lesson: str) -> Account:
         return accrue(self.state.accounts[lesson], self.state)
@@ -193,31 +209,39 @@ class Transaction:
     def twins(self, text: str, paths: tuple[str, ...]) -> list[Lesson]:
         """The lessons with this wording and these paths, oldest first."""
         query = "SELECT id FROM records WHERE twin = ? AND id NOT IN void ORDER BY seq, id"
-        alike = (self.get(Lesson, row[0]) for row in self.db.execute(query, (twin_hash(text, paths),)).fetchall())
         key = twin_key(text, paths)
-        return [each for each in alike if twin_key(each.text, each.paths) == key and same_capitals(each.text, text)]
+        twins = []
+        for (lesson_id,) in self.db.execute(query, (twin_hash(text, paths),)).fetchall():
+            lesson = self.get(Lesson, lesson_id)
+            if twin_key(lesson.text, lesson.paths) == key and same_capitals(lesson.text, text):
+                twins.append(lesson)
+        return twins
 
     def steps(self, lesson: str) -> list[Step]:
         return self._cache.folded.steps(lesson)
 
     def all_steps(self) -> list[Step]:
-        """Every lesson's, in order, followed by the upkeep that each owes."""
+        """Every lesson's steps, in order, followed by the upkeep that each owes."""
         self._cache.folded.load_accounts()
         state = self.state
-        owed = (upkeep_step(account, accrue(account, state), state) for account in state.accounts.values())
-        return [*self._cache.folded.steps(None), *filter(None, owed)]
+        steps = self._cache.folded.steps(None)
+        for account in state.accounts.values():
+            if owed := upkeep_step(account, accrue(account, state), state):
+                steps.append(owed)
+        return steps
 
     def pending(self) -> list[TicketState]:
         keys = self.db.execute("SELECT key FROM tickets WHERE status = 'pending'").fetchall()
-        return sorted((self.state.tickets[key] for (key,) in keys), key=lambda ticket: (ticket.seq, ticket.id))
+        tickets = [self.state.tickets[key] for (key,) in keys]
+        return sorted(tickets, key=lambda ticket: (ticket.seq, ticket.id))
 
     def resurrected(self) -> list[str]:
         """Forgotten lessons whose files hold text again, or for the first time, after a merge."""
         query = "SELECT records.id FROM void CROSS JOIN records USING (id) WHERE path > 'lessons'"
-        return [identifier for (identifier,) in self.db.execute(query)]
+        return [record_id for (record_id,) in self.db.execute(query)]
 
-    def is_void(self, identifier: str) -> bool:
-        return self.db.execute("SELECT 1 FROM void WHERE id = ?", (identifier,)).fetchone() is not None
+    def is_void(self, record_id: str) -> bool:
+        return self.db.execute("SELECT 1 FROM void WHERE id = ?", (record_id,)).fetchone() is not None
 
     def faults(self) -> dict[str, str]:
         """Files that should hold a record and do not, with what is wrong. Any part of the store may lack them."""
@@ -225,7 +249,7 @@ class Transaction:
         return {path: fault for path, fault in rows if not self.whole.is_void(codec.id_of(path))}
 
     def format(self) -> int:
-        """The highest that a record has."""
+        """The highest format that a record has."""
         query = "SELECT coalesce(max(format), ?) FROM records WHERE n NOT IN provisional"
         return int(self.db.execute(query, (FORMAT,)).fetchone()[0])
 
@@ -235,7 +259,10 @@ class Transaction:
         return sorted(path for (path,) in self.db.execute(query, (NEWEST_FORMAT,)))
 
     def require_whole(self) -> None:
-        """Before deciding for the whole team. An older reader may ignore what carries a format that it knows."""
+        """Raise if a record has a newer format than this release reads, before deciding for the whole team.
+
+        An older reader may ignore what carries a format that it knows.
+        """
         if self.format() > NEWEST_FORMAT:
             raise codec.NewerFormat("A record in this store", self.format())
 
@@ -243,8 +270,10 @@ class Transaction:
         try:
             return self._resolve("accounts", "lesson", prefix, "list --all")
         except Missing:
-            served = {lesson for ticket in self.state.tickets.values() for lesson in (*ticket.ranks, *ticket.briefed)}
             start = prefix.strip().lower()
+            served: set[str] = set()
+            for ticket in self.state.tickets.values():
+                served.update(ticket.ranks, ticket.briefed)
             if not start or not any(lesson.startswith(start) for lesson in served - self.forgotten()):
                 raise
         raise Missing(
@@ -255,15 +284,18 @@ class Transaction:
     def ticket(self, prefix: str) -> TicketState:
         return self.state.tickets[self._resolve("tickets", "ticket", prefix, "task list --all")]
 
-    def _resolve(self, table: str, noun: str, prefix: str, listing: str) -> str:
+    def _resolve(self, table: str, noun: str, prefix: str, list_command: str) -> str:
+        """The one id in the table that begins with `prefix`."""
         start = prefix.strip().lower()
         query = f"SELECT key FROM {table} WHERE key >= ? AND key < ? LIMIT 6"
-        found: list[str] = []
+        ids: list[str] = []
         if start.isascii() and start.isalnum():
-            found = [key for (key,) in self.db.execute(query, (start, f"{start}~"))]
-        if not found:
-            raise Missing(f"No {noun} has the id {prefix[:40]!r}. See `darwin-memo {listing}`.")
-        if found[1:]:
-            some = ", ".join(map(short, found[:5])) + (", ..." if found[5:] else "")
-            raise MemoError(f"The id {prefix!r} is ambiguous: it begins the {noun}s {some}. Give more of it.")
-        return found[0]
+            ids = [key for (key,) in self.db.execute(query, (start, f"{start}~"))]
+        if not ids:
+            raise Missing(f"No {noun} has the id {prefix[:40]!r}. See `darwin-memo {list_command}`.")
+        if len(ids) > 1:
+            examples = ", ".join(short(key) for key in ids[:5])
+            if len(ids) > 5:
+                examples += ", ..."
+            raise MemoError(f"The id {prefix!r} is ambiguous: it begins the {noun}s {examples}. Give more of it.")
+        return ids[0]

@@ -1,4 +1,4 @@
-"""Writes that land whole or not at all.
+"""Writes that land whole or not at all, and the lock that every read and write of a store holds.
 
 Files are first written to `local/staging`. For several, renaming that folder to `local/landing` is the moment
 of commitment: whoever holds the lock next throws away the first folder and finishes the second.
@@ -13,28 +13,26 @@ from pathlib import Path
 from darwin_memo.base.errors import MemoError
 from darwin_memo.store.codec import RECORD_PATH
 
-# JOINED writes:
-# Writes that land whole or not at all.
-#
-# Files are first written to `local/staging`. For several, renaming that folder to `local/landing` is the moment
-# of commitment: whoever holds the lock next throws away the first folder and finishes the second.
-
 # Beyond this many files, one sync of the disk is much quicker than one for each file.
-_SYNC_EACH = 200
+_MAX_FILES_SYNCED_SINGLY = 200
 
 
 def land(root: Path, files: Mapping[str, bytes]) -> None:
-    staging, landing = root / "local/staging", root / "local/landing"
+    """Write record files, by their paths from `root`: all of them or none."""
+    staging = root / "local/staging"
+    landing = root / "local/landing"
+    sync_singly = len(files) <= _MAX_FILES_SYNCED_SINGLY
+    folders = {path.rpartition("/")[0] for path in files}
     try:
-        for folder in {path.rpartition("/")[0] for path in files}:
+        for folder in folders:
             _make_folder(root, folder)
         staging.mkdir()
         for path, data in files.items():
-            _write(staging / path.replace("/", "+"), data, sync=len(files) <= _SYNC_EACH)
+            _create_file(staging / path.replace("/", "+"), data, sync=sync_singly)
         if len(files) == 1:
             _move_in(root, staging)
             return
-        if len(files) > _SYNC_EACH:
+        if not sync_singly:
             os.sync()
         _sync_folder(staging)
         staging.rename(landing)
@@ -45,6 +43,7 @@ def land(root: Path, files: Mapping[str, bytes]) -> None:
 
 
 def recover(root: Path) -> None:
+    """After a crash, throw away a write that was not yet committed, and finish one that was."""
     _discard(root / "local/staging")
     landing = root / "local/landing"
     if landing.is_dir() and not landing.is_symlink():
@@ -58,21 +57,26 @@ def replace_file(path: Path, data: bytes, *, private: bool = False, parents: boo
 
     A `private` one is for its owner alone, and must outlast a power cut.
     """
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         if parents:
             path.parent.mkdir(parents=True, exist_ok=True)
-        _write(draft, data, sync=True, mode=0o600 if private else 0o666)
+        _create_file(temporary, data, sync=True, mode=0o600 if private else 0o666)
         if path.is_file() and not private:
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+            temporary.chmod(path.stat().st_mode)
+        temporary.replace(path)
         if private:
             _sync_folder(path.parent)
     except OSError as error:
         raise MemoError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        if os.path.lexists(draft):
-            draft.unlink()
+        if os.path.lexists(temporary):
+            temporary.unlink()
+
+
+def file_holds(path: Path, data: bytes) -> bool:
+    """Whether it is a plain file, and no link, with exactly these contents."""
+    return not path.is_symlink() and path.is_file() and path.read_bytes() == data
 
 
 def refuse_link(path: Path) -> None:
@@ -80,6 +84,37 @@ def refuse_link(path: Path) -> None:
         raise MemoError(
             f"{path} is a symbolic link, which could lead outside the store. Replace it with the real thing."
         )
+
+
+@contextmanager
+def locked(path: Path, seconds: float) -> Iterator[None]:
+    """Wait for the lock, and hold it. The kernel frees it when its holder dies, so it is never stale."""
+    try:
+        import fcntl
+    except ImportError:
+        raise MemoError("darwin-memo needs POSIX file locks. On Windows, run it under WSL.") from None
+
+    refuse_link(path)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+    try:
+        started = time.monotonic()
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                waited = time.monotonic() - started
+                if waited >= seconds:
+                    raise MemoError(
+                        f"Another darwin-memo process has held {path} for {seconds:g} seconds. "
+                        "Retry when it has finished, or raise lock_timeout in config.yaml."
+                    ) from None
+                time.sleep(0.003 if waited < 5 else 0.02)
+            except OSError as error:
+                raise MemoError(f"The file system cannot lock {path} ({error.strerror}); use a local disk.") from None
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _make_folder(root: Path, folder: str) -> None:
@@ -95,6 +130,7 @@ def _make_folder(root: Path, folder: str) -> None:
 
 
 def _move_in(root: Path, source: Path) -> None:
+    """Move the files in `source` to the paths that their names spell, with "+" for "/"."""
     folders = set()
     for name in os.listdir(source):
         path = name.replace("+", "/")
@@ -109,7 +145,7 @@ def _move_in(root: Path, source: Path) -> None:
     _discard(source)
 
 
-def _write(path: Path, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
+def _create_file(path: Path, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(data)
         if sync:
@@ -135,37 +171,3 @@ def _discard(folder: Path) -> None:
         folder.rmdir()
     else:
         folder.unlink(missing_ok=True)
-
-
-# JOINED lock:
-# The one lock that every read and write of a store holds.
-
-
-@contextmanager
-def locked(path: Path, seconds: float) -> Iterator[None]:
-    """Wait for the lock. The kernel frees it when its holder dies, so it is never stale."""
-    try:
-        import fcntl
-    except ImportError:
-        raise MemoError("darwin-memo needs POSIX file locks. On Windows, run it under WSL.") from None
-
-    refuse_link(path)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-    try:
-        started = time.monotonic()
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if (waited := time.monotonic() - started) >= seconds:
-                    raise MemoError(
-                        f"Another darwin-memo process has held {path} for {seconds:g} seconds. "
-                        "Retry when it has finished, or raise lock_timeout in config.yaml."
-                    ) from None
-                time.sleep(0.003 if waited < 5 else 0.02)
-            except OSError as error:
-                raise MemoError(f"The file system cannot lock {path} ({error.strerror}); use a local disk.") from None
-        yield
-    finally:
-        os.close(descriptor)

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.state import State
 from darwin_memo.store import cache, codec, scan
-from darwin_memo.store import scan as watch
 from darwin_memo.store.folder import Store
 from tests.histories import histories
 from tests.repo import LESSON, Repo
@@ -46,7 +45,7 @@ def compared_folds(root, records, random, rewind, visits):
     present = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cache, "REWIND", rewind)
-        patch.setattr(watch, "_VISITS", visits)
+        patch.setattr(scan, "_VISITS_BEFORE_WATCHING", visits)
         patch.setattr(scan, "_CLOCK_STEP", random.choice([0, scan._CLOCK_STEP]))
         for _ in range(6):
             for record in random.sample(records, random.randint(1, len(records) // 2)):
@@ -116,7 +115,7 @@ def test_the_hash_ignores_line_ends_marks_and_key_order_but_not_content(repo):
 
 @pytest.mark.parametrize("visits", [1, 99], ids=["watching", "scanning"])
 def test_a_warm_process_answers_as_a_cold_one_whatever_happens_to_the_files(repo, tmp_path, monkeypatch, visits):
-    monkeypatch.setattr(watch, "_VISITS", visits)
+    monkeypatch.setattr(scan, "_VISITS_BEFORE_WATCHING", visits)
     lessons, memory = repo.store / "lessons", repo.memory
     others = [memory.add(f"Billing rule {number} about money.").id for number in range(4)]
     shutil.copytree(lessons, tmp_path / "older")

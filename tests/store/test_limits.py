@@ -55,7 +55,7 @@ def depth(value):
 @given(VALUES, st.integers(0, 4), st.integers(8, 20))
 def test_nesting_is_measured_exactly_wherever_the_chunks_are_cut(value, limit, chunk):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "_CHUNK", chunk)
+        patch.setattr(text, "_JSON_CHUNK_BYTES", chunk)
         patch.setattr(text, "NESTING_LIMIT", limit)
         try:
             text.check_json(json.dumps(value).encode())

@@ -83,7 +83,7 @@ def test_a_siblings_damaged_cache_is_not_borrowed(repo, tmp_path):
 
 
 def test_a_hook_sees_events_come_and_go_and_the_next_command_sees_one_edited_in_place(repo, monkeypatch):
-    monkeypatch.setattr(scan, "_VISITS", 99)
+    monkeypatch.setattr(scan, "_VISITS_BEFORE_WATCHING", 99)
 
     def status(hurried):
         time.sleep(0.03)  # Until the stamps are sure.
