@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from darwin_memo.search import ranking, terms
+from darwin_memo.search import terms
 from darwin_memo.search.meaning import Model
-from darwin_memo.search.ranking import Meaning, rank
+from darwin_memo.search.ranking import Meaning, passages, rank
 from darwin_memo.search.words import WordIndex
 from tools.retrieval_sets import MODEL, Set, model_named, sets_in
 
@@ -32,16 +32,16 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "stop words": {"terms.STOP": frozenset()},
     "identifiers": {"terms._TOKEN": re.compile(r"[^\W_]+"), "terms._PART": re.compile(".+")},
     "routine words": {"words._ROUTINE_WEIGHT": 1},
-    "chance": {"ranking._CHANCE": 0},
-    "long queries": {"ranking._LONG": math.inf},
+    "chance": {"ranking._CHANCE_COVERAGE": 0},
+    "long queries": {"ranking._LONG_QUERY": math.inf},
     "centring": {"meaning._CENTRING": 0},
-    "rising floor": {"ranking._GROWTH": 0},
-    "boilerplate": {"ranking._BOILERPLATE": -1},
-    "procedure words": {"ranking._GENERIC": terms.ROUTINE_TERMS},
+    "rising floor": {"ranking._FLOOR_GROWTH": 0},
+    "boilerplate": {"ranking._BOILERPLATE_SHARE": -1},
+    "procedure words": {"ranking._GENERIC_TERMS": terms.ROUTINE_TERMS},
     "role": {"ranking._ROLE": _NEVER},
     "openings": {"ranking._OPENING": _NEVER},
-    "prose": {"ranking._PROSE": 0},
-    "question": {"ranking.passages": lambda query: ranking.passages(query)[:1]},
+    "prose": {"ranking._PROSE_SHARE": 0},
+    "question": {"ranking.passages": lambda query: passages(query)[:1]},
 }
 
 
@@ -63,8 +63,8 @@ def counts(data: Set, prompt: str, meaning: Meaning | None) -> Counter[str]:
 
 
 def row(sets: list[Set], prompts: list[Path], meaning: Meaning | None) -> Iterator[Counter[str]]:
-    terms._of_token.cache_clear()
-    ranking.passages.cache_clear()
+    terms._token_terms.cache_clear()
+    passages.cache_clear()
     borrowed = tuple(query for each in sets for query in each.unrelated)
     for each in sets:
         yield counts(each._replace(unrelated=each.unrelated or borrowed), "{}", meaning)

@@ -1,195 +1,22 @@
-"""What each record does to lessons' accounts.
+"""Applies each kind of record to lessons' accounts. Only the fold calls it.
 
-Records from parallel branches meet here, so each rule checks the state that it finds rather than the one
+Records from parallel branches are folded together, so each rule checks the state that it finds rather than the one
 that its writer saw.
 """
 
 from msgspec.structs import replace
 
-from darwin_memo.ledger import records as r
-from darwin_memo.ledger.checks import afresh, records_after, ruled
-from darwin_memo.ledger.credit import judged
+from darwin_memo.ledger import checks, credit, flags, records
 from darwin_memo.ledger.economy import accrue, clamp, upkeep_step
-from darwin_memo.ledger.flags import resolved
+from darwin_memo.ledger.records import Citation, Decision, Entry, Lesson, Merge, Record, Settlement, Tick
 from darwin_memo.ledger.state import Account, Conduct, Period, State, Step
 
-# JOINED steps:
-# Changes an account together with the step that explains the change.
+_RECENT_STANDINGS = 10
+_REWORDS_HELD = "it rewords a held lesson"
 
 
-def current(state: State, lesson: str) -> Account | None:
-    account = state.follow(lesson, merges=False)
-    return account and charge(state, account)
-
-
-def charge(state: State, account: Account) -> Account:
-    """Book the upkeep that is owed, so that the next step starts from today's balance."""
-    charged = accrue(account, state)
-    if step := upkeep_step(account, charged, state):
-        state.steps.append(step)
-    state.accounts[account.id] = charged
-    return charged
-
-
-def post(
-    state: State, account: Account, record: r.Record, cause: str, change: float = 0.0, other: str | None = None
-) -> None:
-    previous = state.accounts.get(account.id)
-    if previous and previous.status != account.status:
-        account = replace(account, changed=record.at)
-    state.accounts[account.id] = account
-    state.steps.append(
-        Step(
-            lesson=account.id,
-            record=record.id,
-            at=record.at,
-            tick=state.totals.tick,
-            cause=cause,
-            change=change,
-            energy=account.energy,
-            status=account.status,
-            other=other,
-        )
-    )
-
-
-def merge(state: State, pair: r.Merge, record: r.Tick | r.Decision) -> None:
-    if isinstance(record, r.Tick) and (version := state.accounts.get(pair.into)) and version.status == "held":
-        _let_in(state, version, record)
-    duplicate, keeper = state.accounts.get(pair.lesson), state.accounts.get(pair.into)
-    if not duplicate or not keeper or duplicate.id == keeper.id or duplicate.pinned or duplicate.kept_apart:
-        return
-    if duplicate.status == keeper.status == "active" and not resolved(duplicate, keeper):
-        if pair.rediscovered:
-            gained = duplicate.rediscovered + 1
-        else:  # Copies may have counted the same rediscoveries.
-            gained = max(0, duplicate.rediscovered - keeper.rediscovered)
-        merged = replace(charge(state, duplicate), status="merged", successor=keeper.id, rediscovered_in_merge=gained)
-        post(state, merged, record, "merged", other=keeper.id)
-        keeper = charge(state, keeper)
-        if pair.rest:
-            keeper = replace(keeper, rest_until=max(keeper.rest_until, state.totals.tick + pair.rest))
-        if not keeper.checks.applied:  # Two records would count the same changes twice.
-            keeper = replace(keeper, checks=replace(duplicate.checks, reminds=keeper.checks.reminds))
-        post(state, replace(keeper, rediscovered=keeper.rediscovered + gained), record, "absorbed", other=duplicate.id)
-
-
-def unmerge(state: State, merged: Account) -> None:
-    """Take the rediscoveries that a merged lesson brought from its survivor, and from any that this went into."""
-    lost = merged.rediscovered_in_merge
-    keeper = state.follow(merged.successor or "", merges=False)
-    while keeper and lost:
-        passed_on = min(lost, keeper.rediscovered_in_merge)
-        state.accounts[keeper.id] = replace(
-            keeper,
-            rediscovered=max(0, keeper.rediscovered - lost),
-            rediscovered_in_merge=keeper.rediscovered_in_merge - passed_on,
-        )
-        keeper, lost = state.follow(keeper.successor or "", merges=False), passed_on
-
-
-def _let_in(state: State, version: Account, record: r.Tick) -> None:
-    """Put the version that a tick wrote for a merge in its lesson's place, with the account as it stands.
-
-    It yields to whatever another branch has done to the lesson, be it a person's edit or the same merge.
-    """
-    old = current(state, version.replaces or "")
-    if old is None or old.id == version.id or version.energy:  # What a tick writes has no energy of its own.
-        return
-    if old.id != version.replaces or old.status != "active" or old.pinned:
-        post(state, replace(version, status="superseded", successor=old.id), record, "repeated", other=old.id)
-        return
-    emptied = replace(old, status="superseded", successor=version.id, energy=0.0)
-    post(state, emptied, record, "superseded", -old.energy, other=version.id)
-    post(state, replace(old, id=version.id, replaces=old.id, rule=None), record, "edited", old.energy, other=old.id)
-
-
-def revived(account: Account) -> Account:
-    return replace(account, status="active", removed_by=None, successor=None)
-
-
-# JOINED versions:
-# What a new version takes over from the one that it replaces.
-
-_REWORDED = "it rewords a held lesson"
-
-
-def inheriting_flags(state: State, account: Account, lesson: r.Lesson) -> Account:
-    """A new account with the contradictions and missing files that its writer found to apply still."""
-    if not lesson.flagged:
-        return account
-    citation = state.cited.get(lesson.replaces or "")
-    if citation and (gone := tuple(path for path in citation.gone if path in lesson.flagged)):
-        state.cited[lesson.id] = r.Citation(lesson.id, gone=gone)
-    return replace(account, conflicts=tuple(sorted(each for each in lesson.flagged if each in state.accounts)))
-
-
-def supersede(state: State, version: Account, record: r.Record) -> bool:
-    """Move the balance and clocks to a new version. Of two parallel edits, the later replaces the earlier."""
-    old = current(state, version.replaces or "")
-    if old is None or old.id == version.id:
-        return False
-    # What a version says of the one before does not hold for another branch's.
-    direct = record if isinstance(record, r.Lesson) and old.id == version.replaces else None
-    amended = direct and direct.amended
-    # A reworded proposal is still a proposal to replace the same lesson.
-    replaces = old.replaces if old.status == "held" else old.id
-    heir = replace(
-        old, id=version.id, kind=version.kind, replaces=replaces, conflicts=version.conflicts, rule=version.rule
-    )
-    heir = replace(heir, vouched=old.vouched or version.vouched) if amended else _reworded(heir, old, version)
-    if amended or version.vouched or (direct and direct.origin == "user"):
-        checks = heir.checks if direct and direct.same_check else afresh(heir.checks)
-        heir = replace(heir, recent=(), overruled_running=0, checks=checks, conduct=Conduct())
-    if heir.status == "merged":
-        unmerge(state, old)
-        heir = revived(heir)
-    elif heir.status == "removed" and isinstance(record, r.Decision):  # Approved after the old version went.
-        heir = replace(revived(heir), energy=heir.energy or version.energy)
-    emptied = replace(old, status="superseded", successor=heir.id, energy=0.0, pinned=False, removed_by=None)
-    post(state, emptied, record, "superseded", -old.energy, other=heir.id)
-    post(state, heir, record, "edited", heir.energy - _balance(state, heir.id), other=old.id)
-    _tell_others(state, heir, old.id)
-    return True
-
-
-def _reworded(heir: Account, old: Account, version: Account) -> Account:
-    """What was said of the old text does not hold for the new."""
-    # Two branches that followed the same edit of a rule file leave nothing to compare.
-    unseen = None if old.id == version.replaces or (version.rule and version.rule == old.rule) else old.id
-    held = version.held
-    if old.status == "held":
-        held = old.held if (old.held or "").startswith(_REWORDED) else f"{_REWORDED} ({old.held})"
-    return replace(heir, disputed=0, overwrote=unseen, excused=(), apart=(), vouched=version.vouched, held=held)
-
-
-def _balance(state: State, lesson: str) -> float:
-    account = state.accounts.get(lesson)
-    return account.energy if account else 0.0
-
-
-def _tell_others(state: State, heir: Account, old: str) -> None:
-    """Both lessons of a pair hold what is known of it."""
-    for other in filter(None, map(state.accounts.get, dict.fromkeys((*heir.conflicts, *heir.apart)))):
-        if other.id in heir.conflicts:
-            other = replace(other, conflicts=tuple(sorted({*other.conflicts, heir.id})))
-        if old in other.excused:
-            other = replace(other, excused=(*other.excused, heir.id))
-        if old in other.apart:
-            other = replace(other, apart=(*other.apart, heir.id))
-        state.accounts[other.id] = other
-
-
-# JOINED accounts:
-# What each record does to lessons' accounts.
-#
-# Records from parallel branches meet here, so each rule checks the state that it finds rather than the one
-# that its writer saw.
-
-_RECENT = 10
-
-
-def open_account(state: State, lesson: r.Lesson) -> None:
+def open_account(state: State, lesson: Lesson) -> None:
+    """Give a lesson its account. A new version that is not held takes over that of the version before."""
     account = Account(
         id=lesson.id,
         kind=lesson.kind,
@@ -208,90 +35,304 @@ def open_account(state: State, lesson: r.Lesson) -> None:
     old = state.follow(lesson.replaces or "", merges=False)
     if lesson.origin == "agent" and not lesson.amended and old and old.pinned:
         account = replace(account, status="held", held=lesson.held or "it rewords a pinned lesson")
-    account = inheriting_flags(state, account, lesson)
-    if account.status == "held" or not supersede(state, account, lesson):
-        post(state, account, lesson, "added", account.energy)
+    if lesson.flagged:
+        _inherit_missing_files(state, lesson, lesson.flagged)
+        conflicts = sorted(other for other in lesson.flagged if other in state.accounts)
+        account = replace(account, conflicts=tuple(conflicts))
+    if account.status == "held" or not _supersede(state, account, lesson):
+        _post(state, account, lesson, "added", account.energy)
 
 
-def see(state: State, record: r.Ticket | r.Consultation) -> None:
-    for account in filter(None, map(state.follow, record.served)):
-        state.accounts[account.id] = replace(account, last_seen=record.at)
+def note_served(state: State, record: records.Ticket | records.Consultation) -> None:
+    for lesson in record.served:
+        if account := state.follow(lesson):
+            state.accounts[account.id] = replace(account, last_seen=record.at)
 
 
-def dispute(state: State, record: r.Feedback) -> None:
+def note_disputes(state: State, record: records.Feedback) -> None:
     for lesson in record.disputed:
-        if account := current(state, lesson):
-            post(state, replace(account, disputed=account.disputed + 1), record, "disputed")
+        if account := _current(state, lesson):
+            _post(state, replace(account, disputed=account.disputed + 1), record, "disputed")
 
 
-def settle(state: State, record: r.Settlement) -> None:
-    regressed = record.broke.count > 0
+def note_retraction(state: State, record: records.Retraction) -> None:
+    """Add its line to the lesson's history. Its effect is that the fold passes over the decision."""
+    if account := _current(state, record.lesson):
+        _post(state, account, record, "undone")
+
+
+def retire(state: State, record: records.Replacement) -> None:
+    """Remove a replaced version that is still in use because its successor's file is gone."""
+    account = state.accounts.get(record.lesson)
+    if account and account.status in ("active", "held"):
+        retired = replace(_charge(state, account), status="removed", removed_by="remove", pinned=False)
+        _post(state, retired, record, "retired")
+
+
+def settle(state: State, record: Settlement) -> None:
     totals = state.totals
-    for lesson, entry in judged(record, state).items():
-        before = charge(state, state.accounts[lesson])
+    for lesson, entry in credit.judged(record, state).items():
+        before = _charge(state, state.accounts[lesson])
         account = replace(before, energy=clamp(before.energy + entry.change, record.cap))
         if entry.share > 0:
-            # A lesson is not held to account for an attempt that it warned against, nor for other files.
-            broke = regressed and not (entry.rest or entry.outside)
-            conduct = before.conduct
-            account = replace(
-                account,
-                conduct=replace(conduct, tasks=conduct.tasks + entry.share, broke=conduct.broke + entry.share * broke),
-                rest_until=max(before.rest_until, totals.tick + entry.rest),
-                last_rested=record.at if entry.rest else before.last_rested,
-                tasks=before.tasks + 1,
-                paid=before.paid + (entry.change > 0),
-                broke=before.broke + broke,
-                blamed=before.blamed + (entry.change < 0),
-                last_break=", ".join((record.task, *record.broke.ids[:1])) if broke else before.last_break,
-            )
+            account = _with_task(account, entry, record, totals.tick)
         account = _with_standing(account, entry, record.task, totals.tick)
         if account.removed_by == "tick" and account.energy > 0:
-            account = revived(account)
-        post(state, account, record, "settled", account.energy - before.energy, other=entry.lesson)
-    state.totals = replace(totals, tasks=totals.tasks + 1, broke=totals.broke + regressed)
+            account = _revived(account)
+        _post(state, account, record, "settled", account.energy - before.energy, other=entry.lesson)
+    broke_tests = record.broke.count > 0
+    state.totals = replace(totals, tasks=totals.tasks + 1, broke=totals.broke + broke_tests)
 
 
-def _with_standing(account: Account, entry: r.Entry, task: str, now: int) -> Account:
-    stands = entry.standing
-    if stands is None:
-        return account
-    standings = account.standings | {stands: account.standings.get(stands, 0) + 1}
-    account = replace(account, standings=standings, recent=(*account.recent, stands)[-_RECENT:])
-    if stands not in ("caught", "overruled"):
-        return account
-    running = account.overruled_running + 1 if stands == "overruled" else 0
-    rest_until = account.rest_until - round(entry.usual * max(0, account.rest_until - now))
-    last = ", ".join(filter(None, (task, entry.where)))
-    conduct = replace(account.conduct, overruled=account.conduct.overruled + (1 if stands == "overruled" else -1))
-    account = replace(account, overruled_running=running, rest_until=rest_until, last_finding=last, conduct=conduct)
-    goes = entry.usual == 1 and account.status == "active" and not account.pinned
-    return replace(account, status="removed", removed_by="overruled") if goes else account
-
-
-def decide(state: State, record: r.Decision) -> None:
-    before = current(state, record.lesson)
+def decide(state: State, record: Decision) -> None:
+    before = _current(state, record.lesson)
     if before is None:
         return
     if record.action == "restore" and record.absorbs:  # It only joins two copies.
-        merge(state, r.Merge(record.absorbs, before.id), record)
+        _merge(state, Merge(record.absorbs, before.id), record)
         return
-    account = _decided(before, record, state.totals.tick)
+    account = _after_decision(before, record, state.totals.tick)
     if account is None:
         return
     if record.action in ("approve", "confirm", "restore") and not record.by:
-        account = _vouched_for(state, account, record)
+        account = _after_approval(state, account, record)
     if before.status == "merged" and account.status == "active":
-        unmerge(state, before)
-    approved_version = (before.status == "held" or record.supersedes) and account.status == "active"
-    if not (approved_version and supersede(state, account, record)):
-        post(state, account, record, record.action, account.energy - before.energy)
+        _unmerge(state, before)
+    may_supersede = (before.status == "held" or record.supersedes) and account.status == "active"
+    if not may_supersede or not _supersede(state, account, record):
+        _post(state, account, record, record.action, account.energy - before.energy)
     if record.absorbs:
-        merge(state, r.Merge(record.absorbs, account.id, record.rest), record)
+        _merge(state, Merge(record.absorbs, account.id, record.rest), record)
 
 
-def _vouched_for(state: State, account: Account, record: r.Decision) -> Account:
-    """A person's word for a lesson answers what stood against it. A choice between two answers only their pair."""
+def apply_tick(state: State, record: Tick) -> None:
+    _settle_checks(state, record)
+    _advance_clock(state, record)
+    for newcomer in record.enrolled:
+        if newcomer not in state.enrolled:
+            state.enrolled[newcomer] = max(1, state.totals.tick)
+    for citation in record.cited:
+        _note_citation(state, citation, record)
+    for proposal in record.proposed:
+        _note_proposal(state, proposal, record)
+    for merge in record.merged:
+        _activate_merged_version(state, merge.into, record)
+        _merge(state, merge, record)
+    for cause, pairs in (("reconciled", record.reconciled), ("contradicts", record.conflicts)):
+        for one, other in pairs:
+            _note_conflict(state, one, other, cause, record)
+            _note_conflict(state, other, one, cause, record)
+    for lesson in record.removed:
+        account = _current(state, lesson)
+        if account and account.is_removable and account.energy == 0:
+            _post(state, replace(account, status="removed", removed_by="tick"), record, "starved")
+
+
+def _current(state: State, lesson: str) -> Account | None:
+    """The account of a lesson's newest version, with its upkeep charged."""
+    account = state.follow(lesson, merges=False)
+    return _charge(state, account) if account else None
+
+
+def _charge(state: State, account: Account) -> Account:
+    """Book the upkeep that is owed, so that the next step starts from today's balance."""
+    charged = accrue(account, state)
+    if step := upkeep_step(account, charged, state):
+        state.steps.append(step)
+    state.accounts[account.id] = charged
+    return charged
+
+
+def _post(
+    state: State, account: Account, record: Record, cause: str, change: float = 0.0, other: str | None = None
+) -> None:
+    """Save a changed account, together with the step that explains the change."""
+    previous = state.accounts.get(account.id)
+    if previous and previous.status != account.status:
+        account = replace(account, changed=record.at)
+    state.accounts[account.id] = account
+    step = Step(
+        lesson=account.id,
+        record=record.id,
+        at=record.at,
+        tick=state.totals.tick,
+        cause=cause,
+        change=change,
+        energy=account.energy,
+        status=account.status,
+        other=other,
+    )
+    state.steps.append(step)
+
+
+def _revived(account: Account) -> Account:
+    return replace(account, status="active", removed_by=None, successor=None)
+
+
+def _inherit_missing_files(state: State, lesson: Lesson, flagged: tuple[str, ...]) -> None:
+    """Carry over the missing files of the version before, as far as the writer found that they still apply."""
+    if citation := state.cited.get(lesson.replaces or ""):
+        gone = tuple(path for path in citation.gone if path in flagged)
+        if gone:
+            state.cited[lesson.id] = Citation(lesson.id, gone=gone)
+
+
+def _supersede(state: State, version: Account, record: Record) -> bool:
+    """Move the balance and clocks to a new version, and return whether there was an old one to take them from.
+
+    Of two parallel edits, the later replaces the earlier.
+    """
+    old = _current(state, version.replaces or "")
+    if old is None or old.id == version.id:
+        return False
+    heir = _inherited(old, version, record)
+    if heir.status == "merged":
+        _unmerge(state, old)
+        heir = _revived(heir)
+    elif heir.status == "removed" and isinstance(record, Decision):  # Approved after the old version went.
+        heir = replace(_revived(heir), energy=heir.energy or version.energy)
+    emptied = replace(old, status="superseded", successor=heir.id, energy=0.0, pinned=False, removed_by=None)
+    _post(state, emptied, record, "superseded", -old.energy, other=heir.id)
+    while_held = state.accounts.get(heir.id)
+    energy_before = while_held.energy if while_held else 0.0
+    _post(state, heir, record, "edited", heir.energy - energy_before, other=old.id)
+    _update_pairs(state, heir, old.id)
+    return True
+
+
+def _inherited(old: Account, version: Account, record: Record) -> Account:
+    """The old version's account, as the new version takes it over."""
+    heir = replace(old, id=version.id, kind=version.kind, conflicts=version.conflicts, rule=version.rule)
+    if old.status != "held":  # A reworded proposal is still a proposal to replace the same lesson.
+        heir = replace(heir, replaces=old.id)
+    # What a version says of the one before does not hold for another branch's.
+    direct_edit = record if isinstance(record, Lesson) and old.id == version.replaces else None
+    if direct_edit and direct_edit.amended:
+        heir = replace(heir, vouched=old.vouched or version.vouched)
+    else:
+        heir = _reworded(heir, old, version)
+    by_person = version.vouched or (direct_edit and (direct_edit.amended or direct_edit.origin == "user"))
+    if by_person:
+        heir = _with_fresh_record(heir)
+        if direct_edit and direct_edit.same_check:
+            heir = replace(heir, checks=old.checks)
+    return heir
+
+
+def _reworded(heir: Account, old: Account, version: Account) -> Account:
+    """Drop what was said of the old text, since it does not hold for the new."""
+    # Two branches that followed the same edit of a rule file leave nothing to compare.
+    is_same_rule = version.rule and version.rule == old.rule
+    overwrote = None if old.id == version.replaces or is_same_rule else old.id
+    if old.status != "held":
+        held = version.held
+    elif old.held and old.held.startswith(_REWORDS_HELD):
+        held = old.held
+    else:
+        held = f"{_REWORDS_HELD} ({old.held})"
+    return replace(heir, disputed=0, overwrote=overwrote, excused=(), apart=(), vouched=version.vouched, held=held)
+
+
+def _with_fresh_record(account: Account) -> Account:
+    """Start the record anew: after a person's edit or approval, only later tasks and changes count against it."""
+    return replace(account, recent=(), overruled_running=0, checks=checks.afresh(account.checks), conduct=Conduct())
+
+
+def _update_pairs(state: State, heir: Account, old_id: str) -> None:
+    """Name the new version in the lessons that it contradicts or stays beside, since both of a pair record it."""
+    for other in state.accounts_of(dict.fromkeys(heir.conflicts + heir.apart)):
+        if other.id in heir.conflicts:
+            other = replace(other, conflicts=tuple(sorted({*other.conflicts, heir.id})))
+        if old_id in other.excused:
+            other = replace(other, excused=(*other.excused, heir.id))
+        if old_id in other.apart:
+            other = replace(other, apart=(*other.apart, heir.id))
+        state.accounts[other.id] = other
+
+
+def _with_task(account: Account, entry: Entry, record: Settlement, now: int) -> Account:
+    """Count a task in which the lesson had a share."""
+    account = replace(
+        account,
+        conduct=replace(account.conduct, tasks=account.conduct.tasks + entry.share),
+        rest_until=max(account.rest_until, now + entry.rest),
+        tasks=account.tasks + 1,
+        paid=account.paid + (entry.change > 0),
+        blamed=account.blamed + (entry.change < 0),
+    )
+    # A break does not count if the lesson rests, having warned against that attempt, nor if other files caused it.
+    if entry.rest:
+        return replace(account, last_rested=record.at)
+    if entry.outside or not record.broke.count:
+        return account
+    conduct = replace(account.conduct, broke=account.conduct.broke + entry.share)
+    last_break = ", ".join((record.task, *record.broke.ids[:1]))
+    return replace(account, conduct=conduct, broke=account.broke + 1, last_break=last_break)
+
+
+def _with_standing(account: Account, entry: Entry, task: str, now: int) -> Account:
+    """Count the lesson's standing in a task. Being overruled ends part of its rest, and may remove it."""
+    standing = entry.standing
+    if standing is None:
+        return account
+    standings = account.standings | {standing: account.standings.get(standing, 0) + 1}
+    recent = (*account.recent, standing)[-_RECENT_STANDINGS:]
+    account = replace(account, standings=standings, recent=recent)
+    if standing == "overruled":
+        running = account.overruled_running + 1
+        conduct = replace(account.conduct, overruled=account.conduct.overruled + 1)
+    elif standing == "caught":
+        running = 0
+        conduct = replace(account.conduct, overruled=account.conduct.overruled - 1)
+    else:
+        return account
+    rest_until = account.rest_until - round(entry.usual * max(0, account.rest_until - now))
+    finding = ", ".join(part for part in (task, entry.where) if part)
+    account = replace(account, overruled_running=running, rest_until=rest_until, last_finding=finding, conduct=conduct)
+    if entry.usual == 1 and account.is_removable:
+        return replace(account, status="removed", removed_by="overruled")
+    return account
+
+
+def _after_decision(account: Account, record: Decision, now: int) -> Account | None:
+    """The account as the decision leaves it, or None where the decision no longer applies."""
+    refilled = account.energy or record.energy
+    match record.action:
+        case "pin" if account.status != "held":
+            return replace(_revived(account), pinned=True, checks=checks.afresh(account.checks))
+        case "unpin":
+            return replace(account, pinned=False)
+        case "confirm":
+            if record.energy and account.removed_by == "tick":
+                account = _revived(account)
+            rest_until = max(account.rest_until, now + record.rest)
+            return replace(account, energy=refilled, rest_until=rest_until, last_rested=record.at, confirmed=record.at)
+        case "refute":
+            energy = clamp(account.energy - record.energy)
+            account = replace(account, conduct=replace(account.conduct, refuted=True))
+            return replace(account, energy=energy, rest_until=0, refuted=account.refuted + 1, disputed=0)
+        case "remove" if record.by:
+            if not account.pinned and account.status != "removed":
+                return replace(account, status="removed", removed_by=record.by, successor=None)
+        case "restore" if record.by:
+            if account.is_away or account.status == "merged":
+                return _revived(account)
+        case "remove" if not account.pinned:
+            return replace(account, status="removed", removed_by="remove", successor=None, disputed=0)
+        case "restore" if account.status != "active":
+            kept_apart = account.kept_apart or account.status == "merged"
+            return replace(_revived(account), energy=refilled, kept_apart=kept_apart)
+        case "approve" if account.status == "held":
+            return replace(_revived(account), energy=refilled)
+        case "approve" if account.status == "active" and not account.vouched:
+            return account
+        case "reject" if account.status == "held":
+            return replace(account, status="removed", removed_by="reject")
+    return None
+
+
+def _after_approval(state: State, account: Account, record: Decision) -> Account:
+    """Clear what stood against a lesson that a person decided for. A choice between two clears only their pair."""
     # The decision may be on an earlier version, whose patterns an agent has changed since.
     if account.id == record.lesson and not record.check_waits:
         account = replace(account, vouched=True)
@@ -300,133 +341,125 @@ def _vouched_for(state: State, account: Account, record: r.Decision) -> Account:
     if record.pair_only:
         return account
     if record.action == "confirm":
-        gone = state.cited.get(account.id, r.Citation(account.id)).gone
-        account = replace(account, excused=(*account.conflicts, *gone), disputed=0, overwrote=None)
-    return replace(account, recent=(), overruled_running=0, checks=afresh(account.checks), conduct=Conduct())
+        excused = account.conflicts + state.citation(account.id).gone
+        account = replace(account, excused=excused, disputed=0, overwrote=None)
+    return _with_fresh_record(account)
 
 
-def note_retraction(state: State, record: r.Retraction) -> None:
-    """It has its effect through `void`. This is its line in the lesson's history."""
-    if account := current(state, record.lesson):
-        post(state, account, record, "undone")
+def _merge(state: State, merge: Merge, record: Tick | Decision) -> None:
+    duplicate = state.accounts.get(merge.lesson)
+    keeper = state.accounts.get(merge.into)
+    if not duplicate or not keeper or duplicate.id == keeper.id or keeper.status != "active":
+        return
+    if not duplicate.is_removable or duplicate.kept_apart or flags.resolved(duplicate, keeper):
+        return
+    # Copies may have counted the same rediscoveries, so only those beyond the survivor's own are new.
+    gained = max(0, duplicate.rediscovered - keeper.rediscovered)
+    if merge.rediscovered:
+        gained = duplicate.rediscovered + 1
+    merged = replace(_charge(state, duplicate), status="merged", successor=keeper.id, rediscovered_in_merge=gained)
+    _post(state, merged, record, "merged", other=keeper.id)
+    keeper = replace(_charge(state, keeper), rediscovered=keeper.rediscovered + gained)
+    if merge.rest:
+        keeper = replace(keeper, rest_until=max(keeper.rest_until, state.totals.tick + merge.rest))
+    if not keeper.checks.applied:  # Two records would count the same changes twice.
+        keeper = replace(keeper, checks=replace(duplicate.checks, reminds=keeper.checks.reminds))
+    _post(state, keeper, record, "absorbed", other=duplicate.id)
 
 
-def retire(state: State, record: r.Replacement) -> None:
-    account = state.accounts.get(record.lesson)
-    if account and account.status in ("active", "held"):
-        post(
-            state,
-            replace(charge(state, account), status="removed", removed_by="remove", pinned=False),
-            record,
-            "retired",
+def _unmerge(state: State, merged: Account) -> None:
+    """Take the rediscoveries that a merged lesson brought from its survivor, and from any that this went into."""
+    lost = merged.rediscovered_in_merge
+    keeper = state.follow(merged.successor or "", merges=False)
+    while keeper and lost:
+        passed_on = min(lost, keeper.rediscovered_in_merge)
+        state.accounts[keeper.id] = replace(
+            keeper,
+            rediscovered=max(0, keeper.rediscovered - lost),
+            rediscovered_in_merge=keeper.rediscovered_in_merge - passed_on,
         )
+        keeper = state.follow(keeper.successor or "", merges=False)
+        lost = passed_on
 
 
-def _decided(account: Account, record: r.Decision, now: int) -> Account | None:
-    """None where the decision no longer applies."""
-    match record.action:
-        case "pin" if account.status != "held":
-            return replace(revived(account), pinned=True, checks=afresh(account.checks))
-        case "unpin":
-            return replace(account, pinned=False)
-        case "confirm":
-            account = revived(account) if record.energy and account.removed_by == "tick" else account
-            account = replace(account, energy=account.energy or record.energy)
-            rest_until = max(account.rest_until, now + record.rest)
-            return replace(account, rest_until=rest_until, last_rested=record.at, confirmed=record.at)
-        case "refute":
-            energy = clamp(account.energy - record.energy)
-            account = replace(account, conduct=replace(account.conduct, refuted=True))
-            return replace(account, energy=energy, rest_until=0, refuted=account.refuted + 1, disputed=0)
-        case "remove" if record.by:
-            stays = account.pinned or account.status == "removed"
-            return None if stays else replace(account, status="removed", removed_by=record.by, successor=None)
-        case "restore" if record.by:
-            return revived(account) if account.is_away or account.status == "merged" else None
-        case "remove" if not account.pinned:
-            return replace(account, status="removed", removed_by="remove", successor=None, disputed=0)
-        case "restore" if account.status != "active":
-            kept_apart = account.kept_apart or account.status == "merged"
-            return replace(revived(account), energy=account.energy or record.energy, kept_apart=kept_apart)
-        case "approve" if account.status == "held":
-            return replace(revived(account), energy=account.energy or record.energy)
-        case "approve" if account.status == "active" and not account.vouched:
-            return account
-        case "reject" if account.status == "held":
-            return replace(account, status="removed", removed_by="reject")
-    return None
-
-
-# JOINED apply_tick:
-# What a tick's record does to lessons' accounts.
-
-
-def apply_tick(state: State, record: r.Tick) -> None:
-    _settle_checks(state, record)
-    totals = state.totals
-    if record.number > totals.tick:
-        periods = totals.periods
-        if not periods or (periods[-1].cap, periods[-1].upkeep) != (record.cap, record.upkeep):
-            periods = (*periods, Period(totals.tick + 1, record.cap, record.upkeep))
-        state.totals = replace(totals, tick=record.number, tick_id=record.id, tick_at=record.at, periods=periods)
-    for newcomer in record.enrolled:
-        if newcomer not in state.enrolled:
-            state.enrolled[newcomer] = max(1, state.totals.tick)
-    for citation in record.cited:
-        _cite(state, citation, record)
-    for proposal in record.proposed:
-        _propose(state, proposal, record)
-    for pair in record.merged:
-        merge(state, pair, record)
-    for cause, pairs in (("reconciled", record.reconciled), ("contradicts", record.conflicts)):
-        for one, other in pairs:
-            _relate(state, one, other, cause, record)
-            _relate(state, other, one, cause, record)
-    for lesson in record.removed:
-        account = current(state, lesson)
-        if account and account.status == "active" and not account.pinned and account.energy == 0:
-            post(state, replace(account, status="removed", removed_by="tick"), record, "starved")
-
-
-def _settle_checks(state: State, record: r.Tick) -> None:
-    """Where ticks on two branches read the same change, the first counts it."""
-    fresh = [change for change in record.accepted or () if change.key not in state.judged]
-    for change in fresh:
+def _settle_checks(state: State, record: Tick) -> None:
+    """Count the accepted changes and apply the rulings. Of two branches' ticks that read a change, the first counts."""
+    uncounted = [change for change in record.accepted or () if change.key not in state.judged]
+    for change in uncounted:
         state.judged[change.key] = record.id
     rulings = {ruling.lesson: ruling for ruling in record.rulings or ()}
-    for lesson, checks in records_after(fresh, state).items():
-        before = charge(state, state.accounts[lesson])
-        account = replace(before, checks=checks)
+    for lesson, check_record in checks.records_after(uncounted, state).items():
+        before = _charge(state, state.accounts[lesson])
+        account = replace(before, checks=check_record)
         # A version that the tick did not know is not what it ruled on.
-        if lesson in rulings:
-            account = ruled(account, rulings[lesson], state.totals.tick)
-            account = replace(account, last_rested=record.at) if rulings[lesson].rest else account
-        if checks.applied - checks.kept > before.checks.applied - before.checks.kept or account.status != before.status:
-            post(state, account, record, "checked", account.energy - before.energy)
+        if ruling := rulings.get(lesson):
+            account = checks.apply_ruling(account, ruling, state.totals.tick)
+            if ruling.rest:
+                account = replace(account, last_rested=record.at)
+        had_finding = check_record.caught > before.checks.caught or check_record.overruled > before.checks.overruled
+        if had_finding or account.status != before.status:
+            _post(state, account, record, "checked", account.energy - before.energy)
         else:
             state.accounts[lesson] = account
 
 
-def _cite(state: State, citation: r.Citation, record: r.Tick) -> None:
+def _advance_clock(state: State, record: Tick) -> None:
+    """Move on to the tick's number, and start a new period if its rates differ from those in force."""
+    totals = state.totals
+    if record.number <= totals.tick:
+        return
+    periods = totals.periods
+    if not periods or periods[-1].cap != record.cap or periods[-1].upkeep != record.upkeep:
+        periods = (*periods, Period(totals.tick + 1, record.cap, record.upkeep))
+    state.totals = replace(totals, tick=record.number, tick_id=record.id, tick_at=record.at, periods=periods)
+
+
+def _note_citation(state: State, citation: Citation, record: Tick) -> None:
     account = state.accounts.get(citation.lesson)
-    if account and state.cited.get(account.id, r.Citation(account.id)) != citation:
+    if account and state.citation(account.id) != citation:
         state.cited[account.id] = citation
-        post(state, charge(state, account), record, "cited")
+        _post(state, _charge(state, account), record, "cited")
 
 
-def _propose(state: State, proposal: r.Proposal, record: r.Tick) -> None:
-    """Where ticks on two branches proposed the same, a decision on either goes to the first."""
-    account = state.accounts.get(proposal.lesson)
-    first = next(filter(None, (state.follow(state.proposed.get(key, "")) for key in proposal.keys)), None)
+def _note_proposal(state: State, proposal: records.Proposal, record: Tick) -> None:
+    """Remember what was proposed. Where two branches proposed the same, a decision on either goes to the first."""
+    first = None
+    for key in proposal.keys:
+        first = first or state.follow(state.proposed.get(key, ""))
     for key in proposal.keys:
         if key not in state.proposed:
             state.proposed[key] = proposal.lesson
+    account = state.accounts.get(proposal.lesson)
     if account and first and first.id != account.id and account.status == "held":
-        post(state, replace(account, status="superseded", successor=first.id), record, "repeated", other=first.id)
+        _post(state, replace(account, status="superseded", successor=first.id), record, "repeated", other=first.id)
 
 
-def _relate(state: State, lesson: str, other: str, cause: str, record: r.Tick) -> None:
+def _activate_merged_version(state: State, lesson: str, record: Tick) -> None:
+    """If the tick wrote this version for a merge, put it in its lesson's place, with the account as it stands.
+
+    It yields to whatever another branch has done to the lesson, be it a person's edit or the same merge.
+    """
+    version = state.accounts.get(lesson)
+    if version is None or version.status != "held":
+        return
+    old = _current(state, version.replaces or "")
+    if old is None or old.id == version.id or version.energy:  # What a tick writes has no energy of its own.
+        return
+    if old.id != version.replaces or not old.is_removable:
+        _post(state, replace(version, status="superseded", successor=old.id), record, "repeated", other=old.id)
+        return
+    emptied = replace(old, status="superseded", successor=version.id, energy=0.0)
+    _post(state, emptied, record, "superseded", -old.energy, other=version.id)
+    _post(state, replace(old, id=version.id, replaces=old.id, rule=None), record, "edited", old.energy, other=old.id)
+
+
+def _note_conflict(state: State, lesson: str, other: str, cause: str, record: Tick) -> None:
+    """Add the other lesson to those that this one contradicts, or take it out if the two are reconciled."""
     account = state.accounts.get(lesson)
-    if account and (other in account.conflicts) == (cause == "reconciled"):
-        conflicts = tuple(sorted({*account.conflicts} ^ {other}))
-        post(state, replace(charge(state, account), conflicts=conflicts), record, cause, other=other)
+    if account is None:
+        return
+    known = set(account.conflicts)
+    conflicts = known - {other} if cause == "reconciled" else known | {other}
+    if conflicts != known:
+        account = replace(_charge(state, account), conflicts=tuple(sorted(conflicts)))
+        _post(state, account, record, cause, other=other)

@@ -9,17 +9,20 @@ from darwin_memo.ledger.records import Acceptance, Fate, Ruling
 from darwin_memo.ledger.state import Account, CheckRecord, State
 
 # Only so many of the latest count, since a team's habits change.
-_RECENT_FINDINGS, _RECENT_CHOICES = 10, 20
+_RECENT_FINDINGS = 10
+_RECENT_CHOICES = 20
 # Fewer overrulings than these may be chance.
-_OVERRULED_TO_REMIND, _OVERRULED_TO_GO = 3, 4
+_OVERRULED_TO_REMIND = 3
+_OVERRULED_TO_GO = 4
 
 
 def after(
     record: CheckRecord, fate: Fate, *, met: bool = False, excused: bool = False, name: str | None = None
 ) -> CheckRecord:
-    """The record with one more change. To meet an obligation is a choice, and not to write a forbidden line is none.
+    """The record with one more accepted change.
 
-    Nor is an excuse, which says that the check was wrong in this place, and not that the lesson is.
+    The lesson is judged only by changes that had to choose. Meeting an obligation is a choice; not writing a forbidden
+    line is none. Nor is an excuse, which says that the check was wrong in this place, and not that the lesson is.
     """
     if fate == "kept":
         record = replace(record, kept=record.kept + 1)
@@ -29,7 +32,8 @@ def after(
         record = replace(record, overruled=record.overruled + 1, last_overruled=name)
     if fate != "kept":
         record = replace(record, mended=(*record.mended, fate == "caught")[-_RECENT_FINDINGS:])
-    if (fate != "kept" or met) and not excused:
+    had_to_choose = (fate != "kept" or met) and not excused
+    if had_to_choose:
         record = replace(record, heeded=(*record.heeded, fate != "overruled")[-_RECENT_CHOICES:])
     return record
 
@@ -47,11 +51,12 @@ def is_abandoned(record: CheckRecord) -> bool:
 
 
 def afresh(record: CheckRecord) -> CheckRecord:
-    """After a person's word for the lesson, only later changes count against it."""
+    """The record without its recent changes: once a person decides for the lesson, only later ones count."""
     return replace(record, mended=(), heeded=(), reminds=False)
 
 
 def fates(change: Acceptance) -> Iterator[tuple[str, Fate]]:
+    """Each lesson whose check applied to the change, and what became of the check."""
     for lesson in (*change.kept, *change.met):
         yield lesson, "kept"
     for lesson in change.caught:
@@ -74,10 +79,10 @@ def records_after(changes: Iterable[Acceptance], state: State) -> dict[str, Chec
 
 
 def ruling(account: Account, record: CheckRecord, economy: Economy, *, is_rule: bool = False) -> Ruling:
-    """For an account whose check has come to this record. A pin protects both, and a rule file its rule."""
+    """What a tick makes of a check's new record. A pin protects lesson and check, and a rule file the lesson."""
     before = account.checks
-    has_held = record.kept + record.caught > before.kept + before.caught
-    rest = economy.rest_for_use(account.kind) if has_held else 0
+    was_followed = record.kept + record.caught > before.kept + before.caught
+    rest = economy.rest_for_use(account.kind) if was_followed else 0
     if account.pinned:
         return Ruling(lesson=account.id, rest=rest)
     if is_abandoned(record):
@@ -85,9 +90,9 @@ def ruling(account: Account, record: CheckRecord, economy: Economy, *, is_rule: 
     return Ruling(lesson=account.id, rest=rest, reminds=cries_wolf(record))
 
 
-def ruled(account: Account, ruling: Ruling, now: int) -> Account:
+def apply_ruling(account: Account, ruling: Ruling, now: int) -> Account:
     """The account under a ruling. A pin may have come from another branch since."""
     account = replace(account, checks=replace(account.checks, reminds=ruling.reminds and not account.pinned))
-    if ruling.goes and account.status == "active" and not account.pinned:
+    if ruling.goes and account.is_removable:
         return replace(account, status="removed", removed_by="checks", energy=0.0, rest_until=0)
     return replace(account, rest_until=max(account.rest_until, now + ruling.rest))

@@ -1,4 +1,8 @@
-"""The settings of the economy. They are read when a record is decided, never by the fold."""
+"""The settings of the economy, and the arithmetic of upkeep and rest.
+
+Settings are read when a record is decided, never by the fold. Upkeep is worked out when a lesson is looked at, so
+folding a tick costs the same in a store of any size.
+"""
 
 import math
 from collections.abc import Iterable
@@ -10,11 +14,10 @@ from msgspec.structs import replace
 from darwin_memo.ledger.records import KINDS, Action, Count, Energy, Fraction, Kind, Merge
 from darwin_memo.ledger.state import Account, State, Step
 
-# JOINED economy:
-# The settings of the economy. They are read when a record is decided, never by the fold.
-
 # Lessons of these kinds go when they have run out, even while there is room for them.
 PASSING: tuple[Kind, ...] = ("state", "event")
+# Less energy than this is a rounding error: 180 charges of 1/180 must leave nothing.
+_MIN_ENERGY = 1e-9
 
 Ticks = Annotated[int, Meta(ge=1, le=1_000_000)]
 
@@ -56,7 +59,9 @@ class Economy(Struct, frozen=True, kw_only=True):
         return ticks
 
     def upkeep(self) -> dict[Kind, float]:
-        return {kind: 1 / ticks for kind in KINDS if (ticks := self.lifetime(kind))}
+        """The energy that a tick takes, for each kind that pays any."""
+        lifetimes = {kind: self.lifetime(kind) for kind in KINDS}
+        return {kind: 1 / ticks for kind, ticks in lifetimes.items() if ticks}
 
     def rest_ticks(self, kind: Kind) -> int:
         return int(self.rest * (self.lifetime(kind) or 0))
@@ -67,35 +72,34 @@ class Economy(Struct, frozen=True, kw_only=True):
 
     def terms(self, action: Action, kind: Kind) -> tuple[float, int]:
         """The energy and the rest that go with a person's decision."""
-        refills = action in ("confirm", "restore", "approve")
-        energy = self.refute_cost if action == "refute" else self.start * refills
-        return energy, self.rest_ticks(kind) if action == "confirm" else 0
-
-
-# JOINED upkeep:
-# Upkeep is worked out when a lesson is looked at, so folding a tick costs the same in a store of any size.
-
-# 180 charges of 1/180 must leave nothing.
-_DUST = 1e-9
+        if action == "refute":
+            return self.refute_cost, 0
+        if action == "confirm":
+            return self.start, self.rest_ticks(kind)
+        if action in ("restore", "approve"):
+            return self.start, 0
+        return 0.0, 0
 
 
 def clamp(energy: float, cap: float = math.inf) -> float:
-    return 0.0 if energy < _DUST else min(energy, cap)
+    return 0.0 if energy < _MIN_ENERGY else min(energy, cap)
 
 
 def accrue(account: Account, state: State) -> Account:
-    """The account after every tick so far."""
+    """The account after the upkeep of every tick so far."""
     totals = state.totals
     if account.charged >= totals.tick:
         return account
     energy = account.energy
     enrolled = state.enrolled.get(account.cohort)
     if enrolled is not None and account.status == "active":
-        first = max(account.charged + 1, enrolled)
-        ends = [period.first - 1 for period in totals.periods[1:]] + [totals.tick]
-        for period, last in zip(totals.periods, ends, strict=True):
-            if last >= first:
-                ticks = max(0, last - max(first, period.first, account.rest_until + 1) + 1)
+        first_owed = max(account.charged + 1, enrolled)
+        last_ticks = [period.first - 1 for period in totals.periods[1:]]
+        last_ticks.append(totals.tick)
+        for period, last_tick in zip(totals.periods, last_ticks, strict=True):
+            if last_tick >= first_owed:
+                first_paid = max(first_owed, period.first, account.rest_until + 1)
+                ticks = max(0, last_tick - first_paid + 1)
                 energy = clamp(min(energy, period.cap) - ticks * period.upkeep.get(account.kind, 0.0))
     return replace(account, energy=energy, charged=totals.tick)
 
@@ -122,29 +126,34 @@ def upkeep_step(before: Account, after: Account, state: State) -> Step | None:
 def ticks_left(account: Account, economy: Economy) -> int | None:
     """Ticks until an accrued account would have neither rest nor energy; None if it pays no upkeep."""
     lifetime = economy.lifetime(account.kind)
-    if account.status != "active" or account.pinned or lifetime is None:
+    if not account.is_removable or lifetime is None:
         return None
-    return max(0, account.rest_until - account.charged) + math.ceil(account.energy * lifetime - 1e-6)
-
-
-# JOINED merges:
-# Decides the rest by which a merge's survivor lasts as long as the better of the two would have.
+    resting = max(0, account.rest_until - account.charged)
+    return resting + math.ceil(account.energy * lifetime - 1e-6)
 
 
 def rest_to_outlast(keeper: Account, other: Account, economy: Economy) -> int:
-    """From now, for two accrued accounts. It is rest and not energy, so a copy cannot make up for blame."""
-    own, wanted = ticks_left(keeper, economy), ticks_left(other, economy)
+    """The rest from now with which a merge's survivor lasts as long as the other would have. Both are accrued.
+
+    It is rest and not energy, so that a copy cannot make up for blame.
+    """
+    own = ticks_left(keeper, economy)
+    wanted = ticks_left(other, economy)
     if own is None or wanted is None or own >= wanted:
         return 0
-    return wanted - (ticks_left(replace(keeper, rest_until=0), economy) or 0)
+    on_energy_alone = ticks_left(replace(keeper, rest_until=0), economy) or 0
+    return wanted - on_energy_alone
 
 
 def plan_merges(duplicates: Iterable[Merge], state: State, economy: Economy) -> tuple[Merge, ...]:
-    """For the next tick, which charges its upkeep before it merges. A rediscovery earns a full rest."""
+    """The next tick's merges, each with its survivor's rest. A rediscovery earns a full rest."""
     planned = []
-    for pair in duplicates:
-        duplicate, keeper = (accrue(state.accounts[lesson], state) for lesson in (pair.lesson, pair.into))
-        rest = rest_to_outlast(keeper, duplicate, economy) - (keeper.rest_until > keeper.charged)
-        earned = economy.rest_ticks(keeper.kind) if pair.rediscovered else 0
-        planned.append(replace(pair, rest=max(rest, earned)))
+    for merge in duplicates:
+        duplicate = accrue(state.accounts[merge.lesson], state)
+        keeper = accrue(state.accounts[merge.into], state)
+        rest = rest_to_outlast(keeper, duplicate, economy)
+        if keeper.rest_until > keeper.charged:  # The tick charges upkeep before it merges, which uses a tick of rest.
+            rest -= 1
+        earned = economy.rest_ticks(keeper.kind) if merge.rediscovered else 0
+        planned.append(replace(merge, rest=max(rest, earned)))
     return tuple(planned)

@@ -6,7 +6,10 @@ from msgspec import Meta, Struct
 
 # Records are written in the newest format; reports, proofs, bundles and keyrings are still in the first. Whoever reads
 # a format may ignore fields and types that it does not know, and keeps them.
-FORMAT, NEWEST_FORMAT = 1, 2
+FORMAT = 1
+NEWEST_FORMAT = 2
+# How many digits of an episode's id a `Replay` keeps.
+MARK = 6
 
 Kind = Literal["fact", "decision", "correction", "state", "event", "preference", "identity"]
 Origin = Literal["user", "agent", "external"]
@@ -16,11 +19,12 @@ Standing = Literal["overruled", "ignored", "caught", "applied", "unrelated", "se
 # What hooks saw of a lesson: an error or a command brought it, it had a finding, or its error went away.
 Sight = Literal["error", "command", "finding", "mended"]
 Network = Literal["devnet", "mainnet"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
-ORIGINS: tuple[Origin, ...] = get_args(Origin)
 Check = Literal["forbid", "needs", "needs_run"]
 # What became of a check in an accepted change.
 Fate = Literal["kept", "caught", "overruled"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+ORIGINS: tuple[Origin, ...] = get_args(Origin)
 CHECKS: tuple[Check, ...] = get_args(Check)
 # A lesson's lists of patterns. Those of `needs` are globs, and all others are RE2.
 CUES = ("on_code", "on_command", "on_error", *CHECKS)
@@ -36,7 +40,7 @@ Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Stamped(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
-    """`seq` is one more than the highest the writer had seen. `at` is only ever shown."""
+    """What every record has. `seq` is one more than the highest the writer had seen. `at` is only ever shown."""
 
     format: Count
     id: Id
@@ -112,7 +116,7 @@ class Exposure(Struct, frozen=True, kw_only=True):
 
 
 class Ticket(Stamped, frozen=True, kw_only=True):
-    """`briefed` lessons came unasked. Each of them counts if the change touches its paths, even in a later commit."""
+    """The record that lessons were served, and at which commit."""
 
     repository: str
     task: str
@@ -122,6 +126,7 @@ class Ticket(Stamped, frozen=True, kw_only=True):
     holdout: Exposure | None = None
     sights: dict[Id, tuple[Sight, ...]] | None = None
     firsts: tuple[Id, ...] | None = None
+    # These came unasked. Each of them counts if the change touches its paths, even in a later commit.
     briefed: tuple[Id, ...] | None = None
     # What the answers behind this record added to the agent's context. Release 0.1.0 does not count it.
     tokens: Count | None = None
@@ -148,9 +153,10 @@ class Rebinding(Stamped, frozen=True, kw_only=True):
 
 
 class Feedback(Stamped, frozen=True, kw_only=True):
-    """`applied` is absent when nothing was said, and empty when no lesson was applied.
+    """What an agent or a person says of the lessons that were served.
 
-    With `only`, it takes the place of what was said before instead of adding to it.
+    `applied` is absent when nothing was said, and empty when no lesson was applied. With `only`, it takes the place
+    of what was said before instead of adding to it.
     """
 
     by: Reporter
@@ -174,6 +180,8 @@ class Seconds(Struct, frozen=True):
 
 
 class Abstention(Stamped, frozen=True, kw_only=True):
+    """Says why a task could not be settled. Its tickets keep their status."""
+
     tickets: tuple[Id, ...]
     by: Reporter
     reason: str
@@ -246,7 +254,7 @@ class Settlement(Stamped, frozen=True, kw_only=True):
 
 
 class Merge(Struct, frozen=True, omit_defaults=True):
-    """With `rest`, the survivor lasts as long as the duplicate would have.
+    """Merges a duplicate into another lesson. With `rest`, the survivor lasts as long as the duplicate would have.
 
     It was `rediscovered` if the duplicate's writer had come upon the same thing without knowing the survivor.
     """
@@ -266,14 +274,14 @@ class Citation(Struct, frozen=True):
 
 
 class Proposal(Struct, frozen=True):
-    """`keys` name what was proposed and on what evidence, so that it is never proposed again."""
+    """A lesson that a tick proposed. `keys` name the proposal and its evidence, so that it is never made again."""
 
     lesson: Id
     keys: tuple[str, ...]
 
 
 class Replay(Struct, frozen=True, kw_only=True):
-    """`replayed` holds the first `MARK` digits of each episode's id, end to end, which keeps the file small."""
+    """A tick's replay of episodes."""
 
     episodes: Count
     batch: Count
@@ -282,10 +290,8 @@ class Replay(Struct, frozen=True, kw_only=True):
     diversity: Fraction
     over_replayed: Fraction
     beta: Fraction
+    # The first `MARK` digits of each episode's id, end to end, which keeps the file small.
     replayed: str
-
-
-MARK = 6
 
 
 class Charge(Struct, frozen=True):
@@ -353,7 +359,7 @@ class Tick(Stamped, frozen=True, kw_only=True):
 
 
 class Decision(Stamped, frozen=True, kw_only=True):
-    """A person's word on a lesson.
+    """A person's decision on a lesson.
 
     `energy` is what `refute` takes, or what `confirm`, `restore` and `approve` give to an empty one. An approved
     refinement `absorbs` the lesson whose wording it took, and a `restore` that absorbs a copy does nothing else.
@@ -471,7 +477,7 @@ def order(record: Record) -> tuple[int, str]:
 
 def cues_of(lesson: object) -> dict[str, Any]:
     """The lists of patterns that a lesson, or a draft or view of one, has."""
-    return {cue: tuple(patterns) for cue in CUES if (patterns := getattr(lesson, cue))}
+    return {cue: tuple(getattr(lesson, cue)) for cue in CUES if getattr(lesson, cue)}
 
 
 def has_check(lesson: object) -> bool:
@@ -480,7 +486,11 @@ def has_check(lesson: object) -> bool:
 
 def has_cues(lesson: object, other: object) -> bool:
     """Whether a lesson has every pattern of the other."""
-    return all(set(patterns) <= set(getattr(lesson, cue) or ()) for cue, patterns in cues_of(other).items())
+    for cue, patterns in cues_of(other).items():
+        own_patterns = getattr(lesson, cue) or ()
+        if not set(patterns).issubset(own_patterns):
+            return False
+    return True
 
 
 def short(identifier: str) -> str:

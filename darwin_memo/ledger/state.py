@@ -1,6 +1,6 @@
-"""What the records add up to."""
+"""The state that the records fold into: an account for each lesson, the tickets, and the totals."""
 
-from collections.abc import MutableMapping
+from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Literal
 
 from msgspec import Struct, field
@@ -50,12 +50,13 @@ class Conduct(Struct, frozen=True, kw_only=True):
 
 
 class Account(Struct, frozen=True, kw_only=True):
-    """A lesson's balance and record. `energy` is as of tick `charged`; `upkeep.accrue` brings it up to date."""
+    """A lesson's balance and record. `energy` is as of tick `charged`; `economy.accrue` brings it up to date."""
 
     id: str
     kind: Kind
     status: Status
     energy: float
+    # The id by which a tick enrols it for upkeep: its own, or that of the batch in which it was imported.
     cohort: str
     charged: int
     created: str
@@ -102,20 +103,24 @@ class Account(Struct, frozen=True, kw_only=True):
     held: str | None = None
 
     @property
+    def is_removable(self) -> bool:
+        return self.status == "active" and not self.pinned
+
+    @property
     def is_away(self) -> bool:
-        """Whether it was removed without a person's word against it, so that its rule file can bring it back."""
+        """Whether it was removed without a person deciding against it, so that its rule file can bring it back."""
         if self.removed_by in ("tick", "overruled"):
             return not self.conduct.refuted
         return self.removed_by in ("file", "undo")
 
     @property
     def makes_findings(self) -> bool:
-        """Otherwise its check only reminds."""
+        """Whether its check is approved and not overruled too often. Otherwise it only reminds."""
         return self.vouched and not self.checks.reminds
 
 
 class TicketState(Struct, frozen=True, kw_only=True):
-    """`ranks` holds each lesson's best rank in any query; `records` the ids of the ticket's own events."""
+    """A ticket as it is now. `ranks` holds each lesson's best rank in any query, and `records` its events' ids."""
 
     id: str
     status: TicketStatus
@@ -170,7 +175,7 @@ class Step(Struct, frozen=True, kw_only=True):
 
 
 class State(Struct):
-    """Plain dictionaries in a cold fold; the cache puts lazily read tables in their place.
+    """What the fold builds. A cold fold uses plain dictionaries; the cache puts lazily read tables in their place.
 
     `enrolled` maps a ticket or a cohort of lessons to the first tick that saw it, and `proposed` a proposal's keys
     to its lesson. `judged` maps an accepted change's key to the tick that counted it. `steps` is only appended to.
@@ -200,13 +205,27 @@ class State(Struct):
             account = self.accounts[account.successor]
         return account
 
+    def accounts_of(self, lessons: Iterable[str]) -> Iterator[Account]:
+        """The accounts of these very versions, without those that are unknown."""
+        for lesson in lessons:
+            if account := self.accounts.get(lesson):
+                yield account
+
     def displaced_by(self, version: Account) -> Account | None:
-        """The lesson whose place a held or rejected version would take if it were let in."""
-        waits = version.status in ("held", "removed")
-        old = self.follow(version.replaces, merges=False) if version.replaces and waits else None
+        """The lesson whose place a held or rejected version would take if it were approved."""
+        if not version.replaces or version.status not in ("held", "removed"):
+            return None
+        old = self.follow(version.replaces, merges=False)
         return old if old and old.id != version.id else None
+
+    def citation(self, lesson: str) -> Citation:
+        """What has become of a lesson's files. It is empty if no tick has found any moved or gone."""
+        return self.cited.get(lesson) or Citation(lesson)
 
     def paths(self, lesson: str, written: tuple[str, ...]) -> tuple[str, ...]:
         """A lesson's paths, after the renames that ticks have seen."""
         citation = self.cited.get(lesson) if written else None
-        return tuple(dict.fromkeys(citation.moved.get(path, path) for path in written)) if citation else written
+        if citation is None:
+            return written
+        renamed = [citation.moved.get(path, path) for path in written]
+        return tuple(dict.fromkeys(renamed))

@@ -1,4 +1,4 @@
-"""When two lessons are worded alike."""
+"""Normalises lessons' texts and gives them keys, to tell when two are worded alike."""
 
 import hashlib
 import re
@@ -12,23 +12,25 @@ _PLAIN_WORD = re.compile(r"[(\"']?([^\W\d_]+(?:['’][^\W\d_]+)?)[)\"',.;:!?]*")
 
 
 def plain(text: str | None) -> str:
-    """Without differences of spacing, a closing stop, or the capitals of ordinary words.
+    """The text without differences of spacing, a closing stop, or the capitals of ordinary words.
 
     Code and units keep their case: `-R` is not `-r`, `userId` is not `userid`, and 8 MB are not 8 Mb.
     """
     words = unicodedata.normalize("NFC", text or "").strip().rstrip(".!。").split()
-    return " ".join(
-        word if word.islower() or (before[-1:].isdigit() and len(word.strip(".,;:)")) <= 4) else _fold(word)
-        for before, word in zip(["", *words], words, strict=False)
-    )
-
-
-def _fold(word: str) -> str:
-    match = _PLAIN_WORD.fullmatch(word)
-    return word.lower() if match and (match[1].isupper() or match[1][1:].islower()) else word
+    plain_words = []
+    previous = ""
+    for word in words:
+        is_unit = previous[-1:].isdigit() and len(word.strip(".,;:)")) <= 4
+        if not word.islower() and not is_unit and _is_ordinary(word):
+            plain_words.append(word.lower())
+        else:
+            plain_words.append(word)
+        previous = word
+    return " ".join(plain_words)
 
 
 def twin_key(text: str, paths: tuple[str, ...]) -> str:
+    """A key that lessons share if they have the same plain text and the same paths."""
     return "\n".join((plain(text), *sorted(paths)))
 
 
@@ -36,11 +38,7 @@ def same_capitals(one: str, other: str) -> bool:
     """Of two texts with one `twin_key`: whether neither has a name such as PATH where the other has a plain word."""
     if any(text.isupper() or text.islower() for text in (one, other)):
         return True
-    return _capitalised(one) == _capitalised(other)
-
-
-def _capitalised(text: str) -> list[str]:
-    return [word for word in re.findall(r"\b[A-Z]{2,}\b", text) if word.lower() not in EMPHATIC]
+    return _names_in_capitals(one) == _names_in_capitals(other)
 
 
 def indexed_text(lesson: Lesson) -> str:
@@ -48,4 +46,16 @@ def indexed_text(lesson: Lesson) -> str:
 
 
 def text_key(text: str) -> int:
-    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8], signed=True)
+    """A hash of the text that fits one of SQLite's integers."""
+    digest = hashlib.sha256(text.encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8], signed=True)
+
+
+def _is_ordinary(word: str) -> bool:
+    """Whether it consists of letters, of which all or only the first are capitals."""
+    match = _PLAIN_WORD.fullmatch(word)
+    return match is not None and (match[1].isupper() or match[1][1:].islower())
+
+
+def _names_in_capitals(text: str) -> list[str]:
+    return [word for word in re.findall(r"\b[A-Z]{2,}\b", text) if word.lower() not in EMPHATIC]

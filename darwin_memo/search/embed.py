@@ -5,16 +5,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.search import model_files as hub
-from darwin_memo.search.model_files import NOT_INSTALLED, OFF, model_files, remember
+from darwin_memo.search import model_files
 from darwin_memo.search.ranking import Meaning
 from darwin_memo.search.words import LessonIndex
-from darwin_memo.store import personal as background
+from darwin_memo.store import personal
 from darwin_memo.store.database import LESSON_VECTORS, vector_cache
 from darwin_memo.store.folder import Store
-from darwin_memo.store.personal import personal
 
-_BATCH = 256
+_BATCH_SIZE = 256
 _RETRY_SECONDS = 600
 
 
@@ -30,13 +28,13 @@ def lesson_vectors(store: Store) -> Path:
 
 def meaning_at_hand(store: Store, vectors: Path, seconds: float = 2.0) -> Meaning | None:
     """The model, if it can be used right now. Otherwise says why, once."""
-    name = personal(store).model
-    if name == OFF:
+    name = personal.personal(store).model
+    if name == model_files.OFF:
         return None
     try:
-        if not hub.is_installed():
-            raise MemoError(NOT_INSTALLED)
-        if files := model_files(store, name):
+        if not model_files.is_installed():
+            raise MemoError(model_files.NOT_INSTALLED)
+        if files := model_files.locate(store, name):
             from darwin_memo.search.meaning import load_model
 
             return Meaning(load_model(files), vectors, seconds)
@@ -48,31 +46,45 @@ def meaning_at_hand(store: Store, vectors: Path, seconds: float = 2.0) -> Meanin
 
 
 def finish_later(store: Store) -> None:
-    background.start(store, "index", at_most_every=_RETRY_SECONDS)
+    """Run `darwin-memo index` in the background."""
+    personal.start(store, "index", at_most_every=_RETRY_SECONDS)
 
 
 def build_index(store: Store) -> Indexed:
-    """The lock is held only to read a batch and to save it."""
-    name = personal(store).model
+    """Download the model if need be, and embed the lessons that lack a vector. The lock is not held meanwhile."""
+    name = personal.personal(store).model
     with store.transaction() as tx:
         size = LessonIndex(tx).words.size
-    if name == OFF or not hub.is_installed():
-        store.tell(f"Indexed by words alone. {'The model is set to none.' if name == OFF else NOT_INSTALLED}")
+    if name == model_files.OFF or not model_files.is_installed():
+        reason = "The model is set to none." if name == model_files.OFF else model_files.NOT_INSTALLED
+        store.tell(f"Indexed by words alone. {reason}")
         return Indexed(model=None, lessons=size, embedded=0)
     from darwin_memo.search.meaning import load_model
 
     store.progress(f"Loading {name}")
-    files = hub.find_model(name) or hub.download(name)
-    remember(store, name, files)
+    files = model_files.find_model(name) or model_files.download(name)
+    model_files.remember(store, name, files)
     model = load_model(files)
-    with store.transaction() as tx, vector_cache(lesson_vectors(store)) as cache:
-        index, stored = LessonIndex(tx), cache.of_model(model.key)
-        texts = list({key: index.text(n) for n, key in index.words.keyed() if key not in stored}.items())
-    for start in range(0, len(texts), _BATCH):
+    texts = _unembedded_texts(store, model.key)
+    for start in range(0, len(texts), _BATCH_SIZE):
         store.progress(f"Embedding lesson {start + 1:,} of {len(texts):,}")
-        made = [(key, model.embed(text).tobytes()) for key, text in texts[start : start + _BATCH]]
-        with store.transaction() as tx, vector_cache(lesson_vectors(store)) as cache:
-            # A lesson may have been forgotten meanwhile.
-            still = LessonIndex(tx).words.holding([key for key, _ in made])
-            cache.put(model.key, (each for each in made if each[0] in still))
+        vectors = {key: model.embed(text).tobytes() for key, text in texts[start : start + _BATCH_SIZE]}
+        _save_vectors(store, model.key, vectors)
     return Indexed(model=name, lessons=size, embedded=len(texts))
+
+
+def _unembedded_texts(store: Store, model_key: int) -> list[tuple[int, str]]:
+    """The key and the text of each lesson that has no vector. Lessons with the same text come once."""
+    with store.transaction() as tx, vector_cache(lesson_vectors(store)) as cache:
+        index = LessonIndex(tx)
+        stored = cache.of_model(model_key)
+        texts = {key: index.text(number) for number, key in index.words.keyed() if key not in stored}
+    return list(texts.items())
+
+
+def _save_vectors(store: Store, model_key: int, vectors: dict[int, bytes]) -> None:
+    with store.transaction() as tx, vector_cache(lesson_vectors(store)) as cache:
+        # A lesson may have been forgotten meanwhile.
+        still_indexed = LessonIndex(tx).words.known_keys(vectors)
+        rows = [(key, vector) for key, vector in vectors.items() if key in still_indexed]
+        cache.put(model_key, rows)

@@ -1,4 +1,4 @@
-"""Where the embedding model's files are. Nothing here imports the libraries that run it."""
+"""Finds or downloads the embedding model's files. Nothing here imports the libraries that run it."""
 
 import os
 from contextlib import suppress
@@ -13,68 +13,18 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal_file
 from darwin_memo.store.writes import replace_file
 
-# JOINED hub:
-# Where the embedding model's files are. Nothing here imports the libraries that run it.
-
 OFF = "none"
 NOT_INSTALLED = needs_extra("Search by meaning", "semantic")
-TOKENIZER = "tokenizer.json"
-WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+# The first of these that a model has is used.
+_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+# These decide where the hub's client looks.
+_HUB_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
 
 
 class ModelFiles(NamedTuple):
     tokenizer: Path
     weights: Path
-
-
-def is_installed() -> bool:
-    return all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub")))
-
-
-def is_folder(model: str) -> bool:
-    return model.startswith(("/", ".", "~"))
-
-
-def find_model(model: str) -> ModelFiles | None:
-    """None for a model of the hub that is not downloaded yet."""
-    tokenizer, weights = _file(model, TOKENIZER), next(filter(None, (_file(model, name) for name in WEIGHTS)), None)
-    if tokenizer and weights:
-        return ModelFiles(tokenizer, weights)
-    if is_folder(model):
-        raise MemoError(f"The model folder {Path(model).expanduser()} needs {TOKENIZER} and {WEIGHTS[-1]}.")
-    return None
-
-
-def _file(model: str, name: str) -> Path | None:
-    if is_folder(model):
-        return path if (path := Path(model, name).expanduser()).is_file() else None
-    from huggingface_hub import try_to_load_from_cache
-
-    try:
-        found = try_to_load_from_cache(model, name)
-    except ValueError as error:
-        raise MemoError(f"{model!r} is neither a folder nor the name of a model on the hub. {error}") from None
-    return Path(found) if isinstance(found, str) else None
-
-
-def download(model: str) -> ModelFiles:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
-
-    trouble: Exception | None = None
-    for name in WEIGHTS:
-        try:
-            return ModelFiles(Path(hf_hub_download(model, TOKENIZER)), Path(hf_hub_download(model, name)))
-        except Exception as error:  # The client raises its own, its HTTP library's and the system's.
-            trouble = trouble or error
-    raise MemoError(f"The model {model} could not be downloaded: {str(trouble).strip().splitlines()[0]}")
-
-
-# JOINED model_folder:
-# Remembers where the hub keeps the model, since importing the hub's client takes longer than a search.
-
-# These decide where the hub's client looks.
-_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
 
 
 class _Remembered(msgspec.Struct):
@@ -83,9 +33,13 @@ class _Remembered(msgspec.Struct):
     weights: str
 
 
-def model_files(store: Store, model: str) -> ModelFiles | None:
-    """None for a model of the hub that is not downloaded yet."""
-    files = _recalled(store, model)
+def is_installed() -> bool:
+    return all(find_spec(library) for library in ("onnxruntime", "tokenizers", "huggingface_hub"))
+
+
+def locate(store: Store, model: str) -> ModelFiles | None:
+    """Like `find_model`, but remembers the answer, since importing the hub's client takes longer than a search."""
+    files = _recall(store, model)
     if files is None:
         files = find_model(model)
         if files:
@@ -93,27 +47,71 @@ def model_files(store: Store, model: str) -> ModelFiles | None:
     return files
 
 
+def find_model(model: str) -> ModelFiles | None:
+    """The files of a model in a folder or in the hub's cache. None for one of the hub that is not downloaded yet."""
+    if tokenizer := _find_file(model, _TOKENIZER):
+        for name in _WEIGHTS:
+            if weights := _find_file(model, name):
+                return ModelFiles(tokenizer, weights)
+    if _is_folder(model):
+        raise MemoError(f"The model folder {Path(model).expanduser()} needs {_TOKENIZER} and {_WEIGHTS[-1]}.")
+    return None
+
+
+def download(model: str) -> ModelFiles:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    errors = []
+    for name in _WEIGHTS:
+        try:
+            return ModelFiles(Path(hf_hub_download(model, _TOKENIZER)), Path(hf_hub_download(model, name)))
+        except Exception as error:  # The client raises its own, its HTTP library's and the system's.
+            errors.append(error)
+    first_line = str(errors[0]).strip().splitlines()[0]
+    raise MemoError(f"The model {model} could not be downloaded: {first_line}")
+
+
 def remember(store: Store, model: str, files: ModelFiles) -> None:
-    if not is_folder(model):
+    """Note where the hub keeps the model, for `locate`."""
+    if not _is_folder(model):
         remembered = _Remembered(_settings(model), str(files.tokenizer), str(files.weights))
         with suppress(MemoError, OSError, UnicodeError):
-            replace_file(_place(store), msgspec.json.encode(remembered))
+            replace_file(_note_path(store), msgspec.json.encode(remembered))
 
 
-def _recalled(store: Store, model: str) -> ModelFiles | None:
-    """None if the settings have changed since, or the files are gone."""
+def _recall(store: Store, model: str) -> ModelFiles | None:
+    """The files that `remember` noted. None if the settings have changed since, or the files are gone."""
     with suppress(MemoError, OSError, ValueError, msgspec.DecodeError):
-        remembered = msgspec.json.decode(_place(store).read_bytes(), type=_Remembered)
+        remembered = msgspec.json.decode(_note_path(store).read_bytes(), type=_Remembered)
         files = ModelFiles(Path(remembered.tokenizer), Path(remembered.weights))
         if remembered.settings == _settings(model) and files.tokenizer.is_file() and files.weights.is_file():
             return files
     return None
 
 
-def _settings(model: str) -> list[str | None]:
-    return [model, *map(os.environ.get, _VARIABLES)]
-
-
-def _place(store: Store) -> Path:
-    """Beside the personal settings, where no commit can write."""
+def _note_path(store: Store) -> Path:
+    """The note lies beside the personal settings, where no commit can write."""
     return personal_file(store).with_name("darwin-memo-model.json")
+
+
+def _settings(model: str) -> list[str | None]:
+    variables = [os.environ.get(name) for name in _HUB_VARIABLES]
+    return [model, *variables]
+
+
+def _find_file(model: str, name: str) -> Path | None:
+    if _is_folder(model):
+        path = Path(model, name).expanduser()
+        return path if path.is_file() else None
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(model, name)
+    except ValueError as error:
+        raise MemoError(f"{model!r} is neither a folder nor the name of a model on the hub. {error}") from None
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def _is_folder(model: str) -> bool:
+    return model.startswith(("/", ".", "~"))

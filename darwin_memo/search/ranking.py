@@ -1,10 +1,14 @@
-"""Fuses words and meaning into one relevance, scaled so that 1 is the least that is worth serving."""
+"""Ranks texts for a query, by a relevance that is scaled so that 1 is the least that is worth serving.
+
+`passages` finds what the query asks, among the instructions wrapped around it and the output pasted into it. `rank`
+scores texts for that, by words and by meaning. `Scope` then adjusts a lesson's relevance by its paths.
+"""
 
 import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -18,24 +22,48 @@ from darwin_memo.search.terms import EXACT, PROCEDURE, ROUTINE_TERMS, STOP, term
 from darwin_memo.search.words import WordIndex
 from darwin_memo.store.folder import Store
 
-# JOINED passages:
-# Finds what a query asks, among the instructions wrapped around it and the output pasted into it.
+if TYPE_CHECKING:
+    from darwin_memo.search.meaning import Model
+
+QUERY_LIMIT = 100_000
+_MAX_PATHS = 1_000
 
 # A sentence with no more than this share of specific words is boilerplate.
-_BOILERPLATE = 0.4
+_BOILERPLATE_SHARE = 0.4
 # A line with a smaller share of plain words is code or output.
-_PROSE = 0.7
-_GENERIC = ROUTINE_TERMS | frozenset(terms(" ".join(PROCEDURE)))
-_END = re.compile(r"(?<=[.!?:])\s+(?=[A-Z])|(?<=[。！？])|\n+")
+_PROSE_SHARE = 0.7
+_GENERIC_TERMS = ROUTINE_TERMS | frozenset(terms(" ".join(PROCEDURE)))
+_SENTENCE_END = re.compile(r"(?<=[.!?:])\s+(?=[A-Z])|(?<=[。！？])|\n+")
 # A task pasted into a template often has no full stop, but the next sentence still opens with a capital.
 _OPENING = re.compile(r"(?<=[^\s] )[A-Z][a-z]+\b")
 # It tells the agent who or where it is, which is the same for every task.
 _ROLE = re.compile(r"(You are|You're|Act as|I am|I'm|We are|We're|I maintain|We maintain) (an?|the|working (in|on))\b")
 _PLAIN_WORD = re.compile(r"[^\W\d_]+(['’-]\w+)?[,.;:!?。！？]*")
 
+_MIN_CANDIDATES = 60
+# The scores that make a relevance of 1: by words alone, and by words and meaning.
+_WORDS_FLOOR = 0.468
+_HYBRID_FLOOR = 0.225
+# The share of a query's words that some text covers by chance. Up to there, meaning alone decides.
+_CHANCE_COVERAGE = 0.25
+# In rare words. Of a longer query, even the right text covers an ever smaller share.
+_LONG_QUERY = 9
+# Each sentence is another chance to match, so the floor rises with this power of their number.
+_FLOOR_GROWTH = 0.05
+
+_PATH_IN_TEXT = re.compile(r"(?<![\w./-])/?[\w.-]+(?:/[\w.-]+)*(?:/|\.[A-Za-z]\w{0,5}\b)")
+_MAX_FILES = 200
+# What a lesson's paths add to its relevance. A named file alone serves its lessons, if few are about it.
+_DECISIVE_BONUS = 1.0
+_NAMED_BONUS = 0.4
+_CHANGED_BONUS = 0.25
+_BROAD_BONUS = 0.1
+# The share of its relevance that a lesson loses if it is about other files than those given.
+_ELSEWHERE_PENALTY = 0.5
+
 
 class Passage(NamedTuple):
-    """`text` is searched by meaning, and `terms` by words."""
+    """A part of a query. `text` is searched by meaning, and `terms` by words."""
 
     text: str
     terms: Counter[str]
@@ -43,54 +71,8 @@ class Passage(NamedTuple):
 
     @property
     def specific(self) -> int:
+        """How many of its terms are not routine."""
         return len(self.terms.keys() - ROUTINE_TERMS)
-
-
-def _substance(text: str) -> float:
-    """The share of its words that are about a subject, and not about working on any."""
-    held = set(terms(text))
-    return len(held - _GENERIC) / max(1, len(held))
-
-
-def _telling(query: str) -> list[str]:
-    broken = _OPENING.sub(lambda word: f"\n{word[0]}" if word[0].lower() in STOP else word[0], query)
-    sentences = list(dict.fromkeys(map(str.strip, _END.split(broken))))
-    telling = [each for each in sentences if _substance(each) > _BOILERPLATE and not _ROLE.match(each)]
-    return telling or [max(sentences, key=lambda each: (_substance(each), len(each)))]
-
-
-def _is_prose(line: str) -> bool:
-    words = line.split()
-    return sum(bool(_PLAIN_WORD.fullmatch(word)) for word in words) >= _PROSE * len(words)
-
-
-@lru_cache(maxsize=1)
-def passages(query: str) -> list[Passage]:
-    """The query without its boilerplate. Then, if it has several sentences, the one most like a person's question.
-
-    The model reads only the prose, since a pasted log would drown it. The log's names still match as words.
-    """
-    telling = _telling(query)
-    prose = list(filter(_is_prose, telling)) or telling
-    whole = Passage(" ".join(prose), Counter(terms(" ".join(telling))), len(telling))
-    question = max(telling, key=lambda each: sum(word in STOP for word in each.lower().split()))
-    return [whole, Passage(question, Counter(terms(question)))] if telling[1:] else [whole]
-
-
-# JOINED ranking:
-# Fuses words and meaning into one relevance, scaled so that 1 is the least that is worth serving.
-
-if TYPE_CHECKING:
-    from darwin_memo.search.meaning import Model
-
-_CANDIDATES = 60
-_WORDS_FLOOR, _HYBRID_FLOOR = 0.468, 0.225
-# The share of a query's words that some text covers by chance. Up to there, meaning alone decides.
-_CHANCE = 0.25
-# In rare words. Of a longer query, even the right text covers an ever smaller share.
-_LONG = 9
-# Each sentence is another chance to match, so the floor rises with this power of their number.
-_GROWTH = 0.05
 
 
 class Explanation(Struct, kw_only=True):
@@ -105,7 +87,7 @@ class Explanation(Struct, kw_only=True):
 
 
 class Meaning(NamedTuple):
-    """`seconds` bounds the time that one search spends on vectors that are missing."""
+    """What a search by meaning needs. `seconds` bounds the time that one search spends on vectors that are missing."""
 
     model: "Model"
     vectors: Path
@@ -113,8 +95,77 @@ class Meaning(NamedTuple):
 
 
 class Ranking(NamedTuple):
+    """The explanation of each text that was scored, by its number, and how many texts still lack a vector."""
+
     found: dict[int, Explanation]
     unembedded: int
+
+
+class Scope:
+    """The files that a task names or is changing, against which lessons' paths are weighed.
+
+    `given` files were passed as such, and `named` ones include those in the query's text.
+    """
+
+    def __init__(self, store: Store, given: Sequence[str], text: str) -> None:
+        self._store = store
+        self.given = [self._relative(path) for path in given if path.strip()]
+        mentioned = [self._relative(path) for path in _PATH_IN_TEXT.findall(text)[:_MAX_FILES]]
+        self.named = list(dict.fromkeys(self.given + mentioned))
+
+    def names(self, patterns: Sequence[str]) -> str | None:
+        """The named file that these patterns are specifically about."""
+        return _first_match(self.named, _narrow(patterns))
+
+    def meets(self, patterns: Sequence[str]) -> bool:
+        """Whether these patterns cover any named file."""
+        return _first_match(self.named, patterns) is not None
+
+    def weigh(self, explanation: Explanation, patterns: Sequence[str], decisive: bool) -> None:
+        """Adjust a lesson's relevance by its paths, and say why in the explanation."""
+        relevance = max(0, explanation.relevance)
+        if path := self.names(patterns):
+            bonus = _DECISIVE_BONUS if decisive else _NAMED_BONUS
+            explanation.scope = f"it is about {path}"
+        elif path := _first_match(self.named, patterns):
+            bonus = _BROAD_BONUS
+            explanation.scope = f"it covers {path}"
+        elif path := _first_match(self._changed, patterns):
+            bonus = _CHANGED_BONUS if _first_match(self._changed, _narrow(patterns)) else _BROAD_BONUS
+            explanation.scope = f"{path} is being changed"
+        elif self.given:
+            bonus = -_ELSEWHERE_PENALTY * relevance
+            explanation.scope = "it is about other files"
+        else:
+            return
+        explanation.relevance = round(relevance + bonus, 4)
+
+    def _relative(self, path: str) -> str:
+        path = os.path.normpath(path.replace("\0", "").replace("\\", "/"))
+        if os.path.isabs(path):
+            return os.path.relpath(os.path.realpath(path), self._store.project)
+        return path
+
+    @cached_property
+    def _changed(self) -> list[str]:
+        outside_store = ("--", ".", f":(exclude){self._store.root.name}")
+        tracked = self._store.git.ask("diff", "-z", "--name-only", "--relative", "HEAD", *outside_store) or ""
+        untracked = self._store.git.ask("ls-files", "-z", "--others", "--exclude-standard", *outside_store) or ""
+        paths = [path for path in (tracked + untracked).split("\0") if path]
+        return paths[:_MAX_FILES]
+
+
+def check_query(text: str, paths: Sequence[str] = (), limit: int | None = None) -> None:
+    """Refuse a query that is empty or too large."""
+    length = len(text) + sum(len(path) for path in paths)
+    if not text.strip():
+        raise MemoError("The query is empty. Describe the task in a few words.")
+    if length > QUERY_LIMIT:
+        raise MemoError(f"The query has {length:,} characters, and the limit is {QUERY_LIMIT:,}. Shorten it.")
+    if len(paths) > _MAX_PATHS:
+        raise MemoError(f"The query names {len(paths):,} paths, and the limit is {_MAX_PATHS:,}. Name their folders.")
+    if limit is not None and limit < 1:
+        raise MemoError(f"The limit must be 1 or more, not {limit}.")
 
 
 def rank(
@@ -127,105 +178,130 @@ def rank(
     limit: int,
     also: Collection[int] = (),
 ) -> Ranking:
-    """Scores at least the best `limit` texts that are `allowed`, and those in `also`."""
-    parts, wanted = passages(query), max(_CANDIDATES, 2 * min(limit, index.size))
+    """Score at least the best `limit` texts that are `allowed`, and those in `also`."""
+    query_passages = passages(query)
+    whole = query_passages[0]
+    wanted = max(_MIN_CANDIDATES, 2 * min(limit, index.size))
     chosen = dict.fromkeys(also)
-    chosen |= {n: None for part in parts for n in islice(filter(allowed, index.candidates(part.terms)), wanted)}
-    cosines: list[Mapping[int, float]] = [{} for _ in parts]
+
+    def choose(candidates: Iterable[int]) -> None:
+        allowed_candidates = (number for number in candidates if allowed(number))
+        chosen.update(dict.fromkeys(islice(allowed_candidates, wanted)))
+
+    for passage in query_passages:
+        choose(index.candidates(passage.terms))
+    cosines: list[dict[int, float]] = [{} for _ in query_passages]
     unembedded = 0
-    if meaning and index.size and parts[0].terms and meaning.model.reads(parts[0].text):
+    if meaning and index.size and whole.terms and meaning.model.reads(whole.text):
         from darwin_memo.search.meaning import Closeness, space_of
 
         space = space_of(index, meaning.model, meaning.vectors)
         if space.missing:
             space.fill(chosen, text_of, meaning.seconds)
-        closeness = [Closeness(space, meaning.model.embed(part.text)) for part in parts]
-        chosen |= {n: None for each in closeness for n in islice(filter(allowed, each.candidates()), wanted)}
-        cosines, unembedded = [each.of(chosen) for each in closeness], len(space.missing)
-    held, floor = {n: index.terms_of(n) for n in chosen}, parts[0].sentences ** _GROWTH
-    scored = [_explain(index, part, held, near, floor) for part, near in zip(parts, cosines, strict=True)]
-    return Ranking({n: max((each[n] for each in scored), key=lambda why: why.relevance) for n in chosen}, unembedded)
+        closenesses = [Closeness(space, meaning.model.embed(passage.text)) for passage in query_passages]
+        for closeness in closenesses:
+            choose(closeness.candidates())
+        cosines = [closeness.cosines(chosen) for closeness in closenesses]
+        unembedded = len(space.missing)
+
+    texts = {number: index.terms_of(number) for number in chosen}
+    floor = whole.sentences**_FLOOR_GROWTH
+    best: dict[int, Explanation] = {}
+    for passage, passage_cosines in zip(query_passages, cosines, strict=True):
+        for number, explanation in _score(index, passage, texts, passage_cosines, floor).items():
+            if number not in best or explanation.relevance > best[number].relevance:
+                best[number] = explanation
+    return Ranking(best, unembedded)
 
 
-def _explain(
-    index: WordIndex, part: Passage, held: Mapping[int, Counter[str]], cosines: Mapping[int, float], floor: float
+@lru_cache(maxsize=1)
+def passages(query: str) -> list[Passage]:
+    """The query without its boilerplate. Then, if it has several sentences, the one most like a person's question.
+
+    The model reads only the prose, since a pasted log would drown it. The log's names still match as words.
+    """
+    sentences = _specific_sentences(query)
+    prose = [sentence for sentence in sentences if _is_prose(sentence)]
+    whole = Passage(" ".join(prose or sentences), Counter(terms(" ".join(sentences))), len(sentences))
+    if len(sentences) == 1:
+        return [whole]
+    question = max(sentences, key=_count_stop_words)
+    return [whole, Passage(question, Counter(terms(question)))]
+
+
+def _specific_sentences(query: str) -> list[str]:
+    """The sentences that are not boilerplate, without repeats. If all are, the one that is least so."""
+    with_breaks = _OPENING.sub(_break_before_stop_word, query)
+    sentences = dict.fromkeys(sentence.strip() for sentence in _SENTENCE_END.split(with_breaks))
+    specific = []
+    for sentence in sentences:
+        if _specific_share(sentence) > _BOILERPLATE_SHARE and not _ROLE.match(sentence):
+            specific.append(sentence)
+    return specific or [max(sentences, key=lambda sentence: (_specific_share(sentence), len(sentence)))]
+
+
+def _break_before_stop_word(match: re.Match[str]) -> str:
+    word = match[0]
+    return f"\n{word}" if word.lower() in STOP else word
+
+
+def _specific_share(text: str) -> float:
+    """The share of its words that are about a subject, and not about working on any."""
+    distinct = set(terms(text))
+    return len(distinct - _GENERIC_TERMS) / max(1, len(distinct))
+
+
+def _is_prose(line: str) -> bool:
+    words = line.split()
+    plain_words = [word for word in words if _PLAIN_WORD.fullmatch(word)]
+    return len(plain_words) >= _PROSE_SHARE * len(words)
+
+
+def _count_stop_words(sentence: str) -> int:
+    return sum(word in STOP for word in sentence.lower().split())
+
+
+def _score(
+    index: WordIndex, passage: Passage, texts: Mapping[int, Counter[str]], cosines: Mapping[int, float], floor: float
 ) -> dict[int, Explanation]:
-    """The cosine, plus the share of the query's words that a text covers beyond chance."""
-    weights = index.weights(part.terms)
-    weight = math.fsum(weights.values()) or 1
-    found = {}
-    for n, counts in held.items():
-        bm25, near = index.score(weights, counts), cosines.get(n)
-        words, cover = bm25 / math.sqrt(weight), bm25 / math.sqrt(weight * min(weight, _LONG))
-        relevance = words / _WORDS_FLOOR if near is None else (near + max(0, cover - _CHANCE)) / _HYBRID_FLOOR
-        matched = sorted(weights.keys() & counts.keys(), key=lambda term: (-weights[term], term))
-        found[n] = Explanation(
-            relevance=round(relevance / floor, 4),
-            words=round(words, 3),
-            meaning=None if near is None else round(near, 3),
-            matched=list(dict.fromkeys(term.removeprefix(EXACT) for term in matched))[:12],
-            passage=part.text[:200],
-        )
-    return found
+    """Score texts by their cosine, plus the share of the passage's words that they cover beyond chance.
 
-
-# JOINED scope:
-# Weighs a lesson's `paths` against the files that a task names or is changing.
-
-_PATH_IN_TEXT = re.compile(r"(?<![\w./-])/?[\w.-]+(?:/[\w.-]+)*(?:/|\.[A-Za-z]\w{0,5}\b)")
-_FILES = 200
-# In units of the floor. A named file alone serves its lessons, if few are about it.
-_DECISIVE, _NAMED, _CHANGED, _BROAD, _ELSEWHERE = 1.0, 0.4, 0.25, 0.1, 0.5
-
-
-class Scope:
-    """`given` files were passed as such, and `named` ones include those in the query's text."""
-
-    def __init__(self, store: Store, given: Sequence[str], text: str) -> None:
-        self._store = store
-        self.given = [self._relative(path) for path in given if path.strip()]
-        mentioned = map(self._relative, _PATH_IN_TEXT.findall(text)[:_FILES])
-        self.named = list(dict.fromkeys([*self.given, *mentioned]))
-
-    def _relative(self, path: str) -> str:
-        path = os.path.normpath(path.replace("\0", "").replace("\\", "/"))
-        return os.path.relpath(os.path.realpath(path), self._store.project) if os.path.isabs(path) else path
-
-    @cached_property
-    def _changed(self) -> list[str]:
-        outside = ("--", ".", f":(exclude){self._store.root.name}")
-        tracked = self._store.git.ask("diff", "-z", "--name-only", "--relative", "HEAD", *outside) or ""
-        new = self._store.git.ask("ls-files", "-z", "--others", "--exclude-standard", *outside) or ""
-        return list(filter(None, (tracked + new).split("\0")))[:_FILES]
-
-    def names(self, patterns: Sequence[str]) -> str | None:
-        """The named file that these patterns are specifically about."""
-        return _first(self.named, _narrow(patterns))
-
-    def meets(self, patterns: Sequence[str]) -> bool:
-        return _first(self.named, patterns) is not None
-
-    def weigh(self, found: Explanation, patterns: Sequence[str], decisive: bool) -> None:
-        narrow = _narrow(patterns)
-        if path := _first(self.named, narrow):
-            bonus, found.scope = _DECISIVE if decisive else _NAMED, f"it is about {path}"
-        elif path := _first(self.named, patterns):
-            bonus, found.scope = _BROAD, f"it covers {path}"
-        elif path := _first(self._changed, patterns):
-            bonus, found.scope = _CHANGED if _first(self._changed, narrow) else _BROAD, f"{path} is being changed"
-        elif self.given:
-            bonus, found.scope = -_ELSEWHERE * max(0, found.relevance), "it is about other files"
+    A text without a cosine is scored by words alone.
+    """
+    weights = index.weights(passage.terms)
+    total_weight = math.fsum(weights.values()) or 1
+    explanations = {}
+    for number, counts in texts.items():
+        bm25 = index.score(weights, counts)
+        by_words = bm25 / math.sqrt(total_weight)
+        cosine = cosines.get(number)
+        if cosine is None:
+            relevance = by_words / _WORDS_FLOOR
         else:
-            return
-        found.relevance = round(max(0, found.relevance) + bonus, 4)
+            coverage = bm25 / math.sqrt(total_weight * min(total_weight, _LONG_QUERY))
+            relevance = (cosine + max(0, coverage - _CHANCE_COVERAGE)) / _HYBRID_FLOOR
+        shared = sorted(weights.keys() & counts.keys(), key=lambda term: (-weights[term], term))
+        matched = dict.fromkeys(term.removeprefix(EXACT) for term in shared)
+        explanations[number] = Explanation(
+            relevance=round(relevance / floor, 4),
+            words=round(by_words, 3),
+            meaning=None if cosine is None else round(cosine, 3),
+            matched=list(matched)[:12],
+            passage=passage.text[:200],
+        )
+    return explanations
 
 
 def _narrow(patterns: Sequence[str]) -> list[str]:
-    return [each for each in patterns if fixed_part(each) != "."]
+    """The patterns that start with a fixed folder or file, unlike `*.py`."""
+    return [pattern for pattern in patterns if fixed_part(pattern) != "."]
 
 
-def _first(files: Sequence[str], patterns: Sequence[str]) -> str | None:
-    """Comparing the fixed parts first spares most patterns their compilation."""
+def _first_match(files: Sequence[str], patterns: Sequence[str]) -> str | None:
+    """The first file that the patterns match, or folder that holds what they match.
+
+    Comparing the fixed parts first spares most patterns their compilation.
+    """
     folders = [fixed_part(pattern).strip("/") for pattern in patterns]
     for path in files:
         if any(is_within(folder, path) for folder in folders if "." not in (folder, path)):
@@ -233,22 +309,3 @@ def _first(files: Sequence[str], patterns: Sequence[str]) -> str | None:
         if any(is_within(path, folder) for folder in folders) and matcher(patterns)(path):
             return path
     return None
-
-
-# JOINED limits:
-# How large a query may be.
-
-QUERY_LIMIT = 100_000
-PATHS_LIMIT = 1_000
-
-
-def check_query(text: str, paths: Sequence[str] = (), limit: int | None = None) -> None:
-    length = len(text) + sum(map(len, paths))
-    if not text.strip():
-        raise MemoError("The query is empty. Describe the task in a few words.")
-    if length > QUERY_LIMIT:
-        raise MemoError(f"The query has {length:,} characters, and the limit is {QUERY_LIMIT:,}. Shorten it.")
-    if len(paths) > PATHS_LIMIT:
-        raise MemoError(f"The query names {len(paths):,} paths, and the limit is {PATHS_LIMIT:,}. Name their folders.")
-    if limit is not None and limit < 1:
-        raise MemoError(f"The limit must be 1 or more, not {limit}.")

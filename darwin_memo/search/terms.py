@@ -7,9 +7,8 @@ from functools import lru_cache
 
 from Stemmer import Stemmer
 
-# JOINED vocabulary:
-# English words that say little about what a task is about. A small store cannot learn this from its own lessons.
-
+# Three lists of English words that say little about what a task is about. A small store cannot learn this from its
+# own lessons. The first is not indexed at all.
 STOP = frozenset(
     """
     a about above after again all also am an and any are aren as at be because been before being below between both but
@@ -24,7 +23,7 @@ STOP = frozenset(
 )
 
 # The words of any request to a programmer, and of the instructions wrapped around it.
-ROUTINE = frozenset(
+_ROUTINE = frozenset(
     """
     able actual actually add agent already always answer anything approach appropriate around ask assistant available
     avoid back backend based begin behavior behaviour below best better branch break brief bug call came careful case
@@ -55,63 +54,76 @@ PROCEDURE = frozenset(
     """.split()
 )
 
-
-# JOINED terms:
-# Turns text into the terms by which it is indexed and searched.
-
 # Thai, kana, Han and Hangul: scripts that put no spaces between words, or glue endings onto them.
 _UNSPACED = "\u0e01-\u0e4e\u3005\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0002fa1f"
-_RUN = re.compile(f"[{_UNSPACED}]+")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _TOKEN = re.compile(r"\w+(?:[./-]\w+)*")
+# The words of an identifier: `parseURLs2` has `parse`, `URLs` and `2`.
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 _ACCENT = re.compile("[\u0300-\u036f\u200b-\u200d\u00ad]")
-_KANA = re.compile("[\u3041-\u309f]+")
-_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
-_LONGEST = 80
+_HIRAGANA = re.compile("[\u3041-\u309f]+")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_MAX_LENGTH = 80
 # Marks a whole identifier or path, which is not stemmed.
 EXACT = "_"
 
-_stemmer, _stemming = Stemmer("english", 0), threading.Lock()
+_stemmer = Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
 
 
 def _stem(word: str) -> str:
-    with _stemming:
+    with _stemmer_lock:
         return str(_stemmer.stemWord(word))
 
 
-ROUTINE_TERMS = frozenset(map(_stem, ROUTINE))
+ROUTINE_TERMS = frozenset(_stem(word) for word in _ROUTINE)
 
 
 def terms(text: str) -> list[str]:
     """Stems, then whole identifiers beside their parts, and pairs of characters for Chinese, Japanese and Korean."""
-    found: list[str] = []
+    all_terms: list[str] = []
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
-        for run in _RUN.findall(text):
-            pairs = [run[index : index + 2] for index in range(max(1, len(run) - 1))]
-            found += [pair for pair in pairs if not _KANA.fullmatch(pair)] or pairs
-        text = _RUN.sub(" ", text)
+        without_accents = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+        text = unicodedata.normalize("NFC", without_accents)
+        for run in _UNSPACED_RUN.findall(text):
+            all_terms += _character_pairs(run)
+        text = _UNSPACED_RUN.sub(" ", text)
     for token in _TOKEN.findall(text):
-        found += _of_token(token[: 4 * _LONGEST])
-    return found
+        all_terms += _token_terms(token[: 4 * _MAX_LENGTH])
+    return all_terms
+
+
+def _character_pairs(run: str) -> list[str]:
+    """Overlapping pairs. Those of hiragana alone are mostly grammar, and are left out if there are others."""
+    pairs = [run[index : index + 2] for index in range(max(1, len(run) - 1))]
+    meaningful = [pair for pair in pairs if not _HIRAGANA.fullmatch(pair)]
+    return meaningful or pairs
 
 
 @lru_cache(maxsize=50_000)
-def _of_token(token: str) -> tuple[str, ...]:
-    names = re.split(r"[./-]", token)
-    found = []
-    for name in names:
-        parts = _PART.findall(name) if name.isascii() else list(filter(None, name.split("_")))
-        words = [part.casefold().translate(_LETTERS) for part in parts]
-        found += [_stem(word[:_LONGEST]) for word in words if word not in STOP]
-        if words[1:]:
-            found += [EXACT + "".join(words)[:_LONGEST]]
-            # `GitHub` is also written `github`.
-            found += [] if "_" in name else [_stem("".join(words)[:_LONGEST])]
-    if re.search(r"[./]", token) and len(token) > 3:
-        found += {
-            EXACT + re.sub(r"[./-]", "_", each).casefold()[-_LONGEST:]
-            for each in (token, token.rpartition("/")[2])
-            if re.search(r"[./]", each)
-        }
-    return tuple(found)
+def _token_terms(token: str) -> tuple[str, ...]:
+    """The terms of each name in a token. A path or dotted name is also a term as a whole, and so is its file name."""
+    token_terms = []
+    for name in re.split(r"[./-]", token):
+        token_terms += _name_terms(name)
+    if len(token) > 3:
+        exact_terms = set()
+        file_name = token.rpartition("/")[2]
+        for path in (token, file_name):
+            if "." in path or "/" in path:
+                exact_terms.add(EXACT + re.sub(r"[./-]", "_", path).casefold()[-_MAX_LENGTH:])
+        token_terms += exact_terms
+    return tuple(token_terms)
+
+
+def _name_terms(name: str) -> list[str]:
+    """The stems of a name's words and, if it has several, the name as a whole."""
+    parts = _PART.findall(name) if name.isascii() else name.split("_")
+    words = [part.casefold().translate(_PLAIN_LETTERS) for part in parts if part]
+    name_terms = [_stem(word[:_MAX_LENGTH]) for word in words if word not in STOP]
+    if len(words) > 1:
+        whole = "".join(words)[:_MAX_LENGTH]
+        name_terms.append(EXACT + whole)
+        if "_" not in name:  # `GitHub` is also written `github`.
+            name_terms.append(_stem(whole))
+    return name_terms

@@ -16,9 +16,6 @@ from darwin_memo.search.terms import ROUTINE_TERMS, terms
 from darwin_memo.store import codec
 from darwin_memo.store.transaction import Transaction
 
-# JOINED words:
-# Search by words: FTS5 finds the candidates, and BM25 scores them, in units of one rare word.
-
 _SCHEMA = (
     """CREATE VIRTUAL TABLE words USING fts5(terms, tokenize="ascii tokenchars '_'")""",
     "CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row)",
@@ -26,18 +23,21 @@ _SCHEMA = (
     "CREATE TABLE extent (texts INTEGER, length INTEGER, edition BLOB)",
 )
 # Length counts less than in the textbook BM25, which favours fragments over the texts that answer.
-_K1, _B = 0.9, 0.4
+_K1 = 0.9
+_B = 0.4
 _ROUTINE_WEIGHT = 0.3
 # Imagined texts that hold none of the terms. Without them no word is rare in a store of five.
 _PRIOR_TEXTS = 10
 # Candidates come from the rarest terms, until these have occurred in this many texts.
-_POSTINGS = 20_000
-_TERMS = 300
-_ROUND, _SMALL = 120, 1000
+_MAX_POSTINGS = 20_000
+_MAX_TERMS = 300
+# Candidates are read in rounds, of which this is the first one's size. A small index is read at once.
+_FIRST_ROUND = 120
+_SMALL_INDEX = 1000
 
 
 class WordIndex:
-    """Texts are numbered by the caller. `version` changes whenever they do."""
+    """An index of texts, which the caller numbers. `version` changes whenever they do."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -49,102 +49,123 @@ class WordIndex:
         self.version: bytes
         self.size, self._length, self.version = db.execute("SELECT * FROM extent").fetchone() or (0, 0, b"")
         self._counts: dict[str, int] = {}
-        # Of the candidates so far.
+        # The names of the texts that `candidates` has yielded so far.
         self.names: dict[int, str] = {}
 
     def update(self, changes: Iterable[tuple[int, str, str | None]]) -> None:
-        """Each change is a number, a name that orders ties, and the text; None takes the text out."""
+        """Add or replace texts. A change is a number, a name that orders ties, and the text; None takes it out."""
         db = self._db
-        for n, name, text in changes:
-            if old := db.execute("SELECT length FROM texts WHERE n = ?", (n,)).fetchone():
-                db.execute("DELETE FROM words WHERE rowid = ?", (n,))
-                db.execute("DELETE FROM texts WHERE n = ?", (n,))
-                self.size, self._length = self.size - 1, self._length - old[0]
+        for number, name, text in changes:
+            if old := db.execute("SELECT length FROM texts WHERE n = ?", (number,)).fetchone():
+                db.execute("DELETE FROM words WHERE rowid = ?", (number,))
+                db.execute("DELETE FROM texts WHERE n = ?", (number,))
+                self.size -= 1
+                self._length -= old[0]
             if text is not None:
-                found = terms(text)
-                db.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (n, " ".join(found)))
-                db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (n, text_key(text), len(found), name))
-                self.size, self._length = self.size + 1, self._length + len(found)
+                text_terms = terms(text)
+                db.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (number, " ".join(text_terms)))
+                db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (number, text_key(text), len(text_terms), name))
+                self.size += 1
+                self._length += len(text_terms)
         self.version = os.urandom(8)
         self._counts.clear()
         db.execute("DELETE FROM extent")
         db.execute("INSERT INTO extent VALUES (?, ?, ?)", (self.size, self._length, self.version))
 
     def compact(self) -> None:
-        """FTS5 keeps the terms of a deleted text until its segments are merged."""
+        """Merge FTS5's segments. Until then it keeps the terms of a deleted text."""
         self._db.execute("INSERT INTO words (words) VALUES ('optimize')")
 
     def keyed(self) -> list[tuple[int, int]]:
+        """Each text's number and its `text_key`."""
         return self._db.execute("SELECT n, key FROM texts ORDER BY name").fetchall()
 
-    def holding(self, keys: Collection[int]) -> set[int]:
+    def known_keys(self, keys: Collection[int]) -> set[int]:
         query = f"SELECT key FROM texts WHERE key IN ({', '.join('?' * len(keys))})"
         return {key for (key,) in self._db.execute(query, tuple(keys))}
 
-    def count(self, term: str) -> int:
+    def candidates(self, wanted: Collection[str]) -> Iterator[int]:
+        """The texts that hold some of the terms, likeliest first.
+
+        FTS5's own ranking reads every match's length. Here only the best are read, a round at a time.
+        """
+        scores = self._rough_scores(wanted)
+        descending = sorted(scores.values(), reverse=True)
+        round_size = _FIRST_ROUND if self.size > _SMALL_INDEX else self.size
+        ceiling = math.inf
+        while descending and ceiling > descending[-1]:
+            floor = descending[min(round_size, len(descending)) - 1]
+            numbers = [number for number, score in scores.items() if floor <= score < ceiling]
+            query = "SELECT n, length, name FROM texts WHERE n IN (SELECT value FROM json_each(?))"
+            ranked = []
+            for number, length, name in self._db.execute(query, (msgspec.json.encode(numbers).decode(),)):
+                score = scores[number] / (1 + self._saturation(length))
+                ranked.append((-score, name, number))
+            for _, name, number in sorted(ranked):
+                self.names[number] = name
+                yield number
+            ceiling = floor
+            round_size *= 4
+
+    def terms_of(self, number: int) -> Counter[str]:
+        (joined_terms,) = self._db.execute("SELECT c0 FROM words_content WHERE id = ?", (number,)).fetchone()
+        return Counter(joined_terms.split())
+
+    def weights(self, query_terms: Counter[str]) -> dict[str, float]:
+        """How much each term of a query counts: more if it is rare or repeated, and less if it is routine."""
+        weights = {}
+        for term, times in query_terms.items():
+            weights[term] = self._rarity(term) * (1 + math.log(times))
+            if term in ROUTINE_TERMS:
+                weights[term] *= _ROUTINE_WEIGHT
+        return weights
+
+    def score(self, weights: dict[str, float], counts: Counter[str]) -> float:
+        """The BM25 score of a text that has these counts of terms."""
+        shared = weights.keys() & counts.keys()
+        if not shared:
+            return 0.0
+        saturation = self._saturation(counts.total())
+        return math.fsum(weights[term] * counts[term] * (_K1 + 1) / (counts[term] + saturation) for term in shared)
+
+    def _rough_scores(self, wanted: Collection[str]) -> dict[int, float]:
+        """For each text that holds some of the rarest terms, the sum of their rarities."""
+        known_terms = [term for term in wanted if self._texts_with(term)]
+        known_terms.sort(key=lambda term: (self._texts_with(term), term))
+        scores: dict[int, float] = {}
+        postings = 0
+        for term in known_terms[:_MAX_TERMS]:
+            postings += self._texts_with(term)
+            if postings > _MAX_POSTINGS and scores:
+                break
+            rarity = self._rarity(term)
+            matches = self._db.execute("SELECT json_group_array(rowid) FROM words WHERE words MATCH ?", (f'"{term}"',))
+            for number in msgspec.json.decode(matches.fetchone()[0]):
+                scores[number] = scores.get(number, 0.0) + rarity
+        return scores
+
+    def _texts_with(self, term: str) -> int:
         if term not in self._counts:
             row = self._db.execute("SELECT doc FROM vocabulary WHERE term = ?", (term,)).fetchone()
             self._counts[term] = row[0] if row else 0
         return self._counts[term]
 
-    def rarity(self, term: str) -> float:
+    def _rarity(self, term: str) -> float:
         """1 for a term that one text holds, falling to 0 for one that all hold."""
-        holders, texts = max(1, self.count(term)), self.size + _PRIOR_TEXTS
+        holders = max(1, self._texts_with(term))
+        texts = self.size + _PRIOR_TEXTS
         return math.log1p((texts - holders + 0.5) / (holders + 0.5)) / math.log1p((texts - 0.5) / 1.5)
-
-    def candidates(self, wanted: Collection[str]) -> Iterator[int]:
-        """The texts that hold some of the terms, likeliest first."""
-        scores: dict[int, float] = {}
-        postings = _POSTINGS
-        for term in sorted(filter(self.count, wanted), key=lambda each: (self.count(each), each))[:_TERMS]:
-            postings -= self.count(term)
-            if postings < 0 and scores:
-                break
-            rarity, score = self.rarity(term), scores.get
-            listed = self._db.execute("SELECT json_group_array(rowid) FROM words WHERE words MATCH ?", (f'"{term}"',))
-            for n in msgspec.json.decode(listed.fetchone()[0]):
-                scores[n] = score(n, 0.0) + rarity
-        # FTS5's own ranking reads every match's length. Here only the best are read, a round at a time.
-        ranked = sorted(scores.values(), reverse=True)
-        above, size = math.inf, _ROUND if self.size > _SMALL else self.size
-        while ranked and above > ranked[-1]:
-            least = ranked[min(size, len(ranked)) - 1]
-            best = msgspec.json.encode([n for n, each in scores.items() if least <= each < above]).decode()
-            rows = self._db.execute(
-                "SELECT n, length, name FROM texts WHERE n IN (SELECT value FROM json_each(?))", (best,)
-            )
-            for _, name, n in sorted(
-                (-scores[n] / (1 + self._saturation(length)), name, n) for n, length, name in rows
-            ):
-                self.names[n] = name
-                yield n
-            above, size = least, 4 * size
 
     def _saturation(self, length: int) -> float:
         return _K1 * (1 - _B + _B * length * self.size / self._length)
 
-    def terms_of(self, n: int) -> Counter[str]:
-        return Counter(self._db.execute("SELECT c0 FROM words_content WHERE id = ?", (n,)).fetchone()[0].split())
-
-    def weights(self, wanted: Counter[str]) -> dict[str, float]:
-        return {
-            term: self.rarity(term) * (1 + math.log(times)) * (_ROUTINE_WEIGHT if term in ROUTINE_TERMS else 1)
-            for term, times in wanted.items()
-        }
-
-    def score(self, weights: dict[str, float], held: Counter[str]) -> float:
-        shared = weights.keys() & held.keys()
-        saturation = self._saturation(held.total()) if shared else 0
-        return math.fsum(weights[term] * held[term] * (_K1 + 1) / (held[term] + saturation) for term in shared)
-
-
-# JOINED index:
-# The lessons' place in the word index, kept level with the store's cache.
-
 
 class LessonIndex:
+    """The word index of a store's lessons, and their paths. Opening it brings it level with the store's cache."""
+
     def __init__(self, tx: Transaction) -> None:
-        self._tx, self._db = tx, tx.db
+        self._tx = tx
+        self._db = tx.db
         if self._build() and not tx.unwritten:  # Keep the work even if the caller goes on to fail.
             try:
                 tx.db.commit()
@@ -152,16 +173,57 @@ class LessonIndex:
                 tx.db.rollback()
                 self._build()
 
+    def id_of(self, number: int) -> str:
+        if name := self.words.names.get(number):
+            return name
+        return str(self._db.execute("SELECT name FROM texts WHERE n = ?", (number,)).fetchone()[0])
+
+    def number(self, lesson: str) -> int | None:
+        row = self._db.execute("SELECT n FROM records JOIN texts USING (n) WHERE id = ?", (lesson,)).fetchone()
+        return row[0] if row else None
+
+    def stands_for(self, number: int) -> str:
+        """The lesson to which a text leads. A merged lesson's words stay in the index, and lead to its survivor."""
+        account = self._tx.state.accounts[self.id_of(number)]
+        while account.status == "merged" and account.successor:
+            account = self._tx.state.accounts[account.successor]
+        return account.id
+
+    def leads_to(self, lesson: str) -> str | None:
+        """The lesson that a search for this one's own words finds in its place."""
+        number = self.number(lesson)
+        if number is None or self.words.terms_of(number) != Counter(terms(self.text(number))):
+            return None
+        return self.stands_for(number)
+
+    def lesson(self, number: int) -> Lesson:
+        return self._tx.get(Lesson, self.id_of(number))
+
+    def text(self, number: int) -> str:
+        return indexed_text(self.lesson(number))
+
+    def has_scopes(self) -> bool:
+        return self._db.execute("SELECT 1 FROM scopes").fetchone() is not None
+
+    def scopes(self) -> list[list[str]]:
+        """Each distinct list of paths that some lesson has."""
+        return [json.loads(paths) for (paths,) in self._db.execute("SELECT DISTINCT paths FROM scopes")]
+
+    def with_scope(self, paths: list[str]) -> list[int]:
+        query = "SELECT n FROM scopes JOIN texts USING (n) WHERE paths = ? ORDER BY name"
+        return [number for (number,) in self._db.execute(query, (json.dumps(paths),))]
+
     def _build(self) -> bool:
-        """Whether there was anything to do."""
+        """Open the index and bring it up to date. Returns whether there was anything to do."""
         if not self._db.in_transaction:
             self._db.execute("BEGIN")
         self.words = WordIndex(self._db)
         self._db.execute("CREATE TABLE IF NOT EXISTS scopes (paths TEXT, n INTEGER, PRIMARY KEY (paths, n))")
         self._db.execute("CREATE INDEX IF NOT EXISTS scopes_n ON scopes (n)")
-        if stale := bool(self._db.execute("SELECT 1 FROM unindexed").fetchone()):
+        is_stale = self._db.execute("SELECT 1 FROM unindexed").fetchone() is not None
+        if is_stale:
             self._refresh()
-        return stale
+        return is_stale
 
     def _refresh(self) -> None:
         db = self._db
@@ -170,50 +232,15 @@ class LessonIndex:
         )
         changes: list[tuple[int, str, str | None]] = []
         scopes = []
-        for n, body in rows:
-            lesson = cast(Lesson, codec.decode(body)) if body else None
-            changes.append((n, lesson.id, indexed_text(lesson)) if lesson else (n, "", None))
-            if lesson and lesson.paths:
-                scopes.append((json.dumps(lesson.paths), n))
+        for number, body in rows:
+            if not body:
+                changes.append((number, "", None))
+                continue
+            lesson = cast(Lesson, codec.decode(body))
+            changes.append((number, lesson.id, indexed_text(lesson)))
+            if lesson.paths:
+                scopes.append((json.dumps(lesson.paths), number))
         self.words.update(changes)
         db.execute("DELETE FROM scopes WHERE n IN unindexed")
         db.executemany("INSERT INTO scopes VALUES (?, ?)", scopes)
         db.execute("DELETE FROM unindexed")
-
-    def id_of(self, n: int) -> str:
-        return self.words.names.get(n) or str(
-            self._db.execute("SELECT name FROM texts WHERE n = ?", (n,)).fetchone()[0]
-        )
-
-    def number(self, lesson: str) -> int | None:
-        row = self._db.execute("SELECT n FROM records JOIN texts USING (n) WHERE id = ?", (lesson,)).fetchone()
-        return row[0] if row else None
-
-    def stands_for(self, n: int) -> str:
-        """A merged lesson's words stay in the index, and lead to the lesson that it was merged into."""
-        account = self._tx.state.accounts[self.id_of(n)]
-        while account.status == "merged" and account.successor:
-            account = self._tx.state.accounts[account.successor]
-        return account.id
-
-    def leads_to(self, lesson: str) -> str | None:
-        """The lesson that a search for this one's own words finds in its place."""
-        n = self.number(lesson)
-        indexed = n is not None and self.words.terms_of(n) == Counter(terms(self.text(n)))
-        return self.stands_for(n) if n is not None and indexed else None
-
-    def lesson(self, n: int) -> Lesson:
-        return self._tx.get(Lesson, self.id_of(n))
-
-    def text(self, n: int) -> str:
-        return indexed_text(self.lesson(n))
-
-    def has_scopes(self) -> bool:
-        return self._db.execute("SELECT 1 FROM scopes").fetchone() is not None
-
-    def scopes(self) -> list[list[str]]:
-        return [json.loads(paths) for (paths,) in self._db.execute("SELECT DISTINCT paths FROM scopes")]
-
-    def with_scope(self, paths: list[str]) -> list[int]:
-        query = "SELECT n FROM scopes JOIN texts USING (n) WHERE paths = ? ORDER BY name"
-        return [n for (n,) in self._db.execute(query, (json.dumps(paths),))]

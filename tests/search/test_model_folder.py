@@ -4,7 +4,7 @@ import sys
 import pytest
 from huggingface_hub import constants
 
-from darwin_memo.search.model_files import model_files
+from darwin_memo.search.model_files import locate
 from darwin_memo.store.folder import Store
 
 pytestmark = pytest.mark.slow
@@ -30,7 +30,7 @@ def downloaded(tmp_path, monkeypatch):
 
 
 def folder_of(repo, model):
-    files = model_files(Store(repo.store), model)
+    files = locate(Store(repo.store), model)
     return files and files.weights.parent
 
 
