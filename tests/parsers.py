@@ -27,7 +27,7 @@ from darwin_memo.lessons.relation import Claim, relate
 from darwin_memo.optional.anchor import check, keys, solana
 from darwin_memo.optional.anchor.arweave import parse_bundle
 from darwin_memo.optional.history import transcripts
-from darwin_memo.optional.history.archive import correction
+from darwin_memo.optional.history.archive import parse_correction
 from darwin_memo.optional.trials.mining import read_usage
 from darwin_memo.rules import formats
 from darwin_memo.search.ranking import passages
@@ -112,7 +112,7 @@ def prose(data):
     assert all(term.isalnum() or '"' not in term for passage in passages(said) for term in passage.terms)
     assert relate(Claim(said), Claim(said)) == "duplicate"
     relate(Claim(said[: len(said) // 2]), Claim(said))
-    return correction(said)
+    return parse_correction(said)
 
 
 def decoded(data):

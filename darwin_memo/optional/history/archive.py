@@ -1,87 +1,31 @@
-"""The history's file. Transcripts get deleted, so unlike the cache this file is journaled and never discarded."""
+"""Where the history is stored: notes in JSON files, and messages, their corrections and digests in a database.
+
+Clients delete their transcripts, so unlike the cache this database is journaled and never discarded.
+"""
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Literal
+from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Id, Moment, Origin
-from darwin_memo.optional.history.transcripts import stable_id
+from darwin_memo.optional.history.transcripts import Message, stable_id
 from darwin_memo.search.words import WordIndex
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
 from darwin_memo.store.transaction import new_id, now
 from darwin_memo.store.writes import locked, refuse_link
 
-# JOINED corrections:
-# Recognises a user who corrects the agent.
+T = TypeVar("T")
 
-_OBJECTION = re.compile(
-    r"(?:no|nope|wrong|stop|wait|actually|not (?:that|like that|quite)|that(?:'s| is) (?:wrong|not right|incorrect)"
-    r"|i (?:said|told you)(?: before)?|again)(?:\s*[,.:;!—–-]+\s*|\s+(?=use|don't|do not|never|always|we\b))",
-    re.IGNORECASE,
-)
-_INSTRUCTION = re.compile(
-    r"\b(?:use[sd]?|don't|do not|never|always|should|must|instead|not|prefer|keep|put|run|call|stop)\b", re.IGNORECASE
-)
-_HARMLESS = re.compile(r"(?:thanks|thank you|that's (?:all|fine|ok)|never ?mind|not (?:now|yet)|i )", re.IGNORECASE)
-_FORBIDS = re.compile(r"(?:don't|do not|never) use\b|use\b.*\b(?:instead|not)\b", re.IGNORECASE)
-_LONGEST = 500
-
-
-def correction(message: str) -> str | None:
-    """What the user wants instead, as a sentence: "no, use uv" gives "Use uv."."""
-    said = message.replace("’", "'").partition("\n\n")[0].strip()
-    if len(said) > _LONGEST or said.endswith("?"):
-        return None
-    wanted = said
-    while objection := _OBJECTION.match(wanted):
-        wanted = wanted[objection.end() :]
-    if not (_INSTRUCTION.search(wanted) if wanted != said else _FORBIDS.match(wanted)):
-        return None
-    if _HARMLESS.match(wanted) or " " not in wanted:
-        return None
-    opening = wanted[0].upper() if _INSTRUCTION.match(wanted) or wanted.startswith("we ") else wanted[0]
-    return opening + wanted[1:] + ("" if wanted[-1] in ".!" else ".")
-
-
-# JOINED notes:
-# Notes: free text that stays on this machine.
-
-
-class Note(msgspec.Struct, frozen=True, kw_only=True):
-    id: Id
-    at: Moment
-    text: str
-    origin: Origin
-    lessons: tuple[str, ...] = ()
-
-
-def notes(store: Store) -> JsonDir[Note]:
-    return JsonDir(store.kept, "notes", Note, store.tell)
-
-
-def write_note(store: Store, text: str, *, origin: Origin, lessons: Sequence[str] = ()) -> Note:
-    note = Note(id=new_id(), at=now(), text=text, origin=origin, lessons=tuple(lessons))
-    notes(store).put(note.id, note)
-    return note
-
-
-def all_notes(store: Store) -> list[Note]:
-    return sorted(notes(store), key=lambda note: note.at)
-
-
-# JOINED archive:
-# The history's file. Transcripts get deleted, so unlike the cache this file is journaled and never discarded.
-
-QUIET = timedelta(minutes=30)
+_PAUSE_THAT_ENDS_A_SITTING = timedelta(minutes=30)
 _FILE = "history.sqlite"
 _TABLES = ("messages", "forgotten", "files", "digests")
 _SCHEMA = """
@@ -100,19 +44,38 @@ CREATE TABLE IF NOT EXISTS files (key TEXT PRIMARY KEY, offset INTEGER, mark TEX
 CREATE TABLE IF NOT EXISTS digests (period TEXT PRIMARY KEY, level TEXT, input TEXT, text TEXT);
 """
 
+_OBJECTION = re.compile(
+    r"(?:no|nope|wrong|stop|wait|actually|not (?:that|like that|quite)|that(?:'s| is) (?:wrong|not right|incorrect)"
+    r"|i (?:said|told you)(?: before)?|again)(?:\s*[,.:;!—–-]+\s*|\s+(?=use|don't|do not|never|always|we\b))",
+    re.IGNORECASE,
+)
+_INSTRUCTION = re.compile(
+    r"\b(?:use[sd]?|don't|do not|never|always|should|must|instead|not|prefer|keep|put|run|call|stop)\b", re.IGNORECASE
+)
+_HARMLESS = re.compile(r"(?:thanks|thank you|that's (?:all|fine|ok)|never ?mind|not (?:now|yet)|i )", re.IGNORECASE)
+_FORBIDS = re.compile(r"(?:don't|do not|never) use\b|use\b.*\b(?:instead|not)\b", re.IGNORECASE)
+_MAX_CORRECTION_LENGTH = 500
 
-class Message(Struct, frozen=True):
-    """A note is a conversation of its own."""
 
-    id: str
-    conversation: str
-    sitting: str
-    role: Literal["user", "assistant", "note"]
-    at: str
+class Note(Struct, frozen=True, kw_only=True):
+    id: Id
+    at: Moment
+    text: str
+    origin: Origin
+    lessons: tuple[str, ...] = ()
+
+
+class Digest(Struct, frozen=True):
+    """`period` is a conversation's id, or written like 2026-03-31, 2026-W14, 2026-03 or 2026."""
+
+    period: str
+    level: str
     text: str
 
 
 class Archive:
+    """The open database. A sitting is a part of a conversation without a long pause."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.words = WordIndex(db)
@@ -121,21 +84,29 @@ class Archive:
         query = f"SELECT id, conversation, sitting, role, at, text FROM messages WHERE {where} ORDER BY at, n"
         return [Message(*row) for row in self.db.execute(query, values)]
 
-    def text(self, n: int) -> str:
-        return self.select("n = ?", n)[0].text
+    def message(self, row_number: int) -> Message:
+        return self.select("n = ?", row_number)[0]
+
+    def text(self, row_number: int) -> str:
+        return self.message(row_number).text
+
+    def digest(self, period: str) -> Digest | None:
+        row = self.db.execute("SELECT period, level, text FROM digests WHERE period = ?", (period,)).fetchone()
+        return Digest(*row) if row else None
 
     def add(self, messages: Iterable[Message]) -> int:
-        """How many were new. One that was forgotten stays out."""
-        db = self.db
-        added, conversations = [], set()
-        for each in messages:
-            known = "SELECT 1 FROM messages WHERE id = ?1 UNION ALL SELECT 1 FROM forgotten WHERE id = ?1"
-            if not db.execute(known, (each.id,)).fetchone():
-                wanted = correction(each.text) if each.role == "user" else None
-                row = (each.id, each.conversation, each.sitting, each.role, each.at, each.text, wanted)
-                n = db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
-                added.append((n or 0, each.id, each.text))
-                conversations.add(each.conversation)
+        """Stores the messages that are neither known nor forgotten, and returns how many those were."""
+        known_query = "SELECT 1 FROM messages WHERE id = ?1 UNION ALL SELECT 1 FROM forgotten WHERE id = ?1"
+        added = []
+        conversations = set()
+        for message in messages:
+            if self.db.execute(known_query, (message.id,)).fetchone():
+                continue
+            correction = parse_correction(message.text) if message.role == "user" else None
+            row = (*astuple(message), correction)
+            row_number = self.db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+            added.append((row_number or 0, message.id, message.text))
+            conversations.add(message.conversation)
         if added:
             self.words.update(added)
         for conversation in conversations:
@@ -144,22 +115,42 @@ class Archive:
 
     def _cut_into_sittings(self, conversation: str) -> None:
         query = "SELECT id, at, sitting FROM messages WHERE conversation = ? ORDER BY at, n"
-        last, sitting = None, ""
-        for identifier, at, recorded in self.db.execute(query, (conversation,)).fetchall():
+        previous = None
+        sitting = ""
+        for message_id, at, stored_sitting in self.db.execute(query, (conversation,)).fetchall():
             moment = datetime.fromisoformat(at)
-            if last is None or moment - last >= QUIET:
-                sitting = stable_id("sitting", identifier)
-            if recorded != sitting:
-                self.db.execute("UPDATE messages SET sitting = ? WHERE id = ?", (sitting, identifier))
-            last = moment
+            if previous is None or moment - previous >= _PAUSE_THAT_ENDS_A_SITTING:
+                sitting = stable_id("sitting", message_id)
+            if stored_sitting != sitting:
+                self.db.execute("UPDATE messages SET sitting = ? WHERE id = ?", (sitting, message_id))
+            previous = moment
 
-    def erase(self, identifiers: Sequence[str]) -> None:
-        db = self.db
-        rows = [db.execute("SELECT n FROM messages WHERE id = ?", (each,)).fetchone() for each in identifiers]
-        self.words.update((n, "", None) for (n,) in rows)
-        db.executemany("DELETE FROM messages WHERE n = ?", rows)
-        db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", ((each,) for each in identifiers))
+    def erase(self, message_ids: Sequence[str]) -> None:
+        """Deletes the messages, and keeps their ids so that they are never added again."""
+        id_rows = [(message_id,) for message_id in message_ids]
+        number_rows = [self.db.execute("SELECT n FROM messages WHERE id = ?", row).fetchone() for row in id_rows]
+        self.words.update((row_number, "", None) for (row_number,) in number_rows)
+        self.db.executemany("DELETE FROM messages WHERE n = ?", number_rows)
+        self.db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", id_rows)
         self.words.compact()
+
+
+def notes_dir(store: Store) -> JsonDir[Note]:
+    return JsonDir(store.kept, "notes", Note, store.tell)
+
+
+def write_note(store: Store, text: str, *, origin: Origin, lessons: Sequence[str] = ()) -> Note:
+    note = Note(id=new_id(), at=now(), text=text, origin=origin, lessons=tuple(lessons))
+    notes_dir(store).put(note.id, note)
+    return note
+
+
+def all_notes(store: Store) -> list[Note]:
+    return sorted(notes_dir(store), key=lambda note: note.at)
+
+
+def has_history(store: Store) -> bool:
+    return any(store.kept.glob("history*.sqlite"))
 
 
 def history_vectors(store: Store) -> Path:
@@ -168,7 +159,7 @@ def history_vectors(store: Store) -> Path:
 
 @contextmanager
 def opened(store: Store) -> Iterator[Archive]:
-    """Under a lock of its own, so that a long ingest never holds up a query. Notes are brought in first."""
+    """Opens the archive, with new notes added. It has its own lock, so that a long ingest never holds up a query."""
     path = store.kept / _FILE
     refuse_link(path)
     try:
@@ -179,43 +170,46 @@ def opened(store: Store) -> Iterator[Archive]:
                 db.executescript(_SCHEMA)
                 db.execute("BEGIN")
                 archive = Archive(db)
-                for other in sorted(path.parent.glob("history-from-*.sqlite")):
-                    _take_in(store, archive, other)
-                known = {each for (each,) in db.execute("SELECT id FROM messages WHERE role = 'note'")}
-                notes = (note for note in all_notes(store) if note.id not in known)
-                archive.add(Message(note.id, note.id, "", "note", note.at, note.text) for note in notes)
+                for other_path in sorted(path.parent.glob("history-from-*.sqlite")):
+                    _merge_history(store, archive, other_path)
+                _add_new_notes(store, archive)
                 yield archive
     except sqlite3.Error as error:
         raise MemoError(f"Cannot use {path}: {error}. If it is damaged, move it away and ingest again.") from None
 
 
-def _take_in(store: Store, archive: Archive, path: Path) -> None:
-    """The history that a work tree had to itself. What either of the two has forgotten stays forgotten."""
+def _merge_history(store: Store, archive: Archive, path: Path) -> None:
+    """Moves in the history that a work tree had to itself. What either of the two has forgotten stays forgotten."""
     try:
         with closing(sqlite3.connect(path)) as other:
-            rows = {name: other.execute(f"SELECT * FROM {name}").fetchall() for name in _TABLES}
+            tables = {name: other.execute(f"SELECT * FROM {name}").fetchall() for name in _TABLES}
     except sqlite3.Error as error:
         store.tell(f"Skipped the damaged history {path}: {error}.")
         return
-    db, messages = archive.db, [Message(*row[1:7]) for row in rows.pop("messages")]
-    for name, table in rows.items():
-        for row in table:
-            db.execute(f"INSERT OR IGNORE INTO {name} VALUES ({', '.join('?' * len(row))})", row)
-    gone = {each for (each,) in db.execute("SELECT id FROM forgotten")}
-    if any(each.id in gone for each in (*messages, *archive.select("1"))):
+    db = archive.db
+    incoming = [Message(*row[1:7]) for row in tables.pop("messages")]
+    for name, rows in tables.items():
+        for row in rows:
+            placeholders = ", ".join("?" * len(row))
+            db.execute(f"INSERT OR IGNORE INTO {name} VALUES ({placeholders})", row)
+    forgotten = {message_id for (message_id,) in db.execute("SELECT id FROM forgotten")}
+    to_erase = [message.id for message in archive.select("id IN forgotten")]
+    if to_erase or any(message.id in forgotten for message in incoming):
         db.execute("DELETE FROM digests")
-        archive.erase([each.id for each in archive.select("id IN forgotten")])
-    archive.add(messages)
+        archive.erase(to_erase)
+    archive.add(incoming)
     db.commit()
     path.unlink()
 
 
-def has_history(store: Store) -> bool:
-    return any(store.kept.glob("history*.sqlite"))
+def _add_new_notes(store: Store, archive: Archive) -> None:
+    known = {note_id for (note_id,) in archive.db.execute("SELECT id FROM messages WHERE role = 'note'")}
+    new_notes = [note for note in all_notes(store) if note.id not in known]
+    archive.add(Message(note.id, note.id, "", "note", note.at, note.text) for note in new_notes)
 
 
 def corrections(store: Store) -> list[tuple[str, str]]:
-    """Their ids and what they ask for. A tick goes on without them if the history cannot be read."""
+    """The id of each message that corrects an agent, and what it asks for. A tick goes on if they cannot be read."""
     if not has_history(store):
         return []
     try:
@@ -225,3 +219,27 @@ def corrections(store: Store) -> list[tuple[str, str]]:
     except MemoError as error:
         store.tell(f"No corrections were replayed. {error}")
         return []
+
+
+def parse_correction(message: str) -> str | None:
+    """If the user corrects the agent, what they want instead, as a sentence: "no, use uv" gives "Use uv."."""
+    paragraph = message.replace("’", "'").partition("\n\n")[0].strip()
+    if len(paragraph) > _MAX_CORRECTION_LENGTH or paragraph.endswith("?"):
+        return None
+    wanted = paragraph
+    while objection := _OBJECTION.match(wanted):
+        wanted = wanted[objection.end() :]
+    has_objected = wanted != paragraph
+    corrects = _INSTRUCTION.search(wanted) if has_objected else _FORBIDS.match(wanted)
+    if not corrects or _HARMLESS.match(wanted) or " " not in wanted:
+        return None
+    if _INSTRUCTION.match(wanted) or wanted.startswith("we "):
+        wanted = wanted[0].upper() + wanted[1:]
+    return wanted if wanted.endswith((".", "!")) else f"{wanted}."
+
+
+def group_by(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

@@ -1,16 +1,18 @@
-"""Finds tasks in a repository's history: commits whose tests fail on the parent and pass on the commit."""
+"""Past tasks: finds them in a repository's history, lets an agent work on one, and judges the work.
+
+A past task is a commit whose tests fail on the parent and pass on the commit.
+"""
 
 import json
-import math
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.base.errors import Abstain, MemoError, ignore
 from darwin_memo.base.git import Git, identity
@@ -28,11 +30,25 @@ from darwin_memo.ledger.records import Binding, Commit, short
 from darwin_memo.lessons.prompt import BEGIN, BLOCK
 from darwin_memo.store.folder import Store
 
-# JOINED mining:
-# Finds tasks in a repository's history: commits whose tests fail on the parent and pass on the commit.
-
-_TEXT_LIMIT = 20_000
+_MAX_TASK_TEXT_LENGTH = 20_000
 _TRAILER = re.compile(r"^([A-Za-z-]+-[Bb]y|Change-Id):.*$", re.MULTILINE)
+_IDENTITY = identity("darwin-memo trial", "trial@example.invalid")
+# These would point the agent at the real repository, which holds the solution.
+_REVEALING_VARIABLES = ("DARWIN_MEMO_", "PWD", "OLDPWD", "CLAUDE_PROJECT_DIR", "GITHUB_WORKSPACE")
+_PROMPT_PLACEHOLDER = re.compile(r"""(["']?)\{prompt\}\1""")
+_NOT_RUNNABLE_EXIT_CODES = (126, 127)
+# Codex's `cached_input_tokens` are part of its `input_tokens`. Anthropic's cache figures are not.
+_TOKEN_FIELDS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+    "prompt_tokens",
+    "completion_tokens",
+)
+_COST_FIELDS = ("total_cost_usd", "cost_usd", "cost")
+_MAX_AMOUNT = 2**50
+_MAX_JSON_ATTEMPTS = 5000
 
 
 class PastTask(Struct, frozen=True, kw_only=True):
@@ -47,6 +63,19 @@ class PastTask(Struct, frozen=True, kw_only=True):
     settings: str = ""
 
 
+class Work(NamedTuple):
+    """What an agent left. `commit` is reachable from no branch. `exit_code` is None where the agent was stopped."""
+
+    commit: str
+    exit_code: int | None
+    changed: bool
+
+
+class Usage(NamedTuple):
+    tokens: int | None
+    cost: float | None
+
+
 def candidates(project: Project, depth: int) -> Iterator[PastTask]:
     """Commits that change both tests and code, newest first. No test is run."""
     git = project.git
@@ -54,96 +83,79 @@ def candidates(project: Project, depth: int) -> Iterator[PastTask]:
         commit, *parents = line.split()
         if not parents:
             continue
-        suite, before, after = Suite(project, commit), project.tree(parents[0]), project.tree(commit)
-        changed = {path for path in {*before, *after} if before.get(path) != after.get(path)}
-        if (files := sorted(changed.intersection(suite.tests))) and not all(map(suite.covers, changed)):
+        parent = parents[0]
+        suite = Suite(project, commit)
+        before = project.tree(parent)
+        after = project.tree(commit)
+        changed = {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
+        test_files = sorted(changed.intersection(suite.tests))
+        if test_files and not all(suite.covers(path) for path in changed):
             # A merge's own message says little, so those of its commits follow.
-            said = git.call("log", "--format=%B", "--max-count=20", f"{parents[0]}..{commit}").stdout
-            text = mask(_TRAILER.sub("", said.decode(errors="replace")).strip())[:_TEXT_LIMIT]
-            yield PastTask(commit=commit, parent=parents[0], text=text, files=tuple(files))
+            messages = git.call("log", "--format=%B", "--max-count=20", f"{parent}..{commit}").stdout
+            text = mask(_TRAILER.sub("", messages.decode(errors="replace")).strip())[:_MAX_TASK_TEXT_LENGTH]
+            yield PastTask(commit=commit, parent=parent, text=text, files=tuple(test_files))
+
+
+class Confirmer:
+    """Runs a candidate's tests to see whether it is a task. What they showed is kept in `local/`, so they run once."""
+
+    def __init__(self, store: Store, project: Project) -> None:
+        self._store = store
+        self._project = project
+        self._settings = digest(project.evaluation)[:16]
+        self._saved = store.shelf("past-tasks", PastTask)
+        self._tested = {task.commit: task for task in self._saved if task.settings == self._settings}
+
+    def confirm(self, candidate: PastTask) -> PastTask | None:
+        """The candidate with its cases, or None if it fixed none or could not be judged."""
+        task = self._tested.get(candidate.commit)
+        if task is None:
+            self._store.progress(f"Trying the tests of {short(candidate.commit)}")
+            try:
+                verdict = judge(self._project, candidate, candidate.commit, whole_suite=False)
+            except Abstain as abstention:
+                self._store.tell(f"Left out {short(candidate.commit)}. {abstention.reason}")
+                return None
+            task = replace(candidate, cases=tuple(verdict.fixed), excused=tuple(verdict.broke), settings=self._settings)
+            self._saved.put(task.commit, task)
+        return task if task.cases else None
 
 
 def judge(project: Project, task: PastTask, head: str, *, whole_suite: bool) -> Verdict:
-    """The commit's tests, on its parent and on `head`. May abstain."""
+    """Runs the task's tests on its parent and on `head`. May abstain."""
     binding = Binding(commit=task.parent, fingerprint="", paths=(), chosen=True, tests=task.commit)
-    # A changed helper or data file can affect any test.
-    narrow = not whole_suite and any("test" in Path(path).name.replace("conftest", "") for path in task.files)
+    # Where only helpers or data files changed, any test can be affected.
+    has_test_file = any("test" in Path(path).name.replace("conftest", "") for path in task.files)
+    files = task.files if has_test_file and not whole_suite else None
     with tempfile.TemporaryDirectory(prefix="darwin-memo-trial-") as output:
-        attempt = Attempt(project, Path(output), ignore, files=task.files if narrow else None)
+        attempt = Attempt(project, Path(output), ignore, files=files)
         return masked_verdict(attempt.run(binding, head, own_tests=False))
 
 
-def confirmer(store: Store, project: Project) -> Callable[[PastTask], PastTask | None]:
-    """Runs a candidate's tests, once: what they showed is kept in `local/`."""
-    settings = digest(project.evaluation)[:16]
-    shelf = store.shelf("past-tasks", PastTask)
-    known = {each.commit: each for each in shelf if each.settings == settings}
-
-    def confirm(task: PastTask) -> PastTask | None:
-        if task.commit not in known:
-            store.progress(f"Trying the tests of {short(task.commit)}")
-            try:
-                verdict = judge(project, task, task.commit, whole_suite=False)
-            except Abstain as abstention:
-                store.tell(f"Left out {short(task.commit)}. {abstention.reason}")
-                return None
-            known[task.commit] = msgspec.structs.replace(
-                task, cases=tuple(verdict.fixed), excused=tuple(verdict.broke), settings=settings
-            )
-            shelf.put(task.commit, known[task.commit])
-        return known[task.commit] if known[task.commit].cases else None
-
-    return confirm
-
-
-# JOINED workspace:
-# Lets an agent work on a commit's files, in a repository that holds nothing else. It is no sandbox.
-
-_IDENTITY = identity("darwin-memo trial", "trial@example.invalid")
-# These would point the agent at the real repository, which holds the solution.
-_REVEALING = ("DARWIN_MEMO_", "PWD", "OLDPWD", "CLAUDE_PROJECT_DIR", "GITHUB_WORKSPACE")
-_PLACEHOLDER = re.compile(r"""(["']?)\{prompt\}\1""")
-_NOT_RUNNABLE = (126, 127)
-
-
-class Work(NamedTuple):
-    """`commit` is reachable from no branch. `code` is None where the agent was stopped."""
-
-    commit: str
-    code: int | None
-    changed: bool
-
-
-def work(project: Project, parent: str, command: str, prompt: str, log: Path, seconds: float) -> Work:
+def run_agent(project: Project, parent: str, command: str, prompt: str, log: Path, seconds: float) -> Work:
+    """Lets an agent work on a commit's files, in a repository that holds nothing else. It is no sandbox."""
     with tempfile.TemporaryDirectory(prefix="darwin-memo-agent-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         checkout = Checkout(project, parent, scratch / "work")
         checkout.lay(Suite(project, parent))
-        start = _cut_history(checkout.top)
-        packaging = Packaging(project, parent)
-        environment = prepare(checkout, "the agent's checkout", packaging, log)
-        given = environment.with_path(environment.roots(checkout, packaging))
-        (scratch / "prompt").write_text(prompt, encoding="utf-8")
-        variables = {key: value for key, value in given.items() if not key.startswith(_REVEALING)}
+        start_tree = _cut_history(checkout.top)
+        variables = _agent_variables(project, parent, checkout, log)
         variables |= {"DARWIN_MEMO_PROMPT": prompt.replace("\0", ""), "PYTHONDONTWRITEBYTECODE": "1"}
-        shell = ["sh", "-c", _PLACEHOLDER.sub('"$DARWIN_MEMO_PROMPT"', command)]
+        prompt_file = scratch / "prompt"
+        prompt_file.write_text(prompt, encoding="utf-8")
+        shell = ["sh", "-c", _PROMPT_PLACEHOLDER.sub('"$DARWIN_MEMO_PROMPT"', command)]
         try:
-            code: int | None = run_logged(
-                "The agent", shell, checkout.folder, variables, log, seconds, feed=scratch / "prompt"
-            )
+            exit_code = run_logged("The agent", shell, checkout.folder, variables, log, seconds, feed=prompt_file)
         except Abstain:
-            code = None
+            exit_code = None
         mask_log(log)
-        if code in _NOT_RUNNABLE:
+        if exit_code in _NOT_RUNNABLE_EXIT_CODES:
             raise MemoError(
                 f"The agent's command could not be run. Give programs by their full paths. {last_words(log)}"
             )
-        changed = Git(checkout.top).ask("diff", "--quiet", start) is None or bool(
-            Git(checkout.top).ask("ls-files", "--others")
-        )
-        places = {"GIT_DIR": str(project.git.common_dir), "GIT_WORK_TREE": str(checkout.top)}
-        tree = _tree(Git(checkout.top, places), scratch / "index", parent)
-        return Work(_commit(project.git, tree, "-p", parent), code, changed)
+        git = Git(checkout.top)
+        changed = git.ask("diff", "--quiet", start_tree) is None or bool(git.ask("ls-files", "--others"))
+        return Work(_commit_work(project, checkout.top, scratch / "index", parent), exit_code, changed)
 
 
 def _cut_history(top: Path) -> str:
@@ -153,9 +165,10 @@ def _cut_history(top: Path) -> str:
     git = Git(top)
     git.run("init", "--quiet", "--template=", "--initial-branch=main")
     git.run("add", "--all", "--force")
-    for name in filter(None, (git.ask("grep", "-zlIF", BEGIN) or "").split("\0")):
-        source = (top / name).read_text(errors="surrogateescape")
-        (top / name).write_text(BLOCK.sub("", source), errors="surrogateescape")
+    for name in (git.ask("grep", "-zlIF", BEGIN) or "").split("\0"):
+        if name:
+            source = (top / name).read_text(errors="surrogateescape")
+            (top / name).write_text(BLOCK.sub("", source), errors="surrogateescape")
     git.run("add", "--update")
     tree = git.run("write-tree")
     git.run("update-ref", "HEAD", _commit(git, tree))
@@ -163,79 +176,82 @@ def _cut_history(top: Path) -> str:
     return tree
 
 
-def _tree(git: Git, index: Path, start: str) -> str:
-    git.env["GIT_INDEX_FILE"] = str(index)
-    git.run("read-tree", start)
+def _agent_variables(project: Project, parent: str, checkout: Checkout, log: Path) -> dict[str, str]:
+    """Installs what the checkout needs, and returns the environment variables with which its code runs."""
+    packaging = Packaging(project, parent)
+    environment = prepare(checkout, "the agent's checkout", packaging, log)
+    variables = environment.with_path(environment.roots(checkout, packaging))
+    return {name: value for name, value in variables.items() if not name.startswith(_REVEALING_VARIABLES)}
+
+
+def _commit_work(project: Project, top: Path, index: Path, parent: str) -> str:
+    """Commits the files under `top` into the real repository, without touching its index."""
+    git = Git(top, {"GIT_DIR": str(project.git.common_dir), "GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(index)})
+    git.run("read-tree", parent)
     git.call("add", "--all", "--ignore-errors", "--", ".", ":(exclude,glob)**/.venv/**")
-    return git.run("write-tree")
+    return _commit(project.git, git.run("write-tree"), "-p", parent)
 
 
-def _commit(git: Git, tree: str, *parents: str) -> str:
-    return Git(git.folder, _IDENTITY).run("commit-tree", "--no-gpg-sign", "-m", "Work", *parents, tree)
-
-
-# JOINED usage:
-# Reads tokens and cost from an agent's output. What it does not say stays unknown.
-
-# Codex's `cached_input_tokens` are part of its `input_tokens`. Anthropic's cache figures are not.
-_TOKENS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_creation_input_tokens",
-    "cache_read_input_tokens",
-    "prompt_tokens",
-    "completion_tokens",
-)
-_COSTS = ("total_cost_usd", "cost_usd", "cost")
-_TRIES = 5000
-
-
-class Usage(NamedTuple):
-    tokens: int | None
-    cost: float | None
+def _commit(git: Git, tree: str, *options: str) -> str:
+    return Git(git.folder, _IDENTITY).run("commit-tree", "--no-gpg-sign", "-m", "Work", *options, tree)
 
 
 def read_usage(output: str) -> Usage:
-    """Codex reports each turn, and these add up. Otherwise the last figures are the totals."""
-    tokens, cost = None, None
-    for said in _objects(output):
-        usage = _member(said, "usage") or _member(said, "stats") or said
-        counts = _amounts(usage, ("total_tokens", "tokens"))[:1] or _amounts(usage, _TOKENS) or _by_model(usage)
-        if counts:
-            tokens = int(sum(counts)) + ((tokens or 0) if said.get("type") == "turn.completed" else 0)
-        cost = next(iter(_amounts(said, _COSTS) + _amounts(usage, _COSTS)), cost)
+    """Reads tokens and cost from an agent's output. What it does not say stays unknown.
+
+    Codex reports each turn, and these add up. Otherwise the last figures are the totals.
+    """
+    tokens: int | None = None
+    cost = None
+    for event in _json_objects(output):
+        usage = _object_at(event, "usage") or _object_at(event, "stats") or event
+        if counts := _token_counts(usage):
+            earlier_turns = tokens if event.get("type") == "turn.completed" else None
+            tokens = int(sum(counts)) + (earlier_turns or 0)
+        if costs := _amounts(event, _COST_FIELDS) + _amounts(usage, _COST_FIELDS):
+            cost = costs[0]
     return Usage(tokens, cost)
 
 
-def _by_model(stats: dict[str, Any]) -> list[float]:
-    """The total of each model that Gemini CLI has used."""
-    totals = []
-    for model in _member(stats, "models").values():
-        totals += _amounts(_member(model, "tokens"), ("total",))
+def _json_objects(output: str) -> Iterator[dict[str, Any]]:
+    """The JSON objects that begin at the start of a line, alone or in a list, amid any other output."""
+    decoder = json.JSONDecoder()
+    openings = list(re.finditer(r"^\ufeff?([\[{])", output, re.MULTILINE))
+    end = 0
+    for opening in openings[-_MAX_JSON_ATTEMPTS:]:
+        if opening.start() < end:
+            continue
+        try:
+            value, end = decoder.raw_decode(output, opening.start(1))
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(value, dict):
+            yield value
+        else:
+            yield from (item for item in value if isinstance(item, dict))
+
+
+def _token_counts(usage: dict[str, Any]) -> list[float]:
+    """Counts that add up to the tokens used: a total, else its parts, else Gemini CLI's total for each model."""
+    if totals := _amounts(usage, ("total_tokens", "tokens")):
+        return totals[:1]
+    if parts := _amounts(usage, _TOKEN_FIELDS):
+        return parts
+    for model in _object_at(usage, "models").values():
+        totals += _amounts(_object_at(model, "tokens"), ("total",))
     return totals
 
 
-def _member(fields: object, name: str) -> dict[str, Any]:
-    found = fields.get(name) if isinstance(fields, dict) else None
-    return found if isinstance(found, dict) else {}
+def _object_at(fields: object, name: str) -> dict[str, Any]:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, dict) else {}
 
 
 def _amounts(fields: dict[str, Any], names: tuple[str, ...]) -> list[float]:
-    values = (fields.get(name) for name in names)
-    return [
-        float(each)
-        for each in values
-        if isinstance(each, int | float) and not isinstance(each, bool) and 0 <= each < math.ldexp(1, 50)
-    ]
-
-
-def _objects(output: str) -> Iterator[dict[str, Any]]:
-    """The JSON that begins at the start of a line, amid any other output."""
-    decoder, end = json.JSONDecoder(), 0
-    for start in list(re.finditer(r"^\ufeff?([\[{])", output, re.MULTILINE))[-_TRIES:]:
-        if start.start() >= end:
-            try:
-                value, end = decoder.raw_decode(output, start.start(1))
-            except (ValueError, RecursionError):
-                continue
-            yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict))
+    """The values of these fields that are plausible numbers."""
+    amounts = []
+    for name in names:
+        value = fields.get(name)
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _MAX_AMOUNT:
+            amounts.append(float(value))
+    return amounts

@@ -1,4 +1,7 @@
-"""A trial's plan and runs. They stay in `local/trials`, since the plan names a command and the logs quote an agent."""
+"""Stores a trial's plan and runs, and puts them into an export.
+
+They stay in `local/trials`, since the plan names a command and the logs quote an agent.
+"""
 
 from typing import Literal, get_args
 
@@ -7,20 +10,17 @@ from msgspec.structs import asdict, replace
 
 from darwin_memo.ledger.records import Commit, Id
 from darwin_memo.lessons import inspect
-from darwin_memo.optional.trials.mining import PastTask
 from darwin_memo.store.folder import Store
-
-# JOINED saved:
-# A trial's plan and runs. They stay in `local/trials`, since the plan names a command and the logs quote an agent.
 
 Arm = Literal["none", "memory", "irrelevant"]
 ARMS: tuple[Arm, ...] = get_args(Arm)
 
 
 class Entrant(Struct, frozen=True, kw_only=True):
-    """`decoys` are unrelated lessons. `later`: one of `lessons` was written after the task.
+    """A past task with the lessons that it gets. `decoys` are unrelated lessons, for the `irrelevant` arm.
 
-    `in_files` hold a lesson's words in the checkout, where every arm can read them.
+    `later` says that one of `lessons` was written after the task. `in_files` are the files of the checkout that hold
+    a lesson's words, where every arm can read them.
     """
 
     commit: Commit
@@ -58,8 +58,16 @@ class Run(Struct, frozen=True, kw_only=True):
     at: str | None = None
 
 
-def run_name(task: PastTask, arm: Arm, repeat: int) -> str:
-    return f"{task.commit[:16]}-{arm}-{repeat}"
+class Shared(Struct, frozen=True):
+    """A trial in an export: its outcomes, without the agent's command or anything that a run said."""
+
+    trial: Trial
+    runs: list[Run]
+
+
+class Export(inspect.Export, frozen=True, kw_only=True):
+    trials: list[Shared]
+    folder: str
 
 
 def all_trials(store: Store) -> list[Trial]:
@@ -75,35 +83,22 @@ def runs_of(store: Store, trial: Trial) -> list[Run]:
     return sorted(store.shelf(f"trials/{trial.id}", Run), key=lambda run: (run.task, run.arm, run.repeat))
 
 
-# JOINED exports:
-# Trials in an export: their outcomes, without the agent's command or anything that a run said.
-
-
-class Shared(Struct, frozen=True):
-    trial: Trial
-    runs: list[Run]
-
-
-class Export(inspect.Export, frozen=True, kw_only=True):
-    trials: list[Shared]
-    folder: str
-
-
 def project_folder(store: Store) -> str:
-    """From the top of the repository, as an address on the web needs it."""
+    """The project's folder from the top of the repository, as an address on the web needs it."""
     return (store.git.ask("rev-parse", "--show-prefix") or ".").rstrip("/")
 
 
 def export(store: Store) -> Export:
-    trials = [
-        Shared(replace(trial, agent=""), [replace(run, abstained=None) for run in runs_of(store, trial)])
-        for trial in all_trials(store)
-    ]
+    trials = []
+    for trial in all_trials(store):
+        runs = [replace(run, abstained=None) for run in runs_of(store, trial)]
+        trials.append(Shared(replace(trial, agent=""), runs))
     return Export(**asdict(inspect.export(store)), trials=trials, folder=project_folder(store))
 
 
 def unpack(store: Store, trials: list[Shared]) -> None:
-    for each in trials:
-        save_trial(store, each.trial)
-        for number, run in enumerate(each.runs):
-            store.shelf(f"trials/{each.trial.id}", Run).put(str(number), run)
+    """Writes the trials of an export into a store."""
+    for shared in trials:
+        save_trial(store, shared.trial)
+        for number, run in enumerate(shared.runs):
+            store.shelf(f"trials/{shared.trial.id}", Run).put(str(number), run)

@@ -1,4 +1,4 @@
-"""Run an agent on tasks from the repository's history, with and without lessons."""
+"""Runs an agent on tasks from the repository's history, in three arms: with lessons, with none, and with decoys."""
 
 import random
 import time
@@ -24,8 +24,7 @@ from darwin_memo.lessons.prompt import BLOCK, entry, fenced
 from darwin_memo.lessons.search import Filters, ranked
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.optional.trials import mining, saved
-from darwin_memo.optional.trials import mining as workspace
-from darwin_memo.optional.trials.mining import PastTask, read_usage
+from darwin_memo.optional.trials.mining import PastTask
 from darwin_memo.optional.trials.report import Study, report
 from darwin_memo.optional.trials.saved import ARMS, Arm, Entrant, Run, Trial
 from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
@@ -35,92 +34,21 @@ from darwin_memo.store.transaction import now
 from darwin_memo.store.writes import locked, replace_file
 from darwin_memo.tasks.query import select
 
-# JOINED arms:
-# Which lessons a past task is given in each arm of a trial.
-
-_DECOYS = 20
-_RANKED = 200
-# Half the floor.
-_UNRELATED = 0.5
+_MAX_DECOYS = 20
+_MAX_RANKED_LESSONS = 200
+# Half the floor. A lesson that is this relevant to a task is no decoy for it.
+_RELATED_RELEVANCE = 0.5
 # For a store that has no unrelated lesson.
 _FILLER = "The office plants are watered on Mondays. Visitors sign in at the front desk. The car park closes at nine."
-
-
-def enter(store: Store, task: PastTask, lesson: str | None, include_later: bool) -> Entrant | None:
-    """None if no lesson applies. A lesson is older than the task if the parent holds it or came after it."""
-    git = store.git
-    began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(git.run("log", "-1", "--format=%ct", task.parent))))
-    committed = set(map(id_of, git.tree(task.parent, f"{store.root.name}/lessons")))
-    meaning = meaning_at_hand(store, lesson_vectors(store), 60)
-    with store.transaction() as tx:
-        known = [
-            (record, account) for record, account in tx.lessons() if account.status == "active" or record.id == lesson
-        ]
-        older = {record.id for record, _ in known if record.id in committed or record.at < began}
-        allowed = Filters(among=frozenset(record.id for record, _ in known if include_later or record.id in older))
-        query = task.text or "a change"
-        served = (
-            [lesson] if lesson else [each.id for each in select(store, tx, query, (), meaning, filters=allowed).lessons]
-        )
-        near = {each for each, why in ranked(store, tx, query, (), meaning, _RANKED) if why.relevance >= _UNRELATED}
-        texts = [tx.get(Lesson, each).text for each in served]
-    among = allowed.among or frozenset()
-    if not served or not among.issuperset(served):
-        return None
-    unrelated = sorted(among - near - set(served))
-    decoys = random.Random(task.commit).sample(unrelated, min(_DECOYS, len(unrelated)))
-    later, in_files = not older.issuperset(served), _holding(store, task.parent, texts)
-    return Entrant(commit=task.commit, lessons=tuple(served), decoys=tuple(decoys), later=later, in_files=in_files)
-
-
-def _holding(store: Store, commit: str, texts: Sequence[str]) -> tuple[str, ...]:
-    """Such as the rule file that a lesson was imported from. Rendered blocks are taken out of the checkout."""
-    phrases = phrases_of(texts)
-    found = holding(store, phrases, commit) if phrases else []
-    sources = (
-        BLOCK.sub("", (each or b"").decode(errors="replace")).lower()
-        for each in store.git.read(*(name.replace(":", ":./", 1) for name in found))
-    )
-    return tuple(
-        name.partition(":")[2]
-        for name, source in zip(found, sources, strict=True)
-        if any(map(source.__contains__, phrases))
-    )
-
-
-def lessons_for(store: Store, entrant: Entrant, arm: Arm) -> str | None:
-    """What comes before the task in the prompt. None if one of its lessons has been forgotten since."""
-    with store.transaction() as tx:
-        if not all(each in tx.state.accounts for each in entrant.lessons):
-            return None
-        budget = tx.config.recall.tokens
-        served = [replace(each, text=within(each.text, budget)) for each in map(Viewer(tx).lesson, entrant.lessons)]
-        unrelated = " ".join(tx.get(Lesson, each).text for each in entrant.decoys if each in tx.state.accounts)
-    if arm == "irrelevant":
-        words = cycle((unrelated or _FILLER).split())
-
-        def decoy(lesson: LessonView) -> LessonView:
-            blank = replace(lesson, id=lesson.id[::-1], text="", when=None, flags=[], moved={})
-            length, said = len(entry(lesson)) - len(entry(blank)), ""
-            while len(said) < length:
-                said += f"{next(words)} "
-            return replace(blank, text=said[:length])
-
-        served = list(map(decoy, served))
-    return "" if arm == "none" else fenced(served)
-
-
-# JOINED trial:
-# Run an agent on tasks from the repository's history, with and without lessons.
+_INSTRUCTION = "Make this change in the repository in the current folder. Do not break its tests."
+_MAX_CRASHES_IN_A_ROW = 3
+_LOG_TAIL_BYTES = 8 << 20
 
 Stop = Literal["finished", "budget", "unknown cost", "runs", "time", "planned"]
-_INSTRUCTION = "Make this change in the repository in the current folder. Do not break its tests."
-_CRASHES = 3
-_LOG_TAIL = 8 << 20
 
 
 class Design(Struct, frozen=True, kw_only=True):
-    """The first five make it another trial. A change of the rest goes on with the same one."""
+    """A trial's options. Changing one of the first five starts another trial; the rest go on with the same one."""
 
     agent: str | None = None
     lesson: str | None = None
@@ -154,124 +82,126 @@ def trial(store: Store, design: Design) -> Tried:
     if not design.agent and not design.dry_run:
         raise MemoError("Name the agent's command with --agent, or look for tasks with --dry-run.")
     with locked(store.local() / "trial.lock", 1):
-        return _Trial(store, design).run()
+        return _TrialRunner(store, design).run()
 
 
-class _Trial:
+class _TrialRunner:
     def __init__(self, store: Store, design: Design) -> None:
-        self._store, self._design, self._started = store, design, time.monotonic()
+        self._store = store
+        self._design = design
+        self._started = time.monotonic()
         self._project = Project(store, store.config().evaluation)
-        with store.transaction() as tx:
-            lesson = design.lesson and tx.lesson_id(design.lesson)
-        name = digest([ascii(design.agent), lesson, design.include_later, design.own_tests, design.seed])[:16]
-        fresh = Trial(
-            id=name,
-            at=now(),
-            agent=mask(printable(design.agent or "")),
-            seed=design.seed,
-            lesson=lesson,
-            whole_suite=not design.own_tests,
-        )
-        self._trial = next((each for each in saved.all_trials(store) if each.id == name), fresh)
+        self._trial = _saved_or_new_trial(store, design)
+        self._crashed_run_files: list[Path] = []
 
     def run(self) -> Tried:
-        store, design, trial = self._store, self._design, self._trial
         tasks = self._find_tasks()
+        self._warn_about(tasks)
         order = list(self._order(tasks))
-        if design.dry_run:
-            return Tried(id=trial.id, stopped="planned", tasks=list(tasks.values()), planned=len(order))
+        plan = Tried(id=self._trial.id, stopped="planned", tasks=list(tasks.values()), planned=len(order))
+        if self._design.dry_run:
+            return plan
         if not tasks:
-            later = " No lesson older than them applies to some: add --include-later to try today's." * bool(
-                trial.unserved
-            )
-            raise MemoError(f"No task was found in the last {count(design.depth, 'commit')}.{later}")
-        saved.save_trial(store, trial)
-        runs = saved.runs_of(store, trial)
-        before, made = len(runs), {(run.task, run.arm, run.repeat) for run in runs}
-        crashed: list[Path] = []
+            message = f"No task was found in the last {count(self._design.depth, 'commit')}."
+            if self._trial.unserved:
+                message += " No lesson older than them applies to some: add --include-later to try today's."
+            raise MemoError(message)
+        saved.save_trial(self._store, self._trial)
+        runs = saved.runs_of(self._store, self._trial)
+        finished_before = {(run.task, run.arm, run.repeat) for run in runs}
+        ran = 0
         stopped: Stop = "finished"
         for number, (entrant, arm, repeat) in enumerate(order, start=1):
-            if (entrant.commit, arm, repeat) in made:
+            if (entrant.commit, arm, repeat) in finished_before:
                 continue
-            if limit := self._limit(runs, len(runs) - before):
+            if limit := self._limit_reached(runs, ran):
                 stopped = limit
                 break
-            store.progress(f"Run {number} of {len(order)}: {short(entrant.commit)}, arm {arm}")
-            runs += filter(None, [self._run(tasks[entrant.commit], entrant, arm, repeat, crashed)])
-        return Tried(
-            id=trial.id,
-            stopped=stopped,
-            tasks=list(tasks.values()),
-            planned=len(order),
-            done=len(runs),
-            ran=len(runs) - before,
-            cost=_spent(runs) if runs else None,
-            study=report(store, trial.id).studies[0],
-        )
+            self._store.progress(f"Run {number} of {len(order)}: {short(entrant.commit)}, arm {arm}")
+            if run := self._run_once(tasks[entrant.commit], entrant, arm, repeat):
+                runs.append(run)
+                ran += 1
+        cost = _total_cost(runs) if runs else None
+        study = report(self._store, self._trial.id).studies[0]
+        return replace(plan, stopped=stopped, done=len(runs), ran=ran, cost=cost, study=study)
 
     def _find_tasks(self) -> dict[str, PastTask]:
-        """A trial that has begun keeps its tasks and their lessons, and takes more only if it lacks some."""
-        store, design, trial = self._store, self._design, self._trial
-        confirm = mining.confirmer(store, self._project)
+        """The tasks by commit. A trial that has begun keeps its own, and takes more only if it lacks some."""
+        confirmer = mining.Confirmer(self._store, self._project)
         tasks: dict[str, PastTask] = {}
-        waiting, unserved = {each.commit for each in trial.tasks}, 0
-        for candidate in mining.candidates(self._project, design.depth):
-            if candidate.commit in waiting:
-                waiting.remove(candidate.commit)
-                tasks |= {task.commit: task for task in filter(None, [confirm(candidate)])}
-            elif len(tasks) + len(waiting) < design.tasks:
-                entrant = enter(store, candidate, trial.lesson, design.include_later)
-                unserved += entrant is None
-                if (entrant or not design.agent) and (task := confirm(candidate)):
-                    tasks[task.commit] = task
-                    trial.tasks += filter(None, [entrant])
-            elif not waiting:
+        to_find_again = {entrant.commit for entrant in self._trial.tasks}
+        unserved = 0
+        for candidate in mining.candidates(self._project, self._design.depth):
+            entrant = None
+            if candidate.commit in to_find_again:
+                to_find_again.remove(candidate.commit)
+            elif len(tasks) + len(to_find_again) < self._design.tasks:
+                entrant = _choose_lessons(self._store, candidate, self._trial.lesson, self._design.include_later)
+                if entrant is None:
+                    unserved += 1
+                    if self._design.agent:  # A dry run without an agent lists such tasks too.
+                        continue
+            elif to_find_again:
+                continue
+            else:
                 break
-        trial.unserved = max(trial.unserved, unserved)
-        if bare := sorted(tasks.keys() - {each.commit for each in trial.tasks}):
-            store.tell(f"A trial passes over {', '.join(map(short, bare))}: no lesson that is old enough applies.")
-        for name in sorted({name for each in trial.tasks for name in each.in_files})[:3]:
-            store.tell(f"Every arm can read lessons in {name}. To hide them, begin --agent with `rm -f {name};`.")
+            if task := confirmer.confirm(candidate):
+                tasks[task.commit] = task
+                if entrant:
+                    self._trial.tasks.append(entrant)
+        self._trial.unserved = max(self._trial.unserved, unserved)
         return tasks
 
+    def _warn_about(self, tasks: dict[str, PastTask]) -> None:
+        without_lessons = set(tasks)
+        files_with_lessons: set[str] = set()
+        for entrant in self._trial.tasks:
+            without_lessons.discard(entrant.commit)
+            files_with_lessons.update(entrant.in_files)
+        if without_lessons:
+            commits = ", ".join(short(commit) for commit in sorted(without_lessons))
+            self._store.tell(f"A trial passes over {commits}: no lesson that is old enough applies.")
+        for name in sorted(files_with_lessons)[:3]:
+            self._store.tell(f"Every arm can read lessons in {name}. To hide them, begin --agent with `rm -f {name};`.")
+
     def _order(self, tasks: dict[str, PastTask]) -> Iterator[tuple[Entrant, Arm, int]]:
-        """A task's arms run together, so that a trial that stops early has whole pairs."""
-        entrants = [each for each in self._trial.tasks if each.commit in tasks]
+        """The runs, shuffled by the seed. A task's arms run together, so a trial that stops early has whole pairs."""
+        entrants = [entrant for entrant in self._trial.tasks if entrant.commit in tasks]
         for repeat in range(self._design.repeats):
             chance = random.Random(f"{self._design.seed} {repeat}")
             for entrant in chance.sample(entrants, len(entrants)):
-                yield from ((entrant, arm, repeat) for arm in chance.sample(ARMS, len(ARMS)))
+                for arm in chance.sample(ARMS, len(ARMS)):
+                    yield entrant, arm, repeat
 
-    def _limit(self, runs: list[Run], ran: int) -> Stop | None:
-        design, spent = self._design, _spent(runs)
-        if design.budget is not None and (spent is None or spent >= design.budget):
-            return "unknown cost" if spent is None else "budget"
+    def _limit_reached(self, runs: list[Run], ran: int) -> Stop | None:
+        design = self._design
+        if design.budget is not None:
+            spent = _total_cost(runs)
+            if spent is None:
+                return "unknown cost"
+            if spent >= design.budget:
+                return "budget"
         if design.max_runs is not None and ran >= design.max_runs:
             return "runs"
-        late = design.max_minutes is not None and time.monotonic() - self._started > 60 * design.max_minutes
-        return "time" if late else None
+        if design.max_minutes is not None and time.monotonic() - self._started > 60 * design.max_minutes:
+            return "time"
+        return None
 
-    def _run(self, task: PastTask, entrant: Entrant, arm: Arm, repeat: int, crashed: list[Path]) -> Run | None:
-        store, design = self._store, self._design
-        lessons = lessons_for(store, entrant, arm)
+    def _run_once(self, task: PastTask, entrant: Entrant, arm: Arm, repeat: int) -> Run | None:
+        lessons = _lessons_block(self._store, entrant, arm)
         if lessons is None:
-            store.tell(f"Left out {short(task.commit)}: one of its lessons was forgotten.")
+            self._store.tell(f"Left out {short(task.commit)}: one of its lessons was forgotten.")
             return None
-        file = store.local("trials", self._trial.id) / f"{saved.run_name(task, arm, repeat)}.json"
-        replace_file(log := file.with_suffix(".log"), b"")
-        prompt = "\n\n".join(filter(None, (lessons, _INSTRUCTION, task.text)))
-        done = workspace.work(self._project, task.parent, design.agent or "", prompt, log, design.agent_timeout)
-        crashed[:] = [*crashed, file] if done.code and not done.changed else []
-        if len(crashed) >= _CRASHES:
-            for each in crashed:
-                each.unlink(missing_ok=True)
-            raise MemoError(
-                f"The agent failed {_CRASHES} times in a row without a change. Those runs do not count. "
-                f"See {log}. {last_words(log)}"
-            )
+        run_file = self._store.local("trials", self._trial.id) / f"{task.commit[:16]}-{arm}-{repeat}.json"
+        log = run_file.with_suffix(".log")
+        replace_file(log, b"")
+        prompt = "\n\n".join(part for part in (lessons, _INSTRUCTION, task.text) if part)
+        command = self._design.agent or ""
+        work = mining.run_agent(self._project, task.parent, command, prompt, log, self._design.agent_timeout)
+        self._stop_if_crashing(work, run_file, log)
         with log.open("rb") as output:
-            output.seek(max(0, log.stat().st_size - _LOG_TAIL))
-            usage = read_usage(output.read().decode(errors="replace"))
+            output.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
+            usage = mining.read_usage(output.read().decode(errors="replace"))
         run = Run(
             task=task.commit,
             arm=arm,
@@ -283,18 +213,124 @@ class _Trial:
             cost=usage.cost,
             at=now(),
         )
-        try:
-            verdict = mining.judge(self._project, task, done.commit, whole_suite=self._trial.whole_suite)
-            regressed = not set(verdict.broke) <= set(task.excused)
-            run = msgspec.structs.replace(
-                run, resolved=set(task.cases) <= set(verdict.fixed) and not regressed, regressed=regressed
-            )
-        except Abstain as abstention:
-            run = msgspec.structs.replace(run, abstained=mask(abstention.reason))
-        replace_file(file, msgspec.json.encode(run))
+        run = self._judge(run, task, work)
+        replace_file(run_file, msgspec.json.encode(run))
         return run
 
+    def _stop_if_crashing(self, work: mining.Work, run_file: Path, log: Path) -> None:
+        """Ends the trial, and deletes those runs, once the agent has failed without a change too often in a row."""
+        if work.changed or not work.exit_code:
+            self._crashed_run_files.clear()
+            return
+        self._crashed_run_files.append(run_file)
+        if len(self._crashed_run_files) >= _MAX_CRASHES_IN_A_ROW:
+            for file in self._crashed_run_files:
+                file.unlink(missing_ok=True)
+            raise MemoError(
+                f"The agent failed {_MAX_CRASHES_IN_A_ROW} times in a row without a change. Those runs do not count. "
+                f"See {log}. {last_words(log)}"
+            )
 
-def _spent(runs: list[Run]) -> float | None:
+    def _judge(self, run: Run, task: PastTask, work: mining.Work) -> Run:
+        try:
+            verdict = mining.judge(self._project, task, work.commit, whole_suite=self._trial.whole_suite)
+        except Abstain as abstention:
+            return replace(run, abstained=mask(abstention.reason))
+        regressed = not set(verdict.broke).issubset(task.excused)
+        resolved = set(task.cases).issubset(verdict.fixed) and not regressed
+        return replace(run, resolved=resolved, regressed=regressed)
+
+
+def _saved_or_new_trial(store: Store, design: Design) -> Trial:
+    with store.transaction() as tx:
+        lesson_id = design.lesson and tx.lesson_id(design.lesson)
+    trial_id = digest([ascii(design.agent), lesson_id, design.include_later, design.own_tests, design.seed])[:16]
+    for begun in saved.all_trials(store):
+        if begun.id == trial_id:
+            return begun
+    agent = mask(printable(design.agent or ""))
+    return Trial(
+        id=trial_id, at=now(), agent=agent, seed=design.seed, lesson=lesson_id, whole_suite=not design.own_tests
+    )
+
+
+def _choose_lessons(store: Store, task: PastTask, only_lesson: str | None, include_later: bool) -> Entrant | None:
+    """The lessons and decoys that a task gets, or None if no lesson applies.
+
+    A lesson is older than the task if the parent commit holds it, or came after it.
+    """
+    parent_seconds = int(store.git.run("log", "-1", "--format=%ct", task.parent))
+    began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(parent_seconds))
+    committed = {id_of(path) for path in store.git.tree(task.parent, f"{store.root.name}/lessons")}
+    meaning = meaning_at_hand(store, lesson_vectors(store), 60)
+    query = task.text or "a change"
+    with store.transaction() as tx:
+        usable = [lesson for lesson, account in tx.lessons() if account.status == "active" or lesson.id == only_lesson]
+        older = {lesson.id for lesson in usable if lesson.id in committed or lesson.at < began}
+        allowed = frozenset(lesson.id for lesson in usable if include_later or lesson.id in older)
+        if only_lesson:
+            served = [only_lesson]
+        else:
+            selection = select(store, tx, query, (), meaning, filters=Filters(among=allowed))
+            served = [lesson.id for lesson in selection.lessons]
+        ranking = ranked(store, tx, query, (), meaning, _MAX_RANKED_LESSONS)
+        related = {lesson_id for lesson_id, match in ranking if match.relevance >= _RELATED_RELEVANCE}
+        texts = [tx.get(Lesson, lesson_id).text for lesson_id in served]
+    if not served or not allowed.issuperset(served):
+        return None
+    unrelated = sorted(allowed - related - set(served))
+    decoys = random.Random(task.commit).sample(unrelated, min(_MAX_DECOYS, len(unrelated)))
+    later = not older.issuperset(served)
+    in_files = _files_quoting(store, task.parent, texts)
+    return Entrant(commit=task.commit, lessons=tuple(served), decoys=tuple(decoys), later=later, in_files=in_files)
+
+
+def _files_quoting(store: Store, commit: str, texts: Sequence[str]) -> tuple[str, ...]:
+    """The commit's files that hold a lesson's words, such as the rule file that it was imported from."""
+    phrases = phrases_of(texts)
+    if not phrases:
+        return ()
+    paths = [name.partition(":")[2] for name in holding(store, phrases, commit)]
+    blobs = [f"{commit}:./{path}" for path in paths]
+    quoting = []
+    for path, content in zip(paths, store.git.read(*blobs), strict=True):
+        # Rendered blocks do not count, since they are taken out of the checkout.
+        source = BLOCK.sub("", (content or b"").decode(errors="replace")).lower()
+        if any(phrase in source for phrase in phrases):
+            quoting.append(path)
+    return tuple(quoting)
+
+
+def _lessons_block(store: Store, entrant: Entrant, arm: Arm) -> str | None:
+    """What comes before the task in the prompt. None if one of its lessons has been forgotten since."""
+    with store.transaction() as tx:
+        if not all(lesson_id in tx.state.accounts for lesson_id in entrant.lessons):
+            return None
+        viewer = Viewer(tx)
+        lessons = []
+        for lesson_id in entrant.lessons:
+            lesson = viewer.lesson(lesson_id)
+            lessons.append(replace(lesson, text=within(lesson.text, tx.config.recall.tokens)))
+        decoy_text = " ".join(tx.get(Lesson, decoy).text for decoy in entrant.decoys if decoy in tx.state.accounts)
+    if arm == "none":
+        return ""
+    if arm == "irrelevant":
+        words = cycle((decoy_text or _FILLER).split())
+        lessons = [_decoy_for(lesson, words) for lesson in lessons]
+    return fenced(lessons)
+
+
+def _decoy_for(lesson: LessonView, words: Iterator[str]) -> LessonView:
+    """A lesson that is made of the next words, and takes as much of the prompt as the real one."""
+    blank = replace(lesson, id=lesson.id[::-1], text="", when=None, flags=[], moved={})
+    length = len(entry(lesson)) - len(entry(blank))
+    text = ""
+    while len(text) < length:
+        text += f"{next(words)} "
+    return replace(blank, text=text[:length])
+
+
+def _total_cost(runs: list[Run]) -> float | None:
+    """None if the cost of any run is unknown."""
     costs = [run.cost for run in runs if run.cost is not None]
     return sum(costs) if len(costs) == len(runs) else None

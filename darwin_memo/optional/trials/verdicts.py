@@ -1,93 +1,39 @@
-"""Compares arms, and says no more than the intervals allow."""
+"""Compares arms, and says no more than the intervals allow.
+
+The intervals are 95% ones in which the task is the unit, however often it was run.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from operator import attrgetter
 from statistics import NormalDist, fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from darwin_memo.ledger.reasons import count
 from darwin_memo.optional.trials.saved import ARMS, Arm, Run
-
-# JOINED intervals:
-# 95% intervals in which the task is the unit, however often it was run.
 
 _Z = NormalDist().inv_cdf(0.975)
 # Imagined tasks that went each way. Without them, ten tasks that all tie would give an interval of no width.
-_DOUBT = 1.5
+_PRIOR_TASKS = 1.5
+# Memory preserves success if the interval of the difference lies above this.
+_MARGIN = -0.05
+_MAX_MORE_TASKS = 100_000
+_MIN_RESOLVED_FOR_COST_INTERVAL = 4
+
+Verdict = Literal["preserves success", "no memory did better", "inconclusive"]
+_Measure = Callable[[Run], float | None]
+_RESOLVED: _Measure = attrgetter("resolved")
+_REGRESSED: _Measure = attrgetter("regressed")
+_COST: _Measure = attrgetter("cost")
 
 
 class Estimate(Struct, frozen=True):
     value: float
     low: float | None
     high: float | None
-
-
-def _t(freedom: float) -> float:
-    """Student's quantile, by its series in the normal one."""
-    z = _Z
-    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
-    return z + sum(term / freedom**power for power, term in enumerate(terms, start=1))
-
-
-def rate(tasks: Sequence[float]) -> Estimate:
-    """Wilson's interval, over each task's mean."""
-    size, mean = len(tasks), fmean(tasks)
-    spread = _Z * math.sqrt(size * mean * (1 - mean) + _Z**2 / 4)
-    low, high = ((size * mean + _Z**2 / 2 + side * spread) / (size + _Z**2) for side in (-1, 1))
-    return Estimate(mean, max(0.0, low), min(1.0, high))
-
-
-def paired_estimate(differences: Sequence[float], times: float = 1) -> Estimate:
-    """With `times`, as if there were that many times the tasks, with the same outcomes."""
-    size = times * len(differences) + 2 * _DOUBT
-    centre = times * math.fsum(differences) / size
-    squares = times * math.fsum(each**2 for each in differences) + 2 * _DOUBT - size * centre**2
-    spread = _t(size - 1) * math.sqrt(squares / (size - 1) / size)
-    return Estimate(fmean(differences), max(-1.0, centre - spread), min(1.0, centre + spread))
-
-
-def unpaired(one: Sequence[float], other: Sequence[float], times: float = 1) -> Estimate:
-    """`one` less `other`, after Agresti and Caffo, with the same doubt added to each."""
-    sizes = [times * len(each) + 2 * _DOUBT for each in (one, other)]
-    rates = [(times * math.fsum(each) + _DOUBT) / size for each, size in zip((one, other), sizes, strict=True)]
-    spread = _Z * math.sqrt(sum(each * (1 - each) / size for each, size in zip(rates, sizes, strict=True)))
-    centre = rates[0] - rates[1]
-    return Estimate(fmean(one) - fmean(other), max(-1.0, centre - spread), min(1.0, centre + spread))
-
-
-def ratio(*arms: Sequence[tuple[float, float]]) -> Estimate | None:
-    """A sum over a sum or, of two arms' tasks in the same order, the first's less the second's. By the jackknife."""
-    totals = [(math.fsum(top for top, _ in arm), math.fsum(bottom for _, bottom in arm)) for arm in arms]
-    size = len(arms[0])
-
-    def without(index: int | None) -> float:
-        left = [(0.0, 0.0) if index is None else arm[index] for arm in arms]
-        ratios = [(top - out[0]) / (bottom - out[1]) for (top, bottom), out in zip(totals, left, strict=True)]
-        return ratios[0] - sum(ratios[1:])
-
-    if not all(bottom for _, bottom in totals):
-        return None
-    value = without(None)
-    if any(sum(bottom > 0 for _, bottom in arm) < 4 for arm in arms):
-        return Estimate(value, None, None)
-    others = list(map(without, range(size)))
-    centre = fmean(others)
-    spread = _t(size - 1) * math.sqrt((size - 1) * fmean((each - centre) ** 2 for each in others))
-    return Estimate(value, value - spread if arms[1:] else max(0.0, value - spread), value + spread)
-
-
-# JOINED verdicts:
-# Compares arms, and says no more than the intervals allow.
-
-MARGIN = -0.05
-Verdict = Literal["preserves success", "no memory did better", "inconclusive"]
-_Measure = Callable[[Run], float | None]
-_resolved, _regressed = attrgetter("resolved"), attrgetter("regressed")
-_MOST_TASKS = 100_000
 
 
 class ArmSummary(Struct, frozen=True, kw_only=True):
@@ -123,96 +69,193 @@ class Comparison(Struct, frozen=True, kw_only=True):
     differences: list[Difference]
 
 
-def _means(runs: Sequence[Run], arm: Arm, measure: _Measure) -> dict[str, float]:
-    found = defaultdict(list)
-    for run in runs:
-        if run.arm == arm and (value := measure(run)) is not None:
-            found[run.task].append(value)
-    return {task: fmean(values) for task, values in found.items()}
+class _Ratio(NamedTuple):
+    """`without_one_task` has the ratio with each task left out in turn. It is empty where too few were resolved."""
+
+    value: float
+    without_one_task: list[float]
 
 
-def _cost(runs: Sequence[Run], *arms: Arm) -> Estimate | None:
-    judged = [run for run in runs if run.arm in arms and run.resolved is not None]
-    costs = [(_means(judged, arm, lambda run: run.cost), _means(judged, arm, _resolved)) for arm in arms]
-    shared = sorted(set.intersection(*(set(resolved) for _, resolved in costs)))
-    if not shared or any(run.cost is None for run in judged):
-        return None
-    return ratio(*([(cost[task], resolved[task]) for task in shared] for cost, resolved in costs))
+class _Contrast:
+    """Memory less another arm, in one measure. `tasks` is 0 where there is nothing to compare."""
 
+    def __init__(self, runs: Sequence[Run], against: Arm, measure: _Measure, paired: bool) -> None:
+        self._paired = paired
+        self._memory = _task_means(runs, "memory", measure)
+        self._other = _task_means(runs, against, measure)
+        self.shared_tasks = sorted(self._memory.keys() & self._other.keys())
+        self.tasks = len(self.shared_tasks)
+        if not paired and self._memory and self._other:
+            self.tasks = len(self._memory) + len(self._other)
 
-def _summary(runs: Sequence[Run], arm: Arm) -> ArmSummary:
-    own = [run for run in runs if run.arm == arm]
-    resolved, regressed = (list(_means(own, arm, measure).values()) for measure in (_resolved, _regressed))
-    tokens = [run.tokens for run in own if run.tokens is not None]
-    return ArmSummary(
-        arm=arm,
-        tasks=len(resolved),
-        runs=len(own),
-        abstained=sum(run.resolved is None for run in own),
-        success=rate(resolved) if resolved else None,
-        regressions=rate(regressed) if regressed else None,
-        served=fmean(run.served for run in own),
-        tokens=fmean(tokens) if len(tokens) == len(own) else None,
-        cost_per_resolved=_cost(own, arm),
-    )
-
-
-def _contrast(
-    runs: Sequence[Run], against: Arm, measure: _Measure, paired: bool
-) -> tuple[Callable[[float], Estimate], int] | None:
-    """The interval for any multiple of the tasks, and their number."""
-    ours, theirs = _means(runs, "memory", measure), _means(runs, against, measure)
-    if not paired:
-        both = list(ours.values()), list(theirs.values())
-        return (partial(unpaired, *both), len(ours) + len(theirs)) if all(both) else None
-    differences = [ours[task] - theirs[task] for task in sorted(ours.keys() & theirs.keys())]
-    return (partial(paired_estimate, differences), len(differences)) if differences else None
-
-
-def _verdict(found: Estimate) -> Verdict:
-    if (found.high or 0) < 0:
-        return "no memory did better"
-    return "preserves success" if found.low is not None and found.low > MARGIN else "inconclusive"
+    def estimate(self, scale: float = 1) -> Estimate:
+        """The difference, with the interval that `scale` times as many tasks with the same outcomes would give."""
+        if self._paired:
+            differences = [self._memory[task] - self._other[task] for task in self.shared_tasks]
+            return _paired_difference(differences, scale)
+        return _unpaired_difference(list(self._memory.values()), list(self._other.values()), scale)
 
 
 def compare(runs: Sequence[Run], *, paired: bool) -> Comparison:
-    arms = [_summary(runs, arm) for arm in ARMS if any(run.arm == arm for run in runs)]
+    """`paired` says that the arms worked on the same tasks."""
+    arms_run = {run.arm for run in runs}
+    arms = [_summarise_arm(runs, arm) for arm in ARMS if arm in arms_run]
     differences = []
-    for against in (arm for arm in ARMS if arm != "memory"):
-        success, regressions = (_contrast(runs, against, measure, paired) for measure in (_resolved, _regressed))
-        if success and regressions:
-            cost = _cost(runs, "memory", against) if paired else None
-            differences.append(
-                Difference(
-                    against=against, success=success[0](1), regressions=regressions[0](1), cost_per_resolved=cost
-                )
+    for against in ("none", "irrelevant"):
+        success = _Contrast(runs, against, _RESOLVED, paired)
+        regressions = _Contrast(runs, against, _REGRESSED, paired)
+        if success.tasks and regressions.tasks:
+            cost = _cost_difference(runs, against, success.shared_tasks) if paired else None
+            difference = Difference(
+                against=against, success=success.estimate(), regressions=regressions.estimate(), cost_per_resolved=cost
             )
-    verdict, summary, more = _conclude(runs, paired)
-    return Comparison(verdict=verdict, summary=summary, more_tasks=more, arms=arms, differences=differences)
+            differences.append(difference)
+    verdict, summary, more_tasks = _conclude(runs, paired)
+    return Comparison(verdict=verdict, summary=summary, more_tasks=more_tasks, arms=arms, differences=differences)
+
+
+def points(estimate: Estimate) -> str:
+    """A difference of rates and its interval, in percentage points."""
+    interval = f"{100 * (estimate.low or 0):+.1f} to {100 * (estimate.high or 0):+.1f}"
+    return f"{100 * estimate.value:+.1f} points ({interval})"
+
+
+def _summarise_arm(all_runs: Sequence[Run], arm: Arm) -> ArmSummary:
+    runs = [run for run in all_runs if run.arm == arm]
+    resolved = _task_means(runs, arm, _RESOLVED)
+    regressed = _task_means(runs, arm, _REGRESSED)
+    tokens = [run.tokens for run in runs if run.tokens is not None]
+    cost = _cost_ratio(runs, arm, sorted(resolved))
+    return ArmSummary(
+        arm=arm,
+        tasks=len(resolved),
+        runs=len(runs),
+        abstained=sum(run.resolved is None for run in runs),
+        success=_wilson_rate(list(resolved.values())),
+        regressions=_wilson_rate(list(regressed.values())),
+        served=fmean(run.served for run in runs),
+        tokens=fmean(tokens) if len(tokens) == len(runs) else None,
+        cost_per_resolved=_jackknife(cost, floor=0.0) if cost else None,
+    )
+
+
+def _task_means(runs: Sequence[Run], arm: Arm, measure: _Measure) -> dict[str, float]:
+    values_by_task = defaultdict(list)
+    for run in runs:
+        value = measure(run)
+        if run.arm == arm and value is not None:
+            values_by_task[run.task].append(value)
+    return {task: fmean(values) for task, values in values_by_task.items()}
+
+
+def _cost_ratio(runs: Sequence[Run], arm: Arm, tasks: list[str]) -> _Ratio | None:
+    """An arm's cost per resolved task. None if it resolved none, or if a judged run gave no cost."""
+    judged = [run for run in runs if run.arm == arm and run.resolved is not None]
+    resolved = _task_means(judged, arm, _RESOLVED)
+    total_resolved = math.fsum(resolved[task] for task in tasks)
+    if not total_resolved or any(run.cost is None for run in judged):
+        return None
+    costs = _task_means(judged, arm, _COST)
+    total_cost = math.fsum(costs[task] for task in tasks)
+    without_one_task = []
+    if sum(resolved[task] > 0 for task in tasks) >= _MIN_RESOLVED_FOR_COST_INTERVAL:
+        without_one_task = [(total_cost - costs[task]) / (total_resolved - resolved[task]) for task in tasks]
+    return _Ratio(total_cost / total_resolved, without_one_task)
+
+
+def _cost_difference(runs: Sequence[Run], against: Arm, tasks: list[str]) -> Estimate | None:
+    memory = _cost_ratio(runs, "memory", tasks)
+    other = _cost_ratio(runs, against, tasks)
+    if memory is None or other is None:
+        return None
+    pairs = zip(memory.without_one_task, other.without_one_task, strict=False)  # Either may be empty.
+    differences = [ours - theirs for ours, theirs in pairs]
+    return _jackknife(_Ratio(memory.value - other.value, differences), floor=-math.inf)
 
 
 def _conclude(runs: Sequence[Run], paired: bool) -> tuple[Verdict, str, int | None]:
-    contrast = _contrast(runs, "none", _resolved, paired)
-    if contrast is None:
+    """The verdict on memory against none, a sentence that says it, and how many more tasks a verdict would take."""
+    contrast = _Contrast(runs, "none", _RESOLVED, paired)
+    if not contrast.tasks:
         return "inconclusive", "Inconclusive: there are no judged tasks both with and without memory yet.", None
-    interval, tasks = contrast
-    found = interval(1)
-    verdict = _verdict(found)
-    said = f"with memory, success differs by {points(found)} over {tasks:,} task{'s' * (tasks != 1)}."
-    # An agent can cause an abstention itself, such as by making the tests hang.
-    worst = _contrast(runs, "none", lambda run: run.arm == "none" if run.resolved is None else run.resolved, paired)
-    if verdict == "preserves success" and worst and _verdict(worst[0](1)) != verdict:
-        return "inconclusive", f"Inconclusive: {said} The runs that abstained could overturn that.", None
+    estimate = contrast.estimate()
+    verdict = _verdict(estimate)
+    result = f"with memory, success differs by {points(estimate)} over {count(contrast.tasks, 'task')}."
+    if verdict == "preserves success":
+        worst_case = _Contrast(runs, "none", _resolved_in_worst_case, paired)
+        if _verdict(worst_case.estimate()) != verdict:
+            return "inconclusive", f"Inconclusive: {result} The runs that abstained could overturn that.", None
     if verdict != "inconclusive":
-        return verdict, f"{verdict.capitalize()}: {said}", None
+        return verdict, f"{verdict.capitalize()}: {result}", None
     more = 1
-    while more < _MOST_TASKS and _verdict(interval(1 + more / tasks)) == "inconclusive":
+    while more < _MAX_MORE_TASKS and _verdict(contrast.estimate(1 + more / contrast.tasks)) == "inconclusive":
         more = math.ceil(more * 1.1)
-    if more >= _MOST_TASKS:
-        return verdict, f"Inconclusive: {said} At this rate no number of tasks within reach would settle it.", None
-    more = round(more, 2 - len(str(more)))
-    return verdict, f"Inconclusive: {said} It would take about {more:,} more, if they go the same way.", more
+    if more >= _MAX_MORE_TASKS:
+        return verdict, f"Inconclusive: {result} At this rate no number of tasks within reach would settle it.", None
+    more = round(more, 2 - len(str(more)))  # To two significant digits.
+    return verdict, f"Inconclusive: {result} It would take about {more:,} more, if they go the same way.", more
 
 
-def points(found: Estimate) -> str:
-    return f"{100 * found.value:+.1f} points ({100 * (found.low or 0):+.1f} to {100 * (found.high or 0):+.1f})"
+def _resolved_in_worst_case(run: Run) -> bool:
+    """Counts each abstention against memory: an agent can cause one itself, such as by making the tests hang."""
+    if run.resolved is None:
+        return run.arm == "none"
+    return run.resolved
+
+
+def _verdict(difference: Estimate) -> Verdict:
+    if difference.high is not None and difference.high < 0:
+        return "no memory did better"
+    if difference.low is not None and difference.low > _MARGIN:
+        return "preserves success"
+    return "inconclusive"
+
+
+def _wilson_rate(task_means: Sequence[float]) -> Estimate | None:
+    if not task_means:
+        return None
+    size = len(task_means)
+    mean = fmean(task_means)
+    centre = size * mean + _Z**2 / 2
+    spread = _Z * math.sqrt(size * mean * (1 - mean) + _Z**2 / 4)
+    divisor = size + _Z**2
+    return Estimate(mean, max(0.0, (centre - spread) / divisor), min(1.0, (centre + spread) / divisor))
+
+
+def _paired_difference(differences: Sequence[float], scale: float) -> Estimate:
+    size = scale * len(differences) + 2 * _PRIOR_TASKS
+    centre = scale * math.fsum(differences) / size
+    squares = scale * math.fsum(difference**2 for difference in differences) + 2 * _PRIOR_TASKS - size * centre**2
+    spread = _student_quantile(size - 1) * math.sqrt(squares / (size - 1) / size)
+    return Estimate(fmean(differences), max(-1.0, centre - spread), min(1.0, centre + spread))
+
+
+def _unpaired_difference(one: Sequence[float], other: Sequence[float], scale: float) -> Estimate:
+    """`one` less `other`, after Agresti and Caffo, with the same prior tasks added to each."""
+    rates = []
+    variance = 0.0
+    for task_means in (one, other):
+        size = scale * len(task_means) + 2 * _PRIOR_TASKS
+        rate = (scale * math.fsum(task_means) + _PRIOR_TASKS) / size
+        rates.append(rate)
+        variance += rate * (1 - rate) / size
+    centre = rates[0] - rates[1]
+    spread = _Z * math.sqrt(variance)
+    return Estimate(fmean(one) - fmean(other), max(-1.0, centre - spread), min(1.0, centre + spread))
+
+
+def _jackknife(ratio: _Ratio, floor: float) -> Estimate:
+    if not ratio.without_one_task:
+        return Estimate(ratio.value, None, None)
+    freedom = len(ratio.without_one_task) - 1
+    centre = fmean(ratio.without_one_task)
+    variance = freedom * fmean((value - centre) ** 2 for value in ratio.without_one_task)
+    spread = _student_quantile(freedom) * math.sqrt(variance)
+    return Estimate(ratio.value, max(floor, ratio.value - spread), ratio.value + spread)
+
+
+def _student_quantile(freedom: float) -> float:
+    """Student's quantile for these degrees of freedom, by its series in the normal one."""
+    z = _Z
+    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
+    return z + sum(term / freedom**power for power, term in enumerate(terms, start=1))
