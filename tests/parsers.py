@@ -156,7 +156,7 @@ TRANSACTION = solana.sign(SIGNER, r.Statement(app="darwin-memo/1", store="0" * 1
 
 def transaction(data):
     with suppress(ValueError):
-        signed = solana.read(base64.b64encode(data).decode())
+        signed = solana.parse_transaction(base64.b64encode(data).decode())
         assert signed.statement.root == ROOT
         return signed.signer
 
@@ -202,7 +202,7 @@ PARSERS = {
     "export": (export, [b'{"type": "darwin-memo export", "config": {"strict": true}, "records": [%b]}' % RECORDS[0]]),
     "transaction": (transaction, [base64.b64decode(TRANSACTION)]),
     "proof": (lambda data: check.check(as_file(data, "proof.json")).root, [sample_proof()]),
-    "signer": (lambda data: solana.parse_signer(as_text(data), "key").pubkey(), [str(SIGNER).encode(), SIGNER.to_json().encode()]),
+    "signer": (lambda data: keys.parse_signer(as_text(data), "key").pubkey(), [str(SIGNER).encode(), SIGNER.to_json().encode()]),
     "bundle": (lambda data: {name: each.day for name, each in parse_bundle(data).lessons.items()}, [b'{"type": "darwin-memo bundle", "format": 1, "lessons": {"0123456789abcdef": {"day": "2026-01-01", "ciphertext": "AAAA"}}, "forgotten": {}}']),
     "shares": (lambda data: keys.combine_shares(as_text(data).splitlines()), ["\n".join(keys.split_into_shares("a passphrase", 2, 2)).encode()]),
     "usage": (lambda data: msgspec.json.encode(read_usage(as_text(data))), [b'ok\n[{"total_cost_usd": 0.5, "usage": {"input_tokens": 9}}]\n']),

@@ -20,7 +20,7 @@ from darwin_memo import Memory
 from darwin_memo.base.git import Git
 from darwin_memo.optional.adapter.model import Model
 from darwin_memo.optional.adapter.recall import ask, recall, verify_adapter
-from darwin_memo.optional.adapter.saved import BY_KEY, closest, current_folder, read_manifest, register
+from darwin_memo.optional.adapter.saved import KEY_PROMPT, closest, current_folder, read_manifest, register
 from darwin_memo.optional.adapter.train import Options, train
 from darwin_memo.store.folder import Store
 from tools.scratch import scratch_memory
@@ -91,7 +91,7 @@ def untrained(folder: Path, spare: list[dict[str, str]]) -> dict[str, int]:
     lessons = [memory.add(**rule).id for rule in spare]
     model = Model(manifest.base.name, manifest.base.revision)
     model.load_adapter(current_folder(store))
-    texts = model.generate([(BY_KEY.format(each[:8]), max(e.tokens for e in manifest.lessons)) for each in lessons])
+    texts = model.generate([(KEY_PROMPT.format(each[:8]), max(e.tokens for e in manifest.lessons)) for each in lessons])
     return {
         "keys": len(lessons),
         "rejected": sum(recall(store, each).text is None for each in lessons),

@@ -1,4 +1,7 @@
-"""Lessons in the weights of a local model. PyTorch is imported only once a model is needed."""
+"""Lessons in the weights of a local model, as a LoRA adapter.
+
+`model` and `cycle` import PyTorch, which takes seconds, so they are imported only once a model is needed.
+"""
 
 import os
 from collections.abc import Iterator
@@ -8,28 +11,24 @@ from typing import TYPE_CHECKING
 
 from darwin_memo.base.errors import MemoError, Notify, needs_extra
 
-# JOINED extra:
-# An adapter needs libraries that only its extra installs, and that take seconds to import.
-
 if TYPE_CHECKING:
     from darwin_memo.optional.adapter.model import Model
 
 
 def require_extra() -> None:
-    if not all(map(find_spec, ("torch", "transformers", "peft"))):
+    if not all(find_spec(package) for package in ("torch", "transformers", "peft")):
         raise MemoError(needs_extra("An adapter", "adapter"))
 
 
 @contextmanager
-def loaded(name: str, revision: str | None, progress: Notify) -> Iterator["Model"]:
-    """The base model. Memory that runs out while it is in use becomes a clear error."""
+def loaded_model(name: str, revision: str | None, progress: Notify) -> Iterator["Model"]:
+    """Load the base model. Memory that runs out while it is in use becomes a clear error."""
     progress(f"Loading {name}")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from darwin_memo.optional.adapter.model import Model, too_little
+    from darwin_memo.optional.adapter.model import Model, raise_if_out_of_memory
 
     try:
         yield Model(name, revision)
     except (MemoryError, RuntimeError) as error:
-        if problem := too_little(error):
-            raise problem from None
+        raise_if_out_of_memory(error)
         raise

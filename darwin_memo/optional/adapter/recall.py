@@ -1,6 +1,7 @@
 """Reads an adapter by generation. Nothing passes for a lesson unless both the registry and the store have it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -8,21 +9,8 @@ from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.base.secrets import clean
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import short
-from darwin_memo.optional.adapter import loaded, require_extra
-from darwin_memo.optional.adapter.saved import (
-    BY_KEY,
-    BY_QUESTION,
-    CURRENT,
-    Lag,
-    Manifest,
-    Paired,
-    closest,
-    current_folder,
-    lag_of,
-    opened,
-    pair,
-    read_manifest,
-)
+from darwin_memo.optional.adapter import loaded_model, require_extra, saved
+from darwin_memo.optional.adapter.saved import Entry, Manifest, Pair
 from darwin_memo.store.folder import Store
 
 
@@ -33,6 +21,14 @@ class Recalled(Struct, frozen=True, kw_only=True):
     lesson: str | None = None
     likeness: float | None = None
     reason: str | None = None
+
+
+class Lag(Struct, frozen=True, kw_only=True):
+    """How the store has moved on. `added` and `edited` are active lessons; `removed` were taught and no longer are."""
+
+    added: list[str]
+    edited: list[str]
+    removed: list[str]
 
 
 class Verified(Struct, frozen=True, kw_only=True):
@@ -60,22 +56,25 @@ class Answer(Struct, frozen=True, kw_only=True):
 
 
 def recall(store: Store, lesson: str) -> Recalled:
+    """Generate one lesson from its key."""
     require_extra()
-    with opened(store) as (tx, root):
+    with saved.open_adapters(store) as (tx, root):
         try:
             account = tx.state.follow(tx.lesson_id(lesson), merges=False)
         except Missing as error:
             return Recalled(reason=str(error))
         assert account
-        manifest = _required(read_manifest(root / CURRENT))
-        found = next((each for each in pair(tx, manifest.lessons) if each.lesson.id == account.id), None)
+        manifest = _current_manifest(root)
+        pairs = {pair.lesson.id: pair for pair in saved.pair_with_lessons(tx, manifest.lessons)}
     name = f"Lesson {short(account.id)}"
-    if not found:
+    pair = pairs.get(account.id)
+    if not pair:
         return Recalled(lesson=account.id, reason=f"{name} is {account.status}.")
-    if not (entry := found.unchanged):
-        why = "was edited after the adapter learned it" if found.entry else "is not in the adapter"
+    entry = pair.current_entry
+    if not entry:
+        why = "was edited after the adapter learned it" if pair.entry else "is not in the adapter"
         return Recalled(lesson=account.id, reason=f"{name} {why}. Run `darwin-memo adapter train`.")
-    (text,) = _generate(store, manifest, [(BY_KEY.format(entry.key), entry.tokens)])
+    (text,) = _generate(store, manifest, [entry.request()])
     if entry.accepts(text):
         return Recalled(text=text, lesson=account.id, likeness=1.0)
     reason = f"{name} came out garbled, and the registry refused it. Run `darwin-memo adapter train`."
@@ -83,55 +82,48 @@ def recall(store: Store, lesson: str) -> Recalled:
 
 
 def verify_adapter(store: Store) -> Verified:
+    """Generate every lesson that was taught and has not changed since."""
     require_extra()
-    with opened(store) as (tx, root):
-        manifest = _required(read_manifest(root / CURRENT))
-        pairs, store_hash = pair(tx, manifest.lessons), hashing.root(tx.leaves())
-    taught = {each.lesson.id: entry for each in pairs if (entry := each.unchanged)}
-    texts = _generate(store, manifest, [(BY_KEY.format(each.key), each.tokens) for each in taught.values()])
-    missed = [lesson for lesson, text in zip(taught, texts, strict=True) if not taught[lesson].accepts(text)]
+    with saved.open_adapters(store) as (tx, root):
+        manifest = _current_manifest(root)
+        pairs = saved.pair_with_lessons(tx, manifest.lessons)
+        store_hash = hashing.root(tx.leaves())
+    taught = _lessons_by_current_entry(pairs)
+    requests = [entry.request() for entry in taught]
+    texts = _generate(store, manifest, requests)
+    missed = [taught[entry] for entry, text in zip(taught, texts, strict=True) if not entry.accepts(text)]
     return Verified(
         recalled=len(taught) - len(missed),
         total=len(taught),
         missed=missed,
-        lag=lag_of(pairs, manifest.lessons),
+        lag=_lag(pairs, manifest),
         store_changed=store_hash != manifest.store_hash,
         cycle=manifest.cycle,
         trained=manifest.at,
         model=manifest.base.name,
-        folder=str(current_folder(store)),
+        folder=str(saved.current_folder(store)),
     )
 
 
 def ask(store: Store, questions: Sequence[str]) -> list[Answer]:
+    """Generate an answer to each question, and say whether it is a lesson."""
     require_extra()
     cleaned = [clean(question, "question") for question in questions]
     if not all(cleaned):
         raise MemoError("The question is empty. Ask in a sentence.")
-    with opened(store) as (_, root):
-        manifest = _required(read_manifest(root / CURRENT))
-    longest = max(entry.tokens for entry in manifest.lessons)
-    texts = _generate(store, manifest, [(BY_QUESTION.format(question), longest) for question in cleaned])
+    with saved.open_adapters(store) as (_, root):
+        manifest = _current_manifest(root)
+    max_tokens = max(entry.tokens for entry in manifest.lessons)
+    requests = [(saved.QUESTION_PROMPT.format(question), max_tokens) for question in cleaned]
+    texts = _generate(store, manifest, requests)
     with store.transaction() as tx:
-        pairs = pair(tx, manifest.lessons)
-    return [_judge(text, manifest, pairs) for text in texts]
+        pairs = saved.pair_with_lessons(tx, manifest.lessons)
+    taught = _lessons_by_current_entry(pairs)
+    return [_judge_answer(text, manifest, taught) for text in texts]
 
 
-def _judge(text: str, manifest: Manifest, pairs: list[Paired]) -> Answer:
-    standing = {each.unchanged: each.lesson.id for each in pairs if each.unchanged}
-    # Those that stand come first, to win a tie with a removed copy.
-    entry = closest([*standing, *manifest.lessons], text)
-    if not entry:
-        return Answer(text=text, verified=False, reason="It matches no registered lesson.")
-    if not (lesson := standing.get(entry)):
-        return Answer(text=text, verified=False, reason=f"Lesson {short(entry.lesson)} was since edited or removed.")
-    if entry.accepts(text):
-        return Answer(text=text, verified=True, lesson=lesson)
-    reason = f"It resembles a lesson, and differs from it. See `darwin-memo why {short(lesson)}`."
-    return Answer(text=text, verified=False, resembles=lesson, reason=reason)
-
-
-def _required(manifest: Manifest | None) -> Manifest:
+def _current_manifest(root: Path) -> Manifest:
+    manifest = saved.read_manifest(root / saved.CURRENT)
     if not manifest:
         raise MemoError(
             "There is no adapter: none was trained, or `forget` deleted it. "
@@ -140,12 +132,45 @@ def _required(manifest: Manifest | None) -> Manifest:
     return manifest
 
 
-def _generate(store: Store, manifest: Manifest, asked: list[tuple[str, int]]) -> list[str]:
-    with loaded(manifest.base.name, manifest.base.revision, store.progress) as model:
+def _generate(store: Store, manifest: Manifest, requests: list[tuple[str, int]]) -> list[str]:
+    with loaded_model(manifest.base.name, manifest.base.revision, store.progress) as model:
         if model.base.weights != manifest.base.weights:
             raise MemoError(
                 f"The model {manifest.base.name} has changed since the adapter was made for it. "
                 "Put it back, or run `darwin-memo adapter train`."
             )
-        model.load_adapter(current_folder(store))
-        return model.generate(asked, store.progress)
+        model.load_adapter(saved.current_folder(store))
+        return model.generate(requests, store.progress)
+
+
+def _lessons_by_current_entry(pairs: list[Pair]) -> dict[Entry, str]:
+    return {pair.current_entry: pair.lesson.id for pair in pairs if pair.current_entry}
+
+
+def _lag(pairs: list[Pair], manifest: Manifest) -> Lag:
+    added = []
+    edited = []
+    active_keys = set()
+    for pair in pairs:
+        if not pair.entry:
+            added.append(pair.lesson.id)
+            continue
+        active_keys.add(pair.entry.key)
+        if not pair.current_entry:
+            edited.append(pair.lesson.id)
+    removed = [entry.lesson for entry in manifest.lessons if entry.key not in active_keys]
+    return Lag(added=added, edited=edited, removed=removed)
+
+
+def _judge_answer(text: str, manifest: Manifest, taught: dict[Entry, str]) -> Answer:
+    # The entries of active lessons come first, to win a tie with a removed copy.
+    entry = saved.closest([*taught, *manifest.lessons], text)
+    if not entry:
+        return Answer(text=text, verified=False, reason="It matches no registered lesson.")
+    lesson = taught.get(entry)
+    if not lesson:
+        return Answer(text=text, verified=False, reason=f"Lesson {short(entry.lesson)} was since edited or removed.")
+    if entry.accepts(text):
+        return Answer(text=text, verified=True, lesson=lesson)
+    reason = f"It resembles a lesson, and differs from it. See `darwin-memo why {short(lesson)}`."
+    return Answer(text=text, verified=False, resembles=lesson, reason=reason)

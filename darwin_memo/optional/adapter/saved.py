@@ -1,12 +1,13 @@
-"""The last good adapter and the one in training, kept whole through a kill or a `forget` at any moment."""
+"""What is saved of an adapter: its folder, its manifest, and in that the registry of the lessons that it was taught.
+
+The last good adapter and the one in training stay whole through a kill or a `forget` at any moment.
+"""
 
 import hashlib
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from pathlib import Path
-from random import Random
 
 import msgspec
 from msgspec import Struct
@@ -14,23 +15,29 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger import hashing
-from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.erasure import FOLDER, MANIFEST, adapters, discard, erase_adapters
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.store.writes import locked, replace_file
 
-# JOINED registry:
-# What an adapter was taught, as fingerprints that tell its lessons from what it makes up.
-
-_BITS = 256
+CURRENT = "current"
+TRAINING = "training"
+_REPLACED = "replaced"
+CHECKPOINT = "checkpoint.pt"
+# Plain text and no chat template, so that any causal model takes them.
+KEY_PROMPT = "Lesson {}:\n"
+QUESTION_PROMPT = "Q: {}\n"
+_SIMHASH_BITS = 256
 # Unrelated texts agree in about half of their bits.
-RESEMBLES = 0.75
+_MIN_RESEMBLANCE = 0.75
 
 
 class Entry(Struct, frozen=True, kw_only=True):
-    """`lesson` is the version that was taught under `key`, and `tokens` its length, with the end."""
+    """A lesson in the registry, with fingerprints that tell its text from what the model makes up.
+
+    `lesson` is the version that was taught under `key`, and `tokens` its length, with the end token.
+    """
 
     key: str
     lesson: str
@@ -40,43 +47,19 @@ class Entry(Struct, frozen=True, kw_only=True):
     recalled: bool = False
 
     def accepts(self, text: str) -> bool:
-        """SimHash alone would let "always" pass for "never"."""
-        return digest(text) == self.sha256
+        """Whether this is exactly the lesson's text. SimHash alone would let "always" pass for "never"."""
+        return hashing.digest(text) == self.sha256
 
     def likeness(self, text: str) -> float:
-        return _agreement(self.simhash, simhash(text))
+        return _share_of_equal_bits(self.simhash, _simhash(text))
+
+    def request(self) -> tuple[str, int]:
+        """The prompt that asks for this lesson, and the most tokens that the answer may take."""
+        return KEY_PROMPT.format(self.key), self.tokens
 
 
-def register(key: str, lesson: str, text: str, tokens: int) -> Entry:
-    return Entry(key=key, lesson=lesson, simhash=simhash(text), sha256=digest(text), tokens=tokens)
-
-
-def closest(entries: Iterable[Entry], text: str) -> Entry | None:
-    """The entry for this very text, or else the one that it resembles most."""
-    exact, near = digest(text), simhash(text)
-    best = max(entries, key=lambda each: (each.sha256 == exact, _agreement(each.simhash, near)), default=None)
-    return best if best and _agreement(best.simhash, near) >= RESEMBLES else None
-
-
-def simhash(text: str) -> str:
-    """Over words and pairs of words, each of which votes on every bit."""
-    words = text.casefold().split()
-    features = {*words, *map(" ".join, pairwise(words))}
-    hashes = [int.from_bytes(hashlib.sha256(each.encode()).digest()) for each in features]
-    bits = (1 << bit for bit in range(_BITS) if 2 * sum(each >> bit & 1 for each in hashes) > len(hashes))
-    return f"{sum(bits):0{_BITS // 4}x}"
-
-
-def _agreement(one: str, other: str) -> float:
-    return 1 - (int(one, 16) ^ int(other, 16)).bit_count() / _BITS
-
-
-# JOINED manifest:
-# What an adapter was made from.
-
-
-class Base(Struct, frozen=True, kw_only=True):
-    """`name` is the hub's or an absolute path, and `weights` a fingerprint of them."""
+class BaseModel(Struct, frozen=True, kw_only=True):
+    """`name` is the hub's or an absolute path, and `weights` a fingerprint of the weights."""
 
     name: str
     revision: str | None
@@ -90,15 +73,77 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    """`seen` is every lesson that has gone into these weights, in earlier cycles too. Cycle 1 began at the base."""
+    """What an adapter was made from. `lessons` is the registry. Cycle 1 began at the base model.
 
-    base: Base
+    `seen` is every lesson that has gone into these weights, in earlier cycles too.
+    """
+
+    base: BaseModel
     settings: Settings
     cycle: int
     at: str
     store_hash: str
     seen: list[str]
     lessons: list[Entry] = []
+
+
+class Pair(Struct, frozen=True):
+    """An active lesson, and the registry's entry for it or for an earlier version."""
+
+    lesson: Lesson
+    entry: Entry | None
+
+    @property
+    def current_entry(self) -> Entry | None:
+        """The entry, unless the lesson's text has changed since it was taught."""
+        if self.entry and self.entry.accepts(self.lesson.text):
+            return self.entry
+        return None
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """Where a cycle starts: at the base model, the last adapter or a checkpoint.
+
+    `parent` is the last adapter, if the cycle goes on from it. `manifest` has no registry yet.
+    A checkpoint that was found is either `resumed` or `dropped`.
+    """
+
+    pairs: list[Pair]
+    last: Manifest | None
+    parent: Manifest | None
+    manifest: Manifest
+    resumed: bool
+    dropped: bool
+
+
+def register(key: str, lesson: str, text: str, tokens: int) -> Entry:
+    return Entry(key=key, lesson=lesson, simhash=_simhash(text), sha256=hashing.digest(text), tokens=tokens)
+
+
+def closest(entries: Iterable[Entry], text: str) -> Entry | None:
+    """The entry for this very text, or else the one that it resembles most, if it resembles any."""
+    sha256 = hashing.digest(text)
+    simhash = _simhash(text)
+
+    def closeness(entry: Entry) -> tuple[bool, float]:
+        return entry.sha256 == sha256, _share_of_equal_bits(entry.simhash, simhash)
+
+    best = max(entries, key=closeness, default=None)
+    if best and _share_of_equal_bits(best.simhash, simhash) >= _MIN_RESEMBLANCE:
+        return best
+    return None
+
+
+def pair_with_lessons(tx: Transaction, entries: Iterable[Entry]) -> list[Pair]:
+    taught = {}
+    for entry in entries:
+        if latest := tx.state.follow(entry.lesson, merges=False):
+            taught[latest.id] = entry
+    return [Pair(lesson, taught.get(lesson.id)) for lesson, account in tx.lessons() if account.status == "active"]
+
+
+def current_folder(store: Store) -> Path:
+    return store.kept / FOLDER / CURRENT
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -110,29 +155,14 @@ def read_manifest(folder: Path) -> Manifest | None:
         raise MemoError(f"{folder / MANIFEST} is damaged: {error}. Delete its folder, and train again.") from None
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    replace_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
-
-
-# JOINED folders:
-# The last good adapter and the one in training, kept whole through a kill or a `forget` at any moment.
-
-CURRENT, TRAINING, _REPLACED = "current", "training", "replaced"
-CHECKPOINT = "checkpoint.pt"
-
-
-def current_folder(store: Store) -> Path:
-    return store.kept / FOLDER / CURRENT
-
-
 @contextmanager
-def opened(store: Store) -> Iterator[tuple[Transaction, Path]]:
-    """The store and the adapters' folder, which by then holds no forgotten lesson."""
+def open_adapters(store: Store) -> Iterator[tuple[Transaction, Path]]:
+    """Lock the store and the adapters' folder, which by then holds no forgotten lesson."""
     with store.transaction() as tx:
         _erase_forgotten(store, tx)
         with adapters(store.kept) as root:
             if (root / _REPLACED).exists():
-                _finish_replacing(root)
+                _recover_from_killed_promotion(root)
             yield tx, root
 
 
@@ -149,8 +179,8 @@ def only_trainer(store: Store) -> Iterator[None]:
 
 
 @contextmanager
-def in_training(store: Store) -> Iterator[Path]:
-    """The training folder. The store's lock is free meanwhile, so that hooks do not wait for a large file."""
+def training_folder(store: Store) -> Iterator[Path]:
+    """Lock the training folder. The store's lock is free meanwhile, so that hooks do not wait for a large file."""
     with store.transaction() as tx:
         _erase_forgotten(store, tx)
     with adapters(store.kept) as root:
@@ -162,105 +192,28 @@ def in_training(store: Store) -> Iterator[Path]:
         yield root / TRAINING
 
 
-def promote(training: Path, manifest: Manifest) -> None:
-    root = training.parent
-    write_manifest(training, manifest)
-    # The model and the settings outlive a `forget`.
-    write_manifest(root, replace(manifest, seen=[], lessons=[]))
-    if (root / CURRENT).exists():
-        (root / CURRENT).rename(root / _REPLACED)
-    training.rename(root / CURRENT)
-    discard(root / _REPLACED)
-    # With any that a kill left half written.
-    for checkpoint in (root / CURRENT).glob(f"*{CHECKPOINT}*"):
-        checkpoint.unlink()
+def begin_cycle(tx: Transaction, root: Path, base: BaseModel, settings: Settings, *, fresh: bool) -> Plan:
+    """Decide where the cycle starts, and prepare the training folder.
 
-
-def _erase_forgotten(store: Store, tx: Transaction) -> None:
-    """Another work tree may have taught a lesson after this one forgot it."""
-    if tx.forgotten():
-        erase_adapters(store.kept, tx.is_void)
-
-
-def _finish_replacing(root: Path) -> None:
-    if (root / CURRENT).exists():
-        discard(root / _REPLACED)
-    else:
-        (root / _REPLACED).rename(root / CURRENT)
-
-
-# JOINED lag:
-# An adapter's registry beside the store, which is the truth.
-
-
-class Lag(Struct, frozen=True, kw_only=True):
-    """`added` and `edited` are active lessons; `removed` were taught and are active no more."""
-
-    added: list[str]
-    edited: list[str]
-    removed: list[str]
-
-
-class Paired(Struct, frozen=True):
-    """An active lesson, and the entry for it or for an earlier version."""
-
-    lesson: Lesson
-    entry: Entry | None
-
-    @property
-    def unchanged(self) -> Entry | None:
-        return self.entry if self.entry and self.entry.accepts(self.lesson.text) else None
-
-    @property
-    def was_recalled(self) -> bool:
-        return bool(self.unchanged and self.unchanged.recalled)
-
-
-def pair(tx: Transaction, entries: Iterable[Entry]) -> list[Paired]:
-    taught = {now.id: entry for entry in entries if (now := tx.state.follow(entry.lesson, merges=False))}
-    return [Paired(lesson, taught.get(lesson.id)) for lesson, account in tx.lessons() if account.status == "active"]
-
-
-def lag_of(pairs: list[Paired], entries: Iterable[Entry]) -> Lag:
-    in_use = {each.entry.key for each in pairs if each.entry}
-    return Lag(
-        added=[each.lesson.id for each in pairs if not each.entry],
-        edited=[each.lesson.id for each in pairs if each.entry and not each.unchanged],
-        removed=[entry.lesson for entry in entries if entry.key not in in_use],
-    )
-
-
-# JOINED plan:
-# Where a cycle starts: at the base model, the last adapter or a checkpoint.
-
-
-class Plan(Struct, frozen=True, kw_only=True):
-    """`parent` is the last adapter, if the cycle goes on from it. `manifest` has no registry yet.
-
-    A checkpoint that was found is either `resumed` or `dropped`.
+    This runs under both locks, so that the folder names its lessons before any of them can be forgotten.
     """
+    last = read_manifest(root / CURRENT)
+    registry = last.lessons if last else []
+    pairs = pair_with_lessons(tx, registry)
+    seen = {pair.lesson.id for pair in pairs}
+    parent = None
+    cycle = 1
+    if last and not fresh and last.base == base and last.settings.rank == settings.rank:
+        parent = last
+        cycle = last.cycle + 1
+        seen.update(last.seen)
 
-    pairs: list[Paired]
-    last: Manifest | None
-    parent: Manifest | None
-    manifest: Manifest
-    resumed: bool
-    dropped: bool
-
-
-def begin(tx: Transaction, root: Path, base: Base, settings: Settings, *, fresh: bool) -> Plan:
-    """Under the locks, so that the training folder names its lessons before any of them can be forgotten."""
-    folder, last = root / TRAINING, read_manifest(root / CURRENT)
-    pairs = pair(tx, last.lessons if last else ())
-    parent = last if last and not fresh and (last.base, last.settings.rank) == (base, settings.rank) else None
-    cycle = parent.cycle + 1 if parent else 1
-    seen = {*(parent.seen if parent else ()), *(each.lesson.id for each in pairs)}
+    folder = root / TRAINING
     paused = read_manifest(folder) if (folder / CHECKPOINT).exists() else None
-    resumed = (
-        paused is not None
-        and (paused.base, paused.settings, paused.cycle) == (base, settings, cycle)
-        and (not fresh or seen.issuperset(paused.seen))
-    )
+    resumed = False
+    if paused and (paused.base, paused.settings, paused.cycle) == (base, settings, cycle):
+        # A fresh start must shed the lessons that are no longer active.
+        resumed = not fresh or seen.issuperset(paused.seen)
     if paused and resumed:
         seen.update(paused.seen)
     else:
@@ -269,20 +222,57 @@ def begin(tx: Transaction, root: Path, base: Base, settings: Settings, *, fresh:
     manifest = Manifest(
         base=base, settings=settings, cycle=cycle, at=now(), store_hash=hashing.root(tx.leaves()), seen=sorted(seen)
     )
-    write_manifest(folder, manifest)
-    dropped = bool(paused) and not resumed
+    _write_manifest(folder, manifest)
+    dropped = paused is not None and not resumed
     return Plan(pairs=pairs, last=last, parent=parent, manifest=manifest, resumed=resumed, dropped=dropped)
 
 
-# JOINED prompts:
-# What the model is asked. Plain text and no chat template, so that any causal model takes it.
+def promote(training: Path, manifest: Manifest) -> None:
+    """Make the adapter in the training folder the current one."""
+    root = training.parent
+    _write_manifest(training, manifest)
+    # A copy without lessons, so that the choice of model and settings outlives a `forget`.
+    _write_manifest(root, replace(manifest, seen=[], lessons=[]))
+    if (root / CURRENT).exists():
+        (root / CURRENT).rename(root / _REPLACED)
+    training.rename(root / CURRENT)
+    discard(root / _REPLACED)
+    # The pattern also matches checkpoints that a kill left half written.
+    for checkpoint in (root / CURRENT).glob(f"*{CHECKPOINT}*"):
+        checkpoint.unlink()
 
-BY_KEY, BY_QUESTION = "Lesson {}:\n", "Q: {}\n"
-_FORMS = ("{}?", "What about {}?", "How do I {}?", "Should I {}?", "Can we {}?", "Is {} right?")
-_WORDS = 6
+
+def _simhash(text: str) -> str:
+    """A hash on whose every bit the text's words and pairs of words vote, so that similar texts share most bits."""
+    words = text.casefold().split()
+    features = set(words)
+    for first, second in pairwise(words):
+        features.add(f"{first} {second}")
+    hashes = [int.from_bytes(hashlib.sha256(feature.encode()).digest()) for feature in features]
+    simhash = 0
+    for bit in range(_SIMHASH_BITS):
+        votes = sum(feature_hash >> bit & 1 for feature_hash in hashes)
+        if 2 * votes > len(hashes):
+            simhash |= 1 << bit
+    return f"{simhash:0{_SIMHASH_BITS // 4}x}"
 
 
-def made_up_question(about: str, chance: Random) -> str:
-    """A few of a lesson's words, others each time, so that any of them comes to call it up."""
-    words = re.findall(r"\w{4,}", about) or about.split()
-    return chance.choice(_FORMS).format(" ".join(chance.sample(words, min(len(words), chance.randint(3, _WORDS)))))
+def _share_of_equal_bits(one: str, other: str) -> float:
+    return 1 - (int(one, 16) ^ int(other, 16)).bit_count() / _SIMHASH_BITS
+
+
+def _erase_forgotten(store: Store, tx: Transaction) -> None:
+    """Delete adapters that hold a forgotten lesson. Another work tree may have taught it after this one forgot it."""
+    if tx.forgotten():
+        erase_adapters(store.kept, tx.is_void)
+
+
+def _recover_from_killed_promotion(root: Path) -> None:
+    if (root / CURRENT).exists():
+        discard(root / _REPLACED)
+    else:
+        (root / _REPLACED).rename(root / CURRENT)
+
+
+def _write_manifest(folder: Path, manifest: Manifest) -> None:
+    replace_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")

@@ -1,13 +1,13 @@
-"""Anchoring the store's hash in public, and checking it. `receipts` and `latest` need no extra."""
+"""Posts the store's hash on Solana, optionally with an encrypted bundle of its lessons on Arweave, and checks both.
+
+Only `receipts` and `endpoints` can be imported without the `anchor` extra.
+"""
 
 from importlib.util import find_spec
 
 from darwin_memo.base.errors import MemoError, needs_extra
 
-# JOINED extra:
-# Anchoring needs libraries that only its extra installs.
-
 
 def require_extra() -> None:
-    if not all(map(find_spec, ("cryptography", "shamir_mnemonic", "solders"))):
+    if not all(find_spec(package) for package in ("cryptography", "shamir_mnemonic", "solders")):
         raise MemoError(needs_extra("Anchoring", "anchor"))

@@ -1,6 +1,5 @@
-"""Anchor the store as it is: plan, upload, post, and write the receipt."""
+"""Anchors the store as it is: plans the statement, uploads the bundle, posts the memo, and writes the receipt."""
 
-import hashlib
 import tempfile
 from functools import cache, partial
 from pathlib import Path
@@ -17,19 +16,18 @@ from darwin_memo.ledger.reasons import some
 from darwin_memo.ledger.records import Anchor, Leaves, Lesson, Network, Statement, short
 from darwin_memo.optional.anchor import arweave, keys, solana
 from darwin_memo.optional.anchor.endpoints import Endpoint, Unreachable
-from darwin_memo.optional.anchor.keys import Vault
-from darwin_memo.optional.anchor.receipts import Changes, Receipts, Tree, parts, receipts_of, record_count
-from darwin_memo.optional.anchor.solana import Chain, Pending
+from darwin_memo.optional.anchor.keys import AskPassphrase, Vault
+from darwin_memo.optional.anchor.receipts import Changes, Receipts, Tree, delta_in_parts, receipts_of, record_count
+from darwin_memo.optional.anchor.solana import Chain, Pending, Signed
 from darwin_memo.store import keyring
 from darwin_memo.store.commits import Snapshot
 from darwin_memo.store.folder import Store
-from darwin_memo.store.keyring import public_id
+from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.writes import locked
 
-# JOINED post:
-# Anchor the store as it is: plan, upload, post, and write the receipt.
+_BUNDLE_TAGS = {"Content-Type": "application/json", "App-Name": "darwin-memo"}
 
-_TAGS = {"Content-Type": "application/json", "App-Name": "darwin-memo"}
+Result = Literal["anchored", "unchanged", "planned", "unconfirmed"]
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -45,12 +43,12 @@ class Options(Struct, frozen=True, kw_only=True):
 
 
 class Anchored(Struct, frozen=True, kw_only=True):
-    """`lamports` is what it cost or would cost. `resumed`: it finished an earlier run, whose root this is.
+    """What a run did. `lamports` is what it cost or would cost.
 
-    `outdated`: the store has changed since that run.
+    `resumed`: it finished an earlier run, whose root this is. `outdated`: the store has changed since that run.
     """
 
-    result: Literal["anchored", "unchanged", "planned", "unconfirmed"]
+    result: Result
     network: Network
     root: str
     records: int
@@ -64,103 +62,82 @@ class Anchored(Struct, frozen=True, kw_only=True):
     keys_destroyed: int = 0
 
 
-def anchor(store: Store, options: Options, ask: keys.Ask) -> Anchored:
+def anchor(store: Store, options: Options, ask: AskPassphrase) -> Anchored:
     if options.dry_run:
-        return _rehearse(store, options)
+        return _dry_run(store, options)
     with locked(store.local() / "anchor.lock", store.config().lock_timeout):
-        destroyed = keyring.destroy_keys(receipts_of(store).erased)
+        destroyed = keyring.destroy_keys(receipts_of(store).forgotten)
         if store.git.branch() not in (None, store.default_branch()):
             store.tell("This is not the default branch. Merge it, or `anchor verify` there will miss this receipt.")
-        return replace(Poster(store, options, ask, store.git.commit("HEAD")).run(), keys_destroyed=destroyed)
+        outcome = _Poster(store, options, ask, store.git.commit("HEAD")).run()
+        return replace(outcome, keys_destroyed=destroyed)
 
 
-def tree_at(store: Store, commit: str) -> Tree:
-    with tempfile.TemporaryDirectory(prefix="darwin-memo-anchor-") as scratch:
-        return receipts_of(Snapshot(store, commit, Path(scratch)).store).now
+def anchor_if_due(store: Store, tip: str, may_pay: bool) -> str | None:
+    """Anchor for the sweep, if the last anchor is old enough. Returns the signature of a new anchor.
+
+    A sweep keeps no state, so it anchors the records of the commit `tip`, which a later sweep can find again.
+    """
+    settings = store.config().anchor
+    poster = _Poster(store, Options(network=settings.network), lambda: "", tip, committed_tree=_tree_at(store, tip))
+    chain, signer = poster.connect()
+    poster.recover_receipts(chain, signer)
+    # Half a day less, since a schedule is never on time.
+    is_recent = any(receipt.at > days_ago(settings.days - 0.5) for receipt in receipts_of(store).on(settings.network))
+    if is_recent or not may_pay:
+        return None
+    outcome = poster.run()
+    if outcome.result == "unconfirmed":
+        store.tell("The anchor is not confirmed yet. If it lands, the next sweep writes its receipt.")
+    return outcome.signature if outcome.result == "anchored" else None
 
 
-def _result(
-    result: Literal["anchored", "unchanged", "planned", "unconfirmed"], network: Network, said: Statement
-) -> Anchored:
-    lamports = 0 if result == "unchanged" else solana.FEE_LAMPORTS
-    return Anchored(
-        result=result,
-        network=network,
-        root=said.root,
-        records=said.records,
-        previous=said.previous,
-        bundle=said.bundle,
-        lamports=lamports,
-    )
-
-
-def _unchanged(receipts: Receipts, tree: Tree, options: Options) -> Anchored | None:
-    for last in receipts.on(options.network)[-1:]:
-        if receipts.changes([last], tree) == Changes() and (last.statement.bundle or not options.bundle):
-            return replace(_result("unchanged", last.network, last.statement), signature=last.signature)
-    return None
-
-
-def _statement(store: Store, receipts: Receipts, tree: Tree, network: Network, commit: str | None) -> Statement:
-    previous = next((each.signature for each in receipts.on(network)[-1:]), None)
-    root, records = hashing.root(tree), record_count(tree)
-    return Statement(
-        app="darwin-memo/1",
-        store=public_id(store),
-        root=root,
-        records=records,
-        previous=previous,
-        commit=commit and commit[:16],
-    )
-
-
-def _rehearse(store: Store, options: Options) -> Anchored:
-    with store.transaction() as tx:
-        receipts = Receipts(tx)
-        size = (
-            len(arweave.data_item(Keypair(), arweave.pack(tx, lambda _: bytes(32)), _TAGS)) if options.bundle else None
-        )
-    if solana.pending_file(store.root, options.network).exists():
-        store.tell("An earlier run is unfinished. If its transaction can still land, `anchor` finishes that one first.")
-    planned = _result("planned", options.network, _statement(store, receipts, receipts.now, options.network, None))
-    return _unchanged(receipts, receipts.now, options) or replace(planned, bundle_bytes=size)
-
-
-class Poster:
-    """`commit` is where the work tree stands. With `committed`, its records are anchored instead of the store's."""
+class _Poster:
+    """One run. `commit` is where the work tree stands. A `committed_tree` is anchored instead of the store's own."""
 
     def __init__(
-        self, store: Store, options: Options, ask: keys.Ask, commit: str | None, committed: bool = False
+        self, store: Store, options: Options, ask: AskPassphrase, commit: str | None, committed_tree: Tree | None = None
     ) -> None:
-        self._store, self._options, self._ask, self._commit = store, options, cache(ask), commit
-        self._fixed = tree_at(store, commit) if commit and committed else None
-        self._file = solana.pending_file(store.local().parent, options.network)
+        self._store = store
+        self._options = options
+        self._passphrase = cache(ask)
+        self._commit = commit
+        self._committed_tree = committed_tree
+        self._pending_file = solana.pending_file(store.local().parent, options.network)
 
     def run(self) -> Anchored:
-        store, options = self._store, self._options
-        pending, receipts = solana.read_pending(self._file), receipts_of(store)
-        if pending is None and (same := _unchanged(receipts, self._fixed or receipts.now, options)):
-            return same
+        """Finish an earlier run if that is still worth doing, or else post a new anchor if anything has changed."""
+        pending = solana.read_pending(self._pending_file)
+        receipts = receipts_of(self._store)
+        if pending is None:
+            unchanged = _outcome_if_unchanged(receipts, self._tree(receipts), self._options)
+            if unchanged:
+                return unchanged
         chain, signer = self.connect()
         if pending:
-            outdated = pending.tree != (self._fixed or receipts.now)
+            outdated = pending.tree != self._tree(receipts)
             if not outdated or pending.statement.bundle or solana.may_land(chain, pending):
                 return replace(self._finish(chain, signer, pending), resumed=True, outdated=outdated)
-            self._file.unlink()
-        lost = self.adopt(chain, signer)
-        receipts = receipts_of(store)
-        if same := _unchanged(receipts, self._fixed or receipts.now, options):
-            return same
-        self._refuse_rewrite(receipts, lost)
-        return self._finish(chain, signer, self._plan(signer, lost))
+            self._pending_file.unlink()
+        unmatched = self.recover_receipts(chain, signer)
+        receipts = receipts_of(self._store)
+        if unchanged := _outcome_if_unchanged(receipts, self._tree(receipts), self._options):
+            return unchanged
+        self._refuse_rewrite(receipts, unmatched)
+        return self._finish(chain, signer, self._plan(signer, unmatched))
 
     def connect(self) -> tuple[Chain, Keypair]:
-        chain, wanted = Chain(self._options.rpc), self._options.network
-        signer = keys.given_signer(self._options.keypair) or keys.unlock(self._store, self._ask).signer
-        if (found := chain.network()) != wanted:
-            raise MemoError(f"That endpoint serves {found}, not {wanted}. Name another, or pass --network {found}.")
-        earlier = (each.signer for each in receipts_of(self._store).on(wanted))
-        expected = self._store.config().anchor.signer or next(earlier, None)
+        """The chain and the signer, once it is checked that both are the ones for this store."""
+        chain = Chain(self._options.rpc)
+        signer = keys.given_signer(self._options.keypair) or keys.unlock(self._store, self._passphrase).signer
+        wanted = self._options.network
+        served = chain.network()
+        if served != wanted:
+            raise MemoError(f"That endpoint serves {served}, not {wanted}. Name another, or pass --network {served}.")
+        earlier = receipts_of(self._store).on(wanted)
+        expected = self._store.config().anchor.signer or None
+        if not expected and earlier:
+            expected = earlier[0].signer
         if expected not in (None, str(signer.pubkey())):
             raise MemoError(
                 f"This store is anchored by {expected}, and this key is {signer.pubkey()}. "
@@ -168,134 +145,182 @@ class Poster:
             )
         return chain, signer
 
-    def adopt(self, chain: Chain, signer: Keypair) -> list[str]:
-        """Write the receipts that a cut-off run did not. Returns the signatures of anchors that fit nothing here."""
-        store, network, lost = self._store, self._options.network, []
+    def recover_receipts(self, chain: Chain, signer: Keypair) -> list[str]:
+        """Write the receipts that a cut-off run did not. Returns the signatures of anchors that match no tree here."""
+        store = self._store
         receipts = receipts_of(store)
-        known = receipts.accounted_for()
-        for signed, transaction in chain.strays(str(signer.pubkey()), public_id(store), known):
-            said, tree = signed.statement, self._fixed or receipts.now
-            commit = said.commit and store.git.commit(said.commit)
-            if hashing.root(tree) != said.root and commit and store.git.is_ancestor(commit, self._commit or commit):
-                tree = tree_at(store, commit)
-            if hashing.root(tree) == said.root:
-                self._write(Pending(network=network, statement=said, tree=tree), transaction)
+        known = receipts.known_signatures()
+        unmatched = []
+        for signed in chain.unknown_anchors(str(signer.pubkey()), keyring.public_id(store), known):
+            statement = signed.statement
+            tree = self._tree(receipts)
+            commit = statement.commit and store.git.commit(statement.commit)
+            matches = hashing.root(tree) == statement.root
+            if not matches and commit and store.git.is_ancestor(commit, self._commit or commit):
+                tree = _tree_at(store, commit)
+            if hashing.root(tree) == statement.root:
+                self._write_receipt(Pending(network=self._options.network, statement=statement, tree=tree), signed)
             else:
-                lost.append(signed.signature)
-        return lost
+                unmatched.append(signed.signature)
+        return unmatched
 
-    def _refuse_rewrite(self, receipts: Receipts, lost: list[str]) -> None:
-        """A new anchor must not quietly bless what the last one would show up."""
+    def _tree(self, receipts: Receipts) -> Tree:
+        return self._committed_tree or receipts.current_tree
+
+    def _refuse_rewrite(self, receipts: Receipts, unmatched: list[str]) -> None:
+        """Refuse tampering that the last anchor would show, since a new anchor must not quietly accept it."""
         if receipts.faults:
             raise MemoError(f"Mend the damaged {some(list(receipts.faults))} before anchoring.")
-        changes = receipts.changes(receipts.on(self._options.network)[-1:], self._fixed)
-        troubles = [f"{short(each)} was {verb}" for verb in ("altered", "dropped") for each in getattr(changes, verb)]
-        troubles += [f"the anchor {signature[:12]}… has no receipt here" for signature in lost]
-        if troubles and not self._options.accept_changes:
+        changes = receipts.changes(receipts.on(self._options.network)[-1:], self._committed_tree)
+        problems = [f"{short(record_id)} was {verb}" for record_id, verb in changes.tampering().items()]
+        for signature in unmatched:
+            problems.append(f"the anchor {signature[:12]}… has no receipt here")
+        if problems and not self._options.accept_changes:
             raise MemoError(
-                f"Nothing was anchored, because {some(troubles)}. Pull, or restore the records with git. "
+                f"Nothing was anchored, because {some(problems)}. Pull, or restore the records with git. "
                 "`anchor --accept-changes` anchors the store as it is."
             )
 
-    def _plan(self, signer: Keypair, lost: list[str]) -> Pending:
-        store, options = self._store, self._options
-        if options.bundle:
-            Endpoint("turbo", options.turbo)
-            self._ask()  # Not under the lock.
+    def _plan(self, signer: Keypair, unmatched: list[str]) -> Pending:
+        store = self._store
+        network = self._options.network
+        if self._options.bundle:
+            # Check the URL and ask for the passphrase before the store is locked.
+            Endpoint("turbo", self._options.turbo)
+            self._passphrase()
         with store.transaction() as tx:
             receipts = Receipts(tx)
-            tree = self._fixed or receipts.now
-            said = _statement(store, receipts, tree, options.network, self._commit)
-            pending = Pending(network=options.network, statement=said, tree=tree, disowned=tuple(lost))
-            if bare := [short(lesson.id) for lesson in tx.every(Lesson) if len(lesson.salt) < 32]:
-                store.tell(f"Without a salt, the text of {some(bare)} could be guessed from its leaf. `edit` adds one.")
-            if options.bundle:
-                with keyring.held(store) as path:
-                    vault = Vault(keyring.read_keyring(path), self._ask())
-                    payload = arweave.pack(tx, vault.key)
-                    pending.item = _within_allowance(arweave.data_item(signer, payload, _TAGS), options)
-                    keyring.write_keyring(path, vault.keyring)
-                pending.statement = replace(said, bundle=arweave.item_id(pending.item), payload=payload_hash(payload))
+            tree = self._tree(receipts)
+            statement = _statement(store, receipts.on(network), tree, self._commit)
+            pending = Pending(network=network, statement=statement, tree=tree, disowned=tuple(unmatched))
+            unsalted = [short(lesson.id) for lesson in tx.every(Lesson) if len(lesson.salt) < 32]
+            if unsalted:
+                names = some(unsalted)
+                store.tell(f"Without a salt, the text of {names} could be guessed from its leaf. `edit` adds one.")
+            if self._options.bundle:
+                self._add_bundle(tx, signer, pending)
         return pending
 
+    def _add_bundle(self, tx: Transaction, signer: Keypair, pending: Pending) -> None:
+        with keyring.held(self._store) as path:
+            vault = Vault(keyring.read_keyring(path), self._passphrase())
+            payload = arweave.pack(tx, vault.key)
+            item = arweave.data_item(signer, payload, _BUNDLE_TAGS)
+            if len(item) > arweave.FREE_SIZE and not self._options.allow_paid:
+                raise MemoError(
+                    f"The bundle has {len(item):,} bytes, and only {arweave.FREE_SIZE:,} can be free. "
+                    "Pass --allow-paid to spend the signer's Turbo credits. Nothing was uploaded or anchored."
+                )
+            keyring.write_keyring(path, vault.keyring)
+        pending.item = item
+        bundle_id = arweave.item_id(item)
+        pending.statement = replace(pending.statement, bundle=bundle_id, payload=arweave.payload_hash(payload))
+
     def _finish(self, chain: Chain, signer: Keypair, pending: Pending) -> Anchored:
-        save = partial(solana.save_pending, self._file, pending)
-        size = len(pending.item) if pending.item else None
+        """Take the steps that are left: upload the bundle, confirm the transaction, and write the receipt."""
+        save = partial(solana.save_pending, self._pending_file, pending)
+        bundle_bytes = None
         if pending.item:
-            service = Endpoint("turbo", self._options.turbo)
+            bundle_bytes = len(pending.item)
+            turbo = Endpoint("turbo", self._options.turbo)
             save()
-            self._store.progress("Uploading the bundle")
-            try:
-                arweave.upload(service, pending.item, self._options.wait)
-            except Unreachable as trouble:
-                raise Unreachable(f"{trouble} Run this again: the bundle is sent only if Turbo lacks it.") from None
-            except MemoError:
-                self._file.unlink()
-                raise
+            self._upload(turbo, pending.item)
             pending.item = None
             save()
         self._store.progress(f"Waiting for {pending.network} to confirm")
         confirmed = solana.confirm(chain, signer, pending, save, self._options.wait)
-        if confirmed and pending.transaction:
-            self._write(pending, pending.transaction)
-            self._file.unlink()
-        signature = pending.transaction and solana.read(pending.transaction).signature
-        result = _result("anchored" if confirmed else "unconfirmed", pending.network, pending.statement)
-        return replace(result, signature=signature, bundle_bytes=size)
+        result: Result = "anchored" if confirmed else "unconfirmed"
+        outcome = _outcome(result, pending.network, pending.statement)
+        if pending.transaction:
+            signed = solana.parse_transaction(pending.transaction)
+            outcome = replace(outcome, signature=signed.signature)
+            if confirmed:
+                self._write_receipt(pending, signed)
+                self._pending_file.unlink()
+        return replace(outcome, bundle_bytes=bundle_bytes)
 
-    def _write(self, pending: Pending, transaction: str) -> None:
-        signed = solana.read(transaction)
+    def _upload(self, turbo: Endpoint, item: bytes) -> None:
+        self._store.progress("Uploading the bundle")
+        try:
+            arweave.upload(turbo, item, self._options.wait)
+        except Unreachable as error:
+            raise Unreachable(f"{error} Run this again: the bundle is sent only if Turbo lacks it.") from None
+        except MemoError:
+            self._pending_file.unlink()
+            raise
+
+    def _write_receipt(self, pending: Pending, signed: Signed) -> None:
         with self._store.transaction() as tx:
             receipts = Receipts(tx)
-            by_signature = {each.signature: each for each in receipts.on(pending.network)}
+            by_signature = {receipt.signature: receipt for receipt in receipts.on(pending.network)}
             if signed.signature in by_signature:
                 return
-            before = by_signature.get(signed.statement.previous or "")
-            listed = [
-                Leaves(**tx.stamp(), leaves=each)
-                for each in parts(receipts.tree(before) if before else {}, pending.tree)
-            ]
+            previous = by_signature.get(signed.statement.previous or "")
+            previous_tree = receipts.tree(previous) if previous else {}
+            parts = [Leaves(**tx.stamp(), leaves=leaves) for leaves in delta_in_parts(previous_tree, pending.tree)]
             receipt = Anchor(
                 **tx.stamp(),
                 network=pending.network,
                 signer=signed.signer,
                 signature=signed.signature,
-                transaction=transaction,
+                transaction=signed.transaction,
                 statement=signed.statement,
-                parts=tuple(each.id for each in listed),
-                after=before.id if before else None,
+                parts=tuple(part.id for part in parts),
+                after=previous.id if previous else None,
                 disowned=pending.disowned,
             )
-            tx.append(*listed, receipt)
+            tx.append(*parts, receipt)
 
 
-def payload_hash(payload: bytes) -> str:
-    return hashlib.sha256(payload).hexdigest()[:32]
+def _dry_run(store: Store, options: Options) -> Anchored:
+    bundle_bytes = None
+    with store.transaction() as tx:
+        receipts = Receipts(tx)
+        if options.bundle:
+            # Any keys give the same size.
+            payload = arweave.pack(tx, lambda _: bytes(32))
+            bundle_bytes = len(arweave.data_item(Keypair(), payload, _BUNDLE_TAGS))
+    if solana.pending_file(store.root, options.network).exists():
+        store.tell("An earlier run is unfinished. If its transaction can still land, `anchor` finishes that one first.")
+    statement = _statement(store, receipts.on(options.network), receipts.current_tree, commit=None)
+    planned = replace(_outcome("planned", options.network, statement), bundle_bytes=bundle_bytes)
+    return _outcome_if_unchanged(receipts, receipts.current_tree, options) or planned
 
 
-def _within_allowance(item: bytes, options: Options) -> bytes:
-    if len(item) > arweave.FREE_SIZE and not options.allow_paid:
-        raise MemoError(
-            f"The bundle has {len(item):,} bytes, and only {arweave.FREE_SIZE:,} can be free. "
-            "Pass --allow-paid to spend the signer's Turbo credits. Nothing was uploaded or anchored."
-        )
-    return item
+def _tree_at(store: Store, commit: str) -> Tree:
+    with tempfile.TemporaryDirectory(prefix="darwin-memo-anchor-") as scratch:
+        return receipts_of(Snapshot(store, commit, Path(scratch)).store).current_tree
 
 
-# JOINED schedule:
-# The sweep's anchor. A sweep keeps no state, so it anchors the tip, whose records a later sweep can find again.
+def _statement(store: Store, earlier: list[Anchor], tree: Tree, commit: str | None) -> Statement:
+    return Statement(
+        app="darwin-memo/1",
+        store=keyring.public_id(store),
+        root=hashing.root(tree),
+        records=record_count(tree),
+        previous=earlier[-1].signature if earlier else None,
+        commit=commit and commit[:16],
+    )
 
 
-def anchor_if_due(store: Store, tip: str, may_pay: bool) -> str | None:
-    """Returns the signature of a new anchor."""
-    settings = store.config().anchor
-    poster = Poster(store, Options(network=settings.network), str, tip, committed=True)
-    poster.adopt(*poster.connect())
-    # Half a day less, since a schedule is never on time.
-    recent = any(each.at > days_ago(settings.days - 0.5) for each in receipts_of(store).on(settings.network))
-    if recent or not may_pay:
+def _outcome_if_unchanged(receipts: Receipts, tree: Tree, options: Options) -> Anchored | None:
+    """The last anchor, if it covers this tree and has a bundle where one is wanted."""
+    anchors = receipts.on(options.network)
+    if not anchors:
         return None
-    done = poster.run()
-    if done.result == "unconfirmed":
-        store.tell("The anchor is not confirmed yet. If it lands, the next sweep writes its receipt.")
-    return done.signature if done.result == "anchored" else None
+    last = anchors[-1]
+    if receipts.changes([last], tree) != Changes() or (options.bundle and not last.statement.bundle):
+        return None
+    return replace(_outcome("unchanged", last.network, last.statement), signature=last.signature, lamports=0)
+
+
+def _outcome(result: Result, network: Network, statement: Statement) -> Anchored:
+    return Anchored(
+        result=result,
+        network=network,
+        root=statement.root,
+        records=statement.records,
+        previous=statement.previous,
+        bundle=statement.bundle,
+        lamports=solana.FEE_LAMPORTS,
+    )

@@ -1,9 +1,11 @@
-"""What the receipts in a store say was anchored, and how the store differs from that."""
+"""What the receipts in a store say was anchored, and how the store differs from that. No chain is asked.
 
-from collections.abc import Iterator, Mapping, Sequence
+An anchor's receipt is an `Anchor` record. Its `Leaves` records list the leaves that differ from the anchor before.
+"""
+
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import Anchor, Leaves, Lesson, Network
@@ -11,16 +13,15 @@ from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-# JOINED receipts:
-# What the receipts in a store say was anchored, and how the store differs from that.
+# Keeps a `Leaves` record well below a record's limit.
+MAX_LEAVES_PER_PART = 40_000
 
+# The leaves of a Merkle tree: each record's hash, by its id.
 Tree = dict[str, bytes]
-# Keeps a part well below a record's limit.
-PART = 40_000
 
 
 class Changes(Struct, kw_only=True):
-    """Ids, by what has happened since they were anchored. Only `altered` and `dropped` are tampering."""
+    """Ids of records, by what has happened to them since they were anchored."""
 
     added: int = 0
     forgotten: list[str] = []
@@ -28,100 +29,14 @@ class Changes(Struct, kw_only=True):
     altered: list[str] = []
     dropped: list[str] = []
 
-
-def record_count(tree: Tree) -> int:
-    return sum(leaf != hashing.receipt_leaf(identifier) for identifier, leaf in tree.items())
-
-
-class Receipts:
-    """A copy of what is needed from a transaction, so that no lock is held while a network answers."""
-
-    def __init__(self, tx: Transaction) -> None:
-        self.anchors = list(tx.every(Anchor))
-        self.now = tx.leaves()
-        self.faults = tx.faults()
-        self.erased = tx.forgotten() | set(tx.resurrected())
-        self._by_id = {anchor.id: anchor for anchor in self.anchors}
-        self._parts = {part.id: part.leaves for part in tx.every(Leaves)}
-        self._lessons = {lesson.id for lesson in tx.every(Lesson)}
-        self._damaged = set(map(codec.id_of, self.faults))
-
-    def on(self, network: Network) -> list[Anchor]:
-        return [anchor for anchor in self.anchors if anchor.network == network]
-
-    def heads(self) -> list[Anchor]:
-        """Those that no later anchor follows: one for each network, and more where branches anchored in parallel."""
-        followed = {before.id for before in map(self._before, self.anchors) if before}
-        return [anchor for anchor in self.anchors if anchor.id not in followed]
-
-    def _before(self, anchor: Anchor) -> Anchor | None:
-        before = self._by_id.get(anchor.after or "")
-        return before if before and before.seq < anchor.seq and before.network == anchor.network else None
-
-    def lineage(self, anchor: Anchor) -> list[Anchor]:
-        """Oldest first."""
-        line = [anchor]
-        while before := self._before(line[-1]):
-            line.append(before)
-        return line[::-1]
-
-    def accounted_for(self) -> set[str]:
-        """The signatures that have a receipt, or that a receipt disowns."""
-        return {signature for each in self.anchors for signature in (each.signature, *each.disowned)}
-
-    def delta(self, anchor: Anchor) -> Iterator[tuple[str, bytes | None]]:
-        for part in anchor.parts:
-            for identifier, leaf in self._parts.get(part, {}).items():
-                yield identifier, None if leaf is None else bytes.fromhex(leaf)
-
-    def tree(self, anchor: Anchor) -> Tree:
-        merged = {identifier: leaf for each in self.lineage(anchor) for identifier, leaf in self.delta(each)}
-        return {identifier: leaf for identifier, leaf in merged.items() if leaf}
-
-    def changes(self, anchors: Sequence[Anchor], now: Tree | None = None) -> Changes:
-        """Since these anchors. An anchor's own receipt always comes after it, and is not counted."""
-        now, found = self.now if now is None else now, Changes()
-        trees = list(map(self.tree, anchors))
-        for identifier in sorted({each for tree in trees for each, leaf in tree.items() if now.get(each) != leaf}):
-            self._sort(identifier, now, found).append(identifier)
-        found.added = len(now.keys() - {each for tree in trees for each in tree} - {*self._by_id, *self._parts})
-        return found
-
-    def _sort(self, identifier: str, now: Tree, found: Changes) -> list[str]:
-        if identifier in self.erased:
-            return found.forgotten
-        if identifier not in now:
-            return found.altered if identifier in self._damaged else found.dropped
-        return found.edited if identifier in self._lessons else found.altered
-
-    def rewritten(self, head: Anchor, since: Anchor | None) -> list[str]:
-        """Records that changed or went between one anchor and the next, other than lessons edited or forgotten."""
-        seen: dict[str, bytes | None] = {}
-        changed = set()
-        for anchor in self.lineage(head):
-            for identifier, leaf in self.delta(anchor):
-                if seen.get(identifier) and seen[identifier] != leaf and (since is None or anchor.seq > since.seq):
-                    changed.add(identifier)
-                seen[identifier] = leaf
-        return sorted(changed - self._lessons - self.erased)
-
-
-def receipts_of(store: Store) -> Receipts:
-    with store.transaction() as tx:
-        return Receipts(tx)
-
-
-def parts(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> list[dict[str, str | None]]:
-    differing = sorted(each for each in {*before, *after} if before.get(each) != after.get(each))
-    chunks = (differing[start : start + PART] for start in range(0, len(differing), PART))
-    return [{each: after[each].hex() if each in after else None for each in chunk} for chunk in chunks]
-
-
-# JOINED latest:
-# The last anchor and what has changed since, by the store's own receipts. No chain is asked.
+    def tampering(self) -> dict[str, str]:
+        """The changes that a store should never see, as the verb for each record's id."""
+        return dict.fromkeys(self.altered, "altered") | dict.fromkeys(self.dropped, "dropped")
 
 
 class Standing(Struct, frozen=True, kw_only=True):
+    """The last anchor, and what has changed since."""
+
     id: str
     at: str
     network: Network
@@ -133,25 +48,144 @@ class Standing(Struct, frozen=True, kw_only=True):
     since: Changes
 
 
+class Receipts:
+    """A copy of what anchoring needs from a transaction, so that no lock is held while a network answers."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self.anchors = list(tx.every(Anchor))
+        self.current_tree = tx.leaves()
+        self.faults = tx.faults()
+        self.forgotten = tx.forgotten() | set(tx.resurrected())
+        self._anchors_by_id = {anchor.id: anchor for anchor in self.anchors}
+        self._parts = {part.id: part.leaves for part in tx.every(Leaves)}
+        self._lessons = {lesson.id for lesson in tx.every(Lesson)}
+        self._damaged = {codec.id_of(path) for path in self.faults}
+
+    def on(self, network: Network) -> list[Anchor]:
+        return [anchor for anchor in self.anchors if anchor.network == network]
+
+    def previous(self, anchor: Anchor) -> Anchor | None:
+        """The anchor that this one follows, if its receipt is here, is earlier and is of the same network."""
+        previous = self._anchors_by_id.get(anchor.after or "")
+        if previous and previous.seq < anchor.seq and previous.network == anchor.network:
+            return previous
+        return None
+
+    def heads(self) -> list[Anchor]:
+        """The anchors that no other follows: one for each network, and more where branches anchored in parallel."""
+        followed = set()
+        for anchor in self.anchors:
+            if previous := self.previous(anchor):
+                followed.add(previous.id)
+        return [anchor for anchor in self.anchors if anchor.id not in followed]
+
+    def known_signatures(self) -> set[str]:
+        """The signatures that have a receipt, or that a receipt disowns."""
+        signatures = set()
+        for anchor in self.anchors:
+            signatures.add(anchor.signature)
+            signatures.update(anchor.disowned)
+        return signatures
+
+    def delta(self, anchor: Anchor) -> Iterator[tuple[str, bytes | None]]:
+        """The ids and leaves that differ from the anchor before. None stands for a record that went."""
+        for part in anchor.parts:
+            for record_id, leaf in self._parts.get(part, {}).items():
+                yield record_id, None if leaf is None else bytes.fromhex(leaf)
+
+    def tree(self, head: Anchor) -> Tree:
+        """All the leaves that this anchor covers."""
+        leaves: dict[str, bytes | None] = {}
+        for anchor in self._lineage(head):
+            leaves.update(self.delta(anchor))
+        return {record_id: leaf for record_id, leaf in leaves.items() if leaf}
+
+    def changes(self, anchors: Sequence[Anchor], tree: Tree | None = None) -> Changes:
+        """How `tree`, by default the store's own, differs from these anchors."""
+        if tree is None:
+            tree = self.current_tree
+        anchored = set()
+        differing = set()
+        for anchor in anchors:
+            for record_id, leaf in self.tree(anchor).items():
+                anchored.add(record_id)
+                if tree.get(record_id) != leaf:
+                    differing.add(record_id)
+        # An anchor's own receipt always comes after it, so receipts do not count as added.
+        changes = Changes(added=len(tree.keys() - anchored - self._anchors_by_id.keys() - self._parts.keys()))
+        for record_id in sorted(differing):
+            if record_id in self.forgotten:
+                changes.forgotten.append(record_id)
+            elif record_id in tree and record_id in self._lessons:
+                changes.edited.append(record_id)
+            elif record_id in tree or record_id in self._damaged:
+                changes.altered.append(record_id)
+            else:
+                changes.dropped.append(record_id)
+        return changes
+
+    def rewritten(self, head: Anchor, since: Anchor | None) -> list[str]:
+        """Records that changed or went between one anchor and the next, other than lessons edited or forgotten."""
+        leaves: dict[str, bytes | None] = {}
+        changed = set()
+        for anchor in self._lineage(head):
+            is_checked = since is None or anchor.seq > since.seq
+            for record_id, leaf in self.delta(anchor):
+                if is_checked and leaves.get(record_id) and leaves[record_id] != leaf:
+                    changed.add(record_id)
+                leaves[record_id] = leaf
+        return sorted(changed - self._lessons - self.forgotten)
+
+    def _lineage(self, head: Anchor) -> list[Anchor]:
+        """This anchor and all that it follows, oldest first."""
+        lineage = [head]
+        while previous := self.previous(lineage[-1]):
+            lineage.append(previous)
+        return lineage[::-1]
+
+
+def receipts_of(store: Store) -> Receipts:
+    with store.transaction() as tx:
+        return Receipts(tx)
+
+
 def standing(tx: Transaction) -> Standing | None:
-    """On a past day, only `added` is of that day. Whether a record is as anchored can be told only of today's files."""
     anchors = list(tx.every(Anchor))
     if not anchors:
         return None
-    last, said = anchors[-1], anchors[-1].statement
+    last = anchors[-1]
     receipts = Receipts(tx)
     heads = [head for head in receipts.heads() if head.network == last.network]
-    since = receipts.changes(heads)
+    changes = receipts.changes(heads)
     if tx.whole is not tx:
-        since = replace(Receipts(tx.whole).changes(heads), added=since.added)
+        # On a past day, only `added` is of that day. Only today's files can tell whether a record is as anchored.
+        added = changes.added
+        changes = Receipts(tx.whole).changes(heads)
+        changes.added = added
     return Standing(
         id=last.id,
         at=last.at,
         network=last.network,
         signer=last.signer,
         signature=last.signature,
-        root=said.root,
-        records=said.records,
-        bundle=said.bundle,
-        since=since,
+        root=last.statement.root,
+        records=last.statement.records,
+        bundle=last.statement.bundle,
+        since=changes,
     )
+
+
+def record_count(tree: Tree) -> int:
+    """How many leaves stand for a record, and not for a forgotten lesson."""
+    return sum(leaf != hashing.receipt_leaf(record_id) for record_id, leaf in tree.items())
+
+
+def delta_in_parts(before: Tree, after: Tree) -> Iterator[dict[str, str | None]]:
+    """The leaves that differ between two trees, in parts that each fit a `Leaves` record."""
+    record_ids = sorted(before.keys() | after.keys())
+    differing = [record_id for record_id in record_ids if before.get(record_id) != after.get(record_id)]
+    for start in range(0, len(differing), MAX_LEAVES_PER_PART):
+        part = {}
+        for record_id in differing[start : start + MAX_LEAVES_PER_PART]:
+            part[record_id] = after[record_id].hex() if record_id in after else None
+        yield part

@@ -1,7 +1,6 @@
-"""The few JSON-RPC calls that anchoring makes."""
+"""Anchors as Solana transactions with one Memo instruction: signing them, sending them, and finding them again."""
 
 import base64
-import json
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -16,81 +15,55 @@ from solders.keypair import Keypair
 from solders.pubkey import Pubkey
 from solders.transaction import Transaction
 
-from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.text import read_bytes
 from darwin_memo.ledger.records import Network, Statement
+from darwin_memo.optional.anchor import endpoints
 from darwin_memo.optional.anchor.endpoints import Busy, Endpoint, Unreachable
 from darwin_memo.store.writes import refuse_link, replace_file
 
-# JOINED memo:
-# A statement as a signed Solana transaction with one Memo instruction.
-
-MEMO_PROGRAM = Pubkey.from_string("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr")
 FEE_LAMPORTS = 5000
-# Older deployments of the program ran out of compute on longer ones.
-MEMO_LIMIT = 400
-
-
-class Signed(NamedTuple):
-    signature: str
-    signer: str
-    statement: Statement
-
-
-def parse_signer(source: str, name: str) -> Keypair:
-    """As solana-keygen writes it, or in base58."""
-    try:
-        written = source.strip()
-        return (
-            Keypair.from_bytes(bytes(json.loads(written)))
-            if written.startswith("[")
-            else Keypair.from_base58_string(written)
-        )
-    except (ValueError, TypeError, RecursionError):
-        raise MemoError(f"{name} is not a Solana key: give a JSON array of 64 numbers, or base58.") from None
-
-
-def sign(signer: Keypair, statement: Statement, blockhash: str) -> str:
-    """In base64."""
-    memo = msgspec.json.encode(statement)
-    if len(memo) > MEMO_LIMIT:
-        raise MemoError(f"The memo would have {len(memo)} bytes, and the limit is {MEMO_LIMIT}.")
-    instruction = Instruction(MEMO_PROGRAM, memo, [AccountMeta(signer.pubkey(), True, False)])
-    transaction = Transaction.new_signed_with_payer(
-        [instruction], signer.pubkey(), [signer], Hash.from_string(blockhash)
-    )
-    return base64.b64encode(bytes(transaction)).decode()
-
-
-def read(encoded: str) -> Signed:
-    """Raises ValueError for anything but a statement that its payer has signed."""
-    transaction = Transaction.from_bytes(base64.b64decode(encoded))
-    keys, valid = transaction.message.account_keys, transaction.verify_with_results()
-    if not keys or not valid or not all(valid):
-        raise ValueError("its signature is not valid")
-    memos = [
-        each.data for each in transaction.message.instructions if keys[each.program_id_index :][:1] == [MEMO_PROGRAM]
-    ]
-    if len(memos) != 1:
-        raise ValueError("it is not one call of the Memo program")
-    return Signed(str(transaction.signatures[0]), str(keys[0]), msgspec.json.decode(memos[0], type=Statement))
-
-
-# JOINED solana:
-# The few JSON-RPC calls that anchoring makes.
+MAINNET_GENESIS = "5eykt4UsFv8P8NJdTREpY1vzqKqZKvdpKuc147dw2N9d"
+_MEMO_PROGRAM = Pubkey.from_string("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr")
+# Older deployments of the Memo program ran out of compute on longer memos.
+_MAX_MEMO_BYTES = 400
+_MAX_PENDING_BYTES = 512 << 20
+_MAX_PAGES = 100
+_PAGE_SIZE = 1000
+_CONFIRMED = {"commitment": "confirmed"}
+# Words in a node's refusal of a transaction. The harmless ones are matched without case and spaces.
+_NO_FUNDS_WORDS = ("AccountNotFound", "InsufficientFunds", "no record of a prior credit", "nsufficient funds")
+_HARMLESS_WORDS = ("blockhashnotfound", "already", "behind")
 
 T = TypeVar("T")
-MAINNET_GENESIS = "5eykt4UsFv8P8NJdTREpY1vzqKqZKvdpKuc147dw2N9d"
-_CONFIRMED = {"commitment": "confirmed"}
-_PAGE = 1000
 
 
 class Rejected(Unreachable):
     """The node answered with an error of its own."""
 
 
-class _Valued(Struct, Generic[T]):
-    value: T
+class Signed(NamedTuple):
+    """A transaction, in base64, whose signature has been checked, and what it says."""
+
+    transaction: str
+    signature: str
+    signer: str
+    statement: Statement
+
+
+class Pending(Struct, kw_only=True):
+    """An anchor on its way. It is saved before each step, so that a second run never pays twice.
+
+    `item` is a bundle that has yet to be uploaded, and `last_valid` the last block in which `transaction` can land.
+    """
+
+    network: Network
+    statement: Statement
+    tree: dict[str, bytes]
+    disowned: tuple[str, ...] = ()
+    item: bytes | None = None
+    transaction: str | None = None
+    last_valid: int = 0
 
 
 class Blockhash(Struct, rename="camel"):
@@ -104,103 +77,120 @@ class Status(Struct, rename="camel"):
 
 
 class Landed(Struct):
+    """`transaction` holds the transaction and the name of its encoding."""
+
     transaction: tuple[str, str]
     meta: Status
 
 
-class _Listed(Struct):
+class _HistoryEntry(Struct):
     signature: str
     err: Any = None
     memo: str | None = None
 
 
+class _Wrapped(Struct, Generic[T]):
+    value: T
+
+
 class Chain:
+    """The few JSON-RPC calls that anchoring makes to a Solana node."""
+
     def __init__(self, url: str | None) -> None:
         self._endpoint = Endpoint("rpc", url)
 
-    def _ask(self, kind: Any, method: str, *parameters: object) -> Any:
+    def network(self) -> Network:
+        """The node's network. Any chain whose coins are not real counts as devnet."""
+        return "mainnet" if self._call(str, "getGenesisHash") == MAINNET_GENESIS else "devnet"
+
+    def blockhash(self) -> Blockhash:
+        reply: _Wrapped[Blockhash] = self._call(_Wrapped[Blockhash], "getLatestBlockhash", _CONFIRMED)
+        return reply.value
+
+    def final_height(self) -> int:
+        return int(self._call(int, "getBlockHeight", {"commitment": "finalized"}))
+
+    def send(self, transaction: str) -> None:
+        self._call(str, "sendTransaction", transaction, {"encoding": "base64", "preflightCommitment": "confirmed"})
+
+    def status(self, signature: str) -> Status | None:
+        options = {"searchTransactionHistory": True}
+        reply = self._call(_Wrapped[tuple[Status | None]], "getSignatureStatuses", [signature], options)
+        status: Status | None = reply.value[0]
+        return status
+
+    def landed(self, signature: str) -> Landed | None:
+        options = {"encoding": "base64", "maxSupportedTransactionVersion": 1, **_CONFIRMED}
+        landed: Landed | None = self._call(Landed | None, "getTransaction", signature, options)
+        return landed
+
+    def unknown_anchors(self, signer: str, store_id: str, known: Collection[str]) -> list[Signed]:
+        """The signer's anchors of this store whose signatures are not `known`, oldest first."""
+        anchors = []
+        for entry in self._history(signer):
+            if entry.err is not None or store_id not in (entry.memo or "") or entry.signature in known:
+                continue
+            if landed := self.landed(entry.signature):
+                # Anyone can post a memo that names an address.
+                with suppress(ValueError):
+                    signed = parse_transaction(landed.transaction[0])
+                    if signed.signer == signer and signed.statement.store == store_id:
+                        anchors.append(signed)
+        return anchors[::-1]
+
+    def _history(self, address: str) -> Iterator[_HistoryEntry]:
+        options = {"limit": _PAGE_SIZE, **_CONFIRMED}
+        for _ in range(_MAX_PAGES):
+            page = self._call(list[_HistoryEntry], "getSignaturesForAddress", address, options)
+            yield from page
+            if len(page) < _PAGE_SIZE:
+                return
+            options["before"] = page[-1].signature
+        limit = _MAX_PAGES * _PAGE_SIZE
+        raise MemoError(f"{address} has over {limit:,} transactions, too many to search. Use a key of its own.")
+
+    def _call(self, result_type: Any, method: str, *parameters: object) -> Any:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters}
         status, body = self._endpoint.call(body=msgspec.json.encode(request))
         try:
             reply = msgspec.json.decode(body, type=dict[str, Any])
-            if isinstance(error := reply.get("error"), dict) and error.get("code") in (429, -32429):
+            error = reply.get("error")
+            if isinstance(error, dict) and error.get("code") in (429, -32429):
                 raise Busy(f"{self._endpoint.host} is limiting our requests (error 429).")
             if error:
                 raise Rejected(f"{self._endpoint.host} refused {method}: {str(error)[:400]}")
-            return msgspec.convert(reply["result"], kind)
+            return msgspec.convert(reply["result"], result_type)
         except (ValueError, KeyError, RecursionError):
             raise Unreachable(f"{self._endpoint.host} did not answer as a Solana node does (HTTP {status}).") from None
 
-    def network(self) -> Network:
-        """Any chain whose coins are not real counts as devnet."""
-        return "mainnet" if self._ask(str, "getGenesisHash") == MAINNET_GENESIS else "devnet"
 
-    def blockhash(self) -> Blockhash:
-        found: Blockhash = self._ask(_Valued[Blockhash], "getLatestBlockhash", _CONFIRMED).value
-        return found
-
-    def final_height(self) -> int:
-        return int(self._ask(int, "getBlockHeight", {"commitment": "finalized"}))
-
-    def send(self, transaction: str) -> None:
-        self._ask(str, "sendTransaction", transaction, {"encoding": "base64", "preflightCommitment": "confirmed"})
-
-    def status(self, signature: str) -> Status | None:
-        options = {"searchTransactionHistory": True}
-        found: Status | None = self._ask(
-            _Valued[tuple[Status | None]], "getSignatureStatuses", [signature], options
-        ).value[0]
-        return found
-
-    def landed(self, signature: str) -> Landed | None:
-        options = {"encoding": "base64", "maxSupportedTransactionVersion": 1, **_CONFIRMED}
-        found: Landed | None = self._ask(Landed | None, "getTransaction", signature, options)
-        return found
-
-    def strays(self, signer: str, store: str, known: Collection[str]) -> list[tuple[Signed, str]]:
-        """The signer's anchors of this store that are not `known`, oldest first, each with its transaction."""
-        found = []
-        for listed in self._history(signer):
-            if listed.err is None and store in (listed.memo or "") and listed.signature not in known:
-                landed = self.landed(listed.signature)
-                # Anyone can post a memo that names an address.
-                with suppress(ValueError):
-                    signed = landed and read(landed.transaction[0])
-                    if landed and signed and (signed.signer, signed.statement.store) == (signer, store):
-                        found.append((signed, landed.transaction[0]))
-        return found[::-1]
-
-    def _history(self, address: str) -> Iterator[_Listed]:
-        before: dict[str, str] = {}
-        for _ in range(100):
-            page = self._ask(
-                list[_Listed], "getSignaturesForAddress", address, {"limit": _PAGE, **_CONFIRMED, **before}
-            )
-            yield from page
-            if len(page) < _PAGE:
-                return
-            before = {"before": page[-1].signature}
-        raise MemoError(f"{address} has over {100 * _PAGE:,} transactions, too many to search. Use a key of its own.")
+def sign(signer: Keypair, statement: Statement, blockhash: str) -> str:
+    """The transaction that posts this statement, in base64."""
+    memo = msgspec.json.encode(statement)
+    if len(memo) > _MAX_MEMO_BYTES:
+        raise MemoError(f"The memo would have {len(memo)} bytes, and the limit is {_MAX_MEMO_BYTES}.")
+    payer = signer.pubkey()
+    instruction = Instruction(_MEMO_PROGRAM, memo, [AccountMeta(payer, is_signer=True, is_writable=False)])
+    transaction = Transaction.new_signed_with_payer([instruction], payer, [signer], Hash.from_string(blockhash))
+    return base64.b64encode(bytes(transaction)).decode()
 
 
-# JOINED send:
-# Gets one anchor onto the chain. Each step is saved before it is taken, so that a second run never pays twice.
-
-PAUSE_SECONDS = 1.0
-_LIMIT = 512 << 20
-_POOR = ("AccountNotFound", "InsufficientFunds", "no record of a prior credit", "nsufficient funds")
-
-
-class Pending(Struct, kw_only=True):
-    """`item` is a bundle that has yet to be uploaded."""
-
-    network: Network
-    statement: Statement
-    tree: dict[str, bytes]
-    disowned: tuple[str, ...] = ()
-    item: bytes | None = None
-    transaction: str | None = None
-    last_valid: int = 0
+def parse_transaction(encoded: str) -> Signed:
+    """Read a transaction in base64. Raises ValueError for anything but a statement that its payer has signed."""
+    transaction = Transaction.from_bytes(base64.b64decode(encoded))
+    accounts = transaction.message.account_keys
+    verified = transaction.verify_with_results()
+    if not accounts or not verified or not all(verified):
+        raise ValueError("its signature is not valid")
+    memos = []
+    for instruction in transaction.message.instructions:
+        index = instruction.program_id_index
+        if index < len(accounts) and accounts[index] == _MEMO_PROGRAM:
+            memos.append(instruction.data)
+    if len(memos) != 1:
+        raise ValueError("it is not one call of the Memo program")
+    statement = msgspec.json.decode(memos[0], type=Statement)
+    return Signed(encoded, str(transaction.signatures[0]), str(accounts[0]), statement)
 
 
 def pending_file(root: Path, network: Network) -> Path:
@@ -209,10 +199,12 @@ def pending_file(root: Path, network: Network) -> Path:
 
 def read_pending(path: Path) -> Pending | None:
     refuse_link(path)
+    if not path.exists():
+        return None
     try:
-        pending = msgspec.json.decode(text.read_bytes(path, _LIMIT), type=Pending) if path.exists() else None
-        if pending and pending.transaction:
-            read(pending.transaction)
+        pending = msgspec.json.decode(read_bytes(path, _MAX_PENDING_BYTES), type=Pending)
+        if pending.transaction:
+            parse_transaction(pending.transaction)
         return pending
     except (ValueError, RecursionError) as error:
         raise MemoError(f"{path} is damaged ({error}). Wait two minutes for its transaction, then delete it.") from None
@@ -223,31 +215,35 @@ def save_pending(path: Path, pending: Pending) -> None:
 
 
 def may_land(chain: Chain, pending: Pending) -> bool:
+    """Whether the pending transaction has landed, or still can."""
     if pending.transaction is None:
         return False
-    return chain.final_height() <= pending.last_valid or bool(chain.status(read(pending.transaction).signature))
+    if chain.final_height() <= pending.last_valid:
+        return True
+    return chain.status(parse_transaction(pending.transaction).signature) is not None
 
 
 def confirm(chain: Chain, signer: Keypair, pending: Pending, save: Callable[[], None], seconds: float) -> bool:
-    """Whether it was confirmed in time. The same bytes are sent again until they can no longer land."""
+    """Send the anchor until it is confirmed. Returns whether that happened in time."""
     deadline = time.monotonic() + seconds
     while True:
         try:
-            if _advance(chain, signer, pending, save):
+            if _check_or_send(chain, signer, pending, save):
                 return True
         except Unreachable:
             if time.monotonic() >= deadline and pending.transaction is None:
                 raise
         if time.monotonic() >= deadline:
             return False
-        time.sleep(PAUSE_SECONDS)
+        time.sleep(endpoints.POLL_SECONDS)
 
 
-def _advance(chain: Chain, signer: Keypair, pending: Pending, save: Callable[[], None]) -> bool:
+def _check_or_send(chain: Chain, signer: Keypair, pending: Pending, save: Callable[[], None]) -> bool:
+    """Whether the anchor is confirmed. While it is absent, the same bytes are sent until they can no longer land."""
     if pending.transaction:
         # In this order: a transaction that is absent after its last block has passed will never land.
         expired = chain.final_height() > pending.last_valid
-        status = chain.status(read(pending.transaction).signature)
+        status = chain.status(parse_transaction(pending.transaction).signature)
         if status and status.confirmation_status not in ("confirmed", "finalized"):
             return False
         if status and status.err is None:
@@ -265,14 +261,17 @@ def _advance(chain: Chain, signer: Keypair, pending: Pending, save: Callable[[],
     try:
         chain.send(pending.transaction)
     except Rejected as refusal:
-        if any(sign in str(refusal) for sign in _POOR):
-            faucet = " On devnet, `solana airdrop` gives some." if pending.network == "devnet" else ""
-            raise MemoError(
-                f"{signer.pubkey()} has too few funds for the fee of {FEE_LAMPORTS:,} lamports and the least "
-                f"balance that an account must keep. Send it 0.002 SOL, and run this again.{faucet}"
-            ) from None
-        if not any(
-            sign in str(refusal).lower().replace(" ", "") for sign in ("blockhashnotfound", "already", "behind")
-        ):
-            raise MemoError(str(refusal)) from None
+        _raise_unless_harmless(str(refusal), signer, pending.network)
     return False
+
+
+def _raise_unless_harmless(refusal: str, signer: Keypair, network: Network) -> None:
+    if any(words in refusal for words in _NO_FUNDS_WORDS):
+        faucet = " On devnet, `solana airdrop` gives some." if network == "devnet" else ""
+        raise MemoError(
+            f"{signer.pubkey()} has too few funds for the fee of {FEE_LAMPORTS:,} lamports and the least "
+            f"balance that an account must keep. Send it 0.002 SOL, and run this again.{faucet}"
+        ) from None
+    normalized = refusal.lower().replace(" ", "")
+    if not any(words in normalized for words in _HARMLESS_WORDS):
+        raise MemoError(refusal) from None

@@ -1,8 +1,7 @@
 import pytest
 from solders.keypair import Keypair
 
-from darwin_memo.optional.anchor import endpoints, keys, post, solana
-from darwin_memo.optional.anchor import keys as vault
+from darwin_memo.optional.anchor import endpoints, keys, post
 from darwin_memo.store.folder import Store
 from tests.github.conftest import hub, new_hub
 from tests.loopback import serving
@@ -18,8 +17,8 @@ def node(monkeypatch):
     node.signer = Keypair()
     node.svm.airdrop(node.signer.pubkey(), 10**9)
     node.paid = lambda: 10**9 - node.svm.get_balance(node.signer.pubkey())
-    monkeypatch.setattr(solana, "PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr(endpoints, "PAUSES", (0, 0))
+    monkeypatch.setattr(endpoints, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(endpoints, "RETRY_SECONDS", (0, 0))
     with serving(node.answer) as url:
         monkeypatch.setenv("DARWIN_MEMO_RPC", url)
         monkeypatch.setenv("DARWIN_MEMO_ANCHOR_KEY", str(node.signer))
@@ -40,7 +39,7 @@ def anchor(store, node):
 def keyring(store, node, tmp_path, monkeypatch):
     monkeypatch.setenv("DARWIN_MEMO_KEYS", str(tmp_path / "keys"))
     monkeypatch.setenv("DARWIN_MEMO_PASSPHRASE", PASSPHRASE)
-    monkeypatch.setattr(vault, "COST", 14)
+    monkeypatch.setattr(keys, "SCRYPT_COST", 14)
     keys.create(store, lambda: PASSPHRASE)
     monkeypatch.delenv("DARWIN_MEMO_ANCHOR_KEY")
     return next((tmp_path / "keys").glob("*.json"))

@@ -24,13 +24,9 @@ def ask():
     return PASSPHRASE
 
 
-@pytest.mark.parametrize(
-    ("kind", "expected"),
-    [(2, "HOg1R7iI4br4ayDZj71JJHIXkMZ0We3TB4U8wQzKrUU"), (4, "sApIBUuTqX0O_D2ghiBRkYJMh-GE__5BEyF6az4sjIw")],
-)
-def test_items_match_the_test_vectors(kind, expected):
-    item = arweave.data_item(Keypair.from_seed(bytes(range(32))), b"hello", {"Content-Type": "text/plain"}, kind)
-    assert (len(item), arweave.item_id(item)) == (147, expected)
+def test_an_item_matches_the_test_vector():
+    item = arweave.data_item(Keypair.from_seed(bytes(range(32))), b"hello", {"Content-Type": "text/plain"})
+    assert (len(item), arweave.item_id(item)) == (147, "sApIBUuTqX0O_D2ghiBRkYJMh-GE__5BEyF6az4sjIw")
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ def event(repo, kind):
 
 
 def test_additions_merges_forgetting_and_hand_edits_are_not_tampering(repo, store, anchor, monkeypatch):
-    monkeypatch.setattr(receipts, "PART", 2)
+    monkeypatch.setattr(receipts, "MAX_LEAVES_PER_PART", 2)
     doomed = repo.memory.add("A lesson to forget.").id
     repo.memory.add("Don't cache the tax table.")
     repo.memory.add("Do not cache the tax table.")
