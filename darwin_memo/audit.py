@@ -5,6 +5,7 @@ It writes nothing, not even a cache, and needs no store.
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -28,7 +29,6 @@ from darwin_memo.lessons.lineage import lineages
 from darwin_memo.lessons.lookalikes import Likeness, Wording, text_pairs
 from darwin_memo.rules.discovery import RuleFile, Unread
 from darwin_memo.rules.follow import follow
-from darwin_memo.rules.rule_files import scope
 from darwin_memo.rules.sources import Rule, Sources
 from darwin_memo.store import database, scan
 from darwin_memo.store.cache import Cache
@@ -38,12 +38,11 @@ from darwin_memo.store.personal import personal
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tick.citations import Traces, traces
 
-# JOINED rule_costs:
-# What rule files cost in tokens, by the files that each client loads unasked.
+COMMITS_LIMIT = 5000
 
 
 class FileCost(Struct, frozen=True, kw_only=True):
-    """`linked`: no client loads it, and a rule file tells agents to read it. `paths` are what it speaks for."""
+    """A file is `linked` if no client loads it, and a rule file tells agents to read it. It speaks for `paths`."""
 
     file: str
     tokens: int
@@ -52,48 +51,13 @@ class FileCost(Struct, frozen=True, kw_only=True):
 
 
 class ClientCost(Struct, frozen=True, kw_only=True):
-    """At the start of every conversation. `cut_at`: the client drops what its files hold beyond so many bytes."""
+    """What a client loads at the start of every conversation. It drops what its files hold beyond `cut_at` bytes."""
 
     client: str
     title: str
     tokens: int
     files: list[str]
     cut_at: int | None = None
-
-
-def file_costs(files: Sequence[RuleFile]) -> list[FileCost]:
-    costs = (
-        FileCost(file=name, tokens=tokens(source), paths=scope(source, name, paths), linked=not loaded_as)
-        for name, source, paths, loaded_as in files
-    )
-    return sorted(costs, key=lambda each: -each.tokens)
-
-
-def client_costs(store: Store) -> list[ClientCost]:
-    """Of the text that really reaches the model. A file counts once, however many links lead to it."""
-    costs = []
-    for client in map(clients.named, clients.CLIENTS):
-        texts = {os.path.realpath(store.project / name): text for name, text in loaded_texts(store, client).items()}
-        files = sorted(os.path.relpath(file, store.project) for file in texts)
-        size = sum(map(tokens, texts.values()))
-        room = client.rules(str(store.project)).room
-        cut_at = room if room and sum(map(os.path.getsize, texts)) > room else None
-        costs.append(ClientCost(client=client.name, title=client.title, tokens=size, files=files, cut_at=cut_at))
-    return sorted(costs, key=lambda each: -each.tokens)
-
-
-def tokens(source: str) -> int:
-    """Four characters of ASCII to a token, and one for each other character."""
-    plain = len(source.encode("ascii", "ignore"))
-    return (plain + 3) // 4 + len(source) - plain
-
-
-# JOINED audit:
-# Audits the rule files and the store's lessons: cost, stale names, repeats, and cues against past commits.
-#
-# It writes nothing, not even a cache, and needs no store.
-
-COMMITS_LIMIT = 5000
 
 
 class Gone(Struct, frozen=True, kw_only=True):
@@ -108,7 +72,8 @@ class Gone(Struct, frozen=True, kw_only=True):
 class Audited(Struct, frozen=True, kw_only=True):
     """A lesson, or a rule that is not `stored` as one. `also` are other places, as FILE:LINE, that repeat it exactly.
 
-    `cues` are `name`, `path` and its patterns' fields. One `met` so many changes, and its check had `findings`.
+    `cues` are `name`, `path` and the fields that hold its patterns. They `met` so many of the past changes, in which
+    its check had so many `findings`.
     """
 
     id: str
@@ -170,37 +135,42 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
     sources = Sources(store)
     with _in_memory(store.root) as tx:
         entries = _entries(tx, sources)
-    lessons, head = [each.lesson for each in entries], store.git.commit("HEAD")
+    lessons = [entry.lesson for entry in entries]
+    head = store.git.commit("HEAD")
+
     store.progress("Reading past commits")
-    past = replay_latest(store, lessons, commits)
+    changes = replay_latest(store, lessons, commits)
     with _in_memory() as tx:
         tx.append(*lessons)
         firing = Firing(CueIndex(tx), lessons, Rarity(store))
-        met = firing.met(past if lessons else [])
-        cues = firing.cues(list(store.git.tree(head, without=store.root.name)) if head else [], met)
-    found_by = hits([lesson for lesson in lessons if lesson.forbid or lesson.needs], past)
+        met = firing.met(changes if lessons else [])
+        files = list(store.git.tree(head, without=store.root.name)) if head else []
+        cues = firing.cues(files, met)
+    with_checks = [lesson for lesson in lessons if lesson.forbid or lesson.needs]
+    checks = hits(with_checks, changes)
     rule_files = {entry.lesson.id: entry.places[0].file for entry in entries if entry.places}
     stale = traces(store, [entry.written for entry in entries], "HEAD", rule_files)
-    wordings = [
-        Wording(entry.written.text, entry.written.when, entry.written.paths, entry.account) for entry in entries
-    ]
-    pairs = text_pairs(wordings, personal(store).model)
-    found = sources.found(["."])
+    audited = []
+    for entry, lesson in zip(entries, lessons, strict=True):
+        audited.append(_audited(entry, cues[lesson.id], met[lesson.id], checks.get(lesson.id), stale.get(lesson.id)))
+
+    pairs = _similar_pairs(store, entries)
+    discovered = sources.found(["."])
+    broken = [Unread(name, name, _cause(error)) for name, error in sources.broken.items()]
     return Audit(
-        commits=len(past),
+        commits=len(changes),
         shallow=store.git.is_shallow(),
-        clients=client_costs(store),
-        files=file_costs(found.files),
-        unread=[*found.unread, *(Unread(name, name, _cause(error)) for name, error in sources.broken.items())],
-        lessons=[
-            _audited(each, cues[i], met[i], found_by.get(i), stale.get(i)) for each in entries for i in [each.lesson.id]
-        ],
-        pairs=[Pair(lessons[each.earlier].id, lessons[each.later].id, each.relation) for each in pairs],
+        clients=_client_costs(store),
+        files=_file_costs(discovered.files),
+        unread=discovered.unread + broken,
+        lessons=audited,
+        pairs=pairs,
     )
 
 
 @contextmanager
 def _in_memory(root: Path | None = None) -> Iterator[Transaction]:
+    """A transaction that writes nowhere. It starts with the records of the store at `root`, if there is one."""
     with closing(database.in_memory()) as db:
         cache = Cache(db)
         if root and (root / "config.yaml").exists():
@@ -210,59 +180,108 @@ def _in_memory(root: Path | None = None) -> Iterator[Transaction]:
 
 def _entries(tx: Transaction, sources: Sources) -> list[_Entry]:
     """Each rule in the files' order, with what its lesson adds to it; then the store's other lessons."""
-    recorded = {lesson.id for lesson in tx.every(Lesson)}
+    stored_ids = {lesson.id for lesson in tx.every(Lesson)}
     follow(tx, sources, provisional=True)
-    active = {
-        lesson.id: replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths), held=None, replaces=None)
-        for lesson, account in tx.lessons()
-        if account.status == "active"
-    }
-    imported = sorted((rule for rule in lineages(tx) if rule.head.id in active), key=lambda rule: rule.versions[-1].seq)
-    lessons_of: dict[tuple[str, str], list[str]] = {}
-    for lineage in imported:
-        lessons_of.setdefault((lineage.file, lineage.mirror.text), []).append(lineage.head.id)
+    active = {}
+    for lesson, account in tx.lessons():
+        if account.status == "active":
+            active[lesson.id] = replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths), held=None, replaces=None)
+    roots = {"."}
+    lessons_by_rule = defaultdict(list)
+    for lineage in sorted(lineages(tx), key=lambda lineage: lineage.versions[-1].seq):
+        if lineage.head.id in active:
+            roots.add(lineage.mirror.via)
+            lessons_by_rule[lineage.file, lineage.mirror.text].append(lineage.head.id)
+
     entries: dict[str, _Entry] = {}
-    for rule in sources.rules({".", *(lineage.mirror.via for lineage in imported)}, tx.db):
-        own = [active.pop(lesson) for lesson in lessons_of.pop((rule.file, rule.mirror.text), [])]
+    for rule in sources.rules(roots, tx.db):
+        lesson_ids = lessons_by_rule.pop((rule.file, rule.mirror.text), [])
+        lessons = [active.pop(lesson_id) for lesson_id in lesson_ids]
         key = twin_key(rule.draft.text, rule.draft.paths)
         if key not in entries:
-            # The id of a rule without a recorded lesson is the same in every audit.
-            name = hashlib.sha256(f"{rule.file} {key}".encode()).hexdigest()[:16]
-            stored = bool(own) and own[0].id in recorded
-            written = replace(Lesson(**tx.stamp(), **asdict(rule.draft)), id=own[0].id if stored else name)
-            lesson = replace(own[0], id=written.id, text=written.text) if own else written
-            entries[key] = _Entry(lesson, written, stored, [], tx.account(own[0].id) if own else None)
+            entries[key] = _rule_entry(tx, rule, key, lessons, stored_ids)
         entries[key].places.append(rule)
-    others = [_Entry(lesson, lesson, lesson.id in recorded, [], tx.account(lesson.id)) for lesson in active.values()]
+    others = [_Entry(lesson, lesson, lesson.id in stored_ids, [], tx.account(lesson.id)) for lesson in active.values()]
     return [*entries.values(), *others]
 
 
+def _rule_entry(tx: Transaction, rule: Rule, key: str, lessons: list[Lesson], stored_ids: set[str]) -> _Entry:
+    """The entry for a rule, with the oldest of the `lessons` that follow it."""
+    # The id of a rule without a stored lesson is the same in every audit.
+    stable_id = hashlib.sha256(f"{rule.file} {key}".encode()).hexdigest()[:16]
+    written = replace(Lesson(**tx.stamp(), **asdict(rule.draft)), id=stable_id)
+    if not lessons:
+        return _Entry(written, written, stored=False, places=[], account=None)
+    oldest = lessons[0]
+    is_stored = oldest.id in stored_ids
+    if is_stored:
+        written = replace(written, id=oldest.id)
+    lesson = replace(oldest, id=written.id, text=written.text)
+    return _Entry(lesson, written, is_stored, places=[], account=tx.account(oldest.id))
+
+
 def _audited(entry: _Entry, cues: list[str], met: dict[str, int], check: Hits | None, stale: Traces | None) -> Audited:
-    lesson, places = entry.lesson, entry.places
-    gone = _gone(stale) if stale else []
+    gone = []
+    if stale:
+        for name, (commit, time) in stale.went.items():
+            day = f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
+            gone.append(Gone(name=name, commit=commit, day=day, now=stale.moved.get(name)))
+    places = entry.places
     return Audited(
-        id=lesson.id,
-        text=lesson.text,
+        id=entry.lesson.id,
+        text=entry.lesson.text,
         stored=entry.stored,
         file=places[0].file if places else None,
         line=places[0].line if places else None,
-        also=[f"{each.file}:{each.line}" for each in places[1:]],
+        also=[f"{rule.file}:{rule.line}" for rule in places[1:]],
         cues=cues,
         met=met["any"],
         met_by={cue: met[cue] for cue in ("name", "path", "pattern") if met[cue]},
         findings=check.findings if check else 0,
         samples=check.samples if check else [],
-        stale=[each.name for each in gone],
+        stale=[missing.name for missing in gone],
         gone=gone,
     )
 
 
+def _similar_pairs(store: Store, entries: list[_Entry]) -> list[Pair]:
+    wordings = [
+        Wording(entry.written.text, entry.written.when, entry.written.paths, entry.account) for entry in entries
+    ]
+    pairs = text_pairs(wordings, personal(store).model)
+    return [Pair(entries[pair.earlier].lesson.id, entries[pair.later].lesson.id, pair.relation) for pair in pairs]
+
+
 def _cause(error: MemoError) -> str:
+    """Why a file cannot be read, without the words that an import puts around it."""
     return str(error).removesuffix(" Nothing was imported.").rstrip(".").rpartition(", ")[2]
 
 
-def _gone(stale: Traces) -> list[Gone]:
-    return [
-        Gone(name=name, commit=commit, day=f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}", now=stale.moved.get(name))
-        for name, (commit, time) in stale.went.items()
-    ]
+def _client_costs(store: Store) -> list[ClientCost]:
+    """Counts the text that really reaches the model. A file counts once, however many links lead to it."""
+    costs = []
+    for client_name in clients.CLIENTS:
+        client = clients.named(client_name)
+        texts = {os.path.realpath(store.project / name): text for name, text in loaded_texts(store, client).items()}
+        files = sorted(os.path.relpath(path, store.project) for path in texts)
+        tokens = sum(_count_tokens(text) for text in texts.values())
+        max_bytes = client.rules(str(store.project)).room
+        cut_at = None
+        if max_bytes and sum(os.path.getsize(path) for path in texts) > max_bytes:
+            cut_at = max_bytes
+        costs.append(ClientCost(client=client.name, title=client.title, tokens=tokens, files=files, cut_at=cut_at))
+    return sorted(costs, key=lambda cost: -cost.tokens)
+
+
+def _file_costs(files: Sequence[RuleFile]) -> list[FileCost]:
+    costs = []
+    for file in files:
+        paths = list(file.globs())
+        costs.append(FileCost(file=file.name, tokens=_count_tokens(file.text), paths=paths, linked=not file.loaded_as))
+    return sorted(costs, key=lambda cost: -cost.tokens)
+
+
+def _count_tokens(text: str) -> int:
+    """Four characters of ASCII to a token, and one for each other character."""
+    ascii_characters = len(text.encode("ascii", "ignore"))
+    return (ascii_characters + 3) // 4 + len(text) - ascii_characters

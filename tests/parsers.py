@@ -69,7 +69,8 @@ def record(data):
 
 def imported(name):
     def parse(data):
-        for arrival in (arrivals := formats.read_file(as_file(data, name), name)):
+        arrivals, _ = formats.read_file(as_file(data, name), name)
+        for arrival in arrivals:
             assert arrival.draft.text.strip()
             msgspec.json.encode(arrival)
         return [(each.draft.text, *each.draft.paths) for each in arrivals]

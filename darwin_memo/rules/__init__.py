@@ -1,1 +1,1 @@
-"""Imported rules mirror their files: what has changed there, and following it."""
+"""Rule files such as AGENTS.md: finding them, cutting them into rules, and importing and following those rules."""

@@ -1,8 +1,12 @@
-"""Tells what kind of file an import was given, and reads it."""
+"""Tells what kind of file an import was given, and reads it.
+
+It is a rule file or notes, lessons in JSON or JSON Lines, our own export, or a store of the PyPI project that shares
+our name (the peer).
+"""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from functools import lru_cache
@@ -11,7 +15,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
@@ -19,17 +23,23 @@ from darwin_memo.base.secrets import LABEL_LIMIT, mask
 from darwin_memo.base.text import decode_json, one_line
 from darwin_memo.ledger.records import CUES, ORIGINS, Origin, cues_of
 from darwin_memo.lessons.draft import Arrival, Draft, draft
-from darwin_memo.rules.rule_files import MARKDOWN, RULES_LIMIT, read_rules
+from darwin_memo.rules.rule_files import MARKDOWN, read_rules
 from darwin_memo.store.codec import check_format
 
-# JOINED unknown_keys:
-# Names the keys of an imported file that mean nothing to us, each with the key that may have been meant.
+_MAX_RULE_FILE_BYTES = 1 << 20
+_MAX_JSON_BYTES = 128 << 20
+_MIN_KEY_SIMILARITY = 0.75
+_CONFLICT = re.compile(r"(?ms)^<{7} .*?^={7}$.*?^>{7} ")
+_CODE_BLOCK = re.compile(r"(?ms)^[ \t]*(```|~~~).*?^[ \t]*\1")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_OPENS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
-_NEAR = 0.75
+# How many lessons have each key that was not read, by that key and the one that may have been meant.
+_KeyCounts = Counter[tuple[str, str | None]]
 
 
 class UnknownKey(Struct, frozen=True):
-    """So many `lessons` in `file` have this `key`, which was not read."""
+    """So many `lessons` in `file` have this `key`, which was not read. `near` is what may have been meant."""
 
     file: str
     key: str
@@ -37,49 +47,7 @@ class UnknownKey(Struct, frozen=True):
     lessons: int
 
 
-class _PartlyRead(Draft, frozen=True, kw_only=True):
-    """A draft with the keys that were passed over, each with its near miss."""
-
-    passed_over: dict[str, str | None]
-
-
-@lru_cache(maxsize=1000)
-def near_miss(key: str, known: tuple[str, ...]) -> str | None:
-    return next(iter(get_close_matches(key[:100].lower(), known, n=1, cutoff=_NEAR)), None)
-
-
-def unknown_among(keys: Iterable[str], known: tuple[str, ...]) -> dict[str, str | None]:
-    return {key: near_miss(key, known) for key in keys if key not in known}
-
-
-def misspelled_among(keys: Collection[str], known: tuple[str, ...]) -> dict[str, str | None]:
-    """For a store's entries, which hold much that is left behind on purpose: what seems to stand for an absent key."""
-    return {key: near for key, near in unknown_among(keys, known).items() if near and near not in keys}
-
-
-def noting(draft: Draft, passed_over: dict[str, str | None]) -> Draft:
-    return _PartlyRead(**asdict(draft), passed_over=passed_over) if passed_over else draft
-
-
-def take_unknown_keys(arrivals: Sequence[Arrival], file: str) -> tuple[list[Arrival], list[UnknownKey]]:
-    """The arrivals with plain drafts, and the keys that were noted on them, near misses first."""
-    plain, counts = [], Counter[tuple[str, str | None]]()
-    for arrival in arrivals:
-        if isinstance(arrival.draft, _PartlyRead):
-            fields = asdict(arrival.draft)
-            counts.update(fields.pop("passed_over").items())
-            plain.append(replace(arrival, draft=Draft(**fields)))
-        else:
-            plain.append(arrival)
-    keys = [UnknownKey(file, one_line(mask(key), 60), near, number) for (key, near), number in counts.items()]
-    return plain, sorted(keys, key=lambda unknown: unknown.near is None)
-
-
-# JOINED jsonlines:
-# Lessons as JSON Lines: `text`, and optionally `when`, `kind`, `paths`, `source`, `origin`, `evidence` and cues.
-
-
-class _Line(msgspec.Struct):
+class _JsonLesson(Struct):
     text: str
     when: str | None = None
     kind: str | None = None
@@ -95,47 +63,7 @@ class _Line(msgspec.Struct):
     evidence: list[str] | str | None = None
 
 
-def _draft(fields: dict[str, Any]) -> Draft:
-    unknown = unknown_among(fields, _Line.__struct_fields__)
-    if "text" not in fields and (near := [key for key in unknown if unknown[key] == "text"]):
-        raise MemoError(f"there is no key `{near[0]}`, and `text` is missing. Rename it")
-    line = msgspec.convert(fields, _Line)
-    # Other tools' files use this field for other things.
-    origin = str(line.origin) if line.origin in ORIGINS else "user"
-    lists = {name: getattr(line, name) for name in (*CUES, "evidence")}
-    known = draft(
-        line.text, when=line.when, kind=line.kind, paths=line.paths or (), source=line.source, origin=origin, **lists
-    )
-    return noting(known, unknown)
-
-
-def from_objects(objects: object) -> list[Draft]:
-    drafts = []
-    for number, fields in enumerate(msgspec.convert(objects, list[dict[str, Any]]), start=1):
-        try:
-            drafts.append(_draft(fields))
-        except (msgspec.ValidationError, MemoError) as error:
-            raise MemoError(f"lesson {number}: {error}") from None
-    return drafts
-
-
-def read_lines(source: str) -> list[Draft]:
-    drafts = []
-    # Not splitlines(): a JSON string may hold U+2028 and its like unescaped.
-    for number, content in enumerate(source.split("\n"), start=1):
-        if content := content.strip().lstrip("\ufeff"):
-            try:
-                drafts.append(_draft(msgspec.json.decode(content, type=dict[str, Any])))
-            except (msgspec.DecodeError, RecursionError, MemoError) as error:
-                raise MemoError(f"line {number}: {error}") from None
-    return drafts
-
-
-# JOINED stores:
-# Reads whole stores: our export, and the store of the PyPI project that shares our name (the peer).
-
-
-class _Exported(Struct):
+class _ExportedLesson(Struct):
     text: str
     status: str
     energy: float
@@ -163,76 +91,30 @@ class _PeerEntry(Struct):
     pinned: bool = False
 
 
-def _draft_stores(each: _Exported) -> Draft:
-    known = draft(
-        each.text,
-        when=each.when,
-        kind=each.kind,
-        paths=each.paths,
-        origin=each.origin,
-        source=each.source,
-        evidence=each.evidence or None,
-        **cues_of(each),
-    )
-    if mask(written := msgspec.json.encode(each.unknown).decode()) != written:
-        raise MemoError(f"a field that only a newer release reads holds a secret, in the lesson {known.text[:40]!r}")
-    return msgspec.structs.replace(known, unknown=each.unknown or None)
-
-
-def from_export(document: dict[str, Any]) -> list[Arrival]:
-    """Old versions and merged duplicates stay behind, as does the history."""
-    lessons = zip(msgspec.convert(document["lessons"], list[_Exported]), document["lessons"], strict=True)
-    return [
-        Arrival(
-            noting(_draft_stores(lesson), misspelled_among(keys, _Exported.__struct_fields__)),
-            energy=lesson.energy,
-            pinned=lesson.pinned,
-            removed=lesson.status == "removed",
-            held="it was held in the store that it came from" if lesson.status == "held" else None,
-        )
-        for lesson, keys in sorted(lessons, key=lambda pair: pair[0].status != "active")
-        if lesson.status in ("active", "held", "removed")
-    ]
-
-
-def from_peer(document: dict[str, Any], name: str) -> list[Arrival]:
-    arrivals = []
-    for shelf in ("entries", "graveyard"):
-        written = document.get(shelf, [])
-        for entry, keys in zip(msgspec.convert(written, list[_PeerEntry], strict=False), written, strict=True):
-            known = draft(
-                entry.answer,
-                when=entry.question,
-                origin="agent" if "agent" in entry.sources else "user",
-                source=f"{name}: {', '.join(entry.sources)}".rstrip(": ")[:LABEL_LIMIT],
-            )
-            noted = noting(known, misspelled_among(keys, _PeerEntry.__struct_fields__))
-            pinned = entry.pinned and shelf == "entries"
-            arrivals.append(Arrival(noted, energy=entry.energy, pinned=pinned, removed=shelf == "graveyard"))
-    return arrivals
-
-
-# JOINED files:
-# Tells what kind of file an import was given, and reads it.
-
-IMPORT_LIMIT = 128 << 20
-_CONFLICT = re.compile(r"(?ms)^<{7} .*?^={7}$.*?^>{7} ")
-_FENCED = re.compile(r"(?ms)^[ \t]*(```|~~~).*?^[ \t]*\1")
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_OPENS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
-
-
-def read_file(path: Path, name: str) -> list[Arrival]:
-    """`name` is what the lessons give as their source."""
-    data = text.read_bytes(path, RULES_LIMIT if path.suffix.lower() in MARKDOWN else IMPORT_LIMIT)
+def read_file(path: Path, name: str) -> tuple[list[Arrival], list[UnknownKey]]:
+    """Returns a file's lessons, which give `name` as their source, and its unknown keys, near misses first."""
+    limit = _MAX_RULE_FILE_BYTES if path.suffix.lower() in MARKDOWN else _MAX_JSON_BYTES
+    data = text.read_bytes(path, limit)
+    key_counts = _KeyCounts()
     with blamed_on(path):
         if _is_json(path, data):
             source = decode_json(data)
-            del data
-            return _from_json(source, name)
-        if len(data) > RULES_LIMIT:
-            raise MemoError(f"it is larger than a rule file's limit of {text.size(RULES_LIMIT)}")
-        return list(map(Arrival, read_rules(as_rule_text(data), name)))
+            del data  # It may be large.
+            arrivals = _from_json(source, name, key_counts)
+        elif len(data) > _MAX_RULE_FILE_BYTES:
+            raise MemoError(f"it is larger than a rule file's limit of {text.size(_MAX_RULE_FILE_BYTES)}")
+        else:
+            arrivals = [Arrival(rule) for rule in read_rules(_decode_rule_text(data), name)]
+    unknown_keys = []
+    for (key, near), lessons in key_counts.items():
+        unknown_keys.append(UnknownKey(name, one_line(mask(key), 60), near, lessons))
+    return arrivals, sorted(unknown_keys, key=lambda unknown: unknown.near is None)
+
+
+def read_rule_text(path: Path) -> str:
+    data = text.read_bytes(path, _MAX_RULE_FILE_BYTES)
+    with blamed_on(path):
+        return _decode_rule_text(data)
 
 
 def holds_rules(path: Path) -> bool:
@@ -244,14 +126,9 @@ def holds_rules(path: Path) -> bool:
     return False
 
 
-def read_rule_text(path: Path) -> str:
-    data = text.read_bytes(path, RULES_LIMIT)
-    with blamed_on(path):
-        return as_rule_text(data)
-
-
 @contextmanager
 def blamed_on(path: Path) -> Iterator[None]:
+    """Turns an error in reading a file into one that names the file."""
     try:
         yield
     except (MemoError, ValueError, RecursionError) as error:
@@ -262,28 +139,123 @@ def _is_json(path: Path, data: bytes) -> bool:
     return path.suffix.lower() in _JSON_SUFFIXES or bool(_OPENS_JSON.match(text.decode(data[:4096], "replace")))
 
 
-def as_rule_text(data: bytes) -> str:
-    if "\0" in (source := text.decode(data)):
+def _decode_rule_text(data: bytes) -> str:
+    source = text.decode(data)
+    if "\0" in source:
         raise MemoError("it is not a text file in UTF-8")
-    if "<<<<<<< " in source and _CONFLICT.search(_FENCED.sub("", source)):
+    if "<<<<<<< " in source and _CONFLICT.search(_CODE_BLOCK.sub("", source)):
         raise MemoError("it holds merge conflict markers")
     return source
 
 
-def _from_json(source: str, name: str) -> list[Arrival]:
+def _from_json(source: str, name: str, key_counts: _KeyCounts) -> list[Arrival]:
     try:
         document = msgspec.json.decode(source)
     except msgspec.DecodeError:
-        if re.match(r"\s*(\[|\{\s*\n)", source):
+        if re.match(r"\s*(\[|\{\s*\n)", source):  # It is meant as one document, and not as JSON Lines.
             raise
         document = None
     if isinstance(document, list):
-        return list(map(Arrival, from_objects(document)))
+        return _from_array(document, key_counts)
     if not isinstance(document, dict) or not document.keys() & {"entries", "lessons"}:
-        return list(map(Arrival, read_lines(source)))
+        return _from_lines(source, key_counts)
     if "entries" in document:
-        return from_peer(document, name)
+        return _from_peer(document, name, key_counts)
     if document.get("type") == "darwin-memo export":
         check_format(name, source)
-        return from_export(document)
-    return list(map(Arrival, from_objects(document["lessons"])))
+        return _from_export(document["lessons"], key_counts)
+    return _from_array(document["lessons"], key_counts)
+
+
+def _from_array(array: object, key_counts: _KeyCounts) -> list[Arrival]:
+    arrivals = []
+    for number, fields in enumerate(msgspec.convert(array, list[dict[str, Any]]), start=1):
+        try:
+            arrivals.append(_from_object(fields, key_counts))
+        except (msgspec.ValidationError, MemoError) as error:
+            raise MemoError(f"lesson {number}: {error}") from None
+    return arrivals
+
+
+def _from_lines(source: str, key_counts: _KeyCounts) -> list[Arrival]:
+    arrivals = []
+    # Not splitlines(): a JSON string may hold U+2028 and its like unescaped.
+    for number, line in enumerate(source.split("\n"), start=1):
+        if content := line.strip().lstrip("\ufeff"):
+            try:
+                arrivals.append(_from_object(msgspec.json.decode(content, type=dict[str, Any]), key_counts))
+            except (msgspec.DecodeError, RecursionError, MemoError) as error:
+                raise MemoError(f"line {number}: {error}") from None
+    return arrivals
+
+
+def _from_object(fields: dict[str, Any], key_counts: _KeyCounts) -> Arrival:
+    for key, near in _unknown_keys(fields, _JsonLesson):
+        if near == "text" and "text" not in fields:
+            raise MemoError(f"there is no key `{key}`, and `text` is missing. Rename it")
+        key_counts[key, near] += 1
+    lesson = msgspec.convert(fields, _JsonLesson)
+    # Other tools' files use this field for other things.
+    origin = str(lesson.origin) if lesson.origin in ORIGINS else "user"
+    cues = {cue: getattr(lesson, cue) for cue in CUES}
+    return Arrival(_to_draft(lesson, origin, evidence=lesson.evidence, **cues))
+
+
+def _to_draft(lesson: _JsonLesson | _ExportedLesson, origin: str, **lists: Iterable[str] | None) -> Draft:
+    paths = lesson.paths or ()
+    return draft(
+        lesson.text, when=lesson.when, kind=lesson.kind, paths=paths, origin=origin, source=lesson.source, **lists
+    )
+
+
+def _from_export(objects: list[dict[str, Any]], key_counts: _KeyCounts) -> list[Arrival]:
+    """The active lessons come first. Old versions and merged duplicates stay behind, as does the history."""
+    lessons = zip(msgspec.convert(objects, list[_ExportedLesson]), objects, strict=True)
+    arrivals = []
+    for lesson, fields in sorted(lessons, key=lambda pair: pair[0].status != "active"):
+        if lesson.status not in ("active", "held", "removed"):
+            continue
+        new = _to_draft(lesson, lesson.origin, evidence=lesson.evidence or None, **cues_of(lesson))
+        newer_fields = msgspec.json.encode(lesson.unknown).decode()
+        if mask(newer_fields) != newer_fields:
+            raise MemoError(f"a field that only a newer release reads holds a secret, in the lesson {new.text[:40]!r}")
+        new = replace(new, unknown=lesson.unknown or None)
+        held = "it was held in the store that it came from" if lesson.status == "held" else None
+        is_removed = lesson.status == "removed"
+        arrivals.append(Arrival(new, energy=lesson.energy, pinned=lesson.pinned, removed=is_removed, held=held))
+        _count_misspelled_keys(fields, _ExportedLesson, key_counts)
+    return arrivals
+
+
+def _from_peer(document: dict[str, Any], name: str, key_counts: _KeyCounts) -> list[Arrival]:
+    arrivals = []
+    for section in ("entries", "graveyard"):
+        objects = document.get(section, [])
+        is_removed = section == "graveyard"
+        for entry, fields in zip(msgspec.convert(objects, list[_PeerEntry], strict=False), objects, strict=True):
+            origin = "agent" if "agent" in entry.sources else "user"
+            source = f"{name}: {', '.join(entry.sources)}".rstrip(": ")[:LABEL_LIMIT]
+            new = draft(entry.answer, when=entry.question, origin=origin, source=source)
+            is_pinned = entry.pinned and not is_removed
+            arrivals.append(Arrival(new, energy=entry.energy, pinned=is_pinned, removed=is_removed))
+            _count_misspelled_keys(fields, _PeerEntry, key_counts)
+    return arrivals
+
+
+def _count_misspelled_keys(keys: Collection[str], schema: type[Struct], key_counts: _KeyCounts) -> None:
+    """Counts only the keys that seem to stand for an absent one. A store holds much that is left behind on purpose."""
+    for key, near in _unknown_keys(keys, schema):
+        if near and near not in keys:
+            key_counts[key, near] += 1
+
+
+def _unknown_keys(keys: Iterable[str], schema: type[Struct]) -> list[tuple[str, str | None]]:
+    """The keys that are no fields of `schema`, each with the field that may have been meant."""
+    fields = schema.__struct_fields__
+    return [(key, _near_miss(key, fields)) for key in keys if key not in fields]
+
+
+@lru_cache(maxsize=1000)
+def _near_miss(key: str, fields: tuple[str, ...]) -> str | None:
+    matches = get_close_matches(key[:100].lower(), fields, n=1, cutoff=_MIN_KEY_SIMILARITY)
+    return matches[0] if matches else None

@@ -16,19 +16,19 @@ from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.writes import replace_file
 
 # The watched files, one to a line, for the hooks that do not open the store.
-WATCHED = "rule-files"
-_ENDING_BYTES = 1 << 20
+_WATCHED_FILE = "rule-files"
+_MAX_HASHED_BYTES = 1 << 20
 _HAS_IMPORTS = """
 SELECT 1 FROM records WHERE type = 'Lesson' AND (instr(body, '"rule"') OR instr(body, '"batch"')) LIMIT 1
 """
-_RECORDS = """
+_COUNT_RECORDS = """
 SELECT count(*), coalesce(max(n), 0) FROM records
 WHERE type IN ('Lesson', 'Decision', 'Retraction', 'Forgetting', 'Tick') AND n NOT IN provisional
 """
 
 
-class _Seen(msgspec.Struct):
-    """What the provisional records were made from: the store's place and records, and a mark for each file."""
+class _Inputs(msgspec.Struct):
+    """What the provisional records were made from: the store's place and records, and a hash of each file."""
 
     root: bytes
     records: tuple[int, int]
@@ -39,29 +39,32 @@ class LiveStore(Store):
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         with super().transaction() as tx:
-            _keep_up(self, tx)
+            _renew_provisional(self, tx)
             yield tx
 
 
-def _keep_up(store: Store, tx: Transaction) -> None:
+def _renew_provisional(store: Store, tx: Transaction) -> None:
+    """Makes the provisional records anew, if the store or a watched file has changed since they were made."""
     row = tx.db.execute("SELECT body FROM followed").fetchone()
-    before = msgspec.json.decode(row[0], type=_Seen) if row else _Seen(b"", (0, 0), {})
-    now = _Seen(os.fsencode(store.root), tx.db.execute(_RECORDS).fetchone(), _marks(store, before.marks))
+    before = msgspec.json.decode(row[0], type=_Inputs) if row else _Inputs(b"", (0, 0), {})
+    now = _Inputs(os.fsencode(store.root), tx.db.execute(_COUNT_RECORDS).fetchone(), _hashes(store, before.marks))
     if now == before:
         return
     if now.root != before.root:
         # The cache came from another work tree. If both wrote lessons with its ids, their branches would conflict.
         tx.withdraw()
     watched = _follow(store, tx)
-    now.marks = _marks(store, watched) | {name: now.marks[name] for name in watched if name in now.marks}
+    # The earlier hashes win, so that a file that changed while it was read is read again.
+    earlier_hashes = {name: now.marks[name] for name in watched if name in now.marks}
+    now.marks = _hashes(store, watched) | earlier_hashes
     tx.db.execute("INSERT OR REPLACE INTO followed VALUES (0, ?)", (msgspec.json.encode(now),))
     tx.db.commit()
     if store.writable and (watched or before.marks):
-        replace_file(store.local() / WATCHED, "\n".join(watched).encode())
+        replace_file(store.local() / _WATCHED_FILE, "\n".join(watched).encode())
 
 
 def _follow(store: Store, tx: Transaction) -> list[str]:
-    """Returns the files and folders whose change would change a rule."""
+    """Makes the provisional records. Returns the files and folders whose change would change a rule."""
     if not tx.db.execute(_HAS_IMPORTS).fetchone():
         return []
     from darwin_memo.rules.follow import follow
@@ -75,17 +78,17 @@ def _follow(store: Store, tx: Transaction) -> list[str]:
     return [name for name in sources.watched() if name.isprintable()]
 
 
-def _marks(store: Store, names: Iterable[str]) -> dict[str, int]:
-    return {name: _mark(os.path.join(store.project, name)) for name in names}
+def _hashes(store: Store, names: Iterable[str]) -> dict[str, int]:
+    return {name: _hash(os.path.join(store.project, name)) for name in names}
 
 
-def _mark(path: str) -> int:
-    """A hash of a folder's names, or of a file's contents."""
+def _hash(path: str) -> int:
+    """A hash of a folder's names, or of a file's contents. It is -1 for what cannot be read."""
     try:
         if not os.path.isfile(path):
             return zlib.crc32(os.fsencode("/".join(sorted(os.listdir(path)))))
         with open(path, "rb") as file:
-            file.seek(max(0, os.path.getsize(path) - _ENDING_BYTES))
+            file.seek(max(0, os.path.getsize(path) - _MAX_HASHED_BYTES))
             return zlib.crc32(file.read())
     except OSError:
         return -1

@@ -1,82 +1,15 @@
-"""Reads agents' rule files and plain Markdown notes: one lesson for each rule."""
+"""Turns the text of a rule file or of plain notes into drafts, with the paths that its front matter and place give."""
 
 import re
 import textwrap
-import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
-
-import yaml
 
 from darwin_memo.base.secrets import LABEL_LIMIT, TEXT_LIMIT
 from darwin_memo.base.text import one_line
 from darwin_memo.lessons.draft import Draft, draft
 from darwin_memo.lessons.lineage import RULE_FILE
 from darwin_memo.lessons.prompt import BLOCK
-
-# JOINED front_matter:
-# The front matter of rule files. Editors write `globs: *.py`, which is not YAML, so each key is read by itself.
-
-SCOPE_KEYS = ("globs", "glob", "paths", "applyto", "filematchpattern")
-_KNOWN = "|".join(("description", "alwaysapply", "trigger", "inclusion", *SCOPE_KEYS))
-_COMMENTS = r"(?:\s*<!--(?:(?!-->).)*-->)*+\s*?"
-_FENCED = re.compile(rf"\A{_COMMENTS}^[ \t]*(-{{3,}}|\+\+\+)[ \t]*\n(.*?)^[ \t]*(?:\1-*|\.\.\.)[ \t]*$", re.S | re.M)
-# Below a title, or with a fence missing, it is known by its keys.
-_LOOSE = re.compile(
-    rf"\A{_COMMENTS}(?:^#[^\n]*\n\s*?)?"
-    rf"(^(?:---[ \t]*\n)?((?:(?i:{_KNOWN}) *:[^\n]*\n(?:[ \t]+\S[^\n]*\n)*)+)(?:---[ \t]*$)?)",
-    re.S | re.M,
-)
-_KEY = re.compile(r"""^["']?([A-Za-z][\w-]*)["']?[ \t]*:""", re.MULTILINE)
-_GLOB = re.compile(r"(?:\{[^{}]*\}|[^,\n])+")
-
-
-def split_front_matter(source: str) -> tuple[dict[str, list[str]], str]:
-    """Each key's values, and the file with blank lines in their place."""
-    if (found := _FENCED.match(source)) and (fields := _fields(found[2], toml=found[1] == "+++")) is not None:
-        return fields, _blanked(source, *found.span())
-    if (found := _LOOSE.match(source)) and ("---" in found[1] or set(_fields(found[2]) or ()) - {"description"}):
-        return _fields(found[2]) or {}, _blanked(source, *found.span(1))
-    return {}, source
-
-
-def _blanked(source: str, start: int, end: int) -> str:
-    return source[:start] + "\n" * source.count("\n", start, end) + source[end:]
-
-
-def _fields(block: str, toml: bool = False) -> dict[str, list[str]] | None:
-    """None for prose between two horizontal rules."""
-    if toml:
-        with suppress(tomllib.TOMLDecodeError):
-            return {key.lower(): _strings(value) for key, value in tomllib.loads(block).items()}
-    before, *parts = _KEY.split(textwrap.dedent(block))
-    if re.sub(r"(?m)^#.*", "", before).strip() or (before.strip() and not parts):
-        return None
-    pairs = zip(parts[::2], parts[1::2], strict=True)
-    return {re.sub("[_-]", "", key.lower()): _value(value) for key, value in pairs}
-
-
-def _value(written: str) -> list[str]:
-    # A brace would open a mapping, where people mean a glob.
-    if not re.search(r"""(?m)^[^"'\n]*\{""", written):
-        with suppress(yaml.YAMLError, RecursionError):
-            return _strings(yaml.load(f"value: {written}", yaml.BaseLoader)["value"])
-    bare = re.sub(r"(?m)(^|[ \t])#.*|^[ \t]*- ", "", written).strip()
-    return [bare[1:-1] if bare.startswith("[") and bare.endswith("]") else bare]
-
-
-def _strings(value: object) -> list[str]:
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
-
-
-def patterns(values: list[str]) -> list[str]:
-    """A value may hold several, with commas. A comma inside braces belongs to its glob, and prose is no glob."""
-    globs = (glob.strip().strip("\"'`“”‘’") for value in values for glob in _GLOB.findall(value))
-    return [glob for glob in globs if glob not in ("", "null", "~") and ": " not in glob]
-
-
-# JOINED rule_files:
-# Reads agents' rule files and plain Markdown notes: one lesson for each rule.
 
 # Where a project's first rule file of a kind would appear.
 USUAL_PLACES = (
@@ -85,65 +18,149 @@ USUAL_PLACES = (
     ".clinerules", ".roo/rules", ".kiro/steering", ".junie/guidelines.md", ".ruler", ".rulesync/rules",
 )  # fmt: skip
 MARKDOWN = (".md", ".mdc", ".markdown")
-RULES_LIMIT = 1 << 20
-_OPENING = 200
+# Of the files that `@path` can include.
+TEXT_ENDINGS = (*MARKDOWN, ".txt", "rules")
+_MAX_REPEATED_OPENING = 200
+
+_SCOPE_KEYS = ("globs", "glob", "paths", "applyto", "filematchpattern")
+_KNOWN_KEYS = "|".join(("description", "alwaysapply", "trigger", "inclusion", *_SCOPE_KEYS))
+_COMMENTS = r"(?:\s*<!--(?:(?!-->).)*-->)*+\s*?"
+# Front matter stands between two fences.
+_FENCED = re.compile(rf"\A{_COMMENTS}^[ \t]*(-{{3,}}|\+\+\+)[ \t]*\n(.*?)^[ \t]*(?:\1-*|\.\.\.)[ \t]*$", re.S | re.M)
+# Below a title, or with a fence missing, it is known by its keys.
+_LOOSE = re.compile(
+    rf"\A{_COMMENTS}(?:^#[^\n]*\n\s*?)?"
+    rf"(^(?:---[ \t]*\n)?((?:(?i:{_KNOWN_KEYS}) *:[^\n]*\n(?:[ \t]+\S[^\n]*\n)*)+)(?:---[ \t]*$)?)",
+    re.S | re.M,
+)
+_KEY = re.compile(r"""^["']?([A-Za-z][\w-]*)["']?[ \t]*:""", re.MULTILINE)
+_GLOB = re.compile(r"(?:\{[^{}]*\}|[^,\n])+")
 
 
 def read_rules(source: str, name: str) -> list[Draft]:
-    """`name` is the file's path from the project's folder."""
+    """One draft for each rule in a file's text. `name` is the file's path from the project's folder."""
     return [rule for rule, _ in numbered_rules(source, name)]
 
 
 def numbered_rules(source: str, name: str, inherited: Sequence[str] | None = None) -> list[tuple[Draft, int]]:
-    """Each with its line. A file that a rule file led to has `inherited` that file's paths."""
-    from darwin_memo.rules.markdown import rules
+    """The drafts, each with its line. A file that a rule file led to has `inherited` that file's paths."""
+    from darwin_memo.rules.markdown import cut_into_rules
 
-    front, body = _split(source)
+    front_matter, body = split_front_matter(own_text(source))
     paths = scope(source, name, inherited)
-    description = " ".join(" ".join(front.get("description", ())).split())
-    binding = inherited is not None or RULE_FILE.fullmatch(name) or name.lower().endswith(".mdc")
-    return [
-        (
-            draft(
-                part,
-                when=" › ".join(rule.context or [description])[:LABEL_LIMIT],
-                kind="decision" if binding else "fact",
-                paths=paths,
-                source=name,
-            ),
-            rule.line,
-        )
-        for rule in rules(body)
-        for part in _parts(rule.text)
-    ]
+    is_binding = inherited is not None or RULE_FILE.fullmatch(name) or name.lower().endswith(".mdc")
+    kind = "decision" if is_binding else "fact"
+    drafts = []
+    for rule in cut_into_rules(body):
+        when = " › ".join(rule.headings) or description_in(front_matter)
+        for text in _split_if_too_long(rule.text):
+            drafts.append((draft(text, when=when[:LABEL_LIMIT], kind=kind, paths=paths, source=name), rule.line))
+    return drafts
 
 
-def _split(source: str) -> tuple[dict[str, list[str]], str]:
-    return split_front_matter(own_text(source))
+def _split_if_too_long(text: str) -> list[str]:
+    """A rule beyond a lesson's limit goes on in the next lesson, which repeats how it began."""
+    if len(text) <= TEXT_LIMIT:
+        return [text]
+    width = TEXT_LIMIT - 2 * _MAX_REPEATED_OPENING
+    first, *rest = textwrap.wrap(text, width, replace_whitespace=False, expand_tabs=False, break_on_hyphens=False)
+    continuations = [f"{one_line(text, _MAX_REPEATED_OPENING)}\n{part}" for part in rest]
+    return [first, *continuations]
 
 
 def own_text(source: str) -> str:
-    """Without the lessons that `render` wrote into it. Lines keep their numbers."""
+    """A file's text without the lessons that `render` wrote into it. Lines keep their numbers."""
     spaced = source.replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
     return BLOCK.sub(lambda block: "\n" * block[0].count("\n"), spaced)
 
 
 def scope(source: str, name: str, inherited: Sequence[str] | None = None) -> list[str]:
-    """The files that a rule file speaks for. None at all means the whole project."""
-    front, known = _split(source)[0], RULE_FILE.fullmatch(name)
-    folder = (known and known[1]) or ""
-    globs = [each.removeprefix("./").lstrip("/") for key in SCOPE_KEYS for each in patterns(front.get(key, []))]
-    if name.lower().endswith(".mdc") or "trigger" in front:  # To Cursor and Windsurf, `*.py` means any folder.
-        globs = [each if "/" in each else f"**/{each}" for each in globs]
-    if not globs or {"**", "**/*", "**/**"} & set(globs):
-        return list(inherited) if inherited is not None else [f"{folder}**"] if folder else []
-    return [each if each.startswith(folder) else folder + each for each in globs]
+    """The globs of the files that a rule file speaks for. An empty list means the whole project."""
+    front_matter, _ = split_front_matter(own_text(source))
+    # To Cursor and Windsurf, `*.py` means any folder.
+    matches_any_folder = name.lower().endswith(".mdc") or "trigger" in front_matter
+    globs = []
+    for key in _SCOPE_KEYS:
+        for pattern in patterns(front_matter.get(key, [])):
+            glob = pattern.removeprefix("./").lstrip("/")
+            if matches_any_folder and "/" not in glob:
+                glob = f"**/{glob}"
+            globs.append(glob)
+
+    rule_file = RULE_FILE.fullmatch(name)
+    folder = rule_file.groups("")[0] if rule_file else ""
+    if globs and {"**", "**/*", "**/**"}.isdisjoint(globs):
+        return [folder + glob.removeprefix(folder) for glob in globs]
+    if inherited is not None:
+        return list(inherited)
+    return [f"{folder}**"] if folder else []
 
 
-def _parts(text: str) -> list[str]:
-    """A rule beyond a lesson's limit goes on in the next lesson, which repeats how it began."""
-    if len(text) <= TEXT_LIMIT:
-        return [text]
-    width = TEXT_LIMIT - 2 * _OPENING
-    first, *rest = textwrap.wrap(text, width, replace_whitespace=False, expand_tabs=False, break_on_hyphens=False)
-    return [first, *(f"{one_line(text, _OPENING)}\n{part}" for part in rest)]
+def patterns(values: list[str]) -> list[str]:
+    """The globs in a key's values. Commas separate them, except inside braces. Prose is no glob."""
+    globs = []
+    for value in values:
+        for written in _GLOB.findall(value):
+            glob = written.strip().strip("\"'`“”‘’")
+            if glob not in ("", "null", "~") and ": " not in glob:
+                globs.append(glob)
+    return globs
+
+
+def description_in(front_matter: dict[str, list[str]]) -> str:
+    """The `description`, on one line."""
+    description = " ".join(front_matter.get("description", ()))
+    return " ".join(description.split())
+
+
+def split_front_matter(source: str) -> tuple[dict[str, list[str]], str]:
+    """Returns the values of each key in the front matter, and the text with blank lines in its place."""
+    if fenced := _FENCED.match(source):
+        fields = _parse_fields(fenced[2], is_toml=fenced[1] == "+++")
+        if fields is not None:
+            return fields, _blank_out(source, *fenced.span())
+    if loose := _LOOSE.match(source):
+        fields = _parse_fields(loose[2]) or {}
+        if "---" in loose[1] or fields.keys() - {"description"}:
+            return fields, _blank_out(source, *loose.span(1))
+    return {}, source
+
+
+def _blank_out(source: str, start: int, end: int) -> str:
+    return source[:start] + "\n" * source.count("\n", start, end) + source[end:]
+
+
+def _parse_fields(block: str, is_toml: bool = False) -> dict[str, list[str]] | None:
+    """Reads each key by itself, since editors write `globs: *.py`, which is not YAML.
+
+    Returns None for prose between two horizontal rules.
+    """
+    if is_toml:
+        import tomllib
+
+        with suppress(tomllib.TOMLDecodeError):
+            return {key.lower(): _strings(value) for key, value in tomllib.loads(block).items()}
+    preamble, *parts = _KEY.split(textwrap.dedent(block))
+    has_prose = re.sub(r"(?m)^#.*", "", preamble).strip()
+    if has_prose or (preamble.strip() and not parts):
+        return None
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return {re.sub("[_-]", "", key.lower()): _parse_value(value) for key, value in pairs}
+
+
+def _parse_value(written: str) -> list[str]:
+    import yaml
+
+    # To YAML a brace would open a mapping, where people mean a glob.
+    if not re.search(r"""(?m)^[^"'\n]*\{""", written):
+        with suppress(yaml.YAMLError, RecursionError):
+            return _strings(yaml.load(f"value: {written}", yaml.BaseLoader)["value"])
+    bare = re.sub(r"(?m)(^|[ \t])#.*|^[ \t]*- ", "", written).strip()  # Without comments and the marks of a list.
+    if bare.startswith("[") and bare.endswith("]"):
+        bare = bare[1:-1]
+    return [bare]
+
+
+def _strings(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, str)]

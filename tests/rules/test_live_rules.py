@@ -100,7 +100,7 @@ def test_a_broken_file_keeps_its_rules_and_holds_up_no_other(repo):
 
 
 def test_a_file_is_parsed_only_when_it_has_changed(repo, monkeypatch):
-    monkeypatch.setattr(markdown, "rules", None)
+    monkeypatch.setattr(markdown, "cut_into_rules", None)
     repo.memory.add("Keep prices in cents.")
     repo.commit()
     assert len(active(repo)) == 3
