@@ -1,6 +1,7 @@
-"""A project's packaging files, read from disk."""
+"""A project's packaging files, read from disk, and the version of Python that they ask for."""
 
 import configparser
+import os
 import re
 import tomllib
 from collections.abc import Collection, Mapping
@@ -13,8 +14,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
 
-# JOINED manifest:
-# A project's packaging files, read from disk.
+PREFERRED_PYTHONS = ("3.12", "3.13", "3.11", "3.14", "3.10", "3.9", "3.8")
+_NEWER_PYTHONS = tuple(f"3.{minor}" for minor in range(15, 40))
+_BOUND = re.compile(r"([<>=!~^]*)\s*(\d[\w.*]*|\*)")
 
 
 def table(value: Any, *keys: str) -> dict[str, Any]:
@@ -24,12 +26,25 @@ def table(value: Any, *keys: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
 def strings(value: Any) -> list[str]:
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+    """The strings of a setting that may be one string or a list."""
+    if isinstance(value, str):
+        return [value]
+    return [entry for entry in as_list(value) if isinstance(entry, str)]
+
+
+def first_match(pattern: str, content: str) -> str:
+    """The pattern's first group where it first matches, or an empty string."""
+    match = re.search(pattern, content, re.MULTILINE)
+    return match[1] if match else ""
 
 
 class Manifest:
-    """`files` are the project's, by their paths from `folder`."""
+    """Reads the packaging files in `folder`. `files` are the project's, by their paths from there."""
 
     def __init__(self, folder: Path, top: Path, files: Collection[str]) -> None:
         self.folder = folder
@@ -58,10 +73,21 @@ class Manifest:
         inside = [path.removeprefix(f"{name}/") for path in self.files if path.startswith(f"{name}/")]
         return Manifest(self.folder / name, self.top, inside)
 
-    def above(self) -> list["Manifest"]:
-        """The folders up to the top of the repository, nearest first, each with the files that it holds itself."""
-        parents = (parent for parent in self.folder.parents if parent.is_relative_to(self.top))
-        return [Manifest(parent, self.top, [path.name for path in parent.iterdir()]) for parent in parents]
+    def upwards(self) -> list["Manifest"]:
+        """This folder, then those above it in the repository, which list only the files that they hold themselves."""
+        manifests = [self]
+        for parent in self.folder.parents:
+            if parent.is_relative_to(self.top):
+                manifests.append(Manifest(parent, self.top, os.listdir(parent)))
+        return manifests
+
+    def pinned_version(self, names: Collection[str], pattern: str) -> str | None:
+        """The version that `pattern` finds in the nearest file with one of these names."""
+        for manifest in self.upwards():
+            for name in names:
+                if version := first_match(pattern, manifest.read(name)):
+                    return version
+        return None
 
     @cached_property
     def pyproject(self) -> dict[str, Any]:
@@ -86,60 +112,39 @@ class Manifest:
 
     @cached_property
     def extras(self) -> Mapping[str, Any]:
-        declared = self.read("setup.py").partition("extras_require")[2]
+        in_setup_py = self.read("setup.py").partition("extras_require")[2]
         return (
             table(self.pyproject, "project", "optional-dependencies")
             or self.tool("poetry", "extras")
             or self.tool("setuptools", "dynamic", "optional-dependencies")
             or self.ini("setup.cfg").get("options.extras_require")
-            or dict(re.findall(r"""["']([\w-]+)["']\s*:\s*(\[[^\]]*\]|\w+)""", declared))
+            or dict(re.findall(r"""["']([\w-]+)["']\s*:\s*(\[[^\]]*\]|\w+)""", in_setup_py))
         )
-
-
-def for_tests(sets: Mapping[str, Any], otherwise: str | None = None) -> list[str]:
-    """The extras or groups that the tests need: one named for them, and the smallest that holds pytest."""
-    named = [name for name in ("test", "tests", "testing") if name in sets][:1]
-    holding = sorted((name for name in sets if "pytest" in str(sets[name])), key=lambda name: len(str(sets[name])))
-    chosen = named if {*named} & {*holding} else named + holding[:1]
-    return chosen or [name for name in sets if name == otherwise]
-
-
-# JOINED python:
-# Chooses the version of Python that a project is tested on.
-
-PREFERRED = ("3.12", "3.13", "3.11", "3.14", "3.10", "3.9", "3.8")
-_NEWER = tuple(f"3.{minor}" for minor in range(15, 40))
-_BOUND = re.compile(r"([<>=!~^]*)\s*(\d[\w.*]*|\*)")
 
 
 def choose_python(manifest: Manifest, tested: Collection[str] = ()) -> str:
     """The pinned version, else one that is `tested`, else that of `.venv`, else a current one that is allowed."""
-    for project in (manifest, *manifest.above()):
-        for name in (".python-version", ".tool-versions", "runtime.txt"):
-            if pinned := re.search(r"^(?:c?python[-@ ])?(3\.\d+)", project.read(name), re.MULTILINE):
-                return pinned[1]
-    in_use = re.findall(r"^version(?:_info)? = (3\.\d+)", manifest.read(".venv/pyvenv.cfg"), re.MULTILINE)
-    usual = (*PREFERRED, *_NEWER)
-    requirements = _requirements(manifest)
-    for version in (*(version for version in usual if version in tested), *in_use, *usual, "3.7"):
-        if all(_allows(requirement, version) for requirement in requirements):
+    version_files = (".python-version", ".tool-versions", "runtime.txt")
+    if pinned := manifest.pinned_version(version_files, r"^(?:c?python[-@ ])?(3\.\d+)"):
+        return pinned
+    in_venv = re.findall(r"^version(?:_info)? = (3\.\d+)", manifest.read(".venv/pyvenv.cfg"), re.MULTILINE)
+    usual = PREFERRED_PYTHONS + _NEWER_PYTHONS
+    usual_and_tested = [version for version in usual if version in tested]
+    for version in (*usual_and_tested, *in_venv, *usual, "3.7"):
+        if not unmet_requirements(manifest, version):
             return version
-    return PREFERRED[0]
+    return PREFERRED_PYTHONS[0]
 
 
 def unmet_requirements(manifest: Manifest, version: str) -> list[str]:
     """What the project asks of Python that cannot be read, or that this version does not meet."""
-    return [requirement for requirement in _requirements(manifest) if not _allows(requirement, version)]
-
-
-def _requirements(manifest: Manifest) -> list[str]:
-    """Poetry's own bound narrows the standard one."""
     standard = (
         table(manifest.pyproject, "project").get("requires-python")
         or manifest.ini("setup.cfg").get("options", {}).get("python_requires")
-        or "".join(re.findall(r"""python_requires\s*=\s*["']([^"']+)""", manifest.read("setup.py"))[:1])
+        or first_match(r"""python_requires\s*=\s*["']([^"']+)""", manifest.read("setup.py"))
     )
-    return [str(written) for written in (standard, manifest.tool("poetry", "dependencies").get("python")) if written]
+    poetry = manifest.tool("poetry", "dependencies").get("python")  # It narrows the standard one.
+    return [str(bound) for bound in (standard, poetry) if bound and not _allows(str(bound), version)]
 
 
 def _allows(requirement: str, version: str) -> bool:

@@ -1,4 +1,4 @@
-"""What the tests need beyond the project itself."""
+"""What the tests need beyond the project itself, and the arguments of the install commands that ask for it."""
 
 import re
 import shlex
@@ -7,31 +7,53 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from darwin_memo.evaluation.installers.manifest import for_tests
-
-# JOINED needs:
-# What the tests need beyond the project itself.
-
 ALL = "*"
 # Stands for the project among the arguments of an install whose options are meant for it.
 PROJECT = "{project}"
-COMMANDS = {"pip": "python -m pip install", "uv": "uv pip install"}
+# Stands for a word that is only worked out when the project's script runs.
+UNKNOWN = "{unknown}"
 UNSTABLE = re.compile(
     r"main|master|dev\b|head\b|tip\b|nightly|latest|\bpre|\drc|\d[ab]\d|beta|\bmin|lowest|oldest|pypy"
 )
+_INSTALL_COMMANDS = {"pip": "python -m pip install", "uv": "uv pip install"}
 # These steer an installer, coverage or colours, which the evaluation does for itself.
-_INCIDENTAL = re.compile(
+_IGNORED_VARIABLE = re.compile(
     r"(PIP|UV|POETRY|PDM|HATCH|TOX|NOX|COVERAGE|COV|COVERALLS|CODECOV|PYTEST|GITHUB|RUNNER|VIRTUALENV)_(?!.*INDEX).*"
     r"|PYTHON(?!PATH$|HASHSEED$|UTF8$|IOENCODING$).*|.*COLORS?|TOXENV|PATH|HOME|VIRTUAL_ENV"
 )
 # These change what is installed. Set for the whole job, they would also hold for the install of darwin-memo.
-_RESOLVING = re.compile(
+_INSTALLER_VARIABLE = re.compile(
     r"(PIP|UV)_.*(CONSTRAINT|OVERRIDE|FIND_LINKS|PRE|PRERELEASE|BINARY|ISOLATION|RESOLUTION|NEWER|BACKEND|_HOST)"
+)
+_LONG_NAMES = {
+    "-r": "--requirement",
+    "--requirements": "--requirement",
+    "-c": "--constraint",
+    "--constraints": "--constraint",
+    "-e": "--editable",
+}
+# Options that are known to take no value.
+_SWITCH = re.compile(
+    r"-[UIqv]+|--(upgrade|quiet|verbose|pre|user|system|exact|force-reinstall|ignore-installed|require-hashes)"
+    r"|--(break-system-packages|disable-pip-version-check|dry-run|all-[\w-]+)"
+    r"|--no-(?!binary$|extra$|group$|.*-package$)[\w-]+"
 )
 
 
+class Argument(NamedTuple):
+    """An option with the word that may be its value, or a word alone. `words` are as they were written."""
+
+    option: str
+    value: str
+    words: list[str]
+
+    @property
+    def is_unknown(self) -> bool:
+        return UNKNOWN in " ".join(self.words)
+
+
 class PipInstall(NamedTuple):
-    """`program` is "pip" or "uv" if the arguments hold options that only that one may know."""
+    """One install command. `program` is "pip" or "uv" if the arguments hold options that only that one may know."""
 
     arguments: list[str]
     program: str = ""
@@ -40,15 +62,18 @@ class PipInstall(NamedTuple):
         """`project` takes the place of `PROJECT`. Where there is none, pip does, which is installed already."""
         words: list[str] = []
         for word in self.arguments:
-            words += (project or ["pip"]) if word == PROJECT else [word]
-        return f"{COMMANDS[self.program or default]} {shlex.join(words)}"
+            if word == PROJECT:
+                words += project or ["pip"]
+            else:
+                words.append(word)
+        return f"{_INSTALL_COMMANDS[self.program or default]} {shlex.join(words)}"
 
 
 class Needs(Struct, kw_only=True):
-    """`extras` and `groups` may hold `ALL`. `sync_options` are for uv, poetry or pdm, by that name.
+    """What is to be installed and set for the tests.
 
-    `pythons` are the versions that the tests are run on, and `python` the one that was chosen. `unread` says what
-    could not be understood.
+    `extras` and `groups` may hold `ALL`. `sync_options` are for uv, poetry or pdm, by that name. `pythons` are the
+    versions that the tests are run on, and `python` the one that was chosen. `unread` says what was not understood.
     """
 
     installs: list[PipInstall] = []
@@ -64,8 +89,10 @@ class Needs(Struct, kw_only=True):
     unread: list[str] = []
 
     def __add__(self, other: "Needs") -> "Needs":
+        """The needs of both. Where they disagree, the left one wins."""
+        new_installs = [install for install in other.installs if install not in self.installs]
         return Needs(
-            installs=self.installs + [install for install in other.installs if install not in self.installs],
+            installs=self.installs + new_installs,
             extras=self.extras + other.extras,
             groups=self.groups + other.groups,
             without_extras=self.without_extras + other.without_extras,
@@ -79,9 +106,9 @@ class Needs(Struct, kw_only=True):
 
     def add_env(self, variables: Mapping[str, str], source: str) -> None:
         for name, value in variables.items():
-            if _RESOLVING.fullmatch(name):
+            if _INSTALLER_VARIABLE.fullmatch(name):
                 self.unread.append(f"{source}: the variable {name}, which is for the install step alone")
-            elif _INCIDENTAL.fullmatch(name) or not re.fullmatch(r"[A-Za-z_]\w*", name):
+            elif _IGNORED_VARIABLE.fullmatch(name) or not re.fullmatch(r"[A-Za-z_]\w*", name):
                 continue
             elif re.search(r"\{[\w\[{]|\$\{?[A-Za-z_(]", value):
                 self.unread.append(f"{source}: the variable {name}, whose value is worked out when it runs")
@@ -90,92 +117,84 @@ class Needs(Struct, kw_only=True):
 
     def chosen_extras(self, declared: Mapping[str, Any]) -> list[str]:
         """Of the declared extras, those that were asked for and those that seem to be for the tests."""
-        wanted = among(self.extras + for_tests(declared), declared)
+        wanted = among(self.extras + _for_tests(declared), declared)
         refused = _refused(self.without_extras, self.extras, declared)
         return [name for name in wanted if name not in refused]
 
-    def chosen_groups(self, declared: Mapping[str, Any], otherwise: str | None = None) -> list[str]:
-        wanted = among(self.groups + for_tests(declared, otherwise), declared)
+    def chosen_groups(self, declared: Mapping[str, Any], fallback: Sequence[str] = ()) -> list[str]:
+        """As `chosen_extras`. The `fallback` groups stand in if none seems to be for the tests."""
+        for_tests = _for_tests(declared) or [name for name in fallback if name in declared]
+        wanted = among(self.groups + for_tests, declared)
         return [name for name in wanted if name not in self.refused_groups(declared)]
 
     def refused_groups(self, declared: Mapping[str, Any]) -> list[str]:
         """The groups to leave out, even if the tool would install them unasked."""
         return _refused(self.without_groups, self.groups, declared)
 
+    def requires_uv(self) -> bool:
+        return any(install.program == "uv" for install in self.installs)
+
     def steps(self, default: str = "pip") -> list[str]:
         """The installs, to follow a step that has installed the project."""
         return [install.command(default, ["--editable", "."]) for install in self.installs]
 
 
+def _for_tests(declared: Mapping[str, Any]) -> list[str]:
+    """The extras or groups that the tests need: one named for them, and the smallest that holds pytest."""
+    chosen = [name for name in ("test", "tests", "testing") if name in declared][:1]
+    with_pytest = [name for name in declared if "pytest" in str(declared[name])]
+    if with_pytest and set(chosen).isdisjoint(with_pytest):
+        chosen.append(min(with_pytest, key=lambda name: len(str(declared[name]))))
+    return chosen
+
+
 def _refused(without: list[str], asked: list[str], declared: Iterable[str]) -> list[str]:
-    """What one command leaves out is still installed if another asks for it by name."""
-    by_name = among([name for name in asked if name != ALL], declared)
-    return [name for name in among(without, declared) if name not in by_name]
+    """The declared names to leave out. What one command leaves out is still installed if another names it."""
+    named = among(set(asked) - {ALL}, declared)
+    return [name for name in among(without, declared) if name not in named]
 
 
 def among(wanted: Iterable[str], declared: Iterable[str]) -> list[str]:
     """The declared names that are wanted. Asking a tool for any other would stop it."""
-    keys = {_normal(name) for name in wanted}
-    return [name for name in dict.fromkeys(declared) if ALL in keys or _normal(name) in keys]
+    keys = {_normalised(name) for name in wanted}
+    return [name for name in dict.fromkeys(declared) if ALL in keys or _normalised(name) in keys]
 
 
-def _normal(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-# JOINED options:
-# Groups the words of an install command, so that an option and its value are kept or left out together.
-#
-# An option that is not named here keeps the word after it, and the installer decides whether that is its value.
-
-# Stands for a word that is only worked out when the project's script runs.
-UNKNOWN = "{unknown}"
-_LONG_NAMES = {
-    "-r": "--requirement",
-    "--requirements": "--requirement",
-    "-c": "--constraint",
-    "--constraints": "--constraint",
-    "-e": "--editable",
-}
-_SWITCH = re.compile(
-    r"-[UIqv]+|--(upgrade|quiet|verbose|pre|user|system|exact|force-reinstall|ignore-installed|require-hashes)"
-    r"|--(break-system-packages|disable-pip-version-check|dry-run|all-[\w-]+)"
-    r"|--no-(?!binary$|extra$|group$|.*-package$)[\w-]+"
-)
-
-
-class Argument(NamedTuple):
-    """An option with the word that may be its value, or a word alone. `words` are as they were written."""
-
-    option: str
-    value: str
-    words: list[str]
-
-
 def read_arguments(words: Iterable[str]) -> list[Argument]:
-    waiting = [part for word in words for part in _split_cluster(word)]
+    """Group the words of an install command, so that an option and its value are kept or left out together.
+
+    An option that is not known here keeps the word after it, and the installer decides whether that is its value.
+    """
+    remaining = []
+    for word in words:
+        if cluster := re.fullmatch(r"(-[UIqv]+)([rce].*)", word):  # `-Ur` is `-U -r`.
+            remaining += [cluster[1], f"-{cluster[2]}"]
+        else:
+            remaining.append(word)
     arguments = []
-    while waiting:
-        word = waiting.pop(0)
+    while remaining:
+        word = remaining.pop(0)
         if not word.startswith("-"):
             arguments.append(Argument("", word, [word]))
         elif joined := re.fullmatch(r"(--[\w-]+)=(.*)|(-[rceGEpt])[=\s]*(\S.*)", word, re.DOTALL):
-            option, value = joined[1] or joined[3], joined[2] or joined[4] or ""
+            option = joined[1] or joined[3]
+            value = joined[2] or joined[4] or ""
             arguments.append(Argument(_LONG_NAMES.get(option, option), value, [word]))
-        elif _SWITCH.fullmatch(word) or not waiting or waiting[0].startswith("-"):
+        elif _SWITCH.fullmatch(word) or not remaining or remaining[0].startswith("-"):
             arguments.append(Argument(word, "", [word]))
         else:
-            value = waiting.pop(0)
+            value = remaining.pop(0)
             arguments.append(Argument(_LONG_NAMES.get(word, word), value, [word, value]))
     return arguments
 
 
-def _split_cluster(word: str) -> list[str]:
-    """`-Ur` is `-U -r`."""
-    if cluster := re.fullmatch(r"(-[UIqv]+)([rce].*)", word):
-        return [cluster[1], f"-{cluster[2]}"]
-    return [word]
-
-
 def flagged(flag: str, names: Iterable[str]) -> list[str]:
-    return [word for name in names for word in (flag, name)]
+    """The names, with `flag` before every one."""
+    words = []
+    for name in names:
+        words += [flag, name]
+    return words

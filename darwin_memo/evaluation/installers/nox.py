@@ -10,6 +10,9 @@ from darwin_memo.evaluation.installers.manifest import Manifest, strings, table
 from darwin_memo.evaluation.installers.needs import ALL, UNKNOWN, Needs
 from darwin_memo.evaluation.installers.pip import add_pip, add_sync, add_uv_run
 
+# What the file has assigned so far, by the text of each target.
+_Names = dict[str, Any]
+
 
 def read(manifest: Manifest, python: str) -> Needs | None:
     try:
@@ -17,14 +20,12 @@ def read(manifest: Manifest, python: str) -> Needs | None:
     except (SyntaxError, ValueError) as error:
         raise MemoError(f"{manifest.folder / 'noxfile.py'} is not valid Python: {error}.") from None
     functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
-    sessions = [each for each in functions.values() if "session" in " ".join(map(ast.unparse, each.decorator_list))]
-    named = [each for each in sessions if re.fullmatch(r"(run_|unit_?|py)?tests?|unit", each.name)]
-    session = next(iter(named + [each for each in sessions if "'pytest'" in ast.unparse(each)]), None)
+    session = _test_session(functions)
     if session is None:
         return None
-    names: dict[str, Any] = {}
+    names: _Names = {}
     for node in module.body:
-        _assign(node, names)
+        _note_assignment(node, names)
     needs = Needs()
     backend = names.get("nox.options.default_venv_backend") or names.get("options.default_venv_backend")
     for decorator in session.decorator_list:
@@ -32,9 +33,22 @@ def read(manifest: Manifest, python: str) -> Needs | None:
             needs.pythons += strings(_keyword(decorator, "python", names))
             backend = _keyword(decorator, "venv_backend", names) or backend
             _take_nox_uv(decorator, names, needs)
+    installer = "uv" if backend == "uv" else "pip"
     for call in _calls(session, functions, names):
-        _take(call, names, needs, manifest, "uv" if backend == "uv" else "pip")
+        _take_call(call, names, needs, manifest, installer)
     return needs
+
+
+def _test_session(functions: dict[str, ast.FunctionDef]) -> ast.FunctionDef | None:
+    """The first session that is named for tests, or else the first that names pytest."""
+    with_pytest = None
+    for name, function in functions.items():
+        if any("session" in ast.unparse(decorator) for decorator in function.decorator_list):
+            if re.fullmatch(r"(run_|unit_?|py)?tests?|unit", name):
+                return function
+            if with_pytest is None and "'pytest'" in ast.unparse(function):
+                with_pytest = function
+    return with_pytest
 
 
 def _take_nox_uv(decorator: ast.Call, names: dict[str, Any], needs: Needs) -> None:
@@ -49,52 +63,56 @@ def _take_nox_uv(decorator: ast.Call, names: dict[str, Any], needs: Needs) -> No
         "uv_no_groups": needs.without_groups,
     }
     for keyword, selected in selections.items():
-        given = strings(_keyword(decorator, keyword, names))
-        if any(UNKNOWN in name for name in given):
+        values = strings(_keyword(decorator, keyword, names))
+        if any(UNKNOWN in name for name in values):
             needs.unread.append(f"noxfile.py, line {decorator.lineno}: what `{keyword}` works out when it runs")
         if not keyword.startswith("uv_all_"):
-            selected += [name for name in given if UNKNOWN not in name]
-        elif given == ["True"]:
+            selected += [name for name in values if UNKNOWN not in name]
+        elif values == ["True"]:
             selected.append(ALL)
 
 
-def _calls(node: ast.AST, functions: dict[str, ast.FunctionDef], names: dict[str, Any]) -> Iterator[ast.Call]:
-    """In order, through the file's own functions. Of an `if`, only the `else`: the rest is a special case."""
-    _assign(node, names)
+def _calls(node: ast.AST, functions: dict[str, ast.FunctionDef], names: _Names) -> Iterator[ast.Call]:
+    """The calls in order, through the file's own functions. Of an `if`, only the `else`: the rest is a special case."""
+    _note_assignment(node, names)
     if isinstance(node, ast.Call):
         yield node
-        if isinstance(node.func, ast.Name) and (called := functions.get(node.func.id)):
-            given = zip(called.args.args, node.args, strict=False)
-            names |= {parameter.arg: _value(argument, names) for parameter, argument in given}
-            yield from _calls(called, {name: each for name, each in functions.items() if each is not called}, names)
-    for child in node.orelse if isinstance(node, ast.If) else ast.iter_child_nodes(node):
+        if isinstance(node.func, ast.Name) and node.func.id in functions:
+            others = dict(functions)
+            called = others.pop(node.func.id)
+            passed = zip(called.args.args, node.args, strict=False)
+            names |= {parameter.arg: _value(argument, names) for parameter, argument in passed}
+            yield from _calls(called, others, names)
+    children = node.orelse if isinstance(node, ast.If) else ast.iter_child_nodes(node)
+    for child in children:
         yield from _calls(child, functions, names)
 
 
-def _take(call: ast.Call, names: dict[str, Any], needs: Needs, manifest: Manifest, installer: str) -> None:
+def _take_call(call: ast.Call, names: _Names, needs: Needs, manifest: Manifest, installer: str) -> None:
     method = call.func.attr if isinstance(call.func, ast.Attribute) else None
-    words, source = _words(call.args, names), f"noxfile.py, line {call.lineno}"
-    syncs = words[:1] in (["uv"], ["poetry"], ["pdm"]) and words[1:2] in (["sync"], ["install"])
-    if (method == "install" or syncs) and any(UNKNOWN in word for word in words):
+    words = _words(call.args, names)
+    source = f"noxfile.py, line {call.lineno}"
+    is_sync = len(words) > 1 and words[0] in ("uv", "poetry", "pdm") and words[1] in ("sync", "install")
+    if (method == "install" or is_sync) and UNKNOWN in " ".join(words):
         needs.unread.append(f"{source}: what `{ast.unparse(call)}` works out when it runs")
     if method == "dependency_groups":
         needs.groups += words[1:]
     elif method == "install":
         add_pip(needs, words, manifest, source, program=installer)
     elif method in ("run", "run_install", "run_always"):
-        if syncs:
+        if is_sync:
             add_sync(needs, words, manifest)
         elif words[:2] == ["uv", "run"]:
             add_uv_run(needs, words, manifest, source)
-        elif found := re.match(r"(python -m |uv )?pip install ", " ".join(words)):
+        elif pip_install := re.match(r"(python -m |uv )?pip install ", " ".join(words)):
             program = "uv" if words[0] == "uv" else "pip"
-            add_pip(needs, words[len(found[0].split()) :], manifest, source, program=program)
+            add_pip(needs, words[len(pip_install[0].split()) :], manifest, source, program=program)
         needs.commands.append(" ".join(words))
         variables = table(_keyword(call, "env", names)) | table(names.get("session.env"))
         needs.add_env({name: str(value) for name, value in variables.items()}, "noxfile.py")
 
 
-def _assign(node: ast.AST, names: dict[str, Any]) -> None:
+def _note_assignment(node: ast.AST, names: _Names) -> None:
     if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
         if isinstance(target, ast.Name | ast.Attribute):
@@ -104,15 +122,22 @@ def _assign(node: ast.AST, names: dict[str, Any]) -> None:
             names[ast.unparse(target.value)] = table(names.get(ast.unparse(target.value))) | entry
 
 
-def _keyword(call: ast.Call, name: str, names: dict[str, Any]) -> Any:
-    return next((_value(each.value, names) for each in call.keywords if each.arg == name), None)
+def _keyword(call: ast.Call, name: str, names: _Names) -> Any:
+    for keyword in call.keywords:
+        if keyword.arg == name:
+            return _value(keyword.value, names)
+    return None
 
 
-def _words(nodes: list[ast.expr], names: dict[str, Any]) -> list[str]:
-    return [word for node in nodes for word in strings(_value(node, names)) or [UNKNOWN] if word]
+def _words(nodes: list[ast.expr], names: _Names) -> list[str]:
+    words = []
+    for node in nodes:
+        words += strings(_value(node, names)) or [UNKNOWN]
+    return [word for word in words if word]
 
 
-def _value(node: ast.expr | None, names: dict[str, Any]) -> Any:
+def _value(node: ast.expr | None, names: _Names) -> Any:
+    """The expression as a string, a list or a dict, with `UNKNOWN` for what only running it would show."""
     match node:
         case ast.Constant(value):
             return str(value)
@@ -123,7 +148,7 @@ def _value(node: ast.expr | None, names: dict[str, Any]) -> Any:
         case ast.List(items) | ast.Tuple(items):
             return _words(items, names)
         case ast.Dict(keys, values):
-            return {str(_value(key, names)): _value(each, names) for key, each in zip(keys, values, strict=True)}
+            return {str(_value(key, names)): _value(entry, names) for key, entry in zip(keys, values, strict=True)}
         case ast.JoinedStr(parts):
             return "".join(_words(parts, names))
         case ast.BinOp(left, ast.Add(), right) if isinstance(_value(left, names), list):

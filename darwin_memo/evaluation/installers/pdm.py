@@ -15,12 +15,14 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
     groups = manifest.groups | manifest.tool("pdm", "dev-dependencies")
     extras = needs.chosen_extras(manifest.extras)
     wanted = extras + needs.chosen_groups(groups)
-    # PDM refuses a group that its lock file leaves out.
-    locked = among(strings(table(manifest.toml("pdm.lock"), "metadata").get("groups")) or wanted, wanted)
-    rest = Needs()
+    # PDM refuses a group that its lock file leaves out, so pip installs those.
+    in_lock_file = strings(table(manifest.toml("pdm.lock"), "metadata").get("groups"))
+    locked = among(in_lock_file or wanted, wanted)
+    unlocked = Needs()
     for name in wanted:
         if name not in locked:
-            add_pip(rest, strings(manifest.extras[name] if name in extras else groups[name]), manifest, "PDM")
+            declared = manifest.extras if name in extras else groups
+            add_pip(unlocked, strings(declared[name]), manifest, "PDM")
     words = flagged("--group", locked) + flagged("--without", needs.refused_groups(groups))
     install = shlex.join(["pdm", "install", *words, *needs.sync_options.get("pdm", [])])
-    return [f'PDM_PYTHON="$VIRTUAL_ENV/bin/python" {install}', *(rest + needs).steps()]
+    return [f'PDM_PYTHON="$VIRTUAL_ENV/bin/python" {install}', *(unlocked + needs).steps()]

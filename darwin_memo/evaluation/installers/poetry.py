@@ -18,10 +18,12 @@ def required_version(manifest: Manifest) -> str:
 
 
 def steps(manifest: Manifest, needs: Needs) -> list[str]:
-    groups = manifest.groups | {
-        name: (group, manifest.groups.get(name)) for name, group in manifest.tool("poetry", "group").items()
-    }
-    words = ["poetry", "install", *([] if _has_package(manifest) else ["--no-root"])]
+    groups = dict(manifest.groups)
+    for name, group in manifest.tool("poetry", "group").items():
+        groups[name] = (group, manifest.groups.get(name))
+    words = ["poetry", "install"]
+    if not _has_package(manifest):
+        words.append("--no-root")
     words += flagged("--extras", needs.chosen_extras(manifest.extras))
     words += flagged("--with", needs.chosen_groups(groups)) + flagged("--without", needs.refused_groups(groups))
     words += needs.sync_options.get("poetry", [])

@@ -1,9 +1,13 @@
-"""What one of tox's test environments needs, from any of the four files that can declare it."""
+"""What one of tox's test environments needs, from any of the four files that can declare it.
+
+Settings in TOML are first rewritten in the shape of tox.ini. What cannot be worked out is left in braces.
+"""
 
 import ast
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import product
 from posixpath import normpath
 from typing import Any, NamedTuple
 
@@ -14,19 +18,165 @@ from darwin_memo.evaluation.installers.manifest import Manifest, strings, table
 from darwin_memo.evaluation.installers.needs import UNSTABLE, Needs, flagged
 from darwin_memo.evaluation.installers.pip import add_pip
 
-# JOINED tox_env:
-# The variables of tox's `set_env`, with those of the files that it names.
-
+_Sections = dict[str, dict[str, str]]
+_CONDITION = re.compile(r"([\w!{}.,-]+(?:(?<=,) +[\w!{}.,-]+)*):(?:\s+|$)(.*)")
+_PYTHON_FACTOR = re.compile(r"(?:^|-)(?:py3\.?|3\.)(\d+)(?:-|$)")
+_OTHER_WORK = re.compile(r"lint|docs?\b|mypy|typ(e|ing)|flake8|style|format|bench")
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
+_CI_VARIABLES = {"CI": "true", "GITHUB_ACTIONS": "true"}
+_MAX_REFERENCE_DEPTH = 5
 
 
-def add_variables(needs: Needs, lines: list[str], manifest: Manifest, python: str) -> None:
+class _Environment(NamedTuple):
+    """The tox environment that conditions are about."""
+
+    name: str = ""
+    factors: Collection[str] = ()
+
+
+def read(manifest: Manifest, python: str) -> Needs | None:
+    sections = _sections(manifest, _Environment())
+    if not any(name.startswith("testenv") for name in sections):
+        return None
+    core = sections.get("tox") or sections.get("tox:tox", {})
+    listed = _expand(re.sub(r"#.*", "", core.get("envlist") or core.get("env_list", "")))
+    name = _choose_environment(listed, sections, python)
+    factors = {*name.split("-"), "py" + python.replace(".", ""), "py3", python, "linux"}
+    sections = _sections(manifest, _Environment(name, factors))
+    own_sections = [section for section in sections if name in _expand(section.partition("testenv:")[2])]
+
+    def setting(*spellings: str) -> list[str]:
+        for section, key in product([*own_sections, "testenv"], spellings):
+            if key in sections.get(section, {}):
+                return _lines(sections[section][key], sections, factors)
+        return []
+
+    needs = Needs(
+        extras=re.findall(r"[\w.-]+", " ".join(setting("extras"))),
+        groups=re.findall(r"[\w.-]+", " ".join(setting("dependency_groups"))),
+        commands=setting("commands"),
+        pythons=[_python_of(entry) for entry in listed if _python_of(entry)],
+    )
+    _add_dependencies(needs, setting, manifest)
+    _add_variables(needs, setting("setenv", "set_env"), manifest, python)
+    if own_installer := setting("install_command"):
+        needs.unread.append(f"tox: the install command `{' '.join(own_installer)}`")
+    for key in ("extras", "dependency_groups"):
+        _without_substitutions(setting(key), f"the {key}", needs)
+    needs.unread += [f"tox: the command `{line}`, which runs before the tests" for line in setting("commands_pre")]
+    return needs
+
+
+def _sections(manifest: Manifest, environment: _Environment) -> _Sections:
+    """The settings in the shape of tox.ini, whichever file they come from."""
+    for name in ("tox.ini", "setup.cfg"):
+        sections = manifest.ini(name)
+        if any(section.startswith("testenv") for section in sections):
+            return sections
+    native = manifest.tool("tox") or manifest.toml("tox.toml")
+    if "legacy_tox_ini" in native:
+        return manifest.ini("pyproject.toml", str(native["legacy_tox_ini"]))
+    tables = {"tox": native, "testenv": table(native, "env_run_base")}
+    tables |= {f"testenv:{name}": table(settings) for name, settings in table(native, "env").items()}
+    sections = {}
+    for name, settings in tables.items():
+        if settings:
+            sections[name] = {key: _as_ini(key, _replaced(value, environment)) for key, value in settings.items()}
+    return sections
+
+
+def _expand(names: str) -> list[str]:
+    """Write out the choices in braces: `py{311,312}-a, b` is three names, and so is `py3{10-12}`."""
+    expanded = []
+    for name in re.findall(r"(?:\{[^{}]*\}|[^,\s{}])+", names):
+        braces = re.search(r"\{([^{}]*)\}", name)
+        if not braces:
+            expanded.append(name)
+            continue
+        for part in braces[1].replace(" ", "").split(","):
+            span = re.fullmatch(r"(\d{1,3})-(\d{1,3})", part)
+            choices = range(int(span[1]), int(span[2]) + 1) if span else [part]
+            for choice in choices:
+                expanded += _expand(f"{name[: braces.start()]}{choice}{name[braces.end() :]}")
+    return expanded
+
+
+def _choose_environment(listed: list[str], sections: _Sections, python: str) -> str:
+    """For this Python, the last environment on released versions; lists run from old to new.
+
+    One with more factors than another, as `py313-no-extensions` beside `py313`, is a special case of it.
+    """
+    usual = [name for name in listed if not _OTHER_WORK.search(name) and not UNSTABLE.search(name)]
+    versioned = [name for name in dict.fromkeys(usual) if _python_of(name)]
+    candidates = [name for name in versioned if _python_of(name) == python] or versioned
+    for name in reversed(candidates):
+        if not any(set(other.split("-")) < set(name.split("-")) for other in candidates):
+            return name
+    for name in ("test", "tests", "unit", "pytest"):
+        if f"testenv:{name}" in sections:
+            return name
+    for name in reversed(usual):
+        if "testenv" in sections and f"testenv:{name}" not in sections:
+            return name
+    return "py"
+
+
+def _python_of(environment_name: str) -> str:
+    factor = _PYTHON_FACTOR.search(environment_name)
+    return f"3.{factor[1]}" if factor else ""
+
+
+def _lines(value: str, sections: _Sections, factors: set[str], depth: int = 0) -> list[str]:
+    """The lines of a setting that hold for these factors, with references and simple substitutions filled in."""
+    lines = []
+    for written in value.replace("\\\n", " ").splitlines():
+        line = re.sub(r"(^|\s)#.*", "", written).strip()
+        if conditional := _CONDITION.fullmatch(line):
+            if not any(_holds(condition, factors) for condition in _expand(conditional[1])):
+                continue
+            line = conditional[2]
+        reference = re.fullmatch(r"\{\[(.+?)\](\w+)\}", line)
+        if reference and depth < _MAX_REFERENCE_DEPTH:
+            lines += _lines(sections.get(reference[1], {}).get(reference[2], ""), sections, factors, depth + 1)
+            continue
+        line = line.replace("{/}", "/").replace("{:}", ":")
+        line = re.sub(r"\{(toxinidir|tox_root)\}", ".", line)
+        line = re.sub(r"\{(?:env:\w+:|posargs:?)([^{}]*)\}", r"\1", line).strip()
+        if line:
+            lines.append(line)
+    return lines
+
+
+def _holds(condition: str, factors: set[str]) -> bool:
+    return all((factor.lstrip("!") in factors) != factor.startswith("!") for factor in condition.split("-"))
+
+
+def _add_dependencies(needs: Needs, setting: Callable[[str], list[str]], manifest: Manifest) -> None:
+    constraints = [re.sub(r"^(-c|--constraint)[= ]*", "", line) for line in setting("constraints")]
+    options = flagged("--constraint", _without_substitutions(constraints, "the constraints", needs))
+    if any(line.lower() == "true" for line in setting("pip_pre")):
+        options.append("--pre")
+    words = []
+    for line in _without_substitutions(setting("deps"), "the dependency", needs):
+        words += line.split() if line.startswith("-") else [line]
+    if words:
+        add_pip(needs, options + words, manifest, "tox")
+    add_pip(needs, options, manifest, "tox")  # They hold for the project's own dependencies too.
+
+
+def _without_substitutions(lines: list[str], what: str, needs: Needs) -> list[str]:
+    """The lines with no substitution left in them. The others are noted as unread."""
+    needs.unread += [f"tox: {what} {line}" for line in lines if "{" in line]
+    return [line for line in lines if "{" not in line]
+
+
+def _add_variables(needs: Needs, lines: list[str], manifest: Manifest, python: str) -> None:
     variables: dict[str, str] = {}
     for written in lines:
         line = _unless_ruled_out(written, python)
         name, assigned, value = line.partition("=")
         if line.startswith("file|"):
-            variables |= _read_file(normpath(line.removeprefix("file|").strip()), manifest, needs)
+            variables |= _read_variables_file(normpath(line.removeprefix("file|").strip()), manifest, needs)
         elif assigned:
             variables[name.strip()] = value.strip()
         elif line:
@@ -46,7 +196,7 @@ def _unless_ruled_out(line: str, python: str) -> str:
     return assignment if holds else ""
 
 
-def _read_file(path: str, manifest: Manifest, needs: Needs) -> dict[str, str]:
+def _read_variables_file(path: str, manifest: Manifest, needs: Needs) -> dict[str, str]:
     """The values go into config.yaml, which is committed. So a file that git ignores is not read."""
     if path not in manifest.files or os.path.islink(manifest.folder / path):
         needs.unread.append(f"tox: the variables in {path}, which is not in the repository")
@@ -61,35 +211,14 @@ def _read_file(path: str, manifest: Manifest, needs: Needs) -> dict[str, str]:
     return variables
 
 
-# JOINED tox_toml:
-# Rewrites tox's TOML settings in the shape of tox.ini. What cannot be worked out is left in braces.
-
-_VARIABLES = {"CI": "true", "GITHUB_ACTIONS": "true"}
-
-
-class Environment(NamedTuple):
-    """The tox environment that conditions are about."""
-
-    name: str = ""
-    factors: Collection[str] = ()
-
-
-def as_sections(native: dict[str, Any], environment: Environment) -> dict[str, dict[str, str]]:
-    tables = {"tox": native, "testenv": table(native, "env_run_base")}
-    tables |= {f"testenv:{name}": table(settings) for name, settings in table(native, "env").items()}
-    return {
-        name: {key: _as_ini(key, _replaced(value, environment)) for key, value in settings.items()}
-        for name, settings in tables.items()
-        if settings
-    }
-
-
-def _replaced(value: Any, environment: Environment) -> Any:
+def _replaced(value: Any, environment: _Environment) -> Any:
+    """The TOML value with its `replace` tables worked out."""
     if isinstance(value, list):
         entries: list[Any] = []
         for entry in value:
             result = _replaced(entry, environment)
-            entries += result if isinstance(result, list) and table(entry).get("extend") else [result]
+            extends = isinstance(result, list) and table(entry).get("extend")
+            entries += result if extends else [result]
         return entries
     if not isinstance(value, dict):
         return value
@@ -99,10 +228,11 @@ def _replaced(value: Any, environment: Environment) -> Any:
     return {"value": result, "marker": value["marker"]} if "marker" in value else result
 
 
-def _replacement(value: dict[str, Any], environment: Environment) -> Any:
+def _replacement(value: dict[str, Any], environment: _Environment) -> Any:
     if value["replace"] == "ref":
         *path, key = strings(value.get("of")) or ["env", str(value.get("env")), str(value.get("key"))]
-        return f"{{[{'testenv' if 'env_run_base' in path else 'testenv:' + ''.join(path[-1:])}]{key}}}"
+        section = "testenv" if "env_run_base" in path else "testenv:" + "".join(path[-1:])
+        return f"{{[{section}]{key}}}"
     if value["replace"] in ("env", "posargs"):
         return value.get("default", "")
     if value["replace"] != "if":
@@ -114,7 +244,7 @@ def _replacement(value: dict[str, Any], environment: Environment) -> Any:
     return value.get("then" if holds else "else", "")
 
 
-def _evaluate(node: ast.expr, environment: Environment) -> str | bool:
+def _evaluate(node: ast.expr, environment: _Environment) -> str | bool:
     """A condition's value in a CI job that sets no variables of its own."""
     match node:
         case ast.BoolOp(ast.And(), parts):
@@ -132,7 +262,7 @@ def _evaluate(node: ast.expr, environment: Environment) -> str | bool:
         case ast.Attribute(ast.Name("factor"), name) | ast.Subscript(ast.Name("factor"), ast.Constant(str(name))):
             return name in environment.factors
         case ast.Attribute(ast.Name("env"), name) | ast.Subscript(ast.Name("env"), ast.Constant(str(name))):
-            return _VARIABLES.get(name, "")
+            return _CI_VARIABLES.get(name, "")
     raise ValueError(ast.unparse(node))
 
 
@@ -143,8 +273,10 @@ def _as_ini(key: str, value: Any) -> str:
         return str(value)
     lines = []
     for entry in value:
-        is_command = key.startswith("commands") and isinstance(entry, list)
-        lines.append(_as_ini("", entry).replace("\n", " ") if is_command else _as_ini(key, entry))
+        if key.startswith("commands") and isinstance(entry, list):
+            lines.append(_as_ini("", entry).replace("\n", " "))
+        else:
+            lines.append(_as_ini(key, entry))
     return "\n".join(lines)
 
 
@@ -154,117 +286,3 @@ def _as_assignment(name: str, value: Any) -> str:
     if isinstance(value, dict) and "marker" in value:
         return f"{name}={value.get('value', '')}; {value['marker']}"
     return f"{name}={_as_ini(name, value)}"
-
-
-# JOINED tox:
-# What one of tox's test environments needs, from any of the four files that can declare it.
-
-_Sections = dict[str, dict[str, str]]
-_CONDITION = re.compile(r"([\w!{}.,-]+(?:(?<=,) +[\w!{}.,-]+)*):(?:\s+|$)(.*)")
-_PYTHON = re.compile(r"(?:^|-)(?:py3\.?|3\.)(\d+)(?:-|$)")
-_OTHER_WORK = re.compile(r"lint|docs?\b|mypy|typ(e|ing)|flake8|style|format|bench")
-
-
-def read(manifest: Manifest, python: str) -> Needs | None:
-    sections = _sections(manifest, Environment())
-    if not any(name.startswith("testenv") for name in sections):
-        return None
-    core = sections.get("tox") or sections.get("tox:tox", {})
-    listed = _expand(re.sub(r"#.*", "", core.get("envlist") or core.get("env_list", "")))
-    name = _choose(listed, sections, python)
-    factors = {*name.split("-"), "py" + python.replace(".", ""), "py3", python, "linux"}
-    sections = _sections(manifest, Environment(name, factors))
-
-    def setting(*keys: str) -> list[str]:
-        own = [section for section in sections if name in _expand(section.partition("testenv:")[2])]
-        values = (sections[each][key] for each in (*own, "testenv") for key in keys if key in sections.get(each, {}))
-        return _lines(next(values, ""), sections, factors)
-
-    needs = Needs(
-        extras=re.findall(r"[\w.-]+", " ".join(setting("extras"))),
-        groups=re.findall(r"[\w.-]+", " ".join(setting("dependency_groups"))),
-        commands=setting("commands"),
-        pythons=[f"3.{found[1]}" for each in listed if (found := _PYTHON.search(each))],
-    )
-    constraints = [re.sub(r"^(-c|--constraint)[= ]*", "", line) for line in setting("constraints")]
-    options = flagged("--constraint", _worked_out(constraints, "the constraints", needs))
-    if "true" in map(str.lower, setting("pip_pre")):
-        options.append("--pre")
-    words = []
-    for line in _worked_out(setting("deps"), "the dependency", needs):
-        words += line.split() if line.startswith("-") else [line]
-    if words:
-        add_pip(needs, options + words, manifest, "tox")
-    add_pip(needs, options, manifest, "tox")  # They hold for the project's own dependencies too.
-    add_variables(needs, setting("setenv", "set_env"), manifest, python)
-    if own_installer := setting("install_command"):
-        needs.unread.append(f"tox: the install command `{' '.join(own_installer)}`")
-    for key in ("extras", "dependency_groups"):
-        _worked_out(setting(key), f"the {key}", needs)
-    needs.unread += [f"tox: the command `{line}`, which runs before the tests" for line in setting("commands_pre")]
-    return needs
-
-
-def _worked_out(lines: list[str], what: str, needs: Needs) -> list[str]:
-    """The lines with no substitution left in them. The others are noted as unread."""
-    needs.unread += [f"tox: {what} {line}" for line in lines if "{" in line]
-    return [line for line in lines if "{" not in line]
-
-
-def _sections(manifest: Manifest, environment: Environment) -> _Sections:
-    """In the shape of tox.ini, whichever file they come from."""
-    for name in ("tox.ini", "setup.cfg"):
-        if any(section.startswith("testenv") for section in manifest.ini(name)):
-            return manifest.ini(name)
-    native = manifest.tool("tox") or manifest.toml("tox.toml")
-    if "legacy_tox_ini" in native:
-        return manifest.ini("pyproject.toml", str(native["legacy_tox_ini"]))
-    return as_sections(native, environment)
-
-
-def _expand(names: str) -> list[str]:
-    """`py{311,312}-a, b` is three names, and so is `py3{10-12}`."""
-    expanded = []
-    for name in re.findall(r"(?:\{[^{}]*\}|[^,\s{}])+", names):
-        if not (found := re.search(r"\{([^{}]*)\}", name)):
-            expanded.append(name)
-            continue
-        for part in found[1].replace(" ", "").split(","):
-            span = re.fullmatch(r"(\d{1,3})-(\d{1,3})", part)
-            for choice in map(str, range(int(span[1]), int(span[2]) + 1)) if span else [part]:
-                expanded += _expand(name[: found.start()] + choice + name[found.end() :])
-    return expanded
-
-
-def _choose(listed: list[str], sections: _Sections, python: str) -> str:
-    """For this Python, the last environment on released versions; lists run from old to new.
-
-    One with more factors than another, as `py313-no-extensions` beside `py313`, is a special case of it.
-    """
-    plain = [name for name in listed if not _OTHER_WORK.search(name) and not UNSTABLE.search(name)]
-    versioned = {name: f"3.{found[1]}" for name in plain if (found := _PYTHON.search(name))}
-    ours = [name for name in versioned if versioned[name] == python] or list(versioned)
-    ours = [name for name in ours if not any({*other.split("-")} < {*name.split("-")} for other in ours)]
-    named = [name for name in ("test", "tests", "unit", "pytest") if f"testenv:{name}" in sections]
-    shared = [name for name in plain if f"testenv:{name}" not in sections and "testenv" in sections]
-    return next(iter(ours[::-1] + named + shared[::-1]), "py")
-
-
-def _lines(value: str, sections: _Sections, factors: set[str], depth: int = 0) -> list[str]:
-    lines = []
-    for raw in value.replace("\\\n", " ").splitlines():
-        line = re.sub(r"(^|\s)#.*", "", raw).strip()
-        if found := _CONDITION.fullmatch(line):
-            line = found[2] if any(_holds(each, factors) for each in _expand(found[1])) else ""
-        if (other := re.fullmatch(r"\{\[(.+?)\](\w+)\}", line)) and depth < 5:
-            lines += _lines(sections.get(other[1], {}).get(other[2], ""), sections, factors, depth + 1)
-        elif line:
-            line = line.replace("{/}", "/").replace("{:}", ":")
-            line = re.sub(r"\{(toxinidir|tox_root)\}", ".", line)
-            line = re.sub(r"\{(?:env:\w+:|posargs:?)([^{}]*)\}", r"\1", line).strip()
-            lines += [line] if line else []
-    return lines
-
-
-def _holds(condition: str, factors: set[str]) -> bool:
-    return all((factor.lstrip("!") in factors) != factor.startswith("!") for factor in condition.split("-"))

@@ -4,12 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-# JOINED finding:
-# What a check has to say.
-
 
 class Finding(Struct, frozen=True):
-    """Only a `problem` fails `doctor`. Anything but `ok` has a remedy."""
+    """What a check has to say. Only a `problem` fails `doctor`. Anything but `ok` has a remedy."""
 
     check: str
     level: Literal["ok", "advice", "problem"]

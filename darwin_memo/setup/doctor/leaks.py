@@ -25,28 +25,28 @@ from darwin_memo.store.transaction import Transaction
 _REVOKE = "Revoke it, since git history keeps it."
 _HISTORY = "Git history keeps what was committed, so revoke any secret in it."
 # Fields that hold only ids, hashes and fixed words.
-_OURS = frozenset(
+_FIELDS_WITHOUT_TEXT = frozenset(
     """type id at salt batch replaces lesson ticket tickets served caller fingerprint commit base head enrolled
     removed replay entries reports leaves transaction signature statement""".split()
 )
-_COMMENT = re.compile(r"https?://\S+/pull/[0-9]+#\S+")
+_COMMENT_URL = re.compile(r"https?://\S+/pull/[0-9]+#\S+")
 # What release 0.2.0 took from a repair: up to five files, and an error's first words with gaps or a failed test.
-_REPAIR_PATHS = 5
+_MAX_REPAIR_PATHS = 5
 _REPAIR_CUE = re.compile(r"\^\(FAILED\|ERROR\) .+\\b|(?:[^\\.+*?()|\[\]{}^$]|\\\W| \.\* )+")
 
 
 class Unconfirmed(NamedTuple):
-    """A lesson that no person has confirmed or approved since. `current` is the version that is served, if one is."""
+    """A lesson that no person has confirmed or approved since. `is_served` holds if it or a later version is."""
 
     lesson: Lesson
-    current: str | None
+    is_served: bool
 
 
 def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]], damaged: Iterable[str]) -> Iterator[Finding]:
-    places = []
+    leaks = []
     settings = text.read_text(store.root / "config.yaml", CONFIG_LIMIT)
     if mask(settings) != settings:
-        places.append(("config.yaml", "a secret", "Then take it from the environment instead."))
+        leaks.append(("config.yaml", "a secret", "Then take it from the environment instead."))
     variables = _private_variables(store)
     for identifier, body in bodies:
         record = codec.decode(body)
@@ -54,18 +54,27 @@ def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]], damaged: It
         if not secret:
             continue
         if isinstance(record, Lesson) or not _holds_secret(erased_file(body)):
-            then = f"Then run `darwin-memo forget {short(identifier)}`, and commit."
+            remedy = f"Then run `darwin-memo forget {short(identifier)}`, and commit."
         else:
-            then = "This part of an event cannot be erased."
-        places.append((codec.path_of(record), secret, then))
+            remedy = "This part of an event cannot be erased."
+        leaks.append((codec.path_of(record), secret, remedy))
     for path in damaged:
-        written = scan.remains(store.root / path)
-        if mask(written) != written:
-            places.append((path, "a secret", "Then mend the file, or forget the lesson by its name."))
-    for path, secret, then in places:
-        yield Finding("secrets", "problem", f"{store.root.name}/{path} holds {secret}.", f"{_REVOKE} {then}")
-    if not places:
+        content = scan.remains(store.root / path)
+        if mask(content) != content:
+            leaks.append((path, "a secret", "Then mend the file, or forget the lesson by its name."))
+    for path, secret, remedy in leaks:
+        yield Finding("secrets", "problem", f"{store.root.name}/{path} holds {secret}.", f"{_REVOKE} {remedy}")
+    if not leaks:
         yield Finding("secrets", "ok", "No known kind of secret is stored.")
+
+
+def _private_variables(store: Store) -> dict[str, str]:
+    """The secret variables of this shell, without stock values that the project has committed anyway."""
+    variables = {}
+    for name, value in secret_variables(os.environ).items():
+        if "\n" in value or not holding(store, [value], "HEAD"):
+            variables[name] = value
+    return variables
 
 
 def _holds_secret(body: bytes) -> bool:
@@ -79,51 +88,46 @@ def _texts(value: object) -> Iterator[str]:
         for item in value:
             yield from _texts(item)
     elif isinstance(value, dict):
-        for name in value.keys() - _OURS:
+        for name in value.keys() - _FIELDS_WITHOUT_TEXT:
             yield from _texts(value[name])
 
 
-def _private_variables(store: Store) -> dict[str, str]:
-    """The secret variables of this shell, without stock values that the project has committed anyway."""
-    variables = {}
-    for name, value in secret_variables(os.environ).items():
-        if "\n" in value or not holding(store, [value], "HEAD"):
-            variables[name] = value
-    return variables
-
-
 def _variable_in(record: Record, variables: dict[str, str]) -> str | None:
-    """Looks where a test's id can stand, and at lessons. Pytest escapes what is not plain ASCII."""
+    """Name the variable whose value is in a lesson, or where a test's id can stand. Pytest escapes all but ASCII."""
     if isinstance(record, Settlement):
-        sorts = (record.fixed, record.broke, record.flaky, record.waived, record.reproduced, record.repaired)
-        written = "\n".join(case for cases in (*sorts, record.still_broken) if cases for case in cases.ids)
+        groups = (record.fixed, record.broke, record.flaky, record.waived, record.reproduced, record.repaired)
+        test_ids: list[str] = []
+        for cases in (*groups, record.still_broken):
+            if cases:
+                test_ids += cases.ids
+        content = "\n".join(test_ids)
     elif isinstance(record, Abstention):
-        written = record.reason
+        content = record.reason
     elif isinstance(record, Lesson):
-        written = "\n".join((record.text, *(record.on_error or ())))
+        content = "\n".join((record.text, *(record.on_error or ())))
     else:
         return None
     for name, value in variables.items():
         start = value[:100]  # A settlement cuts long names.
-        if start in written or start.encode("unicode_escape").decode() in written:
+        if start in content or start.encode("unicode_escape").decode() in content:
             return f"the value of ${name}"
     return None
 
 
 def unconfirmed_lessons(tx: Transaction) -> list[Unconfirmed]:
-    read_at = {}
+    confirmed_at = {}
     for decision in tx.every(Decision):
         account = tx.state.follow(decision.lesson)
         if account and decision.action in ("confirm", "approve") and not decision.by:
-            read_at[account.id] = decision.seq
-    found = []
+            confirmed_at[account.id] = decision.seq
+    unconfirmed = []
     for lesson, _ in tx.lessons():
         account = tx.state.follow(lesson.id)
         if account is None:
-            found.append(Unconfirmed(lesson, None))
-        elif lesson.seq > read_at.get(account.id, -1):
-            found.append(Unconfirmed(lesson, account.id if account.status == "active" else None))
-    return found
+            unconfirmed.append(Unconfirmed(lesson, is_served=False))
+        elif lesson.seq > confirmed_at.get(account.id, -1):
+            unconfirmed.append(Unconfirmed(lesson, is_served=account.status == "active"))
+    return unconfirmed
 
 
 def check_private_text(store: Store, lessons: Sequence[Unconfirmed]) -> Iterator[Finding]:
@@ -153,7 +157,7 @@ def _remedy(lessons: Sequence[Unconfirmed], *, again: bool = False) -> str:
     ids = " ".join(short(suspect.lesson.id) for suspect in lessons)
     add = ", add what still holds anew," if again else ""
     remedy = f"Read with `darwin-memo why ID`. To erase, run `darwin-memo forget {ids}`{add} and commit. {_HISTORY}"
-    if any(suspect.current for suspect in lessons):
+    if any(suspect.is_served for suspect in lessons):
         remedy += " To keep one as it is, run `darwin-memo confirm ID`."
     return remedy
 
@@ -163,15 +167,15 @@ def _from_ignored_files(store: Store, lessons: Sequence[Unconfirmed]) -> dict[st
     for suspect in lessons:
         if suspect.lesson.source and (suspect.lesson.rule or suspect.lesson.batch):
             imported[suspect.lesson.source].append(suspect)
-    found = {}
+    by_file = {}
     for source, rules in imported.items():
-        name = _led_to(store, source, [suspect.lesson for suspect in rules])
+        name = _source_file(store, source, [suspect.lesson for suspect in rules])
         if name and is_ignored(store.project, name):
-            found[name] = rules
-    return found
+            by_file[name] = rules
+    return by_file
 
 
-def _led_to(store: Store, source: str, lessons: Collection[Lesson]) -> str | None:
+def _source_file(store: Store, source: str, lessons: Collection[Lesson]) -> str | None:
     """The file of the project that these lessons came from, unless a person named it."""
     imports = {lesson.rule.via for lesson in lessons if lesson.rule}
     if "\0" in source or source in imports:
@@ -183,22 +187,25 @@ def _led_to(store: Store, source: str, lessons: Collection[Lesson]) -> str | Non
 
 
 def _holds_mail(lesson: Lesson) -> bool:
-    return bool(_COMMENT.fullmatch(lesson.source or "")) and without_mail(lesson.text) != lesson.text.rstrip()
+    return bool(_COMMENT_URL.fullmatch(lesson.source or "")) and without_mail(lesson.text) != lesson.text.rstrip()
 
 
 def _may_hold_repair(suspect: Unconfirmed) -> bool:
-    """No record says who chose a cue or a path, so this goes by their shape, and by whether the text speaks of them."""
+    """Whether a cue or the paths look as if release 0.2.0 had taken them from a repair.
+
+    No record says who chose them, so this goes by their shape, and by whether the text speaks of them.
+    """
     lesson = suspect.lesson
     is_copied = lesson.rule or lesson.batch or lesson.derived or lesson.amended or lesson.source == "notes"
     if lesson.origin != "agent" or lesson.release or is_copied:
         return False
-    said = f"{lesson.text} {lesson.when or ''}".lower()
+    wording = f"{lesson.text} {lesson.when or ''}".lower()
     cues = cues_of(lesson)
     if cues.keys() == {"on_error"} and len(cues["on_error"]) == 1:
         (cue,) = cues["on_error"]
-        if _REPAIR_CUE.fullmatch(cue) and not all(word in said for word in re.findall(r"\w+", cue.lower())):
+        if _REPAIR_CUE.fullmatch(cue) and not all(word in wording for word in re.findall(r"\w+", cue.lower())):
             return True
-    if not suspect.current or not 0 < len(lesson.paths) <= _REPAIR_PATHS:
+    if not suspect.is_served or not 0 < len(lesson.paths) <= _MAX_REPAIR_PATHS:
         return False
     files = [PurePosixPath(path) for path in lesson.paths]
-    return all(file.suffix and "*" not in str(file) and file.stem.lower() not in said for file in files)
+    return all(file.suffix and "*" not in str(file) and file.stem.lower() not in wording for file in files)

@@ -1,4 +1,7 @@
-"""Plays the evaluate workflow on HEAD in a fresh clone, and says what a first pull request would meet."""
+"""Runs the evaluate workflow on HEAD in a fresh clone, and says what a first pull request would meet.
+
+Its install step runs on this machine, and is kept from changing the machine.
+"""
 
 import os
 import re
@@ -26,181 +29,148 @@ from darwin_memo.github.api import WORKFLOW_PATH
 from darwin_memo.ledger.reasons import count, some
 from darwin_memo.ledger.records import short
 from darwin_memo.setup.doctor import Finding
-from darwin_memo.setup.existing_ci import as_text
+from darwin_memo.setup.existing_ci import as_text, read_workflow, steps_of
 from darwin_memo.setup.plan import plan_tests
-from darwin_memo.store.config import CONFIG_LIMIT, load_yaml
 from darwin_memo.store.folder import Store
 
-# JOINED install_step:
-# Runs the evaluate workflow's install step on this machine, without letting it change the machine.
-
-_STEP = "Install the project"
+_INSTALL_STEP = "Install the project"
 _OUR_STEPS = re.compile(
     r"Install darwin-memo|Evaluate base and head|actions/(checkout|setup-python|cache|upload-artifact)@"
 )
 _SYSTEM_TOOLS = ("sudo", "apt", "apt-get", "add-apt-repository")
 # Each of these would aim an installer at an environment of the user's.
-_AIMING = re.compile(
+_TARGET_VARIABLE = re.compile(
     r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(HOME|PATH)|UV_(SYSTEM_PYTHON|PROJECT_ENVIRONMENT|PYTHON)"
     r"|PIP_(USER|TARGET|PREFIX|PYTHON)"
 )
 
 
-class InstallStep(NamedTuple):
-    """`written` says that it comes from the workflow. `skipped` is what else the job has, and is not run here."""
+class _InstallStep(NamedTuple):
+    """The script that installs the project. `skipped` is what else the job has, and is not run here."""
 
     script: str
     folder: str
     python: str
     env: dict[str, str]
     skipped: list[str]
-    written: bool
+    is_from_workflow: bool
 
     @property
-    def source(self) -> str:
-        return "The workflow's install step" if self.written else "The detected install"
+    def title(self) -> str:
+        return "The workflow's install step" if self.is_from_workflow else "The detected install"
+
+    @property
+    def remedy(self) -> str:
+        if self.is_from_workflow:
+            return f"Add what is missing to the step '{_INSTALL_STEP}' in {WORKFLOW_PATH}."
+        return "Declare what the tests need in the project's packaging files, and commit that."
 
 
-class Installed(NamedTuple):
-    """`env` is what the job's next step would be given."""
+class _Installed(NamedTuple):
+    """How the install went. `env` is what the job's next step would be given."""
 
     failure: str | None
     python: str
     env: dict[str, str]
-    skipped: list[str]
-
-
-def read_step(store: Store) -> InstallStep:
-    path, evaluation = store.git.top / WORKFLOW_PATH, store.config().evaluation
-    if not path.exists():
-        plan = plan_tests(store.project, evaluation.root, evaluation.command)
-        folder = os.path.relpath(store.project / evaluation.root, store.git.top)
-        return InstallStep("\n".join(plan.script), folder, plan.install.python, {}, [], written=False)
-    workflow = load_yaml(text.read_text(path, CONFIG_LIMIT), WORKFLOW_PATH)
-    job = table(workflow, "jobs", "evaluate")
-    steps = [table(step) for step in job["steps"]] if isinstance(job.get("steps"), list) else []
-    install = next((step for step in steps if step.get("name") == _STEP and "run" in step), None)
-    if install is None:
-        raise MemoError(f"{WORKFLOW_PATH} has no step named '{_STEP}' in its job evaluate.")
-    if "${{" in str(install["run"]):
-        raise MemoError(f"The step '{_STEP}' holds an expression, which only GitHub can fill in. Pass it through env.")
-    env = table(workflow, "env") | table(job, "env")
-    for step in steps:
-        env |= table(step, "env") if step.get("name") in (_STEP, "Evaluate base and head") else {}
-    unknown = [name for name, value in env.items() if "${{" in str(value)]
-    names = (str(step.get("name") or step.get("uses") or step.get("run")) for step in steps if step is not install)
-    skipped = [f"the service {name}" for name in table(job, "services")]
-    skipped += [f"the step {text.one_line(name.split('@')[0], 60)}" for name in names if not _OUR_STEPS.match(name)]
-    skipped += [f"the variable {name}" for name in unknown if name not in ("SHARD", "CHANGES")]
-    versions = re.findall(r"3\.\d+", " ".join(str(table(step, "with").get("python-version")) for step in steps))
-    literal = {str(name): as_text(value) for name, value in env.items() if name not in unknown}
-    folder = str(install.get("working-directory", "."))
-    return InstallStep(str(install["run"]), folder, (versions or ["3.12"])[-1], literal, skipped, written=True)
-
-
-def find_interpreter(version: str) -> tuple[str, str]:
-    """That version from the PATH, pyenv or uv, else our own. With the version that it is."""
-    own = f"{sys.version_info.major}.{sys.version_info.minor}"
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or Path.home() / ".local/share/uv/python")
-    kept = [*pyenv.glob(f"versions/{version}.*/bin/python"), *uv.glob(f"cpython-{version}.*/bin/python")]
-    for candidate in filter(None, [shutil.which(f"python{version}"), *kept] if version != own else []):
-        # A shim is on the PATH even for a version that is not selected, and selects by the current folder.
-        asking = [candidate, "-I", "-c", "import ensurepip, sys; print(sys.executable)"]
-        if (done := subprocess.run(asking, input="", capture_output=True, text=True)).returncode == 0:
-            return done.stdout.strip(), version
-    return sys.executable, own
-
-
-def run_step(step: InstallStep, python: str, top: Path, scratch: Path, log: Path, limit: float) -> Installed:
-    """A throwaway environment stands for the runner's Python, and the system's installers only note their call."""
-    home = scratch / "runner"
-    given = {name: value for name, value in (git.environment() | step.env).items() if not _AIMING.fullmatch(name)}
-    if run_logged("Making an environment", [python, "-I", "-m", "venv", str(home)], scratch, given, log, limit):
-        raise MemoError(f"{python} could not make a virtual environment. {last_words(log)}")
-    calls, paths, exported = (home / name for name in ("skipped", "path", "env"))
-    for file in (calls, paths, exported):
-        file.touch()
-    for name in _SYSTEM_TOOLS:
-        (home / "bin" / name).write_text(f'#!/bin/sh\necho {name} "$@" >> {shlex.quote(str(calls))}\n')
-        (home / "bin" / name).chmod(0o755)
-    search = [str(home / "bin"), os.environ.get("PATH", os.defpath)]
-    variables = given | {"PATH": os.pathsep.join(search), "PIP_REQUIRE_VIRTUALENV": "1", "CI": "true"}
-    variables |= {"GITHUB_PATH": str(paths), "GITHUB_ENV": str(exported), "GITHUB_WORKSPACE": str(top)}
-    variables |= dict.fromkeys(("RUNNER_TEMP", "PIPX_HOME", "npm_config_prefix"), str(home))
-    variables |= dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), search[0]) | {"UV_TOOL_DIR": str(home / "tools")}
-    script = re.sub(rf"(?<![\w.])/(?:usr/)?s?bin/(?=({'|'.join(_SYSTEM_TOOLS)})\s)", "", step.script)
-    script = re.sub(r" --system(?=\s|$)", f" --python {shlex.quote(f'{home}/bin/python')}", script)
-    command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
-    code = run_logged(step.source, command, top / step.folder, variables, log, limit, "Raise evaluation.timeout.")
-    venv = top / step.folder / ".venv"
-    venv = venv if (venv / "bin/python").exists() else home
-    env = step.env | dict(re.findall(r"^([A-Za-z_]\w*)=(.*)", exported.read_text(), re.MULTILINE))
-    env |= {"VIRTUAL_ENV": str(venv), "PATH": os.pathsep.join([*paths.read_text().splitlines()[::-1], *search])}
-    failure = f"{step.source} failed with exit code {code}. {last_words(log)}" if code else None
-    return Installed(failure, str(venv / "bin/python"), env, calls.read_text().splitlines())
-
-
-# JOINED rehearsal:
-# Plays the evaluate workflow on HEAD in a fresh clone, and says what a first pull request would meet.
+    skipped_commands: list[str]
 
 
 def check_evaluation(store: Store, progress: Notify) -> Iterator[Finding]:
-    """Settings and workflow are taken from the work tree, so that a change to them can be tried before its commit."""
+    """Install and test HEAD, with the work tree's settings and workflow so that a change to them can be tried first."""
     head = store.git.commit("HEAD")
     if head is None:
         raise MemoError("The repository has no commit to evaluate.")
-    step, evaluation = read_step(store), store.config().evaluation
-    python, version = find_interpreter(step.python)
+    evaluation = store.config().evaluation
+    step = _install_step(store)
+    python, version = _find_interpreter(step.python)
     if version != step.python:
         message = f"Python {step.python} was not found here, so {version} was used."
         yield Finding("install", "advice", message, f"Put python{step.python} on the PATH to try that one.")
     logs = store.local("rehearsal")
-    for old in logs.glob("*.log"):
-        old.unlink()
+    for old_log in logs.glob("*.log"):
+        old_log.unlink()
     with tempfile.TemporaryDirectory(prefix="darwin-memo-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         clone = _clone(store, head, scratch / "clone")
         progress(f"Installing {short(head)} in a fresh clone, with Python {version}")
-        done = run_step(step, python, clone.git.top, scratch, logs / "install.log", evaluation.timeout)
-        skipped = [*(f"`{line}`" for line in done.skipped), *step.skipped]
+        installed = _run_step(step, python, clone.git.top, scratch, logs / "install.log", evaluation.timeout)
+        skipped = [f"`{command}`" for command in installed.skipped_commands] + step.skipped
         if skipped:
             remedy = "They run on GitHub. If the tests need them here, provide them yourself."
             yield Finding("install", "advice", f"Skipped: {', '.join(skipped)}.", remedy)
-        if done.failure:
-            yield Finding("install", "problem", done.failure, f"Read {logs / 'install.log'}. {_mend_install(step)}")
+        if installed.failure:
+            yield Finding("install", "problem", installed.failure, f"Read {logs / 'install.log'}. {step.remedy}")
             return
-        yield Finding("install", "ok", f"{step.source} works in a fresh clone, with Python {version}.")
-        there = replace(
-            evaluation,
-            python=evaluation.python if step.written and evaluation.python else done.python,
-            env={**done.env, **evaluation.env},
-        )
+        yield Finding("install", "ok", f"{step.title} works in a fresh clone, with Python {version}.")
+        evaluation = replace(evaluation, env={**installed.env, **evaluation.env})
+        if not (step.is_from_workflow and evaluation.python):
+            evaluation = replace(evaluation, python=installed.python)
         try:
-            verdict = Attempt(Project(clone, there), logs, progress).rehearse(head)
-        except Abstain as trouble:
-            remedy = f"Read {logs / 'head.log'}. {_mend_install(step)}"
-            yield Finding("evaluation", "problem", f"Every task would abstain. {trouble}", remedy)
+            verdict = Attempt(Project(clone, evaluation), logs, progress).rehearse(head)
+        except Abstain as error:
+            remedy = f"Read {logs / 'head.log'}. {step.remedy}"
+            yield Finding("evaluation", "problem", f"Every task would abstain. {error}", remedy)
             return
-    yield from _findings(verdict, head, logs / "head.log")
+    yield from _verdict_findings(verdict, head, logs / "head.log")
 
 
-def _mend_install(step: InstallStep) -> str:
-    if not step.written:
-        return "Declare what the tests need in the project's packaging files, and commit that."
-    return f"Add what is missing to the step 'Install the project' in {WORKFLOW_PATH}."
+def _install_step(store: Store) -> _InstallStep:
+    """The workflow's step or, where there is no workflow, the one that `init` would write."""
+    if (store.git.top / WORKFLOW_PATH).exists():
+        return _step_of_workflow(read_workflow(store.git.top, WORKFLOW_PATH))
+    evaluation = store.config().evaluation
+    plan = plan_tests(store.project, evaluation.root, evaluation.command)
+    folder = os.path.relpath(store.project / evaluation.root, store.git.top)
+    return _InstallStep("\n".join(plan.script), folder, plan.install.python, {}, [], is_from_workflow=False)
 
 
-def _findings(verdict: Verdict, head: str, log: Path) -> Iterator[Finding]:
-    passing = f"{verdict.could_break:,} of {count(verdict.cases, 'case')}"
-    yield Finding("evaluation", "ok", f"{passing} could break: they pass on {short(head)}. The log is {log}.")
-    by_cause = defaultdict(list)
-    for name, cause in verdict.left_out.items():
-        by_cause[cause].append(name)
-    for cause, names in by_cause.items():
-        remedy = "Add them there, if they are yours." if "evaluation.paths" in cause else f"See why in {log}."
-        message = f"Left out ({len(names):,}), as {cause.replace(' on both sides', '').replace(' on either side', '')}"
-        yield Finding("evaluation", "advice", f"{message}: {some(names)}.", f"A regression there goes unseen. {remedy}")
+def _step_of_workflow(workflow: object) -> _InstallStep:
+    job = table(workflow, "jobs", "evaluate")
+    steps = steps_of(job)
+    install = next((step for step in steps if step.get("name") == _INSTALL_STEP and "run" in step), None)
+    if install is None:
+        raise MemoError(f"{WORKFLOW_PATH} has no step named '{_INSTALL_STEP}' in its job evaluate.")
+    if "${{" in str(install["run"]):
+        raise MemoError(
+            f"The step '{_INSTALL_STEP}' holds an expression, which only GitHub can fill in. Pass it through env."
+        )
+    declared_env = table(workflow, "env") | table(job, "env")
+    skipped = [f"the service {name}" for name in table(job, "services")]
+    versions = ["3.12"]  # The last one counts.
+    for step in steps:
+        if step.get("name") in (_INSTALL_STEP, "Evaluate base and head"):
+            declared_env |= table(step, "env")
+        title = str(step.get("name") or step.get("uses") or step.get("run"))
+        if step is not install and not _OUR_STEPS.match(title):
+            skipped.append(f"the step {text.one_line(title.split('@')[0], 60)}")
+        versions += re.findall(r"3\.\d+", str(table(step, "with").get("python-version")))
+    env = {}
+    for name, value in declared_env.items():
+        if "${{" not in str(value):
+            env[str(name)] = as_text(value)
+        elif name not in ("SHARD", "CHANGES"):
+            skipped.append(f"the variable {name}")
+    folder = str(install.get("working-directory", "."))
+    return _InstallStep(str(install["run"]), folder, versions[-1], env, skipped, is_from_workflow=True)
+
+
+def _find_interpreter(version: str) -> tuple[str, str]:
+    """That version from the PATH, pyenv or uv, else our own interpreter. With the version that it is."""
+    own_version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    if version == own_version:
+        return sys.executable, own_version
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or Path.home() / ".local/share/uv/python")
+    candidates = [*pyenv.glob(f"versions/{version}.*/bin/python"), *uv.glob(f"cpython-{version}.*/bin/python")]
+    if on_path := shutil.which(f"python{version}"):
+        candidates.insert(0, Path(on_path))
+    for candidate in candidates:
+        # A shim is on the PATH even for a version that is not selected, and selects by the current folder.
+        probe = [str(candidate), "-I", "-c", "import ensurepip, sys; print(sys.executable)"]
+        result = subprocess.run(probe, input="", capture_output=True, text=True)
+        if result.returncode == 0:
+            return result.stdout.strip(), version
+    return sys.executable, own_version
 
 
 def _clone(store: Store, head: str, target: Path) -> Store:
@@ -219,3 +189,53 @@ def _check_out(source: Path, commit: str, target: Path) -> None:
     for path, entry in Git(target).tree(commit).items():
         if entry.mode == "160000" and (source / path / ".git").exists():
             _check_out(source / path, entry.object, target / path)
+
+
+def _run_step(step: _InstallStep, python: str, top: Path, scratch: Path, log: Path, limit: float) -> _Installed:
+    """Run the step with a throwaway environment in place of the runner's Python."""
+    runner = scratch / "runner"
+    inherited = git.environment() | step.env
+    variables = {name: value for name, value in inherited.items() if not _TARGET_VARIABLE.fullmatch(name)}
+    if run_logged("Making an environment", [python, "-I", "-m", "venv", str(runner)], scratch, variables, log, limit):
+        raise MemoError(f"{python} could not make a virtual environment. {last_words(log)}")
+    variables |= _imitate_runner(runner, top)
+    script = re.sub(rf"(?<![\w.])/(?:usr/)?s?bin/(?=({'|'.join(_SYSTEM_TOOLS)})\s)", "", step.script)
+    script = re.sub(r" --system(?=\s|$)", f" --python {shlex.quote(f'{runner}/bin/python')}", script)
+    command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
+    code = run_logged(step.title, command, top / step.folder, variables, log, limit, "Raise evaluation.timeout.")
+    venv = top / step.folder / ".venv"
+    if not (venv / "bin/python").exists():
+        venv = runner
+    env = step.env | dict(re.findall(r"^([A-Za-z_]\w*)=(.*)", (runner / "env").read_text(), re.MULTILINE))
+    added_paths = (runner / "path").read_text().splitlines()
+    env |= {"VIRTUAL_ENV": str(venv), "PATH": os.pathsep.join([*reversed(added_paths), variables["PATH"]])}
+    failure = f"{step.title} failed with exit code {code}. {last_words(log)}" if code else None
+    return _Installed(failure, str(venv / "bin/python"), env, (runner / "skipped").read_text().splitlines())
+
+
+def _imitate_runner(runner: Path, top: Path) -> dict[str, str]:
+    """Set up GitHub's files in `runner`, and system installers that only note their call. Returns the variables."""
+    for name in ("skipped", "path", "env"):
+        (runner / name).touch()
+    programs = runner / "bin"
+    for name in _SYSTEM_TOOLS:
+        (programs / name).write_text(f'#!/bin/sh\necho {name} "$@" >> {shlex.quote(str(runner / "skipped"))}\n')
+        (programs / name).chmod(0o755)
+    variables = {"PIP_REQUIRE_VIRTUALENV": "1", "CI": "true", "GITHUB_WORKSPACE": str(top)}
+    variables["PATH"] = os.pathsep.join([str(programs), os.environ.get("PATH", os.defpath)])
+    variables |= {"GITHUB_PATH": str(runner / "path"), "GITHUB_ENV": str(runner / "env")}
+    variables |= dict.fromkeys(("RUNNER_TEMP", "PIPX_HOME", "npm_config_prefix"), str(runner))
+    variables |= dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), str(programs))
+    return variables | {"UV_TOOL_DIR": str(runner / "tools")}
+
+
+def _verdict_findings(verdict: Verdict, head: str, log: Path) -> Iterator[Finding]:
+    passing = f"{verdict.could_break:,} of {count(verdict.cases, 'case')}"
+    yield Finding("evaluation", "ok", f"{passing} could break: they pass on {short(head)}. The log is {log}.")
+    by_cause = defaultdict(list)
+    for name, cause in verdict.left_out.items():
+        by_cause[cause].append(name)
+    for cause, names in by_cause.items():
+        remedy = "Add them there, if they are yours." if "evaluation.paths" in cause else f"See why in {log}."
+        message = f"Left out ({len(names):,}), as {cause.replace(' on both sides', '').replace(' on either side', '')}"
+        yield Finding("evaluation", "advice", f"{message}: {some(names)}.", f"A regression there goes unseen. {remedy}")
