@@ -1,11 +1,12 @@
 """What memory did in the last days, and what that cost. It counts records, and says nothing of what was saved."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from darwin_memo.base.text import calendar_day
 from darwin_memo.ledger.checks import fates
@@ -18,6 +19,7 @@ from darwin_memo.ledger.records import (
     Origin,
     Seconds,
     Settlement,
+    Sight,
     Tick,
     Ticket,
     short,
@@ -27,14 +29,18 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.tasks.tickets import events_of
 
-# JOINED dossiers:
-# Gathers each task's records: its tickets, and every verdict that it has had.
+DAYS = 30
+# What the MCP server lists, which every request of a connected agent carries. A test holds it to the real listing.
+TOOL_TOKENS = 440
+DeedKind = Literal["caught", "error", "learned"]
+IsRecent = Callable[[str], bool]
 
 
-class Dossier(Struct, kw_only=True):
-    """`id` is its settlement's, or else its ticket's. `name` tells it from every other task.
+class TaskRecords(Struct, kw_only=True):
+    """A task's tickets, and every verdict that it has had.
 
-    `verdicts` are oldest first, and include the settlements whose place another has taken.
+    `id` is its settlement's, or else its ticket's. `name` tells it from every other task. `verdicts` are oldest first,
+    and include the settlements whose place another has taken.
     """
 
     id: str
@@ -48,52 +54,14 @@ class Dossier(Struct, kw_only=True):
         """A waiver leaves a task at the time of the settlement that it amends."""
         if self.settlement is None:
             return ""
-        amended = (verdict for verdict in self.verdicts if verdict.id == self.settlement.amends)
-        return next(amended, self.settlement).at
-
-
-def dossiers(tx: Transaction) -> list[Dossier]:
-    """The settled tasks in their order, then the other tickets in theirs."""
-    found, of_ticket = [], {}
-    tickets = dict(tx.state.tickets.items())
-    for settlement in tx.every(Settlement):
-        own = [tickets.pop(ticket) for ticket in settlement.tickets if ticket in tickets]
-        found.append(Dossier(id=settlement.id, name=settlement.task, tickets=own, settlement=settlement))
-        of_ticket.update(dict.fromkeys(settlement.tickets, found[-1]))
-    for ticket in sorted(tickets.values(), key=lambda ticket: (ticket.seq, ticket.id)):
-        found.append(Dossier(id=ticket.id, name=ticket.task, tickets=[ticket]))
-        of_ticket[ticket.id] = found[-1]
-    verdicts: list[Settlement | Abstention] = [
-        *tx.every(Abstention),
-        *tx.passed_over(Settlement),
-        *tx.every(Settlement),
-    ]
-    for verdict in sorted(verdicts, key=lambda verdict: verdict.at):
-        # One abstention can stand for several tickets, which were evaluated together. It goes to the first.
-        if owner := next(filter(None, map(of_ticket.get, verdict.tickets)), None):
-            owner.verdicts.append(verdict)
-    _tell_apart(found)
-    return found
-
-
-def _tell_apart(tasks: list[Dossier]) -> None:
-    namesakes = Counter(task.name for task in tasks)
-    for task in tasks:
-        if namesakes[task.name] > 1:
-            task.name += f" (ticket {short(task.tickets[0].id if task.tickets else task.id)})"
-
-
-# JOINED costs:
-# What each task cost in tokens and in evaluation, as far as its records say.
-
-Servings = list[Ticket | Consultation]
-Recent = Callable[[str], bool]
-# What the MCP server lists, which every request of a connected agent carries. A test holds it to the real listing.
-TOOL_TOKENS = 440
+        for verdict in self.verdicts:
+            if verdict.id == self.settlement.amends:
+                return verdict.at
+        return self.settlement.at
 
 
 class Cost(Struct, kw_only=True):
-    """`task` is a settlement's id, or else a ticket's.
+    """What a task cost in tokens and in evaluation. `task` is a settlement's id, or else a ticket's.
 
     It is `uncounted` if a record of what it was served has no tokens, and `untimed` if its verdict has no seconds.
     """
@@ -107,137 +75,35 @@ class Cost(Struct, kw_only=True):
     untimed: bool = False
 
 
-def servings(tx: Transaction, tickets: Iterable[TicketState]) -> Servings:
-    return [each for each in events_of(tx, list(tickets)) if isinstance(each, Ticket | Consultation)]
-
-
-def cost_of(tx: Transaction, task: Dossier, recent: Recent = lambda moment: True) -> Cost:
-    """Of its records that are `recent`. Without any, `at` is empty."""
-    served = [serving for serving in servings(tx, task.tickets) if recent(serving.at)]
-    times = [(at, seconds) for at, seconds in _times(task) if recent(at)]
-    timed = [seconds for _, seconds in times if seconds]
-    return Cost(
-        task=task.id,
-        name=task.name,
-        at=max([serving.at for serving in served] + [at for at, _ in times], default=""),
-        tokens=sum(serving.tokens or 0 for serving in served),
-        uncounted=any(serving.served and serving.tokens is None for serving in served),
-        seconds=Seconds(sum(took.ci for took in timed), sum(took.local for took in timed)) if timed else None,
-        untimed=bool(times) and times[-1][1] is None,
-    )
-
-
-def costs(tx: Transaction, tasks: Iterable[Dossier], recent: Recent) -> list[Cost]:
-    """Of the tasks that have `recent` records, newest first."""
-    found = (cost_of(tx, task, recent) for task in tasks)
-    return sorted((cost for cost in found if cost.at), key=lambda cost: (cost.at, cost.task), reverse=True)
-
-
-def _times(task: Dossier) -> Iterator[tuple[str, Seconds | None]]:
-    """When each verdict came, and the time that it added. Its own seconds hold the attempts before it too."""
-    counted = Seconds()
-    for verdict in task.verdicts:
-        added = None
-        if verdict.seconds:
-            added = Seconds(max(0, verdict.seconds.ci - counted.ci), max(0, verdict.seconds.local - counted.local))
-            counted = Seconds(counted.ci + added.ci, counted.local + added.local)
-        is_waiver = isinstance(verdict, Settlement) and verdict.amends
-        if not is_waiver or added not in (None, Seconds()):
-            yield verdict.at, added
-
-
-# JOINED findings:
-# The findings that were caught or overruled, each once, whether a settlement tells of it, a tick, or both.
-
-
-class Judged(Struct, kw_only=True):
-    """A lesson's finding in a settled `task`, in an accepted `change`, or in a change that is that task's."""
+class JudgedFinding(Struct):
+    """A finding that was caught or overruled: in a settled `task`, in an accepted `change`, or in both at once."""
 
     lesson: str
     fate: Fate
     at: str
     where: str | None
-    task: Dossier | None = None
+    task: TaskRecords | None = None
     change: Acceptance | None = None
 
 
-def judged_findings(tx: Transaction, tasks: Sequence[Dossier]) -> list[Judged]:
-    found = list(_of_tasks(tasks))
-    settled: defaultdict[tuple[str, Fate, str], list[Judged]] = defaultdict(list)
-    for finding in found:
-        if finding.task and finding.task.settlement:
-            for mark in _marks_of_task(finding.task.settlement):
-                settled[_newest(tx, finding.lesson), finding.fate, mark].append(finding)
-    for tick in tx.every(Tick):
-        for change in counted_changes(tx, tick):
-            for finding in findings_in(change):
-                lesson = _newest(tx, finding.lesson)
-                same = [twin for mark in _marks_of_change(change) for twin in settled[lesson, finding.fate, mark]]
-                if same:
-                    same[0].change, same[0].where = change, same[0].where or finding.where
-                else:
-                    found.append(finding)
-    return found
-
-
-def counted_changes(tx: Transaction, tick: Tick) -> list[Acceptance]:
-    """Without those that another branch's tick read first."""
-    return [change for change in tick.accepted or () if tx.state.judged.get(change.key) == tick.id]
-
-
-def findings_in(change: Acceptance) -> Iterator[Judged]:
-    places = change.caught | change.overruled
-    for lesson, fate in fates(change):
-        if fate != "kept":
-            yield Judged(lesson=lesson, fate=fate, at=change.day, where=places[lesson] or None, change=change)
-
-
-def _of_tasks(tasks: Sequence[Dossier]) -> Iterator[Judged]:
-    for task in tasks:
-        for entry in task.settlement.entries if task.settlement else ():
-            if entry.standing == "caught" or entry.standing == "overruled":
-                yield Judged(lesson=entry.lesson, fate=entry.standing, at=task.settled_at, where=entry.where, task=task)
-
-
-def _marks_of_task(task: Settlement) -> list[str]:
-    """A task and a change are the same work if they share a ticket, their commit, or their pull request."""
-    pull_request = [f"#{task.pull_request.rpartition('/')[2]}"] if task.pull_request else []
-    return [*task.tickets, task.head, *pull_request]
-
-
-def _marks_of_change(change: Acceptance) -> list[str]:
-    return [*change.tickets, change.commit, change.name]
-
-
-def _newest(tx: Transaction, lesson: str) -> str:
-    account = tx.state.follow(lesson)
-    return account.id if account else lesson
-
-
-# JOINED impact:
-# What memory did in the last days, and what that cost. It counts records, and says nothing of what was saved.
-
-DAYS = 30
-DeedKind = Literal["caught", "error", "learned"]
-
-
-class Named(Struct, frozen=True):
-    """A lesson as it stands now. One that was forgotten has no `text`."""
+class LessonText(Struct, frozen=True):
+    """The version of a lesson that stands for it now. One that was forgotten has no `text`."""
 
     id: str
     text: str | None
 
 
 class Deed(Struct, frozen=True, kw_only=True):
-    """One thing that is counted. `task` is a settlement's id, or else a ticket's, and `name` is that task's.
+    """One thing that is counted: a catch, an error at which lessons were served, or a learned lesson.
 
-    A catch has its finding in `where`, if that was recorded, and the accepted `commit` and `pull_request` in which a
-    tick saw it. One that no settlement saw has no task. An error that went away is `mended`.
+    `task` is a settlement's id, or else a ticket's, and `name` is that task's. A catch has its finding in `where`, if
+    that was recorded, and the accepted `commit` and `pull_request` in which a tick saw it. One that no settlement saw
+    has no task. An error that went away is `mended`.
     """
 
     kind: DeedKind
     at: str
-    lessons: list[Named]
+    lessons: list[LessonText]
     task: str | None = None
     name: str | None = None
     where: str | None = None
@@ -249,7 +115,7 @@ class Deed(Struct, frozen=True, kw_only=True):
 
 
 class Figures(Struct, frozen=True, kw_only=True):
-    """From the start of the day `since` to the end of `until`, in UTC.
+    """The totals from the start of the day `since` to the end of `until`, in UTC.
 
     `overruled` findings stayed in accepted changes. `held` lessons and `imported` ones are not among the `learned`.
     Of so many `tasks`, the `uncounted` lack tokens and the `untimed` lack seconds. Beside its `tokens`, an agent
@@ -292,19 +158,21 @@ def impact(store: Store, *, days: int = DAYS, as_of: str | None = None) -> Impac
 
 def impact_in(tx: Transaction, days: int = DAYS, until: str | None = None) -> Impact:
     until = until or now()[:10]
-    since = str(date.fromordinal(max(1, date.fromisoformat(until).toordinal() - days + 1)))
+    first_day = max(1, date.fromisoformat(until).toordinal() - days + 1)
+    since = str(date.fromordinal(first_day))
 
-    def recent(moment: str) -> bool:
+    def is_recent(moment: str) -> bool:
         return since <= moment[:10] <= until
 
-    tasks = dossiers(tx)
-    findings = [finding for finding in judged_findings(tx, tasks) if recent(finding.at)]
-    new = [lesson for lesson in tx.every(Lesson) if recent(lesson.at) and not lesson.replaces]
-    written = [lesson for lesson in new if not (lesson.batch or lesson.rule)]
+    tasks = records_by_task(tx)
+    findings = [finding for finding in _judged_findings(tx, tasks) if is_recent(finding.at)]
     caught = [_catch(tx, finding) for finding in findings if finding.fate == "caught"]
-    errors = [error for task in tasks for error in _errors(tx, task, recent)]
-    learned = list(_learned(tx, written))
-    spent = costs(tx, tasks, recent)
+    errors = [error for error in _errors(tx, tasks) if is_recent(error.at)]
+    new = [lesson for lesson in tx.every(Lesson) if is_recent(lesson.at) and not lesson.replaces]
+    written = [lesson for lesson in new if not (lesson.batch or lesson.rule)]
+    learned = _learned(tx, written)
+    costs = _recent_costs(tx, tasks, is_recent)
+    seconds = _total(cost.seconds for cost in costs) or Seconds()
     figures = Figures(
         days=days,
         since=since,
@@ -312,63 +180,182 @@ def impact_in(tx: Transaction, days: int = DAYS, until: str | None = None) -> Im
         caught=len(caught),
         overruled=len(findings) - len(caught),
         errors=len(errors),
-        mended=sum(each.mended for each in errors),
+        mended=sum(error.mended for error in errors),
         learned=len(learned),
-        by_agents=sum(each.origin == "agent" for each in learned),
+        by_agents=sum(lesson.origin == "agent" for lesson in learned),
         held=sum(_status(tx, lesson) == "held" for lesson in written),
         imported=len(new) - len(written),
-        tasks=len(spent),
-        tokens=sum(each.tokens for each in spent),
+        tasks=len(costs),
+        tokens=sum(cost.tokens for cost in costs),
         tool_tokens=TOOL_TOKENS,
-        uncounted=sum(each.uncounted for each in spent),
-        ci_seconds=sum(each.seconds.ci for each in spent if each.seconds),
-        local_seconds=sum(each.seconds.local for each in spent if each.seconds),
-        untimed=sum(each.untimed for each in spent),
+        uncounted=sum(cost.uncounted for cost in costs),
+        ci_seconds=seconds.ci,
+        local_seconds=seconds.local,
+        untimed=sum(cost.untimed for cost in costs),
     )
-    deeds = sorted([*caught, *errors, *learned], key=lambda each: each.at, reverse=True)
-    return Impact(figures=figures, deeds=deeds, costs=spent)
+    deeds = sorted(caught + errors + learned, key=lambda deed: deed.at, reverse=True)
+    return Impact(figures=figures, deeds=deeds, costs=costs)
 
 
-def _named(tx: Transaction, lesson: str) -> Named:
-    account = tx.state.follow(lesson)
-    return Named(account.id, tx.get(Lesson, account.id).text) if account else Named(lesson, None)
+def records_by_task(tx: Transaction) -> list[TaskRecords]:
+    """The settled tasks in their order, then the other tickets in theirs."""
+    tasks = []
+    task_of_ticket = {}
+    unclaimed = dict(tx.state.tickets.items())
+    for settlement in tx.every(Settlement):
+        tickets = [unclaimed.pop(ticket_id) for ticket_id in settlement.tickets if ticket_id in unclaimed]
+        task = TaskRecords(id=settlement.id, name=settlement.task, tickets=tickets, settlement=settlement)
+        tasks.append(task)
+        task_of_ticket.update(dict.fromkeys(settlement.tickets, task))
+    for ticket in sorted(unclaimed.values(), key=lambda ticket: (ticket.seq, ticket.id)):
+        task = TaskRecords(id=ticket.id, name=ticket.task, tickets=[ticket])
+        tasks.append(task)
+        task_of_ticket[ticket.id] = task
+    _attach_verdicts(tx, task_of_ticket)
+    _make_names_unique(tasks)
+    return tasks
 
 
-def _catch(tx: Transaction, finding: Judged) -> Deed:
-    task, change = finding.task, finding.change
-    return Deed(
-        kind="caught",
-        at=finding.at,
-        lessons=[_named(tx, finding.lesson)],
-        task=task.id if task else None,
-        name=task.name if task else None,
-        where=finding.where,
-        commit=change.commit if change else None,
-        pull_request=change.pull_request if change else None,
+def servings(tx: Transaction, tickets: Iterable[TicketState]) -> list[Ticket | Consultation]:
+    """The records of what these tickets were served."""
+    return [event for event in events_of(tx, list(tickets)) if isinstance(event, Ticket | Consultation)]
+
+
+def cost_of(tx: Transaction, task: TaskRecords, is_recent: IsRecent = lambda moment: True) -> Cost:
+    """Counts only the task's recent records. Without any, `at` is empty."""
+    served = [serving for serving in servings(tx, task.tickets) if is_recent(serving.at)]
+    evaluations = [(at, seconds) for at, seconds in _evaluation_times(task) if is_recent(at)]
+    moments = [serving.at for serving in served] + [at for at, _ in evaluations]
+    durations = [seconds for _, seconds in evaluations]
+    return Cost(
+        task=task.id,
+        name=task.name,
+        at=max(moments, default=""),
+        tokens=sum(serving.tokens or 0 for serving in served),
+        uncounted=any(serving.served and serving.tokens is None for serving in served),
+        seconds=_total(durations),
+        untimed=bool(durations) and durations[-1] is None,
     )
 
 
-def _errors(tx: Transaction, task: Dossier, recent: Recent) -> Iterator[Deed]:
-    """A ticket does not tell one error from the next, so it counts once."""
-    for ticket in task.tickets:
-        if not (met := _met_at_an_error(ticket)):
+def counted_changes(tx: Transaction, tick: Tick) -> list[Acceptance]:
+    """The accepted changes that a tick read, without those that another branch's tick read first."""
+    return [change for change in tick.accepted or () if tx.state.judged.get(change.key) == tick.id]
+
+
+def findings_in(change: Acceptance) -> Iterator[JudgedFinding]:
+    places = change.caught | change.overruled
+    for lesson, fate in fates(change):
+        if fate != "kept":
+            yield JudgedFinding(lesson, fate, change.day, places[lesson] or None, change=change)
+
+
+def _attach_verdicts(tx: Transaction, task_of_ticket: dict[str, TaskRecords]) -> None:
+    """One abstention can stand for several tickets, which were evaluated together. It goes to the first."""
+    verdicts: list[Settlement | Abstention] = list(tx.every(Abstention))
+    verdicts += [*tx.passed_over(Settlement), *tx.every(Settlement)]
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.at):
+        for ticket_id in verdict.tickets:
+            if ticket_id in task_of_ticket:
+                task_of_ticket[ticket_id].verdicts.append(verdict)
+                break
+
+
+def _make_names_unique(tasks: list[TaskRecords]) -> None:
+    namesakes = Counter(task.name for task in tasks)
+    for task in tasks:
+        if namesakes[task.name] > 1:
+            ticket_id = task.tickets[0].id if task.tickets else task.id
+            task.name += f" (ticket {short(ticket_id)})"
+
+
+def _judged_findings(tx: Transaction, tasks: Sequence[TaskRecords]) -> list[JudgedFinding]:
+    """Each finding once, whether a settlement recorded it, a tick, or both."""
+    findings = []
+    settled: dict[tuple[str, Fate, str], JudgedFinding] = {}
+    for task in tasks:
+        if task.settlement is None:
             continue
-        at = min(
-            each.at for each in servings(tx, [ticket]) if any("error" in (each.sights or {}).get(m, ()) for m in met)
-        )
-        if recent(at):
-            yield Deed(
-                kind="error",
-                at=at,
-                lessons=[_named(tx, lesson) for lesson in met],
-                task=task.id,
-                name=task.name,
-                mended=any("mended" in ticket.sights[lesson] for lesson in met),
-            )
+        for entry in task.settlement.entries:
+            if entry.standing == "caught" or entry.standing == "overruled":
+                finding = JudgedFinding(entry.lesson, entry.standing, task.settled_at, entry.where, task=task)
+                findings.append(finding)
+                for key in _keys(tx, finding, _ids_of_work(task.settlement)):
+                    settled.setdefault(key, finding)
+    for tick in tx.every(Tick):
+        for change in counted_changes(tx, tick):
+            for finding in findings_in(change):
+                same = [settled[key] for key in _keys(tx, finding, _ids_of_work(change)) if key in settled]
+                if same:
+                    same[0].change = change
+                    same[0].where = same[0].where or finding.where
+                else:
+                    findings.append(finding)
+    return findings
 
 
-def _met_at_an_error(ticket: TicketState) -> list[str]:
-    return [lesson for lesson, seen in ticket.sights.items() if "error" in seen and lesson not in ticket.unrelated]
+def _keys(tx: Transaction, finding: JudgedFinding, work_ids: list[str]) -> list[tuple[str, Fate, str]]:
+    """Two findings are the same if they share one of these keys."""
+    account = tx.state.follow(finding.lesson)
+    lesson = account.id if account else finding.lesson
+    return [(lesson, finding.fate, work_id) for work_id in work_ids]
+
+
+def _ids_of_work(work: Settlement | Acceptance) -> list[str]:
+    """A task and a change are the same work if they share a ticket, their commit, or their pull request."""
+    if isinstance(work, Acceptance):
+        return [*work.tickets, work.commit, work.name]
+    ids = [*work.tickets, work.head]
+    if work.pull_request:
+        ids.append(f"#{work.pull_request.rpartition('/')[2]}")
+    return ids
+
+
+def _catch(tx: Transaction, finding: JudgedFinding) -> Deed:
+    deed = Deed(kind="caught", at=finding.at, lessons=[_lesson_text(tx, finding.lesson)], where=finding.where)
+    if finding.task:
+        deed = replace(deed, task=finding.task.id, name=finding.task.name)
+    if finding.change:
+        deed = replace(deed, commit=finding.change.commit, pull_request=finding.change.pull_request)
+    return deed
+
+
+def _errors(tx: Transaction, tasks: Sequence[TaskRecords]) -> Iterator[Deed]:
+    """The errors at which lessons were served. A ticket does not tell one error from the next, so it counts once."""
+    for task in tasks:
+        for ticket in task.tickets:
+            lessons = [lesson for lesson in _served_at_error(ticket.sights) if lesson not in ticket.unrelated]
+            if not lessons:
+                continue
+            moments = []
+            for serving in servings(tx, [ticket]):
+                if any(lesson in lessons for lesson in _served_at_error(serving.sights or {})):
+                    moments.append(serving.at)
+            named = [_lesson_text(tx, lesson) for lesson in lessons]
+            mended = any("mended" in ticket.sights[lesson] for lesson in lessons)
+            yield Deed(kind="error", at=min(moments), lessons=named, task=task.id, name=task.name, mended=mended)
+
+
+def _served_at_error(sights_by_lesson: dict[str, tuple[Sight, ...]]) -> list[str]:
+    return [lesson for lesson, sights in sights_by_lesson.items() if "error" in sights]
+
+
+def _learned(tx: Transaction, written: list[Lesson]) -> list[Deed]:
+    """The written lessons that are still active. Two branches' same proposal counts once, at the earlier time."""
+    deeds = {}
+    for lesson in reversed(written):
+        if _status(tx, lesson) == "active":
+            named = _lesson_text(tx, lesson.id)
+            deed = Deed(kind="learned", at=lesson.at, lessons=[named], origin=lesson.origin, source=lesson.source)
+            deeds[named.id] = deed
+    return list(deeds.values())
+
+
+def _lesson_text(tx: Transaction, lesson: str) -> LessonText:
+    account = tx.state.follow(lesson)
+    if account is None:
+        return LessonText(lesson, None)
+    return LessonText(account.id, tx.get(Lesson, account.id).text)
 
 
 def _status(tx: Transaction, lesson: Lesson) -> str | None:
@@ -376,10 +363,29 @@ def _status(tx: Transaction, lesson: Lesson) -> str | None:
     return account.status if account else None
 
 
-def _learned(tx: Transaction, written: list[Lesson]) -> Iterator[Deed]:
-    """Not what was rejected, removed or found to be a duplicate. Two branches' same proposal counts once."""
-    first = {_named(tx, lesson.id): lesson for lesson in reversed(written) if _status(tx, lesson) == "active"}
-    return (
-        Deed(kind="learned", at=lesson.at, lessons=[named], origin=lesson.origin, source=lesson.source)
-        for named, lesson in first.items()
-    )
+def _recent_costs(tx: Transaction, tasks: Sequence[TaskRecords], is_recent: IsRecent) -> list[Cost]:
+    """The costs of the tasks that have recent records, newest first."""
+    costs = [cost_of(tx, task, is_recent) for task in tasks]
+    recent = [cost for cost in costs if cost.at]
+    return sorted(recent, key=lambda cost: (cost.at, cost.task), reverse=True)
+
+
+def _evaluation_times(task: TaskRecords) -> Iterator[tuple[str, Seconds | None]]:
+    """When each verdict came, and the time that it added. Its own seconds hold the attempts before it too."""
+    counted = Seconds()
+    for verdict in task.verdicts:
+        added = None
+        if verdict.seconds:
+            added = Seconds(max(0, verdict.seconds.ci - counted.ci), max(0, verdict.seconds.local - counted.local))
+            counted = Seconds(counted.ci + added.ci, counted.local + added.local)
+        is_waiver = isinstance(verdict, Settlement) and verdict.amends
+        if not is_waiver or added not in (None, Seconds()):
+            yield verdict.at, added
+
+
+def _total(durations: Iterable[Seconds | None]) -> Seconds | None:
+    """The sum of those that are known, or None if none is."""
+    known = [seconds for seconds in durations if seconds]
+    if not known:
+        return None
+    return Seconds(sum(seconds.ci for seconds in known), sum(seconds.local for seconds in known))

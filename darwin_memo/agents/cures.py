@@ -272,7 +272,7 @@ def _consider_cure(turn: Turn, failure: Failure, passing_command: str) -> None:
     conversation.cured.append(failure.error)
     cue = _cue_for(turn, failure)
     if cue:
-        from darwin_memo.tick.replay import note_repair
+        from darwin_memo.tick.episodes import note_repair
 
         with suppress(MemoError, OSError):
             note_repair(turn.store, turn.name, cue, tuple(edited[:_MAX_REPAIR_PATHS]))

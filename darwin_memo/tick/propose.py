@@ -1,10 +1,13 @@
-"""The part of a tick that learns: replay episodes, and propose what they and the lessons suggest."""
+"""The part of a tick that learns: it replays episodes, and proposes the lessons that they suggest.
+
+Repeated regressions and refinements of a lesson become held lessons. Repeated notes and failures become local drafts.
+"""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from darwin_memo.base.secrets import TEXT_LIMIT, mask
@@ -19,135 +22,23 @@ from darwin_memo.search.terms import terms
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import LocalDraft
 from darwin_memo.store.transaction import Transaction, now
-from darwin_memo.tick.replay import Episode, gather, recurring
-
-# JOINED regressions:
-# Turns regressions that repeat into proposed lessons.
-
-# Of the tasks that change a path, at least this share must break the tests, and this many times the others' share.
-_RATE, _LIFT = 0.25, 2.0
-_PATHS, _CASES, _TASKS = 5, 3, 20
-
-
-class Pattern(NamedTuple):
-    """`keys` stand for its paths with its tests, and for its tasks: neither may back another proposal."""
-
-    paths: tuple[str, ...]
-    cases: tuple[str, ...]
-    tasks: tuple[str, ...]
-    keys: tuple[str, ...]
-
-    def text(self) -> str:
-        paths, cases = ", ".join(self.paths), ", ".join(self.cases)
-        return f"Changes to {paths} broke {cases} in {len(self.tasks)} tasks. Run those tests before you commit."
-
-
-def patterns(
-    episodes: Sequence[Episode], batch: Sequence[tuple[Episode, float]], repeats: int, spent: Container[str]
-) -> Iterator[Pattern]:
-    """The batch's weights judge how often a change breaks a test. The tasks that are named come from all episodes."""
-    evidence: defaultdict[tuple[str, str], list[Episode]] = defaultdict(list)
-    for episode in episodes:
-        if episode.broke and episode.id not in spent:
-            for suite in _suites(episode):
-                for path in episode.changed:
-                    evidence[path, suite].append(episode)
-    tasks = [(each, weight, _suites(each)) for each, weight in batch if each.changed]
-    strong = {
-        pair: found
-        for pair, found in sorted(evidence.items(), key=lambda item: (-len(item[1]), item[0]))
-        if len(found) >= repeats and pair[0] != pair[1] and _key(*pair) not in spent and _stands_out(*pair, tasks)
-    }
-    used: set[str] = set()
-    for found in strong.values():
-        ids = [each.id for each in found]
-        if len(set(ids) - used) < repeats:
-            continue
-        used.update(ids)
-        pairs = [pair for pair, others in strong.items() if others == found]
-        paths = tuple(sorted({path for path, _ in pairs})[:_PATHS])
-        suites = {suite for _, suite in pairs}
-        cases = Counter(case for each in found for case in each.broke if _suite(case) in suites)
-        named = tuple(case for case, _ in cases.most_common(_CASES))
-        keys = {_key(path, _suite(case)) for path in paths for case in named}
-        yield Pattern(paths, named, tuple(ids), (*sorted(keys), *ids[-_TASKS:]))
-
-
-def _stands_out(path: str, suite: str, tasks: Sequence[tuple[Episode, float, set[str]]]) -> bool:
-    total, broken = [0.0, 0.0], [0.0, 0.0]
-    for episode, weight, suites in tasks:
-        total[path in episode.changed] += weight
-        broken[path in episode.changed] += weight * (suite in suites)
-    elsewhere, here = (part / (whole or 1) for part, whole in zip(broken, total, strict=True))
-    return here >= max(_RATE, _LIFT * elsewhere)
-
-
-def _suite(case: str) -> str:
-    return case.partition("::")[0]
-
-
-def _suites(episode: Episode) -> set[str]:
-    return set(map(_suite, episode.broke))
-
-
-def _key(path: str, suite: str) -> str:
-    return digest(("regression", path, suite))[:16]
-
-
-# JOINED themes:
-# Finds what notes and corrections keep saying.
-
-_OVERLAP = 0.5
-_COMMON = 500
-_REJECTS = re.compile(r",? (?:instead of|rather than)\b")
-
-
-class Theme(NamedTuple):
-    """`episodes` begin with the one whose wording is taken."""
-
-    episodes: list[Episode]
-
-    @property
-    def text(self) -> str:
-        return self.episodes[0].text
-
-
-def alike(one: str, other: str) -> bool:
-    """Most of their terms are shared, and they do not say opposite things with them."""
-    one, other = _REJECTS.sub(", not", one), _REJECTS.sub(", not", other)
-    first, second = set(terms(one)), set(terms(other))
-    shared = len(first & second)
-    if shared < min(2, len(first | second)) or shared < max(1, _OVERLAP * len(first | second)):
-        return False
-    claims = Claim(one), Claim(other)
-    return bool(claims[0].denials) == bool(claims[1].denials) and relate(*claims) != "contradiction"
-
-
-def themes(episodes: Sequence[Episode], batch: Sequence[Episode]) -> Iterator[Theme]:
-    """Each gathers around an episode of the batch. No episode is in two."""
-    written = {each.id: each for each in episodes if each.text}
-    holders: defaultdict[str, list[str]] = defaultdict(list)
-    for episode in written.values():
-        for term in set(terms(episode.text)):
-            holders[term].append(episode.id)
-    for seed in sorted(batch, key=lambda each: each.id):
-        if seed.id not in written:
-            continue
-        postings = (holders[term][-_COMMON:] for term in sorted(set(terms(seed.text))))
-        near = (written.get(other) for other, _ in Counter(chain.from_iterable(postings)).most_common(50))
-        members = [each for each in near if each and alike(seed.text, each.text)]
-        if members[1:]:
-            for member in members:
-                del written[member.id]
-            yield Theme(sorted(members, key=lambda each: (each.origin != "user", -len(each.text), each.id)))
-
-
-# JOINED propose:
-# The part of a tick that learns: replay episodes, and propose what they and the lessons suggest.
+from darwin_memo.tick.episodes import Episode, gather_episodes, recurring_failures
 
 # Of each sort, in one tick. The rest wait for the next.
-_PROPOSALS = 10
-_DERIVED = 20
+_MAX_PROPOSALS = 10
+# How many tasks or notes one proposal is drawn from.
+_MAX_SOURCES = 20
+_MAX_PATHS = 5
+_MAX_CASES = 3
+# Of the tasks that change a path, at least this share must break the tests, and this many times the others' share.
+_MIN_BREAK_RATE = 0.25
+_MIN_LIFT = 2.0
+_MIN_SHARED_TERMS = 0.5
+_MAX_NOTES_PER_TERM = 500
+_MAX_COMPARED_NOTES = 50
+_INSTEAD_OF = re.compile(r",? (?:instead of|rather than)\b")
+
+WeightedBatch = Sequence[tuple[Episode, float]]
 
 
 class Wording(NamedTuple):
@@ -161,19 +52,39 @@ class Wording(NamedTuple):
 Worder = Callable[[Wording], str]
 
 
+class Regression(NamedTuple):
+    """Changes to these `paths` broke these `cases` in several `tasks`.
+
+    `keys` stand for its paths with its tests, and for its tasks: neither may back another proposal.
+    """
+
+    paths: tuple[str, ...]
+    cases: tuple[str, ...]
+    tasks: tuple[str, ...]
+    keys: tuple[str, ...]
+
+    def text(self) -> str:
+        paths = ", ".join(self.paths)
+        cases = ", ".join(self.cases)
+        return f"Changes to {paths} broke {cases} in {len(self.tasks)} tasks. Run those tests before you commit."
+
+
 class Proposer:
     """Keeps the episodes and drafts from one tick of a run to the next."""
 
     def __init__(self, store: Store, tx: Transaction, word: Worder) -> None:
-        self._store, self._tx, self._word = store, tx, word
-        self._episodes = gather(store, tx)
+        self._store = store
+        self._tx = tx
+        self._word = word
+        self._episodes = gather_episodes(store, tx)
         self._drafts = list(store.drafts)
-        self._batch: list[tuple[Episode, float]] = []
+        self._batch: WeightedBatch = []
 
     def replay(self, number: int) -> Replay | None:
+        """Draws the batch of the tick with this number, which the proposals then work from."""
         if not self._episodes:
             return None
-        from darwin_memo.tick.replay import Limiters, beta_at, draw
+        from darwin_memo.tick.replay import Limiters, beta_at, draw  # NumPy is slow to import.
 
         config = self._tx.config
         limiters = Limiters(cap=config.replay.sharp_cap(), beta=round(beta_at(number), 3))
@@ -194,96 +105,206 @@ class Proposer:
         )
 
     def propose_from_regressions(self) -> Iterator[Proposal]:
-        tx = self._tx
-        found = patterns(self._episodes, self._batch, tx.config.replay.repeats, tx.state.proposed)
-        for pattern in islice(found, _PROPOSALS):
-            request = "Reword this finding as one lesson for a coding agent. Keep every path, test name and number."
-            text = self._word(Wording(request, (pattern.text(),), pattern.text()))
-            draft = Draft(text=mask(text), paths=pattern.paths, origin="agent", source="replay")
-            reason = f"replay found the same regression in {count(len(pattern.tasks), 'task')}"
-            yield self._hold(draft, reason, pattern.tasks[-_DERIVED:], pattern.keys)
+        repeats = self._tx.config.replay.repeats
+        regressions = find_regressions(self._episodes, self._batch, repeats, self._tx.state.proposed)
+        request = "Reword this finding as one lesson for a coding agent. Keep every path, test name and number."
+        for regression in islice(regressions, _MAX_PROPOSALS):
+            text = self._word(Wording(request, (regression.text(),), regression.text()))
+            draft = Draft(text=mask(text), paths=regression.paths, origin="agent", source="replay")
+            reason = f"replay found the same regression in {count(len(regression.tasks), 'task')}"
+            yield self._hold(draft, reason, regression.tasks[-_MAX_SOURCES:], regression.keys)
 
     def propose_refinements(self, survey: Survey, going: Collection[str]) -> Iterator[Proposal]:
-        """A lesson has one open proposal at a time."""
+        """Proposes to replace a lesson by a newer one that says more. A lesson has one open proposal at a time."""
         state = self._tx.state
-        busy = {each.replaces for each in state.accounts.values() if each.status == "held"}
-        made = 0
+        busy = {account.replaces for account in state.accounts.values() if account.status == "held"}
+        proposed = 0
         for older, newer in survey.refinements(going):
             key = digest(("refinement", older.id, newer.id))[:16]
-            if made < _PROPOSALS and key not in state.proposed and busy.isdisjoint((older.id, newer.id)):
-                busy |= {older.id, newer.id}
-                made += 1
-                paths = state.paths(older.id, older.paths)
-                draft = Draft(
-                    text=newer.text,
-                    when=older.when,
-                    kind=older.kind,
-                    paths=paths,
-                    origin=newer.origin,
-                    source=newer.source,
+            if proposed >= _MAX_PROPOSALS or key in state.proposed or older.id in busy or newer.id in busy:
+                continue
+            busy |= {older.id, newer.id}
+            proposed += 1
+            paths = state.paths(older.id, older.paths)
+            draft = Draft(
+                text=newer.text, when=older.when, kind=older.kind, paths=paths, origin=newer.origin, source=newer.source
+            )
+            reason = f"{short(newer.id)} says more than {short(older.id)}, and this version would replace both"
+            yield self._hold(draft, reason, (newer.id,), (key,), replaces=older.id)
+
+    def draft_from_notes(self) -> Iterator[LocalDraft]:
+        """Drafts lessons from the notes, corrections and failures that repeat, and that no draft has used yet."""
+        spent: set[str] = set()
+        for draft in self._drafts:
+            spent.update(draft.evidence)
+        yield from islice(self._draft_from_themes(spent), _MAX_PROPOSALS)
+        yield from islice(self._draft_from_failures(spent), _MAX_PROPOSALS)
+
+    def _draft_from_themes(self, spent: set[str]) -> Iterator[LocalDraft]:
+        notes = [episode for episode in self._episodes if episode.text and episode.id not in spent]
+        drafted_texts = [draft.drawn for draft in self._drafts]
+        request = "These notes say the same. Write it as one lesson for a coding agent, adding nothing."
+        for theme in _themes(notes, self._batch):
+            best = theme[0]
+            if any(_are_alike(best.text, text) for text in drafted_texts):
+                continue
+            if precedent(self._tx, Draft(text=best.text)) != (None, None):
+                continue
+            texts = tuple(note.text for note in theme[:_MAX_SOURCES])
+            evidence = tuple(sorted(note.id for note in theme))
+            draft = LocalDraft(
+                id=digest(evidence)[:16],
+                at=now(),
+                text=self._word(Wording(request, texts, best.text))[:TEXT_LIMIT],
+                drawn=best.text,
+                evidence=evidence,
+                kind="correction" if best.kind == "correction" else "fact",
+                origin=best.origin,
+            )
+            yield self._keep(draft)
+
+    def _draft_from_failures(self, spent: set[str]) -> Iterator[LocalDraft]:
+        """Drafts a lesson for each recurring error of the batch that no lesson is about yet."""
+        replayed = [episode.id for episode, _ in self._batch if episode.kind == "failure" and episode.id not in spent]
+        if not replayed:
+            return
+        failures = recurring_failures(self._store)
+        known_cues: set[str] = set()
+        for lesson in self._tx.every(Lesson):
+            known_cues.update(lesson.on_error or ())
+        request = "Reword this finding as one lesson for a coding agent. Keep every path and name."
+        for failure_id in sorted(replayed):
+            failure = failures.get(failure_id)
+            if failure and failure.cue not in known_cues and len(failure.repairs) >= self._tx.config.replay.repeats:
+                draft = LocalDraft(
+                    id=failure_id,
+                    at=now(),
+                    text=self._word(Wording(request, (failure.text(),), failure.text()))[:TEXT_LIMIT],
+                    drawn=failure.text(),
+                    evidence=(failure_id,),
+                    kind="fact",
+                    origin="agent",
+                    paths=failure.paths(),
+                    on_error=(failure.cue,),
                 )
-                reason = f"{short(newer.id)} says more than {short(older.id)}, and this version would replace both"
-                yield self._hold(draft, reason, (newer.id,), (key,), replaces=older.id)
+                yield self._keep(draft)
 
     def _hold(
         self, draft: Draft, reason: str, derived: Sequence[str], keys: Sequence[str], replaces: str | None = None
     ) -> Proposal:
-        """With no energy: a tick creates none, and approval gives it."""
+        """Saves a lesson for review. It has no energy: a tick creates none, and approval gives it."""
         lesson = new_lesson(self._tx, draft, held=reason, start=0, replaces=replaces, derived=tuple(derived))
         self._tx.append(lesson)
         return Proposal(lesson.id, tuple(keys))
-
-    def draft_from_notes(self) -> Iterator[LocalDraft]:
-        spent = {each for draft in self._drafts for each in draft.evidence}
-        fresh = [each for each in self._episodes if each.text and each.id not in spent]
-        known = [draft.drawn for draft in self._drafts]
-        new = (
-            theme
-            for theme in themes(fresh, [each for each, _ in self._batch])
-            if not any(alike(theme.text, each) for each in known)
-            and precedent(self._tx, Draft(text=theme.text)) == (None, None)
-        )
-        for theme in islice(new, _PROPOSALS):
-            request = "These notes say the same. Write it as one lesson for a coding agent, adding nothing."
-            said = tuple(each.text for each in theme.episodes[:_DERIVED])
-            evidence = tuple(sorted(each.id for each in theme.episodes))
-            first = theme.episodes[0]
-            draft = LocalDraft(
-                id=digest(evidence)[:16],
-                at=now(),
-                text=self._word(Wording(request, said, theme.text))[:TEXT_LIMIT],
-                drawn=theme.text,
-                evidence=evidence,
-                kind="correction" if first.kind == "correction" else "fact",
-                origin=first.origin,
-            )
-            yield self._keep(draft)
-        yield from islice(self._draft_from_failures(spent), _PROPOSALS)
-
-    def _draft_from_failures(self, spent: Collection[str]) -> Iterator[LocalDraft]:
-        """Not for an error that a lesson is about already."""
-        replayed = [each.id for each, _ in self._batch if each.kind == "failure" and each.id not in spent]
-        failures = recurring(self._store) if replayed else {}
-        cued = {cue for lesson in (self._tx.every(Lesson) if replayed else ()) for cue in lesson.on_error or ()}
-        for name in sorted(replayed):
-            failure = failures.get(name)
-            if failure and failure.cue not in cued and len(failure.repairs) >= self._tx.config.replay.repeats:
-                request = "Reword this finding as one lesson for a coding agent. Keep every path and name."
-                yield self._keep(
-                    LocalDraft(
-                        id=name,
-                        at=now(),
-                        text=self._word(Wording(request, (failure.text(),), failure.text()))[:TEXT_LIMIT],
-                        drawn=failure.text(),
-                        evidence=(name,),
-                        kind="fact",
-                        origin="agent",
-                        paths=failure.paths(),
-                        on_error=(failure.cue,),
-                    )
-                )
 
     def _keep(self, draft: LocalDraft) -> LocalDraft:
         self._drafts.append(draft)
         self._tx.afterwards.append(partial(self._store.drafts.put, draft.id, draft))
         return draft
+
+
+def find_regressions(
+    episodes: Sequence[Episode], batch: WeightedBatch, repeats: int, spent: Container[str]
+) -> Iterator[Regression]:
+    """The batch's weights judge how often a change breaks a test. The tasks that are named come from all episodes."""
+    weighted_tasks = [(episode, weight, _broken_files(episode)) for episode, weight in batch if episode.changed]
+    suspects = {}
+    for (path, test_file), tasks in _breakages(episodes, spent):
+        is_candidate = len(tasks) >= repeats and path != test_file and _key(path, test_file) not in spent
+        if is_candidate and _stands_out(path, test_file, weighted_tasks):
+            suspects[path, test_file] = tasks
+    used: set[str] = set()
+    for tasks in suspects.values():
+        task_ids = {task.id for task in tasks}
+        if len(task_ids - used) >= repeats:
+            used |= task_ids
+            pairs = [pair for pair, other_tasks in suspects.items() if other_tasks == tasks]
+            yield _regression(pairs, tasks)
+
+
+def _breakages(episodes: Sequence[Episode], spent: Container[str]) -> list[tuple[tuple[str, str], list[Episode]]]:
+    """Each pair of a changed path and a broken test file, with the tasks that had both. The commonest come first."""
+    tasks_by_pair = defaultdict(list)
+    for episode in episodes:
+        if episode.broke and episode.id not in spent:
+            for pair in product(episode.changed, _broken_files(episode)):
+                tasks_by_pair[pair].append(episode)
+    return sorted(tasks_by_pair.items(), key=lambda item: (-len(item[1]), item[0]))
+
+
+def _stands_out(path: str, test_file: str, tasks: Sequence[tuple[Episode, float, set[str]]]) -> bool:
+    """Whether the tasks that change the path break the test file often, and much more often than other tasks do."""
+
+    def break_rate(changes_path: bool) -> float:
+        total = broken = 0.0
+        for episode, weight, broken_files in tasks:
+            if (path in episode.changed) == changes_path:
+                total += weight
+                if test_file in broken_files:
+                    broken += weight
+        return broken / (total or 1)
+
+    return break_rate(changes_path=True) >= max(_MIN_BREAK_RATE, _MIN_LIFT * break_rate(changes_path=False))
+
+
+def _regression(pairs: list[tuple[str, str]], tasks: list[Episode]) -> Regression:
+    paths = sorted({path for path, _ in pairs})[:_MAX_PATHS]
+    test_files = {test_file for _, test_file in pairs}
+    times_broken = Counter[str]()
+    for task in tasks:
+        times_broken.update(case for case in task.broke if _file_of(case) in test_files)
+    cases = [case for case, _ in times_broken.most_common(_MAX_CASES)]
+    keys = {_key(path, _file_of(case)) for path, case in product(paths, cases)}
+    task_ids = tuple(task.id for task in tasks)
+    return Regression(tuple(paths), tuple(cases), task_ids, (*sorted(keys), *task_ids[-_MAX_SOURCES:]))
+
+
+def _broken_files(episode: Episode) -> set[str]:
+    return {_file_of(case) for case in episode.broke}
+
+
+def _file_of(case: str) -> str:
+    return case.partition("::")[0]
+
+
+def _key(path: str, test_file: str) -> str:
+    return digest(("regression", path, test_file))[:16]
+
+
+def _themes(notes: Sequence[Episode], batch: WeightedBatch) -> Iterator[list[Episode]]:
+    """Groups of notes that say the same as one of the batch, each with the best wording first. No note is in two."""
+    ungrouped = {note.id: note for note in notes}
+    ids_by_term = defaultdict(list)
+    for note in ungrouped.values():
+        for term in set(terms(note.text)):
+            ids_by_term[term].append(note.id)
+    seeds = [episode for episode, _ in batch]
+    for seed in sorted(seeds, key=lambda episode: episode.id):
+        if seed.id not in ungrouped:
+            continue
+        shared_terms = Counter[str]()
+        for term in sorted(set(terms(seed.text))):
+            shared_terms.update(ids_by_term[term][-_MAX_NOTES_PER_TERM:])
+        members = []
+        for note_id, _ in shared_terms.most_common(_MAX_COMPARED_NOTES):
+            if note_id in ungrouped and _are_alike(seed.text, ungrouped[note_id].text):
+                members.append(ungrouped[note_id])
+        if len(members) > 1:
+            for member in members:
+                del ungrouped[member.id]
+            yield sorted(members, key=lambda note: (note.origin != "user", -len(note.text), note.id))
+
+
+def _are_alike(one: str, other: str) -> bool:
+    """Whether two texts share most of their terms, and do not say opposite things with them."""
+    one = _INSTEAD_OF.sub(", not", one)
+    other = _INSTEAD_OF.sub(", not", other)
+    its_terms = set(terms(one))
+    other_terms = set(terms(other))
+    shared = len(its_terms & other_terms)
+    total = len(its_terms | other_terms)
+    if shared < min(2, total) or shared < max(1, _MIN_SHARED_TERMS * total):
+        return False
+    claim = Claim(one)
+    other_claim = Claim(other)
+    return bool(claim.denials) == bool(other_claim.denials) and relate(claim, other_claim) != "contradiction"

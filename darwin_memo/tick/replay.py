@@ -1,115 +1,34 @@
-"""Draws a batch of episodes by surprise, without letting disasters take it over."""
+"""Draws a batch of episodes by surprise, without letting disasters take it over.
+
+An episode is sharp if it is far more surprising than usual, and calm otherwise. Sharp ones fill a capped share of the
+batch. The calm ones fill the rest, evenly by kind.
+"""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
-from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.records import MARK, Origin, Settlement, Tick
-from darwin_memo.optional.history.archive import all_notes, corrections
-from darwin_memo.store.folder import Store
-from darwin_memo.store.json_dir import JsonDir
-from darwin_memo.store.transaction import Transaction
+from darwin_memo.tick.episodes import Episode
 
-# JOINED recurring:
-# Failures that were repaired in several conversations on this machine. Only their cues are kept, never output.
-
-_KEPT = 20
-
-
-class Recurring(Struct):
-    """`repairs` maps each conversation to the files that it edited before the error went away."""
-
-    cue: str
-    repairs: dict[str, tuple[str, ...]] = {}
-
-    def paths(self) -> tuple[str, ...]:
-        """Those that most of the repairs touched."""
-        every = [path for paths in self.repairs.values() for path in paths]
-        return tuple(path for path in dict.fromkeys(every) if 2 * every.count(path) > len(self.repairs))
-
-    def text(self) -> str:
-        error = re.sub(r"\\b$|^\^\(FAILED\|ERROR\) |\\(?=\W)", "", self.cue).replace(".*", "…")
-        cure = f" It went away after changes to {', '.join(self.paths())}." if self.paths() else ""
-        return f"The failure `{error}` came up in {len(self.repairs)} conversations.{cure}"
-
-
-def _shelf(store: Store) -> JsonDir[Recurring]:
-    return JsonDir(store.kept, "failures", Recurring, store.tell)
-
-
-def note_repair(store: Store, conversation: str, cue: str, paths: tuple[str, ...]) -> None:
-    name = digest(("failure", cue))[:16]
-    known = _shelf(store).get(name) or Recurring(cue)
-    known.repairs = dict([*known.repairs.items(), (conversation, paths)][-_KEPT:])
-    _shelf(store).put(name, known)
-
-
-def recurring(store: Store) -> dict[str, Recurring]:
-    return {name: each for name, each in _shelf(store).items() if len(each.repairs) > 1}
-
-
-# JOINED episodes:
-# What a tick can replay: settled tasks, and this machine's notes, corrections and recurring failures.
-
-
-class Episode(Struct, kw_only=True):
-    """A task has a `score`, the files that it `changed` and the cases that it `broke`. A note has `text`.
-
-    A batch is spread evenly over the kinds, which at a tick are regression, fix, clean, note, correction and failure.
-    """
-
-    id: str
-    kind: str
-    replays: int = 0
-    score: float | None = None
-    changed: tuple[str, ...] = ()
-    broke: tuple[str, ...] = ()
-    text: str = ""
-    origin: Origin = "user"
-
-
-def gather(store: Store, tx: Transaction) -> list[Episode]:
-    episodes = [_of_task(settlement) for settlement in tx.every(Settlement)]
-    episodes += [Episode(id=note.id, kind="note", text=note.text, origin=note.origin) for note in all_notes(store)]
-    episodes += [Episode(id=identifier, kind="correction", text=text) for identifier, text in corrections(store)]
-    episodes += [Episode(id=identifier, kind="failure") for identifier in recurring(store)]
-    if episodes:
-        marks = "".join(tick.replay.replayed for tick in tx.every(Tick) if tick.replay)
-        replays = Counter(marks[start : start + MARK] for start in range(0, len(marks), MARK))
-        for episode in episodes:
-            episode.replays = replays[episode.id[:MARK]]
-    return episodes
-
-
-def _of_task(task: Settlement) -> Episode:
-    fixed = task.fixed.count if task.accepted else 0
-    return Episode(
-        id=task.id,
-        kind="regression" if task.broke.count else "fix" if fixed else "clean",
-        score=math.tanh(fixed) - math.tanh(task.broke.count),
-        changed=task.changed,
-        broke=task.broke.ids,
-    )
-
-
-# JOINED replay:
-# Draws a batch of episodes by surprise, without letting disasters take it over.
+__all__ = ["Episode", "Limiters", "beta_at", "draw"]
 
 Floats = NDArray[np.float64]
-_ALPHA = 0.6
-_SHARP = 2.0
-_OVER_REPLAYED = 5
+Mask = NDArray[np.bool_]
+_PRIORITY_EXPONENT = 0.6
+_SHARP_FACTOR = 2.0
+_OVER_REPLAYED_AT = 5
 
 
 class Limiters(NamedTuple):
-    """A `floor` of 0, a `cap` of 1, a `decay` of 1 and a `beta` of 0 each turn one off."""
+    """What keeps a batch balanced. A `floor` of 0, a `cap` of 1, a `decay` of 1 and a `beta` of 0 each turn one off.
+
+    `floor` is the least priority, as a share of the typical surprise. `cap` is the sharp episodes' largest share.
+    Each replay multiplies a priority by `decay`. `beta` is how fully the weights make up for unequal chances.
+    """
 
     floor: float = 0.01
     cap: float = 0.25
@@ -135,29 +54,19 @@ def beta_at(tick: int) -> float:
 def draw(episodes: Sequence[Episode], size: int, limiters: Limiters, seed: int) -> Batch:
     """No episode is drawn twice. The batch is smaller than `size` where too few episodes are not sharp."""
     surprise, sharp = _surprise(episodes, limiters.floor)
-    replays = np.array([each.replays for each in episodes])
+    replays = np.array([episode.replays for episode in episodes])
+    kinds = np.array([episode.kind for episode in episodes])
     priority = np.maximum(surprise * limiters.decay**replays, limiters.floor * _typical(surprise))
-    appeal = priority**_ALPHA
-    kinds = np.array([each.kind for each in episodes])
+    appeal = priority**_PRIORITY_EXPONENT
     drawable = appeal > 0
+    calm = drawable & ~sharp
     size = min(size, int(drawable.sum()))
 
-    calm = int((drawable & ~sharp).sum())
-    slots = min(math.ceil(_chances(appeal, size)[sharp].sum() - 1e-9), int(limiters.cap * size + 1e-9))
-    if limiters.cap < 1:
-        slots = min(slots, int(calm * limiters.cap / (1 - limiters.cap) + 1e-9))
-    strata = [drawable & ~sharp & (kinds == kind) for kind in sorted(set(kinds))]
-    quotas = _evenly([int(stratum.sum()) for stratum in strata], size - slots)
-
-    random = np.random.default_rng(seed)
-    chances = np.zeros(len(episodes))
-    drawn: list[int] = []
-    for stratum, quota in ((sharp, slots), *zip(strata, quotas, strict=True)):
-        members = random.permutation(np.flatnonzero(stratum))
-        chances[members] = _chances(appeal[members], quota)
-        # Evenly spaced marks along the summed chances draw each member with exactly its chance.
-        marks = np.searchsorted(np.cumsum(chances[members]), random.random() + np.arange(quota), side="right")
-        drawn += members[np.unique(np.minimum(marks, len(members) - 1))].tolist()
+    sharp_quota = _sharp_quota(_chances(appeal, size)[sharp].sum(), size, int(calm.sum()), limiters.cap)
+    calm_groups = [calm & (kinds == kind) for kind in sorted(set(kinds))]
+    group_sizes = [int(group.sum()) for group in calm_groups]
+    calm_quotas = _even_quotas(group_sizes, size - sharp_quota)
+    drawn, chances = _sample([sharp, *calm_groups], [sharp_quota, *calm_quotas], appeal, seed)
     if not drawn:
         return Batch([], [], 0.0, 0.0, 0.0)
     weights = (len(episodes) * chances[drawn] / len(drawn)) ** -limiters.beta
@@ -165,57 +74,85 @@ def draw(episodes: Sequence[Episode], size: int, limiters: Limiters, seed: int) 
         episodes=[episodes[index] for index in drawn],
         weights=(weights / weights.max()).tolist(),
         sharp=float(sharp[drawn].mean()),
-        diversity=_evenness(Counter(kinds[drawn].tolist()), len(strata)),
-        over_replayed=float((replays[drawn] >= _OVER_REPLAYED).mean()),
+        diversity=_evenness(Counter(kinds[drawn].tolist()), len(calm_groups)),
+        over_replayed=float((replays[drawn] >= _OVER_REPLAYED_AT).mean()),
     )
 
 
-def _surprise(episodes: Sequence[Episode], floor: float) -> tuple[Floats, NDArray[np.bool_]]:
+def _surprise(episodes: Sequence[Episode], floor: float) -> tuple[Floats, Mask]:
     """Each episode's distance from the usual score, and whether that makes it sharp. A note has the usual surprise.
 
     The usual score is the median. Disasters drag a mean toward themselves until they no longer stand out.
     """
-    scores = np.array([np.nan if each.score is None else each.score for each in episodes])
+    scores = np.array([episode.score for episode in episodes], dtype=float)  # None becomes NaN.
     scored = ~np.isnan(scores)
     if not scored.any():
         return np.ones(len(episodes)), scored
     surprise = np.abs(scores - np.quantile(scores[scored], 0.5, method="higher"))
     usual = float(np.quantile(surprise[scored], 0.5, method="lower"))
     surprise[~scored] = max(usual, floor * _typical(surprise[scored]))
-    return surprise, scored & (surprise > 0) & (surprise >= _SHARP * usual)
+    sharp = scored & (surprise > 0) & (surprise >= _SHARP_FACTOR * usual)
+    return surprise, sharp
 
 
 def _typical(surprise: Floats) -> float:
-    """The median of those above zero: on a green main most tasks surprise nobody."""
-    felt = surprise[surprise > 0]
-    return float(np.median(felt)) if felt.size else 1.0
+    """The median of the surprises above zero: on a green main most tasks surprise nobody."""
+    positive = surprise[surprise > 0]
+    return float(np.median(positive)) if positive.size else 1.0
 
 
 def _chances(appeal: Floats, count: int) -> Floats:
-    """Each one's chance of being among `count`: in proportion to its appeal, and at most 1."""
+    """Each episode's chance of being among `count`: in proportion to its appeal, and at most 1."""
     chances = np.zeros(len(appeal))
-    open_ = appeal > 0
-    while count > 0 and open_.any():
-        chances[open_] = appeal[open_] * count / appeal[open_].sum()
-        certain = open_ & (chances >= 1 - 1e-12)
+    uncertain = appeal > 0
+    while count > 0 and uncertain.any():
+        chances[uncertain] = appeal[uncertain] * count / appeal[uncertain].sum()
+        certain = uncertain & (chances >= 1 - 1e-12)
         if not certain.any():
             break
         chances[certain] = 1
-        open_ &= ~certain
+        uncertain &= ~certain
         count -= int(certain.sum())
-        chances[open_] = 0
+        chances[uncertain] = 0
     return chances
 
 
-def _evenly(sizes: list[int], total: int) -> list[int]:
+def _sharp_quota(expected: float, size: int, calm_count: int, cap: float) -> int:
+    """The `expected` number of sharp episodes, but at most `cap` of the batch, which few calm ones may keep small."""
+    quota = min(math.ceil(expected - 1e-9), int(cap * size + 1e-9))
+    if cap < 1:
+        quota = min(quota, int(calm_count * cap / (1 - cap) + 1e-9))
+    return quota
+
+
+def _even_quotas(sizes: list[int], total: int) -> list[int]:
+    """Shares `total` evenly among groups of these sizes. What a small group cannot take goes to the larger ones."""
     quotas = [0] * len(sizes)
-    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+    smallest_first = sorted(range(len(sizes)), key=lambda index: sizes[index])
+    for done, index in enumerate(smallest_first):
         quotas[index] = min(sizes[index], total // (len(sizes) - done))
         total -= quotas[index]
     return quotas
 
 
+def _sample(groups: list[Mask], quotas: list[int], appeal: Floats, seed: int) -> tuple[list[int], Floats]:
+    """Draws each group's quota. Returns the indexes that were drawn, and the chance that each episode had."""
+    random = np.random.default_rng(seed)
+    chances = np.zeros(len(appeal))
+    drawn: list[int] = []
+    for group, quota in zip(groups, quotas, strict=True):
+        members = random.permutation(np.flatnonzero(group))
+        chances[members] = _chances(appeal[members], quota)
+        # Evenly spaced marks along the summed chances draw each member with exactly its chance.
+        marks = np.searchsorted(np.cumsum(chances[members]), random.random() + np.arange(quota), side="right")
+        drawn += members[np.unique(np.minimum(marks, len(members) - 1))].tolist()
+    return drawn, chances
+
+
 def _evenness(counts: Counter[str], kinds: int) -> float:
     """Entropy, scaled so that 1 is an even spread over the kinds that exist. 0 where only one does."""
+    if kinds <= 1:
+        return 0.0
     shares = [count / counts.total() for count in counts.values()]
-    return min(1.0, abs(sum(share * math.log(share) for share in shares)) / math.log(kinds)) if kinds > 1 else 0.0
+    entropy = abs(sum(share * math.log(share) for share in shares))
+    return min(1.0, entropy / math.log(kinds))

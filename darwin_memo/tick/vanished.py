@@ -1,4 +1,7 @@
-"""Finds the identifiers that the project's code once had, and has no more."""
+"""Finds what a project once had and has no more: identifiers in its code, and targets, scripts and extras to run.
+
+The second half of the file tells what each runner's files define, and ends with the table of runners.
+"""
 
 import json
 import os
@@ -10,16 +13,24 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
-from darwin_memo.base import text
+from darwin_memo.base.text import decode
 from darwin_memo.cues.index import ending, identifiers, is_code, is_prose
 from darwin_memo.cues.matching import among, holders
 from darwin_memo.evaluation.installers.manifest import table
 from darwin_memo.store.folder import Store
 
-# JOINED gone_names:
-# Finds the identifiers that the project's code once had, and has no more.
+_MAX_COMMITS_FOR_NAMES = 5000
+_MAX_COMMITS_FOR_COMMANDS = 1000
+_CODE = re.compile(r"(?ms)^[ \t]*(```|~~~)[^\n]*\n(?P<block>.*?)(?:^[ \t]*\1|\Z)|`(?P<span>[^`\n]+)`")
+_COMMENT = re.compile(r"(?m)(^|[ \t])#.*")
+_NAME = r"\w[\w:./-]*"
+_NAMES = rf"{_NAME}(?:,{_NAME})*"
+_COMMAND_START = r"(?:^|&& |; |\$ | run |uvx )"
+_MAKE_OPTIONS = r"(?: +-[Cf] \S+| +-j ?\d+| +-\S+| +\w+=\S+)*"
+_PYPROJECT = "pyproject.toml"
 
-_COMMITS = 5000
+# Takes the content of a file, and a name.
+DefinitionTest = Callable[[str, str], bool]
 
 
 class Deletion(NamedTuple):
@@ -27,93 +38,194 @@ class Deletion(NamedTuple):
     time: int
 
 
+class Runner(NamedTuple):
+    """A tool, such as make or tox, that runs names which the project's `files` define.
+
+    `pattern` finds the names in a command, and `template` words one for a person. `defines` is certain. If a file only
+    `may_define` a name, that is no reason to call the name gone.
+    """
+
+    template: str
+    pattern: str
+    files: tuple[str, ...]
+    defines: DefinitionTest
+    may_define: DefinitionTest
+
+
+class Use(NamedTuple):
+    """A target, script or extra that a text tells people to use."""
+
+    runner: Runner
+    name: str
+
+    def __str__(self) -> str:
+        return self.runner.template.format(self.name)
+
+
 def gone_names(
     store: Store, names: Collection[str], revision: str, since: int, deleted_files: Callable[[], Collection[str]]
 ) -> dict[str, Deletion]:
-    """Each with the commit that took out the last of it. A changelog or a rule file does not keep a name alive."""
+    """The names that the code has lost, each with the commit that took out the last of it.
+
+    A changelog or a rule file does not keep a name alive.
+    """
     commit = store.git.commit(revision) if names else None
-    files = store.git.tree(commit, without=store.root.name) if commit else {}
     if not commit:
         return {}
+    tree = store.git.tree(commit, without=store.root.name)
 
-    def missing(wanted: Collection[str], counts: Callable[[str], bool]) -> set[str]:
-        blobs = [entry.object for path, entry in files.items() if counts(path)]
+    def missing_from(is_searched: Callable[[str], bool], wanted: Collection[str]) -> set[str]:
+        blobs = [entry.object for path, entry in tree.items() if is_searched(path)]
         return set(wanted) - holders(store.git, blobs, wanted, 0).keys()
 
-    absent = missing(set(names) - identifiers(files), is_code)
+    absent = missing_from(is_code, set(names) - identifiers(tree))
     if not absent:
         return {}
-    code = filter(is_code, (*files, *deleted_files()))
-    kinds = sorted({f"*{ending(path) or os.path.basename(path)}" for path in code})
-    deleted = _deletions(store, absent, commit, since, kinds) if kinds else {}
+    code_globs = set()
+    for path in (*tree, *deleted_files()):
+        if is_code(path):
+            code_globs.add(f"*{ending(path) or os.path.basename(path)}")
+    if not code_globs:
+        return {}
+    deletions = _last_deletions(store, absent, commit, since, sorted(code_globs))
     # Last, since data can be far larger than the code.
-    return {name: deleted[name] for name in missing(deleted, lambda path: _is_data(path))}
+    return {name: deletions[name] for name in missing_from(_is_data, deletions)}
+
+
+def gone_commands(
+    store: Store, wanted: Collection[Use], revision: str, deleted_files: Callable[[], Collection[str]]
+) -> dict[Use, Deletion]:
+    """The commands that the project defines no more, each with the commit that took it out.
+
+    What the project never defined may be another project's, and is left alone.
+    """
+    commit = store.git.commit(revision) if wanted else None
+    if not commit:
+        return {}
+    tree = store.git.tree(commit, without=store.root.name)
+
+    @cache
+    def present_files(runner: Runner) -> dict[str, str]:
+        paths = _files_of(runner, tree)
+        blobs = [tree[path].object for path in paths]
+        return dict(zip(paths, _contents(store, blobs), strict=True))
+
+    @cache
+    def past_versions(runner: Runner) -> list[tuple[Deletion, str, str]]:
+        paths = _files_of(runner, {*tree, *deleted_files()})
+        return list(_replaced_versions(store, paths, commit)) if paths else []
+
+    gone = {}
+    for use in wanted:
+        files = present_files(use.runner)
+        if any(_defines(content, use) for content in files.values()):
+            continue
+        for deletion, folder, old_content in past_versions(use.runner):
+            if use.name in old_content and _defines(old_content, use):
+                nearby = [path for path in files if posixpath.dirname(path) in (folder, "")]
+                if not any(_may_define(files[path], use) for path in nearby):
+                    gone[use] = deletion
+                break
+    return gone
+
+
+def uses(text: str, *, bare: bool = False) -> Iterator[Use]:
+    """The commands that a text names. With `bare`, any program may be a project's script.
+
+    Only what is marked as code counts, since `make` and `just` are also words.
+    """
+    runners = (*_RUNNERS, _BARE_SCRIPT) if bare else _RUNNERS
+    for code in _CODE.finditer(text):
+        for line in _COMMENT.sub("", code["block"] or code["span"] or "").splitlines():
+            for runner in runners:
+                for names in re.findall(runner.pattern, line.strip()):
+                    yield from (Use(runner, name) for name in re.split(r"[, ]+", names.strip()) if name)
+
+
+def could_run(use: Use, files: Collection[str], read: Callable[[str], str]) -> bool:
+    """Whether one of these files defines the command, or may."""
+    for path in _files_of(use.runner, files):
+        content = read(path)
+        if _defines(content, use) or _may_define(content, use):
+            return True
+    return False
 
 
 def _is_data(path: str) -> bool:
-    """Settings and fixtures, and scripts without an ending."""
+    """Whether it holds settings or fixtures, or is a script without an ending."""
     if not is_prose(path):
         return not is_code(path)
-    return not (ending(path) or path.rpartition("/")[2].isupper() or path.endswith("rules"))
+    is_document = ending(path) or posixpath.basename(path).isupper() or path.endswith("rules")
+    return not is_document
 
 
-def _deletions(store: Store, names: set[str], commit: str, since: int, kinds: list[str]) -> dict[str, Deletion]:
-    """Git's own search for a pattern takes several times as long as reading every removed line."""
+def _last_deletions(store: Store, names: set[str], commit: str, since: int, globs: list[str]) -> dict[str, Deletion]:
+    """Finds the last commit that removed a line with each name.
+
+    It reads every removed line, since git's own search for a pattern takes several times as long.
+    """
     options = ["--first-parent", "--diff-merges=first-parent", "--patch", "--unified=0", "--no-renames", "--no-color"]
     options += ["--no-ext-diff", "--no-textconv", "--no-show-signature", "--format=%x01%H %ct", f"--max-age={since}"]
-    oldest = store.git.commit(f"{commit}~{_COMMITS}")
-    log = store.git.ask("log", *options, f"{oldest}..{commit}" if oldest else commit, "--", *kinds) or ""
-    found: dict[str, Deletion] = {}
+    oldest = store.git.commit(f"{commit}~{_MAX_COMMITS_FOR_NAMES}")
+    revisions = f"{oldest}..{commit}" if oldest else commit
+    log = store.git.ask("log", *options, revisions, "--", *globs) or ""
+    deletions: dict[str, Deletion] = {}
     wanted = {name.encode() for name in names}
     for entry in f"\n{log}".split("\n\x01")[1:]:
         header, *lines = entry.split("\n")
         identifier, time = header.split()
         removed = (line for line in lines if line.startswith("-") and not line.startswith("--- a/"))
         for name in among(wanted, "\n".join(removed).encode(errors="replace")):
-            found.setdefault(name, Deletion(identifier, int(time)))
-    return found
+            deletions.setdefault(name, Deletion(identifier, int(time)))
+    return deletions
 
 
-# JOINED runners:
-# The targets, scripts and extras that a text tells people to use, and whether a project's file defines them.
+def _files_of(runner: Runner, paths: Collection[str]) -> list[str]:
+    def is_its_file(path: str) -> bool:
+        return any(fnmatchcase(posixpath.basename(path), glob) for glob in runner.files)
 
-_CODE = re.compile(r"(?ms)^[ \t]*(```|~~~)[^\n]*\n(?P<block>.*?)(?:^[ \t]*\1|\Z)|`(?P<span>[^`\n]+)`")
-_COMMENT = re.compile(r"(?m)(^|[ \t])#.*")
-_NAME = r"\w[\w:./-]*"
-_NAMES = rf"{_NAME}(?:,{_NAME})*"
-_START = r"(?:^|&& |; |\$ | run |uvx )"
-_OPTIONS = r"(?: +-[Cf] \S+| +-j ?\d+| +-\S+| +\w+=\S+)*"
+    return [path for path in paths if is_its_file(path)]
 
 
-class Runner(NamedTuple):
-    """`use` finds names in a command, and `shown` words one. A file of its `files` `defines` a name for certain.
+def _replaced_versions(store: Store, paths: list[str], commit: str) -> Iterator[tuple[Deletion, str, str]]:
+    """The old versions of these files, the latest first: the commit that replaced each, its folder and its content."""
+    options = ["--first-parent", "--diff-merges=first-parent", "--diff-filter=MD", "--no-renames", "--relative"]
+    options += ["--raw", "--no-abbrev", "--no-show-signature", "--format=%H %ct"]
+    options.append(f"--max-count={_MAX_COMMITS_FOR_COMMANDS}")
+    pathspecs = [f":(literal){path}" for path in paths]
+    log = store.git.ask("log", *options, commit, "--", *pathspecs) or ""
+    versions = []
+    blobs = []
+    for line in log.split("\n"):
+        if not line:
+            continue
+        if not line.startswith(":"):
+            identifier, time = line.split()
+            deletion = Deletion(identifier, int(time))
+        else:
+            details, path = line.split("\t", 1)
+            versions.append((deletion, posixpath.dirname(path)))
+            blobs.append(details.split()[2])
+    for (deletion, folder), content in zip(versions, _contents(store, blobs), strict=True):
+        yield deletion, folder, content
 
-    If it only `may_define` one, that is no reason to call the name gone.
-    """
 
-    shown: str
-    use: str
-    files: tuple[str, ...]
-    defines: Callable[[str, str], bool]
-    may_define: Callable[[str, str], bool]
+def _contents(store: Store, blobs: list[str]) -> list[str]:
+    return [decode(data or b"", "replace") for data in store.git.read(*blobs)]
 
 
-class Use(NamedTuple):
-    runner: Runner
-    name: str
+def _defines(content: str, use: Use) -> bool:
+    try:
+        return use.runner.defines(content, use.name)
+    except (ValueError, RecursionError):
+        return False
 
-    def __str__(self) -> str:
-        return self.runner.shown.format(self.name)
 
-
-def uses(text: str, *, bare: bool = False) -> Iterator[Use]:
-    """Only code counts, since `make` and `just` are also words. With `bare`, any program may be a project's script."""
-    runners = (*_RUNNERS, _BARE_SCRIPT) if bare else _RUNNERS
-    for code in _CODE.finditer(text):
-        for line in _COMMENT.sub("", code["block"] or code["span"] or "").splitlines():
-            for runner in runners:
-                for names in re.findall(runner.use, line.strip()):
-                    yield from (Use(runner, name) for name in re.split(r"[, ]+", names.strip()) if name)
+def _may_define(content: str, use: Use) -> bool:
+    try:
+        return use.runner.may_define(content, use.name)
+    except (ValueError, RecursionError):  # A file that cannot be parsed may define anything.
+        return True
 
 
 def _mentions(content: str, name: str) -> bool:
@@ -127,19 +239,19 @@ def _make_targets(content: str) -> list[str]:
 
 
 def _make_may_define(content: str, name: str) -> bool:
-    """By a pattern, a variable or an included file, which may lie in a submodule or be fetched."""
+    """A target may come from a pattern, a variable, or an included file that lies in a submodule or is fetched."""
     if re.search(r"(?m)^-?include (?!\S*\.env)|\$\(eval ", content):
         return True
-    patterns = (re.sub(r"%|\$[({].*[)}]?", "*", target) for target in _make_targets(content))
-    return any(_matches_target(pattern, name, content) for pattern in patterns)
-
-
-def _matches_target(pattern: str, name: str, content: str) -> bool:
-    if pattern == "*":
-        return bool(re.search(r"(?m)^%:|\$\((wildcard|shell) ", content)) or bool(
-            re.search(rf"(?m)^\w+ *[:?+]?=.*\b{re.escape(name)}\b", content.replace("\\\n", " "))
-        )
-    return pattern == ".DEFAULT" or fnmatchcase(name, pattern)
+    for target in _make_targets(content):
+        glob = re.sub(r"%|\$[({].*[)}]?", "*", target)
+        if glob == "*":
+            is_open_ended = re.search(r"(?m)^%:|\$\((wildcard|shell) ", content)
+            in_a_variable = rf"(?m)^\w+ *[:?+]?=.*\b{re.escape(name)}\b"
+            if is_open_ended or re.search(in_a_variable, content.replace("\\\n", " ")):
+                return True
+        elif glob == ".DEFAULT" or fnmatchcase(name, glob):
+            return True
+    return False
 
 
 def _just_defines(content: str, name: str) -> bool:
@@ -150,7 +262,8 @@ def _just_defines(content: str, name: str) -> bool:
 def _npm_may_define(content: str, name: str) -> bool:
     """Yarn and pnpm also run the programs of dependencies."""
     package = json.loads(content)
-    return any(name in needed for part in ("dependencies", "devDependencies") for needed in table(package, part))
+    dependencies = [*table(package, "dependencies"), *table(package, "devDependencies")]
+    return any(name in dependency for dependency in dependencies)
 
 
 def _tox_defines(content: str, name: str) -> bool:
@@ -162,7 +275,8 @@ def _tox_may_define(content: str, name: str) -> bool:
     if re.search(r"(?m)^\[(project|build-system|tool\.\w+)[.\]]", content):
         content = repr(table(tomllib.loads(content), "tool", "tox"))
     words = _COMMENT.sub("", content).replace("-", " ")
-    return all(re.fullmatch(r"(py|pypy)?[\d.]*t?", factor) or _mentions(words, factor) for factor in name.split("-"))
+    factors = [factor for factor in name.split("-") if not re.fullmatch(r"(py|pypy)?[\d.]*t?", factor)]
+    return all(_mentions(words, factor) for factor in factors)
 
 
 def _nox_defines(content: str, name: str) -> bool:
@@ -174,24 +288,29 @@ def _nox_may_define(content: str, name: str) -> bool:
     return bool(re.search(rf"name=(f[\"']|[^\"'\s])|def {re.escape(name.replace('-', '_'))}\(", content))
 
 
-def _has_key(*places: tuple[str, ...]) -> Callable[[str, str], bool]:
+def _toml_tables_have(*tables: tuple[str, ...]) -> DefinitionTest:
+    """A test of whether one of these tables has the name as a key."""
+
     def defines(content: str, name: str) -> bool:
         manifest = tomllib.loads(content)
-        return any(_plain(key) == _plain(name) for place in places for key in table(manifest, *place))
+        keys: list[str] = []
+        for table_path in tables:
+            keys += table(manifest, *table_path)
+        return any(_normalized(key) == _normalized(name) for key in keys)
 
     return defines
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _defines_extra(content: str, name: str) -> bool:
-    if listed := re.search(r"(?ms)^\[options\.extras_require\](.*?)(?:^\[|\Z)", content):
-        return bool(re.search(rf"(?m)^{re.escape(name)} *=", listed[1]))
+    if section := re.search(r"(?ms)^\[options\.extras_require\](.*?)(?:^\[|\Z)", content):
+        return bool(re.search(rf"(?m)^{re.escape(name)} *=", section[1]))
     if "setup(" in content:
         return "extras_require" in content and bool(re.search(rf"[\"']{re.escape(name)}[\"'] *[:\]]", content))
-    return _has_key(("project", "optional-dependencies"), ("tool", "poetry", "extras"))(content, name)
+    return _toml_tables_have(("project", "optional-dependencies"), ("tool", "poetry", "extras"))(content, name)
 
 
 def _may_define_extra(content: str, name: str) -> bool:
@@ -199,25 +318,24 @@ def _may_define_extra(content: str, name: str) -> bool:
     return bool(is_computed) or ("extras_require" in content and _mentions(content, name))
 
 
-_PYPROJECT = ("pyproject.toml",)
 _RUNNERS = (
     Runner(
         "make {}",
-        rf"{_START}make{_OPTIONS}((?: +{_NAME}(?!\S))+)",
+        rf"{_COMMAND_START}make{_MAKE_OPTIONS}((?: +{_NAME}(?!\S))+)",
         ("Makefile", "makefile", "GNUmakefile", "*.mk"),
         lambda content, name: name in _make_targets(content),
         _make_may_define,
     ),
     Runner(
         "just {}",
-        rf"{_START}just +({_NAME})(?!\S)",
+        rf"{_COMMAND_START}just +({_NAME})(?!\S)",
         ("justfile", "Justfile", ".justfile", "*.just"),
         _just_defines,
         lambda content, name: bool(re.search(r"(?m)^(import|set fallback)", content)),
     ),
     Runner(
         "npm run {}",
-        rf"{_START}(?:(?:npm|pnpm|yarn|bun) run(?:-script)?|npm(?= test)"
+        rf"{_COMMAND_START}(?:(?:npm|pnpm|yarn|bun) run(?:-script)?|npm(?= test)"
         rf"|(?:pnpm|yarn)(?! (?:install|add|audit|publish|pack|version|update|upgrade|link)\b)) +({_NAME})(?!\S)",
         ("package.json",),
         lambda content, name: name in table(json.loads(content), "scripts"),
@@ -226,7 +344,7 @@ _RUNNERS = (
     Runner(
         "tox -e {}",
         rf"\btox\b[^;&|]*? -e ?({_NAMES})(?!\S)",
-        ("tox.ini", "tox.toml", "setup.cfg", *_PYPROJECT),
+        ("tox.ini", "tox.toml", "setup.cfg", _PYPROJECT),
         _tox_defines,
         _tox_may_define,
     ),
@@ -240,110 +358,23 @@ _RUNNERS = (
     Runner(
         ".[{}]",
         r"(?:\binstall\b[^;&|]*?[ \"']\.\[|\b(?:uv|poetry) [^;&|]*?--extras?[ =])([\w.-]+(?:, ?[\w.-]+)*)",
-        ("setup.cfg", "setup.py", *_PYPROJECT),
+        ("setup.cfg", "setup.py", _PYPROJECT),
         _defines_extra,
         _may_define_extra,
     ),
     Runner(
         "--group {}",
         r"\b(?:uv (?:sync|run)|pip install)[^;&|]*?--group[ =]([\w.-]+)",
-        _PYPROJECT,
-        _has_key(("dependency-groups",)),
+        (_PYPROJECT,),
+        _toml_tables_have(("dependency-groups",)),
         lambda content, name: name == "dev",
     ),
     Runner(
         "run {}",
         r"\b(?:uv|poetry|pdm) run (?:--frozen |--locked )?(\w[\w-]*)(?!\S)",
-        _PYPROJECT,
-        _has_key(("project", "scripts"), ("tool", "poetry", "scripts")),
+        (_PYPROJECT,),
+        _toml_tables_have(("project", "scripts"), ("tool", "poetry", "scripts")),
         _mentions,
     ),
 )
-_BARE_SCRIPT = _RUNNERS[-1]._replace(shown="{}", use=r"(?:^|&& |; |\| |\$ )(\w[\w-]*)(?!\S)")
-
-
-# JOINED gone_commands:
-# Finds the targets, scripts and extras that the project once defined, and defines no more.
-
-_COMMITS_GONE_COMMANDS = 1000
-
-
-def gone_commands(
-    store: Store, wanted: Collection[Use], revision: str, deleted_files: Callable[[], Collection[str]]
-) -> dict[Use, Deletion]:
-    """Each with the commit that took it out. What the project never defined may be another project's, and is left."""
-    commit = store.git.commit(revision) if wanted else None
-    if not commit:
-        return {}
-    tree = store.git.tree(commit, without=store.root.name)
-
-    @cache
-    def present(runner: Runner) -> dict[str, str]:
-        paths = _files_of(runner, tree)
-        return dict(zip(paths, _contents(store, [tree[path].object for path in paths]), strict=True))
-
-    @cache
-    def past(runner: Runner) -> list[tuple[Deletion, str, str]]:
-        paths = _files_of(runner, {*tree, *deleted_files()})
-        return list(_replaced_versions(store, paths, commit)) if paths else []
-
-    gone = {}
-    for use in wanted:
-        runner, name = use
-        if any(_says(runner.defines, content, name) for content in present(runner).values()):
-            continue
-        for deletion, folder, content in past(runner):
-            if name in content and _says(runner.defines, content, name):
-                beside = [now for path, now in present(runner).items() if posixpath.dirname(path) in (folder, "")]
-                if not any(_says(runner.may_define, now, name, unreadable=True) for now in beside):
-                    gone[use] = deletion
-                break
-    return gone
-
-
-def could_run(use: Use, files: Collection[str], read: Callable[[str], str]) -> bool:
-    """Whether one of these files defines it, or may."""
-    runner, name = use
-    contents = map(read, _files_of(runner, files))
-    return any(
-        _says(runner.defines, content, name) or _says(runner.may_define, content, name, unreadable=True)
-        for content in contents
-    )
-
-
-def _files_of(runner: Runner, paths: Collection[str]) -> list[str]:
-    return [path for path in paths if any(fnmatchcase(posixpath.basename(path), name) for name in runner.files)]
-
-
-def _says(judge: Callable[[str, str], bool], content: str, name: str, *, unreadable: bool = False) -> bool:
-    try:
-        return judge(content, name)
-    except (ValueError, RecursionError):
-        return unreadable
-
-
-def _replaced_versions(store: Store, paths: list[str], commit: str) -> Iterator[tuple[Deletion, str, str]]:
-    """The commits that changed one of these files, the latest first, each with its folder and what it said."""
-    options = ("--first-parent", "--diff-merges=first-parent", "--diff-filter=MD", "--no-renames", "--relative")
-    listing = (
-        "--raw",
-        "--no-abbrev",
-        "--no-show-signature",
-        "--format=%H %ct",
-        f"--max-count={_COMMITS_GONE_COMMANDS}",
-    )
-    log = store.git.ask("log", *options, *listing, commit, "--", *(f":(literal){path}" for path in paths))
-    versions, blobs = [], []
-    for line in filter(None, (log or "").split("\n")):
-        if not line.startswith(":"):
-            deletion = Deletion(line.split()[0], int(line.split()[1]))
-            continue
-        details, path = line.split("\t", 1)
-        versions.append((deletion, posixpath.dirname(path)))
-        blobs.append(details.split()[2])
-    for (deletion, folder), content in zip(versions, _contents(store, blobs), strict=True):
-        yield deletion, folder, content
-
-
-def _contents(store: Store, blobs: list[str]) -> list[str]:
-    return [text.decode(data or b"", "replace") for data in store.git.read(*blobs)]
+_BARE_SCRIPT = _RUNNERS[-1]._replace(template="{}", pattern=r"(?:^|&& |; |\| |\$ )(\w[\w-]*)(?!\S)")

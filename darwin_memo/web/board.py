@@ -1,8 +1,7 @@
-"""Everything that the lists show, worked out once for each state of the store."""
+"""What the dashboard shows of the store as a whole: the overview, the lists, the checks and the brief."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
@@ -12,7 +11,7 @@ from darwin_memo.agents.brief import Brief, brief_in
 from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.base.errors import Missing
 from darwin_memo.checks.backtest import Judged, Stretch, stretches
-from darwin_memo.impact import Deed, DeedKind, Figures, Impact, impact_in
+from darwin_memo.impact import Deed, DeedKind, Figures, Impact, counted_changes, impact_in
 from darwin_memo.ledger.checks import fates
 from darwin_memo.ledger.reasons import check_sentence
 from darwin_memo.ledger.records import Acceptance, Fate, Tick, has_check
@@ -25,12 +24,11 @@ from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.web import lesson_views, task_views, tick_views
-from darwin_memo.web.lesson_views import Need, Proposals, Row, proposals
+from darwin_memo.web.lesson_views import Need, Proposals, Row
 
-# JOINED checks:
-# Each check's record in the accepted changes that ticks have read.
-
-_FINDINGS_LISTED = 10
+_MAX_FINDINGS = 10
+_MAX_WAITING_PER_NEED = 4
+_MAX_IN_LINE = 3
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -41,9 +39,10 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 class Check(Struct, frozen=True, kw_only=True):
-    """It only reminds if it is not `approved`, or if it `reminds` for being overruled.
+    """A check's record in the accepted changes that ticks have read.
 
-    `findings` are the last few, oldest first. One that has only `needs_run` is not `testable` by accepted changes.
+    It only reminds if it is not `approved`, or if it `reminds` for being overruled. `findings` are the last few,
+    oldest first. A check that has only `needs_run` is not `testable` by accepted changes.
     """
 
     id: str
@@ -58,60 +57,6 @@ class Check(Struct, frozen=True, kw_only=True):
     sentence: str
     course: list[Stretch]
     findings: list[Finding]
-
-
-def checks(tx: Transaction) -> list[Check]:
-    """The active ones, those with the most findings first, and then the removed ones that have a record."""
-    judged, listed = _judged(tx), []
-    for lesson, account in tx.lessons():
-        record = account.checks
-        if has_check(lesson) and (account.status == "active" or (account.status == "removed" and record.applied)):
-            check = Check(
-                id=lesson.id,
-                text=lesson.text,
-                status=account.status,
-                approved=account.vouched,
-                reminds=record.reminds,
-                testable=bool(lesson.forbid or lesson.needs),
-                applied=record.applied,
-                caught=record.caught,
-                overruled=record.overruled,
-                sentence=check_sentence(account),
-                course=stretches([Judged(change.day, change.name, fate) for change, fate in judged[lesson.id]]),
-                findings=_findings(tx, lesson.id, judged[lesson.id]),
-            )
-            listed.append(check)
-    return sorted(listed, key=lambda check: (check.status, -check.caught - check.overruled, -check.applied))
-
-
-def _judged(tx: Transaction) -> defaultdict[str, list[tuple[Acceptance, Fate]]]:
-    """By the id of each lesson's newest version. A change that two branches' ticks read counts once."""
-    judged = defaultdict(list)
-    for tick in tx.every(Tick):
-        for change in tick.accepted or ():
-            if tx.state.judged.get(change.key) != tick.id:
-                continue
-            for lesson, fate in fates(change):
-                if account := tx.state.follow(lesson, merges=False):
-                    judged[account.id].append((change, fate))
-    return judged
-
-
-def _findings(tx: Transaction, lesson: str, judged: list[tuple[Acceptance, Fate]]) -> list[Finding]:
-    findings = []
-    for change, fate in judged:
-        for version, where in (change.caught | change.overruled).items():
-            account = tx.state.follow(version, merges=False)
-            if account and account.id == lesson:
-                findings.append(Finding(fate=fate, commit=change.commit, pull_request=change.pull_request, where=where))
-    return findings[-_FINDINGS_LISTED:]
-
-
-# JOINED board:
-# Everything that the lists show, worked out once for each state of the store.
-
-_SHOWN = 4
-Item = TypeVar("Item", bound=task_views.Task | tick_views.TickView)
 
 
 class Waiting(Struct, frozen=True):
@@ -133,6 +78,8 @@ class Overview(Struct, frozen=True, kw_only=True):
 
 
 class Board(Struct, frozen=True, kw_only=True):
+    """All that the lists show. It is worked out once for each state of the store."""
+
     overview: Overview
     checks: list[Check]
     proposals: Proposals
@@ -142,54 +89,6 @@ class Board(Struct, frozen=True, kw_only=True):
     ticks: list[tick_views.TickView]
 
 
-def board(store: Store, tx: Transaction, *, drafts: bool, until: str | None = None) -> Board:
-    """`drafts` are this machine's, like its attempts, and belong only on a board of the present that stays here."""
-    steps, impact = tx.all_steps(), impact_in(tx, until=until)
-    rows, past = lesson_views.rows(store, tx, steps, drafts), tick_views.ticks(tx, steps)
-    needy = sorted((row for row in rows if row.attention), key=lambda row: row.ticks_left or 0)
-    groups = {need: [row for row in needy if need in row.attention] for need in get_args(Need)}
-    newest = {deed.kind: deed for deed in reversed(impact.deeds)}
-    overview = Overview(
-        impact=impact.figures,
-        lately=[newest[kind] for kind in get_args(DeedKind) if kind in newest],
-        stats=stats_in(tx),
-        waiting=[Waiting(need, len(group), group[:_SHOWN]) for need, group in groups.items() if group],
-        course=tick_views.course(tx, steps),
-        last_tick=next(iter(past), None),
-        anchor=standing(tx),
-    )
-    listed = task_views.tasks(tx, store if drafts else None)
-    return Board(
-        overview=overview,
-        checks=checks(tx),
-        proposals=proposals(tx, rows),
-        impact=impact,
-        lessons=rows,
-        tasks=listed,
-        ticks=past,
-    )
-
-
-def record(tx: Transaction, identifier: str) -> Any:
-    found = None if tx.is_void(identifier) else tx.find(identifier)
-    if found is None:
-        raise Missing(f"No record has the id {identifier[:40]!r}.")
-    return msgspec.to_builtins(found)
-
-
-def one(items: Sequence[Item], prefix: str, noun: str) -> Item:
-    found = [item for item in items if item.id.startswith(prefix)]
-    if len(found) != 1:
-        raise Missing(f"{'Several' if found else 'No'} {noun}s have the id {prefix[:40]!r}.")
-    return found[0]
-
-
-# JOINED brief:
-# The brief, with who is next in line for it and who is next to go.
-
-_LISTED = 3
-
-
 class InLine(Struct, frozen=True):
     id: str
     text: str
@@ -197,9 +96,10 @@ class InLine(Struct, frozen=True):
 
 
 class BriefView(Brief, frozen=True, kw_only=True):
-    """`remarks` are the lines below each lesson's text, by its id. `next_in` are the first that had no room.
+    """The brief, with the lessons that are next in line for it (`next_in`) and next to go (`next_out`).
 
-    So many have `run_out`, and stay only while there is room. `next_out` are the first of them to go.
+    `remarks` are the lines below each lesson's text, by its id. `run_out` counts the lessons that have no energy
+    left, and stay only while there is room.
     """
 
     remarks: dict[str, list[str]]
@@ -209,20 +109,113 @@ class BriefView(Brief, frozen=True, kw_only=True):
     clients: list[str]
 
 
-def brief_view(store: Store, tx: Transaction, client: str | None = None) -> BriefView:
-    brief, room = brief_in(store, tx, client), room_in_brief(tx)
-    active = [account for _, account in tx.lessons() if account.status == "active"]
-    empty = {account.id for account in active if has_run_out(account)}
-    spare = going(active, empty, tx.state.totals, room._replace(tokens=0))
+def board(store: Store, tx: Transaction, *, drafts: bool, until: str | None = None) -> Board:
+    """`drafts` adds this machine's drafts and attempts. They belong only on a board of the present that stays here."""
+    steps = tx.all_steps()
+    impact = impact_in(tx, until=until)
+    rows = lesson_views.rows(store, tx, steps, drafts)
+    ticks = tick_views.ticks(tx, steps)
+    newest_by_kind = {deed.kind: deed for deed in reversed(impact.deeds)}
+    overview = Overview(
+        impact=impact.figures,
+        lately=[newest_by_kind[kind] for kind in get_args(DeedKind) if kind in newest_by_kind],
+        stats=stats_in(tx),
+        waiting=_waiting(rows),
+        course=tick_views.course(tx, steps),
+        last_tick=ticks[0] if ticks else None,
+        anchor=standing(tx),
+    )
+    return Board(
+        overview=overview,
+        tasks=task_views.tasks(tx, store if drafts else None),
+        checks=_checks(tx),
+        proposals=lesson_views.proposals(tx, rows),
+        impact=impact,
+        lessons=rows,
+        ticks=ticks,
+    )
 
-    def in_line(lessons: list[str]) -> list[InLine]:
-        return [InLine(lesson, room.lesson(lesson).text, room.size(lesson)) for lesson in lessons[:_LISTED]]
+
+def brief_view(store: Store, tx: Transaction, client: str | None = None) -> BriefView:
+    brief = brief_in(store, tx, client)
+    room = room_in_brief(tx)
+    active = [account for _, account in tx.lessons() if account.status == "active"]
+    out_of_energy = {account.id for account in active if has_run_out(account)}
+    removable = going(active, out_of_energy, tx.state.totals, room._replace(tokens=0))
+
+    def first_in_line(lessons: list[str]) -> list[InLine]:
+        return [InLine(lesson, room.lesson(lesson).text, room.size(lesson)) for lesson in lessons[:_MAX_IN_LINE]]
 
     return BriefView(
         **asdict(brief),
         remarks={lesson.id: remarks(lesson) for lesson in brief.lessons},
-        next_in=in_line(brief.waiting),
-        run_out=len(spare),
-        next_out=in_line(spare),
+        next_in=first_in_line(brief.waiting),
+        run_out=len(removable),
+        next_out=first_in_line(removable),
         clients=list(CLIENTS),
     )
+
+
+def raw_record(tx: Transaction, identifier: str) -> Any:
+    if not tx.is_void(identifier) and (record := tx.find(identifier)):
+        return msgspec.to_builtins(record)
+    raise Missing(f"No record has the id {identifier[:40]!r}.")
+
+
+def _waiting(rows: list[Row]) -> list[Waiting]:
+    """The lessons that need a person, grouped by the reason. Those with the fewest ticks left come first."""
+    by_urgency = sorted(rows, key=lambda row: row.ticks_left or 0)
+    groups = []
+    for need in get_args(Need):
+        lessons = [row for row in by_urgency if need in row.attention]
+        if lessons:
+            groups.append(Waiting(need, len(lessons), lessons[:_MAX_WAITING_PER_NEED]))
+    return groups
+
+
+def _checks(tx: Transaction) -> list[Check]:
+    """The active checks, those with the most findings first, and then the removed ones that have a record."""
+    fates_by_lesson = _fates_by_lesson(tx)
+    checks = []
+    for lesson, account in tx.lessons():
+        record = account.checks
+        is_listed = account.status == "active" or (account.status == "removed" and record.applied)
+        if has_check(lesson) and is_listed:
+            history = fates_by_lesson[lesson.id]
+            check = Check(
+                id=lesson.id,
+                text=lesson.text,
+                status=account.status,
+                approved=account.vouched,
+                reminds=record.reminds,
+                testable=bool(lesson.forbid or lesson.needs),
+                applied=record.applied,
+                caught=record.caught,
+                overruled=record.overruled,
+                sentence=check_sentence(account),
+                course=stretches([Judged(change.day, change.name, fate) for change, fate in history]),
+                findings=_last_findings(tx, lesson.id, history),
+            )
+            checks.append(check)
+    return sorted(checks, key=lambda check: (check.status, -check.caught - check.overruled, -check.applied))
+
+
+def _fates_by_lesson(tx: Transaction) -> defaultdict[str, list[tuple[Acceptance, Fate]]]:
+    """What became of each check in each accepted change, by the id of its lesson's newest version."""
+    by_lesson = defaultdict(list)
+    for tick in tx.every(Tick):
+        for change in counted_changes(tx, tick):
+            for lesson, fate in fates(change):
+                if account := tx.state.follow(lesson, merges=False):
+                    by_lesson[account.id].append((change, fate))
+    return by_lesson
+
+
+def _last_findings(tx: Transaction, lesson: str, history: list[tuple[Acceptance, Fate]]) -> list[Finding]:
+    findings = []
+    for change, fate in history:
+        for version, where in (change.caught | change.overruled).items():
+            account = tx.state.follow(version, merges=False)
+            if account and account.id == lesson:
+                findings.append(Finding(fate=fate, commit=change.commit, pull_request=change.pull_request, where=where))
+    return findings[-_MAX_FINDINGS:]

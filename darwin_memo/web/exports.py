@@ -1,4 +1,4 @@
-"""Opens an export as a store of its own, in a temporary folder."""
+"""The dashboard away from its repository: an export opened as a store, and a page that needs no server."""
 
 import base64
 import hashlib
@@ -11,7 +11,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import read_json
@@ -22,20 +22,21 @@ from darwin_memo.store import codec
 from darwin_memo.store.config import Config
 from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.transaction import now
-from darwin_memo.web import board, lesson_views
-from darwin_memo.web.board import brief_view
-from darwin_memo.web.requests import POLICY
+from darwin_memo.web import lesson_views
+from darwin_memo.web.board import board, brief_view, raw_record
 
-# JOINED exports:
-# Opens an export as a store of its own, in a temporary folder.
-
-EXPORT_LIMIT = 512 << 20
+BUNDLE = Path(__file__).parent / "bundle"
+# The Content-Security-Policy, with gaps for the sources of scripts and of styles.
+POLICY = "default-src 'none'; script-src {}; style-src {}; img-src data:; base-uri 'none'; form-action 'none'"
+_MAX_EXPORT_BYTES = 512 << 20
+# The page shows these steps' records as ticks and tasks, so it needs no raw copy of them.
+_CAUSES_SHOWN_ELSEWHERE = ("upkeep", "settled")
 
 
 class Place(Struct, frozen=True):
-    """A store, and how the dashboard names it. An export by release 0.1.0 is `without_trials`.
+    """The store that the dashboard shows, and how it is named there.
 
-    `folder` is the project's, from the top of its repository.
+    `folder` is the project's, from the top of its repository. An export by release 0.1.0 is `without_trials`.
     """
 
     store: Store
@@ -69,9 +70,10 @@ class _Export(Struct):
 
 @contextmanager
 def opened_export(file: Path) -> Iterator[Place]:
+    """Opens an export as a read-only store of its own, in a temporary folder."""
     import yaml
 
-    source = read_json(file, EXPORT_LIMIT)
+    source = read_json(file, _MAX_EXPORT_BYTES)
     codec.check_format(str(file), source)
     with tempfile.TemporaryDirectory(prefix="darwin-memo-export-") as scratch:
         root = Path(scratch, NAME)
@@ -79,18 +81,13 @@ def opened_export(file: Path) -> Iterator[Place]:
         try:
             export = msgspec.json.decode(source, type=_Export)
             date.fromisoformat((export.exported or now())[:10])
-            for body in export.records:
-                path = root / codec.path_of(codec.decode(body))
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(body)
-            # An empty file stands for each record that was damaged, so that the page still names it.
-            for name in filter(codec.RECORD_PATH.fullmatch, export.stats.faults):
-                (root / name).parent.mkdir(parents=True, exist_ok=True)
-                (root / name).touch()
+            _write_records(root, export)
         except ValueError as error:
             raise MemoError(f"{file} is not an export ({error}). Make one with `darwin-memo export --out`.") from None
-        (root / "config.yaml").write_text(yaml.safe_dump(msgspec.json.decode(msgspec.json.encode(export.config))))
-        unpack(store := Store(root), export.trials or [])
+        settings = msgspec.json.decode(msgspec.json.encode(export.config))
+        (root / "config.yaml").write_text(yaml.safe_dump(settings))
+        store = Store(root)
+        unpack(store, export.trials or [])
         yield Place(
             store,
             export.name or file.stem,
@@ -102,36 +99,15 @@ def opened_export(file: Path) -> Iterator[Place]:
         )
 
 
-# JOINED page:
-# The dashboard and its data as one file that needs no server.
-
-BUNDLE = Path(__file__).parent / "bundle"
-_SHOWN_ELSEWHERE = ("upkeep", "settled")
-
-
 def standalone_page(place: Place) -> bytes:
-    """It is meant to be shared, so it has none of this machine's notes, drafts and commands."""
-    store = place.store
-    with store.transaction() as tx:
-        lists = board.board(store, tx, drafts=False)
-        details = [replace(lesson_views.detail(store, tx, row.id), notes=[]) for row in lists.lessons]
-        causes = {step.record for each in details for step in each.history if step.cause not in _SHOWN_ELSEWHERE}
-        records = {cause: board.record(tx, cause) for cause in sorted(causes)}
-        evidence, brief = report_in(store, tx), brief_view(store, tx)
-    evidence = replace(evidence, studies=[replace(study, agent=None) for study in evidence.studies])
-    status = {"name": place.name, "remote": place.remote, "read_only": True, "edition": "", "exported": now()}
-    snapshot = {
-        "status": status | {"folder": place.folder},
-        **msgspec.structs.asdict(lists),
-        "brief": brief,
-        "details": details,
-        "records": records,
-        "report": evidence,
-    }
-    data = msgspec.json.encode(snapshot).decode().replace("<", "\\u003c")
-    html, script, style = ((BUNDLE / name).read_text(encoding="utf-8") for name in ("index.html", "app.js", "app.css"))
+    """The dashboard and its data as one HTML file."""
+    data = msgspec.json.encode(_snapshot(place)).decode().replace("<", "\\u003c")
+    html = (BUNDLE / "index.html").read_text(encoding="utf-8")
+    script = (BUNDLE / "app.js").read_text(encoding="utf-8")
+    style = (BUNDLE / "app.css").read_text(encoding="utf-8")
+    policy = POLICY.format(_hash_source(script), _hash_source(style))
     head = (
-        f'<meta http-equiv="Content-Security-Policy" content="{POLICY.format(_source(script), _source(style))}">'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
         f'<style>{style}</style><script type="application/json" id="snapshot">{data}</script>'
         f'<script type="module">{script}</script>'
     )
@@ -139,5 +115,42 @@ def standalone_page(place: Place) -> bytes:
     return f"{before}{head}{rest[rest.index('</head>') :]}".encode()
 
 
-def _source(content: str) -> str:
+def _write_records(root: Path, export: _Export) -> None:
+    for body in export.records:
+        path = root / codec.path_of(codec.decode(body))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(body)
+    # An empty file stands for each record that was damaged, so that the page still names it.
+    for name in export.stats.faults:
+        if codec.RECORD_PATH.fullmatch(name):
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).touch()
+
+
+def _snapshot(place: Place) -> dict[str, object]:
+    """The page's data. It is meant to be shared, so it has none of this machine's notes, drafts and commands."""
+    store = place.store
+    with store.transaction() as tx:
+        lists = board(store, tx, drafts=False)
+        details = [replace(lesson_views.detail(store, tx, row.id), notes=[]) for row in lists.lessons]
+        record_ids = set()
+        for detail in details:
+            record_ids |= {step.record for step in detail.history if step.cause not in _CAUSES_SHOWN_ELSEWHERE}
+        records = {record_id: raw_record(tx, record_id) for record_id in sorted(record_ids)}
+        report = report_in(store, tx)
+        brief = brief_view(store, tx)
+    studies = [replace(study, agent=None) for study in report.studies]
+    status = {"name": place.name, "remote": place.remote, "read_only": True, "edition": "", "exported": now()}
+    return {
+        "status": status | {"folder": place.folder},
+        **asdict(lists),
+        "brief": brief,
+        "details": details,
+        "records": records,
+        "report": replace(report, studies=studies),
+    }
+
+
+def _hash_source(content: str) -> str:
+    """How a Content-Security-Policy allows one inline script or style."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"

@@ -1,12 +1,13 @@
-"""Lessons as rows of a list, and one lesson in full."""
+"""Lessons as the dashboard shows them: as rows of a list, in full, in look-alike pairs, and as proposals."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict, astuple, replace
+from msgspec.structs import asdict, replace
 
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
@@ -25,9 +26,7 @@ from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-# JOINED lessons:
-# Lessons as rows of a list, and one lesson in full.
-
+# Why a person should look at a lesson.
 Need = Literal[
     "held",
     "proposed",
@@ -43,7 +42,8 @@ Need = Literal[
 ]
 Sort = Literal["energy", "ticks_left", "tasks", "broke", "created", "changed"]
 _STARVING_TICKS = 7
-_SPARK = 20
+_MAX_SPARK_POINTS = 20
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 
 class Row(LessonView, frozen=True, kw_only=True):
@@ -69,7 +69,10 @@ class Detail(Why, frozen=True, kw_only=True):
 
 
 class Selection(Struct, frozen=True, kw_only=True):
-    """Every word of `q` must occur in a lesson's id, text, `when`, paths or source. Commas part whole `ids`."""
+    """A list's filters and order.
+
+    Every word of `q` must occur in a lesson's id, text, `when`, paths or source. `ids` are whole, with commas between.
+    """
 
     q: str = ""
     ids: str = ""
@@ -81,96 +84,6 @@ class Selection(Struct, frozen=True, kw_only=True):
     order: Literal["asc", "desc"] = "desc"
 
 
-def rows(store: Store, tx: Transaction, steps: Sequence[Step], drafts: bool) -> list[Row]:
-    energies: defaultdict[str, list[float]] = defaultdict(list)
-    for step in steps:
-        if step.cause == "edited":
-            energies[step.lesson] = energies[step.other or ""][:-1]
-        if step.change or not energies[step.lesson]:
-            energies[step.lesson].append(round(step.energy, 3))
-    viewer, starving = Viewer(tx), _starving(tx)
-    views = [(viewer.view(lesson, account), account.changed) for lesson, account in tx.lessons()]
-    views += [(view_draft(draft), draft.at) for draft in (open_drafts(store, tx) if drafts else ())]
-    return [
-        Row(
-            **asdict(view),
-            spark=energies[view.id][-_SPARK:],
-            attention=_needs(view, starving),
-            changed=at,
-            related=mentioned(tx, view),
-        )
-        for view, at in views
-    ]
-
-
-def _starving(tx: Transaction) -> set[str]:
-    """The lessons that the next few ticks will remove if nothing else happens, by the rule that a tick follows."""
-    economy, totals = tx.config.economy, tx.state.totals
-    active = [account for _, account in tx.lessons() if account.status == "active"]
-    awaited = awaiting(tx.pending(), tx.state)
-    empty = set()
-    for account in active:
-        left = ticks_left(account, economy)
-        if left is not None and left <= _STARVING_TICKS and account.id not in awaited:
-            empty.add(account.id)
-    return set(going(active, empty, replace(totals, tick=totals.tick + _STARVING_TICKS), room_in_brief(tx)))
-
-
-def _needs(lesson: LessonView, starving: set[str]) -> list[Need]:
-    if lesson.status == "held":
-        return ["proposed" if lesson.derived else "held"]
-    needs: list[Need] = list(dict.fromkeys(flag.kind for flag in lesson.flags))
-    return [*needs, "starving"] if lesson.id in starving else needs
-
-
-def select(lessons: Sequence[Row], wanted: Selection) -> list[Row]:
-    words, ids = wanted.q.lower().split(), set(wanted.ids.split(","))
-
-    def matches(row: Row) -> bool:
-        said = " ".join((row.id, row.text, row.when or "", row.source or "", *row.paths)).lower()
-        return all(word in said for word in words)
-
-    chosen = [
-        row
-        for row in lessons
-        if wanted.status in ("all", row.status)
-        and wanted.kind in (None, row.kind)
-        and wanted.origin in (None, row.origin)
-        and wanted.need in (None, *row.attention)
-        and (not wanted.ids or row.id in ids)
-        and (not words or matches(row))
-    ]
-    key: Callable[[Row], Any] = lambda row: float("inf") if (value := getattr(row, wanted.sort)) is None else value  # noqa: E731
-    return sorted(chosen, key=key, reverse=wanted.order == "desc")
-
-
-def left_out(lessons: Sequence[Row], wanted: Selection) -> int:
-    """The removed lessons that a search for words passed over."""
-    passes_over = wanted.q and wanted.status not in ("removed", "all")
-    return len(select(lessons, replace(wanted, status="removed"))) if passes_over else 0
-
-
-def detail(store: Store, tx: Transaction, lesson: str) -> Detail:
-    why, totals = why_in(store, tx, lesson), tx.state.totals
-    named = (*why.versions, *why.absorbed, why.successor, why.replaces)
-    return Detail(
-        **asdict(why),
-        names=sorted(quoted(why.text)),
-        undoable=undoable(tx, why.id),
-        other_tasks=totals.tasks - why.tasks,
-        other_broke=totals.broke - why.broke,
-        related=mentioned(tx, why, named, (step.reason for step in why.history)),
-    )
-
-
-# JOINED pairs:
-# Lessons that look alike or contradict each other, side by side.
-
-
-class Wanted(Struct, frozen=True):
-    lesson: str = ""
-
-
 class SideBySide(Struct, frozen=True, kw_only=True):
     relation: Likeness
     closeness: float
@@ -178,41 +91,101 @@ class SideBySide(Struct, frozen=True, kw_only=True):
     newer: LessonView
 
 
-def pairs(store: Store, wanted: Wanted) -> list[SideBySide]:
-    """As `review` lists them; or only those of one lesson, as it is worded now."""
-    with store.transaction() as tx:
-        newest = tx.state.follow(tx.lesson_id(wanted.lesson), merges=False) if wanted.lesson else None
-    found = store_pairs(store, of=newest.id if newest else None)
-    with store.transaction() as tx:
-        viewer = Viewer(tx)
-        return [
-            SideBySide(relation=relation, closeness=closeness, older=viewer.lesson(older), newer=viewer.lesson(newer))
-            for older, newer, relation, closeness in map(astuple, found)
-            if not tx.is_void(older) and not tx.is_void(newer)
-        ]
-
-
-# JOINED proposals:
-# What `learn` proposed, and the commits that lessons cite.
-
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
-
-
 class Proposals(Struct, frozen=True, kw_only=True):
-    """Each run's `lessons` are best first. Those that `approve --learned` leaves out are `suspect`, with the reason."""
+    """What `learn` proposed, each run's best first. `suspect` says why `approve --learned` leaves a lesson out."""
 
     lessons: list[Row]
     suspect: dict[str, str]
     removals: list[Doubted]
 
 
-class Cited(Struct, frozen=True):
+class CitedCommit(Struct, frozen=True):
     subject: str
     pull_request: int | None
 
 
-def proposals(tx: Transaction, rows: Sequence[Row]) -> Proposals:
-    waiting, by_id = waiting_proposals(tx), {row.id: row for row in rows}
+def rows(store: Store, tx: Transaction, steps: Sequence[Step], drafts: bool) -> list[Row]:
+    energies = _energy_histories(steps)
+    starving = _starving(tx)
+    viewer = Viewer(tx)
+
+    def row(view: LessonView, changed: str) -> Row:
+        return Row(
+            **asdict(view),
+            spark=energies[view.id][-_MAX_SPARK_POINTS:],
+            attention=_needs(view, starving),
+            changed=changed,
+            related=mentioned(tx, view),
+        )
+
+    lessons = [row(viewer.view(lesson, account), account.changed) for lesson, account in tx.lessons()]
+    if drafts:
+        lessons += [row(view_draft(draft), draft.at) for draft in open_drafts(store, tx)]
+    return lessons
+
+
+def select(lessons: Sequence[Row], selection: Selection) -> list[Row]:
+    words = selection.q.lower().split()
+    ids = set(selection.ids.split(","))
+
+    def is_selected(row: Row) -> bool:
+        return (
+            selection.status in ("all", row.status)
+            and selection.kind in (None, row.kind)
+            and selection.origin in (None, row.origin)
+            and selection.need in (None, *row.attention)
+            and (not selection.ids or row.id in ids)
+            and (not words or _has_words(row, words))
+        )
+
+    def sort_key(row: Row) -> Any:
+        value = getattr(row, selection.sort)
+        return math.inf if value is None else value
+
+    selected = [row for row in lessons if is_selected(row)]
+    return sorted(selected, key=sort_key, reverse=selection.order == "desc")
+
+
+def count_left_out(lessons: Sequence[Row], selection: Selection) -> int:
+    """How many removed lessons a search for words passed over."""
+    if not selection.q or selection.status in ("removed", "all"):
+        return 0
+    return len(select(lessons, replace(selection, status="removed")))
+
+
+def detail(store: Store, tx: Transaction, lesson: str) -> Detail:
+    why = why_in(store, tx, lesson)
+    relatives = (*why.versions, *why.absorbed, why.successor, why.replaces)
+    reasons = [step.reason for step in why.history]
+    return Detail(
+        **asdict(why),
+        names=sorted(quoted(why.text)),
+        undoable=undoable(tx, why.id),
+        other_tasks=tx.state.totals.tasks - why.tasks,
+        other_broke=tx.state.totals.broke - why.broke,
+        related=mentioned(tx, why, relatives, reasons),
+    )
+
+
+def pairs(store: Store, lesson: str) -> list[SideBySide]:
+    """Lessons that look alike or contradict each other: those of `review`, or those of a lesson's newest version."""
+    with store.transaction() as tx:
+        newest = tx.state.follow(tx.lesson_id(lesson), merges=False) if lesson else None
+    look_alikes = store_pairs(store, of=newest.id if newest else None)
+    views = []
+    with store.transaction() as tx:
+        viewer = Viewer(tx)
+        for pair in look_alikes:
+            if not tx.is_void(pair.older) and not tx.is_void(pair.newer):
+                older = viewer.lesson(pair.older)
+                newer = viewer.lesson(pair.newer)
+                views.append(SideBySide(relation=pair.relation, closeness=pair.closeness, older=older, newer=newer))
+    return views
+
+
+def proposals(tx: Transaction, lessons: Sequence[Row]) -> Proposals:
+    waiting = waiting_proposals(tx)
+    by_id = {row.id: row for row in lessons}
     return Proposals(
         lessons=[by_id[lesson] for lesson in waiting],
         suspect={lesson: reason for lesson, reason in waiting.items() if reason},
@@ -220,14 +193,53 @@ def proposals(tx: Transaction, rows: Sequence[Row]) -> Proposals:
     )
 
 
-def cited_commits(store: Store, citations: Sequence[str]) -> dict[str, Cited]:
-    """By citation, for those that are commits of this clone. Nothing is fetched."""
+def cited_commits(store: Store, citations: Sequence[str]) -> dict[str, CitedCommit]:
+    """Looks up those of a lesson's citations that are commits of this clone. Nothing is fetched."""
     git = store.offline("Commits that are not here were left out.").git
     names = [citation for citation in citations if _COMMIT.fullmatch(citation)]
     if not (names and git.commit("HEAD")):
         return {}
     cited = {}
     for commit in log(git, names, "--no-walk", "--ignore-missing"):
-        for name in filter(commit.id.startswith, names):
-            cited[name] = Cited(printable(one_line(mask(commit.subject), 160)), named_number(commit))
+        for name in names:
+            if commit.id.startswith(name):
+                cited[name] = CitedCommit(printable(one_line(mask(commit.subject), 160)), named_number(commit))
     return cited
+
+
+def _energy_histories(steps: Sequence[Step]) -> defaultdict[str, list[float]]:
+    """Each lesson's energy after each change to it. A new version carries on the history of the old one."""
+    energies: defaultdict[str, list[float]] = defaultdict(list)
+    for step in steps:
+        if step.cause == "edited":
+            energies[step.lesson] = energies[step.other or ""][:-1]
+        if step.change or not energies[step.lesson]:
+            energies[step.lesson].append(round(step.energy, 3))
+    return energies
+
+
+def _starving(tx: Transaction) -> set[str]:
+    """The lessons that the next few ticks will remove if nothing else happens, by the rule that a tick follows."""
+    active = [account for _, account in tx.lessons() if account.status == "active"]
+    awaited = awaiting(tx.pending(), tx.state)
+    running_out = set()
+    for account in active:
+        left = ticks_left(account, tx.config.economy)
+        if left is not None and left <= _STARVING_TICKS and account.id not in awaited:
+            running_out.add(account.id)
+    totals_then = replace(tx.state.totals, tick=tx.state.totals.tick + _STARVING_TICKS)
+    return set(going(active, running_out, totals_then, room_in_brief(tx)))
+
+
+def _needs(lesson: LessonView, starving: set[str]) -> list[Need]:
+    if lesson.status == "held":
+        return ["proposed" if lesson.derived else "held"]
+    needs: list[Need] = list(dict.fromkeys(flag.kind for flag in lesson.flags))
+    if lesson.id in starving:
+        needs.append("starving")
+    return needs
+
+
+def _has_words(row: Row, words: list[str]) -> bool:
+    searched = " ".join((row.id, row.text, row.when or "", row.source or "", *row.paths)).lower()
+    return all(word in searched for word in words)

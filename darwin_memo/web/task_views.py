@@ -1,13 +1,13 @@
-"""Tasks: the settled ones, and the tickets that still wait or never will be."""
+"""Tasks as the dashboard and `task show` present them: the settled ones, and the tickets that are not settled."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import Missing
-from darwin_memo.impact import Cost, Dossier, cost_of, dossiers
+from darwin_memo.impact import Cost, TaskRecords, cost_of, records_by_task
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.credit import said_of
 from darwin_memo.ledger.reasons import count, day
@@ -19,9 +19,11 @@ from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.by_hand import local_attempts
 from darwin_memo.tasks.settle import amount, named_cases
 
-# JOINED verdicts:
-# What became of a task, in sentences.
-
+T = TypeVar("T")
+TaskStatus = Literal["pending", "abstained", "settled", "expired", "abandoned"]
+Outcome = Literal["caught", "overruled", "broke", "fixed"]
+_CASE_SORTS = ("broke", "fixed", "flaky", "waived", "reproduced", "repaired")
+_MIN_ID_LENGTH = 4
 _UNSETTLED = (
     "It is not settled yet. The sweep settles it from CI's results once the change is merged or closed; "
     "`darwin-memo task evaluate` does so by hand."
@@ -40,76 +42,11 @@ class Attempt(Struct, frozen=True, kw_only=True):
     cases: dict[str, Cases]
 
 
-def last_attempt(store: Store, ticket: TicketState) -> Attempt | None:
-    """One from before the ticket was bound anew measured something else."""
-    reports = local_attempts(store, [ticket.id])
-    for path, report in sorted(reports.items(), key=lambda each: each[1].at, reverse=True):
-        if (ticket.id, ticket.binding) in {(each.id, each.binding) for each in report.tickets}:
-            return Attempt(
-                at=report.at,
-                head=report.head,
-                fixed=len(report.verdict.fixed),
-                broke=len(report.verdict.broke),
-                abstained=report.abstained,
-                report=str(path.parent.relative_to(store.project)),
-                cases={sort: named_cases(getattr(report.verdict, sort)) for sort in ("broke", "fixed", "flaky")},
-            )
-    return None
+class LessonShare(Struct, frozen=True, kw_only=True):
+    """A lesson's part in a task.
 
-
-def of_settled(task: Settlement) -> str:
-    repaired = task.repaired.count if task.repaired else 0
-    which = "what it broke" if repaired == task.broke.count else f"{repaired:,} of those that it broke"
-    outcome = _outcome(task.fixed.count, task.broke.count, other=task.waived.count > 0)
-    sentences = (
-        f"By the base's own tests, it {outcome}.",
-        task.failing and f"Head was not green, though: {task.failing:,} failed there, and did not count.",
-        repaired and f"A later attempt repaired {which}.",
-        task.waived.count and f"{_cases_were(task.waived.count)} changed on purpose, and not counted.",
-        task.flaky.count and f"{_cases_were(task.flaky.count)} flaky, and not counted.",
-        task.reproduced.count and f"It added {count(task.reproduced.count, 'case')} that the base fails.",
-        task.could_break is not None and f"{count(task.could_break, 'case')} could have broken.",
-        task.amends and f"It was waived on {day(task.at)}, in place of its first settlement.",
-        not task.accepted and "It was not accepted, so it earns no credit.",
-    )
-    return " ".join(each for each in sentences if isinstance(each, str))
-
-
-def of_open(ticket: TicketState, word: Abstention | None, attempt: Attempt | None) -> str:
-    if ticket.status != "pending":
-        fate = "It expired before it was settled" if ticket.status == "expired" else "It was abandoned"
-        return f"{fate}, and moved no energy.{f' Its last evaluation gave no verdict: {word.reason}' if word else ''}"
-    if attempt and not attempt.abstained:
-        said = f"Evaluated on this machine on {day(attempt.at)}, at {short(attempt.head)}"
-        settle = f"It is not settled. To settle it from that run: `darwin-memo settle {attempt.report}`"
-        return f"{said}: it {_outcome(attempt.fixed, attempt.broke)}. {settle}"
-    if reason := attempt.abstained if attempt else word and word.reason:
-        return f"Its evaluation gave no verdict, so it is still pending. {reason}"
-    return _UNSETTLED
-
-
-def _outcome(fixed: int, broke: int, *, other: bool = False) -> str:
-    found = [f"{verb} {count(cases, 'case')}" for verb, cases in (("fixed", fixed), ("broke", broke)) if cases]
-    return " and ".join(found) or f"fixed no case and broke none{' by mistake' * other}"
-
-
-def _cases_were(cases: int) -> str:
-    return f"{count(cases, 'case')} {'was' if cases == 1 else 'were'}"
-
-
-# JOINED tasks:
-# Tasks: the settled ones, and the tickets that still wait or never will be.
-
-TaskStatus = Literal["pending", "abstained", "settled", "expired", "abandoned"]
-Outcome = Literal["caught", "overruled", "broke", "fixed"]
-_SORTS = ("broke", "fixed", "flaky", "waived", "reproduced", "repaired")
-_SHORTEST_ID = 4
-
-
-class Stake(Struct, frozen=True, kw_only=True):
-    """`change` is what happened to its energy, and `due` what would have without the limits of zero and the cap.
-
-    `outside`: it is not blamed for what a file outside its paths broke.
+    `change` is what happened to its energy, and `due` what would have without the limits of zero and the cap.
+    If it is `outside`, it is not blamed for what a file outside its paths broke.
     """
 
     lesson: Mention
@@ -126,7 +63,7 @@ class Stake(Struct, frozen=True, kw_only=True):
 
 
 class Task(Struct, frozen=True, kw_only=True):
-    """`id` is the settlement's, or else the ticket's. `reason` says why it abstained.
+    """A settled task, or one ticket. `id` is the settlement's, or else the ticket's. `reason` says why it abstained.
 
     `cases` has those of the broken ones that were `repaired`, if the settlement recorded that. Before it is settled,
     they are those of its `attempt`. Their files are named from the folder `root`. `aliases` are the other ids that it
@@ -142,7 +79,7 @@ class Task(Struct, frozen=True, kw_only=True):
     root: str
     base: str
     fingerprint: str
-    lessons: list[Stake]
+    lessons: list[LessonShare]
     summary: str
     cost: Cost
     attempt: Attempt | None = None
@@ -161,21 +98,164 @@ class Task(Struct, frozen=True, kw_only=True):
     outcomes: tuple[Outcome, ...] = ()
 
 
+class Selection(Struct):
+    """A list's filters. Each word of `q` must be in a task's name or a case's, or begin one of its ids."""
+
+    status: TaskStatus | Literal["all"] = "all"
+    outcome: Outcome | Literal["any"] = "any"
+    q: str = ""
+
+    def includes(self, task: Task) -> bool:
+        # A ticket whose evaluation abstained is still pending.
+        has_status = self.status in ("all", task.status) or (self.status == "pending" and task.status == "abstained")
+        has_outcome = self.outcome in ("any", *task.outcomes)
+        return has_status and has_outcome and all(_has_word(task, word) for word in self.q.lower().split())
+
+
 def tasks(tx: Transaction, local: Store | None = None) -> list[Task]:
-    """Newest first. `local` is a store whose attempts on this machine may be shown."""
-    found = []
-    for dossier in sorted(dossiers(tx), key=lambda task: ((task.settlement or task.tickets[0]).seq, task.id)):
-        task = _settled(tx, dossier, dossier.settlement) if dossier.settlement else _open(tx, dossier, local)
-        found.append(replace(task, outcomes=_outcomes(task)))
-    return found[::-1]
+    """All tasks, newest first. `local` is a store whose attempts on this machine may be shown."""
+    views = []
+    for records in sorted(records_by_task(tx), key=_place_in_order, reverse=True):
+        if records.settlement:
+            task = _settled_task(tx, records, records.settlement)
+        else:
+            task = _unsettled_task(tx, records, local)
+        views.append(replace(task, outcomes=_outcomes(task)))
+    return views
+
+
+def find(candidates: Sequence[Task], prefix: str) -> Task:
+    """Finds a task by any of its ids, so that a link to it outlives its settlement and a waiver."""
+    matches = [task for task in candidates if _has_id(task, prefix)]
+    return only_match(matches, prefix, "task")
+
+
+def only_match(matches: Sequence[T], prefix: str, noun: str) -> T:
+    """The one task or tick that the start of an id stands for."""
+    if len(matches) != 1:
+        raise Missing(f"{'Several' if matches else 'No'} {noun}s have the id {prefix[:40]!r}.")
+    return matches[0]
+
+
+def _has_id(task: Task, prefix: str) -> bool:
+    return any(identifier.startswith(prefix) for identifier in (task.id, *task.aliases))
+
+
+def _has_word(task: Task, word: str) -> bool:
+    names = [task.name]
+    for cases in task.cases.values():
+        names += cases.ids
+    return word in " ".join(names).lower() or (len(word) >= _MIN_ID_LENGTH and _has_id(task, word))
+
+
+def _place_in_order(records: TaskRecords) -> tuple[int, str]:
+    return (records.settlement or records.tickets[0]).seq, records.id
 
 
 def _outcomes(task: Task) -> tuple[Outcome, ...]:
-    seen = {stake.standing for stake in task.lessons} | {sort for sort, cases in task.cases.items() if cases.count}
-    return tuple(outcome for outcome in get_args(Outcome) if outcome in seen)
+    standings = {lesson.standing for lesson in task.lessons}
+    case_sorts = {sort for sort, cases in task.cases.items() if cases.count}
+    return tuple(outcome for outcome in get_args(Outcome) if outcome in standings | case_sorts)
 
 
-def _stakes(tx: Transaction, entries: Iterable[Entry], tickets: list[TicketState], settlement: str = "") -> list[Stake]:
+def _settled_task(tx: Transaction, records: TaskRecords, settlement: Settlement) -> Task:
+    aliases = list(settlement.tickets)
+    for verdict in records.verdicts:
+        if isinstance(verdict, Settlement) and verdict.id != settlement.id:
+            aliases.append(verdict.id)
+    withheld: set[str] = set()
+    for ticket in records.tickets:
+        withheld.update(ticket.withheld)
+    return Task(
+        id=settlement.id,
+        name=records.name,
+        status="settled",
+        at=records.settled_at,
+        tickets=settlement.tickets,
+        aliases=tuple(aliases),
+        root=settlement.root or tx.config.evaluation.root,
+        base=settlement.base,
+        head=settlement.head,
+        fingerprint=settlement.fingerprint,
+        by=settlement.by,
+        run=settlement.run,
+        pull_request=settlement.pull_request,
+        accepted=settlement.accepted,
+        withheld=len(withheld),
+        reports=settlement.reports,
+        changed=settlement.changed,
+        could_break=settlement.could_break,
+        amends=settlement.amends,
+        cases=_cases(settlement),
+        lessons=_lesson_shares(tx, settlement.entries, records.tickets, settlement.id),
+        summary=_settled_summary(settlement),
+        cost=cost_of(tx, records),
+    )
+
+
+def _cases(settlement: Settlement) -> dict[str, Cases]:
+    """The cases by their sort. Of those that broke, the ones that are still broken are named first."""
+    cases = {sort: getattr(settlement, sort) for sort in _CASE_SORTS if getattr(settlement, sort) is not None}
+    repaired = (settlement.repaired or Cases()).ids
+    still_broken = (settlement.still_broken or Cases()).ids
+    names = sorted(dict.fromkeys(still_broken + settlement.broke.ids), key=lambda name: name in repaired)
+    cases["broke"] = Cases(settlement.broke.count, tuple(names))
+    return cases
+
+
+def _unsettled_task(tx: Transaction, records: TaskRecords, local: Store | None) -> Task:
+    (ticket,) = records.tickets
+    is_pending = ticket.status == "pending"
+    abstention = tx.get(Abstention, ticket.abstention) if ticket.abstention else None
+    attempt = _last_attempt(local, ticket) if local and is_pending else None
+    if attempt and abstention and attempt.at <= abstention.at:
+        attempt = None
+    shares = credit.shares([ticket], tx.state, tx.config.economy)
+    entries = [Entry(lesson=lesson, share=share, change=0) for lesson, share in shares.items()]
+    task = Task(
+        id=ticket.id,
+        name=records.name,
+        status="abstained" if abstention and is_pending else ticket.status,
+        at=ticket.opened,
+        tickets=(ticket.id,),
+        aliases=(),
+        root=tx.config.evaluation.root,
+        cases=attempt.cases if attempt and not attempt.abstained else {},
+        base=ticket.binding.commit,
+        fingerprint=ticket.binding.fingerprint,
+        withheld=len(ticket.withheld),
+        lessons=_lesson_shares(tx, entries, [ticket]),
+        summary=_unsettled_summary(ticket, abstention, attempt),
+        cost=cost_of(tx, records),
+        attempt=attempt,
+    )
+    if abstention is None:
+        return task
+    return replace(
+        task, at=abstention.at, head=abstention.head, by=abstention.by, run=abstention.run, reason=abstention.reason
+    )
+
+
+def _last_attempt(store: Store, ticket: TicketState) -> Attempt | None:
+    """The newest attempt under the ticket's present binding. Under an earlier one, it measured something else."""
+    reports = local_attempts(store, [ticket.id])
+    for path, report in sorted(reports.items(), key=lambda item: item[1].at, reverse=True):
+        if any(evaluated.id == ticket.id and evaluated.binding == ticket.binding for evaluated in report.tickets):
+            return Attempt(
+                at=report.at,
+                head=report.head,
+                fixed=len(report.verdict.fixed),
+                broke=len(report.verdict.broke),
+                abstained=report.abstained,
+                report=str(path.parent.relative_to(store.project)),
+                cases={sort: named_cases(getattr(report.verdict, sort)) for sort in ("broke", "fixed", "flaky")},
+            )
+    return None
+
+
+def _lesson_shares(
+    tx: Transaction, entries: Iterable[Entry], tickets: list[TicketState], settlement_id: str = ""
+) -> list[LessonShare]:
     evidence = said_of(tickets, tx.state)
 
     def sights(lesson: str) -> list[Sight]:
@@ -183,10 +263,10 @@ def _stakes(tx: Transaction, entries: Iterable[Entry], tickets: list[TicketState
         return sorted(evidence[account.id].sights) if account and account.id in evidence else []
 
     return [
-        Stake(
+        LessonShare(
             lesson=mention(tx, entry.lesson),
             share=entry.share,
-            change=amount(tx, entry, settlement),
+            change=amount(tx, entry, settlement_id),
             due=entry.change,
             blame=entry.blame,
             rest=entry.rest,
@@ -200,98 +280,59 @@ def _stakes(tx: Transaction, entries: Iterable[Entry], tickets: list[TicketState
     ]
 
 
-def _settled(tx: Transaction, dossier: Dossier, record: Settlement) -> Task:
-    tickets = dossier.tickets
-    return Task(
-        id=record.id,
-        name=dossier.name,
-        status="settled",
-        at=dossier.settled_at,
-        tickets=record.tickets,
-        aliases=(*record.tickets, *_former_settlements(dossier)),
-        root=record.root or tx.config.evaluation.root,
-        base=record.base,
-        head=record.head,
-        fingerprint=record.fingerprint,
-        by=record.by,
-        run=record.run,
-        pull_request=record.pull_request,
-        accepted=record.accepted,
-        withheld=len({each for ticket in tickets for each in ticket.withheld}),
-        reports=record.reports,
-        changed=record.changed,
-        could_break=record.could_break,
-        amends=record.amends,
-        cases=_cases(record),
-        lessons=_stakes(tx, record.entries, tickets, record.id),
-        summary=of_settled(record),
-        cost=cost_of(tx, dossier),
-    )
+def _settled_summary(task: Settlement) -> str:
+    outcome = _outcome_in_words(task.fixed.count, task.broke.count, has_waived=task.waived.count > 0)
+    sentences = [f"By the base's own tests, it {outcome}."]
+    if task.failing:
+        sentences.append(f"Head was not green, though: {task.failing:,} failed there, and did not count.")
+    if task.repaired and task.repaired.count:
+        repaired = task.repaired.count
+        which = "what it broke" if repaired == task.broke.count else f"{repaired:,} of those that it broke"
+        sentences.append(f"A later attempt repaired {which}.")
+    if task.waived.count:
+        sentences.append(f"{_cases_were(task.waived.count)} changed on purpose, and not counted.")
+    if task.flaky.count:
+        sentences.append(f"{_cases_were(task.flaky.count)} flaky, and not counted.")
+    if task.reproduced.count:
+        sentences.append(f"It added {count(task.reproduced.count, 'case')} that the base fails.")
+    if task.could_break is not None:
+        sentences.append(f"{count(task.could_break, 'case')} could have broken.")
+    if task.amends:
+        sentences.append(f"It was waived on {day(task.at)}, in place of its first settlement.")
+    if not task.accepted:
+        sentences.append("It was not accepted, so it earns no credit.")
+    return " ".join(sentences)
 
 
-def _former_settlements(dossier: Dossier) -> list[str]:
-    return [verdict.id for verdict in dossier.verdicts if isinstance(verdict, Settlement) and verdict.id != dossier.id]
+def _unsettled_summary(ticket: TicketState, abstention: Abstention | None, attempt: Attempt | None) -> str:
+    if ticket.status != "pending":
+        fate = "It expired before it was settled" if ticket.status == "expired" else "It was abandoned"
+        if abstention:
+            return f"{fate}, and moved no energy. Its last evaluation gave no verdict: {abstention.reason}"
+        return f"{fate}, and moved no energy."
+    if attempt and not attempt.abstained:
+        return (
+            f"Evaluated on this machine on {day(attempt.at)}, at {short(attempt.head)}: "
+            f"it {_outcome_in_words(attempt.fixed, attempt.broke)}. "
+            f"It is not settled. To settle it from that run: `darwin-memo settle {attempt.report}`"
+        )
+    no_verdict = "Its evaluation gave no verdict, so it is still pending."
+    if attempt:
+        return f"{no_verdict} {attempt.abstained}"
+    if abstention and abstention.reason:
+        return f"{no_verdict} {abstention.reason}"
+    return _UNSETTLED
 
 
-def _cases(record: Settlement) -> dict[str, Cases]:
-    """Of the cases that broke, those that are still broken are named first."""
-    cases = {sort: found for sort in _SORTS if (found := getattr(record, sort)) is not None}
-    repaired = set(record.repaired.ids if record.repaired else ())
-    names = dict.fromkeys((*(record.still_broken or Cases()).ids, *record.broke.ids))
-    return cases | {"broke": Cases(record.broke.count, tuple(sorted(names, key=repaired.__contains__)))}
+def _outcome_in_words(fixed: int, broke: int, *, has_waived: bool = False) -> str:
+    if fixed and broke:
+        return f"fixed {count(fixed, 'case')} and broke {count(broke, 'case')}"
+    if fixed:
+        return f"fixed {count(fixed, 'case')}"
+    if broke:
+        return f"broke {count(broke, 'case')}"
+    return "fixed no case and broke none by mistake" if has_waived else "fixed no case and broke none"
 
 
-def _open(tx: Transaction, dossier: Dossier, local: Store | None) -> Task:
-    (ticket,) = dossier.tickets
-    word = tx.get(Abstention, ticket.abstention) if ticket.abstention else None
-    attempt = last_attempt(local, ticket) if local and ticket.status == "pending" else None
-    attempt = attempt if attempt and (not word or attempt.at > word.at) else None
-    shares = credit.shares([ticket], tx.state, tx.config.economy)
-    return Task(
-        id=ticket.id,
-        name=dossier.name,
-        status="abstained" if word and ticket.status == "pending" else ticket.status,
-        at=word.at if word else ticket.opened,
-        tickets=(ticket.id,),
-        aliases=(),
-        root=tx.config.evaluation.root,
-        cases=attempt.cases if attempt and not attempt.abstained else {},
-        base=ticket.binding.commit,
-        fingerprint=ticket.binding.fingerprint,
-        head=word.head if word else None,
-        by=word.by if word else None,
-        run=word.run if word else None,
-        reason=word.reason if word else None,
-        withheld=len(ticket.withheld),
-        lessons=_stakes(
-            tx, (Entry(lesson=lesson, share=share, change=0) for lesson, share in shares.items()), [ticket]
-        ),
-        summary=of_open(ticket, word, attempt),
-        cost=cost_of(tx, dossier),
-        attempt=attempt,
-    )
-
-
-def has_status(task: Task, wanted: str) -> bool:
-    """A ticket whose evaluation abstained is still pending."""
-    return wanted in ("all", task.status) or (wanted, task.status) == ("pending", "abstained")
-
-
-def matches(task: Task, words: str) -> bool:
-    """Each word must be in its name or a case's, or begin one of its ids."""
-    said = " ".join((task.name, *(case for cases in task.cases.values() for case in cases.ids))).lower()
-    return all(
-        word in said or (len(word) >= _SHORTEST_ID and _answers_to(task, word)) for word in words.lower().split()
-    )
-
-
-def find(listed: Sequence[Task], prefix: str) -> Task:
-    """By any of its ids, so that a link to a task outlives its settlement and a waiver."""
-    found = [task for task in listed if _answers_to(task, prefix)]
-    if len(found) != 1:
-        raise Missing(f"{'Several' if found else 'No'} tasks have the id {prefix[:40]!r}.")
-    return found[0]
-
-
-def _answers_to(task: Task, prefix: str) -> bool:
-    return any(name.startswith(prefix) for name in (task.id, *task.aliases))
+def _cases_were(cases: int) -> str:
+    return f"{count(cases, 'case')} {'was' if cases == 1 else 'were'}"

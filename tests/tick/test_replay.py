@@ -4,7 +4,7 @@ from statistics import mean
 
 import pytest
 
-from darwin_memo.tick.propose import patterns
+from darwin_memo.tick.propose import find_regressions
 from darwin_memo.tick.replay import Episode, Limiters, beta_at, draw
 
 
@@ -75,7 +75,7 @@ def test_weights_keep_a_busy_file_from_being_blamed_for_being_drawn_often():
 
     def proposals(beta):
         batch = draw(episodes, 100, Limiters(beta=beta), 1)
-        return list(patterns(episodes, list(zip(batch.episodes, batch.weights, strict=True)), 3, ()))
+        return list(find_regressions(episodes, list(zip(batch.episodes, batch.weights, strict=True)), 3, ()))
 
     assert [each.paths for each in proposals(0)] == [("app.py",)]
     assert proposals(1) == []
