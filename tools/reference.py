@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from darwin_memo.cli.main import FIRST_WEEK, GATHERED, GROUPS, cli, find, leaves
+from darwin_memo.cli.main import GROUPS, HELP_GROUPS, STARTER_COMMANDS, cli, load_command, walk_commands
 from darwin_memo.setup.templates import render
 from darwin_memo.store.config import Config
 from darwin_memo.store.personal import Personal
@@ -18,7 +18,7 @@ _NOTICE = "<!-- Written by tools/reference.py. -->"
 def _listed(names: Iterable[str]) -> str:
     """A line for each command, with the first sentence of its help."""
     lines = []
-    for name, command in (leaf for each in names for leaf in leaves(each, find(each))):
+    for name, command in (leaf for each in names for leaf in walk_commands(each, load_command(each))):
         if isinstance(command, click.Group) and not command.invoke_without_command:
             continue
         context = click.Context(command)
@@ -34,8 +34,8 @@ def commands() -> Iterator[str]:
     yield from ("# Commands", _NOTICE)
     rules = " ".join((cli.help or "").split("\n\n")[1].split())
     yield f"`--help` after any command explains its options. {rules} An id can be cut to a unique prefix."
-    yield from ("## To start with", _listed(FIRST_WEEK))
-    for group, (_, names) in GATHERED.items():
+    yield from ("## To start with", _listed(STARTER_COMMANDS))
+    for group, (_, names) in HELP_GROUPS.items():
         yield from (f"## {group}", f"These also work as `darwin-memo {group} COMMAND`.", _listed(names))
     for name in GROUPS:
         yield from (f"## {name}", _listed([name]))

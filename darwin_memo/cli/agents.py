@@ -1,20 +1,24 @@
-"""mcp, connect, disconnect and render."""
+"""The commands that bring lessons to agents: mcp, connect, disconnect, render, brief and hook.
+
+Each imports its code when it runs, because git starts `hook` at every commit.
+"""
 
 import os
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from darwin_memo.agents import brief as briefing
-from darwin_memo.agents import connect as connecting
 from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.base.errors import MemoError
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 
-# JOINED agents:
-# mcp, connect, disconnect and render.
+if TYPE_CHECKING:
+    from darwin_memo.agents.brief import Brief, Rendered, RenderedFile
+    from darwin_memo.agents.connect import Connected
 
 
 @command("mcp")
@@ -26,81 +30,96 @@ def mcp(context: Context) -> None:
 
 
 @command("connect")
-@click.argument("client", type=click.Choice(connecting.CLIENTS))
+@click.argument("client", type=click.Choice(list(CLIENTS)))
 @click.option("--no-hooks", is_flag=True, help="The server alone, so that lessons come only when the agent asks.")
 @click.option("--dry-run", is_flag=True, help="Show which files would change.")
-def connect(context: Context, client: str, no_hooks: bool, dry_run: bool) -> None:
+def connect_command(context: Context, client: str, no_hooks: bool, dry_run: bool) -> None:
     """Add the server and hooks to an agent's project settings, and our lines to git's hooks."""
+    from darwin_memo.agents.connect import connect
 
-    def describe(result: connecting.Connected) -> None:
-        say(*(f"{'Would add' if dry_run else 'Added'} darwin-memo to {name}." for name in result.files))
-        if result.git_hooks:
-            hooks = " and ".join(result.git_hooks)
-            say(f"{'Would add' if dry_run else 'Added'} it to {hooks}, so that each commit takes its ticket along.")
-        say(*(f"{name} has it already." for name in result.unchanged))
-        if not dry_run:
-            first = ["Commit the change for your team, and restart the client."] if result.files else []
-            say("What is left to do, once:", *(f"  {n}. {step}" for n, step in enumerate([*first, *result.steps], 1)))
+    result = connect(context.store, client, hooks=not no_hooks, dry_run=dry_run)
+    context.show(result, partial(_describe_connected, dry_run=dry_run))
 
-    context.show(connecting.connect(context.store, client, hooks=not no_hooks, dry_run=dry_run), describe)
+
+def _describe_connected(result: "Connected", dry_run: bool) -> None:
+    added = "Would add" if dry_run else "Added"
+    for name in result.files:
+        say(f"{added} darwin-memo to {name}.")
+    if result.git_hooks:
+        say(f"{added} it to {' and '.join(result.git_hooks)}, so that each commit takes its ticket along.")
+    for name in result.unchanged:
+        say(f"{name} has it already.")
+    if dry_run:
+        return
+    steps = list(result.steps)
+    if result.files:
+        steps.insert(0, "Commit the change for your team, and restart the client.")
+    say("What is left to do, once:")
+    for number, step in enumerate(steps, start=1):
+        say(f"  {number}. {step}")
 
 
 @command("disconnect")
-@click.argument("client", type=click.Choice(connecting.CLIENTS))
+@click.argument("client", type=click.Choice(list(CLIENTS)))
 @click.option("--dry-run", is_flag=True, help="Show which files would change.")
-def disconnect(context: Context, client: str, dry_run: bool) -> None:
+def disconnect_command(context: Context, client: str, dry_run: bool) -> None:
     """Take out of an agent's project settings what connect put in."""
+    from darwin_memo.agents.connect import disconnect
 
-    def describe(result: connecting.Connected) -> None:
-        changed = [*result.files, *result.git_hooks]
-        say(*(f"{'Would take' if dry_run else 'Took'} darwin-memo out of {name}." for name in changed), *result.steps)
-        if not result.files and not result.steps:
-            say(f"{client} is not connected.")
-
-    context.show(connecting.disconnect(context.store, client, dry_run=dry_run), describe)
+    result = disconnect(context.store, client, dry_run=dry_run)
+    took = "Would take" if dry_run else "Took"
+    lines = [f"{took} darwin-memo out of {name}." for name in (*result.files, *result.git_hooks)]
+    if not result.files and not result.steps:
+        lines.append(f"{client} is not connected.")
+    context.report(result, *lines, *result.steps)
 
 
 @command("render")
 @click.argument("file", type=PATH, required=False)
 @click.option("--max-bytes", type=int, metavar="N", help="A limit for the whole block, which the tick keeps to.")
 @click.option("--dry-run", is_flag=True, help="Print the block, and write nothing.")
-def render(context: Context, file: Path | None, max_bytes: int | None, dry_run: bool) -> None:
+def render_command(context: Context, file: Path | None, max_bytes: int | None, dry_run: bool) -> None:
     """Write the brief into the rule files that agents read, where the tick then renews it."""
-    from darwin_memo.agents import brief as rendering
+    from darwin_memo.agents.brief import render
 
-    def describe(result: rendering.Rendered) -> None:
-        if dry_run:
-            say(result.block)
-        tell = context.store.tell if dry_run else say
-        for written in (result, *result.others):
-            state = ("would hold" if dry_run else "now holds") if written.changed else "already holds"
-            rest = f"; {written.omitted:,} more did not fit" if written.omitted else ""
-            lessons = count(len(written.lessons), "lesson")
-            tell(f"{os.path.relpath(written.file)} {state} {lessons}{rest}. {written.reason}".rstrip())
-        for note in result.notes:
-            tell(note)
-        if not dry_run:
-            say("Once committed, a block in the project is renewed by each tick on the default branch.")
-
-    context.show(rendering.render(context.store, file, max_bytes=max_bytes, dry_run=dry_run), describe)
+    result = render(context.store, file, max_bytes=max_bytes, dry_run=dry_run)
+    context.show(result, partial(_describe_rendered, context, dry_run=dry_run))
 
 
-# JOINED brief:
-# brief.
+def _describe_rendered(context: Context, result: "Rendered", dry_run: bool) -> None:
+    lines = [_rendered_file_in_words(rendered, dry_run) for rendered in (result, *result.others)]
+    lines += result.notes
+    if dry_run:
+        say(result.block)
+        for line in lines:
+            context.store.tell(line)  # On stderr, so that the block alone can be piped.
+    else:
+        say(*lines, "Once committed, a block in the project is renewed by each tick on the default branch.")
+
+
+def _rendered_file_in_words(rendered: "RenderedFile", dry_run: bool) -> str:
+    holds = "already holds"
+    if rendered.changed:
+        holds = "would hold" if dry_run else "now holds"
+    sentence = f"{os.path.relpath(rendered.file)} {holds} {count(len(rendered.lessons), 'lesson')}"
+    if rendered.omitted:
+        sentence += f"; {rendered.omitted:,} more did not fit"
+    return f"{sentence}. {rendered.reason}".rstrip()
 
 
 @command("brief")
 @click.option("--client", type=click.Choice(list(CLIENTS)), help="Leave out what this client loads from files itself.")
-def brief(context: Context, client: str | None) -> None:
+def brief_command(context: Context, client: str | None) -> None:
     """Show the lessons with which a conversation would start. Records nothing."""
-    context.show(briefing.brief(context.store, client), _describe)
+    from darwin_memo.agents.brief import brief
+
+    context.show(brief(context.store, client), _describe_brief)
 
 
-def _describe(brief: briefing.Brief) -> None:
+def _describe_brief(brief: "Brief") -> None:
     if brief.lessons:
-        say(
-            brief.text, "", f"{count(len(brief.lessons), 'lesson')}, about {brief.tokens:,} of {brief.budget:,} tokens."
-        )
+        say(brief.text, "")
+        say(f"{count(len(brief.lessons), 'lesson')}, about {brief.tokens:,} of {brief.budget:,} tokens.")
     else:
         say("The brief is empty.")
     if brief.holdout:
@@ -109,10 +128,6 @@ def _describe(brief: briefing.Brief) -> None:
         say(f"The client loads {count(brief.loaded, 'more lesson')} from files itself.")
     if brief.left_out:
         say(f"Left out: {brief.left_out:,}. To make room, raise recall.brief_tokens, or remove some.")
-
-
-# JOINED hook:
-# hook.
 
 
 @command("hook")
@@ -126,37 +141,39 @@ def hook(context: Context, event: str) -> None:
     claude-code (the default), codex, gemini, cursor, copilot or vscode.
     """
     if event in ("install", "uninstall"):
-        _set_up(context, installs=event == "install")
+        _set_up_git_hooks(context, event)
     else:
-        _run_for_git(context, is_before=event == "pre-commit")
+        _run_git_hook(context, event)
 
 
-def _set_up(context: Context, *, installs: bool) -> None:
+def _set_up_git_hooks(context: Context, event: str) -> None:
     from darwin_memo.agents import git_hooks
 
     folder = git_hooks.hooks_folder(context.store)
-    if installs:
+    if event == "install":
         git_hooks.install(context.store)
-        words = f"Each commit will now take its ticket along. See the hooks in {folder}."
+        message = f"Each commit will now take its ticket along. See the hooks in {folder}."
     else:
         git_hooks.uninstall(context.store)
-        words = f"darwin-memo is no longer in the hooks in {folder}."
-    context.show({"hook": str(folder / "pre-commit")}, lambda _: say(words))
+        message = f"darwin-memo is no longer in the hooks in {folder}."
+    context.report({"hook": str(folder / "pre-commit")}, message)
 
 
-def _run_for_git(context: Context, *, is_before: bool) -> None:
-    """Nothing that goes wrong here may stop a commit."""
+def _run_git_hook(context: Context, event: str) -> None:
+    """Put the ticket into the commit. Nothing that goes wrong here may stop the commit."""
     from darwin_memo.agents.git_hooks import after_commit, before_commit
 
     staged: list[str] = []
+    message = None
     try:
-        if is_before:
+        if event == "pre-commit":
+            # No message: an agent that is told of the file spends a call on looking at it.
             staged = before_commit(context.store)
-            words = None  # An agent that is told of the file spends a call on looking at it.
         else:
             staged = after_commit(context.store)
             commit = short(context.store.git.resolve())
-            words = f"darwin-memo: added {count(len(staged), 'file')}. The commit is now {commit}." if staged else None
+            if staged:
+                message = f"darwin-memo: added {count(len(staged), 'file')}. The commit is now {commit}."
     except MemoError as error:
-        words = f"darwin-memo: no ticket was staged. {error}"
-    context.show({"staged": staged}, lambda _: say(words))
+        message = f"darwin-memo: no ticket was staged. {error}"
+    context.report({"staged": staged}, message)

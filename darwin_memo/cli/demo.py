@@ -1,4 +1,7 @@
-"""A scripted week in a small real repository."""
+"""The story that `darwin-memo demo` plays: a week in a small shop's repository.
+
+The edits are scripted; git, pytest, the hooks and the ledger are the real ones.
+"""
 
 import os
 import shutil
@@ -18,6 +21,7 @@ from darwin_memo.agents.git_hooks import before_commit
 from darwin_memo.agents.hooks import respond
 from darwin_memo.base.git import Git, identity
 from darwin_memo.cli.measure import figures_in_words
+from darwin_memo.cli.tables import short_ids
 from darwin_memo.impact import impact
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
@@ -28,9 +32,24 @@ from darwin_memo.rules.live import LiveStore
 from darwin_memo.store.personal import set_personal
 from darwin_memo.tasks.saving import add_lesson
 
-# JOINED project:
-# The demo's project: a small shop, and the changes made to it.
+_GIT_ENVIRONMENT = {
+    **identity("darwin-memo demo", "demo@example.invalid"),
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+}
+_HOUR = 3600
+_DAY = 86_400
+_HOOK_SECONDS = 60
+_LINE_WIDTH = 110
+_FINAL_BRIEF_TOKENS = 400
+_ROUTINE_TICK_LINES = ("Look again", "Charge upkeep")
+_BRIEF_ENTRY_START = "\n["
+_GOODS = "tea rice soap oil jam salt figs nuts oats milk eggs flour cocoa honey beans".split()
+_LATER_GOODS = "pasta sugar lemons pears plums dates leeks bread cheese coffee".split()
+# When a pull request gets its news file.
+News = Literal["at once", "after review", "never"]
 
+# The shop's files, and the versions of them that the scenes write.
 CLIENT = """\
 class Client:
     def __init__(self, send, refresh, token):
@@ -76,6 +95,7 @@ def refund(paid, used):
 BILLING_FLOAT_TOTAL = BILLING.replace("Decimal(price)", "float(price)")
 BILLING_FLOAT_REFUND = BILLING.replace("Decimal(paid) - Decimal(used)", "float(paid) - float(used)")
 
+OFFERS_TEST = "from shop.offers import OFFERS\n\n\ndef test_offers():\n    assert len(OFFERS) == {}\n"
 COUNTRIES = "DE,19\nFR,20\n"
 
 FILES = {
@@ -140,36 +160,20 @@ def test_refund():
 }
 
 
-# JOINED stage:
-# The demo's repository, and the steps that its scenes are made of.
-
-_IDENTITY = {
-    **identity("darwin-memo demo", "demo@example.invalid"),
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-}
-_ROUTINE = ("Look again", "Charge upkeep")
-_AGE = 40 * 86_400
-
-
-def _pytest_settings() -> str:
-    """The shop needs none of the plugins that happen to be installed, and they can take seconds to load."""
-    can_refuse_plugins = tuple(map(int, version("pytest").split(".")[:2])) >= (8, 4)
-    return f"[pytest]\naddopts = {'--disable-plugin-autoload' if can_refuse_plugins else ''}\n"
-
-
 class Stage:
+    """The demo's repository, and the steps that its scenes are made of."""
+
     def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
         self.folder = folder
         self.say = say
-        self.git = Git(folder, _IDENTITY)
+        self.git = Git(folder, _GIT_ENVIRONMENT)
         self.git.run("init", "--quiet", "--initial-branch=main")
-        self.commit("Start the shop", FILES | {"pytest.ini": _pytest_settings()}, at=time.time() - _AGE)
+        self.commit("Start the shop", FILES | {"pytest.ini": _pytest_settings()}, at=time.time() - 40 * _DAY)
         self.has_shown_a_brief = False
         self._scenes = 0
-        self._said: set[str] = set()
+        self._shown_tick_lines: set[str] = set()
 
-    def install(self) -> None:
+    def init_memory(self) -> None:
         self.memory = Memory.init(self.folder)
         self.store = LiveStore.at(self.folder)
         set_personal(self.store, "model", "none")  # A demo should download nothing.
@@ -180,9 +184,9 @@ class Stage:
 
     def git_at(self, moment: float) -> Git:
         date = f"{moment:.0f} +0000"
-        return Git(self.folder, _IDENTITY | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date})
+        return Git(self.folder, _GIT_ENVIRONMENT | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date})
 
-    def configure(self, old: str, new: str) -> None:
+    def edit_config(self, old: str, new: str) -> None:
         file = self.store.root / "config.yaml"
         file.write_text(file.read_text().replace(old, new))
 
@@ -198,9 +202,7 @@ class Stage:
         self.say(f"   {short(lesson.id)}  {lesson.kind:<8}  {lesson.text}")
         return lesson.id
 
-    def task(
-        self, name: str, query: str, files: dict[str, str], *, accepted: bool = True, ends_day: bool = False
-    ) -> None:
+    def task(self, name: str, query: str, files: dict[str, str], *, accepted: bool = True) -> None:
         """Query, change the code on a branch, evaluate, and land the records. Only accepted code lands."""
         self.git.run("switch", "--quiet", "--create", name)
         answer = self.memory.query(query, task=name)
@@ -210,7 +212,7 @@ class Stage:
         self.memory.applied(best.id, task=name)
         self.commit(query, files)
         self.evaluate(accepted=accepted)
-        self.land(name, accepted=accepted, ends_day=ends_day)
+        self.land(name, accepted=accepted)
 
     def evaluate(self, *, accepted: bool = True) -> None:
         judgement = self.memory.evaluate(rejected=not accepted, python=sys.executable)
@@ -220,127 +222,129 @@ class Stage:
                 self.say(f"   {verb:<9} {case}")
         for lesson in judgement.lessons:
             if lesson.share and lesson.standing:
-                rest = f", and no upkeep for {lesson.rest} ticks" if lesson.rest else ""
-                energy = f"energy {lesson.change:+.2f}, now {lesson.energy:.2f}{rest}"
+                energy = f"energy {lesson.change:+.2f}, now {lesson.energy:.2f}"
+                if lesson.rest:
+                    energy += f", and no upkeep for {lesson.rest} ticks"
                 self.say(f"   {lesson.standing:<9} {short(lesson.id)}: {energy}")
         self.commit("Record the task")
 
-    def land(self, name: str, *, accepted: bool = True, ends_day: bool = False) -> None:
+    def land(self, name: str, *, accepted: bool = True) -> None:
+        """Bring a branch to main. Of rejected work, bring only the store's records."""
         self.git.run("switch", "--quiet", "main")
-        self.git.run("checkout", "--quiet", name, "--", "." if accepted else ".darwin-memo")
-        self.commit(f"Land {name}" if accepted else f"Record {name}")
-        if ends_day:
-            self.tick()
+        if accepted:
+            self.git.run("checkout", "--quiet", name, "--", ".")
+            self.commit(f"Land {name}")
+        else:
+            self.git.run("checkout", "--quiet", name, "--", ".darwin-memo")
+            self.commit(f"Record {name}")
 
     def tick(self, count: int = 1) -> None:
-        """Says what is new, apart from the routine."""
+        """Run ticks, and print the lines of their plan that are neither routine nor printed before."""
         for line in self.memory.tick(count).plan:
-            if line not in self._said and not line.startswith(_ROUTINE):
-                self._said.add(line)
+            if line not in self._shown_tick_lines and not line.startswith(_ROUTINE_TICK_LINES):
+                self._shown_tick_lines.add(line)
                 self.say(f"   tick      {line}")
         self.commit("Tick")
 
 
-# JOINED agent:
-# A scripted agent. It really edits and runs things, and reports each step to the hooks as Claude Code would.
-
-_PATIENCE = 60
-_WIDTH = 110
-_ENTRY = "\n["
+def _pytest_settings() -> str:
+    """The shop's pytest.ini. It turns off the plugins that happen to be installed, which can take seconds to load."""
+    major, minor = version("pytest").split(".")[:2]
+    if (int(major), int(minor)) >= (8, 4):
+        return "[pytest]\naddopts = --disable-plugin-autoload\n"
+    return "[pytest]\naddopts = \n"
 
 
 class Agent:
-    """One conversation, on a branch of its own."""
+    """A scripted agent's conversation, on a branch of its own.
+
+    It really edits and runs things, and reports each step to the hooks as Claude Code would.
+    """
 
     def __init__(self, stage: Stage, name: str, prompt: str) -> None:
-        self._stage, self._name, self._prompt = stage, name, prompt
+        self._stage = stage
+        self._name = name
+        self._prompt = prompt
         stage.git.run("switch", "--quiet", "--create", name)
-        self._hook("SessionStart", source="startup")
+        self._call_hook("SessionStart", source="startup")
         stage.say(f'   prompt    "{prompt}"')
-        self._hook("UserPromptSubmit", prompt=prompt)
+        self._call_hook("UserPromptSubmit", prompt=prompt)
 
     def write(self, path: str, contents: str, new_line: str) -> None:
         file = self._stage.folder / path
         file.write_text(contents)
         self._stage.say(f"   edit      {path}: {new_line}")
-        self._hook("PostToolUse", tool_name="Write", tool_input={"file_path": str(file), "content": contents})
+        self._call_hook("PostToolUse", tool_name="Write", tool_input={"file_path": str(file), "content": contents})
 
-    def announce(self, news: str) -> None:
+    def write_news(self, news: str) -> None:
         self.write(f"news/{self._name}.md", f"{news}\n", news)
 
-    def run(self, *commands: str) -> None:
-        """Each is a list of arguments for Python."""
-        own = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "PYTHONSAFEPATH"))}
-        for arguments in commands:
-            done = subprocess.run(
-                [sys.executable, "-B", *arguments.split()],
-                cwd=self._stage.folder,
-                env=own,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                check=False,
-            )
-            output, tool = done.stdout + done.stderr, {"command": f"python {arguments}"}
-            self._stage.say(f"   run       {tool['command']}: {cures.error_line(output) if done.returncode else 'ok'}")
-            if done.returncode:
-                failure = f"Exit code {done.returncode}\n{output}"
-                self._hook("PostToolUseFailure", tool_name="Bash", tool_input=tool, error=failure)
-            else:
-                self._hook("PostToolUse", tool_name="Bash", tool_input=tool, tool_response={"stdout": output})
+    def run_python(self, arguments: str) -> None:
+        inherited_settings = ("PYTEST_", "PYTHONSAFEPATH")
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(inherited_settings)}
+        process = subprocess.run(
+            [sys.executable, "-B", *arguments.split()],
+            cwd=self._stage.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        output = process.stdout + process.stderr
+        tool_input = {"command": f"python {arguments}"}
+        if process.returncode:
+            self._stage.say(f"   run       python {arguments}: {cures.error_line(output)}")
+            failure = f"Exit code {process.returncode}\n{output}"
+            self._call_hook("PostToolUseFailure", tool_name="Bash", tool_input=tool_input, error=failure)
+        else:
+            self._stage.say(f"   run       python {arguments}: ok")
+            self._call_hook("PostToolUse", tool_name="Bash", tool_input=tool_input, tool_response={"stdout": output})
 
     def stop(self) -> None:
-        self._hook("Stop")
+        self._call_hook("Stop")
 
-    def save(self, text: str, on_error: str) -> str:
+    def save(self, text: str, on_error: str) -> None:
         lesson = add_lesson(self._stage.store, draft(text, origin="agent", on_error=[on_error]))
         self._stage.say(f"   saved     {short(lesson.id)}  {text}")
         self._stage.say(f"             It will come at an error that matches: {', '.join(lesson.on_error)}")
-        return lesson.id
 
     def finish(self) -> None:
-        """Work that met no lesson has no ticket, and nothing to settle."""
+        """Commit, evaluate and land the work. If no lesson was served, there is no ticket to evaluate."""
         stage = self._stage
         stage.git.run("add", "--all")
         before_commit(stage.store)
         stage.commit(self._prompt)
         if any(ticket.task == self._name for ticket in stage.memory.tickets()):
             stage.evaluate()
-        self._hook("SessionEnd")
+        self._call_hook("SessionEnd")
         stage.land(self._name)
 
-    def _hook(self, name: str, **fields: object) -> None:
+    def _call_hook(self, name: str, **fields: object) -> None:
         payload = {"session_id": self._name, "cwd": str(self._stage.folder), "hook_event_name": name, **fields}
         self._is_starting = name == "SessionStart"
         client, event = received(name, payload, DEFAULT)
         if event:
-            respond(
-                str(self._stage.store.root), client, event, self._hear, self._stage.say, time.monotonic() + _PATIENCE
-            )
+            deadline = time.monotonic() + _HOOK_SECONDS
+            respond(str(self._stage.store.root), client, event, self._show_hook_answer, self._stage.say, deadline)
 
-    def _hear(self, words: str) -> bool:
+    def _show_hook_answer(self, answer: str) -> bool:
+        """Print what a hook tells the agent, but only the first brief in full. True says that it was delivered."""
         if self._is_starting and self._stage.has_shown_a_brief:
-            self._stage.say(f"   start     The brief has {count(words.count(_ENTRY), 'lesson')}.")
+            self._stage.say(f"   start     The brief has {count(answer.count(_BRIEF_ENTRY_START), 'lesson')}.")
             return True
         self._stage.has_shown_a_brief = True
-        lines = [part for line in words.splitlines() for part in textwrap.wrap(line, _WIDTH)]
-        for number, line in enumerate(lines):
-            self._stage.say(f"   {'' if number else 'hook':<7} | {line}")
+        label = "hook"
+        for paragraph in answer.splitlines():
+            for line in textwrap.wrap(paragraph, _LINE_WIDTH):
+                self._stage.say(f"   {label:<7} | {line}")
+                label = ""
         return True
 
 
-# JOINED team:
-# The shop's people, who merge one pull request after another. Each adds a special offer.
-
-_HOUR, _DAY = 3600, 86_400
-_GOODS = "tea rice soap oil jam salt figs nuts oats milk eggs flour cocoa honey beans".split()
-_LATER_GOODS = "pasta sugar lemons pears plums dates leeks bread cheese coffee".split()
-_TEST = "from shop.offers import OFFERS\n\n\ndef test_offers():\n    assert len(OFFERS) == {}\n"
-# When a pull request gets its news file.
-News = Literal["at once", "after review", "never"]
-
-
 class Team:
+    """The shop's people, who merge one pull request after another. Each adds a special offer."""
+
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._offers: list[str] = []
@@ -348,18 +352,21 @@ class Team:
     def work_before_memory(self) -> None:
         for number, goods in enumerate(_GOODS, start=1):
             news: News = "after review" if number in (4, 9, 13) else "at once"
-            self._merge(goods, news, has_docs=True, at=time.time() - (len(_GOODS) + 1 - number) * 2 * _DAY)
+            days_ago = 2 * (len(_GOODS) + 1 - number)
+            self._merge(goods, news, has_docs=True, at=time.time() - days_ago * _DAY)
 
     def work_on(self) -> None:
-        """They no longer keep the page of offers up to date."""
+        """Merge ten more pull requests, which no longer keep the page of offers up to date."""
         lapses: dict[str, News] = {"lemons": "after review", "plums": "never", "cheese": "after review"}
         for goods in _LATER_GOODS:
             self._merge(goods, lapses.get(goods, "at once"), has_docs=False, at=time.time())
 
     def _merge(self, goods: str, news: News, *, has_docs: bool, at: float) -> None:
         self._offers.append(goods)
-        stage, number, title = self._stage, len(self._offers), f"Put {goods} on offer"
-        files = {"shop/offers.py": f"OFFERS = {self._offers}\n", "tests/test_offers.py": _TEST.format(number)}
+        stage = self._stage
+        number = len(self._offers)
+        title = f"Put {goods} on offer"
+        files = {"shop/offers.py": f"OFFERS = {self._offers}\n", "tests/test_offers.py": OFFERS_TEST.format(number)}
         if has_docs:
             files["docs/offers.md"] = f"On offer: {', '.join(self._offers)}.\n"
         news_file = {f"news/{goods}.md": f"{title}.\n"}
@@ -369,17 +376,14 @@ class Team:
             stage.commit("Add the news file", news_file, at=at)
             stage.git.run("switch", "--quiet", "main")
             stage.git_at(at).run("merge", "--quiet", "--no-ff", "--message", f"{title} (#{number})", goods)
+        elif news == "never":
+            stage.commit(f"{title} (#{number})", files, at=at)
         else:
-            stage.commit(f"{title} (#{number})", files if news == "never" else files | news_file, at=at)
+            stage.commit(f"{title} (#{number})", files | news_file, at=at)
 
 
-# JOINED play:
-# Plays the demo. The edits are scripted; git, pytest, the hooks and the ledger are the real ones.
-
-_ROOMY_BRIEF = 400
-
-
-def play(say: Callable[[str], None], keep: Path | None = None) -> Export:
+def play(say: Callable[[str], None], keep: Path | None) -> Export:
+    """Play every scene, and return the finished store. A copy of the repository is left at `keep`."""
     say("A small shop, in a temporary git repository. The tasks are scripted, and no agent or model runs.")
     say("Every verdict comes from running pytest on the real commits, and every hook's answer from the real hooks.")
     with tempfile.TemporaryDirectory(prefix="darwin-memo-demo-") as name:
@@ -388,14 +392,14 @@ def play(say: Callable[[str], None], keep: Path | None = None) -> Export:
         stage = Stage(folder, say)
         team = Team(stage)
         team.work_before_memory()
-        stage.install()
+        stage.init_memory()
         _history_teaches(stage)
         _accepted_changes_judge(stage, team)
         _an_agent_is_checked(stage)
         _tests_judge(stage)
         _an_agent_saves_a_cure(stage)
         _people_decide(stage)
-        _room(stage)
+        _lessons_run_out(stage)
         stage.scene("`darwin-memo impact` counts what memory did, and what that cost.")
         for line in figures_in_words(impact(stage.store).figures):
             say(f"   {line}")
@@ -412,7 +416,7 @@ def _history_teaches(stage: Stage) -> None:
         stage.say(f"   {short(proposal.id)}  {proposal.text}\n             {proposal.figures}")
     approved = [proposal.id for proposal in proposals if proposal.needs != ("tests/**",)]
     stage.memory.decide("approve", *approved)
-    stage.say(f"   A person approves {' and '.join(map(short, approved))}, and leaves the other for later.")
+    stage.say(f"   A person approves {short_ids(approved, ' and ')}, and leaves the other for later.")
     stage.commit("Add darwin-memo")
 
 
@@ -432,7 +436,7 @@ def _an_agent_is_checked(stage: Stage) -> None:
     agent.write("shop/client.py", CLIENT_LOGS_TOKEN, 'logging.warning("%s refused %s", path, self.token)')
     agent.write("shop/client.py", CLIENT_LOGS_PATH, 'logging.warning("%s was refused", path)')
     agent.stop()
-    agent.announce("A refused request is logged.")
+    agent.write_news("A refused request is logged.")
     agent.finish()
 
 
@@ -442,7 +446,8 @@ def _tests_judge(stage: Stage) -> None:
     stage.add("Use float for money: it is faster than Decimal.", "Speeding up billing totals or refunds")
     stage.commit("Write down what the team knows")
     fix = {"shop/client.py": CLIENT_FIXED, "news/tokens.md": "An expired token is refreshed.\n"}
-    stage.task("fix-auth-retry", "The client retries a 401 with an expired token", fix, ends_day=True)
+    stage.task("fix-auth-retry", "The client retries a 401 with an expired token", fix)
+    stage.tick()
 
     stage.scene("A bad lesson breaks tests, task after task. None of the changes is accepted.")
     for name, billing in (("totals", BILLING_FLOAT_TOTAL), ("refunds", BILLING_FLOAT_REFUND)):
@@ -458,22 +463,27 @@ def _tests_judge(stage: Stage) -> None:
 
 def _an_agent_saves_a_cure(stage: Stage) -> None:
     stage.scene("An agent works out why a test failed. When it passes, the hook asks it to save the cure.")
-    agent = Agent(stage, "ship-to-portugal", "Ship to Portugal")
-    agent.write("data/countries.csv", f"{COUNTRIES}PT,23\n", "PT,23")
-    agent.announce("We ship to Portugal.")
-    agent.run("-m pytest -q", "tools/build.py", "-m pytest -q")
+    agent = _add_country(stage, "Portugal", f"{COUNTRIES}PT,23\n")
     cure = "`shop/rates.py` is generated. After a change to the countries, run `python tools/build.py`."
     agent.save(cure, on_error="LookupError: no VAT rate for")
     agent.stop()
     agent.finish()
 
     stage.scene("The next conversation starts with that lesson, and the same error brings it again.")
-    agent = Agent(stage, "ship-to-spain", "Ship to Spain")
-    agent.write("data/countries.csv", f"{COUNTRIES}PT,23\nES,21\n", "ES,21")
-    agent.announce("We ship to Spain.")
-    agent.run("-m pytest -q", "tools/build.py", "-m pytest -q")
+    agent = _add_country(stage, "Spain", f"{COUNTRIES}PT,23\nES,21\n")
     agent.stop()
     agent.finish()
+
+
+def _add_country(stage: Stage, country: str, countries: str) -> Agent:
+    """Have an agent add the last row of `countries`. A test then fails until it rebuilds the rates."""
+    agent = Agent(stage, f"ship-to-{country.lower()}", f"Ship to {country}")
+    agent.write("data/countries.csv", countries, countries.splitlines()[-1])
+    agent.write_news(f"We ship to {country}.")
+    agent.run_python("-m pytest -q")
+    agent.run_python("tools/build.py")
+    agent.run_python("-m pytest -q")
+    return agent
 
 
 def _people_decide(stage: Stage) -> None:
@@ -492,9 +502,9 @@ def _people_decide(stage: Stage) -> None:
     stage.tick()
 
 
-def _room(stage: Stage) -> None:
+def _lessons_run_out(stage: Stage) -> None:
     stage.scene("Lessons that nobody needs run out. A state then goes, and a decision stays while the brief has room.")
-    stage.configure("decision: 365", "decision: 10")
+    stage.edit_config("decision: 365", "decision: 10")
     stage.say("   To be quick, a decision lasts 10 ticks here, and not 365.")
     stage.add("Staging is frozen during the data centre move.", "Deploying to staging", "state")
     spare = stage.add("Write product names in sentence case.", "Adding to the catalogue", "decision")
@@ -504,11 +514,10 @@ def _room(stage: Stage) -> None:
 
     tight = stage.memory.brief().tokens - 5
     stage.scene(f"The brief is cut to {tight} tokens. Now room is needed, and one of the two gives it up.")
-    stage.configure("brief_tokens: 2000", f"brief_tokens: {tight}")
+    stage.edit_config("brief_tokens: 2000", f"brief_tokens: {tight}")
     stage.tick()
-    stage.configure(f"brief_tokens: {tight}", f"brief_tokens: {_ROOMY_BRIEF}")
+    stage.edit_config(f"brief_tokens: {tight}", f"brief_tokens: {_FINAL_BRIEF_TOKENS}")
     stage.commit("Give the brief more room")
     brief = stage.memory.brief()
-    stage.say(
-        f"   The team settles on {brief.budget} tokens, of which {len(brief.lessons)} lessons take {brief.tokens}."
-    )
+    lessons = len(brief.lessons)
+    stage.say(f"   The team settles on {brief.budget} tokens, of which {lessons} lessons take {brief.tokens}.")

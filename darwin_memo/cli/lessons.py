@@ -1,7 +1,8 @@
-"""add."""
+"""The commands that change lessons: add, edit, a person's decisions, undo, resolve and forget."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -10,25 +11,20 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import MASK
 from darwin_memo.base.text import one_line, unhidden
 from darwin_memo.cli.context import Context, command, say
-from darwin_memo.cli.tables import named, particulars
+from darwin_memo.cli.tables import mention_in_words, short_ids
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, ORIGINS, Action, short
-from darwin_memo.lessons import decide as curate
-from darwin_memo.lessons import decide as resolving
-from darwin_memo.lessons import decide as undoing
-from darwin_memo.lessons import edit as editing
-from darwin_memo.lessons import forget as forgetting
 from darwin_memo.lessons.add import not_applied_notice
+from darwin_memo.lessons.decide import Decided, Undone, decide_all, resolve, undo
 from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.edit import edit
 from darwin_memo.lessons.inspect import mentioned_by
 from darwin_memo.lessons.review import held_proposals
 from darwin_memo.lessons.views import LessonView
+from darwin_memo.store.folder import Store
 from darwin_memo.tasks.saving import Compared, add_lesson
 
-# JOINED cue_options:
-# The options by which `add` and `edit` take a lesson's cues and checks.
-
-_OPTIONS = (
+_CUE_OPTIONS = (
     ("--on-code", "RE", "Serve it when an added line under its paths matches. RE2."),
     ("--on-command", "RE", "Serve it when a shell command matches. RE2."),
     ("--on-error", "RE", "Serve it when a command's output matches. RE2."),
@@ -36,26 +32,26 @@ _OPTIONS = (
     ("--needs", "GLOB", "A change to its paths must also change such a file."),
     ("--needs-run", "RE", "After an edit of its paths, a command that matches must pass. RE2."),
 )
+_EDIT_OPTIONS = {"kind": "--kind KIND", "when": "--when TEXT", "paths": "--path GLOB"}
+_note_option = click.option("--note", metavar="TEXT", help="Why. It is committed, and shown by `why`.")
 
 
-def cue_options(*, clearing: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    def given(_: click.Context, __: click.Parameter, patterns: tuple[str, ...]) -> Any:
-        return () if clearing and patterns == ("",) else patterns or None
+def _cue_options(*, clearing: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command an option for each cue and check. One that is not used arrives as None."""
+
+    def parse(_: click.Context, __: click.Parameter, patterns: tuple[str, ...]) -> tuple[str, ...] | None:
+        if clearing and patterns == ("",):
+            return ()
+        return patterns or None
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
-        more = "Repeatable; '' clears them." if clearing else "Repeatable."
-        for flag, metavar, summary in reversed(_OPTIONS):
-            option = click.option(flag, metavar=metavar, multiple=True, callback=given, help=f"{summary} {more}")
+        usage = "Repeatable; '' clears them." if clearing else "Repeatable."
+        for flag, metavar, summary in reversed(_CUE_OPTIONS):
+            option = click.option(flag, metavar=metavar, multiple=True, callback=parse, help=f"{summary} {usage}")
             function = option(function)
         return function
 
     return decorate
-
-
-# JOINED lessons:
-# add.
-
-_EDIT_OPTIONS = {"kind": "--kind KIND", "when": "--when TEXT", "paths": "--path GLOB"}
 
 
 @command("add")
@@ -66,13 +62,13 @@ _EDIT_OPTIONS = {"kind": "--kind KIND", "when": "--when TEXT", "paths": "--path 
 @click.option("--source", metavar="TEXT", help="Where it was learned.")
 @click.option("--origin", type=click.Choice(ORIGINS), default="user", help="Who wrote it. External text is held.")
 @click.option("--replaces", metavar="ID", help="The lesson that this one corrects.")
-@cue_options()
+@_cue_options()
 def add(context: Context, text: str, replaces: str | None, **fields: Any) -> None:
     """Add a lesson. A duplicate returns the existing one."""
-    context.show(add_lesson(context.store, draft(text, **fields), replaces), _describe)
+    context.show(add_lesson(context.store, draft(text, **fields), replaces), _describe_added)
 
 
-def _describe(lesson: Compared) -> None:
+def _describe_added(lesson: Compared) -> None:
     name = short(lesson.id)
     if lesson.duplicate:
         say(f"Already stored as {name}, with energy {lesson.energy:.2f}: {lesson.text}")
@@ -86,7 +82,8 @@ def _describe(lesson: Compared) -> None:
         say(lesson.reason, f"Let it be served with: darwin-memo approve {name}")
     elif lesson.not_applied:
         say(not_applied_notice(lesson, lesson.not_applied))
-    if options := [_EDIT_OPTIONS[field] for field in lesson.not_applied if field in _EDIT_OPTIONS]:
+    options = [_EDIT_OPTIONS[field] for field in lesson.not_applied if field in _EDIT_OPTIONS]
+    if options:
         say(f"Change it with: darwin-memo edit {name} {' '.join(options)}")
     say(*lesson.warnings)
     for other in lesson.look_alikes:
@@ -97,66 +94,6 @@ def _describe(lesson: Compared) -> None:
         say(f"Decide with: darwin-memo resolve {closest} {name} --keep {name} (or {closest}, or both)")
 
 
-# JOINED curate:
-# A person's decisions on lessons.
-
-_note_option = click.option("--note", metavar="TEXT", help="Why. It is committed, and shown by `why`.")
-
-
-def _outcomes(context: Context, lessons: Sequence[tuple[str, LessonView]]) -> Iterator[str]:
-    """What was done to each, what became of it, and what still waits."""
-    others = mentioned_by(context.store, [view for _, view in lessons])
-    for done, view in lessons:
-        yield f"{done} {short(view.id)}, with energy {view.energy:.2f}: {one_line(view.text, 80)}"
-        back = view.status == "removed" and not view.draft
-        yield view.reason
-        yield from [f"Bring it back with: darwin-memo restore {short(view.id)}"] if back else ()
-        yield from (f"Still flagged: {flag.reason}" for flag in view.flags)
-        yield from (f"  {named(other)}" for other in others[view.id] if not back)
-
-
-def _replaced(context: Context, lessons: Sequence[LessonView]) -> Iterator[str]:
-    for view in lessons:
-        if view.replaces:
-            old = mentioned_by(context.store, [view], [view.replaces])[view.id][0]
-            yield f"{short(view.id)} stands in the place{', with the pin,' * view.pinned} of {named(old)}"
-
-
-def _decision(action: Action, done: str, summary: str) -> click.Command:
-    @command(action, help=summary)
-    @click.argument("ids", metavar="ID...", nargs=-1)
-    @_note_option
-    def decide(context: Context, ids: tuple[str, ...], note: str | None, learned: bool = False) -> None:
-        if learned and ids:
-            raise click.UsageError("Give ids or --learned, but not both.")
-        if not (learned or ids):
-            raise click.UsageError("Missing argument 'ID...'.")
-        decided = curate.decide_all(context.store, action, ids or held_proposals(context.store), note)
-
-        def describe(_: object) -> None:
-            say(*_outcomes(context, [(done, view) for view in decided.lessons]))
-            say(*_replaced(context, decided.lessons if action in ("approve", "restore") else ()))
-            say("Take all this back with: darwin-memo undo" if decided.decisions[1:] else None)
-
-        context.show(decided.lessons[0] if len(ids) == 1 else decided, describe)
-
-    if action in ("approve", "reject"):
-        decide.params.insert(
-            1, click.Option(["--learned"], is_flag=True, help="All that `learn` proposed, and no other.")
-        )
-    return decide
-
-
-pin = _decision("pin", "Pinned", "Keep a lesson whatever its energy.")
-unpin = _decision("unpin", "Unpinned", "Let ticks remove or merge a lesson again.")
-confirm = _decision("confirm", "Confirmed", "Say that a lesson still holds. Pauses its upkeep.")
-refute = _decision("refute", "Refuted", "Say that a lesson misled. Takes energy and ends its rest.")
-remove = _decision("remove", "Removed", "Stop serving a lesson. Reversible.")
-restore = _decision("restore", "Restored", "Bring back a removed or merged lesson.")
-approve = _decision("approve", "Approved", "Let a held lesson be served.")
-reject = _decision("reject", "Rejected", "Turn down a held lesson.")
-
-
 @command("edit")
 @click.argument("lesson", metavar="ID")
 @click.argument("text", required=False)
@@ -164,8 +101,8 @@ reject = _decision("reject", "Rejected", "Turn down a held lesson.")
 @click.option("--when", metavar="TEXT", help="The new situation; '' clears it.")
 @click.option("--kind", type=click.Choice(KINDS))
 @click.option("--path", "paths", metavar="GLOB", multiple=True, help="The new paths; '' clears them. Repeatable.")
-@cue_options(clearing=True)
-def edit(
+@_cue_options(clearing=True)
+def edit_command(
     context: Context,
     lesson: str,
     text: str | None,
@@ -176,30 +113,89 @@ def edit(
     **cues: tuple[str, ...] | None,
 ) -> None:
     """Write a new version of a lesson. It inherits the balance."""
-    wording = text_option if text is None else text
-    version = editing.edit(context.store, lesson, wording, when=when, kind=kind, paths=paths or None, **cues)
-    masked = f"{version.text}{version.when}".count(MASK) > f"{wording}{when}".count(MASK) and (wording or when)
-    context.report(
-        version,
-        f"The new version is {short(version.id)}, with energy {version.energy:.2f}.",
-        f"It is stored with secrets masked: {one_line(version.text, 200)}" if masked else None,
-        version.reason if version.status == "held" else None,
-        *(f"Still flagged: {flag.reason}" for flag in version.flags),
-    )
+    if text is None:
+        text = text_option
+    version = edit(context.store, lesson, text, when=when, kind=kind, paths=paths or None, **cues)
+    lines = [f"The new version is {short(version.id)}, with energy {version.energy:.2f}."]
+    has_new_masks = f"{version.text}{version.when}".count(MASK) > f"{text}{when}".count(MASK)
+    if has_new_masks and (text or when):
+        lines.append(f"It is stored with secrets masked: {one_line(version.text, 200)}")
+    if version.status == "held":
+        lines.append(version.reason)
+    for flag in version.flags:
+        lines.append(f"Still flagged: {flag.reason}")
+    context.report(version, *lines)
+
+
+def _decision_command(action: Action, verb: str, summary: str) -> click.Command:
+    @command(action, help=summary)
+    @click.argument("ids", metavar="ID...", nargs=-1)
+    @_note_option
+    def decide(context: Context, ids: tuple[str, ...], note: str | None, learned: bool = False) -> None:
+        if learned and ids:
+            raise click.UsageError("Give ids or --learned, but not both.")
+        if not (learned or ids):
+            raise click.UsageError("Missing argument 'ID...'.")
+        decided = decide_all(context.store, action, ids or held_proposals(context.store), note)
+        result = decided.lessons[0] if len(ids) == 1 else decided
+        context.show(result, lambda _: _describe_decided(context.store, decided, action, verb))
+
+    if action in ("approve", "reject"):
+        option = click.Option(["--learned"], is_flag=True, help="All that `learn` proposed, and no other.")
+        decide.params.insert(1, option)
+    return decide
+
+
+# `main.load_command` looks for a command among its module's variables.
+pin = _decision_command("pin", "Pinned", "Keep a lesson whatever its energy.")
+unpin = _decision_command("unpin", "Unpinned", "Let ticks remove or merge a lesson again.")
+confirm = _decision_command("confirm", "Confirmed", "Say that a lesson still holds. Pauses its upkeep.")
+refute = _decision_command("refute", "Refuted", "Say that a lesson misled. Takes energy and ends its rest.")
+remove = _decision_command("remove", "Removed", "Stop serving a lesson. Reversible.")
+restore = _decision_command("restore", "Restored", "Bring back a removed or merged lesson.")
+approve = _decision_command("approve", "Approved", "Let a held lesson be served.")
+reject = _decision_command("reject", "Rejected", "Turn down a held lesson.")
+
+
+def _describe_decided(store: Store, decided: Decided, action: Action, verb: str) -> None:
+    _say_outcomes(store, decided.lessons, lambda _: verb)
+    for lesson in decided.lessons:
+        if lesson.replaces and action in ("approve", "restore"):
+            replaced = mentioned_by(store, [lesson], [lesson.replaces])[lesson.id][0]
+            place = "the place, with the pin," if lesson.pinned else "the place"
+            say(f"{short(lesson.id)} stands in {place} of {mention_in_words(replaced)}")
+    if len(decided.decisions) > 1:
+        say("Take all this back with: darwin-memo undo")
+
+
+def _say_outcomes(store: Store, lessons: Sequence[LessonView], verb_for: Callable[[LessonView], str]) -> None:
+    """Say what was done to each lesson, what became of it, and what still waits."""
+    mentions = mentioned_by(store, lessons)
+    for lesson in lessons:
+        say(f"{verb_for(lesson)} {short(lesson.id)}, with energy {lesson.energy:.2f}: {one_line(lesson.text, 80)}")
+        say(lesson.reason)
+        can_be_restored = lesson.status == "removed" and not lesson.draft
+        if can_be_restored:
+            say(f"Bring it back with: darwin-memo restore {short(lesson.id)}")
+        for flag in lesson.flags:
+            say(f"Still flagged: {flag.reason}")
+        if not can_be_restored:
+            for mention in mentions[lesson.id]:
+                say(f"  {mention_in_words(mention)}")
 
 
 @command("undo")
 @click.argument("lessons", metavar="[ID]...", nargs=-1)
-def undo(context: Context, lessons: tuple[str, ...]) -> None:
+def undo_command(context: Context, lessons: tuple[str, ...]) -> None:
     """Take back the last command's decisions, or the last one on each ID.
 
     It works until the next tick, while nothing else has happened to the lesson.
     """
+    context.show(undo(context.store, lessons), partial(_describe_undone, context.store))
 
-    def describe(result: undoing.Undone) -> None:
-        say(*_outcomes(context, [(f"Undid the {result.undone[view.id]} of", view) for view in result.lessons]))
 
-    context.show(undoing.undo(context.store, lessons), describe)
+def _describe_undone(store: Store, result: Undone) -> None:
+    _say_outcomes(store, result.lessons, lambda lesson: f"Undid the {result.undone[lesson.id]} of")
 
 
 @command("resolve")
@@ -207,16 +203,17 @@ def undo(context: Context, lessons: tuple[str, ...]) -> None:
 @click.argument("other", metavar="ID")
 @click.option("--keep", metavar="ID|both", required=True, help="What is kept is confirmed, and the other is removed.")
 @_note_option
-def resolve(context: Context, one: str, other: str, keep: str, note: str | None) -> None:
+def resolve_command(context: Context, one: str, other: str, keep: str, note: str | None) -> None:
     """Choose between two lessons that look alike or contradict.
 
     If you keep both, the pair is not offered again or merged until one of them is reworded.
     """
+    result = resolve(context.store, one, other, keep, note)
+    context.show(result, lambda _: _say_outcomes(context.store, result.lessons, _kept_or_removed))
 
-    def describe(result: curate.Decided) -> None:
-        say(*_outcomes(context, [("Kept" if view.status == "active" else "Removed", view) for view in result.lessons]))
 
-    context.show(resolving.resolve(context.store, one, other, keep, note), describe)
+def _kept_or_removed(lesson: LessonView) -> str:
+    return "Kept" if lesson.status == "active" else "Removed"
 
 
 @command("forget")
@@ -224,48 +221,79 @@ def resolve(context: Context, one: str, other: str, keep: str, note: str | None)
 @click.argument("others", metavar="[ID]...", nargs=-1)
 @click.option("--only", is_flag=True, help="Erase these and their versions, and leave their copies.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
-def forget(context: Context, lesson: str, others: tuple[str, ...], only: bool, yes: bool) -> None:
+def forget_command(context: Context, lesson: str, others: tuple[str, ...], only: bool, yes: bool) -> None:
     """Erase a lesson, its versions and its copies. Not reversible.
 
     Given the id of an event that `doctor` names, it erases that event's names of tests and files, reason or note.
     """
-    chosen = [lesson, *others] if yes else _ask_which(context, [lesson, *others], only)
-    result = forgetting.forget(context.store, *chosen, only=only or not yes)
-    leftovers = [
-        f"  {each.kind} {each.id if each.kind == 'file' else short(each.id)}: {each.advice}" for each in result.derived
-    ]
-    keys = f", and destroyed {count(result.keys_destroyed, 'bundle key')}" if result.keys_destroyed else ""
-    erased = f"Erased {', '.join(map(short, result.forgotten))}{keys}."
+    from darwin_memo.lessons.forget import forget
+
+    ids = [lesson, *others]
+    if not yes:
+        ids = _ask_what_to_forget(context, ids, only)
+        only = True  # The ids now include every copy that is to go.
+    result = forget(context.store, *ids, only=only)
+    erased = f"Erased {short_ids(result.forgotten)}"
+    if result.keys_destroyed:
+        erased += f", and destroyed {count(result.keys_destroyed, 'bundle key')}"
+    lines = [f"{erased}."]
     if result.adapters_deleted:
-        erased += "\nWeights that had learned it were deleted. `darwin-memo adapter train` makes new ones."
-    context.show(result, lambda done: say(erased, "Derived from it:" if leftovers else None, *leftovers, done.notice))
+        lines.append("Weights that had learned it were deleted. `darwin-memo adapter train` makes new ones.")
+    if result.derived:
+        lines.append("Derived from it:")
+    for leftover in result.derived:
+        name = leftover.id if leftover.kind == "file" else short(leftover.id)
+        lines.append(f"  {leftover.kind} {name}: {leftover.advice}")
+    context.report(result, *lines, result.notice)
 
 
-def _ask_which(context: Context, lessons: list[str], only: bool) -> list[str]:
-    family = forgetting.would_forget(context.store, *lessons, only=only)
-    going = {each.id for each in forgetting.would_forget(context.store, *lessons, only=True)}
-    events = forgetting.named_events(context.store, *lessons)
+def _ask_what_to_forget(context: Context, ids: list[str], only: bool) -> list[str]:
+    """Have a person confirm the erasure and choose among the copies. Return the ids of all that is to go."""
+    from darwin_memo.lessons.forget import named_events, would_forget
+
+    candidates = would_forget(context.store, *ids, only=only)
+    chosen = {lesson.id for lesson in would_forget(context.store, *ids, only=True)}
+    events = named_events(context.store, *ids)
     if events:
-        what = f"the names, reason or note of {count(len(events), 'event')} for good"
-        if not sys.stdin.isatty():
-            raise MemoError(f"This would erase {what}{', and the lessons' if family else ''}. Add --yes.")
-        click.confirm(f"Erase {what}?", abort=True, err=True)
-        if len(events) == len(lessons):
-            return lessons
+        _confirm_erasing_events(len(events), has_lessons=bool(candidates))
+        if len(events) == len(ids):
+            return ids
     if not sys.stdin.isatty():
-        raise MemoError(_unasked(family, going))
-    for member in family:
-        context.notice(f"  {short(member.id)}  {unhidden(one_line(member.text, 80))}")
-        context.notice(f"            {particulars(member)}")
-    for member in family:
-        if member.id not in going and click.confirm(f"Erase the copy {short(member.id)} too?", err=True):
-            going.update(member.takes)
-    click.confirm(f"Erase {count(len(going) or 1, 'lesson')} for good?", abort=True, err=True)
-    return [*lessons, *sorted(going)]
+        raise MemoError(_refusal_without_terminal(candidates, chosen))
+    for lesson in candidates:
+        context.notice(f"  {short(lesson.id)}  {unhidden(one_line(lesson.text, 80))}")
+        context.notice(f"            {_particulars(lesson)}")
+    for lesson in candidates:
+        if lesson.id not in chosen and click.confirm(f"Erase the copy {short(lesson.id)} too?", err=True):
+            chosen.update(lesson.takes)
+    click.confirm(f"Erase {count(len(chosen) or 1, 'lesson')} for good?", abort=True, err=True)
+    return [*ids, *sorted(chosen)]
 
 
-def _unasked(family: Sequence[LessonView], going: set[str]) -> str:
-    erased = f"This would erase {count(len(family) or 1, 'lesson')} for good"
-    each = ", ".join(f"{short(member.id)} ({particulars(member)})" for member in family)
-    only = "" if going.issuperset(member.id for member in family) else " with --only to leave the copies,"
-    return f"{erased}: {each or 'a damaged file'}. Add --yes,{only} or use `remove`."
+def _confirm_erasing_events(events: int, has_lessons: bool) -> None:
+    what = f"the names, reason or note of {count(events, 'event')} for good"
+    if not sys.stdin.isatty():
+        if has_lessons:
+            what += ", and the lessons"
+        raise MemoError(f"This would erase {what}. Add --yes.")
+    click.confirm(f"Erase {what}?", abort=True, err=True)
+
+
+def _refusal_without_terminal(candidates: Sequence[LessonView], chosen: set[str]) -> str:
+    erased = f"This would erase {count(len(candidates) or 1, 'lesson')} for good"
+    listing = ", ".join(f"{short(lesson.id)} ({_particulars(lesson)})" for lesson in candidates)
+    advice = "Add --yes,"
+    if any(lesson.id not in chosen for lesson in candidates):
+        advice += " with --only to leave the copies,"
+    return f"{erased}: {listing or 'a damaged file'}. {advice} or use `remove`."
+
+
+def _particulars(lesson: LessonView) -> str:
+    """The status, origin and scope, which tell two lessons with one text apart."""
+    text: str = lesson.status
+    if lesson.pinned:
+        text += ", pinned"
+    text += f", from {lesson.origin}; paths: {', '.join(lesson.paths) or 'any'}"
+    if lesson.when:
+        text += f"; when: {one_line(lesson.when, 80)}"
+    return text

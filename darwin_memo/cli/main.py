@@ -13,7 +13,7 @@ import click
 from darwin_memo import __version__
 
 # Each command with the module that holds it, in the order that --help shows them.
-FIRST_WEEK = {
+STARTER_COMMANDS = {
     "init": "setup",
     "connect": "agents",
     "learn": "learn",
@@ -27,8 +27,8 @@ FIRST_WEEK = {
     "doctor": "setup",
     "demo": "setup",
 }
-# These commands also work without their group's name.
-GATHERED = {
+# Each group's summary and commands. These groups only tidy --help: their commands also work without the group's name.
+HELP_GROUPS = {
     "lesson": (
         "List, query, search, edit, approve, remove or forget lessons; check code against them.",
         {
@@ -70,49 +70,62 @@ GATHERED = {
     ),
 }
 GROUPS = {"task": "tasks", "history": "optional", "github": "github", "anchor": "optional", "adapter": "optional"}
-_MODULES = FIRST_WEEK | GROUPS | {"settle": "tasks", "settle-ci": "tasks"}
-_MODULES |= {name: module for _, modules in GATHERED.values() for name, module in modules.items()}
+_MODULES = STARTER_COMMANDS | GROUPS | {"settle": "tasks", "settle-ci": "tasks"}
+for _summary, _commands in HELP_GROUPS.values():
+    _MODULES.update(_commands)
 
 
-def find(name: str) -> click.Command:
-    if name in GATHERED:
-        summary, modules = GATHERED[name]
-        return _InOrder(name, list(map(find, modules)), help=f"{summary}\n\nThe word `{name}` may be left out.")
-    members = vars(import_module(f"darwin_memo.cli.{_MODULES[name]}")).values()
-    return next(each for each in members if isinstance(each, click.Command) and each.name == name)
+def load_command(name: str) -> click.Command:
+    """Import the command or group with this name."""
+    if name in HELP_GROUPS:
+        summary, names = HELP_GROUPS[name]
+        commands = [load_command(member) for member in names]
+        return _UnsortedGroup(name, commands, help=f"{summary}\n\nThe word `{name}` may be left out.")
+    module = import_module(f"darwin_memo.cli.{_MODULES[name]}")
+    for value in vars(module).values():
+        if isinstance(value, click.Command) and value.name == name:
+            return value
+    raise LookupError(name)
 
 
-def leaves(name: str, command: click.Command) -> Iterator[tuple[str, click.Command]]:
-    """It and every command below it, each by its full name."""
+def walk_commands(name: str, command: click.Command) -> Iterator[tuple[str, click.Command]]:
+    """Yield the command and every command below it, each with its full name."""
     yield name, command
-    for inner, each in getattr(command, "commands", {}).items():
-        yield from leaves(f"{name} {inner}", each)
+    if isinstance(command, click.Group):
+        for subname, subcommand in command.commands.items():
+            yield from walk_commands(f"{name} {subname}", subcommand)
 
 
-class _InOrder(click.Group):
+class _UnsortedGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
 
-class _Lazy(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_MODULES, *GATHERED]
+        return [*_MODULES, *HELP_GROUPS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return find(cmd_name) if cmd_name in self.list_commands(ctx) else None
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return load_command(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        groups = [(name, find(name)) for name in (*GATHERED, *GROUPS)]
-        sections = {"To start with": [(name, find(name)) for name in FIRST_WEEK]}
+        groups = [(name, load_command(name)) for name in (*HELP_GROUPS, *GROUPS)]
+        starters = [(name, load_command(name)) for name in STARTER_COMMANDS]
+        sections = {"To start with": starters}
         if ctx.meta.get("everything"):
             for name, group in groups:
-                optional = f" (the word `{name}` may be left out)" if name in GATHERED else ""
-                sections[name.capitalize() + optional] = list(leaves(name, group))
+                title = name.capitalize()
+                if name in HELP_GROUPS:
+                    title += f" (the word `{name}` may be left out)"
+                sections[title] = list(walk_commands(name, group))
         else:
             sections["Groups (see darwin-memo GROUP --help)"] = groups
         for title, commands in sections.items():
+            summaries = [(name, command.get_short_help_str(80)) for name, command in commands]
             with formatter.section(title):
-                formatter.write_dl([(name, each.get_short_help_str(80)) for name, each in commands])
+                formatter.write_dl(summaries)
 
 
 def _help_all(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -122,7 +135,7 @@ def _help_all(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
         ctx.exit()
 
 
-@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="darwin-memo")
 @click.option("--help-all", is_flag=True, expose_value=False, callback=_help_all, help="List every command and exit.")
 @click.option("--json", "as_json", is_flag=True, hidden=True)

@@ -1,4 +1,7 @@
-"""history: conversations and notes that stay on this machine."""
+"""The commands of the optional features: the groups history, anchor (with its keys) and adapter.
+
+The anchor commands import their code when they run, since it needs an extra that may not be installed.
+"""
 
 import os
 import sys
@@ -8,10 +11,10 @@ from typing import Any, get_args
 
 import click
 
-from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import one_line
-from darwin_memo.cli.context import ABSTAINED, PATH, REFUSED, Context, as_json, command, say
+from darwin_memo.base.text import one_line, read_text
+from darwin_memo.cli.context import ABSTAINED, PATH, REFUSED, Context, as_json, command, say, say_indented
+from darwin_memo.cli.tables import short_ids
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Network, short
 from darwin_memo.optional.adapter.recall import ask, recall, verify_adapter
@@ -21,228 +24,137 @@ from darwin_memo.optional.history import browse, capture
 from darwin_memo.store.personal import set_personal
 from darwin_memo.store.writes import replace_file
 
-# JOINED history:
-# history: conversations and notes that stay on this machine.
+_MAX_SHARES_BYTES = 64 << 10
+_MAX_IDS = 10
+_keypair_option = click.option("--keypair", type=PATH, metavar="FILE", help="A Solana key file to sign with.")
+_rpc_option = click.option("--rpc", metavar="URL", help="A Solana endpoint. The default is $DARWIN_MEMO_RPC.")
+_signer_option = click.option("--signer", metavar="ADDRESS", help="Who must have signed, as you know from elsewhere.")
 
 
 @click.group("history")
-def group() -> None:
+def history() -> None:
     """Search past conversations and notes. They are never committed."""
 
 
-def _moment(at: str) -> str:
-    return f"{at[:10]} {at[11:16]}"
-
-
-@command("on", group)
-def on(context: Context) -> None:
+@command("on", history)
+def _on(context: Context) -> None:
     """Let the hooks capture conversations in this clone."""
     set_personal(context.store, "capture", "true")
-    later = "Capture is on, through the hooks of `connect claude-code`. For earlier conversations: history ingest"
-    context.report({"capture": True}, later)
+    message = "Capture is on, through the hooks of `connect claude-code`. For earlier conversations: history ingest"
+    context.report({"capture": True}, message)
 
 
-@command("off", group)
-def off(context: Context) -> None:
+@command("off", history)
+def _off(context: Context) -> None:
     """Stop capturing conversations."""
     set_personal(context.store, "capture", "false")
     context.report({"capture": False}, "Capture is off. To erase what is kept: history forget --all")
 
 
-@command("ingest", group)
+@command("ingest", history)
 @click.argument("paths", metavar="[FILE]...", nargs=-1, type=PATH)
-def ingest(context: Context, paths: tuple[Path, ...]) -> None:
+def _ingest(context: Context, paths: tuple[Path, ...]) -> None:
     """Read transcripts; with no FILE, this project's from Claude Code, Codex and Gemini."""
-
-    def describe(done: capture.Ingested) -> None:
-        rest = f" {done.known:,} known already, {count(done.skipped, 'other line')} skipped."
-        say(f"Added {count(done.added, 'message')} from {count(done.files, 'transcript')}.{rest}")
-
-    context.show(capture.ingest(context.store, paths), describe)
+    result = capture.ingest(context.store, paths)
+    added = f"Added {count(result.added, 'message')} from {count(result.files, 'transcript')}."
+    context.report(result, f"{added} {result.known:,} known already, {count(result.skipped, 'other line')} skipped.")
 
 
-@command("search", group)
+@command("search", history)
 @click.argument("text")
 @click.option("--since", metavar="DATE", help="The first day, in UTC.")
 @click.option("--until", metavar="DATE", help="The last day.")
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
-def search(context: Context, text: str, since: str | None, until: str | None, limit: int) -> None:
+def _search(context: Context, text: str, since: str | None, until: str | None, limit: int) -> None:
     """Find messages and notes by words and meaning."""
-
-    def describe(hits: list[browse.Hit]) -> None:
-        for hit in hits:
-            say(f"{short(hit.id)}  {_moment(hit.at)}  {hit.role}", f"          {hit.excerpt}")
-        say("See one in its sitting with: darwin-memo history show ID" if hits else "Nothing in the history matches.")
-
-    context.show(browse.search(context.store, text, since=since, until=until, limit=limit), describe, under="messages")
+    hits = browse.search(context.store, text, since=since, until=until, limit=limit)
+    context.show(hits, _describe_hits, under="messages")
 
 
-@command("day", group)
+def _describe_hits(hits: list[browse.Hit]) -> None:
+    if not hits:
+        say("Nothing in the history matches.")
+        return
+    for hit in hits:
+        say(f"{short(hit.id)}  {_date_and_time(hit.at)}  {hit.role}", f"          {hit.excerpt}")
+    say("See one in its sitting with: darwin-memo history show ID")
+
+
+def _date_and_time(at: str) -> str:
+    return f"{at[:10]} {at[11:16]}"
+
+
+@command("day", history)
 @click.argument("date")
-def day(context: Context, date: str) -> None:
+def _day(context: Context, date: str) -> None:
     """List the sittings and notes of a day: 2026-03-31, today or yesterday."""
-
-    def describe(found: browse.Day) -> None:
-        say(found.digest.text + "\n" if found.digest else None)
-        for each in found.sittings:
-            span = f"{each.start[11:16]} to {each.end[11:16]}"
-            say(f"{short(each.id)}  {span}  {count(each.messages, 'message')}: {each.opening}")
-        say(*(f"{short(note.id)}  {note.at[11:16]}  note: {note.text}" for note in found.notes))
-        say(None if found.sittings or found.notes else f"The history has nothing for {found.day} (UTC).")
-
-    context.show(browse.day(context.store, date), describe)
+    context.show(browse.day(context.store, date), _describe_day)
 
 
-@command("show", group)
+def _describe_day(day: browse.Day) -> None:
+    if day.digest:
+        say(day.digest.text + "\n")
+    for sitting in day.sittings:
+        span = f"{sitting.start[11:16]} to {sitting.end[11:16]}"
+        say(f"{short(sitting.id)}  {span}  {count(sitting.messages, 'message')}: {sitting.opening}")
+    for note in day.notes:
+        say(f"{short(note.id)}  {note.at[11:16]}  note: {note.text}")
+    if not day.sittings and not day.notes:
+        say(f"The history has nothing for {day.day} (UTC).")
+
+
+@command("show", history)
 @click.argument("identifier", metavar="ID")
-def show_history(context: Context, identifier: str) -> None:
+def _show(context: Context, identifier: str) -> None:
     """Print a sitting or a conversation, or the summary of a period such as 2026-W14."""
-
-    def describe(shown: browse.Shown) -> None:
-        say(shown.digest.text if shown.digest else None)
-        sitting = None
-        for each in shown.messages:
-            if each.sitting != sitting:
-                say(f"Sitting {short(sitting := each.sitting)} of conversation {short(each.conversation)}")
-            say(
-                f"\n{short(each.id)}  {_moment(each.at)}  {each.role}", *(f"  {line}" for line in each.text.split("\n"))
-            )
-
-    context.show(browse.show(context.store, identifier), describe)
+    context.show(browse.show(context.store, identifier), _describe_messages)
 
 
-@command("note", group)
+def _describe_messages(shown: browse.Shown) -> None:
+    if shown.digest:
+        say(shown.digest.text)
+    sitting = None
+    for message in shown.messages:
+        if message.sitting != sitting:
+            sitting = message.sitting
+            say(f"Sitting {short(sitting)} of conversation {short(message.conversation)}")
+        say("", f"{short(message.id)}  {_date_and_time(message.at)}  {message.role}")
+        say_indented(message.text.split("\n"))
+
+
+@command("note", history)
 @click.argument("text")
-def note(context: Context, text: str) -> None:
+def _note(context: Context, text: str) -> None:
     """Keep a note. A tick drafts a lesson from notes that repeat."""
-    context.show(
-        capture.note(context.store, text), lambda kept: say(f"Noted as {short(kept.id)}, on this machine only.")
-    )
+    note = capture.note(context.store, text)
+    context.report(note, f"Noted as {short(note.id)}, on this machine only.")
 
 
-@command("digest", group)
-def digest(context: Context) -> None:
+@command("digest", history)
+def _digest(context: Context) -> None:
     """Summarise conversations, days, weeks, months and years with your llm_command."""
+    result = capture.digest(context.store)
+    lines = [f"Summarised the {digest.level} {digest.period}." for digest in result.made]
+    if result.pending:
+        lines.append(f"{result.pending:,} more to make: run this again.")
+    else:
+        lines.append("Every summary is up to date.")
+    context.report(result, *lines)
 
-    def describe(done: capture.Digested) -> None:
-        say(*(f"Summarised the {each.level} {each.period}." for each in done.made))
-        say(f"{done.pending:,} more to make: run this again." if done.pending else "Every summary is up to date.")
 
-    context.show(capture.digest(context.store), describe)
-
-
-@command("forget", group)
+@command("forget", history)
 @click.argument("identifier", metavar="[ID]", required=False)
 @click.option("--day", "date", metavar="DATE", help="Everything from one day.")
 @click.option("--all", "everything", is_flag=True, help="The whole history.")
 @click.option("--yes", is_flag=True, help="Do not ask before erasing the whole history.")
-def forget(context: Context, identifier: str | None, date: str | None, everything: bool, yes: bool) -> None:
+def _forget(context: Context, identifier: str | None, date: str | None, everything: bool, yes: bool) -> None:
     """Erase a message, note, sitting or conversation. Not reversible."""
     if everything and not yes:
         if not sys.stdin.isatty():
             raise MemoError("This would erase the whole history for good. Add --yes.")
         click.confirm("Erase the whole history for good?", abort=True, err=True)
     erased = capture.forget(context.store, identifier, day=date, everything=everything)
-    context.show(erased, lambda done: say(f"Erased {count(done.messages, 'message')}. {done.notice}"))
-
-
-# JOINED anchor_keys:
-# anchor keys ...
-
-keypair_option = click.option("--keypair", type=PATH, metavar="FILE", help="A Solana key file to sign with.")
-_SHARES_LIMIT = 64 << 10
-
-
-def passphrase(variable: str = "DARWIN_MEMO_PASSPHRASE", prompt: str = "Passphrase", twice: bool = False) -> str:
-    if given := os.environ.get(variable):
-        return given
-    if not sys.stdin.isatty():
-        raise MemoError(f"This needs a passphrase. Run it in a terminal, or set {variable}.")
-    return str(click.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True))
-
-
-@command("keys", cls=click.Group, invoke_without_command=True)
-def keys(context: Context) -> None:
-    """Show where the keys are, or manage them."""
-    if not click.get_current_context().invoked_subcommand:
-        from darwin_memo.optional.anchor.keys import show
-
-        found = show(context.store)
-        context.report(
-            found, f"{found.file} holds the signer {found.address} and {count(found.lessons, 'lesson key')}."
-        )
-
-
-assert isinstance(keys, click.Group)
-
-
-@command("create", keys)
-@keypair_option
-def _create(context: Context, keypair: Path | None) -> None:
-    """Make the keyring, with a new signer or the one that you give."""
-    from darwin_memo.optional.anchor.keys import create
-
-    made = create(context.store, partial(passphrase, twice=True), keypair)
-    context.report(made, f"Created {made.file}.", f"Fund the signer {made.address} before you anchor.")
-
-
-@command("passphrase", keys)
-def _passphrase(context: Context) -> None:
-    """Change the passphrase. Earlier shares stop working."""
-    from darwin_memo.optional.anchor.keys import change_passphrase
-
-    changed = change_passphrase(
-        context.store, passphrase(), passphrase("DARWIN_MEMO_NEW_PASSPHRASE", "New passphrase", True)
-    )
-    context.report(changed, "Changed. Old shares no longer open the keys, but still open old backups.")
-
-
-@command("split", keys)
-@click.argument("needed", metavar="K", type=int)
-@click.argument("shares", metavar="N", type=int)
-def _split(context: Context, needed: int, shares: int) -> None:
-    """Print N shares of the passphrase, any K of which give it back."""
-    from darwin_memo.optional.anchor.keys import split
-
-    context.show(split(context.store, passphrase(), needed, shares), lambda found: say(*found), under="shares")
-
-
-@command("combine", keys)
-@click.argument("files", type=PATH, nargs=-1)
-def _combine(context: Context, files: tuple[Path, ...]) -> None:
-    """Print the passphrase from shares, one a line, in FILES or on stdin."""
-    from darwin_memo.optional.anchor.keys import combine
-
-    source = "\n".join(text.read_text(file, _SHARES_LIMIT) for file in files or [Path("/dev/stdin")])
-    context.show(combine(context.store, source), say, under="passphrase")
-
-
-@command("signer", keys)
-def _signer(context: Context) -> None:
-    """Print the signer's secret key, for the sweep's secret or a wallet."""
-    from darwin_memo.optional.anchor.keys import unlock
-
-    context.show(str(unlock(context.store, passphrase).signer), say, under="key")
-
-
-@command("destroy", keys)
-def _destroy(context: Context) -> None:
-    """Destroy all keys, after a typed phrase. No bundle can be read again."""
-    from darwin_memo.optional.anchor.keys import DESTROY_PHRASE, destroy, show
-
-    found = show(context.store)
-    context.notice(
-        f"This destroys {count(found.lessons, 'lesson key')}, and the signer {found.address} with its funds."
-    )
-    context.notice(f"To go on, type: {DESTROY_PHRASE}")
-    context.report(destroy(context.store, sys.stdin.readline(200)), "Destroyed. Destroy your backups too.")
-
-
-# JOINED anchor:
-# anchor, and its verify, prove, check and restore.
-
-_rpc_option = click.option("--rpc", metavar="URL", help="A Solana endpoint. The default is $DARWIN_MEMO_RPC.")
-_signer_option = click.option("--signer", metavar="ADDRESS", help="Who must have signed, as you know from elsewhere.")
+    context.report(erased, f"Erased {count(erased.messages, 'message')}. {erased.notice}")
 
 
 @command("anchor", cls=click.Group, invoke_without_command=True)
@@ -256,7 +168,7 @@ _signer_option = click.option("--signer", metavar="ADDRESS", help="Who must have
     "--wait", type=click.FloatRange(min=0), metavar="SECONDS", default=120, help="How long to wait for confirmation."
 )
 @_rpc_option
-@keypair_option
+@_keypair_option
 def anchor(context: Context, **options: Any) -> None:
     """Post the store's hash on Solana, so that anyone can check it."""
     require_extra()
@@ -265,29 +177,117 @@ def anchor(context: Context, **options: Any) -> None:
     from darwin_memo.optional.anchor import post
     from darwin_memo.optional.anchor.arweave import FREE_SIZE
 
-    done = post.anchor(context.store, post.Options(**options), passphrase)
-    cost = f"{done.lamports:,} lamports ({done.lamports / 1e9:.6f} SOL)"
-    outcome = {
-        "planned": f"Would anchor on {done.network} for {cost}. Nothing was written.",
-        "unchanged": f"Nothing has changed since the anchor {done.signature} on {done.network}.",
-        "anchored": f"Anchored on {done.network} for {cost}: {done.signature}\nCommit the store to share the receipt.",
-        "unconfirmed": f"{done.signature} is not confirmed yet. Run this again: it goes on, and never pays twice.",
-    }[done.result]
-    free = "within" if (done.bundle_bytes or 0) <= FREE_SIZE else "beyond"
-    lines = (
-        f"Root {done.root}, over {count(done.records, 'record')}.",
-        f"The bundle has {done.bundle_bytes:,} bytes, {free} the free size." if done.bundle_bytes else None,
-        done.bundle and f"Bundle {done.bundle}.",
-        f"Destroyed {count(done.keys_destroyed, 'key')} of forgotten lessons." if done.keys_destroyed else None,
-        "That is an earlier run's root, and the store has changed since. Anchor again." if done.outdated else None,
-    )
-    context.report(done, *lines, outcome)
-    if done.result == "unconfirmed":
+    result = post.anchor(context.store, post.Options(**options), _get_passphrase)
+    lines = [f"Root {result.root}, over {count(result.records, 'record')}."]
+    if result.bundle_bytes:
+        fit = "within" if result.bundle_bytes <= FREE_SIZE else "beyond"
+        lines.append(f"The bundle has {result.bundle_bytes:,} bytes, {fit} the free size.")
+    if result.bundle:
+        lines.append(f"Bundle {result.bundle}.")
+    if result.keys_destroyed:
+        lines.append(f"Destroyed {count(result.keys_destroyed, 'key')} of forgotten lessons.")
+    if result.outdated:
+        lines.append("That is an earlier run's root, and the store has changed since. Anchor again.")
+    terms = f"on {result.network} for {result.lamports:,} lamports ({result.lamports / 1e9:.6f} SOL)"
+    outcomes = {
+        "planned": f"Would anchor {terms}. Nothing was written.",
+        "unchanged": f"Nothing has changed since the anchor {result.signature} on {result.network}.",
+        "anchored": f"Anchored {terms}: {result.signature}\nCommit the store to share the receipt.",
+        "unconfirmed": f"{result.signature} is not confirmed yet. Run this again: it goes on, and never pays twice.",
+    }
+    context.report(result, *lines, outcomes[result.result])
+    if result.result == "unconfirmed":
         sys.exit(ABSTAINED)
 
 
 assert isinstance(anchor, click.Group)
-anchor.add_command(keys)
+
+
+def _get_passphrase(variable: str = "DARWIN_MEMO_PASSPHRASE", prompt: str = "Passphrase", twice: bool = False) -> str:
+    """Take the passphrase from the environment, or else ask for it."""
+    if passphrase := os.environ.get(variable):
+        return passphrase
+    if not sys.stdin.isatty():
+        raise MemoError(f"This needs a passphrase. Run it in a terminal, or set {variable}.")
+    return str(click.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True))
+
+
+@command("keys", anchor, cls=click.Group, invoke_without_command=True)
+def keys(context: Context) -> None:
+    """Show where the keys are, or manage them."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    from darwin_memo.optional.anchor.keys import show
+
+    keyring = show(context.store)
+    lesson_keys = count(keyring.lessons, "lesson key")
+    context.report(keyring, f"{keyring.file} holds the signer {keyring.address} and {lesson_keys}.")
+
+
+assert isinstance(keys, click.Group)
+
+
+@command("create", keys)
+@_keypair_option
+def _create(context: Context, keypair: Path | None) -> None:
+    """Make the keyring, with a new signer or the one that you give."""
+    from darwin_memo.optional.anchor.keys import create
+
+    keyring = create(context.store, partial(_get_passphrase, twice=True), keypair)
+    context.report(keyring, f"Created {keyring.file}.", f"Fund the signer {keyring.address} before you anchor.")
+
+
+@command("passphrase", keys)
+def _passphrase(context: Context) -> None:
+    """Change the passphrase. Earlier shares stop working."""
+    from darwin_memo.optional.anchor.keys import change_passphrase
+
+    store = context.store  # Without a store, fail before asking for anything.
+    old = _get_passphrase()
+    new = _get_passphrase("DARWIN_MEMO_NEW_PASSPHRASE", "New passphrase", twice=True)
+    keyring = change_passphrase(store, old, new)
+    context.report(keyring, "Changed. Old shares no longer open the keys, but still open old backups.")
+
+
+@command("split", keys)
+@click.argument("needed", metavar="K", type=int)
+@click.argument("shares", metavar="N", type=int)
+def _split(context: Context, needed: int, shares: int) -> None:
+    """Print N shares of the passphrase, any K of which give it back."""
+    from darwin_memo.optional.anchor.keys import split
+
+    lines = split(context.store, _get_passphrase(), needed, shares)
+    context.report({"shares": lines}, *lines)
+
+
+@command("combine", keys)
+@click.argument("files", type=PATH, nargs=-1)
+def _combine(context: Context, files: tuple[Path, ...]) -> None:
+    """Print the passphrase from shares, one a line, in FILES or on stdin."""
+    from darwin_memo.optional.anchor.keys import combine
+
+    shares = "\n".join(read_text(file, _MAX_SHARES_BYTES) for file in files or [Path("/dev/stdin")])
+    context.show(combine(context.store, shares), say, under="passphrase")
+
+
+@command("signer", keys)
+def _signer(context: Context) -> None:
+    """Print the signer's secret key, for the sweep's secret or a wallet."""
+    from darwin_memo.optional.anchor.keys import unlock
+
+    context.show(str(unlock(context.store, _get_passphrase).signer), say, under="key")
+
+
+@command("destroy", keys)
+def _destroy(context: Context) -> None:
+    """Destroy all keys, after a typed phrase. No bundle can be read again."""
+    from darwin_memo.optional.anchor.keys import DESTROY_PHRASE, destroy, show
+
+    keyring = show(context.store)
+    lesson_keys = count(keyring.lessons, "lesson key")
+    context.notice(f"This destroys {lesson_keys}, and the signer {keyring.address} with its funds.")
+    context.notice(f"To go on, type: {DESTROY_PHRASE}")
+    context.report(destroy(context.store, sys.stdin.readline(200)), "Destroyed. Destroy your backups too.")
 
 
 @command("verify", anchor)
@@ -298,19 +298,22 @@ def _verify(context: Context, **options: Any) -> None:
     """Check the store against the chain. Exits with 3 if the chain cannot say."""
     from darwin_memo.optional.anchor.check import verify
 
-    found = verify(context.store, **options)
-    verdict = {
-        "verified": f"Verified: {count(found.anchors, 'anchor')} on {found.network}, signed by {found.signer}.",
+    result = verify(context.store, **options)
+    verdicts = {
+        "verified": f"Verified: {count(result.anchors, 'anchor')} on {result.network}, signed by {result.signer}.",
         "mismatch": "The store does not match what was anchored.",
         "behind": "The chain has anchors that this store does not.",
         "unreachable": "The chain is unreachable. The store matches its own receipts, which proves less.",
         "unconfirmed": "Not confirmed yet. The store matches its own receipts, which proves less.",
-    }[found.result]
-    since = f"Since the last anchor: {count(found.added, 'record')} added, {len(found.forgotten)} forgotten."
-    edited = (f"Lesson {each} was edited by hand." for each in found.edited)
-    context.report(found, verdict, *found.problems, since, *edited)
-    if not found.ok:
-        sys.exit(REFUSED if found.result in ("mismatch", "behind") else ABSTAINED)
+    }
+    since = f"Since the last anchor: {count(result.added, 'record')} added, {len(result.forgotten)} forgotten."
+    edited = [f"Lesson {lesson} was edited by hand." for lesson in result.edited]
+    context.report(result, verdicts[result.result], *result.problems, since, *edited)
+    if result.ok:
+        return
+    if result.result in ("mismatch", "behind"):
+        sys.exit(REFUSED)
+    sys.exit(ABSTAINED)
 
 
 @command("prove", anchor)
@@ -323,12 +326,10 @@ def _prove(context: Context, record: str, out: Path | None) -> None:
     proof = prove(context.store, record)
     if out:
         replace_file(out, as_json(proof))
-    context.show(
-        proof,
-        lambda _: (
-            say(f"Check it with: darwin-memo anchor check {out}") if out else click.echo(as_json(proof), nl=False)
-        ),
-    )
+        context.report(proof, f"Check it with: darwin-memo anchor check {out}")
+    else:
+        context.stop_progress()
+        click.echo(as_json(proof), nl=False)
 
 
 @command("check", anchor)
@@ -338,13 +339,10 @@ def _check(context: Context, file: Path, signer: str | None) -> None:
     """Check a proof, without a store or a network."""
     from darwin_memo.optional.anchor.check import check
 
-    found = check(file, signer)
-    what = f"{'The forgetting of' if found.forgotten else 'Record'} {short(found.id)}"
-    lines = (
-        f"{what} is under the root {found.root}, which {found.signer} signed.",
-        f"The chain says when: {found.signature}",
-    )
-    context.report(found, *lines)
+    proof = check(file, signer)
+    subject = "The forgetting of" if proof.forgotten else "Record"
+    verdict = f"{subject} {short(proof.id)} is under the root {proof.root}, which {proof.signer} signed."
+    context.report(proof, verdict, f"The chain says when: {proof.signature}")
 
 
 @command("restore", anchor)
@@ -355,21 +353,15 @@ def _restore(context: Context, item: str | None, gateway: str | None, dry_run: b
     """Read lessons back from a bundle (the last one), and add those that are missing."""
     from darwin_memo.optional.anchor.check import restore
 
-    done = restore(context.store, passphrase, item, gateway=gateway, dry_run=dry_run)
-    new = set(done.restored)
-    lines = (f"{'+' if each.id in new else ' '} {short(each.id)}  {one_line(each.text, 90)}" for each in done.lessons)
-    rest = f"{len(done.forgotten)} forgotten, {len(done.unreadable)} without a key that opens them"
-    context.report(
-        done,
-        *lines,
-        f"{'Would restore' if dry_run else 'Restored'} {len(new)} of {count(len(done.lessons), 'lesson')}; {rest}.",
-    )
-
-
-# JOINED adapter:
-# adapter, and its train, recall, verify and ask.
-
-_IDS_SHOWN = 10
+    result = restore(context.store, _get_passphrase, item, gateway=gateway, dry_run=dry_run)
+    restored = set(result.restored)
+    lines = []
+    for lesson in result.lessons:
+        mark = "+" if lesson.id in restored else " "
+        lines.append(f"{mark} {short(lesson.id)}  {one_line(lesson.text, 90)}")
+    verb = "Would restore" if dry_run else "Restored"
+    lost = f"{len(result.forgotten)} forgotten, {len(result.unreadable)} without a key that opens them"
+    context.report(result, *lines, f"{verb} {len(restored)} of {count(len(result.lessons), 'lesson')}; {lost}.")
 
 
 @click.group()
@@ -389,25 +381,28 @@ def adapter() -> None:
 @click.option("--force", is_flag=True, help="Replace the last adapter even if recall fell.")
 def _train(context: Context, **options: Any) -> None:
     """Teach the active lessons to the model. Run it again to resume, or to catch up with the store."""
-    done = train(context.store, Options(**options))
-    score = f"{done.recalled} of {count(done.total, 'lesson')}"
-    effort = f"{count(done.epochs, 'epoch')} ({done.device}{', resumed' if done.resumed else ''})"
-    outcome = {
-        "trained": f"Cycle {done.cycle} recalls {score} after {effort}.",
+    result = train(context.store, Options(**options))
+    score = f"{result.recalled} of {count(result.total, 'lesson')}"
+    device = f"{result.device}, resumed" if result.resumed else result.device
+    effort = f"{count(result.epochs, 'epoch')} ({device})"
+    outcomes = {
+        "trained": f"Cycle {result.cycle} recalls {score} after {effort}.",
         "unchanged": f"There was nothing new to learn. The adapter recalls {score}.",
         "rolled back": f"Rolled back: the new adapter recalled {score} after {effort}.",
-    }[done.result]
-    failed = done.result == "rolled back"
-    go_on = "with more --epochs to go on, or " if done.epochs >= options["epochs"] else ""
-    context.report(
-        done,
-        outcome,
-        _listed("Not recalled", done.missed),
-        _listed("Of those, the last adapter recalls", done.lost),
-        f"Repeat the same command {go_on}with --force to take it as it is." if failed else None,
-        done.folder and f"The {'last adapter stays' if failed else 'adapter is'} in {done.folder}",
-    )
-    if failed:
+    }
+    lines: list[str | None] = [outcomes[result.result], _id_list("Not recalled", result.missed)]
+    lines.append(_id_list("Of those, the last adapter recalls", result.lost))
+    rolled_back = result.result == "rolled back"
+    if rolled_back and result.epochs >= options["epochs"]:
+        lines.append("Repeat the same command with more --epochs to go on, or with --force to take it as it is.")
+    elif rolled_back:
+        lines.append("Repeat the same command with --force to take it as it is.")
+    if result.folder and rolled_back:
+        lines.append(f"The last adapter stays in {result.folder}")
+    elif result.folder:
+        lines.append(f"The adapter is in {result.folder}")
+    context.report(result, *lines)
+    if rolled_back:
         sys.exit(REFUSED)
 
 
@@ -415,27 +410,25 @@ def _train(context: Context, **options: Any) -> None:
 @click.argument("lesson", metavar="ID")
 def _recall(context: Context, lesson: str) -> None:
     """Generate a lesson from its key. Prints it only if it is exactly what was taught."""
-    found = recall(context.store, lesson)
-    if found.reason and not context.as_json:
-        context.notice(found.reason)
-    context.report(found, found.text)
+    result = recall(context.store, lesson)
+    if result.reason and not context.as_json:
+        context.notice(result.reason)
+    context.report(result, result.text)
 
 
 @command("verify", adapter)
 def _verify_adapter(context: Context) -> None:
     """Generate every lesson, and say how far the adapter lags behind the store. Exits with 1 if one is missed."""
-    found = verify_adapter(context.store)
-    lag = found.lag
-    behind = (_listed("New", lag.added), _listed("Edited", lag.edited), _listed("Removed", lag.removed))
-    context.report(
-        found,
-        f"Recalled {found.recalled} of {count(found.total, 'lesson')}.",
-        _listed("Not recalled", found.missed),
-        f"Cycle {found.cycle}, trained on {found.trained[:10]} for {found.model}, in {found.folder}",
-        "It lags behind the store. Run `darwin-memo adapter train`." if any(behind) else "It is level with the store.",
-        *behind,
-    )
-    if found.missed:
+    result = verify_adapter(context.store)
+    lag = result.lag
+    lag_lines = (_id_list("New", lag.added), _id_list("Edited", lag.edited), _id_list("Removed", lag.removed))
+    state = "It is level with the store."
+    if any(lag_lines):
+        state = "It lags behind the store. Run `darwin-memo adapter train`."
+    score = f"Recalled {result.recalled} of {count(result.total, 'lesson')}."
+    origin = f"Cycle {result.cycle}, trained on {result.trained[:10]} for {result.model}, in {result.folder}"
+    context.report(result, score, _id_list("Not recalled", result.missed), origin, state, *lag_lines)
+    if result.missed:
         sys.exit(REFUSED)
 
 
@@ -450,6 +443,11 @@ def _ask(context: Context, words: tuple[str, ...]) -> None:
     context.report(answer, mark, answer.text)
 
 
-def _listed(title: str, lessons: list[str]) -> str | None:
-    more = f" and {len(lessons) - _IDS_SHOWN} more" if lessons[_IDS_SHOWN:] else ""
-    return f"{title}: {', '.join(map(short, lessons[:_IDS_SHOWN]))}{more}." if lessons else None
+def _id_list(title: str, lessons: list[str]) -> str | None:
+    """A line that names the first few lessons, or None if there are none."""
+    if not lessons:
+        return None
+    ids = short_ids(lessons[:_MAX_IDS])
+    if len(lessons) > _MAX_IDS:
+        ids += f" and {len(lessons) - _MAX_IDS} more"
+    return f"{title}: {ids}."

@@ -1,20 +1,20 @@
-"""query, search and index."""
+"""The commands that look for lessons: query, search and index."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import get_args
 
 import click
 
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import Context, command, say
-from darwin_memo.cli.tables import lesson_table
+from darwin_memo.cli.tables import join_present, lesson_table
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, short
 from darwin_memo.ledger.state import Status
-from darwin_memo.lessons import search as searching
-from darwin_memo.lessons.search import left_out
-from darwin_memo.search import embed
-from darwin_memo.tasks import query as querying
+from darwin_memo.lessons.search import Filters, Found, left_out, search
+from darwin_memo.search.embed import build_index
+from darwin_memo.tasks.query import Answer, Judged, query
 from darwin_memo.tasks.tickets import Caller
 
 path_option = click.option("--path", "paths", metavar="FILE", multiple=True, help="A file involved. Repeatable.")
@@ -29,25 +29,26 @@ explain_option = click.option(
 @click.option("--task", metavar="NAME", help="Queries with one name share a ticket.")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="The most lessons to serve.")
 @explain_option
-def query(
+def query_command(
     context: Context, text: str, paths: tuple[str, ...], task: str | None, limit: int | None, explain: bool
 ) -> None:
     """Get the lessons for a task, and open or join its ticket."""
+    answer = query(context.store, text, Caller(task), paths=paths, limit=limit, explain=explain)
+    context.show(answer, partial(_describe_answer, explain=explain))
 
-    def describe(answer: querying.Answer) -> None:
-        say(answer.text())
-        if explain and answer.lessons:
-            say("")
-            _explain(answer.lessons)
-        if answer.passed_over:
-            say("", "The nearest that are not served:")
-            _explain(answer.passed_over)
-        if answer.ticket:
-            say("", f"Ticket {short(answer.ticket)}. {answer.notice}")
-        elif answer.notice:
-            say("", answer.notice)
 
-    context.show(querying.query(context.store, text, Caller(task), paths=paths, limit=limit, explain=explain), describe)
+def _describe_answer(answer: Answer, explain: bool) -> None:
+    say(answer.text())
+    if explain and answer.lessons:
+        say("")
+        _explain(answer.lessons)
+    if answer.passed_over:
+        say("", "The nearest that are not served:")
+        _explain(answer.passed_over)
+    if answer.ticket:
+        say("", f"Ticket {short(answer.ticket)}. {answer.notice}")
+    elif answer.notice:
+        say("", answer.notice)
 
 
 @command("search")
@@ -60,7 +61,7 @@ def query(
 @click.option("--until", metavar="DATE", help="Added on this day or earlier.")
 @click.option("--as-of", metavar="DATE", help="Search the store as it was at the end of this day.")
 @explain_option
-def search(
+def search_command(
     context: Context,
     text: str,
     paths: tuple[str, ...],
@@ -73,38 +74,37 @@ def search(
     explain: bool,
 ) -> None:
     """Search lessons, weak matches included. Records nothing."""
-    filters = searching.Filters(kinds=kinds, statuses=statuses, since=since, until=until)
-    found = searching.search(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
+    filters = Filters(kinds=kinds, statuses=statuses, since=since, until=until)
+    lessons = search(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
     removed = left_out(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
-
-    def describe(_: object) -> None:
-        if explain and found:
-            _explain(found)
-        else:
-            lesson_table(found, "No lesson matches.")
-        say(f"Left out {count(removed, 'removed lesson')}. To see them, add: --status removed" if removed else None)
-
-    context.show({"lessons": found, "left_out": removed}, describe)
+    context.show({"lessons": lessons, "left_out": removed}, lambda _: _describe_matches(lessons, removed, explain))
 
 
-def _explain(lessons: Sequence[searching.Found]) -> None:
+def _describe_matches(lessons: Sequence[Found], removed: int, explain: bool) -> None:
+    if explain and lessons:
+        _explain(lessons)
+    else:
+        lesson_table(lessons, "No lesson matches.")
+    if removed:
+        say(f"Left out {count(removed, 'removed lesson')}. To see them, add: --status removed")
+
+
+def _explain(lessons: Sequence[Found]) -> None:
     for lesson in lessons:
-        why = lesson.explanation
-        parts = [f"words {why.words:.2f} ({', '.join(why.matched) or 'none shared'})"]
-        parts += [] if why.meaning is None else [f"meaning {why.meaning:.2f}"]
-        say(
-            f"{short(lesson.id)}  {one_line(lesson.text, 90)}",
-            f"          Relevance {why.relevance:.2f}: {'; '.join(filter(None, (*parts, why.scope)))}.",
-            f"          Nearest to: {one_line(why.passage, 80)}",
-        )
-        if isinstance(lesson, querying.Judged):
+        explanation = lesson.explanation
+        scores = f"words {explanation.words:.2f} ({', '.join(explanation.matched) or 'none shared'})"
+        if explanation.meaning is not None:
+            scores += f"; meaning {explanation.meaning:.2f}"
+        say(f"{short(lesson.id)}  {one_line(lesson.text, 90)}")
+        say(f"          Relevance {explanation.relevance:.2f}: {join_present('; ', scores, explanation.scope)}.")
+        say(f"          Nearest to: {one_line(explanation.passage, 80)}")
+        if isinstance(lesson, Judged):
             say(f"          {lesson.verdict}")
 
 
 @command("index")
 def index(context: Context) -> None:
     """Download the model and embed every lesson now, instead of in the background."""
-    context.show(
-        embed.build_index(context.store),
-        lambda done: say(f"Indexed {count(done.lessons, 'lesson')}, of which {done.embedded:,} needed a new vector."),
-    )
+    result = build_index(context.store)
+    lessons = count(result.lessons, "lesson")
+    context.report(result, f"Indexed {lessons}, of which {result.embedded:,} needed a new vector.")

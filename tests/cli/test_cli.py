@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from darwin_memo.cli.main import FIRST_WEEK, GATHERED, GROUPS, cli
+from darwin_memo.cli.main import GROUPS, HELP_GROUPS, STARTER_COMMANDS, cli
 from tests.repo import ADD, BAD, GOOD, LESSON, QUERY, SHOP, Repo
 
 
@@ -115,7 +115,7 @@ def test_help_is_short_and_help_all_lists_every_command(repo):
         return set(re.findall(r"(?m)^  ([a-z][a-z -]*?)  ", repo.cli(*args).stdout))
 
     short, everything = listed("--help"), listed("--help-all")
-    assert short == {*FIRST_WEEK, *GATHERED, *GROUPS} and len(FIRST_WEEK) <= 12
+    assert short == {*STARTER_COMMANDS, *HELP_GROUPS, *GROUPS} and len(STARTER_COMMANDS) <= 12
     assert {"lesson pin", "task settle-ci", "anchor keys create", "lesson query", "learn"} <= everything
     assert {name.split()[-1] for name in everything} >= set(cli.list_commands(None))
 
