@@ -19,12 +19,12 @@ from darwin_memo.agents import clients
 from darwin_memo.agents.loaded import loaded_texts
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
-from darwin_memo.checks.recent import COMMITS, Firing, Hits, Sample, hits, replay_latest
+from darwin_memo.checks.recent import DEFAULT_COMMITS, CueAudit, Hits, Sample, count_hits, replay_latest
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.matching import Rarity
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.ledger.state import Account
-from darwin_memo.ledger.wording import twin_key
+from darwin_memo.ledger.wording import duplicate_key
 from darwin_memo.lessons.lineage import lineages
 from darwin_memo.lessons.lookalikes import Likeness, Wording, text_pairs
 from darwin_memo.rules.discovery import RuleFile, Unread
@@ -36,7 +36,7 @@ from darwin_memo.store.config import Config
 from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.personal import personal
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tick.citations import Traces, traces
+from darwin_memo.tick.citations import Traces, trace_offline
 
 COMMITS_LIMIT = 5000
 
@@ -129,7 +129,7 @@ def store_or_project(folder: Path, notify: Notify = ignore, progress: Notify = i
         return Store(Git(folder).top.resolve() / NAME, notify, progress)
 
 
-def audit(store: Store, commits: int = COMMITS) -> Audit:
+def audit(store: Store, commits: int = DEFAULT_COMMITS) -> Audit:
     if not 1 <= commits <= COMMITS_LIMIT:
         raise MemoError(f"The number of commits must be from 1 to {COMMITS_LIMIT:,}, not {commits}.")
     sources = Sources(store)
@@ -142,20 +142,20 @@ def audit(store: Store, commits: int = COMMITS) -> Audit:
     changes = replay_latest(store, lessons, commits)
     with _in_memory() as tx:
         tx.append(*lessons)
-        firing = Firing(CueIndex(tx), lessons, Rarity(store))
-        met = firing.met(changes if lessons else [])
+        firing = CueAudit(CueIndex(tx), lessons, Rarity(store))
+        met = firing.count_changes(changes if lessons else [])
         files = list(store.git.tree(head, without=store.root.name)) if head else []
         cues = firing.cues(files, met)
     with_checks = [lesson for lesson in lessons if lesson.forbid or lesson.needs]
-    checks = hits(with_checks, changes)
+    checks = count_hits(with_checks, changes)
     rule_files = {entry.lesson.id: entry.places[0].file for entry in entries if entry.places}
-    stale = traces(store, [entry.written for entry in entries], "HEAD", rule_files)
+    stale = trace_offline(store, [entry.written for entry in entries], "HEAD", rule_files)
     audited = []
     for entry, lesson in zip(entries, lessons, strict=True):
         audited.append(_audited(entry, cues[lesson.id], met[lesson.id], checks.get(lesson.id), stale.get(lesson.id)))
 
     pairs = _similar_pairs(store, entries)
-    discovered = sources.found(["."])
+    discovered = sources.find_files(["."])
     broken = [Unread(name, name, _cause(error)) for name, error in sources.broken.items()]
     return Audit(
         commits=len(changes),
@@ -197,7 +197,7 @@ def _entries(tx: Transaction, sources: Sources) -> list[_Entry]:
     for rule in sources.rules(roots, tx.db):
         lesson_ids = lessons_by_rule.pop((rule.file, rule.mirror.text), [])
         lessons = [active.pop(lesson_id) for lesson_id in lesson_ids]
-        key = twin_key(rule.draft.text, rule.draft.paths)
+        key = duplicate_key(rule.draft.text, rule.draft.paths)
         if key not in entries:
             entries[key] = _rule_entry(tx, rule, key, lessons, stored_ids)
         entries[key].places.append(rule)
@@ -261,7 +261,7 @@ def _client_costs(store: Store) -> list[ClientCost]:
     """Counts the text that really reaches the model. A file counts once, however many links lead to it."""
     costs = []
     for client_name in clients.CLIENTS:
-        client = clients.named(client_name)
+        client = clients.load_client(client_name)
         texts = {os.path.realpath(store.project / name): text for name, text in loaded_texts(store, client).items()}
         files = sorted(os.path.relpath(path, store.project) for path in texts)
         tokens = sum(_count_tokens(text) for text in texts.values())

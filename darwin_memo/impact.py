@@ -29,10 +29,10 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.tasks.tickets import events_of
 
-DAYS = 30
+DEFAULT_DAYS = 30
 # What the MCP server lists, which every request of a connected agent carries. A test holds it to the real listing.
 TOOL_TOKENS = 440
-DeedKind = Literal["caught", "error", "learned"]
+CountedEventKind = Literal["caught", "error", "learned"]
 IsRecent = Callable[[str], bool]
 
 
@@ -93,7 +93,7 @@ class LessonText(Struct, frozen=True):
     text: str | None
 
 
-class Deed(Struct, frozen=True, kw_only=True):
+class CountedEvent(Struct, frozen=True, kw_only=True):
     """One thing that is counted: a catch, an error at which lessons were served, or a learned lesson.
 
     `task` is a settlement's id, or else a ticket's, and `name` is that task's. A catch has its finding in `where`, if
@@ -101,7 +101,7 @@ class Deed(Struct, frozen=True, kw_only=True):
     has no task. An error that went away is `mended`.
     """
 
-    kind: DeedKind
+    kind: CountedEventKind
     at: str
     lessons: list[LessonText]
     task: str | None = None
@@ -146,17 +146,17 @@ class Impact(Struct, frozen=True, kw_only=True):
     """The figures, and all that they count, newest first."""
 
     figures: Figures
-    deeds: list[Deed]
+    deeds: list[CountedEvent]
     costs: list[Cost]
 
 
-def impact(store: Store, *, days: int = DAYS, as_of: str | None = None) -> Impact:
+def impact(store: Store, *, days: int = DEFAULT_DAYS, as_of: str | None = None) -> Impact:
     day = calendar_day(as_of)
     with store.view(day) as tx:
         return impact_in(tx, days, day)
 
 
-def impact_in(tx: Transaction, days: int = DAYS, until: str | None = None) -> Impact:
+def impact_in(tx: Transaction, days: int = DEFAULT_DAYS, until: str | None = None) -> Impact:
     until = until or now()[:10]
     first_day = max(1, date.fromisoformat(until).toordinal() - days + 1)
     since = str(date.fromordinal(first_day))
@@ -253,7 +253,7 @@ def findings_in(change: Acceptance) -> Iterator[JudgedFinding]:
 def _attach_verdicts(tx: Transaction, task_of_ticket: dict[str, TaskRecords]) -> None:
     """One abstention can stand for several tickets, which were evaluated together. It goes to the first."""
     verdicts: list[Settlement | Abstention] = list(tx.every(Abstention))
-    verdicts += [*tx.passed_over(Settlement), *tx.every(Settlement)]
+    verdicts += [*tx.void_records(Settlement), *tx.every(Settlement)]
     for verdict in sorted(verdicts, key=lambda verdict: verdict.at):
         for ticket_id in verdict.tickets:
             if ticket_id in task_of_ticket:
@@ -311,8 +311,8 @@ def _ids_of_work(work: Settlement | Acceptance) -> list[str]:
     return ids
 
 
-def _catch(tx: Transaction, finding: JudgedFinding) -> Deed:
-    deed = Deed(kind="caught", at=finding.at, lessons=[_lesson_text(tx, finding.lesson)], where=finding.where)
+def _catch(tx: Transaction, finding: JudgedFinding) -> CountedEvent:
+    deed = CountedEvent(kind="caught", at=finding.at, lessons=[_lesson_text(tx, finding.lesson)], where=finding.where)
     if finding.task:
         deed = replace(deed, task=finding.task.id, name=finding.task.name)
     if finding.change:
@@ -320,7 +320,7 @@ def _catch(tx: Transaction, finding: JudgedFinding) -> Deed:
     return deed
 
 
-def _errors(tx: Transaction, tasks: Sequence[TaskRecords]) -> Iterator[Deed]:
+def _errors(tx: Transaction, tasks: Sequence[TaskRecords]) -> Iterator[CountedEvent]:
     """The errors at which lessons were served. A ticket does not tell one error from the next, so it counts once."""
     for task in tasks:
         for ticket in task.tickets:
@@ -333,20 +333,24 @@ def _errors(tx: Transaction, tasks: Sequence[TaskRecords]) -> Iterator[Deed]:
                     moments.append(serving.at)
             named = [_lesson_text(tx, lesson) for lesson in lessons]
             mended = any("mended" in ticket.sights[lesson] for lesson in lessons)
-            yield Deed(kind="error", at=min(moments), lessons=named, task=task.id, name=task.name, mended=mended)
+            yield CountedEvent(
+                kind="error", at=min(moments), lessons=named, task=task.id, name=task.name, mended=mended
+            )
 
 
 def _served_at_error(sights_by_lesson: dict[str, tuple[Sight, ...]]) -> list[str]:
     return [lesson for lesson, sights in sights_by_lesson.items() if "error" in sights]
 
 
-def _learned(tx: Transaction, written: list[Lesson]) -> list[Deed]:
+def _learned(tx: Transaction, written: list[Lesson]) -> list[CountedEvent]:
     """The written lessons that are still active. Two branches' same proposal counts once, at the earlier time."""
     deeds = {}
     for lesson in reversed(written):
         if _status(tx, lesson) == "active":
             named = _lesson_text(tx, lesson.id)
-            deed = Deed(kind="learned", at=lesson.at, lessons=[named], origin=lesson.origin, source=lesson.source)
+            deed = CountedEvent(
+                kind="learned", at=lesson.at, lessons=[named], origin=lesson.origin, source=lesson.source
+            )
             deeds[named.id] = deed
     return list(deeds.values())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from darwin_memo.base import git, text
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.process import last_words, run_logged
+from darwin_memo.base.process import quote_log, run_logged
 from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import MASK, mask, secret_variables
 from darwin_memo.store.folder import Store
@@ -18,7 +18,7 @@ _NESTED = "DARWIN_MEMO_NESTED"
 _MAX_FAILURES = 2
 
 
-class Writer:
+class LlmWriter:
     """Asks `llm_command` for short texts, within the number of calls that one of our commands may make."""
 
     def __init__(self, store: Store) -> None:
@@ -71,7 +71,7 @@ def run_program(command: str, prompt: str, seconds: float, remedy: str, folder: 
         env = git.environment() | {_NESTED: "1"}
         exit_code = run_logged("it", shell, folder or empty_folder, env, log_file, seconds, remedy, feed=prompt_file)
         if exit_code:
-            complaint = last_words(log_file) or last_words(answer_file)
+            complaint = quote_log(log_file) or quote_log(answer_file)
             raise MemoError(without_secret_values(f"it ended with exit code {exit_code}. {complaint}".strip()))
         answer = text.decode(answer_file.read_bytes(), errors="replace")
         return without_secret_values(answer).strip()

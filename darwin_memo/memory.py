@@ -17,7 +17,7 @@ from darwin_memo.ledger.records import Action
 from darwin_memo.lessons import add, edit, forget, inspect, search
 from darwin_memo.lessons.add import Added
 from darwin_memo.lessons.decide import Decided, Undone, decide, decide_all, resolve, undo
-from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.draft import make_draft
 from darwin_memo.lessons.lookalikes import Pair, store_pairs
 from darwin_memo.lessons.search import Found
 from darwin_memo.lessons.views import LessonView, TicketView
@@ -25,11 +25,11 @@ from darwin_memo.optional.history import browse, capture
 from darwin_memo.optional.history.archive import Note
 from darwin_memo.optional.trials import saved
 from darwin_memo.optional.trials.report import Report, WhatIf, report, what_if
-from darwin_memo.optional.trials.trial import Design, Tried, trial
+from darwin_memo.optional.trials.trial import Design, Tried, run_trial
 from darwin_memo.rules.importing import Imported, import_files
 from darwin_memo.rules.live import LiveStore
 from darwin_memo.search import embed
-from darwin_memo.serving.brief import why
+from darwin_memo.serving.brief import explain_lesson
 from darwin_memo.setup import init
 from darwin_memo.setup.doctor import checkup
 from darwin_memo.setup.upgrade import Upgraded, upgrade
@@ -85,7 +85,7 @@ class Memory:
         needs_run: Sequence[str] | None = None,
         evidence: Sequence[str] | None = None,
     ) -> Added:
-        lesson = draft(
+        lesson = make_draft(
             text,
             when=when,
             kind=kind,
@@ -234,14 +234,14 @@ class Memory:
         return History(self._store)
 
     def why(self, lesson: str) -> inspect.Why:
-        return why(self._store, lesson)
+        return explain_lesson(self._store, lesson)
 
     def stats(self) -> inspect.Stats:
         return inspect.stats(self._store)
 
     def trial(self, agent: str | None = None, **design: Any) -> Tried:
         """Run a trial. `design` holds the command's other options, such as `tasks=40` or `dry_run=True`."""
-        return trial(self._store, Design(agent=agent, **design))
+        return run_trial(self._store, Design(agent=agent, **design))
 
     def report(self, trial: str | None = None) -> Report:
         return report(self._store, trial)

@@ -28,7 +28,7 @@ from darwin_memo.optional.anchor import check, keys, solana
 from darwin_memo.optional.anchor.arweave import parse_bundle
 from darwin_memo.optional.history import transcripts
 from darwin_memo.optional.history.archive import parse_correction
-from darwin_memo.optional.trials.mining import read_usage
+from darwin_memo.optional.trials.past_tasks import read_usage
 from darwin_memo.rules import formats
 from darwin_memo.search.ranking import passages
 from darwin_memo.store import codec, config
@@ -139,7 +139,7 @@ def sample_report():
     ticket = next(each for each in KNOWN if isinstance(each, r.Ticket))
     fields = {"repository": ticket.repository, "task": ticket.task, "binding": ticket.binding, "records": (ticket,)}
     return msgspec.json.encode(
-        report.sealed(report.Report(format=1, at=ticket.at, moved=False, head="a" * 40, **fields), {})
+        report.seal_report(report.Report(format=1, at=ticket.at, moved=False, head="a" * 40, **fields), {})
     )
 
 
@@ -202,7 +202,7 @@ PARSERS = {
     "archive": (lambda data: [each.head for each in archive.read_archive(io.BytesIO(data), "artifact")], [sample_archive()]),
     "export": (export, [b'{"type": "darwin-memo export", "config": {"strict": true}, "records": [%b]}' % RECORDS[0]]),
     "transaction": (transaction, [base64.b64decode(TRANSACTION)]),
-    "proof": (lambda data: check.check(as_file(data, "proof.json")).root, [sample_proof()]),
+    "proof": (lambda data: check.check_proof_file(as_file(data, "proof.json")).root, [sample_proof()]),
     "signer": (lambda data: keys.parse_signer(as_text(data), "key").pubkey(), [str(SIGNER).encode(), SIGNER.to_json().encode()]),
     "bundle": (lambda data: {name: each.day for name, each in parse_bundle(data).lessons.items()}, [b'{"type": "darwin-memo bundle", "format": 1, "lessons": {"0123456789abcdef": {"day": "2026-01-01", "ciphertext": "AAAA"}}, "forgotten": {}}']),
     "shares": (lambda data: keys.combine_shares(as_text(data).splitlines()), ["\n".join(keys.split_into_shares("a passphrase", 2, 2)).encode()]),

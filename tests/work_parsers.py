@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 
 from darwin_memo.agents import commands, cures, fast_path
-from darwin_memo.agents.clients import CLIENTS, received
+from darwin_memo.agents.clients import CLIENTS, read_hook_call
 from darwin_memo.agents.clients.payload import edits_from_patch
 from darwin_memo.agents.events import MOMENTS, Event
 from darwin_memo.base import patterns
 from darwin_memo.cues import changes
 from darwin_memo.github.comments import lessons_in
-from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.draft import make_draft
 from tests.agents import payloads
 
 FOLDER = Path("/nowhere")
@@ -27,27 +27,27 @@ def hook(data):
     found = set()
     for client in CLIENTS if isinstance(payload, dict) else ():
         for name in MOMENTS:
-            sender, event = received(name, payload, client)
+            sender, event = read_hook_call(name, payload, client)
             if event:
                 fast_path.conversation_name(event)
                 commands.without_prose(event.command or ""), commands.has_failed(event)
                 assert not event.delivers or "A lesson." in json.dumps(sender.reply(event, "A lesson."))
                 paths = [*event.read, *(edit.path for edit in event.edits)]
                 assert all(path.startswith("/") for path in paths)
-                found |= {*paths, *commands.runs(event.command or "")}
+                found |= {*paths, *commands.program_and_targets(event.command or "")}
     return sorted(found)
 
 
 def pattern(data):
     """The first line is a pattern. One search of the rest must find what a search of each line would."""
     source, _, text = data.decode(errors="replace").partition("\n")
-    (kept,) = draft("A lesson.", on_code=[source]).on_code or (None,)
+    (kept,) = make_draft("A lesson.", on_code=[source]).on_code or (None,)
     if kept is None or r"\C" in kept:  # RE2's "any byte" also takes a line's end.
         return None
     lines = text.encode().removesuffix(b"\n").split(b"\n")
     found = list(patterns.matching_lines(kept, text.encode()))
     assert found == [number for number, line in enumerate(lines) if patterns.compiled(kept).search(line)]
-    assert not found or patterns.worth_trying([kept], text.encode())
+    assert not found or patterns.patterns_that_may_match([kept], text.encode())
     return found
 
 
@@ -72,7 +72,7 @@ def output(data):
     said = data.decode(errors="replace")
     cures.traceback_files(said, str(FOLDER))
     cue = cures.error_cue(cures.error_line(said), cures.failed_cases(said), lambda word: len(word) % 2)
-    assert cue is None or draft("A lesson.", on_error=[cue]).on_error
+    assert cue is None or make_draft("A lesson.", on_error=[cue]).on_error
     return cue
 
 

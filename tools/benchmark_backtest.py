@@ -19,7 +19,7 @@ from darwin_memo.base.git import Git
 from darwin_memo.checks.accepted import AcceptedChange, accepted_changes
 from darwin_memo.checks.backtest import backtest, replay
 from darwin_memo.checks.commits import default_tip
-from darwin_memo.lessons.draft import Draft, draft
+from darwin_memo.lessons.draft import Draft, make_draft
 from darwin_memo.store.folder import NAME, Store
 
 PULL_REQUESTS, FORBIDS, OBLIGATIONS, RUNS = 500, 30, 20, 7
@@ -44,11 +44,11 @@ def make_checks(store: Store, changes: Sequence[AcceptedChange]) -> list[Draft]:
     checks = []
     for number in range(FORBIDS):
         paths = [busy[number % len(busy)]] if number % 2 else []
-        checks.append(draft("A forbidden call.", paths=paths, forbid=[patterns[number]]))
+        checks.append(make_draft("A forbidden call.", paths=paths, forbid=[patterns[number]]))
     for number in range(OBLIGATIONS):
         on_code = [patterns[FORBIDS + number]] if number % 2 else None
         paths, needs = [busy[number // 2 % len(busy)]], [busy[(number // 2 + 1) % len(busy)]]
-        checks.append(draft("An obligation.", paths=paths, on_code=on_code, needs=needs))
+        checks.append(make_draft("An obligation.", paths=paths, on_code=on_code, needs=needs))
     return checks
 
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from darwin_memo.lessons.lookalikes import store_pairs
 from darwin_memo.store.folder import Store
-from darwin_memo.tick.replay import Episode, Limiters, draw
+from darwin_memo.tick.episodes import Episode
+from darwin_memo.tick.replay import Limiters, draw
 from tools.scratch import scratch_memory
 
 

@@ -7,13 +7,13 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from darwin_memo.agents import clients
-from darwin_memo.agents.loaded import loaded_texts, rendered_in, replaced_for, rules_in, would_load
+from darwin_memo.agents.loaded import loaded_rule_test, loaded_texts, rendered_lessons, replaced_rule_test, would_load
 from darwin_memo.base.errors import MemoError
 from darwin_memo.lessons.prompt import CODEX_BYTES, CODEX_FILES
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.rules.discovery import is_ignored
-from darwin_memo.serving.blocks import HOLDOUT, Block, planned_block
-from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out, with_rendered
+from darwin_memo.serving.blocks import HOLDOUT_NOTICE, Block, planned_block
+from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, count_left_out, with_rendered
 from darwin_memo.serving.policy import Listener, served
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -76,11 +76,11 @@ def brief_in(store: Store, tx: Transaction, client_name: str | None) -> Brief:
     if client_name is not None:
         if client_name not in clients.CLIENTS:
             raise MemoError(f"There is no client {client_name!r}. Choose from: {', '.join(clients.CLIENTS)}.")
-        client = clients.named(client_name)
+        client = clients.load_client(client_name)
         texts = loaded_texts(store, client)
         budget = min(budget, client.start_room // 4)
-        listener = Listener(loaded=rules_in(texts), replaced=replaced_for(store, client))
-    rendered = rendered_in(tx, texts)
+        listener = Listener(loaded=loaded_rule_test(texts), replaced=replaced_rule_test(store, client))
+    rendered = rendered_lessons(tx, texts)
     verdicts = with_rendered(choose_brief(store, tx, listener, budget), rendered)
     # The lessons of a rendered block reach the model whatever we do, so they cannot be withheld.
     can_withhold = all(lesson.pinned for lesson in rendered.values())
@@ -90,7 +90,7 @@ def brief_in(store: Store, tx: Transaction, client_name: str | None) -> Brief:
     waiting = [verdict.candidate.lesson for verdict in verdicts if verdict.outcome == "no room"]
     loaded_as_rules = sum(verdict.outcome == "loaded" for verdict in verdicts)
     loaded_as_rendered = len(briefed) - len(lessons)
-    without_room = left_out(verdicts)
+    without_room = count_left_out(verdicts)
     return Brief(
         lessons=lessons,
         tokens=brief_tokens(briefed),
@@ -118,7 +118,7 @@ def render(store: Store, file: Path | None = None, *, max_bytes: int | None = No
     with store.transaction() as tx:
         blocks = {path: planned_block(store, tx, path, boundary, max_bytes) for path in reasons}
         if tx.config.holdout.share:
-            notes.append(HOLDOUT)
+            notes.append(HOLDOUT_NOTICE)
     files = []
     for path, block in blocks.items():
         if block.content is not None and not dry_run:
@@ -150,7 +150,7 @@ def _choose_files(store: Store) -> tuple[dict[Path, str], list[str]]:
         return (project / name).is_file() and not is_ignored(project, name)
 
     def reads_a_chosen_file(client_name: str) -> bool:
-        return any(would_load(store, clients.named(client_name), path) for path in reasons)
+        return any(would_load(store, clients.load_client(client_name), path) for path in reasons)
 
     override = project / "AGENTS.override.md"
     if is_shared(override.name) and override.resolve() != (project / "AGENTS.md").resolve():
@@ -162,7 +162,7 @@ def _choose_files(store: Store) -> tuple[dict[Path, str], list[str]]:
         else:
             notes.append(_AGENTS_MD_IS_OFF)
     if not reads_a_chosen_file("gemini"):
-        if is_shared("GEMINI.md") or is_shared(clients.named("gemini").server_file):
+        if is_shared("GEMINI.md") or is_shared(clients.load_client("gemini").server_file):
             reasons[project / "GEMINI.md"] = "Gemini CLI does not read AGENTS.md."
         else:
             notes.append("Gemini CLI does not read AGENTS.md. If you use it, run: darwin-memo render GEMINI.md")

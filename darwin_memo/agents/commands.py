@@ -45,7 +45,7 @@ _QUOTED = r"""'[^']*'|"[^"]*\""""
 _QUOTES = "'\""
 
 
-def runs(command: str) -> list[str]:
+def program_and_targets(command: str) -> list[str]:
     """The last program that is not incidental, and its targets, however it was started. Empty if there is none."""
     steps = _main_steps(command)
     if not steps:

@@ -22,8 +22,6 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
 from darwin_memo.store.writes import replace_file
 
-CLIENTS = tuple(clients.CLIENTS)
-
 
 class Connected(Struct, frozen=True, kw_only=True):
     """`files` and `git_hooks` were changed, and `unchanged` files needed no change. `steps` are left to a person."""
@@ -50,7 +48,7 @@ class _Original(Struct, frozen=True):
 
 
 def connect(store: Store, client_name: str, *, hooks: bool = True, dry_run: bool = False) -> Connected:
-    client = placed(store, client_name)
+    client = client_in_project(store, client_name)
     if store.project == Path.home().resolve():
         raise MemoError("This project is your home folder, where these files would apply to every project.")
     files = list(settings.additions(client, hooks=hooks))
@@ -65,11 +63,11 @@ def connect(store: Store, client_name: str, *, hooks: bool = True, dry_run: bool
             if contents is not None and name in files:
                 _write_and_keep_original(store, client, name, contents)
             else:
-                put(store, _path(store, name), contents)
+                write_or_remove(store, _path(store, name), contents)
     changed_git_hooks = []
     if hooks:
         changed_git_hooks = set_git_hooks(store, steps, wanted=True, dry_run=dry_run)
-    if trouble := program_trouble():
+    if trouble := program_problem():
         store.tell(" ".join(trouble))
     written = [name for name in files if name in changes]
     unchanged = sorted(set(files) - changes.keys())
@@ -84,15 +82,15 @@ def connect(store: Store, client_name: str, *, hooks: bool = True, dry_run: bool
 
 
 def disconnect(store: Store, client_name: str, *, dry_run: bool = False) -> Connected:
-    client = placed(store, client_name)
+    client = client_in_project(store, client_name)
     planned, steps = _plan_removals(store, client)
     changed = [name for name, contents in planned.items() if contents != _read_bytes(store, name)]
     if not dry_run:
         for name in changed:
             key = _original_key(name, _read_bytes(store, name) or b"")
-            put(store, _path(store, name), planned[name])
+            write_or_remove(store, _path(store, name), planned[name])
             _originals(store).delete(key)
-    others_have_hooks = any(has_hooks(store, other) for other in CLIENTS if other != client_name)
+    others_have_hooks = any(has_hooks(store, other) for other in clients.CLIENTS if other != client_name)
     changed_git_hooks = []
     if changed and not others_have_hooks:
         changed_git_hooks = set_git_hooks(store, [], wanted=False, dry_run=dry_run)
@@ -107,11 +105,11 @@ def disconnect(store: Store, client_name: str, *, dry_run: bool = False) -> Conn
     )
 
 
-def placed(store: Store, name: str) -> Client:
+def client_in_project(store: Store, name: str) -> Client:
     """The client, with its files named from the project's folder, which may lie below the top of the repository."""
-    if name not in CLIENTS:
-        raise MemoError(f"There is no client {name!r}. Choose from: {', '.join(CLIENTS)}.")
-    client = copy(clients.named(name))
+    if name not in clients.CLIENTS:
+        raise MemoError(f"There is no client {name!r}. Choose from: {', '.join(clients.CLIENTS)}.")
+    client = copy(clients.load_client(name))
     if client.hooks_at_top:
         client.hooks_file = os.path.relpath(store.git.top / client.hooks_file, store.project)
         off_switches = []
@@ -122,7 +120,7 @@ def placed(store: Store, name: str) -> Client:
 
 
 def has_hooks(store: Store, name: str) -> bool:
-    client = placed(store, name)
+    client = client_in_project(store, name)
     if PROGRAM not in _read_text(store, _current_hooks_file(store, client)):
         return False
     return bool(presence(store, client).hooks)
@@ -160,7 +158,7 @@ def set_git_hooks(store: Store, steps: list[str], *, wanted: bool, dry_run: bool
         elif wanted:
             changed = git_hooks.install(store)
         elif dry_run:
-            changed = git_hooks.holding_ours(store)
+            changed = git_hooks.installed_hooks(store)
         else:
             changed = git_hooks.uninstall(store)
     except MemoError as error:
@@ -169,7 +167,7 @@ def set_git_hooks(store: Store, steps: list[str], *, wanted: bool, dry_run: bool
     return [os.path.relpath(path, store.project) for path in changed]
 
 
-def program_trouble() -> tuple[str, str] | None:
+def program_problem() -> tuple[str, str] | None:
     """Why the hooks would do nothing on this machine, with the remedy. They do not say so themselves."""
     remedy = "Install this one with pipx or uv tool, as its README says."
     program = shutil.which(PROGRAM)
@@ -184,7 +182,7 @@ def program_trouble() -> tuple[str, str] | None:
     return None
 
 
-def unmerged(store: Store, client: Client) -> list[tuple[str, str]]:
+def blocked_renewals(store: Store, client: Client) -> list[tuple[str, str]]:
     """The changes of this release that edits by hand keep out of the client's hooks, each with its remedy."""
     return settings.hand_edit_problems(client, _read_text(store, _current_hooks_file(store, client)))
 
@@ -220,18 +218,18 @@ def renewed_settings(store: Store) -> tuple[dict[Path, bytes | None], list[str]]
     """The `renewals` of every connected client, and what is left for a person to do."""
     files: dict[Path, bytes | None] = {}
     notes = []
-    for name in CLIENTS:
-        client = placed(store, name)
+    for name in clients.CLIENTS:
+        client = client_in_project(store, name)
         files |= renewals(store, client)
         if PROGRAM in _read_text(store, _current_hooks_file(store, client)):
-            for problem, remedy in unmerged(store, client):
+            for problem, remedy in blocked_renewals(store, client):
                 notes.append(f"{problem} {remedy}")
         if client.renewal_step and _path(store, client.hooks_file) in files:
             notes.append(client.renewal_step)
     return files, notes
 
 
-def put(store: Store, path: Path, contents: bytes | None) -> None:
+def write_or_remove(store: Store, path: Path, contents: bytes | None) -> None:
     """Write the file or, for None, remove it and the folders that held nothing else."""
     if contents is not None:
         replace_file(path.resolve(), contents, parents=True)
@@ -247,7 +245,7 @@ def _plan_additions(store: Store, client: Client, *, server: bool, hooks: bool) 
     changes: dict[str, bytes | None] = {}
     for name, change in settings.additions(client, server=server, hooks=hooks).items():
         current_name = _current_hooks_file(store, client) if name == client.hooks_file else name
-        contents = text.edited(_path(store, current_name), store.git.top, change)
+        contents = text.edited_contents(_path(store, current_name), store.git.top, change)
         if current_name != name:  # A misplaced hooks file moves.
             changes[name] = contents or _read_bytes(store, current_name)
             changes[current_name] = None
@@ -258,7 +256,7 @@ def _plan_additions(store: Store, client: Client, *, server: bool, hooks: bool) 
     # A misplaced file that exists beside the right one only loses our hooks.
     misplaced = _misplaced_hooks_file(store, client)
     if misplaced and misplaced not in changes:
-        contents = _disconnected_contents(store, clients.named(client.name), misplaced)
+        contents = _disconnected_contents(store, clients.load_client(client.name), misplaced)
         if contents != _read_bytes(store, misplaced):
             changes[misplaced] = contents
     return changes
@@ -269,7 +267,7 @@ def _steps_for_person(store: Store, client: Client, files: list[str], *, hooks: 
     problems = obstacles(store, client, files)
     if hooks:
         steps += client.hook_steps
-        problems += unmerged(store, client)
+        problems += blocked_renewals(store, client)
     for problem, remedy in problems:
         steps.append(f"{problem} {remedy}")
     return steps
@@ -279,7 +277,7 @@ def _write_and_keep_original(store: Store, client: Client, name: str, contents: 
     """Write a settings file, and keep its old contents if `disconnect` could not get them back otherwise."""
     before = _read_bytes(store, name)
     had_our_entries = _without_our_entries(store, client, name) is not None
-    put(store, _path(store, name), contents)
+    write_or_remove(store, _path(store, name), contents)
     key = _original_key(name, contents)
     _originals(store).delete(key)
     # One that has entries of an earlier release is no file to go back to.
@@ -298,7 +296,7 @@ def _plan_removals(store: Store, client: Client) -> tuple[dict[str, bytes | None
             del owners[client.hooks_file]
             notes.append(f"{client.hooks_file} stays, since {other_projects[0]} still connects another project.")
     if misplaced := _misplaced_hooks_file(store, client):
-        owners[misplaced] = clients.named(client.name)
+        owners[misplaced] = clients.load_client(client.name)
     planned = {name: _disconnected_contents(store, owner, name) for name, owner in owners.items()}
     for name, contents in planned.items():
         if contents and _has_our_entry(owners[name], name, text.decode(contents)):
@@ -334,7 +332,7 @@ def _disconnected_contents(store: Store, client: Client, name: str) -> bytes | N
 
 def _without_our_entries(store: Store, client: Client, name: str) -> bytes | None:
     """The file's contents after taking out our entries. Here None means that it has none to take out."""
-    return text.edited(_path(store, name), store.git.top, settings.removals(client)[name])
+    return text.edited_contents(_path(store, name), store.git.top, settings.removals(client)[name])
 
 
 def _has_our_entry(client: Client, name: str, source: str) -> bool:
@@ -352,14 +350,14 @@ def _current_hooks_file(store: Store, client: Client) -> str:
 
 def _misplaced_hooks_file(store: Store, client: Client) -> str | None:
     """The hooks file that release 0.2.0 wrote into a project below the top, where the client does not read it."""
-    name = clients.named(client.name).hooks_file
+    name = clients.load_client(client.name).hooks_file
     if name != client.hooks_file and _path(store, name).is_file():
         return name
     return None
 
 
 def _originals(store: Store) -> JsonDir[_Original]:
-    return JsonDir(store.kept, "before-connect", _Original, store.tell)
+    return JsonDir(store.shared_folder, "before-connect", _Original, store.tell)
 
 
 def _original_key(name: str, connected_contents: bytes) -> str:

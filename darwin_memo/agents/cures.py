@@ -11,15 +11,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from darwin_memo.agents.commands import only_prints_info, output_tail, runs
+from darwin_memo.agents.commands import only_prints_info, output_tail, program_and_targets
 from darwin_memo.agents.fast_path import path_in_project
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.cues import matching
-from darwin_memo.cues.changes import outside
-from darwin_memo.ledger.reasons import some
+from darwin_memo.cues.changes import pathspec_without_store
+from darwin_memo.ledger.reasons import first_few
 from darwin_memo.serving.conversation import Failure
 
 _MAX_FAILURES = 20
@@ -61,7 +61,7 @@ def note_failure(turn: Turn, brought_lessons: list[str]) -> None:
     was_slip = not error or _SLIP.search(error) or _is_inline_script(command)
     may_be_worth_a_lesson = not (brought_lessons or was_slip or _is_expected(turn, cases, files))
 
-    invocation = runs(command)
+    invocation = program_and_targets(command)
     earlier = _open_failure_of(invocation, conversation.failures)
     if earlier:
         brought_lessons = [*earlier.brought, *brought_lessons]
@@ -85,7 +85,7 @@ def note_success(turn: Turn) -> None:
     """Closes the failures that the event's command has now passed. For the others, it may turn out to be the cure."""
     command = turn.event.command or ""
     failures = turn.conversation.failures
-    invocation = runs(command)
+    invocation = program_and_targets(command)
     for failure in list(failures):
         if _reruns(invocation, failure) and (only_prints_info(failure.command) or not only_prints_info(command)):
             failures.remove(failure)
@@ -288,7 +288,7 @@ def _passed_by_chance(failure: Failure, passing_command: str, edited: list[str])
 
 
 def _words_before_program(command: str) -> list[str]:
-    invocation = runs(command)
+    invocation = program_and_targets(command)
     if not invocation:
         return []
     return command.partition(invocation[0])[0].split()
@@ -315,7 +315,7 @@ def _cue_for(turn: Turn, failure: Failure) -> str | None:
 
     def is_public(word: str) -> bool:
         options = ("--quiet", "-I", "--word-regexp", "--fixed-strings")
-        return turn.store.git.ask("grep", *options, "-e", word, commit, *outside(turn.store)) is not None
+        return turn.store.git.ask("grep", *options, "-e", word, commit, *pathspec_without_store(turn.store)) is not None
 
     return error_cue(failure.error, failure.cases, is_public)
 
@@ -324,7 +324,7 @@ def _question(failure: Failure, passing_command: str, edited: list[str], cue: st
     if failure.between:
         how = f"after you ran `{failure.between}`"
     elif edited:
-        how = f"after you edited {some(edited)}"
+        how = f"after you edited {first_few(edited)}"
     else:
         how = f"as `{passing_command}`"
     arguments = f"text, on_error={json.dumps([cue])}" if cue else "text"

@@ -30,7 +30,7 @@ _RUNNING = b"running"
 _CLOCK_STEP_NS = 20_000_000
 
 # This folder has a file for each client, with one of these outcomes for each run of a hook.
-RUNS = "local/hooks"
+RUNS_FOLDER = "local/hooks"
 IN_TIME = b"."
 LATE = b"!"
 FAILED = b"x"
@@ -62,12 +62,12 @@ def _may_have_news(root: str, event: Event) -> bool:
     if event.delivers and (shown["owed"] or not shown["briefed"]):
         return True
     if event.moment == PROMPT:
-        has_every_lesson = shown["complete"] and shown["version"] == version(root)
+        has_every_lesson = shown["complete"] and shown["version"] == store_version(root)
         subagent_spoke_last = bool(conversation["speaker"])
         return not has_every_lesson or subagent_spoke_last
     cues = _read_json(os.path.join(root, CUES_FILE))
     return (
-        cues["version"] != version(root)
+        cues["version"] != store_version(root)
         or _command_matters(event, cues, conversation["failures"])
         or _obligations_matter(root, event, cues, conversation)
         or _files_matter(root, event, cues, shown)
@@ -80,7 +80,7 @@ def _command_matters(event: Event, cues: "Any", earlier_failures: "Any") -> bool
         return False
     if event.moment == BEFORE_TOOL:
         return _may_match(cues["on_command"], commands.without_prose(event.command))
-    if not commands.runs(event.command):
+    if not commands.program_and_targets(event.command):
         return False
     if earlier_failures or commands.has_failed(event):
         return True
@@ -178,7 +178,7 @@ def path_in_project(root: str, path: str) -> str | None:
     return relative
 
 
-def version(root: str) -> list[int]:
+def store_version(root: str) -> list[int]:
     """Modification times that change when a record comes or goes, or a rule file changes.
 
     A record that is edited in place shows only at the next such change.
@@ -196,7 +196,7 @@ def version(root: str) -> list[int]:
 
 def stable_version(root: str) -> list[int] | None:
     """The version, or None if it changed within one step of the clock, since it could then change again unseen."""
-    times = version(root)
+    times = store_version(root)
     if time.time_ns() - max(times, default=0) > _CLOCK_STEP_NS:
         return times
     return None
@@ -262,7 +262,7 @@ def _mark_file(conversation: str) -> str:
 def note_run(root: str, client_name: str, outcome: bytes) -> None:
     """Appends the outcome to the client's file, for `doctor` to count. Now and then it drops the oldest."""
     with suppress(OSError):
-        descriptor = _open_for_writing(root, os.path.join(RUNS, client_name), os.O_RDWR | os.O_APPEND)
+        descriptor = _open_for_writing(root, os.path.join(RUNS_FOLDER, client_name), os.O_RDWR | os.O_APPEND)
         with open(descriptor, "rb+", buffering=0) as file:
             recent = b""
             if file.seek(0, os.SEEK_END) > 2 * _RUNS_TO_KEEP:

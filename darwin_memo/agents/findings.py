@@ -19,12 +19,12 @@ from darwin_memo.agents.commands import has_passed, tests_passed
 from darwin_memo.agents.fast_path import PROGRESS_SUFFIX
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
-from darwin_memo.checks.findings import excuse_for, findings, has_needed_file, note_places
+from darwin_memo.checks.findings import excuse_for, findings_of_change, has_needed_file, note_places
 from darwin_memo.cues import changes
-from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import Candidate, Cue
 from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
-from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.reasons import first_few
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.store.json_dir import JsonDir
 
@@ -62,7 +62,7 @@ def note_foreign_findings(turn: Turn) -> None:
         Obligations(turn).note_foreign_causes(files)
 
 
-def add_new_findings(turn: Turn, files: Sequence[Changed]) -> None:
+def add_new_findings(turn: Turn, files: Sequence[ChangedFile]) -> None:
     """Adds a candidate for each lesson that forbids a line which the agent has just written."""
     conversation = turn.conversation
     known_keys = {*conversation.findings, *conversation.foreign}
@@ -86,12 +86,18 @@ def raise_open_findings(turn: Turn) -> None:
         Obligations(turn).raise_at_stop()
 
 
-def _forbidden_lines(turn: Turn, files: Sequence[Changed]) -> list[Finding]:
+def _forbidden_lines(turn: Turn, files: Sequence[ChangedFile]) -> list[Finding]:
     """The findings of `forbid` that have no excuse. After a single edit it is too early to miss a needed file."""
     if not files:
         return []
-    lessons = [turn.index.scoped(lesson) for lesson in turn.index.having("forbid") if _makes_findings(turn, lesson)]
-    return [finding for finding in findings(lessons, files) if finding.check == "forbid" and not finding.excuse]
+    lessons = [
+        turn.index.with_current_paths(lesson)
+        for lesson in turn.index.lessons_with("forbid")
+        if _makes_findings(turn, lesson)
+    ]
+    return [
+        finding for finding in findings_of_change(lessons, files) if finding.check == "forbid" and not finding.excuse
+    ]
 
 
 def _makes_findings(turn: Turn, lesson: Lesson) -> bool:
@@ -124,7 +130,9 @@ def _group_by_lesson(ungrouped: Sequence[Finding]) -> list[list[Finding]]:
 
 
 def _candidate_for(finding: Finding, places: list[str], reminder: str) -> Candidate:
-    why = f"it forbids this line of {some(places)}: {finding.code}\nChange it, or add the comment `{EXCUSE} REASON`."
+    why = (
+        f"it forbids this line of {first_few(places)}: {finding.code}\nChange it, or add the comment `{EXCUSE} REASON`."
+    )
     return Candidate(finding.lesson, "finding", why, reminder)
 
 
@@ -159,11 +167,13 @@ class Obligations:
         self._turn = turn
         self._store = turn.store
         self._conversation = turn.conversation
-        self._lessons = [turn.index.scoped(lesson) for lesson in turn.index.having("needs", "needs_run")]
+        self._lessons = [
+            turn.index.with_current_paths(lesson) for lesson in turn.index.lessons_with("needs", "needs_run")
+        ]
         self._progress_dir = _ProgressDir(turn.store.scratch, "served", Progress, turn.store.tell)
         self._progress = self._progress_dir.get(turn.name) or Progress()
 
-    def note_foreign_causes(self, files: Sequence[Changed]) -> None:
+    def note_foreign_causes(self, files: Sequence[ChangedFile]) -> None:
         lines = AddedLines(files)
         for lesson in self._lessons:
             self._progress.foreign += self._causes(lesson, lines)
@@ -228,9 +238,9 @@ class Obligations:
         has_commits = {self._fork_point, self._start_commit} != {self._turn.head}
         if has_commits and not self._conversation.withheld:
             from darwin_memo.checks.catches import note_findings
-            from darwin_memo.checks.current_change import at_hand
+            from darwin_memo.checks.current_change import find_current_change
 
-            note_findings(self._store, at_hand(self._store, None, "work tree"), [lesson])
+            note_findings(self._store, find_current_change(self._store, None, "work tree"), [lesson])
 
     def _concerns_the_speaker(self, lesson: Lesson) -> bool:
         """False for a subagent that has seen none of the lesson's files: it is not asked to finish another's change."""
@@ -286,7 +296,7 @@ class Obligations:
             for match in lines.matches(lesson, lesson.paths, lesson.on_code):
                 causes[_cause_key(lesson, match.path, match.code.encode())] = match.path
         else:
-            for file in lines.under(lesson.paths):
+            for file in lines.files_under(lesson.paths):
                 contents = _contents_or_marker(self._store.project / file.path)
                 causes[_cause_key(lesson, file.path, contents)] = file.path
         return causes
@@ -307,11 +317,11 @@ class Obligations:
         return began
 
     @cached_property
-    def _own_files(self) -> list[Changed]:
+    def _own_files(self) -> list[ChangedFile]:
         return changes.in_work_tree(self._store, self._start_commit, *self._conversation.edited)
 
     @cached_property
-    def _whole_change(self) -> list[Changed]:
+    def _whole_change(self) -> list[ChangedFile]:
         """The branch and the work tree, with the conversation's commits that the default branch has already."""
         return [*changes.in_work_tree(self._store, self._fork_point), *self._own_files]
 
@@ -319,7 +329,7 @@ class Obligations:
     def _commit_messages(self) -> list[str]:
         messages: list[str] = []
         for base in {self._fork_point, self._start_commit}:
-            messages += changes.messages(self._store, base)
+            messages += changes.commit_messages(self._store, base)
         return messages
 
     def _save(self) -> None:

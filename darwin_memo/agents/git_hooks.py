@@ -20,16 +20,16 @@ from darwin_memo.agents.events import Event
 from darwin_memo.agents.shell_edits import touched_since
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git, identity
-from darwin_memo.cues.changes import outside
+from darwin_memo.cues.changes import pathspec_without_store
 from darwin_memo.ledger.records import Decision, Feedback, Lesson, Record
 from darwin_memo.ledger.state import TicketState
-from darwin_memo.serving.conversation import Conversation, conversation_files, conversations
+from darwin_memo.serving.conversation import Conversation, conversation_files, recent_conversations
 from darwin_memo.store import codec, worktrees
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.writes import replace_file
-from darwin_memo.tasks.tickets import current_branch, events_of, is_another_branchs, landed
-from darwin_memo.tasks.work import edited_lately, ticket_catches, ticket_work
+from darwin_memo.tasks.tickets import belongs_to_another_branch, current_branch, events_of, landed_ticket_ids
+from darwin_memo.tasks.work import recently_edited_files, record_catches, record_work
 
 HOOKS = ("pre-commit", "post-commit")
 _NAMES_ONLY = ("--name-only", "--relative", "--no-renames")
@@ -58,7 +58,7 @@ def before_commit(store: Store) -> list[str]:
     is_empty = "GIT_INDEX_FILE" in os.environ and commit_index.ask("diff", "--cached", "--quiet") is not None
     if is_empty or store.git.commit("MERGE_HEAD") or not store.git.commit("HEAD"):
         return []
-    files = commit_index.names("diff", "--cached", *_NAMES_ONLY, *outside(store))
+    files = commit_index.names("diff", "--cached", *_NAMES_ONLY, *pathspec_without_store(store))
     staging = _prepare_commit(store, commit_index, files, "HEAD")
     for index in indexes:
         _stage(index, staging)
@@ -70,11 +70,11 @@ def after_commit(store: Store) -> list[str]:
     git = store.git
     staging = Staging([], [])
     if _has_just_committed(git):
-        files = git.names("diff", *_NAMES_ONLY, "HEAD@{1}", "HEAD", *outside(store))
+        files = git.names("diff", *_NAMES_ONLY, "HEAD@{1}", "HEAD", *pathspec_without_store(store))
         staging = _prepare_commit(store, git, files, "HEAD@{1}")
     if staging.add or staging.drop:
         _amend(store, staging)
-    worktrees.release_committed(store.root, git)
+    worktrees.drop_committed_copies(store.root, git)
     return staging.add
 
 
@@ -85,12 +85,12 @@ def after_command(store: Store, event: Event, began: int, parent: str) -> None:
     A commit that may have been pushed stays as it is, and its ticket waits for the next one.
     """
     git = store.git
-    if not (store.writable and _has_just_committed(git) and holding_ours(store)):
+    if not (store.writable and _has_just_committed(git) and installed_hooks(store)):
         return
     reflog = git.folder / git.run("rev-parse", "--git-path", "logs/HEAD")
     if reflog.stat().st_ctime_ns < began:
         return
-    files = git.names("diff", *_NAMES_ONLY, parent, "HEAD", *outside(store))
+    files = git.names("diff", *_NAMES_ONLY, parent, "HEAD", *pathspec_without_store(store))
     name = fast_path.conversation_name(event)
     with store.transaction():
         if conversation := conversation_files(store).get(name):
@@ -101,7 +101,7 @@ def after_command(store: Store, event: Event, began: int, parent: str) -> None:
     agent_has_gone_on = fast_path.marked_at(str(store.root), name, while_running=True) is not None
     if (staging.add or staging.drop) and not (may_be_shared or agent_has_gone_on):
         _amend(store, staging)
-    worktrees.release_committed(store.root, git)
+    worktrees.drop_committed_copies(store.root, git)
 
 
 def _indexes(store: Store) -> list[Git]:
@@ -136,8 +136,8 @@ def _prepare_commit(store: Store, index: Git, files: list[str], parent: str) -> 
     """Open the ticket for a commit of these files on top of `parent`, and say what is to be staged."""
     with store.transaction() as tx:
         _note_edits_of_running_commands(store, files, parent)
-        ticket_work(store, tx, files)
-        ticket_catches(store, tx, files, parent)
+        record_work(store, tx, files)
+        record_catches(store, tx, files, parent)
     folder = store.root.name
     untracked = set(index.names("ls-files", "--others", "--", f"{folder}/events", f"{folder}/lessons"))
     with store.transaction() as tx:
@@ -151,14 +151,14 @@ def _prepare_commit(store: Store, index: Git, files: list[str], parent: str) -> 
         own_paths = _paths(store, events_of(tx, own_tickets))
         saved_paths = _paths(store, _saved_by_agents(tx, untracked))
         saved_in_store = [path.removeprefix(f"{folder}/") for path in saved_paths]
-        worktrees.keep(store.root, store.local(worktrees.FOLDER), saved_in_store)
+        worktrees.keep_spare_copies(store.root, store.local(worktrees.SPARE_COPIES_FOLDER), saved_in_store)
         other_paths = _paths(store, events_of(tx, other_tickets))
     return Staging(add=sorted(untracked & (own_paths | saved_paths)), drop=sorted(other_paths - untracked))
 
 
 def _note_edits_of_running_commands(store: Store, files: list[str], parent: str) -> None:
     """Note what a command that is still running has edited: if it also commits, no agent hook has seen that yet."""
-    for name, conversation in conversations(store):
+    for name, conversation in recent_conversations(store):
         began = fast_path.marked_at(str(store.root), name, while_running=True)
         if began is not None:
             _note_edits(store, name, conversation, touched_since(store.project, files, began), parent)
@@ -176,15 +176,15 @@ def _is_for_other_work(store: Store, ticket: TicketState, files: list[str], pare
     """Whether a pending ticket belongs to another branch, and so must stay out of a commit of these files."""
     is_for_this_branch = ticket.task == current_branch(store.git)
     # If its own branch has committed it, a squash or a cherry-pick has brought it here with its work.
-    if not is_for_this_branch and landed(store, [ticket], [f"refs/heads/{ticket.task}"]):
+    if not is_for_this_branch and landed_ticket_ids(store, [ticket], [f"refs/heads/{ticket.task}"]):
         return False
-    if is_another_branchs(store, ticket, parent):
+    if belongs_to_another_branch(store, ticket, parent):
         return True
-    if not ticket.briefed or is_for_this_branch or landed(store, [ticket], [parent]):
+    if not ticket.briefed or is_for_this_branch or landed_ticket_ids(store, [ticket], [parent]):
         return False
     # A refused commit has left the ticket behind. It follows to another branch only with files that an agent edited.
     its_branch_exists = store.git.commit(f"refs/heads/{ticket.task}") is not None
-    return its_branch_exists and edited_lately(store).isdisjoint(files)
+    return its_branch_exists and recently_edited_files(store).isdisjoint(files)
 
 
 def _saved_by_agents(tx: Transaction, paths: set[str]) -> list[Record]:
@@ -238,7 +238,7 @@ def install(store: Store) -> list[Path]:
 
 def install_for_teammate(store: Store, client: Client) -> None:
     """Install the hooks in a clone of a connected project, at its first conversation: git does not clone hooks."""
-    if (store.kept / _DECIDED_FILE).exists():
+    if (store.shared_folder / _DECIDED_FILE).exists():
         return
     settings = store.project / client.hooks_file
     is_connected = settings.is_file() and PROGRAM.encode() in settings.read_bytes()
@@ -286,13 +286,13 @@ def needing_install(store: Store) -> list[Path]:
     paths = []
     for name in HOOKS:
         path = _script_to_edit(folder, name)
-        is_installed = path.is_file() and runs(path) and _block(store, path) in path.read_bytes()
+        is_installed = path.is_file() and is_enabled(path) and _block(store, path) in path.read_bytes()
         if not is_installed:
             paths.append(path)
     return paths
 
 
-def holding_ours(store: Store) -> list[Path]:
+def installed_hooks(store: Store) -> list[Path]:
     """The hooks that have our lines, or pass on to a script that has them."""
     folder = hooks_folder(store)
     scripts = _scripts_with_block(store)
@@ -303,7 +303,7 @@ def holding_ours(store: Store) -> list[Path]:
     return hooks
 
 
-def runs(path: Path) -> bool:
+def is_enabled(path: Path) -> bool:
     """Whether this hook script gets run: it is executable, or is Husky's, which need not be."""
     return bool(path.stat().st_mode & 0o100) or path.parent.name == ".husky"
 
@@ -336,7 +336,7 @@ def _add_block(store: Store, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     script = _without_block(store, path) if path.exists() else _EMPTY_SCRIPT
     is_other_language = not _SHELL_SHEBANG.match(script) and (script.startswith(b"#!") or b"\0" in script)
-    is_disabled = path.exists() and not runs(path)
+    is_disabled = path.exists() and not is_enabled(path)
     if is_other_language or is_disabled or path.is_symlink():
         backup = _backup_path(path)
         if backup.exists():
@@ -389,4 +389,4 @@ def _forwarding_script(path: Path) -> bytes:
 
 
 def _note_decision(store: Store) -> None:
-    replace_file(store.kept / _DECIDED_FILE, b"", parents=True)
+    replace_file(store.shared_folder / _DECIDED_FILE, b"", parents=True)

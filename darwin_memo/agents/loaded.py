@@ -11,11 +11,11 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from darwin_memo.agents.clients.protocol import Client, Rules
+from darwin_memo.agents.clients.protocol import Client, RuleLoading
 from darwin_memo.base.globs import matcher
 from darwin_memo.base.text import unix_lines
 from darwin_memo.ledger.records import Lesson, short
-from darwin_memo.lessons.lineage import GENERATOR_SOURCE, spelled, stands_in
+from darwin_memo.lessons.lineage import GENERATOR_SOURCE, appears_in, spaced_words
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -69,26 +69,26 @@ def loaded_texts(
     return texts
 
 
-def rules_in(texts: dict[str, str]) -> Callable[[Lesson], bool]:
+def loaded_rule_test(texts: dict[str, str]) -> Callable[[Lesson], bool]:
     """A test of whether these `loaded_texts` have a lesson's rule, whole, in the file that it came from."""
 
     @cache
     def words_of(file: str) -> str:
-        return spelled(texts[file])
+        return spaced_words(texts[file])
 
     def is_loaded(lesson: Lesson) -> bool:
         if GENERATOR_SOURCE.fullmatch(lesson.source or ""):
-            return any(stands_in(lesson.text, words_of(file)) for file in texts)
-        return lesson.source in texts and stands_in(lesson.text, words_of(lesson.source))
+            return any(appears_in(lesson.text, words_of(file)) for file in texts)
+        return lesson.source in texts and appears_in(lesson.text, words_of(lesson.source))
 
     return is_loaded
 
 
-def replaced_for(store: Store, client: Client) -> Callable[[Lesson], bool]:
+def replaced_rule_test(store: Store, client: Client) -> Callable[[Lesson], bool]:
     """A test of whether the client skips a lesson's file for one beside it, as Codex does for AGENTS.override.md."""
 
     @cache
-    def client_rules() -> Rules:
+    def client_rules() -> RuleLoading:
         return client.rules(str(store.project))
 
     @cache
@@ -106,7 +106,7 @@ def replaced_for(store: Store, client: Client) -> Callable[[Lesson], bool]:
     return is_replaced
 
 
-def rendered_in(tx: Transaction, texts: dict[str, str]) -> dict[str, LessonView]:
+def rendered_lessons(tx: Transaction, texts: dict[str, str]) -> dict[str, LessonView]:
     """The active lessons that stand in a rendered block of these texts, whole and as they would be served now.
 
     It goes by the entries, since a client may drop the block's markers or cut off its end.
@@ -151,7 +151,7 @@ def _folders_down_to(project: Path) -> list[Path]:
     return [project]
 
 
-def _rule_files(rules: Rules, folders: list[Path], read: Sequence[str]) -> Iterator[Path]:
+def _rule_files(rules: RuleLoading, folders: list[Path], read: Sequence[str]) -> Iterator[Path]:
     """The files that the client loads without an import: above the project, in it, and above the files `read`."""
     *folders_above, project = folders
     for folder in folders_above:
@@ -164,7 +164,7 @@ def _rule_files(rules: Rules, folders: list[Path], read: Sequence[str]) -> Itera
         yield from _files_in(rules, project / folder, rules.files_below)
 
 
-def _files_in(rules: Rules, folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+def _files_in(rules: RuleLoading, folder: Path, patterns: tuple[str, ...]) -> list[Path]:
     files: list[Path] = []
     for pattern in patterns:
         subfolder, is_glob, name = pattern.partition("/**/")
@@ -179,19 +179,19 @@ def _is_readable(path: Path, boundary: Path) -> bool:
     return path.is_relative_to(boundary) and os.path.isfile(path) and os.access(path, os.R_OK)
 
 
-def _is_excluded(rules: Rules, path: Path) -> bool:
+def _is_excluded(rules: RuleLoading, path: Path) -> bool:
     return any(fnmatchcase(os.path.normpath(path), pattern) for pattern in rules.excluded)
 
 
-def _text_for_model(rules: Rules, name: str, contents: bytes, read: Sequence[str]) -> str:
+def _text_for_model(rules: RuleLoading, name: str, contents: bytes, read: Sequence[str]) -> str:
     """The text of a file that reaches the model. It is empty if the file's front matter keeps it for other work."""
     text = unix_lines(contents.decode("utf-8-sig", "replace"))
     front_matter: dict[str, list[str]] = {}
     if text.startswith("---"):
-        from darwin_memo.rules.rule_files import patterns, split_front_matter
+        from darwin_memo.rules.rule_files import split_front_matter, split_globs
 
         fields, text = split_front_matter(text)
-        front_matter = {key: patterns(values) for key, values in fields.items()}
+        front_matter = {key: split_globs(values) for key, values in fields.items()}
     if not _applies(rules, name, front_matter, read):
         return ""
     if rules.hides_comments:
@@ -199,7 +199,7 @@ def _text_for_model(rules: Rules, name: str, contents: bytes, read: Sequence[str
     return text
 
 
-def _applies(rules: Rules, name: str, front_matter: dict[str, list[str]], read: Sequence[str]) -> bool:
+def _applies(rules: RuleLoading, name: str, front_matter: dict[str, list[str]], read: Sequence[str]) -> bool:
     """Whether a file's front matter lets the client load it now, in Cursor's, Copilot's or Claude Code's format."""
     if name.endswith(".mdc"):
         return front_matter.get("alwaysapply") == ["true"]

@@ -23,7 +23,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
 
 if TYPE_CHECKING:
-    from darwin_memo.cues.changes import Changed
+    from darwin_memo.cues.changes import ChangedFile
     from darwin_memo.search.ranking import Meaning
 
 # How long a prompt may spend on embedding lessons that have no vector yet.
@@ -61,7 +61,7 @@ def _at_compaction_or_end(store: Store, event: Event) -> None:
     """Starts reading the transcript, if the user captures them, and notes that the conversation ended or forgot."""
     if event.transcript and personal.personal(store).capture:
         # The transcript may lag behind the hook. What one reading misses, the next takes up.
-        personal.start(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript)))
+        personal.start_in_background(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript)))
     name = fast_path.conversation_name(event)
     files = conversation_files(store)
     has_ended = event.moment == events.END
@@ -79,7 +79,7 @@ def _at_compaction_or_end(store: Store, event: Event) -> None:
 def _collect_candidates(turn: Turn, written: Written, deadline: float) -> None:
     """Adds to the turn the lessons that its event brings up. A start needs none, since the turn gives the brief."""
     moment = turn.event.moment
-    if turn.is_first and moment != events.AFTER_TOOL and (turn.index.has("forbid") or turn.has_obligations):
+    if turn.is_first and moment != events.AFTER_TOOL and (turn.index.has_lesson_with("forbid") or turn.has_obligations):
         from darwin_memo.agents.findings import note_foreign_findings
 
         note_foreign_findings(turn)
@@ -125,7 +125,7 @@ def _query_from(prompt: str) -> str | None:
         half = QUERY_LIMIT // 2 - 1
         prompt = f"{prompt[:half]}\n{prompt[-half:]}"
     whole = passages(prompt)[0]
-    if whole.specific or len(whole.terms) > 1:
+    if whole.specific_terms or len(whole.terms) > 1:
         return prompt
     return None
 
@@ -134,13 +134,13 @@ def _load_model_in_time(store: Store, deadline: float) -> "Meaning | None":
     """The embedding model, if it loads soon enough. Without it, the search goes by words alone."""
     import threading
 
-    from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
+    from darwin_memo.search.embed import available_meaning, lesson_vectors
 
     meaning = None
 
     def load() -> None:
         nonlocal meaning
-        meaning = meaning_at_hand(store, lesson_vectors(store), _EMBEDDING_SECONDS)
+        meaning = available_meaning(store, lesson_vectors(store), _EMBEDDING_SECONDS)
 
     loader = threading.Thread(target=load, daemon=True)
     loader.start()
@@ -170,7 +170,7 @@ def _after_tool(turn: Turn, written: Written) -> None:
     _match_paths(turn, turn.in_project(turn.event.read))
 
 
-def _files_edited_by_tool(turn: Turn) -> "list[Changed]":
+def _files_edited_by_tool(turn: Turn) -> "list[ChangedFile]":
     """The event's edits, without those of files that lie outside the project or that git ignores."""
     edits = []
     for edit in turn.event.edits:
@@ -183,26 +183,26 @@ def _files_edited_by_tool(turn: Turn) -> "list[Changed]":
     return [_changed_lines(turn, path, edit) for path, edit in edits if path not in ignored]
 
 
-def _changed_lines(turn: Turn, path: str, edit: Edit) -> "Changed":
+def _changed_lines(turn: Turn, path: str, edit: Edit) -> "ChangedFile":
     """The lines that an edit added and removed. Of a file that was written whole, only git knows which are new."""
-    from darwin_memo.cues.changes import Changed, in_work_tree, whole_change
+    from darwin_memo.cues.changes import ChangedFile, in_work_tree, whole_change
 
     added = dict(enumerate(edit.added, start=1))
     if not turn.head:
-        return Changed(path, added, edit.removed)
+        return ChangedFile(path, added, edit.removed)
     if edit.whole:
         differences = in_work_tree(turn.store, "HEAD", path)
         if differences:
             return differences[-1]
         (committed_contents,) = turn.store.git.read(f"HEAD:./{path}")
         if committed_contents:  # It was written again just as it was.
-            return Changed(path, {}, [])
-    return Changed(path, added, edit.removed, whole_change=whole_change(turn.store, "HEAD"))
+            return ChangedFile(path, {}, [])
+    return ChangedFile(path, added, edit.removed, whole_change=whole_change(turn.store, "HEAD"))
 
 
 def _after_command(turn: Turn, command: str) -> None:
     """Looks at what the command printed, and at the obligations that it may have met."""
-    if commands.runs(command):
+    if commands.program_and_targets(command):
         _match_output(turn)
     if turn.has_obligations:
         from darwin_memo.agents.findings import Obligations
@@ -237,7 +237,7 @@ def _match_written_files(turn: Turn, written: Written) -> None:
     turn.candidates += matching.by_code(turn.index, unseen, reminds=True)
 
 
-def _match_changes(turn: Turn, files: "list[Changed]") -> None:
+def _match_changes(turn: Turn, files: "list[ChangedFile]") -> None:
     """Adds the findings in the changed lines, then the lessons about their code, their names and their paths."""
     if not files:
         return
@@ -247,7 +247,7 @@ def _match_changes(turn: Turn, files: "list[Changed]") -> None:
     add_new_findings(turn, files)
     turn.candidates += matching.by_code(turn.index, files)
     if not turn.has_every_lesson():
-        with matching.remembered(turn.store) as rarity:
+        with matching.cached_rarity(turn.store) as rarity:
             turn.candidates += matching.by_names(turn.index, files, rarity)
     _match_paths(turn, [file.path for file in files])
 
@@ -285,7 +285,7 @@ def _save_cues_for_fast_path(turn: Turn, version: list[int] | None) -> None:
     }
     for cue in ("on_command", "on_error", "needs_run"):
         patterns: set[str] = set()
-        for lesson in index.having(cue):
+        for lesson in index.lessons_with(cue):
             patterns.update(getattr(lesson, cue))
         cues[cue] = sorted(patterns)
     contents = json.dumps(cues).encode()

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from darwin_memo.agents import jsonc
-from darwin_memo.agents.clients.payload import first_text, items, value_at
+from darwin_memo.agents.clients.payload import first_text, list_at, value_at
 from darwin_memo.agents.clients.protocol import IGNORE_ERRORS, PROGRAM, Client
 
 # Turns a file's text into its new text.
@@ -53,7 +53,7 @@ class _Hook(NamedTuple):
 
     @property
     def shares_entry(self) -> bool:
-        return len(items(self.entry, "hooks")) > 1
+        return len(list_at(self.entry, "hooks")) > 1
 
 
 def additions(client: Client, *, server: bool = True, hooks: bool = True) -> dict[str, Change]:
@@ -254,7 +254,7 @@ def _without_released_hooks(client: Client, source: str) -> str:
 def _find_hooks(client: Client, source: str) -> Iterator[_Hook]:
     settings = jsonc.loads(source.strip() or "{}")
     for name, event, matcher in client.hooks:
-        for index, entry in enumerate(items(settings, "hooks", event)):
+        for index, entry in enumerate(list_at(settings, "hooks", event)):
             entry_keys = ("hooks", event, index)
             for handler, handler_keys in _handlers(entry, entry_keys):
                 hook = _Hook(name, event, matcher, entry, entry_keys, handler, handler_keys)
@@ -263,7 +263,7 @@ def _find_hooks(client: Client, source: str) -> Iterator[_Hook]:
 
 
 def _handlers(entry: object, entry_keys: jsonc.Keys) -> Iterator[tuple[object, jsonc.Keys]]:
-    group = items(entry, "hooks")
+    group = list_at(entry, "hooks")
     if not group:
         yield entry, entry_keys
     for index, handler in enumerate(group):

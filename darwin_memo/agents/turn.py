@@ -7,13 +7,13 @@ from functools import cached_property
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import PROMPT, START, STOP, SUBAGENT_START, Event
 from darwin_memo.agents.fast_path import conversation_name, path_in_project
-from darwin_memo.agents.loaded import loaded_texts, rendered_in, replaced_for, rules_in
+from darwin_memo.agents.loaded import loaded_rule_test, loaded_texts, rendered_lessons, replaced_rule_test
 from darwin_memo.base.text import tokens
 from darwin_memo.cues.index import Candidate, CueIndex
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.views import LessonView
-from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, left_out, with_rendered
+from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, count_left_out, with_rendered
 from darwin_memo.serving.conversation import Conversation, Shown, Work, conversation_files
 from darwin_memo.serving.policy import Budget, Listener, Verdict, decide, served
 from darwin_memo.store.folder import Store
@@ -45,7 +45,7 @@ class Turn:
         self.is_first = saved is None
         self.conversation = saved or Conversation(began=time.time(), head=self.head)
         self._update_conversation()
-        self.shown = self.conversation.speakers_context()
+        self.shown = self.conversation.shown_to_speaker()
         self.index = CueIndex(tx)
         self.candidates: list[Candidate] = []
         self.remarks: list[str] = []
@@ -70,11 +70,11 @@ class Turn:
         """Whether the agent's brief, or the one that it is about to get, leaves no lesson out."""
         if self._brief is None:
             return self.shown.complete
-        return not left_out(self._brief)
+        return not count_left_out(self._brief)
 
     @cached_property
     def has_obligations(self) -> bool:
-        return self.index.has("needs") or self.index.has("needs_run")
+        return self.index.has_lesson_with("needs") or self.index.has_lesson_with("needs_run")
 
     def work(self) -> Work:
         """What the conversation has done on this branch. In a repository without commits, nothing is kept."""
@@ -126,7 +126,9 @@ class Turn:
 
     def _brief_text(self, briefed: list[LessonView]) -> str:
         unrendered = [lesson for lesson in briefed if lesson.id not in self._rendered_lessons]
-        return brief_text(self._without_withheld(unrendered), left_out(self._brief or []), withheld=self._is_withheld)
+        return brief_text(
+            self._without_withheld(unrendered), count_left_out(self._brief or []), withheld=self._is_withheld
+        )
 
     def _judge_candidates(self, briefed: list[LessonView], brief: str) -> list[Verdict]:
         """Asks the policy which candidates to serve in the room that the brief leaves. Those owed come first."""
@@ -165,16 +167,16 @@ class Turn:
         def is_loaded(lesson: Lesson) -> bool:
             return lesson.id in loaded_earlier or (lesson.source is not None and self._is_in_loaded_file(lesson))
 
-        return Listener(knows, is_loaded, replaced_for(self.store, self._client))
+        return Listener(knows, is_loaded, replaced_rule_test(self.store, self._client))
 
     @cached_property
     def _is_in_loaded_file(self) -> Callable[[Lesson], bool]:
-        return rules_in(self._loaded_rule_files)
+        return loaded_rule_test(self._loaded_rule_files)
 
     @cached_property
     def _rendered_lessons(self) -> dict[str, LessonView]:
         """The lessons in the blocks that `render` wrote into the loaded rule files, by id."""
-        return rendered_in(self.tx, self._loaded_rule_files)
+        return rendered_lessons(self.tx, self._loaded_rule_files)
 
     @cached_property
     def _loaded_rule_files(self) -> dict[str, str]:
@@ -219,7 +221,7 @@ class Turn:
 
     def _note_brief(self, verdicts: list[Verdict]) -> None:
         self.shown.briefed = True
-        self.shown.complete = not left_out(verdicts)
+        self.shown.complete = not count_left_out(verdicts)
         self.shown.version = self._store_version
         self.shown.brief_tokens += brief_tokens(served(verdicts))
         for verdict in verdicts:

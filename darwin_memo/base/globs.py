@@ -11,7 +11,7 @@ def is_glob(pattern: str) -> bool:
     return any(character in pattern for character in "*?[{")
 
 
-def is_too_wild(pattern: str) -> bool:
+def has_too_many_wildcards(pattern: str) -> bool:
     """Whether it has too many wildcards. Alternatives in braces are tried one at a time, so only the worst counts."""
     if pattern.count("*") <= WILDCARDS_LIMIT:
         return False
@@ -40,7 +40,7 @@ def fixed_part(pattern: str) -> str:
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     """Make a test for paths. A pattern covers those that it names and everything below them. `**` crosses folders."""
     names = [_normalized(pattern) for pattern in patterns]
-    globs = [name for name in names if is_glob(name) and not is_too_wild(name)]
+    globs = [name for name in names if is_glob(name) and not has_too_many_wildcards(name)]
     literal_prefixes = tuple("" if name in ("", ".") else f"{name}/" for name in names)
     if not globs:
         return lambda path: f"{path}/".startswith(literal_prefixes)

@@ -46,7 +46,7 @@ def matching_lines(pattern: str, text: bytes) -> Iterator[int]:
         line += 1
 
 
-def worth_trying(patterns: list[str], text: bytes) -> set[str]:
+def patterns_that_may_match(patterns: list[str], text: bytes) -> set[str]:
     """The patterns that match somewhere, found in one pass. All of them, if RE2 cannot take them together."""
     if not patterns or not text:
         return set()

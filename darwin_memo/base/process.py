@@ -13,7 +13,7 @@ from darwin_memo.base.secrets import mask
 
 _PIP_BOILERPLATE = ("note:", "hint:", "error: subprocess-exited", "error: metadata-generation", "× ", "╰─>")
 
-MORE_TIME = "Raise evaluation.timeout, or pass --timeout."
+TIMEOUT_ADVICE = "Raise evaluation.timeout, or pass --timeout."
 
 
 def run_logged(
@@ -23,7 +23,7 @@ def run_logged(
     env: Mapping[str, str],
     log: Path,
     limit: float,
-    remedy: str = MORE_TIME,
+    remedy: str = TIMEOUT_ADVICE,
     feed: Path | None = None,
 ) -> int:
     """Run a command, append its output to `log`, and return its exit code. Its process group ends, even on Ctrl-C."""
@@ -59,7 +59,7 @@ def run_logged(
     return code
 
 
-def last_words(log: Path) -> str:
+def quote_log(log: Path) -> str:
     """Quote a log's last error, or else its last line, as a reason that a person can act on."""
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 4000))

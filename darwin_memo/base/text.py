@@ -94,7 +94,7 @@ def check_json(data: bytes) -> None:
             in_string = not in_string
 
 
-def edited(path: Path, top: Path, change: Callable[[str], str]) -> bytes | None:
+def edited_contents(path: Path, top: Path, change: Callable[[str], str]) -> bytes | None:
     """The contents of a user's file under `top` after `change`, or None if they would be the same.
 
     Its encoding and the ends of its other lines stay as they are.
@@ -172,7 +172,7 @@ def tokens(text: str) -> int:
     return len(text.encode(errors="replace")) // 3
 
 
-def within(text: str, budget: int) -> str:
+def cut_to_tokens(text: str, budget: int) -> str:
     """Cut the text to a budget of tokens."""
     if tokens(text) <= budget:
         return text

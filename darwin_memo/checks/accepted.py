@@ -20,9 +20,9 @@ from darwin_memo.checks.commits import (
     PullRequests,
     ancestry,
     group_landings,
-    log,
     merged_commits,
-    named_number,
+    named_pull_request,
+    read_log,
     read_mainline,
 )
 from darwin_memo.ledger.reasons import count
@@ -144,7 +144,7 @@ def _changes_on(mainline: Mainline, store: Store, git: Git, tip: str, fetch: boo
     if not commits:
         return []
     pull_requests = _pull_requests(store, git, tip, commits, fetch)
-    earlier = log(git, [commits[0].parents[0]], "--first-parent", f"--max-count={_MAX_EARLIER_COMMITS}")
+    earlier = read_log(git, [commits[0].parents[0]], "--first-parent", f"--max-count={_MAX_EARLIER_COMMITS}")
     unclaimed = dict(pull_requests.unmerged) | merged_commits(git, mainline)
     changes = []
     for landing in group_landings(commits, pull_requests, earlier):
@@ -166,7 +166,7 @@ def _pull_requests(store: Store, git: Git, tip: str, commits: Sequence[Commit], 
     named_numbers = set()
     times_without_number = []
     for commit in non_merges:
-        number = named_number(commit)
+        number = named_pull_request(commit)
         if number:
             named_numbers.add(number)
         if number not in refs.heads:
@@ -174,7 +174,7 @@ def _pull_requests(store: Store, git: Git, tip: str, commits: Sequence[Commit], 
     fetched = refs.obtain(named_numbers, since=min(times_without_number, default=None))
     unmerged = {}
     if fetched:
-        unmerged = {commit.id: commit for commit in log(git, [*fetched.values(), f"^{tip}"])}
+        unmerged = {commit.id: commit for commit in read_log(git, [*fetched.values(), f"^{tip}"])}
     return PullRequests(refs.heads, fetched, unmerged)
 
 
@@ -184,7 +184,7 @@ def _accepted_change(git: Git, landing: Landing, branch_commits: list[Commit]) -
     span = Span(first.parents[0], last.id)
     if not all(commit.parents for commit in branch_commits):  # A shallow clone hides where the branch starts.
         branch_commits = []
-    names_its_pull_request = bool(landing.pull_request) and named_number(last) == landing.pull_request
+    names_its_pull_request = bool(landing.pull_request) and named_pull_request(last) == landing.pull_request
     had_a_branch = last.is_merge or names_its_pull_request
     commits = branch_commits or landing.commits
     author = commits[0].author if last.is_merge else first.author

@@ -19,7 +19,7 @@ from darwin_memo.base.text import one_line, printable
 from darwin_memo.checks.accepted import DRAFT_SECONDS, AcceptedChange, Span, accepted_changes
 from darwin_memo.checks.commits import default_tip
 from darwin_memo.checks.findings import GIT_CHECKS, Judgement, has_git_check, has_needed_file, judge
-from darwin_memo.cues.changes import PATCH_OPTIONS, Changed, outside, read_patch
+from darwin_memo.cues.changes import PATCH_OPTIONS, ChangedFile, pathspec_without_store, read_patch
 from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger import checks
 from darwin_memo.ledger.reasons import record_sentence
@@ -30,7 +30,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.worktrees import lacked_objects
 
 # How many of the latest changes a backtest replays, unless it is given a time.
-CHANGES = 500
+DEFAULT_CHANGES = 500
 _MAX_STRETCHES = 40
 _SPANS_AT_ONCE = 1000
 
@@ -57,12 +57,12 @@ class Replayed(NamedTuple):
     """
 
     change: AcceptedChange
-    files: list[Changed]
+    files: list[ChangedFile]
     results: dict[str, Result]
     findings: Sequence[Finding] = ()
 
 
-class Judged(NamedTuple):
+class FateInChange(NamedTuple):
     """What became of a check in the accepted `change` of this name."""
 
     day: str
@@ -133,10 +133,10 @@ def backtest(
     until: int | None = None,
     fetch: bool = True,
 ) -> Backtest:
-    """Tests the lessons on the default branch's last `CHANGES`, or on all `since` a time. The store need not exist."""
+    """Tests the lessons on the default branch's last changes, or on all `since` a time. The store need not exist."""
     changes = []
     if any(has_git_check(lesson) for lesson in lessons) and store.git.commit("HEAD"):
-        last = CHANGES if since is None else None
+        last = DEFAULT_CHANGES if since is None else None
         changes = accepted_changes(store, default_tip(store), since=since, until=until, last=last, fetch=fetch)
     return backtest_on(store, lessons, changes)
 
@@ -191,11 +191,13 @@ class _Tally:
     def __init__(self) -> None:
         self._record = CheckRecord()
         self._findings: list[PastFinding] = []
-        self._fates: list[Judged] = []
+        self._fates: list[FateInChange] = []
 
     def add(self, change: AcceptedChange, result: Result) -> None:
-        self._record = checks.after(self._record, result.fate, met=result.met, excused=result.excused, name=change.name)
-        self._fates.append(Judged(change.day, change.name, result.fate))
+        self._record = checks.record_with_change(
+            self._record, result.fate, met=result.met, excused=result.excused, name=change.name
+        )
+        self._fates.append(FateInChange(change.day, change.name, result.fate))
         if result.finding:
             self._findings.append(_past_finding(change, result.fate, result.finding))
 
@@ -242,12 +244,12 @@ def _verdict(record: CheckRecord) -> Verdict:
         return "untested"
     if checks.is_abandoned(record):
         return "goes"
-    if checks.cries_wolf(record):
+    if checks.is_mostly_overruled(record):
         return "reminds"
     return "stays"
 
 
-def stretches(changes: Sequence[Judged]) -> list[Stretch]:
+def stretches(changes: Sequence[FateInChange]) -> list[Stretch]:
     """A check's record over time, in few enough stretches to be drawn.
 
     They are oldest first, like the changes. All but the oldest are of one length.
@@ -335,7 +337,7 @@ def _draft_to_judge(change: AcceptedChange, lessons: Sequence[Lesson]) -> Span |
     return change.draft if lessons and not change.is_routine else None
 
 
-def _draft_findings(lessons: Sequence[Lesson], draft: list[Changed], accepted: list[Changed]) -> list[Finding]:
+def _draft_findings(lessons: Sequence[Lesson], draft: list[ChangedFile], accepted: list[ChangedFile]) -> list[Finding]:
     # A draft that has no file in common with what was accepted is other work, from which the branch was started.
     draft_paths = {file.path for file in draft}
     is_same_work = any(file.path in draft_paths for file in accepted)
@@ -356,7 +358,7 @@ def _results(draft_findings: Sequence[Finding], accepted: Judgement) -> dict[str
     return results
 
 
-def _read_spans(store: Store, spans: Sequence[Span]) -> Iterator[list[Changed]]:
+def _read_spans(store: Store, spans: Sequence[Span]) -> Iterator[list[ChangedFile]]:
     """The files of each span, in order. A span whose files a partial clone lacks has none, since nothing is fetched."""
     offline = store.offline(
         "Changes whose files are not here were left out. "
@@ -374,7 +376,7 @@ def _patches(store: Store, spans: Sequence[Span]) -> list[str]:
     # Git prints a line that is no commit as it is, so this marks the end of each patch that is whole.
     feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans)
     options = ("--stdin", "-r", "--no-commit-id", *PATCH_OPTIONS)
-    process = store.git.call("diff-tree", *options, *outside(store), feed=feed.encode())
+    process = store.git.call("diff-tree", *options, *pathspec_without_store(store), feed=feed.encode())
     if process.returncode and not lacked_objects(process):
         raise MemoError(f"git diff-tree failed in {store.project}: {' '.join(os.fsdecode(process.stderr).split())}")
     patches = f"\n{os.fsdecode(process.stdout)}".split("\n\x01")[:-1]

@@ -19,7 +19,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.checks.backtest import Replayed
 from darwin_memo.checks.current_change import CurrentChange
 from darwin_memo.cues import changes
-from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.lines import Finding, covers
 from darwin_memo.ledger.records import Consultation, Lesson, Ticket
 from darwin_memo.store import codec, commits
@@ -53,7 +53,7 @@ class Note(Struct, kw_only=True):
     ticket: str | None = None
     counted: str | None = None
 
-    def goes_on_in(self, branch: str | None, parent: str, paths: Collection[str]) -> bool:
+    def is_continued_by(self, branch: str | None, parent: str, paths: Collection[str]) -> bool:
         """Whether a commit of these files is more of this work. Work without a branch can be taken to a new one."""
         if self.branch and branch != self.branch:
             return False
@@ -72,7 +72,7 @@ class Note(Struct, kw_only=True):
 
 
 def note_files(store: Store) -> JsonDir[Note]:
-    return JsonDir(store.kept, "catches", Note, store.tell)
+    return JsonDir(store.shared_folder, "catches", Note, store.tell)
 
 
 def open_notes(store: Store) -> Iterator[tuple[str, Note]]:
@@ -96,7 +96,7 @@ def note_findings(
     paths = [file.path for file in change.files]
     notes = note_files(store)
     note = notes.get(name)
-    if note is None or note.counted or not note.goes_on_in(branch, change.head, paths):
+    if note is None or note.counted or not note.is_continued_by(branch, change.head, paths):
         if not lessons:
             return
         note = Note(base=change.base, branch=branch)
@@ -191,13 +191,13 @@ def _next_commit(store: Store, note: Note) -> str | None:
             committed_at = int(selector.removeprefix("HEAD@{").rstrip("}"))
             if committed_at >= note.at:
                 paths = git.names("diff", "--name-only", "--relative", "--no-renames", parent, commit, "--")
-                if note.goes_on_in(branch, parent, paths) and not git.is_ancestor(commit, note.head):
+                if note.is_continued_by(branch, parent, paths) and not git.is_ancestor(commit, note.head):
                     return commit
         parent = commit
     return None
 
 
-def _line_hashes(files: Sequence[Changed]) -> set[int]:
+def _line_hashes(files: Sequence[ChangedFile]) -> set[int]:
     """A hash of each added line with its file's name, and of the name alone where no line is added."""
     hashes = set()
     for file in files:

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from darwin_memo.base.text import printable
 from darwin_memo.checks.catches import note_findings
-from darwin_memo.checks.current_change import CurrentChange, Scope, at_hand
+from darwin_memo.checks.current_change import CurrentChange, Scope, find_current_change
 from darwin_memo.checks.findings import GIT_CHECKS, has_git_check, judge, needed_runs, obliging_paths
-from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import AddedLines, Finding, covers
 from darwin_memo.ledger.reasons import check_sentence
@@ -51,12 +51,12 @@ def check(
     store: Store, base: str | None = None, scope: Scope = "work tree", *, head: str = "HEAD", message: str = ""
 ) -> Checked:
     """Judges what has changed since the work left `base`, by today's lessons. `message` is the next commit's."""
-    change = at_hand(store, base, scope, head)
+    change = find_current_change(store, base, scope, head)
     change.messages.append(message)
     with store.transaction() as tx:
         lessons = active_checks(tx)
         accounts = {lesson.id: tx.state.accounts[lesson.id] for lesson in lessons}
-    checked = judged(change, lessons, accounts)
+    checked = check_change(change, lessons, accounts)
     if lessons:
         ids_with_findings = {finding.lesson for finding in checked.findings}
         lessons_with_findings = [lesson for lesson in lessons if lesson.id in ids_with_findings]
@@ -67,10 +67,10 @@ def check(
 def active_checks(tx: Transaction) -> list[Lesson]:
     """The active lessons that have a check. Their paths have today's names."""
     index = CueIndex(tx)
-    return [index.scoped(lesson) for lesson in index.having(*CHECKS)]
+    return [index.with_current_paths(lesson) for lesson in index.lessons_with(*CHECKS)]
 
 
-def judged(change: CurrentChange, lessons: Sequence[Lesson], accounts: dict[str, Account]) -> Checked:
+def check_change(change: CurrentChange, lessons: Sequence[Lesson], accounts: dict[str, Account]) -> Checked:
     """Runs the lessons' checks on the change, and sorts the findings. Nothing is noted."""
     files = change.files if lessons else []
     findings = judge(lessons, files, change.messages).findings
@@ -89,7 +89,7 @@ def judged(change: CurrentChange, lessons: Sequence[Lesson], accounts: dict[str,
 
 
 def _caused_by(
-    part: Sequence[Changed], findings: list[Finding], lessons: Sequence[Lesson], files: Sequence[Changed]
+    part: Sequence[ChangedFile], findings: list[Finding], lessons: Sequence[Lesson], files: Sequence[ChangedFile]
 ) -> list[Finding]:
     """The findings for which a `part` of the change's `files` has to answer."""
     paths_in_part = set()
@@ -113,7 +113,7 @@ def _caused_by(
     return caused
 
 
-def _unread_files(lessons: Sequence[Lesson], files: Sequence[Changed]) -> list[Unread]:
+def _unread_files(lessons: Sequence[Lesson], files: Sequence[ChangedFile]) -> list[Unread]:
     """The files that a pattern should have been tried on, but whose lines could not be read."""
     searched_paths = {lesson.paths for lesson in lessons if lesson.forbid or lesson.on_code}
     unread = []
@@ -163,7 +163,7 @@ def _lessons_with_git_checks(store: Store, commit: str) -> list[Lesson]:
     paths = [entry.removeprefix(f"{commit}:{folder}/") for entry in listing.split("\0") if entry]
     lessons = []
     for path, content in zip(paths, commits.contents(store, commit, paths), strict=False):
-        record = commits.parsed(path, content)
+        record = commits.record_or_none(path, content)
         if isinstance(record, Lesson) and has_git_check(record):
             lessons.append(record)
     return lessons

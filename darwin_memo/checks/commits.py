@@ -85,7 +85,7 @@ class Landing(NamedTuple):
     head: str | None = None
 
 
-def log(git: Git, revisions: Iterable[str], *options: str) -> list[Commit]:
+def read_log(git: Git, revisions: Iterable[str], *options: str) -> list[Commit]:
     """The commits that `git log` lists, newest first."""
     formatting = ("-z", "--no-show-signature", "--no-notes", "--encoding=UTF-8", f"--format={'%x00'.join(_LOG_FIELDS)}")
     output = git.run("log", *formatting, *options, "--stdin", "--", feed="\n".join(revisions).encode())
@@ -126,7 +126,7 @@ def ancestry(head: str, among: Mapping[str, Commit]) -> list[Commit]:
     return ordered
 
 
-def named_number(commit: Commit) -> int | None:
+def named_pull_request(commit: Commit) -> int | None:
     """The number of the pull request that a commit's message claims to land. A cherry-pick only quotes it."""
     if "(cherry picked from commit" in commit.body and commit.committer_email != _GITHUB_COMMITTER:
         return None
@@ -156,9 +156,9 @@ def read_mainline(
 
     def first_parents(*tips: str) -> list[Commit]:
         """Oldest first."""
-        commits = log(store.git, tips, "--first-parent", *options)
+        commits = read_log(store.git, tips, "--first-parent", *options)
         if until is not None:  # A later pull may have brought commits from before then.
-            commits = log(store.git, tips, "--first-parent", "--merges", f"--max-age={until + 1}") + commits
+            commits = read_log(store.git, tips, "--first-parent", "--merges", f"--max-age={until + 1}") + commits
         return commits[::-1]
 
     mainline = Mainline(commits=[], pull_merges=[])
@@ -198,7 +198,7 @@ def merged_commits(git: Git, mainline: Mainline) -> dict[str, Commit]:
     first_parents = {commit.parents[0] for commit in mainline.commits if commit.parents}
     for start in first_parents - on_mainline:
         revisions.append(f"^{start}")
-    return {commit.id: commit for commit in log(git, revisions) if commit.id not in on_mainline}
+    return {commit.id: commit for commit in read_log(git, revisions) if commit.id not in on_mainline}
 
 
 def group_landings(commits: list[Commit], pull_requests: PullRequests, earlier: Sequence[Commit]) -> list[Landing]:
@@ -238,9 +238,9 @@ class _LandingFinder:
     def _credible_numbers(self, earlier: Sequence[Commit]) -> dict[str, int]:
         """By commit, the pull request that its message names. That lands once, so a second mention only quotes it."""
         numbers = {}
-        taken = {named_number(commit) for commit in earlier}
+        taken = {named_pull_request(commit) for commit in earlier}
         for commit in self._commits:
-            number = named_number(commit)
+            number = named_pull_request(commit)
             if number and number not in taken and self._may_be_from(commit, number):
                 numbers[commit.id] = number
                 taken.add(number)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from darwin_memo.base.git import Git
 from darwin_memo.cues import changes
-from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.store.folder import Store
 
 _MAX_UNTRACKED_FILES = 100_000
@@ -33,11 +33,11 @@ class CurrentChange:
     paths_to_come: list[str] = field(default_factory=list)
 
     @cached_property
-    def files(self) -> list[Changed]:
-        files_to_come = [Changed(path, {}, []) for path in self.paths_to_come]
+    def files(self) -> list[ChangedFile]:
+        files_to_come = [ChangedFile(path, {}, []) for path in self.paths_to_come]
         return self.files_since(self.base) + files_to_come
 
-    def files_since(self, commit: str) -> list[Changed]:
+    def files_since(self, commit: str) -> list[ChangedFile]:
         match self.scope:
             case "work tree":
                 return changes.in_work_tree(self.store, commit, max_untracked=_MAX_UNTRACKED_FILES)
@@ -49,7 +49,7 @@ class CurrentChange:
                 return changes.between(self.store, commit, self.head or "HEAD")
 
 
-def at_hand(store: Store, target: str | None, scope: Scope, revision: str = "HEAD") -> CurrentChange:
+def find_current_change(store: Store, target: str | None, scope: Scope, revision: str = "HEAD") -> CurrentChange:
     """The change since the work left the branch `target`, which by default is the default branch.
 
     The whole branch is read, since an earlier commit may meet an obligation. A commit answers only for its own part.
@@ -67,7 +67,7 @@ def at_hand(store: Store, target: str | None, scope: Scope, revision: str = "HEA
     base = changes.fork_point(store, target, [head, *merging])
     change = CurrentChange(store, scope, base, head)
     for commit in (head, *merging, *rebasing):
-        change.messages += changes.messages(store, base, commit)
+        change.messages += changes.commit_messages(store, base, commit)
 
     tips = changes.target_tips(store, target)
     if base == head and scope != "staged" and not any(git.merge_base(tip, head) for tip in tips):
@@ -82,7 +82,9 @@ def at_hand(store: Store, target: str | None, scope: Scope, revision: str = "HEA
 
     if rebasing and git.commit("REBASE_HEAD"):
         options = ("--name-only", "--relative", "--no-renames", "--diff-filter=d")
-        change.paths_to_come = git.names("diff", *options, "REBASE_HEAD", rebasing[-1], *changes.outside(store))
+        change.paths_to_come = git.names(
+            "diff", *options, "REBASE_HEAD", rebasing[-1], *changes.pathspec_without_store(store)
+        )
     return change
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import printable
-from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.lines import AddedLines, Finding, covers
 from darwin_memo.ledger.records import Check, Lesson
 from darwin_memo.store.folder import Store
@@ -46,11 +46,13 @@ def has_git_check(lesson: object) -> bool:
     return any(getattr(lesson, kind) for kind in GIT_CHECKS)
 
 
-def findings(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str] = ()) -> list[Finding]:
+def findings_of_change(
+    lessons: Sequence[Lesson], files: Sequence[ChangedFile], messages: Sequence[str] = ()
+) -> list[Finding]:
     return judge(lessons, files, messages).findings
 
 
-def judge(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str] = ()) -> Judgement:
+def judge(lessons: Sequence[Lesson], files: Sequence[ChangedFile], messages: Sequence[str] = ()) -> Judgement:
     """Runs the lessons' `GIT_CHECKS` on a change. `messages` are its commits', which may excuse an obligation."""
     lines = AddedLines(files)
     may_match = {lesson.id for lesson in lines.lessons_that_may_match(lessons)}
@@ -63,7 +65,7 @@ def judge(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequenc
     return judgement
 
 
-def needed_runs(lessons: Sequence[Lesson], files: Sequence[Changed], messages: Sequence[str]) -> list[Finding]:
+def needed_runs(lessons: Sequence[Lesson], files: Sequence[ChangedFile], messages: Sequence[str]) -> list[Finding]:
     """The `needs_run` that a change brings about. Whether the commands were run is left to the hooks."""
     lines = AddedLines(files)
     runs = []
@@ -114,12 +116,12 @@ def _judge_needs_run(lesson: Lesson, lines: AddedLines, messages: Sequence[str])
 def obliging_paths(lesson: Lesson, lines: AddedLines) -> list[str]:
     """The changed files under a lesson's paths. If it has an `on_code`, only those with a new line that matches."""
     if not lesson.on_code:
-        return [printable(file.path) for file in lines.under(lesson.paths)]
+        return [printable(file.path) for file in lines.files_under(lesson.paths)]
     paths = [printable(file.path) for file, _ in lines.matching(lesson, lesson.paths, lesson.on_code)]
     return list(dict.fromkeys(paths))
 
 
-def has_needed_file(lesson: Lesson, files: Sequence[Changed]) -> bool:
+def has_needed_file(lesson: Lesson, files: Sequence[ChangedFile]) -> bool:
     """Whether the change adds or edits a file that the lesson `needs`. To delete or move one is not enough."""
     if not lesson.needs:
         return False
@@ -133,7 +135,7 @@ def has_needed_file(lesson: Lesson, files: Sequence[Changed]) -> bool:
     return False
 
 
-def excuse_for(lesson: Lesson, files: Sequence[Changed], messages: Sequence[str]) -> str | None:
+def excuse_for(lesson: Lesson, files: Sequence[ChangedFile], messages: Sequence[str]) -> str | None:
     """The reason in `darwin-memo: allow LESSON_ID REASON`, on a new line or in a commit message of the change."""
     return AddedLines(files).excuse(lesson, messages)
 

@@ -15,18 +15,18 @@ from darwin_memo.checks.accepted import accepted_changes
 from darwin_memo.checks.backtest import Replayed, as_lesson, replay
 from darwin_memo.checks.findings import has_git_check
 from darwin_memo.cues import matching
-from darwin_memo.cues.changes import outside
-from darwin_memo.cues.index import CueIndex, ending, quoted
+from darwin_memo.cues.changes import pathspec_without_store
+from darwin_memo.cues.index import CueIndex, file_ending, quoted_names
 from darwin_memo.cues.lines import AddedLines, covers
 from darwin_memo.ledger.records import Lesson, cues_of, short
 from darwin_memo.lessons import inspect
-from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.draft import make_draft
 from darwin_memo.lessons.lookalikes import Pair, store_pairs
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 
 # How many of the latest changes are tried by default.
-COMMITS = 100
+DEFAULT_COMMITS = 100
 _MAX_SAMPLES = 3
 
 
@@ -73,10 +73,10 @@ class Review(Struct, frozen=True, kw_only=True):
 
 def try_cues(store: Store, *, paths: Sequence[str] = (), **cues: Sequence[str] | None) -> Hits:
     """Tries patterns and obligations before they are saved. They are validated as in `add`, and nothing is written."""
-    lesson = as_lesson(draft("A trial.", paths=paths, **cues), "trial")  # type: ignore[arg-type]
+    lesson = as_lesson(make_draft("A trial.", paths=paths, **cues), "trial")  # type: ignore[arg-type]
     if not (lesson.on_code or has_git_check(lesson)):
         raise MemoError("Give `on_code`, `forbid` or `needs` to try. Commands and errors leave no trace in git.")
-    return hits([lesson], replay_latest(store, [lesson]))[lesson.id]
+    return count_hits([lesson], replay_latest(store, [lesson]))[lesson.id]
 
 
 def review_with_pairs(store: Store) -> Review:
@@ -101,11 +101,11 @@ def review(store: Store) -> list[Waiting]:
         lessons = [replace(tx.get(Lesson, view.id), paths=view.paths) for view in views if has_git_check(view)]
     hits_by_id = {}
     if lessons:
-        hits_by_id = hits(lessons, replay_latest(store, lessons))
+        hits_by_id = count_hits(lessons, replay_latest(store, lessons))
     return [Waiting(**asdict(view), past=hits_by_id.get(view.id)) for view in views]
 
 
-def replay_latest(store: Store, lessons: Sequence[Lesson], number: int = COMMITS) -> list[Replayed]:
+def replay_latest(store: Store, lessons: Sequence[Lesson], number: int = DEFAULT_COMMITS) -> list[Replayed]:
     """Replays the last changes to the project's files that lead to HEAD, newest first. Nothing is fetched."""
     if not store.git.commit("HEAD"):
         return []
@@ -118,14 +118,16 @@ def replay_latest(store: Store, lessons: Sequence[Lesson], number: int = COMMITS
 def _depth(store: Store, number: int) -> int:
     """How far back so many changes to the project reach, among those to the store or to other projects."""
     git = store.offline("Changes whose files are not here were left out.").git
-    project_commits = git.ask("rev-list", "--first-parent", f"--max-count={number}", "HEAD", *outside(store))
+    project_commits = git.ask(
+        "rev-list", "--first-parent", f"--max-count={number}", "HEAD", *pathspec_without_store(store)
+    )
     if not project_commits:
         return number
     oldest = project_commits.split()[-1]
     return 1 + int(git.run("rev-list", "--first-parent", "--count", "HEAD", f"^{oldest}", "--"))
 
 
-def hits(lessons: Sequence[Lesson], past: Sequence[Replayed]) -> dict[str, Hits]:
+def count_hits(lessons: Sequence[Lesson], past: Sequence[Replayed]) -> dict[str, Hits]:
     """By id, the hits of lessons that `past` was replayed through. Commands and errors leave no trace in git."""
     hits_by_id = {lesson.id: Hits(commits=len(past)) for lesson in lessons}
     for replayed in past:
@@ -154,7 +156,7 @@ def _add_hits(tally: Hits, lesson: Lesson, replayed: Replayed, lines: AddedLines
         tally.samples.append(Sample(short(replayed.change.span.head), first.path, first.line, first.code))
 
 
-class Firing:
+class CueAudit:
     """Tells which cues lessons have, and on how many past changes the hooks would have brought each lesson.
 
     It asks what the hooks ask after an edit, without their limit on lessons at a time.
@@ -169,14 +171,14 @@ class Firing:
         # The names of the files that lessons cite, and the paths of the rule files that they come from.
         self._named_files: set[str | None] = {path.rpartition("/")[2] for path in index.files()}
         for lesson in lessons:
-            for name in quoted(lesson.text):
+            for name in quoted_names(lesson.text):
                 self._lessons_by_name.setdefault(name, []).append(lesson)
             self._lesson_paths.update(index.paths(lesson))
             self._named_files.add(lesson.source)
         self._ids_by_file_group: dict[object, set[str]] = {}
         self._by_path = cache(self._find_by_path)
 
-    def met(self, past: Sequence[Replayed]) -> dict[str, Counter[str]]:
+    def count_changes(self, past: Sequence[Replayed]) -> dict[str, Counter[str]]:
         """For each lesson, counts the changes that brought it by `name`, `path` and `pattern`, and by `any` of them."""
         self._prepare_rarity(past)
         counts: dict[str, Counter[str]] = {lesson.id: Counter() for lesson in self._lessons}
@@ -214,7 +216,7 @@ class Firing:
         names_by_type = defaultdict[str, set[str]](set)
         for change in past:
             for file in change.files:
-                names_by_type[ending(file.path)] |= quoted_names & matching.changed_identifiers(file)
+                names_by_type[file_ending(file.path)] |= quoted_names & matching.changed_identifiers(file)
         for file_type, names in names_by_type.items():
             self._rarity.rare(names, file_type)
 

@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 
 from darwin_memo.agents import fast_path
-from darwin_memo.agents.clients import DEFAULT, received
+from darwin_memo.agents.clients import DEFAULT_CLIENT, read_hook_call
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import COMPACTION, END, STOP, Event
 
@@ -40,7 +40,7 @@ def run_hook(name: str, arguments: list[str]) -> None:
     gc.disable()
     options = _parse_options(arguments)
     try:
-        client, event = received(name, _read_payload(), options.get("--client", DEFAULT))
+        client, event = read_hook_call(name, _read_payload(), options.get("--client", DEFAULT_CLIENT))
         if not event:
             return
         root = fast_path.store_for(event, options.get("--store"))

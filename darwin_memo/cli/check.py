@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from darwin_memo.base.text import one_line, period
-from darwin_memo.checks.backtest import CHANGES, Backtest, Tested, backtest, stored_checks
+from darwin_memo.checks.backtest import DEFAULT_CHANGES, Backtest, Tested, backtest, stored_checks
 from darwin_memo.checks.check import Checked, check
 from darwin_memo.checks.current_change import Scope
 from darwin_memo.cli.context import PATH, REFUSED, Context, command, say, say_indented
@@ -130,7 +130,7 @@ def _say_how_to_excuse(result: Checked) -> None:
 
 @command("backtest")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--since", metavar="DATE", help=f"From this day on, instead of the last {CHANGES} changes.")
+@click.option("--since", metavar="DATE", help=f"From this day on, instead of the last {DEFAULT_CHANGES} changes.")
 @click.option("--until", metavar="DATE", help="Up to the end of this day.")
 @click.option("--no-fetch", is_flag=True, help="Do not ask origin for pull requests. Some drafts may not be seen.")
 @click.option(

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Literal
 
 from darwin_memo.agents import cures
-from darwin_memo.agents.clients import DEFAULT, received
+from darwin_memo.agents.clients import DEFAULT_CLIENT, read_hook_call
 from darwin_memo.agents.git_hooks import before_commit
 from darwin_memo.agents.hooks import respond
 from darwin_memo.base.git import Git, identity
@@ -25,7 +25,7 @@ from darwin_memo.cli.tables import short_ids
 from darwin_memo.impact import impact
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
-from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.draft import make_draft
 from darwin_memo.lessons.inspect import Export
 from darwin_memo.memory import Memory
 from darwin_memo.rules.live import LiveStore
@@ -305,7 +305,7 @@ class Agent:
         self._call_hook("Stop")
 
     def save(self, text: str, on_error: str) -> None:
-        lesson = add_lesson(self._stage.store, draft(text, origin="agent", on_error=[on_error]))
+        lesson = add_lesson(self._stage.store, make_draft(text, origin="agent", on_error=[on_error]))
         self._stage.say(f"   saved     {short(lesson.id)}  {text}")
         self._stage.say(f"             It will come at an error that matches: {', '.join(lesson.on_error)}")
 
@@ -323,7 +323,7 @@ class Agent:
     def _call_hook(self, name: str, **fields: object) -> None:
         payload = {"session_id": self._name, "cwd": str(self._stage.folder), "hook_event_name": name, **fields}
         self._is_starting = name == "SessionStart"
-        client, event = received(name, payload, DEFAULT)
+        client, event = read_hook_call(name, payload, DEFAULT_CLIENT)
         if event:
             deadline = time.monotonic() + _HOOK_SECONDS
             respond(str(self._stage.store.root), client, event, self._show_hook_answer, self._stage.say, deadline)

@@ -12,15 +12,15 @@ from darwin_memo.base.text import unhidden
 from darwin_memo.checks.recent import Hits, Review, review_with_pairs
 from darwin_memo.cli.context import PATH, Context, as_json, command, say, say_indented
 from darwin_memo.cli.tables import join_present, lesson_table, mention_in_words, short_ids, table
-from darwin_memo.ledger.reasons import count, day, some, times
+from darwin_memo.ledger.reasons import count, day, first_few, times
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons.inspect import Stats, Why, list_lessons, mentioned_by, stats
 from darwin_memo.lessons.review import Doubted, doubted_lessons
 from darwin_memo.lessons.views import LessonView
-from darwin_memo.serving.brief import why
+from darwin_memo.serving.brief import explain_lesson
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
-from darwin_memo.tick.due import learning_due
+from darwin_memo.tick.due import learning_reminder
 
 _MAX_PAIRS = 20
 _RELATIONS = {"alike": "look alike", "duplicate": "say the same", "contradiction": "seem to contradict each other"}
@@ -41,7 +41,7 @@ def review_command(context: Context, everything: bool) -> None:
     """List the lessons that wait for a person's decision, and pairs that look alike."""
     review = review_with_pairs(context.store)
     doubted = doubted_lessons(context.store)
-    reminder = learning_due(context.store)
+    reminder = learning_reminder(context.store)
 
     def describe(_: object) -> None:
         _describe_waiting(context.store, review, doubted)
@@ -66,7 +66,7 @@ def _describe_waiting(store: Store, review: Review, doubted: list[Doubted]) -> N
             say(f"            {mention_in_words(mention)}")
     for doubt in doubted:
         _say_in_full(doubt.id, doubt.text, {})
-        say(f"          `learn` found it contradicted by {some(doubt.evidence)}. You can remove or confirm it.")
+        say(f"          `learn` found it contradicted by {first_few(doubt.evidence)}. You can remove or confirm it.")
 
 
 def _say_in_full(lesson_id: str, text: str, details: dict[str, str | None]) -> None:
@@ -87,7 +87,7 @@ def _details(lesson: LessonView) -> dict[str, str | None]:
     if lesson.replaces and lesson.status == "held":
         details["Replaces"] = short(lesson.replaces)
     details.update(_cues_by_title(lesson))
-    details["Evidence"] = some(lesson.evidence)
+    details["Evidence"] = first_few(lesson.evidence)
     return details
 
 
@@ -142,7 +142,7 @@ def _describe_pairs(review: Review, everything: bool) -> None:
 @click.argument("lesson", metavar="ID")
 def why_command(context: Context, lesson: str) -> None:
     """Say why a lesson stays or went, with every change of its energy."""
-    context.show(why(context.store, lesson), partial(_describe_why, context.store))
+    context.show(explain_lesson(context.store, lesson), partial(_describe_why, context.store))
 
 
 def _describe_why(store: Store, lesson: Why) -> None:
@@ -224,14 +224,14 @@ def _describe_stats(totals: Stats) -> None:
 def export(context: Context, out: Path | None, html: str | None) -> None:
     """Write the whole store as one JSON document, or one web page."""
     if html:
-        from darwin_memo.web.exports import Place, standalone_page
+        from darwin_memo.web.exports import ShownStore, standalone_page
 
         if html != "-":
             out = Path(html)
         elif out is None and (context.as_json or sys.stdout.isatty()):
             # With --json, stdout is taken.
             out = Path("darwin-memo.html")
-        content = standalone_page(Place.of(context.store))
+        content = standalone_page(ShownStore.of(context.store))
         records = stats(context.store).records
     else:
         from darwin_memo.optional.trials import saved
@@ -256,7 +256,7 @@ def ui(context: Context, target: Path | None, port: int, no_open: bool) -> None:
     """Open the dashboard. It also serves the JSON API, and MCP over HTTP."""
     import webbrowser
 
-    from darwin_memo.web.exports import Place, opened_export
+    from darwin_memo.web.exports import ShownStore, opened_export
     from darwin_memo.web.server import Address, serve
 
     def announce(address: Address) -> None:
@@ -272,4 +272,4 @@ def ui(context: Context, target: Path | None, port: int, no_open: bool) -> None:
             serve(place, port, announce)
     else:
         context.place = target or context.place
-        serve(Place.of(context.store), port, announce)
+        serve(ShownStore.of(context.store), port, announce)

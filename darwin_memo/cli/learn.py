@@ -16,7 +16,7 @@ from darwin_memo.cli.context import REFUSED, Context, command, say
 from darwin_memo.learn import run
 from darwin_memo.learn.agent import DEFAULT_SECONDS
 from darwin_memo.learn.run import Learned, Proposal
-from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.store.folder import Store
 
@@ -157,7 +157,7 @@ def _proposal_details(proposal: Proposal) -> Iterator[str]:
 def _format_evidence(evidence: Sequence[str]) -> str:
     """The first few citations, with commits cut to eight digits."""
     shortened = [re.sub(r"^([0-9a-f]{8})[0-9a-f]+$", r"\1", citation) for citation in evidence]
-    return some(shortened)
+    return first_few(shortened)
 
 
 def _next_steps(store: Store, learned: Learned) -> Iterator[str]:

@@ -16,13 +16,13 @@ from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, ORIGINS, Action, short
 from darwin_memo.lessons.add import not_applied_notice
 from darwin_memo.lessons.decide import Decided, Undone, decide_all, resolve, undo
-from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.draft import make_draft
 from darwin_memo.lessons.edit import edit
 from darwin_memo.lessons.inspect import mentioned_by
 from darwin_memo.lessons.review import held_proposals
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.saving import Compared, add_lesson
+from darwin_memo.tasks.saving import SavedLesson, add_lesson
 
 _CUE_OPTIONS = (
     ("--on-code", "RE", "Serve it when an added line under its paths matches. RE2."),
@@ -65,10 +65,10 @@ def _cue_options(*, clearing: bool = False) -> Callable[[Callable[..., None]], C
 @_cue_options()
 def add(context: Context, text: str, replaces: str | None, **fields: Any) -> None:
     """Add a lesson. A duplicate returns the existing one."""
-    context.show(add_lesson(context.store, draft(text, **fields), replaces), _describe_added)
+    context.show(add_lesson(context.store, make_draft(text, **fields), replaces), _describe_added)
 
 
-def _describe_added(lesson: Compared) -> None:
+def _describe_added(lesson: SavedLesson) -> None:
     name = short(lesson.id)
     if lesson.duplicate:
         say(f"Already stored as {name}, with energy {lesson.energy:.2f}: {lesson.text}")

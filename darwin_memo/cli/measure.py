@@ -10,12 +10,12 @@ import click
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.cli.tables import join_present, seconds_in_words, table, tokens_in_words
-from darwin_memo.impact import DAYS, Cost, Deed, Figures, Impact, impact
+from darwin_memo.impact import DEFAULT_DAYS, Cost, CountedEvent, Figures, Impact, impact
 from darwin_memo.ledger.reasons import count, day, times
 from darwin_memo.ledger.records import short
 from darwin_memo.optional.trials import report
-from darwin_memo.optional.trials.trial import Design, Tried, trial
-from darwin_memo.optional.trials.verdicts import ArmSummary, Estimate, points
+from darwin_memo.optional.trials.trial import Design, Tried, run_trial
+from darwin_memo.optional.trials.verdicts import ArmSummary, Estimate, in_percentage_points
 
 _MAX_DEEDS = 10
 _MAX_LESSONS = 50
@@ -31,7 +31,7 @@ _STOP_MESSAGES = {
 
 
 @command("impact")
-@click.option("--days", type=click.IntRange(1, 36_500), metavar="N", default=DAYS, show_default=True)
+@click.option("--days", type=click.IntRange(1, 36_500), metavar="N", default=DEFAULT_DAYS, show_default=True)
 @click.option("--as-of", metavar="DATE", help="The days up to the end of that one, in UTC.")
 @click.option("--all", "everything", is_flag=True, help="List all that is counted, and each task's cost.")
 def impact_command(context: Context, days: int, as_of: str | None, everything: bool) -> None:
@@ -102,7 +102,7 @@ def _minutes(seconds: int) -> str:
     return f"{tenths / 10:,.1f}".removesuffix(".0")
 
 
-def _what_happened(deed: Deed) -> str:
+def _what_happened(deed: CountedEvent) -> str:
     if deed.kind == "learned":
         return f"learned ({deed.origin})"
     if deed.kind == "caught" and deed.where:
@@ -112,7 +112,7 @@ def _what_happened(deed: Deed) -> str:
     return deed.kind
 
 
-def _task_or_commit(deed: Deed) -> str:
+def _task_or_commit(deed: CountedEvent) -> str:
     if deed.task:
         return f"{short(deed.task)} {one_line(deed.name or '', 50)}"
     if deed.commit and deed.pull_request:
@@ -143,7 +143,7 @@ def _cost_row(cost: Cost) -> tuple[str, ...]:
 def trial_command(context: Context, **design: Any) -> None:
     """Run your agent on past commits, with and without lessons. Run it again to resume."""
     try:
-        context.show(trial(context.store, Design(**design)), _describe_trial)
+        context.show(run_trial(context.store, Design(**design)), _describe_trial)
     except KeyboardInterrupt:
         context.notice("The finished runs are kept. The same command goes on.")
         raise
@@ -225,7 +225,8 @@ def _describe_study(study: report.Study) -> None:
         table(("arm", "tasks / runs", "success", "regressions", "served", "used", "cost per resolved"), rows)
         say("Served and used are tokens a run. Intervals are 95%.")
     for difference in study.comparison.differences:
-        figures = f"success {points(difference.success)}; regressions {points(difference.regressions)}"
+        success = in_percentage_points(difference.success)
+        figures = f"success {success}; regressions {in_percentage_points(difference.regressions)}"
         if difference.cost_per_resolved:
             figures += f"; cost per resolved task {_estimate_in_words(difference.cost_per_resolved, '{:+.2f}')} USD"
         say(f"Against {_ARM_TITLES[difference.against]}: {figures}.")

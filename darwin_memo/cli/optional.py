@@ -18,7 +18,7 @@ from darwin_memo.cli.tables import short_ids
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Network, short
 from darwin_memo.optional.adapter.recall import ask, recall, verify_adapter
-from darwin_memo.optional.adapter.train import EPOCHS, Options, train
+from darwin_memo.optional.adapter.train import DEFAULT_MAX_EPOCHS, Options, train
 from darwin_memo.optional.anchor import require_extra
 from darwin_memo.optional.history import browse, capture
 from darwin_memo.store.personal import set_personal
@@ -175,12 +175,12 @@ def anchor(context: Context, **options: Any) -> None:
     if click.get_current_context().invoked_subcommand:
         return
     from darwin_memo.optional.anchor import post
-    from darwin_memo.optional.anchor.arweave import FREE_SIZE
+    from darwin_memo.optional.anchor.arweave import MAX_FREE_BYTES
 
     result = post.anchor(context.store, post.Options(**options), _get_passphrase)
     lines = [f"Root {result.root}, over {count(result.records, 'record')}."]
     if result.bundle_bytes:
-        fit = "within" if result.bundle_bytes <= FREE_SIZE else "beyond"
+        fit = "within" if result.bundle_bytes <= MAX_FREE_BYTES else "beyond"
         lines.append(f"The bundle has {result.bundle_bytes:,} bytes, {fit} the free size.")
     if result.bundle:
         lines.append(f"Bundle {result.bundle}.")
@@ -337,9 +337,9 @@ def _prove(context: Context, record: str, out: Path | None) -> None:
 @_signer_option
 def _check(context: Context, file: Path, signer: str | None) -> None:
     """Check a proof, without a store or a network."""
-    from darwin_memo.optional.anchor.check import check
+    from darwin_memo.optional.anchor.check import check_proof_file
 
-    proof = check(file, signer)
+    proof = check_proof_file(file, signer)
     subject = "The forgetting of" if proof.forgotten else "Record"
     verdict = f"{subject} {short(proof.id)} is under the root {proof.root}, which {proof.signer} signed."
     context.report(proof, verdict, f"The chain says when: {proof.signature}")
@@ -371,7 +371,9 @@ def adapter() -> None:
 
 @command("train", adapter)
 @click.option("--model", metavar="NAME", help="Its name on the Hugging Face hub, or its folder. Needed the first time.")
-@click.option("--epochs", type=click.IntRange(min=1), default=EPOCHS, show_default=True, help="Stop after so many.")
+@click.option(
+    "--epochs", type=click.IntRange(min=1), default=DEFAULT_MAX_EPOCHS, show_default=True, help="Stop after so many."
+)
 @click.option("--rank", type=click.IntRange(1, 1024), help="The adapter's size. The default is the last one's, or 8.")
 @click.option(
     "--learning-rate", type=click.FloatRange(0, 1, min_open=True), help="The default is the last one's, or 0.001."

@@ -12,7 +12,7 @@ from darwin_memo.cli.tables import join_present, lesson_table
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, short
 from darwin_memo.ledger.state import Status
-from darwin_memo.lessons.search import Filters, Found, left_out, search
+from darwin_memo.lessons.search import Filters, Found, count_removed_matches, search
 from darwin_memo.search.embed import build_index
 from darwin_memo.tasks.query import Answer, Judged, query
 from darwin_memo.tasks.tickets import Caller
@@ -76,7 +76,7 @@ def search_command(
     """Search lessons, weak matches included. Records nothing."""
     filters = Filters(kinds=kinds, statuses=statuses, since=since, until=until)
     lessons = search(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
-    removed = left_out(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
+    removed = count_removed_matches(context.store, text, limit=limit, paths=paths, filters=filters, as_of=as_of)
     context.show({"lessons": lessons, "left_out": removed}, lambda _: _describe_matches(lessons, removed, explain))
 
 

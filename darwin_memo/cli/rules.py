@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from darwin_memo.audit import COMMITS_LIMIT, Audit, Audited, audit, store_or_project
 from darwin_memo.base.text import one_line
-from darwin_memo.checks.recent import COMMITS
+from darwin_memo.checks.recent import DEFAULT_COMMITS
 from darwin_memo.cli.context import PATH, Context, command, say, say_indented
 from darwin_memo.cli.tables import join_present
-from darwin_memo.ledger.reasons import count, day, some
+from darwin_memo.ledger.reasons import count, day, first_few
 from darwin_memo.ledger.records import short
-from darwin_memo.rules.follow import lead_ins, sentences, without_lead_in
+from darwin_memo.rules.follow import describe_steps, shared_lead_ins, without_lead_in
 from darwin_memo.rules.importing import Imported, Undone, import_files, undo_import
 from darwin_memo.store.worktrees import refuse_left_out
 
@@ -65,7 +65,7 @@ def import_command(
 def _describe_undone(result: Undone) -> None:
     lessons = f"{count(len(result.removed), 'lesson')}, imported on {day(result.imported)}"
     if result.files:
-        lessons += f" from {some(result.files)}"
+        lessons += f" from {first_few(result.files)}"
     if result.dry_run:
         say(f"Would remove {lessons}.")
     else:
@@ -84,7 +84,7 @@ def _describe_imported(result: Imported) -> None:
         changes = Counter(change.what for change in result.followed)
         summary = ", ".join(f"{number:,} {what}" for what, number in changes.items())
         say(f"Of the lessons imported before, {summary}:")
-    say_indented(sentences(result.followed))
+    say_indented(describe_steps(result.followed))
     if result.removed:
         say(f"{result.removed:,} more come as removed. See them with: darwin-memo list --all")
     if result.held and result.dry_run:
@@ -100,7 +100,7 @@ def _describe_imported(result: Imported) -> None:
 
 def _describe_not_imported(result: Imported) -> None:
     if result.personal:
-        names = some(result.personal)
+        names = first_few(result.personal)
         say(f"Left out, since it is about you and not the project: {names}. To share a file, import it by itself.")
     for unread in result.unread:
         say(f"Not read: {unread.file}, named in {unread.named_in}: {unread.reason}.")
@@ -117,9 +117,9 @@ def _describe_not_imported(result: Imported) -> None:
 @click.option(
     "--commits",
     type=click.IntRange(1, COMMITS_LIMIT),
-    default=COMMITS,
+    default=DEFAULT_COMMITS,
     metavar="N",
-    help=f"How many past commits to try the cues on. The default is {COMMITS}.",
+    help=f"How many past commits to try the cues on. The default is {DEFAULT_COMMITS}.",
 )
 @click.option("--all", "everything", is_flag=True, help=f"List every rule, not only the first {_MAX_RULES} of a kind.")
 def audit_command(context: Context, commits: int, everything: bool) -> None:
@@ -166,7 +166,7 @@ def _without_lead_ins(lessons: Sequence[Audited]) -> list[Audited]:
     for _, group in groupby(lessons, lambda lesson: lesson.file):
         rules = list(group)
         texts = [rule.text for rule in rules]
-        shared = lead_ins(texts, [])
+        shared = shared_lead_ins(texts, [])
         for rule in rules:
             shortened.append(replace(rule, text=without_lead_in(rule.text, shared)))
     return shortened
@@ -177,7 +177,7 @@ def _describe_cost(result: Audit, limit: int | None) -> None:
     costliest_first = sorted(result.clients, key=lambda client: (-client.tokens, client.files))
     for (tokens, files), clients in groupby(costliest_first, lambda client: (client.tokens, client.files)):
         titles = ", ".join(client.title for client in clients)
-        say(f"  {tokens:>7,}  {titles}: {some(files) or 'none of these files, by default'}")
+        say(f"  {tokens:>7,}  {titles}: {first_few(files) or 'none of these files, by default'}")
     loaded_at_start: set[str] = set()
     for client in result.clients:
         loaded_at_start.update(client.files)
@@ -212,7 +212,7 @@ def _stale_rule_lines(lesson: Audited) -> list[str]:
 
 
 def _describe_repeats(result: Audit, limit: int | None) -> None:
-    copies = [[_rule_line(rule), f"      again at {some(rule.also)}"] for rule in result.lessons if rule.also]
+    copies = [[_rule_line(rule), f"      again at {first_few(rule.also)}"] for rule in result.lessons if rule.also]
     if copies:
         say("", f"Repeated word for word: {count(len(copies), 'rule')}")
         _say_items(copies, limit)

@@ -42,7 +42,7 @@ class Place(NamedTuple):
     cell: str | None = None
 
 
-class Changed(NamedTuple):
+class ChangedFile(NamedTuple):
     """One file of a change.
 
     `added` maps line numbers to lines. In an edit that a hook reports, the numbers count only the added lines. In a
@@ -58,7 +58,7 @@ class Changed(NamedTuple):
     deleted: bool = False
     unread: str | None = None
     places: dict[int, Place] | None = None
-    whole_change: "Callable[[], Sequence[Changed]] | None" = None
+    whole_change: "Callable[[], Sequence[ChangedFile]] | None" = None
     only_mode: bool = False
 
     def place(self, number: int) -> Place:
@@ -77,7 +77,7 @@ class _Notebook(msgspec.Struct):
     cells: list[_Cell]
 
 
-def outside(store: Store) -> tuple[str, ...]:
+def pathspec_without_store(store: Store) -> tuple[str, ...]:
     """The arguments that confine a git command to the project's files, without the store."""
     return "--", ".", f":(exclude){store.root.name}"
 
@@ -111,38 +111,38 @@ def target_tips(store: Store, target: str | None) -> list[str]:
     return store.git.tips(store.default_branch())
 
 
-def messages(store: Store, base: str, head: str = "HEAD") -> list[str]:
+def commit_messages(store: Store, base: str, head: str = "HEAD") -> list[str]:
     """The messages of the commits that `head` adds to `base`. One of them may excuse an obligation."""
     log = store.git.ask("log", "-z", "--no-show-signature", "--format=%B", head, f"^{base}", "--")
     return log.split("\0") if log else []
 
 
-def between(store: Store, base: str, head: str) -> list[Changed]:
-    return read_patch(store.git, store.git.run("diff", *PATCH_OPTIONS, base, head, *outside(store)))
+def between(store: Store, base: str, head: str) -> list[ChangedFile]:
+    return read_patch(store.git, store.git.run("diff", *PATCH_OPTIONS, base, head, *pathspec_without_store(store)))
 
 
-def staged(store: Store, base: str) -> list[Changed]:
+def staged(store: Store, base: str) -> list[ChangedFile]:
     """What the next commit would change. In a hook, git names the index that it is about to commit."""
     git = store.git
     if index := os.environ.get("GIT_INDEX_FILE"):
         git = Git(git.folder, {"GIT_INDEX_FILE": str(git.top / index)})
     conflicts = {}
-    for entry in git.names("ls-files", "--unmerged", *outside(store)):
+    for entry in git.names("ls-files", "--unmerged", *pathspec_without_store(store)):
         path = entry.partition("\t")[2]
-        conflicts[path] = Changed(path, {}, [], unread="in conflict")
+        conflicts[path] = ChangedFile(path, {}, [], unread="in conflict")
     # Unlike `diff`, `diff-index` takes a file that was added with `--intent-to-add` for staged.
     options = ("--cached", "--ita-invisible-in-index", "--diff-filter=u", *PATCH_OPTIONS)
-    files = read_patch(git, git.run("diff-index", *options, base, *outside(store)))
+    files = read_patch(git, git.run("diff-index", *options, base, *pathspec_without_store(store)))
     return [*files, *conflicts.values()]
 
 
-def tracked(store: Store, base: str, pathspec: Sequence[str] = ()) -> list[Changed]:
+def tracked(store: Store, base: str, pathspec: Sequence[str] = ()) -> list[ChangedFile]:
     """What the work tree changes, without its untracked files.
 
     It uses `git diff-index`, since `git diff` would rewrite the index.
     """
     git = store.git
-    arguments = (base, *(pathspec or outside(store)))
+    arguments = (base, *(pathspec or pathspec_without_store(store)))
     unreadable = []
     patch = git.ask("diff-index", *PATCH_OPTIONS, *arguments)
     if patch is None:  # Git gives up at the first file that it may not read.
@@ -152,17 +152,17 @@ def tracked(store: Store, base: str, pathspec: Sequence[str] = ()) -> list[Chang
         patch = git.run("diff-index", *PATCH_OPTIONS, *arguments, *exclusions)
     files = read_patch(git, patch, is_work_tree=True)
     for path in unreadable:
-        files.append(Changed(path, {}, [], unread="unreadable"))
+        files.append(ChangedFile(path, {}, [], unread="unreadable"))
     return files
 
 
-def in_work_tree(store: Store, base: str, *paths: str, max_untracked: int = _MAX_UNTRACKED_FILES) -> list[Changed]:
+def in_work_tree(store: Store, base: str, *paths: str, max_untracked: int = _MAX_UNTRACKED_FILES) -> list[ChangedFile]:
     """What the work tree changes. Untracked files count as added.
 
     With `paths`, only those are read, and without what a merge in progress has brought into them.
     """
     if not paths:
-        untracked = _untracked(store.git, outside(store), max_untracked)
+        untracked = _untracked(store.git, pathspec_without_store(store), max_untracked)
         return tracked(store, base) + untracked
     pathspec = ["--"]
     for path in paths:
@@ -175,16 +175,16 @@ def in_work_tree(store: Store, base: str, *paths: str, max_untracked: int = _MAX
     return [file._replace(whole_change=read_all) for file in files]
 
 
-def whole_change(store: Store, base: str) -> Callable[[], Sequence[Changed]]:
+def whole_change(store: Store, base: str) -> Callable[[], Sequence[ChangedFile]]:
     """A value for `Changed.whole_change`. It asks git only when a line matches, and only once."""
     return cache(lambda: tracked(store, base))
 
 
-def _untracked(git: Git, pathspec: Sequence[str], max_files: int) -> list[Changed]:
-    files: list[Changed] = []
+def _untracked(git: Git, pathspec: Sequence[str], max_files: int) -> list[ChangedFile]:
+    files: list[ChangedFile] = []
     lines_read = 0
     for path in git.names("ls-files", "--others", "--exclude-standard", *pathspec):
-        file = Changed(path.removesuffix("/"), {}, [])
+        file = ChangedFile(path.removesuffix("/"), {}, [])
         if len(files) < max_files and lines_read < _MAX_UNTRACKED_LINES:
             file = _compare_versions(git, file, old_blob="", new_blob=None)
             lines_read += len(file.added)
@@ -194,7 +194,7 @@ def _untracked(git: Git, pathspec: Sequence[str], max_files: int) -> list[Change
     return files
 
 
-def _also_added_in(files: list[Changed], others: list[Changed]) -> list[Changed]:
+def _also_added_in(files: list[ChangedFile], others: list[ChangedFile]) -> list[ChangedFile]:
     """The `files` that are among the `others`, each with only the lines that both add."""
     added_by_others = {file.path: file.added for file in others}
     common = []
@@ -205,15 +205,15 @@ def _also_added_in(files: list[Changed], others: list[Changed]) -> list[Changed]
     return common
 
 
-def read_patch(git: Git, patch: str, *, is_work_tree: bool = False) -> list[Changed]:
+def read_patch(git: Git, patch: str, *, is_work_tree: bool = False) -> list[ChangedFile]:
     """The files of a patch made with `PATCH_OPTIONS`. Git is called only for notebooks, and what it takes as binary."""
     sections = f"\n{patch}\n".split("\ndiff --git ")[1:]
     return [_read_section(git, section, is_work_tree) for section in sections]
 
 
-def _read_section(git: Git, section: str, is_work_tree: bool) -> Changed:
+def _read_section(git: Git, section: str, is_work_tree: bool) -> ChangedFile:
     header, _, hunks = section.partition("\n@@ ")
-    file = Changed(_path_in(header), {}, [], deleted="\ndeleted file mode " in header)
+    file = ChangedFile(_path_in(header), {}, [], deleted="\ndeleted file mode " in header)
     if mode := _LINK_OR_SUBMODULE_MODE.search(header):
         if mode[1] == _SUBMODULE_MODE:
             return file._replace(unread="a submodule")
@@ -241,7 +241,7 @@ def _path_in(header: str) -> str:
     return name.removeprefix("b/")
 
 
-def _add_hunks(file: Changed, hunks: str) -> None:
+def _add_hunks(file: ChangedFile, hunks: str) -> None:
     """Puts the lines of the hunks into `file`.
 
     Without context, a hunk is its removed lines and then its added ones, so it can be split without reading each line.
@@ -260,7 +260,7 @@ def _add_hunks(file: Changed, hunks: str) -> None:
             file.added.update(enumerate(added, start))
 
 
-def _compare_versions(git: Git, file: Changed, old_blob: str, new_blob: str | None) -> Changed:
+def _compare_versions(git: Git, file: ChangedFile, old_blob: str, new_blob: str | None) -> ChangedFile:
     """Reads two versions of a file and compares them. Without `new_blob`, the new one is in the work tree."""
     if file.path.lower().endswith(_BINARY_ENDINGS):
         return file._replace(unread="binary")
@@ -316,7 +316,7 @@ def _split_lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def _compare_lines(file: Changed, old: list[str], new: list[str]) -> Changed:
+def _compare_lines(file: ChangedFile, old: list[str], new: list[str]) -> ChangedFile:
     if not (old and new):
         return file._replace(added=dict(enumerate(new, start=1)), removed=old)
     if old != new:
@@ -332,7 +332,7 @@ def _is_notebook(path: str) -> bool:
     return path.endswith(".ipynb")
 
 
-def _compare_notebooks(file: Changed, old: str, new: str) -> Changed:
+def _compare_notebooks(file: ChangedFile, old: str, new: str) -> ChangedFile:
     old_lines, _ = _cell_lines(old)
     new_lines, places = _cell_lines(new)
     file = file._replace(places=dict(enumerate(places, start=1)))

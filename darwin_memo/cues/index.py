@@ -76,7 +76,7 @@ class CueIndex:
         """The lesson's paths under today's names."""
         return self.tx.state.paths(lesson.id, lesson.paths)
 
-    def scoped(self, lesson: Lesson) -> Lesson:
+    def with_current_paths(self, lesson: Lesson) -> Lesson:
         """A copy of the lesson whose paths have today's names."""
         return replace(lesson, paths=self.paths(lesson))
 
@@ -99,12 +99,12 @@ class CueIndex:
             lessons[lesson.id] = lesson
         return list(lessons.values())
 
-    def having(self, *cues: str) -> list[Lesson]:
+    def lessons_with(self, *cues: str) -> list[Lesson]:
         """The lessons that have any of these lists of patterns, such as "forbid"."""
         lessons = {lesson.id: lesson for _, lesson in self._find("pattern", cues)}
         return list(lessons.values())
 
-    def has(self, cue: str) -> bool:
+    def has_lesson_with(self, cue: str) -> bool:
         """Whether any lesson has this list of patterns."""
         query = f"SELECT 1 FROM cues {_JOIN_ACTIVE} WHERE sort = 'pattern' AND cues.key = ?"
         return self._db.execute(query, (cue,)).fetchone() is not None
@@ -146,7 +146,7 @@ def _index_rows(bodies: dict[int, bytes]) -> Iterator[tuple[str, str, int]]:
     """The rows of the table `cues` for these lessons, which are given as JSON by their records' numbers."""
     for number, body in bodies.items():
         lesson = cast(Lesson, codec.decode(body))
-        for name in quoted(lesson.text):
+        for name in quoted_names(lesson.text):
             yield "name", name, number
         for path in cited_files(lesson.text):
             yield "file", path, number
@@ -156,7 +156,7 @@ def _index_rows(bodies: dict[int, bytes]) -> Iterator[tuple[str, str, int]]:
             yield "pattern", cue, number
 
 
-def quoted(text: str) -> set[str]:
+def quoted_names(text: str) -> set[str]:
     """The identifiers that a text has in backticks, and those without backticks that can only be code.
 
     A block of code is left out, since it is only an example.
@@ -182,10 +182,10 @@ def quoted(text: str) -> set[str]:
 def marked_as_code(text: str) -> set[str]:
     """The compound names that have backticks to themselves. Unlike `quoted`, it never takes GitHub in a sentence."""
     single_words = [f"`{span}`" for span in _code_spans(text) if " " not in span]
-    return {name for name in quoted(" ".join(single_words)) if is_compound(name)}
+    return {name for name in quoted_names(" ".join(single_words)) if is_compound(name)}
 
 
-def called(text: str) -> set[str]:
+def called_functions(text: str) -> set[str]:
     """The functions that a text names in backticks, such as `settle()`."""
     names = set()
     for span in _code_spans(text):
@@ -215,17 +215,17 @@ def is_compound(name: str) -> bool:
     return _COMPOUND.search(name) is not None
 
 
-def ending(path: str) -> str:
+def file_ending(path: str) -> str:
     return os.path.splitext(path)[1]
 
 
 def is_prose(path: str) -> bool:
-    return ending(path) in _PROSE_ENDINGS and not path.endswith(("Makefile", "Dockerfile", "justfile"))
+    return file_ending(path) in _PROSE_ENDINGS and not path.endswith(("Makefile", "Dockerfile", "justfile"))
 
 
 def is_generated(path: str) -> bool:
-    return ending(path) in _GENERATED_ENDINGS or _LOCK_FILE.search(os.path.basename(path)) is not None
+    return file_ending(path) in _GENERATED_ENDINGS or _LOCK_FILE.search(os.path.basename(path)) is not None
 
 
 def is_code(path: str) -> bool:
-    return ending(path) not in _PROSE_ENDINGS + _DATA_ENDINGS and not is_generated(path)
+    return file_ending(path) not in _PROSE_ENDINGS + _DATA_ENDINGS and not is_generated(path)

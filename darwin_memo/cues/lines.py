@@ -8,10 +8,10 @@ from functools import cached_property, lru_cache
 from msgspec import Struct
 
 from darwin_memo.base.globs import matcher
-from darwin_memo.base.patterns import matching_lines, worth_trying
+from darwin_memo.base.patterns import matching_lines, patterns_that_may_match
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
-from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.ledger.records import Check, Lesson
 from darwin_memo.lessons.lineage import RULE_FILE
 
@@ -23,7 +23,7 @@ _LONG_ID = re.compile(r"[0-9a-f]{8,16}\b")
 _COMMENT_STARTS = ("#", "//", "/*", "<!--", "--", ";", "{#", "{/*", "..", "%")
 
 # A file, and the number of a line that it adds.
-_Line = tuple[Changed, int]
+_Line = tuple[ChangedFile, int]
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -65,14 +65,14 @@ def _is_no_rule_file(path: str) -> bool:
 class AddedLines:
     """The new lines of a change. One that was removed elsewhere under the same paths has only moved, and is not new."""
 
-    def __init__(self, files: Sequence[Changed]) -> None:
+    def __init__(self, files: Sequence[ChangedFile]) -> None:
         self.files = files
         # These are caches, in which a file goes by its index in `files`.
         self._texts: dict[int, bytes] = {}
         self._indexes_by_paths: dict[tuple[str, ...], list[int]] = {}
         self._has_new_line: dict[tuple[int, ...], bool] = {}
 
-    def under(self, paths: tuple[str, ...]) -> list[Changed]:
+    def files_under(self, paths: tuple[str, ...]) -> list[ChangedFile]:
         """The files that these paths cover."""
         return [self.files[index] for index in self._indexes_under(paths)]
 
@@ -82,13 +82,13 @@ class AddedLines:
         for lesson in lessons:
             patterns += _code_patterns(lesson)
         texts = [self._text(index) for index in range(len(self.files))]
-        promising = worth_trying(patterns, b"".join(texts))
+        promising = patterns_that_may_match(patterns, b"".join(texts))
         return [lesson for lesson in lessons if promising.intersection(_code_patterns(lesson))]
 
     def has_new_line_under(self, paths: tuple[str, ...]) -> bool:
         indexes = tuple(self._indexes_under(paths))
         if indexes not in self._has_new_line:
-            self._has_new_line[indexes] = bool(indexes) and _has_new_line(self.under(paths))
+            self._has_new_line[indexes] = bool(indexes) and _has_new_line(self.files_under(paths))
         return self._has_new_line[indexes]
 
     def matching(self, lesson: Lesson, paths: tuple[str, ...], patterns: Sequence[str]) -> list[_Line]:
@@ -152,9 +152,9 @@ class AddedLines:
                     lines.append((file, number))
         return [file.added[number] for file, number in _without_moved(lines, self.files)]
 
-    def _possible_sources(self, paths: tuple[str, ...]) -> list[Changed]:
+    def _possible_sources(self, paths: tuple[str, ...]) -> list[ChangedFile]:
         """The files under these paths that a line may have moved from."""
-        sources = self.under(paths)
+        sources = self.files_under(paths)
         if read_whole_change := self.files[0].whole_change:
             already_read = {file.path for file in sources}
             for file in read_whole_change():
@@ -183,7 +183,7 @@ def _code_patterns(lesson: Lesson) -> tuple[str, ...]:
     return (lesson.forbid or ()) + (lesson.on_code or ())
 
 
-def _has_new_line(files: list[Changed]) -> bool:
+def _has_new_line(files: list[ChangedFile]) -> bool:
     """Whether the files add a line that has not moved. The quicker tests come first."""
     growth = sum(len(file.added) - len(file.removed) for file in files)
     if growth > 0:
@@ -201,7 +201,7 @@ def _has_new_line(files: list[Changed]) -> bool:
     return bool(_without_moved(added, files))
 
 
-def _without_moved(lines: list[_Line], sources: Sequence[Changed]) -> list[_Line]:
+def _without_moved(lines: list[_Line], sources: Sequence[ChangedFile]) -> list[_Line]:
     """Leaves out the added lines that were removed from `sources`.
 
     Each removed line accounts for one added line, so a copy is new. It goes first to one in its own file.
@@ -227,7 +227,7 @@ def _without_moved(lines: list[_Line], sources: Sequence[Changed]) -> list[_Line
     return new
 
 
-def _count_removals(lines: list[_Line], sources: Sequence[Changed]) -> defaultdict[str, Counter[str]]:
+def _count_removals(lines: list[_Line], sources: Sequence[ChangedFile]) -> defaultdict[str, Counter[str]]:
     """For the code of each of these lines, how often each path of `sources` removes it."""
     wanted = {file.added[number].strip() for file, number in lines}
     removals: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -244,7 +244,7 @@ def _for_display(line: str) -> str:
     return printable(one_line(mask(line[:1000]), 160))
 
 
-def _excuse_of_line(lesson_id: str, file: Changed, number: int) -> str | None:
+def _excuse_of_line(lesson_id: str, file: ChangedFile, number: int) -> str | None:
     """The reason given on the line itself, or in a comment of its own just above, unless it names another lesson."""
     lines = [file.added[number]]
     above = file.added.get(number - 1, "").strip()

@@ -16,12 +16,12 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git, Tree
 from darwin_memo.base.globs import fixed_part, matcher
 from darwin_memo.base.patterns import matching_lines
-from darwin_memo.cues.changes import Changed, is_binary
+from darwin_memo.cues.changes import ChangedFile, is_binary
 from darwin_memo.cues.index import (
     Candidate,
     CueIndex,
     cited_files,
-    ending,
+    file_ending,
     identifiers,
     is_code,
     is_compound,
@@ -52,14 +52,14 @@ _WEEK_SECONDS = 7 * 86_400
 _WORDS_ONLY = re.sub(rb"\W", b" ", bytes(range(256)))
 
 
-def by_code(index: CueIndex, files: Sequence[Changed], *, reminds: bool = False) -> list[Candidate]:
+def by_code(index: CueIndex, files: Sequence[ChangedFile], *, reminds: bool = False) -> list[Candidate]:
     """The lessons whose `on_code`, or whose `forbid` that makes no findings, matches a new line.
 
     Such a `forbid` is worth saying even to a model that has had the lesson. With `reminds`, so is an `on_code`.
     """
     lines = AddedLines(files)
     candidates = []
-    for lesson in lines.lessons_that_may_match(index.having("forbid", "on_code")):
+    for lesson in lines.lessons_that_may_match(index.lessons_with("forbid", "on_code")):
         paths = index.paths(lesson)
         match = None
         if lesson.forbid and not index.tx.state.accounts[lesson.id].makes_findings:
@@ -83,7 +83,7 @@ def _first_unexcused(findings: Iterator[Finding]) -> Finding | None:
     return None
 
 
-def by_names(index: CueIndex, files: Sequence[Changed], rarity: "Rarity") -> list[Candidate]:
+def by_names(index: CueIndex, files: Sequence[ChangedFile], rarity: "Rarity") -> list[Candidate]:
     """The lessons that quote a rare name in the changed lines.
 
     The one with the most names that few others quote comes first.
@@ -93,7 +93,7 @@ def by_names(index: CueIndex, files: Sequence[Changed], rarity: "Rarity") -> lis
     for file in files:
         quotes = _quotes_of_names_in(index, file)
         lesson_counts = Counter(name for name, _ in quotes)
-        rare = rarity.rare(lesson_counts.keys(), ending(file.path), max_names=_MAX_NAMES_PER_FILE)
+        rare = rarity.rare(lesson_counts.keys(), file_ending(file.path), max_names=_MAX_NAMES_PER_FILE)
         names_by_lesson = defaultdict(list)
         for name, lesson_id in quotes:
             if name in rare and lesson_counts[name] <= MAX_LESSONS_PER_NAME:
@@ -108,11 +108,11 @@ def by_names(index: CueIndex, files: Sequence[Changed], rarity: "Rarity") -> lis
     return [Candidate(lesson_id, "code", reasons[lesson_id]) for lesson_id in best_first]
 
 
-def changed_identifiers(file: Changed) -> set[str]:
+def changed_identifiers(file: ChangedFile) -> set[str]:
     return identifiers([*file.added.values(), *file.removed])
 
 
-def _quotes_of_names_in(index: CueIndex, file: Changed) -> list[tuple[str, str]]:
+def _quotes_of_names_in(index: CueIndex, file: ChangedFile) -> list[tuple[str, str]]:
     """Each name in the file's changed lines, with the id of each lesson that quotes it and can mean it there."""
     quotes = []
     for name, lesson in index.quoting(changed_identifiers(file)):
@@ -192,7 +192,7 @@ def by_output(index: CueIndex, output: str) -> list[Candidate]:
 
 def _lessons_matching(index: CueIndex, cue: str, text: str) -> Iterator[Lesson]:
     encoded = text.encode(errors="replace")
-    for lesson in index.having(cue):
+    for lesson in index.lessons_with(cue):
         for pattern in getattr(lesson, cue):
             if next(matching_lines(pattern, encoded), None) is not None:
                 yield lesson
@@ -229,7 +229,7 @@ class Rarity:
         blobs = [entry.object for path, entry in self._files.items() if path.endswith(file_type)]
         sample = _sample(blobs, _MAX_FILES_READ)
         max_files = max(_MAX_FILES_IF_RARE, _MAX_SHARE_IF_RARE * len(sample))
-        file_counts = holders(self._store.git, sample, rare, max_files)
+        file_counts = count_blobs_holding(self._store.git, sample, rare, max_files)
         return {name for name in rare if file_counts[name] <= max_files}
 
     @cached_property
@@ -242,7 +242,7 @@ class Rarity:
     @cached_property
     def _main_type(self) -> str:
         sample = _sample(list(self._files), _MAX_PATHS_COUNTED)
-        type_counts = Counter(ending(path) for path in sample if is_code(path))
+        type_counts = Counter(file_ending(path) for path in sample if is_code(path))
         return max(type_counts, key=type_counts.__getitem__, default="")
 
     @cached_property
@@ -258,7 +258,7 @@ def _sample(items: list[str], max_items: int) -> list[str]:
 
 
 @contextmanager
-def remembered(store: Store) -> Iterator[Rarity]:
+def cached_rarity(store: Store) -> Iterator[Rarity]:
     """A `Rarity` for the hooks. It keeps its answers for a week, since counting a name searches the repository."""
     answers_by_week = JsonDir(store.scratch, "names", dict[str, bool], store.tell)
     week = str(int(time.time()) // _WEEK_SECONDS)
@@ -273,7 +273,7 @@ def remembered(store: Store) -> Iterator[Rarity]:
             answers_by_week.put(week, answers)
 
 
-def holders(git: Git, blobs: Sequence[str], names: Collection[str], enough: float) -> Counter[str]:
+def count_blobs_holding(git: Git, blobs: Sequence[str], names: Collection[str], enough: float) -> Counter[str]:
     """Counts the blobs that hold each name. A name is no longer counted once more than `enough` hold it.
 
     It reads the blobs itself, since git's own search slows down with every name.
@@ -285,12 +285,12 @@ def holders(git: Git, blobs: Sequence[str], names: Collection[str], enough: floa
             break
         for content in git.read(*blobs[start : start + _BLOBS_AT_ONCE]):
             if content and not is_binary(content):
-                counts.update(among(wanted, content))
+                counts.update(names_in_content(wanted, content))
         wanted = {name for name in wanted if counts[name.decode()] <= enough}
     return counts
 
 
-def among(wanted: set[bytes], content: bytes) -> list[str]:
+def names_in_content(wanted: set[bytes], content: bytes) -> list[str]:
     """The `wanted` names that are whole words of `content`."""
     words = content.translate(_WORDS_ONLY).split()
     return [name.decode() for name in wanted.intersection(words)]

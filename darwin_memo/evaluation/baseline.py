@@ -32,7 +32,7 @@ def nearest_target(git: Git, tips: Sequence[str], head: str) -> str | None:
     return nearest
 
 
-def baseline(store: Store, tickets: Sequence[TicketState], head: str, target: str | None) -> Baseline:
+def find_baseline(store: Store, tickets: Sequence[TicketState], head: str, target: str | None) -> Baseline:
     """Choose the base for a task's tickets, and bind the evaluation there.
 
     `target` is the tip of the branch that the change is meant for; None for work on that branch itself.

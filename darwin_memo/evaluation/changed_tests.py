@@ -23,11 +23,11 @@ from darwin_memo.evaluation.comparison import (
     is_flaky,
     uncounted_failures,
 )
-from darwin_memo.evaluation.discovery import Files, is_aside, is_hidden, is_prose
+from darwin_memo.evaluation.discovery import Files, is_auxiliary, is_in_unsearched_folder, is_prose
 from darwin_memo.evaluation.packaging import Packaging, is_compiled_source
 from darwin_memo.evaluation.side import Run, Side
 from darwin_memo.evaluation.suite import Project, Suite
-from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.reasons import first_few
 
 OWN_TESTS = "the change's own tests"  # A key of `Verdict.left_out`.
 # The test for a mended endless loop never ends on base. It gets these seconds plus a multiple of head's longest run.
@@ -57,7 +57,7 @@ def try_base_files(base: Run, head: Run, verdict: Verdict, shard: tuple[int, int
     edited = _edited_support_files(head.side.project, head.side.suite, base.side.commit, head.side.commit)
     if not edited:
         return
-    progress(f"Running the evaluation on head with the base's {some(edited)}")
+    progress(f"Running the evaluation on head with the base's {first_few(edited)}")
     with head.side.borrowing(edited, base.side.commit):
         with_base_files = head.side.run(shard=shard)
         suspects = []
@@ -78,7 +78,7 @@ def try_base_files(base: Run, head: Run, verdict: Verdict, shard: tuple[int, int
     for case in broke:
         verdict.left_out.pop(case, None)
     for case in sorted(set(need_edited_files).difference(broke)):
-        verdict.left_out[case] = f"it passes only with the change's own {some(edited)}, which only the tests use"
+        verdict.left_out[case] = f"it passes only with the change's own {first_few(edited)}, which only the tests use"
 
 
 def try_own_tests(base: Run, head: Run, verdict: Verdict, shard: tuple[int, int], progress: Notify) -> None:
@@ -141,14 +141,14 @@ def _edited_support_files(project: Project, suite: Suite, base: str, head: str) 
     if not candidates:
         return []
 
-    modules = [path for path in tree if path.endswith(".py") and not is_hidden(path)]
+    modules = [path for path in tree if path.endswith(".py") and not is_in_unsearched_folder(path)]
     helpers = _helper_modules(files, modules, suite, packaging)
     tests = []
     code = []
     for path in modules:
         if suite.covers(path) or path in helpers:
             tests.append(path)
-        elif not is_aside(path):
+        elif not is_auxiliary(path):
             code.append(path)
     named_by_tests = _file_names_in([*files.read(*tests).values(), suite.settings.content])
     named_by_code = _file_names_in(files.read(*code).values())

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.reasons import first_few
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "flaky", "absent"]
 RED = ("failed", "error")  # These make a run fail. An expected failure does not.
@@ -177,12 +177,12 @@ def failing_on_head(left_out: Mapping[str, str]) -> dict[str, str]:
     return {case: reason for case, reason in left_out.items() if reason.startswith(FAILS_ON_HEAD)}
 
 
-def warning(left_out: Mapping[str, str]) -> str:
+def not_green_warning(left_out: Mapping[str, str]) -> str:
     """A sentence about uncounted failures on head, to follow the counts. Empty if there are none."""
     failing = list(failing_on_head(left_out))
     if not failing:
         return ""
-    return f"Head is not green, though: {some(failing)} failed there, and did not count."
+    return f"Head is not green, though: {first_few(failing)} failed there, and did not count."
 
 
 def _functions_with_unstable_ids(cases: Collection[str], runs: Sequence[Observation]) -> set[str]:

@@ -112,13 +112,13 @@ class Settings(NamedTuple):
 # Kinds of paths
 
 
-def is_hidden(path: str) -> bool:
+def is_in_unsearched_folder(path: str) -> bool:
     """Whether a path lies in a dot folder, or in a folder of somebody else's code, of built files or of templates."""
     folders = path.split("/")[:-1]
     return any(name in _UNSEARCHED_FOLDERS or name.startswith(".") or "{{" in name for name in folders)
 
 
-def is_aside(path: str) -> bool:
+def is_auxiliary(path: str) -> bool:
     """Whether a path is among the docs, examples, scripts and the like, and so no part of the product."""
     return path.split("/")[0] in _AUXILIARY_FOLDERS
 
@@ -167,9 +167,9 @@ def find_root(paths: Collection[str]) -> str:
         return "."
     folders = set(find_members(paths))
     for path in paths:
-        if basename(path) == "requirements.txt" and not is_hidden(path):
+        if basename(path) == "requirements.txt" and not is_in_unsearched_folder(path):
             folders.add(dirname(path))
-    projects = {folder for folder in folders if not is_aside(folder) and not tests_folder(f"{folder}/", paths)}
+    projects = {folder for folder in folders if not is_auxiliary(folder) and not tests_folder(f"{folder}/", paths)}
     roots = outermost(projects)
     if len(roots) != 1:
         return "."
@@ -184,7 +184,7 @@ def find_members(paths: Collection[str]) -> list[str]:
             continue
         # Inside a package, setup.py and manage.py are modules like any other.
         is_plain_module = path.endswith(".py") and f"{dirname(path)}/__init__.py" in paths
-        if not (is_plain_module or is_hidden(path) or tests_folder(path, paths)):
+        if not (is_plain_module or is_in_unsearched_folder(path) or tests_folder(path, paths)):
             members.add(dirname(path))
     return sorted(members)
 
@@ -271,13 +271,13 @@ def find_tests(files: Files) -> tuple[str, ...]:
         own_settings = find_settings(files, member)
         settings = own_settings if own_settings.path else root_settings
         # A member that the root's `testpaths` pass over is tested apart, if it is a project in its own right.
-        if member in declared or (own_settings.path and member != "." and not is_aside(member)):
+        if member in declared or (own_settings.path and member != "." and not is_auxiliary(member)):
             testpaths = own_settings.testpaths(member)
         else:
             testpaths = root_settings.testpaths()
-        member_is_aside = is_aside(member) and member not in declared
+        member_is_aside = is_auxiliary(member) and member not in declared
         for place in _test_places(files, member, paths, settings, testpaths):
-            if not testpaths and (member_is_aside or is_aside(relpath(place, member))):
+            if not testpaths and (member_is_aside or is_auxiliary(relpath(place, member))):
                 fallback_places.add(place)
             else:
                 places.add(place)
@@ -305,7 +305,9 @@ def _test_places(
     """For each test file among a member's modules, the folder, pattern or path that stands for it."""
     patterns = settings.file_patterns()
     is_searched = matcher(testpaths or ["."])
-    modules = [path for path in modules if path in testpaths or (is_searched(path) and not is_hidden(path))]
+    modules = [
+        path for path in modules if path in testpaths or (is_searched(path) and not is_in_unsearched_folder(path))
+    ]
     run_by_unittest = set(unittest_modules(files, modules, settings))
     is_django = normpath(join(member, "manage.py")) in files.paths and not testpaths
     for path in modules:
@@ -314,7 +316,7 @@ def _test_places(
             continue
         folder = tests_folder(path, files.paths)
         from_member = relpath(path, member)
-        if is_django and basename(folder or path) in ("tests", "tests.py") and not is_aside(from_member):
+        if is_django and basename(folder or path) in ("tests", "tests.py") and not is_auxiliary(from_member):
             # Each app that is added later brings one of these.
             yield normpath(join(member, "**", "tests"))
             yield normpath(join(member, "**", "tests.py"))

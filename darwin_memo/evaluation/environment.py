@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from darwin_memo.base import git
 from darwin_memo.base.errors import Abstain, MemoError
-from darwin_memo.base.process import last_words, run_logged
+from darwin_memo.base.process import quote_log, run_logged
 from darwin_memo.evaluation.checkout import EXTENSION_SUFFIXES, Checkout
 from darwin_memo.evaluation.packaging import Packaging, Rebuild
 from darwin_memo.evaluation.suite import Project
@@ -132,7 +132,7 @@ class _SideVenv:
             script.chmod(0o755)
 
 
-def prepare(
+def prepare_environment(
     checkout: Checkout,
     side: str,
     packaging: Packaging,
@@ -159,7 +159,7 @@ def prepare(
     scratch = checkout.top.parent
     venv = _SideVenv(describe_python(python), checkout.folder / ".venv", scratch / "borrowed")
     if run(venv.creation_command(), scratch):
-        raise Abstain(f"No virtual environment could be made for {side}.", last_words(log))
+        raise Abstain(f"No virtual environment could be made for {side}.", quote_log(log))
     venv.borrow(os.path.normpath(checkout.folder / root) for root in packaging.roots())
     variables["VIRTUAL_ENV"] = str(venv.folder)
     _put_first_on_path(variables, str(venv.folder / "bin"))
@@ -167,7 +167,7 @@ def prepare(
 
     if evaluation.setup:
         if exit_code := run(["sh", "-ec", evaluation.setup], checkout.folder):
-            raise Abstain(f"The setup command failed on {side} with exit code {exit_code}.", last_words(log))
+            raise Abstain(f"The setup command failed on {side} with exit code {exit_code}.", quote_log(log))
     else:
         tools = scratch.parent / "installer"
         variables["PATH"] += f"{os.pathsep}{tools / 'bin'}"
@@ -175,7 +175,7 @@ def prepare(
             raise Abstain(
                 f"The change touches {cause}, so each side is installed for itself, and that failed on {side}. "
                 f"{_SETUP_ADVICE}",
-                last_words(log),
+                quote_log(log),
             )
 
     withheld = venv.give_back(dropped, packaging.words)

@@ -9,7 +9,14 @@ from posixpath import basename, dirname, join, normpath
 from darwin_memo.base.errors import Abstain
 from darwin_memo.base.globs import is_within
 from darwin_memo.evaluation.checkout import EXTENSION_SUFFIXES, SUBMODULE_MODE, generated_files
-from darwin_memo.evaluation.discovery import Files, declared_members, find_members, is_aside, is_hidden, is_prose
+from darwin_memo.evaluation.discovery import (
+    Files,
+    declared_members,
+    find_members,
+    is_auxiliary,
+    is_in_unsearched_folder,
+    is_prose,
+)
 from darwin_memo.evaluation.suite import Project, Suite
 
 _PACKAGING_FILE = re.compile(
@@ -94,7 +101,7 @@ class Packaging:
         """The projects that tests may import from: the root, and its members but for examples and the like."""
         members = find_members(self._files.paths)
         declared = declared_members(self._files, members)
-        importable = [member for member in members if member in declared or not is_aside(member)]
+        importable = [member for member in members if member in declared or not is_auxiliary(member)]
         return [".", *importable]
 
     @cached_property
@@ -125,7 +132,9 @@ class Rebuild:
     """
 
     def __init__(self, project: Project, suite: Suite, base: str, head: str) -> None:
-        changed = [path for path in project.changed(base, head) if not suite.covers(path) and not is_hidden(path)]
+        changed = [
+            path for path in project.changed(base, head) if not suite.covers(path) and not is_in_unsearched_folder(path)
+        ]
         packagings = (Packaging(project, base), Packaging(project, head))
         self.compiled = _changed_extension_source(project, base, head, changed, packagings)
         self.cause = self.compiled
@@ -190,7 +199,7 @@ def _changed_extension_source(
     for path in changed:
         if path in hidden_modules:
             return path
-        if has_extensions and not is_aside(path):
+        if has_extensions and not is_auxiliary(path):
             is_submodule = any(path in tree and tree[path].mode == SUBMODULE_MODE for tree in trees)
             if is_compiled_source(path) or is_submodule:
                 return path
@@ -231,7 +240,7 @@ def _changed_version_module(project: Project, base: str, head: str, changed: lis
     """A module whose version line has changed. A build can read the version from any module."""
     options = ("--name-only", "--no-renames", "--diff-filter=M", f"--relative={project.root.strip('.')}")
     for path in project.git.names("diff", *options, f"-G{_VERSION_LINE}", base, head, "--", "*.py"):
-        if path in changed and not is_aside(path):
+        if path in changed and not is_auxiliary(path):
             return path
     return None
 

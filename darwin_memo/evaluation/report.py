@@ -19,14 +19,14 @@ from darwin_memo.evaluation.comparison import FAILS_ON_BOTH, Verdict
 from darwin_memo.evaluation.masking import mask, masked_verdict
 from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.reasons import first_few
 from darwin_memo.ledger.records import Binding, Commit, Count, Moment, Seconds, TicketEvent
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.codec import check_format
 
 REPORT_NAME = "report.json"
 RESULT_FILES = ("base.json", "head.json")
-ARCHIVE_LIMIT = 256 << 20
+MAX_ARCHIVE_BYTES = 256 << 20
 _MAX_REPORT_BYTES = 32 << 20
 _MAX_ARCHIVE_FILES = 2000
 
@@ -63,7 +63,7 @@ class Report(Struct, frozen=True, kw_only=True):
 # Writing and reading
 
 
-def sealed(report: Report, results: Mapping[str, Path]) -> Report:
+def seal_report(report: Report, results: Mapping[str, Path]) -> Report:
     """The report with its secrets masked, with the hashes of those result files that exist, and with its own hash."""
     hashes = {name: _file_hash(path) for name, path in results.items() if path.is_file()}
     report = replace(report, results=hashes, verdict=masked_verdict(report.verdict))
@@ -75,7 +75,7 @@ def sealed(report: Report, results: Mapping[str, Path]) -> Report:
 def write_report(report: Report, folder: Path) -> Report:
     """Seal the report and write it beside its result files. Returns it as written."""
     results = {name: folder / name for name in RESULT_FILES}
-    report = sealed(report, results)
+    report = seal_report(report, results)
     (folder / REPORT_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n")
     return report
 
@@ -140,7 +140,7 @@ def _check_archive_limits(archive: zipfile.ZipFile, name: str) -> None:
         raise MemoError(f"{name} holds more than the limit of {_MAX_ARCHIVE_FILES:,} files.")
     wanted = [member for member in members if basename(member.filename) in (REPORT_NAME, *RESULT_FILES)]
     sizes = [member.file_size for member in wanted]
-    if max(sizes, default=0) > _MAX_REPORT_BYTES or sum(sizes) > ARCHIVE_LIMIT:
+    if max(sizes, default=0) > _MAX_REPORT_BYTES or sum(sizes) > MAX_ARCHIVE_BYTES:
         raise MemoError(f"{name} holds a report or results larger than the limit of {text.size(_MAX_REPORT_BYTES)}.")
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in wanted):
         raise MemoError(f"{name} is compressed in a way whose size cannot be bounded. Use a plain zip.")
@@ -192,7 +192,7 @@ def conclude(reports: Sequence[Report], head: str) -> Verdict:
     return masked_verdict(verdict)
 
 
-def repaired(reports: Sequence[Report], head: str, broke: Iterable[str]) -> list[str]:
+def repaired_cases(reports: Sequence[Report], head: str, broke: Iterable[str]) -> list[str]:
     """Those of a task's regressions that only earlier attempts had, and that pass again at `head`."""
     cases = set(broke)
     for report in reports:
@@ -202,7 +202,7 @@ def repaired(reports: Sequence[Report], head: str, broke: Iterable[str]) -> list
     return sorted(cases)
 
 
-def duration(reports: Sequence[Report]) -> Seconds | None:
+def evaluation_seconds(reports: Sequence[Report]) -> Seconds | None:
     """How long the attempts took in CI and locally; None where no report says. One that names a run was made in CI."""
     timed = {report.hash: report for report in reports if report.seconds is not None}
     if not timed:
@@ -216,7 +216,8 @@ def require_evidence(verdict: Verdict, detail: str = "") -> None:
     """Abstain rather than say "broke nothing" of cases that never ran."""
     if verdict.lacking and not (verdict.fixed or verdict.broke):
         raise Abstain(
-            f"Both sides lack {mask(some(verdict.lacking))}, so some tests did not run, and the rest show no change. "
+            f"Both sides lack {mask(first_few(verdict.lacking))}, so some tests did not run, "
+            "and the rest show no change. "
             "Install that for the project's interpreter and in the workflow's install step, or leave those tests out "
             "with evaluation.paths or evaluation.args.",
             detail,

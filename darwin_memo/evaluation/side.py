@@ -21,11 +21,17 @@ from wcmatch import glob
 
 from darwin_memo import __version__
 from darwin_memo.base.errors import Abstain, MemoError
-from darwin_memo.base.process import MORE_TIME, last_words, run_logged
+from darwin_memo.base.process import TIMEOUT_ADVICE, quote_log, run_logged
 from darwin_memo.evaluation.checkout import Checkout
 from darwin_memo.evaluation.comparison import Observation, Outcome, covers, file_of
 from darwin_memo.evaluation.discovery import PYTEST_ONLY_FILES
-from darwin_memo.evaluation.environment import Environment, describe_python, find_python, installed_packages, prepare
+from darwin_memo.evaluation.environment import (
+    Environment,
+    describe_python,
+    find_python,
+    installed_packages,
+    prepare_environment,
+)
 from darwin_memo.evaluation.junit import read_junit
 from darwin_memo.evaluation.masking import mask
 from darwin_memo.evaluation.packaging import Packaging, Rebuild, shared_module_error
@@ -92,7 +98,7 @@ class Side(ABC):
         self._rebuild = rebuild
         self._generated = rebuild.generated if rebuild else {}
         self._timeout = project.evaluation.timeout
-        self._timeout_advice = MORE_TIME
+        self._timeout_advice = TIMEOUT_ADVICE
 
     @abstractmethod
     def run(
@@ -124,7 +130,9 @@ class Side(ABC):
 
     @cached_property
     def environment(self) -> Environment:
-        environment = prepare(self.checkout, self.name, self.packaging, self.log, self._rebuild, self.dropped)
+        environment = prepare_environment(
+            self.checkout, self.name, self.packaging, self.log, self._rebuild, self.dropped
+        )
         for module, source in self._generated.items():
             was_generated = any(self.checkout.folder.glob(f"**/{module.removeprefix('src/')}"))
             if not was_generated:
@@ -210,7 +218,7 @@ class PytestSide(Side):
                 raise Abstain(
                     f"pytest ended early on {self.name} (exit code {exit_code}), without a result for every case. "
                     "Look at its log for a crash, a bad option, or a call to os._exit or pytest.exit.",
-                    last_words(self.log),
+                    quote_log(self.log),
                 )
             if not results.exit_code and exit_code != _NO_TESTS_EXIT_CODE:
                 results.exit_code = exit_code
@@ -340,7 +348,7 @@ class CommandSide(Side):
         reports = self._reports()
         if not reports:
             raise Abstain(
-                f"{label} wrote no report at {evaluation.junit} (exit code {exit_code}).", last_words(self.log)
+                f"{label} wrote no report at {evaluation.junit} (exit code {exit_code}).", quote_log(self.log)
             )
         try:
             results = read_junit(reports, self.checkout.top)

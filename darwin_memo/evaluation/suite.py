@@ -25,7 +25,7 @@ from darwin_memo.evaluation.discovery import (
     find_tests,
     group_by_member,
     holds_test_class,
-    is_hidden,
+    is_in_unsearched_folder,
     matching_pattern,
     member_of,
     outermost,
@@ -334,7 +334,7 @@ def _reasons_by_test_file(
     for path in files.paths:
         name = basename(path)
         is_test = _PYTHON_TEST_NAME.fullmatch(name) or matching_pattern(path, patterns) or _OTHER_TEST_NAME.search(name)
-        if not is_test or is_hidden(path):
+        if not is_test or is_in_unsearched_folder(path):
             continue
         from_root = relpath(path, project.root)
         if from_root not in included:

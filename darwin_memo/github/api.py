@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 WORKFLOW_FILE = "darwin-memo-evaluate.yml"
 WORKFLOW_PATH = f".github/workflows/{WORKFLOW_FILE}"
-SWEEP_PATH = ".github/workflows/darwin-memo-sweep.yml"
+SWEEP_WORKFLOW_PATH = ".github/workflows/darwin-memo-sweep.yml"
 SWEEP_BRANCH = "darwin-memo/sweep"
 
 # All waits for rate limits in one run add up to no more than this.
@@ -176,7 +176,7 @@ class ReviewComment(Comment, frozen=True, kw_only=True):
     in_reply_to_id: int | None = None
 
 
-def given_token() -> str:
+def environment_token() -> str:
     """The GitHub token in the environment, or an empty string."""
     return (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
 
@@ -197,7 +197,7 @@ class GitHub:
         url = url.rstrip("/")
         self.name = name
         self.is_enterprise_server = url.endswith("/api/v3")
-        self.patience = _MAX_WAIT_SECONDS
+        self.wait_seconds_left = _MAX_WAIT_SECONDS
         self._root = f"{url}/repos/{name}"
         self._notify = notify
         self._session = _new_session(token)
@@ -205,7 +205,7 @@ class GitHub:
 
     @classmethod
     def from_environment(cls, git: Git, notify: Callable[[str], None], name: str | None = None) -> "GitHub":
-        token = given_token()
+        token = environment_token()
         if not (token and token.isascii() and token.isprintable()):
             raise MemoError(
                 "This needs a GitHub token. Set GITHUB_TOKEN, for example to the output of `gh auth token`."
@@ -287,10 +287,10 @@ class GitHub:
             self._requests_left = int(remaining)
 
     def _wait(self, seconds: float) -> None:
-        if seconds > self.patience:
+        if seconds > self.wait_seconds_left:
             raise RateLimited(f"GitHub's rate limit is used up for {seconds / 60:.0f} more minutes. Try again then.")
         self._notify(f"Waiting {seconds:.0f} seconds for GitHub's rate limit.")
-        self.patience -= seconds
+        self.wait_seconds_left -= seconds
         time.sleep(seconds)
 
 

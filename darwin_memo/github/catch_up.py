@@ -12,7 +12,7 @@ from msgspec import Struct
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import days_ago
-from darwin_memo.evaluation.report import Report, duration
+from darwin_memo.evaluation.report import Report, evaluation_seconds
 from darwin_memo.github import api
 from darwin_memo.github.api import GitHub, PullRequest, RateLimited, Run, Unavailable, dispatch_command
 from darwin_memo.github.pull_requests import GRACE_DAYS, WINDOW_DAYS, Task, closed_pull_tasks, reverted_tickets
@@ -23,7 +23,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks import settle
 from darwin_memo.tasks.settle import NAME_LIMIT, Terms
-from darwin_memo.tasks.tickets import landed
+from darwin_memo.tasks.tickets import landed_ticket_ids
 
 NO_REPORT = "No run left a report"
 # A task that GitHub cannot serve holds up the tick for this long, since its settlement might save a lesson.
@@ -145,7 +145,7 @@ class CatchUp:
         not_rejected = _ticket_ids(other for other in self._pull_tasks if other.accepted or not other.is_decided)
         if any(ticket.id in not_rejected for ticket in tickets):
             return True
-        return bool(landed(self._store, tickets, self._live_heads))
+        return bool(landed_ticket_ids(self._store, tickets, self._live_heads))
 
     @cached_property
     def _live_heads(self) -> list[str]:
@@ -267,7 +267,7 @@ class _TaskSettler:
         if outcome:
             return outcome
         reason = self._refusals_by_head.get(task.head, f"{NO_REPORT} for {short(task.head)}.")
-        return _Outcome(set(), reason, duration(attempts))
+        return _Outcome(set(), reason, evaluation_seconds(attempts))
 
     def _checked_reports(self, run: Run, attempt_of: Task | None = None) -> list[Report]:
         """A run's reports on these tickets, or none if any fails a check.
@@ -317,9 +317,9 @@ class _TaskSettler:
             with self._store.transaction() as tx:
                 judgement = settle.settle_task(self._store, tx, reports, final, terms)
         except MemoError as refusal:
-            return _Outcome(set(), str(refusal), duration(reports))
+            return _Outcome(set(), str(refusal), evaluation_seconds(reports))
         if judgement.result != "settled":
-            return _Outcome(set(), judgement.reason, duration(reports))
+            return _Outcome(set(), judgement.reason, evaluation_seconds(reports))
 
         reason = judgement.reason
         counted_heads = {report.head for report in reports}

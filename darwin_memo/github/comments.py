@@ -20,8 +20,8 @@ from darwin_memo.base.text import days_ago, unix_lines
 from darwin_memo.github.api import Comment, GitHub, NotFound
 from darwin_memo.github.pull_requests import WINDOW_DAYS
 from darwin_memo.ledger.records import Forgetting
-from darwin_memo.lessons.add import new_lesson, precedent
-from darwin_memo.lessons.draft import distrust, draft
+from darwin_memo.lessons.add import find_precedent, new_lesson
+from darwin_memo.lessons.draft import make_draft, reason_to_hold
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -170,14 +170,14 @@ def _add_lesson(store: Store, tx: Transaction, lesson_id: str, text: str, commen
         if not path.startswith("../"):
             paths.append(path)
     try:
-        lesson_draft = draft(text, paths=paths, source=source)
+        lesson_draft = make_draft(text, paths=paths, source=source)
     except MemoError as refusal:
         return CommentLesson(source, "refused", reason=str(refusal))
-    existing_id, repeat_reason = precedent(tx, lesson_draft)
+    existing_id, repeat_reason = find_precedent(tx, lesson_draft)
     if existing_id:
         _mark_as_taken(tx, lesson_id)
         return CommentLesson(source, "duplicate", existing_id)
-    hold_reason = distrust(lesson_draft) or repeat_reason
+    hold_reason = reason_to_hold(lesson_draft) or repeat_reason
     tx.append(replace(new_lesson(tx, lesson_draft, held=hold_reason), id=lesson_id))
     return CommentLesson(source, "held" if hold_reason else "added", lesson_id, hold_reason)
 

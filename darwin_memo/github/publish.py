@@ -35,16 +35,16 @@ _MIN_RETENTION_DAYS = 7
 # A pull request may wait a week to be opened, and then for its review.
 _MIN_RETENTION_DAYS_IF_PROTECTED = 14
 _ENVIRONMENT = "darwin-memo"
-OLD_UPLOAD = "actions/upload-artifact@c6a366c94c3e0affe28c06c8df20a878f24da3cf"
-ENTERPRISE_SERVER = (
-    f"Enterprise Server cannot run the current upload-artifact. In {WORKFLOW_FILE}, use `{OLD_UPLOAD} # v3.2.2`, "
-    "and in both workflows set `runs-on` to your own runners."
+OLD_UPLOAD_ACTION = "actions/upload-artifact@c6a366c94c3e0affe28c06c8df20a878f24da3cf"
+ENTERPRISE_SERVER_ADVICE = (
+    f"Enterprise Server cannot run the current upload-artifact. In {WORKFLOW_FILE}, "
+    f"use `{OLD_UPLOAD_ACTION} # v3.2.2`, and in both workflows set `runs-on` to your own runners."
 )
 UNSIGNED_ADVICE = (
     "The default branch requires signed commits, and GitHub signed none for this token, so the pull request cannot be "
     "merged as it is. Run the sweep in Actions, whose token GitHub signs for, or sign the commit yourself."
 )
-KEY_ENVIRONMENT = (
+ANCHOR_KEY_ADVICE = (
     f"Under Settings, Environments, let only the default branch use `{_ENVIRONMENT}`. Keep DARWIN_MEMO_ANCHOR_KEY and "
     "DARWIN_MEMO_RPC as its secrets, and not as the repository's, which a workflow on any branch can read."
 )

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import days_ago
-from darwin_memo.evaluation.report import ARCHIVE_LIMIT, Report, read_archive
+from darwin_memo.evaluation.report import MAX_ARCHIVE_BYTES, Report, read_archive
 from darwin_memo.github import api
 from darwin_memo.github.api import WORKFLOW_FILE, WORKFLOW_PATH, Artifact, GitHub, Gone, NotFound, Run, Unavailable
 from darwin_memo.github.pull_requests import WINDOW_DAYS, Task, TicketArrivals
@@ -125,11 +125,11 @@ class Runs:
                 self.retention_days = days
 
     def _download(self, artifact: Artifact) -> list[Report]:
-        if artifact.size_in_bytes > ARCHIVE_LIMIT:
+        if artifact.size_in_bytes > MAX_ARCHIVE_BYTES:
             raise MemoError(f"Artifact {artifact.id} is larger than the limit.")
         with tempfile.TemporaryFile() as file:
             try:
-                self._github.download(f"/actions/artifacts/{artifact.id}/zip", file, ARCHIVE_LIMIT)
+                self._github.download(f"/actions/artifacts/{artifact.id}/zip", file, MAX_ARCHIVE_BYTES)
             except Gone:
                 return []
             except NotFound as error:  # If it was deleted just now, the next listing will say so.

@@ -24,7 +24,7 @@ from darwin_memo.serving.blocks import renewed_files
 from darwin_memo.store.commits import Snapshot
 from darwin_memo.store.folder import Store
 from darwin_memo.tick.accepted import read_accepted
-from darwin_memo.tick.due import due_days, learning_due
+from darwin_memo.tick.due import due_days, learning_reminder
 from darwin_memo.tick.run import Ticked, run_ticks
 
 _MAX_TRIES = 5
@@ -139,7 +139,7 @@ def _settle_and_tick(store: Store, github: GitHub, runs: Runs, publisher: Publis
     catch_up = CatchUp(store, github, runs, tip)
     catch_up.settle_all()
     result = Sweep(
-        result="unchanged", tasks=catch_up.tasks, incomplete=catch_up.incomplete, learning=learning_due(store)
+        result="unchanged", tasks=catch_up.tasks, incomplete=catch_up.incomplete, learning=learning_reminder(store)
     )
     if catch_up.tick_must_wait:
         return result
@@ -173,7 +173,7 @@ def _anchor(store: Store, github: GitHub, tip: str, result: Sweep, *, may_pay: b
     except MemoError as error:
         result.anchor_failed = str(error)
     if api.in_actions() and not publish.is_anchor_key_restricted(github):
-        result.advice.append(f"The anchoring key may be open to other branches. {publish.KEY_ENVIRONMENT}")
+        result.advice.append(f"The anchoring key may be open to other branches. {publish.ANCHOR_KEY_ADVICE}")
 
 
 def _may_open_pull_request(publisher: Publisher, runs: Runs) -> bool:
@@ -216,7 +216,7 @@ def _advise_on_settings(result: Sweep, github: GitHub, runs: Runs) -> None:
     if publish.is_retention_short(runs.retention_days, protected=protected):
         result.advice.append(publish.retention_advice(runs.retention_days or 0, protected=protected))
     if github.is_enterprise_server and any(NO_REPORT in task.reason for task in result.tasks):
-        result.advice.append(publish.ENTERPRISE_SERVER)
+        result.advice.append(publish.ENTERPRISE_SERVER_ADVICE)
 
 
 def _write_job_summary(result: Sweep) -> None:

@@ -25,9 +25,9 @@ from darwin_memo.github.runs import Runs, check_landed_report, require_untouched
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.hashing import record_leaf
 from darwin_memo.ledger.records import Abstention, Newer, Settlement, TicketEvent, short
-from darwin_memo.lessons.forget import erased_file
+from darwin_memo.lessons.forget import erased_event_content
 from darwin_memo.store import codec, scan
-from darwin_memo.store.commits import changed_paths, contents, parsed
+from darwin_memo.store.commits import changed_paths, contents, record_or_none
 from darwin_memo.store.config import newer_notice
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks.evidence import read_evidence
@@ -97,7 +97,7 @@ def _reverted_events(store: Store, fork: str, deleted: Sequence[str]) -> set[str
     """Of the events deleted since `fork`, those of tickets whose commit was reverted. None of them moved energy."""
     paths_by_id = {}
     for path, content in zip(deleted, contents(store, fork, deleted), strict=True):
-        if isinstance(parsed(path, content), TicketEvent | Abstention):
+        if isinstance(record_or_none(path, content), TicketEvent | Abstention):
             paths_by_id[codec.id_of(path)] = path
     if not paths_by_id:
         return set()
@@ -169,7 +169,7 @@ def _holds_same_event(path: str, committed: bytes) -> bool:
     try:
         original = text.decode(committed).encode()
         current_hash = record_leaf(text.decode(scan.read(path)).encode())
-        return current_hash == record_leaf(original) or current_hash == record_leaf(erased_file(original))
+        return current_hash == record_leaf(original) or current_hash == record_leaf(erased_event_content(original))
     except (ValueError, RecursionError):
         return False
 

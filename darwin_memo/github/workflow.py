@@ -12,8 +12,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import Abstain, MemoError
-from darwin_memo.checks.check import Checked, active_checks, judged
-from darwin_memo.checks.current_change import at_hand
+from darwin_memo.checks.check import Checked, active_checks, check_change
+from darwin_memo.checks.current_change import find_current_change
 from darwin_memo.evaluation.report import Report, conclude
 from darwin_memo.github import api, job
 from darwin_memo.github.api import GitHub, NotFound, PullRequest, Unavailable, dispatch_command
@@ -25,7 +25,7 @@ from darwin_memo.ledger.records import Feedback
 from darwin_memo.store.commits import Snapshot, added_events, added_tickets, contents
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import settle
-from darwin_memo.tasks.evaluate import Change, Overrides, attempt
+from darwin_memo.tasks.evaluate import Change, Overrides, run_attempt
 from darwin_memo.tasks.settle import Judgement, Terms
 
 
@@ -107,7 +107,7 @@ def check(store: Store) -> Annotated:
         lessons = active_checks(tx)
         accounts = {lesson.id: tx.state.accounts[lesson.id] for lesson in lessons}
     approved = [lesson for lesson in lessons if accounts[lesson.id].vouched]
-    checked = judged(at_hand(store, target, "commits", head), approved, accounts)
+    checked = check_change(find_current_change(store, target, "commits", head), approved, accounts)
     gate = store.config_at(target).gate
     if checked.findings or checked.excused or checked.reminders or checked.unread:
         job.write_summary(job.check_summary(checked, gate))
@@ -240,7 +240,7 @@ def _evaluate_change(
     if trigger.requested_pull:
         # Whoever asks again may have mended how the tests are run. What they are stays as the target had it.
         overrides = Overrides(python=settings.python, setup=settings.setup, timeout=settings.timeout)
-    report, detail = attempt(
+    report, detail = run_attempt(
         store, change, output, overrides, run=job.run_url(), shard=(shard - 1, shards), unattended=True
     )
     if shards > 1 and not (report.abstained or report.verdict.could_break or report.verdict.fixed):

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import one_line, printable, tokens, within
+from darwin_memo.base.text import cut_to_tokens, one_line, printable, tokens
 from darwin_memo.learn.evidence import Piece, TrackedFiles, not_ignored, parent_folders
 from darwin_memo.learn.known import KnownLessons
 from darwin_memo.ledger.records import Lesson, cues_of, short
-from darwin_memo.lessons.draft import Draft, screen
+from darwin_memo.lessons.draft import Draft, screen_lesson
 from darwin_memo.llm import run_program, without_secret_values
 from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.personal import Personal, personal
@@ -193,7 +193,7 @@ def _write_material(batch: Sequence[Piece], counted: Sequence[Draft], known: Kno
     sections = {"The project's files and folders": _first_that_fit(_layout_lines(files), _MAX_LAYOUT_TOKENS)}
     for file in known.rule_files:
         budget = _MAX_RULE_TOKENS // len(known.rule_files)
-        sections[f"Rule file {file.name}"] = [within(mask(_without_orders(file.text)), budget)]
+        sections[f"Rule file {file.name}"] = [cut_to_tokens(mask(_without_orders(file.text)), budget)]
     lessons_by_title = {
         "Active lessons": known.active,
         "Known lessons that wait for review": known.proposed,
@@ -243,7 +243,7 @@ def _without_orders(text: str) -> str:
 def _lesson_lines(lessons: Iterable[Lesson]) -> Iterator[str]:
     """A line of JSON for each lesson that passes screening."""
     for lesson in lessons:
-        if screen(lesson):
+        if screen_lesson(lesson):
             continue
         fields = {"id": short(lesson.id), "text": lesson.text, "when": lesson.when, "paths": lesson.paths}
         filled_fields = {key: value for key, value in fields.items() if value}

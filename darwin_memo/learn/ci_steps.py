@@ -15,10 +15,10 @@ from pathlib import PurePosixPath
 from posixpath import normpath
 from typing import Any, NamedTuple
 
-from darwin_memo.agents.commands import runs
+from darwin_memo.agents.commands import program_and_targets
 from darwin_memo.base.errors import MemoError
 from darwin_memo.evaluation.installers.manifest import strings, table
-from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.github.api import SWEEP_WORKFLOW_PATH, WORKFLOW_PATH
 from darwin_memo.learn.evidence import Piece, TrackedFiles
 from darwin_memo.setup import existing_ci
 from darwin_memo.store.config import load_yaml
@@ -161,7 +161,7 @@ def _called_targets(command: str, targets: Targets) -> list[Target]:
 
 def _is_chore(command: str) -> bool:
     name = program(command)
-    runs_a_program = re.fullmatch(r"\w[\w.:-]*", name) and runs(name)
+    runs_a_program = re.fullmatch(r"\w[\w.:-]*", name) and program_and_targets(name)
     return not runs_a_program or bool(_CHORE.search(command))
 
 
@@ -233,7 +233,7 @@ def _commands_of_file(path: str, content: str, notes: list[str]) -> Iterator[_Wr
         return
     if _OTHER_CI.match(path):
         yield from _commands_of_other_service(settings)
-    elif path not in (WORKFLOW_PATH, SWEEP_PATH) and _checks_changes(path, settings):
+    elif path not in (WORKFLOW_PATH, SWEEP_WORKFLOW_PATH) and _checks_changes(path, settings):
         for name, job in table(settings, "jobs").items():
             if not _OTHER_WORK.search(str(name)):
                 yield from _commands_of_job(table(job), table(settings, "defaults", "run"))
@@ -261,7 +261,7 @@ def _checks_changes(path: str, workflow: dict[Any, Any]) -> bool:
 
 
 def _commands_of_job(job: dict[str, Any], defaults: dict[str, Any]) -> Iterator[_WrittenCommand]:
-    rows = [existing_ci.flatten("matrix", row) for row in existing_ci.matrix_rows(job)[:_MAX_MATRIX_ROWS]]
+    rows = [existing_ci.dotted_values("matrix", row) for row in existing_ci.matrix_rows(job)[:_MAX_MATRIX_ROWS]]
     if not rows:
         rows = [{}]
     for entry in _list_or_empty(job.get("steps")):
@@ -275,7 +275,7 @@ def _commands_of_job(job: dict[str, Any], defaults: dict[str, Any]) -> Iterator[
         step_name = str(step.get("name", ""))
         folder = str(settings.get("working-directory", "."))
         template = step.get("run") or _ACTIONS.get(action, "")
-        scripts = [existing_ci.fill(template, row) for row in rows]
+        scripts = [existing_ci.fill_expressions(template, row) for row in rows]
         for script in dict.fromkeys(scripts):
             yield from _commands_of_script(step_name, folder, script)
 

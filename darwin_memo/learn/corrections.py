@@ -17,7 +17,7 @@ from darwin_memo.learn.edits import (
     touched_paths,
 )
 from darwin_memo.learn.evidence import Piece, parent_folders
-from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.reasons import first_few
 from darwin_memo.store.folder import Store
 
 HunksBySpan = dict[Span, list[Hunk]]
@@ -145,7 +145,7 @@ def _clean_up_piece(
     if corrected is None:
         return None
     edits = [Edit(change.edits[0].commit, change.paths)]
-    opening = f'It followed {corrected.accepted.name}, "{corrected.title}", which touched {some(corrected.paths)}:'
+    opening = f'It followed {corrected.accepted.name}, "{corrected.title}", which touched {first_few(corrected.paths)}:'
     shown = _without_tool_output(edits, hunks[change.accepted.span], ci_tools)
     draft_lines = changed_lines(hunks[corrected.accepted.span], "+")
     return Piece(
@@ -220,7 +220,7 @@ def _correction_piece(
     shown = []
     for edit in by_hand or edits:
         shown += hunks[edit.span]
-    opening = f"The change touched {some(change.paths)}. After its draft came:"
+    opening = f"The change touched {first_few(change.paths)}. After its draft came:"
     return Piece(
         id=change.id,
         sort="correction",

@@ -14,14 +14,14 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import is_glob, is_within
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line
-from darwin_memo.cues.index import ending, is_code, is_prose
+from darwin_memo.cues.index import file_ending, is_code, is_prose
 from darwin_memo.learn.ci_steps import Step, Target, Targets, expand
 from darwin_memo.learn.corrections import CHECKERS, CODE_CHECKERS, forgotten_tools, tool_names
 from darwin_memo.learn.edits import MAX_FILES_OF_WORK, Edit, PastChange
 from darwin_memo.learn.evidence import parent_folders
 from darwin_memo.learn.gather import Evidence
 from darwin_memo.ledger.reasons import count
-from darwin_memo.lessons.draft import Draft, draft
+from darwin_memo.lessons.draft import Draft, make_draft
 
 # Forgotten commands.
 _MIN_TIMES_FORGOTTEN = 3
@@ -230,7 +230,7 @@ def _globs_by_folder_and_ending(paths: Sequence[str]) -> set[str]:
     for path in paths:
         folder, slash, _ = path.partition("/")
         if slash:
-            globs.add(f"{folder}/**/*{ending(path)}")
+            globs.add(f"{folder}/**/*{file_ending(path)}")
         else:
             globs.add(path)
     return globs
@@ -247,7 +247,7 @@ def _command_lesson(step: Step, runs: Sequence[_ForgottenRun], globs: list[str],
     figures = f'{len(runs)} of the last {changes} needed a commit such as "{one_line(usual_subject, 60)}".'
     if step.is_in_ci:
         figures = f"CI runs it. {figures}"
-    return draft(
+    return make_draft(
         f"Before you finish a change to {places}, run {_describe_command(step, tools, evidence.targets)}.",
         paths=globs,
         needs_run=_run_patterns(step, tools, evidence.targets),
@@ -436,7 +436,7 @@ def _obligation_lesson(kind: _ObligationKind, obligation: _Obligation, requests:
         quoted_place = f"`{place}/`"
         needed_glob = f"{place}/**"
     latest_ids = [change.id for change in reversed(obligation.kept_by[-_MAX_CITED_CHANGES:])]
-    return draft(
+    return make_draft(
         kind.wording.format(source=f"`{obligation.source}/`", place=quoted_place),
         paths=_source_globs(obligation),
         needs=[needed_glob],
@@ -451,7 +451,7 @@ def _source_globs(obligation: _Obligation) -> list[str]:
     for change in obligation.applied_to:
         for path in change.paths:
             if is_within(path, obligation.source) and _is_source(path):
-                endings[ending(path)] += 1
+                endings[file_ending(path)] += 1
     globs = []
     for suffix, times in endings.most_common(4):
         if 20 * times >= endings.total():

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from darwin_memo.base.text import one_line, tokens
 from darwin_memo.checks.accepted import AcceptedChange, Span
 from darwin_memo.checks.commits import Commit
-from darwin_memo.cues.changes import outside
+from darwin_memo.cues.changes import pathspec_without_store
 from darwin_memo.cues.index import is_generated
 from darwin_memo.learn.evidence import COMMIT_DIGITS, MAX_TEXT_TOKENS, not_ignored, without_secrets
-from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.reasons import first_few
 from darwin_memo.store.folder import Store
 from darwin_memo.store.worktrees import lacked_objects
 
@@ -153,7 +153,7 @@ def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
         remaining = spans[len(outputs) :]
         # Git prints a line that is no commit as it is, so \x01 marks the end of each span's output.
         feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in remaining)
-        result = git.call(*_DIFF_TREE, *options, *outside(store), feed=feed.encode())
+        result = git.call(*_DIFF_TREE, *options, *pathspec_without_store(store), feed=feed.encode())
         outputs += f"\n{os.fsdecode(result.stdout)}".split("\n\x01")[:-1]
         if result.returncode:  # Git stopped at a span. Skip that one, and go on with the next.
             outputs.append("")
@@ -208,7 +208,7 @@ def excerpt(opening: str, edits: Sequence[Edit], hunks: Sequence[Hunk], draft_li
         message = f"{edit.commit.subject}\n{edit.commit.body}"[:5000]
         message = without_secrets(_TRAILER.sub("", message))
         parts.append(f'"{one_line(message, width)}"')
-    parts.append(f"That changed {some(touched_paths(edits))}.")
+    parts.append(f"That changed {first_few(touched_paths(edits))}.")
     for hunk in _most_telling_first(hunks, set(draft_lines))[:_MAX_HUNKS_TRIED]:
         shown = _format_hunk(hunk)
         if tokens("\n".join([*parts, shown])) <= MAX_TEXT_TOKENS:

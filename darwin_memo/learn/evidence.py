@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from darwin_memo.base.git import Git
 from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import decode, one_line, printable, tokens, within
+from darwin_memo.base.text import cut_to_tokens, decode, one_line, printable, tokens
 
 Sort = Literal["correction", "clean-up", "review comment", "doc", "template", "CI step"]
 CORRECTION_SORTS = ("correction", "clean-up")
@@ -50,7 +50,7 @@ class Piece(Struct, frozen=True, kw_only=True):
         return replace(
             self,
             title=one_line(without_secrets(self.title), _MAX_TITLE_WIDTH),
-            text=within(without_secrets(self.text), MAX_TEXT_TOKENS),
+            text=cut_to_tokens(without_secrets(self.text), MAX_TEXT_TOKENS),
             theme=without_secrets(self.theme),
             paths=tuple(paths),
         )
@@ -159,7 +159,8 @@ def _fit_into_budget(pieces: Sequence[Piece], budget: int) -> list[Piece]:
 
 def _draw_by_theme(pieces: Sequence[Piece], size: int, cap: float, seed: int) -> list[Piece]:
     """Draw up to `size` pieces, spread evenly over the themes, and return them newest first."""
-    from darwin_memo.tick.replay import Episode, Limiters, draw  # NumPy would slow the MCP server's start.
+    from darwin_memo.tick.episodes import Episode
+    from darwin_memo.tick.replay import Limiters, draw  # NumPy would slow the MCP server's start.
 
     newest_first = sorted(pieces, key=lambda piece: -piece.at)
     times_seen: Counter[tuple[str, ...]] = Counter()

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import tokens, within
+from darwin_memo.base.text import cut_to_tokens, tokens
 from darwin_memo.checks.accepted import AcceptedChange, accepted_changes
 from darwin_memo.checks.commits import default_tip
-from darwin_memo.github.api import GitHub, ReviewComment, given_token
+from darwin_memo.github.api import GitHub, ReviewComment, environment_token
 from darwin_memo.learn.ci_steps import Step, Targets, ci_steps, read_targets
 from darwin_memo.learn.corrections import find_corrections, tool_names
 from darwin_memo.learn.edits import KEY_FILE, PastChange, read_past_changes
@@ -204,7 +204,7 @@ def review_comments(store: Store, changes: Sequence[AcceptedChange], notes: list
     by_pull_request = {change.pull_request: change for change in changes if change.pull_request}
     if not by_pull_request:
         return []
-    if not given_token():
+    if not environment_token():
         notes.append("Review comments were not read. To read them, set GITHUB_TOKEN to the output of `gh auth token`.")
         return []
     threads = _read_threads(store, changes, notes)
@@ -245,7 +245,7 @@ def _read_threads(store: Store, changes: Sequence[AcceptedChange], notes: list[s
 def _comments_by_people(store: Store, changes: Sequence[AcceptedChange], notes: list[str]) -> Iterator[ReviewComment]:
     """The newest come first. What was written after the last of `changes` is left out."""
     github = GitHub.from_environment(store.git, store.notify)
-    github.patience = 0
+    github.wait_seconds_left = 0
     commit_times = []
     for change in changes:
         for commit in change.commits:
@@ -271,7 +271,7 @@ def _thread_piece(thread: list[ReviewComment], change: AcceptedChange, path: str
     for comment in thread[: 1 + _MAX_REPLIES]:
         label = "Comment" if comment is first else "Reply"
         body = without_secrets(comment.body or "").strip()
-        lines.append(f"{label}: {within(body, _MAX_COMMENT_TOKENS)}")
+        lines.append(f"{label}: {cut_to_tokens(body, _MAX_COMMENT_TOKENS)}")
     return Piece(
         id=first.html_url,
         sort="review comment",

@@ -11,14 +11,14 @@ from darwin_memo.cues.index import is_compound
 from darwin_memo.learn.evidence import COMMIT_DIGITS, Piece, TrackedFiles
 from darwin_memo.ledger.records import Learning, Lesson, short
 from darwin_memo.lessons.draft import Draft
-from darwin_memo.lessons.duplicates import could_meet
+from darwin_memo.lessons.duplicates import paths_may_overlap
 from darwin_memo.lessons.lookalikes import ALIKE, Embed, closeness
 from darwin_memo.lessons.relation import Claim, relate
 from darwin_memo.rules.sources import Sources
 from darwin_memo.search.terms import terms
 from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tick.vanished import could_run, uses
+from darwin_memo.tick.vanished import commands_in, could_run
 
 # Two lessons with the same evidence need be only this close in meaning to count as one.
 _MIN_CLOSENESS_WITH_SAME_EVIDENCE = 0.4
@@ -49,7 +49,7 @@ class KnownLessons:
 
     def __init__(self, store: Store, tx: Transaction) -> None:
         sources = Sources(store)
-        self.rule_files = sources.found(["."]).files
+        self.rule_files = sources.find_files(["."]).files
         self._rules = [rule.draft for rule in sources.rules(["."])]
         self.runs = list(tx.every(Learning))
         learned_ids: set[str] = set()
@@ -151,7 +151,7 @@ class ProjectLookup:
     def missing_name(self, text: str, forbid: Sequence[str]) -> str | None:
         """The first target, file or identifier that the text gives as if it existed, and that the project lacks."""
         repository = self._repository
-        for use in uses(_UNCLAIMED.sub(" ", text)):
+        for use in commands_in(_UNCLAIMED.sub(" ", text)):
             if not could_run(use, repository.files, repository.read) and not self._is_mentioned(use.name):
                 return str(use)
         for name in dict.fromkeys(_claimed_names(text, forbid)):
@@ -174,7 +174,7 @@ def says_the_same(draft: Draft, other: Draft | Lesson, embed: Embed) -> bool:
 
     Lessons that quote different code differ, however alike the rest is.
     """
-    if not could_meet(draft.paths, other.paths):
+    if not paths_may_overlap(draft.paths, other.paths):
         return False
     if _has_same_check(draft, other):
         return True

@@ -29,8 +29,8 @@ from darwin_memo.learn.verify import (
 )
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Doubt, Learning, short
-from darwin_memo.lessons.add import new_lesson, precedent
-from darwin_memo.lessons.draft import Draft, screen
+from darwin_memo.lessons.add import find_precedent, new_lesson
+from darwin_memo.lessons.draft import Draft, screen_lesson
 from darwin_memo.lessons.lookalikes import TextVectors
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.llm import without_secret_values
@@ -39,7 +39,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.writes import replace_file
-from darwin_memo.tick.due import bookmark, learning_due
+from darwin_memo.tick.due import last_learned_commit, learning_reminder
 
 _MAX_EMBEDDING_SECONDS = 20
 # What the user is told that the agent will be sent, with the sorts of piece that each name covers.
@@ -121,19 +121,19 @@ def learn(
     chosen_agent = choose_agent(store, agent, timeout)
     reading = read_history(store, since, until)
     if chosen_agent is None or not reading.batch:
-        return conclude(store, reading, dry_run=dry_run)
+        return verify_and_hold(store, reading, dry_run=dry_run)
     prompt = reading.prompt()
     store.notify(_describe_what_is_sent(reading.batch, prompt, chosen_agent))
     if not consent():
-        return conclude(store, reading, dry_run=dry_run)
+        return verify_and_hold(store, reading, dry_run=dry_run)
     store.progress("Waiting for the agent, which may take some minutes")
     command = mask(chosen_agent.command)
     try:
         answer = read_answer(ask(chosen_agent, prompt, reading.tracked))
     except MemoError as error:
         problem = f"The agent gave no lessons: {str(error).rstrip('.')}. The next run reads the same history again."
-        return conclude(store, reading, agent=command, error=problem, dry_run=dry_run)
-    return conclude(store, reading, answer, agent=command, dry_run=dry_run)
+        return verify_and_hold(store, reading, agent=command, error=problem, dry_run=dry_run)
+    return verify_and_hold(store, reading, answer, agent=command, dry_run=dry_run)
 
 
 def read_history(store: Store, since: str | None = None, until: str | None = None) -> Reading:
@@ -145,7 +145,7 @@ def read_history(store: Store, since: str | None = None, until: str | None = Non
     last_read = None
     if since is None:
         runs_with_answer = [run for run in known.runs if run.read]
-        last_read = bookmark(store.git, runs_with_answer, default_tip(store), end)
+        last_read = last_learned_commit(store.git, runs_with_answer, default_tip(store), end)
     evidence = gather(store, since=start, until=end, after=last_read)
     batch = draw_batch(evidence.pieces, evidence.tip, replay_settings.batch, replay_settings.sharp_cap())
     notes = list(evidence.notes)
@@ -167,7 +167,7 @@ def _without_secrets_or_orders(counted: Sequence[Draft]) -> list[Draft]:
         if not suspicion(draft.source):
             figures = without_secret_values(mask(draft.source or ""))
         masked = replace(draft, text=without_secret_values(mask(draft.text)), source=figures)
-        if not screen(masked):
+        if not screen_lesson(masked):
             harmless.append(masked)
     return harmless
 
@@ -188,7 +188,7 @@ def _describe_what_is_sent(batch: Sequence[Piece], prompt: str, agent: Agent) ->
     )
 
 
-def conclude(
+def verify_and_hold(
     store: Store,
     reading: Reading,
     answer: Sequence[AnswerLine] | None = None,
@@ -205,7 +205,7 @@ def conclude(
     verifier, candidates = _verify(store, reading, answer or ())
 
     counts_as_read = answer is not None and (not answer or verifier.saw_real_evidence)
-    was_due = not dry_run and not error and learning_due(store)
+    was_due = not dry_run and not error and learning_reminder(store)
     transaction = rehearsal(store) if dry_run else store.transaction()
     with transaction as tx:
         proposals = _hold_new(tx, candidates, verifier.dropped)
@@ -241,7 +241,7 @@ def conclude(
 def _verify(store: Store, reading: Reading, answer: Sequence[AnswerLine]) -> tuple[Verifier, list[Candidate]]:
     """The verifier with all that it found, and those of its candidates that are worth proposing, best first."""
     evidence = reading.evidence
-    embed = TextVectors(personal(store).model, _MAX_EMBEDDING_SECONDS).of
+    embed = TextVectors(personal(store).model, _MAX_EMBEDDING_SECONDS).vector_of
     with rehearsal(store) as tx:  # Read anew: people may have decided things while the agent was at work.
         known = KnownLessons(store, tx)
     lookup = ProjectLookup(reading.tracked, evidence.repository, evidence.pieces)
@@ -259,7 +259,7 @@ def _hold_new(tx: Transaction, candidates: Sequence[Candidate], dropped: list[Dr
     """Hold each candidate, unless the store has it by now: another run may just have held it."""
     proposals = []
     for candidate in candidates:
-        same_id, _ = precedent(tx, candidate.draft)
+        same_id, _ = find_precedent(tx, candidate.draft)
         is_replaced = any(lesson.id == same_id for lesson in candidate.replaced)
         if same_id and not is_replaced:
             dropped.append(Dropped(candidate.draft.text, f"It repeats {short(same_id)}."))

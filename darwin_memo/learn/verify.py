@@ -19,7 +19,7 @@ from darwin_memo.learn.agent import AnswerLine
 from darwin_memo.learn.counted import TESTS
 from darwin_memo.learn.known import KnownLessons, ProjectLookup, says_the_same
 from darwin_memo.ledger.records import CUES, Lesson, cues_of, has_check, short
-from darwin_memo.lessons.draft import EVIDENCE_LIMIT, PATTERNS_LIMIT, Draft, draft, screen
+from darwin_memo.lessons.draft import EVIDENCE_LIMIT, PATTERNS_LIMIT, Draft, make_draft, screen_lesson
 from darwin_memo.lessons.lookalikes import Embed
 from darwin_memo.lessons.review import LEARNED
 from darwin_memo.store.folder import Store
@@ -28,7 +28,7 @@ _MAX_SUGGESTIONS = 40
 _MAX_CITATIONS = 20
 _MAX_TEXT_LENGTH = 1_000
 _PLACEHOLDER = re.compile(r"<[^<>]*>")
-# `draft` validates paths and patterns, but only together with some text.
+# `make_draft` validates paths and patterns, but only together with some text.
 _ANY_TEXT = "A trial."
 
 Strings = list[str] | str | None
@@ -186,7 +186,7 @@ class Verifier:
         self.dropped.append(Dropped(text, f"{reason}."))
 
     def _add_suggestion(self, suggestion: Suggestion) -> None:
-        cleaned = draft(suggestion.text, when=suggestion.when)
+        cleaned = make_draft(suggestion.text, when=suggestion.when)
         if MASK in f"{cleaned.text} {cleaned.when} {suggestion.new}":
             raise MemoError("It seems to hold a secret.")
         if len(cleaned.text) > _MAX_TEXT_LENGTH:
@@ -220,7 +220,7 @@ class Verifier:
         if not any(rule_file.name == file for rule_file in self._known.rule_files):
             raise MemoError("It would change a file that is not a rule file.")
         if new.strip():
-            self._require_names_exist(draft(new).text, forbid=())
+            self._require_names_exist(make_draft(new).text, forbid=())
         self.patch.change(file, old, new)
 
     def _active_lesson(self, prefix: str) -> Lesson:
@@ -250,7 +250,7 @@ class Verifier:
             if is_unchanged and len(replaced) == 1:
                 raise MemoError(f"It would change nothing in {short(old.id)}.")
         self._require_names_exist(lesson.text, lesson.forbid or ())
-        if reason := screen(lesson):
+        if reason := screen_lesson(lesson):
             raise MemoError(reason.capitalize())
         if reason := self._known.why_not_new(lesson, self._embed, replaced):
             raise MemoError(reason)
@@ -260,7 +260,7 @@ class Verifier:
         with_stars = [_PLACEHOLDER.sub("*", glob) for glob in suggested]
         existing = []
         missing = []
-        for glob in draft(_ANY_TEXT, paths=with_stars).paths:
+        for glob in make_draft(_ANY_TEXT, paths=with_stars).paths:
             if self._lookup.has_files(glob):
                 existing.append(glob)
             else:
@@ -293,9 +293,9 @@ class Verifier:
             raise MemoError(f"A pattern of {cue} seems to hold a secret.")
         if cue != "needs":
             only_this_cue: dict[str, Any] = {cue: [pattern]}
-            draft(_ANY_TEXT, **only_this_cue)
+            make_draft(_ANY_TEXT, **only_this_cue)
             return (pattern,)
-        globs = draft(_ANY_TEXT, needs=[_PLACEHOLDER.sub("*", pattern)]).needs or ()
+        globs = make_draft(_ANY_TEXT, needs=[_PLACEHOLDER.sub("*", pattern)]).needs or ()
         if not all(self._lookup.has_files_or_folder(glob) for glob in globs):
             raise MemoError(f"It needs {one_line(globs[0], 120)}, where no file is.")
         return globs

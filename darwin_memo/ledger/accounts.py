@@ -71,7 +71,7 @@ def retire(state: State, record: records.Replacement) -> None:
 
 def settle(state: State, record: Settlement) -> None:
     totals = state.totals
-    for lesson, entry in credit.judged(record, state).items():
+    for lesson, entry in credit.current_entries(record, state).items():
         before = _charge(state, state.accounts[lesson])
         account = replace(before, energy=clamp(before.energy + entry.change, record.cap))
         if entry.share > 0:
@@ -235,7 +235,9 @@ def _reworded(heir: Account, old: Account, version: Account) -> Account:
 
 def _with_fresh_record(account: Account) -> Account:
     """Start the record anew: after a person's edit or approval, only later tasks and changes count against it."""
-    return replace(account, recent=(), overruled_running=0, checks=checks.afresh(account.checks), conduct=Conduct())
+    return replace(
+        account, recent=(), overruled_running=0, checks=checks.without_recent_changes(account.checks), conduct=Conduct()
+    )
 
 
 def _update_pairs(state: State, heir: Account, old_id: str) -> None:
@@ -299,7 +301,7 @@ def _after_decision(account: Account, record: Decision, now: int) -> Account | N
     refilled = account.energy or record.energy
     match record.action:
         case "pin" if account.status != "held":
-            return replace(_revived(account), pinned=True, checks=checks.afresh(account.checks))
+            return replace(_revived(account), pinned=True, checks=checks.without_recent_changes(account.checks))
         case "unpin":
             return replace(account, pinned=False)
         case "confirm":
@@ -315,7 +317,7 @@ def _after_decision(account: Account, record: Decision, now: int) -> Account | N
             if not account.pinned and account.status != "removed":
                 return replace(account, status="removed", removed_by=record.by, successor=None)
         case "restore" if record.by:
-            if account.is_away or account.status == "merged":
+            if account.can_return_with_rule or account.status == "merged":
                 return _revived(account)
         case "remove" if not account.pinned:
             return replace(account, status="removed", removed_by="remove", successor=None, disputed=0)
@@ -351,7 +353,7 @@ def _merge(state: State, merge: Merge, record: Tick | Decision) -> None:
     keeper = state.accounts.get(merge.into)
     if not duplicate or not keeper or duplicate.id == keeper.id or keeper.status != "active":
         return
-    if not duplicate.is_removable or duplicate.kept_apart or flags.resolved(duplicate, keeper):
+    if not duplicate.is_removable or duplicate.kept_apart or flags.are_both_kept(duplicate, keeper):
         return
     # Copies may have counted the same rediscoveries, so only those beyond the survivor's own are new.
     gained = max(0, duplicate.rediscovered - keeper.rediscovered)

@@ -16,7 +16,7 @@ _OVERRULED_TO_REMIND = 3
 _OVERRULED_TO_GO = 4
 
 
-def after(
+def record_with_change(
     record: CheckRecord, fate: Fate, *, met: bool = False, excused: bool = False, name: str | None = None
 ) -> CheckRecord:
     """The record with one more accepted change.
@@ -38,7 +38,7 @@ def after(
     return record
 
 
-def cries_wolf(record: CheckRecord) -> bool:
+def is_mostly_overruled(record: CheckRecord) -> bool:
     """Whether people accepted most of the check's recent findings. Then it only reminds."""
     overruled = record.mended.count(False)
     return overruled >= _OVERRULED_TO_REMIND and overruled > record.mended.count(True)
@@ -50,7 +50,7 @@ def is_abandoned(record: CheckRecord) -> bool:
     return overruled >= _OVERRULED_TO_GO and overruled > 4 * record.heeded.count(True)
 
 
-def afresh(record: CheckRecord) -> CheckRecord:
+def without_recent_changes(record: CheckRecord) -> CheckRecord:
     """The record without its recent changes: once a person decides for the lesson, only later ones count."""
     return replace(record, mended=(), heeded=(), reminds=False)
 
@@ -72,13 +72,13 @@ def records_after(changes: Iterable[Acceptance], state: State) -> dict[str, Chec
         for lesson, fate in fates(change):
             if account := state.follow(lesson, merges=False):
                 before = records.get(account.id, account.checks)
-                records[account.id] = after(
+                records[account.id] = record_with_change(
                     before, fate, met=lesson in change.met, excused=lesson in change.excused, name=change.name
                 )
     return records
 
 
-def ruling(account: Account, record: CheckRecord, economy: Economy, *, is_rule: bool = False) -> Ruling:
+def decide_ruling(account: Account, record: CheckRecord, economy: Economy, *, is_rule: bool = False) -> Ruling:
     """What a tick makes of a check's new record. A pin protects lesson and check, and a rule file the lesson."""
     before = account.checks
     was_followed = record.kept + record.caught > before.kept + before.caught
@@ -87,7 +87,7 @@ def ruling(account: Account, record: CheckRecord, economy: Economy, *, is_rule: 
         return Ruling(lesson=account.id, rest=rest)
     if is_abandoned(record):
         return Ruling(lesson=account.id, reminds=True, goes=not is_rule)
-    return Ruling(lesson=account.id, rest=rest, reminds=cries_wolf(record))
+    return Ruling(lesson=account.id, rest=rest, reminds=is_mostly_overruled(record))
 
 
 def apply_ruling(account: Account, ruling: Ruling, now: int) -> Account:

@@ -57,7 +57,7 @@ class _TrackRecord(NamedTuple):
     other_broke: int
 
 
-def said_of(tickets: Iterable[TicketState], state: State) -> dict[str, Evidence]:
+def evidence_from_tickets(tickets: Iterable[TicketState], state: State) -> dict[str, Evidence]:
     """What a task's tickets hold on each lesson, under the id that stands for it now."""
     evidence: dict[str, Evidence] = {}
     for ticket in tickets:
@@ -83,7 +83,7 @@ def shares(tickets: Iterable[TicketState], state: State, economy: Economy) -> di
     return largest
 
 
-def judged(settlement: Settlement, state: State) -> dict[str, Entry]:
+def current_entries(settlement: Settlement, state: State) -> dict[str, Entry]:
     """A settlement's entries by the lesson that takes them now. Of lessons merged since, the largest share counts."""
     entries: dict[str, Entry] = {}
     for entry in sorted(settlement.entries, key=lambda entry: -entry.share):
@@ -94,12 +94,12 @@ def judged(settlement: Settlement, state: State) -> dict[str, Entry]:
     return entries
 
 
-def sharers(settlement: Settlement, state: State) -> dict[str, Entry]:
+def entries_with_share(settlement: Settlement, state: State) -> dict[str, Entry]:
     """Those of a settlement's entries that have a share, by the lesson that takes them now."""
-    return {lesson: entry for lesson, entry in judged(settlement, state).items() if entry.share > 0}
+    return {lesson: entry for lesson, entry in current_entries(settlement, state).items() if entry.share > 0}
 
 
-def evidence_in(entry: Entry, share: float) -> Evidence:
+def evidence_from_entry(entry: Entry, share: float) -> Evidence:
     """Evidence that leads to a stored entry's standing again."""
     if entry.standing == "overruled":
         return Evidence(finding=entry.where or "")
@@ -189,7 +189,7 @@ def _standing(evidence: Evidence, outcome: Outcome) -> Standing:
 def _usual_overruling(account: Account, state: State, earlier: Sequence[Settlement]) -> float:
     """How usual it is for a lesson to be overruled, this time included. Two heeded findings are taken on trust."""
     for settlement in earlier:
-        counted = judged(settlement, state).get(account.id)
+        counted = current_entries(settlement, state).get(account.id)
         if counted and counted.standing == "overruled":
             return counted.usual
     if account.overruled_running + 1 >= OVERRULED_LIMIT:
@@ -207,7 +207,7 @@ def _track_record(account: Account, state: State, earlier: Sequence[Settlement])
     other_broke = state.totals.broke - broke
     for settlement in earlier:
         regressed = int(settlement.broke.count > 0)
-        if account.id in sharers(settlement, state):
+        if account.id in entries_with_share(settlement, state):
             tasks = max(0, tasks - 1)
             broke = max(0, broke - regressed)
         else:

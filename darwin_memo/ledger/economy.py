@@ -15,7 +15,7 @@ from darwin_memo.ledger.records import KINDS, Action, Count, Energy, Fraction, K
 from darwin_memo.ledger.state import Account, State, Step
 
 # Lessons of these kinds go when they have run out, even while there is room for them.
-PASSING: tuple[Kind, ...] = ("state", "event")
+TRANSIENT_KINDS: tuple[Kind, ...] = ("state", "event")
 # Less energy than this is a rounding error: 180 charges of 1/180 must leave nothing.
 _MIN_ENERGY = 1e-9
 
@@ -68,7 +68,7 @@ class Economy(Struct, frozen=True, kw_only=True):
 
     def rest_for_use(self, kind: Kind) -> int:
         """The rest for merely being near the work. What holds only for now gets none, or it would never pass."""
-        return 0 if kind in PASSING else self.rest_ticks(kind)
+        return 0 if kind in TRANSIENT_KINDS else self.rest_ticks(kind)
 
     def terms(self, action: Action, kind: Kind) -> tuple[float, int]:
         """The energy and the rest that go with a person's decision."""

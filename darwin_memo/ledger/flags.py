@@ -11,7 +11,7 @@ from darwin_memo.ledger.room import is_discredited
 from darwin_memo.ledger.state import Account, State
 
 # These ask a person to change the lesson, and tell an agent nothing.
-FOR_PEOPLE = ("unrelated", "overruled", "unapproved")
+FLAGS_FOR_PEOPLE = ("unrelated", "overruled", "unapproved")
 # A lesson is flagged once its recent tasks have given it such a standing this often.
 _UNRELATED_TO_FLAG = 3
 _OVERRULED_TO_FLAG = 2
@@ -49,7 +49,7 @@ def flags(account: Account, state: State, economy: Economy) -> list[Flag]:
     return raised
 
 
-def unapproved(lesson: Lesson, account: Account) -> list[Flag]:
+def unapproved_flags(lesson: Lesson, account: Account) -> list[Flag]:
     """The flag for a check that no person has approved, if the lesson has one."""
     if not has_check(lesson) or account.status != "active" or account.vouched:
         return []
@@ -64,12 +64,12 @@ def contradicted(account: Account, state: State) -> list[str]:
     lessons = []
     for other in state.accounts_of(account.conflicts):
         both_confirmed = other.id in account.excused and account.id in other.excused
-        if other.status == "active" and not both_confirmed and not resolved(account, other):
+        if other.status == "active" and not both_confirmed and not are_both_kept(account, other):
             lessons.append(other.id)
     return lessons
 
 
-def resolved(one: Account, other: Account) -> bool:
+def are_both_kept(one: Account, other: Account) -> bool:
     """Whether a person saw the two side by side, as they are worded now, and kept both."""
     return other.id in one.apart and one.id in other.apart
 

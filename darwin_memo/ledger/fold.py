@@ -17,7 +17,7 @@ from darwin_memo.ledger.state import State, TicketState
 def fold(history: Iterable[Record]) -> State:
     by_id = {record.id: record for record in history}
     ordered = sorted(by_id.values(), key=order)
-    passed_over = void(ordered)
+    passed_over = void_ids(ordered)
     state = State()
     for record in ordered:
         if record.id not in passed_over:
@@ -60,14 +60,14 @@ def apply(state: State, record: Record) -> None:
             assert_never(record)
 
 
-def contends(record: Record) -> bool:
+def affects_void_ids(record: Record) -> bool:
     """Whether `void` needs to see this record."""
     if isinstance(record, records.Lesson):
         return record.replaces is not None
     return isinstance(record, Settlement | records.Forgetting | records.Decision | records.Retraction)
 
 
-def void(history: Iterable[Record]) -> set[str]:
+def void_ids(history: Iterable[Record]) -> set[str]:
     """The ids of the records that the fold passes over, wherever they stand in the order.
 
     They are forgotten lessons with their later versions, decisions that were taken back, and settlements whose

@@ -39,7 +39,7 @@ def root(leaves: Mapping[str, bytes]) -> str:
     return top_level[0].hex()
 
 
-def path(leaves: Mapping[str, bytes], identifier: str) -> list[Sibling]:
+def proof_path(leaves: Mapping[str, bytes], identifier: str) -> list[Sibling]:
     """The siblings that prove that a leaf is in the tree, from the leaf upward."""
     index = sorted(leaves).index(identifier)
     siblings: list[Sibling] = []
@@ -52,7 +52,7 @@ def path(leaves: Mapping[str, bytes], identifier: str) -> list[Sibling]:
     return siblings
 
 
-def root_by(leaf: bytes, siblings: Iterable[Sibling]) -> str:
+def root_from_proof(leaf: bytes, siblings: Iterable[Sibling]) -> str:
     """The root to which a leaf and its `path` lead."""
     node = leaf
     for side, sibling_hex in siblings:

@@ -39,7 +39,7 @@ def times(number: int) -> str:
     return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
 
 
-def some(names: Sequence[str]) -> str:
+def first_few(names: Sequence[str]) -> str:
     """The first three names, and how many more there are."""
     listed = ", ".join(names[:3])
     return f"{listed} and {len(names) - 3:,} more" if len(names) > 3 else listed
@@ -51,7 +51,7 @@ def day(moment: str) -> str:
     return f"{int(moment[8:10])} {month} {moment[:4]}"
 
 
-def whereabouts(citation: Citation) -> str:
+def describe_citation(citation: Citation) -> str:
     """Which of a lesson's files have moved, and which are gone."""
     moved = [f"{old} is now {new}" for old, new in citation.moved.items()]
     gone = [f"{path} is gone" for path in citation.gone]
@@ -87,7 +87,9 @@ def findings(account: Account) -> str:
     return f"{', '.join(outcomes).capitalize()}. Last: {account.last_finding}."
 
 
-def retention(lesson: Lesson, account: Account, totals: Totals, economy: Economy, awaited: bool, hold: Hold) -> str:
+def explain_status(
+    lesson: Lesson, account: Account, totals: Totals, economy: Economy, awaited: bool, hold: Hold
+) -> str:
     """Why an accrued account has the status it has. `awaited`: a pending ticket names the lesson."""
     since = day(account.changed)
     match account.status:
@@ -136,7 +138,7 @@ def explain(step: Step, record: Record) -> str:
             return _explain_check(step, record)
         case "cited", Tick():
             citation = next(citation for citation in record.cited if citation.lesson == step.lesson)
-            return f"Tick {step.tick} found that {whereabouts(citation) or 'its files are back'}."
+            return f"Tick {step.tick} found that {describe_citation(citation) or 'its files are back'}."
         case "contradicts", _:
             return f"Tick {step.tick} found that it seems to contradict {other}. Both stay."
         case "reconciled", _:

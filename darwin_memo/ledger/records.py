@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 FORMAT = 1
 NEWEST_FORMAT = 2
 # How many digits of an episode's id a `Replay` keeps.
-MARK = 6
+EPISODE_ID_DIGITS = 6
 
 Kind = Literal["fact", "decision", "correction", "state", "event", "preference", "identity"]
 Origin = Literal["user", "agent", "external"]
@@ -290,7 +290,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     diversity: Fraction
     over_replayed: Fraction
     beta: Fraction
-    # The first `MARK` digits of each episode's id, end to end, which keeps the file small.
+    # The first `EPISODE_ID_DIGITS` digits of each episode's id, end to end, which keeps the file small.
     replayed: str
 
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from darwin_memo.ledger.checks import apply_ruling
-from darwin_memo.ledger.economy import PASSING, Economy, accrue, clamp
+from darwin_memo.ledger.economy import TRANSIENT_KINDS, Economy, accrue, clamp
 from darwin_memo.ledger.records import Charge, Lesson, Ruling, cues_of, has_check
 from darwin_memo.ledger.state import Account, State, TicketState, Totals
 
@@ -62,7 +62,7 @@ def plan_upkeep(
             expired.add(ticket.id)
         else:
             still_pending.append(ticket)
-    awaited = awaiting(still_pending, state)
+    awaited = awaited_lessons(still_pending, state)
 
     rates = economy.upkeep()
     payments = []
@@ -79,12 +79,12 @@ def plan_upkeep(
     return Upkeep(
         enrolled=tuple(sorted(newcomers)),
         expired=tuple(sorted(expired)),
-        removed=tuple(sorted(going(active, unprotected, state.totals, room))),
+        removed=tuple(sorted(lessons_to_remove(active, unprotected, state.totals, room))),
         charged=Charge(round(sum(payments), 9), len(payments)),
     )
 
 
-def awaiting(pending: Collection[TicketState], state: State) -> set[str]:
+def awaited_lessons(pending: Collection[TicketState], state: State) -> set[str]:
     """The lessons whose removal a pending ticket holds off."""
     lessons = set()
     for ticket in pending:
@@ -94,7 +94,7 @@ def awaiting(pending: Collection[TicketState], state: State) -> set[str]:
     return lessons
 
 
-def going(active: Sequence[Account], empty: Collection[str], totals: Totals, room: Room) -> list[str]:
+def lessons_to_remove(active: Sequence[Account], empty: Collection[str], totals: Totals, room: Room) -> list[str]:
     """Which of the `empty` lessons go. Those that have merely run out do so only until the rest fit the brief."""
     leaving = []
     spare = []
@@ -102,7 +102,7 @@ def going(active: Sequence[Account], empty: Collection[str], totals: Totals, roo
     for account in active:
         held_by = None
         if account.id in empty:
-            held_by = hold(room.lesson(account.id), account, totals, is_rule=room.is_rule(account.id))
+            held_by = what_holds(room.lesson(account.id), account, totals, is_rule=room.is_rule(account.id))
         is_resting = account.rest_until > totals.tick
         if held_by == "nothing":
             leaving.append(account.id)
@@ -121,11 +121,11 @@ def going(active: Sequence[Account], empty: Collection[str], totals: Totals, roo
     return leaving
 
 
-def hold(lesson: Lesson, account: Account, totals: Totals, *, is_rule: bool) -> Hold:
+def what_holds(lesson: Lesson, account: Account, totals: Totals, *, is_rule: bool) -> Hold:
     """What would keep the lesson once its energy is gone."""
     if is_rule:
         return "file"
-    if account.kind in PASSING or is_discredited(account, totals):
+    if account.kind in TRANSIENT_KINDS or is_discredited(account, totals):
         return "nothing"
     return "check" if has_check(lesson) and account.makes_findings else "room"
 

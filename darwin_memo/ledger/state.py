@@ -107,7 +107,7 @@ class Account(Struct, frozen=True, kw_only=True):
         return self.status == "active" and not self.pinned
 
     @property
-    def is_away(self) -> bool:
+    def can_return_with_rule(self) -> bool:
         """Whether it was removed without a person deciding against it, so that its rule file can bring it back."""
         if self.removed_by in ("tick", "overruled"):
             return not self.conduct.refuted

@@ -29,7 +29,7 @@ def plain(text: str | None) -> str:
     return " ".join(plain_words)
 
 
-def twin_key(text: str, paths: tuple[str, ...]) -> str:
+def duplicate_key(text: str, paths: tuple[str, ...]) -> str:
     """A key that lessons share if they have the same plain text and the same paths."""
     return "\n".join((plain(text), *sorted(paths)))
 

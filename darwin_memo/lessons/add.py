@@ -15,8 +15,8 @@ from msgspec.structs import asdict, replace
 from darwin_memo import __version__
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import CHECKS, CUES, Decision, Lesson, Replacement, cues_of, has_check, has_cues, short
-from darwin_memo.ledger.wording import plain, twin_key
-from darwin_memo.lessons.draft import EVIDENCE_LIMIT, Draft, distrust, overreach
+from darwin_memo.ledger.wording import duplicate_key, plain
+from darwin_memo.lessons.draft import EVIDENCE_LIMIT, Draft, reason_to_hold, reason_to_hold_agents_draft
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -73,7 +73,7 @@ def not_applied_notice(stored: LessonView, fields: Sequence[str]) -> str:
     return f"Not changed, since the text was stored before: {', '.join(names)}."
 
 
-def precedent(
+def find_precedent(
     tx: Transaction, draft: Draft, *, revives: bool = True, follow_edits: bool = True
 ) -> tuple[str | None, str | None]:
     """Returns the id of the lesson that says this already, and a reason to hold the draft. At most one of them is set.
@@ -180,7 +180,7 @@ def new_lesson(
 def _make_plan(store: Store, tx: Transaction, draft: Draft, replaces: str | None) -> _Plan:
     """Works out how the draft stands to the lesson that it replaces, and to one that says the same."""
     old_id = _active_version(tx, replaces) if replaces else None
-    existing, hold_reason = precedent(tx, draft, follow_edits=False)
+    existing, hold_reason = find_precedent(tx, draft, follow_edits=False)
     plan = _Plan(draft=draft, replaces=old_id, existing=existing, hold_reason=hold_reason)
     if plan.replaces and draft.origin == "agent":
         _take_back_first_attempt(store, tx, plan)
@@ -261,9 +261,9 @@ def _write(tx: Transaction, plan: _Plan) -> str:
             # The old version's patterns come along, and must not reach more files than they did.
             draft = replace(draft, paths=tx.state.paths(old.id, old.paths))
     hold_reason = (
-        distrust(draft)
+        reason_to_hold(draft)
         or plan.hold_reason
-        or overreach(draft, tx.config.strict)
+        or reason_to_hold_agents_draft(draft, tx.config.strict)
         or _overrules_a_person(tx, draft, plan.replaces)
     )
     lesson = append_lesson(tx, draft, held=hold_reason, replaces=plan.replaces)
@@ -330,7 +330,7 @@ def _was_edited(tx: Transaction, lesson: Lesson) -> bool:
     account = tx.state.accounts[lesson.id]
     while account.successor:
         successor = tx.get(Lesson, account.successor)
-        differs = twin_key(successor.text, successor.paths) != twin_key(lesson.text, lesson.paths)
+        differs = duplicate_key(successor.text, successor.paths) != duplicate_key(lesson.text, lesson.paths)
         if account.status == "superseded" and differs:
             return True
         lesson = successor

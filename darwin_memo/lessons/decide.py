@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.base.secrets import clean
 from darwin_memo.ledger.economy import Economy, rest_to_outlast, ticks_left
-from darwin_memo.ledger.flags import unapproved
+from darwin_memo.ledger.flags import unapproved_flags
 from darwin_memo.ledger.records import Action, Decision, Forgetting, Lesson, Retraction, Tick, has_check, short
 from darwin_memo.ledger.state import Account, Status, Step
 from darwin_memo.lessons.review import LEARNED, decide_draft, find_draft
@@ -143,7 +143,7 @@ def eligible_account(tx: Transaction, action: str, lesson: str) -> Account:
     account = tx.account(tx.lesson_id(lesson))
     if account.status in _STATUSES_FOR_ACTION[action]:
         return account
-    if action == "approve" and unapproved(tx.get(Lesson, account.id), account):
+    if action == "approve" and unapproved_flags(tx.get(Lesson, account.id), account):
         return account
     name = short(account.id)
     if account.status == "active":

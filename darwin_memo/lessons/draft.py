@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.globs import WILDCARDS_LIMIT, is_too_wild
+from darwin_memo.base.globs import WILDCARDS_LIMIT, has_too_many_wildcards
 from darwin_memo.base.patterns import compiled
 from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import TEXT_LIMIT, clean, mask
@@ -40,7 +40,7 @@ class Draft(Struct, frozen=True, kw_only=True):
     unknown: dict[str, Any] | None = None
 
 
-class Arrival(Struct, frozen=True):
+class ImportedDraft(Struct, frozen=True):
     """A draft that is imported from a file, with the energy and status that it had in another store."""
 
     draft: Draft
@@ -63,7 +63,7 @@ class _LessonLike(Protocol):
     def paths(self) -> tuple[str, ...]: ...
 
 
-def draft(
+def make_draft(
     text: str,
     *,
     when: str | None = None,
@@ -97,7 +97,7 @@ def draft(
     )
 
 
-def screen(lesson: _LessonLike) -> str | None:
+def screen_lesson(lesson: _LessonLike) -> str | None:
     """What is suspicious in a lesson, if anything. It reads every field that is served."""
     fields = [lesson.text, lesson.when, lesson.source, *lesson.paths]
     for patterns in cues_of(lesson).values():
@@ -105,16 +105,16 @@ def screen(lesson: _LessonLike) -> str | None:
     return suspicion(*fields)
 
 
-def distrust(draft: Draft) -> str | None:
+def reason_to_hold(draft: Draft) -> str | None:
     """A reason to hold a draft for review, whoever stores it."""
-    if reason := screen(draft):
+    if reason := screen_lesson(draft):
         return reason
     if draft.origin == "external":
         return "it came from an external origin"
     return None
 
 
-def overreach(draft: Draft, strict: bool) -> str | None:
+def reason_to_hold_agents_draft(draft: Draft, strict: bool) -> str | None:
     """A reason to hold a draft for review because an agent wrote it."""
     if draft.origin != "agent":
         return None
@@ -153,7 +153,7 @@ def _globs(paths: Iterable[str], label: str) -> tuple[str, ...]:
     if len(globs) > PATHS_LIMIT:
         raise MemoError(f"A lesson may have {PATHS_LIMIT} {label}s, and this one has {len(globs):,}. Use a glob.")
     for glob in globs:
-        if is_too_wild(glob):
+        if has_too_many_wildcards(glob):
             raise MemoError(
                 f"The {label} {glob[:60]!r} has more wildcards than the limit of {WILDCARDS_LIMIT}. Simplify it."
             )

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from darwin_memo.base.globs import fixed_part, is_within
 from darwin_memo.base.patterns import matching_lines
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.flags import resolved
+from darwin_memo.ledger.flags import are_both_kept
 from darwin_memo.ledger.records import CHECKS, CUES, Citation, Lesson, has_check, has_cues
 from darwin_memo.ledger.state import Account, State
 from darwin_memo.lessons.draft import EVIDENCE_LIMIT, PATHS_LIMIT, PATTERNS_LIMIT
@@ -159,7 +159,7 @@ class Survey:
         accounts = self._state.accounts
         for older, newer in self._refinements:
             both_stay = self._stays(older.id, going) and self._stays(newer.id, going)
-            if both_stay and not resolved(accounts[older.id], accounts[newer.id]):
+            if both_stay and not are_both_kept(accounts[older.id], accounts[newer.id]):
                 yield older, newer
 
     def conflicts(self, going: Collection[str]) -> list[tuple[str, str]]:
@@ -192,7 +192,7 @@ def contradicts(older: Lesson, newer: Lesson, cited: Mapping[str, Citation]) -> 
     return _are_opposed(_entry(older, cited), _entry(newer, cited))
 
 
-def could_meet(paths: Collection[str], other_paths: Collection[str]) -> bool:
+def paths_may_overlap(paths: Collection[str], other_paths: Collection[str]) -> bool:
     """Whether two lessons' paths may have a file in common. A lesson without paths is about every file."""
     if not paths or not other_paths:
         return True
@@ -305,7 +305,7 @@ def _may_apply_together(one: _Entry, other: _Entry) -> bool:
     """Whether both could apply to one task. Opposite rules for different folders or situations are no conflict."""
     if one.when and other.when and one.when != other.when:
         return False
-    return could_meet(one.paths, other.paths)
+    return paths_may_overlap(one.paths, other.paths)
 
 
 # Merging two duplicates.
@@ -336,7 +336,7 @@ def _merged(keeper: Lesson, duplicate: Lesson, state: State, economy: Economy) -
 
 def _person_keeps_apart(keeper: Account, duplicate: Account) -> bool:
     was_parted = keeper.kept_apart and duplicate.created <= keeper.changed
-    return duplicate.pinned or duplicate.kept_apart or was_parted or resolved(keeper, duplicate)
+    return duplicate.pinned or duplicate.kept_apart or was_parted or are_both_kept(keeper, duplicate)
 
 
 def _can_stand_in(keeper: Lesson, duplicate: Lesson, economy: Economy) -> bool:

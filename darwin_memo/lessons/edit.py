@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import is_glob, matcher
-from darwin_memo.ledger.flags import unapproved
+from darwin_memo.ledger.flags import unapproved_flags
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import cues_of, short
 from darwin_memo.lessons.add import append_lesson
 from darwin_memo.lessons.decide import eligible_account, new_decision
-from darwin_memo.lessons.draft import Draft, draft, screen
+from darwin_memo.lessons.draft import Draft, make_draft, screen_lesson
 from darwin_memo.lessons.lineage import lineage
 from darwin_memo.lessons.review import edit_draft, find_draft, view_draft
 from darwin_memo.lessons.views import LessonView, Viewer
@@ -43,12 +43,14 @@ def edit(
         old = Viewer(tx).lesson(eligible_account(tx, "edit", lesson).id)
         new = _apply_changes(old, text, when, kind, paths, cues)
         saved = _write_version(tx, old, new)
-    for warning in shallow_globs(store, saved):
+    for warning in shallow_glob_warnings(store, saved):
         store.tell(warning)
     return saved
 
 
-def with_cues(store: Store, lesson: str, paths: Sequence[str], origin: str, **cues: Sequence[str] | None) -> Draft:
+def draft_with_cues(
+    store: Store, lesson: str, paths: Sequence[str], origin: str, **cues: Sequence[str] | None
+) -> Draft:
     """Drafts a lesson's next version, with these cues and the same text. Without `paths` it keeps its own."""
     with store.transaction() as tx:
         account = tx.state.follow(tx.lesson_id(lesson))
@@ -58,7 +60,7 @@ def with_cues(store: Store, lesson: str, paths: Sequence[str], origin: str, **cu
     if not paths and not any(cues.values()):
         raise MemoError(f"Give {short(old.id)} a new text, or else paths or a pattern.")
     paths = paths or old.paths
-    return draft(old.text, when=old.when, kind=old.kind, paths=paths, origin=origin, source=old.source, **cues)
+    return make_draft(old.text, when=old.when, kind=old.kind, paths=paths, origin=origin, source=old.source, **cues)
 
 
 def imported_rules(store: Store) -> list[tuple[LessonView, bool]]:
@@ -81,7 +83,7 @@ def imported_rules(store: Store) -> list[tuple[LessonView, bool]]:
         return rows
 
 
-def shallow_globs(store: Store, lesson: LessonView) -> list[str]:
+def shallow_glob_warnings(store: Store, lesson: LessonView) -> list[str]:
     """A warning for each of a lesson's globs that misses files in deeper folders.
 
     In .gitignore `*.py` reaches into folders, so people expect it to here.
@@ -124,7 +126,7 @@ def _apply_changes(
     for name, value in changes.items():
         if value is not None:
             fields[name] = value
-    new = draft(**fields, kind=kind or old.kind, source=old.source)
+    new = make_draft(**fields, kind=kind or old.kind, source=old.source)
     if new.text == old.text:
         new = replace(new, origin=old.origin)
     same_wording = (new.text, new.when, new.kind, new.paths) == (old.text, old.when, old.kind, old.paths)
@@ -135,13 +137,13 @@ def _apply_changes(
 
 def _write_version(tx: Transaction, old: LessonView, new: Draft) -> LessonView:
     # Whoever edits a held or suspicious lesson has reviewed it.
-    is_reviewed = old.status == "held" or screen(old)
-    hold_reason = None if is_reviewed else screen(new)
+    is_reviewed = old.status == "held" or screen_lesson(old)
+    hold_reason = None if is_reviewed else screen_lesson(new)
     version = append_lesson(
         tx, new, held=hold_reason, replaces=old.id, derived=old.derived or None, amended=new.text == old.text
     )
     account = tx.account(version.id)
-    if unapproved(version, account) and not version.check_waits:
+    if unapproved_flags(version, account) and not version.check_waits:
         tx.append(new_decision(tx, "approve", account, "they wrote its check"))
     return Viewer(tx).lesson(version.id)
 

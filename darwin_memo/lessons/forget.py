@@ -41,7 +41,7 @@ from darwin_memo.store.codec import RECORD_PATH, id_of, is_erased, lesson_path
 from darwin_memo.store.erasure import erase_adapters
 from darwin_memo.store.folder import Store
 from darwin_memo.store.keyring import destroy_keys
-from darwin_memo.store.scan import remains
+from darwin_memo.store.scan import readable_text
 from darwin_memo.store.transaction import Transaction
 
 # What stands in an event in place of an erased reason or note.
@@ -155,7 +155,7 @@ def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
 
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
         keys = destroy_keys(family)
-        adapters = erase_adapters(store.kept, lambda lesson_id: lesson_id in family)
+        adapters = erase_adapters(store.shared_folder, lambda lesson_id: lesson_id in family)
         _remove_merged_copies(tx, family)
         erase(store, tx, family)
 
@@ -209,10 +209,10 @@ def erase(store: Store, tx: Transaction, lessons: list[str]) -> None:
     if leaves:
         tx.append(Forgetting(**tx.stamp(), lessons=leaves, rules=tuple(sorted(rule_hashes)) or None))
     for lesson_id in lessons:
-        tx.erase(lesson_id, remains_of(store, lesson_id))
+        tx.erase(lesson_id, erased_lesson_content(store, lesson_id))
 
 
-def remains_of(store: Store, lesson: str) -> bytes:
+def erased_lesson_content(store: Store, lesson: str) -> bytes:
     """What to leave in a forgotten lesson's file.
 
     `{}` passes a JSON check. But where two branches each add the file, git merges only an empty one cleanly.
@@ -230,7 +230,7 @@ def remains_of(store: Store, lesson: str) -> bytes:
     return b"{}\n"
 
 
-def erased_file(body: bytes) -> bytes:
+def erased_event_content(body: bytes) -> bytes:
     """An event's file without its text. Fields that only a newer release knows stay as they are."""
     record = codec.decode(body)
     before = msgspec.to_builtins(record)
@@ -255,7 +255,7 @@ def phrases_of(texts: Sequence[str]) -> list[str]:
     return sorted(phrases)
 
 
-def holding(store: Store, phrases: Sequence[str], commit: str | None = None) -> list[str]:
+def files_with_phrases(store: Store, phrases: Sequence[str], commit: str | None = None) -> list[str]:
     """The files of the work tree that hold one of the phrases; or those of a commit, as COMMIT:PATH.
 
     The phrases go in on stdin, where other users of this machine cannot list them.
@@ -384,7 +384,7 @@ def _erase_events(store: Store, tx: Transaction, events: Sequence[str]) -> list[
         (body,) = tx.db.execute("SELECT body FROM records WHERE id = ?", (event,)).fetchone()
         record = codec.decode(body)
         path = codec.path_of(record)
-        tx.append_files({path: erased_file(body)})
+        tx.append_files({path: erased_event_content(body)})
         if isinstance(record, Settlement | Abstention):
             leftovers += _delete_attempts(store, record.tickets)
         if event in anchored:
@@ -456,7 +456,7 @@ def _holds_places_of_findings(tick: Tick, lesson_ids: set[str]) -> bool:
 
 def _left_in_damaged_records(store: Store, tx: Transaction, phrases: Sequence[str]) -> Iterator[Leftover]:
     for path in tx.faults():
-        if _holds_any(remains(store.root / path), phrases):
+        if _holds_any(readable_text(store.root / path), phrases):
             advice = "A damaged record holds the same words. Mend or forget it."
             yield Leftover("file", f"{store.root.name}/{path}", False, advice)
 
@@ -482,7 +482,7 @@ def _withdraw_from_blocks(store: Store, lessons: Sequence[LessonView]) -> Iterat
 def _left_in_work_tree(store: Store, phrases: Sequence[str]) -> Iterator[Leftover]:
     """Outside a rendered block, the work tree is the user's to edit."""
     if phrases:
-        for name in holding(store, phrases):
+        for name in files_with_phrases(store, phrases):
             yield Leftover("file", name, False, "It holds the same words. Edit it by hand.")
 
 
@@ -496,12 +496,12 @@ def _delete_trial_logs(store: Store, phrases: Sequence[str]) -> Iterator[Leftove
 
 
 def _left_in_history(store: Store, lesson_ids: set[str], phrases: Sequence[str]) -> Iterator[Leftover]:
-    from darwin_memo.optional.history.archive import all_notes, has_history, opened
+    from darwin_memo.optional.history.archive import all_notes, has_history, open_archive
 
     roles = {note.id: "note" for note in all_notes(store) if lesson_ids.intersection(note.lessons)}
-    if has_history(store) or (store.kept / "notes").exists():
+    if has_history(store) or (store.shared_folder / "notes").exists():
         try:
-            with opened(store) as archive:
+            with open_archive(store) as archive:
                 for phrase in phrases:
                     for message in archive.select("instr(lower(text), ?)", phrase):
                         roles[message.id] = message.role

@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger import hashing, reasons
 from darwin_memo.ledger.economy import upkeep_step
-from darwin_memo.ledger.flags import flags, unapproved
+from darwin_memo.ledger.flags import flags, unapproved_flags
 from darwin_memo.ledger.records import NEWEST_FORMAT, Lesson, Settlement
 from darwin_memo.ledger.state import Status, Step
 from darwin_memo.lessons.review import find_draft, open_drafts, view_draft
@@ -119,7 +119,11 @@ def review(store: Store) -> list[LessonView]:
         viewer = Viewer(tx)
         waiting = []
         for lesson, account in tx.lessons():
-            if account.status == "held" or flags(account, tx.state, tx.config.economy) or unapproved(lesson, account):
+            if (
+                account.status == "held"
+                or flags(account, tx.state, tx.config.economy)
+                or unapproved_flags(lesson, account)
+            ):
                 waiting.append(viewer.view(lesson, account))
         for local_draft in open_drafts(store, tx):
             waiting.append(view_draft(local_draft))

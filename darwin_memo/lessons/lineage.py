@@ -53,14 +53,14 @@ class Lineage(NamedTuple):
         """The newest version in the file's own words."""
         text_hash = self.mirror.text
         for version in self.versions:
-            if key(version.text) == text_hash:
+            if rule_hash(version.text) == text_hash:
                 return version
         return self.base
 
     @property
     def away(self) -> bool:
         """Whether it was removed without a person's word against it, so that its file can bring it back."""
-        return self.account.is_away
+        return self.account.can_return_with_rule
 
     @property
     def refused(self) -> bool:
@@ -126,28 +126,33 @@ def lost_its_pin(tx: Transaction, versions: Sequence[str]) -> bool:
 
 
 def mirror_of(rule: Draft | Lesson, via: str) -> Mirror:
-    return Mirror(via=via, text=key(rule.text), when=key(rule.when or ""), paths=key(" ".join(sorted(rule.paths))))
+    return Mirror(
+        via=via,
+        text=rule_hash(rule.text),
+        when=rule_hash(rule.when or ""),
+        paths=rule_hash(" ".join(sorted(rule.paths))),
+    )
 
 
-def key(text: str) -> str:
+def rule_hash(text: str) -> str:
     """A short hash of a text, to which wrapping, indentation and the marks of a list make no difference."""
     unwrapped = " ".join(_BULLET.sub("", text).split())
     return f"{zlib.crc32(unwrapped.encode()):08x}"
 
 
-def words(text: str) -> list[str]:
+def rule_words(text: str) -> list[str]:
     return _WORD.findall(_BULLET.sub("", text).lower())
 
 
-def spelled(text: str) -> str:
+def spaced_words(text: str) -> str:
     """A text's words with a space on both sides of each, so that `in` finds only whole words."""
-    return f" {' '.join(words(text))} "
+    return f" {' '.join(rule_words(text))} "
 
 
-def stands_in(text: str, file: str) -> bool:
+def appears_in(text: str, file: str) -> bool:
     """Whether a file's words, as `spelled` gives them, hold each line of a text, however that was cut from it."""
     for line in text.split("\n"):
-        line_words = spelled(line)
+        line_words = spaced_words(line)
         if line_words.strip() and line_words not in file:
             return False
     return True

@@ -18,12 +18,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.ledger.flags import contradicted, resolved
+from darwin_memo.ledger.flags import are_both_kept, contradicted
 from darwin_memo.ledger.records import Decision, Lesson, short
 from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import plain, text_key
 from darwin_memo.lessons.draft import Draft
-from darwin_memo.lessons.duplicates import could_meet
+from darwin_memo.lessons.duplicates import paths_may_overlap
 from darwin_memo.lessons.relation import Claim, relate
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search import model_files
@@ -123,7 +123,7 @@ class TextVectors:
                 return load_model(files)
         return None
 
-    def of(self, text: str) -> "Vectors | None":
+    def vector_of(self, text: str) -> "Vectors | None":
         if not self.model or not self.model.reads(text):
             return None
         import numpy as np
@@ -162,7 +162,7 @@ class _Judge:
 
     def compare(self, older: Wording, newer: Wording) -> tuple[Likeness, float] | None:
         """Lessons about different folders are no pair, and opposite ones for different situations only look alike."""
-        if not could_meet(older.paths, newer.paths):
+        if not paths_may_overlap(older.paths, newer.paths):
             return None
         relation = relate(self._claim(older.text), self._claim(newer.text))
         if relation == "duplicate":
@@ -183,7 +183,7 @@ def text_pairs(texts: Sequence[Wording], model: str) -> list[TextPair]:
     It needs no store, and writes and downloads nothing.
     """
     vectors = TextVectors(model, _MAX_EMBEDDING_SECONDS)
-    return _without_redundant_pairs(_open_pairs(texts, vectors.of))
+    return _without_redundant_pairs(_open_pairs(texts, vectors.vector_of))
 
 
 def store_pairs(store: Store, seconds: float = _MAX_EMBEDDING_SECONDS, *, of: str | None = None) -> list[Pair]:
@@ -200,7 +200,7 @@ def store_pairs(store: Store, seconds: float = _MAX_EMBEDDING_SECONDS, *, of: st
         if model:
             with suppress(sqlite3.Error, OSError):
                 vectors.load(lesson_vectors(store), model)
-    pairs = _open_pairs(texts, vectors.of, flagged)
+    pairs = _open_pairs(texts, vectors.vector_of, flagged)
     if model and vectors.new_vectors:
         # The lessons are read again, since one may have been forgotten meanwhile.
         with store.transaction() as tx, suppress(sqlite3.Error, OSError):
@@ -214,14 +214,14 @@ def store_pairs(store: Store, seconds: float = _MAX_EMBEDDING_SECONDS, *, of: st
     return [Pair(lessons[pair.earlier].id, lessons[pair.later].id, pair.relation, pair.closeness) for pair in pairs]
 
 
-def looking_like(store: Store, identifier: str) -> list[LookAlike]:
+def find_look_alikes(store: Store, identifier: str) -> list[LookAlike]:
     """The few active lessons that are most like this one, apart from one that it is to replace or to stay beside."""
     with store.transaction() as tx:
         lesson = tx.get(Lesson, identifier)
         own = _wording(tx, lesson)
         others = _nearest_active(tx, lesson, own.paths)
     vectors = TextVectors(personal(store).model, _MAX_EMBEDDING_SECONDS)
-    judge = _Judge(vectors.of, _ALIKE_WHEN_ADDING)
+    judge = _Judge(vectors.vector_of, _ALIKE_WHEN_ADDING)
     look_alikes = []
     for other_id, other in others.items():
         verdict = judge.compare(other, own)
@@ -268,7 +268,7 @@ def just_added(store: Store, tx: Transaction, draft: Draft) -> Lesson | None:
     twins = []
     for number in list(islice(candidates, _MAX_READ_TO_DROP)):
         lesson = index.lesson(number)
-        if plain(lesson.text) == plain(draft.text) and could_meet(lesson.paths, draft.paths):
+        if plain(lesson.text) == plain(draft.text) and paths_may_overlap(lesson.paths, draft.paths):
             twins.append(lesson)
     # Those with the very same paths first, and then the newest.
     twins.sort(key=lambda twin: (set(twin.paths) != set(draft.paths), -twin.seq))
@@ -354,7 +354,7 @@ def _person_kept_both(one: Account | None, other: Account | None, relation: Like
     if one is None or other is None:
         return False
     both_confirmed = other.id in one.excused and one.id in other.excused
-    return resolved(one, other) or both_confirmed or (other.kept_apart and relation == "duplicate")
+    return are_both_kept(one, other) or both_confirmed or (other.kept_apart and relation == "duplicate")
 
 
 def _without_redundant_pairs(pairs: Sequence[TextPair]) -> list[TextPair]:
@@ -381,7 +381,7 @@ def _nearest_active(tx: Transaction, lesson: Lesson, paths: Sequence[str]) -> di
             continue
         other = _wording(tx, tx.get(Lesson, other_id))
         read += 1
-        if could_meet(other.paths, paths):
+        if paths_may_overlap(other.paths, paths):
             nearest[other_id] = other
         if len(nearest) == _MAX_COMPARED or read == _MAX_READ:
             break

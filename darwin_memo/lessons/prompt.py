@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from darwin_memo.base.text import edited, printable
-from darwin_memo.ledger.flags import FOR_PEOPLE
+from darwin_memo.base.text import edited_contents, printable
+from darwin_memo.ledger.flags import FLAGS_FOR_PEOPLE
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
 from darwin_memo.lessons.views import LessonView
@@ -45,7 +45,7 @@ def fenced(
 ) -> str:
     """Lessons for a prompt. `omitted` more did not fit, and `why` says by id what brought each."""
     why = why or {}
-    entries = [entry(lesson, why.get(lesson.id)) for lesson in lessons]
+    entries = [lesson_entry(lesson, why.get(lesson.id)) for lesson in lessons]
     return f"{_fence(CAUTION, 'lessons', entries, omitted)}\n{closing}".rstrip()
 
 
@@ -54,7 +54,7 @@ def fenced_history(entries: Iterable[str], omitted: int) -> str:
     return _fence(HISTORY_CAUTION, "history", indented, omitted)
 
 
-def entry(lesson: LessonView, why: str | None = None) -> str:
+def lesson_entry(lesson: LessonView, why: str | None = None) -> str:
     """One lesson as an agent reads it: its id, text and first paths, and then its remarks."""
     mark = "" if lesson.vouched else "(An agent's note) "
     headline = f"[{short(lesson.id)}] {mark}{lesson.text}"
@@ -77,7 +77,7 @@ def remarks(lesson: LessonView) -> list[str]:
     for old, new in lesson.moved.items():
         lines.append(f"Moved: {old} is now {new}")
     for flag in lesson.flags:
-        if flag.kind not in FOR_PEOPLE:
+        if flag.kind not in FLAGS_FOR_PEOPLE:
             lines.append(f"Caution: {flag.reason}")
     return lines
 
@@ -102,7 +102,7 @@ def block_text(lessons: Sequence[LessonView], more: int | None, max_bytes: int |
 
 
 def block_entry(lesson: LessonView) -> str:
-    lines = [line.rstrip() for line in entry(lesson).split("\n") if line.strip()]
+    lines = [line.rstrip() for line in lesson_entry(lesson).split("\n") if line.strip()]
     return "- " + _escaped("\n".join(lines)) + "\n"
 
 
@@ -112,7 +112,7 @@ def has_block(source: str) -> bool:
     return block is not None and _SIGNATURE in block[0]
 
 
-def limit_in(source: str) -> int | None:
+def block_max_bytes(source: str) -> int | None:
     """The `max_bytes` with which a file's block was written."""
     block = BLOCK.search(source)
     if block is None:
@@ -154,7 +154,7 @@ def withdraw(store: Store, path: Path, lessons: Sequence[LessonView]) -> bool:
     def without_entries(source: str) -> str:
         return BLOCK.sub(lambda block: entries.sub("", block[0]), source)
 
-    content = edited(path, store.git.top, without_entries)
+    content = edited_contents(path, store.git.top, without_entries)
     if content is None:
         return False
     replace_file(path.resolve(), content)

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.records import Action, Decision, Learning, Lesson, cues_of, order, short
 from darwin_memo.ledger.state import Status
-from darwin_memo.lessons.add import new_lesson, precedent
-from darwin_memo.lessons.draft import Draft, draft, screen
+from darwin_memo.lessons.add import find_precedent, new_lesson
+from darwin_memo.lessons.draft import Draft, make_draft, screen_lesson
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import LocalDraft
@@ -89,9 +89,11 @@ def decide_draft(store: Store, tx: Transaction, local: LocalDraft, action: Actio
     tx.afterwards.append(lambda: store.drafts.put(local.id, decided))
     if action != "approve":
         return view_draft(decided)
-    ready = draft(local.text, when=local.when, kind=local.kind, paths=local.paths, origin=local.origin, source="notes")
+    ready = make_draft(
+        local.text, when=local.when, kind=local.kind, paths=local.paths, origin=local.origin, source="notes"
+    )
     ready = replace(ready, on_error=local.on_error or None)
-    existing, _ = precedent(tx, ready)
+    existing, _ = find_precedent(tx, ready)
     if existing is None:
         tx.append(replace(new_lesson(tx, ready), id=local.id))
     return Viewer(tx).lesson(existing or local.id)
@@ -130,7 +132,7 @@ def waiting_proposals(tx: Transaction) -> dict[str, str | None]:
         for lesson_id in run.proposed:
             account = tx.state.follow(lesson_id)
             if account and account.status == "held":
-                proposals[account.id] = screen(tx.get(Lesson, account.id))
+                proposals[account.id] = screen_lesson(tx.get(Lesson, account.id))
     return proposals
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from darwin_memo.base.text import calendar_day
 from darwin_memo.ledger.state import Account, State
 from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.search.embed import finish_later, lesson_vectors, meaning_at_hand
+from darwin_memo.search.embed import available_meaning, index_in_background, lesson_vectors
 from darwin_memo.search.ranking import Explanation, Meaning, Scope, check_query, rank
 from darwin_memo.search.words import LessonIndex
 from darwin_memo.store.folder import Store
@@ -95,11 +95,11 @@ class _Candidates:
             return []
         numbers = []
         for paths in self._index.scopes():
-            if scope.names(paths):
+            if scope.specific_match(paths):
                 with_these_paths = self._index.with_scope(paths)[:_MAX_SCOPED_CANDIDATES]
                 numbers += [number for number in with_these_paths if self.allows(number)]
         for citation in self._state.cited.values():
-            if scope.names(list(citation.moved.values())):
+            if scope.specific_match(list(citation.moved.values())):
                 number = self._index.number(citation.lesson)
                 if number and self.allows(number):
                     numbers.append(number)
@@ -116,7 +116,7 @@ def search(
     as_of: str | None = None,
 ) -> list[Found]:
     check_query(text, paths, limit)
-    meaning = meaning_at_hand(store, lesson_vectors(store))
+    meaning = available_meaning(store, lesson_vectors(store))
     with store.view(calendar_day(as_of)) as tx:
         ranking = ranked(store, tx, text, paths, meaning, limit, filters)
         viewer = Viewer(tx)
@@ -127,7 +127,7 @@ def search(
         return results
 
 
-def left_out(
+def count_removed_matches(
     store: Store,
     text: str,
     *,
@@ -173,7 +173,7 @@ def ranked(
         # The files' names find a lesson that quotes them, but dilute the match of one that does not.
         _keep_better_scores(scores, rank_for(text).found, candidates, scope)
     if ranking.unembedded:
-        finish_later(store)
+        index_in_background(store)
     if index.has_scopes() or about_files:
         for number, explanation in scores.items():
             if lesson_paths := candidates.paths_of(number):
@@ -187,7 +187,7 @@ def _keep_better_scores(
     """Raises `scores` to the other scores, except for lessons that are about other files than the query is."""
     for number, explanation in other_scores.items():
         lesson_paths = candidates.paths_of(number)
-        if lesson_paths and not scope.meets(lesson_paths):
+        if lesson_paths and not scope.overlaps(lesson_paths):
             continue
         if number not in scores or explanation.relevance > scores[number].relevance:
             scores[number] = explanation

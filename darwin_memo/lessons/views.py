@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger import credit, reasons
 from darwin_memo.ledger.economy import ticks_left
-from darwin_memo.ledger.flags import Flag, flags, unapproved
+from darwin_memo.ledger.flags import Flag, flags, unapproved_flags
 from darwin_memo.ledger.records import Abstention, Kind, Lesson, Origin, Standing, cues_of
-from darwin_memo.ledger.room import Hold, awaiting, hold
+from darwin_memo.ledger.room import Hold, awaited_lessons, what_holds
 from darwin_memo.ledger.state import Account, Status, TicketState, TicketStatus
 from darwin_memo.lessons.lineage import is_rule
 from darwin_memo.store.transaction import Transaction
@@ -106,7 +106,7 @@ class Viewer:
     @cached_property
     def _awaited(self) -> set[str]:
         """The ids of the lessons whose removal a pending ticket holds off."""
-        return awaiting(self._tx.pending(), self._tx.state)
+        return awaited_lessons(self._tx.pending(), self._tx.state)
 
     def lesson(self, identifier: str) -> LessonView:
         return self.view(self._tx.get(Lesson, identifier), self._tx.account(identifier))
@@ -117,7 +117,7 @@ class Viewer:
         if account.energy > economy.cap:
             account = replace(account, energy=economy.cap)
         awaited = account.energy == 0 and lesson.id in self._awaited
-        held_by = hold(lesson, account, state.totals, is_rule=is_rule(self._tx, lesson))
+        held_by = what_holds(lesson, account, state.totals, is_rule=is_rule(self._tx, lesson))
         left = ticks_left(account, economy)
         if left is not None and account.energy == 0 and held_by == "nothing":
             left = 1
@@ -136,7 +136,7 @@ class Viewer:
             status=account.status,
             energy=round(account.energy, 9),
             pinned=account.pinned,
-            reason=reasons.retention(lesson, account, state.totals, economy, awaited, held_by),
+            reason=reasons.explain_status(lesson, account, state.totals, economy, awaited, held_by),
             ticks_left=left,
             held_by=held_by,
             checks=CheckView(checks.applied, checks.caught, checks.overruled, checks.reminds),
@@ -151,7 +151,7 @@ class Viewer:
             broke=account.broke,
             disputed=account.disputed > 0,
             successor=account.successor,
-            flags=[*flags(account, state, economy), *unapproved(lesson, account)],
+            flags=[*flags(account, state, economy), *unapproved_flags(lesson, account)],
             moved=citation.moved if citation else {},
             derived=lesson.derived or (),
             replaces=account.replaces,

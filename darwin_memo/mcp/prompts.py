@@ -5,7 +5,7 @@ from typing import Any
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.learn.agent import read_answer
-from darwin_memo.learn.run import Reading, conclude, read_history
+from darwin_memo.learn.run import Reading, read_history, verify_and_hold
 from darwin_memo.lessons.edit import imported_rules
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.llm import without_secret_values
@@ -78,7 +78,7 @@ class Learner:
         except MemoError:
             raise MemoError("Give `text` as JSON Lines, with `text` and `evidence` in each object.") from None
         store, reading = self._shown
-        learned = conclude(store, reading, suggestions)
+        learned = verify_and_hold(store, reading, suggestions)
         proposals = []
         for proposal in learned.proposals:
             fields = {name: getattr(proposal, name) for name in _PROPOSAL_FIELDS}

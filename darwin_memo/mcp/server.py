@@ -25,20 +25,20 @@ from msgspec.structs import replace
 from darwin_memo import __version__
 from darwin_memo.agents.clients import is_agent
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import printable, within
+from darwin_memo.base.text import cut_to_tokens, printable
 from darwin_memo.ledger.records import CUES, Kind, cues_of, short
 from darwin_memo.lessons import inspect, lookalikes
-from darwin_memo.lessons.draft import draft
-from darwin_memo.lessons.edit import with_cues
+from darwin_memo.lessons.draft import make_draft
+from darwin_memo.lessons.edit import draft_with_cues
 from darwin_memo.lessons.prompt import CAUTION, HISTORY_CAUTION, fenced_history
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.mcp import prompts
 from darwin_memo.rules.live import LiveStore
-from darwin_memo.serving.brief import why
+from darwin_memo.serving.brief import explain_lesson
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import amend, tickets
 from darwin_memo.tasks.query import query
-from darwin_memo.tasks.saving import Compared, add_lesson
+from darwin_memo.tasks.saving import SavedLesson, add_lesson
 from darwin_memo.tasks.tickets import Caller
 
 # Codex shows its model the first line alone, so that has to do by itself.
@@ -154,7 +154,7 @@ def build_server(place: Path | None) -> MCPServer:
             if drop:
                 if replaces:
                     raise MemoError("Give `drop` to take your lesson back, or `replaces` to keep it, but not both.")
-                dropped = lookalikes.drop(store, draft(text, paths=paths or ()))
+                dropped = lookalikes.drop(store, make_draft(text, paths=paths or ()))
                 return _reply({"id": dropped.id, "status": dropped.status, "reason": dropped.reason})
             cues = {
                 "on_code": on_code,
@@ -165,9 +165,9 @@ def build_server(place: Path | None) -> MCPServer:
                 "needs_run": needs_run,
             }
             if replaces and not text.strip():
-                lesson = with_cues(store, replaces, paths or (), origin, **cues)
+                lesson = draft_with_cues(store, replaces, paths or (), origin, **cues)
             else:
-                lesson = draft(text, when=when, kind=kind, paths=paths or (), origin=origin, source=None, **cues)
+                lesson = make_draft(text, when=when, kind=kind, paths=paths or (), origin=origin, source=None, **cues)
             added = add_lesson(store, lesson, replaces)
         return _reply_to_add(context, added, origin)
 
@@ -336,7 +336,7 @@ def _query(store: Store, text: str, caller: Caller, paths: Sequence[str]) -> Cal
     return _reply(fields, reply_text)
 
 
-def _reply_to_add(context: Context, added: Compared, origin: str) -> CallToolResult:
+def _reply_to_add(context: Context, added: SavedLesson, origin: str) -> CallToolResult:
     shown = added
     if added.duplicate and added.status == "held":  # A held duplicate is someone else's text.
         shown = replace(added, **_WITHHELD)
@@ -359,7 +359,7 @@ def _reply_to_add(context: Context, added: Compared, origin: str) -> CallToolRes
 
 
 def _explain_lesson(store: Store, lesson: str) -> CallToolResult:
-    explanation = why(store, lesson)
+    explanation = explain_lesson(store, lesson)
     # Text that is held, or was turned down, must not reach an agent this way either.
     was_ever_active = any(step.status == "active" and step.lesson == explanation.id for step in explanation.history)
     if was_ever_active:
@@ -406,7 +406,7 @@ def _look_up_history(store: Store, words: str | None, date: str | None, identifi
         entries.append(f"[{short(sitting.id)}] {sitting.start[:16]}, {sitting.messages} messages: {sitting.opening}")
     messages = []
     for message, excerpt in excerpts:
-        text = within(excerpt, _MAX_MESSAGE_TOKENS)
+        text = cut_to_tokens(excerpt, _MAX_MESSAGE_TOKENS)
         messages.append({"id": message.id, "at": message.at, "role": message.role, "text": text})
         entries.append(f"[{short(message.id)}] {message.at[:16]} {message.role}: {text}")
     fields = msgspec.to_builtins(

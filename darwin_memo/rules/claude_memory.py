@@ -10,10 +10,10 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import LABEL_LIMIT, TEXT_LIMIT, mask
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.ledger.wording import text_key
-from darwin_memo.lessons.draft import Arrival, Draft, draft
+from darwin_memo.lessons.draft import Draft, ImportedDraft, make_draft
 from darwin_memo.rules.discovery import is_ignored
 from darwin_memo.rules.formats import blamed_on, read_rule_text
-from darwin_memo.rules.rule_files import description_in, own_text, read_rules, split_front_matter
+from darwin_memo.rules.rule_files import description_in, read_rules, split_front_matter, without_rendered_block
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
 from darwin_memo.store.transaction import Transaction
@@ -36,7 +36,7 @@ class Notes(Struct):
     `identities` say, by a draft's source and text, which note it is, so that it is known again after a rewording.
     """
 
-    arrivals: list[Arrival] = []
+    arrivals: list[ImportedDraft] = []
     identities: dict[tuple[str | None, str], str] = {}
     files: list[str] = []
     personal: list[str] = []
@@ -50,7 +50,7 @@ class OfferedNotes:
 
     def __init__(self, store: Store, tx: Transaction, identities: Mapping[tuple[str | None, str], str]) -> None:
         self._hashes = {note: text_key(identity) for note, identity in identities.items()}
-        self._offered = JsonDir(store.kept, "offered", int, store.tell)
+        self._offered = JsonDir(store.shared_folder, "offered", int, store.tell)
         self._refused: set[int] = set()
         if identities:
             forgotten = tx.forgotten()
@@ -101,7 +101,7 @@ def read_memory(store: Store, files: Sequence[Path], with_personal: bool) -> Not
         return notes
     folders = _project_folders(store)
     for file in files:
-        source = own_text(read_rule_text(file))
+        source = without_rendered_block(read_rule_text(file))
         if file.name == _INDEX:
             source = _without_pointers(source, file.parent)
         name = _without_local_paths(file.name, folders)
@@ -112,7 +112,7 @@ def read_memory(store: Store, files: Sequence[Path], with_personal: bool) -> Not
         if shared != drafts:
             notes.personal.append(name)
         for note in shared:
-            notes.arrivals.append(Arrival(note, held=_HELD))
+            notes.arrivals.append(ImportedDraft(note, held=_HELD))
             # Claude Code rewrites a memory in its file, so the file says which it is.
             is_whole_file = name != _INDEX and len(drafts) == 1
             notes.identities[note.source, note.text] = name if is_whole_file else note.text
@@ -147,16 +147,16 @@ def _without_pointers(index: str, folder: Path) -> str:
 
 def _without_local_paths(text: str, project_folders: Sequence[Path]) -> str:
     """The text with paths into the project made relative, and without the name of any home folder."""
-    from darwin_memo.optional.history.transcripts import claude_folder, claude_name
+    from darwin_memo.optional.history.transcripts import claude_folder, claude_project_name
 
     for folder in sorted(project_folders, key=lambda folder: -len(str(folder))):
         path_start = rf"{re.escape(str(folder))}(?:/(?=[\w.])|(?![\w-]))"
         text = re.sub(path_start, lambda match: "" if match[0].endswith("/") else ".", text)
-        text = text.replace(claude_name(folder), "PROJECT")
+        text = text.replace(claude_project_name(folder), "PROJECT")
     for folder, name in ((claude_folder(), "~/.claude"), (Path.home(), "~")):
         if folder.name and folder.is_absolute():
             text = re.sub(rf"(?<![\w.-]){re.escape(str(folder))}(?![\w-])", name, text)
-            text = text.replace(f"{claude_name(folder)}-", "HOME-")
+            text = text.replace(f"{claude_project_name(folder)}-", "HOME-")
     return _ANY_HOME.sub("~", text)
 
 
@@ -169,14 +169,16 @@ def _drafts(file_text: str, name: str) -> list[Draft]:
     text = body.strip()
     if name != _INDEX and front_matter and len(text) <= TEXT_LIMIT:
         if text:
-            return [draft(text, when=description, kind=kind, origin="agent", source=source)]
+            return [make_draft(text, when=description, kind=kind, origin="agent", source=source)]
         if description:
-            return [draft(description, kind=kind, origin="agent", source=source)]
+            return [make_draft(description, kind=kind, origin="agent", source=source)]
         return []
     drafts = []
     for rule in read_rules(body, _INDEX):
         rule_kind = "preference" if _ABOUT_USER.search(rule.when or "") else kind
-        drafts.append(draft(rule.text, when=rule.when or description, kind=rule_kind, origin="agent", source=source))
+        drafts.append(
+            make_draft(rule.text, when=rule.when or description, kind=rule_kind, origin="agent", source=source)
+        )
     return drafts
 
 

@@ -13,7 +13,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
 from darwin_memo.lessons.lineage import RULE_FILE
 from darwin_memo.rules.formats import read_rule_text
-from darwin_memo.rules.rule_files import MARKDOWN, TEXT_ENDINGS, own_text, scope
+from darwin_memo.rules.rule_files import MARKDOWN, TEXT_ENDINGS, scope, without_rendered_block
 
 _CODE_OR_COMMENT = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,}).*?^[ \t]*\1|<!--.*?-->")
 _MENTION = re.compile(
@@ -173,7 +173,7 @@ def _combined(earlier: RuleFile, later: RuleFile) -> RuleFile:
 def _mentions(project: Path, file: RuleFile) -> Iterator[tuple[str, _Use]]:
     """The files that a rule file names outside its code blocks, each with what is to be done with it."""
     folder = os.path.dirname(file.name)
-    for paragraph in re.split(r"\n\s*\n", _CODE_OR_COMMENT.sub("", own_text(file.text))):
+    for paragraph in re.split(r"\n\s*\n", _CODE_OR_COMMENT.sub("", without_rendered_block(file.text))):
         for mention in _MENTION.finditer(paragraph):
             written = unquote(mention[mention.lastgroup or 0])
             if "://" in written or "\0" in written or len(written) > 250:

@@ -15,10 +15,19 @@ from msgspec.structs import replace
 
 from darwin_memo.base.text import one_line
 from darwin_memo.ledger.records import CUES, Action, Decision, Forgetting, Lesson, cues_of, has_check, has_cues, short
-from darwin_memo.ledger.wording import plain, same_capitals, twin_key
-from darwin_memo.lessons.add import new_lesson, precedent
-from darwin_memo.lessons.draft import Draft, distrust, screen
-from darwin_memo.lessons.lineage import Lineage, key, lineages, lost_its_pin, spelled, stands_in, was_served, words
+from darwin_memo.ledger.wording import duplicate_key, plain, same_capitals
+from darwin_memo.lessons.add import find_precedent, new_lesson
+from darwin_memo.lessons.draft import Draft, reason_to_hold, screen_lesson
+from darwin_memo.lessons.lineage import (
+    Lineage,
+    appears_in,
+    lineages,
+    lost_its_pin,
+    rule_hash,
+    rule_words,
+    spaced_words,
+    was_served,
+)
 from darwin_memo.lessons.relation import Claim
 from darwin_memo.rules.discovery import Unread
 from darwin_memo.rules.sources import Rule, Sources
@@ -79,7 +88,7 @@ class SeenDrafts:
         self._drafts: dict[str, list[Draft]] = {}
 
     def has(self, draft: Draft) -> bool:
-        twins = self._drafts.get(twin_key(draft.text, draft.paths), [])[-100:]
+        twins = self._drafts.get(duplicate_key(draft.text, draft.paths), [])[-100:]
         seen_whens = {plain(twin.when) for twin in twins if same_capitals(twin.text, draft.text)}
         return plain(draft.when) in seen_whens or bool(seen_whens and not draft.when)
 
@@ -87,7 +96,7 @@ class SeenDrafts:
         """Returns whether the draft is new."""
         if self.has(draft):
             return False
-        self._drafts.setdefault(twin_key(draft.text, draft.paths), []).append(draft)
+        self._drafts.setdefault(duplicate_key(draft.text, draft.paths), []).append(draft)
         return True
 
 
@@ -104,7 +113,7 @@ def follow(
 
     `roots` are the files and folders that a person is importing now. It is an error if one of those files is broken.
     """
-    discovered = sources.found(roots)
+    discovered = sources.find_files(roots)
     # An override is one person's, until it is added to git or named by itself.
     overrides = {file.name for file in discovered.files if file.name.endswith("AGENTS.override.md")}
     personal = sources.untracked(overrides - set(roots))
@@ -124,9 +133,9 @@ def follow(
     return Followed(follower.steps, follower.drafts, files, unread, unchanged=max(0, total - changed))
 
 
-def sentences(steps: Sequence[Step]) -> Iterator[str]:
+def describe_steps(steps: Sequence[Step]) -> Iterator[str]:
     """Describes the steps, the most important first. A lead-in that several lessons share is left out."""
-    shared_lines = lead_ins([step.text for step in steps], [])
+    shared_lines = shared_lead_ins([step.text for step in steps], [])
     kinds = list(_STEP_SENTENCES)
     ranked = sorted(steps, key=lambda step: (not step.check_waits, kinds.index(step.what)))
     for step in ranked[:_MAX_STEPS_LISTED]:
@@ -139,7 +148,7 @@ def sentences(steps: Sequence[Step]) -> Iterator[str]:
         yield f"Follow {len(steps) - _MAX_STEPS_LISTED:,} more changes in the rule files."
 
 
-def lead_ins(texts: Sequence[str], rules: Sequence[Rule]) -> set[str]:
+def shared_lead_ins(texts: Sequence[str], rules: Sequence[Rule]) -> set[str]:
     """The lines that open several of the texts, or of the rules. They would make all the items of a list look alike."""
     shared_lines: set[str] = set()
     for side in (set(texts), {rule.draft.text for rule in rules}):
@@ -275,7 +284,7 @@ class _Follower:
         file_words = self._sources.words_of(lesson.file)
         if file_words is not None:
             # Git ignores the file, so it counts on this machine only.
-            return self._provisional and not stands_in(lesson.as_written.text, file_words)
+            return self._provisional and not appears_in(lesson.as_written.text, file_words)
         # Notes, unlike rule files, may be deleted once they are imported.
         return lesson.versions[-1].kind == "decision" and self._sources.was_deleted(lesson.file)
 
@@ -294,10 +303,10 @@ class _Follower:
             draft = rule.draft
             repeats_removed = None
             if any(twin.id not in imported_ids for twin in self._tx.twins(draft.text, draft.paths)):
-                existing, repeats_removed = precedent(self._tx, draft, revives=False)
+                existing, repeats_removed = find_precedent(self._tx, draft, revives=False)
                 if existing is not None:
                     continue
-            held = distrust(draft) or hold_because or repeats_removed
+            held = reason_to_hold(draft) or hold_because or repeats_removed
             lesson = new_lesson(self._tx, draft, held=held, batch=self._batch)
             lesson = self._with_provisional_id(replace(lesson, rule=rule.mirror))
             new_lessons.append(lesson)
@@ -317,7 +326,7 @@ class _Follower:
             if state.accounts[lesson.head.id].status != "merged":
                 continue
             keeper = state.follow(lesson.head.id)
-            if keeper and (keeper.is_away or keeper.id in changed_ids):
+            if keeper and (keeper.can_return_with_rule or keeper.id in changed_ids):
                 self._decide("restore", lesson, f"it is still in {lesson.file}, unlike the rule that it repeated.")
                 self._report("returned", lesson.head, lesson.file)
 
@@ -361,10 +370,10 @@ def _rule_identity(lesson: Lineage) -> tuple[str, ...]:
 
 
 def _has_words_of(rule: Rule, lesson: Lesson) -> bool:
-    rule_text = spelled(rule.draft.text)
+    rule_text = spaced_words(rule.draft.text)
     if lesson.rule:
-        return rule_text == spelled(lesson.text)
-    return stands_in(lesson.text, rule_text)  # Release 0.1.0 cut a rule from its file with less around it.
+        return rule_text == spaced_words(lesson.text)
+    return appears_in(lesson.text, rule_text)  # Release 0.1.0 cut a rule from its file with less around it.
 
 
 def _pair(lessons: Sequence[Lineage], rules: Sequence[Rule]) -> tuple[dict[str, _Pair], list[Rule]]:
@@ -395,7 +404,7 @@ def _pair(lessons: Sequence[Lineage], rules: Sequence[Rule]) -> tuple[dict[str, 
     unpaired = [lesson for lesson in lessons if lesson.head.id not in pairs and not lesson.away]
     free_rules = [rule for rule in rules if not taken.has(rule.draft)]
     if unpaired and free_rules:
-        shared_lines = lead_ins([lesson.as_written.text for lesson in lessons], rules)
+        shared_lines = shared_lead_ins([lesson.as_written.text for lesson in lessons], rules)
         take(_rewordings(unpaired, free_rules, shared_lines))
     new_rules = [rule for rule in free_rules if taken.add(rule.draft)]
     return pairs, new_rules
@@ -431,7 +440,7 @@ def _rewordings(lessons: list[Lineage], rules: list[Rule], shared_lines: set[str
 def _own_words(text: str, shared_lines: set[str]) -> list[str]:
     *above, last = text.split("\n")
     own_lines = [line for line in above if line not in shared_lines]
-    return words("\n".join([*own_lines, last]))
+    return rule_words("\n".join([*own_lines, last]))
 
 
 def _closest_rules(lesson_words: list[str], rules_by_word: dict[str, list[int]]) -> list[int]:
@@ -461,7 +470,7 @@ def _has_parallel_edits(lesson: Lineage) -> bool:
         return False
     file_wordings = {version.rule.text for version in lesson.versions if version.rule}
     rivals = [version for version in lesson.versions if version.id in (lesson.account.overwrote, lesson.head.id)]
-    file_has_chosen = len(rivals) > 1 and all(key(version.text) in file_wordings for version in rivals)
+    file_has_chosen = len(rivals) > 1 and all(rule_hash(version.text) in file_wordings for version in rivals)
     return file_has_chosen or _with_all_edits(lesson) != lesson.head
 
 
@@ -489,8 +498,8 @@ def _next_version(tx: Transaction, lesson: Lineage, rule: Rule) -> Lesson:
     is_reworded = lesson.mirror.text != rule.mirror.text
     held = None
     # The version of a held lesson inherits its hold, and needs none of its own.
-    if lesson.account.status != "held" and (is_reworded or screen(draft) != screen(lesson.head)):
-        held = distrust(draft)
+    if lesson.account.status != "held" and (is_reworded or screen_lesson(draft) != screen_lesson(lesson.head)):
+        held = reason_to_hold(draft)
     replaced = head
     if is_reworded and lesson.as_written.text != head.text:
         # To the fold, a person's rewording is then an edit made in parallel, which it flags for review.
@@ -513,7 +522,7 @@ def _is_check_approved(tx: Transaction, lesson: Lineage, head: Lesson, text: str
 def _is_minor_rewording(old: str, new: str) -> bool:
     """Whether a rewording denies the same things, and keeps the quoted names and most of the words."""
     keeps_names = set(_QUOTED_NAME.findall(old)) <= set(_QUOTED_NAME.findall(new))
-    share = SequenceMatcher(None, words(old), words(new), autojunk=False).ratio()
+    share = SequenceMatcher(None, rule_words(old), rule_words(new), autojunk=False).ratio()
     return old == new or (_denied_words(old) == _denied_words(new) and keeps_names and share > 0.5)
 
 

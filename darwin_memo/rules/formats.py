@@ -22,7 +22,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import LABEL_LIMIT, mask
 from darwin_memo.base.text import decode_json, one_line
 from darwin_memo.ledger.records import CUES, ORIGINS, Origin, cues_of
-from darwin_memo.lessons.draft import Arrival, Draft, draft
+from darwin_memo.lessons.draft import Draft, ImportedDraft, make_draft
 from darwin_memo.rules.rule_files import MARKDOWN, read_rules
 from darwin_memo.store.codec import check_format
 
@@ -91,7 +91,7 @@ class _PeerEntry(Struct):
     pinned: bool = False
 
 
-def read_file(path: Path, name: str) -> tuple[list[Arrival], list[UnknownKey]]:
+def read_file(path: Path, name: str) -> tuple[list[ImportedDraft], list[UnknownKey]]:
     """Returns a file's lessons, which give `name` as their source, and its unknown keys, near misses first."""
     limit = _MAX_RULE_FILE_BYTES if path.suffix.lower() in MARKDOWN else _MAX_JSON_BYTES
     data = text.read_bytes(path, limit)
@@ -104,7 +104,7 @@ def read_file(path: Path, name: str) -> tuple[list[Arrival], list[UnknownKey]]:
         elif len(data) > _MAX_RULE_FILE_BYTES:
             raise MemoError(f"it is larger than a rule file's limit of {text.size(_MAX_RULE_FILE_BYTES)}")
         else:
-            arrivals = [Arrival(rule) for rule in read_rules(_decode_rule_text(data), name)]
+            arrivals = [ImportedDraft(rule) for rule in read_rules(_decode_rule_text(data), name)]
     unknown_keys = []
     for (key, near), lessons in key_counts.items():
         unknown_keys.append(UnknownKey(name, one_line(mask(key), 60), near, lessons))
@@ -148,7 +148,7 @@ def _decode_rule_text(data: bytes) -> str:
     return source
 
 
-def _from_json(source: str, name: str, key_counts: _KeyCounts) -> list[Arrival]:
+def _from_json(source: str, name: str, key_counts: _KeyCounts) -> list[ImportedDraft]:
     try:
         document = msgspec.json.decode(source)
     except msgspec.DecodeError:
@@ -167,7 +167,7 @@ def _from_json(source: str, name: str, key_counts: _KeyCounts) -> list[Arrival]:
     return _from_array(document["lessons"], key_counts)
 
 
-def _from_array(array: object, key_counts: _KeyCounts) -> list[Arrival]:
+def _from_array(array: object, key_counts: _KeyCounts) -> list[ImportedDraft]:
     arrivals = []
     for number, fields in enumerate(msgspec.convert(array, list[dict[str, Any]]), start=1):
         try:
@@ -177,7 +177,7 @@ def _from_array(array: object, key_counts: _KeyCounts) -> list[Arrival]:
     return arrivals
 
 
-def _from_lines(source: str, key_counts: _KeyCounts) -> list[Arrival]:
+def _from_lines(source: str, key_counts: _KeyCounts) -> list[ImportedDraft]:
     arrivals = []
     # Not splitlines(): a JSON string may hold U+2028 and its like unescaped.
     for number, line in enumerate(source.split("\n"), start=1):
@@ -189,7 +189,7 @@ def _from_lines(source: str, key_counts: _KeyCounts) -> list[Arrival]:
     return arrivals
 
 
-def _from_object(fields: dict[str, Any], key_counts: _KeyCounts) -> Arrival:
+def _from_object(fields: dict[str, Any], key_counts: _KeyCounts) -> ImportedDraft:
     for key, near in _unknown_keys(fields, _JsonLesson):
         if near == "text" and "text" not in fields:
             raise MemoError(f"there is no key `{key}`, and `text` is missing. Rename it")
@@ -198,17 +198,17 @@ def _from_object(fields: dict[str, Any], key_counts: _KeyCounts) -> Arrival:
     # Other tools' files use this field for other things.
     origin = str(lesson.origin) if lesson.origin in ORIGINS else "user"
     cues = {cue: getattr(lesson, cue) for cue in CUES}
-    return Arrival(_to_draft(lesson, origin, evidence=lesson.evidence, **cues))
+    return ImportedDraft(_to_draft(lesson, origin, evidence=lesson.evidence, **cues))
 
 
 def _to_draft(lesson: _JsonLesson | _ExportedLesson, origin: str, **lists: Iterable[str] | None) -> Draft:
     paths = lesson.paths or ()
-    return draft(
+    return make_draft(
         lesson.text, when=lesson.when, kind=lesson.kind, paths=paths, origin=origin, source=lesson.source, **lists
     )
 
 
-def _from_export(objects: list[dict[str, Any]], key_counts: _KeyCounts) -> list[Arrival]:
+def _from_export(objects: list[dict[str, Any]], key_counts: _KeyCounts) -> list[ImportedDraft]:
     """The active lessons come first. Old versions and merged duplicates stay behind, as does the history."""
     lessons = zip(msgspec.convert(objects, list[_ExportedLesson]), objects, strict=True)
     arrivals = []
@@ -222,12 +222,12 @@ def _from_export(objects: list[dict[str, Any]], key_counts: _KeyCounts) -> list[
         new = replace(new, unknown=lesson.unknown or None)
         held = "it was held in the store that it came from" if lesson.status == "held" else None
         is_removed = lesson.status == "removed"
-        arrivals.append(Arrival(new, energy=lesson.energy, pinned=lesson.pinned, removed=is_removed, held=held))
+        arrivals.append(ImportedDraft(new, energy=lesson.energy, pinned=lesson.pinned, removed=is_removed, held=held))
         _count_misspelled_keys(fields, _ExportedLesson, key_counts)
     return arrivals
 
 
-def _from_peer(document: dict[str, Any], name: str, key_counts: _KeyCounts) -> list[Arrival]:
+def _from_peer(document: dict[str, Any], name: str, key_counts: _KeyCounts) -> list[ImportedDraft]:
     arrivals = []
     for section in ("entries", "graveyard"):
         objects = document.get(section, [])
@@ -235,9 +235,9 @@ def _from_peer(document: dict[str, Any], name: str, key_counts: _KeyCounts) -> l
         for entry, fields in zip(msgspec.convert(objects, list[_PeerEntry], strict=False), objects, strict=True):
             origin = "agent" if "agent" in entry.sources else "user"
             source = f"{name}: {', '.join(entry.sources)}".rstrip(": ")[:LABEL_LIMIT]
-            new = draft(entry.answer, when=entry.question, origin=origin, source=source)
+            new = make_draft(entry.answer, when=entry.question, origin=origin, source=source)
             is_pinned = entry.pinned and not is_removed
-            arrivals.append(Arrival(new, energy=entry.energy, pinned=is_pinned, removed=is_removed))
+            arrivals.append(ImportedDraft(new, energy=entry.energy, pinned=is_pinned, removed=is_removed))
             _count_misspelled_keys(fields, _PeerEntry, key_counts)
     return arrivals
 

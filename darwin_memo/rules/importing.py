@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import is_within
-from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import Decision, Lesson, Record
 from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import plain
-from darwin_memo.lessons.add import new_lesson, precedent
-from darwin_memo.lessons.draft import Arrival, Draft, distrust, overreach
+from darwin_memo.lessons.add import find_precedent, new_lesson
+from darwin_memo.lessons.draft import Draft, ImportedDraft, reason_to_hold, reason_to_hold_agents_draft
 from darwin_memo.lessons.lineage import RULE_FILE, lineages, lost_its_pin, was_served
 from darwin_memo.rules.claude_memory import OfferedNotes, is_memory, memory_files, memory_folders, read_memory
 from darwin_memo.rules.discovery import IGNORED, Unread, is_ignored, rule_files_in, unignored_files
@@ -140,7 +140,7 @@ def undo_import(store: Store, paths: Sequence[Path] = (), *, dry_run: bool = Fal
         tx.withdraw()
         accounts = _imported_from(tx, names) if names else _last_import(tx)
         if not accounts:
-            raise MemoError(f"No lesson from {some(names) or 'an import'} is left, so there is nothing to undo.")
+            raise MemoError(f"No lesson from {first_few(names) or 'an import'} is left, so there is nothing to undo.")
         files = set()
         for account in accounts:
             if not dry_run:
@@ -245,15 +245,15 @@ def _source_name(store: Store, file: Path) -> str:
     return rule_file[2] if rule_file else file.name
 
 
-def _screened(arrival: Arrival, external: bool) -> Arrival:
+def _screened(arrival: ImportedDraft, external: bool) -> ImportedDraft:
     """The arrival, held for review if it is suspicious or external."""
     draft = arrival.draft
     if external:
         draft = replace(draft, origin="external")
-    return replace(arrival, draft=draft, held=distrust(draft) or arrival.held)
+    return replace(arrival, draft=draft, held=reason_to_hold(draft) or arrival.held)
 
 
-def _new_and_returning(tx: Transaction, arrivals: Sequence[Arrival]) -> tuple[list[Arrival], set[str]]:
+def _new_and_returning(tx: Transaction, arrivals: Sequence[ImportedDraft]) -> tuple[list[ImportedDraft], set[str]]:
     """The arrivals that the store lacks, held where they must be; and the lessons that are back after an undo."""
     seen = SeenDrafts()
     new = []
@@ -265,9 +265,9 @@ def _new_and_returning(tx: Transaction, arrivals: Sequence[Arrival]) -> tuple[li
             if undone:
                 returning.add(undone)
                 continue
-        existing, repeats_removed = precedent(tx, draft, revives=_may_revive(tx, arrival))
+        existing, repeats_removed = find_precedent(tx, draft, revives=_may_revive(tx, arrival))
         if existing is None and seen.add(draft):
-            held = arrival.held or repeats_removed or overreach(draft, tx.config.strict)
+            held = arrival.held or repeats_removed or reason_to_hold_agents_draft(draft, tx.config.strict)
             new.append(replace(arrival, held=held))
     return new, returning
 
@@ -284,7 +284,7 @@ def _undone_twin(tx: Transaction, draft: Draft) -> str | None:
     return None
 
 
-def _may_revive(tx: Transaction, arrival: Arrival) -> bool:
+def _may_revive(tx: Transaction, arrival: ImportedDraft) -> bool:
     """Whether an arrival that repeats a removed lesson from the same source is offered for review again."""
     draft = arrival.draft
     if arrival.removed:
@@ -296,7 +296,7 @@ def _may_revive(tx: Transaction, arrival: Arrival) -> bool:
     return all(tx.state.accounts[twin.id].removed_by == "undo" for twin in tx.twins(draft.text, draft.paths))
 
 
-def _append_lessons(tx: Transaction, arrivals: list[Arrival], batch: str) -> list[Lesson]:
+def _append_lessons(tx: Transaction, arrivals: list[ImportedDraft], batch: str) -> list[Lesson]:
     """Adds a lesson for each arrival, removed or pinned as it was in its store."""
     note = "as in the store that it came from"
     records: list[Record] = []

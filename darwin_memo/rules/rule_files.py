@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from darwin_memo.base.secrets import LABEL_LIMIT, TEXT_LIMIT
 from darwin_memo.base.text import one_line
-from darwin_memo.lessons.draft import Draft, draft
+from darwin_memo.lessons.draft import Draft, make_draft
 from darwin_memo.lessons.lineage import RULE_FILE
 from darwin_memo.lessons.prompt import BLOCK
 
@@ -46,7 +46,7 @@ def numbered_rules(source: str, name: str, inherited: Sequence[str] | None = Non
     """The drafts, each with its line. A file that a rule file led to has `inherited` that file's paths."""
     from darwin_memo.rules.markdown import cut_into_rules
 
-    front_matter, body = split_front_matter(own_text(source))
+    front_matter, body = split_front_matter(without_rendered_block(source))
     paths = scope(source, name, inherited)
     is_binding = inherited is not None or RULE_FILE.fullmatch(name) or name.lower().endswith(".mdc")
     kind = "decision" if is_binding else "fact"
@@ -54,7 +54,7 @@ def numbered_rules(source: str, name: str, inherited: Sequence[str] | None = Non
     for rule in cut_into_rules(body):
         when = " › ".join(rule.headings) or description_in(front_matter)
         for text in _split_if_too_long(rule.text):
-            drafts.append((draft(text, when=when[:LABEL_LIMIT], kind=kind, paths=paths, source=name), rule.line))
+            drafts.append((make_draft(text, when=when[:LABEL_LIMIT], kind=kind, paths=paths, source=name), rule.line))
     return drafts
 
 
@@ -68,7 +68,7 @@ def _split_if_too_long(text: str) -> list[str]:
     return [first, *continuations]
 
 
-def own_text(source: str) -> str:
+def without_rendered_block(source: str) -> str:
     """A file's text without the lessons that `render` wrote into it. Lines keep their numbers."""
     spaced = source.replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
     return BLOCK.sub(lambda block: "\n" * block[0].count("\n"), spaced)
@@ -76,12 +76,12 @@ def own_text(source: str) -> str:
 
 def scope(source: str, name: str, inherited: Sequence[str] | None = None) -> list[str]:
     """The globs of the files that a rule file speaks for. An empty list means the whole project."""
-    front_matter, _ = split_front_matter(own_text(source))
+    front_matter, _ = split_front_matter(without_rendered_block(source))
     # To Cursor and Windsurf, `*.py` means any folder.
     matches_any_folder = name.lower().endswith(".mdc") or "trigger" in front_matter
     globs = []
     for key in _SCOPE_KEYS:
-        for pattern in patterns(front_matter.get(key, [])):
+        for pattern in split_globs(front_matter.get(key, [])):
             glob = pattern.removeprefix("./").lstrip("/")
             if matches_any_folder and "/" not in glob:
                 glob = f"**/{glob}"
@@ -96,7 +96,7 @@ def scope(source: str, name: str, inherited: Sequence[str] | None = None) -> lis
     return [f"{folder}**"] if folder else []
 
 
-def patterns(values: list[str]) -> list[str]:
+def split_globs(values: list[str]) -> list[str]:
     """The globs in a key's values. Commas separate them, except inside braces. Prose is no glob."""
     globs = []
     for value in values:

@@ -17,7 +17,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
 from darwin_memo.ledger.records import Lesson, Mirror
 from darwin_memo.lessons.draft import Draft
-from darwin_memo.lessons.lineage import GENERATOR_SOURCE, Lineage, mirror_of, spelled, stands_in
+from darwin_memo.lessons.lineage import GENERATOR_SOURCE, Lineage, appears_in, mirror_of, spaced_words
 from darwin_memo.rules.discovery import Discovered, RuleFile, discover, is_ignored, rule_files_in
 from darwin_memo.rules.formats import blamed_on, read_rule_text
 from darwin_memo.rules.rule_files import TEXT_ENDINGS, USUAL_PLACES, numbered_rules
@@ -59,7 +59,7 @@ class Sources:
         self._looked_for: set[str] = set()
         self._discovered: dict[tuple[str, ...], Discovered] = {}
 
-    def found(self, roots: Iterable[str]) -> Discovered:
+    def find_files(self, roots: Iterable[str]) -> Discovered:
         """The rule files of these roots, and the files that they lead to."""
         roots = tuple(roots)
         if roots not in self._discovered:
@@ -89,9 +89,9 @@ class Sources:
         widest_first = sorted(roots, key=lambda root: (not os.path.isdir(self.folder / root), len(root)))
         root_of = {}
         for root in reversed(widest_first):  # A file that several roots lead to belongs to the widest.
-            for file in self.found([root]).files:
+            for file in self.find_files([root]).files:
                 root_of[file.name] = root
-        files = self.found(widest_first).files
+        files = self.find_files(widest_first).files
         if any(GENERATOR_SOURCE.fullmatch(file.name) for file in files):
             files = [file for file in files if not _GENERATED_BY_RULER.search(file.text)]
 
@@ -154,7 +154,7 @@ class Sources:
         """A file's words, as `spelled` gives them. None if it is not there, or cannot be read."""
         if self._is_file(name):
             with suppress(MemoError):
-                return spelled(read_rule_text(self.folder / name))
+                return spaced_words(read_rule_text(self.folder / name))
         return None
 
     def was_deleted(self, name: str) -> bool:
@@ -180,7 +180,7 @@ class Sources:
         foreign_ids: set[str] = set()
         for (_, name), imported in imports.items():
             file_words = self._words_ever_in(name)
-            matching = sum(stands_in(lesson.base.text, file_words) for lesson in imported)
+            matching = sum(appears_in(lesson.base.text, file_words) for lesson in imported)
             if 2 * matching < len(imported):
                 foreign_ids.update(lesson.head.id for lesson in imported)
         return [lesson for lesson in lessons if lesson.head.id not in foreign_ids]
@@ -190,7 +190,7 @@ class Sources:
         options = ("--patch", "--unified=0", "--format=", "--no-color", "--no-ext-diff", "--no-textconv")
         log = self._store.git.ask("log", *options, self._revision, "--", f":(literal){name}") or ""
         added_lines = [line[1:] for line in log.split("\n") if line.startswith("+")]
-        file_words = spelled("\n".join(added_lines))
+        file_words = spaced_words("\n".join(added_lines))
         if self.has(name):
             file_words += self.words_of(name) or ""
         return file_words
@@ -214,7 +214,7 @@ class Sources:
             if not erased:
                 continue
             for path, content in zip(erased, commits.contents(self._store, parents.split()[0], erased), strict=False):
-                record = commits.parsed(path, content)
+                record = commits.record_or_none(path, content)
                 if isinstance(record, Lesson) and (record.rule or record.batch):
                     lessons.append(record)
         return lessons

@@ -26,7 +26,7 @@ def lesson_vectors(store: Store) -> Path:
     return store.root / LESSON_VECTORS
 
 
-def meaning_at_hand(store: Store, vectors: Path, seconds: float = 2.0) -> Meaning | None:
+def available_meaning(store: Store, vectors: Path, seconds: float = 2.0) -> Meaning | None:
     """The model, if it can be used right now. Otherwise says why, once."""
     name = personal.personal(store).model
     if name == model_files.OFF:
@@ -38,16 +38,16 @@ def meaning_at_hand(store: Store, vectors: Path, seconds: float = 2.0) -> Meanin
             from darwin_memo.search.meaning import load_model
 
             return Meaning(load_model(files), vectors, seconds)
-        finish_later(store)
+        index_in_background(store)
         raise MemoError(f"The model {name} is being downloaded in the background; `darwin-memo index` waits for it.")
     except MemoError as reason:
         store.tell_once("model", f"Searching by words alone. {reason}")
         return None
 
 
-def finish_later(store: Store) -> None:
+def index_in_background(store: Store) -> None:
     """Run `darwin-memo index` in the background."""
-    personal.start(store, "index", at_most_every=_RETRY_SECONDS)
+    personal.start_in_background(store, "index", at_most_every=_RETRY_SECONDS)
 
 
 def build_index(store: Store) -> Indexed:
@@ -78,7 +78,7 @@ def _unembedded_texts(store: Store, model_key: int) -> list[tuple[int, str]]:
     with store.transaction() as tx, vector_cache(lesson_vectors(store)) as cache:
         index = LessonIndex(tx)
         stored = cache.of_model(model_key)
-        texts = {key: index.text(number) for number, key in index.words.keyed() if key not in stored}
+        texts = {key: index.text(number) for number, key in index.words.text_keys() if key not in stored}
     return list(texts.items())
 
 

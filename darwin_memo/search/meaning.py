@@ -87,7 +87,7 @@ class Space:
         stored: dict[int, bytes] = {}
         with suppress(sqlite3.Error, OSError), vector_cache(path) as cache:
             stored = cache.of_model(model.key)
-        keys = index.keyed()
+        keys = index.text_keys()
         self.numbers = [number for number, _ in keys]
         self.rows = {number: row for row, number in enumerate(self.numbers)}
         self.missing = {number: key for number, key in keys if key not in stored}

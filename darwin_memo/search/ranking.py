@@ -70,7 +70,7 @@ class Passage(NamedTuple):
     sentences: int = 1
 
     @property
-    def specific(self) -> int:
+    def specific_terms(self) -> int:
         """How many of its terms are not routine."""
         return len(self.terms.keys() - ROUTINE_TERMS)
 
@@ -113,18 +113,18 @@ class Scope:
         mentioned = [self._relative(path) for path in _PATH_IN_TEXT.findall(text)[:_MAX_FILES]]
         self.named = list(dict.fromkeys(self.given + mentioned))
 
-    def names(self, patterns: Sequence[str]) -> str | None:
+    def specific_match(self, patterns: Sequence[str]) -> str | None:
         """The named file that these patterns are specifically about."""
         return _first_match(self.named, _narrow(patterns))
 
-    def meets(self, patterns: Sequence[str]) -> bool:
+    def overlaps(self, patterns: Sequence[str]) -> bool:
         """Whether these patterns cover any named file."""
         return _first_match(self.named, patterns) is not None
 
     def weigh(self, explanation: Explanation, patterns: Sequence[str], decisive: bool) -> None:
         """Adjust a lesson's relevance by its paths, and say why in the explanation."""
         relevance = max(0, explanation.relevance)
-        if path := self.names(patterns):
+        if path := self.specific_match(patterns):
             bonus = _DECISIVE_BONUS if decisive else _NAMED_BONUS
             explanation.scope = f"it is about {path}"
         elif path := _first_match(self.named, patterns):

@@ -76,7 +76,7 @@ class WordIndex:
         """Merge FTS5's segments. Until then it keeps the terms of a deleted text."""
         self._db.execute("INSERT INTO words (words) VALUES ('optimize')")
 
-    def keyed(self) -> list[tuple[int, int]]:
+    def text_keys(self) -> list[tuple[int, int]]:
         """Each text's number and its `text_key`."""
         return self._db.execute("SELECT n, key FROM texts ORDER BY name").fetchall()
 

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import decode, edited, read_bytes
+from darwin_memo.base.text import decode, edited_contents, read_bytes
 from darwin_memo.ledger.records import Lesson
-from darwin_memo.lessons.lineage import spelled, stands_in
-from darwin_memo.lessons.prompt import USUAL_FILES, block_text, has_block, limit_in, marked_files, with_block
-from darwin_memo.rules.rule_files import own_text
+from darwin_memo.lessons.lineage import appears_in, spaced_words
+from darwin_memo.lessons.prompt import USUAL_FILES, block_max_bytes, block_text, has_block, marked_files, with_block
+from darwin_memo.rules.rule_files import without_rendered_block
 from darwin_memo.rules.sources import sources_at
-from darwin_memo.serving.brief import brief_tokens, choose_brief, left_out
+from darwin_memo.serving.brief import brief_tokens, choose_brief, count_left_out
 from darwin_memo.serving.policy import Listener, served
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
-HOLDOUT = (
+HOLDOUT_NOTICE = (
     "While holdout.share is set, the block holds only pinned lessons, since a file cannot be withheld from one task. "
     "The hooks give the others."
 )
@@ -42,7 +42,7 @@ def planned_block(store: Store, tx: Transaction, path: Path, top: Path, max_byte
         block = _block_within(store, tx, _reader_of(store, path, file_text), max_bytes)
         return with_block(file_text, block.text, path.resolve().name)
 
-    content = edited(path, top, put_block_in)
+    content = edited_contents(path, top, put_block_in)
     return block._replace(content=content)
 
 
@@ -70,13 +70,13 @@ def renewed_files(store: Store, tx: Transaction, revision: str = "HEAD") -> dict
 
 def _reader_of(store: Store, path: Path, file_text: str) -> Listener:
     """An agent that reads the file, and so has the rules that stand outside its block."""
-    words = spelled(own_text(file_text))
+    words = spaced_words(without_rendered_block(file_text))
     real_path = os.path.realpath(path)
 
     def is_in_file(lesson: Lesson) -> bool:
         if not lesson.source or "\0" in lesson.source:
             return False
-        return os.path.realpath(store.project / lesson.source) == real_path and stands_in(lesson.text, words)
+        return os.path.realpath(store.project / lesson.source) == real_path and appears_in(lesson.text, words)
 
     return Listener(loaded=is_in_file)
 
@@ -88,7 +88,7 @@ def _block_within(store: Store, tx: Transaction, reader: Listener, max_bytes: in
     while True:
         verdicts = choose_brief(store, tx, reader, max_tokens)
         lessons = [lesson for lesson in served(verdicts) if lesson.pinned or not in_holdout]
-        omitted = left_out(verdicts)
+        omitted = count_left_out(verdicts)
         omitted_to_mention = None if in_holdout else omitted
         text = block_text(lessons, omitted_to_mention, max_bytes)
         size = len(text.encode()) + 1
@@ -135,7 +135,7 @@ def _renew(store: Store, tx: Transaction, names: list[str]) -> dict[str, bytes]:
         if content:
             renewed[name] = content
     if renewed and tx.config.holdout.share:
-        store.tell(HOLDOUT)
+        store.tell(HOLDOUT_NOTICE)
     return renewed
 
 
@@ -144,5 +144,5 @@ def _renewed_content(store: Store, tx: Transaction, path: Path) -> bytes | None:
     file_text = decode(read_bytes(path, _MAX_FILE_BYTES), "replace")
     if not has_block(file_text):
         return None
-    tx.require_whole()
-    return planned_block(store, tx, path, store.project, limit_in(file_text)).content
+    tx.require_readable_format()
+    return planned_block(store, tx, path, store.project, block_max_bytes(file_text)).content

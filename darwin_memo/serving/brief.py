@@ -11,7 +11,7 @@ from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Lesson, cues_of
 from darwin_memo.ledger.room import Room, place_in_line
 from darwin_memo.lessons.lineage import is_rule
-from darwin_memo.lessons.prompt import entry, fenced
+from darwin_memo.lessons.prompt import fenced, lesson_entry
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.serving.policy import NEWCOMER, Budget, Listener, Verdict, decide_on_brief
 from darwin_memo.store.folder import Store
@@ -50,7 +50,7 @@ def with_rendered(verdicts: list[Verdict], rendered: Mapping[str, LessonView]) -
     return amended
 
 
-def left_out(verdicts: Sequence[Verdict]) -> int:
+def count_left_out(verdicts: Sequence[Verdict]) -> int:
     """How many lessons found no room."""
     return sum(verdict.outcome == "no room" for verdict in verdicts)
 
@@ -71,7 +71,7 @@ def brief_text(lessons: Sequence[LessonView], left_out_count: int, *, withheld: 
 def brief_tokens(lessons: Sequence[LessonView]) -> int:
     if not lessons:
         return 0
-    return _frame_tokens() + sum(tokens(entry(lesson)) for lesson in lessons)
+    return _frame_tokens() + sum(tokens(lesson_entry(lesson)) for lesson in lessons)
 
 
 def room_in_brief(tx: Transaction) -> Room:
@@ -84,7 +84,7 @@ def room_in_brief(tx: Transaction) -> Room:
 
     @cache
     def size(lesson_id: str) -> int:
-        return tokens(entry(viewer.lesson(lesson_id)))
+        return tokens(lesson_entry(viewer.lesson(lesson_id)))
 
     @cache
     def is_a_rule(lesson_id: str) -> bool:
@@ -93,7 +93,7 @@ def room_in_brief(tx: Transaction) -> Room:
     return Room(tokens=tx.config.recall.brief_tokens - _frame_tokens(), lesson=lesson, size=size, is_rule=is_a_rule)
 
 
-def why(store: Store, lesson: str) -> "Why":
+def explain_lesson(store: Store, lesson: str) -> "Why":
     """The report of the `why` command, with a sentence on how the lesson reaches an agent, or why it does not."""
     from darwin_memo.lessons.inspect import why_in  # The hooks import this module, and have no time for that one.
 

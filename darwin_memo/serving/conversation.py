@@ -110,7 +110,7 @@ class Conversation(Struct):
     # The errors whose cure it was asked to save.
     cured: list[str] = []
 
-    def speakers_context(self) -> Shown:
+    def shown_to_speaker(self) -> Shown:
         return self.shown_to.setdefault(self.speaker, Shown())
 
     def work_on(self, branch: str, head: str) -> Work:
@@ -121,7 +121,7 @@ def conversation_files(store: Store) -> JsonDir[Conversation]:
     return JsonDir(store.scratch, "served", Conversation, store.tell)
 
 
-def conversations(store: Store, seconds: float = DAY) -> Iterator[tuple[str, Conversation]]:
+def recent_conversations(store: Store, seconds: float = DAY) -> Iterator[tuple[str, Conversation]]:
     """Those active within so many seconds, with their names, the latest first. Old files are deleted on the way."""
     files = conversation_files(store)
     now = time.time()
@@ -137,7 +137,7 @@ def conversations(store: Store, seconds: float = DAY) -> Iterator[tuple[str, Con
 
 def current_conversation(store: Store) -> tuple[str, Conversation] | None:
     """The latest conversation of the past day that has not ended, for a caller that cannot name its own."""
-    for name, conversation in conversations(store):
+    for name, conversation in recent_conversations(store):
         if not conversation.ended:
             return name, conversation
     return None

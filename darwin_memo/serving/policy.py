@@ -12,12 +12,12 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from darwin_memo.base.text import tokens, within
+from darwin_memo.base.text import cut_to_tokens, tokens
 from darwin_memo.cues.index import Candidate
 from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.lessons.lineage import lineage
-from darwin_memo.lessons.prompt import entry
+from darwin_memo.lessons.prompt import lesson_entry
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search.terms import terms
 from darwin_memo.search.words import LessonIndex
@@ -148,7 +148,7 @@ class _Selection:
         verdicts = [self._served_verdict(candidate)]
         for correction in self._missing_corrections(lesson):
             verdicts.append(self._served_verdict(correction))
-        cost = sum(tokens(entry(verdict.view, verdict.candidate.why)) for verdict in verdicts if verdict.view)
+        cost = sum(tokens(lesson_entry(verdict.view, verdict.candidate.why)) for verdict in verdicts if verdict.view)
         if cost > self._tokens_left:
             if not may_cut:
                 return False
@@ -183,7 +183,7 @@ def _cut_short(verdict: Verdict, excess_tokens: int) -> Verdict:
     view = verdict.view
     assert view
     max_tokens = max(tokens(view.text) - excess_tokens, _MIN_TOKENS_AFTER_CUT)
-    return verdict._replace(view=replace(view, text=within(view.text, max_tokens)))
+    return verdict._replace(view=replace(view, text=cut_to_tokens(view.text, max_tokens)))
 
 
 def _corrections_of(tx: Transaction, rule: Lesson) -> list[str]:

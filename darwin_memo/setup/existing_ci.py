@@ -23,7 +23,7 @@ from darwin_memo.evaluation.installers import DJANGO_SETTINGS
 from darwin_memo.evaluation.installers.manifest import PREFERRED_PYTHONS, Manifest, as_list, choose_python, table
 from darwin_memo.evaluation.installers.needs import UNSTABLE, Needs
 from darwin_memo.evaluation.installers.pip import add_pip, add_sync, add_uv_run
-from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.github.api import SWEEP_WORKFLOW_PATH, WORKFLOW_PATH
 from darwin_memo.store.config import CONFIG_LIMIT, load_yaml
 
 _WORD_END = r"(?![\w./=<>-])"
@@ -158,7 +158,7 @@ def _workflows(top: Path, unread: list[str]) -> dict[str, dict[Any, Any]]:
     workflows = {}
     for path in sorted(top.glob(".github/workflows/*.y*ml")):
         name = str(path.relative_to(top))
-        if name not in (WORKFLOW_PATH, SWEEP_PATH):
+        if name not in (WORKFLOW_PATH, SWEEP_WORKFLOW_PATH):
             try:
                 workflows[name] = table(read_workflow(top, name))
             except MemoError as error:
@@ -174,9 +174,9 @@ def _resolve_job(
     """The job as it runs for one row of its matrix, if it runs this project's tests on Linux."""
     context = _job_context(job, python)
     job_env = _fill_values(table(workflow, "env"), context)
-    job_env |= _fill_values(table(job, "env"), context | flatten("env", job_env))
-    context |= flatten("env", job_env)
-    if _OTHER_SYSTEM.search(fill(job.get("runs-on"), context)):
+    job_env |= _fill_values(table(job, "env"), context | dotted_values("env", job_env))
+    context |= dotted_values("env", job_env)
+    if _OTHER_SYSTEM.search(fill_expressions(job.get("runs-on"), context)):
         return None
     defaults = table(workflow, "defaults", "run") | table(job, "defaults", "run")
     steps = []
@@ -188,9 +188,11 @@ def _resolve_job(
         inputs = _fill_values(table(step, "with"), context)
         if "repository" in inputs and "checkout" in uses:
             return None  # It tests another project against this one.
-        folder = fill((defaults | step).get("working-directory", "."), context).replace("$GITHUB_WORKSPACE", ".")
+        folder = fill_expressions((defaults | step).get("working-directory", "."), context).replace(
+            "$GITHUB_WORKSPACE", "."
+        )
         env = job_env | _fill_values(table(step, "env"), context)
-        run = fill(step.get("run"), context).replace("\\\n", " ")
+        run = fill_expressions(step.get("run"), context).replace("\\\n", " ")
         steps.append(_Step(run, uses, inputs, env, normpath(folder)))
         if any(_runs_tests(command, tests) for command in re.split(r"\n|&&", run)):
             return _Job(name, steps, table(job, "services"), "container" in job, context)
@@ -211,7 +213,7 @@ def _job_context(job: dict[str, Any], python: str) -> dict[str, str]:
     context = {"runner.os": "Linux", "github.workspace": "$GITHUB_WORKSPACE"}
     if "${{" not in str(table(job, "strategy").get("matrix")):
         best_row = min(matrix_rows(job), key=lambda row: _rank_row(row, python), default={})
-        context |= flatten("matrix", best_row)
+        context |= dotted_values("matrix", best_row)
     for service, declared in table(job, "services").items():
         for port in _ports(table(declared)):
             outer, _, inner = port.rpartition(":")
@@ -263,11 +265,11 @@ def _rank_row(row: dict[str, Any], python: str) -> tuple[bool, bool, int]:
     return bool(_OTHER_SYSTEM.search(values)), bool(is_unusual), min(places, default=len(wanted))
 
 
-def flatten(name: str, value: Any) -> dict[str, str]:
+def dotted_values(name: str, value: Any) -> dict[str, str]:
     """A value and its parts by their dotted names: `{"a": {"b": 1}}` under `matrix` gives `matrix.a.b`."""
     flat = {name: as_text(value)}
     for key, part in table(value).items():
-        flat |= flatten(f"{name}.{key}", part)
+        flat |= dotted_values(f"{name}.{key}", part)
     return flat
 
 
@@ -278,7 +280,7 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def fill(value: Any, context: _Context) -> str:
+def fill_expressions(value: Any, context: _Context) -> str:
     """Replace the expressions in a value. One that cannot be worked out, such as a secret, stays as it is written."""
 
     def replace(expression: re.Match[str]) -> str:
@@ -289,7 +291,7 @@ def fill(value: Any, context: _Context) -> str:
 
 
 def _fill_values(declared: dict[str, Any], context: _Context) -> dict[str, str]:
-    return {str(name): fill(value, context) for name, value in declared.items()}
+    return {str(name): fill_expressions(value, context) for name, value in declared.items()}
 
 
 def _evaluate(expression: str, context: _Context) -> str | None:
@@ -446,12 +448,15 @@ def _before_redirection(words: list[str]) -> list[str]:
 def _carry_services(job: _Job, carried: Carried, left_out: list[str]) -> None:
     for name, written in job.services.items():
         declared = table(written) or {"image": written}
-        image = fill(declared.get("image"), job.context)
+        image = fill_expressions(declared.get("image"), job.context)
         env = _fill_values(table(declared, "env"), job.context)
-        ports = [fill(port, job.context) for port in _ports(declared)]
+        ports = [fill_expressions(port, job.context) for port in _ports(declared)]
         if not ports and job.has_container:
             ports = [f"{port}:{port}" for kind, port in _USUAL_PORTS.items() if kind in image][:1]
-        options = {key: fill(declared.get(key), job.context).strip() for key in ("options", "command", "entrypoint")}
+        options = {
+            key: fill_expressions(declared.get(key), job.context).strip()
+            for key in ("options", "command", "entrypoint")
+        }
         values = [image, *env.values(), *ports, *options.values()]
         if "credentials" in declared or not all(_is_literal(value) for value in values):
             left_out.append(f"the service {name}, which needs a secret or an expression")

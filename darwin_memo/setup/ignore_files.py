@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from darwin_memo.base.git import Git
-from darwin_memo.base.text import edited
+from darwin_memo.base.text import edited_contents
 from darwin_memo.store.folder import NAME
 
 _HEADING = "# What darwin-memo writes is committed."
@@ -46,7 +46,7 @@ def git_exceptions(top: Path, store: Path, files: Iterable[Path]) -> dict[Path, 
     for ignore_file, lines in lines_by_file.items():
         if not ignore_file.exists() and is_ignored(top, ignore_file):
             lines.append("!/.gitignore")
-        if content := edited(ignore_file, top, partial(_appended, lines)):
+        if content := edited_contents(ignore_file, top, partial(_appended, lines)):
             changed[ignore_file] = content
     return changed
 
@@ -80,7 +80,7 @@ def prettier_ignores(project: Path, top: Path) -> dict[Path, bytes]:
     folders = [top, project] if (project / "package.json").exists() else [top]
     changed = {}
     for folder in folders:
-        if content := edited(folder / ".prettierignore", top, _with_our_patterns):
+        if content := edited_contents(folder / ".prettierignore", top, _with_our_patterns):
             changed[folder / ".prettierignore"] = content
     return changed
 

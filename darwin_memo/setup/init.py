@@ -11,12 +11,12 @@ from msgspec import Struct
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
 from darwin_memo.evaluation.discovery import PROJECT_FILES, Files, find_root, find_tests
-from darwin_memo.github.publish import ENTERPRISE_SERVER
+from darwin_memo.github.publish import ENTERPRISE_SERVER_ADVICE
 from darwin_memo.setup.ignore_files import git_exceptions, is_ignored, prettier_ignores
 from darwin_memo.setup.plan import PYTEST, Plan, Runner, guess_runner, plan_tests, project_files
 from darwin_memo.setup.templates import WORKFLOW_TEMPLATES, Fragment, install_source, own_server, render, runner_for
 from darwin_memo.store import worktrees
-from darwin_memo.store.config import MARK, Config, parse_config
+from darwin_memo.store.config import WORKFLOW_HEADER, Config, parse_config
 from darwin_memo.store.database import require_fts5
 from darwin_memo.store.folder import NAME, Store
 from darwin_memo.store.transaction import new_id
@@ -226,7 +226,7 @@ def _github_files(
         "submodules": "recursive" if (top / ".gitmodules").exists() else False,
     }
     for path, template in WORKFLOW_TEMPLATES.items():
-        files[top / path] = f"{MARK}\n".encode() + render(f"github/{template}", values)
+        files[top / path] = f"{WORKFLOW_HEADER}\n".encode() + render(f"github/{template}", values)
     return files
 
 
@@ -268,7 +268,7 @@ def _next_steps(profile: str, root: Path, ignore_files: list[Path], top: Path) -
     paths = shlex.join(os.path.relpath(path) for path in folders + addable)
     commit = f"git add {paths} && git commit -m 'Add darwin-memo'"
     if worktrees.is_sparse(git):
-        commit = f"{worktrees.add_command(git, _relative(folders, top))} && {commit}"
+        commit = f"{worktrees.sparse_add_command(git, _relative(folders, top))} && {commit}"
     steps = [
         "Try the install and the tests in a fresh clone: darwin-memo doctor --evaluate",
         f"Commit it: {commit}",
@@ -284,7 +284,7 @@ def _next_steps(profile: str, root: Path, ignore_files: list[Path], top: Path) -
             "To have pull requests settle themselves: darwin-memo init --profile github-pytest",
         ]
     if host := own_server(git):
-        steps.insert(0, f"origin is on {host}, not github.com. {ENTERPRISE_SERVER}")
+        steps.insert(0, f"origin is on {host}, not github.com. {ENTERPRISE_SERVER_ADVICE}")
     return [
         *steps,
         "Then only work: query, commit the ticket with the change, open a pull request, merge.",

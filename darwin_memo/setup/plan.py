@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
 from darwin_memo.base.globs import is_within, matcher
-from darwin_memo.evaluation.discovery import is_aside, is_hidden, tests_folder
+from darwin_memo.evaluation.discovery import is_auxiliary, is_in_unsearched_folder, tests_folder
 from darwin_memo.evaluation.installers import Install, detect_install
 from darwin_memo.evaluation.installers.manifest import Manifest, first_match, table
 from darwin_memo.setup.existing_ci import Carried, carry
@@ -172,7 +172,7 @@ def guess_runner(folder: Path, files: Collection[str]) -> Runner | None:
     runners = {}
     for path in files:
         marks_project = "/" in path and basename(path) in (*_RUNNER_BY_FILE, "package.json")
-        if not marks_project or is_hidden(path) or is_aside(path) or tests_folder(path, files):
+        if not marks_project or is_in_unsearched_folder(path) or is_auxiliary(path) or tests_folder(path, files):
             continue
         if runner := _runner_of(manifest.below(dirname(path))):
             runners[dirname(path)] = runner

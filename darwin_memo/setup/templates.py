@@ -18,14 +18,14 @@ from urllib.parse import urlsplit
 from darwin_memo import __version__
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
-from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.github.api import SWEEP_WORKFLOW_PATH, WORKFLOW_PATH
 
 _PACKAGE_FOLDER = Path(__file__).parents[1]
 # Inside the package in a wheel, and beside it in a checkout.
 PROFILES_FOLDER = (
     _PACKAGE_FOLDER / "profiles" if (_PACKAGE_FOLDER / "profiles").is_dir() else _PACKAGE_FOLDER.parent / "profiles"
 )
-WORKFLOW_TEMPLATES = {WORKFLOW_PATH: "evaluate.yml", SWEEP_PATH: "sweep.yml"}
+WORKFLOW_TEMPLATES = {WORKFLOW_PATH: "evaluate.yml", SWEEP_WORKFLOW_PATH: "sweep.yml"}
 WHEEL_NAME = f"darwin_memo-{__version__}-py3-none-any.whl"
 LATEST_RUNNER = "ubuntu-latest"
 _YAML_KEYWORDS = ("on", "off", "yes", "no", "true", "false", "null")

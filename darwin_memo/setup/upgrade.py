@@ -15,18 +15,19 @@ from msgspec import Struct
 from packaging.version import Version
 
 from darwin_memo import __version__
-from darwin_memo.agents.connect import CLIENTS, has_hooks, put, renewed_settings, set_git_hooks
+from darwin_memo.agents.clients import CLIENTS
+from darwin_memo.agents.connect import has_hooks, renewed_settings, set_git_hooks, write_or_remove
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import edited
+from darwin_memo.base.text import edited_contents
 from darwin_memo.github.api import WORKFLOW_PATH
-from darwin_memo.github.publish import KEY_ENVIRONMENT
+from darwin_memo.github.publish import ANCHOR_KEY_ADVICE
 from darwin_memo.ledger.records import Anchor
-from darwin_memo.lessons.forget import remains_of
+from darwin_memo.lessons.forget import erased_lesson_content
 from darwin_memo.setup.ignore_files import prettier_ignores
 from darwin_memo.setup.plan import plan_tests
 from darwin_memo.setup.templates import WORKFLOW_TEMPLATES, Script, install_source, render, runner_for
 from darwin_memo.store import codec
-from darwin_memo.store.config import MARK, MARKED, load_yaml
+from darwin_memo.store.config import WORKFLOW_HEADER, WORKFLOW_HEADER_PATTERN, load_yaml
 from darwin_memo.store.folder import Store
 
 _SLOT_BY_INPUT = {"ref": "default_branch", "submodules": "submodules", "python-version": "python"}
@@ -49,7 +50,7 @@ def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = Fa
     files, notes = renewed_settings(store)
     files |= prettier_ignores(store.project, top)
     store.config()  # Says what is wrong with a file that cannot be read.
-    if content := edited(store.root / "config.yaml", top, _with_larger_brief):
+    if content := edited_contents(store.root / "config.yaml", top, _with_larger_brief):
         files[store.root / "config.yaml"] = content
         change = f"from its old default of {_OLD_BRIEF_TOKENS} to {_NEW_BRIEF_TOKENS}"
         notes.append(f"recall.brief_tokens goes {change} in config.yaml.")
@@ -58,16 +59,16 @@ def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = Fa
         for lesson in tx.forgotten():
             path = store.root / codec.lesson_path(lesson)
             is_empty = path.exists() and not path.lstat().st_size
-            if is_empty and (remains := remains_of(store, lesson)):
+            if is_empty and (remains := erased_lesson_content(store, lesson)):
                 files[path] = remains
         if not dry_run:
             for path, content in files.items():
-                put(store, path, content)
+                write_or_remove(store, path, content)
     is_connected = any(has_hooks(store, client) for client in CLIENTS)
     if is_connected and (hooks := set_git_hooks(store, notes, wanted=True, dry_run=dry_run)):
         notes.append(f"Our lines go into {' and '.join(hooks)}, so that each commit takes its ticket along.")
     if not dry_run:
-        _ = store.kept  # Moves the notes and history of every work tree.
+        _ = store.shared_folder  # Moves the notes and history of every work tree.
     return Upgraded(files=sorted(str(path.relative_to(top)) for path in files), notes=notes, dry_run=dry_run)
 
 
@@ -92,7 +93,7 @@ def _workflow_files(store: Store, install_from: str | None, notes: list[str]) ->
     spec, wheel = install_source(store.root, top, install_from)
     files = {path: content for path, content in wheel.items() if not path.exists() or path.read_bytes() != content}
     for name in workflows:
-        if content := edited(top / name, top, partial(_renewed_workflow, store, name, spec, notes)):
+        if content := edited_contents(top / name, top, partial(_renewed_workflow, store, name, spec, notes)):
             files[top / name] = content
     for path in store.root.glob("darwin_memo-*.whl"):
         if path.name not in spec:
@@ -103,7 +104,7 @@ def _workflow_files(store: Store, install_from: str | None, notes: list[str]) ->
 
 def _renewed_workflow(store: Store, name: str, spec: str, notes: list[str], saved: str) -> str:
     """Merge in what this release changed in the template. Where the team changed the same lines, theirs stay."""
-    mark = MARKED.search(saved)
+    mark = WORKFLOW_HEADER_PATTERN.search(saved)
     release = mark[1] if mark else "0.1.0"
     if Version(release) > Version(__version__):
         raise MemoError(f"{name} was written by darwin-memo {release}, and this is {__version__}. Install the newer.")
@@ -118,11 +119,11 @@ def _renewed_workflow(store: Store, name: str, spec: str, notes: list[str], save
         if name == WORKFLOW_PATH:
             notes += _install_step_notes(store, values["install"])
         elif _has_anchors(store):
-            notes.append(KEY_ENVIRONMENT)
+            notes.append(ANCHOR_KEY_ADVICE)
         for conflict in conflicts:
             notes.append(f"In {name}, your own edits took the place of this change. Make it by hand:\n{conflict}")
     merged = _SOURCE_LINE.sub(lambda line: f"{line[1]} {json.dumps(spec)}", merged, 1)
-    return f"{MARK}\n{MARKED.sub('', merged).lstrip()}"
+    return f"{WORKFLOW_HEADER}\n{WORKFLOW_HEADER_PATTERN.sub('', merged).lstrip()}"
 
 
 def _template_values(workflow: Any) -> dict[str, object]:

@@ -18,7 +18,7 @@ import msgspec
 from darwin_memo.ledger import fold
 from darwin_memo.ledger.records import Citation, Forgetting, Lesson, Record, Settlement, order
 from darwin_memo.ledger.state import Account, State, Step, TicketState, Totals
-from darwin_memo.ledger.wording import twin_key
+from darwin_memo.ledger.wording import duplicate_key
 from darwin_memo.store import codec, scan
 
 CACHE = "local/cache.sqlite"
@@ -222,7 +222,7 @@ class Cache:
         rows = []
         tickets: list[str] = []
         for path, record, body in new:
-            contends = fold.contends(record)
+            contends = fold.affects_void_ids(record)
             twin = twin_hash(record.text, record.paths) if isinstance(record, Lesson) else None
             rows.append((record.id, path, record.seq, type(record).__name__, contends, twin, record.format, body))
             self._changed_seqs.append(record.seq)
@@ -311,7 +311,7 @@ class Cache:
     def _update_void(self) -> None:
         """Decide anew which of the records that contend with each other count."""
         rows = self.db.execute("SELECT body FROM records WHERE contends")
-        void = fold.void(codec.decode(body) for (body,) in rows)
+        void = fold.void_ids(codec.decode(body) for (body,) in rows)
         former_void = {record_id for (record_id,) in self.db.execute("SELECT id FROM void")}
         for record_id in void ^ former_void:
             if record_id in void:
@@ -324,7 +324,7 @@ class Cache:
 
 def twin_hash(text: str, paths: tuple[str, ...]) -> int:
     """A number that lessons with the same wording and paths share."""
-    return zlib.crc32(twin_key(text, paths).encode())
+    return zlib.crc32(duplicate_key(text, paths).encode())
 
 
 def _storable(path: str) -> str:

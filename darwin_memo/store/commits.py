@@ -35,7 +35,7 @@ def contents(store: Store, commit: str, paths: Iterable[str]) -> list[bytes | No
     return store.git.read(*objects)
 
 
-def parsed(path: str, content: bytes | None) -> Record | None:
+def record_or_none(path: str, content: bytes | None) -> Record | None:
     try:
         return codec.parse(path, content or b"")[0]
     except ValueError:
@@ -44,7 +44,7 @@ def parsed(path: str, content: bytes | None) -> Record | None:
 
 def added_events(store: Store, before: str, head: str) -> Iterable[Record | None]:
     paths = _changed_records(store, before, head, kinds="A", folder="events")
-    return (parsed(path, content) for path, content in zip(paths, contents(store, head, paths), strict=True))
+    return (record_or_none(path, content) for path, content in zip(paths, contents(store, head, paths), strict=True))
 
 
 def added_tickets(store: Store, before: str, head: str) -> tuple[list[TicketState], tuple[TicketEvent, ...]]:

@@ -14,15 +14,19 @@ from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.text import NESTING_LIMIT
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Fraction, Network
 from darwin_memo.store.codec import NewerFormat
 
 CONFIG_LIMIT = 256 << 10
 _MAX_VALUES = 10_000
 # The first line of a generated workflow. Release 0.1.0 writes none.
-MARK = f"# Written by darwin-memo {__version__}, which reads format {NEWEST_FORMAT}. `darwin-memo upgrade` renews it."
-MARKED = re.compile(r"^# Written by darwin-memo (\d+(?:\.\d+)*)\S*, which reads format (\d+)\..*", re.MULTILINE)
+WORKFLOW_HEADER = (
+    f"# Written by darwin-memo {__version__}, which reads format {NEWEST_FORMAT}. `darwin-memo upgrade` renews it."
+)
+WORKFLOW_HEADER_PATTERN = re.compile(
+    r"^# Written by darwin-memo (\d+(?:\.\d+)*)\S*, which reads format (\d+)\..*", re.MULTILINE
+)
 # Plain words for the types in msgspec's errors.
 _TYPE_NAMES = {
     "`float`": "a number",
@@ -226,7 +230,7 @@ def older_workflows(top: Path, needed: int) -> list[str]:
     """The names of our workflows that install a release which cannot read this format."""
     names = []
     for file in sorted(top.glob(".github/workflows/darwin-memo*.yml")):
-        mark = MARKED.search(text.read_text(file, CONFIG_LIMIT))
+        mark = WORKFLOW_HEADER_PATTERN.search(text.read_text(file, CONFIG_LIMIT))
         readable_format = int(mark[2]) if mark else FORMAT
         if readable_format < needed:
             names.append(file.name)
@@ -235,8 +239,8 @@ def older_workflows(top: Path, needed: int) -> list[str]:
 
 def format_notice(needed: int, workflows: list[str]) -> str:
     return (
-        f"This is the store's first record of format {needed}, and the release in {some(workflows)} refuses such a "
-        "store. Run `darwin-memo upgrade`, and commit its changes with this one."
+        f"This is the store's first record of format {needed}, and the release in {first_few(workflows)} "
+        "refuses such a store. Run `darwin-memo upgrade`, and commit its changes with this one."
     )
 
 

@@ -18,7 +18,7 @@ from darwin_memo.store.json_dir import JsonDir, LocalDraft
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.writes import file_holds, locked, replace_file
 
-FOLDER = "adapter"
+ADAPTERS_FOLDER = "adapter"
 MANIFEST = "manifest.json"
 _LOCK_SECONDS = 120
 
@@ -93,9 +93,9 @@ def _delete_trial_logs(local: Path, tx: Transaction) -> None:
 
 
 @contextmanager
-def adapters(shared_folder: Path) -> Iterator[Path]:
+def locked_adapters_folder(shared_folder: Path) -> Iterator[Path]:
     """The adapters' folder, under a lock of its own: work trees share it, and do not share the store's."""
-    root = shared_folder / FOLDER
+    root = shared_folder / ADAPTERS_FOLDER
     root.mkdir(parents=True, exist_ok=True)
     with locked(root / "lock", _LOCK_SECONDS):
         yield root
@@ -103,16 +103,16 @@ def adapters(shared_folder: Path) -> Iterator[Path]:
 
 def erase_adapters(shared_folder: Path, is_forgotten: Callable[[str], bool]) -> int:
     """Delete every adapter and checkpoint that has seen a forgotten lesson, or cannot say what it has seen."""
-    if not (shared_folder / FOLDER).is_dir():
+    if not (shared_folder / ADAPTERS_FOLDER).is_dir():
         return 0
-    with adapters(shared_folder) as root:
+    with locked_adapters_folder(shared_folder) as root:
         tainted = [folder for folder in root.iterdir() if folder.is_dir() and _may_have_seen(folder, is_forgotten)]
         for folder in tainted:
-            discard(folder)
+            delete_adapter(folder)
     return len(tainted)
 
 
-def discard(folder: Path) -> None:
+def delete_adapter(folder: Path) -> None:
     """Delete an adapter. The manifest goes first, so that what a crash leaves is never taken for one."""
     if folder.exists():
         (folder / MANIFEST).unlink(missing_ok=True)

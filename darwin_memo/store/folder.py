@@ -157,11 +157,11 @@ class Store:
                 return folder
         return self.root / "local"
 
-    def shelf(self, name: str, kind: type[T]) -> JsonDir[T]:
+    def local_json_dir(self, name: str, kind: type[T]) -> JsonDir[T]:
         return JsonDir(self.root / "local", name, kind, self.tell)
 
     @cached_property
-    def kept(self) -> Path:
+    def shared_folder(self) -> Path:
         """The folder for notes, history and drafts. A copy of a store, or one outside git, has them in `local/`."""
         if self._is_copy:
             return self.root / "local"
@@ -180,14 +180,14 @@ class Store:
 
     @property
     def drafts(self) -> JsonDir[LocalDraft]:
-        return JsonDir(self.kept, "drafts", LocalDraft, self.tell)
+        return JsonDir(self.shared_folder, "drafts", LocalDraft, self.tell)
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Read, decide and write under the lock. If the block raises, nothing is written."""
         config = self.config()
         if worktrees.has_old_files(self.root / "local"):
-            _ = self.kept  # Looking the folder up moves them there.
+            _ = self.shared_folder  # Looking the folder up moves them there.
         writable = self.writable
         try:
             with ExitStack() as stack:
@@ -285,9 +285,9 @@ class Store:
 
     def _scrub(self, tx: Transaction) -> None:
         try:
-            erase_adapters(self.kept, tx.is_void)
+            erase_adapters(self.shared_folder, tx.is_void)
         except (MemoError, OSError) as error:
-            self.tell(f"A forgotten lesson may linger in {self.kept}/adapter, which can be deleted. {error}")
+            self.tell(f"A forgotten lesson may linger in {self.shared_folder}/adapter, which can be deleted. {error}")
         try:
             scrub(self.local(), self.drafts, tx)
         except (MemoError, OSError, sqlite3.Error) as error:

@@ -43,7 +43,7 @@ def keyring_file(store: Store) -> Path:
 
 
 @contextmanager
-def held(store: Store) -> Iterator[Path]:
+def locked_keyring(store: Store) -> Iterator[Path]:
     """The keyring's path, under its lock."""
     path = keyring_file(store)
     if path.is_relative_to(store.git.top):

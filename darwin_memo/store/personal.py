@@ -68,7 +68,7 @@ def _text_and_name(store: Store) -> tuple[str, str]:
     return source, str(path)
 
 
-def start(store: Store, *command: str, at_most_every: float = 0) -> None:
+def start_in_background(store: Store, *command: str, at_most_every: float = 0) -> None:
     """Start one of our commands in the background. The age of its log keeps it from being started again too soon."""
     with suppress(OSError, MemoError):
         log = store.local("logs") / f"{command[0]}.log"

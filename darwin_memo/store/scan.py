@@ -118,7 +118,7 @@ def read(path: str) -> bytes:
         raise ValueError(f"it cannot be read ({error.strerror})") from None
 
 
-def remains(path: Path) -> str:
+def readable_text(path: Path) -> str:
     """What can still be read of a damaged record."""
     try:
         return text.decode(read(str(path)), "replace")

@@ -22,7 +22,7 @@ from darwin_memo.ledger.records import (
     short,
 )
 from darwin_memo.ledger.state import Account, State, Step, TicketState
-from darwin_memo.ledger.wording import same_capitals, twin_key
+from darwin_memo.ledger.wording import duplicate_key, same_capitals
 from darwin_memo.store import codec, database, scan
 from darwin_memo.store.cache import Cache, twin_hash
 from darwin_memo.store.config import Config
@@ -172,7 +172,7 @@ class Transaction:
         query = "SELECT body FROM records WHERE type = ? AND id NOT IN void ORDER BY seq, id"
         return (cast(R, codec.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
 
-    def passed_over(self, kind: type[R]) -> Iterator[R]:
+    def void_records(self, kind: type[R]) -> Iterator[R]:
         """The records of one type that do not count, such as a settlement whose place another has taken."""
         query = "SELECT body FROM void CROSS JOIN records USING (id) WHERE type = ? ORDER BY seq, id"
         return (cast(R, codec.decode(body)) for (body,) in self.db.execute(query, (kind.__name__,)))
@@ -209,11 +209,11 @@ class Transaction:
     def twins(self, text: str, paths: tuple[str, ...]) -> list[Lesson]:
         """The lessons with this wording and these paths, oldest first."""
         query = "SELECT id FROM records WHERE twin = ? AND id NOT IN void ORDER BY seq, id"
-        key = twin_key(text, paths)
+        key = duplicate_key(text, paths)
         twins = []
         for (lesson_id,) in self.db.execute(query, (twin_hash(text, paths),)).fetchall():
             lesson = self.get(Lesson, lesson_id)
-            if twin_key(lesson.text, lesson.paths) == key and same_capitals(lesson.text, text):
+            if duplicate_key(lesson.text, lesson.paths) == key and same_capitals(lesson.text, text):
                 twins.append(lesson)
         return twins
 
@@ -258,7 +258,7 @@ class Transaction:
         query = "SELECT path FROM records WHERE (type = 'Newer' OR format > ?) AND id NOT IN void"
         return sorted(path for (path,) in self.db.execute(query, (NEWEST_FORMAT,)))
 
-    def require_whole(self) -> None:
+    def require_readable_format(self) -> None:
         """Raise if a record has a newer format than this release reads, before deciding for the whole team.
 
         An older reader may ignore what carries a format that it knows.

@@ -16,7 +16,7 @@ from darwin_memo.store.cache import CACHE
 from darwin_memo.store.database import LESSON_VECTORS
 
 # The folder in `local/` for spare copies of staged records.
-FOLDER = "staged"
+SPARE_COPIES_FOLDER = "staged"
 # Release 0.1.0 keeps these in each work tree's `local/`.
 _OLD_FILES = ("notes", "drafts", "history.sqlite")
 _HISTORY_LOCK_SECONDS = 60
@@ -94,7 +94,7 @@ def borrow_cache(root: Path, git: Git) -> bool:
     return False
 
 
-def keep(root: Path, folder: Path, paths: Iterable[str]) -> None:
+def keep_spare_copies(root: Path, folder: Path, paths: Iterable[str]) -> None:
     """Keep spare copies of the records that git's hook has staged, given by their paths from the store's `root`.
 
     If the commit is refused they stay staged, and `git reset --hard` would delete them.
@@ -103,7 +103,7 @@ def keep(root: Path, folder: Path, paths: Iterable[str]) -> None:
         shutil.copyfile(root / path, folder / path.replace("/", "+"))
 
 
-def release_committed(root: Path, git: Git) -> None:
+def drop_committed_copies(root: Path, git: Git) -> None:
     """Delete the spare copies of the records that the last commit holds."""
     copies = _spare_copies(root)
     objects = [f"HEAD:./{root.name}/{path}" for path in copies]
@@ -124,7 +124,7 @@ def bring_back_lost(root: Path, git: Git) -> None:
 
 def _spare_copies(root: Path) -> dict[str, Path]:
     copies = {}
-    for copy in (root / "local" / FOLDER).glob("*.json"):
+    for copy in (root / "local" / SPARE_COPIES_FOLDER).glob("*.json"):
         path = copy.name.replace("+", "/")
         if codec.RECORD_PATH.fullmatch(path) and copy.resolve() == copy:
             copies[path] = copy
@@ -168,11 +168,11 @@ def refuse_left_out(folder: Path, paths: Iterable[Path]) -> None:
     for entry in git.names("ls-files", "-t", "--", *names):
         status, name = entry.split(" ", 1)
         if status == "S":  # Skipped in the work tree.
-            command = add_command(git, [os.path.dirname(name) or name])
+            command = sparse_add_command(git, [os.path.dirname(name) or name])
             raise MemoError(f"{name} is in the repository, but this sparse checkout leaves it out. Run: {command}")
 
 
-def add_command(top: Git, names: Iterable[str]) -> str:
+def sparse_add_command(top: Git, names: Iterable[str]) -> str:
     """The command that adds these paths, given from the top of the repository, to the checkout."""
     place = os.path.relpath(top.folder)
     start = ["git"] if place == "." else ["git", "-C", place]

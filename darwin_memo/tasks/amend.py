@@ -13,7 +13,7 @@ from darwin_memo.ledger.state import TicketState
 from darwin_memo.lessons.views import TicketView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.tickets import Caller, Serving, events_of, is_unseen, landed, open_ticket
+from darwin_memo.tasks.tickets import Caller, Serving, events_of, is_unseen, landed_ticket_ids, open_ticket
 from darwin_memo.tasks.work import record_branch_work
 
 _NO_PENDING_TICKET = "There is no pending ticket. A query that serves a lesson opens one."
@@ -154,7 +154,7 @@ def _likely_tickets(store: Store, tx: Transaction, caller: Caller, lessons: Sequ
         if all(_served_id(tx, ticket, lesson) for lesson in lessons):
             served_them_all.append(ticket)
     tickets = served_them_all or tickets
-    on_default_branch = landed(store, tickets)
+    on_default_branch = landed_ticket_ids(store, tickets)
     unlanded = [ticket for ticket in tickets if ticket.id not in on_default_branch]
     return unlanded or tickets
 

@@ -11,10 +11,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import Abstain, MemoError
-from darwin_memo.evaluation.baseline import baseline
-from darwin_memo.evaluation.report import REPORT_NAME, Report, conclude, duration, read_archive, read_report, repaired
+from darwin_memo.evaluation.baseline import find_baseline
+from darwin_memo.evaluation.report import (
+    REPORT_NAME,
+    Report,
+    conclude,
+    evaluation_seconds,
+    read_archive,
+    read_report,
+    repaired_cases,
+)
 from darwin_memo.ledger import credit
-from darwin_memo.ledger.reasons import count, day, some
+from darwin_memo.ledger.reasons import count, day, first_few
 from darwin_memo.ledger.records import NEWEST_FORMAT, Binding, Cases, Entry, Settlement, short
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
@@ -71,7 +79,7 @@ def check_report(store: Store, report: Report, name: str) -> None:
     for commit in (report.head, report.target):
         if commit and not store.git.obtain(commit):
             raise Abstain(f"Commit {short(commit)}, which {name} names, is absent and could not be fetched. Fetch it.")
-    expected = baseline(store, report.tickets, report.head, report.target).binding
+    expected = find_baseline(store, report.tickets, report.head, report.target).binding
     if expected.commit != report.binding.commit or expected.commit == report.head:
         raise MemoError(
             f"{name} has the base {short(report.binding.commit)}, but this task's is {short(expected.commit)}."
@@ -196,7 +204,7 @@ def _waive(
     if not waived:
         raise MemoError(_why_nothing_is_waived(store, earlier, final))
     broke = [case for case in broke_before if case not in intended]
-    repaired_cases = repaired(reports, final.head, broke)
+    repaired = repaired_cases(reports, final.head, broke)
     waiver = replace(
         earlier,
         format=NEWEST_FORMAT,
@@ -206,8 +214,8 @@ def _waive(
         reports=tuple(dict.fromkeys((*earlier.reports, final.hash))),
         broke=replace(named_cases(broke), count=earlier.broke.count - len(waived)),
         waived=named_cases(waived),
-        still_broken=earlier.still_broken and still_broken(broke, repaired_cases),
-        seconds=duration([*reports, *unused]) or earlier.seconds,
+        still_broken=earlier.still_broken and still_broken(broke, repaired),
+        seconds=evaluation_seconds([*reports, *unused]) or earlier.seconds,
     )
     waiver = replace(waiver, entries=_judge_lessons_again(store, tx, earlier, waiver, reports, final))
     tx.append(waiver)
@@ -222,7 +230,7 @@ def _waive(
         could_break=waiver.could_break,
         fixed=_full_names(earlier.fixed, verdict.fixed),
         broke=broke,
-        repaired=repaired_cases,
+        repaired=repaired,
         flaky=_full_names(earlier.flaky, verdict.flaky),
         reproduced=_full_names(earlier.reproduced, verdict.reproduced),
         waived=waived,
@@ -248,7 +256,7 @@ def _full_names(stored: Cases, reported: list[str]) -> list[str]:
 def _why_nothing_is_waived(store: Store, earlier: Settlement, final: Report) -> str:
     message = (
         f"There is nothing to waive: the {_describe_task(earlier)} is already settled, and what it broke "
-        f"({some(earlier.broke.ids)}) was repaired, or fails under the tests of {short(final.head)} too."
+        f"({first_few(earlier.broke.ids)}) was repaired, or fails under the tests of {short(final.head)} too."
     )
     head = store.git.resolve()
     if head == final.head or not store.git.is_ancestor(final.head, head):
@@ -277,7 +285,7 @@ def _judge_lessons_again(
     with tx.before(earlier) as past:
         evidence = read_evidence(store, past, waiver, reports, final.target, economy)
         # What an attempt showed then still holds, though its report may be gone.
-        for lesson, entry in credit.judged(earlier, past.state).items():
+        for lesson, entry in credit.current_entries(earlier, past.state).items():
             if entry.standing == "caught":
-                evidence[lesson] = credit.evidence_in(entry, entry.share)
+                evidence[lesson] = credit.evidence_from_entry(entry, entry.share)
         return entries_for(store, past, waiver, evidence, economy)

@@ -15,11 +15,11 @@ from msgspec.structs import asdict, replace
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.secrets import clean
 from darwin_memo.evaluation.attempt import Attempt
-from darwin_memo.evaluation.baseline import baseline, nearest_target
+from darwin_memo.evaluation.baseline import find_baseline, nearest_target
 from darwin_memo.evaluation.comparison import Verdict, compare
 from darwin_memo.evaluation.junit import read_sides
 from darwin_memo.evaluation.masking import mask, mask_log
-from darwin_memo.evaluation.report import REPORT_NAME, RESULT_FILES, Report, sealed, write_report
+from darwin_memo.evaluation.report import REPORT_NAME, RESULT_FILES, Report, seal_report, write_report
 from darwin_memo.evaluation.suite import Project
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import FORMAT, Settlement, TicketEvent, short
@@ -29,7 +29,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, new_id, now
 from darwin_memo.tasks.by_hand import local_attempts, refuse_waiver, settle_with_earlier_attempts, settlement_of
 from darwin_memo.tasks.settle import Judgement, Terms, refuse_repeat, settle_task
-from darwin_memo.tasks.tickets import events_of, is_another_branchs, landed, ticket_path, tickets_of
+from darwin_memo.tasks.tickets import belongs_to_another_branch, events_of, landed_ticket_ids, ticket_path, tickets_of
 from darwin_memo.tasks.work import record_branch_work
 
 
@@ -114,12 +114,12 @@ def settle_ci(
     for side, paths in (("base", base_xml), ("head", head_xml)):
         for number, path in enumerate(paths):
             files[f"{side}-{number}.xml"] = path
-    report = sealed(report, files)
+    report = seal_report(report, files)
     with store.transaction() as tx:
         return settle_task(store, tx, [report], report, terms)
 
 
-def attempt(
+def run_attempt(
     store: Store,
     change: Change,
     folder: Path,
@@ -188,7 +188,7 @@ def _inherited(store: Store, tickets: Sequence[TicketState], target: str | None)
     """The ids of the tickets that the target holds already."""
     if target is None:
         return set()
-    return landed(store, tickets, [target])
+    return landed_ticket_ids(store, tickets, [target])
 
 
 def _differs(store: Store, commit: str, other: str | None = None) -> bool:
@@ -235,7 +235,7 @@ def _pending_change(store: Store, ticket: str | None, revision: str, terms: Term
         if terms.write:
             refuse_repeat(tx, tickets, terms.by)
         records = events_of(tx, tickets)
-    if target == head and (git.branch() is None or (ticket and landed(store, tickets, [head]))):
+    if target == head and (git.branch() is None or (ticket and landed_ticket_ids(store, tickets, [head]))):
         # The work is on the default branch already, so the bound commit is the only base there is.
         target = None
     _refuse_uncommitted_work(store, tickets, head)
@@ -250,7 +250,7 @@ def _own_tickets(store: Store, tx: Transaction, head: str, target: str | None) -
     """The pending tickets of the work that leads to `head`. Raises if there is none."""
     pending = tx.pending()
     if _is_checked_out(store, head):
-        pending = [ticket for ticket in pending if not is_another_branchs(store, ticket)]
+        pending = [ticket for ticket in pending if not belongs_to_another_branch(store, ticket)]
     inherited = _inherited(store, pending, target)
     own = [ticket for ticket in pending if ticket.id not in inherited]
     if not own and target:
@@ -311,7 +311,7 @@ def _attempt_behind(store: Store, settled: Settlement, head: str) -> _LocalAttem
 def _run_local_attempt(store: Store, change: Change, overrides: Overrides) -> _LocalAttempt:
     folder = store.local("attempts", change.tickets[0].id, new_id())
     try:
-        report, detail = attempt(store, change, folder, overrides)
+        report, detail = run_attempt(store, change, folder, overrides)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -341,7 +341,7 @@ def bound_report(store: Store, change: Change, *, unattended: bool = False) -> R
         target=change.target,
     )
     try:
-        binding, moved = baseline(store, change.tickets, change.head, change.target)
+        binding, moved = find_baseline(store, change.tickets, change.head, change.target)
         if binding.commit == change.head:
             raise MemoError(
                 f"Head is still the base, {short(change.head)}: the work is not committed yet. Commit it first."

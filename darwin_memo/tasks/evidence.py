@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from darwin_memo.base.secrets import mask
 from darwin_memo.checks.check import checks_at
-from darwin_memo.checks.findings import findings
+from darwin_memo.checks.findings import findings_of_change
 from darwin_memo.cues import changes
-from darwin_memo.cues.changes import Changed
+from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import is_prose
 from darwin_memo.cues.lines import covers
 from darwin_memo.evaluation.report import Report
@@ -92,7 +92,7 @@ def read_evidence(
     return evidence_by_lesson
 
 
-def _changed_files(store: Store, base: str, head: str) -> list[Changed] | None:
+def _changed_files(store: Store, base: str, head: str) -> list[ChangedFile] | None:
     """None where a commit is not at hand."""
     if store.git.commit(base) and store.git.commit(head):
         return changes.between(store, base, head)
@@ -112,7 +112,7 @@ def _forbidding_lessons(store: Store, tx: Transaction, commit: str) -> dict[str,
 
 
 def _read_findings(
-    store: Store, forbids: dict[str, Lesson], files: Sequence[Changed], final_head: str, reports: Sequence[Report]
+    store: Store, forbids: dict[str, Lesson], files: Sequence[ChangedFile], final_head: str, reports: Sequence[Report]
 ) -> _Findings:
     if not forbids:
         return _Findings(final={}, by_attempt={}, earlier={})
@@ -127,11 +127,11 @@ def _read_findings(
     return _Findings(final, by_attempt, earlier)
 
 
-def _first_findings(forbids: dict[str, Lesson], files: Sequence[Changed]) -> dict[str, str]:
+def _first_findings(forbids: dict[str, Lesson], files: Sequence[ChangedFile]) -> dict[str, str]:
     """The place of each lesson's first finding. An excused line counts like any other."""
     current_ids = {lesson.id: current_id for current_id, lesson in forbids.items()}
     places = {}
-    for finding in reversed(findings(list(forbids.values()), files)):
+    for finding in reversed(findings_of_change(list(forbids.values()), files)):
         places[current_ids[finding.lesson]] = mask(finding.where())
     return places
 
@@ -153,7 +153,7 @@ def _briefed_and_touched(
 def _served(tx: Transaction, tickets: Sequence[TicketState], economy: Economy) -> dict[str, Evidence]:
     """The lessons that the tickets served, each with its share and with what the agent and the hooks said of it."""
     shares = credit.shares(tickets, tx.state, economy)
-    on_tickets = credit.said_of(tickets, tx.state)
+    on_tickets = credit.evidence_from_tickets(tickets, tx.state)
     return {lesson: replace(evidence, share=shares[lesson]) for lesson, evidence in on_tickets.items()}
 
 

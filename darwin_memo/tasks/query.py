@@ -9,16 +9,16 @@ from msgspec.structs import asdict, replace
 from darwin_memo.base.text import tokens
 from darwin_memo.cues.index import Candidate
 from darwin_memo.ledger.records import Exposure, short
-from darwin_memo.lessons.prompt import entry, fenced
+from darwin_memo.lessons.prompt import fenced, lesson_entry
 from darwin_memo.lessons.search import ACTIVE, Filters, Found, ranked
 from darwin_memo.lessons.views import Viewer
-from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
+from darwin_memo.search.embed import available_meaning, lesson_vectors
 from darwin_memo.search.ranking import Explanation, Meaning, check_query
 from darwin_memo.serving.conversation import Conversation, conversation_files, current_conversation
 from darwin_memo.serving.policy import NEWCOMER, Budget, Listener, Verdict, decide
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.tickets import Caller, Serving, is_withheld, joinable, record_served
+from darwin_memo.tasks.tickets import Caller, Serving, is_withheld, record_served, ticket_to_join
 
 _MAX_PASSED_OVER = 3
 
@@ -71,7 +71,7 @@ def query(
     """Selects the lessons, applies the holdout, and records what was served on a ticket."""
     check_query(text, paths, limit)
     head = store.git.resolve()
-    meaning = meaning_at_hand(store, lesson_vectors(store))
+    meaning = available_meaning(store, lesson_vectors(store))
     with store.transaction() as tx:
         name, conversation = _conversation_of(store, caller)
         listener = NEWCOMER
@@ -90,10 +90,10 @@ def query(
         lesson_ids = tuple(lesson.id for lesson in answer.lessons)
         if conversation and caller.client and not conversation.speaker:  # No subagent can be the caller.
             new_ids = [lesson_id for lesson_id in lesson_ids if lesson_id not in answer.known]
-            conversation.speakers_context().knows += new_ids
+            conversation.shown_to_speaker().knows += new_ids
             tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
         serving = Serving(lesson_ids, lesson_ids[:1], holdout=exposure, tokens=tokens(answer.text()))
-        ticket = record_served(store, tx, caller, head, serving, joinable(store, tx, caller))
+        ticket = record_served(store, tx, caller, head, serving, ticket_to_join(store, tx, caller))
     notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
     return replace(answer, ticket=ticket, notice=notice)
 
@@ -160,7 +160,7 @@ def _apply_holdout(answer: Answer, withheld: bool | None) -> tuple[Answer, Expos
         pinned = [lesson for lesson in answer.lessons if lesson.pinned]
         known = tuple(lesson_id for lesson_id in answer.known if lesson_id not in unpinned_ids)
         answer = Answer(ticket=None, lessons=pinned, holdout=True, known=known)
-    cost = sum(tokens(entry(lesson)) for lesson in answer.lessons)
+    cost = sum(tokens(lesson_entry(lesson)) for lesson in answer.lessons)
     return answer, Exposure(withheld=withheld, eligible=unpinned_ids, tokens=cost)
 
 

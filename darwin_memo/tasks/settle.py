@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
-from darwin_memo.evaluation.comparison import Verdict, failing_on_head, warning
-from darwin_memo.evaluation.report import Report, conclude, duration, repaired
+from darwin_memo.evaluation.comparison import Verdict, failing_on_head, not_green_warning
+from darwin_memo.evaluation.report import Report, conclude, evaluation_seconds, repaired_cases
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.credit import Evidence, Outcome
 from darwin_memo.ledger.economy import Economy
@@ -22,7 +22,7 @@ from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.evidence import read_evidence
-from darwin_memo.tasks.tickets import landed, places_on, tickets_of
+from darwin_memo.tasks.tickets import landed_ticket_ids, places_on, tickets_of
 
 # A case's name, or the reason for an abstention, is cut to this many characters.
 NAME_LIMIT = 500
@@ -143,7 +143,7 @@ def settle_task(
     Of `unused` reports, only the time counts.
     """
     if terms.write:
-        tx.require_whole()
+        tx.require_readable_format()
     _adopt_tickets(store, tx, final)
     tickets = [tx.state.tickets[ticket.id] for ticket in final.tickets]
     carried = _settlements_by_ci(tx, tickets) if terms.only_unsettled else []
@@ -159,7 +159,7 @@ def settle_task(
         final=final,
         terms=terms,
         config=store.config_at(final.target, final.binding.commit),
-        seconds=duration([*reports, *unused]),
+        seconds=evaluation_seconds([*reports, *unused]),
         carried=carried,
         overruled=overruled,
     )
@@ -180,7 +180,7 @@ def _adopt_tickets(store: Store, tx: Transaction, report: Report) -> None:
     contents = commits.contents(store, report.head, paths)
     for record, path, content in zip(foreign, paths, contents, strict=True):
         is_too_far_ahead = record.seq >= tx.stamp()["seq"] + _MAX_SEQ_LEAD
-        if content is None or tx.find(record.id) or is_too_far_ahead or record != commits.parsed(path, content):
+        if content is None or tx.find(record.id) or is_too_far_ahead or record != commits.record_or_none(path, content):
             raise MemoError(
                 f"The report's ticket record {short(record.id)} matches none in this store or its head commit."
             )
@@ -279,8 +279,8 @@ def _settle(store: Store, tx: Transaction, task: _Task, verdict: Verdict) -> Jud
     judgement = _blank_judgement(tx, task)
     waived = verdict.intended if task.terms.waive else []
     verdict = _cases_that_count(verdict, waived, task.carried)
-    repaired_cases = repaired(task.reports, task.final.head, verdict.broke)
-    settlement = _new_settlement(store, tx, task, verdict, waived, repaired_cases)
+    repaired = repaired_cases(task.reports, task.final.head, verdict.broke)
+    settlement = _new_settlement(store, tx, task, verdict, waived, repaired)
     settlement = replace(settlement, entries=_judge_lessons(store, tx, task, settlement, verdict))
     tx.append(settlement)
     lessons = [energy_change(tx, entry, settlement.id) for entry in settlement.entries]
@@ -296,7 +296,7 @@ def _settle(store: Store, tx: Transaction, task: _Task, verdict: Verdict) -> Jud
         reproduced=verdict.reproduced,
         waived=waived,
         waivable=sorted(set(verdict.intended).intersection(verdict.broke)),
-        repaired=repaired_cases,
+        repaired=repaired,
         left_out=verdict.left_out,
         lessons=lessons,
         standings=standings_of(lessons),
@@ -348,7 +348,7 @@ def _uncounted(cases: Cases, earlier: list[Cases]) -> Cases:
 
 
 def _new_settlement(
-    store: Store, tx: Transaction, task: _Task, verdict: Verdict, waived: list[str], repaired_cases: list[str]
+    store: Store, tx: Transaction, task: _Task, verdict: Verdict, waived: list[str], repaired: list[str]
 ) -> Settlement:
     """The record of the task's outcome, still without entries."""
     final = task.final
@@ -374,8 +374,8 @@ def _new_settlement(
         reproduced=named_cases(verdict.reproduced),
         changed=_changed_paths(store, final),
         could_break=_could_break(task, verdict),
-        repaired=named_cases(repaired_cases),
-        still_broken=still_broken(verdict.broke, repaired_cases),
+        repaired=named_cases(repaired),
+        still_broken=still_broken(verdict.broke, repaired),
         root=task.config.evaluation.root,
         seconds=task.seconds,
         failing=len(failing_on_head(verdict.left_out)) or None,
@@ -425,10 +425,10 @@ def _all_cases(ids: list[str]) -> Cases:
     return Cases(len(ids), tuple(case[:NAME_LIMIT] for case in ids))
 
 
-def still_broken(broke: list[str], repaired_cases: list[str]) -> Cases | None:
+def still_broken(broke: list[str], repaired: list[str]) -> Cases | None:
     """The cases that were not repaired, but only where the repaired could crowd them out of those that are named."""
-    if repaired_cases and len(broke) > _MAX_NAMED_CASES:
-        return named_cases(sorted(set(broke).difference(repaired_cases)))
+    if repaired and len(broke) > _MAX_NAMED_CASES:
+        return named_cases(sorted(set(broke).difference(repaired)))
     return None
 
 
@@ -469,7 +469,7 @@ def entries_for(
     same_work = _settlements_of_same_work(store, tx, settlement, evidence, overruled)
     entries = []
     for lesson, lesson_evidence in evidence.items():
-        shared_in = [earlier for earlier in same_work if lesson in credit.sharers(earlier, tx.state)]
+        shared_in = [earlier for earlier in same_work if lesson in credit.entries_with_share(earlier, tx.state)]
         outcome = _outcome_for_lesson(settlement, lesson_evidence, shared_in)
         entry = credit.entry_by_standing(tx.account(lesson), lesson_evidence, outcome, tx.state, economy, overruled)
         if entry.share and lesson_evidence.outside and outcome.warned == outcome.broke:
@@ -513,7 +513,9 @@ def _overlaps(store: Store, tx: Transaction, earlier: Settlement, settlement: Se
     if git.is_ancestor(earlier.head, settlement.head) or git.is_ancestor(settlement.head, earlier.head):
         return True
     tickets = tickets_of(tx, earlier)
-    brought_by_the_task = landed(store, tickets, [settlement.head]) - landed(store, tickets, [settlement.base])
+    brought_by_the_task = landed_ticket_ids(store, tickets, [settlement.head]) - landed_ticket_ids(
+        store, tickets, [settlement.base]
+    )
     return bool(brought_by_the_task)
 
 
@@ -534,7 +536,7 @@ def _outcome_for_lesson(settlement: Settlement, evidence: Evidence, shared_in: S
 
 def _had_standing(tx: Transaction, lesson: str, standing: Standing | None, settlements: Sequence[Settlement]) -> bool:
     for settlement in settlements:
-        entry = credit.judged(settlement, tx.state).get(lesson)
+        entry = credit.current_entries(settlement, tx.state).get(lesson)
         if entry and entry.standing == standing:
             return True
     return False
@@ -549,7 +551,7 @@ def energy_change(tx: Transaction, entry: Entry, settlement: str = "") -> Energy
         text=tx.get(Lesson, account.id).text,
         share=entry.share,
         blame=entry.blame,
-        change=amount(tx, entry, settlement),
+        change=actual_change(tx, entry, settlement),
         energy=round(account.energy, 9),
         rest=entry.rest,
         standing=entry.standing,
@@ -559,7 +561,7 @@ def energy_change(tx: Transaction, entry: Entry, settlement: str = "") -> Energy
     )
 
 
-def amount(tx: Transaction, entry: Entry, settlement: str) -> float:
+def actual_change(tx: Transaction, entry: Entry, settlement: str) -> float:
     """What a lesson really gained or lost, which is less than its entry says where it ran empty or full."""
     if not entry.change or entry.lesson not in tx.state.accounts:
         return entry.change
@@ -588,7 +590,7 @@ def outcome_in_words(settlement: Settlement, verdict: Verdict, *, moved: bool) -
     if left_out := len(verdict.left_out):
         subject = "case or file was" if left_out == 1 else "cases or files were"
         sentences.append(f"{left_out:,} {subject} left out.")
-    if failures := warning(verdict.left_out):
+    if failures := not_green_warning(verdict.left_out):
         sentences.append(failures)
     if moved:
         sentences.append(

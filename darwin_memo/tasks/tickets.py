@@ -138,7 +138,7 @@ def list_tickets(store: Store, *, everything: bool = False) -> list[TicketView]:
         return [viewer.ticket(ticket) for ticket in tickets]
 
 
-def joinable(store: Store, tx: Transaction, caller: Caller) -> TicketState | None:
+def ticket_to_join(store: Store, tx: Transaction, caller: Caller) -> TicketState | None:
     """The ticket that this caller's next query joins."""
     key = caller.key(store)
     pending = [ticket for ticket in tx.pending() if ticket.caller == key]
@@ -148,12 +148,12 @@ def joinable(store: Store, tx: Transaction, caller: Caller) -> TicketState | Non
 
 def tickets_at_hand(store: Store, pending: Sequence[TicketState]) -> list[TicketState]:
     """Those of the tickets that belong to the work in this work tree."""
-    on_default_branch = landed(store, pending)
+    on_default_branch = landed_ticket_ids(store, pending)
     unlanded = [ticket for ticket in pending if ticket.id not in on_default_branch]
-    return [ticket for ticket in unlanded if not is_another_branchs(store, ticket)]
+    return [ticket for ticket in unlanded if not belongs_to_another_branch(store, ticket)]
 
 
-def landed(store: Store, tickets: Sequence[TicketState], tips: Sequence[str] | None = None) -> set[str]:
+def landed_ticket_ids(store: Store, tickets: Sequence[TicketState], tips: Sequence[str] | None = None) -> set[str]:
     """The ids of those tickets that the default branch, or one of the commits `tips`, already holds."""
     if not tickets:
         return set()
@@ -184,10 +184,12 @@ def _ids_in_commit(project: Path, commit: str, paths: tuple[str, ...]) -> set[st
 _cached_ids_in_commit = lru_cache(maxsize=64)(_ids_in_commit)
 
 
-def is_another_branchs(store: Store, ticket: TicketState, head: str = "HEAD") -> bool:
+def belongs_to_another_branch(store: Store, ticket: TicketState, head: str = "HEAD") -> bool:
     """Whether the ticket only lies here, as untracked files do, while its work is on another branch."""
     opened = datetime.fromisoformat(ticket.opened).timestamp()
-    return stayed_behind(store, ticket.task, ticket.binding.commit, opened) and not landed(store, [ticket], [head])
+    return stayed_behind(store, ticket.task, ticket.binding.commit, opened) and not landed_ticket_ids(
+        store, [ticket], [head]
+    )
 
 
 def stayed_behind(store: Store, branch: str, commit: str, began: float) -> bool:
@@ -317,7 +319,7 @@ def is_withheld(store: Store, tx: Transaction, caller: Caller, conversation: Con
     if conversation and (conversation.withheld is not None or conversation.shown):
         return conversation.withheld
     task = caller.label() or store.git.branch()
-    ticket = joinable(store, tx, caller) or _oldest_ticket_named(store, tx, task)
+    ticket = ticket_to_join(store, tx, caller) or _oldest_ticket_named(store, tx, task)
     if ticket:
         if earlier := exposures(tx, ticket):
             return earlier[0].withheld

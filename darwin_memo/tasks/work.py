@@ -10,7 +10,7 @@ from darwin_memo.cues.changes import fork_point
 from darwin_memo.cues.lines import covers
 from darwin_memo.ledger.records import Exposure, Lesson
 from darwin_memo.ledger.state import TicketState
-from darwin_memo.serving.conversation import DAY, Conversation, Work, conversation_files, conversations
+from darwin_memo.serving.conversation import DAY, Conversation, Work, conversation_files, recent_conversations
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import (
@@ -28,9 +28,9 @@ from darwin_memo.tasks.tickets import (
 _MAX_UNCOMMITTED_SECONDS = 7 * DAY
 
 
-def ticket_work(store: Store, tx: Transaction, files: Collection[str]) -> None:
+def record_work(store: Store, tx: Transaction, files: Collection[str]) -> None:
     """Records what was shown to the conversations that edited any of these files."""
-    _record_conversations(store, tx, conversations(store, _MAX_UNCOMMITTED_SECONDS), files)
+    _record_conversations(store, tx, recent_conversations(store, _MAX_UNCOMMITTED_SECONDS), files)
 
 
 def record_branch_work(store: Store, tx: Transaction, lessons: Collection[str] = ()) -> None:
@@ -38,17 +38,17 @@ def record_branch_work(store: Store, tx: Transaction, lessons: Collection[str] =
 
     A conversation that was shown one of the `lessons` counts even if it has edited nothing.
     """
-    recent = list(conversations(store, _MAX_UNCOMMITTED_SECONDS))
+    recent = list(recent_conversations(store, _MAX_UNCOMMITTED_SECONDS))
     edited: set[str] = set()
     for _, conversation in recent:
         for work in conversation.work.values():
             edited.update(work.edited)
     if edited or lessons:
         _record_conversations(store, tx, recent, edited, lessons)
-    ticket_catches(store, tx)
+    record_catches(store, tx)
 
 
-def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None = None, parent: str = "HEAD") -> None:
+def record_catches(store: Store, tx: Transaction, files: Collection[str] | None = None, parent: str = "HEAD") -> None:
     """Records the findings that `check` has shown in the work that these files, or else the branch, go on with.
 
     They reach even a ticket that git has seen, since no other machine could learn of them.
@@ -58,17 +58,17 @@ def ticket_catches(store: Store, tx: Transaction, files: Collection[str] | None 
     for name, note in open_notes(store):
         paths = note.paths if files is None else files
         lessons = _known_lessons(tx, note.lessons)
-        if lessons and note.goes_on_in(current_branch(store.git), store.git.resolve(parent), paths):
+        if lessons and note.is_continued_by(current_branch(store.git), store.git.resolve(parent), paths):
             serving = Serving(lessons, sights=dict.fromkeys(lessons, ("finding",)), places=note.places)
             base = fork_point(store, heads=[parent])
             note.ticket = record_served(store, tx, Caller(), base, serving, _ticket_of_the_change(store, tx))
             tx.afterwards.append(partial(note_files(store).put, name, note))
 
 
-def edited_lately(store: Store) -> set[str]:
+def recently_edited_files(store: Store) -> set[str]:
     """The files that any recent conversation has edited."""
     edited: set[str] = set()
-    for _, conversation in conversations(store, _MAX_UNCOMMITTED_SECONDS):
+    for _, conversation in recent_conversations(store, _MAX_UNCOMMITTED_SECONDS):
         edited.update(conversation.edited)
     return edited
 

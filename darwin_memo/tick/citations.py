@@ -10,13 +10,13 @@ from typing import NamedTuple
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import fixed_part, is_glob, is_within, matcher
 from darwin_memo.base.text import printable
-from darwin_memo.cues.index import called, marked_as_code
+from darwin_memo.cues.index import called_functions, marked_as_code
 from darwin_memo.ledger.records import Citation, Lesson
 from darwin_memo.rules.prose import warns
 from darwin_memo.rules.rule_files import USUAL_PLACES
 from darwin_memo.store.folder import Store
 from darwin_memo.store.worktrees import OfflineGit
-from darwin_memo.tick.vanished import Deletion, gone_commands, gone_names, uses
+from darwin_memo.tick.vanished import Deletion, commands_in, gone_commands, gone_names
 
 _PATH = re.compile(
     r"(?<![\w./:@-])(?:\./)?((?:[\w.-]+/)+[\w.-]*[\w/]|[\w.-]+/|\w[\w.-]*\.[A-Za-z]\w{0,5}\b|(?<=\./)\w[\w-]*)"
@@ -47,7 +47,9 @@ def citations(
     return by_lesson
 
 
-def traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: Mapping[str, str]) -> dict[str, Traces]:
+def trace_offline(
+    store: Store, lessons: Sequence[Lesson], revision: str, rule_files: Mapping[str, str]
+) -> dict[str, Traces]:
     """What a tick would find, as far as this clone shows it without fetching."""
     offline = store.offline(
         "Files and names that went or moved may be missed, or a move taken for a deletion. A full clone shows them."
@@ -63,8 +65,8 @@ def _traces(store: Store, lessons: Sequence[Lesson], revision: str, rule_files: 
     """
     history = _FileHistory(store, revision)
     written_at = {lesson.id: 0 if lesson.id in rule_files else _seconds(lesson.at) for lesson in lessons}
-    names = {lesson.id: sorted(marked_as_code(lesson.text) | called(lesson.text)) for lesson in lessons}
-    commands = {lesson.id: list(uses(lesson.text, bare=True)) for lesson in lessons}
+    names = {lesson.id: sorted(marked_as_code(lesson.text) | called_functions(lesson.text)) for lesson in lessons}
+    commands = {lesson.id: list(commands_in(lesson.text, bare=True)) for lesson in lessons}
     starts = []
     for lesson in lessons:
         if names[lesson.id]:

@@ -111,7 +111,7 @@ def _not_enrolled(tx: Transaction) -> list[str]:
     return lessons + tickets
 
 
-def bookmark(git: Git, runs: Iterable[Learning], tip: str, until: int | None = None) -> str | None:
+def last_learned_commit(git: Git, runs: Iterable[Learning], tip: str, until: int | None = None) -> str | None:
     """How far `learn` has read: the latest commit on the way to `tip` that one of these runs reached.
 
     The order in which the runs were merged does not matter.
@@ -128,7 +128,7 @@ def bookmark(git: Git, runs: Iterable[Learning], tip: str, until: int | None = N
     return None
 
 
-def learning_due(store: Store) -> str | None:
+def learning_reminder(store: Store) -> str | None:
     """A reminder to run `learn`, if enough changes were accepted since its last run. Fetches nothing."""
     with store.transaction() as tx:
         reached = sorted({run.tip for run in tx.every(Learning)})

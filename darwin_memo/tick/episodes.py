@@ -10,7 +10,7 @@ from collections import Counter
 from msgspec import Struct
 
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.records import MARK, Origin, Settlement, Tick
+from darwin_memo.ledger.records import EPISODE_ID_DIGITS, Origin, Settlement, Tick
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
 from darwin_memo.store.transaction import Transaction
@@ -72,9 +72,9 @@ def gather_episodes(store: Store, tx: Transaction) -> list[Episode]:
     if episodes:
         # A tick records its batch as one string, of the first MARK characters of each id.
         marks = "".join(tick.replay.replayed for tick in tx.every(Tick) if tick.replay)
-        replays = Counter(marks[start : start + MARK] for start in range(0, len(marks), MARK))
+        replays = Counter(marks[start : start + EPISODE_ID_DIGITS] for start in range(0, len(marks), EPISODE_ID_DIGITS))
         for episode in episodes:
-            episode.replays = replays[episode.id[:MARK]]
+            episode.replays = replays[episode.id[:EPISODE_ID_DIGITS]]
     return episodes
 
 
@@ -93,7 +93,7 @@ def recurring_failures(store: Store) -> dict[str, RepairedFailure]:
 
 
 def _failures(store: Store) -> JsonDir[RepairedFailure]:
-    return JsonDir(store.kept, "failures", RepairedFailure, store.tell)
+    return JsonDir(store.shared_folder, "failures", RepairedFailure, store.tell)
 
 
 def _task_episode(task: Settlement) -> Episode:

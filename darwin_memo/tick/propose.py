@@ -13,8 +13,8 @@ from typing import NamedTuple
 from darwin_memo.base.secrets import TEXT_LIMIT, mask
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.reasons import count
-from darwin_memo.ledger.records import MARK, Lesson, Proposal, Replay, short
-from darwin_memo.lessons.add import new_lesson, precedent
+from darwin_memo.ledger.records import EPISODE_ID_DIGITS, Lesson, Proposal, Replay, short
+from darwin_memo.lessons.add import find_precedent, new_lesson
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.duplicates import Survey
 from darwin_memo.lessons.relation import Claim, relate
@@ -41,7 +41,7 @@ _INSTEAD_OF = re.compile(r",? (?:instead of|rather than)\b")
 WeightedBatch = Sequence[tuple[Episode, float]]
 
 
-class Wording(NamedTuple):
+class RewordRequest(NamedTuple):
     """What a language model may be asked to say better. `plain` stands if it is not asked, or fails."""
 
     request: str
@@ -49,7 +49,7 @@ class Wording(NamedTuple):
     plain: str
 
 
-Worder = Callable[[Wording], str]
+Reworder = Callable[[RewordRequest], str]
 
 
 class Regression(NamedTuple):
@@ -72,7 +72,7 @@ class Regression(NamedTuple):
 class Proposer:
     """Keeps the episodes and drafts from one tick of a run to the next."""
 
-    def __init__(self, store: Store, tx: Transaction, word: Worder) -> None:
+    def __init__(self, store: Store, tx: Transaction, word: Reworder) -> None:
         self._store = store
         self._tx = tx
         self._word = word
@@ -101,7 +101,7 @@ class Proposer:
             diversity=round(batch.diversity, 4),
             over_replayed=round(batch.over_replayed, 4),
             beta=limiters.beta,
-            replayed="".join(sorted(episode.id[:MARK] for episode in batch.episodes)),
+            replayed="".join(sorted(episode.id[:EPISODE_ID_DIGITS] for episode in batch.episodes)),
         )
 
     def propose_from_regressions(self) -> Iterator[Proposal]:
@@ -109,7 +109,7 @@ class Proposer:
         regressions = find_regressions(self._episodes, self._batch, repeats, self._tx.state.proposed)
         request = "Reword this finding as one lesson for a coding agent. Keep every path, test name and number."
         for regression in islice(regressions, _MAX_PROPOSALS):
-            text = self._word(Wording(request, (regression.text(),), regression.text()))
+            text = self._word(RewordRequest(request, (regression.text(),), regression.text()))
             draft = Draft(text=mask(text), paths=regression.paths, origin="agent", source="replay")
             reason = f"replay found the same regression in {count(len(regression.tasks), 'task')}"
             yield self._hold(draft, reason, regression.tasks[-_MAX_SOURCES:], regression.keys)
@@ -148,14 +148,14 @@ class Proposer:
             best = theme[0]
             if any(_are_alike(best.text, text) for text in drafted_texts):
                 continue
-            if precedent(self._tx, Draft(text=best.text)) != (None, None):
+            if find_precedent(self._tx, Draft(text=best.text)) != (None, None):
                 continue
             texts = tuple(note.text for note in theme[:_MAX_SOURCES])
             evidence = tuple(sorted(note.id for note in theme))
             draft = LocalDraft(
                 id=digest(evidence)[:16],
                 at=now(),
-                text=self._word(Wording(request, texts, best.text))[:TEXT_LIMIT],
+                text=self._word(RewordRequest(request, texts, best.text))[:TEXT_LIMIT],
                 drawn=best.text,
                 evidence=evidence,
                 kind="correction" if best.kind == "correction" else "fact",
@@ -179,7 +179,7 @@ class Proposer:
                 draft = LocalDraft(
                     id=failure_id,
                     at=now(),
-                    text=self._word(Wording(request, (failure.text(),), failure.text()))[:TEXT_LIMIT],
+                    text=self._word(RewordRequest(request, (failure.text(),), failure.text()))[:TEXT_LIMIT],
                     drawn=failure.text(),
                     evidence=(failure_id,),
                     kind="fact",

@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 
 from darwin_memo.tick.episodes import Episode
 
-__all__ = ["Episode", "Limiters", "beta_at", "draw"]
-
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 _PRIORITY_EXPONENT = 0.6

@@ -10,17 +10,17 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line
-from darwin_memo.ledger.checks import records_after, ruling
+from darwin_memo.ledger.checks import decide_ruling, records_after
 from darwin_memo.ledger.flags import contradicted
-from darwin_memo.ledger.reasons import check_sentence, count, whereabouts
+from darwin_memo.ledger.reasons import check_sentence, count, describe_citation
 from darwin_memo.ledger.records import Acceptance, Citation, Lesson, Merge, Proposal, Replay, Ruling, Tick, short
 from darwin_memo.ledger.room import plan_upkeep
 from darwin_memo.ledger.state import State
 from darwin_memo.lessons.duplicates import Survey
 from darwin_memo.lessons.lineage import lineage
 from darwin_memo.lessons.views import Viewer
-from darwin_memo.llm import Writer
-from darwin_memo.rules.follow import Step, follow, sentences
+from darwin_memo.llm import LlmWriter
+from darwin_memo.rules.follow import Step, describe_steps, follow
 from darwin_memo.rules.sources import sources_at
 from darwin_memo.search.words import LessonIndex
 from darwin_memo.serving.blocks import renewed_files
@@ -33,7 +33,7 @@ from darwin_memo.tick.accepted import Accepted, read_accepted
 from darwin_memo.tick.citations import citations
 from darwin_memo.tick.due import Day, due_days
 from darwin_memo.tick.merging import merges_for
-from darwin_memo.tick.propose import Proposer, Worder, Wording
+from darwin_memo.tick.propose import Proposer, Reworder, RewordRequest
 
 TICKS_LIMIT = 10_000
 _MAX_WORDING_LENGTH = 800
@@ -75,12 +75,12 @@ def tick(store: Store, *, count: int | None = None, dry_run: bool = False, if_du
     if dry_run:
         return _tick_work_tree(store, accepted, _plain_words, count, if_due=if_due, write=False)
 
-    texts: dict[Wording, str] = {}
+    texts: dict[RewordRequest, str] = {}
 
-    def word(wording: Wording) -> str:
+    def word(wording: RewordRequest) -> str:
         return texts.setdefault(wording, wording.plain)
 
-    writer = Writer(store)
+    writer = LlmWriter(store)
     if writer.available:
         # A language model is slow, so a rehearsal finds what to ask it, and it answers while the lock is free.
         _tick_work_tree(store, accepted, word, count, if_due=if_due, write=False)
@@ -89,12 +89,12 @@ def tick(store: Store, *, count: int | None = None, dry_run: bool = False, if_du
     return _tick_work_tree(store, accepted, word, count, if_due=if_due, write=True)
 
 
-def _plain_words(wording: Wording) -> str:
+def _plain_words(wording: RewordRequest) -> str:
     return wording.plain
 
 
 def _tick_work_tree(
-    store: Store, accepted: Accepted, word: Worder, count: int | None, *, if_due: bool, write: bool
+    store: Store, accepted: Accepted, word: Reworder, count: int | None, *, if_due: bool, write: bool
 ) -> Ticked:
     """Runs the ticks in one transaction, and then renews the brief in the files that hold a rendered one."""
     with store.transaction() as tx:
@@ -125,13 +125,13 @@ def run_ticks(
     days: Collection[Day],
     accepted: Accepted,
     revision: str = "HEAD",
-    word: Worder = _plain_words,
+    word: Reworder = _plain_words,
 ) -> Ticked:
     """Appends one tick for each day. Rule files, and cited paths and names, are read at `revision`."""
     result = Ticked(ticks=len(days), tick=tx.state.totals.tick + len(days), dry_run=tx.abandoned)
     if not days:
         return result
-    tx.require_whole()
+    tx.require_readable_format()
     _erase_resurrected(store, tx, result)
     if tx.faults():
         tx.withdraw()
@@ -177,13 +177,13 @@ def _follow_rules(store: Store, tx: Transaction, revision: str, result: Ticked) 
         result.followed = follow(tx, sources).steps
     for error in sources.broken.values():
         result.plan.append(f"Leave the imported rules as they are: {error}")
-    result.plan += sentences(result.followed)
+    result.plan += describe_steps(result.followed)
 
 
 class _Ticker:
     """Appends the ticks of one run, and keeps what is worked out once for all of them."""
 
-    def __init__(self, store: Store, tx: Transaction, accepted: Accepted, revision: str, word: Worder) -> None:
+    def __init__(self, store: Store, tx: Transaction, accepted: Accepted, revision: str, word: Reworder) -> None:
         state = tx.state
         self._tx = tx
         self._accepted = accepted
@@ -266,7 +266,9 @@ class _Ticker:
         for lesson, record in records_after(changes, state).items():
             account = state.accounts[lesson]
             if account.status == "active":
-                rulings.append(ruling(account, record, self._tx.config.economy, is_rule=self._room.is_rule(lesson)))
+                rulings.append(
+                    decide_ruling(account, record, self._tx.config.economy, is_rule=self._room.is_rule(lesson))
+                )
         return tuple(rulings)
 
     def _changed_citations(self) -> tuple[Citation, ...]:
@@ -319,7 +321,7 @@ def _describe_tick(tx: Transaction, record: Tick, drafts: Sequence[LocalDraft], 
         yield f"Expire ticket {short(ticket)}: pending for {tx.config.economy.ticket_expiry} ticks."
     for citation in record.cited:
         verb = "Flag" if citation.gone else "Update"
-        yield f"{verb} {_label(tx, citation.lesson)}: {whereabouts(citation) or 'what it cites is back'}."
+        yield f"{verb} {_label(tx, citation.lesson)}: {describe_citation(citation) or 'what it cites is back'}."
     if with_replay and record.replay:
         yield _describe_replay(record.replay)
     for proposal in record.proposed:

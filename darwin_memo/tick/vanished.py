@@ -14,8 +14,8 @@ from functools import cache
 from typing import NamedTuple
 
 from darwin_memo.base.text import decode
-from darwin_memo.cues.index import ending, identifiers, is_code, is_prose
-from darwin_memo.cues.matching import among, holders
+from darwin_memo.cues.index import file_ending, identifiers, is_code, is_prose
+from darwin_memo.cues.matching import count_blobs_holding, names_in_content
 from darwin_memo.evaluation.installers.manifest import table
 from darwin_memo.store.folder import Store
 
@@ -76,7 +76,7 @@ def gone_names(
 
     def missing_from(is_searched: Callable[[str], bool], wanted: Collection[str]) -> set[str]:
         blobs = [entry.object for path, entry in tree.items() if is_searched(path)]
-        return set(wanted) - holders(store.git, blobs, wanted, 0).keys()
+        return set(wanted) - count_blobs_holding(store.git, blobs, wanted, 0).keys()
 
     absent = missing_from(is_code, set(names) - identifiers(tree))
     if not absent:
@@ -84,7 +84,7 @@ def gone_names(
     code_globs = set()
     for path in (*tree, *deleted_files()):
         if is_code(path):
-            code_globs.add(f"*{ending(path) or os.path.basename(path)}")
+            code_globs.add(f"*{file_ending(path) or os.path.basename(path)}")
     if not code_globs:
         return {}
     deletions = _last_deletions(store, absent, commit, since, sorted(code_globs))
@@ -129,7 +129,7 @@ def gone_commands(
     return gone
 
 
-def uses(text: str, *, bare: bool = False) -> Iterator[Use]:
+def commands_in(text: str, *, bare: bool = False) -> Iterator[Use]:
     """The commands that a text names. With `bare`, any program may be a project's script.
 
     Only what is marked as code counts, since `make` and `just` are also words.
@@ -155,7 +155,7 @@ def _is_data(path: str) -> bool:
     """Whether it holds settings or fixtures, or is a script without an ending."""
     if not is_prose(path):
         return not is_code(path)
-    is_document = ending(path) or posixpath.basename(path).isupper() or path.endswith("rules")
+    is_document = file_ending(path) or posixpath.basename(path).isupper() or path.endswith("rules")
     return not is_document
 
 
@@ -175,7 +175,7 @@ def _last_deletions(store: Store, names: set[str], commit: str, since: int, glob
         header, *lines = entry.split("\n")
         identifier, time = header.split()
         removed = (line for line in lines if line.startswith("-") and not line.startswith("--- a/"))
-        for name in among(wanted, "\n".join(removed).encode(errors="replace")):
+        for name in names_in_content(wanted, "\n".join(removed).encode(errors="replace")):
             deletions.setdefault(name, Deletion(identifier, int(time)))
     return deletions
 

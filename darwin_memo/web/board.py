@@ -10,16 +10,16 @@ from msgspec.structs import asdict
 from darwin_memo.agents.brief import Brief, brief_in
 from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.base.errors import Missing
-from darwin_memo.checks.backtest import Judged, Stretch, stretches
-from darwin_memo.impact import Deed, DeedKind, Figures, Impact, counted_changes, impact_in
+from darwin_memo.checks.backtest import FateInChange, Stretch, stretches
+from darwin_memo.impact import CountedEvent, CountedEventKind, Figures, Impact, counted_changes, impact_in
 from darwin_memo.ledger.checks import fates
 from darwin_memo.ledger.reasons import check_sentence
 from darwin_memo.ledger.records import Acceptance, Fate, Tick, has_check
-from darwin_memo.ledger.room import going, has_run_out
+from darwin_memo.ledger.room import has_run_out, lessons_to_remove
 from darwin_memo.ledger.state import Status
 from darwin_memo.lessons.inspect import Stats, stats_in
 from darwin_memo.lessons.prompt import remarks
-from darwin_memo.optional.anchor.receipts import Standing, standing
+from darwin_memo.optional.anchor.receipts import LastAnchor, last_anchor_of
 from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -69,12 +69,12 @@ class Overview(Struct, frozen=True, kw_only=True):
     """`lately` holds the newest of each kind of thing that `impact` counts."""
 
     impact: Figures
-    lately: list[Deed]
+    lately: list[CountedEvent]
     stats: Stats
     waiting: list[Waiting]
     course: list[tick_views.Point]
     last_tick: tick_views.TickView | None
-    anchor: Standing | None
+    anchor: LastAnchor | None
 
 
 class Board(Struct, frozen=True, kw_only=True):
@@ -118,12 +118,12 @@ def board(store: Store, tx: Transaction, *, drafts: bool, until: str | None = No
     newest_by_kind = {deed.kind: deed for deed in reversed(impact.deeds)}
     overview = Overview(
         impact=impact.figures,
-        lately=[newest_by_kind[kind] for kind in get_args(DeedKind) if kind in newest_by_kind],
+        lately=[newest_by_kind[kind] for kind in get_args(CountedEventKind) if kind in newest_by_kind],
         stats=stats_in(tx),
         waiting=_waiting(rows),
         course=tick_views.course(tx, steps),
         last_tick=ticks[0] if ticks else None,
-        anchor=standing(tx),
+        anchor=last_anchor_of(tx),
     )
     return Board(
         overview=overview,
@@ -141,7 +141,7 @@ def brief_view(store: Store, tx: Transaction, client: str | None = None) -> Brie
     room = room_in_brief(tx)
     active = [account for _, account in tx.lessons() if account.status == "active"]
     out_of_energy = {account.id for account in active if has_run_out(account)}
-    removable = going(active, out_of_energy, tx.state.totals, room._replace(tokens=0))
+    removable = lessons_to_remove(active, out_of_energy, tx.state.totals, room._replace(tokens=0))
 
     def first_in_line(lessons: list[str]) -> list[InLine]:
         return [InLine(lesson, room.lesson(lesson).text, room.size(lesson)) for lesson in lessons[:_MAX_IN_LINE]]
@@ -193,7 +193,7 @@ def _checks(tx: Transaction) -> list[Check]:
                 caught=record.caught,
                 overruled=record.overruled,
                 sentence=check_sentence(account),
-                course=stretches([Judged(change.day, change.name, fate) for change, fate in history]),
+                course=stretches([FateInChange(change.day, change.name, fate) for change, fate in history]),
                 findings=_last_findings(tx, lesson.id, history),
             )
             checks.append(check)

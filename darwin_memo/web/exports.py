@@ -17,7 +17,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import read_json
 from darwin_memo.ledger.records import Moment
 from darwin_memo.optional.trials.report import report_in
-from darwin_memo.optional.trials.saved import Shared, project_folder, unpack
+from darwin_memo.optional.trials.saved import ExportedTrial, project_folder, save_exported_trials
 from darwin_memo.store import codec
 from darwin_memo.store.config import Config
 from darwin_memo.store.folder import NAME, Store
@@ -33,7 +33,7 @@ _MAX_EXPORT_BYTES = 512 << 20
 _CAUSES_SHOWN_ELSEWHERE = ("upkeep", "settled")
 
 
-class Place(Struct, frozen=True):
+class ShownStore(Struct, frozen=True):
     """The store that the dashboard shows, and how it is named there.
 
     `folder` is the project's, from the top of its repository. An export by release 0.1.0 is `without_trials`.
@@ -48,7 +48,7 @@ class Place(Struct, frozen=True):
     without_trials: bool = False
 
     @classmethod
-    def of(cls, store: Store) -> "Place":
+    def of(cls, store: Store) -> "ShownStore":
         return cls(store, store.project.name, store.git.web_address(), project_folder(store))
 
 
@@ -65,11 +65,11 @@ class _Export(Struct):
     remote: str | None = None
     folder: str = "."
     exported: Moment | None = None
-    trials: list[Shared] | None = None
+    trials: list[ExportedTrial] | None = None
 
 
 @contextmanager
-def opened_export(file: Path) -> Iterator[Place]:
+def opened_export(file: Path) -> Iterator[ShownStore]:
     """Opens an export as a read-only store of its own, in a temporary folder."""
     import yaml
 
@@ -87,8 +87,8 @@ def opened_export(file: Path) -> Iterator[Place]:
         settings = msgspec.json.decode(msgspec.json.encode(export.config))
         (root / "config.yaml").write_text(yaml.safe_dump(settings))
         store = Store(root)
-        unpack(store, export.trials or [])
-        yield Place(
+        save_exported_trials(store, export.trials or [])
+        yield ShownStore(
             store,
             export.name or file.stem,
             export.remote,
@@ -99,7 +99,7 @@ def opened_export(file: Path) -> Iterator[Place]:
         )
 
 
-def standalone_page(place: Place) -> bytes:
+def standalone_page(place: ShownStore) -> bytes:
     """The dashboard and its data as one HTML file."""
     data = msgspec.json.encode(_snapshot(place)).decode().replace("<", "\\u003c")
     html = (BUNDLE / "index.html").read_text(encoding="utf-8")
@@ -127,7 +127,7 @@ def _write_records(root: Path, export: _Export) -> None:
             (root / name).touch()
 
 
-def _snapshot(place: Place) -> dict[str, object]:
+def _snapshot(place: ShownStore) -> dict[str, object]:
     """The page's data. It is meant to be shared, so it has none of this machine's notes, drafts and commands."""
     store = place.store
     with store.transaction() as tx:

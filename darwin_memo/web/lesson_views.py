@@ -11,11 +11,11 @@ from msgspec.structs import asdict, replace
 
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
-from darwin_memo.checks.commits import log, named_number
-from darwin_memo.cues.index import quoted
+from darwin_memo.checks.commits import named_pull_request, read_log
+from darwin_memo.cues.index import quoted_names
 from darwin_memo.ledger.economy import ticks_left
 from darwin_memo.ledger.records import Decision, Kind, Origin
-from darwin_memo.ledger.room import awaiting, going
+from darwin_memo.ledger.room import awaited_lessons, lessons_to_remove
 from darwin_memo.ledger.state import Status, Step
 from darwin_memo.lessons.decide import undoable
 from darwin_memo.lessons.inspect import Mention, Why, mentioned, why_in
@@ -159,7 +159,7 @@ def detail(store: Store, tx: Transaction, lesson: str) -> Detail:
     reasons = [step.reason for step in why.history]
     return Detail(
         **asdict(why),
-        names=sorted(quoted(why.text)),
+        names=sorted(quoted_names(why.text)),
         undoable=undoable(tx, why.id),
         other_tasks=tx.state.totals.tasks - why.tasks,
         other_broke=tx.state.totals.broke - why.broke,
@@ -200,10 +200,10 @@ def cited_commits(store: Store, citations: Sequence[str]) -> dict[str, CitedComm
     if not (names and git.commit("HEAD")):
         return {}
     cited = {}
-    for commit in log(git, names, "--no-walk", "--ignore-missing"):
+    for commit in read_log(git, names, "--no-walk", "--ignore-missing"):
         for name in names:
             if commit.id.startswith(name):
-                cited[name] = CitedCommit(printable(one_line(mask(commit.subject), 160)), named_number(commit))
+                cited[name] = CitedCommit(printable(one_line(mask(commit.subject), 160)), named_pull_request(commit))
     return cited
 
 
@@ -221,14 +221,14 @@ def _energy_histories(steps: Sequence[Step]) -> defaultdict[str, list[float]]:
 def _starving(tx: Transaction) -> set[str]:
     """The lessons that the next few ticks will remove if nothing else happens, by the rule that a tick follows."""
     active = [account for _, account in tx.lessons() if account.status == "active"]
-    awaited = awaiting(tx.pending(), tx.state)
+    awaited = awaited_lessons(tx.pending(), tx.state)
     running_out = set()
     for account in active:
         left = ticks_left(account, tx.config.economy)
         if left is not None and left <= _STARVING_TICKS and account.id not in awaited:
             running_out.add(account.id)
     totals_then = replace(tx.state.totals, tick=tx.state.totals.tick + _STARVING_TICKS)
-    return set(going(active, running_out, totals_then, room_in_brief(tx)))
+    return set(lessons_to_remove(active, running_out, totals_then, room_in_brief(tx)))
 
 
 def _needs(lesson: LessonView, starving: set[str]) -> list[Need]:

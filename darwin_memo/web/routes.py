@@ -18,12 +18,12 @@ from darwin_memo.agents import fast_path
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.base.text import calendar_day, decode_json
 from darwin_memo.checks.backtest import backtest, stored_checks
-from darwin_memo.checks.recent import COMMITS, try_cues
+from darwin_memo.checks.recent import DEFAULT_COMMITS, try_cues
 from darwin_memo.evaluation.report import REPORT_NAME
 from darwin_memo.ledger.records import CUES, Action
 from darwin_memo.lessons import decide, edit, forget, search
-from darwin_memo.lessons.draft import draft
-from darwin_memo.lessons.lookalikes import looking_like
+from darwin_memo.lessons.draft import make_draft
+from darwin_memo.lessons.lookalikes import find_look_alikes
 from darwin_memo.optional.trials import report
 from darwin_memo.setup.doctor import checkup
 from darwin_memo.store import scan
@@ -33,7 +33,7 @@ from darwin_memo.tasks import amend, query, tickets
 from darwin_memo.tasks.saving import add_lesson
 from darwin_memo.web import lesson_views, task_views
 from darwin_memo.web.board import Board, board, brief_view, raw_record
-from darwin_memo.web.exports import Place
+from darwin_memo.web.exports import ShownStore
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ class _Ids(Struct):
 
 
 class _AuditOptions(Struct):
-    commits: int = COMMITS
+    commits: int = DEFAULT_COMMITS
 
 
 class _Body(Struct, forbid_unknown_fields=True):
@@ -150,7 +150,7 @@ class _Call:
         return {name: items[paging.offset : end], "total": len(items), "next": next_offset}
 
 
-def reading_routes(place: Place) -> list[Route]:
+def reading_routes(place: ShownStore) -> list[Route]:
     reader = _Reader(place)
     handlers: dict[str, Callable[[_Call], object]] = {
         "/status": reader.status,
@@ -179,7 +179,7 @@ def reading_routes(place: Place) -> list[Route]:
     return [_route("GET", path, handler) for path, handler in handlers.items()]
 
 
-def writing_routes(place: Place) -> list[Route]:
+def writing_routes(place: ShownStore) -> list[Route]:
     handlers: dict[str, Callable[[Store, _Call], object]] = {
         "/lessons": _add,
         "/query": _query,
@@ -228,7 +228,7 @@ def _route(method: str, path: str, handler: Callable[[_Call], object], refusal: 
 class _Reader:
     """The handlers that change nothing. They share the board, which is kept until the store changes."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ShownStore) -> None:
         self._place = place
         self._store = place.store
         self._board_lock = threading.Lock()
@@ -249,7 +249,7 @@ class _Reader:
         """Changes with the store, its rule files and this machine's attempts, and at midnight."""
         root = self._store.root
         attempts = len(list(root.glob(f"local/attempts/*/*/{REPORT_NAME}")))
-        rules = sum(fast_path.version(str(root)))
+        rules = sum(fast_path.store_version(str(root)))
         return f"{scan.version(root, self._store.drafts.folder)}-{rules}-{attempts}-{now()[:10]}"
 
     def status(self, call: _Call) -> object:
@@ -302,7 +302,7 @@ class _Reader:
         paging = call.parameters(_Paging)
         limit = paging.offset + paging.limit + 1
         page = call.page("lessons", search.search(self._store, words, limit=limit, as_of=call.as_of))
-        return page | {"left_out": search.left_out(self._store, words, limit=limit, as_of=call.as_of)}
+        return page | {"left_out": search.count_removed_matches(self._store, words, limit=limit, as_of=call.as_of)}
 
     def lessons(self, call: _Call) -> object:
         rows = self.board(call).lessons
@@ -330,7 +330,7 @@ class _Reader:
 
 def _add(store: Store, call: _Call) -> object:
     body = call.body(_Add)
-    lesson = draft(
+    lesson = make_draft(
         body.text or "",
         when=body.when,
         kind=body.kind,
@@ -345,8 +345,8 @@ def _add(store: Store, call: _Call) -> object:
 def _edit(store: Store, call: _Call) -> object:
     body = call.body(_Edit)
     saved = edit.edit(store, call.id, body.text, when=body.when, kind=body.kind, paths=body.paths, **body.cues())
-    look_alikes = [] if saved.draft else looking_like(store, saved.id)
-    return asdict(saved) | {"look_alikes": look_alikes, "warnings": edit.shallow_globs(store, saved)}
+    look_alikes = [] if saved.draft else find_look_alikes(store, saved.id)
+    return asdict(saved) | {"look_alikes": look_alikes, "warnings": edit.shallow_glob_warnings(store, saved)}
 
 
 def _query(store: Store, call: _Call) -> object:
@@ -386,7 +386,7 @@ def _backtest(store: Store, call: _Call) -> object:
     body = call.body(_Edit)
     if not (body.forbid or body.needs):
         raise MemoError("Give `forbid` or `needs` to backtest. Commands and errors leave no trace in git.")
-    trial = draft("A trial.", paths=body.paths or (), **body.cues())  # type: ignore[arg-type]
+    trial = make_draft("A trial.", paths=body.paths or (), **body.cues())  # type: ignore[arg-type]
     return backtest(Store(store.root), [trial], fetch=False)
 
 

@@ -24,7 +24,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import size
 from darwin_memo.mcp.server import build_server
-from darwin_memo.web.exports import BUNDLE, POLICY, Place
+from darwin_memo.web.exports import BUNDLE, POLICY, ShownStore
 from darwin_memo.web.routes import error_response, reading_routes, writing_routes
 
 _MAX_BODY_BYTES = 1 << 20
@@ -49,7 +49,7 @@ class Address(Struct, frozen=True, kw_only=True):
     agent_token: str | None = None
 
 
-def serve(place: Place, port: int, ready: Callable[[Address], None]) -> None:
+def serve(place: ShownStore, port: int, ready: Callable[[Address], None]) -> None:
     """Calls `ready` once the port is open, and serves until it is interrupted."""
     token = os.environ.get("DARWIN_MEMO_UI_TOKEN") or secrets.token_urlsafe(24)
     if not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
@@ -80,7 +80,7 @@ def _listen(port: int) -> socket.socket:
         ) from None
 
 
-def _application(place: Place) -> Starlette:
+def _application(place: ShownStore) -> Starlette:
     app = Starlette()
     if not place.read_only:
         # The guard checks Host and Origin for every route.

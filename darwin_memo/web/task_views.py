@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import Missing
 from darwin_memo.impact import Cost, TaskRecords, cost_of, records_by_task
 from darwin_memo.ledger import credit
-from darwin_memo.ledger.credit import said_of
+from darwin_memo.ledger.credit import evidence_from_tickets
 from darwin_memo.ledger.reasons import count, day
 from darwin_memo.ledger.records import Abstention, Cases, Entry, Reporter, Settlement, Sight, Standing, short
 from darwin_memo.ledger.state import TicketState
@@ -17,7 +17,7 @@ from darwin_memo.lessons.inspect import Mention, mention
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.by_hand import local_attempts
-from darwin_memo.tasks.settle import amount, named_cases
+from darwin_memo.tasks.settle import actual_change, named_cases
 
 T = TypeVar("T")
 TaskStatus = Literal["pending", "abstained", "settled", "expired", "abandoned"]
@@ -256,7 +256,7 @@ def _last_attempt(store: Store, ticket: TicketState) -> Attempt | None:
 def _lesson_shares(
     tx: Transaction, entries: Iterable[Entry], tickets: list[TicketState], settlement_id: str = ""
 ) -> list[LessonShare]:
-    evidence = said_of(tickets, tx.state)
+    evidence = evidence_from_tickets(tickets, tx.state)
 
     def sights(lesson: str) -> list[Sight]:
         account = tx.state.follow(lesson)
@@ -266,7 +266,7 @@ def _lesson_shares(
         LessonShare(
             lesson=mention(tx, entry.lesson),
             share=entry.share,
-            change=amount(tx, entry, settlement_id),
+            change=actual_change(tx, entry, settlement_id),
             due=entry.change,
             blame=entry.blame,
             rest=entry.rest,

@@ -3,7 +3,8 @@
 import math
 import random
 
-from darwin_memo.tick.replay import Episode, Limiters, beta_at, draw
+from darwin_memo.tick.episodes import Episode
+from darwin_memo.tick.replay import Limiters, beta_at, draw
 
 TICKS, BATCH, EPISODES = 100, 100, 1000
 _OFF = {"floor": {"floor": 0}, "cap": {"cap": 1}, "decay": {"decay": 1}, "weights": {"beta": 0}}

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.checks import records_after, ruling
-from darwin_memo.ledger.credit import said_of
+from darwin_memo.ledger.checks import decide_ruling, records_after
+from darwin_memo.ledger.credit import evidence_from_tickets
 from darwin_memo.ledger.economy import Economy, accrue
 from darwin_memo.ledger.room import Room, place_in_line, plan_upkeep
 from paper.experiments.ledger import Ledger
@@ -74,7 +74,7 @@ class Today(Ledger):
 
     def entries(self, ticket: str, use: Use, outcome: credit.Outcome) -> list[r.Entry]:
         state, economy, tickets = self.state, self.economy, [self.state.tickets[ticket]]
-        shares, said, entries = credit.shares(tickets, state, economy), said_of(tickets, state), []
+        shares, said, entries = credit.shares(tickets, state, economy), evidence_from_tickets(tickets, state), []
         for seen in use.served:
             lesson = self.ids[seen.lesson]
             if lesson in shares:
@@ -88,7 +88,7 @@ class Today(Ledger):
         rulings = []
         for lesson, record in records_after(self._accepted, state).items():
             if state.accounts[lesson].status == "active":
-                rulings.append(ruling(state.accounts[lesson], record, economy))
+                rulings.append(decide_ruling(state.accounts[lesson], record, economy))
         upkeep = plan_upkeep(state, [], economy, self._room, rulings=rulings)
         checks = {"accepted": tuple(self._accepted), "rulings": tuple(rulings)}
         return {"enrolled": upkeep.enrolled, "removed": upkeep.removed, **checks}

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from darwin_memo.agents import fast_path
-from darwin_memo.agents.clients import received
+from darwin_memo.agents.clients import read_hook_call
 from darwin_memo.agents.hooks import respond
 from darwin_memo.ledger.records import short
 
@@ -43,7 +43,7 @@ def call(repo, tool, **arguments):
 def hear(name, payload, client="claude-code"):
     """What the model is told by one hook, which runs in this process."""
     heard = []
-    sender, event = received(name, payload, client)
+    sender, event = read_hook_call(name, payload, client)
     if event:
         root = fast_path.store_for(event, None)
         fast_path.mark_before_commands(root, event)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from darwin_memo.agents import settings
-from darwin_memo.agents.clients import CLIENTS, named, received
+from darwin_memo.agents.clients import CLIENTS, load_client, read_hook_call
 from darwin_memo.agents.clients.payload import files_printed
 from darwin_memo.agents.events import MOMENTS
 from tests.agents.payloads import COMMAND, OUTPUT, PATCH, WHEN, common, tool, work
@@ -24,17 +24,17 @@ def folder(tmp_path):
 
 
 def event(client, name, folder, **fields):
-    return received(name, common(client, folder) | fields, client)[1]
+    return read_hook_call(name, common(client, folder) | fields, client)[1]
 
 
 def connect(folder, *clients):
-    for client in map(named, clients):
+    for client in map(load_client, clients):
         Repo(folder).write({name: change("") for name, change in settings.additions(client).items()})
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_the_same_work_gives_the_same_events(folder, client):
-    events = {step: received(*sent, client)[1] for step, sent in work(client, folder).items()}
+    events = {step: read_hook_call(*sent, client)[1] for step, sent in work(client, folder).items()}
     path = str(folder / "shop/calc.py")
     assert {(each.conversation, each.cwd) for each in events.values()} == {("one", str(folder))}
     assert (events["prompt"].prompt, events["read"].read) == ("Round the billing money", (path,))
@@ -64,7 +64,7 @@ REPLIES = {
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_each_is_answered_in_its_own_form(folder, client):
-    steps = (received(*work(client, folder)[step], client) for step in ("edit", "stop"))
+    steps = (read_hook_call(*work(client, folder)[step], client) for step in ("edit", "stop"))
     assert tuple(caller.reply(each, "Mind.") for caller, each in steps) == REPLIES[client]
 
 
@@ -143,21 +143,21 @@ def test_a_command_that_prints_a_file_reads_it(folder, command, names, only):
 @pytest.mark.parametrize("client", ["cursor", "copilot", "vscode"])
 def test_a_client_that_runs_the_hooks_of_others_is_answered_once_in_its_own_form(folder, client):
     files = []
-    for added in reversed([client, *named(client).also_runs]):
+    for added in reversed([client, *load_client(client).also_runs]):
         connect(folder, added)
         files.append(added)
         for name, payload in work(client, folder).values():
-            calls = {file: received(name, payload | {"cwd": str(folder / "shop")}, file) for file in files}
+            calls = {file: read_hook_call(name, payload | {"cwd": str(folder / "shop")}, file) for file in files}
             assert {file: caller.name for file, (caller, each) in calls.items() if each} == {added: client}
-    assert received(*work("claude-code", folder)["edit"])[1].edits
+    assert read_hook_call(*work("claude-code", folder)["edit"])[1].edits
 
 
 def test_copilot_is_known_under_claude_code_s_names_too(folder):
     sent = common("claude-code", folder) | {"timestamp": WHEN}
-    caller, prompt = received("UserPromptSubmit", sent | {"prompt": "Round money"})
+    caller, prompt = read_hook_call("UserPromptSubmit", sent | {"prompt": "Round money"})
     assert (caller.name, prompt.delivers) == ("copilot", True)
     result = {"text_result_for_llm": "Fine\n<exited with exit code 0>"}
-    after = received("PostToolUse", sent | tool("Bash", {"command": "x"}, tool_result=result))[1]
+    after = read_hook_call("PostToolUse", sent | tool("Bash", {"command": "x"}, tool_result=result))[1]
     assert (after.output, after.failed) == ("Fine", False)
 
 
@@ -165,14 +165,14 @@ def test_copilot_is_known_under_claude_code_s_names_too(folder):
 def test_an_edit_is_announced_where_a_reply_can_come_before_it(folder, client):
     _, sent = work(client, folder)["edit"]
     sent.pop("tool_response", None)
-    before = received("PreToolUse", sent, client)[1]
-    matcher = {name: matcher for name, _, matcher in named(client).hooks}["PreToolUse"]
+    before = read_hook_call("PreToolUse", sent, client)[1]
+    matcher = {name: matcher for name, _, matcher in load_client(client).hooks}["PreToolUse"]
     is_hooked = not matcher or bool(re.fullmatch(matcher, sent.get("tool_name") or sent["toolName"]))
     assert is_hooked == (client != "gemini")
     if is_hooked:
         assert (before.about_to_edit, before.edits, before.delivers) == ((str(folder / "shop/calc.py"),), (), True)
     if client != "codex":  # It reads through the shell.
-        assert received("PreToolUse", work(client, folder)["read"][1], client)[1] is None
+        assert read_hook_call("PreToolUse", work(client, folder)["read"][1], client)[1] is None
 
 
 @pytest.mark.parametrize(
@@ -209,14 +209,14 @@ def test_gemini_s_compactions_are_counted_from_its_transcript(folder):
 def test_a_start_that_either_harness_of_vs_code_may_have_sent_is_answered_once_in_both_forms(folder, connected):
     connect(folder, *connected)
     sent = common("claude-code", folder) | {"timestamp": WHEN, "source": "new"}
-    calls = [received("SessionStart", sent, file) for file in connected]
+    calls = [read_hook_call("SessionStart", sent, file) for file in connected]
     replies = [caller.reply(start, "Mind.") for caller, start in calls if start]
     assert replies == [standard("SessionStart") | {"additionalContext": "Mind."}]
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_default_brief_and_its_frame_fit_every_reply(client):
-    assert named(client).start_room >= named(client).room >= 4 * 2000 + 1000
+    assert load_client(client).start_room >= load_client(client).room >= 4 * 2000 + 1000
 
 
 @given(st.data())
@@ -227,7 +227,7 @@ def test_a_field_of_any_type_is_no_error(data):
     holder[data.draw(st.sampled_from(sorted(holder)))] = data.draw(
         st.sampled_from([None, 5, "", "{", "cat \0", [1], {"a": []}])
     )
-    found = received(data.draw(st.sampled_from(list(MOMENTS))), payload, client)[1]
+    found = read_hook_call(data.draw(st.sampled_from(list(MOMENTS))), payload, client)[1]
     assert found is None or os.path.isabs(found.cwd)
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from darwin_memo import MemoError
 from darwin_memo.agents import jsonc
-from darwin_memo.agents.clients import CLIENTS, named
+from darwin_memo.agents.clients import CLIENTS, load_client
 from tests.repo import Repo
 
 
@@ -95,7 +95,10 @@ def test_each_client_goes_without_a_trace_and_leaves_the_others_connected(repo):
     for client in CLIENTS:
         states.append(files(repo))
         assert repo.memory.connect(client, dry_run=True).files and files(repo) == states[-1]
-        assert set(repo.memory.connect(client).files) == {named(client).server_file, named(client).hooks_file}
+        assert set(repo.memory.connect(client).files) == {
+            load_client(client).server_file,
+            load_client(client).hooks_file,
+        }
     assert repo.memory.upgrade(dry_run=True).files == []
     for client in reversed(CLIENTS):
         connected = files(repo)
@@ -120,7 +123,9 @@ TABLES = ["# Ours.\n", '#:schema x\nmodel = "m"\r\n\r\n[mcp_servers.other]\r\nar
 
 def test_disconnect_gives_every_file_back_byte_for_byte(repo):
     cases = [
-        (client, named(client).hooks_file, each) for client in ("claude-code", "gemini") for each in LAID_OUT + ODD
+        (client, load_client(client).hooks_file, each)
+        for client in ("claude-code", "gemini")
+        for each in LAID_OUT + ODD
     ]
     cases += [("cursor", ".cursor/hooks.json", each) for each in ("{}", '{"version": 1}', '{\n  "x": 1\n}\n')]
     cases += [
@@ -169,9 +174,12 @@ def parsed(repo):
 @pytest.mark.parametrize(("release", "client"), EARLIER)
 def test_settings_of_an_earlier_release_are_renewed_and_taken_out(repo, release, client):
     before, earlier = files(repo), RELEASED[release][client]
-    repo.memory.connect(client, hooks=named(client).hooks_file in earlier)
+    repo.memory.connect(client, hooks=load_client(client).hooks_file in earlier)
     fresh = parsed(repo)
-    for mend in (repo.memory.upgrade, lambda: repo.memory.connect(client, hooks=named(client).hooks_file in earlier)):
+    for mend in (
+        repo.memory.upgrade,
+        lambda: repo.memory.connect(client, hooks=load_client(client).hooks_file in earlier),
+    ):
         repo.memory.disconnect(client)
         save(repo, earlier)
         assert ("lacks settings" in advice(repo)) == (parsed(repo) != fresh)
@@ -225,7 +233,7 @@ def project_in(repo, name):
 
 
 def test_copilot_s_hooks_go_to_the_top_of_the_repository_and_stay_while_a_project_needs_them(tmp_path):
-    repo, hooks = Repo.bare_project(tmp_path / "both", {"README.md": ""}), named("copilot").hooks_file
+    repo, hooks = Repo.bare_project(tmp_path / "both", {"README.md": ""}), load_client("copilot").hooks_file
     api, web = project_in(repo, "api"), project_in(repo, "web")
     before = files(repo)
     assert api.memory.connect("copilot").files == [".github/mcp.json", f"../{hooks}"]
@@ -239,7 +247,7 @@ def test_copilot_s_hooks_go_to_the_top_of_the_repository_and_stay_while_a_projec
 
 @pytest.mark.parametrize("how", ["upgrade", "connect", "disconnect"])
 def test_copilot_s_hooks_leave_the_subfolder_where_an_earlier_release_put_them(tmp_path, how):
-    repo, hooks = Repo.bare_project(tmp_path / "both", {"README.md": ""}), named("copilot").hooks_file
+    repo, hooks = Repo.bare_project(tmp_path / "both", {"README.md": ""}), load_client("copilot").hooks_file
     api, earlier = project_in(repo, "api"), RELEASED["0.2.0"]["copilot"]
     save(api, earlier | {hooks: earlier[hooks].replace(": 10", ": 25")})
     assert "lacks settings" in advice(api)
@@ -252,7 +260,7 @@ def test_copilot_s_hooks_leave_the_subfolder_where_an_earlier_release_put_them(t
         assert not (repo.path / ".github").exists()
     else:
         (start,) = json.loads((repo.path / hooks).read_text())["hooks"]["sessionStart"]
-        assert (start["timeoutSec"], start["bash"]) == (25, named("copilot").command("SessionStart"))
+        assert (start["timeoutSec"], start["bash"]) == (25, load_client("copilot").command("SessionStart"))
 
 
 def test_vs_code_may_migrate_its_server_entry(repo):
@@ -285,8 +293,8 @@ NAMESAKE = "echo 'usage: darwin-memo [-h] {demo}' >&2; exit 2"
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_teammate_without_the_program_or_with_its_namesake_notices_no_hook(repo, tmp_path, client):
     repo.memory.connect(client)
-    commands = re.findall(r'"(darwin-memo hook .*?)"', (repo.path / named(client).hooks_file).read_text())
-    assert len(commands) == len(named(client).hooks)
+    commands = re.findall(r'"(darwin-memo hook .*?)"', (repo.path / load_client(client).hooks_file).read_text())
+    assert len(commands) == len(load_client(client).hooks)
     outputs = {
         str(tmp_path / "none"): b"",
         program(tmp_path / "namesake", NAMESAKE): b"",

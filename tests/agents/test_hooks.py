@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from darwin_memo.agents.clients import CLIENTS, named
+from darwin_memo.agents.clients import CLIENTS, load_client
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import locked
 from tests.agents import payloads
@@ -90,7 +90,7 @@ def test_each_client_gets_each_lesson_once_and_nothing_is_recorded_that_it_dropp
             repo.write({"shop/calc.py": payloads.NEW})
         feed = json.dumps(payload)
         replies[step] = repo.cli("hook", name, "--client", client, feed=feed, DARWIN_MEMO_HOOK_SECONDS="60").stdout
-        assert name in named(client).delivers or not replies[step]
+        assert name in load_client(client).delivers or not replies[step]
     for step, lesson in cued.items():
         assert sum(shows(each, lesson) for each in replies.values()) == 1, step
     assert shows(replies["edit"], cued["edit"])

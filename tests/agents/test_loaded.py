@@ -1,7 +1,7 @@
 import pytest
 
-from darwin_memo.agents.clients import named
-from darwin_memo.agents.loaded import loaded_texts, rules_in
+from darwin_memo.agents.clients import load_client
+from darwin_memo.agents.loaded import loaded_rule_test, loaded_texts
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.folder import Store
 from tests.repo import SHOP, Repo
@@ -17,7 +17,7 @@ def loaded(tmp_path, client, files, project=".", **options):
     """`files` are in a repository, and one that has no text of its own holds a rule."""
     top = tmp_path / "top"
     Repo(top).write({".git": "gitdir: elsewhere"} | {name: text or RULE for name, text in files.items()})
-    return loaded_texts(Store(top / project / ".darwin-memo"), named(client), **options)
+    return loaded_texts(Store(top / project / ".darwin-memo"), load_client(client), **options)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_each_rule_counts_only_if_the_model_has_all_its_words(tmp_path):
         lessons = list(tx.every(Lesson))
 
     def given(client):
-        is_loaded = rules_in(loaded_texts(store, named(client)))
+        is_loaded = loaded_rule_test(loaded_texts(store, load_client(client)))
         return {lesson.text.split()[-1] for lesson in lessons if is_loaded(lesson)}
 
     assert (given("claude-code"), given("codex"), given("gemini")) == ({"`Decimal`.", "body."}, {"`Decimal`."}, set())

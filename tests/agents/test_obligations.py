@@ -5,7 +5,7 @@ import json
 import pytest
 
 from darwin_memo.agents import fast_path
-from darwin_memo.agents.clients import received
+from darwin_memo.agents.clients import read_hook_call
 from darwin_memo.agents.commands import has_passed
 from darwin_memo.agents.commands import tests_passed as have_tests_passed
 from darwin_memo.agents.events import Event
@@ -214,7 +214,7 @@ def test_the_store_stays_shut_unless_tests_or_a_needed_command_pass_after_an_edi
 
     def opens_the_store(command):
         tool = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_response": {"stdout": PASSED}}
-        _, event = received("PostToolUse", chat.fields | {"hook_event_name": "PostToolUse"} | tool, "claude-code")
+        _, event = read_hook_call("PostToolUse", chat.fields | {"hook_event_name": "PostToolUse"} | tool, "claude-code")
         return not fast_path.has_no_news(str(repo.store), event)
 
     chat.append(CALC, "x = 1")

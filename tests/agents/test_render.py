@@ -8,7 +8,7 @@ from darwin_memo import MemoError
 from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.github.api import SWEEP_BRANCH
 from darwin_memo.lessons.prompt import BEGIN, END
-from darwin_memo.serving.conversation import conversations
+from darwin_memo.serving.conversation import recent_conversations
 from darwin_memo.store.folder import Store
 from tests.agents import payloads
 from tests.agents.chat import Chat, hear, shows, taught
@@ -48,7 +48,7 @@ def many(repo, number=12):
 
 
 def conversation(repo):
-    ((_, only),) = conversations(Store.at(repo.path))
+    ((_, only),) = recent_conversations(Store.at(repo.path))
     return only
 
 

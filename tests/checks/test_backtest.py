@@ -5,12 +5,12 @@ import pytest
 from darwin_memo import Memory
 from darwin_memo.checks.backtest import backtest
 from darwin_memo.checks.recent import try_cues
-from darwin_memo.lessons.draft import draft
+from darwin_memo.lessons.draft import make_draft
 from darwin_memo.store.folder import Store
 from tests.checks.forge import DAY, NEWS, Forge
 
-NEEDS_NEWS = draft("A change to the shop needs a news file.", **NEWS)
-NO_PRINT = draft("Never print.", forbid=[r"print\("])
+NEEDS_NEWS = make_draft("A change to the shop needs a news file.", **NEWS)
+NO_PRINT = make_draft("Never print.", forbid=[r"print\("])
 
 
 @pytest.fixture

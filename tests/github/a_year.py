@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from darwin_memo.base.text import days_ago
 from darwin_memo.evaluation.comparison import Verdict
-from darwin_memo.evaluation.report import Report, sealed
+from darwin_memo.evaluation.report import Report, seal_report
 from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.records import Settlement, Ticket
 from darwin_memo.store import codec
@@ -88,7 +88,7 @@ class Team:
             about = {name: getattr(ticket, name) for name in ("format", "at", "repository", "task", "binding")}
             report = Report(**about, records=(ticket,), moved=False, head=head, target=target, abstained="Timed out.")
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-            archive.writestr("report.json", msgspec.json.encode(sealed(report, {})))
+            archive.writestr("report.json", msgspec.json.encode(seal_report(report, {})))
         return packed.getvalue()
 
 

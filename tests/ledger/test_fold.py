@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from darwin_memo.ledger import reasons
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import accrue
-from darwin_memo.ledger.fold import fold, void
+from darwin_memo.ledger.fold import fold, void_ids
 from tests.histories import CAP, LESSONS, TICKETS, histories, settlement, stamp, tick, ticket
 
 A, B, C = LESSONS[:3]
@@ -57,7 +57,7 @@ def test_balances_stay_in_bounds_and_every_step_has_a_reason(records):
 @given(histories())
 def test_a_task_counts_once(records):
     state = fold(records)
-    applied = [each for each in records if isinstance(each, r.Settlement) and each.id not in void(records)]
+    applied = [each for each in records if isinstance(each, r.Settlement) and each.id not in void_ids(records)]
     assert max(Counter(t for each in applied for t in each.tickets).values(), default=1) == 1
     assert state.totals.tasks == len(applied)
     payments = Counter((step.record, step.lesson) for step in state.steps if step.cause == "settled")

@@ -137,10 +137,10 @@ def test_the_reason_counts_findings_and_says_confirmed_only_of_a_person():
     for signs in [*[HEEDED] * 7, OVERRULED]:
         life.task(signs)
     lesson = r.Lesson(**stamp(LESSON, 1), text="Never round with float.")
-    reason = reasons.retention(lesson, life.account, life.state.totals, ECONOMY, False, "room")
+    reason = reasons.explain_status(lesson, life.account, life.state.totals, ECONOMY, False, "room")
     assert "Caught 7 times, overruled once. Last: t, billing/refund.py:40." in reason
     blamed = replace(life.account, broke=1, last_break="t, test_refund")
-    reason = reasons.retention(lesson, blamed, life.state.totals, ECONOMY, False, "room")
+    reason = reasons.explain_status(lesson, blamed, life.state.totals, ECONOMY, False, "room")
     assert (reason.count("Last:"), "test_refund" in reason) == (1, True)
     assert "confirm" not in reason and life.account.confirmed is None
     life.decide("confirm")

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from darwin_memo import MemoError, Memory
-from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_PATH
+from darwin_memo.github.api import SWEEP_WORKFLOW_PATH, WORKFLOW_PATH
 from darwin_memo.setup.init import Choices, init
 from darwin_memo.store.folder import Store
 from tests.repo import SHOP, Repo
@@ -13,7 +13,7 @@ from tests.repo import SHOP, Repo
 SOURCE = "git+https://example.invalid/memo@0123abc"
 OURS = {
     WORKFLOW_PATH,
-    SWEEP_PATH,
+    SWEEP_WORKFLOW_PATH,
     *(f".darwin-memo/{name}" for name in ("config.yaml", ".gitignore", ".gitattributes")),
 }
 

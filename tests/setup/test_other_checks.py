@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from darwin_memo.agents.connect import CLIENTS
+from darwin_memo.agents.clients import CLIENTS
 from tests.repo import QUERY, SHOP, Repo
 
 PRETTIER = Path(__file__).parent / "formatters/node_modules/.bin/prettier"

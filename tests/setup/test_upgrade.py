@@ -8,7 +8,7 @@ import yaml
 from darwin_memo import MemoError, __version__
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.setup.templates import PROFILES_FOLDER, Fragment, Script, render
-from darwin_memo.store.config import MARK
+from darwin_memo.store.config import WORKFLOW_HEADER
 from darwin_memo.store.folder import Store
 from tests.aging import rewrite
 
@@ -73,7 +73,7 @@ def test_the_workflows_of_the_second_release_become_what_this_release_writes(rep
     repo.commit({name: mark + render(f"released/0.2.0/{file}", values).decode() for name, file in templates.items()})
     assert not any("your own edits" in note for note in repo.memory.upgrade(install_from=values["source"]).notes)
     for name, file in templates.items():
-        assert (repo.path / name).read_text() == f"{MARK}\n{render(f'github/{file}', values).decode()}"
+        assert (repo.path / name).read_text() == f"{WORKFLOW_HEADER}\n{render(f'github/{file}', values).decode()}"
 
 
 def test_the_teams_own_edits_stay(released):

@@ -58,10 +58,10 @@ def test_a_crash_in_a_write_of_several_files_leaves_all_or_none(repo, tmp_path, 
 
 def test_an_error_before_the_end_writes_nothing(repo):
     from darwin_memo.lessons.add import new_lesson
-    from darwin_memo.lessons.draft import draft
+    from darwin_memo.lessons.draft import make_draft
 
     with pytest.raises(KeyError), Store(repo.store).transaction() as tx:
-        tx.append(new_lesson(tx, draft("Half done.")))
+        tx.append(new_lesson(tx, make_draft("Half done.")))
         raise KeyError
     assert len(repo.records()) == len(repo.memory.list()) == 1
 

@@ -4,8 +4,9 @@ from statistics import mean
 
 import pytest
 
+from darwin_memo.tick.episodes import Episode
 from darwin_memo.tick.propose import find_regressions
-from darwin_memo.tick.replay import Episode, Limiters, beta_at, draw
+from darwin_memo.tick.replay import Limiters, beta_at, draw
 
 
 def tasks(count, score, kind="clean", **fields):

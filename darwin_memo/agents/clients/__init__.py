@@ -6,7 +6,7 @@ from darwin_memo.agents.clients.payload import Payload
 from darwin_memo.agents.clients.protocol import MAX_SETTINGS_BYTES, Client
 from darwin_memo.agents.events import MOMENTS, Event
 
-DEFAULT = "claude-code"
+DEFAULT_CLIENT = "claude-code"
 # Each client's name, and the module that holds it.
 CLIENTS = {
     "claude-code": "claude_code",
@@ -18,7 +18,7 @@ CLIENTS = {
 }
 
 
-def named(name: str) -> Client:
+def load_client(name: str) -> Client:
     if name not in CLIENTS:
         raise ValueError(f"there is no client {name!r}. Known: {', '.join(CLIENTS)}.")
     client: Client = __import__(f"{__name__}.{CLIENTS[name]}", fromlist=["CLIENT"]).CLIENT
@@ -27,10 +27,10 @@ def named(name: str) -> Client:
 
 def is_agent(mcp_name: str) -> bool:
     """Whether the name by which something introduces itself to an MCP server is that of one of these clients."""
-    return any(named(name).mcp_name in mcp_name.lower() for name in CLIENTS)
+    return any(load_client(name).mcp_name in mcp_name.lower() for name in CLIENTS)
 
 
-def received(name: str, payload: object, client_name: str = DEFAULT) -> tuple[Client, Event | None]:
+def read_hook_call(name: str, payload: object, client_name: str = DEFAULT_CLIENT) -> tuple[Client, Event | None]:
     """Read a call of the hook `name`: which client called, and what happened (None if there is nothing to do).
 
     `client_name` is the client that the hook was written for.
@@ -40,7 +40,7 @@ def received(name: str, payload: object, client_name: str = DEFAULT) -> tuple[Cl
         raise ValueError(f"there is no hook {name!r}. Known: install, uninstall, pre-commit, {', '.join(MOMENTS)}.")
     if not isinstance(payload, dict):
         raise ValueError("its input is not a JSON object.")
-    client = named(_sender(payload, client_name))
+    client = load_client(_sender(payload, client_name))
     event = client.event(name, payload)
     if event and client.name != client_name and _has_better_hook(client, client_name, event):
         return client, None
@@ -49,13 +49,13 @@ def received(name: str, payload: object, client_name: str = DEFAULT) -> tuple[Cl
 
 def _sender(payload: Payload, written_for: str) -> str:
     """The name of the calling client. Some also run the hooks written for another, so only the payload tells."""
-    if written_for not in (DEFAULT, "copilot", "vscode"):
+    if written_for not in (DEFAULT_CLIENT, "copilot", "vscode"):
         return written_for
     if "cursor_version" in payload or "workspace_roots" in payload:
         return "cursor"
     if "timestamp" not in payload:  # Claude Code sends none.
         return written_for
-    if written_for == DEFAULT and "/.gemini/" in str(payload.get("transcript_path")):
+    if written_for == DEFAULT_CLIENT and "/.gemini/" in str(payload.get("transcript_path")):
         return "gemini"
     if not isinstance(payload["timestamp"], str):
         return "copilot"
@@ -75,7 +75,7 @@ def _has_better_hook(client: Client, written_for: str, event: Event) -> bool:
     for name in (client.name, *client.also_runs):
         if name == written_for:
             return False
-        if _has_hook(named(name), event.name, event.cwd):
+        if _has_hook(load_client(name), event.name, event.cwd):
             return True
     return False
 

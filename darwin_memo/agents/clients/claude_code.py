@@ -8,12 +8,12 @@ from darwin_memo.agents.clients.payload import (
     edits_from_arguments,
     files_read,
     first_text,
-    items,
     joined_output,
+    list_at,
     path_argument,
     value_at,
 )
-from darwin_memo.agents.clients.protocol import PROGRAM, Client, Rules, as_strings, setting_values
+from darwin_memo.agents.clients.protocol import PROGRAM, Client, RuleLoading, as_strings, setting_values
 from darwin_memo.agents.events import AFTER_TOOL, Edit, Event
 
 _EDIT_TOOLS = "Edit|MultiEdit|Write|NotebookEdit"
@@ -76,7 +76,7 @@ class ClaudeCode(Client):
             elif tool in _EDIT_TOOLS.split("|"):
                 event.edits = _edits(event, arguments, payload.get("tool_response"))
 
-    def rules(self, project: str) -> Rules:
+    def rules(self, project: str) -> RuleLoading:
         names = _CLAUDE_FILES if _has_claude_file(project) else ("AGENTS.md",)
         settings_files = (
             os.path.expanduser("~/.claude/settings.json"),
@@ -86,7 +86,7 @@ class ClaudeCode(Client):
         excluded = []
         for value in setting_values(settings_files, "claudeMdExcludes"):
             excluded += as_strings(value)
-        return Rules(
+        return RuleLoading(
             (*names, ".claude/rules/**/*.md"),
             files_above=names,
             files_below=("CLAUDE.md", "CLAUDE.local.md"),
@@ -119,8 +119,8 @@ def _fill_in_command(event: Event, payload: Payload) -> None:
 def _edits(event: Event, arguments: object, result: object) -> tuple[Edit, ...]:
     """Prefer the client's own diff: it has whole lines, where the tool's arguments may have only a part of one."""
     diff = []
-    for hunk in items(result, "structuredPatch"):
-        for line in items(hunk, "lines"):
+    for hunk in list_at(result, "structuredPatch"):
+        for line in list_at(hunk, "lines"):
             if isinstance(line, str):
                 diff.append(line)
     path = path_argument(arguments)

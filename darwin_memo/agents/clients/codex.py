@@ -3,7 +3,7 @@
 import os
 
 from darwin_memo.agents.clients.payload import Payload, edits_from_patch, first_text
-from darwin_memo.agents.clients.protocol import Client, Rules, setting_values
+from darwin_memo.agents.clients.protocol import Client, RuleLoading, setting_values
 from darwin_memo.agents.events import BEFORE_TOOL, Event
 
 _DEFAULT_MAX_RULE_BYTES = 32 << 10
@@ -59,9 +59,9 @@ class Codex(Client):
         if event.moment == BEFORE_TOOL or applied_by_tool or reports_success:
             event.edits = edits_from_patch(event, command)
 
-    def rules(self, project: str) -> Rules:
+    def rules(self, project: str) -> RuleLoading:
         names = ("AGENTS.override.md", "AGENTS.md")
-        return Rules(names, files_above=names, room=self._max_rule_bytes(project), one_per_folder=True)
+        return RuleLoading(names, files_above=names, room=self._max_rule_bytes(project), one_per_folder=True)
 
     def _max_rule_bytes(self, project: str) -> int:
         home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")

@@ -1,7 +1,7 @@
 """GitHub Copilot's CLI and cloud agent, from their documentation."""
 
 from darwin_memo.agents.clients.payload import Payload, decode_if_json, edits_from_arguments, files_read, first_text
-from darwin_memo.agents.clients.protocol import Client, Rules
+from darwin_memo.agents.clients.protocol import Client, RuleLoading
 from darwin_memo.agents.events import COMPACTION, START, SUBAGENT_START, Event
 
 _EDIT_TOOLS = "edit|create|str_replace_editor|apply_patch"
@@ -80,11 +80,13 @@ class Copilot(Client):
             reply |= super().context_reply(event, words)
         return reply
 
-    def rules(self, project: str) -> Rules:
+    def rules(self, project: str) -> RuleLoading:
         importing_files = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")
         names = (*importing_files, ".claude/CLAUDE.md", "GEMINI.md")
         files = (*names, ".github/instructions/**/*.instructions.md")
-        return Rules(files, files_above=names, files_below=names, importing_files=importing_files, max_import_depth=2)
+        return RuleLoading(
+            files, files_above=names, files_below=names, importing_files=importing_files, max_import_depth=2
+        )
 
 
 def _fill_in_command_result(event: Event, payload: Payload) -> None:

@@ -8,11 +8,11 @@ from darwin_memo.agents.clients.payload import (
     edits_from_arguments,
     files_read,
     first_text,
-    items,
     joined_output,
+    list_at,
     value_at,
 )
-from darwin_memo.agents.clients.protocol import PROGRAM, Client, Rules
+from darwin_memo.agents.clients.protocol import PROGRAM, Client, RuleLoading
 from darwin_memo.agents.events import COMPACTION, STOP, Event
 
 
@@ -57,7 +57,7 @@ class Cursor(Client):
         folder = first_text(payload, "cwd")
         if folder:
             return folder
-        roots = [root for root in items(payload, "workspace_roots") if isinstance(root, str)]
+        roots = [root for root in list_at(payload, "workspace_roots") if isinstance(root, str)]
         # A project's hooks run in its folder, which tells the roots of a workspace apart.
         if not roots or os.getcwd() in roots:
             return os.getcwd()
@@ -86,9 +86,9 @@ class Cursor(Client):
     def keep_going_reply(self, reason: str) -> Payload:
         return {"followup_message": reason}
 
-    def rules(self, project: str) -> Rules:
+    def rules(self, project: str) -> RuleLoading:
         files = ("AGENTS.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.mdc")
-        return Rules(files, files_below=("AGENTS.md",))
+        return RuleLoading(files, files_below=("AGENTS.md",))
 
 
 def _fill_in_command_result(event: Event, payload: Payload) -> None:

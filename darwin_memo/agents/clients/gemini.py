@@ -12,7 +12,7 @@ from darwin_memo.agents.clients.payload import (
     split_lines,
     value_at,
 )
-from darwin_memo.agents.clients.protocol import Client, Rules, as_strings, setting_values
+from darwin_memo.agents.clients.protocol import Client, RuleLoading, as_strings, setting_values
 from darwin_memo.agents.events import AFTER_TOOL, COMPACTION, Edit, Event
 
 # The lines that may follow a command's output, in order. With anything but 0, a status means that it failed.
@@ -80,12 +80,12 @@ class Gemini(Client):
             elif tool in ("replace", "write_file"):
                 event.edits = _edits(event, arguments, result)
 
-    def rules(self, project: str) -> Rules:
+    def rules(self, project: str) -> RuleLoading:
         settings_files = (f"{project}/{self.server_file}", os.path.expanduser(f"~/{self.server_file}"))
         values = setting_values(settings_files, "context", "fileName")
         configured_names = as_strings(values[0]) if values else []
         names = (*configured_names, "GEMINI.md")
-        return Rules(names, files_above=names, files_below=names, importing_files=names, max_import_depth=5)
+        return RuleLoading(names, files_above=names, files_below=names, importing_files=names, max_import_depth=5)
 
 
 def _count_compactions(transcript: str) -> int | None:

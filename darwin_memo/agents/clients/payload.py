@@ -27,7 +27,7 @@ def value_at(node: object, *keys: str) -> object:
     return node
 
 
-def items(node: object, *keys: str) -> list[object]:
+def list_at(node: object, *keys: str) -> list[object]:
     """The list at this path of keys."""
     value = value_at(node, *keys)
     return value if isinstance(value, list) else []
@@ -83,12 +83,12 @@ def edits_from_arguments(event: Event, arguments: object) -> tuple[Edit, ...]:
     if "*** Begin Patch" in patch:
         return edits_from_patch(event, patch)
     edits = []
-    steps = items(arguments, "edits") or items(arguments, "replacements") or [arguments]
+    steps = list_at(arguments, "edits") or list_at(arguments, "replacements") or [arguments]
     for step in steps:
         path = path_argument(step) or path_argument(arguments)
         if path:
             edits.append(_edit_from_step(_full_path(event.cwd, path), step))
-    for file in items(arguments, "files"):
+    for file in list_at(arguments, "files"):
         if isinstance(file, str):
             edits.append(Edit(_full_path(event.cwd, file), [], []))
     return tuple(edits)

@@ -13,7 +13,7 @@ IGNORE_ERRORS = "2>/dev/null || true"
 MAX_SETTINGS_BYTES = 8 << 20
 
 
-class Rules:
+class RuleLoading:
     """How a client loads a project's rule files.
 
     It holds only what is known for sure, so that a rule which the client may not have loaded is served again.
@@ -149,7 +149,7 @@ class Client:
     def keep_going_reply(self, reason: str) -> Payload:
         return {"decision": "block", "reason": reason}
 
-    def rules(self, project: str) -> Rules:
+    def rules(self, project: str) -> RuleLoading:
         """How it loads rule files when it is started in this folder."""
         raise NotImplementedError
 

@@ -1,7 +1,7 @@
 """The agent in Visual Studio Code, from its documentation."""
 
 from darwin_memo.agents.clients.payload import Payload, decode_if_json, edits_from_arguments, files_read, first_text
-from darwin_memo.agents.clients.protocol import Client, Rules
+from darwin_memo.agents.clients.protocol import Client, RuleLoading
 from darwin_memo.agents.events import COMPACTION, Event
 
 # Its documentation and its logs name the tools differently, so these are without case and underscores.
@@ -64,8 +64,8 @@ class VSCode(Client):
     def keep_going_reply(self, reason: str) -> Payload:
         return {"hookSpecificOutput": {"hookEventName": "Stop", **super().keep_going_reply(reason)}}
 
-    def rules(self, project: str) -> Rules:
-        return Rules(_RULE_FILES)
+    def rules(self, project: str) -> RuleLoading:
+        return RuleLoading(_RULE_FILES)
 
 
 CLIENT = VSCode()

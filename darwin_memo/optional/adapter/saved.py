@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import Lesson
-from darwin_memo.store.erasure import FOLDER, MANIFEST, adapters, discard, erase_adapters
+from darwin_memo.store.erasure import ADAPTERS_FOLDER, MANIFEST, delete_adapter, erase_adapters, locked_adapters_folder
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.store.writes import locked, replace_file
@@ -143,7 +143,7 @@ def pair_with_lessons(tx: Transaction, entries: Iterable[Entry]) -> list[Pair]:
 
 
 def current_folder(store: Store) -> Path:
-    return store.kept / FOLDER / CURRENT
+    return store.shared_folder / ADAPTERS_FOLDER / CURRENT
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -160,7 +160,7 @@ def open_adapters(store: Store) -> Iterator[tuple[Transaction, Path]]:
     """Lock the store and the adapters' folder, which by then holds no forgotten lesson."""
     with store.transaction() as tx:
         _erase_forgotten(store, tx)
-        with adapters(store.kept) as root:
+        with locked_adapters_folder(store.shared_folder) as root:
             if (root / _REPLACED).exists():
                 _recover_from_killed_promotion(root)
             yield tx, root
@@ -168,7 +168,7 @@ def open_adapters(store: Store) -> Iterator[tuple[Transaction, Path]]:
 
 @contextmanager
 def only_trainer(store: Store) -> Iterator[None]:
-    with adapters(store.kept) as root:
+    with locked_adapters_folder(store.shared_folder) as root:
         lock = root / "training.lock"
     with ExitStack() as stack:
         try:
@@ -183,7 +183,7 @@ def training_folder(store: Store) -> Iterator[Path]:
     """Lock the training folder. The store's lock is free meanwhile, so that hooks do not wait for a large file."""
     with store.transaction() as tx:
         _erase_forgotten(store, tx)
-    with adapters(store.kept) as root:
+    with locked_adapters_folder(store.shared_folder) as root:
         if not (root / TRAINING / MANIFEST).exists():
             raise MemoError(
                 "A lesson was forgotten during training, so what had been learned was deleted. "
@@ -217,7 +217,7 @@ def begin_cycle(tx: Transaction, root: Path, base: BaseModel, settings: Settings
     if paused and resumed:
         seen.update(paused.seen)
     else:
-        discard(folder)
+        delete_adapter(folder)
         folder.mkdir()
     manifest = Manifest(
         base=base, settings=settings, cycle=cycle, at=now(), store_hash=hashing.root(tx.leaves()), seen=sorted(seen)
@@ -236,7 +236,7 @@ def promote(training: Path, manifest: Manifest) -> None:
     if (root / CURRENT).exists():
         (root / CURRENT).rename(root / _REPLACED)
     training.rename(root / CURRENT)
-    discard(root / _REPLACED)
+    delete_adapter(root / _REPLACED)
     # The pattern also matches checkpoints that a kill left half written.
     for checkpoint in (root / CURRENT).glob(f"*{CHECKPOINT}*"):
         checkpoint.unlink()
@@ -264,12 +264,12 @@ def _share_of_equal_bits(one: str, other: str) -> float:
 def _erase_forgotten(store: Store, tx: Transaction) -> None:
     """Delete adapters that hold a forgotten lesson. Another work tree may have taught it after this one forgot it."""
     if tx.forgotten():
-        erase_adapters(store.kept, tx.is_void)
+        erase_adapters(store.shared_folder, tx.is_void)
 
 
 def _recover_from_killed_promotion(root: Path) -> None:
     if (root / CURRENT).exists():
-        discard(root / _REPLACED)
+        delete_adapter(root / _REPLACED)
     else:
         (root / _REPLACED).rename(root / CURRENT)
 

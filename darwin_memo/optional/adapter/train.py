@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import MemoError
 from darwin_memo.optional.adapter import loaded_model, require_extra, saved
 from darwin_memo.optional.adapter.saved import CURRENT, TRAINING, Entry, Manifest, Plan, Settings, read_manifest
-from darwin_memo.store.erasure import discard
+from darwin_memo.store.erasure import delete_adapter
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
 if TYPE_CHECKING:
     from darwin_memo.optional.adapter.model import Model
 
-EPOCHS = 100
+DEFAULT_MAX_EPOCHS = 100
 Result = Literal["trained", "unchanged", "rolled back"]
 
 
@@ -27,7 +27,7 @@ class Options(Struct, frozen=True, kw_only=True):
     model: str | None = None
     rank: int | None = None
     learning_rate: float | None = None
-    epochs: int = EPOCHS
+    epochs: int = DEFAULT_MAX_EPOCHS
     replay: bool = True
     fresh: bool = False
     force: bool = False
@@ -107,7 +107,7 @@ def _run_cycle(store: Store, model: "Model", plan: Plan, options: Options) -> Tr
         if not epochs and plan.parent and plan.parent.lessons == entries:
             result = "unchanged"
             cycle -= 1
-            discard(folder)
+            delete_adapter(folder)
         elif options.force or _is_a_gain(plan, entries):
             result = "trained"
             model.save_adapter(folder)

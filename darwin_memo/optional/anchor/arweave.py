@@ -21,7 +21,7 @@ from darwin_memo.store.codec import check_format
 from darwin_memo.store.transaction import Transaction
 
 # The largest free upload, in bytes: a little under Turbo's 105 KiB.
-FREE_SIZE = 100 << 10
+MAX_FREE_BYTES = 100 << 10
 # A lesson is padded to a multiple of this, so that its length says little about its text.
 _BLOCK_BYTES = 64
 _SOLANA_SIGNATURE_TYPE = 4

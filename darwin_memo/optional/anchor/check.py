@@ -151,7 +151,7 @@ def prove(store: Store, prefix: str) -> Proof:
         format=FORMAT,
         id=record_id,
         record=msgspec.json.decode(body) if body else None,
-        path=hashing.path(receipts.tree(anchor), record_id),
+        path=hashing.proof_path(receipts.tree(anchor), record_id),
         root=anchor.statement.root,
         network=anchor.network,
         transaction=anchor.transaction,
@@ -160,7 +160,7 @@ def prove(store: Store, prefix: str) -> Proof:
     return proof
 
 
-def check(file: Path, signer: str | None = None) -> CheckedProof:
+def check_proof_file(file: Path, signer: str | None = None) -> CheckedProof:
     """Check the proof in a file."""
     source = read_json(file, 2 * codec.RECORD_LIMIT)
     codec.check_format(str(file), source)
@@ -291,7 +291,7 @@ def _check_proof(proof: Proof, signer: str | None) -> CheckedProof:
     else:
         leaf = hashing.record_leaf(msgspec.json.encode(proof.record))
     is_another_record = proof.record is not None and proof.record.get("id") != proof.id
-    if is_another_record or not (hashing.root_by(leaf, proof.path) == proof.root == signed.statement.root):
+    if is_another_record or not (hashing.root_from_proof(leaf, proof.path) == proof.root == signed.statement.root):
         raise MemoError("The proof does not match: its record and path do not give the root that was signed.")
     if signer not in (None, signed.signer):
         raise MemoError(f"The proof was signed by {signed.signer}, not {signer}.")

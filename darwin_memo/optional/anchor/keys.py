@@ -16,7 +16,7 @@ from solders.keypair import Keypair
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line, read_text
 from darwin_memo.store.folder import Store
-from darwin_memo.store.keyring import Keyring, held, keyring_file, read_keyring, write_keyring
+from darwin_memo.store.keyring import Keyring, keyring_file, locked_keyring, read_keyring, write_keyring
 
 DESTROY_PHRASE = "destroy all keys"
 SCRYPT_COST = 17
@@ -66,7 +66,7 @@ def show(store: Store) -> Keys:
 
 
 def create(store: Store, ask: AskPassphrase, signer_file: Path | None = None) -> Keys:
-    with held(store) as path:
+    with locked_keyring(store) as path:
         if path.exists():
             raise MemoError(f"There are keys at {path} already, and they are never overwritten.")
         passphrase = ask()
@@ -80,7 +80,7 @@ def unlock(store: Store, ask: AskPassphrase) -> Vault:
 
 
 def change_passphrase(store: Store, old: str, new: str) -> Keys:
-    with held(store) as path:
+    with locked_keyring(store) as path:
         vault = Vault(read_keyring(path), old)
         lesson_keys = {lesson: vault.key(lesson) for lesson in vault.keyring.lessons}
         write_keyring(path, _new_keyring(new, vault.signer, lesson_keys))
@@ -107,7 +107,7 @@ def combine(store: Store, source: str) -> str:
 def destroy(store: Store, phrase: str) -> Keys:
     if phrase.strip() != DESTROY_PHRASE:
         raise MemoError(f"Nothing was destroyed. The phrase is: {DESTROY_PHRASE}")
-    with held(store) as path:
+    with locked_keyring(store) as path:
         keys = show(store)
         write_keyring(path, None)
     return keys

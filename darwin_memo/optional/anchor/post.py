@@ -12,7 +12,7 @@ from solders.keypair import Keypair
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import days_ago
 from darwin_memo.ledger import hashing
-from darwin_memo.ledger.reasons import some
+from darwin_memo.ledger.reasons import first_few
 from darwin_memo.ledger.records import Anchor, Leaves, Lesson, Network, Statement, short
 from darwin_memo.optional.anchor import arweave, keys, solana
 from darwin_memo.optional.anchor.endpoints import Endpoint, Unreachable
@@ -170,14 +170,14 @@ class _Poster:
     def _refuse_rewrite(self, receipts: Receipts, unmatched: list[str]) -> None:
         """Refuse tampering that the last anchor would show, since a new anchor must not quietly accept it."""
         if receipts.faults:
-            raise MemoError(f"Mend the damaged {some(list(receipts.faults))} before anchoring.")
+            raise MemoError(f"Mend the damaged {first_few(list(receipts.faults))} before anchoring.")
         changes = receipts.changes(receipts.on(self._options.network)[-1:], self._committed_tree)
         problems = [f"{short(record_id)} was {verb}" for record_id, verb in changes.tampering().items()]
         for signature in unmatched:
             problems.append(f"the anchor {signature[:12]}… has no receipt here")
         if problems and not self._options.accept_changes:
             raise MemoError(
-                f"Nothing was anchored, because {some(problems)}. Pull, or restore the records with git. "
+                f"Nothing was anchored, because {first_few(problems)}. Pull, or restore the records with git. "
                 "`anchor --accept-changes` anchors the store as it is."
             )
 
@@ -195,20 +195,20 @@ class _Poster:
             pending = Pending(network=network, statement=statement, tree=tree, disowned=tuple(unmatched))
             unsalted = [short(lesson.id) for lesson in tx.every(Lesson) if len(lesson.salt) < 32]
             if unsalted:
-                names = some(unsalted)
+                names = first_few(unsalted)
                 store.tell(f"Without a salt, the text of {names} could be guessed from its leaf. `edit` adds one.")
             if self._options.bundle:
                 self._add_bundle(tx, signer, pending)
         return pending
 
     def _add_bundle(self, tx: Transaction, signer: Keypair, pending: Pending) -> None:
-        with keyring.held(self._store) as path:
+        with keyring.locked_keyring(self._store) as path:
             vault = Vault(keyring.read_keyring(path), self._passphrase())
             payload = arweave.pack(tx, vault.key)
             item = arweave.data_item(signer, payload, _BUNDLE_TAGS)
-            if len(item) > arweave.FREE_SIZE and not self._options.allow_paid:
+            if len(item) > arweave.MAX_FREE_BYTES and not self._options.allow_paid:
                 raise MemoError(
-                    f"The bundle has {len(item):,} bytes, and only {arweave.FREE_SIZE:,} can be free. "
+                    f"The bundle has {len(item):,} bytes, and only {arweave.MAX_FREE_BYTES:,} can be free. "
                     "Pass --allow-paid to spend the signer's Turbo credits. Nothing was uploaded or anchored."
                 )
             keyring.write_keyring(path, vault.keyring)

@@ -34,7 +34,7 @@ class Changes(Struct, kw_only=True):
         return dict.fromkeys(self.altered, "altered") | dict.fromkeys(self.dropped, "dropped")
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class LastAnchor(Struct, frozen=True, kw_only=True):
     """The last anchor, and what has changed since."""
 
     id: str
@@ -149,7 +149,7 @@ def receipts_of(store: Store) -> Receipts:
         return Receipts(tx)
 
 
-def standing(tx: Transaction) -> Standing | None:
+def last_anchor_of(tx: Transaction) -> LastAnchor | None:
     anchors = list(tx.every(Anchor))
     if not anchors:
         return None
@@ -162,7 +162,7 @@ def standing(tx: Transaction) -> Standing | None:
         added = changes.added
         changes = Receipts(tx.whole).changes(heads)
         changes.added = added
-    return Standing(
+    return LastAnchor(
         id=last.id,
         at=last.at,
         network=last.network,

@@ -136,7 +136,7 @@ class Archive:
 
 
 def notes_dir(store: Store) -> JsonDir[Note]:
-    return JsonDir(store.kept, "notes", Note, store.tell)
+    return JsonDir(store.shared_folder, "notes", Note, store.tell)
 
 
 def write_note(store: Store, text: str, *, origin: Origin, lessons: Sequence[str] = ()) -> Note:
@@ -150,17 +150,17 @@ def all_notes(store: Store) -> list[Note]:
 
 
 def has_history(store: Store) -> bool:
-    return any(store.kept.glob("history*.sqlite"))
+    return any(store.shared_folder.glob("history*.sqlite"))
 
 
-def history_vectors(store: Store) -> Path:
-    return store.kept / "history-vectors.sqlite"
+def history_vectors_path(store: Store) -> Path:
+    return store.shared_folder / "history-vectors.sqlite"
 
 
 @contextmanager
-def opened(store: Store) -> Iterator[Archive]:
+def open_archive(store: Store) -> Iterator[Archive]:
     """Opens the archive, with new notes added. It has its own lock, so that a long ingest never holds up a query."""
-    path = store.kept / _FILE
+    path = store.shared_folder / _FILE
     refuse_link(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -213,7 +213,7 @@ def corrections(store: Store) -> list[tuple[str, str]]:
     if not has_history(store):
         return []
     try:
-        with opened(store) as archive:
+        with open_archive(store) as archive:
             query = "SELECT id, correction FROM messages WHERE correction IS NOT NULL ORDER BY at, id"
             return archive.db.execute(query).fetchall()
     except MemoError as error:

@@ -7,9 +7,9 @@ from msgspec.structs import asdict
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import calendar_day, one_line
-from darwin_memo.optional.history.archive import Archive, Digest, group_by, history_vectors, opened
+from darwin_memo.optional.history.archive import Archive, Digest, group_by, history_vectors_path, open_archive
 from darwin_memo.optional.history.transcripts import Message
-from darwin_memo.search.embed import meaning_at_hand
+from darwin_memo.search.embed import available_meaning
 from darwin_memo.search.ranking import check_query, rank
 from darwin_memo.search.terms import terms
 from darwin_memo.store.folder import Store
@@ -53,8 +53,8 @@ def search(
     check_query(text, limit=limit)
     # `~` sorts after every time of day.
     span = (calendar_day(since) or "", f"{calendar_day(until) or '9999'}~")
-    meaning = meaning_at_hand(store, history_vectors(store))
-    with opened(store) as archive:
+    meaning = available_meaning(store, history_vectors_path(store))
+    with open_archive(store) as archive:
         in_span = {row for (row,) in archive.db.execute("SELECT n FROM messages WHERE at BETWEEN ? AND ?", span)}
         ranking = rank(
             archive.words, text, allowed=in_span.__contains__, text_of=archive.text, meaning=meaning, limit=limit
@@ -88,7 +88,7 @@ def _excerpt(text: str, query: str) -> str:
 
 def day(store: Store, date: str) -> Day:
     chosen = calendar_day(date) or ""
-    with opened(store) as archive:
+    with open_archive(store) as archive:
         messages = archive.select("at BETWEEN ? AND ?", chosen, f"{chosen}~")
         digest = archive.digest(chosen)
     notes = [message for message in messages if message.role == "note"]
@@ -115,7 +115,7 @@ def _sitting(messages: list[Message]) -> Sitting:
 
 def show(store: Store, identifier: str) -> Shown:
     """A conversation, a sitting, a message within its sitting, or the summary of a period."""
-    with opened(store) as archive:
+    with open_archive(store) as archive:
         if _PERIOD.fullmatch(identifier):
             if digest := archive.digest(identifier):
                 return Shown(digest=digest, messages=[])

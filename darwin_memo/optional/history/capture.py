@@ -16,20 +16,20 @@ from msgspec import Struct
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import TEXT_LIMIT, clean
 from darwin_memo.base.text import calendar_day
-from darwin_memo.llm import Writer
+from darwin_memo.llm import LlmWriter
 from darwin_memo.optional.history.archive import (
     Archive,
     Digest,
     Note,
     group_by,
-    history_vectors,
+    history_vectors_path,
     notes_dir,
-    opened,
+    open_archive,
     write_note,
 )
 from darwin_memo.optional.history.browse import messages_named
 from darwin_memo.optional.history.transcripts import Message, Reader, parse_entry, stable_id, transcripts_of, utc_moment
-from darwin_memo.search.embed import meaning_at_hand
+from darwin_memo.search.embed import available_meaning
 from darwin_memo.store.database import vector_cache
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
@@ -118,7 +118,7 @@ def _read_transcript(store: Store, path: Path) -> Ingested:
             utf8_copy.writelines(str(chunk).encode() for chunk in chunks)
             reader = Reader(key, utc_moment(os.fstat(original.fileno()).st_mtime) or "")
             while True:
-                with opened(store) as archive:
+                with open_archive(store) as archive:
                     if _read_batch(archive, utf8_copy, key, reader, counts) < _LINES_PER_BATCH:
                         return counts
     except OSError as error:
@@ -180,14 +180,14 @@ def _lines(file: BinaryIO) -> Iterator[str]:
 
 def _embed(store: Store) -> None:
     """Embeds the new messages in turns of a few seconds, between which a search can take the lock."""
-    meaning = meaning_at_hand(store, history_vectors(store))
+    meaning = available_meaning(store, history_vectors_path(store))
     if meaning is None:
         return
     from darwin_memo.search.meaning import Space
 
     remaining = None
     while True:
-        with opened(store) as archive:
+        with open_archive(store) as archive:
             space = Space(archive.words, meaning.model, meaning.vectors)
             if len(space.missing) in (0, remaining):
                 return
@@ -207,11 +207,11 @@ def digest(store: Store) -> Digested:
     """Has the language model write the summaries that are due. The lock is not held while it writes."""
     if not personal(store).llm_command:
         raise MemoError("Summaries need a language model. Name one with: darwin-memo personal llm_command 'PROGRAM'")
-    writer = Writer(store)
+    writer = LlmWriter(store)
     made: list[Digest] = []
     tried = set()
     while True:
-        with opened(store) as archive:
+        with open_archive(store) as archive:
             jobs = _due_digests(archive)
         ready = [job for job in jobs if job.parts and job.period not in tried]
         if not ready or not writer.available:
@@ -220,7 +220,7 @@ def digest(store: Store) -> Digested:
         tried.add(job.period)
         request = f"Summarise this {job.level} of work on a code repository: what was done, decided and learned."
         if summary := writer.ask(request, job.parts, _MAX_DIGEST_LENGTH):
-            with opened(store) as archive:
+            with open_archive(store) as archive:
                 if job in _due_digests(archive):  # Unless some of it was forgotten meanwhile.
                     row = (job.period, job.level, job.input_id, summary)
                     archive.db.execute("INSERT OR REPLACE INTO digests VALUES (?, ?, ?, ?)", row)
@@ -281,7 +281,7 @@ def forget(store: Store, identifier: str | None = None, *, day: str | None = Non
     """Erase messages with their index entries, vectors, and the summaries and drafts that were made from them."""
     if [identifier is not None, day is not None, everything].count(True) != 1:
         raise MemoError("Say what to forget, in one way: an id, --day DATE or --all.")
-    with opened(store) as archive:
+    with open_archive(store) as archive:
         if identifier is not None:
             messages = messages_named(archive, identifier)
         else:
@@ -295,8 +295,8 @@ def forget(store: Store, identifier: str | None = None, *, day: str | None = Non
                 store.drafts.put(draft.id, draft.blanked())
         _delete_digests(archive, messages)
         archive.erase(sorted(erased))
-        with vector_cache(history_vectors(store)) as cache:
-            cache.keep_only({key for _, key in archive.words.keyed()})
+        with vector_cache(history_vectors_path(store)) as cache:
+            cache.keep_only({key for _, key in archive.words.text_keys()})
     return Erased(messages=len(erased))
 
 

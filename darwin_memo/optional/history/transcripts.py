@@ -180,7 +180,7 @@ def transcripts_of(folders: Sequence[Path]) -> Iterator[Path]:
     codex_home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
     candidates = set((codex_home / "sessions").rglob("rollout-*.jsonl"))
     for folder in folders:
-        candidates.update((claude_folder() / "projects").glob(f"{claude_name(folder)}*/*.jsonl"))
+        candidates.update((claude_folder() / "projects").glob(f"{claude_project_name(folder)}*/*.jsonl"))
     for path in sorted(candidates):
         working_folder = _working_folder(path)
         if working_folder and _is_inside(working_folder, folders):
@@ -212,7 +212,7 @@ def claude_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
-def claude_name(folder: Path) -> str:
+def claude_project_name(folder: Path) -> str:
     """What Claude Code calls the project in this folder."""
     return re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:_MAX_PROJECT_NAME_LENGTH]
 
@@ -234,7 +234,7 @@ def claude_memory_places(folders: Sequence[Path]) -> list[Path]:
             return [folders[0] / os.path.expanduser(settings.auto_memory_directory)]
     projects = claude_folder() / "projects"
     places: list[Path] = []
-    for name in dict.fromkeys(claude_name(folder) for folder in folders):
+    for name in dict.fromkeys(claude_project_name(folder) for folder in folders):
         if len(name) < _MAX_PROJECT_NAME_LENGTH:
             places.append(projects / name / "memory")
         else:

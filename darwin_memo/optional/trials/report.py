@@ -303,7 +303,7 @@ class _Replay:
             accepted=task.accepted, fixed=task.fixed.count, broke=task.broke.count, reproduced=task.reproduced.count
         )
         shares = credit.shares(_tickets_of(task, self.state), self.state, self._economy)
-        for lesson_id, entry in credit.judged(task, self.state).items():
+        for lesson_id, entry in credit.current_entries(task, self.state).items():
             account = self.state.accounts[lesson_id]
             share = shares.get(lesson_id, entry.share)
             if account.status == "removed":
@@ -314,7 +314,7 @@ class _Replay:
             else:
                 is_spared_blame = entry.rest or entry.outside
                 own_outcome = replace(outcome, warned=outcome.broke) if is_spared_blame else outcome
-                evidence = credit.evidence_in(entry, share)
+                evidence = credit.evidence_from_entry(entry, share)
                 new_entry = credit.entry_by_standing(account, evidence, own_outcome, self.state, self._economy)
                 yield replace(new_entry, outside=entry.outside)
 

@@ -58,7 +58,7 @@ class Run(Struct, frozen=True, kw_only=True):
     at: str | None = None
 
 
-class Shared(Struct, frozen=True):
+class ExportedTrial(Struct, frozen=True):
     """A trial in an export: its outcomes, without the agent's command or anything that a run said."""
 
     trial: Trial
@@ -66,21 +66,21 @@ class Shared(Struct, frozen=True):
 
 
 class Export(inspect.Export, frozen=True, kw_only=True):
-    trials: list[Shared]
+    trials: list[ExportedTrial]
     folder: str
 
 
 def all_trials(store: Store) -> list[Trial]:
     """Newest first."""
-    return sorted(store.shelf("trials", Trial), key=lambda trial: trial.at, reverse=True)
+    return sorted(store.local_json_dir("trials", Trial), key=lambda trial: trial.at, reverse=True)
 
 
 def save_trial(store: Store, trial: Trial) -> None:
-    store.shelf("trials", Trial).put(trial.id, trial)
+    store.local_json_dir("trials", Trial).put(trial.id, trial)
 
 
 def runs_of(store: Store, trial: Trial) -> list[Run]:
-    return sorted(store.shelf(f"trials/{trial.id}", Run), key=lambda run: (run.task, run.arm, run.repeat))
+    return sorted(store.local_json_dir(f"trials/{trial.id}", Run), key=lambda run: (run.task, run.arm, run.repeat))
 
 
 def project_folder(store: Store) -> str:
@@ -92,13 +92,13 @@ def export(store: Store) -> Export:
     trials = []
     for trial in all_trials(store):
         runs = [replace(run, abstained=None) for run in runs_of(store, trial)]
-        trials.append(Shared(replace(trial, agent=""), runs))
+        trials.append(ExportedTrial(replace(trial, agent=""), runs))
     return Export(**asdict(inspect.export(store)), trials=trials, folder=project_folder(store))
 
 
-def unpack(store: Store, trials: list[Shared]) -> None:
+def save_exported_trials(store: Store, trials: list[ExportedTrial]) -> None:
     """Writes the trials of an export into a store."""
     for shared in trials:
         save_trial(store, shared.trial)
         for number, run in enumerate(shared.runs):
-            store.shelf(f"trials/{shared.trial.id}", Run).put(str(number), run)
+            store.local_json_dir(f"trials/{shared.trial.id}", Run).put(str(number), run)

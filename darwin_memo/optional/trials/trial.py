@@ -12,22 +12,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import Abstain, MemoError
-from darwin_memo.base.process import last_words
+from darwin_memo.base.process import quote_log
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import printable, tokens, within
+from darwin_memo.base.text import cut_to_tokens, printable, tokens
 from darwin_memo.evaluation.suite import Project
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Lesson, short
-from darwin_memo.lessons.forget import holding, phrases_of
-from darwin_memo.lessons.prompt import BLOCK, entry, fenced
+from darwin_memo.lessons.forget import files_with_phrases, phrases_of
+from darwin_memo.lessons.prompt import BLOCK, fenced, lesson_entry
 from darwin_memo.lessons.search import Filters, ranked
 from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.optional.trials import mining, saved
-from darwin_memo.optional.trials.mining import PastTask
+from darwin_memo.optional.trials import past_tasks, saved
+from darwin_memo.optional.trials.past_tasks import PastTask
 from darwin_memo.optional.trials.report import Study, report
 from darwin_memo.optional.trials.saved import ARMS, Arm, Entrant, Run, Trial
-from darwin_memo.search.embed import lesson_vectors, meaning_at_hand
+from darwin_memo.search.embed import available_meaning, lesson_vectors
 from darwin_memo.store.codec import id_of
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import now
@@ -78,7 +78,7 @@ class Tried(Struct, frozen=True, kw_only=True):
     study: Study | None = None
 
 
-def trial(store: Store, design: Design) -> Tried:
+def run_trial(store: Store, design: Design) -> Tried:
     if not design.agent and not design.dry_run:
         raise MemoError("Name the agent's command with --agent, or look for tasks with --dry-run.")
     with locked(store.local() / "trial.lock", 1):
@@ -127,11 +127,11 @@ class _TrialRunner:
 
     def _find_tasks(self) -> dict[str, PastTask]:
         """The tasks by commit. A trial that has begun keeps its own, and takes more only if it lacks some."""
-        confirmer = mining.Confirmer(self._store, self._project)
+        confirmer = past_tasks.Confirmer(self._store, self._project)
         tasks: dict[str, PastTask] = {}
         to_find_again = {entrant.commit for entrant in self._trial.tasks}
         unserved = 0
-        for candidate in mining.candidates(self._project, self._design.depth):
+        for candidate in past_tasks.candidates(self._project, self._design.depth):
             entrant = None
             if candidate.commit in to_find_again:
                 to_find_again.remove(candidate.commit)
@@ -197,11 +197,11 @@ class _TrialRunner:
         replace_file(log, b"")
         prompt = "\n\n".join(part for part in (lessons, _INSTRUCTION, task.text) if part)
         command = self._design.agent or ""
-        work = mining.run_agent(self._project, task.parent, command, prompt, log, self._design.agent_timeout)
+        work = past_tasks.run_agent(self._project, task.parent, command, prompt, log, self._design.agent_timeout)
         self._stop_if_crashing(work, run_file, log)
         with log.open("rb") as output:
             output.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
-            usage = mining.read_usage(output.read().decode(errors="replace"))
+            usage = past_tasks.read_usage(output.read().decode(errors="replace"))
         run = Run(
             task=task.commit,
             arm=arm,
@@ -217,7 +217,7 @@ class _TrialRunner:
         replace_file(run_file, msgspec.json.encode(run))
         return run
 
-    def _stop_if_crashing(self, work: mining.Work, run_file: Path, log: Path) -> None:
+    def _stop_if_crashing(self, work: past_tasks.Work, run_file: Path, log: Path) -> None:
         """Ends the trial, and deletes those runs, once the agent has failed without a change too often in a row."""
         if work.changed or not work.exit_code:
             self._crashed_run_files.clear()
@@ -228,12 +228,12 @@ class _TrialRunner:
                 file.unlink(missing_ok=True)
             raise MemoError(
                 f"The agent failed {_MAX_CRASHES_IN_A_ROW} times in a row without a change. Those runs do not count. "
-                f"See {log}. {last_words(log)}"
+                f"See {log}. {quote_log(log)}"
             )
 
-    def _judge(self, run: Run, task: PastTask, work: mining.Work) -> Run:
+    def _judge(self, run: Run, task: PastTask, work: past_tasks.Work) -> Run:
         try:
-            verdict = mining.judge(self._project, task, work.commit, whole_suite=self._trial.whole_suite)
+            verdict = past_tasks.judge(self._project, task, work.commit, whole_suite=self._trial.whole_suite)
         except Abstain as abstention:
             return replace(run, abstained=mask(abstention.reason))
         regressed = not set(verdict.broke).issubset(task.excused)
@@ -262,7 +262,7 @@ def _choose_lessons(store: Store, task: PastTask, only_lesson: str | None, inclu
     parent_seconds = int(store.git.run("log", "-1", "--format=%ct", task.parent))
     began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(parent_seconds))
     committed = {id_of(path) for path in store.git.tree(task.parent, f"{store.root.name}/lessons")}
-    meaning = meaning_at_hand(store, lesson_vectors(store), 60)
+    meaning = available_meaning(store, lesson_vectors(store), 60)
     query = task.text or "a change"
     with store.transaction() as tx:
         usable = [lesson for lesson, account in tx.lessons() if account.status == "active" or lesson.id == only_lesson]
@@ -290,7 +290,7 @@ def _files_quoting(store: Store, commit: str, texts: Sequence[str]) -> tuple[str
     phrases = phrases_of(texts)
     if not phrases:
         return ()
-    paths = [name.partition(":")[2] for name in holding(store, phrases, commit)]
+    paths = [name.partition(":")[2] for name in files_with_phrases(store, phrases, commit)]
     blobs = [f"{commit}:./{path}" for path in paths]
     quoting = []
     for path, content in zip(paths, store.git.read(*blobs), strict=True):
@@ -310,7 +310,7 @@ def _lessons_block(store: Store, entrant: Entrant, arm: Arm) -> str | None:
         lessons = []
         for lesson_id in entrant.lessons:
             lesson = viewer.lesson(lesson_id)
-            lessons.append(replace(lesson, text=within(lesson.text, tx.config.recall.tokens)))
+            lessons.append(replace(lesson, text=cut_to_tokens(lesson.text, tx.config.recall.tokens)))
         decoy_text = " ".join(tx.get(Lesson, decoy).text for decoy in entrant.decoys if decoy in tx.state.accounts)
     if arm == "none":
         return ""
@@ -323,7 +323,7 @@ def _lessons_block(store: Store, entrant: Entrant, arm: Arm) -> str | None:
 def _decoy_for(lesson: LessonView, words: Iterator[str]) -> LessonView:
     """A lesson that is made of the next words, and takes as much of the prompt as the real one."""
     blank = replace(lesson, id=lesson.id[::-1], text="", when=None, flags=[], moved={})
-    length = len(entry(lesson)) - len(entry(blank))
+    length = len(lesson_entry(lesson)) - len(lesson_entry(blank))
     text = ""
     while len(text) < length:
         text += f"{next(words)} "

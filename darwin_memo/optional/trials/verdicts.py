@@ -114,7 +114,7 @@ def compare(runs: Sequence[Run], *, paired: bool) -> Comparison:
     return Comparison(verdict=verdict, summary=summary, more_tasks=more_tasks, arms=arms, differences=differences)
 
 
-def points(estimate: Estimate) -> str:
+def in_percentage_points(estimate: Estimate) -> str:
     """A difference of rates and its interval, in percentage points."""
     interval = f"{100 * (estimate.low or 0):+.1f} to {100 * (estimate.high or 0):+.1f}"
     return f"{100 * estimate.value:+.1f} points ({interval})"
@@ -180,7 +180,7 @@ def _conclude(runs: Sequence[Run], paired: bool) -> tuple[Verdict, str, int | No
         return "inconclusive", "Inconclusive: there are no judged tasks both with and without memory yet.", None
     estimate = contrast.estimate()
     verdict = _verdict(estimate)
-    result = f"with memory, success differs by {points(estimate)} over {count(contrast.tasks, 'task')}."
+    result = f"with memory, success differs by {in_percentage_points(estimate)} over {count(contrast.tasks, 'task')}."
     if verdict == "preserves success":
         worst_case = _Contrast(runs, "none", _resolved_in_worst_case, paired)
         if _verdict(worst_case.estimate()) != verdict:

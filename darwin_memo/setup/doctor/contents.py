@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from darwin_memo.base.text import days_ago
-from darwin_memo.github.api import SWEEP_PATH
-from darwin_memo.ledger.reasons import count, day, some
+from darwin_memo.github.api import SWEEP_WORKFLOW_PATH
+from darwin_memo.ledger.reasons import count, day, first_few
 from darwin_memo.ledger.records import NEWEST_FORMAT, Abstention, Decision, Lesson, Settlement, short
 from darwin_memo.ledger.state import Account, TicketState
-from darwin_memo.lessons.draft import screen
-from darwin_memo.optional.anchor.receipts import standing
+from darwin_memo.lessons.draft import screen_lesson
 from darwin_memo.setup.doctor import Finding
 from darwin_memo.store import codec, commits
 from darwin_memo.store.config import newer_notice
@@ -32,7 +31,7 @@ def check_records(store: Store, tx: Transaction) -> Iterator[Finding]:
         yield Finding("store", "problem", f"{name} is skipped: {fault}.", remedy)
     resurrected = [short(lesson) for lesson in tx.resurrected()]
     if resurrected:
-        message = f"A merge brought back the text of the forgotten {some(resurrected)}."
+        message = f"A merge brought back the text of the forgotten {first_few(resurrected)}."
         yield Finding("store", "problem", message, "Run `darwin-memo tick`, which erases it again.")
     if newer := tx.newer():
         until = "ticks and settlements wait" if tx.format() > NEWEST_FORMAT else "they are passed over"
@@ -45,7 +44,9 @@ def check_records(store: Store, tx: Transaction) -> Iterator[Finding]:
 def _check_anchored(store: Store, tx: Transaction) -> Iterator[Finding]:
     """Compare the records with the store's own receipts. Only `anchor verify` asks the chain."""
 
-    last = standing(tx)
+    from darwin_memo.optional.anchor.receipts import last_anchor_of
+
+    last = last_anchor_of(tx)
     if last is None:
         return
     remedy = (
@@ -56,7 +57,7 @@ def _check_anchored(store: Store, tx: Transaction) -> Iterator[Finding]:
     for change, records in (("altered", last.since.altered), ("dropped", last.since.dropped)):
         if records:
             verb = "were" if len(records) > 1 else "was"
-            message = f"{count(len(records), 'record')} {verb} {change} after {anchor}: {some(records)}."
+            message = f"{count(len(records), 'record')} {verb} {change} after {anchor}: {first_few(records)}."
             yield Finding("anchor", "problem", message, remedy)
     if not (last.since.altered or last.since.dropped):
         yield Finding("anchor", "ok", f"No record was altered or dropped after {anchor}.")
@@ -65,7 +66,7 @@ def _check_anchored(store: Store, tx: Transaction) -> Iterator[Finding]:
 def check_git(store: Store) -> Iterator[Finding]:
     name = store.root.name
     if tracked := store.git.names("ls-files", "--", f"{name}/local"):
-        message = f"Git tracks {some(tracked)}. What is in local/ can hold prompts and notes."
+        message = f"Git tracks {first_few(tracked)}. What is in local/ can hold prompts and notes."
         yield Finding("git", "problem", message, f"Run `git rm -r --cached {name}/local`, and commit.")
     sample_lesson = f"{name}/{codec.lesson_path('0' * 16)}"
     sample_event = f"{name}/{codec.event_path('0' * 16, '2000-01')}"
@@ -98,7 +99,7 @@ def check_review(lessons: Sequence[tuple[Lesson, Account]]) -> Iterator[Finding]
         if account.status == "held":
             held += 1
             continue
-        reason = screen(lesson)
+        reason = screen_lesson(lesson)
         if not reason and lesson.origin == "external":
             reason = "it came from an external origin unreviewed"
         if reason:
@@ -158,7 +159,7 @@ def _own_commits_filter(store: Store) -> tuple[str, ...]:
 
 
 def _names(tickets: Sequence[TicketState]) -> str:
-    return f"{count(len(tickets), 'ticket')} ({some([short(ticket.id) for ticket in tickets])})"
+    return f"{count(len(tickets), 'ticket')} ({first_few([short(ticket.id) for ticket in tickets])})"
 
 
 def _never_committed(store: Store, tickets: Sequence[TicketState]) -> Iterator[Finding]:
@@ -171,7 +172,7 @@ def _never_committed(store: Store, tickets: Sequence[TicketState]) -> Iterator[F
 
 
 def _never_settled(store: Store, tickets: Sequence[TicketState]) -> Iterator[Finding]:
-    if (store.git.top / SWEEP_PATH).exists():
+    if (store.git.top / SWEEP_WORKFLOW_PATH).exists():
         late = [ticket for ticket in tickets if ticket.status == "expired" or ticket.opened < days_ago(_SWEEP_DAYS)]
         is_serious = True
         remedy = (

@@ -12,9 +12,9 @@ import msgspec
 from darwin_memo.base import text
 from darwin_memo.base.secrets import mask, secret_variables
 from darwin_memo.github.comments import without_mail
-from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import Abstention, Decision, Lesson, Record, Settlement, cues_of, short
-from darwin_memo.lessons.forget import erased_file, holding
+from darwin_memo.lessons.forget import erased_event_content, files_with_phrases
 from darwin_memo.rules.discovery import is_ignored
 from darwin_memo.setup.doctor import Finding
 from darwin_memo.store import codec, scan
@@ -53,13 +53,13 @@ def check_secrets(store: Store, bodies: Sequence[tuple[str, bytes]], damaged: It
         secret = "a secret" if _holds_secret(body) else _variable_in(record, variables)
         if not secret:
             continue
-        if isinstance(record, Lesson) or not _holds_secret(erased_file(body)):
+        if isinstance(record, Lesson) or not _holds_secret(erased_event_content(body)):
             remedy = f"Then run `darwin-memo forget {short(identifier)}`, and commit."
         else:
             remedy = "This part of an event cannot be erased."
         leaks.append((codec.path_of(record), secret, remedy))
     for path in damaged:
-        content = scan.remains(store.root / path)
+        content = scan.readable_text(store.root / path)
         if mask(content) != content:
             leaks.append((path, "a secret", "Then mend the file, or forget the lesson by its name."))
     for path, secret, remedy in leaks:
@@ -72,7 +72,7 @@ def _private_variables(store: Store) -> dict[str, str]:
     """The secret variables of this shell, without stock values that the project has committed anyway."""
     variables = {}
     for name, value in secret_variables(os.environ).items():
-        if "\n" in value or not holding(store, [value], "HEAD"):
+        if "\n" in value or not files_with_phrases(store, [value], "HEAD"):
             variables[name] = value
     return variables
 
@@ -150,7 +150,7 @@ def check_private_text(store: Store, lessons: Sequence[Unconfirmed]) -> Iterator
 
 def _named(lessons: Sequence[Unconfirmed]) -> str:
     noun = "lessons" if len(lessons) > 1 else "lesson"
-    return f"{noun} {some([short(suspect.lesson.id) for suspect in lessons])}"
+    return f"{noun} {first_few([short(suspect.lesson.id) for suspect in lessons])}"
 
 
 def _remedy(lessons: Sequence[Unconfirmed], *, again: bool = False) -> str:

@@ -20,13 +20,13 @@ from msgspec.structs import replace
 from darwin_memo.base import git, text
 from darwin_memo.base.errors import Abstain, MemoError, Notify
 from darwin_memo.base.git import Git
-from darwin_memo.base.process import last_words, run_logged
+from darwin_memo.base.process import quote_log, run_logged
 from darwin_memo.evaluation.attempt import Attempt
 from darwin_memo.evaluation.comparison import Verdict
 from darwin_memo.evaluation.installers.manifest import table
 from darwin_memo.evaluation.suite import Project
 from darwin_memo.github.api import WORKFLOW_PATH
-from darwin_memo.ledger.reasons import count, some
+from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import short
 from darwin_memo.setup.doctor import Finding
 from darwin_memo.setup.existing_ci import as_text, read_workflow, steps_of
@@ -197,7 +197,7 @@ def _run_step(step: _InstallStep, python: str, top: Path, scratch: Path, log: Pa
     inherited = git.environment() | step.env
     variables = {name: value for name, value in inherited.items() if not _TARGET_VARIABLE.fullmatch(name)}
     if run_logged("Making an environment", [python, "-I", "-m", "venv", str(runner)], scratch, variables, log, limit):
-        raise MemoError(f"{python} could not make a virtual environment. {last_words(log)}")
+        raise MemoError(f"{python} could not make a virtual environment. {quote_log(log)}")
     variables |= _imitate_runner(runner, top)
     script = re.sub(rf"(?<![\w.])/(?:usr/)?s?bin/(?=({'|'.join(_SYSTEM_TOOLS)})\s)", "", step.script)
     script = re.sub(r" --system(?=\s|$)", f" --python {shlex.quote(f'{runner}/bin/python')}", script)
@@ -209,7 +209,7 @@ def _run_step(step: _InstallStep, python: str, top: Path, scratch: Path, log: Pa
     env = step.env | dict(re.findall(r"^([A-Za-z_]\w*)=(.*)", (runner / "env").read_text(), re.MULTILINE))
     added_paths = (runner / "path").read_text().splitlines()
     env |= {"VIRTUAL_ENV": str(venv), "PATH": os.pathsep.join([*reversed(added_paths), variables["PATH"]])}
-    failure = f"{step.title} failed with exit code {code}. {last_words(log)}" if code else None
+    failure = f"{step.title} failed with exit code {code}. {quote_log(log)}" if code else None
     return _Installed(failure, str(venv / "bin/python"), env, (runner / "skipped").read_text().splitlines())
 
 
@@ -238,4 +238,6 @@ def _verdict_findings(verdict: Verdict, head: str, log: Path) -> Iterator[Findin
     for cause, names in by_cause.items():
         remedy = "Add them there, if they are yours." if "evaluation.paths" in cause else f"See why in {log}."
         message = f"Left out ({len(names):,}), as {cause.replace(' on both sides', '').replace(' on either side', '')}"
-        yield Finding("evaluation", "advice", f"{message}: {some(names)}.", f"A regression there goes unseen. {remedy}")
+        yield Finding(
+            "evaluation", "advice", f"{message}: {first_few(names)}.", f"A regression there goes unseen. {remedy}"
+        )

@@ -12,25 +12,25 @@ from typing import Any
 
 from darwin_memo.agents import git_hooks
 from darwin_memo.agents.clients import CLIENTS
-from darwin_memo.agents.clients.payload import items
+from darwin_memo.agents.clients.payload import list_at
 from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.connect import (
     Presence,
+    blocked_renewals,
+    client_in_project,
     obstacles,
-    placed,
     presence,
-    program_trouble,
+    program_problem,
     renewals,
     shared_server,
-    unmerged,
 )
-from darwin_memo.agents.fast_path import FAILED, LATE, RUNS
+from darwin_memo.agents.fast_path import FAILED, LATE, RUNS_FOLDER
 from darwin_memo.base.errors import MemoError
 from darwin_memo.evaluation.environment import find_python
 from darwin_memo.evaluation.suite import Project, Suite
-from darwin_memo.github.api import SWEEP_PATH, WORKFLOW_FILE, WORKFLOW_PATH
-from darwin_memo.github.publish import ENTERPRISE_SERVER, OLD_UPLOAD
-from darwin_memo.ledger.reasons import count, some
+from darwin_memo.github.api import SWEEP_WORKFLOW_PATH, WORKFLOW_FILE, WORKFLOW_PATH
+from darwin_memo.github.publish import ENTERPRISE_SERVER_ADVICE, OLD_UPLOAD_ACTION
+from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import NEWEST_FORMAT
 from darwin_memo.search import model_files
 from darwin_memo.setup.doctor import Finding
@@ -51,27 +51,27 @@ _MAX_LATE_SHARE = 0.02
 def check_workflows(store: Store) -> Iterator[Finding]:
     top = store.git.top
     try:
-        refuse_left_out(store.project, [top / WORKFLOW_PATH, top / SWEEP_PATH])
+        refuse_left_out(store.project, [top / WORKFLOW_PATH, top / SWEEP_WORKFLOW_PATH])
     except MemoError as error:
         yield Finding("workflow", "advice", "The workflows were not checked.", str(error))
         return
-    present = [name for name in (WORKFLOW_PATH, SWEEP_PATH) if (top / name).exists()]
+    present = [name for name in (WORKFLOW_PATH, SWEEP_WORKFLOW_PATH) if (top / name).exists()]
     if not present:
         remedy = f"Run `darwin-memo task evaluate` after each task, or {_INIT}."
         yield Finding("workflow", "advice", "There is no workflow, so tasks are settled by hand.", remedy)
         return
-    faults = {name: _workflow_fault(store, name) for name in (WORKFLOW_PATH, SWEEP_PATH)}
+    faults = {name: _workflow_fault(store, name) for name in (WORKFLOW_PATH, SWEEP_WORKFLOW_PATH)}
     for name, fault in faults.items():
         if fault:
             remedy = f"Mend it, or restore it with git. {_INIT} writes both anew once its files are moved away."
             yield Finding("workflow", "problem", f"{name} {fault.rstrip('.')}.", remedy)
     if older := older_workflows(top, NEWEST_FORMAT):
-        message = f"The release in {some(older)} is older than this one, and refuses a store with newer records."
+        message = f"The release in {first_few(older)} is older than this one, and refuses a store with newer records."
         yield Finding("workflow", "advice", message, "Run `darwin-memo upgrade`, and commit.")
     ignored = [name for name in present if store.git.ask("check-ignore", "--", str(top / name))]
     if ignored:
         remedy = f"At the top of the repository, run `git add --force {' '.join(ignored)}`, and commit."
-        yield Finding("workflow", "problem", f"Git ignores {some(ignored)}, so no task is settled.", remedy)
+        yield Finding("workflow", "problem", f"Git ignores {first_few(ignored)}, so no task is settled.", remedy)
     elif None in store.git.read(*(f"HEAD:{name}" for name in present)):
         yield Finding("workflow", "advice", "The workflows are not committed yet.", "Commit and push them.")
     elif not any(faults.values()):
@@ -121,8 +121,8 @@ def check_hosting(store: Store) -> Iterator[Finding]:
                 yield Finding("workflow", "problem", f"{LATEST_RUNNER} no longer has Python {python}.", remedy)
         uploads = [step["uses"] for step in job["steps"] if "actions/upload-artifact@" in step.get("uses", "")]
         host = own_server(store.git)
-        if host and not any(action == OLD_UPLOAD or "@v3" in action for action in uploads):
-            yield Finding("workflow", "advice", f"origin is on {host}, not github.com.", ENTERPRISE_SERVER)
+        if host and not any(action == OLD_UPLOAD_ACTION or "@v3" in action for action in uploads):
+            yield Finding("workflow", "advice", f"origin is on {host}, not github.com.", ENTERPRISE_SERVER_ADVICE)
         if "merge_group" not in _triggers(workflow):
             message = f"A merge queue that requires {WORKFLOW_FILE} would wait for it for ever."
             yield Finding("workflow", "advice", message, "Add the trigger `merge_group`.")
@@ -132,7 +132,7 @@ def check_clients(store: Store) -> Iterator[Finding]:
     """Check the agent clients' settings, and say what is left to do in each."""
     connected = {}
     for name in CLIENTS:
-        client = placed(store, name)
+        client = client_in_project(store, name)
         try:
             present = presence(store, client)
             if present.server or present.hooks:
@@ -143,7 +143,7 @@ def check_clients(store: Store) -> Iterator[Finding]:
             yield Finding("clients", "problem", str(error), f"Mend it, then run `darwin-memo connect {name}`.")
     if any(present.hooks for present in connected.values()):
         yield from _check_git_hooks(store)
-        if trouble := program_trouble():
+        if trouble := program_problem():
             yield Finding("clients", "advice", *trouble)
     if connected:
         yield Finding("clients", "ok", f"Connected: {', '.join(connected)}.")
@@ -169,7 +169,7 @@ def _check_settings(store: Store, client: Client, present: Presence) -> Iterator
     if renewals(store, client):
         message = f"{client.name} lacks settings that this release adds or mends."
         yield Finding("clients", "advice", message, "Run `darwin-memo upgrade`, and commit.")
-    for trouble, remedy in (*unmerged(store, client), *obstacles(store, client, files)):
+    for trouble, remedy in (*blocked_renewals(store, client), *obstacles(store, client, files)):
         yield Finding("clients", "advice", trouble, remedy)
 
 
@@ -179,7 +179,7 @@ def _check_server(store: Store, client: Client, entry: dict[str, object]) -> Ite
     if command and "$" not in command and not shutil.which(program):
         remedy = f"Install darwin-memo with pipx or uv tool, or correct the command in {client.server_file}."
         yield Finding("clients", "problem", f"{client.name} starts `{command}`, which is not on the PATH.", remedy)
-    for option, value in pairwise(items(entry, "args")):
+    for option, value in pairwise(list_at(entry, "args")):
         if option == "--store" and str(value).startswith("/"):  # As VS Code writes it when it migrates an entry.
             message = f"{client.server_file} names the store as {value}, which teammates do not have."
             yield Finding("clients", "advice", message, "Take `--store` and that path out of the server's arguments.")
@@ -198,7 +198,7 @@ def _check_use(store: Store, client: Client, present: Presence) -> Finding:
 
 
 def _check_hook_runs(store: Store, client: Client) -> Finding | None:
-    log = store.root / RUNS / client.name
+    log = store.root / RUNS_FOLDER / client.name
     if log.is_symlink() or not log.is_file():
         return None
     runs = log.read_bytes()  # One byte for each.
@@ -220,13 +220,13 @@ def _check_hook_runs(store: Store, client: Client) -> Finding | None:
 
 def _check_git_hooks(store: Store) -> Iterator[Finding]:
     try:
-        ours = git_hooks.holding_ours(store)
+        ours = git_hooks.installed_hooks(store)
     except MemoError as error:
         yield Finding("clients", "advice", "Git's hooks may lack darwin-memo.", str(error))
         return
     lacking = []
     for name in git_hooks.HOOKS:
-        if not any(path.name == name and git_hooks.runs(path) for path in ours):
+        if not any(path.name == name and git_hooks.is_enabled(path) for path in ours):
             lacking.append(name)
     if lacking:
         message = f"darwin-memo is not in git's {' and '.join(lacking)} hook, so a commit may miss its ticket."
@@ -237,7 +237,9 @@ def check_tests(store: Store) -> Iterator[Finding]:
     head = store.git.commit("HEAD")
     suite = head and Suite(Project(store, store.config().evaluation), head)
     if suite and suite.tests:
-        yield Finding("tests", "ok", f"The evaluation has {count(len(suite.tests), 'file')} in {some(suite.paths)}.")
+        yield Finding(
+            "tests", "ok", f"The evaluation has {count(len(suite.tests), 'file')} in {first_few(suite.paths)}."
+        )
     else:
         remedy = "Commit the tests, and name their folders under evaluation.paths in config.yaml."
         yield Finding("tests", "problem", "The evaluation has no committed test, so every task would abstain.", remedy)

@@ -10,7 +10,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger import hashing
 from darwin_memo.optional.adapter.recall import recall, verify_adapter
 from darwin_memo.optional.adapter.saved import only_trainer
-from darwin_memo.optional.adapter.train import EPOCHS
+from darwin_memo.optional.adapter.train import DEFAULT_MAX_EPOCHS
 from tests.optional.adapter.tiny import CONTEXT, LATER, LESSONS, RATE, build_model, files_of, folder_of, store_of, teach
 
 pytestmark = pytest.mark.slow
@@ -40,7 +40,7 @@ def test_it_learns_the_active_lessons_alone_and_stops_once_it_has(untaught, tiny
     said = []
     done = teach(untaught, said.append, model=tiny)
     assert (done.result, done.recalled, done.total, done.cycle) == ("trained", 3, 3, 1)
-    assert 0 < done.epochs < EPOCHS
+    assert 0 < done.epochs < DEFAULT_MAX_EPOCHS
     assert sum(line.startswith("Epoch ") for line in said) == done.epochs
     manifest = json.loads(files_of(untaught)["manifest.json"])
     assert [each["lesson"] for each in manifest["lessons"]] == untaught.lessons[1:]

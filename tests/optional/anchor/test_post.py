@@ -5,7 +5,7 @@ import yaml
 from solders.keypair import Keypair
 
 from darwin_memo import MemoError
-from darwin_memo.github.api import SWEEP_PATH
+from darwin_memo.github.api import SWEEP_WORKFLOW_PATH
 from darwin_memo.optional.anchor.check import verify
 from darwin_memo.optional.anchor.solana import MAINNET_GENESIS
 from darwin_memo.store.folder import Store
@@ -124,7 +124,10 @@ def test_a_short_rate_limit_is_waited_out_and_a_long_one_fails_no_sweep(hub, nod
 def test_the_key_belongs_to_an_environment_that_only_the_default_branch_can_use(
     hub, node, monkeypatch, branches, warned
 ):
-    assert yaml.safe_load((hub.dev.path / SWEEP_PATH).read_text())["jobs"]["sweep"]["environment"] == "darwin-memo"
+    assert (
+        yaml.safe_load((hub.dev.path / SWEEP_WORKFLOW_PATH).read_text())["jobs"]["sweep"]["environment"]
+        == "darwin-memo"
+    )
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     hub.api.environment_branches = branches
     result = hub.sweep()

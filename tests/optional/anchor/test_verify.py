@@ -11,7 +11,7 @@ from darwin_memo import MemoError
 from darwin_memo.ledger import hashing
 from darwin_memo.optional.anchor import check, receipts
 from darwin_memo.optional.anchor.check import verify
-from darwin_memo.optional.anchor.receipts import standing
+from darwin_memo.optional.anchor.receipts import last_anchor_of
 from tests.released.test_stores import FORMAT_1
 from tests.repo import Repo
 
@@ -33,7 +33,7 @@ def test_additions_merges_forgetting_and_hand_edits_are_not_tampering(repo, stor
     found = verify(store)
     assert (found.ok, found.added, found.forgotten, found.edited) == (True, 2, [doomed], [repo.lesson])
     with store.transaction() as tx:
-        assert standing(tx).since.edited == [repo.lesson]
+        assert last_anchor_of(tx).since.edited == [repo.lesson]
     anchor()
     assert verify(store).ok
 
@@ -101,7 +101,7 @@ def test_a_proof_checks_without_a_store_or_a_chain(repo, store, node, anchor, tm
     assert Repo(tmp_path).json("anchor", "check", file)["signer"] == str(node.signer.pubkey())
     file.write_text(file.read_text().replace("Decimal", "float"))
     with pytest.raises(MemoError, match="does not match"):
-        check.check(file)
+        check.check_proof_file(file)
     assert check.prove(store, gone).record is None
     with pytest.raises(MemoError, match="No anchor covers"):
         check.prove(store, repo.memory.add("Too new.").id)
@@ -111,7 +111,7 @@ def test_a_proof_checks_without_a_store_or_a_chain(repo, store, node, anchor, tm
 def test_every_leaf_has_a_path_to_the_root(size, index):
     leaves = {f"{n:02}": hashing.receipt_leaf(str(n)) for n in range(size)}
     name = f"{index % size:02}"
-    assert hashing.root_by(leaves[name], hashing.path(leaves, name)) == hashing.root(leaves)
+    assert hashing.root_from_proof(leaves[name], hashing.proof_path(leaves, name)) == hashing.root(leaves)
 
 
 def by_the_manual(value):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from darwin_memo import MemoError
-from darwin_memo.optional.trials.mining import read_usage
+from darwin_memo.optional.trials.past_tasks import read_usage
 from tests.repo import Repo
 
 ADVICE = "Prices are in cents: every price function returns one hundred times its argument."

@@ -16,12 +16,12 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import Abstain, MemoError, ignore
 from darwin_memo.base.git import Git, identity
-from darwin_memo.base.process import last_words, run_logged
+from darwin_memo.base.process import quote_log, run_logged
 from darwin_memo.base.secrets import mask
 from darwin_memo.evaluation.attempt import Attempt
 from darwin_memo.evaluation.checkout import Checkout
 from darwin_memo.evaluation.comparison import Verdict
-from darwin_memo.evaluation.environment import prepare
+from darwin_memo.evaluation.environment import prepare_environment
 from darwin_memo.evaluation.masking import mask_log, masked_verdict
 from darwin_memo.evaluation.packaging import Packaging
 from darwin_memo.evaluation.suite import Project, Suite
@@ -103,7 +103,7 @@ class Confirmer:
         self._store = store
         self._project = project
         self._settings = digest(project.evaluation)[:16]
-        self._saved = store.shelf("past-tasks", PastTask)
+        self._saved = store.local_json_dir("past-tasks", PastTask)
         self._tested = {task.commit: task for task in self._saved if task.settings == self._settings}
 
     def confirm(self, candidate: PastTask) -> PastTask | None:
@@ -151,7 +151,7 @@ def run_agent(project: Project, parent: str, command: str, prompt: str, log: Pat
         mask_log(log)
         if exit_code in _NOT_RUNNABLE_EXIT_CODES:
             raise MemoError(
-                f"The agent's command could not be run. Give programs by their full paths. {last_words(log)}"
+                f"The agent's command could not be run. Give programs by their full paths. {quote_log(log)}"
             )
         git = Git(checkout.top)
         changed = git.ask("diff", "--quiet", start_tree) is None or bool(git.ask("ls-files", "--others"))
@@ -179,7 +179,7 @@ def _cut_history(top: Path) -> str:
 def _agent_variables(project: Project, parent: str, checkout: Checkout, log: Path) -> dict[str, str]:
     """Installs what the checkout needs, and returns the environment variables with which its code runs."""
     packaging = Packaging(project, parent)
-    environment = prepare(checkout, "the agent's checkout", packaging, log)
+    environment = prepare_environment(checkout, "the agent's checkout", packaging, log)
     variables = environment.with_path(environment.roots(checkout, packaging))
     return {name: value for name, value in variables.items() if not name.startswith(_REVEALING_VARIABLES)}
 
