@@ -289,7 +289,7 @@ def _passed_by_chance(failure: Failure, passing_command: str, edited: list[str])
 
 def _words_before_program(command: str) -> list[str]:
     invocation = program_and_targets(command)
-    if not invocation:
+    if not invocation or not invocation[0]:
         return []
     return command.partition(invocation[0])[0].split()
 

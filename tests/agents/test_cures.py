@@ -140,3 +140,10 @@ def test_a_failure_that_recurs_on_this_machine_is_drafted_by_a_tick(project):
     assert not any(b"tax rate" in record for record in repo.records().values())
     repo.memory.approve(draft.id)
     assert shows(repair(Chat(repo, "later"), "pt")[0], draft.id)
+
+
+def test_a_command_whose_program_has_no_name_can_fail_and_pass(repo):
+    chat = Chat(repo)
+    tool = {"tool_name": "Bash", "tool_input": {"command": "./ build"}}
+    chat.hook("PostToolUseFailure", **tool, error="Exit code 1\nLookupError: market 'fr' has no tax rate")
+    assert not chat.hook("PostToolUse", **tool, tool_response={"stdout": "", "stderr": ""})

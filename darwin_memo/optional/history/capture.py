@@ -115,7 +115,7 @@ def _read_transcript(store: Store, path: Path) -> Ingested:
     try:
         with path.open("rb") as original, TemporaryFile() as utf8_copy:
             chunks, _ = webencodings.iter_decode(iter(partial(original.read, _MAX_LINE_BYTES), b""), "utf-8")
-            utf8_copy.writelines(str(chunk).encode() for chunk in chunks)
+            utf8_copy.writelines(str(chunk).replace("\r", "\n").encode() for chunk in chunks)
             reader = Reader(key, utc_moment(os.fstat(original.fileno()).st_mtime) or "")
             while True:
                 with open_archive(store) as archive:
@@ -167,15 +167,11 @@ def _lines(file: BinaryIO) -> Iterator[str]:
             while data and not data.endswith(b"\n"):
                 data = file.readline(_MAX_LINE_BYTES)
             yield ""
-            continue
-        for line in data.split(b"\r"):
-            if not line.strip():
-                continue
-            decoded = line.decode(errors="replace")
-            is_unterminated = not data.endswith(b"\n") and data.endswith(line)
-            if is_unterminated and not parse_entry(decoded):
+        elif data.strip():
+            line = data.decode(errors="replace")
+            if not line.endswith("\n") and not parse_entry(line):
                 return
-            yield decoded
+            yield line
 
 
 def _embed(store: Store) -> None:

@@ -216,3 +216,11 @@ def test_an_agent_reads_the_history_as_fenced_data(repo, ingest):
         assert (await client.call_tool("memory_history", {"day": "someday"})).is_error
 
     talk(repo.path, conversation)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_transcript_of_many_batches_is_read_whole_whatever_ends_its_lines(repo, tmp_path, monkeypatch, ending):
+    monkeypatch.setattr("darwin_memo.optional.history.capture._LINES_PER_BATCH", 4)
+    talk = lines(*[said(f"Message {number}") for number in range(10)])
+    (tmp_path / "talk.jsonl").write_bytes(talk.replace("\n", ending).encode())
+    assert repo.memory.history.ingest(tmp_path / "talk.jsonl").added == 10
