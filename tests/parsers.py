@@ -20,7 +20,7 @@ from darwin_memo.agents import jsonc
 from darwin_memo.base import globs, screening, secrets, text
 from darwin_memo.evaluation import discovery, junit, report
 from darwin_memo.evaluation import report as archive
-from darwin_memo.ledger import hashing, reasons
+from darwin_memo.ledger import hashing, wording
 from darwin_memo.ledger import records as r
 from darwin_memo.ledger.fold import fold
 from darwin_memo.lessons.relation import Claim, relate
@@ -62,7 +62,7 @@ def record(data):
         raise MemoError(f"The record is damaged: {fault}.") from None
     hashing.record_leaf(body)
     assert codec.parse(path, codec.encode(parsed))[0] == parsed
-    reasons.day(parsed.at)
+    wording.day(parsed.at)
     assert all(account.energy >= 0 for account in fold([*KNOWN, parsed]).accounts.values())
     return parsed.id, parsed.seq
 

@@ -19,7 +19,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.cues import matching
 from darwin_memo.cues.changes import pathspec_without_store
-from darwin_memo.ledger.reasons import first_few
+from darwin_memo.ledger.wording import first_few
 from darwin_memo.serving.conversation import Failure
 
 _MAX_FAILURES = 20

@@ -24,8 +24,8 @@ from darwin_memo.cues import changes
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import Candidate, Cue
 from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
-from darwin_memo.ledger.reasons import first_few
 from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.wording import first_few
 from darwin_memo.store.json_dir import JsonDir
 
 _MAX_FINDINGS = 2000

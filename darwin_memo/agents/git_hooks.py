@@ -28,7 +28,7 @@ from darwin_memo.store import codec, worktrees
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.writes import replace_file
-from darwin_memo.tasks.tickets import belongs_to_another_branch, current_branch, events_of, landed_ticket_ids
+from darwin_memo.tasks.tickets import belongs_to_another_branch, events_of, landed_ticket_ids
 from darwin_memo.tasks.work import recently_edited_files, record_catches, record_work
 
 HOOKS = ("pre-commit", "post-commit")
@@ -166,7 +166,7 @@ def _note_edits_of_running_commands(store: Store, files: list[str], parent: str)
 
 def _note_edits(store: Store, name: str, conversation: Conversation, edited: list[str], parent: str) -> None:
     if edited:
-        work = conversation.work_on(current_branch(store.git), store.git.resolve(parent))
+        work = conversation.work_on(store.git.working_branch(), store.git.resolve(parent))
         work.edited += edited
         conversation.edited |= dict.fromkeys(edited, time.time())
         conversation_files(store).put(name, conversation)
@@ -174,7 +174,7 @@ def _note_edits(store: Store, name: str, conversation: Conversation, edited: lis
 
 def _is_for_other_work(store: Store, ticket: TicketState, files: list[str], parent: str) -> bool:
     """Whether a pending ticket belongs to another branch, and so must stay out of a commit of these files."""
-    is_for_this_branch = ticket.task == current_branch(store.git)
+    is_for_this_branch = ticket.task == store.git.working_branch()
     # If its own branch has committed it, a squash or a cherry-pick has brought it here with its work.
     if not is_for_this_branch and landed_ticket_ids(store, [ticket], [f"refs/heads/{ticket.task}"]):
         return False

@@ -18,8 +18,8 @@ from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
 from darwin_memo.cues.index import Candidate
 from darwin_memo.serving.conversation import Shown, conversation_files
-from darwin_memo.store import personal
 from darwin_memo.store.folder import Store
+from darwin_memo.store.personal import personal
 from darwin_memo.store.writes import replace_file
 
 if TYPE_CHECKING:
@@ -59,9 +59,9 @@ def handle_event(
 
 def _at_compaction_or_end(store: Store, event: Event) -> None:
     """Starts reading the transcript, if the user captures them, and notes that the conversation ended or forgot."""
-    if event.transcript and personal.personal(store).capture:
+    if event.transcript and personal(store).capture:
         # The transcript may lag behind the hook. What one reading misses, the next takes up.
-        personal.start_in_background(store, "history", "ingest", os.path.abspath(os.path.expanduser(event.transcript)))
+        store.start_in_background("history", "ingest", os.path.abspath(os.path.expanduser(event.transcript)))
     name = fast_path.conversation_name(event)
     files = conversation_files(store)
     has_ended = event.moment == events.END

@@ -80,9 +80,8 @@ class Turn:
         """What the conversation has done on this branch. In a repository without commits, nothing is kept."""
         if self.head is None:
             return Work("", 0)
-        from darwin_memo.tasks.tickets import current_branch
 
-        return self.conversation.work_on(current_branch(self.store.git), self.head)
+        return self.conversation.work_on(self.store.git.working_branch(), self.head)
 
     def in_project(self, absolute_paths: Iterable[str]) -> list[str]:
         """Those of the files that belong to the project, by their paths from its folder."""

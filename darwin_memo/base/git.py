@@ -133,6 +133,17 @@ class Git:
         reference = self.ask("symbolic-ref", "--quiet", "HEAD")
         return reference and reference.removeprefix("refs/heads/")
 
+    def working_branch(self) -> str:
+        """The branch that is checked out or being rebased. Empty if HEAD is detached for another reason."""
+        if branch := self.branch():
+            return branch
+        paths = self.run("rev-parse", "--git-path", "rebase-merge/head-name", "--git-path", "rebase-apply/head-name")
+        for path in paths.splitlines():
+            file = self.folder / path
+            if file.is_file():
+                return file.read_text().strip().removeprefix("refs/heads/")
+        return ""
+
     def tips(self, branch: str) -> list[str]:
         """The distinct commits at which a branch stands, here and on `origin`."""
         references = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")

@@ -25,7 +25,7 @@ from darwin_memo.checks.commits import (
     read_log,
     read_mainline,
 )
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.wording import count
 from darwin_memo.store.folder import Store
 from darwin_memo.store.worktrees import OfflineGit
 from darwin_memo.store.writes import replace_file

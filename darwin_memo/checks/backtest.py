@@ -22,7 +22,7 @@ from darwin_memo.checks.findings import GIT_CHECKS, Judgement, has_git_check, ha
 from darwin_memo.cues.changes import PATCH_OPTIONS, ChangedFile, pathspec_without_store, read_patch
 from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger import checks
-from darwin_memo.ledger.reasons import record_sentence
+from darwin_memo.ledger.reasons import describe_check
 from darwin_memo.ledger.records import CHECKS, FORMAT, Check, Fate, Lesson, has_check, short
 from darwin_memo.ledger.state import CheckRecord
 from darwin_memo.lessons.draft import Draft
@@ -209,7 +209,7 @@ class _Tally:
             applied=self._record.applied,
             caught=self._record.caught,
             overruled=self._record.overruled,
-            sentence=record_sentence(self._record),
+            sentence=describe_check(self._record),
             verdict=_verdict(self._record),
             untestable=untestable,
             findings=self._findings,

@@ -11,13 +11,12 @@ import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from darwin_memo.base.git import Git
 from darwin_memo.base.secrets import mask
-from darwin_memo.checks.backtest import Replayed
-from darwin_memo.checks.current_change import CurrentChange
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.lines import Finding, covers
@@ -26,6 +25,10 @@ from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
 from darwin_memo.store.transaction import Transaction
+
+if TYPE_CHECKING:  # Hooks load this module, and these two are slow to import.
+    from darwin_memo.checks.backtest import Replayed
+    from darwin_memo.checks.current_change import CurrentChange
 
 _MAX_AGE_SECONDS = 90 * 86_400
 _MAX_PATHS = 2000
@@ -83,7 +86,7 @@ def open_notes(store: Store) -> Iterator[tuple[str, Note]]:
 
 
 def note_findings(
-    store: Store, change: CurrentChange, lessons: Sequence[Lesson], findings: Sequence[Finding] = ()
+    store: Store, change: "CurrentChange", lessons: Sequence[Lesson], findings: Sequence[Finding] = ()
 ) -> None:
     """Notes the `lessons` that have a finding. A later `check` of the same work brings its note up to date."""
     if not (change.head and store.writable) or change.head != store.git.commit("HEAD"):
@@ -124,7 +127,7 @@ def _add_findings(note: Note, lessons: Sequence[Lesson], findings: Sequence[Find
         note.places.setdefault(finding.lesson, mask(finding.where()))
 
 
-def early_catches(store: Store, tx: Transaction, replayed: Replayed) -> set[str]:
+def early_catches(store: Store, tx: Transaction, replayed: "Replayed") -> set[str]:
     """The lessons that had a finding while the change was being made, under the ids that they had then."""
     head = replayed.change.span.head
     lessons_by_ticket = _findings_on_tickets(store, tx, replayed)
@@ -141,7 +144,7 @@ def early_catches(store: Store, tx: Transaction, replayed: Replayed) -> set[str]
     return lessons.union(*lessons_by_ticket.values())
 
 
-def _findings_on_tickets(store: Store, tx: Transaction, replayed: Replayed) -> dict[str, set[str]]:
+def _findings_on_tickets(store: Store, tx: Transaction, replayed: "Replayed") -> dict[str, set[str]]:
     """By ticket, the lessons that had a finding according to the events that the change adds.
 
     The events are read from today's store and not from the commit, so one that has been erased does not count.
@@ -157,7 +160,7 @@ def _findings_on_tickets(store: Store, tx: Transaction, replayed: Replayed) -> d
     return lessons_by_ticket
 
 
-def _has_noted_work(store: Store, replayed: Replayed, note: Note) -> bool:
+def _has_noted_work(store: Store, replayed: "Replayed", note: Note) -> bool:
     """Whether the change has most lines of the note's work: as `check` last saw it, or as it was committed next."""
     paths = [file.path for file in replayed.files]
     if not note.is_about_any(paths):

@@ -12,7 +12,7 @@ from darwin_memo.checks.findings import GIT_CHECKS, has_git_check, judge, needed
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.lines import AddedLines, Finding, covers
-from darwin_memo.ledger.reasons import check_sentence
+from darwin_memo.ledger.reasons import describe_check
 from darwin_memo.ledger.records import CHECKS, Decision, Lesson, Record
 from darwin_memo.ledger.state import Account
 from darwin_memo.store import codec, commits
@@ -133,7 +133,7 @@ def _add_finding(checked: Checked, finding: Finding, account: Account) -> None:
         checked.reminders.append(finding)
     else:
         checked.unapproved.append(finding)
-    if sentence := check_sentence(account):
+    if sentence := describe_check(account.checks):
         checked.records[account.id] = sentence
 
 

@@ -13,8 +13,8 @@ import click
 from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.base.errors import MemoError
 from darwin_memo.cli.context import PATH, Context, command, say
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.wording import count
 
 if TYPE_CHECKING:
     from darwin_memo.agents.brief import Brief, Rendered, RenderedFile

@@ -13,8 +13,8 @@ from darwin_memo.checks.check import Checked, check
 from darwin_memo.checks.current_change import Scope
 from darwin_memo.cli.context import PATH, REFUSED, Context, command, say, say_indented
 from darwin_memo.cues.lines import EXCUSE, Finding
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.wording import count
 from darwin_memo.store.folder import Store
 
 _MAX_UNREAD_FILES = 10

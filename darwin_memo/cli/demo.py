@@ -23,8 +23,8 @@ from darwin_memo.base.git import Git, identity
 from darwin_memo.cli.measure import figures_in_words
 from darwin_memo.cli.tables import short_ids
 from darwin_memo.impact import impact
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.draft import make_draft
 from darwin_memo.lessons.inspect import Export
 from darwin_memo.memory import Memory

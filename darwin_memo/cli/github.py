@@ -10,8 +10,8 @@ from darwin_memo.cli.context import PATH, REFUSED, Context, command, say
 from darwin_memo.github import api, job, workflow
 from darwin_memo.github.sweep import Sweep, sweep
 from darwin_memo.github.verify import Verified, verify_history
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.wording import count
 
 
 @click.group()

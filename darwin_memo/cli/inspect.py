@@ -12,8 +12,8 @@ from darwin_memo.base.text import unhidden
 from darwin_memo.checks.recent import Hits, Review, review_with_pairs
 from darwin_memo.cli.context import PATH, Context, as_json, command, say, say_indented
 from darwin_memo.cli.tables import join_present, lesson_table, mention_in_words, short_ids, table
-from darwin_memo.ledger.reasons import count, day, first_few, times
 from darwin_memo.ledger.records import cues_of, short
+from darwin_memo.ledger.wording import count, day, first_few, times
 from darwin_memo.lessons.inspect import Stats, Why, list_lessons, mentioned_by, stats
 from darwin_memo.lessons.review import Doubted, doubted_lessons
 from darwin_memo.lessons.views import LessonView

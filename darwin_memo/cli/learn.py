@@ -16,8 +16,8 @@ from darwin_memo.cli.context import REFUSED, Context, command, say
 from darwin_memo.learn import run
 from darwin_memo.learn.agent import DEFAULT_SECONDS
 from darwin_memo.learn.run import Learned, Proposal
-from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import cues_of, short
+from darwin_memo.ledger.wording import count, first_few
 from darwin_memo.store.folder import Store
 
 _INDENT = " " * 10

@@ -12,8 +12,8 @@ from darwin_memo.base.secrets import MASK
 from darwin_memo.base.text import one_line, unhidden
 from darwin_memo.cli.context import Context, command, say
 from darwin_memo.cli.tables import mention_in_words, short_ids
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, ORIGINS, Action, short
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.add import not_applied_notice
 from darwin_memo.lessons.decide import Decided, Undone, decide_all, resolve, undo
 from darwin_memo.lessons.draft import make_draft

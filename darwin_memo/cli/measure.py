@@ -11,8 +11,8 @@ from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.cli.tables import join_present, seconds_in_words, table, tokens_in_words
 from darwin_memo.impact import DEFAULT_DAYS, Cost, CountedEvent, Figures, Impact, impact
-from darwin_memo.ledger.reasons import count, day, times
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.wording import count, day, times
 from darwin_memo.optional.trials import report
 from darwin_memo.optional.trials.trial import Design, Tried, run_trial
 from darwin_memo.optional.trials.verdicts import ArmSummary, Estimate, in_percentage_points

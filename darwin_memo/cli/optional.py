@@ -15,8 +15,8 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line, read_text
 from darwin_memo.cli.context import ABSTAINED, PATH, REFUSED, Context, as_json, command, say, say_indented
 from darwin_memo.cli.tables import short_ids
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Network, short
+from darwin_memo.ledger.wording import count
 from darwin_memo.optional.adapter.recall import ask, recall, verify_adapter
 from darwin_memo.optional.adapter.train import DEFAULT_MAX_EPOCHS, Options, train
 from darwin_memo.optional.anchor import require_extra

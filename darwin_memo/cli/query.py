@@ -9,9 +9,9 @@ import click
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import Context, command, say
 from darwin_memo.cli.tables import join_present, lesson_table
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import KINDS, short
 from darwin_memo.ledger.state import Status
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.search import Filters, Found, count_removed_matches, search
 from darwin_memo.search.embed import build_index
 from darwin_memo.tasks.query import Answer, Judged, query

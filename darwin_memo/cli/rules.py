@@ -14,8 +14,8 @@ from darwin_memo.base.text import one_line
 from darwin_memo.checks.recent import DEFAULT_COMMITS
 from darwin_memo.cli.context import PATH, Context, command, say, say_indented
 from darwin_memo.cli.tables import join_present
-from darwin_memo.ledger.reasons import count, day, first_few
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.wording import count, day, first_few
 from darwin_memo.rules.follow import describe_steps, shared_lead_ins, without_lead_in
 from darwin_memo.rules.importing import Imported, Undone, import_files, undo_import
 from darwin_memo.store.worktrees import refuse_left_out

@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from darwin_memo import __version__
 from darwin_memo.base.errors import MemoError
 from darwin_memo.cli.context import PATH, REFUSED, Context, as_json, command, say, say_indented
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.wording import count
 from darwin_memo.setup.doctor.checkup import Diagnosis, diagnose
 from darwin_memo.setup.init import PROFILES, Choices, Initialised, init
 from darwin_memo.store.personal import personal, set_personal

@@ -15,8 +15,8 @@ from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import ABSTAINED, PATH, Context, command, say
 from darwin_memo.cli.tables import join_present, seconds_in_words, short_ids, table, tokens_in_words
 from darwin_memo.evaluation.comparison import failing_on_head
-from darwin_memo.ledger.reasons import count, day
 from darwin_memo.ledger.records import Cases, short
+from darwin_memo.ledger.wording import count, day
 from darwin_memo.lessons.views import TicketView
 from darwin_memo.tasks import amend
 from darwin_memo.tasks.by_hand import settle_files

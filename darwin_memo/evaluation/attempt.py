@@ -28,8 +28,8 @@ from darwin_memo.evaluation.packaging import Rebuild, is_written_after, shared_m
 from darwin_memo.evaluation.report import require_evidence
 from darwin_memo.evaluation.side import CommandSide, PytestSide, ResultCache, Run, Side
 from darwin_memo.evaluation.suite import Project, Suite, tests_not_run
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Binding, short
+from darwin_memo.ledger.wording import count
 
 
 class Attempt:

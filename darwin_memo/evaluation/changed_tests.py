@@ -27,7 +27,7 @@ from darwin_memo.evaluation.discovery import Files, is_auxiliary, is_in_unsearch
 from darwin_memo.evaluation.packaging import Packaging, is_compiled_source
 from darwin_memo.evaluation.side import Run, Side
 from darwin_memo.evaluation.suite import Project, Suite
-from darwin_memo.ledger.reasons import first_few
+from darwin_memo.ledger.wording import first_few
 
 OWN_TESTS = "the change's own tests"  # A key of `Verdict.left_out`.
 # The test for a mended endless loop never ends on base. It gets these seconds plus a multiple of head's longest run.

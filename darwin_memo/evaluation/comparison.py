@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from darwin_memo.ledger.reasons import first_few
+from darwin_memo.ledger.wording import first_few
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "flaky", "absent"]
 RED = ("failed", "error")  # These make a run fail. An expected failure does not.

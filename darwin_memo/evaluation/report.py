@@ -19,9 +19,9 @@ from darwin_memo.evaluation.comparison import FAILS_ON_BOTH, Verdict
 from darwin_memo.evaluation.masking import mask, masked_verdict
 from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.reasons import first_few
 from darwin_memo.ledger.records import Binding, Commit, Count, Moment, Seconds, TicketEvent
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.ledger.wording import first_few
 from darwin_memo.store.codec import check_format
 
 REPORT_NAME = "report.json"

@@ -18,8 +18,8 @@ from darwin_memo.checks.check import Checked
 from darwin_memo.cues.lines import EXCUSE, Finding
 from darwin_memo.evaluation.comparison import failing_on_head
 from darwin_memo.github.api import PullRequest
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Commit, short
+from darwin_memo.ledger.wording import count
 from darwin_memo.tasks.settle import Judgement
 
 _MAX_EVENT_BYTES = 32 << 20

@@ -13,7 +13,7 @@ from darwin_memo.base.git import Git
 from darwin_memo.base.text import days_ago
 from darwin_memo.github import api
 from darwin_memo.github.api import SWEEP_BRANCH, WORKFLOW_FILE, GitHub, PullRequest
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.wording import count
 
 COMMIT_SUBJECT = "darwin-memo: settle and tick"
 _PULL_REQUEST_BODY = (

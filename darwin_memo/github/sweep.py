@@ -18,7 +18,7 @@ from darwin_memo.github.catch_up import NO_REPORT, CatchUp, SweptTask
 from darwin_memo.github.comments import CommentLesson
 from darwin_memo.github.publish import COMMIT_SUBJECT, Publisher
 from darwin_memo.github.runs import Runs
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.prompt import marked_files
 from darwin_memo.serving.blocks import renewed_files
 from darwin_memo.store.commits import Snapshot

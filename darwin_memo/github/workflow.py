@@ -20,8 +20,8 @@ from darwin_memo.github.api import GitHub, NotFound, PullRequest, Unavailable, d
 from darwin_memo.github.job import Trigger
 from darwin_memo.github.pull_requests import TicketArrivals, task_of_pull
 from darwin_memo.github.runs import Runs, edits_workflow
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Feedback
+from darwin_memo.ledger.wording import count
 from darwin_memo.store.commits import Snapshot, added_events, added_tickets, contents
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import settle

@@ -17,7 +17,7 @@ from darwin_memo.learn.edits import (
     touched_paths,
 )
 from darwin_memo.learn.evidence import Piece, parent_folders
-from darwin_memo.ledger.reasons import first_few
+from darwin_memo.ledger.wording import first_few
 from darwin_memo.store.folder import Store
 
 HunksBySpan = dict[Span, list[Hunk]]

@@ -20,7 +20,7 @@ from darwin_memo.learn.corrections import CHECKERS, CODE_CHECKERS, forgotten_too
 from darwin_memo.learn.edits import MAX_FILES_OF_WORK, Edit, PastChange
 from darwin_memo.learn.evidence import parent_folders
 from darwin_memo.learn.gather import Evidence
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.draft import Draft, make_draft
 
 # Forgotten commands.

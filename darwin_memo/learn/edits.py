@@ -12,7 +12,7 @@ from darwin_memo.checks.commits import Commit
 from darwin_memo.cues.changes import pathspec_without_store
 from darwin_memo.cues.index import is_generated
 from darwin_memo.learn.evidence import COMMIT_DIGITS, MAX_TEXT_TOKENS, not_ignored, without_secrets
-from darwin_memo.ledger.reasons import first_few
+from darwin_memo.ledger.wording import first_few
 from darwin_memo.store.folder import Store
 from darwin_memo.store.worktrees import lacked_objects
 

@@ -27,8 +27,8 @@ from darwin_memo.learn.verify import (
     best_first,
     merge_duplicates,
 )
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Doubt, Learning, short
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.add import find_precedent, new_lesson
 from darwin_memo.lessons.draft import Draft, screen_lesson
 from darwin_memo.lessons.lookalikes import TextVectors

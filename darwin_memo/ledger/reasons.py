@@ -1,17 +1,12 @@
 """Says in plain words why a lesson stays or goes, and what each step of its history was."""
 
-from collections.abc import Sequence
-
 from darwin_memo.ledger.credit import OVERRULED_LIMIT
 from darwin_memo.ledger.economy import Economy, ticks_left
 from darwin_memo.ledger.records import Citation, Decision, Entry, Lesson, Record, Retraction, Settlement, Tick, short
 from darwin_memo.ledger.room import Hold, is_discredited
 from darwin_memo.ledger.state import Account, CheckRecord, Step, Totals
+from darwin_memo.ledger.wording import count, day, times
 
-_MONTHS = (
-    "January", "February", "March", "April", "May", "June",
-    "July", "August", "September", "October", "November", "December",
-)  # fmt: skip
 _HOLDS: dict[Hold, str] = {
     "file": "it stays as long as its file holds it",
     "check": "it stays, since a lesson with an approved check needs no room",
@@ -29,28 +24,6 @@ _DECISIONS = {
 }
 
 
-def count(number: int, noun: str) -> str:
-    """Such as "1 task" or "1,200 tasks"."""
-    ending = "" if number == 1 else "s"
-    return f"{number:,} {noun}{ending}"
-
-
-def times(number: int) -> str:
-    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
-
-
-def first_few(names: Sequence[str]) -> str:
-    """The first three names, and how many more there are."""
-    listed = ", ".join(names[:3])
-    return f"{listed} and {len(names) - 3:,} more" if len(names) > 3 else listed
-
-
-def day(moment: str) -> str:
-    """A timestamp's day, such as "3 March 2026"."""
-    month = _MONTHS[int(moment[5:7]) - 1]
-    return f"{int(moment[8:10])} {month} {moment[:4]}"
-
-
 def describe_citation(citation: Citation) -> str:
     """Which of a lesson's files have moved, and which are gone."""
     moved = [f"{old} is now {new}" for old, new in citation.moved.items()]
@@ -58,11 +31,7 @@ def describe_citation(citation: Citation) -> str:
     return ", and ".join(moved + gone)
 
 
-def check_sentence(account: Account) -> str:
-    return record_sentence(account.checks)
-
-
-def record_sentence(record: CheckRecord) -> str:
+def describe_check(record: CheckRecord) -> str:
     """What became of a check in accepted changes. Empty if it has applied to none."""
     if not record.applied:
         return ""
@@ -77,7 +46,7 @@ def record_sentence(record: CheckRecord) -> str:
 def findings(account: Account) -> str:
     """Its check's record, or before a tick has read any, what its tasks' findings came to. Empty without either."""
     if account.checks.applied:
-        return record_sentence(account.checks)
+        return describe_check(account.checks)
     outcomes = []
     for standing in ("caught", "overruled"):
         if number := account.standings.get(standing):
@@ -190,7 +159,7 @@ def _why_removed(lesson: Lesson, account: Account, totals: Totals, hold: Hold, s
         case "overruled":
             return f"Removed on {since}: {OVERRULED_LIMIT} accepted changes running overruled it. {findings(account)}"
         case "checks":
-            return f"Removed on {since}: accepted changes kept overruling it. {record_sentence(account.checks)}"
+            return f"Removed on {since}: accepted changes kept overruling it. {describe_check(account.checks)}"
         case "file":
             return f"Removed on {since}: it is no longer a rule of {lesson.source or 'its file'}."
         case "undo":

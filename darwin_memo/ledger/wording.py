@@ -1,14 +1,41 @@
-"""Normalises lessons' texts and gives them keys, to tell when two are worded alike."""
+"""Puts numbers, lists and dates into words, and normalises lessons' texts to tell when two are worded alike."""
 
 import hashlib
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from darwin_memo.ledger.records import Lesson
 
+_MONTHS = (
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
 # In capitals, these are still words rather than names.
 EMPHATIC = frozenset("always never not no do don must should only all before after important note".split())
 _PLAIN_WORD = re.compile(r"[(\"']?([^\W\d_]+(?:['’][^\W\d_]+)?)[)\"',.;:!?]*")
+
+
+def count(number: int, noun: str) -> str:
+    """Such as "1 task" or "1,200 tasks"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def times(number: int) -> str:
+    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
+
+
+def first_few(names: Sequence[str]) -> str:
+    """The first three names, and how many more there are."""
+    listed = ", ".join(names[:3])
+    return f"{listed} and {len(names) - 3:,} more" if len(names) > 3 else listed
+
+
+def day(moment: str) -> str:
+    """A timestamp's day, such as "3 March 2026"."""
+    month = _MONTHS[int(moment[5:7]) - 1]
+    return f"{int(moment[8:10])} {month} {moment[:4]}"
 
 
 def plain(text: str | None) -> str:

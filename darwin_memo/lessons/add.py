@@ -1,7 +1,8 @@
 """Adds a lesson to the store, by itself or as a new version of another.
 
 `add` is what people and agents call. Imports, the tick and `learn` write lessons with its parts: `precedent` looks
-for a lesson that says the same, and `new_lesson` makes the record.
+for a lesson that says the same, and `new_lesson` makes the record. With `drop_just_added`, an agent that is
+shown a look-alike takes back the lesson that it has just added, and no other.
 """
 
 import os
@@ -18,11 +19,14 @@ from darwin_memo.ledger.records import CHECKS, CUES, Decision, Lesson, Replaceme
 from darwin_memo.ledger.wording import duplicate_key, plain
 from darwin_memo.lessons.draft import EVIDENCE_LIMIT, Draft, reason_to_hold, reason_to_hold_agents_draft
 from darwin_memo.lessons.views import LessonView, Viewer
+from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
 # How many of the nearest lessons an agent's draft is checked against for contradictions.
 _MAX_NEIGHBOURS = 20
+# How many lessons are read in search of the one that an agent has just added.
+_MAX_READ_TO_DROP = 50
 
 
 class Added(LessonView, frozen=True, kw_only=True):
@@ -64,6 +68,19 @@ def add(store: Store, draft: Draft, replaces: str | None = None) -> Added:
         notice = not_applied_notice(stored, not_applied)
         stored = replace(stored, reason=f"{stored.reason} {notice}".lstrip())
     return Added(**asdict(stored), duplicate=plan.existing is not None, not_applied=not_applied)
+
+
+def drop_just_added(store: Store, draft: Draft) -> LessonView:
+    """Removes the lesson that an agent has just added from this draft."""
+    with store.transaction() as tx:
+        lesson = _just_added(store, tx, draft)
+        if lesson is None:
+            raise MemoError(
+                "Nothing was dropped. `drop` needs the text of a lesson that you have just added and not committed. "
+                "To object to another, dispute it with memory_feedback."
+            )
+        _take_back(tx, lesson)
+        return Viewer(tx).lesson(lesson.id)
 
 
 def not_applied_notice(stored: LessonView, fields: Sequence[str]) -> str:
@@ -212,17 +229,49 @@ def _take_back_first_attempt(store: Store, tx: Transaction, plan: _Plan) -> None
 
     An agent that is shown a look-alike repeats its call to say that its new lesson replaces that one.
     """
-    from darwin_memo.lessons.lookalikes import just_added, take_back
-
-    first = just_added(store, tx, plan.draft)
+    first = _just_added(store, tx, plan.draft)
     if first is None or first.id == plan.replaces or plan.existing not in (None, first.id):
         return
-    take_back(tx, first, instead=plan.replaces)
+    _take_back(tx, first, instead=plan.replaces)
     plan.existing = None
     plan.hold_reason = plan.hold_reason or first.held
     plan.draft = _with_default_cues(plan.draft, first)
     if not plan.draft.paths:
         plan.draft = replace(plan.draft, paths=first.paths)
+
+
+def _just_added(store: Store, tx: Transaction, draft: Draft) -> Lesson | None:
+    """An agent's new lesson with this text for these files, in no commit, to which nothing has happened."""
+    from darwin_memo.lessons.duplicates import paths_may_overlap
+    from darwin_memo.search.terms import terms
+    from darwin_memo.search.words import LessonIndex
+
+    index = LessonIndex(tx)
+    candidates = index.words.candidates(set(terms(draft.text)))
+    twins = []
+    for number in list(islice(candidates, _MAX_READ_TO_DROP)):
+        lesson = index.lesson(number)
+        if plain(lesson.text) == plain(draft.text) and paths_may_overlap(lesson.paths, draft.paths):
+            twins.append(lesson)
+    # Those with the very same paths first, and then the newest.
+    twins.sort(key=lambda twin: (set(twin.paths) != set(draft.paths), -twin.seq))
+    for twin in twins:
+        is_untouched = tx.state.accounts[twin.id].status in ("active", "held") and len(tx.steps(twin.id)) <= 1
+        if twin.origin == "agent" and not twin.replaces and is_untouched and not _is_committed(store, twin):
+            return twin
+    return None
+
+
+def _take_back(tx: Transaction, lesson: Lesson, instead: str | None = None) -> None:
+    """Removes a lesson in the name of the agent that added it, which may want to replace another lesson `instead`."""
+    note = "taken back by the agent that added it"
+    if instead:
+        note += f", to replace {short(instead)} instead"
+    tx.append(Decision(**tx.stamp(), action="remove", lesson=lesson.id, note=f"{note}.", by="agent"))
+
+
+def _is_committed(store: Store, lesson: Lesson) -> bool:
+    return bool(store.git.ask("ls-tree", "HEAD", "--", str(store.root / codec.lesson_path(lesson.id))))
 
 
 def _may_absorb(tx: Transaction, draft: Draft, twin_id: str) -> bool:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import is_glob, matcher
 from darwin_memo.ledger.flags import unapproved_flags
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import cues_of, short
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.add import append_lesson
 from darwin_memo.lessons.decide import eligible_account, new_decision
 from darwin_memo.lessons.draft import Draft, make_draft, screen_lesson

@@ -1,7 +1,4 @@
-"""Finds pairs of lessons that may say the same, or the opposite. A person or an agent judges them: nothing here merges.
-
-An agent that is shown a look-alike may take back the lesson that it has just added, and no other.
-"""
+"""Finds pairs of lessons that may say the same, or the opposite, for a person or an agent to judge."""
 
 import math
 import os
@@ -11,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -19,18 +15,15 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.ledger.flags import are_both_kept, contradicted
-from darwin_memo.ledger.records import Decision, Lesson, short
+from darwin_memo.ledger.records import Lesson
 from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import plain, text_key
-from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.duplicates import paths_may_overlap
 from darwin_memo.lessons.relation import Claim, relate
-from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search import model_files
 from darwin_memo.search.embed import lesson_vectors
 from darwin_memo.search.terms import terms
 from darwin_memo.search.words import LessonIndex
-from darwin_memo.store import codec
 from darwin_memo.store.database import vector_cache
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
@@ -59,8 +52,6 @@ _MAX_POSTINGS = 400
 _MAX_READ = 200
 _MAX_COMPARED = 12
 _MAX_SHOWN = 3
-# How many lessons are read in search of the one that an agent has just added.
-_MAX_READ_TO_DROP = 50
 
 
 class Wording(NamedTuple):
@@ -248,45 +239,6 @@ def closeness(one: str, other: str, embed: Embed) -> float:
     return round(math.pow(overlap, _WORDS_ALONE_EXPONENT), 3)
 
 
-def drop(store: Store, draft: Draft) -> LessonView:
-    """Removes the lesson that an agent has just added from this draft."""
-    with store.transaction() as tx:
-        lesson = just_added(store, tx, draft)
-        if lesson is None:
-            raise MemoError(
-                "Nothing was dropped. `drop` needs the text of a lesson that you have just added and not committed. "
-                "To object to another, dispute it with memory_feedback."
-            )
-        take_back(tx, lesson)
-        return Viewer(tx).lesson(lesson.id)
-
-
-def just_added(store: Store, tx: Transaction, draft: Draft) -> Lesson | None:
-    """An agent's new lesson with this text for these files, in no commit, to which nothing has happened."""
-    index = LessonIndex(tx)
-    candidates = index.words.candidates(set(terms(draft.text)))
-    twins = []
-    for number in list(islice(candidates, _MAX_READ_TO_DROP)):
-        lesson = index.lesson(number)
-        if plain(lesson.text) == plain(draft.text) and paths_may_overlap(lesson.paths, draft.paths):
-            twins.append(lesson)
-    # Those with the very same paths first, and then the newest.
-    twins.sort(key=lambda twin: (set(twin.paths) != set(draft.paths), -twin.seq))
-    for twin in twins:
-        is_untouched = tx.state.accounts[twin.id].status in ("active", "held") and len(tx.steps(twin.id)) <= 1
-        if twin.origin == "agent" and not twin.replaces and is_untouched and not _is_committed(store, twin):
-            return twin
-    return None
-
-
-def take_back(tx: Transaction, lesson: Lesson, instead: str | None = None) -> None:
-    """Removes a lesson in the name of the agent that added it, which may want to replace another lesson `instead`."""
-    note = "taken back by the agent that added it"
-    if instead:
-        note += f", to replace {short(instead)} instead"
-    tx.append(Decision(**tx.stamp(), action="remove", lesson=lesson.id, note=f"{note}.", by="agent"))
-
-
 def _active_oldest_first(tx: Transaction) -> list[Lesson]:
     active = [lesson for lesson, account in tx.lessons() if account.status == "active"]
     accounts = tx.state.accounts
@@ -408,7 +360,3 @@ def _cosine(one: str, other: str, embed: Embed) -> float | None:
     if other_vector is None:
         return None
     return float(vector @ other_vector)
-
-
-def _is_committed(store: Store, lesson: Lesson) -> bool:
-    return bool(store.git.ask("ls-tree", "HEAD", "--", str(store.root / codec.lesson_path(lesson.id))))

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from darwin_memo.base.text import edited_contents, printable
 from darwin_memo.ledger.flags import FLAGS_FOR_PEOPLE
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file

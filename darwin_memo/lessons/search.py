@@ -1,16 +1,19 @@
-"""Ranks lessons for some text. Nothing is recorded."""
+"""Ranks lessons for some text, and adjusts their relevance by the files that it is about. Nothing is recorded."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from darwin_memo.base.globs import fixed_part, is_within, matcher
 from darwin_memo.base.text import calendar_day
 from darwin_memo.ledger.state import Account, State
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search.embed import available_meaning, index_in_background, lesson_vectors
-from darwin_memo.search.ranking import Explanation, Meaning, Scope, check_query, rank
+from darwin_memo.search.ranking import Explanation, Meaning, check_query, rank
 from darwin_memo.search.words import LessonIndex
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -21,6 +24,16 @@ _MAX_SCOPED_CANDIDATES = 60
 _MAX_FILES_IN_QUERY = 3
 # If no more lessons than this are about the query's files, being one of them is decisive.
 _MAX_DECISIVE_LESSONS = 3
+
+_PATH_IN_TEXT = re.compile(r"(?<![\w./-])/?[\w.-]+(?:/[\w.-]+)*(?:/|\.[A-Za-z]\w{0,5}\b)")
+_MAX_FILES = 200
+# What a lesson's paths add to its relevance. A named file alone serves its lessons, if few are about it.
+_DECISIVE_BONUS = 1.0
+_NAMED_BONUS = 0.4
+_CHANGED_BONUS = 0.25
+_BROAD_BONUS = 0.1
+# The share of its relevance that a lesson loses if it is about other files than those given.
+_ELSEWHERE_PENALTY = 0.5
 
 
 class Found(LessonView, frozen=True, kw_only=True):
@@ -60,6 +73,60 @@ class Filters(Struct, frozen=True, kw_only=True):
 ACTIVE = Filters()
 
 
+class _Scope:
+    """The files that a task names or is changing, against which lessons' paths are weighed.
+
+    `given` files were passed as such, and `named` ones include those in the query's text.
+    """
+
+    def __init__(self, store: Store, given: Sequence[str], text: str) -> None:
+        self._store = store
+        self.given = [self._relative(path) for path in given if path.strip()]
+        mentioned = [self._relative(path) for path in _PATH_IN_TEXT.findall(text)[:_MAX_FILES]]
+        self.named = list(dict.fromkeys(self.given + mentioned))
+
+    def specific_match(self, patterns: Sequence[str]) -> str | None:
+        """The named file that these patterns are specifically about."""
+        return _first_match(self.named, _narrow(patterns))
+
+    def overlaps(self, patterns: Sequence[str]) -> bool:
+        """Whether these patterns cover any named file."""
+        return _first_match(self.named, patterns) is not None
+
+    def weigh(self, explanation: Explanation, patterns: Sequence[str], decisive: bool) -> None:
+        """Adjust a lesson's relevance by its paths, and say why in the explanation."""
+        relevance = max(0, explanation.relevance)
+        if path := self.specific_match(patterns):
+            bonus = _DECISIVE_BONUS if decisive else _NAMED_BONUS
+            explanation.scope = f"it is about {path}"
+        elif path := _first_match(self.named, patterns):
+            bonus = _BROAD_BONUS
+            explanation.scope = f"it covers {path}"
+        elif path := _first_match(self._changed, patterns):
+            bonus = _CHANGED_BONUS if _first_match(self._changed, _narrow(patterns)) else _BROAD_BONUS
+            explanation.scope = f"{path} is being changed"
+        elif self.given:
+            bonus = -_ELSEWHERE_PENALTY * relevance
+            explanation.scope = "it is about other files"
+        else:
+            return
+        explanation.relevance = round(relevance + bonus, 4)
+
+    def _relative(self, path: str) -> str:
+        path = os.path.normpath(path.replace("\0", "").replace("\\", "/"))
+        if os.path.isabs(path):
+            return os.path.relpath(os.path.realpath(path), self._store.project)
+        return path
+
+    @cached_property
+    def _changed(self) -> list[str]:
+        outside_store = ("--", ".", f":(exclude){self._store.root.name}")
+        tracked = self._store.git.ask("diff", "-z", "--name-only", "--relative", "HEAD", *outside_store) or ""
+        untracked = self._store.git.ask("ls-files", "-z", "--others", "--exclude-standard", *outside_store) or ""
+        paths = [path for path in (tracked + untracked).split("\0") if path]
+        return paths[:_MAX_FILES]
+
+
 class _Candidates:
     """The lessons that a search may return, looked up by the numbers of their texts in the index."""
 
@@ -89,7 +156,7 @@ class _Candidates:
             paths += tuple(citation.moved.values())
         return paths
 
-    def about(self, scope: Scope) -> list[int]:
+    def about(self, scope: _Scope) -> list[int]:
         """Those that are about one of the files that the query names."""
         if not scope.named:
             return []
@@ -155,7 +222,7 @@ def ranked(
 ) -> list[tuple[str, Explanation]]:
     """The ids of the lessons that match, best first, each with the explanation of its score."""
     index = LessonIndex(tx)
-    scope = Scope(store, paths, text)
+    scope = _Scope(store, paths, text)
     candidates = _Candidates(index, tx.state, filters)
     about_files = candidates.about(scope)
     rank_for = partial(
@@ -182,7 +249,7 @@ def ranked(
 
 
 def _keep_better_scores(
-    scores: dict[int, Explanation], other_scores: dict[int, Explanation], candidates: _Candidates, scope: Scope
+    scores: dict[int, Explanation], other_scores: dict[int, Explanation], candidates: _Candidates, scope: _Scope
 ) -> None:
     """Raises `scores` to the other scores, except for lessons that are about other files than the query is."""
     for number, explanation in other_scores.items():
@@ -209,3 +276,22 @@ def _best_first(
         return -explanation.relevance, -tx.account(lesson_id).energy, lesson_id
 
     return sorted(hits.items(), key=order)
+
+
+def _narrow(patterns: Sequence[str]) -> list[str]:
+    """The patterns that start with a fixed folder or file, unlike `*.py`."""
+    return [pattern for pattern in patterns if fixed_part(pattern) != "."]
+
+
+def _first_match(files: Sequence[str], patterns: Sequence[str]) -> str | None:
+    """The first file that the patterns match, or folder that holds what they match.
+
+    Comparing the fixed parts first spares most patterns their compilation.
+    """
+    folders = [fixed_part(pattern).strip("/") for pattern in patterns]
+    for path in files:
+        if any(is_within(folder, path) for folder in folders if "." not in (folder, path)):
+            return path
+        if any(is_within(path, folder) for folder in folders) and matcher(patterns)(path):
+            return path
+    return None

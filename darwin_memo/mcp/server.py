@@ -27,7 +27,8 @@ from darwin_memo.agents.clients import is_agent
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import cut_to_tokens, printable
 from darwin_memo.ledger.records import CUES, Kind, cues_of, short
-from darwin_memo.lessons import inspect, lookalikes
+from darwin_memo.lessons import inspect
+from darwin_memo.lessons.add import drop_just_added
 from darwin_memo.lessons.draft import make_draft
 from darwin_memo.lessons.edit import draft_with_cues
 from darwin_memo.lessons.prompt import CAUTION, HISTORY_CAUTION, fenced_history
@@ -154,7 +155,7 @@ def build_server(place: Path | None) -> MCPServer:
             if drop:
                 if replaces:
                     raise MemoError("Give `drop` to take your lesson back, or `replaces` to keep it, but not both.")
-                dropped = lookalikes.drop(store, make_draft(text, paths=paths or ()))
+                dropped = drop_just_added(store, make_draft(text, paths=paths or ()))
                 return _reply({"id": dropped.id, "status": dropped.status, "reason": dropped.reason})
             cues = {
                 "on_code": on_code,

@@ -1,13 +1,16 @@
 """Reads Claude Code's own memory folder: an index, and a file for each memory. All of it is held for review."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import LABEL_LIMIT, TEXT_LIMIT, mask
+from darwin_memo.base.text import read_json
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.ledger.wording import text_key
 from darwin_memo.lessons.draft import Draft, ImportedDraft, make_draft
@@ -16,9 +19,11 @@ from darwin_memo.rules.formats import blamed_on, read_rule_text
 from darwin_memo.rules.rule_files import description_in, read_rules, split_front_matter, without_rendered_block
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
+from darwin_memo.store.personal import MAX_CLAUDE_PROJECT_NAME_LENGTH, claude_folder, claude_project_name
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.store.worktrees import work_trees
 
+_MAX_SETTINGS_BYTES = 1 << 20
 _INDEX = "MEMORY.md"
 _HELD = "it came from Claude Code's personal memory"
 _KINDS = {"user": "preference", "feedback": "correction", "project": "fact", "reference": "fact"}
@@ -28,6 +33,10 @@ _MAX_LINES_FOR_TYPE = 30
 _LINK_TO_MEMORY = re.compile(r"\]\((?!\w+://)[^()]+\.md(?:#[^()]*)?\)")
 _ABOUT_USER = re.compile(r"(?i)(?:^|› )(?:user(?: preferences| profile)?|personal\b.*|about (?:me|the user))(?: ›|$)")
 _ANY_HOME = re.compile(r"(?<![\w./-])(?:/home/|/Users/|[A-Z]:[\\/]+Users[\\/]+)[\w.-]*\w")
+
+
+class _ClaudeSettings(Struct, rename="camel"):
+    auto_memory_directory: str | None = None
 
 
 class Notes(Struct):
@@ -70,9 +79,7 @@ class OfferedNotes:
 
 def memory_folders(store: Store) -> list[Path]:
     """The folders in which Claude Code has notes about this project. It is an error if there is none."""
-    from darwin_memo.optional.history.transcripts import claude_folder, claude_memory_places
-
-    candidates = claude_memory_places(_project_folders(store))
+    candidates = _possible_memory_folders(_project_folders(store))
     folders = [folder for folder in candidates if any(folder.glob("*.md"))]
     if folders:
         return folders
@@ -119,6 +126,31 @@ def read_memory(store: Store, files: Sequence[Path], with_personal: bool) -> Not
     return notes
 
 
+def _possible_memory_folders(folders: Sequence[Path]) -> list[Path]:
+    """Where Claude Code would keep its memory of a project that lies in these folders.
+
+    Only a person's own settings can move it: committed ones could point anywhere on a teammate's machine.
+    """
+    settings_files = [folder / ".claude/settings.local.json" for folder in folders]
+    for file in [*settings_files, claude_folder() / "settings.json"]:
+        if not file.is_file():
+            continue
+        try:
+            settings = msgspec.json.decode(read_json(file, _MAX_SETTINGS_BYTES), type=_ClaudeSettings)
+        except msgspec.DecodeError as error:
+            raise MemoError(f"Cannot read {file}: {error}. Mend it, or name the memory's folder.") from None
+        if settings.auto_memory_directory:
+            return [folders[0] / os.path.expanduser(settings.auto_memory_directory)]
+    projects = claude_folder() / "projects"
+    places: list[Path] = []
+    for name in dict.fromkeys(claude_project_name(folder) for folder in folders):
+        if len(name) < MAX_CLAUDE_PROJECT_NAME_LENGTH:
+            places.append(projects / name / "memory")
+        else:
+            places.extend(projects.glob(f"{name}*/memory"))
+    return places
+
+
 def _project_folders(store: Store) -> list[Path]:
     """The project's folder and the repository's, in each work tree, the main one first."""
     depth = len(store.project.relative_to(store.git.top).parts)
@@ -147,8 +179,6 @@ def _without_pointers(index: str, folder: Path) -> str:
 
 def _without_local_paths(text: str, project_folders: Sequence[Path]) -> str:
     """The text with paths into the project made relative, and without the name of any home folder."""
-    from darwin_memo.optional.history.transcripts import claude_folder, claude_project_name
-
     for folder in sorted(project_folders, key=lambda folder: -len(str(folder))):
         path_start = rf"{re.escape(str(folder))}(?:/(?=[\w.])|(?![\w-]))"
         text = re.sub(path_start, lambda match: "" if match[0].endswith("/") else ".", text)

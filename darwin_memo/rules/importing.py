@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import is_within
-from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import Decision, Lesson, Record
 from darwin_memo.ledger.state import Account
-from darwin_memo.ledger.wording import plain
+from darwin_memo.ledger.wording import count, first_few, plain
 from darwin_memo.lessons.add import find_precedent, new_lesson
 from darwin_memo.lessons.draft import Draft, ImportedDraft, reason_to_hold, reason_to_hold_agents_draft
 from darwin_memo.lessons.lineage import RULE_FILE, lineages, lost_its_pin, was_served

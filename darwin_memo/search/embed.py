@@ -8,9 +8,9 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.search import model_files
 from darwin_memo.search.ranking import Meaning
 from darwin_memo.search.words import LessonIndex
-from darwin_memo.store import personal
 from darwin_memo.store.database import LESSON_VECTORS, vector_cache
 from darwin_memo.store.folder import Store
+from darwin_memo.store.personal import personal
 
 _BATCH_SIZE = 256
 _RETRY_SECONDS = 600
@@ -28,7 +28,7 @@ def lesson_vectors(store: Store) -> Path:
 
 def available_meaning(store: Store, vectors: Path, seconds: float = 2.0) -> Meaning | None:
     """The model, if it can be used right now. Otherwise says why, once."""
-    name = personal.personal(store).model
+    name = personal(store).model
     if name == model_files.OFF:
         return None
     try:
@@ -47,12 +47,12 @@ def available_meaning(store: Store, vectors: Path, seconds: float = 2.0) -> Mean
 
 def index_in_background(store: Store) -> None:
     """Run `darwin-memo index` in the background."""
-    personal.start_in_background(store, "index", at_most_every=_RETRY_SECONDS)
+    store.start_in_background("index", at_most_every=_RETRY_SECONDS)
 
 
 def build_index(store: Store) -> Indexed:
     """Download the model if need be, and embed the lessons that lack a vector. The lock is not held meanwhile."""
-    name = personal.personal(store).model
+    name = personal(store).model
     with store.transaction() as tx:
         size = LessonIndex(tx).words.size
     if name == model_files.OFF or not model_files.is_installed():

@@ -1,15 +1,14 @@
 """Ranks texts for a query, by a relevance that is scaled so that 1 is the least that is worth serving.
 
 `passages` finds what the query asks, among the instructions wrapped around it and the output pasted into it. `rank`
-scores texts for that, by words and by meaning. `Scope` then adjusts a lesson's relevance by its paths.
+scores texts for that, by words and by meaning.
 """
 
 import math
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,10 +16,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.globs import fixed_part, is_within, matcher
 from darwin_memo.search.terms import EXACT, PROCEDURE, ROUTINE_TERMS, STOP, terms
 from darwin_memo.search.words import WordIndex
-from darwin_memo.store.folder import Store
 
 if TYPE_CHECKING:
     from darwin_memo.search.meaning import Model
@@ -50,16 +47,6 @@ _CHANCE_COVERAGE = 0.25
 _LONG_QUERY = 9
 # Each sentence is another chance to match, so the floor rises with this power of their number.
 _FLOOR_GROWTH = 0.05
-
-_PATH_IN_TEXT = re.compile(r"(?<![\w./-])/?[\w.-]+(?:/[\w.-]+)*(?:/|\.[A-Za-z]\w{0,5}\b)")
-_MAX_FILES = 200
-# What a lesson's paths add to its relevance. A named file alone serves its lessons, if few are about it.
-_DECISIVE_BONUS = 1.0
-_NAMED_BONUS = 0.4
-_CHANGED_BONUS = 0.25
-_BROAD_BONUS = 0.1
-# The share of its relevance that a lesson loses if it is about other files than those given.
-_ELSEWHERE_PENALTY = 0.5
 
 
 class Passage(NamedTuple):
@@ -99,60 +86,6 @@ class Ranking(NamedTuple):
 
     found: dict[int, Explanation]
     unembedded: int
-
-
-class Scope:
-    """The files that a task names or is changing, against which lessons' paths are weighed.
-
-    `given` files were passed as such, and `named` ones include those in the query's text.
-    """
-
-    def __init__(self, store: Store, given: Sequence[str], text: str) -> None:
-        self._store = store
-        self.given = [self._relative(path) for path in given if path.strip()]
-        mentioned = [self._relative(path) for path in _PATH_IN_TEXT.findall(text)[:_MAX_FILES]]
-        self.named = list(dict.fromkeys(self.given + mentioned))
-
-    def specific_match(self, patterns: Sequence[str]) -> str | None:
-        """The named file that these patterns are specifically about."""
-        return _first_match(self.named, _narrow(patterns))
-
-    def overlaps(self, patterns: Sequence[str]) -> bool:
-        """Whether these patterns cover any named file."""
-        return _first_match(self.named, patterns) is not None
-
-    def weigh(self, explanation: Explanation, patterns: Sequence[str], decisive: bool) -> None:
-        """Adjust a lesson's relevance by its paths, and say why in the explanation."""
-        relevance = max(0, explanation.relevance)
-        if path := self.specific_match(patterns):
-            bonus = _DECISIVE_BONUS if decisive else _NAMED_BONUS
-            explanation.scope = f"it is about {path}"
-        elif path := _first_match(self.named, patterns):
-            bonus = _BROAD_BONUS
-            explanation.scope = f"it covers {path}"
-        elif path := _first_match(self._changed, patterns):
-            bonus = _CHANGED_BONUS if _first_match(self._changed, _narrow(patterns)) else _BROAD_BONUS
-            explanation.scope = f"{path} is being changed"
-        elif self.given:
-            bonus = -_ELSEWHERE_PENALTY * relevance
-            explanation.scope = "it is about other files"
-        else:
-            return
-        explanation.relevance = round(relevance + bonus, 4)
-
-    def _relative(self, path: str) -> str:
-        path = os.path.normpath(path.replace("\0", "").replace("\\", "/"))
-        if os.path.isabs(path):
-            return os.path.relpath(os.path.realpath(path), self._store.project)
-        return path
-
-    @cached_property
-    def _changed(self) -> list[str]:
-        outside_store = ("--", ".", f":(exclude){self._store.root.name}")
-        tracked = self._store.git.ask("diff", "-z", "--name-only", "--relative", "HEAD", *outside_store) or ""
-        untracked = self._store.git.ask("ls-files", "-z", "--others", "--exclude-standard", *outside_store) or ""
-        paths = [path for path in (tracked + untracked).split("\0") if path]
-        return paths[:_MAX_FILES]
 
 
 def check_query(text: str, paths: Sequence[str] = (), limit: int | None = None) -> None:
@@ -290,22 +223,3 @@ def _score(
             passage=passage.text[:200],
         )
     return explanations
-
-
-def _narrow(patterns: Sequence[str]) -> list[str]:
-    """The patterns that start with a fixed folder or file, unlike `*.py`."""
-    return [pattern for pattern in patterns if fixed_part(pattern) != "."]
-
-
-def _first_match(files: Sequence[str], patterns: Sequence[str]) -> str | None:
-    """The first file that the patterns match, or folder that holds what they match.
-
-    Comparing the fixed parts first spares most patterns their compilation.
-    """
-    folders = [fixed_part(pattern).strip("/") for pattern in patterns]
-    for path in files:
-        if any(is_within(folder, path) for folder in folders if "." not in (folder, path)):
-            return path
-        if any(is_within(path, folder) for folder in folders) and matcher(patterns)(path):
-            return path
-    return None

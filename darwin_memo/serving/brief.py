@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from darwin_memo.base.text import tokens
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Lesson, cues_of
 from darwin_memo.ledger.room import Room, place_in_line
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.lineage import is_rule
 from darwin_memo.lessons.prompt import fenced, lesson_entry
 from darwin_memo.lessons.views import LessonView, Viewer

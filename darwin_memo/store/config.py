@@ -14,8 +14,8 @@ from darwin_memo.base import text
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.text import NESTING_LIMIT
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import FORMAT, NEWEST_FORMAT, Fraction, Network
+from darwin_memo.ledger.wording import count, first_few
 from darwin_memo.store.codec import NewerFormat
 
 CONFIG_LIMIT = 256 << 10

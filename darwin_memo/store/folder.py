@@ -2,6 +2,9 @@
 
 import os
 import sqlite3
+import subprocess
+import sys
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -156,6 +159,24 @@ class Store:
             if folder.lstat().st_uid == os.getuid():
                 return folder
         return self.root / "local"
+
+    def start_in_background(self, *command: str, at_most_every: float = 0) -> None:
+        """Start one of our commands in the background. The age of its log keeps it from starting again too soon."""
+        with suppress(OSError, MemoError):
+            log = self.local("logs") / f"{command[0]}.log"
+            if os.path.lexists(log) and time.time() - log.lstat().st_mtime < at_most_every:
+                return
+            writes.replace_file(log, b"")
+            arguments = [sys.executable, "-P", "-m", "darwin_memo", *command, "--store", str(self.root)]
+            with log.open("ab") as output:
+                # The shell puts it in the background, so that a long-lived server collects no zombies.
+                subprocess.run(
+                    ["sh", "-c", '"$@" &', "sh", *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
 
     def local_json_dir(self, name: str, kind: type[T]) -> JsonDir[T]:
         return JsonDir(self.root / "local", name, kind, self.tell)

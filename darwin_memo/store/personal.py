@@ -1,13 +1,10 @@
-"""What is this machine's alone: one person's settings, and our commands that run in the background.
+"""What is one person's alone: their settings, and the folder in which Claude Code keeps its files for them.
 
 The settings live in git's own folder, which no commit can write to, so they may name programs.
 """
 
 import os
-import subprocess
-import sys
-import time
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +17,9 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.store.config import CONFIG_LIMIT, Seconds, Section, load_yaml, parse_settings
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
+
+# Claude Code cuts a longer name, and adds a hash.
+MAX_CLAUDE_PROJECT_NAME_LENGTH = 200
 
 
 class Personal(Section, frozen=True, kw_only=True):
@@ -68,20 +68,10 @@ def _text_and_name(store: Store) -> tuple[str, str]:
     return source, str(path)
 
 
-def start_in_background(store: Store, *command: str, at_most_every: float = 0) -> None:
-    """Start one of our commands in the background. The age of its log keeps it from being started again too soon."""
-    with suppress(OSError, MemoError):
-        log = store.local("logs") / f"{command[0]}.log"
-        if os.path.lexists(log) and time.time() - log.lstat().st_mtime < at_most_every:
-            return
-        replace_file(log, b"")
-        arguments = [sys.executable, "-P", "-m", "darwin_memo", *command, "--store", str(store.root)]
-        with log.open("ab") as output:
-            # The shell puts it in the background, so that a long-lived server collects no zombies.
-            subprocess.run(
-                ["sh", "-c", '"$@" &', "sh", *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+def claude_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def claude_project_name(folder: Path) -> str:
+    """What Claude Code calls the project in this folder."""
+    return re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:MAX_CLAUDE_PROJECT_NAME_LENGTH]

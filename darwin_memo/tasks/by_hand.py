@@ -22,8 +22,8 @@ from darwin_memo.evaluation.report import (
     repaired_cases,
 )
 from darwin_memo.ledger import credit
-from darwin_memo.ledger.reasons import count, day, first_few
 from darwin_memo.ledger.records import NEWEST_FORMAT, Binding, Cases, Entry, Settlement, short
+from darwin_memo.ledger.wording import count, day, first_few
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.store.writes import refuse_link

@@ -21,9 +21,9 @@ from darwin_memo.evaluation.junit import read_sides
 from darwin_memo.evaluation.masking import mask, mask_log
 from darwin_memo.evaluation.report import REPORT_NAME, RESULT_FILES, Report, seal_report, write_report
 from darwin_memo.evaluation.suite import Project
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import FORMAT, Settlement, TicketEvent, short
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.ledger.wording import count
 from darwin_memo.store.config import Evaluation
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, new_id, now

@@ -14,9 +14,10 @@ from darwin_memo.evaluation.report import Report, conclude, evaluation_seconds, 
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.credit import Evidence, Outcome
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.reasons import count, findings
+from darwin_memo.ledger.reasons import findings
 from darwin_memo.ledger.records import Abstention, Cases, Entry, Lesson, Reporter, Seconds, Settlement, Standing, short
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.ledger.wording import count
 from darwin_memo.store import codec, commits
 from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store

@@ -198,7 +198,7 @@ def stayed_behind(store: Store, branch: str, commit: str, began: float) -> bool:
     If it has not, it came along to the branch that is checked out, as uncommitted files do.
     """
     git = store.git
-    if branch == current_branch(git):
+    if branch == git.working_branch():
         return False
     tip = git.commit(f"refs/heads/{branch}")
     if tip is None:
@@ -206,18 +206,6 @@ def stayed_behind(store: Store, branch: str, commit: str, began: float) -> bool:
     if _has_unapplied_stash(git, branch, began):
         return True
     return tip != commit and branch != store.default_branch() and not git.is_ancestor(tip, "HEAD")
-
-
-def current_branch(git: Git) -> str:
-    """The branch that is checked out or being rebased. Empty if HEAD is detached for another reason."""
-    if branch := git.branch():
-        return branch
-    paths = git.run("rev-parse", "--git-path", "rebase-merge/head-name", "--git-path", "rebase-apply/head-name")
-    for path in paths.splitlines():
-        file = git.folder / path
-        if file.is_file():
-            return file.read_text().strip().removeprefix("refs/heads/")
-    return ""
 
 
 def _has_unapplied_stash(git: Git, branch: str, since: float) -> bool:
@@ -273,7 +261,7 @@ def open_ticket(store: Store, tx: Transaction, caller: Caller, binding: Binding,
     ticket = Ticket(
         **tx.stamp(),
         repository=tx.config.repository or min(git.run("rev-list", "--max-parents=0", binding.commit).split()),
-        task=caller.label() or clean(current_branch(git) or None, "branch name") or short(binding.commit),
+        task=caller.label() or clean(git.working_branch() or None, "branch name") or short(binding.commit),
         caller=caller.key(store),
         binding=binding,
         **serving.record_fields(),

@@ -16,7 +16,6 @@ from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import (
     Caller,
     Serving,
-    current_branch,
     is_unseen,
     last_serving,
     record_served,
@@ -58,7 +57,7 @@ def record_catches(store: Store, tx: Transaction, files: Collection[str] | None 
     for name, note in open_notes(store):
         paths = note.paths if files is None else files
         lessons = _known_lessons(tx, note.lessons)
-        if lessons and note.is_continued_by(current_branch(store.git), store.git.resolve(parent), paths):
+        if lessons and note.is_continued_by(store.git.working_branch(), store.git.resolve(parent), paths):
             serving = Serving(lessons, sights=dict.fromkeys(lessons, ("finding",)), places=note.places)
             base = fork_point(store, heads=[parent])
             note.ticket = record_served(store, tx, Caller(), base, serving, _ticket_of_the_change(store, tx))
@@ -166,7 +165,7 @@ def _known_lessons(tx: Transaction, lessons: Iterable[str]) -> tuple[str, ...]:
 
 def _ticket_of_the_change(store: Store, tx: Transaction) -> TicketState | None:
     """The newest ticket at hand. A branch that is stacked on another has that one's ticket too, and needs its own."""
-    own_names = (current_branch(store.git), store.default_branch())
+    own_names = (store.git.working_branch(), store.default_branch())
     for ticket in reversed(tickets_at_hand(store, tx.pending())):
         is_of_another_branch = ticket.task not in own_names and store.git.commit(f"refs/heads/{ticket.task}")
         if not is_of_another_branch or is_unseen(store, tx, ticket, last_serving(tx, ticket)):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from darwin_memo.base.secrets import TEXT_LIMIT, mask
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import EPISODE_ID_DIGITS, Lesson, Proposal, Replay, short
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.add import find_precedent, new_lesson
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.duplicates import Survey

@@ -12,10 +12,11 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line
 from darwin_memo.ledger.checks import decide_ruling, records_after
 from darwin_memo.ledger.flags import contradicted
-from darwin_memo.ledger.reasons import check_sentence, count, describe_citation
+from darwin_memo.ledger.reasons import describe_check, describe_citation
 from darwin_memo.ledger.records import Acceptance, Citation, Lesson, Merge, Proposal, Replay, Ruling, Tick, short
 from darwin_memo.ledger.room import plan_upkeep
 from darwin_memo.ledger.state import State
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.duplicates import Survey
 from darwin_memo.lessons.lineage import lineage
 from darwin_memo.lessons.views import Viewer
@@ -346,7 +347,7 @@ def _describe_checks(tx: Transaction, record: Tick) -> Iterator[str]:
         for change in record.accepted:
             with_finding.update(change.caught, change.overruled)
     for decision in record.rulings or ():
-        history = check_sentence(tx.account(decision.lesson))
+        history = describe_check(tx.account(decision.lesson).checks)
         if decision.goes:
             yield f"Remove {_label(tx, decision.lesson)}: accepted changes kept overruling it. {history}"
         elif decision.lesson in with_finding:

@@ -13,7 +13,7 @@ from darwin_memo.base.errors import Missing
 from darwin_memo.checks.backtest import FateInChange, Stretch, stretches
 from darwin_memo.impact import CountedEvent, CountedEventKind, Figures, Impact, counted_changes, impact_in
 from darwin_memo.ledger.checks import fates
-from darwin_memo.ledger.reasons import check_sentence
+from darwin_memo.ledger.reasons import describe_check
 from darwin_memo.ledger.records import Acceptance, Fate, Tick, has_check
 from darwin_memo.ledger.room import has_run_out, lessons_to_remove
 from darwin_memo.ledger.state import Status
@@ -192,7 +192,7 @@ def _checks(tx: Transaction) -> list[Check]:
                 applied=record.applied,
                 caught=record.caught,
                 overruled=record.overruled,
-                sentence=check_sentence(account),
+                sentence=describe_check(account.checks),
                 course=stretches([FateInChange(change.day, change.name, fate) for change, fate in history]),
                 findings=_last_findings(tx, lesson.id, history),
             )

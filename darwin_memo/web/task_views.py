@@ -10,9 +10,9 @@ from darwin_memo.base.errors import Missing
 from darwin_memo.impact import Cost, TaskRecords, cost_of, records_by_task
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.credit import evidence_from_tickets
-from darwin_memo.ledger.reasons import count, day
 from darwin_memo.ledger.records import Abstention, Cases, Entry, Reporter, Settlement, Sight, Standing, short
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.ledger.wording import count, day
 from darwin_memo.lessons.inspect import Mention, mention
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction

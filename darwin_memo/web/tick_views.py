@@ -9,9 +9,9 @@ from itertools import chain
 from msgspec import Struct
 
 from darwin_memo.impact import counted_changes, findings_in
-from darwin_memo.ledger.reasons import count, day
 from darwin_memo.ledger.records import Acceptance, Charge, Fate, Forgetting, Kind, Replay, Settlement, Tick, order
 from darwin_memo.ledger.state import Step
+from darwin_memo.ledger.wording import count, day
 from darwin_memo.lessons.inspect import Mention, mention
 from darwin_memo.store.transaction import Transaction
 

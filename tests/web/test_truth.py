@@ -7,7 +7,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from darwin_memo.ledger.reasons import day
+from darwin_memo.ledger.wording import day
 from darwin_memo.store.transaction import now
 from tests.agents.chat import taught
 from tests.aging import as_first_released, backdate, clock_at, rewrite

@@ -12,8 +12,8 @@ from solders.keypair import Keypair
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import days_ago
 from darwin_memo.ledger import hashing
-from darwin_memo.ledger.reasons import first_few
 from darwin_memo.ledger.records import Anchor, Leaves, Lesson, Network, Statement, short
+from darwin_memo.ledger.wording import first_few
 from darwin_memo.optional.anchor import arweave, keys, solana
 from darwin_memo.optional.anchor.endpoints import Endpoint, Unreachable
 from darwin_memo.optional.anchor.keys import AskPassphrase, Vault

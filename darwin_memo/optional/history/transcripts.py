@@ -1,7 +1,4 @@
-"""Finds and reads transcripts: Claude Code's, Codex's, Gemini CLI's, and plain JSON Lines.
-
-Claude Code keeps its own memory beside its transcripts, so that is found here too.
-"""
+"""Finds and reads transcripts: Claude Code's, Codex's, Gemini CLI's, and plain JSON Lines."""
 
 import hashlib
 import json
@@ -19,15 +16,13 @@ import msgspec
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.hook_text import typed
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import read_json, read_text, unix_lines
+from darwin_memo.base.text import read_text, unix_lines
+from darwin_memo.store.personal import claude_folder, claude_project_name
 
 _MAX_MESSAGE_LENGTH = 20_000
 _MAX_LENGTH_BEFORE_MASKING = 10 * _MAX_MESSAGE_LENGTH
 _MAX_LINES_TO_FIND_FOLDER = 30
 _MAX_PATH_BYTES = 16 << 10
-_MAX_SETTINGS_BYTES = 1 << 20
-# Claude Code cuts a longer name, and adds a hash.
-_MAX_PROJECT_NAME_LENGTH = 200
 # What clients put into a user's turn: their own context, and the output of commands.
 _WRAPPERS = re.compile(
     r"<(system-reminder|command-(?:name|message|args)|local-command-\w+|bash-(?:input|stdout|stderr)|ide_\w+"
@@ -55,10 +50,6 @@ class Message(msgspec.Struct, frozen=True):
     role: Literal["user", "assistant", "note"]
     at: str
     text: str
-
-
-class _ClaudeSettings(msgspec.Struct, rename="camel"):
-    auto_memory_directory: str | None = None
 
 
 class Reader:
@@ -206,37 +197,3 @@ def _working_folder(transcript: Path) -> Path | None:
 
 def _is_inside(path: Path, folders: Sequence[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
-
-
-def claude_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-
-
-def claude_project_name(folder: Path) -> str:
-    """What Claude Code calls the project in this folder."""
-    return re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:_MAX_PROJECT_NAME_LENGTH]
-
-
-def claude_memory_places(folders: Sequence[Path]) -> list[Path]:
-    """Where Claude Code would keep its memory of a project that lies in these folders.
-
-    Only a person's own settings can move it: committed ones could point anywhere on a teammate's machine.
-    """
-    settings_files = [folder / ".claude/settings.local.json" for folder in folders]
-    for file in [*settings_files, claude_folder() / "settings.json"]:
-        if not file.is_file():
-            continue
-        try:
-            settings = msgspec.json.decode(read_json(file, _MAX_SETTINGS_BYTES), type=_ClaudeSettings)
-        except msgspec.DecodeError as error:
-            raise MemoError(f"Cannot read {file}: {error}. Mend it, or name the memory's folder.") from None
-        if settings.auto_memory_directory:
-            return [folders[0] / os.path.expanduser(settings.auto_memory_directory)]
-    projects = claude_folder() / "projects"
-    places: list[Path] = []
-    for name in dict.fromkeys(claude_project_name(folder) for folder in folders):
-        if len(name) < _MAX_PROJECT_NAME_LENGTH:
-            places.append(projects / name / "memory")
-        else:
-            places.extend(projects.glob(f"{name}*/memory"))
-    return places

@@ -15,10 +15,11 @@ from darwin_memo.impact import servings
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.economy import Economy, accrue
 from darwin_memo.ledger.fold import apply
-from darwin_memo.ledger.reasons import count, findings
+from darwin_memo.ledger.reasons import findings
 from darwin_memo.ledger.records import Decision, Entry, Exposure, Lesson, Record, Settlement, Standing, Tick, Ticket
 from darwin_memo.ledger.room import Room, plan_upkeep
 from darwin_memo.ledger.state import State, Status, TicketState
+from darwin_memo.ledger.wording import count
 from darwin_memo.optional.trials.saved import Arm, Run, Trial, all_trials, runs_of
 from darwin_memo.optional.trials.verdicts import Comparison, Verdict, compare
 from darwin_memo.serving.brief import room_in_brief

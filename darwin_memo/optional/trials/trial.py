@@ -17,8 +17,8 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import cut_to_tokens, printable, tokens
 from darwin_memo.evaluation.suite import Project
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.reasons import count
 from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.forget import files_with_phrases, phrases_of
 from darwin_memo.lessons.prompt import BLOCK, fenced, lesson_entry
 from darwin_memo.lessons.search import Filters, ranked

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from darwin_memo.ledger.reasons import count
+from darwin_memo.ledger.wording import count
 from darwin_memo.optional.trials.saved import ARMS, Arm, Run
 
 _Z = NormalDist().inv_cdf(0.975)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from darwin_memo.base.text import days_ago
 from darwin_memo.github.api import SWEEP_WORKFLOW_PATH
-from darwin_memo.ledger.reasons import count, day, first_few
 from darwin_memo.ledger.records import NEWEST_FORMAT, Abstention, Decision, Lesson, Settlement, short
 from darwin_memo.ledger.state import Account, TicketState
+from darwin_memo.ledger.wording import count, day, first_few
 from darwin_memo.lessons.draft import screen_lesson
 from darwin_memo.setup.doctor import Finding
 from darwin_memo.store import codec, commits

@@ -12,8 +12,8 @@ import msgspec
 from darwin_memo.base import text
 from darwin_memo.base.secrets import mask, secret_variables
 from darwin_memo.github.comments import without_mail
-from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import Abstention, Decision, Lesson, Record, Settlement, cues_of, short
+from darwin_memo.ledger.wording import count, first_few
 from darwin_memo.lessons.forget import erased_event_content, files_with_phrases
 from darwin_memo.rules.discovery import is_ignored
 from darwin_memo.setup.doctor import Finding

@@ -26,8 +26,8 @@ from darwin_memo.evaluation.comparison import Verdict
 from darwin_memo.evaluation.installers.manifest import table
 from darwin_memo.evaluation.suite import Project
 from darwin_memo.github.api import WORKFLOW_PATH
-from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import short
+from darwin_memo.ledger.wording import count, first_few
 from darwin_memo.setup.doctor import Finding
 from darwin_memo.setup.existing_ci import as_text, read_workflow, steps_of
 from darwin_memo.setup.plan import plan_tests

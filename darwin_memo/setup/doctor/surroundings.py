@@ -30,8 +30,8 @@ from darwin_memo.evaluation.environment import find_python
 from darwin_memo.evaluation.suite import Project, Suite
 from darwin_memo.github.api import SWEEP_WORKFLOW_PATH, WORKFLOW_FILE, WORKFLOW_PATH
 from darwin_memo.github.publish import ENTERPRISE_SERVER_ADVICE, OLD_UPLOAD_ACTION
-from darwin_memo.ledger.reasons import count, first_few
 from darwin_memo.ledger.records import NEWEST_FORMAT
+from darwin_memo.ledger.wording import count, first_few
 from darwin_memo.search import model_files
 from darwin_memo.setup.doctor import Finding
 from darwin_memo.setup.existing_ci import read_workflow
