@@ -81,7 +81,7 @@ def brief_in(store: Store, tx: Transaction, client_name: str | None) -> Brief:
         budget = min(budget, client.start_room // 4)
         listener = Listener(loaded=loaded_rule_test(texts), replaced=replaced_rule_test(store, client))
     rendered = rendered_lessons(tx, texts)
-    verdicts = with_rendered(choose_brief(store, tx, listener, budget), rendered)
+    verdicts = with_rendered(choose_brief(tx, listener, budget), rendered)
     # The lessons of a rendered block reach the model whatever we do, so they cannot be withheld.
     can_withhold = all(lesson.pinned for lesson in rendered.values())
     withheld = can_withhold and bool(is_withheld(store, tx, Caller()))

@@ -307,8 +307,8 @@ def _plan_removals(store: Store, client: Client) -> tuple[dict[str, bytes | None
 def _server_files_of_other_projects(store: Store, client: Client) -> list[str]:
     """The server files of the repository's other projects that are connected to this client."""
     pattern = f":(top,glob)**/{client.server_file}"
-    output = store.git.ask("grep", "--untracked", "--no-full-name", "-lzF", PROGRAM, "--", pattern) or ""
-    return [name for name in output.split("\0") if name and name != client.server_file]
+    names = store.git.ask_names("grep", "--untracked", "--no-full-name", "-lF", PROGRAM, "--", pattern)
+    return [name for name in names if name != client.server_file]
 
 
 def _disconnected_contents(store: Store, client: Client, name: str) -> bytes | None:

@@ -18,7 +18,6 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.cues import matching
-from darwin_memo.cues.changes import pathspec_without_store
 from darwin_memo.ledger.wording import first_few
 from darwin_memo.serving.conversation import Failure
 
@@ -315,7 +314,7 @@ def _cue_for(turn: Turn, failure: Failure) -> str | None:
 
     def is_public(word: str) -> bool:
         options = ("--quiet", "-I", "--word-regexp", "--fixed-strings")
-        return turn.store.git.ask("grep", *options, "-e", word, commit, *pathspec_without_store(turn.store)) is not None
+        return turn.store.git.ask("grep", *options, "-e", word, commit, *turn.store.project_pathspec) is not None
 
     return error_cue(failure.error, failure.cases, is_public)
 

@@ -19,7 +19,7 @@ from darwin_memo.agents.commands import has_passed, tests_passed
 from darwin_memo.agents.fast_path import PROGRESS_SUFFIX
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
-from darwin_memo.checks.findings import excuse_for, findings_of_change, has_needed_file, note_places
+from darwin_memo.checks.findings import excuse_for, has_needed_file, judge, note_places
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import Candidate, Cue
@@ -91,13 +91,11 @@ def _forbidden_lines(turn: Turn, files: Sequence[ChangedFile]) -> list[Finding]:
     if not files:
         return []
     lessons = [
-        turn.index.with_current_paths(lesson)
+        turn.tx.state.with_current_paths(lesson)
         for lesson in turn.index.lessons_with("forbid")
         if _makes_findings(turn, lesson)
     ]
-    return [
-        finding for finding in findings_of_change(lessons, files) if finding.check == "forbid" and not finding.excuse
-    ]
+    return [finding for finding in judge(lessons, files).findings if finding.check == "forbid" and not finding.excuse]
 
 
 def _makes_findings(turn: Turn, lesson: Lesson) -> bool:
@@ -168,7 +166,7 @@ class Obligations:
         self._store = turn.store
         self._conversation = turn.conversation
         self._lessons = [
-            turn.index.with_current_paths(lesson) for lesson in turn.index.lessons_with("needs", "needs_run")
+            turn.tx.state.with_current_paths(lesson) for lesson in turn.index.lessons_with("needs", "needs_run")
         ]
         self._progress_dir = _ProgressDir(turn.store.scratch, "served", Progress, turn.store.tell)
         self._progress = self._progress_dir.get(turn.name) or Progress()

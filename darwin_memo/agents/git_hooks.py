@@ -20,7 +20,6 @@ from darwin_memo.agents.events import Event
 from darwin_memo.agents.shell_edits import touched_since
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git, identity
-from darwin_memo.cues.changes import pathspec_without_store
 from darwin_memo.ledger.records import Decision, Feedback, Lesson, Record
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.serving.conversation import Conversation, conversation_files, recent_conversations
@@ -58,7 +57,7 @@ def before_commit(store: Store) -> list[str]:
     is_empty = "GIT_INDEX_FILE" in os.environ and commit_index.ask("diff", "--cached", "--quiet") is not None
     if is_empty or store.git.commit("MERGE_HEAD") or not store.git.commit("HEAD"):
         return []
-    files = commit_index.names("diff", "--cached", *_NAMES_ONLY, *pathspec_without_store(store))
+    files = commit_index.names("diff", "--cached", *_NAMES_ONLY, *store.project_pathspec)
     staging = _prepare_commit(store, commit_index, files, "HEAD")
     for index in indexes:
         _stage(index, staging)
@@ -70,7 +69,7 @@ def after_commit(store: Store) -> list[str]:
     git = store.git
     staging = Staging([], [])
     if _has_just_committed(git):
-        files = git.names("diff", *_NAMES_ONLY, "HEAD@{1}", "HEAD", *pathspec_without_store(store))
+        files = git.names("diff", *_NAMES_ONLY, "HEAD@{1}", "HEAD", *store.project_pathspec)
         staging = _prepare_commit(store, git, files, "HEAD@{1}")
     if staging.add or staging.drop:
         _amend(store, staging)
@@ -87,10 +86,10 @@ def after_command(store: Store, event: Event, began: int, parent: str) -> None:
     git = store.git
     if not (store.writable and _has_just_committed(git) and installed_hooks(store)):
         return
-    reflog = git.folder / git.run("rev-parse", "--git-path", "logs/HEAD")
+    reflog = git.own_path("logs/HEAD")
     if reflog.stat().st_ctime_ns < began:
         return
-    files = git.names("diff", *_NAMES_ONLY, parent, "HEAD", *pathspec_without_store(store))
+    files = git.names("diff", *_NAMES_ONLY, parent, "HEAD", *store.project_pathspec)
     name = fast_path.conversation_name(event)
     with store.transaction():
         if conversation := conversation_files(store).get(name):
@@ -268,7 +267,7 @@ def uninstall(store: Store) -> list[Path]:
 def hooks_folder(store: Store) -> Path:
     """The folder of the hook scripts. Raises MemoError if it lies outside the repository."""
     git = store.git
-    folder = (git.folder / git.run("rev-parse", "--git-path", "hooks")).resolve()
+    folder = git.own_path("hooks").resolve()
     if not (folder.is_relative_to(git.common_dir) or folder.is_relative_to(git.top)):
         raise MemoError(
             f"core.hooksPath is {folder}, outside this repository, so it is left alone. Add `darwin-memo hook "

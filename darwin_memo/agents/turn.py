@@ -120,7 +120,7 @@ class Turn:
             return None
         unspent_tokens = self.tx.config.recall.brief_tokens - self.shown.brief_tokens
         max_tokens = min(unspent_tokens, self._max_answer_tokens())
-        verdicts = choose_brief(self.store, self.tx, self._listener(), max_tokens)
+        verdicts = choose_brief(self.tx, self._listener(), max_tokens)
         return with_rendered(verdicts, self._rendered_lessons)
 
     def _brief_text(self, briefed: list[LessonView]) -> str:

@@ -109,6 +109,15 @@ class Git:
         """Run a command with `-z`, and return the entries that it lists."""
         return [name for name in self.run(command, "-z", *args).split("\0") if name]
 
+    def ask_names(self, command: str, *args: str) -> list[str]:
+        """As `names`, but empty if git fails."""
+        output = self.ask(command, "-z", *args) or ""
+        return [name for name in output.split("\0") if name]
+
+    def own_path(self, name: str) -> Path:
+        """Where git keeps one of its own files or folders, such as `hooks`."""
+        return self.folder / self.run("rev-parse", "--git-path", name)
+
     @cached_property
     def top(self) -> Path:
         return Path(self.run("rev-parse", "--show-toplevel"))

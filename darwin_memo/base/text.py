@@ -217,3 +217,8 @@ def _timestamp(day: str | None, time_of_day: str) -> int | None:
 
 def days_ago(days: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - days * 86400))
+
+
+def utc_day(seconds: float) -> str:
+    """The day of a time in seconds since 1970, as YYYY-MM-DD."""
+    return time.strftime("%Y-%m-%d", time.gmtime(seconds))

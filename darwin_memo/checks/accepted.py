@@ -1,7 +1,6 @@
 """Lists the changes that a branch has accepted, each with its draft. For the drafts, it fetches the pull requests."""
 
 import re
-import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -11,7 +10,7 @@ from typing import NamedTuple
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import one_line
+from darwin_memo.base.text import one_line, utc_day
 from darwin_memo.checks.commits import (
     Author,
     Commit,
@@ -78,7 +77,7 @@ class AcceptedChange(NamedTuple):
 
     @property
     def day(self) -> str:
-        return time.strftime("%Y-%m-%d", time.gmtime(self.at))
+        return utc_day(self.at)
 
     @property
     def is_routine(self) -> bool:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
@@ -19,7 +19,7 @@ from darwin_memo.base.text import one_line, printable
 from darwin_memo.checks.accepted import DRAFT_SECONDS, AcceptedChange, Span, accepted_changes
 from darwin_memo.checks.commits import default_tip
 from darwin_memo.checks.findings import GIT_CHECKS, Judgement, has_git_check, has_needed_file, judge
-from darwin_memo.cues.changes import PATCH_OPTIONS, ChangedFile, pathspec_without_store, read_patch
+from darwin_memo.cues.changes import PATCH_OPTIONS, ChangedFile, read_patch
 from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger import checks
 from darwin_memo.ledger.reasons import describe_check
@@ -182,7 +182,7 @@ def stored_checks(store: Store, prefixes: Sequence[str] = ()) -> list[Lesson]:
         for lesson in lessons:
             if not has_check(lesson):
                 raise MemoError(f"Lesson {short(lesson.id)} has no check. Give it one with: edit --forbid or --needs.")
-        return [replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths)) for lesson in lessons]
+        return [tx.state.with_current_paths(lesson) for lesson in lessons]
 
 
 class _Tally:
@@ -376,7 +376,7 @@ def _patches(store: Store, spans: Sequence[Span]) -> list[str]:
     # Git prints a line that is no commit as it is, so this marks the end of each patch that is whole.
     feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in spans)
     options = ("--stdin", "-r", "--no-commit-id", *PATCH_OPTIONS)
-    process = store.git.call("diff-tree", *options, *pathspec_without_store(store), feed=feed.encode())
+    process = store.git.call("diff-tree", *options, *store.project_pathspec, feed=feed.encode())
     if process.returncode and not lacked_objects(process):
         raise MemoError(f"git diff-tree failed in {store.project}: {' '.join(os.fsdecode(process.stderr).split())}")
     patches = f"\n{os.fsdecode(process.stdout)}".split("\n\x01")[:-1]

@@ -66,8 +66,7 @@ def check(
 
 def active_checks(tx: Transaction) -> list[Lesson]:
     """The active lessons that have a check. Their paths have today's names."""
-    index = CueIndex(tx)
-    return [index.with_current_paths(lesson) for lesson in index.lessons_with(*CHECKS)]
+    return [tx.state.with_current_paths(lesson) for lesson in CueIndex(tx).lessons_with(*CHECKS)]
 
 
 def check_change(change: CurrentChange, lessons: Sequence[Lesson], accounts: dict[str, Account]) -> Checked:
@@ -152,15 +151,15 @@ def checks_at(store: Store, tx: Transaction, commit: str) -> list[Lesson]:
         if not history or history[-1].status != "active":
             continue
         if _is_approved_by_its_author(lesson) or any(_is_approval(committed[step.record]) for step in history):
-            approved.append(replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths)))
+            approved.append(tx.state.with_current_paths(lesson))
     return approved
 
 
 def _lessons_with_git_checks(store: Store, commit: str) -> list[Lesson]:
     folder = store.root.name
     field = f'"({"|".join(GIT_CHECKS)})"'
-    listing = store.git.ask("grep", "-z", "-l", "--no-color", "-E", field, commit, "--", f"{folder}/lessons") or ""
-    paths = [entry.removeprefix(f"{commit}:{folder}/") for entry in listing.split("\0") if entry]
+    entries = store.git.ask_names("grep", "-l", "--no-color", "-E", field, commit, "--", f"{folder}/lessons")
+    paths = [entry.removeprefix(f"{commit}:{folder}/") for entry in entries]
     lessons = []
     for path, content in zip(paths, commits.contents(store, commit, paths), strict=False):
         record = commits.record_or_none(path, content)

@@ -82,9 +82,7 @@ def find_current_change(store: Store, target: str | None, scope: Scope, revision
 
     if rebasing and git.commit("REBASE_HEAD"):
         options = ("--name-only", "--relative", "--no-renames", "--diff-filter=d")
-        change.paths_to_come = git.names(
-            "diff", *options, "REBASE_HEAD", rebasing[-1], *changes.pathspec_without_store(store)
-        )
+        change.paths_to_come = git.names("diff", *options, "REBASE_HEAD", rebasing[-1], *store.project_pathspec)
     return change
 
 
@@ -101,5 +99,5 @@ def _heads_being_rebased(git: Git) -> list[str]:
 
 
 def _commits_in_git_file(git: Git, name: str) -> list[str]:
-    file = git.folder / git.run("rev-parse", "--git-path", name)
+    file = git.own_path(name)
     return file.read_text().split() if file.is_file() else []

@@ -46,12 +46,6 @@ def has_git_check(lesson: object) -> bool:
     return any(getattr(lesson, kind) for kind in GIT_CHECKS)
 
 
-def findings_of_change(
-    lessons: Sequence[Lesson], files: Sequence[ChangedFile], messages: Sequence[str] = ()
-) -> list[Finding]:
-    return judge(lessons, files, messages).findings
-
-
 def judge(lessons: Sequence[Lesson], files: Sequence[ChangedFile], messages: Sequence[str] = ()) -> Judgement:
     """Runs the lessons' `GIT_CHECKS` on a change. `messages` are its commits', which may excuse an obligation."""
     lines = AddedLines(files)

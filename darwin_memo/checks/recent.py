@@ -15,7 +15,6 @@ from darwin_memo.checks.accepted import accepted_changes
 from darwin_memo.checks.backtest import Replayed, as_lesson, replay
 from darwin_memo.checks.findings import has_git_check
 from darwin_memo.cues import matching
-from darwin_memo.cues.changes import pathspec_without_store
 from darwin_memo.cues.index import CueIndex, file_ending, quoted_names
 from darwin_memo.cues.lines import AddedLines, covers
 from darwin_memo.ledger.records import Lesson, cues_of, short
@@ -118,9 +117,7 @@ def replay_latest(store: Store, lessons: Sequence[Lesson], number: int = DEFAULT
 def _depth(store: Store, number: int) -> int:
     """How far back so many changes to the project reach, among those to the store or to other projects."""
     git = store.offline("Changes whose files are not here were left out.").git
-    project_commits = git.ask(
-        "rev-list", "--first-parent", f"--max-count={number}", "HEAD", *pathspec_without_store(store)
-    )
+    project_commits = git.ask("rev-list", "--first-parent", f"--max-count={number}", "HEAD", *store.project_pathspec)
     if not project_commits:
         return number
     oldest = project_commits.split()[-1]

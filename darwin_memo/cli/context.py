@@ -38,6 +38,14 @@ class Context:
             return LiveStore.above(Path.cwd(), self.notice, self.progress)
         return LiveStore.at(self.place, self.notice, self.progress)
 
+    def store_or_project(self) -> Store:
+        """For commands that work before `init`: the store or, if there is none, the project without one."""
+        from darwin_memo.audit import store_or_project
+
+        if self.place and (self.place / "config.yaml").exists():
+            return self.store
+        return store_or_project(self.place or Path.cwd(), self.notice, self.progress)
+
     def notice(self, message: str) -> None:
         """Print to stderr, so that the result on stdout stays clean."""
         self.stop_progress()

@@ -40,7 +40,8 @@ def list_command(context: Context, everything: bool) -> None:
 def review_command(context: Context, everything: bool) -> None:
     """List the lessons that wait for a person's decision, and pairs that look alike."""
     review = review_with_pairs(context.store)
-    doubted = doubted_lessons(context.store)
+    with context.store.transaction() as tx:
+        doubted = doubted_lessons(tx)
     reminder = learning_reminder(context.store)
 
     def describe(_: object) -> None:

@@ -6,11 +6,9 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import click
 
-from darwin_memo.audit import store_or_project
 from darwin_memo.base.text import one_line, tokens, unhidden
 from darwin_memo.cli.context import REFUSED, Context, command, say
 from darwin_memo.learn import run
@@ -59,7 +57,7 @@ def learn(
     Without --agent or your llm_command, no model starts, and it proposes what can be counted.
     Every proposal is verified, and held until you approve it.
     """
-    store = _open_store(context, may_be_missing=dry_run or show_prompt)
+    store = context.store_or_project() if dry_run or show_prompt else context.store
     if show_prompt:
         prompt = run.read_history(store, since, until).prompt()
         context.report({"prompt": prompt, "tokens": tokens(prompt)}, prompt)
@@ -79,14 +77,6 @@ def learn(
     if learned.error:
         context.notice(f"darwin-memo: {learned.error}")
         sys.exit(REFUSED)
-
-
-def _open_store(context: Context, may_be_missing: bool) -> Store:
-    if not may_be_missing:
-        return context.store
-    if context.place and (context.place / "config.yaml").exists():
-        return context.store
-    return store_or_project(context.place or Path.cwd(), context.notice, context.progress)
 
 
 def _report_lines(store: Store, learned: Learned) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from darwin_memo.audit import COMMITS_LIMIT, Audit, Audited, audit, store_or_project
+from darwin_memo.audit import COMMITS_LIMIT, Audit, Audited, audit
 from darwin_memo.base.text import one_line
 from darwin_memo.checks.recent import DEFAULT_COMMITS
 from darwin_memo.cli.context import PATH, Context, command, say, say_indented
@@ -127,10 +127,7 @@ def audit_command(context: Context, commits: int, everything: bool) -> None:
 
     It writes nothing, and works before `init`. The store's other lessons are audited along with the rules.
     """
-    if context.place and (context.place / "config.yaml").exists():
-        store = context.store
-    else:
-        store = store_or_project(context.place or Path.cwd(), context.notice, context.progress)
+    store = context.store_or_project()
     refuse_left_out(store.project, [store.root / "config.yaml"])
     store = store.offline("Files outside the checkout were not read, so a name may seem rarer than it is.")
     limit = None if everything else _MAX_RULES
@@ -166,7 +163,7 @@ def _without_lead_ins(lessons: Sequence[Audited]) -> list[Audited]:
     for _, group in groupby(lessons, lambda lesson: lesson.file):
         rules = list(group)
         texts = [rule.text for rule in rules]
-        shared = shared_lead_ins(texts, [])
+        shared = shared_lead_ins(texts)
         for rule in rules:
             shortened.append(replace(rule, text=without_lead_in(rule.text, shared)))
     return shortened

@@ -77,11 +77,6 @@ class _Notebook(msgspec.Struct):
     cells: list[_Cell]
 
 
-def pathspec_without_store(store: Store) -> tuple[str, ...]:
-    """The arguments that confine a git command to the project's files, without the store."""
-    return "--", ".", f":(exclude){store.root.name}"
-
-
 def fork_point(store: Store, target: str | None = None, heads: Sequence[str] = ("HEAD",)) -> str:
     """The commit at which HEAD left the branch `target`, which by default is the default branch.
 
@@ -118,7 +113,7 @@ def commit_messages(store: Store, base: str, head: str = "HEAD") -> list[str]:
 
 
 def between(store: Store, base: str, head: str) -> list[ChangedFile]:
-    return read_patch(store.git, store.git.run("diff", *PATCH_OPTIONS, base, head, *pathspec_without_store(store)))
+    return read_patch(store.git, store.git.run("diff", *PATCH_OPTIONS, base, head, *store.project_pathspec))
 
 
 def staged(store: Store, base: str) -> list[ChangedFile]:
@@ -127,12 +122,12 @@ def staged(store: Store, base: str) -> list[ChangedFile]:
     if index := os.environ.get("GIT_INDEX_FILE"):
         git = Git(git.folder, {"GIT_INDEX_FILE": str(git.top / index)})
     conflicts = {}
-    for entry in git.names("ls-files", "--unmerged", *pathspec_without_store(store)):
+    for entry in git.names("ls-files", "--unmerged", *store.project_pathspec):
         path = entry.partition("\t")[2]
         conflicts[path] = ChangedFile(path, {}, [], unread="in conflict")
     # Unlike `diff`, `diff-index` takes a file that was added with `--intent-to-add` for staged.
     options = ("--cached", "--ita-invisible-in-index", "--diff-filter=u", *PATCH_OPTIONS)
-    files = read_patch(git, git.run("diff-index", *options, base, *pathspec_without_store(store)))
+    files = read_patch(git, git.run("diff-index", *options, base, *store.project_pathspec))
     return [*files, *conflicts.values()]
 
 
@@ -142,7 +137,7 @@ def tracked(store: Store, base: str, pathspec: Sequence[str] = ()) -> list[Chang
     It uses `git diff-index`, since `git diff` would rewrite the index.
     """
     git = store.git
-    arguments = (base, *(pathspec or pathspec_without_store(store)))
+    arguments = (base, *(pathspec or store.project_pathspec))
     unreadable = []
     patch = git.ask("diff-index", *PATCH_OPTIONS, *arguments)
     if patch is None:  # Git gives up at the first file that it may not read.
@@ -162,7 +157,7 @@ def in_work_tree(store: Store, base: str, *paths: str, max_untracked: int = _MAX
     With `paths`, only those are read, and without what a merge in progress has brought into them.
     """
     if not paths:
-        untracked = _untracked(store.git, pathspec_without_store(store), max_untracked)
+        untracked = _untracked(store.git, store.project_pathspec, max_untracked)
         return tracked(store, base) + untracked
     pathspec = ["--"]
     for path in paths:

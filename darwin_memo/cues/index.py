@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, cast
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from darwin_memo.base.globs import fixed_part
 from darwin_memo.ledger.records import Id, Lesson, cues_of
@@ -75,10 +74,6 @@ class CueIndex:
     def paths(self, lesson: Lesson) -> tuple[str, ...]:
         """The lesson's paths under today's names."""
         return self.tx.state.paths(lesson.id, lesson.paths)
-
-    def with_current_paths(self, lesson: Lesson) -> Lesson:
-        """A copy of the lesson whose paths have today's names."""
-        return replace(lesson, paths=self.paths(lesson))
 
     def quoting(self, names: Collection[str]) -> list[tuple[str, Lesson]]:
         """Each of the names with each lesson that quotes it."""

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.screening import suspicion
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import cut_to_tokens, one_line, printable, tokens
+from darwin_memo.base.text import cut_to_tokens, one_line, printable, tokens, utc_day
 from darwin_memo.learn.evidence import Piece, TrackedFiles, not_ignored, parent_folders
 from darwin_memo.learn.known import KnownLessons
 from darwin_memo.ledger.records import Lesson, cues_of, short
@@ -262,7 +261,7 @@ def _format_piece(piece: Piece) -> str:
     if piece.pull_request:
         heading += f" of #{piece.pull_request}"
     if piece.at:
-        heading += time.strftime(", %Y-%m-%d", time.gmtime(piece.at))
+        heading += f", {utc_day(piece.at)}"
     return "\n  ".join([f"\n{heading}: {piece.title}", *piece.text.splitlines()])
 
 

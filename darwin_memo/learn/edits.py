@@ -9,7 +9,6 @@ from typing import NamedTuple
 from darwin_memo.base.text import one_line, tokens
 from darwin_memo.checks.accepted import AcceptedChange, Span
 from darwin_memo.checks.commits import Commit
-from darwin_memo.cues.changes import pathspec_without_store
 from darwin_memo.cues.index import is_generated
 from darwin_memo.learn.evidence import COMMIT_DIGITS, MAX_TEXT_TOKENS, not_ignored, without_secrets
 from darwin_memo.ledger.wording import first_few
@@ -153,7 +152,7 @@ def _diff_tree(store: Store, spans: list[Span], *options: str) -> list[str]:
         remaining = spans[len(outputs) :]
         # Git prints a line that is no commit as it is, so \x01 marks the end of each span's output.
         feed = "".join(f"{span.head} {span.base}\n\x01\n" for span in remaining)
-        result = git.call(*_DIFF_TREE, *options, *pathspec_without_store(store), feed=feed.encode())
+        result = git.call(*_DIFF_TREE, *options, *store.project_pathspec, feed=feed.encode())
         outputs += f"\n{os.fsdecode(result.stdout)}".split("\n\x01")[:-1]
         if result.returncode:  # Git stopped at a span. Skip that one, and go on with the next.
             outputs.append("")

@@ -1,7 +1,6 @@
 """Gathers the evidence that `learn` works from: past changes, CI, contributor docs and review comments."""
 
 import re
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from posixpath import dirname
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import cut_to_tokens, tokens
+from darwin_memo.base.text import cut_to_tokens, tokens, utc_day
 from darwin_memo.checks.accepted import AcceptedChange, accepted_changes
 from darwin_memo.checks.commits import default_tip
 from darwin_memo.github.api import GitHub, ReviewComment, environment_token
@@ -99,7 +98,7 @@ def gather(store: Store, *, since: int | None = None, until: int | None = None, 
         after = store.git.commit(after)  # A history that was rewritten may have lost it.
     new_changes = _changes_after(store, accepted, tip, after)
     if len(new_changes) == _MAX_CHANGES:
-        day = time.strftime("%Y-%m-%d", time.gmtime(new_changes[0].at))
+        day = utc_day(new_changes[0].at)
         notes.append(f"The last {_MAX_CHANGES} changes were read, back to {day}. For earlier ones, add --until {day}.")
 
     store.progress("Reading contributor docs and CI")

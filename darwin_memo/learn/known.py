@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec.structs import replace
-
 from darwin_memo.base.globs import fixed_part, is_glob, matcher
 from darwin_memo.base.patterns import matching_lines
 from darwin_memo.cues.index import is_compound
@@ -62,7 +60,7 @@ class KnownLessons:
         self.proposed: list[Lesson] = []
         self.rejected: list[Lesson] = []
         for stored, account in reversed(list(tx.lessons())):
-            lesson = replace(stored, paths=tx.state.paths(stored.id, stored.paths))
+            lesson = tx.state.with_current_paths(stored)
             self._lessons_and_accounts.append((lesson, tx.state.follow(lesson.id) or account))
             if account.status == "active" and not account.rule:
                 self.active.append(lesson)

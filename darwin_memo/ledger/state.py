@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from darwin_memo.ledger.records import Binding, Citation, Kind, Mirror, Sight, Standing
+from darwin_memo.ledger.records import Binding, Citation, Kind, Lesson, Mirror, Settlement, Sight, Standing
 
 Status = Literal["active", "held", "removed", "merged", "superseded"]
 TicketStatus = Literal["pending", "settled", "abandoned", "expired"]
@@ -222,6 +223,10 @@ class State(Struct):
         """What has become of a lesson's files. It is empty if no tick has found any moved or gone."""
         return self.cited.get(lesson) or Citation(lesson)
 
+    def tickets_of(self, settlement: Settlement) -> list[TicketState]:
+        """Those of the settlement's tickets that the store has."""
+        return [self.tickets[ticket] for ticket in settlement.tickets if ticket in self.tickets]
+
     def paths(self, lesson: str, written: tuple[str, ...]) -> tuple[str, ...]:
         """A lesson's paths, after the renames that ticks have seen."""
         citation = self.cited.get(lesson) if written else None
@@ -229,3 +234,7 @@ class State(Struct):
             return written
         renamed = [citation.moved.get(path, path) for path in written]
         return tuple(dict.fromkeys(renamed))
+
+    def with_current_paths(self, lesson: Lesson) -> Lesson:
+        """A copy of the lesson whose paths have today's names."""
+        return replace(lesson, paths=self.paths(lesson.id, lesson.paths))

@@ -260,9 +260,8 @@ def files_with_phrases(store: Store, phrases: Sequence[str], commit: str | None 
 
     The phrases go in on stdin, where other users of this machine cannot list them.
     """
-    pathspec = ("--", ".", f":(exclude){store.root.name}")
     feed = "\n".join(phrases).encode()
-    result = store.git.call("grep", "-zliIF", "-f", "-", commit or "--untracked", *pathspec, feed=feed)
+    result = store.git.call("grep", "-zliIF", "-f", "-", commit or "--untracked", *store.project_pathspec, feed=feed)
     return [name for name in result.stdout.decode(errors="replace").split("\0") if name]
 
 

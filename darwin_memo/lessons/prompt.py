@@ -135,8 +135,8 @@ def with_block(source: str, block: str, file_name: str) -> str:
 
 def marked_files(store: Store, commit: str | None = None) -> list[str]:
     """The project's files in which git finds a block's first marker: in the work tree, or in a commit."""
-    pathspec = ("--", ".", f":(exclude){store.root.name}")
-    result = store.git.call("grep", "-zlI", "--basic-regexp", "-e", f"^{BEGIN}", commit or "--untracked", *pathspec)
+    options = ("-zlI", "--basic-regexp", "-e", f"^{BEGIN}")
+    result = store.git.call("grep", *options, commit or "--untracked", *store.project_pathspec)
     prefix = f"{commit}:" if commit else ""
     return [name.removeprefix(prefix) for name in os.fsdecode(result.stdout).split("\0") if name]
 

@@ -136,12 +136,7 @@ def waiting_proposals(tx: Transaction) -> dict[str, str | None]:
     return proposals
 
 
-def doubted_lessons(store: Store) -> list[Doubted]:
-    with store.transaction() as tx:
-        return doubted_in(tx)
-
-
-def doubted_in(tx: Transaction) -> list[Doubted]:
+def doubted_lessons(tx: Transaction) -> list[Doubted]:
     """The lessons that `learn` proposes to remove. A later decision on one, or a new version of it, ends the doubt."""
     runs = [run for run in tx.every(Learning) if run.doubted]
     if not runs:

@@ -120,11 +120,10 @@ class _Scope:
 
     @cached_property
     def _changed(self) -> list[str]:
-        outside_store = ("--", ".", f":(exclude){self._store.root.name}")
-        tracked = self._store.git.ask("diff", "-z", "--name-only", "--relative", "HEAD", *outside_store) or ""
-        untracked = self._store.git.ask("ls-files", "-z", "--others", "--exclude-standard", *outside_store) or ""
-        paths = [path for path in (tracked + untracked).split("\0") if path]
-        return paths[:_MAX_FILES]
+        store = self._store
+        tracked = store.git.ask_names("diff", "--name-only", "--relative", "HEAD", *store.project_pathspec)
+        untracked = store.git.ask_names("ls-files", "--others", "--exclude-standard", *store.project_pathspec)
+        return (tracked + untracked)[:_MAX_FILES]
 
 
 class _Candidates:

@@ -135,7 +135,7 @@ def follow(
 
 def describe_steps(steps: Sequence[Step]) -> Iterator[str]:
     """Describes the steps, the most important first. A lead-in that several lessons share is left out."""
-    shared_lines = shared_lead_ins([step.text for step in steps], [])
+    shared_lines = shared_lead_ins(step.text for step in steps)
     kinds = list(_STEP_SENTENCES)
     ranked = sorted(steps, key=lambda step: (not step.check_waits, kinds.index(step.what)))
     for step in ranked[:_MAX_STEPS_LISTED]:
@@ -148,15 +148,12 @@ def describe_steps(steps: Sequence[Step]) -> Iterator[str]:
         yield f"Follow {len(steps) - _MAX_STEPS_LISTED:,} more changes in the rule files."
 
 
-def shared_lead_ins(texts: Sequence[str], rules: Sequence[Rule]) -> set[str]:
-    """The lines that open several of the texts, or of the rules. They would make all the items of a list look alike."""
-    shared_lines: set[str] = set()
-    for side in (set(texts), {rule.draft.text for rule in rules}):
-        openings = Counter[str]()
-        for text in side:
-            openings.update(set(text.split("\n")[:-1]))
-        shared_lines.update(line for line, times in openings.items() if times > 1)
-    return shared_lines
+def shared_lead_ins(texts: Iterable[str]) -> set[str]:
+    """The lines that open several of the texts. They would make all the items of a list look alike."""
+    openings = Counter[str]()
+    for text in set(texts):
+        openings.update(set(text.split("\n")[:-1]))
+    return {line for line, times in openings.items() if times > 1}
 
 
 def without_lead_in(text: str, shared_lines: set[str]) -> str:
@@ -404,7 +401,8 @@ def _pair(lessons: Sequence[Lineage], rules: Sequence[Rule]) -> tuple[dict[str, 
     unpaired = [lesson for lesson in lessons if lesson.head.id not in pairs and not lesson.away]
     free_rules = [rule for rule in rules if not taken.has(rule.draft)]
     if unpaired and free_rules:
-        shared_lines = shared_lead_ins([lesson.as_written.text for lesson in lessons], rules)
+        shared_lines = shared_lead_ins(lesson.as_written.text for lesson in lessons)
+        shared_lines |= shared_lead_ins(rule.draft.text for rule in rules)
         take(_rewordings(unpaired, free_rules, shared_lines))
     new_rules = [rule for rule in free_rules if taken.add(rule.draft)]
     return pairs, new_rules

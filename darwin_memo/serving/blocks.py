@@ -86,7 +86,7 @@ def _block_within(store: Store, tx: Transaction, reader: Listener, max_bytes: in
     in_holdout = bool(tx.config.holdout.share)
     max_tokens = None
     while True:
-        verdicts = choose_brief(store, tx, reader, max_tokens)
+        verdicts = choose_brief(tx, reader, max_tokens)
         lessons = [lesson for lesson in served(verdicts) if lesson.pinned or not in_holdout]
         omitted = count_left_out(verdicts)
         omitted_to_mention = None if in_holdout else omitted

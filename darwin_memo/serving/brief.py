@@ -25,9 +25,7 @@ _COMPLETE_NOTE = "The brief is complete: this repository has no other lessons."
 _TICKET_NOTE = "A git hook adds a ticket file in .darwin-memo/ to your commit. That is as it should be."
 
 
-def choose_brief(
-    store: Store, tx: Transaction, listener: Listener = NEWCOMER, max_tokens: int | None = None
-) -> list[Verdict]:
+def choose_brief(tx: Transaction, listener: Listener = NEWCOMER, max_tokens: int | None = None) -> list[Verdict]:
     """Gives a verdict on every active lesson. `max_tokens` is a second limit, beside `recall.brief_tokens`."""
     allowed_tokens = tx.config.recall.brief_tokens
     if max_tokens is not None:
@@ -101,7 +99,7 @@ def explain_lesson(store: Store, lesson: str) -> "Why":
         report = why_in(store, tx, lesson)
         if report.status != "active":
             return replace(report, serving="It is not served, since it is not active.")
-        verdicts = {verdict.candidate.lesson: verdict for verdict in choose_brief(store, tx)}
+        verdicts = {verdict.candidate.lesson: verdict for verdict in choose_brief(tx)}
     return replace(report, serving=_describe_serving(report, verdicts[report.id]))
 
 

@@ -73,6 +73,11 @@ class Store:
     def git(self) -> Git:
         return Git(self.project)
 
+    @property
+    def project_pathspec(self) -> tuple[str, ...]:
+        """The arguments that confine a git command to the project's files, without the store."""
+        return "--", ".", f":(exclude){self.root.name}"
+
     def tell(self, notice: str) -> None:
         """Give a notice, unless it was given before."""
         if notice not in self._notices_given:

@@ -29,7 +29,7 @@ from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, new_id, now
 from darwin_memo.tasks.by_hand import local_attempts, refuse_waiver, settle_with_earlier_attempts, settlement_of
 from darwin_memo.tasks.settle import Judgement, Terms, refuse_repeat, settle_task
-from darwin_memo.tasks.tickets import belongs_to_another_branch, events_of, landed_ticket_ids, ticket_path, tickets_of
+from darwin_memo.tasks.tickets import belongs_to_another_branch, events_of, landed_ticket_ids, ticket_path
 from darwin_memo.tasks.work import record_branch_work
 
 
@@ -161,7 +161,7 @@ def _settlement_to_waive(store: Store, ticket: str | None, revision: str) -> Set
         named_head = None if revision == "HEAD" else head
         if _has_new_work(store, tx.pending(), named_head, target):
             return None
-        settlements = [settlement for settlement in tx.every(Settlement) if tickets_of(tx, settlement)]
+        settlements = [settlement for settlement in tx.every(Settlement) if tx.state.tickets_of(settlement)]
     return _last_settlement_here(store, settlements, head)
 
 
@@ -216,7 +216,7 @@ def _last_settlement_here(store: Store, settlements: list[Settlement], head: str
 def _settled_change(store: Store, settled: Settlement, revision: str) -> Change:
     """A settled task as it was judged, whatever has been committed or merged since, unless a head is named."""
     with store.transaction() as tx:
-        tickets = tickets_of(tx, settled)
+        tickets = tx.state.tickets_of(settled)
         records = events_of(tx, tickets)
     head = settled.head if revision == "HEAD" else store.git.resolve(revision)
     return Change(tickets=tickets, records=records, head=head, target=settled.base)

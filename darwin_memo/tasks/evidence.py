@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from darwin_memo.base.secrets import mask
 from darwin_memo.checks.check import checks_at
-from darwin_memo.checks.findings import findings_of_change
+from darwin_memo.checks.findings import judge
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import is_prose
@@ -25,7 +25,6 @@ from darwin_memo.ledger.records import Lesson, Settlement
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
-from darwin_memo.tasks.tickets import tickets_of
 from darwin_memo.tasks.work import is_touched, paths_of
 
 # Code with one of these may run any file, whatever it imports.
@@ -52,7 +51,7 @@ def read_evidence(
     economy: Economy,
 ) -> dict[str, Evidence]:
     """The evidence on the lessons that were served, and on those whose `forbid` had a finding though they were not."""
-    tickets = tickets_of(tx, settlement)
+    tickets = tx.state.tickets_of(settlement)
     files = _changed_files(store, settlement.base, settlement.head)
     changed_paths = [file.path for file in files or []]
     forbids = {}
@@ -131,7 +130,7 @@ def _first_findings(forbids: dict[str, Lesson], files: Sequence[ChangedFile]) ->
     """The place of each lesson's first finding. An excused line counts like any other."""
     current_ids = {lesson.id: current_id for current_id, lesson in forbids.items()}
     places = {}
-    for finding in reversed(findings_of_change(list(forbids.values()), files)):
+    for finding in reversed(judge(list(forbids.values()), files).findings):
         places[current_ids[finding.lesson]] = mask(finding.where())
     return places
 

@@ -23,7 +23,7 @@ from darwin_memo.store.config import Config
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.evidence import read_evidence
-from darwin_memo.tasks.tickets import landed_ticket_ids, places_on, tickets_of
+from darwin_memo.tasks.tickets import landed_ticket_ids, places_on
 
 # A case's name, or the reason for an abstention, is cut to this many characters.
 NAME_LIMIT = 500
@@ -388,7 +388,7 @@ def _task_name(store: Store, final: Report) -> str:
     if final.task != store.default_branch():
         return final.task
     options = ("--reverse", "--no-merges", "--no-show-signature", "--format=%s")
-    subjects = store.git.ask("log", *options, f"{final.binding.commit}..{final.head}", *_outside_the_store(store))
+    subjects = store.git.ask("log", *options, f"{final.binding.commit}..{final.head}", *store.project_pathspec)
     if not subjects:
         return final.task
     subject = mask(printable(subjects.splitlines()[0]))
@@ -397,16 +397,11 @@ def _task_name(store: Store, final: Report) -> str:
 
 def _changed_paths(store: Store, final: Report) -> tuple[str, ...]:
     """Empty for a sweeping change, which says little about any one file, and where a commit is not at hand."""
-    options = ("-z", "--name-only", "--no-renames", "--relative")
-    output = store.git.ask("diff", *options, final.binding.commit, final.head, *_outside_the_store(store)) or ""
-    paths = [path for path in output.split("\0") if path]
+    options = ("--name-only", "--no-renames", "--relative")
+    paths = store.git.ask_names("diff", *options, final.binding.commit, final.head, *store.project_pathspec)
     if len(paths) > _MAX_NAMED_FILES:
         return ()
     return tuple(mask(printable(path)) for path in paths)
-
-
-def _outside_the_store(store: Store) -> tuple[str, ...]:
-    return "--", ".", f":(exclude){store.root.name}"
 
 
 def _could_break(task: _Task, verdict: Verdict) -> int | None:
@@ -513,7 +508,7 @@ def _overlaps(store: Store, tx: Transaction, earlier: Settlement, settlement: Se
         return False
     if git.is_ancestor(earlier.head, settlement.head) or git.is_ancestor(settlement.head, earlier.head):
         return True
-    tickets = tickets_of(tx, earlier)
+    tickets = tx.state.tickets_of(earlier)
     brought_by_the_task = landed_ticket_ids(store, tickets, [settlement.head]) - landed_ticket_ids(
         store, tickets, [settlement.base]
     )

@@ -16,17 +16,7 @@ from darwin_memo.base.secrets import clean
 from darwin_memo.checks.findings import take_places
 from darwin_memo.ledger.fold import leaders
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.records import (
-    Anchor,
-    Binding,
-    Consultation,
-    Exposure,
-    Settlement,
-    Sight,
-    Ticket,
-    TicketEvent,
-    short,
-)
+from darwin_memo.ledger.records import Anchor, Binding, Consultation, Exposure, Sight, Ticket, TicketEvent, short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.lessons.views import TicketView, Viewer
 from darwin_memo.serving.conversation import Conversation
@@ -323,11 +313,6 @@ def _oldest_ticket_named(store: Store, tx: Transaction, task: str | None) -> Tic
         if ticket.task == task:
             return ticket
     return None
-
-
-def tickets_of(tx: Transaction, settlement: Settlement) -> list[TicketState]:
-    """Those of the settlement's tickets that the store has."""
-    return [tx.state.tickets[ticket] for ticket in settlement.tickets if ticket in tx.state.tickets]
 
 
 def events_of(tx: Transaction, tickets: Sequence[TicketState]) -> tuple[TicketEvent, ...]:

@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from darwin_memo.base.secrets import mask
 from darwin_memo.checks.accepted import accepted_changes
 from darwin_memo.checks.backtest import Replayed, replay
@@ -71,8 +69,8 @@ def _active_checks(tx: Transaction) -> dict[str, _Check]:
     checks = {}
     for lesson, account in tx.lessons():
         if account.status == "active" and (lesson.forbid or lesson.needs):
-            with_current_paths = replace(lesson, paths=tx.state.paths(lesson.id, lesson.paths))
-            checks[lesson.id] = _Check(with_current_paths, codec.path_of(_activating_record(tx, lesson)))
+            activated_by = codec.path_of(_activating_record(tx, lesson))
+            checks[lesson.id] = _Check(tx.state.with_current_paths(lesson), activated_by)
     return checks
 
 

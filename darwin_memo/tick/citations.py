@@ -120,7 +120,6 @@ class _FileHistory:
     def __init__(self, store: Store, revision: str) -> None:
         self._store = store
         self._revision = revision
-        self._outside_store = ("--", ".", f":(exclude){store.root.name}")
         self._renames = cache(self._read_renames)
         self._deleted_matches = cache(self._find_deleted_matches)
         self.start_for_rules = cache(self._find_start_for_rules)
@@ -168,7 +167,7 @@ class _FileHistory:
         """Each path's latest deletion along the first parents. A rename counts as one."""
         options = ("--first-parent", "--diff-merges=first-parent", "--diff-filter=D", "--no-renames", "--relative")
         listing = ("-z", "--name-only", "--format=%x01%H %ct", f"--max-count={_MAX_DELETING_COMMITS}")
-        log = self._store.git.ask("log", *options, *listing, self._revision, *self._outside_store) or ""
+        log = self._store.git.ask("log", *options, *listing, self._revision, *self._store.project_pathspec) or ""
         deletions: dict[str, Deletion] = {}
         for entry in f"\0{log}".split("\0\x01")[1:]:
             header, *paths = entry.split("\0")
@@ -190,7 +189,7 @@ class _FileHistory:
     def _read_renames(self, commit: str) -> dict[str, str]:
         """Maps the old path of each file that the commit renamed to its new one."""
         options = ["-l5000", "--diff-filter=R", "--name-status", "--relative", f"{commit}^", commit]
-        options += self._outside_store
+        options += self._store.project_pathspec
         try:
             fields = self._store.git.names("diff", "--find-renames", *options)
         except MemoError:

@@ -3,11 +3,11 @@
 One tick is due for each day with a commit outside the store, so a dormant repository loses nothing.
 """
 
-import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from darwin_memo.base.git import Git
+from darwin_memo.base.text import utc_day
 from darwin_memo.ledger.records import Learning, Tick
 from darwin_memo.lessons.prompt import marked_files
 from darwin_memo.store import codec
@@ -83,7 +83,7 @@ def _working_dates(store: Store, history: list[str], tip: str) -> set[str]:
     # The tick itself writes to the files with a rendered block, and one tick must not make the next one due.
     exclusions = [f":(exclude,literal){path}" for path in (store.root.name, *marked_files(store, tip))]
     timestamps = _log(store, history, "--format=%ct", "--", ":/", *exclusions, ":(top,exclude).prettierignore")
-    return {_date(timestamp) for timestamp in timestamps.split()}
+    return {utc_day(int(timestamp)) for timestamp in timestamps.split()}
 
 
 def _arrival_dates(store: Store, history: list[str]) -> dict[str, str]:
@@ -93,14 +93,10 @@ def _arrival_dates(store: Store, history: list[str]) -> dict[str, str]:
     arrivals = {}
     for commit in output.split("\x01")[1:]:
         timestamp, *paths = commit.splitlines()
-        date = _date(timestamp)
+        date = utc_day(int(timestamp))
         for path in paths:
             arrivals[codec.id_of(path.strip('"'))] = date
     return arrivals
-
-
-def _date(timestamp: str) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(int(timestamp)))
 
 
 def _not_enrolled(tx: Transaction) -> list[str]:
@@ -134,10 +130,9 @@ def learning_reminder(store: Store) -> str | None:
         reached = sorted({run.tip for run in tx.every(Learning)})
     git = store.offline("Not every change since the last run of `learn` was counted.").git
     options = ("--count", "--first-parent", "--ignore-missing", f"--max-count={_MAX_COUNTED_CHANGES}")
-    outside_the_store = ("--", ".", f":(exclude){store.root.name}")
     changes = 0
     for tip in git.tips(store.default_branch()):
-        output = git.ask("rev-list", *options, tip, "--not", *reached, *outside_the_store)
+        output = git.ask("rev-list", *options, tip, "--not", *reached, *store.project_pathspec)
         changes = max(changes, int(output or 0))
     if changes < _MIN_CHANGES_TO_LEARN_FROM:
         return None

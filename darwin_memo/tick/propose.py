@@ -11,6 +11,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from darwin_memo.base.secrets import TEXT_LIMIT, mask
+from darwin_memo.evaluation.comparison import file_of
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import EPISODE_ID_DIGITS, Lesson, Proposal, Replay, short
 from darwin_memo.ledger.wording import count
@@ -252,19 +253,15 @@ def _regression(pairs: list[tuple[str, str]], tasks: list[Episode]) -> Regressio
     test_files = {test_file for _, test_file in pairs}
     times_broken = Counter[str]()
     for task in tasks:
-        times_broken.update(case for case in task.broke if _file_of(case) in test_files)
+        times_broken.update(case for case in task.broke if file_of(case) in test_files)
     cases = [case for case, _ in times_broken.most_common(_MAX_CASES)]
-    keys = {_key(path, _file_of(case)) for path, case in product(paths, cases)}
+    keys = {_key(path, file_of(case)) for path, case in product(paths, cases)}
     task_ids = tuple(task.id for task in tasks)
     return Regression(tuple(paths), tuple(cases), task_ids, (*sorted(keys), *task_ids[-_MAX_SOURCES:]))
 
 
 def _broken_files(episode: Episode) -> set[str]:
-    return {_file_of(case) for case in episode.broke}
-
-
-def _file_of(case: str) -> str:
-    return case.partition("::")[0]
+    return {file_of(case) for case in episode.broke}
 
 
 def _key(path: str, test_file: str) -> str:

@@ -20,7 +20,7 @@ from darwin_memo.ledger.state import Status, Step
 from darwin_memo.lessons.decide import undoable
 from darwin_memo.lessons.inspect import Mention, Why, mentioned, why_in
 from darwin_memo.lessons.lookalikes import Likeness, store_pairs
-from darwin_memo.lessons.review import Doubted, doubted_in, open_drafts, view_draft, waiting_proposals
+from darwin_memo.lessons.review import Doubted, doubted_lessons, open_drafts, view_draft, waiting_proposals
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store.folder import Store
@@ -189,7 +189,7 @@ def proposals(tx: Transaction, lessons: Sequence[Row]) -> Proposals:
     return Proposals(
         lessons=[by_id[lesson] for lesson in waiting],
         suspect={lesson: reason for lesson, reason in waiting.items() if reason},
-        removals=doubted_in(tx),
+        removals=doubted_lessons(tx),
     )
 
 

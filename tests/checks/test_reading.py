@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from darwin_memo.checks.check import check
-from darwin_memo.checks.findings import findings_of_change
+from darwin_memo.checks.findings import judge
 from darwin_memo.cues import changes
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.folder import Store
@@ -69,7 +69,7 @@ def test_a_file_that_a_hook_reads_alone_may_have_its_lines_from_another(shop):
         lesson = tx.get(Lesson, shop.forbid)
     files = changes.in_work_tree(store, "HEAD", "shop/new.py")
     assert [file.path for file in files] == ["shop/new.py"]
-    assert [finding.line for finding in findings_of_change([lesson], files)] == [3]
+    assert [finding.line for finding in judge([lesson], files).findings] == [3]
 
 
 def test_an_agent_hears_nothing_of_lines_that_it_moves_or_merges_in(shop):

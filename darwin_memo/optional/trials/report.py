@@ -18,7 +18,7 @@ from darwin_memo.ledger.fold import apply
 from darwin_memo.ledger.reasons import findings
 from darwin_memo.ledger.records import Decision, Entry, Exposure, Lesson, Record, Settlement, Standing, Tick, Ticket
 from darwin_memo.ledger.room import Room, plan_upkeep
-from darwin_memo.ledger.state import State, Status, TicketState
+from darwin_memo.ledger.state import State, Status
 from darwin_memo.ledger.wording import count
 from darwin_memo.optional.trials.saved import Arm, Run, Trial, all_trials, runs_of
 from darwin_memo.optional.trials.verdicts import Comparison, Verdict, compare
@@ -178,16 +178,12 @@ def _holdout_study(tx: Transaction) -> Study | None:
 
 def _holdout_run(tx: Transaction, task: Settlement, task_exposures: list[Exposure]) -> Run:
     """A settled task as a run. It is resolved if it was accepted and broke nothing on the way."""
-    served = sum(serving.tokens or 0 for serving in servings(tx, _tickets_of(task, tx.state)))
+    served = sum(serving.tokens or 0 for serving in servings(tx, tx.state.tickets_of(task)))
     if not served:  # Release 0.1.0 counted tokens only for the holdout.
         served = sum(exposure.tokens for exposure in task_exposures)
     arm: Arm = "none" if task_exposures[0].withheld else "memory"
     broke = task.broke.count > 0
     return Run(task=task.id, arm=arm, resolved=task.accepted and not broke, regressed=broke, served=served)
-
-
-def _tickets_of(task: Settlement, state: State) -> list[TicketState]:
-    return [state.tickets[ticket_id] for ticket_id in task.tickets if ticket_id in state.tickets]
 
 
 def _checks(tx: Transaction) -> list[Check]:
@@ -212,7 +208,7 @@ def _checks(tx: Transaction) -> list[Check]:
 def _count_standings(tx: Transaction) -> dict[Standing, int]:
     standings: Counter[Standing] = Counter()
     for task in tx.every(Settlement):
-        if any(ticket.settlement == task.id for ticket in _tickets_of(task, tx.state)):
+        if any(ticket.settlement == task.id for ticket in tx.state.tickets_of(task)):
             standings.update(entry.standing for entry in task.entries if entry.standing)
     return dict(standings)
 
@@ -303,7 +299,7 @@ class _Replay:
         outcome = credit.Outcome(
             accepted=task.accepted, fixed=task.fixed.count, broke=task.broke.count, reproduced=task.reproduced.count
         )
-        shares = credit.shares(_tickets_of(task, self.state), self.state, self._economy)
+        shares = credit.shares(self.state.tickets_of(task), self.state, self._economy)
         for lesson_id, entry in credit.current_entries(task, self.state).items():
             account = self.state.accounts[lesson_id]
             share = shares.get(lesson_id, entry.share)
