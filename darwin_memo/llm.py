@@ -8,7 +8,7 @@ from pathlib import Path
 from darwin_memo.base import git, text
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.process import quote_log, run_logged
-from darwin_memo.base.screening import suspicion
+from darwin_memo.base.screening import reason_for_suspicion
 from darwin_memo.base.secrets import MASK, mask, secret_variables
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
@@ -91,5 +91,5 @@ def _require_usable(answer: str, limit: int, marker: str) -> None:
         raise MemoError("it is empty")
     if marker in answer:
         raise MemoError("it repeats the prompt")
-    if reason := suspicion(answer):
+    if reason := reason_for_suspicion(answer):
         raise MemoError(reason)

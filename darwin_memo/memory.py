@@ -8,10 +8,10 @@ from typing import Any
 from darwin_memo.agents.brief import Brief, Rendered, brief, render
 from darwin_memo.agents.connect import Connected, connect, disconnect
 from darwin_memo.base.errors import MemoError, Notify, ignore
-from darwin_memo.base.text import period
+from darwin_memo.base.text import period_bounds
 from darwin_memo.checks.backtest import Backtest, backtest, stored_checks
 from darwin_memo.checks.check import Checked, check
-from darwin_memo.checks.recent import Hits, Waiting, review, try_cues
+from darwin_memo.checks.recent import Hits, Waiting, try_cues, waiting_lessons
 from darwin_memo.learn.run import Learned, learn
 from darwin_memo.ledger.records import Action
 from darwin_memo.lessons import add, edit, forget, inspect, search
@@ -253,7 +253,7 @@ class Memory:
         return checkup.diagnose(self._store, evaluate=evaluate)
 
     def review(self) -> list[Waiting]:
-        return review(self._store)
+        return waiting_lessons(self._store)
 
     def look_alikes(self) -> list[Pair]:
         """The pairs that `resolve` is for, contradictions first."""
@@ -267,7 +267,7 @@ class Memory:
         self, *lessons: str, since: str | None = None, until: str | None = None, fetch: bool = True
     ) -> Backtest:
         """Replay accepted changes through these lessons' checks, or through all. Records nothing."""
-        first, last = period(since, until)
+        first, last = period_bounds(since, until)
         return backtest(self._store, stored_checks(self._store, lessons), since=first, until=last, fetch=fetch)
 
     def learn(
@@ -395,9 +395,9 @@ class History:
         return browse.search(self._store, text, since=since, until=until, limit=limit)
 
     def day(self, date: str) -> browse.Day:
-        return browse.day(self._store, date)
+        return browse.show_day(self._store, date)
 
-    def show(self, id: str) -> browse.Shown:
+    def show(self, id: str) -> browse.ShownMessages:
         return browse.show(self._store, id)
 
     def note(self, text: str) -> Note:

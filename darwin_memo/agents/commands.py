@@ -120,7 +120,7 @@ def without_colour(output: str) -> str:
 
 def _part_matches(pattern: str, part: str, script_so_far: str) -> bool:
     """Whether one simple command runs what the pattern asks for. A pattern with `&&` may span the earlier ones too."""
-    from darwin_memo.base.patterns import compiled
+    from darwin_memo.base.patterns import compile_pattern
 
     steps = _steps(part)
     if not steps:
@@ -131,10 +131,10 @@ def _part_matches(pattern: str, part: str, script_so_far: str) -> bool:
     words = " ".join(step)
     only_mentions_its_arguments = step[0] in _INCIDENTAL_PROGRAMS or _PACKAGE_VERBS.intersection(step[1:3])
     if only_mentions_its_arguments:
-        return compiled(pattern).match(words.encode(errors="replace")) is not None
+        return compile_pattern(pattern).match(words.encode(errors="replace")) is not None
     chain = script_so_far if "&&" in pattern else ""
     spellings = f"{part.rstrip()}\n{words}\n{chain}"
-    return compiled(pattern).search(spellings.encode(errors="replace")) is not None
+    return compile_pattern(pattern).search(spellings.encode(errors="replace")) is not None
 
 
 def _part_passed(part: str, rest: str, event: Event) -> bool:

@@ -92,10 +92,10 @@ def _may_match(patterns: list[str], text: str) -> bool:
         return False
     if len(text) > commands.TAIL_LENGTH:  # A long text is searched later, where there is a deadline.
         return True
-    from darwin_memo.base.patterns import compiled
+    from darwin_memo.base.patterns import compile_pattern
 
     any_pattern = "|".join(f"(?:{pattern})" for pattern in patterns)
-    return compiled(any_pattern).search(text.encode(errors="replace")) is not None
+    return compile_pattern(any_pattern).search(text.encode(errors="replace")) is not None
 
 
 def _obligations_matter(root: str, event: Event, cues: "Any", conversation: "Any") -> bool:

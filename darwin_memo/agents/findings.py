@@ -23,7 +23,7 @@ from darwin_memo.checks.findings import excuse_for, has_needed_file, judge, note
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import Candidate, Cue
-from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, covers
+from darwin_memo.cues.lines import EXCUSE, AddedLines, Finding, lesson_path_test
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.ledger.wording import first_few
 from darwin_memo.store.json_dir import JsonDir
@@ -347,7 +347,7 @@ def _has_reminder(candidates: list[Candidate], reminder: str) -> bool:
 
 
 def _is_about_any(lesson: Lesson, paths: Iterable[str]) -> bool:
-    is_covered = covers(lesson.paths)
+    is_covered = lesson_path_test(lesson.paths)
     return any(is_covered(path) for path in paths)
 
 

@@ -8,14 +8,14 @@ from darwin_memo.agents.clients.protocol import Client
 from darwin_memo.agents.events import PROMPT, START, STOP, SUBAGENT_START, Event
 from darwin_memo.agents.fast_path import conversation_name, path_in_project
 from darwin_memo.agents.loaded import loaded_rule_test, loaded_texts, rendered_lessons, replaced_rule_test
-from darwin_memo.base.text import tokens
+from darwin_memo.base.text import estimate_tokens
 from darwin_memo.cues.index import Candidate, CueIndex
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.lessons.prompt import fenced
 from darwin_memo.lessons.views import LessonView
 from darwin_memo.serving.brief import brief_text, brief_tokens, choose_brief, count_left_out, with_rendered
 from darwin_memo.serving.conversation import Conversation, Shown, Work, conversation_files
-from darwin_memo.serving.policy import Budget, Listener, Verdict, decide, served
+from darwin_memo.serving.policy import Budget, Listener, Verdict, decide_on_candidates, served
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 
@@ -61,7 +61,7 @@ class Turn:
             if not has_arrived:
                 self._note_as_owed(verdicts)
                 return
-        self.conversation.tokens += tokens(text)
+        self.conversation.tokens += estimate_tokens(text)
         if self._brief is not None:
             self._note_brief(self._brief)
         self._note_answer(verdicts)
@@ -139,7 +139,7 @@ class Turn:
         tokens_left = self._max_answer_tokens() - tokens_for_brief - _SPARE_TOKENS
         max_lessons = recall.limit if self.event.moment == PROMPT else None
         budget = Budget(min(recall.tokens, tokens_left), max_lessons, may_cut=not brief)
-        return decide(self.tx, candidates, budget, self._listener(briefed))
+        return decide_on_candidates(self.tx, candidates, budget, self._listener(briefed))
 
     def _answer_text(self, brief: str, verdicts: list[Verdict]) -> str:
         parts = []

@@ -7,7 +7,7 @@ _NOTICES = ("<task-notification>", "<hook_prompt", "<subagent_notification>", "S
 _INSERTED_TAGS = ("hook_context", "system-reminder")
 
 
-def typed(message: str) -> str:
+def typed_by_person(message: str) -> str:
     """The part of a message that the person typed, which may be none of it."""
     for tag in _INSERTED_TAGS:
         message, *pieces = message.split(f"<{tag}>")

@@ -13,7 +13,7 @@ _LINE_ENDS = {r"\A": "^", r"\z": "$"}
 
 
 @lru_cache(maxsize=4096)
-def compiled(pattern: str) -> "Any":
+def compile_pattern(pattern: str) -> "Any":
     """Compile it so that one search of a whole text does what a search of each line would. Raises ValueError."""
     import re2
 
@@ -29,7 +29,7 @@ def compiled(pattern: str) -> "Any":
 def matching_lines(pattern: str, text: bytes) -> Iterator[int]:
     """The index of each line that matches. A pattern that is invalid, or matches the empty text, matches nothing."""
     try:
-        search = compiled(pattern).search
+        search = compile_pattern(pattern).search
     except ValueError:
         return
     position = line = 0

@@ -198,7 +198,7 @@ _WARNINGS = (
 _HINTS = [hints.split("|") for _, hints, _, _ in _RULES]
 
 
-def suspicion(*texts: str | None) -> str | None:
+def reason_for_suspicion(*texts: str | None) -> str | None:
     """Why a person should see this text before an agent does, if there is a reason."""
     joined = "\n".join(text for text in texts if text)
     distinct_readings = dict.fromkeys(_readings(re.sub(_LOOPBACK, "", joined)))

@@ -41,7 +41,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
             is_too_large = os.fstat(file.fileno()).st_size > limit  # A pipe or a device gives no size.
             data = b"" if is_too_large else file.read(limit + 1)
             if len(data) > limit or file.read(1):
-                raise MemoError(f"Cannot read {path}: it is larger than the limit of {size(limit)}.")
+                raise MemoError(f"Cannot read {path}: it is larger than the limit of {size_in_words(limit)}.")
             return data
     except OSError as error:
         raise MemoError(f"Cannot read {path}: {error.strerror}.") from None
@@ -83,7 +83,7 @@ def check_json(data: bytes) -> None:
         open_escape = b"\\" if chunk.endswith(b"\\") else b""
         pieces = chunk.split(b'"')
         if in_string and len(pieces) == 1 and end <= len(data):
-            raise ValueError(f"it holds a text longer than the limit of {size(_JSON_CHUNK_BYTES)}")
+            raise ValueError(f"it holds a text longer than the limit of {size_in_words(_JSON_CHUNK_BYTES)}")
         outside_strings = b"".join(pieces[int(in_string) :: 2])
         steps = memoryview(outside_strings.translate(_BRACKETS_TO_STEPS, _NOT_BRACKETS)).cast("b")
         depths = list(accumulate(steps, initial=depth))
@@ -135,7 +135,7 @@ def _with_line_ends(original: str, changed: str) -> str:
     return "".join(lines)
 
 
-def size(limit: int) -> str:
+def size_in_words(limit: int) -> str:
     return f"{limit >> 20} MiB" if limit >= 1 << 20 else f"{limit >> 10} KiB"
 
 
@@ -144,7 +144,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(_escaped, text)
 
 
-def unhidden(text: str) -> str:
+def reveal_invisible(text: str) -> str:
     """Spell out invisible characters, so that a reviewer sees all that an agent would read."""
     return re.sub(_INVISIBLE, _escaped, text)
 
@@ -165,7 +165,7 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 
 
-def tokens(text: str) -> int:
+def estimate_tokens(text: str) -> int:
     """A cautious guess at what a language model would count."""
     if text.isascii():
         return (len(text) + 3) // 4
@@ -174,9 +174,9 @@ def tokens(text: str) -> int:
 
 def cut_to_tokens(text: str, budget: int) -> str:
     """Cut the text to a budget of tokens."""
-    if tokens(text) <= budget:
+    if estimate_tokens(text) <= budget:
         return text
-    length = len(text) * budget // tokens(text) - 2
+    length = len(text) * budget // estimate_tokens(text) - 2
     return text[: max(0, length)] + "…"
 
 
@@ -198,7 +198,7 @@ def calendar_day(written: str | None) -> str | None:
         ) from None
 
 
-def period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
+def period_bounds(since: str | None, until: str | None) -> tuple[int | None, int | None]:
     """The first second of one day and the last of another, each written as for `calendar_day`."""
     first = calendar_day(since)
     last = calendar_day(until)

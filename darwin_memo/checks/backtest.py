@@ -18,7 +18,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.checks.accepted import DRAFT_SECONDS, AcceptedChange, Span, accepted_changes
 from darwin_memo.checks.commits import default_tip
-from darwin_memo.checks.findings import GIT_CHECKS, Judgement, has_git_check, has_needed_file, judge
+from darwin_memo.checks.findings import GIT_CHECKS, CheckResults, has_git_check, has_needed_file, judge
 from darwin_memo.cues.changes import PATCH_OPTIONS, ChangedFile, read_patch
 from darwin_memo.cues.lines import Finding
 from darwin_memo.ledger import checks
@@ -37,7 +37,7 @@ _SPANS_AT_ONCE = 1000
 Verdict = Literal["stays", "reminds", "goes", "untested"]
 
 
-class Result(NamedTuple):
+class CheckInChange(NamedTuple):
     """What became of one lesson's check in one change.
 
     `finding` is the first that was overruled or caught. The result is `met` if the accepted change has what the lesson
@@ -58,7 +58,7 @@ class Replayed(NamedTuple):
 
     change: AcceptedChange
     files: list[ChangedFile]
-    results: dict[str, Result]
+    results: dict[str, CheckInChange]
     findings: Sequence[Finding] = ()
 
 
@@ -96,7 +96,7 @@ class PastFinding(Struct, frozen=True, kw_only=True):
     code: str
 
 
-class Tested(Struct, frozen=True, kw_only=True):
+class LessonBacktest(Struct, frozen=True, kw_only=True):
     """One lesson's backtest. Its check `applied` to so many changes.
 
     `verdict` is what the tick makes of such a record, pins aside. `findings` and `course`, the record over time, are
@@ -122,7 +122,7 @@ class Backtest(Struct, frozen=True, kw_only=True):
     drafts: int
     drafts_unseen: int
     routine: int
-    lessons: list[Tested]
+    lessons: list[LessonBacktest]
 
 
 def backtest(
@@ -193,7 +193,7 @@ class _Tally:
         self._findings: list[PastFinding] = []
         self._fates: list[FateInChange] = []
 
-    def add(self, change: AcceptedChange, result: Result) -> None:
+    def add(self, change: AcceptedChange, result: CheckInChange) -> None:
         self._record = checks.record_with_change(
             self._record, result.fate, met=result.met, excused=result.excused, name=change.name
         )
@@ -201,9 +201,9 @@ class _Tally:
         if result.finding:
             self._findings.append(_past_finding(change, result.fate, result.finding))
 
-    def sum_up(self, lesson: Lesson) -> Tested:
+    def sum_up(self, lesson: Lesson) -> LessonBacktest:
         untestable = [kind for kind in CHECKS if getattr(lesson, kind) and kind not in GIT_CHECKS]
-        return Tested(
+        return LessonBacktest(
             id=lesson.id,
             text=lesson.text,
             applied=self._record.applied,
@@ -305,7 +305,7 @@ def _with_follow_up(earlier: Replayed, follow_up: Replayed, lessons: Sequence[Le
     if not met:
         return earlier
     remaining = [finding for finding in earlier.findings if finding.check != "needs" or finding.lesson not in met]
-    new_results = _results([], Judgement(applied=met, met=met, findings=remaining))
+    new_results = _results([], CheckResults(applied=met, met=met, findings=remaining))
     return earlier._replace(results=earlier.results | new_results, findings=remaining)
 
 
@@ -346,15 +346,15 @@ def _draft_findings(lessons: Sequence[Lesson], draft: list[ChangedFile], accepte
     return judge(lessons, draft).findings
 
 
-def _results(draft_findings: Sequence[Finding], accepted: Judgement) -> dict[str, Result]:
+def _results(draft_findings: Sequence[Finding], accepted: CheckResults) -> dict[str, CheckInChange]:
     """A check was overruled if the accepted change has a finding, caught if only the draft has one, and else kept."""
-    results = {lesson_id: Result("kept", met=lesson_id in accepted.met) for lesson_id in accepted.applied}
+    results = {lesson_id: CheckInChange("kept", met=lesson_id in accepted.met) for lesson_id in accepted.applied}
     # Both loops go backwards, so that each lesson ends up with its first finding.
     for finding in reversed(draft_findings):
-        results[finding.lesson] = Result("caught", finding, met=finding.lesson in accepted.met)
+        results[finding.lesson] = CheckInChange("caught", finding, met=finding.lesson in accepted.met)
     unexcused = {finding.lesson for finding in accepted.findings if not finding.excuse}
     for finding in reversed(accepted.findings):
-        results[finding.lesson] = Result("overruled", finding, excused=finding.lesson not in unexcused)
+        results[finding.lesson] = CheckInChange("overruled", finding, excused=finding.lesson not in unexcused)
     return results
 
 

@@ -19,7 +19,7 @@ from darwin_memo.base.git import Git
 from darwin_memo.base.secrets import mask
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import ChangedFile
-from darwin_memo.cues.lines import Finding, covers
+from darwin_memo.cues.lines import Finding, lesson_path_test
 from darwin_memo.ledger.records import Consultation, Lesson, Ticket
 from darwin_memo.store import codec, commits
 from darwin_memo.store.folder import Store
@@ -35,7 +35,7 @@ _MAX_PATHS = 2000
 _MAX_LINE_HASHES = 200
 
 
-class Note(Struct, kw_only=True):
+class CatchNote(Struct, kw_only=True):
     """The `lessons` that had a finding in some work, with the `places` of the first findings and their `needs`.
 
     The work left the default branch at `base`. `branch` is empty for work without a branch of its own. The fields from
@@ -70,15 +70,15 @@ class Note(Struct, kw_only=True):
             return True
         if not self.needs:
             return False
-        is_needed = covers(tuple(self.needs))
+        is_needed = lesson_path_test(tuple(self.needs))
         return any(is_needed(path) for path in paths)
 
 
-def note_files(store: Store) -> JsonDir[Note]:
-    return JsonDir(store.shared_folder, "catches", Note, store.tell)
+def note_files(store: Store) -> JsonDir[CatchNote]:
+    return JsonDir(store.shared_folder, "catches", CatchNote, store.tell)
 
 
-def open_notes(store: Store) -> Iterator[tuple[str, Note]]:
+def open_notes(store: Store) -> Iterator[tuple[str, CatchNote]]:
     """The notes that are on no ticket and have not been counted, each with its file's name."""
     for name, note in note_files(store).items():
         if not (note.ticket or note.counted):
@@ -102,7 +102,7 @@ def note_findings(
     if note is None or note.counted or not note.is_continued_by(branch, change.head, paths):
         if not lessons:
             return
-        note = Note(base=change.base, branch=branch)
+        note = CatchNote(base=change.base, branch=branch)
 
     _add_findings(note, lessons, findings)
     note.head = change.head
@@ -117,7 +117,7 @@ def note_findings(
                 notes.delete(other_name)
 
 
-def _add_findings(note: Note, lessons: Sequence[Lesson], findings: Sequence[Finding]) -> None:
+def _add_findings(note: CatchNote, lessons: Sequence[Lesson], findings: Sequence[Finding]) -> None:
     for lesson in lessons:
         if lesson.id not in note.lessons:
             note.lessons.append(lesson.id)
@@ -160,7 +160,7 @@ def _findings_on_tickets(store: Store, tx: Transaction, replayed: "Replayed") ->
     return lessons_by_ticket
 
 
-def _has_noted_work(store: Store, replayed: "Replayed", note: Note) -> bool:
+def _has_noted_work(store: Store, replayed: "Replayed", note: CatchNote) -> bool:
     """Whether the change has most lines of the note's work: as `check` last saw it, or as it was committed next."""
     paths = [file.path for file in replayed.files]
     if not note.is_about_any(paths):
@@ -180,7 +180,7 @@ def _has_most_of(accepted: set[int], work: Collection[int]) -> bool:
     return 2 * len(accepted.intersection(work)) > len(work)
 
 
-def _next_commit(store: Store, note: Note) -> str | None:
+def _next_commit(store: Store, note: CatchNote) -> str | None:
     """The first commit that went on with the work. HEAD's reflog has it even after its branch is deleted."""
     git = Git(Path(note.folder)) if os.path.isdir(note.folder) else store.git
     reflog = git.ask("log", "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", "HEAD", "--")

@@ -11,7 +11,7 @@ from darwin_memo.checks.current_change import CurrentChange, Scope, find_current
 from darwin_memo.checks.findings import GIT_CHECKS, has_git_check, judge, needed_runs, obliging_paths
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import CueIndex
-from darwin_memo.cues.lines import AddedLines, Finding, covers
+from darwin_memo.cues.lines import AddedLines, Finding, lesson_path_test
 from darwin_memo.ledger.reasons import describe_check
 from darwin_memo.ledger.records import CHECKS, Decision, Lesson, Record
 from darwin_memo.ledger.state import Account
@@ -22,7 +22,7 @@ from darwin_memo.store.transaction import Transaction
 _APPROVING_ACTIONS = ("approve", "confirm", "restore")
 
 
-class Unread(Struct, frozen=True):
+class UncheckedFile(Struct, frozen=True):
     path: str
     reason: str
 
@@ -43,7 +43,7 @@ class Checked(Struct, frozen=True, kw_only=True):
     unapproved: list[Finding] = []
     reminders: list[Finding] = []
     unjudged: list[Finding] = []
-    unread: list[Unread] = []
+    unread: list[UncheckedFile] = []
     records: dict[str, str] = {}
 
 
@@ -112,13 +112,13 @@ def _caused_by(
     return caused
 
 
-def _unread_files(lessons: Sequence[Lesson], files: Sequence[ChangedFile]) -> list[Unread]:
+def _unread_files(lessons: Sequence[Lesson], files: Sequence[ChangedFile]) -> list[UncheckedFile]:
     """The files that a pattern should have been tried on, but whose lines could not be read."""
     searched_paths = {lesson.paths for lesson in lessons if lesson.forbid or lesson.on_code}
     unread = []
     for file in files:
-        if file.unread and not file.deleted and any(covers(paths)(file.path) for paths in searched_paths):
-            unread.append(Unread(printable(file.path), file.unread))
+        if file.unread and not file.deleted and any(lesson_path_test(paths)(file.path) for paths in searched_paths):
+            unread.append(UncheckedFile(printable(file.path), file.unread))
     return unread
 
 

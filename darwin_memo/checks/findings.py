@@ -13,7 +13,7 @@ from typing import NamedTuple
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import printable
 from darwin_memo.cues.changes import ChangedFile
-from darwin_memo.cues.lines import AddedLines, Finding, covers
+from darwin_memo.cues.lines import AddedLines, Finding, lesson_path_test
 from darwin_memo.ledger.records import Check, Lesson
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
@@ -22,7 +22,7 @@ from darwin_memo.store.json_dir import JsonDir
 GIT_CHECKS: tuple[Check, ...] = ("forbid", "needs")
 
 
-class Judgement(NamedTuple):
+class CheckResults(NamedTuple):
     """What the checks made of a change.
 
     `applied` has the ids of the lessons whose check had something to look at, and `met` of those whose `needs` was met.
@@ -46,12 +46,12 @@ def has_git_check(lesson: object) -> bool:
     return any(getattr(lesson, kind) for kind in GIT_CHECKS)
 
 
-def judge(lessons: Sequence[Lesson], files: Sequence[ChangedFile], messages: Sequence[str] = ()) -> Judgement:
+def judge(lessons: Sequence[Lesson], files: Sequence[ChangedFile], messages: Sequence[str] = ()) -> CheckResults:
     """Runs the lessons' `GIT_CHECKS` on a change. `messages` are its commits', which may excuse an obligation."""
     lines = AddedLines(files)
     may_match = {lesson.id for lesson in lines.lessons_that_may_match(lessons)}
     change = _Change(lines, messages, may_match)
-    judgement = Judgement(applied=set(), met=set(), findings=[])
+    judgement = CheckResults(applied=set(), met=set(), findings=[])
     for lesson in lessons:
         _judge_forbid(lesson, change, judgement)
         _judge_needs(lesson, change, judgement)
@@ -69,7 +69,7 @@ def needed_runs(lessons: Sequence[Lesson], files: Sequence[ChangedFile], message
     return runs
 
 
-def _judge_forbid(lesson: Lesson, change: _Change, judgement: Judgement) -> None:
+def _judge_forbid(lesson: Lesson, change: _Change, judgement: CheckResults) -> None:
     """`forbid` applies if there is a new line under the lesson's paths. Each such line that matches is a finding."""
     if not lesson.forbid or not change.lines.has_new_line_under(lesson.paths):
         return
@@ -78,7 +78,7 @@ def _judge_forbid(lesson: Lesson, change: _Change, judgement: Judgement) -> None
         judgement.findings.extend(change.lines.matches(lesson, lesson.paths, lesson.forbid))
 
 
-def _judge_needs(lesson: Lesson, change: _Change, judgement: Judgement) -> None:
+def _judge_needs(lesson: Lesson, change: _Change, judgement: CheckResults) -> None:
     """`needs` applies if a changed file obliges. It is one finding, unless the change also has a needed file."""
     if not lesson.needs:
         return
@@ -119,7 +119,7 @@ def has_needed_file(lesson: Lesson, files: Sequence[ChangedFile]) -> bool:
     """Whether the change adds or edits a file that the lesson `needs`. To delete or move one is not enough."""
     if not lesson.needs:
         return False
-    is_needed = covers(lesson.needs)
+    is_needed = lesson_path_test(lesson.needs)
     needed_files = [file for file in files if is_needed(file.path)]
     deleted_contents = [file.removed for file in needed_files if file.deleted and file.removed]
     for file in needed_files:

@@ -16,7 +16,7 @@ from darwin_memo.checks.backtest import Replayed, as_lesson, replay
 from darwin_memo.checks.findings import has_git_check
 from darwin_memo.cues import matching
 from darwin_memo.cues.index import CueIndex, file_ending, quoted_names
-from darwin_memo.cues.lines import AddedLines, covers
+from darwin_memo.cues.lines import AddedLines, lesson_path_test
 from darwin_memo.ledger.records import Lesson, cues_of, short
 from darwin_memo.lessons import inspect
 from darwin_memo.lessons.draft import make_draft
@@ -90,12 +90,12 @@ def review_with_pairs(store: Store) -> Review:
                 pairs.append(pair)
                 paired[pair.older] = viewer.lesson(pair.older)
                 paired[pair.newer] = viewer.lesson(pair.newer)
-    return Review(lessons=review(store), pairs=pairs, paired=paired)
+    return Review(lessons=waiting_lessons(store), pairs=pairs, paired=paired)
 
 
-def review(store: Store) -> list[Waiting]:
+def waiting_lessons(store: Store) -> list[Waiting]:
     """The lessons that wait for review, with what each check would have found in the latest changes."""
-    views = inspect.review(store)
+    views = inspect.waiting_for_review(store)
     with store.transaction() as tx:
         lessons = [replace(tx.get(Lesson, view.id), paths=view.paths) for view in views if has_git_check(view)]
     hits_by_id = {}
@@ -239,7 +239,7 @@ class CueAudit:
         if path in self._named_files or path.rpartition("/")[2] in self._named_files:
             group = path
         else:
-            group = frozenset(pattern for pattern in self._lesson_paths if covers((pattern,))(path))
+            group = frozenset(pattern for pattern in self._lesson_paths if lesson_path_test((pattern,))(path))
         if group not in self._ids_by_file_group:
             self._ids_by_file_group[group] = set(matching.about_file(self._index, path))
         return self._ids_by_file_group[group]

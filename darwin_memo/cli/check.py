@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from darwin_memo.base.text import one_line, period
-from darwin_memo.checks.backtest import DEFAULT_CHANGES, Backtest, Tested, backtest, stored_checks
+from darwin_memo.base.text import one_line, period_bounds
+from darwin_memo.checks.backtest import DEFAULT_CHANGES, Backtest, LessonBacktest, backtest, stored_checks
 from darwin_memo.checks.check import Checked, check
 from darwin_memo.checks.current_change import Scope
 from darwin_memo.cli.context import PATH, REFUSED, Context, command, say, say_indented
@@ -143,7 +143,7 @@ def backtest_command(
 
     Without IDs, it takes every active or held lesson that has a check. It records nothing.
     """
-    start, end = period(since, until)
+    start, end = period_bounds(since, until)
     lessons = stored_checks(context.store, ids)
     result = backtest(context.store, lessons, since=start, until=end, fetch=not no_fetch)
     context.show(result, partial(_describe_backtest, everything=everything or bool(ids)))
@@ -163,7 +163,7 @@ def _describe_backtest(result: Backtest, everything: bool) -> None:
         say_indented(_record_lines(lesson, everything), 10)
 
 
-def _record_lines(lesson: Tested, everything: bool) -> list[str]:
+def _record_lines(lesson: LessonBacktest, everything: bool) -> list[str]:
     """How one lesson's check did, with its findings from the newest to the oldest."""
     lines = ["No change put it to the test."]
     if lesson.applied:

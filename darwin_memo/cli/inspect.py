@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from darwin_memo.base.text import unhidden
+from darwin_memo.base.text import reveal_invisible
 from darwin_memo.checks.recent import Hits, Review, review_with_pairs
 from darwin_memo.cli.context import PATH, Context, as_json, command, say, say_indented
 from darwin_memo.cli.tables import join_present, lesson_table, mention_in_words, short_ids, table
@@ -75,7 +75,7 @@ def _say_in_full(lesson_id: str, text: str, details: dict[str, str | None]) -> N
     for name, value in details.items():
         if value:
             text += f"\n{name}: {value}"
-    say(f"{short(lesson_id)}  " + unhidden(text).replace("\n", "\n        | "))
+    say(f"{short(lesson_id)}  " + reveal_invisible(text).replace("\n", "\n        | "))
 
 
 def _scope_and_origin(lesson: LessonView) -> dict[str, str | None]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from darwin_memo.base.text import one_line, tokens, unhidden
+from darwin_memo.base.text import estimate_tokens, one_line, reveal_invisible
 from darwin_memo.cli.context import REFUSED, Context, command, say
 from darwin_memo.learn import run
 from darwin_memo.learn.agent import DEFAULT_SECONDS
@@ -60,7 +60,7 @@ def learn(
     store = context.store_or_project() if dry_run or show_prompt else context.store
     if show_prompt:
         prompt = run.read_history(store, since, until).prompt()
-        context.report({"prompt": prompt, "tokens": tokens(prompt)}, prompt)
+        context.report({"prompt": prompt, "tokens": estimate_tokens(prompt)}, prompt)
         return
 
     def consent() -> bool:
@@ -69,7 +69,7 @@ def learn(
         return click.confirm("Send it?", default=True, err=True)
 
     def print_report(learned: Learned) -> None:
-        lines = [unhidden(line) for line in _report_lines(store, learned)]
+        lines = [reveal_invisible(line) for line in _report_lines(store, learned)]
         say(*lines)
 
     learned = run.learn(store, agent, since=since, until=until, dry_run=dry_run, timeout=timeout, consent=consent)

@@ -9,7 +9,7 @@ import click
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import MASK
-from darwin_memo.base.text import one_line, unhidden
+from darwin_memo.base.text import one_line, reveal_invisible
 from darwin_memo.cli.context import Context, command, say
 from darwin_memo.cli.tables import mention_in_words, short_ids
 from darwin_memo.ledger.records import KINDS, ORIGINS, Action, short
@@ -261,7 +261,7 @@ def _ask_what_to_forget(context: Context, ids: list[str], only: bool) -> list[st
     if not sys.stdin.isatty():
         raise MemoError(_refusal_without_terminal(candidates, chosen))
     for lesson in candidates:
-        context.notice(f"  {short(lesson.id)}  {unhidden(one_line(lesson.text, 80))}")
+        context.notice(f"  {short(lesson.id)}  {reveal_invisible(one_line(lesson.text, 80))}")
         context.notice(f"            {_particulars(lesson)}")
     for lesson in candidates:
         if lesson.id not in chosen and click.confirm(f"Erase the copy {short(lesson.id)} too?", err=True):

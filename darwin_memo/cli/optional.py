@@ -88,7 +88,7 @@ def _date_and_time(at: str) -> str:
 @click.argument("date")
 def _day(context: Context, date: str) -> None:
     """List the sittings and notes of a day: 2026-03-31, today or yesterday."""
-    context.show(browse.day(context.store, date), _describe_day)
+    context.show(browse.show_day(context.store, date), _describe_day)
 
 
 def _describe_day(day: browse.Day) -> None:
@@ -110,7 +110,7 @@ def _show(context: Context, identifier: str) -> None:
     context.show(browse.show(context.store, identifier), _describe_messages)
 
 
-def _describe_messages(shown: browse.Shown) -> None:
+def _describe_messages(shown: browse.ShownMessages) -> None:
     if shown.digest:
         say(shown.digest.text)
     sitting = None

@@ -14,7 +14,7 @@ from darwin_memo.ledger.state import Status
 from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.search import Filters, Found, count_removed_matches, search
 from darwin_memo.search.embed import build_index
-from darwin_memo.tasks.query import Answer, Judged, query
+from darwin_memo.tasks.query import Answer, JudgedLesson, query
 from darwin_memo.tasks.tickets import Caller
 
 path_option = click.option("--path", "paths", metavar="FILE", multiple=True, help="A file involved. Repeatable.")
@@ -98,7 +98,7 @@ def _explain(lessons: Sequence[Found]) -> None:
         say(f"{short(lesson.id)}  {one_line(lesson.text, 90)}")
         say(f"          Relevance {explanation.relevance:.2f}: {join_present('; ', scores, explanation.scope)}.")
         say(f"          Nearest to: {one_line(explanation.passage, 80)}")
-        if isinstance(lesson, Judged):
+        if isinstance(lesson, JudgedLesson):
             say(f"          {lesson.verdict}")
 
 

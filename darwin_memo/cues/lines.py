@@ -52,7 +52,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 @lru_cache(maxsize=4096)
-def covers(paths: tuple[str, ...]) -> Callable[[str], bool]:
+def lesson_path_test(paths: tuple[str, ...]) -> Callable[[str], bool]:
     """A test of whether a lesson with these paths is about a file. Without paths, it is about all but rule files."""
     is_covered = matcher(paths) if paths else _is_no_rule_file
     return lru_cache(maxsize=8192)(is_covered)
@@ -158,13 +158,13 @@ class AddedLines:
         if read_whole_change := self.files[0].whole_change:
             already_read = {file.path for file in sources}
             for file in read_whole_change():
-                if file.path not in already_read and covers(paths)(file.path):
+                if file.path not in already_read and lesson_path_test(paths)(file.path):
                     sources.append(file)
         return sources
 
     def _indexes_under(self, paths: tuple[str, ...]) -> list[int]:
         if paths not in self._indexes_by_paths:
-            is_covered = covers(paths)
+            is_covered = lesson_path_test(paths)
             self._indexes_by_paths[paths] = [index for index, file in enumerate(self.files) if is_covered(file.path)]
         return self._indexes_by_paths[paths]
 

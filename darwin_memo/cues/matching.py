@@ -28,7 +28,7 @@ from darwin_memo.cues.index import (
     is_generated,
     is_prose,
 )
-from darwin_memo.cues.lines import AddedLines, Finding, covers
+from darwin_memo.cues.lines import AddedLines, Finding, lesson_path_test
 from darwin_memo.ledger.records import Lesson
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import JsonDir
@@ -126,7 +126,7 @@ def _can_mean_name(lesson: Lesson, lesson_paths: tuple[str, ...], name: str, pat
 
     Outside code a word is just a word, and prose that mentions a name does not use it.
     """
-    if path == lesson.source or is_generated(path) or not covers(lesson_paths)(path):
+    if path == lesson.source or is_generated(path) or not lesson_path_test(lesson_paths)(path):
         return False
     if is_code(path):
         return True
@@ -148,7 +148,7 @@ def about_file(index: CueIndex, path: str) -> dict[str, int]:
     """The lessons whose paths cover the file or whose text names it, each with how much of the path it spells out."""
     narrowness = {}
     for lesson in index.near(path):
-        covering = [pattern for pattern in index.paths(lesson) if covers((pattern,))(path)]
+        covering = [pattern for pattern in index.paths(lesson) if lesson_path_test((pattern,))(path)]
         if covering and lesson.source != path:
             narrowness[lesson.id] = max(len(fixed_part(pattern).strip("/.")) for pattern in covering)
     for lesson in index.citing(path):
@@ -168,7 +168,7 @@ def _means_file(index: CueIndex, lesson: Lesson, path: str) -> bool:
     if lesson_paths := index.paths(lesson):
         return matcher(lesson_paths)(path)
     is_unambiguous = "/" not in path or f"/{os.path.basename(path)}" in lesson.text
-    return covers(())(path) and is_unambiguous
+    return lesson_path_test(())(path) and is_unambiguous
 
 
 def by_command(index: CueIndex, command: str) -> list[Candidate]:

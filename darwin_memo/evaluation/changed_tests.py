@@ -23,7 +23,7 @@ from darwin_memo.evaluation.comparison import (
     is_flaky,
     uncounted_failures,
 )
-from darwin_memo.evaluation.discovery import Files, is_auxiliary, is_in_unsearched_folder, is_prose
+from darwin_memo.evaluation.discovery import ProjectFiles, is_auxiliary, is_documentation, is_in_unsearched_folder
 from darwin_memo.evaluation.packaging import Packaging, is_compiled_source
 from darwin_memo.evaluation.side import Run, Side
 from darwin_memo.evaluation.suite import Project, Suite
@@ -134,7 +134,7 @@ def _edited_support_files(project: Project, suite: Suite, base: str, head: str) 
     for path in project.changed(base, head):
         if path not in tree or tree[path].mode != _REGULAR_FILE_MODE or suite.covers(path):
             continue
-        if not (is_prose(path) or is_compiled_source(path) or packaging.declares(path)):
+        if not (is_documentation(path) or is_compiled_source(path) or packaging.declares(path)):
             edited.append(path)
     edited_helpers = _helper_modules(files, edited, suite, packaging)
     candidates = [path for path in edited if path in edited_helpers or not path.endswith(".py")]
@@ -164,7 +164,7 @@ def _edited_support_files(project: Project, suite: Suite, base: str, head: str) 
     return support_files
 
 
-def _helper_modules(files: Files, paths: list[str], suite: Suite, packaging: Packaging) -> set[str]:
+def _helper_modules(files: ProjectFiles, paths: list[str], suite: Suite, packaging: Packaging) -> set[str]:
     """The modules among `paths` that look like helpers of the tests, by their names or by what they import.
 
     A module that has a test file of its own is code, and so is a pytest plugin that the project ships.

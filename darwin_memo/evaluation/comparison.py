@@ -38,7 +38,7 @@ class Observation(Struct, kw_only=True):
         if case in self.cases:
             return self.cases[case]
         for node, outcome in self.unloaded.items():
-            if covers(node, case):
+            if holds_case(node, case):
                 return outcome
         return "absent"
 
@@ -47,7 +47,7 @@ class Observation(Struct, kw_only=True):
         if case in self.cases:
             return self.missing.get(case)
         for node in self.unloaded:
-            if covers(node, case):
+            if holds_case(node, case):
                 return self.missing.get(node)
         return None
 
@@ -74,7 +74,7 @@ class Verdict(Struct, kw_only=True):
     lacking: list[str] = []
 
 
-def covers(node: str, case: str) -> bool:
+def holds_case(node: str, case: str) -> bool:
     """Whether a folder, file or class holds a case. The empty node holds them all."""
     return not node or case == node or case.startswith((f"{node}/", f"{node}::"))
 
@@ -162,7 +162,7 @@ def uncounted_failures(base: Observation, head: Observation, verdict: Verdict) -
             reasons[case] = f"{FAILS_ON_HEAD}, {_why_uncounted(case, base)}"
     for node, outcome in head.unloaded.items():
         stopped_loading = outcome == "error" and base.outcome(node) != "error"
-        if stopped_loading and not any(covers(node, case) for case in counted):
+        if stopped_loading and not any(holds_case(node, case) for case in counted):
             reasons[node or "."] = f"{FAILS_ON_HEAD}, where it does not load"
     outcomes = {*head.cases.values(), *head.unloaded.values()}
     if head.exit_code and not base.exit_code and outcomes.isdisjoint(RED):

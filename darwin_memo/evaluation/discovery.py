@@ -37,7 +37,7 @@ _DOCTEST_PROMPT = ">>>"
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-class Files:
+class ProjectFiles:
     """A project's files by their paths from its root, whether they are in a commit or on disk. Each is read once."""
 
     def __init__(self, paths: Collection[str], read: Callable[[Sequence[str]], Sequence[bytes | None]]) -> None:
@@ -46,7 +46,7 @@ class Files:
         self._contents: dict[str, bytes] = {}
 
     @classmethod
-    def committed(cls, git: Git, tree: Tree) -> "Files":
+    def committed(cls, git: Git, tree: Tree) -> "ProjectFiles":
         def read(paths: Sequence[str]) -> list[bytes | None]:
             blobs = [tree[path].object for path in paths]
             return git.read(*blobs)
@@ -54,7 +54,7 @@ class Files:
         return cls(tree, read)
 
     @classmethod
-    def on_disk(cls, folder: Path, paths: Collection[str]) -> "Files":
+    def on_disk(cls, folder: Path, paths: Collection[str]) -> "ProjectFiles":
         def read(wanted: Sequence[str]) -> list[bytes]:
             return [(folder / path).read_bytes() for path in wanted]
 
@@ -77,7 +77,7 @@ class Files:
             return {}
 
 
-class Settings(NamedTuple):
+class PytestSettings(NamedTuple):
     """pytest's settings. `path` is relative to the project's root, and None where the project has none."""
 
     path: str | None = None
@@ -123,7 +123,7 @@ def is_auxiliary(path: str) -> bool:
     return path.split("/")[0] in _AUXILIARY_FOLDERS
 
 
-def is_prose(path: str) -> bool:
+def is_documentation(path: str) -> bool:
     """Whether a file is written for people: the manual, a change log, a licence."""
     return bool(_PROSE.fullmatch(path))
 
@@ -189,7 +189,7 @@ def find_members(paths: Collection[str]) -> list[str]:
     return sorted(members)
 
 
-def declared_members(files: Files, members: Collection[str]) -> set[str]:
+def declared_members(files: ProjectFiles, members: Collection[str]) -> set[str]:
     """The members that the root's pyproject.toml names as its workspace."""
     try:
         workspace = files.toml("pyproject.toml")["tool"]["uv"]["workspace"]
@@ -216,7 +216,7 @@ def group_by_member(paths: Iterable[str], members: Collection[str]) -> dict[str,
 # pytest's settings
 
 
-def find_settings(files: Files, *folders: str) -> Settings:
+def find_settings(files: ProjectFiles, *folders: str) -> PytestSettings:
     """The settings of the first folder that has any, found as pytest would."""
     candidates = []
     for folder in folders:
@@ -225,8 +225,8 @@ def find_settings(files: Files, *folders: str) -> Settings:
     for path, content in files.read(*candidates).items():
         options = _pytest_options(basename(path), content)
         if options is not None:
-            return Settings(path, content, options)
-    return Settings()
+            return PytestSettings(path, content, options)
+    return PytestSettings()
 
 
 def _pytest_options(name: str, content: bytes) -> dict[str, Any] | None:
@@ -256,7 +256,7 @@ def _pytest_options(name: str, content: bytes) -> dict[str, Any] | None:
 # Tests
 
 
-def find_tests(files: Files) -> tuple[str, ...]:
+def find_tests(files: ProjectFiles) -> tuple[str, ...]:
     """Guess the evaluation's paths: whole folders where they hold only tests, patterns where tests stand beside code.
 
     Tests among the docs, examples and the like count only if the settings name them, or if there are no others.
@@ -284,7 +284,7 @@ def find_tests(files: Files) -> tuple[str, ...]:
     return tuple(outermost(places or fallback_places))
 
 
-def unittest_modules(files: Files, paths: Iterable[str], settings: Settings) -> list[str]:
+def unittest_modules(files: ProjectFiles, paths: Iterable[str], settings: PytestSettings) -> list[str]:
     """The modules that unittest and Django would run and pytest would not; none if the project sets `python_files`.
 
     The name alone does not tell: `testing.py` and even `tests.py` can be the code under test.
@@ -300,7 +300,7 @@ def holds_test_class(source: bytes) -> bool:
 
 
 def _test_places(
-    files: Files, member: str, modules: list[str], settings: Settings, testpaths: list[str]
+    files: ProjectFiles, member: str, modules: list[str], settings: PytestSettings, testpaths: list[str]
 ) -> Iterator[str]:
     """For each test file among a member's modules, the folder, pattern or path that stands for it."""
     patterns = settings.file_patterns()
@@ -333,7 +333,7 @@ def _test_places(
 # Doctests
 
 
-def doctest_texts(files: Files, arguments: Sequence[str]) -> list[str]:
+def doctest_texts(files: ProjectFiles, arguments: Sequence[str]) -> list[str]:
     """The text files with examples that pytest would run. `arguments` are its options and its `testpaths`."""
     patterns = re.findall(r"--doctest-glob[=\n](.+)", "\n".join(arguments)) or ["test*.txt"]
     if "--doctest-rst" in arguments:
@@ -347,7 +347,7 @@ def doctest_texts(files: Files, arguments: Sequence[str]) -> list[str]:
     return [path for path, content in files.read(*candidates).items() if _DOCTEST_PROMPT.encode() in content]
 
 
-def edited_docstrings(wanted: Files, present: Files, modules: Sequence[str]) -> dict[str, dict[str, str]]:
+def edited_docstrings(wanted: ProjectFiles, present: ProjectFiles, modules: Sequence[str]) -> dict[str, dict[str, str]]:
     """For each module, the `wanted` docstrings that have to replace the `present` ones, by their dotted names.
 
     An empty docstring stands for examples that only `present` has. A module that cannot be parsed is passed over.

@@ -10,12 +10,12 @@ from darwin_memo.base.errors import Abstain
 from darwin_memo.base.globs import is_within
 from darwin_memo.evaluation.checkout import EXTENSION_SUFFIXES, SUBMODULE_MODE, generated_files
 from darwin_memo.evaluation.discovery import (
-    Files,
+    ProjectFiles,
     declared_members,
     find_members,
     is_auxiliary,
+    is_documentation,
     is_in_unsearched_folder,
-    is_prose,
 )
 from darwin_memo.evaluation.suite import Project, Suite
 
@@ -219,7 +219,7 @@ def _changed_install_file(
     return None
 
 
-def _install_tables(files: Files, path: str) -> str:
+def _install_tables(files: ProjectFiles, path: str) -> str:
     """The parts of a pyproject.toml that an install reads, as text to compare."""
     tables = files.toml(path)
     tools = tables.pop("tool", {})
@@ -261,7 +261,7 @@ def _outdated_modules(project: Project, commit: str, changed: Collection[str]) -
 
 
 def _could_generate(path: str) -> bool:
-    return not is_prose(path) and not any(part.startswith(".") for part in path.split("/"))
+    return not is_documentation(path) and not any(part.startswith(".") for part in path.split("/"))
 
 
 def _changed_source(project: Project, module: str, generators: dict[str, bytes], changed: list[str]) -> str | None:

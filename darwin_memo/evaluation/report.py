@@ -141,7 +141,9 @@ def _check_archive_limits(archive: zipfile.ZipFile, name: str) -> None:
     wanted = [member for member in members if basename(member.filename) in (REPORT_NAME, *RESULT_FILES)]
     sizes = [member.file_size for member in wanted]
     if max(sizes, default=0) > _MAX_REPORT_BYTES or sum(sizes) > MAX_ARCHIVE_BYTES:
-        raise MemoError(f"{name} holds a report or results larger than the limit of {text.size(_MAX_REPORT_BYTES)}.")
+        raise MemoError(
+            f"{name} holds a report or results larger than the limit of {text.size_in_words(_MAX_REPORT_BYTES)}."
+        )
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in wanted):
         raise MemoError(f"{name} is compressed in a way whose size cannot be bounded. Use a plain zip.")
 

@@ -23,7 +23,7 @@ from darwin_memo import __version__
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.process import TIMEOUT_ADVICE, quote_log, run_logged
 from darwin_memo.evaluation.checkout import Checkout
-from darwin_memo.evaluation.comparison import Observation, Outcome, covers, file_of
+from darwin_memo.evaluation.comparison import Observation, Outcome, file_of, holds_case
 from darwin_memo.evaluation.discovery import PYTEST_ONLY_FILES
 from darwin_memo.evaluation.environment import (
     Environment,
@@ -227,7 +227,7 @@ class PytestSide(Side):
             # A conftest.py that does not load stops pytest before it starts. The other folders still count.
             remaining = targets
             for node in results.unloaded:
-                remaining = [target for target in remaining if not covers(node, target)]
+                remaining = [target for target in remaining if not holds_case(node, target)]
             if not remaining or remaining == targets:
                 return
             targets = remaining
@@ -419,7 +419,7 @@ def _narrow(paths: list[str], wanted: Collection[str] | None) -> list[str]:
         return paths
     narrowed = []
     for path in paths:
-        if path in wanted or any(covers(node, path) or covers(path, node) for node in wanted):
+        if path in wanted or any(holds_case(node, path) or holds_case(path, node) for node in wanted):
             narrowed.append(path)
     return narrowed
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git, Tree
 from darwin_memo.base.globs import fixed_part, is_within, matcher
-from darwin_memo.evaluation.comparison import Observation, covers, file_of
+from darwin_memo.evaluation.comparison import Observation, file_of, holds_case
 from darwin_memo.evaluation.discovery import (
     DEFAULT_FILE_PATTERNS,
     PYTEST_ONLY_FILES,
-    Files,
-    Settings,
+    ProjectFiles,
+    PytestSettings,
     doctest_texts,
     edited_docstrings,
     find_members,
@@ -67,7 +67,7 @@ class Project:
         self.root = relpath(self.folder, self.git.folder)
         self.store = relpath(store.project / store.root.name, self.git.folder)
         self._trees: dict[str, Tree] = {}
-        self._files: dict[str, Files] = {}
+        self._files: dict[str, ProjectFiles] = {}
 
     def whole_tree(self, commit: str) -> Tree:
         """The repository's files but for the store, by their paths from its top."""
@@ -82,9 +82,9 @@ class Project:
             return whole
         return {path[len(self.root) + 1 :]: entry for path, entry in whole.items() if is_within(path, self.root)}
 
-    def files(self, commit: str) -> Files:
+    def files(self, commit: str) -> ProjectFiles:
         if commit not in self._files:
-            self._files[commit] = Files.committed(self.git, self.tree(commit))
+            self._files[commit] = ProjectFiles.committed(self.git, self.tree(commit))
         return self._files[commit]
 
     def changed(self, base: str, head: str) -> list[str]:
@@ -108,7 +108,7 @@ class Part(NamedTuple):
 
     member: str
     folder: str
-    settings: Settings
+    settings: PytestSettings
     tests: list[str]
     targets: list[str]
     file_patterns: list[str]
@@ -143,7 +143,7 @@ class Suite:
         return [path for path in in_paths if basename(path) not in PYTEST_ONLY_FILES]
 
     @cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> PytestSettings:
         if len(self.paths) == 1:
             return find_settings(self._files, ".", self.paths[0])
         return find_settings(self._files, ".")
@@ -306,7 +306,7 @@ def tests_not_run(project: Project, suite: Suite, head: str, runs: Sequence[Obse
     for path, entry in project.whole_tree(head).items():
         if not suite.covers(relpath(path, project.root)):
             tree[path] = entry
-    files = Files.committed(project.git, tree | project.whole_tree(suite.commit))
+    files = ProjectFiles.committed(project.git, tree | project.whole_tree(suite.commit))
     reasons = _reasons_by_test_file(project, suite, files, runs)
     unrun_modules = [path for path, reason in reasons.items() if reason and path.endswith(".py")]
     for path, source in files.read(*unrun_modules).items():
@@ -316,7 +316,7 @@ def tests_not_run(project: Project, suite: Suite, head: str, runs: Sequence[Obse
 
 
 def _reasons_by_test_file(
-    project: Project, suite: Suite, files: Files, runs: Sequence[Observation]
+    project: Project, suite: Suite, files: ProjectFiles, runs: Sequence[Observation]
 ) -> dict[str, str | None]:
     """For each of the repository's files that is named like a test, why it is not run. None if it is run."""
     collected: set[str] = set()
@@ -339,21 +339,25 @@ def _reasons_by_test_file(
         from_root = relpath(path, project.root)
         if from_root not in included:
             reasons[path] = _NOT_IN_PATHS if is_within(path, project.root) else _NOT_IN_ROOT
-        elif project.evaluation.command or from_root in collected or any(covers(node, from_root) for node in unloaded):
+        elif (
+            project.evaluation.command
+            or from_root in collected
+            or any(holds_case(node, from_root) for node in unloaded)
+        ):
             reasons[path] = None
         else:
             reasons[path] = _NOT_COLLECTED
     return reasons
 
 
-def _holds_tests(path: str, source: bytes, files: Files) -> bool:
+def _holds_tests(path: str, source: bytes, files: ProjectFiles) -> bool:
     """Whether a module has a test function. Where its name and folder leave a doubt, only a test class will do."""
     if basename(path).startswith("test_") or tests_folder(path, files.paths) or path.endswith("_test.py"):
         return bool(_TEST_FUNCTION.search(source))
     return holds_test_class(source)
 
 
-def _merge_by_folder(reasons: dict[str, str | None], files: Files) -> dict[str, str]:
+def _merge_by_folder(reasons: dict[str, str | None], files: ProjectFiles) -> dict[str, str]:
     """The files that have a reason, with a folder in place of its files where they all have the same."""
     folders = {}
     reasons_in_folder = defaultdict(list)

@@ -55,7 +55,7 @@ class NotFound(MemoError):
     """GitHub answered 404 or 410."""
 
 
-class Gone(NotFound):
+class PermanentlyGone(NotFound):
     """GitHub answered 410: the object existed, and will not come back."""
 
 
@@ -258,7 +258,7 @@ class GitHub:
                 for chunk in response.iter_content(1 << 16):
                     into.write(chunk)
                     if into.tell() > limit:
-                        raise MemoError(f"The artifact is larger than the limit of {text.size(limit)}.")
+                        raise MemoError(f"The artifact is larger than the limit of {text.size_in_words(limit)}.")
             except requests.RequestException as error:
                 raise Unavailable(f"A download from GitHub broke off ({type(error).__name__}).") from None
 
@@ -336,7 +336,7 @@ def _error_for(response: requests.Response, request: str) -> MemoError:
     if status == 404 and not was_redirected:
         return NotFound(message)
     if status == 410 and not was_redirected:
-        return Gone(message)
+        return PermanentlyGone(message)
     return Unavailable(message)
 
 

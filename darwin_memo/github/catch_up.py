@@ -15,7 +15,7 @@ from darwin_memo.base.text import days_ago
 from darwin_memo.evaluation.report import Report, evaluation_seconds
 from darwin_memo.github import api
 from darwin_memo.github.api import GitHub, PullRequest, RateLimited, Run, Unavailable, dispatch_command
-from darwin_memo.github.pull_requests import GRACE_DAYS, WINDOW_DAYS, Task, closed_pull_tasks, reverted_tickets
+from darwin_memo.github.pull_requests import GRACE_DAYS, WINDOW_DAYS, ClosedTask, closed_pull_tasks, reverted_tickets
 from darwin_memo.github.runs import RunFinder, Runs, TaskRuns, check_attempt_report, check_landed_report, hours_before
 from darwin_memo.ledger.records import Abstention, Seconds, Settlement, short
 from darwin_memo.ledger.state import TicketState
@@ -68,7 +68,7 @@ class CatchUp:
             self._settled_urls = {record.pull_request or "" for record in _ci_settlements(tx)}
             self._abstentions = [record for record in tx.every(Abstention) if record.by == "ci"]
             self._landed_tickets = _landed_open_tickets(store, tx, tip)
-        self._pull_tasks: list[Task] = []
+        self._pull_tasks: list[ClosedTask] = []
         self._open_tickets = set(self._landed_tickets)
         self._waiting_tickets: set[str] = set()
         self._abstained_tickets: set[str] = set()
@@ -102,7 +102,7 @@ class CatchUp:
             if self._needs_a_try(task, own_tickets) or may_replace_abstention:
                 self._try_to_settle(task, own_tickets)
 
-    def _push_tasks(self, merged_tickets: set[str]) -> Iterator[Task]:
+    def _push_tasks(self, merged_tickets: set[str]) -> Iterator[ClosedTask]:
         """The pushes to the default branch, each with those of its tickets that are open when its turn comes."""
         unsettled = self._open_tickets.intersection(self._landed_tickets)
         if not unsettled:
@@ -114,13 +114,13 @@ class CatchUp:
         for head, push in self._finder.pushes(since).items():
             tickets = tuple(self._landed_tickets[ticket] for ticket in push.tickets if ticket in self._open_tickets)
             if tickets:
-                yield Task(name=f"push {short(head)}", head=head, tickets=tickets, accepted=True)
+                yield ClosedTask(name=f"push {short(head)}", head=head, tickets=tickets, accepted=True)
 
     @cached_property
     def _finder(self) -> RunFinder:
         return RunFinder(self._store, self._runs, self._branch, self._tip, self._landed_tickets)
 
-    def _runs_of(self, task: Task, start_times: Iterable[str] = ()) -> TaskRuns:
+    def _runs_of(self, task: ClosedTask, start_times: Iterable[str] = ()) -> TaskRuns:
         """The task's runs, with those of the pull requests that were merged into it or that it replaced."""
         tickets = task.ticket_ids
         earlier_tasks = []
@@ -129,7 +129,7 @@ class CatchUp:
                 earlier_tasks.append(other)
         return self._finder.runs_of(task, earlier_tasks, self._finder.search_start(start_times))
 
-    def _needs_a_try(self, task: Task, tickets: set[str]) -> bool:
+    def _needs_a_try(self, task: ClosedTask, tickets: set[str]) -> bool:
         """Whether some of these tickets are open, and the task never abstained or has had a run since."""
         tickets = tickets & self._open_tickets
         if not tickets:
@@ -139,7 +139,7 @@ class CatchUp:
                 return _has_run_since(abstention, self._runs_of(task))
         return True
 
-    def _continues_elsewhere(self, task: Task) -> bool:
+    def _continues_elsewhere(self, task: ClosedTask) -> bool:
         """Whether an unmerged pull request's tickets went on in another task, of which it is then an attempt."""
         tickets = [ticket for ticket in task.tickets if ticket.id in self._open_tickets]
         not_rejected = _ticket_ids(other for other in self._pull_tasks if other.accepted or not other.is_decided)
@@ -156,7 +156,7 @@ class CatchUp:
         heads = [pull.head.sha for pull in pulls if api.fetch(git, pull.head.sha)]
         return [self._tip, *heads]
 
-    def _try_to_settle(self, task: Task, own_tickets: set[str]) -> None:
+    def _try_to_settle(self, task: ClosedTask, own_tickets: set[str]) -> None:
         """Settle a task, leave it waiting, or record an abstention for `own_tickets`."""
         self._github.require_reserve()
         self._store.progress(f"Reading the runs of {task.name}")
@@ -186,11 +186,11 @@ class CatchUp:
         elif own_tickets & self._open_tickets:
             self._abstain(task, own_tickets & self._open_tickets, outcome, task_runs)
 
-    def _leave_waiting(self, task: Task, reason: str) -> None:
+    def _leave_waiting(self, task: ClosedTask, reason: str) -> None:
         self._waiting_tickets |= task.ticket_ids
         self.tasks.append(SweptTask(task.name, "waiting", reason))
 
-    def _note_failure(self, task: Task, task_runs: TaskRuns, error: Unavailable) -> None:
+    def _note_failure(self, task: ClosedTask, task_runs: TaskRuns, error: Unavailable) -> None:
         """Note that GitHub could not serve a task's reports. Too many such failures in a row end the catching up."""
         self.incomplete = str(error)
         ended_at = task_runs.last_updated_at
@@ -205,7 +205,7 @@ class CatchUp:
         if self._failures_in_a_row == _MAX_FAILURES_IN_A_ROW:
             raise error
 
-    def _abstain(self, task: Task, tickets: set[str], outcome: _Outcome, task_runs: TaskRuns) -> None:
+    def _abstain(self, task: ClosedTask, tickets: set[str], outcome: _Outcome, task_runs: TaskRuns) -> None:
         """Record an abstention. It names the last run that was read, so that later sweeps need read none again."""
         remedy = self._remedy(task)
         cause = mask(outcome.reason)[: NAME_LIMIT - len(remedy) - 1]
@@ -224,7 +224,7 @@ class CatchUp:
         self._abstained_tickets |= tickets
         self.tasks.append(SweptTask(task.name, "abstained", reason))
 
-    def _remedy(self, task: Task) -> str:
+    def _remedy(self, task: ClosedTask) -> str:
         if task.pull_request is None:
             return "Re-run the evaluate workflow, or settle by hand with `darwin-memo task evaluate --ticket ID`."
         if task.pull_request.was_merged_into(self._branch):
@@ -235,7 +235,7 @@ class CatchUp:
 class _TaskSettler:
     """Settles one task's open `tickets`. It raises `Unavailable` rather than do without a report that may yet come."""
 
-    def __init__(self, store: Store, runs: Runs, tip: str, task: Task, tickets: set[str]) -> None:
+    def __init__(self, store: Store, runs: Runs, tip: str, task: ClosedTask, tickets: set[str]) -> None:
         self._store = store
         self._runs = runs
         self._tip = tip
@@ -269,7 +269,7 @@ class _TaskSettler:
         reason = self._refusals_by_head.get(task.head, f"{NO_REPORT} for {short(task.head)}.")
         return _Outcome(set(), reason, evaluation_seconds(attempts))
 
-    def _checked_reports(self, run: Run, attempt_of: Task | None = None) -> list[Report]:
+    def _checked_reports(self, run: Run, attempt_of: ClosedTask | None = None) -> list[Report]:
         """A run's reports on these tickets, or none if any fails a check.
 
         The run is of the pull request `attempt_of`, or else of the default branch.
@@ -362,7 +362,7 @@ def _ci_settlements(tx: Transaction) -> Iterator[Settlement]:
     return (settlement for settlement in tx.every(Settlement) if settlement.by == "ci")
 
 
-def _ticket_ids(tasks: Iterable[Task]) -> set[str]:
+def _ticket_ids(tasks: Iterable[ClosedTask]) -> set[str]:
     ticket_ids: set[str] = set()
     for task in tasks:
         ticket_ids |= task.ticket_ids

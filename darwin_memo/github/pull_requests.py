@@ -23,7 +23,7 @@ WINDOW_DAYS = 90
 GRACE_DAYS = 7
 
 
-class Task(Struct, frozen=True, kw_only=True):
+class ClosedTask(Struct, frozen=True, kw_only=True):
     """A closed pull request or a push, with its tickets. Until it `is_decided`, it may yet be accepted.
 
     `fork` is where head left its target, and `trunk` the default branch before any of this reached it.
@@ -43,7 +43,7 @@ class Task(Struct, frozen=True, kw_only=True):
         return {ticket.id for ticket in self.tickets}
 
 
-def closed_pull_tasks(store: Store, github: GitHub, tip: str, settled_urls: Collection[str]) -> list[Task]:
+def closed_pull_tasks(store: Store, github: GitHub, tip: str, settled_urls: Collection[str]) -> list[ClosedTask]:
     """The recently closed pull requests that have tickets and are not settled.
 
     They come in the order that they closed, so that a stacked one comes before the one that it was merged into.
@@ -103,7 +103,7 @@ def _deciding_pull(pull: PullRequest, closed: Sequence[PullRequest], default_bra
     return None
 
 
-def task_of_pull(store: Store, pull: PullRequest, deciding: PullRequest | None, tip: str) -> Task:
+def task_of_pull(store: Store, pull: PullRequest, deciding: PullRequest | None, tip: str) -> ClosedTask:
     """`deciding` is the pull request that decided whether this one is accepted, if any has."""
     head = pull.head.sha
     trunk = tip
@@ -115,7 +115,7 @@ def task_of_pull(store: Store, pull: PullRequest, deciding: PullRequest | None, 
     tickets: list[TicketState] = []
     if fork:
         tickets, _ = added_tickets(store, fork, head)
-    return Task(
+    return ClosedTask(
         name=f"#{pull.number}",
         head=head,
         tickets=tuple(tickets),

@@ -17,8 +17,17 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import days_ago
 from darwin_memo.evaluation.report import MAX_ARCHIVE_BYTES, Report, read_archive
 from darwin_memo.github import api
-from darwin_memo.github.api import WORKFLOW_FILE, WORKFLOW_PATH, Artifact, GitHub, Gone, NotFound, Run, Unavailable
-from darwin_memo.github.pull_requests import WINDOW_DAYS, Task, TicketArrivals
+from darwin_memo.github.api import (
+    WORKFLOW_FILE,
+    WORKFLOW_PATH,
+    Artifact,
+    GitHub,
+    NotFound,
+    PermanentlyGone,
+    Run,
+    Unavailable,
+)
+from darwin_memo.github.pull_requests import WINDOW_DAYS, ClosedTask, TicketArrivals
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.folder import Store
@@ -37,7 +46,7 @@ class TaskRuns(NamedTuple):
     `attempts` ran for pull requests, and each stands beside its pull request. `landed` ran on the default branch.
     """
 
-    attempts: list[tuple[Task, Run]]
+    attempts: list[tuple[ClosedTask, Run]]
     landed: list[Run]
 
     @property
@@ -130,7 +139,7 @@ class Runs:
         with tempfile.TemporaryFile() as file:
             try:
                 self._github.download(f"/actions/artifacts/{artifact.id}/zip", file, MAX_ARCHIVE_BYTES)
-            except Gone:
+            except PermanentlyGone:
                 return []
             except NotFound as error:  # If it was deleted just now, the next listing will say so.
                 raise Unavailable(f"Artifact {artifact.id} is listed, and did not come. {error}") from None
@@ -168,10 +177,10 @@ class RunFinder:
             return self._rerun_start
         return hours_before(earliest, 24)[:10]
 
-    def runs_of(self, task: Task, earlier_tasks: Sequence[Task], since: str) -> TaskRuns:
+    def runs_of(self, task: ClosedTask, earlier_tasks: Sequence[ClosedTask], since: str) -> TaskRuns:
         """The runs of a task, with those of the pull requests in `earlier_tasks` as further attempts."""
         runs = self._runs_since(since)
-        attempts: dict[int, tuple[Task, Run]] = {}
+        attempts: dict[int, tuple[ClosedTask, Run]] = {}
         for source in (task, *earlier_tasks):
             for run in self._pull_request_runs(source, runs):
                 attempts.setdefault(run.id, (source, run))
@@ -215,7 +224,7 @@ class RunFinder:
         recent = [run for run in self._listed.values() if run.created_at >= since]
         return sorted(recent, key=lambda run: run.id)
 
-    def _pull_request_runs(self, task: Task, runs: Sequence[Run]) -> list[Run]:
+    def _pull_request_runs(self, task: ClosedTask, runs: Sequence[Run]) -> list[Run]:
         """The runs of a task's pull request: found by commit, and by branch for heads that a force-push replaced."""
         pull = task.pull_request
         if pull is None:
@@ -235,7 +244,7 @@ class RunFinder:
                 own_runs.append(run)
         return own_runs
 
-    def _landed_runs(self, task: Task, runs: Sequence[Run], pushes: Mapping[str, Push]) -> list[Run]:
+    def _landed_runs(self, task: ClosedTask, runs: Sequence[Run], pushes: Mapping[str, Push]) -> list[Run]:
         """The runs on the default branch that may have evaluated a task after it landed."""
         if not task.accepted:
             return []
@@ -260,7 +269,7 @@ def hours_before(moment: str, hours: int) -> str:
         return moment
 
 
-def check_attempt_report(store: Store, task: Task, tip: str, run: Run, report: Report) -> None:
+def check_attempt_report(store: Store, task: ClosedTask, tip: str, run: Run, report: Report) -> None:
     """Raise unless git agrees with a report from a run of the task's pull request."""
     git = store.git
     trunk = task.trunk or tip

@@ -25,7 +25,7 @@ from darwin_memo.ledger.wording import count
 from darwin_memo.store.commits import Snapshot, added_events, added_tickets, contents
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks import settle
-from darwin_memo.tasks.evaluate import Change, Overrides, run_attempt
+from darwin_memo.tasks.evaluate import Overrides, TaskToEvaluate, run_attempt
 from darwin_memo.tasks.settle import Judgement, Terms
 
 
@@ -186,16 +186,16 @@ def _is_on_default_branch(store: Store, trigger: Trigger) -> bool:
     return trigger.pull_request is None and job.runs_on(store.default_branch())
 
 
-def _changes_with_tickets(store: Store, spans: list[_Span]) -> list[Change]:
+def _changes_with_tickets(store: Store, spans: list[_Span]) -> list[TaskToEvaluate]:
     changes = []
     for span in spans:
         tickets, records = added_tickets(store, span.target, span.head)
         if tickets:
-            changes.append(Change(tickets=tickets, records=records, head=span.head, target=span.target))
+            changes.append(TaskToEvaluate(tickets=tickets, records=records, head=span.head, target=span.target))
     return changes
 
 
-def _shard_count(store: Store, changes: list[Change]) -> int:
+def _shard_count(store: Store, changes: list[TaskToEvaluate]) -> int:
     return store.config_at(changes[0].target).evaluation.shards
 
 
@@ -232,7 +232,7 @@ def _parse_span(store: Store, text: str) -> _Span:
 
 
 def _evaluate_change(
-    store: Store, trigger: Trigger, change: Change, output: Path, shard: int, shards: int
+    store: Store, trigger: Trigger, change: TaskToEvaluate, output: Path, shard: int, shards: int
 ) -> Judgement | Plan:
     output.mkdir(parents=True, exist_ok=True)
     settings = store.config().evaluation

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.screening import suspicion
+from darwin_memo.base.screening import reason_for_suspicion
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import cut_to_tokens, one_line, printable, tokens, utc_day
+from darwin_memo.base.text import cut_to_tokens, estimate_tokens, one_line, printable, utc_day
 from darwin_memo.learn.evidence import Piece, TrackedFiles, not_ignored, parent_folders
 from darwin_memo.learn.known import KnownLessons
 from darwin_memo.ledger.records import Lesson, cues_of, short
@@ -213,7 +213,7 @@ def _write_material(batch: Sequence[Piece], counted: Sequence[Draft], known: Kno
 def _first_that_fit(lines: Iterable[str], budget: int) -> list[str]:
     fitting = []
     for line in lines:
-        budget -= tokens(line)
+        budget -= estimate_tokens(line)
         if budget < 0:
             break
         fitting.append(line)
@@ -235,7 +235,7 @@ def _layout_lines(files: Iterable[str]) -> Iterator[str]:
 
 def _without_orders(text: str) -> str:
     """Leave out the paragraphs that read as instructions to the agent."""
-    harmless = [paragraph for paragraph in re.split(r"\n\s*\n", text) if not suspicion(paragraph)]
+    harmless = [paragraph for paragraph in re.split(r"\n\s*\n", text) if not reason_for_suspicion(paragraph)]
     return "\n\n".join(harmless)
 
 

@@ -69,7 +69,7 @@ Targets = dict[Target, list[str]]
 _NamedCommands = Iterator[tuple[str, list[str]]]
 
 
-class Step(NamedTuple):
+class CiStep(NamedTuple):
     """A command that checks a change. `place` is `file:line`, and `expanded` are the commands that run in the end."""
 
     command: str
@@ -84,7 +84,9 @@ class Step(NamedTuple):
         if self.expanded != [self.command]:
             lines += ["That runs:", *self.expanded]
         title = self.name or self.command
-        return Piece(id=self.place, sort="CI step", title=title, text="\n".join(lines), theme=program(self.expanded[0]))
+        return Piece(
+            id=self.place, sort="CI step", title=title, text="\n".join(lines), theme=program_name(self.expanded[0])
+        )
 
 
 class _WrittenCommand(NamedTuple):
@@ -95,9 +97,9 @@ class _WrittenCommand(NamedTuple):
     command: str
 
 
-def ci_steps(tracked: TrackedFiles, targets: Targets, notes: list[str]) -> list[Step]:
+def ci_steps(tracked: TrackedFiles, targets: Targets, notes: list[str]) -> list[CiStep]:
     """The most useful steps of all files of CI. A file that cannot be parsed adds to `notes`."""
-    steps: dict[str, Step] = {}
+    steps: dict[str, CiStep] = {}
     for path in tracked.matching(_WORKFLOWS)[:_MAX_WORKFLOWS] + tracked.matching(_OTHER_CI):
         content = tracked.read(path)
         for step_name, folder, command in _commands_of_file(path, content, notes):
@@ -109,14 +111,14 @@ def ci_steps(tracked: TrackedFiles, targets: Targets, notes: list[str]) -> list[
                 prefix = f"cd {folder} && "
                 folder_targets = {}
             for check in _without_tests(command, folder_targets, set()):
-                step = Step(prefix + check, place, step_name, expand(check, folder_targets))
+                step = CiStep(prefix + check, place, step_name, expand_targets(check, folder_targets))
                 steps.setdefault(step.command, step)
     all_steps = list(steps.values())
     _add_pre_commit(all_steps, tracked, targets)
     return _most_useful(all_steps)
 
 
-def program(command: str) -> str:
+def program_name(command: str) -> str:
     """The name of what a command runs, however it is started."""
     if launcher := _LAUNCHER.match(command):
         command = command[launcher.end() :]
@@ -126,7 +128,7 @@ def program(command: str) -> str:
     return PurePosixPath(words[0]).name.removesuffix(".py").removesuffix(".sh")
 
 
-def expand(command: str, targets: Targets) -> list[str]:
+def expand_targets(command: str, targets: Targets) -> list[str]:
     """The commands that run in the end, once targets are followed, without installs and other chores."""
     pending = [command]
     followed = set()
@@ -160,7 +162,7 @@ def _called_targets(command: str, targets: Targets) -> list[Target]:
 
 
 def _is_chore(command: str) -> bool:
-    name = program(command)
+    name = program_name(command)
     runs_a_program = re.fullmatch(r"\w[\w.:-]*", name) and program_and_targets(name)
     return not runs_a_program or bool(_CHORE.search(command))
 
@@ -175,7 +177,7 @@ def _position(content: str, command: str) -> int:
 
 def _without_tests(command: str, targets: Targets, followed: set[Target]) -> Iterator[str]:
     """The command itself or, of a target that also runs tests, its other parts."""
-    expanded = expand(command, targets)
+    expanded = expand_targets(command, targets)
     if not expanded or _is_chore(command):
         return
     if not any(_runs_tests(part) for part in expanded):
@@ -191,12 +193,12 @@ def _without_tests(command: str, targets: Targets, followed: set[Target]) -> Ite
 def _runs_tests(command: str) -> bool:
     if existing_ci.PYTHON_TESTS.search(command) or existing_ci.OTHER_TESTS.search(command):
         return True
-    return program(command) in ("test", "mocha")
+    return program_name(command) in ("test", "mocha")
 
 
-def _add_pre_commit(steps: list[Step], tracked: TrackedFiles, targets: Targets) -> None:
+def _add_pre_commit(steps: list[CiStep], tracked: TrackedFiles, targets: Targets) -> None:
     """Name pre-commit in the steps that run all of its hooks. If none does, the hooks become a step of their own."""
-    hooks = expand(_PRE_COMMIT, targets)
+    hooks = expand_targets(_PRE_COMMIT, targets)
     if not hooks or Target("pre-commit", "") not in targets:
         return
     running_all_hooks = [step for step in steps if set(hooks) <= set(step.expanded)]
@@ -206,19 +208,19 @@ def _add_pre_commit(steps: list[Step], tracked: TrackedFiles, targets: Targets) 
         config = tracked.read(_PRE_COMMIT_CONFIG)
         place = tracked.cite(_PRE_COMMIT_CONFIG, config, 0)
         uses_pre_commit_ci = bool(re.search(r"(?m)^ci:", config))
-        steps.append(Step(_PRE_COMMIT, place, "", ["pre-commit", *hooks], is_in_ci=uses_pre_commit_ci))
+        steps.append(CiStep(_PRE_COMMIT, place, "", ["pre-commit", *hooks], is_in_ci=uses_pre_commit_ci))
 
 
-def _most_useful(steps: list[Step]) -> list[Step]:
+def _most_useful(steps: list[CiStep]) -> list[CiStep]:
     """Checks of style come first, and a program that is run in many ways counts twice at most."""
 
-    def is_no_style_check(step: Step) -> bool:
+    def is_no_style_check(step: CiStep) -> bool:
         return not _STYLE_CHECK.search(" ".join([step.name, *step.expanded]))
 
     steps_of_program: Counter[str] = Counter()
     chosen = []
     for step in sorted(steps, key=is_no_style_check):
-        name = program(step.expanded[0])
+        name = program_name(step.expanded[0])
         steps_of_program[name] += 1
         if steps_of_program[name] <= _MAX_STEPS_PER_PROGRAM:
             chosen.append(step)

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from darwin_memo.checks.accepted import Span
-from darwin_memo.learn.ci_steps import program
+from darwin_memo.learn.ci_steps import program_name
 from darwin_memo.learn.edits import (
     MAX_FILES_OF_WORK,
-    Edit,
+    CommitEdit,
     Hunk,
     PastChange,
     changed_lines,
@@ -67,7 +67,7 @@ def tool_names(commands: Iterable[str]) -> set[str]:
         if "ruff format" in command:
             names.add("ruff-format")
         else:
-            names.add(program(command).removesuffix("-check"))
+            names.add(program_name(command).removesuffix("-check"))
     return names - _FILLER_WORDS
 
 
@@ -114,7 +114,7 @@ def _is_tool_run_by_person(change: PastChange, ci_tools: set[str]) -> bool:
     return bool(forgotten_tools(change.title, ci_tools))
 
 
-def _edits_after_draft(change: PastChange, ci_tools: set[str]) -> list[Edit]:
+def _edits_after_draft(change: PastChange, ci_tools: set[str]) -> list[CommitEdit]:
     """People's commits after the draft, and fix-ups however soon they came."""
     commit_ids = [commit.id for commit in change.accepted.commits]
     end_of_draft = len(commit_ids)
@@ -144,7 +144,7 @@ def _clean_up_piece(
     corrected = _corrected_change(change, recent, hunks, ci_tools)
     if corrected is None:
         return None
-    edits = [Edit(change.edits[0].commit, change.paths)]
+    edits = [CommitEdit(change.edits[0].commit, change.paths)]
     opening = f'It followed {corrected.accepted.name}, "{corrected.title}", which touched {first_few(corrected.paths)}:'
     shown = _without_tool_output(edits, hunks[change.accepted.span], ci_tools)
     draft_lines = changed_lines(hunks[corrected.accepted.span], "+")
@@ -210,7 +210,7 @@ def _lines_with_paths(hunks: list[Hunk], sign: str) -> list[tuple[str, str]]:
 
 
 def _correction_piece(
-    change: PastChange, later_edits: list[Edit], hunks: HunksBySpan, ci_tools: set[str]
+    change: PastChange, later_edits: list[CommitEdit], hunks: HunksBySpan, ci_tools: set[str]
 ) -> Piece | None:
     """The change as evidence, if some of its later commits corrected its draft."""
     edits = [edit for edit in later_edits if _corrects_draft(edit, change, hunks[edit.span], ci_tools)]
@@ -233,7 +233,7 @@ def _correction_piece(
     )
 
 
-def _corrects_draft(edit: Edit, change: PastChange, hunks: list[Hunk], ci_tools: set[str]) -> bool:
+def _corrects_draft(edit: CommitEdit, change: PastChange, hunks: list[Hunk], ci_tools: set[str]) -> bool:
     """Whether a later commit mends the draft. On a long branch or in a series, most only carry the work on."""
     subject = edit.commit.subject
     if _TIDYING.search(subject) or forgotten_tools(subject, ci_tools):
@@ -247,14 +247,14 @@ def _corrects_draft(edit: Edit, change: PastChange, hunks: list[Hunk], ci_tools:
     return added <= _MAX_LINES_OF_SMALL_EDIT or added <= 2 * removed or bool(_MENDING.match(subject))
 
 
-def _without_tool_output(edits: list[Edit], hunks: list[Hunk], ci_tools: set[str]) -> list[Hunk]:
+def _without_tool_output(edits: list[CommitEdit], hunks: list[Hunk], ci_tools: set[str]) -> list[Hunk]:
     """If the edits only ran tools, keep just the shortest hunk: what a generator or formatter wrote teaches nothing."""
     if all(forgotten_tools(edit.commit.subject, ci_tools) for edit in edits):
         return sorted(hunks, key=lambda hunk: len(hunk.lines))[:1]
     return hunks
 
 
-def _theme(edits: list[Edit], ci_tools: set[str]) -> str:
+def _theme(edits: list[CommitEdit], ci_tools: set[str]) -> str:
     """The tool that was forgotten, or else the folder that most of the correction lies in."""
     tools_of_edits = [forgotten_tools(edit.commit.subject, ci_tools) for edit in edits]
     if all(tools_of_edits):

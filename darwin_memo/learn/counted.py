@@ -15,11 +15,11 @@ from darwin_memo.base.globs import is_glob, is_within
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line
 from darwin_memo.cues.index import file_ending, is_code, is_prose
-from darwin_memo.learn.ci_steps import Step, Target, Targets, expand
+from darwin_memo.learn.ci_steps import CiStep, Target, Targets, expand_targets
 from darwin_memo.learn.corrections import CHECKERS, CODE_CHECKERS, forgotten_tools, tool_names
-from darwin_memo.learn.edits import MAX_FILES_OF_WORK, Edit, PastChange
+from darwin_memo.learn.edits import MAX_FILES_OF_WORK, CommitEdit, PastChange
 from darwin_memo.learn.evidence import parent_folders
-from darwin_memo.learn.gather import Evidence
+from darwin_memo.learn.gather import GatheredHistory
 from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.draft import Draft, make_draft
 
@@ -117,7 +117,7 @@ _OBLIGATION_KINDS = (
 )
 
 
-def counted_drafts(evidence: Evidence) -> list[Draft]:
+def counted_drafts(evidence: GatheredHistory) -> list[Draft]:
     """The lessons that counting finds. Each has its figures in `source`, as a sentence to show beside it.
 
     The figures stay out of the text, so that a later run words the same lesson in the same way.
@@ -127,7 +127,7 @@ def counted_drafts(evidence: Evidence) -> list[Draft]:
     return _command_lessons(evidence, files) + _obligation_lessons(evidence, files)
 
 
-def _command_lessons(evidence: Evidence, files: Sequence[str]) -> list[Draft]:
+def _command_lessons(evidence: GatheredHistory, files: Sequence[str]) -> list[Draft]:
     """A lesson for each command that people keep forgetting. The most forgotten comes first."""
     steps = [step for step in evidence.steps if _can_be_typed(step.command)]
     # For each command, one forgotten run for each change, by the change's id.
@@ -172,7 +172,7 @@ def _forgotten_runs(changes: Sequence[PastChange], ci_tools: set[str]) -> Iterat
                     yield _ForgottenRun(repaired, subject, change.id, tool, paths)
 
 
-def _paths_calling_for(tool: str, repair: Edit, repaired: PastChange) -> list[str]:
+def _paths_calling_for(tool: str, repair: CommitEdit, repaired: PastChange) -> list[str]:
     """The files because of which the tool had to be run.
 
     For a checker, they are the files that it repaired. For a generator, they are those of the change itself.
@@ -190,10 +190,10 @@ def _paths_calling_for(tool: str, repair: Edit, repaired: PastChange) -> list[st
     return content_paths
 
 
-def _best_step_for(tool: str, steps: Sequence[Step]) -> Step | None:
+def _best_step_for(tool: str, steps: Sequence[CiStep]) -> CiStep | None:
     """A step that runs the tool. One that mends comes before one that only checks, then the one that runs least."""
 
-    def drawbacks(step: Step) -> tuple[bool, int]:
+    def drawbacks(step: CiStep) -> tuple[bool, int]:
         return bool(_ONLY_CHECKS.search(step.command)), len(step.expanded)
 
     running_it = [step for step in steps if tool in tool_names(step.expanded)]
@@ -236,7 +236,7 @@ def _globs_by_folder_and_ending(paths: Sequence[str]) -> set[str]:
     return globs
 
 
-def _command_lesson(step: Step, runs: Sequence[_ForgottenRun], globs: list[str], evidence: Evidence) -> Draft:
+def _command_lesson(step: CiStep, runs: Sequence[_ForgottenRun], globs: list[str], evidence: GatheredHistory) -> Draft:
     quoted_places = [f"`{glob.partition('**')[0]}`" for glob in globs]
     places = " or ".join(dict.fromkeys(quoted_places))
     tools = {run.tool for run in runs}
@@ -256,7 +256,7 @@ def _command_lesson(step: Step, runs: Sequence[_ForgottenRun], globs: list[str],
     )
 
 
-def _describe_command(step: Step, tools: set[str], targets: Targets) -> str:
+def _describe_command(step: CiStep, tools: set[str], targets: Targets) -> str:
     """The words that follow "run". A target of make or just that is named after the tool comes first."""
     description = f"`{step.command}`"
     for runner in ("make", "just"):
@@ -270,7 +270,7 @@ def _describe_command(step: Step, tools: set[str], targets: Targets) -> str:
     return description
 
 
-def _run_patterns(step: Step, tools: set[str], targets: Targets) -> list[str]:
+def _run_patterns(step: CiStep, tools: set[str], targets: Targets) -> list[str]:
     """Patterns for the tools themselves, for the project's own targets that run them, and for the step's command."""
     if "pre-commit" in tools:
         tools = {"pre-commit"}
@@ -301,10 +301,10 @@ def _escape(text: str) -> str:
 def _tools_of_target(target: Target, targets: Targets) -> set[str]:
     # Expanding replaces pre-commit by its hooks, though it counts as a tool itself.
     pre_commit_runs = [command for command in targets[target] if "pre-commit run" in command]
-    return tool_names(pre_commit_runs + expand(f"{target.runner} run {target.name}", targets))
+    return tool_names(pre_commit_runs + expand_targets(f"{target.runner} run {target.name}", targets))
 
 
-def _obligation_lessons(evidence: Evidence, files: Sequence[str]) -> list[Draft]:
+def _obligation_lessons(evidence: GatheredHistory, files: Sequence[str]) -> list[Draft]:
     existing = set(files)
     for path in files:
         existing.update(parent_folders(path, _MAX_FOLDER_DEPTH))

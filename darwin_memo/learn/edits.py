@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from darwin_memo.base.text import one_line, tokens
+from darwin_memo.base.text import estimate_tokens, one_line
 from darwin_memo.checks.accepted import AcceptedChange, Span
 from darwin_memo.checks.commits import Commit
 from darwin_memo.cues.index import is_generated
@@ -44,7 +44,7 @@ _TRAILER = re.compile(r"(?im)^(co-authored-by|signed-off-by|[\w-]*session[\w-]*)
 _IMPORT = re.compile(r"(from \S+ )?import |use |#include ")
 
 
-class Edit(NamedTuple):
+class CommitEdit(NamedTuple):
     """What one commit changed."""
 
     commit: Commit
@@ -60,7 +60,7 @@ class PastChange(NamedTuple):
 
     accepted: AcceptedChange
     paths: list[str]
-    edits: list[Edit]
+    edits: list[CommitEdit]
 
     @property
     def id(self) -> str:
@@ -103,7 +103,7 @@ def read_past_changes(store: Store, changes: Sequence[AcceptedChange]) -> list[P
         edits = []
         for commit in _newest_commits(change):
             span = Span(commit.parents[0], commit.id)
-            edits.append(Edit(commit, paths[span]))
+            edits.append(CommitEdit(commit, paths[span]))
         past_changes.append(PastChange(change, paths[change.span], edits))
     return past_changes
 
@@ -187,7 +187,7 @@ def changed_lines(hunks: Sequence[Hunk], sign: str) -> list[str]:
     return lines
 
 
-def touched_paths(edits: Sequence[Edit]) -> list[str]:
+def touched_paths(edits: Sequence[CommitEdit]) -> list[str]:
     """The paths of all the edits, each once."""
     paths = []
     for edit in edits:
@@ -195,7 +195,7 @@ def touched_paths(edits: Sequence[Edit]) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def excerpt(opening: str, edits: Sequence[Edit], hunks: Sequence[Hunk], draft_lines: Sequence[str] = ()) -> str:
+def excerpt(opening: str, edits: Sequence[CommitEdit], hunks: Sequence[Hunk], draft_lines: Sequence[str] = ()) -> str:
     """Show a correction in few tokens: its messages, and as many of the most telling hunks as fit.
 
     `draft_lines` are the lines that the corrected work had added.
@@ -210,7 +210,7 @@ def excerpt(opening: str, edits: Sequence[Edit], hunks: Sequence[Hunk], draft_li
     parts.append(f"That changed {first_few(touched_paths(edits))}.")
     for hunk in _most_telling_first(hunks, set(draft_lines))[:_MAX_HUNKS_TRIED]:
         shown = _format_hunk(hunk)
-        if tokens("\n".join([*parts, shown])) <= MAX_TEXT_TOKENS:
+        if estimate_tokens("\n".join([*parts, shown])) <= MAX_TEXT_TOKENS:
             parts.append(shown)
     return "\n".join(parts)
 

@@ -10,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.git import Git
-from darwin_memo.base.screening import suspicion
+from darwin_memo.base.screening import reason_for_suspicion
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import cut_to_tokens, decode, one_line, printable, tokens
+from darwin_memo.base.text import cut_to_tokens, decode, estimate_tokens, one_line, printable
 
 Sort = Literal["correction", "clean-up", "review comment", "doc", "template", "CI step"]
 CORRECTION_SORTS = ("correction", "clean-up")
@@ -57,7 +57,7 @@ class Piece(Struct, frozen=True, kw_only=True):
 
     def gives_orders(self) -> bool:
         """Whether it reads as an instruction to the agent."""
-        return suspicion(self.title, self.text, *self.paths) is not None
+        return reason_for_suspicion(self.title, self.text, *self.paths) is not None
 
 
 class TrackedFiles:
@@ -150,7 +150,7 @@ def of_sorts(pieces: Sequence[Piece], *sorts: str) -> list[Piece]:
 def _fit_into_budget(pieces: Sequence[Piece], budget: int) -> list[Piece]:
     fitting = []
     for piece in pieces:
-        cost = tokens(piece.text)
+        cost = estimate_tokens(piece.text)
         if cost <= budget:
             fitting.append(piece)
             budget -= cost

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import cut_to_tokens, tokens, utc_day
+from darwin_memo.base.text import cut_to_tokens, estimate_tokens, utc_day
 from darwin_memo.checks.accepted import AcceptedChange, accepted_changes
 from darwin_memo.checks.commits import default_tip
 from darwin_memo.github.api import GitHub, ReviewComment, environment_token
-from darwin_memo.learn.ci_steps import Step, Targets, ci_steps, read_targets
+from darwin_memo.learn.ci_steps import CiStep, Targets, ci_steps, read_targets
 from darwin_memo.learn.corrections import find_corrections, tool_names
 from darwin_memo.learn.edits import KEY_FILE, PastChange, read_past_changes
 from darwin_memo.learn.evidence import (
@@ -51,7 +51,7 @@ _MAX_HUNK_LINES = 6
 _REVIEW_SECONDS = 30 * 86400
 
 
-class Evidence(Struct, frozen=True, kw_only=True):
+class GatheredHistory(Struct, frozen=True, kw_only=True):
     """What was read of the default branch, up to `tip`. `notes` are for the user.
 
     `changes`, oldest first, and `pieces` are what is new since an earlier run. Counting needs the rest too, so `recent`
@@ -66,7 +66,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     guides: list[Piece]
     repository: TrackedFiles
     targets: Targets
-    steps: list[Step]
+    steps: list[CiStep]
     ci_tools: set[str]
 
 
@@ -82,7 +82,9 @@ class _NoteTakingStore(Store):
             self.notes.append(notice)
 
 
-def gather(store: Store, *, since: int | None = None, until: int | None = None, after: str | None = None) -> Evidence:
+def gather(
+    store: Store, *, since: int | None = None, until: int | None = None, after: str | None = None
+) -> GatheredHistory:
     """Read the default branch between two times, in seconds. `after` is the tip of an earlier run.
 
     What that run could read is left out, but for CI's steps, which explain new corrections. Docs and CI are read as
@@ -118,7 +120,7 @@ def gather(store: Store, *, since: int | None = None, until: int | None = None, 
         if piece.id in new_ids:
             pieces.append(piece)
     pieces += review_comments(quiet_store, new_changes, notes)
-    return Evidence(
+    return GatheredHistory(
         tip=tip,
         changes=new_changes,
         pieces=_merge_and_mask(pieces),
@@ -170,7 +172,7 @@ def _passages(tracked: TrackedFiles, path: str, sort: Sort) -> Iterator[Piece]:
     passages: dict[int, str] = {}
     start = 0
     for paragraph in _PARAGRAPH.finditer(content):
-        if passages and tokens(passages[start] + paragraph[0]) <= MAX_TEXT_TOKENS:
+        if passages and estimate_tokens(passages[start] + paragraph[0]) <= MAX_TEXT_TOKENS:
             passages[start] += paragraph[0]
         else:
             start = paragraph.start()

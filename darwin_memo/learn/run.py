@@ -7,17 +7,17 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.screening import suspicion
+from darwin_memo.base.screening import reason_for_suspicion
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import period, tokens
+from darwin_memo.base.text import estimate_tokens, period_bounds
 from darwin_memo.checks.commits import default_tip
 from darwin_memo.learn.agent import CLOSING, Agent, AnswerLine, ask, choose_agent, read_answer, write_prompt
 from darwin_memo.learn.counted import counted_drafts
 from darwin_memo.learn.evidence import CORRECTION_SORTS, Piece, TrackedFiles, draw_batch, of_sorts
-from darwin_memo.learn.gather import Evidence, gather
+from darwin_memo.learn.gather import GatheredHistory, gather
 from darwin_memo.learn.known import KnownLessons, ProjectLookup
 from darwin_memo.learn.verify import (
-    Candidate,
+    CandidateLesson,
     Dropped,
     Removal,
     RuleChange,
@@ -34,7 +34,7 @@ from darwin_memo.lessons.draft import Draft, screen_lesson
 from darwin_memo.lessons.lookalikes import TextVectors
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.llm import without_secret_values
-from darwin_memo.store.commits import rehearsal
+from darwin_memo.store.commits import transaction_in_memory
 from darwin_memo.store.folder import Store
 from darwin_memo.store.personal import personal
 from darwin_memo.store.transaction import Transaction
@@ -92,7 +92,7 @@ class Learned(Struct, frozen=True, kw_only=True):
 class Reading(NamedTuple):
     """What a run has read. The `batch` is the evidence for the agent, and is empty if nothing is new."""
 
-    evidence: Evidence
+    evidence: GatheredHistory
     tracked: TrackedFiles
     batch: list[Piece]
     counted: list[Draft]
@@ -138,8 +138,8 @@ def learn(
 
 def read_history(store: Store, since: str | None = None, until: str | None = None) -> Reading:
     """Read on from where the last run with an agent stopped, or from the day `since`. Writes nothing."""
-    start, end = period(since, until)
-    with rehearsal(store) as tx:
+    start, end = period_bounds(since, until)
+    with transaction_in_memory(store) as tx:
         known = KnownLessons(store, tx)
         replay_settings = tx.config.replay
     last_read = None
@@ -164,7 +164,7 @@ def _without_secrets_or_orders(counted: Sequence[Draft]) -> list[Draft]:
     harmless = []
     for draft in counted:
         figures = ""
-        if not suspicion(draft.source):
+        if not reason_for_suspicion(draft.source):
             figures = without_secret_values(mask(draft.source or ""))
         masked = replace(draft, text=without_secret_values(mask(draft.text)), source=figures)
         if not screen_lesson(masked):
@@ -183,7 +183,7 @@ def _describe_what_is_sent(batch: Sequence[Piece], prompt: str, agent: Agent) ->
         rights = "It runs with your rights, so give it no tool that writes."
     return (
         f"To be sent, with secrets masked: {', '.join(amounts)}, and your lessons, rule files and folder names. "
-        f"That is about {tokens(prompt):,} tokens, which --show-prompt prints.\n"
+        f"That is about {estimate_tokens(prompt):,} tokens, which --show-prompt prints.\n"
         f"The command: {mask(agent.command)}\n{rights}"
     )
 
@@ -206,7 +206,7 @@ def verify_and_hold(
 
     counts_as_read = answer is not None and (not answer or verifier.saw_real_evidence)
     was_due = not dry_run and not error and learning_reminder(store)
-    transaction = rehearsal(store) if dry_run else store.transaction()
+    transaction = transaction_in_memory(store) if dry_run else store.transaction()
     with transaction as tx:
         proposals = _hold_new(tx, candidates, verifier.dropped)
         if proposals or counts_as_read or was_due:
@@ -238,11 +238,11 @@ def verify_and_hold(
     )
 
 
-def _verify(store: Store, reading: Reading, answer: Sequence[AnswerLine]) -> tuple[Verifier, list[Candidate]]:
+def _verify(store: Store, reading: Reading, answer: Sequence[AnswerLine]) -> tuple[Verifier, list[CandidateLesson]]:
     """The verifier with all that it found, and those of its candidates that are worth proposing, best first."""
     evidence = reading.evidence
     embed = TextVectors(personal(store).model, _MAX_EMBEDDING_SECONDS).vector_of
-    with rehearsal(store) as tx:  # Read anew: people may have decided things while the agent was at work.
+    with transaction_in_memory(store) as tx:  # Read anew: people may have decided things while the agent was at work.
         known = KnownLessons(store, tx)
     lookup = ProjectLookup(reading.tracked, evidence.repository, evidence.pieces)
     verifier = Verifier(lookup, known, RulePatch(store), embed)
@@ -255,7 +255,7 @@ def _verify(store: Store, reading: Reading, answer: Sequence[AnswerLine]) -> tup
     return verifier, best_first(candidates)
 
 
-def _hold_new(tx: Transaction, candidates: Sequence[Candidate], dropped: list[Dropped]) -> list[Proposal]:
+def _hold_new(tx: Transaction, candidates: Sequence[CandidateLesson], dropped: list[Dropped]) -> list[Proposal]:
     """Hold each candidate, unless the store has it by now: another run may just have held it."""
     proposals = []
     for candidate in candidates:
@@ -268,7 +268,7 @@ def _hold_new(tx: Transaction, candidates: Sequence[Candidate], dropped: list[Dr
     return proposals
 
 
-def _hold(tx: Transaction, candidate: Candidate) -> Proposal:
+def _hold(tx: Transaction, candidate: CandidateLesson) -> Proposal:
     """Write a held lesson with no energy. Approval gives it energy, and merges a second replaced lesson into it."""
     replaced_ids = [lesson.id for lesson in candidate.replaced]
     if replaced_ids:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.screening import suspicion
+from darwin_memo.base.screening import reason_for_suspicion
 from darwin_memo.base.secrets import MASK, mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.checks.accepted import AcceptedChange
@@ -57,7 +57,7 @@ class Suggestion(Struct, kw_only=True):
     new: str = ""
 
 
-class Candidate(Struct, kw_only=True):
+class CandidateLesson(Struct, kw_only=True):
     """A lesson that may be proposed. `notes` say what was taken off it. `before_backtest` still has its check."""
 
     draft: Draft
@@ -153,7 +153,7 @@ class Verifier:
         self._known = known
         self._embed = embed
         self.patch = patch
-        self.candidates: list[Candidate] = []
+        self.candidates: list[CandidateLesson] = []
         self.removals: list[Removal] = []
         self.rule_changes: list[RuleChange] = []
         self.dropped: list[Dropped] = []
@@ -164,7 +164,7 @@ class Verifier:
         if self._known.why_not_new(lesson, self._embed):
             return  # It is not listed as dropped, since every run counts the same again.
         figures = counted.source or ""
-        self.candidates.append(Candidate(draft=lesson, before_backtest=lesson, is_counted=True, figures=figures))
+        self.candidates.append(CandidateLesson(draft=lesson, before_backtest=lesson, is_counted=True, figures=figures))
 
     def add_answer(self, lines: Sequence[AnswerLine]) -> None:
         for line in lines[:_MAX_SUGGESTIONS]:
@@ -254,7 +254,7 @@ class Verifier:
             raise MemoError(reason.capitalize())
         if reason := self._known.why_not_new(lesson, self._embed, replaced):
             raise MemoError(reason)
-        self.candidates.append(Candidate(draft=lesson, before_backtest=lesson, replaced=replaced, notes=notes))
+        self.candidates.append(CandidateLesson(draft=lesson, before_backtest=lesson, replaced=replaced, notes=notes))
 
     def _existing_paths(self, suggested: Sequence[str], notes: list[str]) -> tuple[str, ...]:
         with_stars = [_PLACEHOLDER.sub("*", glob) for glob in suggested]
@@ -307,9 +307,9 @@ class Verifier:
 
 def _suspicion_of(line: AnswerLine) -> str | None:
     if isinstance(line, str):
-        return suspicion(line)
+        return reason_for_suspicion(line)
     values = [str(value) for value in line.values()]
-    return suspicion(*values)
+    return reason_for_suspicion(*values)
 
 
 def _as_list(strings: Strings) -> list[str]:
@@ -332,8 +332,8 @@ def _suggested_or_inherited(key: str, suggestion: Suggestion, replaced: Sequence
 
 
 def backtest_candidates(
-    store: Store, candidates: Sequence[Candidate], changes: Sequence[AcceptedChange], dropped: list[Dropped]
-) -> list[Candidate]:
+    store: Store, candidates: Sequence[CandidateLesson], changes: Sequence[AcceptedChange], dropped: list[Dropped]
+) -> list[CandidateLesson]:
     """The candidates that history does not overrule, by the tick's own rule. The overruled ones join `dropped`."""
     with_checks = [candidate for candidate in candidates if candidate.draft.forbid or candidate.draft.needs]
     if not with_checks:
@@ -359,16 +359,18 @@ def backtest_candidates(
     return [candidate for candidate in candidates if candidate not in failed]
 
 
-def _only_asks_for_a_test(candidate: Candidate) -> bool:
+def _only_asks_for_a_test(candidate: CandidateLesson) -> bool:
     """Whether counting found that code needs a test, and not where. Without its check, that tells an agent nothing."""
     if not candidate.is_counted:
         return False
     return any(TESTS.fullmatch(glob.removesuffix("**")) for glob in candidate.draft.needs or ())
 
 
-def merge_duplicates(candidates: Sequence[Candidate], embed: Embed, dropped: list[Dropped]) -> list[Candidate]:
+def merge_duplicates(
+    candidates: Sequence[CandidateLesson], embed: Embed, dropped: list[Dropped]
+) -> list[CandidateLesson]:
     """Of two that say the same the first stays, with the evidence of both. The second joins `dropped`."""
-    distinct: list[Candidate] = []
+    distinct: list[CandidateLesson] = []
     for candidate in candidates:
         first = _first_duplicate(candidate, distinct, embed)
         if first is None:
@@ -383,7 +385,9 @@ def merge_duplicates(candidates: Sequence[Candidate], embed: Embed, dropped: lis
     return distinct
 
 
-def _first_duplicate(candidate: Candidate, earlier: Sequence[Candidate], embed: Embed) -> Candidate | None:
+def _first_duplicate(
+    candidate: CandidateLesson, earlier: Sequence[CandidateLesson], embed: Embed
+) -> CandidateLesson | None:
     """The first earlier candidate that replaces the same lesson, or says the same and lacks no check that this has."""
     for other in earlier:
         if any(lesson in other.replaced for lesson in candidate.replaced):
@@ -394,13 +398,13 @@ def _first_duplicate(candidate: Candidate, earlier: Sequence[Candidate], embed: 
     return None
 
 
-def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
+def best_first(candidates: Sequence[CandidateLesson]) -> list[CandidateLesson]:
     """Sort by how many more drafts a check caught than people overruled.
 
     Among equals, checks with figures come first, and lessons with a single piece of evidence last.
     """
 
-    def strength(candidate: Candidate) -> tuple[int, bool, bool]:
+    def strength(candidate: CandidateLesson) -> tuple[int, bool, bool]:
         net_catches = max(0, candidate.caught - candidate.overruled)
         has_check_with_figures = bool(candidate.figures) and has_check(candidate.draft)
         has_several_citations = len(candidate.draft.evidence or ()) > 1

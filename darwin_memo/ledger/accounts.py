@@ -69,7 +69,7 @@ def retire(state: State, record: records.Replacement) -> None:
         _post(state, retired, record, "retired")
 
 
-def settle(state: State, record: Settlement) -> None:
+def apply_settlement(state: State, record: Settlement) -> None:
     totals = state.totals
     for lesson, entry in credit.current_entries(record, state).items():
         before = _charge(state, state.accounts[lesson])
@@ -84,7 +84,7 @@ def settle(state: State, record: Settlement) -> None:
     state.totals = replace(totals, tasks=totals.tasks + 1, broke=totals.broke + broke_tests)
 
 
-def decide(state: State, record: Decision) -> None:
+def apply_decision(state: State, record: Decision) -> None:
     before = _current(state, record.lesson)
     if before is None:
         return

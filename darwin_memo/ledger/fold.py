@@ -42,12 +42,12 @@ def apply(state: State, record: Record) -> None:
             _conclude_tickets(state, record)
         case Settlement():
             _conclude_tickets(state, record)
-            accounts.settle(state, record)
+            accounts.apply_settlement(state, record)
         case records.Tick():
             accounts.apply_tick(state, record)
             _expire_tickets(state, record)
         case records.Decision():
-            accounts.decide(state, record)
+            accounts.apply_decision(state, record)
         case records.Retraction():
             accounts.note_retraction(state, record)
         case records.Replacement():
@@ -107,7 +107,7 @@ def void_ids(history: Iterable[Record]) -> set[str]:
     return passed_over
 
 
-def leaders(record: Ticket | Consultation) -> tuple[str, ...]:
+def leading_lessons(record: Ticket | Consultation) -> tuple[str, ...]:
     """The lessons that led an answer. One that only stood in the brief led none, even if it is listed first."""
     led_later = record.firsts or ()
     if not record.served or record.served[0] in (record.briefed or ()):
@@ -151,7 +151,7 @@ def _add_query(state: State, record: Ticket | Consultation) -> None:
     for position, lesson in enumerate(record.served, start=1):
         rank = max(position, 2)  # Only leaders rank first.
         ranks[lesson] = min(rank, ranks.get(lesson, rank))
-    for lesson in leaders(record):
+    for lesson in leading_lessons(record):
         if lesson in ranks:
             ranks[lesson] = 1
     withheld = ticket.withheld

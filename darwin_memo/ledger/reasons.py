@@ -43,7 +43,7 @@ def describe_check(record: CheckRecord) -> str:
     return " ".join(sentences)
 
 
-def findings(account: Account) -> str:
+def describe_findings(account: Account) -> str:
     """Its check's record, or before a tick has read any, what its tasks' findings came to. Empty without either."""
     if account.checks.applied:
         return describe_check(account.checks)
@@ -82,7 +82,7 @@ def explain_status(
     return f"Out of energy, and {fate}: {_why_empty(account, totals)}."
 
 
-def explain(step: Step, record: Record) -> str:
+def explain_step(step: Step, record: Record) -> str:
     """One step of a lesson's history, given the record that caused it."""
     other = short(step.other or "")
     match step.cause, record:
@@ -157,7 +157,8 @@ def _why_removed(lesson: Lesson, account: Account, totals: Totals, hold: Hold, s
         case "tick":
             return f"Removed on {since}: {_why_empty(account, totals)}."
         case "overruled":
-            return f"Removed on {since}: {OVERRULED_LIMIT} accepted changes running overruled it. {findings(account)}"
+            cause = f"{OVERRULED_LIMIT} accepted changes running overruled it"
+            return f"Removed on {since}: {cause}. {describe_findings(account)}"
         case "checks":
             return f"Removed on {since}: accepted changes kept overruling it. {describe_check(account.checks)}"
         case "file":
@@ -184,7 +185,7 @@ def _why_kept(account: Account, totals: Totals, economy: Economy, hold: Hold) ->
         sentences.append("It is pinned.")
     if account.refuted:
         sentences.append(f"A person refuted it {times(account.refuted)}.")
-    if about_findings := findings(account):
+    if about_findings := describe_findings(account):
         sentences.append(about_findings)
     if account.rediscovered:
         sentences.append(f"It was found again {times(account.rediscovered)}.")
@@ -216,7 +217,7 @@ def _regressions(account: Account, totals: Totals) -> str:
     if others:
         usual = f"usual here: {totals.broke - account.broke} in {others}"
     tasks = count(account.tasks, "task")
-    last = "The latest to do so" if findings(account) else "Last"
+    last = "The latest to do so" if describe_findings(account) else "Last"
     return f"{account.broke} of the {tasks} that used it broke tests ({usual}). {last}: {account.last_break}"
 
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.globs import WILDCARDS_LIMIT, has_too_many_wildcards
-from darwin_memo.base.patterns import compiled
-from darwin_memo.base.screening import suspicion
+from darwin_memo.base.patterns import compile_pattern
+from darwin_memo.base.screening import reason_for_suspicion
 from darwin_memo.base.secrets import TEXT_LIMIT, clean, mask
 from darwin_memo.base.text import one_line
 from darwin_memo.ledger.records import KINDS, ORIGINS, Kind, Origin, cues_of
@@ -102,7 +102,7 @@ def screen_lesson(lesson: _LessonLike) -> str | None:
     fields = [lesson.text, lesson.when, lesson.source, *lesson.paths]
     for patterns in cues_of(lesson).values():
         fields.extend(patterns)
-    return suspicion(*fields)
+    return reason_for_suspicion(*fields)
 
 
 def reason_to_hold(draft: Draft) -> str | None:
@@ -180,7 +180,7 @@ def _evidence(evidence: Iterable[str] | None) -> tuple[str, ...] | None:
     pieces = tuple(dict.fromkeys(_clean_all(evidence, "evidence")))
     if len(pieces) > EVIDENCE_LIMIT:
         raise MemoError(f"A lesson may have {EVIDENCE_LIMIT} pieces of evidence, and this one has {len(pieces):,}.")
-    if reason := suspicion(*pieces):
+    if reason := reason_for_suspicion(*pieces):
         raise MemoError(f"The evidence was refused, since {reason}. Give commits, or places as PATH:LINE.")
     return pieces
 
@@ -208,7 +208,7 @@ def _check_pattern(pattern: str, cue: str) -> None:
     if "\n" in pattern or "\r" in pattern or has_escaped_newline:
         raise MemoError(f"{subject} has a line break, and patterns are matched line by line. Pick one line.")
     try:
-        matches_empty = compiled(pattern).search(b"")
+        matches_empty = compile_pattern(pattern).search(b"")
     except ValueError as error:
         raise MemoError(f"{subject} {_why_invalid(pattern, str(error))}") from None
     if matches_empty:

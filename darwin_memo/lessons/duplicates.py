@@ -22,7 +22,7 @@ from darwin_memo.ledger.flags import are_both_kept
 from darwin_memo.ledger.records import CHECKS, CUES, Citation, Lesson, has_check, has_cues
 from darwin_memo.ledger.state import Account, State
 from darwin_memo.lessons.draft import EVIDENCE_LIMIT, PATHS_LIMIT, PATTERNS_LIMIT
-from darwin_memo.lessons.relation import NEGATIONS, OPPOSITES, Claim, Words, canonical, count_differences, relate
+from darwin_memo.lessons.relation import NEGATIONS, OPPOSITES, Claim, Words, count_differences, meaningful_words, relate
 from darwin_memo.search.terms import terms
 
 # The most lessons that one lesson is compared with.
@@ -67,7 +67,7 @@ _RISK = re.compile(r"\b(?:(?:un)?safe|harm|danger|risk|wipe|destr|delete|drop|ov
 _MIN_SITUATION_OVERLAP = 0.6
 
 # Many lessons share one `when`.
-_canonical_when = lru_cache(maxsize=4096)(canonical)
+_canonical_when = lru_cache(maxsize=4096)(meaningful_words)
 
 
 def _index_opposite_stems() -> dict[str, tuple[str, int]]:
@@ -208,11 +208,11 @@ def cure_of(lesson: Lesson) -> Cure:
     stems: set[str] = set()
     particulars: set[str] = set()
     for text in (when, *remarks):
-        words.update(canonical(text))
+        words.update(meaningful_words(text))
         stems.update(terms(text))
         particulars.update(_particulars(text))
     sides = {_OPPOSITES_AND_STEMS[word] for word in words | stems if word in _OPPOSITES_AND_STEMS}
-    situation = " ".join(_SYNONYMS.get(word, word) for word in canonical(when))
+    situation = " ".join(_SYNONYMS.get(word, word) for word in meaningful_words(when))
     return Cure(
         steps=steps,
         remarks=remarks,
@@ -424,7 +424,7 @@ def _steps_and_remarks(lesson: Lesson) -> tuple[Words, list[str]]:
 def _step_words(clause: str, quotations: list[str]) -> Iterator[str]:
     for pattern, wording in _REWORDINGS:
         clause = re.sub(pattern, wording, clause, flags=re.IGNORECASE)
-    for word in canonical(clause):
+    for word in meaningful_words(clause):
         if _MARK.search(word):
             yield _MARK.sub(lambda match: quotations[int(match[1])], word)
             continue
@@ -462,6 +462,6 @@ def _covers(cure: Cure, other: Cure) -> bool:
 
 def _is_correction(remarks: list[str], other_remarks: list[str]) -> bool:
     """Whether they are the same but for a word or two. That is how a lesson is corrected, not how it is found anew."""
-    words = canonical(" ".join(remarks))
-    other_words = canonical(" ".join(other_remarks))
+    words = meaningful_words(" ".join(remarks))
+    other_words = meaningful_words(" ".join(other_remarks))
     return len(words) == len(other_words) and count_differences(words, other_words) in (1, 2)

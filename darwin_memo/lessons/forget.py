@@ -34,7 +34,7 @@ from darwin_memo.ledger.records import (
 from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import plain
 from darwin_memo.lessons.decide import new_decision
-from darwin_memo.lessons.prompt import USUAL_FILES, marked_files, withdraw
+from darwin_memo.lessons.prompt import USUAL_FILES, marked_files, remove_from_block
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store import codec
 from darwin_memo.store.codec import RECORD_PATH, id_of, is_erased, lesson_path
@@ -472,7 +472,7 @@ def _left_in_decisions(tx: Transaction, lesson_ids: set[str]) -> Iterator[Leftov
 def _withdraw_from_blocks(store: Store, lessons: Sequence[LessonView]) -> Iterator[Leftover]:
     for name in dict.fromkeys([*marked_files(store), *USUAL_FILES]):
         try:
-            if withdraw(store, store.project / name, lessons):
+            if remove_from_block(store, store.project / name, lessons):
                 yield Leftover("file", name, True, "Taken out of the rendered block.")
         except MemoError as error:
             store.tell(str(error))

@@ -113,7 +113,7 @@ def list_lessons(store: Store, *, everything: bool = False) -> list[LessonView]:
         return views
 
 
-def review(store: Store) -> list[LessonView]:
+def waiting_for_review(store: Store) -> list[LessonView]:
     """What waits for a person: held lessons, flagged ones, and this machine's drafts."""
     with store.transaction() as tx:
         viewer = Viewer(tx)
@@ -277,7 +277,7 @@ def _history(tx: Transaction, steps: list[Step]) -> list[HistoryStep]:
                 change=round(step.change, 9),
                 energy=round(step.energy, 9),
                 status=step.status,
-                reason=reasons.explain(step, record),
+                reason=reasons.explain_step(step, record),
             )
         )
     return history

@@ -141,7 +141,7 @@ def marked_files(store: Store, commit: str | None = None) -> list[str]:
     return [name.removeprefix(prefix) for name in os.fsdecode(result.stdout).split("\0") if name]
 
 
-def withdraw(store: Store, path: Path, lessons: Sequence[LessonView]) -> bool:
+def remove_from_block(store: Store, path: Path, lessons: Sequence[LessonView]) -> bool:
     """Takes lessons out of a file's block, and returns whether any was in it."""
     patterns = []
     for lesson in lessons:

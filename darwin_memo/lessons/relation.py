@@ -83,7 +83,7 @@ class Claim:
     __slots__ = ("denials", "sides", "topic", "values", "words")
 
     def __init__(self, text: str) -> None:
-        self.words = canonical(text)
+        self.words = meaningful_words(text)
         self.values: list[str] = []
         self.sides: list[int] = []
         self.denials: list[int] = []
@@ -116,7 +116,7 @@ def relate(older: Claim, newer: Claim) -> Relation:
     return "coexist"
 
 
-def canonical(text: str) -> Words:
+def meaningful_words(text: str) -> Words:
     """The words that carry a text's meaning. Two lessons with the same result say the same."""
     text = unicodedata.normalize("NFC", text).replace("’", "'").replace("。", ". ").replace("、", ", ").strip()
     # Lines and their indentation can carry meaning, as in a list or a snippet.

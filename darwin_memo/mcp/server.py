@@ -395,7 +395,7 @@ def _look_up_history(store: Store, words: str | None, date: str | None, identifi
     elif words:
         excerpts = [(hit, hit.excerpt) for hit in browse.search(store, words, since=date, until=date)]
     else:
-        day = browse.day(store, date or "today")
+        day = browse.show_day(store, date or "today")
         excerpts = [(note, note.text) for note in day.notes[:_MAX_HISTORY_ENTRIES]]
         digest = day.digest
         sittings = day.sittings[:_MAX_HISTORY_ENTRIES]

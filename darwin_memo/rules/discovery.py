@@ -13,7 +13,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
 from darwin_memo.lessons.lineage import RULE_FILE
 from darwin_memo.rules.formats import read_rule_text
-from darwin_memo.rules.rule_files import MARKDOWN, TEXT_ENDINGS, scope, without_rendered_block
+from darwin_memo.rules.rule_files import MARKDOWN, TEXT_ENDINGS, globs_of_rule_file, without_rendered_block
 
 _CODE_OR_COMMENT = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,}).*?^[ \t]*\1|<!--.*?-->")
 _MENTION = re.compile(
@@ -42,7 +42,7 @@ class RuleFile(NamedTuple):
     loaded_as: tuple[str, ...]
 
     def globs(self) -> tuple[str, ...]:
-        return tuple(scope(self.text, self.name, self.paths))
+        return tuple(globs_of_rule_file(self.text, self.name, self.paths))
 
 
 class Unread(Struct, frozen=True):
@@ -121,7 +121,7 @@ def discover(project: Path, names: Iterable[str]) -> Discovered:
         paths = None
         if parent is None:
             if real_name != name:  # The link's own place says what the file speaks for.
-                paths = tuple(scope(text, name))
+                paths = tuple(globs_of_rule_file(text, name))
         elif not RULE_FILE.fullmatch(real_name):
             paths = parent.globs()
         elif earlier:  # A rule file says itself what it speaks for, whichever file leads to it.

@@ -61,7 +61,7 @@ _StepKind = Literal["added", "held", "changed", "moved", "left", "returned"]
 _Pair = tuple[Lineage, Rule]
 
 
-class Step(Struct, frozen=True):
+class RuleStep(Struct, frozen=True):
     """What happened to one lesson. It has `changed` in its words, or `moved` in its heading, paths or file."""
 
     what: _StepKind
@@ -74,7 +74,7 @@ class Step(Struct, frozen=True):
 class Followed(Struct, frozen=True):
     """`drafts` are the new rules. The `files` that were asked for hold so many `unchanged` rules."""
 
-    steps: list[Step] = []
+    steps: list[RuleStep] = []
     drafts: list[Draft] = []
     files: list[str] = []
     unread: list[Unread] = []
@@ -133,7 +133,7 @@ def follow(
     return Followed(follower.steps, follower.drafts, files, unread, unchanged=max(0, total - changed))
 
 
-def describe_steps(steps: Sequence[Step]) -> Iterator[str]:
+def describe_steps(steps: Sequence[RuleStep]) -> Iterator[str]:
     """Describes the steps, the most important first. A lead-in that several lessons share is left out."""
     shared_lines = shared_lead_ins(step.text for step in steps)
     kinds = list(_STEP_SENTENCES)
@@ -182,7 +182,7 @@ class _Follower:
             self._forgotten_hashes.update(record.rules or ())
         # A forgotten rule's words must not be kept in the cache.
         self._cache = None if self._forgotten_hashes else tx.db
-        self.steps: list[Step] = []
+        self.steps: list[RuleStep] = []
         self.drafts: list[Draft] = []
 
     def current_rules(self, new_roots: Collection[str], external: bool) -> list[Rule]:
@@ -271,7 +271,7 @@ class _Follower:
         if version.held:
             kind = "held"
             self._decide("remove", lesson, f"it has changed in {rule.file}, and the new version is held.")
-        self.steps.append(Step(kind, version.id, rule.file, version.text, bool(version.check_waits)))
+        self.steps.append(RuleStep(kind, version.id, rule.file, version.text, bool(version.check_waits)))
 
     def _has_left(self, lesson: Lineage) -> bool:
         """Whether a lesson that was paired with no rule has really left its file."""
@@ -307,7 +307,7 @@ class _Follower:
             lesson = new_lesson(self._tx, draft, held=held, batch=self._batch)
             lesson = self._with_provisional_id(replace(lesson, rule=rule.mirror))
             new_lessons.append(lesson)
-            self.steps.append(Step("held" if held else "added", lesson.id, rule.file, draft.text))
+            self.steps.append(RuleStep("held" if held else "added", lesson.id, rule.file, draft.text))
             self.drafts.append(draft)
         self._tx.append(*new_lessons)
 
@@ -345,7 +345,7 @@ class _Follower:
         self._tx.append(Decision(**self._tx.stamp(), action=action, lesson=lesson.head.id, note=note, by="file"))
 
     def _report(self, kind: _StepKind, lesson: Lesson, file: str) -> None:
-        self.steps.append(Step(kind, lesson.id, file, lesson.text))
+        self.steps.append(RuleStep(kind, lesson.id, file, lesson.text))
 
 
 def _roots_of(lessons: list[Lineage]) -> set[str]:

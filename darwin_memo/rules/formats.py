@@ -102,7 +102,7 @@ def read_file(path: Path, name: str) -> tuple[list[ImportedDraft], list[UnknownK
             del data  # It may be large.
             arrivals = _from_json(source, name, key_counts)
         elif len(data) > _MAX_RULE_FILE_BYTES:
-            raise MemoError(f"it is larger than a rule file's limit of {text.size(_MAX_RULE_FILE_BYTES)}")
+            raise MemoError(f"it is larger than a rule file's limit of {text.size_in_words(_MAX_RULE_FILE_BYTES)}")
         else:
             arrivals = [ImportedDraft(rule) for rule in read_rules(_decode_rule_text(data), name)]
     unknown_keys = []

@@ -18,7 +18,7 @@ from darwin_memo.lessons.draft import Draft, ImportedDraft, reason_to_hold, reas
 from darwin_memo.lessons.lineage import RULE_FILE, lineages, lost_its_pin, was_served
 from darwin_memo.rules.claude_memory import OfferedNotes, is_memory, memory_files, memory_folders, read_memory
 from darwin_memo.rules.discovery import IGNORED, Unread, is_ignored, rule_files_in, unignored_files
-from darwin_memo.rules.follow import Followed, SeenDrafts, Step, follow
+from darwin_memo.rules.follow import Followed, RuleStep, SeenDrafts, follow
 from darwin_memo.rules.formats import UnknownKey, holds_rules, read_file
 from darwin_memo.rules.rule_files import MARKDOWN
 from darwin_memo.rules.sources import Sources
@@ -41,7 +41,7 @@ class Imported(Struct, frozen=True, kw_only=True):
     dry_run: bool
     preview: list[Draft]
     unread: list[Unread] = []
-    followed: list[Step] = []
+    followed: list[RuleStep] = []
     unknown_keys: list[UnknownKey] = []
     from_memory: int = 0
     personal: list[str] = []

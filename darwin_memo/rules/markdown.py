@@ -80,7 +80,9 @@ class _Section:
 
 
 def cut_into_rules(source: str) -> Iterator[MarkdownRule]:
-    blocks = [block for block in _parse(source) if not (block.kind == "prose" and prose.is_void(block.text))]
+    blocks = [
+        block for block in _parse(source) if not (block.kind == "prose" and prose.is_struck_or_only_imports(block.text))
+    ]
     if len(blocks) > 1 and blocks[-1].kind == "prose" and prose.is_footer(blocks[-1].text):
         blocks.pop()
     first = next((block for block in blocks if block.kind != "heading"), None)
@@ -270,7 +272,7 @@ def _has_preface(section: _Section) -> bool:
         leads_on = section.body[1].kind == "prose"
     else:
         leads_on = section.has_subsections and section.level != 1
-    return leads_on and first.kind == "prose" and len(first.text) <= _MAX_LEAD_IN and prose.governs(first.text)
+    return leads_on and first.kind == "prose" and len(first.text) <= _MAX_LEAD_IN and prose.sets_scope(first.text)
 
 
 def _passages(body: list[_Block]) -> list[list[_Block]]:
@@ -402,7 +404,7 @@ def _needed_headings(trail: list[_Section], passage: list[_Block]) -> list[str]:
         or prose.refers_back(first.text)
         or _names_things(first)
         or (len(passage) > 1 and prose.is_fragment(first.text) and prose.is_fragment(passage[1].text))
-        or (first.items and prose.classifies(titles[-1]))
+        or (first.items and prose.starts_each_item(titles[-1]))
     )
     return [_as_label(titles[-1])] if lacks_subject else []
 
@@ -431,7 +433,7 @@ def _split_passage(passage: list[_Block]) -> Iterator[_Block]:
     parts[-1] = parts[-1]._replace(text=_joined([parts[-1], *after]))
     for part in parts:
         text = _without_bullet(part.text)
-        if not prose.says_nothing(part.text) and not prose.is_void(text):
+        if not prose.says_nothing(part.text) and not prose.is_struck_or_only_imports(text):
             if lead_in:
                 text = f"{lead_in}\n{part.text}"
             yield part._replace(text=text)

@@ -85,13 +85,13 @@ def is_fragment(text: str) -> bool:
     return bool(re.fullmatch(r"[^\W\d][\w+#-]*(?: [\w+#-]+){0,2}\.", text)) and len(text) < 30 and not has_order(text)
 
 
-def is_void(text: str) -> bool:
+def is_struck_or_only_imports(text: str) -> bool:
     """Whether it is struck through, or has only `@path` lines, whose files are read for themselves."""
     only_includes = all(re.search(r"(?<!\S)@[\w./~-]", line) and says_nothing(line) for line in text.split("\n"))
     return only_includes or bool(re.fullmatch(r"(?s)~~(?:(?!~~).)+~~\.?", text))
 
 
-def classifies(title: str) -> bool:
+def starts_each_item(title: str) -> bool:
     """Whether a heading is the start of each item's sentence, as "Things that get a change refused" is."""
     return bool(_CLASSIFIES.match(title))
 
@@ -129,7 +129,7 @@ def announces(text: str) -> bool:
     return ends_open(text) or is_label(text) or bool(_ANNOUNCES.search(re.split(r"[.!?]\s+", text)[-1]))
 
 
-def governs(text: str) -> bool:
+def sets_scope(text: str) -> bool:
     """Whether it says where the rules below it apply."""
     return bool(_GOVERNS.search(text))
 

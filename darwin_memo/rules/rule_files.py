@@ -47,7 +47,7 @@ def numbered_rules(source: str, name: str, inherited: Sequence[str] | None = Non
     from darwin_memo.rules.markdown import cut_into_rules
 
     front_matter, body = split_front_matter(without_rendered_block(source))
-    paths = scope(source, name, inherited)
+    paths = globs_of_rule_file(source, name, inherited)
     is_binding = inherited is not None or RULE_FILE.fullmatch(name) or name.lower().endswith(".mdc")
     kind = "decision" if is_binding else "fact"
     drafts = []
@@ -74,7 +74,7 @@ def without_rendered_block(source: str) -> str:
     return BLOCK.sub(lambda block: "\n" * block[0].count("\n"), spaced)
 
 
-def scope(source: str, name: str, inherited: Sequence[str] | None = None) -> list[str]:
+def globs_of_rule_file(source: str, name: str, inherited: Sequence[str] | None = None) -> list[str]:
     """The globs of the files that a rule file speaks for. An empty list means the whole project."""
     front_matter, _ = split_front_matter(without_rendered_block(source))
     # To Cursor and Windsurf, `*.py` means any folder.

@@ -39,7 +39,7 @@ def planned_block(store: Store, tx: Transaction, path: Path, top: Path, max_byte
 
     def put_block_in(file_text: str) -> str:
         nonlocal block
-        block = _block_within(store, tx, _reader_of(store, path, file_text), max_bytes)
+        block = _block_within(tx, _reader_of(store, path, file_text), max_bytes)
         return with_block(file_text, block.text, path.resolve().name)
 
     content = edited_contents(path, top, put_block_in)
@@ -81,7 +81,7 @@ def _reader_of(store: Store, path: Path, file_text: str) -> Listener:
     return Listener(loaded=is_in_file)
 
 
-def _block_within(store: Store, tx: Transaction, reader: Listener, max_bytes: int | None) -> Block:
+def _block_within(tx: Transaction, reader: Listener, max_bytes: int | None) -> Block:
     """The brief as a block, with its budget lowered until the whole block is within `max_bytes`."""
     in_holdout = bool(tx.config.holdout.share)
     max_tokens = None

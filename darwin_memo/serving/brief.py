@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from darwin_memo.base.text import tokens
+from darwin_memo.base.text import estimate_tokens
 from darwin_memo.ledger.records import Lesson, cues_of
 from darwin_memo.ledger.room import Room, place_in_line
 from darwin_memo.ledger.wording import count
@@ -69,7 +69,7 @@ def brief_text(lessons: Sequence[LessonView], left_out_count: int, *, withheld: 
 def brief_tokens(lessons: Sequence[LessonView]) -> int:
     if not lessons:
         return 0
-    return _frame_tokens() + sum(tokens(lesson_entry(lesson)) for lesson in lessons)
+    return _frame_tokens() + sum(estimate_tokens(lesson_entry(lesson)) for lesson in lessons)
 
 
 def room_in_brief(tx: Transaction) -> Room:
@@ -82,7 +82,7 @@ def room_in_brief(tx: Transaction) -> Room:
 
     @cache
     def size(lesson_id: str) -> int:
-        return tokens(lesson_entry(viewer.lesson(lesson_id)))
+        return estimate_tokens(lesson_entry(viewer.lesson(lesson_id)))
 
     @cache
     def is_a_rule(lesson_id: str) -> bool:
@@ -116,7 +116,7 @@ def _describe_serving(lesson: "Why", verdict: Verdict) -> str:
 
 def _frame_tokens() -> int:
     """The most that the text around the lessons takes."""
-    return tokens(fenced([], closing=f"{_incomplete_note(10_000)} {_TICKET_NOTE}"))
+    return estimate_tokens(fenced([], closing=f"{_incomplete_note(10_000)} {_TICKET_NOTE}"))
 
 
 def _incomplete_note(left_out_count: int) -> str:

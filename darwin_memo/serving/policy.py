@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from darwin_memo.base.text import cut_to_tokens, tokens
+from darwin_memo.base.text import cut_to_tokens, estimate_tokens
 from darwin_memo.cues.index import Candidate
 from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.records import Lesson, short
@@ -67,7 +67,9 @@ class Verdict(NamedTuple):
     view: LessonView | None = None
 
 
-def decide(tx: Transaction, candidates: Iterable[Candidate], budget: Budget, listener: Listener) -> list[Verdict]:
+def decide_on_candidates(
+    tx: Transaction, candidates: Iterable[Candidate], budget: Budget, listener: Listener
+) -> list[Verdict]:
     """Gives a verdict on each candidate, in their order, which is best first. A rule's corrections follow it."""
     selection = _Selection(tx, budget, listener)
     for candidate in candidates:
@@ -76,7 +78,7 @@ def decide(tx: Transaction, candidates: Iterable[Candidate], budget: Budget, lis
 
 
 def decide_on_brief(tx: Transaction, lessons: Iterable[Lesson], budget: Budget, listener: Listener) -> list[Verdict]:
-    """Like `decide`, for the lessons of a brief. They have been read already, so none is read again."""
+    """Like `decide_on_candidates`, for the lessons of a brief. They have been read already, so none is read again."""
     selection = _Selection(tx, budget, listener)
     for lesson in lessons:
         selection.consider(Candidate(lesson.id, "brief"), lesson)
@@ -143,12 +145,14 @@ class _Selection:
         if self._served_count == self._budget.lessons:
             return False
         may_cut = self._budget.may_cut and self._served_count == 0
-        if not may_cut and tokens(lesson.text) > self._tokens_left:  # This saves looking for its corrections.
+        if not may_cut and estimate_tokens(lesson.text) > self._tokens_left:  # This saves looking for its corrections.
             return False
         verdicts = [self._served_verdict(candidate)]
         for correction in self._missing_corrections(lesson):
             verdicts.append(self._served_verdict(correction))
-        cost = sum(tokens(lesson_entry(verdict.view, verdict.candidate.why)) for verdict in verdicts if verdict.view)
+        cost = sum(
+            estimate_tokens(lesson_entry(verdict.view, verdict.candidate.why)) for verdict in verdicts if verdict.view
+        )
         if cost > self._tokens_left:
             if not may_cut:
                 return False
@@ -182,7 +186,7 @@ class _Selection:
 def _cut_short(verdict: Verdict, excess_tokens: int) -> Verdict:
     view = verdict.view
     assert view
-    max_tokens = max(tokens(view.text) - excess_tokens, _MIN_TOKENS_AFTER_CUT)
+    max_tokens = max(estimate_tokens(view.text) - excess_tokens, _MIN_TOKENS_AFTER_CUT)
     return verdict._replace(view=replace(view, text=cut_to_tokens(view.text, max_tokens)))
 
 

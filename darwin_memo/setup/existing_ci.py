@@ -71,7 +71,7 @@ _USUAL_PORTS = {"postg": 5432, "mysql": 3306, "mariadb": 3306, "redis": 6379, "m
 _Context = Mapping[str, str]
 
 
-class Carried(Struct, kw_only=True):
+class TakenOver(Struct, kw_only=True):
     """What is taken over. `env` and `services` belong to our workflow. `needs.env` holds wherever the tests run."""
 
     job: str | None = None
@@ -102,15 +102,15 @@ class _Job(NamedTuple):
     context: _Context
 
 
-def carry(manifest: Manifest, *, python: bool) -> Carried:
+def take_over_from_ci(manifest: Manifest, *, python: bool) -> TakenOver:
     """Take over from the job that runs Python's tests or, without `python`, from one with another runner."""
     tests = PYTHON_TESTS if python else OTHER_TESTS
     unread_files: list[str] = []
     job = _find_job(manifest, tests, unread_files)
     if job is None:
-        return Carried(needs=Needs(unread=unread_files))
+        return TakenOver(needs=Needs(unread=unread_files))
     commands = _CommandReader(manifest, tests, job.name)
-    carried = Carried(job=job.name, needs=commands.needs, packages=commands.packages)
+    carried = TakenOver(job=job.name, needs=commands.needs, packages=commands.packages)
     left_out = []
     for step in job.steps:
         commands.read(step)
@@ -445,7 +445,7 @@ def _before_redirection(words: list[str]) -> list[str]:
     return words
 
 
-def _carry_services(job: _Job, carried: Carried, left_out: list[str]) -> None:
+def _carry_services(job: _Job, carried: TakenOver, left_out: list[str]) -> None:
     for name, written in job.services.items():
         declared = table(written) or {"image": written}
         image = fill_expressions(declared.get("image"), job.context)
@@ -467,7 +467,9 @@ def _carry_services(job: _Job, carried: Carried, left_out: list[str]) -> None:
                 left_out.append(f"the volumes of the service {name}")
 
 
-def _carry_variables(env: dict[str, str], job: _Job, manifest: Manifest, carried: Carried, left_out: list[str]) -> None:
+def _carry_variables(
+    env: dict[str, str], job: _Job, manifest: Manifest, carried: TakenOver, left_out: list[str]
+) -> None:
     literal = Needs()
     for name, value in env.items():
         if job.has_container:

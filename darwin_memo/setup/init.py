@@ -10,11 +10,18 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.git import Git
-from darwin_memo.evaluation.discovery import PROJECT_FILES, Files, find_root, find_tests
+from darwin_memo.evaluation.discovery import PROJECT_FILES, ProjectFiles, find_root, find_tests
 from darwin_memo.github.publish import ENTERPRISE_SERVER_ADVICE
 from darwin_memo.setup.ignore_files import git_exceptions, is_ignored, prettier_ignores
 from darwin_memo.setup.plan import PYTEST, Plan, Runner, guess_runner, plan_tests, project_files
-from darwin_memo.setup.templates import WORKFLOW_TEMPLATES, Fragment, install_source, own_server, render, runner_for
+from darwin_memo.setup.templates import (
+    WORKFLOW_TEMPLATES,
+    Fragment,
+    fill_template,
+    install_source,
+    own_server,
+    runner_for,
+)
 from darwin_memo.store import worktrees
 from darwin_memo.store.config import WORKFLOW_HEADER, Config, parse_config
 from darwin_memo.store.database import require_fts5
@@ -134,7 +141,7 @@ def _store_files(folder: Path, profile: str, choices: Choices) -> tuple[dict[Pat
     content, plan = _new_config(folder, profile, choices)
     files = {root / "config.yaml": content}
     for name in ("gitignore", "gitattributes"):
-        files[root / f".{name}"] = render(name, {})
+        files[root / f".{name}"] = fill_template(name, {})
     return files, parse_config(content.decode(), "The options given"), plan
 
 
@@ -142,7 +149,7 @@ def _new_config(folder: Path, profile: str, choices: Choices) -> tuple[bytes, Pl
     runner = _choose_runner(folder, profile, choices)
     root = runner.root if runner.paths or choices.test_command else find_root(project_files(folder))
     git = Git(folder / root)
-    files = Files.on_disk(git.folder, project_files(git.folder))
+    files = ProjectFiles.on_disk(git.folder, project_files(git.folder))
     try:
         plan = plan_tests(folder, root, runner.command or None)
     except MemoError:
@@ -160,7 +167,7 @@ def _new_config(folder: Path, profile: str, choices: Choices) -> tuple[bytes, Pl
         "env": plan.install.env if plan and plan.is_python else {},
         "credit_reproductions": choices.credit_reproductions,
     }
-    return render("config.yaml", values), plan
+    return fill_template("config.yaml", values), plan
 
 
 def _choose_runner(folder: Path, profile: str, choices: Choices) -> Runner:
@@ -170,7 +177,7 @@ def _choose_runner(folder: Path, profile: str, choices: Choices) -> Runner:
     guess = None
     if profile == "github-junit":
         guess = guess_runner(folder, files)
-    elif not (choices.test_command or _has_python(Files.on_disk(folder, files))):
+    elif not (choices.test_command or _has_python(ProjectFiles.on_disk(folder, files))):
         with suppress(MemoError):
             guess = guess_runner(folder, files)
     # What a person gives is meant from this folder.
@@ -179,7 +186,7 @@ def _choose_runner(folder: Path, profile: str, choices: Choices) -> Runner:
     return guess._replace(command=choices.test_command or guess.command)
 
 
-def _has_python(files: Files) -> bool:
+def _has_python(files: ProjectFiles) -> bool:
     return any(name in files.paths for name in PROJECT_FILES) or bool(find_tests(files))
 
 
@@ -208,7 +215,7 @@ def _github_files(
     root = folder / NAME
     project = Path(os.path.normpath(folder / config.evaluation.root))
     assumed += plan.assumptions()
-    files = {root / name: render(f"github/{name}", {}) for name in ("README.md", "mcp.example.json")}
+    files = {root / name: fill_template(f"github/{name}", {}) for name in ("README.md", "mcp.example.json")}
     spec, wheel = install_source(root, top, install_from)
     files |= wheel
     assumed.append(f"The workflows install darwin-memo from {spec}")
@@ -219,14 +226,14 @@ def _github_files(
         "project": str(project.relative_to(top)),
         "python": plan.install.python,
         "runner": runner_for(plan.install.python),
-        "node": Fragment(render("github/node.yml", {"node": plan.node}).decode() if plan.node else ""),
+        "node": Fragment(fill_template("github/node.yml", {"node": plan.node}).decode() if plan.node else ""),
         "install": plan.script,
         "services": plan.carried.services,
         "env": plan.carried.env,
         "submodules": "recursive" if (top / ".gitmodules").exists() else False,
     }
     for path, template in WORKFLOW_TEMPLATES.items():
-        files[top / path] = f"{WORKFLOW_HEADER}\n".encode() + render(f"github/{template}", values)
+        files[top / path] = f"{WORKFLOW_HEADER}\n".encode() + fill_template(f"github/{template}", values)
     return files
 
 

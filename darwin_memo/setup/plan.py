@@ -18,7 +18,7 @@ from darwin_memo.base.globs import is_within, matcher
 from darwin_memo.evaluation.discovery import is_auxiliary, is_in_unsearched_folder, tests_folder
 from darwin_memo.evaluation.installers import Install, detect_install
 from darwin_memo.evaluation.installers.manifest import Manifest, first_match, table
-from darwin_memo.setup.existing_ci import Carried, carry
+from darwin_memo.setup.existing_ci import TakenOver, take_over_from_ci
 from darwin_memo.setup.templates import Script
 
 _TOOL_BY_LOCK_FILE = {
@@ -78,7 +78,7 @@ class Plan(NamedTuple):
     """How to install a project. `is_python` is false where another runner has the tests. `node` is None if unneeded."""
 
     install: Install
-    carried: Carried
+    carried: TakenOver
     is_python: bool
     node: str | None
 
@@ -155,7 +155,7 @@ def plan_tests(folder: Path, root: str, command: str | None) -> Plan:
     manifest = Manifest(project, Git(folder).top, project_files(project))
     has_python_tests = any(name.endswith(".py") and "test" in name for name in manifest.files)
     is_python = not command or (has_python_tests and not _NODE_COMMAND.match(command))
-    carried = carry(manifest, python=is_python)
+    carried = take_over_from_ci(manifest, python=is_python)
     install = detect_install(project, manifest.top, manifest.files, carried.needs)
     node = None
     if command and "package.json" in manifest.files:

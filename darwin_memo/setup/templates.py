@@ -39,7 +39,7 @@ class Fragment(str):
     """YAML that goes in as it is, such as another template's result."""
 
 
-def render(template: str, values: Mapping[str, object]) -> bytes:
+def fill_template(template: str, values: Mapping[str, object]) -> bytes:
     """Fill each `{{name}}`. Values go in as JSON, which YAML reads as the data that it is.
 
     A slot on a line of its own becomes the mapping `name`, or a fragment, and leaves no line if that is empty.

@@ -25,7 +25,7 @@ from darwin_memo.ledger.records import Anchor
 from darwin_memo.lessons.forget import erased_lesson_content
 from darwin_memo.setup.ignore_files import prettier_ignores
 from darwin_memo.setup.plan import plan_tests
-from darwin_memo.setup.templates import WORKFLOW_TEMPLATES, Script, install_source, render, runner_for
+from darwin_memo.setup.templates import WORKFLOW_TEMPLATES, Script, fill_template, install_source, runner_for
 from darwin_memo.store import codec
 from darwin_memo.store.config import WORKFLOW_HEADER, WORKFLOW_HEADER_PATTERN, load_yaml
 from darwin_memo.store.folder import Store
@@ -113,8 +113,8 @@ def _renewed_workflow(store: Store, name: str, spec: str, notes: list[str], save
     merged = saved
     if release != __version__:
         values = _template_values(load_yaml(saved, name))
-        old = render(f"released/{release}/{WORKFLOW_TEMPLATES[name]}", values)
-        new = render(f"github/{WORKFLOW_TEMPLATES[name]}", values)
+        old = fill_template(f"released/{release}/{WORKFLOW_TEMPLATES[name]}", values)
+        new = fill_template(f"github/{WORKFLOW_TEMPLATES[name]}", values)
         merged, conflicts = _merge(store, saved, old, new)
         if name == WORKFLOW_PATH:
             notes += _install_step_notes(store, values["install"])

@@ -54,7 +54,7 @@ def encode(record: Record) -> bytes:
             fields[name] = value
     body = msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
     if len(body) > RECORD_LIMIT:
-        raise MemoError(f"The {fields['type']} would exceed a record's limit of {text.size(RECORD_LIMIT)}.")
+        raise MemoError(f"The {fields['type']} would exceed a record's limit of {text.size_in_words(RECORD_LIMIT)}.")
     return body
 
 
@@ -87,7 +87,7 @@ def is_erased(data: bytes | None) -> bool:
 def parse(path: str, data: bytes) -> tuple[Record, bytes]:
     """The record in a file, and its JSON as UTF-8. Raises ValueError with what is wrong with it."""
     if len(data) > RECORD_LIMIT:
-        raise ValueError(f"it is larger than the limit of {text.size(RECORD_LIMIT)}")
+        raise ValueError(f"it is larger than the limit of {text.size_in_words(RECORD_LIMIT)}")
     body = text.decode(data).encode()
     if is_erased(body):
         raise ValueError("it is empty")

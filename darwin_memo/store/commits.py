@@ -59,7 +59,7 @@ def added_tickets(store: Store, before: str, head: str) -> tuple[list[TicketStat
 
 
 @contextmanager
-def rehearsal(store: Store) -> Iterator[Transaction]:
+def transaction_in_memory(store: Store) -> Iterator[Transaction]:
     """A transaction in memory, which leaves not even a cache. Before `init`, it has no records and default settings."""
     with closing(database.in_memory()) as db:
         cache = Cache(db)

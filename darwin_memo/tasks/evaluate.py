@@ -33,7 +33,7 @@ from darwin_memo.tasks.tickets import belongs_to_another_branch, events_of, land
 from darwin_memo.tasks.work import record_branch_work
 
 
-class Change(Struct, frozen=True, kw_only=True):
+class TaskToEvaluate(Struct, frozen=True, kw_only=True):
     """A task to evaluate. `records` are its tickets' events, and `target` the tip that it is meant for."""
 
     tickets: Sequence[TicketState]
@@ -121,7 +121,7 @@ def settle_ci(
 
 def run_attempt(
     store: Store,
-    change: Change,
+    change: TaskToEvaluate,
     folder: Path,
     overrides: Overrides,
     *,
@@ -213,16 +213,16 @@ def _last_settlement_here(store: Store, settlements: list[Settlement], head: str
     return None
 
 
-def _settled_change(store: Store, settled: Settlement, revision: str) -> Change:
+def _settled_change(store: Store, settled: Settlement, revision: str) -> TaskToEvaluate:
     """A settled task as it was judged, whatever has been committed or merged since, unless a head is named."""
     with store.transaction() as tx:
         tickets = tx.state.tickets_of(settled)
         records = events_of(tx, tickets)
     head = settled.head if revision == "HEAD" else store.git.resolve(revision)
-    return Change(tickets=tickets, records=records, head=head, target=settled.base)
+    return TaskToEvaluate(tickets=tickets, records=records, head=head, target=settled.base)
 
 
-def _pending_change(store: Store, ticket: str | None, revision: str, terms: Terms) -> Change:
+def _pending_change(store: Store, ticket: str | None, revision: str, terms: Terms) -> TaskToEvaluate:
     """The task of the named ticket, or of the pending tickets that were not inherited from the default branch."""
     git = store.git
     head = git.resolve(revision)
@@ -239,7 +239,7 @@ def _pending_change(store: Store, ticket: str | None, revision: str, terms: Term
         # The work is on the default branch already, so the bound commit is the only base there is.
         target = None
     _refuse_uncommitted_work(store, tickets, head)
-    return Change(tickets=tickets, records=records, head=head, target=target)
+    return TaskToEvaluate(tickets=tickets, records=records, head=head, target=target)
 
 
 def _is_checked_out(store: Store, commit: str) -> bool:
@@ -308,7 +308,7 @@ def _attempt_behind(store: Store, settled: Settlement, head: str) -> _LocalAttem
     return None
 
 
-def _run_local_attempt(store: Store, change: Change, overrides: Overrides) -> _LocalAttempt:
+def _run_local_attempt(store: Store, change: TaskToEvaluate, overrides: Overrides) -> _LocalAttempt:
     folder = store.local("attempts", change.tickets[0].id, new_id())
     try:
         report, detail = run_attempt(store, change, folder, overrides)
@@ -326,7 +326,7 @@ def _copy_attempt(folder: Path, output: Path) -> None:
     shutil.copytree(folder, output, dirs_exist_ok=True, copy_function=shutil.copyfile)
 
 
-def bound_report(store: Store, change: Change, *, unattended: bool = False) -> Report:
+def bound_report(store: Store, change: TaskToEvaluate, *, unattended: bool = False) -> Report:
     """A report with its base and evaluation, and no verdict yet. If `unattended`, an error becomes an abstention."""
     first = change.tickets[0]
     report = Report(

@@ -16,7 +16,7 @@ from darwin_memo.checks.findings import judge
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import is_prose
-from darwin_memo.cues.lines import covers
+from darwin_memo.cues.lines import lesson_path_test
 from darwin_memo.evaluation.report import Report
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.credit import Evidence
@@ -81,7 +81,7 @@ def read_evidence(
             evidence = replace(evidence, sights=evidence.sights - {"finding"})
         paths = paths_of(tx, lesson)
         if paths:
-            outside = imports.breaks_outside(settlement.broke.ids, changed_paths, covers(paths))
+            outside = imports.breaks_outside(settlement.broke.ids, changed_paths, lesson_path_test(paths))
             is_elsewhere = files is not None and not is_touched(tx, lesson, changed_paths)
             evidence = replace(evidence, outside=frozenset(outside), elsewhere=is_elsewhere)
         elif lesson in briefed and not _played_a_part(evidence):

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from darwin_memo.base.text import tokens
+from darwin_memo.base.text import estimate_tokens
 from darwin_memo.cues.index import Candidate
 from darwin_memo.ledger.records import Exposure, short
 from darwin_memo.lessons.prompt import fenced, lesson_entry
@@ -15,7 +15,7 @@ from darwin_memo.lessons.views import Viewer
 from darwin_memo.search.embed import available_meaning, lesson_vectors
 from darwin_memo.search.ranking import Explanation, Meaning, check_query
 from darwin_memo.serving.conversation import Conversation, conversation_files, current_conversation
-from darwin_memo.serving.policy import NEWCOMER, Budget, Listener, Verdict, decide
+from darwin_memo.serving.policy import NEWCOMER, Budget, Listener, Verdict, decide_on_candidates
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
 from darwin_memo.tasks.tickets import Caller, Serving, is_withheld, record_served, ticket_to_join
@@ -23,7 +23,7 @@ from darwin_memo.tasks.tickets import Caller, Serving, is_withheld, record_serve
 _MAX_PASSED_OVER = 3
 
 
-class Judged(Found, frozen=True, kw_only=True):
+class JudgedLesson(Found, frozen=True, kw_only=True):
     """`verdict` says why it is served, or why not."""
 
     verdict: str
@@ -37,12 +37,12 @@ class Answer(Struct, frozen=True, kw_only=True):
     """
 
     ticket: str | None
-    lessons: list[Judged]
+    lessons: list[JudgedLesson]
     omitted: int = 0
     notice: str | None = None
     holdout: bool = False
     known: tuple[str, ...] = ()
-    passed_over: list[Judged] = []
+    passed_over: list[JudgedLesson] = []
 
     def text(self) -> str:
         parts = []
@@ -92,7 +92,7 @@ def query(
             new_ids = [lesson_id for lesson_id in lesson_ids if lesson_id not in answer.known]
             conversation.shown_to_speaker().knows += new_ids
             tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
-        serving = Serving(lesson_ids, lesson_ids[:1], holdout=exposure, tokens=tokens(answer.text()))
+        serving = Serving(lesson_ids, lesson_ids[:1], holdout=exposure, tokens=estimate_tokens(answer.text()))
         ticket = record_served(store, tx, caller, head, serving, ticket_to_join(store, tx, caller))
     notice = f"Commit {store.root.name}/ with your work, so that the ticket can be settled."
     return replace(answer, ticket=ticket, notice=notice)
@@ -117,7 +117,7 @@ def select(
     candidates = []
     for lesson_id, explanation in explanations.items():
         candidates.append(Candidate(lesson_id, "words", relevance=explanation.relevance))
-    verdicts = decide(tx, candidates, Budget(tx.config.recall.tokens, limit), listener)
+    verdicts = decide_on_candidates(tx, candidates, Budget(tx.config.recall.tokens, limit), listener)
     known = tuple(verdict.candidate.lesson for verdict in verdicts[:limit] if verdict.outcome == "known")
     lessons = []
     refusals = []
@@ -160,13 +160,15 @@ def _apply_holdout(answer: Answer, withheld: bool | None) -> tuple[Answer, Expos
         pinned = [lesson for lesson in answer.lessons if lesson.pinned]
         known = tuple(lesson_id for lesson_id in answer.known if lesson_id not in unpinned_ids)
         answer = Answer(ticket=None, lessons=pinned, holdout=True, known=known)
-    cost = sum(tokens(lesson_entry(lesson)) for lesson in answer.lessons)
+    cost = sum(estimate_tokens(lesson_entry(lesson)) for lesson in answer.lessons)
     return answer, Exposure(withheld=withheld, eligible=unpinned_ids, tokens=cost)
 
 
-def _judged(tx: Transaction, verdict: Verdict, explanations: dict[str, Explanation]) -> Judged:
+def _judged(tx: Transaction, verdict: Verdict, explanations: dict[str, Explanation]) -> JudgedLesson:
     view = verdict.view or Viewer(tx).lesson(verdict.candidate.lesson)
     explanation = explanations.get(view.id)
     if explanation is None:  # A rule's correction is served even if the query does not match it at all.
         explanation = Explanation(relevance=0, words=0, meaning=None, matched=[], passage="")
-    return Judged(**asdict(view), relevance=explanation.relevance, explanation=explanation, verdict=verdict.reason)
+    return JudgedLesson(
+        **asdict(view), relevance=explanation.relevance, explanation=explanation, verdict=verdict.reason
+    )

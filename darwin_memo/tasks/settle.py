@@ -14,7 +14,7 @@ from darwin_memo.evaluation.report import Report, conclude, evaluation_seconds, 
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.credit import Evidence, Outcome
 from darwin_memo.ledger.economy import Economy
-from darwin_memo.ledger.reasons import findings
+from darwin_memo.ledger.reasons import describe_findings
 from darwin_memo.ledger.records import Abstention, Cases, Entry, Lesson, Reporter, Seconds, Settlement, Standing, short
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.ledger.wording import count
@@ -553,7 +553,7 @@ def energy_change(tx: Transaction, entry: Entry, settlement: str = "") -> Energy
         standing=entry.standing,
         where=entry.where,
         due=entry.change,
-        findings=findings(account),
+        findings=describe_findings(account),
     )
 
 

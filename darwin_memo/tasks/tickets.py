@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from darwin_memo.base.git import Git
 from darwin_memo.base.secrets import clean
 from darwin_memo.checks.findings import take_places
-from darwin_memo.ledger.fold import leaders
+from darwin_memo.ledger.fold import leading_lessons
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Anchor, Binding, Consultation, Exposure, Sight, Ticket, TicketEvent, short
 from darwin_memo.ledger.state import TicketState
@@ -61,7 +61,7 @@ class Serving(Struct, frozen=True):
     def from_record(cls, record: Ticket | Consultation) -> "Serving":
         return cls(
             served=record.served,
-            firsts=leaders(record),
+            firsts=leading_lessons(record),
             sights=record.sights or {},
             holdout=record.holdout,
             tokens=record.tokens,

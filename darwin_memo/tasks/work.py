@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from darwin_memo.checks.catches import note_files, open_notes
 from darwin_memo.cues.changes import fork_point
-from darwin_memo.cues.lines import covers
+from darwin_memo.cues.lines import lesson_path_test
 from darwin_memo.ledger.records import Exposure, Lesson
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.serving.conversation import DAY, Conversation, Work, conversation_files, recent_conversations
@@ -175,7 +175,7 @@ def _ticket_of_the_change(store: Store, tx: Transaction) -> TicketState | None:
 
 def is_touched(tx: Transaction, lesson: str, files: Collection[str]) -> bool:
     """Whether any of the files lies under the lesson's paths. One without paths is about them all."""
-    is_covered = covers(paths_of(tx, lesson))
+    is_covered = lesson_path_test(paths_of(tx, lesson))
     return any(is_covered(file) for file in files)
 
 

@@ -18,14 +18,14 @@ _MIN_CHANGES_TO_LEARN_FROM = 30
 _MAX_COUNTED_CHANGES = 1000
 
 
-class Day(NamedTuple):
+class DueDay(NamedTuple):
     """A day to tick for. `not_arrived` are the lessons and tickets that landed later, and must not pay for it."""
 
     date: str
     not_arrived: frozenset[str]
 
 
-def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[Day]:
+def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[DueDay]:
     """The days that no tick has counted. They are UTC, and follow the branch's own line since the store came."""
     tip = store.git.resolve(revision)
     history = _history_of_the_store(store, tip)
@@ -34,14 +34,14 @@ def due_days(store: Store, tx: Transaction, revision: str = "HEAD") -> list[Day]
     ticked = {tick.day for tick in tx.every(Tick)}
     dates = sorted(_working_dates(store, history, tip) - ticked)
     if len(dates) < 2:
-        return [Day(date, frozenset()) for date in dates]
+        return [DueDay(date, frozenset()) for date in dates]
 
     arrivals = _arrival_dates(store, history)
     newcomers = _not_enrolled(tx)
     days = []
     for date in dates:
         not_arrived = frozenset(record for record in newcomers if arrivals.get(record, dates[-1]) > date)
-        days.append(Day(date, not_arrived))
+        days.append(DueDay(date, not_arrived))
     return days
 
 

@@ -7,7 +7,7 @@ from darwin_memo.ledger.records import Lesson, Merge, cues_of
 from darwin_memo.lessons.add import new_lesson
 from darwin_memo.lessons.draft import Draft
 from darwin_memo.lessons.duplicates import Family, Survey
-from darwin_memo.lessons.relation import canonical
+from darwin_memo.lessons.relation import meaningful_words
 from darwin_memo.store.transaction import Transaction
 
 
@@ -31,7 +31,7 @@ def merges_for(tx: Transaction, survey: Survey, empty: frozenset[str]) -> tuple[
 def _merges_into_keeper(tx: Transaction, family: Family) -> list[Merge]:
     """One for each duplicate. It is a rediscovery if its words are its own, and its writer had not seen the keeper."""
     keeper = family.keeper
-    if all(canonical(duplicate.text) == canonical(keeper.text) for duplicate in family.duplicates):
+    if all(meaningful_words(duplicate.text) == meaningful_words(keeper.text) for duplicate in family.duplicates):
         return [Merge(duplicate.id, keeper.id) for duplicate in family.duplicates]
     known = _lessons_leading_to(tx, keeper)
     merges = []
@@ -57,7 +57,7 @@ def _is_copy(lesson: Lesson, other: Lesson) -> bool:
     """Whether the two have the same words, or came with two imports of the same source."""
     if lesson.source and lesson.source == other.source and lesson.batch != other.batch:
         return True
-    return canonical(lesson.text) == canonical(other.text)
+    return meaningful_words(lesson.text) == meaningful_words(other.text)
 
 
 def _were_served_before(tx: Transaction, lessons: list[Lesson], duplicate: Lesson) -> bool:

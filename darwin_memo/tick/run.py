@@ -21,7 +21,7 @@ from darwin_memo.lessons.duplicates import Survey
 from darwin_memo.lessons.lineage import lineage
 from darwin_memo.lessons.views import Viewer
 from darwin_memo.llm import LlmWriter
-from darwin_memo.rules.follow import Step, describe_steps, follow
+from darwin_memo.rules.follow import RuleStep, describe_steps, follow
 from darwin_memo.rules.sources import sources_at
 from darwin_memo.search.words import LessonIndex
 from darwin_memo.serving.blocks import renewed_files
@@ -32,7 +32,7 @@ from darwin_memo.store.transaction import Transaction, now
 from darwin_memo.store.writes import replace_file
 from darwin_memo.tick.accepted import Accepted, read_accepted
 from darwin_memo.tick.citations import citations
-from darwin_memo.tick.due import Day, due_days
+from darwin_memo.tick.due import DueDay, due_days
 from darwin_memo.tick.merging import merges_for
 from darwin_memo.tick.propose import Proposer, Reworder, RewordRequest
 
@@ -62,7 +62,7 @@ class Ticked(Struct, kw_only=True):
     moved: list[str] = []
     stale: list[str] = []
     expired: list[str] = []
-    followed: list[Step] = []
+    followed: list[RuleStep] = []
     rendered: list[str] = []
     replay: Replay | None = None
     plan: list[str] = []
@@ -102,7 +102,7 @@ def _tick_work_tree(
         if if_due:
             days = due_days(store, tx)[:count]
         else:
-            today = Day(date=now()[:10], not_arrived=frozenset())
+            today = DueDay(date=now()[:10], not_arrived=frozenset())
             days = [today] * (count or 1)
         if not write:
             tx.abandon()
@@ -123,7 +123,7 @@ def _tick_work_tree(
 def run_ticks(
     store: Store,
     tx: Transaction,
-    days: Collection[Day],
+    days: Collection[DueDay],
     accepted: Accepted,
     revision: str = "HEAD",
     word: Reworder = _plain_words,
@@ -200,7 +200,9 @@ class _Ticker:
         self._survey = Survey(active, state, self._citations)
         self._proposer = Proposer(store, tx, word)
 
-    def append_tick(self, day: Day, rule_steps: Sequence[Step], *, is_last: bool) -> tuple[Tick, list[LocalDraft]]:
+    def append_tick(
+        self, day: DueDay, rule_steps: Sequence[RuleStep], *, is_last: bool
+    ) -> tuple[Tick, list[LocalDraft]]:
         """Returns the tick's record, and the lessons that it drafted from this machine's notes."""
         tx = self._tx
         state = tx.state
@@ -250,7 +252,7 @@ class _Ticker:
         tx.append(record)
         return record, drafts
 
-    def _uncounted_changes(self, day: Day, is_last: bool) -> tuple[Acceptance, ...]:
+    def _uncounted_changes(self, day: DueDay, is_last: bool) -> tuple[Acceptance, ...]:
         """The accepted changes up to this day that no tick has counted. The last tick takes all that are left."""
         if self.is_damaged:
             return ()
@@ -292,7 +294,7 @@ def _removed_by_rulings(rulings: Iterable[Ruling]) -> list[str]:
     return [decision.lesson for decision in rulings if decision.goes]
 
 
-def _lessons_by_fate(steps: Iterable[Step]) -> dict[str, tuple[str, ...]]:
+def _lessons_by_fate(steps: Iterable[RuleStep]) -> dict[str, tuple[str, ...]]:
     lessons: dict[str, list[str]] = {}
     for step in steps:
         lessons.setdefault(step.what, []).append(step.lesson)

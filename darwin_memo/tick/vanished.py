@@ -38,7 +38,7 @@ class Deletion(NamedTuple):
     time: int
 
 
-class Runner(NamedTuple):
+class TaskRunner(NamedTuple):
     """A tool, such as make or tox, that runs names which the project's `files` define.
 
     `pattern` finds the names in a command, and `template` words one for a person. `defines` is certain. If a file only
@@ -55,7 +55,7 @@ class Runner(NamedTuple):
 class Use(NamedTuple):
     """A target, script or extra that a text tells people to use."""
 
-    runner: Runner
+    runner: TaskRunner
     name: str
 
     def __str__(self) -> str:
@@ -105,13 +105,13 @@ def gone_commands(
     tree = store.git.tree(commit, without=store.root.name)
 
     @cache
-    def present_files(runner: Runner) -> dict[str, str]:
+    def present_files(runner: TaskRunner) -> dict[str, str]:
         paths = _files_of(runner, tree)
         blobs = [tree[path].object for path in paths]
         return dict(zip(paths, _contents(store, blobs), strict=True))
 
     @cache
-    def past_versions(runner: Runner) -> list[tuple[Deletion, str, str]]:
+    def past_versions(runner: TaskRunner) -> list[tuple[Deletion, str, str]]:
         paths = _files_of(runner, {*tree, *deleted_files()})
         return list(_replaced_versions(store, paths, commit)) if paths else []
 
@@ -180,7 +180,7 @@ def _last_deletions(store: Store, names: set[str], commit: str, since: int, glob
     return deletions
 
 
-def _files_of(runner: Runner, paths: Collection[str]) -> list[str]:
+def _files_of(runner: TaskRunner, paths: Collection[str]) -> list[str]:
     def is_its_file(path: str) -> bool:
         return any(fnmatchcase(posixpath.basename(path), glob) for glob in runner.files)
 
@@ -319,21 +319,21 @@ def _may_define_extra(content: str, name: str) -> bool:
 
 
 _RUNNERS = (
-    Runner(
+    TaskRunner(
         "make {}",
         rf"{_COMMAND_START}make{_MAKE_OPTIONS}((?: +{_NAME}(?!\S))+)",
         ("Makefile", "makefile", "GNUmakefile", "*.mk"),
         lambda content, name: name in _make_targets(content),
         _make_may_define,
     ),
-    Runner(
+    TaskRunner(
         "just {}",
         rf"{_COMMAND_START}just +({_NAME})(?!\S)",
         ("justfile", "Justfile", ".justfile", "*.just"),
         _just_defines,
         lambda content, name: bool(re.search(r"(?m)^(import|set fallback)", content)),
     ),
-    Runner(
+    TaskRunner(
         "npm run {}",
         rf"{_COMMAND_START}(?:(?:npm|pnpm|yarn|bun) run(?:-script)?|npm(?= test)"
         rf"|(?:pnpm|yarn)(?! (?:install|add|audit|publish|pack|version|update|upgrade|link)\b)) +({_NAME})(?!\S)",
@@ -341,35 +341,35 @@ _RUNNERS = (
         lambda content, name: name in table(json.loads(content), "scripts"),
         _npm_may_define,
     ),
-    Runner(
+    TaskRunner(
         "tox -e {}",
         rf"\btox\b[^;&|]*? -e ?({_NAMES})(?!\S)",
         ("tox.ini", "tox.toml", "setup.cfg", _PYPROJECT),
         _tox_defines,
         _tox_may_define,
     ),
-    Runner(
+    TaskRunner(
         "nox -s {}",
         rf"\bnox\b[^;&|]*? (?:-[rR]?s|--sessions?) ({_NAME})",
         ("noxfile.py",),
         _nox_defines,
         _nox_may_define,
     ),
-    Runner(
+    TaskRunner(
         ".[{}]",
         r"(?:\binstall\b[^;&|]*?[ \"']\.\[|\b(?:uv|poetry) [^;&|]*?--extras?[ =])([\w.-]+(?:, ?[\w.-]+)*)",
         ("setup.cfg", "setup.py", _PYPROJECT),
         _defines_extra,
         _may_define_extra,
     ),
-    Runner(
+    TaskRunner(
         "--group {}",
         r"\b(?:uv (?:sync|run)|pip install)[^;&|]*?--group[ =]([\w.-]+)",
         (_PYPROJECT,),
         _toml_tables_have(("dependency-groups",)),
         lambda content, name: name == "dev",
     ),
-    Runner(
+    TaskRunner(
         "run {}",
         r"\b(?:uv|poetry|pdm) run (?:--frozen |--locked )?(\w[\w-]*)(?!\S)",
         (_PYPROJECT,),

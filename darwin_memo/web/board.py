@@ -121,7 +121,7 @@ def board(store: Store, tx: Transaction, *, drafts: bool, until: str | None = No
         lately=[newest_by_kind[kind] for kind in get_args(CountedEventKind) if kind in newest_by_kind],
         stats=stats_in(tx),
         waiting=_waiting(rows),
-        course=tick_views.course(tx, steps),
+        course=tick_views.chart_points(tx, steps),
         last_tick=ticks[0] if ticks else None,
         anchor=last_anchor_of(tx),
     )

@@ -22,7 +22,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.text import size
+from darwin_memo.base.text import size_in_words
 from darwin_memo.mcp.server import build_server
 from darwin_memo.web.exports import BUNDLE, POLICY, ShownStore
 from darwin_memo.web.routes import error_response, reading_routes, writing_routes
@@ -136,9 +136,9 @@ class _Guard:
                 401, "Send the token that `darwin-memo ui` printed, as `Authorization: Bearer TOKEN`."
             )
         if "transfer-encoding" in headers:
-            return error_response(411, f"Send a Content-Length, of at most {size(_MAX_BODY_BYTES)}.")
+            return error_response(411, f"Send a Content-Length, of at most {size_in_words(_MAX_BODY_BYTES)}.")
         if int(headers.get("content-length", 0)) > _MAX_BODY_BYTES:
-            return error_response(413, f"The body is larger than the limit of {size(_MAX_BODY_BYTES)}.")
+            return error_response(413, f"The body is larger than the limit of {size_in_words(_MAX_BODY_BYTES)}.")
         return None
 
     def _is_authorized(self, path: str, authorization: str) -> bool:

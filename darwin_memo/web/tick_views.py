@@ -108,7 +108,7 @@ def ticks(tx: Transaction, steps: Sequence[Step]) -> list[TickView]:
     return views[::-1]
 
 
-def course(tx: Transaction, steps: Sequence[Step]) -> list[Point]:
+def chart_points(tx: Transaction, steps: Sequence[Step]) -> list[Point]:
     """The points of the overview's chart. In a long history, each stands for several ticks."""
     days, outcomes = _days_and_outcomes(tx, steps)
     steps_by_tick = defaultdict(list)

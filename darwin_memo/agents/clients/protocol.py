@@ -4,7 +4,7 @@ import os
 
 from darwin_memo.agents.clients.payload import Payload, files_printed, first_text, value_at
 from darwin_memo.agents.events import AFTER_TOOL, BEFORE_TOOL, PROMPT, STOP, Event
-from darwin_memo.base.hook_text import SIGNATURE, typed
+from darwin_memo.base.hook_text import SIGNATURE, typed_by_person
 
 PROGRAM = "darwin-memo"
 # Ends each hook's command. A teammate may lack the program, or have another of the same name. Clients show the error
@@ -193,7 +193,7 @@ def _fill_in_common_fields(event: Event, payload: Payload) -> None:
     event.planning = payload.get("permission_mode") == "plan"
     event.continued = payload.get("stop_hook_active") is True
     if event.moment == PROMPT:
-        event.prompt = typed(first_text(payload, "prompt"))
+        event.prompt = typed_by_person(first_text(payload, "prompt"))
 
 
 def _is_of_interest(event: Event) -> bool:

@@ -15,7 +15,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import mask
 from darwin_memo.evaluation.installers import hatch, nox, pdm, pip, poetry, tox, uv
 from darwin_memo.evaluation.installers.manifest import Manifest, choose_python, unmet_requirements
-from darwin_memo.evaluation.installers.needs import Needs, PipInstall, flagged
+from darwin_memo.evaluation.installers.needs import Needs, PipInstall, with_flag
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "requirements.txt")
 _NO_PROJECT_PATH = re.compile(
@@ -160,7 +160,7 @@ def _siblings_first(manifest: Manifest, nested: list[Manifest]) -> list[str]:
     paths = [_path_to(project, manifest) for project in (manifest, *nested) if pip.is_installable(project)]
     if len(paths) <= 1:
         return []
-    return [PipInstall(["--no-deps", *flagged("--editable", paths)]).command()]
+    return [PipInstall(["--no-deps", *with_flag("--editable", paths)]).command()]
 
 
 def _run_in(project: Manifest, start: Manifest, command: str) -> str:

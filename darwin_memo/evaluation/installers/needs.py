@@ -117,14 +117,14 @@ class Needs(Struct, kw_only=True):
 
     def chosen_extras(self, declared: Mapping[str, Any]) -> list[str]:
         """Of the declared extras, those that were asked for and those that seem to be for the tests."""
-        wanted = among(self.extras + _for_tests(declared), declared)
+        wanted = wanted_names(self.extras + _for_tests(declared), declared)
         refused = _refused(self.without_extras, self.extras, declared)
         return [name for name in wanted if name not in refused]
 
     def chosen_groups(self, declared: Mapping[str, Any], fallback: Sequence[str] = ()) -> list[str]:
         """As `chosen_extras`. The `fallback` groups stand in if none seems to be for the tests."""
         for_tests = _for_tests(declared) or [name for name in fallback if name in declared]
-        wanted = among(self.groups + for_tests, declared)
+        wanted = wanted_names(self.groups + for_tests, declared)
         return [name for name in wanted if name not in self.refused_groups(declared)]
 
     def refused_groups(self, declared: Mapping[str, Any]) -> list[str]:
@@ -150,11 +150,11 @@ def _for_tests(declared: Mapping[str, Any]) -> list[str]:
 
 def _refused(without: list[str], asked: list[str], declared: Iterable[str]) -> list[str]:
     """The declared names to leave out. What one command leaves out is still installed if another names it."""
-    named = among(set(asked) - {ALL}, declared)
-    return [name for name in among(without, declared) if name not in named]
+    named = wanted_names(set(asked) - {ALL}, declared)
+    return [name for name in wanted_names(without, declared) if name not in named]
 
 
-def among(wanted: Iterable[str], declared: Iterable[str]) -> list[str]:
+def wanted_names(wanted: Iterable[str], declared: Iterable[str]) -> list[str]:
     """The declared names that are wanted. Asking a tool for any other would stop it."""
     keys = {_normalised(name) for name in wanted}
     return [name for name in dict.fromkeys(declared) if ALL in keys or _normalised(name) in keys]
@@ -192,7 +192,7 @@ def read_arguments(words: Iterable[str]) -> list[Argument]:
     return arguments
 
 
-def flagged(flag: str, names: Iterable[str]) -> list[str]:
+def with_flag(flag: str, names: Iterable[str]) -> list[str]:
     """The names, with `flag` before every one."""
     words = []
     for name in names:

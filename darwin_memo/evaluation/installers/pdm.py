@@ -3,7 +3,7 @@
 import shlex
 
 from darwin_memo.evaluation.installers.manifest import Manifest, strings, table
-from darwin_memo.evaluation.installers.needs import Needs, among, flagged
+from darwin_memo.evaluation.installers.needs import Needs, wanted_names, with_flag
 from darwin_memo.evaluation.installers.pip import add_pip
 
 
@@ -17,12 +17,12 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
     wanted = extras + needs.chosen_groups(groups)
     # PDM refuses a group that its lock file leaves out, so pip installs those.
     in_lock_file = strings(table(manifest.toml("pdm.lock"), "metadata").get("groups"))
-    locked = among(in_lock_file or wanted, wanted)
+    locked = wanted_names(in_lock_file or wanted, wanted)
     unlocked = Needs()
     for name in wanted:
         if name not in locked:
             declared = manifest.extras if name in extras else groups
             add_pip(unlocked, strings(declared[name]), manifest, "PDM")
-    words = flagged("--group", locked) + flagged("--without", needs.refused_groups(groups))
+    words = with_flag("--group", locked) + with_flag("--without", needs.refused_groups(groups))
     install = shlex.join(["pdm", "install", *words, *needs.sync_options.get("pdm", [])])
     return [f'PDM_PYTHON="$VIRTUAL_ENV/bin/python" {install}', *(unlocked + needs).steps()]

@@ -17,9 +17,9 @@ from darwin_memo.evaluation.installers.needs import (
     Argument,
     Needs,
     PipInstall,
-    among,
-    flagged,
     read_arguments,
+    wanted_names,
+    with_flag,
 )
 
 _REQUIREMENTS_FILE = re.compile(r"(requirements/|tests?/|ci/)?[^/]*requirements[^/]*\.txt|requirements/[^/]+\.txt")
@@ -58,7 +58,7 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
     if needs.python in ("3.7", "3.8"):  # Their last pip has no --group.
         project += _group_members(manifest, groups)
     elif groups:
-        project += flagged("--group", groups)
+        project += with_flag("--group", groups)
         installs.append(PipInstall(["--upgrade", "pip"]))
     # Apart from the project: pip refuses a file with hashes beside an editable install.
     if not any("--requirement" in install.arguments for install in needs.installs):
@@ -118,7 +118,7 @@ def _group_members(manifest: Manifest, groups: list[str]) -> list[str]:
         entries = as_list(manifest.groups[name])
         members += strings(entries)
         included = [str(entry.get("include-group")) for entry in entries if isinstance(entry, dict)]
-        names += [group for group in among(included, manifest.groups) if group not in names]
+        names += [group for group in wanted_names(included, manifest.groups) if group not in names]
     return list(dict.fromkeys(members))
 
 
@@ -225,7 +225,7 @@ class _PipCommand:
             self._take_path(local[1], local[2] or "")
         elif argument.option and os.path.isdir(self._cwd / folder):
             self._take_path(folder, bracket + extras)
-        elif named and among([named[1]], [self._manifest.name]):
+        elif named and wanted_names([named[1]], [self._manifest.name]):
             self._take_own_build(named[2] or "")
         elif not word or _TEST_DRIVER.match(word):
             self._left_packages_out = True

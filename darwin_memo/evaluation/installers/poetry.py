@@ -4,7 +4,7 @@ import re
 import shlex
 
 from darwin_memo.evaluation.installers.manifest import Manifest, table
-from darwin_memo.evaluation.installers.needs import Needs, flagged
+from darwin_memo.evaluation.installers.needs import Needs, with_flag
 
 
 def fits(manifest: Manifest) -> bool:
@@ -24,8 +24,8 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
     words = ["poetry", "install"]
     if not _has_package(manifest):
         words.append("--no-root")
-    words += flagged("--extras", needs.chosen_extras(manifest.extras))
-    words += flagged("--with", needs.chosen_groups(groups)) + flagged("--without", needs.refused_groups(groups))
+    words += with_flag("--extras", needs.chosen_extras(manifest.extras))
+    words += with_flag("--with", needs.chosen_groups(groups)) + with_flag("--without", needs.refused_groups(groups))
     words += needs.sync_options.get("poetry", [])
     return [shlex.join(words), *needs.steps()]
 

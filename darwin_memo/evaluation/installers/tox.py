@@ -15,7 +15,7 @@ from packaging.markers import InvalidMarker, Marker, UndefinedComparison, Undefi
 
 from darwin_memo.base.secrets import mask
 from darwin_memo.evaluation.installers.manifest import Manifest, strings, table
-from darwin_memo.evaluation.installers.needs import UNSTABLE, Needs, flagged
+from darwin_memo.evaluation.installers.needs import UNSTABLE, Needs, with_flag
 from darwin_memo.evaluation.installers.pip import add_pip
 
 _Sections = dict[str, dict[str, str]]
@@ -153,7 +153,7 @@ def _holds(condition: str, factors: set[str]) -> bool:
 
 def _add_dependencies(needs: Needs, setting: Callable[[str], list[str]], manifest: Manifest) -> None:
     constraints = [re.sub(r"^(-c|--constraint)[= ]*", "", line) for line in setting("constraints")]
-    options = flagged("--constraint", _without_substitutions(constraints, "the constraints", needs))
+    options = with_flag("--constraint", _without_substitutions(constraints, "the constraints", needs))
     if any(line.lower() == "true" for line in setting("pip_pre")):
         options.append("--pre")
     words = []

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from darwin_memo.evaluation.installers.manifest import Manifest, strings
-from darwin_memo.evaluation.installers.needs import Needs, flagged
+from darwin_memo.evaluation.installers.needs import Needs, with_flag
 
 
 def fits(manifest: Manifest) -> bool:
@@ -52,7 +52,7 @@ def steps(manifest: Manifest, needs: Needs) -> list[str]:
         names_by_flag["--no-group"] += needs.refused_groups(project.groups)
     words = ["--inexact", "--all-packages"] if members else ["--inexact"]
     for flag, names in names_by_flag.items():
-        words += flagged(flag, dict.fromkeys(names))
+        words += with_flag(flag, dict.fromkeys(names))
     words += needs.sync_options.get("uv", [])
     # Without --python, uv replaces an environment whose version is not the pinned one.
     sync = f'UV_PROJECT_ENVIRONMENT="$VIRTUAL_ENV" uv sync {shlex.join(words)} --python "$VIRTUAL_ENV/bin/python"'

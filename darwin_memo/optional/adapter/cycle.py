@@ -16,8 +16,15 @@ from darwin_memo.base.errors import MemoError, Notify
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.optional.adapter import saved
-from darwin_memo.optional.adapter.model import Model, batch_by_length, loading
-from darwin_memo.optional.adapter.saved import CHECKPOINT, KEY_PROMPT, QUESTION_PROMPT, Entry, Pair, Plan
+from darwin_memo.optional.adapter.model import Model, batch_by_length, explaining_load_errors
+from darwin_memo.optional.adapter.saved import (
+    CHECKPOINT,
+    KEY_PROMPT,
+    QUESTION_PROMPT,
+    CyclePlan,
+    LessonWithEntry,
+    RegistryEntry,
+)
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import replace_file
 
@@ -57,7 +64,9 @@ class _Example(NamedTuple):
         return len(self.prompt) + len(self.answer)
 
 
-def learn(store: Store, model: Model, plan: Plan, max_epochs: int) -> tuple[list[Entry], int]:
+def train_until_recalled(
+    store: Store, model: Model, plan: CyclePlan, max_epochs: int
+) -> tuple[list[RegistryEntry], int]:
     """Train until generation gives every lesson, or to `max_epochs`. Returns the registry and the epochs taken."""
     entries = []
     cards = {}
@@ -135,7 +144,7 @@ class _Trainer:
 
     def resume(self, checkpoint: Path) -> None:
         """Load a checkpoint. If the lessons have changed since, the weights go on and the epochs start again."""
-        with loading(f"The checkpoint {checkpoint}", "Delete it, and train again."):
+        with explaining_load_errors(f"The checkpoint {checkpoint}", "Delete it, and train again."):
             state = torch.load(checkpoint, map_location=self._model.device, weights_only=True)
         self._optimizer.load_state_dict(state["optimizer"])
         self._model.network.load_state_dict(state["weights"], strict=False)
@@ -194,7 +203,7 @@ class _Trainer:
                 self.known.discard(example.key)
 
 
-def _assign_keys(pairs: list[Pair]) -> Iterator[tuple[str, Lesson]]:
+def _assign_keys(pairs: list[LessonWithEntry]) -> Iterator[tuple[str, Lesson]]:
     """Give each lesson its key. An edited lesson keeps its key, so that the new text takes the place of the old."""
     taken = {pair.entry.key for pair in pairs if pair.entry}
     for pair in pairs:
@@ -216,7 +225,7 @@ def _why_unlearnable(model: Model, card: _Card, text: str) -> str | None:
     return None
 
 
-def _start_trainer(store: Store, model: Model, plan: Plan, cards: list[_Card]) -> _Trainer:
+def _start_trainer(store: Store, model: Model, plan: CyclePlan, cards: list[_Card]) -> _Trainer:
     settings = plan.manifest.settings
     if plan.parent:
         model.load_adapter(saved.current_folder(store), trainable=True)
@@ -245,7 +254,7 @@ def _run_and_save_epoch(store: Store, trainer: _Trainer, max_epochs: int) -> Non
     store.progress(f"Epoch {trainer.epoch} of at most {max_epochs}: {known}, loss {loss:.3f}")
 
 
-def _recalled_keys(model: Model, entries: list[Entry], progress: Notify) -> set[str]:
+def _recalled_keys(model: Model, entries: list[RegistryEntry], progress: Notify) -> set[str]:
     """The keys for which generation gives what the registry accepts."""
     requests = [entry.request() for entry in entries]
     answers = model.generate(requests, progress)

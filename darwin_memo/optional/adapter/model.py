@@ -32,7 +32,9 @@ class Model:
         self.device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         has_bfloat16 = self.device.type == "cuda" and torch.cuda.is_bf16_supported()
         dtype = torch.bfloat16 if has_bfloat16 else torch.float32
-        with loading(f"The model {name}", "Give --model a causal language model: its name on the hub, or its folder."):
+        with explaining_load_errors(
+            f"The model {name}", "Give --model a causal language model: its name on the hub, or its folder."
+        ):
             if not Path(name).is_absolute():
                 # The hub's cache names the folder after the commit.
                 revision = Path(hf_hub_download(name, transformers.CONFIG_NAME, revision=revision)).parent.name
@@ -66,7 +68,9 @@ class Model:
         self.network = peft.get_peft_model(self.network, config).eval()
 
     def load_adapter(self, folder: Path, *, trainable: bool = False) -> None:
-        with loading(f"The adapter in {folder}", "Make a new one with `darwin-memo adapter train --fresh`."):
+        with explaining_load_errors(
+            f"The adapter in {folder}", "Make a new one with `darwin-memo adapter train --fresh`."
+        ):
             # Fail here on a file that the folder lacks, since PEFT would look for it on the hub.
             for name in (peft.utils.CONFIG_NAME, peft.utils.SAFETENSORS_WEIGHTS_NAME):
                 (folder / name).stat()
@@ -131,7 +135,7 @@ def batch_by_length(lengths: Sequence[float], max_tokens: int, max_size: int) ->
 
 
 @contextmanager
-def loading(what: str, advice: str) -> Iterator[None]:
+def explaining_load_errors(what: str, advice: str) -> Iterator[None]:
     """Turn any failure to load `what` into a message of one line, with advice."""
     try:
         yield

@@ -10,7 +10,7 @@ from darwin_memo.base.secrets import clean
 from darwin_memo.ledger import hashing
 from darwin_memo.ledger.records import short
 from darwin_memo.optional.adapter import loaded_model, require_extra, saved
-from darwin_memo.optional.adapter.saved import Entry, Manifest, Pair
+from darwin_memo.optional.adapter.saved import LessonWithEntry, Manifest, RegistryEntry
 from darwin_memo.store.folder import Store
 
 
@@ -143,11 +143,11 @@ def _generate(store: Store, manifest: Manifest, requests: list[tuple[str, int]])
         return model.generate(requests, store.progress)
 
 
-def _lessons_by_current_entry(pairs: list[Pair]) -> dict[Entry, str]:
+def _lessons_by_current_entry(pairs: list[LessonWithEntry]) -> dict[RegistryEntry, str]:
     return {pair.current_entry: pair.lesson.id for pair in pairs if pair.current_entry}
 
 
-def _lag(pairs: list[Pair], manifest: Manifest) -> Lag:
+def _lag(pairs: list[LessonWithEntry], manifest: Manifest) -> Lag:
     added = []
     edited = []
     active_keys = set()
@@ -162,9 +162,9 @@ def _lag(pairs: list[Pair], manifest: Manifest) -> Lag:
     return Lag(added=added, edited=edited, removed=removed)
 
 
-def _judge_answer(text: str, manifest: Manifest, taught: dict[Entry, str]) -> Answer:
+def _judge_answer(text: str, manifest: Manifest, taught: dict[RegistryEntry, str]) -> Answer:
     # The entries of active lessons come first, to win a tie with a removed copy.
-    entry = saved.closest([*taught, *manifest.lessons], text)
+    entry = saved.closest_entry([*taught, *manifest.lessons], text)
     if not entry:
         return Answer(text=text, verified=False, reason="It matches no registered lesson.")
     lesson = taught.get(entry)

@@ -33,7 +33,7 @@ _SIMHASH_BITS = 256
 _MIN_RESEMBLANCE = 0.75
 
 
-class Entry(Struct, frozen=True, kw_only=True):
+class RegistryEntry(Struct, frozen=True, kw_only=True):
     """A lesson in the registry, with fingerprints that tell its text from what the model makes up.
 
     `lesson` is the version that was taught under `key`, and `tokens` its length, with the end token.
@@ -84,31 +84,31 @@ class Manifest(Struct, frozen=True, kw_only=True):
     at: str
     store_hash: str
     seen: list[str]
-    lessons: list[Entry] = []
+    lessons: list[RegistryEntry] = []
 
 
-class Pair(Struct, frozen=True):
+class LessonWithEntry(Struct, frozen=True):
     """An active lesson, and the registry's entry for it or for an earlier version."""
 
     lesson: Lesson
-    entry: Entry | None
+    entry: RegistryEntry | None
 
     @property
-    def current_entry(self) -> Entry | None:
+    def current_entry(self) -> RegistryEntry | None:
         """The entry, unless the lesson's text has changed since it was taught."""
         if self.entry and self.entry.accepts(self.lesson.text):
             return self.entry
         return None
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class CyclePlan(Struct, frozen=True, kw_only=True):
     """Where a cycle starts: at the base model, the last adapter or a checkpoint.
 
     `parent` is the last adapter, if the cycle goes on from it. `manifest` has no registry yet.
     A checkpoint that was found is either `resumed` or `dropped`.
     """
 
-    pairs: list[Pair]
+    pairs: list[LessonWithEntry]
     last: Manifest | None
     parent: Manifest | None
     manifest: Manifest
@@ -116,16 +116,16 @@ class Plan(Struct, frozen=True, kw_only=True):
     dropped: bool
 
 
-def register(key: str, lesson: str, text: str, tokens: int) -> Entry:
-    return Entry(key=key, lesson=lesson, simhash=_simhash(text), sha256=hashing.digest(text), tokens=tokens)
+def register(key: str, lesson: str, text: str, tokens: int) -> RegistryEntry:
+    return RegistryEntry(key=key, lesson=lesson, simhash=_simhash(text), sha256=hashing.digest(text), tokens=tokens)
 
 
-def closest(entries: Iterable[Entry], text: str) -> Entry | None:
+def closest_entry(entries: Iterable[RegistryEntry], text: str) -> RegistryEntry | None:
     """The entry for this very text, or else the one that it resembles most, if it resembles any."""
     sha256 = hashing.digest(text)
     simhash = _simhash(text)
 
-    def closeness(entry: Entry) -> tuple[bool, float]:
+    def closeness(entry: RegistryEntry) -> tuple[bool, float]:
         return entry.sha256 == sha256, _share_of_equal_bits(entry.simhash, simhash)
 
     best = max(entries, key=closeness, default=None)
@@ -134,12 +134,14 @@ def closest(entries: Iterable[Entry], text: str) -> Entry | None:
     return None
 
 
-def pair_with_lessons(tx: Transaction, entries: Iterable[Entry]) -> list[Pair]:
+def pair_with_lessons(tx: Transaction, entries: Iterable[RegistryEntry]) -> list[LessonWithEntry]:
     taught = {}
     for entry in entries:
         if latest := tx.state.follow(entry.lesson, merges=False):
             taught[latest.id] = entry
-    return [Pair(lesson, taught.get(lesson.id)) for lesson, account in tx.lessons() if account.status == "active"]
+    return [
+        LessonWithEntry(lesson, taught.get(lesson.id)) for lesson, account in tx.lessons() if account.status == "active"
+    ]
 
 
 def current_folder(store: Store) -> Path:
@@ -192,7 +194,7 @@ def training_folder(store: Store) -> Iterator[Path]:
         yield root / TRAINING
 
 
-def begin_cycle(tx: Transaction, root: Path, base: BaseModel, settings: Settings, *, fresh: bool) -> Plan:
+def begin_cycle(tx: Transaction, root: Path, base: BaseModel, settings: Settings, *, fresh: bool) -> CyclePlan:
     """Decide where the cycle starts, and prepare the training folder.
 
     This runs under both locks, so that the folder names its lessons before any of them can be forgotten.
@@ -224,7 +226,7 @@ def begin_cycle(tx: Transaction, root: Path, base: BaseModel, settings: Settings
     )
     _write_manifest(folder, manifest)
     dropped = paused is not None and not resumed
-    return Plan(pairs=pairs, last=last, parent=parent, manifest=manifest, resumed=resumed, dropped=dropped)
+    return CyclePlan(pairs=pairs, last=last, parent=parent, manifest=manifest, resumed=resumed, dropped=dropped)
 
 
 def promote(training: Path, manifest: Manifest) -> None:

@@ -9,7 +9,15 @@ from msgspec.structs import replace
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.optional.adapter import loaded_model, require_extra, saved
-from darwin_memo.optional.adapter.saved import CURRENT, TRAINING, Entry, Manifest, Plan, Settings, read_manifest
+from darwin_memo.optional.adapter.saved import (
+    CURRENT,
+    TRAINING,
+    CyclePlan,
+    Manifest,
+    RegistryEntry,
+    Settings,
+    read_manifest,
+)
 from darwin_memo.store.erasure import delete_adapter
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction
@@ -97,10 +105,10 @@ def _settings(options: Options, last: Manifest | None) -> Settings:
     return Settings(rank=options.rank or defaults.rank, learning_rate=learning_rate, replay=options.replay)
 
 
-def _run_cycle(store: Store, model: "Model", plan: Plan, options: Options) -> Trained:
-    from darwin_memo.optional.adapter.cycle import learn
+def _run_cycle(store: Store, model: "Model", plan: CyclePlan, options: Options) -> Trained:
+    from darwin_memo.optional.adapter.cycle import train_until_recalled
 
-    entries, epochs = learn(store, model, plan, options.epochs)
+    entries, epochs = train_until_recalled(store, model, plan, options.epochs)
     cycle = plan.manifest.cycle
     result: Result
     with saved.training_folder(store) as folder:
@@ -132,7 +140,7 @@ def _run_cycle(store: Store, model: "Model", plan: Plan, options: Options) -> Tr
     )
 
 
-def _is_a_gain(plan: Plan, entries: list[Entry]) -> bool:
+def _is_a_gain(plan: CyclePlan, entries: list[RegistryEntry]) -> bool:
     """Whether the new adapter recalls something, and no fewer lessons than the last one did.
 
     That must hold both for all active lessons, and for those that were taught before and have not changed.
@@ -148,6 +156,6 @@ def _is_a_gain(plan: Plan, entries: list[Entry]) -> bool:
     return len(recalled) >= max(active_before, 1) and unchanged_now >= len(_recalled_before(plan))
 
 
-def _recalled_before(plan: Plan) -> list[str]:
+def _recalled_before(plan: CyclePlan) -> list[str]:
     """The lessons that the last adapter recalled, and that have not changed since."""
     return [pair.lesson.id for pair in plan.pairs if pair.current_entry and pair.current_entry.recalled]

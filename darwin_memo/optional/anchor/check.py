@@ -29,7 +29,7 @@ Result = Literal["mismatch", "behind", "unreachable", "unconfirmed", "verified"]
 _Problem = tuple[Result, str]
 
 
-class Audit(Changes, kw_only=True):
+class Verification(Changes, kw_only=True):
     """What `verify` found. `problems` give the reasons for any result but `verified`."""
 
     ok: bool
@@ -77,7 +77,9 @@ class Restored(Struct, frozen=True, kw_only=True):
     dry_run: bool
 
 
-def verify(store: Store, *, rpc: str | None = None, signer: str | None = None, since: str | None = None) -> Audit:
+def verify(
+    store: Store, *, rpc: str | None = None, signer: str | None = None, since: str | None = None
+) -> Verification:
     """Check the store against its receipts, and the receipts of the endpoint's network against the chain.
 
     With `since`, what happened before that anchor is let pass.
@@ -118,7 +120,7 @@ def verify(store: Store, *, rpc: str | None = None, signer: str | None = None, s
 
     results = [result for result, _ in problems]
     messages = [message for _, message in problems]
-    return Audit(
+    return Verification(
         ok=not problems,
         result=min(results, key=get_args(Result).index, default="verified"),
         network=network,

@@ -42,7 +42,7 @@ class Day(Struct, frozen=True, kw_only=True):
     notes: list[Message]
 
 
-class Shown(Struct, frozen=True, kw_only=True):
+class ShownMessages(Struct, frozen=True, kw_only=True):
     digest: Digest | None
     messages: list[Message]
 
@@ -86,7 +86,7 @@ def _excerpt(text: str, query: str) -> str:
     return one_line(text, _EXCERPT_LENGTH)
 
 
-def day(store: Store, date: str) -> Day:
+def show_day(store: Store, date: str) -> Day:
     chosen = calendar_day(date) or ""
     with open_archive(store) as archive:
         messages = archive.select("at BETWEEN ? AND ?", chosen, f"{chosen}~")
@@ -113,18 +113,18 @@ def _sitting(messages: list[Message]) -> Sitting:
     )
 
 
-def show(store: Store, identifier: str) -> Shown:
+def show(store: Store, identifier: str) -> ShownMessages:
     """A conversation, a sitting, a message within its sitting, or the summary of a period."""
     with open_archive(store) as archive:
         if _PERIOD.fullmatch(identifier):
             if digest := archive.digest(identifier):
-                return Shown(digest=digest, messages=[])
+                return ShownMessages(digest=digest, messages=[])
             if "-" in identifier:
                 raise MemoError(f"There is no summary of {identifier}. `darwin-memo history digest` makes them.")
         messages = messages_named(archive, identifier)
         if len(messages) == 1:
             messages = archive.select("sitting = ?", messages[0].sitting)
-        return Shown(digest=archive.digest(messages[0].conversation), messages=messages)
+        return ShownMessages(digest=archive.digest(messages[0].conversation), messages=messages)
 
 
 def messages_named(archive: Archive, prefix: str) -> list[Message]:

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import msgspec
 
 from darwin_memo.base.errors import MemoError
-from darwin_memo.base.hook_text import typed
+from darwin_memo.base.hook_text import typed_by_person
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import read_text, unix_lines
 from darwin_memo.store.personal import claude_folder, claude_project_name
@@ -136,7 +136,7 @@ def _spoken_text(content: object, speaker: str) -> str:
             continue
         text = block["text"][:_MAX_LENGTH_BEFORE_MASKING]
         if speaker == "user":
-            text = typed(text)
+            text = typed_by_person(text)
         text = _WRAPPERS.sub("", text).strip()
         if text and not text.startswith(_CLIENT_NOTICES):
             texts.append(text)

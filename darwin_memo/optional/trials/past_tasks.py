@@ -63,7 +63,7 @@ class PastTask(Struct, frozen=True, kw_only=True):
     settings: str = ""
 
 
-class Work(NamedTuple):
+class AgentWork(NamedTuple):
     """What an agent left. `commit` is reachable from no branch. `exit_code` is None where the agent was stopped."""
 
     commit: str
@@ -112,7 +112,7 @@ class Confirmer:
         if task is None:
             self._store.progress(f"Trying the tests of {short(candidate.commit)}")
             try:
-                verdict = judge(self._project, candidate, candidate.commit, whole_suite=False)
+                verdict = run_task_tests(self._project, candidate, candidate.commit, whole_suite=False)
             except Abstain as abstention:
                 self._store.tell(f"Left out {short(candidate.commit)}. {abstention.reason}")
                 return None
@@ -121,7 +121,7 @@ class Confirmer:
         return task if task.cases else None
 
 
-def judge(project: Project, task: PastTask, head: str, *, whole_suite: bool) -> Verdict:
+def run_task_tests(project: Project, task: PastTask, head: str, *, whole_suite: bool) -> Verdict:
     """Runs the task's tests on its parent and on `head`. May abstain."""
     binding = Binding(commit=task.parent, fingerprint="", paths=(), chosen=True, tests=task.commit)
     # Where only helpers or data files changed, any test can be affected.
@@ -132,7 +132,7 @@ def judge(project: Project, task: PastTask, head: str, *, whole_suite: bool) -> 
         return masked_verdict(attempt.run(binding, head, own_tests=False))
 
 
-def run_agent(project: Project, parent: str, command: str, prompt: str, log: Path, seconds: float) -> Work:
+def run_agent(project: Project, parent: str, command: str, prompt: str, log: Path, seconds: float) -> AgentWork:
     """Lets an agent work on a commit's files, in a repository that holds nothing else. It is no sandbox."""
     with tempfile.TemporaryDirectory(prefix="darwin-memo-agent-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
@@ -155,7 +155,7 @@ def run_agent(project: Project, parent: str, command: str, prompt: str, log: Pat
             )
         git = Git(checkout.top)
         changed = git.ask("diff", "--quiet", start_tree) is None or bool(git.ask("ls-files", "--others"))
-        return Work(_commit_work(project, checkout.top, scratch / "index", parent), exit_code, changed)
+        return AgentWork(_commit_work(project, checkout.top, scratch / "index", parent), exit_code, changed)
 
 
 def _cut_history(top: Path) -> str:

@@ -15,7 +15,7 @@ from darwin_memo.impact import servings
 from darwin_memo.ledger import credit
 from darwin_memo.ledger.economy import Economy, accrue
 from darwin_memo.ledger.fold import apply
-from darwin_memo.ledger.reasons import findings
+from darwin_memo.ledger.reasons import describe_findings
 from darwin_memo.ledger.records import Decision, Entry, Exposure, Lesson, Record, Settlement, Standing, Tick, Ticket
 from darwin_memo.ledger.room import Room, plan_upkeep
 from darwin_memo.ledger.state import State, Status
@@ -200,7 +200,9 @@ def _checks(tx: Transaction) -> list[Check]:
             caught = account.standings.get("caught", 0)
             overruled = account.standings.get("overruled", 0)
         checks.append(
-            Check(id=lesson.id, text=lesson.text, caught=caught, overruled=overruled, findings=findings(account))
+            Check(
+                id=lesson.id, text=lesson.text, caught=caught, overruled=overruled, findings=describe_findings(account)
+            )
         )
     return sorted(checks, key=lambda check: -check.caught)
 

@@ -16,7 +16,7 @@ Arm = Literal["none", "memory", "irrelevant"]
 ARMS: tuple[Arm, ...] = get_args(Arm)
 
 
-class Entrant(Struct, frozen=True, kw_only=True):
+class TrialTask(Struct, frozen=True, kw_only=True):
     """A past task with the lessons that it gets. `decoys` are unrelated lessons, for the `irrelevant` arm.
 
     `later` says that one of `lessons` was written after the task. `in_files` are the files of the checkout that hold
@@ -39,7 +39,7 @@ class Trial(Struct, kw_only=True):
     lesson: str | None
     whole_suite: bool
     seed: int = 0
-    tasks: list[Entrant] = []
+    tasks: list[TrialTask] = []
     unserved: int = 0
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.process import quote_log
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import cut_to_tokens, printable, tokens
+from darwin_memo.base.text import cut_to_tokens, estimate_tokens, printable
 from darwin_memo.evaluation.suite import Project
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Lesson, short
@@ -26,7 +26,7 @@ from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.optional.trials import past_tasks, saved
 from darwin_memo.optional.trials.past_tasks import PastTask
 from darwin_memo.optional.trials.report import Study, report
-from darwin_memo.optional.trials.saved import ARMS, Arm, Entrant, Run, Trial
+from darwin_memo.optional.trials.saved import ARMS, Arm, Run, Trial, TrialTask
 from darwin_memo.search.embed import available_meaning, lesson_vectors
 from darwin_memo.store.codec import id_of
 from darwin_memo.store.folder import Store
@@ -164,7 +164,7 @@ class _TrialRunner:
         for name in sorted(files_with_lessons)[:3]:
             self._store.tell(f"Every arm can read lessons in {name}. To hide them, begin --agent with `rm -f {name};`.")
 
-    def _order(self, tasks: dict[str, PastTask]) -> Iterator[tuple[Entrant, Arm, int]]:
+    def _order(self, tasks: dict[str, PastTask]) -> Iterator[tuple[TrialTask, Arm, int]]:
         """The runs, shuffled by the seed. A task's arms run together, so a trial that stops early has whole pairs."""
         entrants = [entrant for entrant in self._trial.tasks if entrant.commit in tasks]
         for repeat in range(self._design.repeats):
@@ -187,7 +187,7 @@ class _TrialRunner:
             return "time"
         return None
 
-    def _run_once(self, task: PastTask, entrant: Entrant, arm: Arm, repeat: int) -> Run | None:
+    def _run_once(self, task: PastTask, entrant: TrialTask, arm: Arm, repeat: int) -> Run | None:
         lessons = _lessons_block(self._store, entrant, arm)
         if lessons is None:
             self._store.tell(f"Left out {short(task.commit)}: one of its lessons was forgotten.")
@@ -208,7 +208,7 @@ class _TrialRunner:
             repeat=repeat,
             resolved=None,
             regressed=None,
-            served=tokens(lessons),
+            served=estimate_tokens(lessons),
             tokens=usage.tokens,
             cost=usage.cost,
             at=now(),
@@ -217,7 +217,7 @@ class _TrialRunner:
         replace_file(run_file, msgspec.json.encode(run))
         return run
 
-    def _stop_if_crashing(self, work: past_tasks.Work, run_file: Path, log: Path) -> None:
+    def _stop_if_crashing(self, work: past_tasks.AgentWork, run_file: Path, log: Path) -> None:
         """Ends the trial, and deletes those runs, once the agent has failed without a change too often in a row."""
         if work.changed or not work.exit_code:
             self._crashed_run_files.clear()
@@ -231,9 +231,9 @@ class _TrialRunner:
                 f"See {log}. {quote_log(log)}"
             )
 
-    def _judge(self, run: Run, task: PastTask, work: past_tasks.Work) -> Run:
+    def _judge(self, run: Run, task: PastTask, work: past_tasks.AgentWork) -> Run:
         try:
-            verdict = past_tasks.judge(self._project, task, work.commit, whole_suite=self._trial.whole_suite)
+            verdict = past_tasks.run_task_tests(self._project, task, work.commit, whole_suite=self._trial.whole_suite)
         except Abstain as abstention:
             return replace(run, abstained=mask(abstention.reason))
         regressed = not set(verdict.broke).issubset(task.excused)
@@ -254,7 +254,7 @@ def _saved_or_new_trial(store: Store, design: Design) -> Trial:
     )
 
 
-def _choose_lessons(store: Store, task: PastTask, only_lesson: str | None, include_later: bool) -> Entrant | None:
+def _choose_lessons(store: Store, task: PastTask, only_lesson: str | None, include_later: bool) -> TrialTask | None:
     """The lessons and decoys that a task gets, or None if no lesson applies.
 
     A lesson is older than the task if the parent commit holds it, or came after it.
@@ -282,7 +282,7 @@ def _choose_lessons(store: Store, task: PastTask, only_lesson: str | None, inclu
     decoys = random.Random(task.commit).sample(unrelated, min(_MAX_DECOYS, len(unrelated)))
     later = not older.issuperset(served)
     in_files = _files_quoting(store, task.parent, texts)
-    return Entrant(commit=task.commit, lessons=tuple(served), decoys=tuple(decoys), later=later, in_files=in_files)
+    return TrialTask(commit=task.commit, lessons=tuple(served), decoys=tuple(decoys), later=later, in_files=in_files)
 
 
 def _files_quoting(store: Store, commit: str, texts: Sequence[str]) -> tuple[str, ...]:
@@ -301,7 +301,7 @@ def _files_quoting(store: Store, commit: str, texts: Sequence[str]) -> tuple[str
     return tuple(quoting)
 
 
-def _lessons_block(store: Store, entrant: Entrant, arm: Arm) -> str | None:
+def _lessons_block(store: Store, entrant: TrialTask, arm: Arm) -> str | None:
     """What comes before the task in the prompt. None if one of its lessons has been forgotten since."""
     with store.transaction() as tx:
         if not all(lesson_id in tx.state.accounts for lesson_id in entrant.lessons):
