@@ -2,11 +2,30 @@
 
 from hypothesis import strategies as st
 
-from darwin_memo.ledger import records as r
+from darwin_memo.ledger.records import (
+    Acceptance,
+    Action,
+    Binding,
+    Cases,
+    Citation,
+    Consultation,
+    Decision,
+    Entry,
+    Feedback,
+    Forgetting,
+    Lesson,
+    Merge,
+    Proposal,
+    Retraction,
+    Ruling,
+    Settlement,
+    Tick,
+    Ticket,
+)
 
 AT = "2026-03-03T10:00:00Z"
 COMMIT = "a" * 40
-BINDING = r.Binding(commit=COMMIT, fingerprint="f", paths=("tests",))
+BINDING = Binding(commit=COMMIT, fingerprint="f", paths=("tests",))
 CAP = 5.0
 LESSONS = [f"{n:016x}" for n in range(1, 6)]
 TICKETS = [f"{n:016x}" for n in range(101, 104)]
@@ -23,26 +42,24 @@ def stamp(identifier, seq):
 
 def settlement(identifier, seq, tickets, entries, by="operator", broke=0, cases=(), changed=()):
     details = {"repository": "r", "task": "t", "base": COMMIT, "head": COMMIT, "fingerprint": "f", "accepted": True}
-    return r.Settlement(
+    return Settlement(
         **stamp(identifier, seq),
         **details,
         tickets=tuple(tickets),
         by=by,
         cap=CAP,
         entries=tuple(entries),
-        broke=r.Cases(broke or len(cases), tuple(cases)),
+        broke=Cases(broke or len(cases), tuple(cases)),
         changed=tuple(changed),
     )
 
 
 def ticket(identifier, seq, served):
-    return r.Ticket(
-        **stamp(identifier, seq), repository="r", task="t", caller="c", binding=BINDING, served=tuple(served)
-    )
+    return Ticket(**stamp(identifier, seq), repository="r", task="t", caller="c", binding=BINDING, served=tuple(served))
 
 
 def tick(identifier, seq, number, rate=0.25, **decided):
-    return r.Tick(**stamp(identifier, seq), number=number, day=AT[:10], cap=CAP, upkeep={"fact": rate}, **decided)
+    return Tick(**stamp(identifier, seq), number=number, day=AT[:10], cap=CAP, upkeep={"fact": rate}, **decided)
 
 
 def some(values, at_least=0):
@@ -51,14 +68,14 @@ def some(values, at_least=0):
 
 def acceptance(draw, key):
     overruled = dict.fromkeys(draw(some(LESSONS)), "a.py:1")
-    return r.Acceptance(key=key, commit="0" * 40, day=AT[:10], met=draw(some(LESSONS)), overruled=overruled)
+    return Acceptance(key=key, commit="0" * 40, day=AT[:10], met=draw(some(LESSONS)), overruled=overruled)
 
 
 @st.composite
 def histories(draw):
     seq, lesson = st.integers(1, 14), st.sampled_from(LESSONS)
     records = [
-        r.Lesson(
+        Lesson(
             **stamp(identifier, draw(st.integers(1, 6))),
             text=f"lesson {identifier}",
             held=draw(st.sampled_from([None, None, None, "a test"])),
@@ -75,9 +92,9 @@ def histories(draw):
         match draw(st.sampled_from(["settle", "tick", "decide"] * 3 + ["consult", "feedback", "forget", "undo"])):
             case "settle":
                 entries = [
-                    r.Entry(lesson=each, share=1, change=draw(st.floats(-6, 6)), rest=draw(st.integers(0, 2)))
+                    Entry(lesson=each, share=1, change=draw(st.floats(-6, 6)), rest=draw(st.integers(0, 2)))
                     if draw(st.integers(0, 3))
-                    else r.Entry(
+                    else Entry(
                         lesson=each,
                         share=0,
                         change=-0.3,
@@ -98,38 +115,36 @@ def histories(draw):
                         enrolled=draw(some(LESSONS)),
                         removed=draw(some(LESSONS)),
                         expired=draw(some(TICKETS)),
-                        merged=tuple(r.Merge(each, draw(lesson), draw(seq) % 3) for each in draw(some(LESSONS))),
+                        merged=tuple(Merge(each, draw(lesson), draw(seq) % 3) for each in draw(some(LESSONS))),
                         cited=tuple(
-                            r.Citation(each, dict.fromkeys(draw(some(["b.py"])), "c.py"), draw(some(["a.py"])))
+                            Citation(each, dict.fromkeys(draw(some(["b.py"])), "c.py"), draw(some(["a.py"])))
                             for each in draw(some(LESSONS))
                         ),
-                        proposed=tuple(r.Proposal(each, draw(some("xyz"))) for each in draw(some(LESSONS))),
+                        proposed=tuple(Proposal(each, draw(some("xyz"))) for each in draw(some(LESSONS))),
                         conflicts=tuple((each, draw(lesson)) for each in draw(some(LESSONS))),
                         reconciled=tuple((each, draw(lesson)) for each in draw(some(LESSONS))),
                         accepted=tuple(acceptance(draw, key) for key in draw(some(TICKETS))),
                         rulings=tuple(
-                            r.Ruling(lesson=ruled, rest=2, reminds=draw(st.booleans()), goes=draw(st.booleans()))
+                            Ruling(lesson=ruled, rest=2, reminds=draw(st.booleans()), goes=draw(st.booleans()))
                             for ruled in draw(some(LESSONS))
                         ),
                     )
                 )
             case "decide":
-                action = draw(st.sampled_from(r.Action.__args__))
+                action = draw(st.sampled_from(Action.__args__))
                 terms = {"energy": 1.0, "rest": 2, "absorbs": draw(st.none() | lesson)}
                 terms |= {"supersedes": draw(st.booleans()), "apart": draw(st.none() | lesson)}
-                records.append(r.Decision(**stamp(number, at), action=action, lesson=draw(lesson), **terms))
+                records.append(Decision(**stamp(number, at), action=action, lesson=draw(lesson), **terms))
             case "undo":
                 taken = draw(st.sampled_from(records)).id
-                records.append(r.Retraction(**stamp(number, at), decision=taken, action="pin", lesson=draw(lesson)))
+                records.append(Retraction(**stamp(number, at), decision=taken, action="pin", lesson=draw(lesson)))
             case "consult":
                 records.append(
-                    r.Consultation(
-                        **stamp(number, at), ticket=draw(st.sampled_from(TICKETS)), served=draw(some(LESSONS))
-                    )
+                    Consultation(**stamp(number, at), ticket=draw(st.sampled_from(TICKETS)), served=draw(some(LESSONS)))
                 )
             case "feedback":
                 records.append(
-                    r.Feedback(
+                    Feedback(
                         **stamp(number, at),
                         by="agent",
                         ticket=TICKETS[0],
@@ -138,5 +153,5 @@ def histories(draw):
                     )
                 )
             case "forget":
-                records.append(r.Forgetting(**stamp(number, at), lessons={draw(lesson): ""}))
+                records.append(Forgetting(**stamp(number, at), lessons={draw(lesson): ""}))
     return records

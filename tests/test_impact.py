@@ -8,7 +8,7 @@ import mcp
 import pytest
 from msgspec.structs import replace
 
-from darwin_memo.base.text import tokens
+from darwin_memo.base.text import estimate_tokens
 from darwin_memo.evaluation.report import read_report, write_report
 from darwin_memo.impact import impact
 from darwin_memo.mcp.server import build_server
@@ -36,7 +36,7 @@ def test_the_tokens_are_those_that_reached_the_agent_and_add_no_file(repo):
     assert all(heard) and figures(repo).tokens == 0
     heard.append(repo.memory.query(QUERY).text())
     assert len(chat.commit()) == 1
-    assert (figures(repo).tokens, figures(repo).tasks) == (sum(map(tokens, heard)), 1)
+    assert (figures(repo).tokens, figures(repo).tasks) == (sum(map(estimate_tokens, heard)), 1)
     repo.memory.query(QUERY)
     assert repo.git("status", "--porcelain") == ""
 
@@ -183,7 +183,7 @@ def test_the_tools_definitions_are_counted_as_the_server_lists_them(repo):
         async with mcp.Client(build_server(repo.path)) as client:
             return [tool.model_dump(by_alias=True, exclude_none=True) for tool in (await client.list_tools()).tools]
 
-    assert figures(repo).tool_tokens == pytest.approx(tokens(json.dumps(asyncio.run(listing()))), rel=0.05)
+    assert figures(repo).tool_tokens == pytest.approx(estimate_tokens(json.dumps(asyncio.run(listing()))), rel=0.05)
     assert f"{figures(repo).tool_tokens} more a request for the tools' definitions" in repo.cli("impact").stdout
 
 

@@ -46,7 +46,7 @@ def pattern(data):
         return None
     lines = text.encode().removesuffix(b"\n").split(b"\n")
     found = list(patterns.matching_lines(kept, text.encode()))
-    assert found == [number for number, line in enumerate(lines) if patterns.compiled(kept).search(line)]
+    assert found == [number for number, line in enumerate(lines) if patterns.compile_pattern(kept).search(line)]
     assert not found or patterns.patterns_that_may_match([kept], text.encode())
     return found
 

@@ -20,7 +20,7 @@ from darwin_memo import Memory
 from darwin_memo.base.git import Git
 from darwin_memo.optional.adapter.model import Model
 from darwin_memo.optional.adapter.recall import ask, recall, verify_adapter
-from darwin_memo.optional.adapter.saved import KEY_PROMPT, closest, current_folder, read_manifest, register
+from darwin_memo.optional.adapter.saved import KEY_PROMPT, closest_entry, current_folder, read_manifest, register
 from darwin_memo.optional.adapter.train import Options, train
 from darwin_memo.store.folder import Store
 from tools.scratch import scratch_memory
@@ -66,8 +66,8 @@ def fingerprints(texts: list[str]) -> dict[str, int]:
     entries = [register(text, text, text, 0) for text in texts]
     return {
         "rules": len(entries),
-        "resemble_another": sum(bool(closest(set(entries) - {each}, each.key)) for each in entries),
-        "one_word_off_resembles": sum(closest(entries, one_word_off(each.key)) == each for each in entries),
+        "resemble_another": sum(bool(closest_entry(set(entries) - {each}, each.key)) for each in entries),
+        "one_word_off_resembles": sum(closest_entry(entries, one_word_off(each.key)) == each for each in entries),
         "one_word_off_accepted": sum(each.accepts(one_word_off(each.key)) for each in entries),
     }
 
@@ -96,7 +96,7 @@ def untrained(folder: Path, spare: list[dict[str, str]]) -> dict[str, int]:
         "keys": len(lessons),
         "rejected": sum(recall(store, each).text is None for each in lessons),
         "weights_gave_another_lesson": sum(any(e.accepts(text) for e in manifest.lessons) for text in texts),
-        "weights_gave_something_like_one": sum(bool(closest(manifest.lessons, text)) for text in texts),
+        "weights_gave_something_like_one": sum(bool(closest_entry(manifest.lessons, text)) for text in texts),
     }
 
 

@@ -19,8 +19,8 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
-from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import Economy
+from darwin_memo.ledger.records import Binding, Entry, Feedback, Lesson, Record, Settlement, Tick, Ticket, short
 from darwin_memo.store import codec
 from darwin_memo.store.transaction import Stamp
 from tools.benchmark_speed import Cost, run, show, typical
@@ -31,7 +31,7 @@ _RUNS = 5
 _PATIENCE = 300
 
 
-def year_of_records(tasks_a_day: int) -> Iterator[r.Record]:
+def year_of_records(tasks_a_day: int) -> Iterator[Record]:
     """A task has a ticket, feedback and a settlement, and one in ten adds a lesson. A tick ends each day."""
     chance, seq = random.Random(0), count(1)
     texts, lessons = iter(synthetic_lessons(37 * tasks_a_day + 3)), []
@@ -43,17 +43,17 @@ def year_of_records(tasks_a_day: int) -> Iterator[r.Record]:
         day, new = date.today() - timedelta(366 - number), []
         for task in range(number * tasks_a_day, (number + 1) * tasks_a_day):
             for _ in range(task % 10 == 0 if lessons else 3):
-                yield (lesson := r.Lesson(**stamp(), **next(texts), salt=chance.randbytes(16).hex()))
+                yield (lesson := Lesson(**stamp(), **next(texts), salt=chance.randbytes(16).hex()))
                 lessons.append(lesson.id)
                 new.append(lesson.id)
             served, base = tuple(chance.sample(lessons, 3)), chance.randbytes(20).hex()
             names = {"repository": "benchmark", "task": f"task-{task}"}
-            binding = r.Binding(commit=base, fingerprint=chance.randbytes(32).hex(), paths=("tests",))
-            ticket = r.Ticket(**stamp(), **names, caller=chance.randbytes(8).hex(), binding=binding, served=served)
+            binding = Binding(commit=base, fingerprint=chance.randbytes(32).hex(), paths=("tests",))
+            ticket = Ticket(**stamp(), **names, caller=chance.randbytes(8).hex(), binding=binding, served=served)
             new.append(ticket.id)
             yield ticket
-            yield r.Feedback(**stamp(), by="agent", ticket=ticket.id, applied=served[:1])
-            yield r.Settlement(
+            yield Feedback(**stamp(), by="agent", ticket=ticket.id, applied=served[:1])
+            yield Settlement(
                 **stamp(),
                 **names,
                 tickets=(ticket.id,),
@@ -63,11 +63,11 @@ def year_of_records(tasks_a_day: int) -> Iterator[r.Record]:
                 fingerprint=binding.fingerprint,
                 accepted=True,
                 cap=5,
-                entries=tuple(r.Entry(lesson=each, share=1, change=0, rest=180) for each in served),
+                entries=tuple(Entry(lesson=each, share=1, change=0, rest=180) for each in served),
                 reports=(chance.randbytes(32).hex(),),
                 changed=("engine/mesh/loader.py", "tests/test_mesh.py"),
             )
-        yield r.Tick(**stamp(), number=number, day=str(day), cap=5, upkeep=Economy().upkeep(), enrolled=tuple(new))
+        yield Tick(**stamp(), number=number, day=str(day), cap=5, upkeep=Economy().upkeep(), enrolled=tuple(new))
 
 
 def used_for_a_year(folder: Path, tasks_a_day: int) -> None:
@@ -88,7 +88,7 @@ def cued_lessons(folder: Path) -> list[str]:
         ("A stale lock file blocks the build: delete it.", "--on-error", "lock is held"),
     )
     said = (subprocess.check_output([_OURS, "add", *each, "--json"], cwd=folder) for each in added)
-    return [r.short(json.loads(each)["id"]) for each in said]
+    return [short(json.loads(each)["id"]) for each in said]
 
 
 def converse(folder: Path, lessons: list[str]) -> str:

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from darwin_memo.cli.main import GROUPS, HELP_GROUPS, STARTER_COMMANDS, cli, load_command, walk_commands
-from darwin_memo.setup.templates import render
+from darwin_memo.setup.templates import fill_template
 from darwin_memo.store.config import Config
 from darwin_memo.store.personal import Personal
 
@@ -43,7 +43,7 @@ def commands() -> Iterator[str]:
 
 def settings() -> Iterator[str]:
     defaults = msgspec.to_builtins(Config())
-    template = render("config.yaml", defaults | defaults["evaluation"] | defaults["economy"]).decode()
+    template = fill_template("config.yaml", defaults | defaults["evaluation"] | defaults["economy"]).decode()
     yield from ("# Settings", _NOTICE, "## The team's")
     yield "`.darwin-memo/config.yaml`, with every default. `init` fills in the repository, the branch and the tests."
     yield from (f"```yaml\n{template}```", "## Your own")

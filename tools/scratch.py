@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from darwin_memo import Memory
-from darwin_memo.ledger import records as r
+from darwin_memo.ledger.records import Binding, Entry, Record, Settlement, Tick, Ticket
 from darwin_memo.store.folder import Store
 
 _SUBJECTS = """shader mesh sprite voxel terrain particle skeleton camera lightmap collider inventory quest dialogue
@@ -46,18 +46,18 @@ def commit(folder: Path, then_branch: str | None = None) -> None:
 def add_history(memory: Memory, events: int) -> None:
     """Tickets and their settlements, with a tick after every fifty tasks. Each task rests the lessons that it used."""
     chance, lessons = random.Random(events), [lesson.id for lesson in memory.list()]
-    binding = r.Binding(commit="0" * 40, fingerprint="0" * 64, paths=("tests",))
+    binding = Binding(commit="0" * 40, fingerprint="0" * 64, paths=("tests",))
     with Store(memory.path).transaction() as tx:
-        records: list[r.Record] = []
+        records: list[Record] = []
         economy, ticks = tx.config.economy, tx.state.totals.tick
         while len(records) < events:
             served, names = chance.sample(lessons, 3), {"repository": "benchmark", "task": f"task {len(records)}"}
-            ticket = r.Ticket(**tx.stamp(), **names, caller="0" * 16, binding=binding, served=tuple(served))
-            entries = tuple(r.Entry(lesson=each, share=1, change=0, rest=180) for each in served)
+            ticket = Ticket(**tx.stamp(), **names, caller="0" * 16, binding=binding, served=tuple(served))
+            entries = tuple(Entry(lesson=each, share=1, change=0, rest=180) for each in served)
             commits = {"base": "0" * 40, "head": "1" * 40, "fingerprint": binding.fingerprint}
             records += [
                 ticket,
-                r.Settlement(
+                Settlement(
                     **tx.stamp(),
                     **names,
                     **commits,
@@ -70,7 +70,7 @@ def add_history(memory: Memory, events: int) -> None:
             ]
             if len(records) % 101 == 100:
                 records.append(
-                    r.Tick(**tx.stamp(), number=(ticks := ticks + 1), day="2026-01-01", cap=5, upkeep=economy.upkeep())
+                    Tick(**tx.stamp(), number=(ticks := ticks + 1), day="2026-01-01", cap=5, upkeep=economy.upkeep())
                 )
         tx.append(*records)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from darwin_memo.evaluation.discovery import Files, find_root, find_tests
+from darwin_memo.evaluation.discovery import ProjectFiles, find_root, find_tests
 from tests.repo import ADD, BAD, GOOD, TESTS
 
 UNITTEST = """
@@ -42,7 +42,9 @@ WORKSPACE = '[tool.uv.workspace]\nmembers = ["libs/*"]\n[tool.pytest.ini_options
 )
 def test_discovery_finds_tests_and_never_takes_code_for_them(files, expected):
     contents = files if isinstance(files, dict) else dict.fromkeys(files, "")
-    assert list(find_tests(Files(contents, lambda paths: [contents[path].encode() for path in paths]))) == expected
+    assert (
+        list(find_tests(ProjectFiles(contents, lambda paths: [contents[path].encode() for path in paths]))) == expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.records import Settlement, Ticket
 from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
-from darwin_memo.tasks.evaluate import Change, bound_report
+from darwin_memo.tasks.evaluate import TaskToEvaluate, bound_report
 from tests.github.api import WEB
 from tests.github.hub import FIX
 
@@ -81,7 +81,9 @@ class Team:
 
     def _artifact(self, ticket, target, head, number):
         if number % 10:
-            change = Change(tickets=list(fold([ticket]).tickets.values()), records=(ticket,), head=head, target=target)
+            change = TaskToEvaluate(
+                tickets=list(fold([ticket]).tickets.values()), records=(ticket,), head=head, target=target
+            )
             report = bound_report(Store(self.hub.dev.store), change)
             report = replace(report, verdict=Verdict(cases=2, observed=2, could_break=2))
         else:

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from darwin_memo.base.globs import matcher
-from darwin_memo.base.patterns import compiled
+from darwin_memo.base.patterns import compile_pattern
 from darwin_memo.learn.counted import counted_drafts
 from darwin_memo.learn.gather import gather
 from darwin_memo.store.folder import Store
@@ -55,7 +55,7 @@ def test_a_forgotten_generator_is_named_with_its_command_and_what_calls_for_it(t
     assert matcher(lesson.paths)("shop/cli.py")
 
     def is_met(command):
-        return any(compiled(pattern).search(command.encode()) for pattern in lesson.needs_run)
+        return any(compile_pattern(pattern).search(command.encode()) for pattern in lesson.needs_run)
 
     assert all(map(is_met, ["cog -r docs/*.md", "uv run --frozen cog -r x", ".venv/bin/cog -r x", "just fix"]))
     assert not any(map(is_met, ["cat cog.yml", "ls recognise", "black .", "just test"]))

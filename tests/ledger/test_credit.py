@@ -4,15 +4,15 @@ import pytest
 from msgspec.structs import replace
 
 from darwin_memo.ledger import credit
-from darwin_memo.ledger import records as r
 from darwin_memo.ledger.credit import Evidence
 from darwin_memo.ledger.economy import Economy
 from darwin_memo.ledger.fold import fold
+from darwin_memo.ledger.records import Feedback, Lesson
 from darwin_memo.ledger.state import Totals
 from tests.histories import LESSONS, TICKETS, stamp, ticket
 
 A, B, C = LESSONS[:3]
-STORED = [r.Lesson(**stamp(each, 1), text="text") for each in (A, B, C)]
+STORED = [Lesson(**stamp(each, 1), text="text") for each in (A, B, C)]
 
 
 def shares(*records):
@@ -33,7 +33,7 @@ def test_without_feedback_the_best_ranked_lesson_takes_a_full_share():
 
 @pytest.mark.parametrize(("applied", "expected"), [((B,), {A: 0, B: 1}), ((), {A: 0, B: 0})])
 def test_with_feedback_only_applied_lessons_share(applied, expected):
-    said = r.Feedback(**stamp(900, 3), by="agent", ticket=TICKETS[0], applied=applied)
+    said = Feedback(**stamp(900, 3), by="agent", ticket=TICKETS[0], applied=applied)
     assert shares(ticket(TICKETS[0], 2, [A, B]), said) == expected
 
 

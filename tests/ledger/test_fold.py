@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from darwin_memo.ledger import reasons
-from darwin_memo.ledger import records as r
 from darwin_memo.ledger.economy import accrue
 from darwin_memo.ledger.fold import fold, void_ids
+from darwin_memo.ledger.records import Decision, Entry, Forgetting, Lesson, Merge, Retraction, Settlement
 from tests.histories import CAP, LESSONS, TICKETS, histories, settlement, stamp, tick, ticket
 
 A, B, C = LESSONS[:3]
@@ -15,11 +15,11 @@ T = TICKETS[0]
 
 
 def lesson(identifier, seq=1, **fields):
-    return r.Lesson(**stamp(identifier, seq), text="text", **fields)
+    return Lesson(**stamp(identifier, seq), text="text", **fields)
 
 
 def paid(identifier, seq, change, to=A, by="operator"):
-    return settlement(identifier, seq, [T], [r.Entry(lesson=to, share=1, change=change)], by)
+    return settlement(identifier, seq, [T], [Entry(lesson=to, share=1, change=change)], by)
 
 
 def standing(records, identifier=A):
@@ -46,7 +46,7 @@ def test_balances_stay_in_bounds_and_every_step_has_a_reason(records):
     assert all(0 <= accrue(account, state).energy <= CAP for account in state.accounts.values())
     for step in state.steps:
         assert 0 <= step.energy <= CAP
-        assert reasons.explain(step, by_id[step.record])
+        assert reasons.explain_step(step, by_id[step.record])
     for identifier, account in state.accounts.items():
         assert state.follow(identifier).status not in ("merged", "superseded")
         assert not (account.pinned and account.status != "active")
@@ -57,7 +57,7 @@ def test_balances_stay_in_bounds_and_every_step_has_a_reason(records):
 @given(histories())
 def test_a_task_counts_once(records):
     state = fold(records)
-    applied = [each for each in records if isinstance(each, r.Settlement) and each.id not in void_ids(records)]
+    applied = [each for each in records if isinstance(each, Settlement) and each.id not in void_ids(records)]
     assert max(Counter(t for each in applied for t in each.tickets).values(), default=1) == 1
     assert state.totals.tasks == len(applied)
     payments = Counter((step.record, step.lesson) for step in state.steps if step.cause == "settled")
@@ -68,7 +68,7 @@ def test_a_task_counts_once(records):
 @settings(max_examples=300)
 @given(histories())
 def test_only_settlements_and_people_add_energy(records):
-    quiet = [each for each in records if not isinstance(each, r.Settlement | r.Decision)]
+    quiet = [each for each in records if not isinstance(each, Settlement | Decision)]
     state = fold(quiet)
     assert sum(accrue(each, state).energy for each in state.accounts.values()) <= len(LESSONS)
     assert all(each.energy <= 1 for each in state.accounts.values())
@@ -96,22 +96,20 @@ def test_each_tick_charges_its_own_rate():
 
 @pytest.mark.parametrize("pinned_at", [2, 9])
 def test_a_pin_on_another_branch_beats_removal_and_merging(pinned_at):
-    pin = r.Decision(**stamp(800, pinned_at), action="pin", lesson=A)
+    pin = Decision(**stamp(800, pinned_at), action="pin", lesson=A)
     assert standing([lesson(A), pin, tick(900, 5, 1, 1.0, enrolled=(A,), removed=(A,))]) == ("active", 0)
-    assert standing([lesson(A), lesson(B), pin, tick(900, 5, 1, merged=(r.Merge(A, B),))]) == ("active", 1)
+    assert standing([lesson(A), lesson(B), pin, tick(900, 5, 1, merged=(Merge(A, B),))]) == ("active", 1)
 
 
 def test_only_a_decision_can_be_taken_back():
-    records = [lesson(A), paid(900, 2, 2), r.Decision(**stamp(800, 3), action="refute", lesson=A, energy=1)]
-    undone = [
-        r.Retraction(**stamp(700 + n, 4), decision=x.id, action="refute", lesson=A) for n, x in enumerate(records)
-    ]
+    records = [lesson(A), paid(900, 2, 2), Decision(**stamp(800, 3), action="refute", lesson=A, energy=1)]
+    undone = [Retraction(**stamp(700 + n, 4), decision=x.id, action="refute", lesson=A) for n, x in enumerate(records)]
     assert standing([*records, *undone]) == ("active", 3)
 
 
 def test_decisions_without_the_newer_terms_fold_as_they_always_did():
     def decided(seq, action, to, **terms):
-        return r.Decision(**stamp(800 + seq, seq), action=action, lesson=to, **terms)
+        return Decision(**stamp(800 + seq, seq), action=action, lesson=to, **terms)
 
     assert standing([lesson(A), decided(2, "refute", A, energy=1), decided(3, "confirm", A, rest=9)]) == ("active", 0)
     both = [lesson(A), lesson(B, 2, replaces=A, held="why"), decided(3, "reject", B), decided(4, "restore", B)]
@@ -119,8 +117,8 @@ def test_decisions_without_the_newer_terms_fold_as_they_always_did():
 
 
 def test_a_merge_into_a_lesson_that_is_not_active_is_ignored():
-    gone = r.Decision(**stamp(800, 2), action="remove", lesson=B)
-    assert standing([lesson(A), lesson(B), gone, tick(900, 5, 1, merged=(r.Merge(A, B),))]) == ("active", 1)
+    gone = Decision(**stamp(800, 2), action="remove", lesson=B)
+    assert standing([lesson(A), lesson(B), gone, tick(900, 5, 1, merged=(Merge(A, B),))]) == ("active", 1)
 
 
 def test_a_late_settlement_brings_back_a_starved_lesson_but_not_one_that_a_person_removed():
@@ -128,13 +126,13 @@ def test_a_late_settlement_brings_back_a_starved_lesson_but_not_one_that_a_perso
     assert standing([lesson(A), starved]) == ("removed", 0)
     assert standing([lesson(A), starved, paid(901, 6, 0.4)]) == ("active", 0.4)
     assert standing([lesson(A), starved, paid(901, 4, 0.4)]) == ("active", 0.4)
-    removed = r.Decision(**stamp(800, 2), action="remove", lesson=A)
+    removed = Decision(**stamp(800, 2), action="remove", lesson=A)
     assert standing([lesson(A), removed, paid(901, 6, 0.4)])[0] == "removed"
 
 
 def test_a_late_settlement_follows_versions_and_merges_and_pays_the_survivor_once():
-    entries = [r.Entry(lesson=A, share=1, change=0.4), r.Entry(lesson=C, share=0.25, change=0.1)]
-    records = [lesson(A), lesson(C), lesson(B, 2, replaces=A), tick(900, 3, 1, merged=(r.Merge(C, B),))]
+    entries = [Entry(lesson=A, share=1, change=0.4), Entry(lesson=C, share=0.25, change=0.1)]
+    records = [lesson(A), lesson(C), lesson(B, 2, replaces=A), tick(900, 3, 1, merged=(Merge(C, B),))]
     assert standing([*records, settlement(901, 4, [T], entries)], B) == ("active", 1.4)
 
 
@@ -148,7 +146,7 @@ def test_forgetting_takes_versions_that_its_writer_never_saw():
         lesson(A),
         lesson(B, 2, replaces=A),
         lesson(C, 9, replaces=B),
-        r.Forgetting(**stamp(900, 3), lessons={A: ""}),
+        Forgetting(**stamp(900, 3), lessons={A: ""}),
     ]
     assert set(fold(records[:-1]).accounts) == {A, B, C}
     assert not fold(records).accounts

@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from darwin_memo.ledger import credit, reasons
-from darwin_memo.ledger import records as r
 from darwin_memo.ledger.credit import Evidence
 from darwin_memo.ledger.economy import Economy, accrue
 from darwin_memo.ledger.flags import flags
 from darwin_memo.ledger.fold import apply
+from darwin_memo.ledger.records import Decision, Lesson
 from darwin_memo.ledger.room import Room, plan_upkeep
 from darwin_memo.ledger.state import State
 from tests.histories import settlement, stamp, tick
@@ -25,7 +25,7 @@ HEEDED, OVERRULED = Evidence(earlier=AT), Evidence(finding=AT)
 class Life:
     def __init__(self, **fields):
         self.state, self.seq = State(), 1
-        self.lesson = r.Lesson(**stamp(LESSON, 1), text="Never round with float.", **fields)
+        self.lesson = Lesson(**stamp(LESSON, 1), text="Never round with float.", **fields)
         apply(self.state, self.lesson)
 
     @property
@@ -43,7 +43,7 @@ class Life:
 
     def decide(self, action):
         energy, rest = ECONOMY.terms(action, "fact")
-        self.write(lambda *at: r.Decision(**stamp(*at), action=action, lesson=LESSON, energy=energy, rest=rest))
+        self.write(lambda *at: Decision(**stamp(*at), action=action, lesson=LESSON, energy=energy, rest=rest))
 
     def day(self):
         room = Room(100, lambda _: self.lesson, lambda _: 10, lambda _: False)
@@ -136,7 +136,7 @@ def test_the_reason_counts_findings_and_says_confirmed_only_of_a_person():
     life = Life()
     for signs in [*[HEEDED] * 7, OVERRULED]:
         life.task(signs)
-    lesson = r.Lesson(**stamp(LESSON, 1), text="Never round with float.")
+    lesson = Lesson(**stamp(LESSON, 1), text="Never round with float.")
     reason = reasons.explain_status(lesson, life.account, life.state.totals, ECONOMY, False, "room")
     assert "Caught 7 times, overruled once. Last: t, billing/refund.py:40." in reason
     blamed = replace(life.account, broke=1, last_break="t, test_refund")

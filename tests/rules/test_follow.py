@@ -8,7 +8,7 @@ from darwin_memo import MemoError
 from darwin_memo.store.commits import Snapshot
 from darwin_memo.store.folder import Store
 from darwin_memo.tick.accepted import Accepted
-from darwin_memo.tick.due import Day
+from darwin_memo.tick.due import DueDay
 from darwin_memo.tick.run import run_ticks
 from tests.repo import Repo
 
@@ -235,7 +235,7 @@ def test_the_sweep_follows_the_files_of_the_commit_that_it_is_given(repo, tmp_pa
     repo.write({"AGENTS.md": page("Only in the work tree.")})
     copy = Snapshot(Store.at(repo.path), tip, tmp_path).store
     with copy.transaction() as tx:
-        steps = run_ticks(copy, tx, [Day("2030-01-01", frozenset())], Accepted([], None), tip).followed
+        steps = run_ticks(copy, tx, [DueDay("2030-01-01", frozenset())], Accepted([], None), tip).followed
     assert [(step.what, step.text) for step in steps] == [("changed", UV), ("added", MONDAYS)]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from darwin_memo.cues.index import Candidate
-from darwin_memo.serving.policy import Budget, Listener, decide
+from darwin_memo.serving.policy import Budget, Listener, decide_on_candidates
 from darwin_memo.store.folder import Store
 from tests.agents.chat import Chat, call, shows, taught, without_room
 from tests.repo import QUERY
@@ -20,7 +20,7 @@ def test_each_candidate_gets_a_verdict_and_a_reason(repo):
     listener = Listener({ids["known"], ids["reminded"]}, lambda lesson: lesson.id == ids["loaded"])
     store = Store.at(repo.path)
     with store.transaction() as tx:
-        verdicts = decide(tx, candidates, Budget(1000, lessons=2), listener)
+        verdicts = decide_on_candidates(tx, candidates, Budget(1000, lessons=2), listener)
     assert [verdict.outcome for verdict in verdicts] == [name.replace("reminded", "served") for name in names]
     assert len({verdict.reason for verdict in verdicts}) == len(names) - 1
 

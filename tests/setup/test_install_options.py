@@ -8,7 +8,7 @@ import pytest
 
 from darwin_memo.evaluation.installers import detect_install
 from darwin_memo.evaluation.installers.manifest import Manifest
-from darwin_memo.setup.existing_ci import carry
+from darwin_memo.setup.existing_ci import take_over_from_ci
 from tests.repo import Repo
 from tests.setup.test_installers import EXTRAS, GROUPS, PROJECT, SHOP, detect, plain
 from tests.setup.test_own_ci import set_up
@@ -23,7 +23,7 @@ def workflow(*commands):
 
 def from_ci(tmp_path, *commands, files=FULL):
     Repo(tmp_path).write(files | workflow(*commands))
-    needs = carry(Manifest(tmp_path, tmp_path, files), python=True).needs
+    needs = take_over_from_ci(Manifest(tmp_path, tmp_path, files), python=True).needs
     return detect_install(tmp_path, tmp_path, files, needs)
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from darwin_memo import MemoError, __version__
 from darwin_memo.ledger.records import Lesson
-from darwin_memo.setup.templates import PROFILES_FOLDER, Fragment, Script, render
+from darwin_memo.setup.templates import PROFILES_FOLDER, Fragment, Script, fill_template
 from darwin_memo.store.config import WORKFLOW_HEADER
 from darwin_memo.store.folder import Store
 from tests.aging import rewrite
@@ -29,7 +29,9 @@ VALUES = {
 @pytest.fixture
 def released(repo):
     """As release 0.1.0 leaves a repository."""
-    files = {name: render(f"released/0.1.0/{name.rpartition('-')[2]}", VALUES).decode() for name in (EVALUATE, SWEEP)}
+    files = {
+        name: fill_template(f"released/0.1.0/{name.rpartition('-')[2]}", VALUES).decode() for name in (EVALUATE, SWEEP)
+    }
     repo.configure(recall={"brief_tokens": 500})
     repo.commit(files | {OLD_WHEEL: "old", ".prettierrc": "{}", ".prettierignore": None})
     return repo
@@ -56,7 +58,7 @@ def test_an_untouched_set_up_becomes_what_this_release_writes(released):
     assert sum(OLD_WHEEL in note for note in done["notes"]) == 1
     values = VALUES | {"source": f"./{WHEEL}", "runner": Fragment("ubuntu-latest")}
     for name in (EVALUATE, SWEEP):
-        fresh = render(f"github/{name.rpartition('-')[2]}", defaultdict(str, values)).decode()
+        fresh = fill_template(f"github/{name.rpartition('-')[2]}", defaultdict(str, values)).decode()
         assert (released.path / name).read_text().partition("\n")[2] == fresh
     assert "darwin_memo/setup/upgrade.py" in zipfile.ZipFile(released.path / WHEEL).namelist()
     assert json.loads((released.store / f"lessons/{gone}.json").read_text()) == {}
@@ -70,10 +72,14 @@ def test_the_workflows_of_the_second_release_become_what_this_release_writes(rep
         str, VALUES | {"source": "git+https://example.invalid/memo", "runner": Fragment("ubuntu-latest")}
     )
     templates = {name: name.rpartition("-")[2] for name in (EVALUATE, SWEEP)}
-    repo.commit({name: mark + render(f"released/0.2.0/{file}", values).decode() for name, file in templates.items()})
+    repo.commit(
+        {name: mark + fill_template(f"released/0.2.0/{file}", values).decode() for name, file in templates.items()}
+    )
     assert not any("your own edits" in note for note in repo.memory.upgrade(install_from=values["source"]).notes)
     for name, file in templates.items():
-        assert (repo.path / name).read_text() == f"{WORKFLOW_HEADER}\n{render(f'github/{file}', values).decode()}"
+        assert (
+            repo.path / name
+        ).read_text() == f"{WORKFLOW_HEADER}\n{fill_template(f'github/{file}', values).decode()}"
 
 
 def test_the_teams_own_edits_stay(released):

@@ -2,7 +2,7 @@ import pytest
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.optional.adapter.recall import ask, recall, verify_adapter
-from darwin_memo.optional.adapter.saved import closest, register
+from darwin_memo.optional.adapter.saved import closest_entry, register
 from tests.optional.adapter.tiny import CONTEXT, LATER, LESSONS, folder_of, store_of
 
 pytestmark = pytest.mark.slow
@@ -95,6 +95,6 @@ def test_without_an_adapter_the_commands_say_how_to_make_one(untaught):
 def test_one_changed_word_resembles_its_lesson_and_is_not_accepted():
     entries = [register(str(n), str(n), text, 0) for n, text in enumerate([RULE, *LESSONS])]
     flipped = RULE.replace("Never", "Always")
-    assert closest(entries, flipped) == entries[0]
+    assert closest_entry(entries, flipped) == entries[0]
     assert (entries[0].accepts(RULE), entries[0].accepts(flipped)) == (True, False)
-    assert [closest(entries, text) for text in (*LATER, "")] == [None] * 3
+    assert [closest_entry(entries, text) for text in (*LATER, "")] == [None] * 3
