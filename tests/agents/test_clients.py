@@ -232,7 +232,7 @@ def test_a_field_of_any_type_is_no_error(data):
 
 
 def test_a_hook_loads_one_client_and_nothing_dear():
-    script = "import sys, darwin_memo; had = {*sys.modules}; from darwin_memo.agents.clients import received; received('Stop', {}, 'codex'); print(*{*sys.modules} - had)"
+    script = "import sys, darwin_memo; had = {*sys.modules}; from darwin_memo.agents.clients import read_hook_call; read_hook_call('Stop', {}, 'codex'); print(*{*sys.modules} - had)"
     loaded = set(
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     )

@@ -53,7 +53,7 @@ def test_a_borrowed_index_answers_as_a_new_one_and_keeps_nothing_of_the_siblings
 def test_vectors_are_borrowed_too(repo, tmp_path):
     repo.commit()
     with Store(repo.store).transaction() as tx, vector_cache(repo.store / LESSON_VECTORS) as vectors:
-        ((_, key),) = LessonIndex(tx).words.keyed()
+        ((_, key),) = LessonIndex(tx).words.text_keys()
         vectors.put(1, [(key, b"vector")])
     other = work_tree(repo, tmp_path)
     other.memory.stats()
