@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.base.text import one_line
 from darwin_memo.cli.context import PATH, Context, command, say
 from darwin_memo.cli.tables import join_present, seconds_in_words, table, tokens_in_words
@@ -14,6 +15,7 @@ from darwin_memo.impact import DEFAULT_DAYS, Cost, CountedEvent, Figures, Impact
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.wording import count, day, times
 from darwin_memo.optional.trials import report
+from darwin_memo.optional.trials.saved import ARMS
 from darwin_memo.optional.trials.trial import Design, Tried, run_trial
 from darwin_memo.optional.trials.verdicts import ArmSummary, Estimate, in_percentage_points
 
@@ -21,7 +23,7 @@ _MAX_DEEDS = 10
 _MAX_LESSONS = 50
 _POSITIVE = click.IntRange(min=1)
 _AMOUNT = click.FloatRange(0, 1e6)
-_ARM_TITLES = {"none": "no memory", "memory": "memory", "irrelevant": "irrelevant lessons"}
+_ARM_TITLES = {"none": "no memory", "file": "a plain file", "memory": "memory", "irrelevant": "irrelevant lessons"}
 _STOP_MESSAGES = {
     "budget": "Stopped at the budget.",
     "unknown cost": "Stopped: the agent's output gave no cost, so the budget cannot be kept. Use --max-runs instead.",
@@ -126,7 +128,10 @@ def _cost_row(cost: Cost) -> tuple[str, ...]:
 
 @command("trial")
 @click.option("--agent", metavar="COMMAND", help="A shell command. It gets the prompt on stdin, and for {prompt}.")
-@click.option("--lesson", metavar="ID", help="Serve this one lesson to every task.")
+@click.option("--client", type=click.Choice(list(CLIENTS)), help="Whose hooks to use, if the command does not show it.")
+@click.option("--since", metavar="DATE", help="Take the first tasks from that day on, and not the newest.")
+@click.option("--arm", type=click.Choice(ARMS), help="Run only this arm. The arms can run side by side.")
+@click.option("--lesson", metavar="ID", help="Give only this lesson.")
 @click.option("--tasks", type=_POSITIVE, metavar="N", default=20, show_default=True)
 @click.option(
     "--repeats", type=_POSITIVE, metavar="N", default=1, show_default=True, help="Runs of a task in each arm."
@@ -138,10 +143,10 @@ def _cost_row(cost: Cost) -> tuple[str, ...]:
 @click.option("--max-runs", type=_POSITIVE, metavar="N", help="Stop after this many more runs.")
 @click.option("--max-minutes", type=_AMOUNT, metavar="N", help="Start no run after this time.")
 @click.option("--agent-timeout", type=click.FloatRange(1, 604_800), metavar="SECONDS", default=1800, show_default=True)
-@click.option("--seed", type=int, default=0, help="Sets the order. Another seed is another trial.")
+@click.option("--seed", type=int, default=0, help="Sets the order of arms. Another seed is another trial.")
 @click.option("--dry-run", is_flag=True, help="Find the tasks, and run no agent.")
 def trial_command(context: Context, **design: Any) -> None:
-    """Run your agent on past commits, with and without lessons. Run it again to resume."""
+    """Run your agent on past commits: without lessons, with a plain file, and with our hooks."""
     try:
         context.show(run_trial(context.store, Design(**design)), _describe_trial)
     except KeyboardInterrupt:
@@ -217,6 +222,8 @@ def _describe_study(study: report.Study) -> None:
     if study.agent:
         say(f"Agent: {one_line(study.agent, 200)}")
     say(study.comparison.summary)
+    if study.comparison.against_file:
+        say(study.comparison.against_file)
     for warning in study.warnings:
         say(f"Warning: {warning}")
     say("")
@@ -224,12 +231,28 @@ def _describe_study(study: report.Study) -> None:
     if rows:
         table(("arm", "tasks / runs", "success", "regressions", "served", "used", "cost per resolved"), rows)
         say("Served and used are tokens a run. Intervals are 95%.")
+    if any(arm.findings is not None for arm in study.comparison.arms):
+        say("")
+        count_rows = [_counts_row(arm) for arm in study.comparison.arms]
+        table(("arm", "tool calls", "findings left", "repeated failures"), count_rows)
+        say("")
     for difference in study.comparison.differences:
         success = in_percentage_points(difference.success)
         figures = f"success {success}; regressions {in_percentage_points(difference.regressions)}"
         if difference.cost_per_resolved:
             figures += f"; cost per resolved task {_estimate_in_words(difference.cost_per_resolved, '{:+.2f}')} USD"
         say(f"Against {_ARM_TITLES[difference.against]}: {figures}.")
+    if study.changes:
+        say("", "In the trial's own store:")
+        change_rows = []
+        for change in study.changes:
+            change_rows.append((short(change.task), change.what, short(change.lesson), one_line(change.text, 100)))
+        table(("task", "what", "id", "lesson"), change_rows)
+
+
+def _counts_row(arm: ArmSummary) -> tuple[str, ...]:
+    totals = (arm.tool_calls, arm.findings, arm.repeated_failures)
+    return _ARM_TITLES[arm.arm], *("unknown" if total is None else f"{total:,}" for total in totals)
 
 
 def _arm_row(arm: ArmSummary) -> tuple[str, ...]:

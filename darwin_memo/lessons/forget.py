@@ -486,12 +486,13 @@ def _left_in_work_tree(store: Store, phrases: Sequence[str]) -> Iterator[Leftove
 
 
 def _delete_trial_logs(store: Store, phrases: Sequence[str]) -> Iterator[Leftover]:
-    """Deletes the logs that hold one of the phrases, since an agent may repeat what it was served."""
-    for log in (store.root / "local").glob("trials/*/*.log"):
-        if log.resolve() == log and _holds_any(log.read_text(errors="replace"), phrases):
+    """Deletes the logs, patches and records that hold one of the phrases. An agent may repeat what it was served."""
+    for log in (store.root / "local").glob("trials/*/*"):
+        is_kept_text = log.suffix in (".log", ".patch", ".records") and log.resolve() == log
+        if is_kept_text and _holds_any(log.read_text(errors="replace"), phrases):
             log.unlink()
             name = str(log.relative_to(store.project))
-            yield Leftover("file", name, True, "A trial's log held its words, and was deleted.")
+            yield Leftover("file", name, True, "A trial's file held its words, and was deleted.")
 
 
 def _left_in_history(store: Store, lesson_ids: set[str], phrases: Sequence[str]) -> Iterator[Leftover]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.base.text import calendar_day, read_text
@@ -20,7 +20,7 @@ from darwin_memo.ledger.records import Decision, Entry, Exposure, Lesson, Record
 from darwin_memo.ledger.room import Room, plan_upkeep
 from darwin_memo.ledger.state import State, Status
 from darwin_memo.ledger.wording import count
-from darwin_memo.optional.trials.saved import Arm, Run, Trial, all_trials, runs_of
+from darwin_memo.optional.trials.saved import Arm, Run, Trial, all_trials, records_of, runs_of
 from darwin_memo.optional.trials.verdicts import Comparison, Verdict, compare
 from darwin_memo.serving.brief import room_in_brief
 from darwin_memo.store import codec
@@ -35,14 +35,24 @@ REPLAY_LABEL = (
 )
 
 
+class LessonChange(Struct, frozen=True, kw_only=True):
+    """`what` is a field of `StoreChanges`. `text` is empty where the trial's records are not at hand."""
+
+    task: str
+    what: str
+    lesson: str
+    text: str
+
+
 class Study(Struct, frozen=True, kw_only=True):
-    """`id` is a trial's, or `holdout`. `agent` is the trial's command."""
+    """`id` is a trial's, or `holdout`. `agent` is the trial's command. `changes` are those of its own store."""
 
     id: str
     title: str
     comparison: Comparison
     warnings: list[str]
     agent: str | None = None
+    changes: list[LessonChange] = []
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -118,7 +128,27 @@ def _trial_study(store: Store, trial: Trial, until: str | None) -> Study:
         title += f", with only lesson {trial.lesson[:8]}"
     comparison = compare(runs, paired=True)
     warnings = list(_trial_warnings(trial, runs))
-    return Study(id=trial.id, title=title, agent=trial.agent or None, comparison=comparison, warnings=warnings)
+    changes = _lesson_changes(store, trial, runs)
+    return Study(
+        id=trial.id, title=title, agent=trial.agent or None, comparison=comparison, warnings=warnings, changes=changes
+    )
+
+
+def _lesson_changes(store: Store, trial: Trial, runs: list[Run]) -> list[LessonChange]:
+    """What the checks caught and which lessons came or went, in the order of the runs."""
+    texts = {}
+    changes = []
+    for run in sorted(runs, key=lambda run: run.at or ""):
+        if run.store_changes is None:
+            continue
+        for body in (records_of(store, trial, run) or {}).values():
+            record = codec.decode(body)
+            if isinstance(record, Lesson):
+                texts[record.id] = record.text
+        for what, lessons in asdict(run.store_changes).items():
+            for lesson in lessons:
+                changes.append(LessonChange(task=run.task, what=what, lesson=lesson, text=texts.get(lesson, "")))
+    return changes
 
 
 def _trial_warnings(trial: Trial, runs: list[Run]) -> Iterator[str]:
@@ -128,6 +158,10 @@ def _trial_warnings(trial: Trial, runs: list[Run]) -> Iterator[str]:
         yield f"In {count(len(readable), 'task')}, every arm could read the lessons in {readable[0].in_files[0]}."
     if later := sum(task.later for task in tasks):
         yield f"{count(later, 'task')} got lessons written after the task, which may give the answer away."
+    if silent := sum(run.hooks_ran is False for run in runs):
+        yield f"The hooks never ran in {count(silent, 'run')}, so the agent had no lessons. Is the folder trusted?"
+    if trial.client is None and any(run.arm == "file" for run in runs):
+        yield "The lessons came in the prompt, and no hook ran. Name the agent's client with --client."
     if trial.unserved:
         yield f"No lesson applied to {count(trial.unserved, 'other commit')}. This says nothing of those."
     if abstained := sum(run.resolved is None for run in runs):

@@ -1,9 +1,9 @@
-"""Runs an agent on tasks from the repository's history, in three arms: with lessons, with none, and with decoys."""
+"""Runs an agent on past tasks, in order and in three arms: without lessons, with a plain file, and with memory."""
 
 import random
 import time
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
@@ -11,50 +11,55 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.process import quote_log
 from darwin_memo.base.secrets import mask
-from darwin_memo.base.text import cut_to_tokens, estimate_tokens, printable
+from darwin_memo.base.text import period_bounds, printable
+from darwin_memo.checks.findings import judge
+from darwin_memo.cues.changes import between
 from darwin_memo.evaluation.suite import Project
 from darwin_memo.ledger.hashing import digest
-from darwin_memo.ledger.records import Lesson, short
+from darwin_memo.ledger.records import Learning, Lesson, short
 from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.forget import files_with_phrases, phrases_of
-from darwin_memo.lessons.prompt import BLOCK, fenced, lesson_entry
-from darwin_memo.lessons.search import Filters, ranked
-from darwin_memo.lessons.views import LessonView, Viewer
-from darwin_memo.optional.trials import past_tasks, saved
+from darwin_memo.lessons.prompt import BLOCK
+from darwin_memo.optional.trials import arms, past_tasks, saved
+from darwin_memo.optional.trials.agent_output import read_activity, read_usage
 from darwin_memo.optional.trials.past_tasks import PastTask
 from darwin_memo.optional.trials.report import Study, report
 from darwin_memo.optional.trials.saved import ARMS, Arm, Run, Trial, TrialTask
-from darwin_memo.search.embed import available_meaning, lesson_vectors
 from darwin_memo.store.codec import id_of
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import now
 from darwin_memo.store.writes import locked, replace_file
-from darwin_memo.tasks.query import select
 
-_MAX_DECOYS = 20
-_MAX_RANKED_LESSONS = 200
-# Half the floor. A lesson that is this relevant to a task is no decoy for it.
-_RELATED_RELEVANCE = 0.5
-# For a store that has no unrelated lesson.
-_FILLER = "The office plants are watered on Mondays. Visitors sign in at the front desk. The car park closes at nine."
 _INSTRUCTION = "Make this change in the repository in the current folder. Do not break its tests."
 _MAX_CRASHES_IN_A_ROW = 3
-_LOG_TAIL_BYTES = 8 << 20
+_LOG_TAIL_BYTES = 64 << 20
+_PLANNING_SECONDS = 86_400
+_CLIENTS_BY_PROGRAM = {
+    "claude": "claude-code",
+    "codex": "codex",
+    "gemini": "gemini",
+    "cursor-agent": "cursor",
+    "copilot": "copilot",
+}
 
 Stop = Literal["finished", "budget", "unknown cost", "runs", "time", "planned"]
 
 
 class Design(Struct, frozen=True, kw_only=True):
-    """A trial's options. Changing one of the first five starts another trial; the rest go on with the same one."""
+    """A trial's options. Changing one of the first seven starts another trial; the rest go on with the same one."""
 
     agent: str | None = None
     lesson: str | None = None
     include_later: bool = False
     own_tests: bool = False
     seed: int = 0
+    client: str | None = None
+    since: str | None = None
+    arm: Arm | None = None
     tasks: int = 20
     repeats: int = 1
     depth: int = 300
@@ -81,12 +86,24 @@ class Tried(Struct, frozen=True, kw_only=True):
 def run_trial(store: Store, design: Design) -> Tried:
     if not design.agent and not design.dry_run:
         raise MemoError("Name the agent's command with --agent, or look for tasks with --dry-run.")
-    with locked(store.local() / "trial.lock", 1):
-        return _TrialRunner(store, design).run()
+    if design.arm not in (None, *ARMS):
+        raise MemoError(f"There is no arm {design.arm!r}. Choose from: {', '.join(ARMS)}.")
+    if design.client not in (None, *CLIENTS):
+        raise MemoError(f"There is no client {design.client!r}. Choose from: {', '.join(CLIENTS)}.")
+    with locked(store.local() / "trial.lock", _PLANNING_SECONDS):
+        runner = _TrialRunner(store, design)
+        plan = runner.plan()
+    if design.dry_run:
+        return plan
+    with ExitStack() as locks:
+        for arm in runner.arms:
+            locks.enter_context(locked(store.local("trials", plan.id) / f"{arm}.lock", 1))
+        return runner.run(plan)
 
 
 class _TrialRunner:
     def __init__(self, store: Store, design: Design) -> None:
+        self.arms = (design.arm,) if design.arm else ARMS
         self._store = store
         self._design = design
         self._started = time.monotonic()
@@ -94,33 +111,39 @@ class _TrialRunner:
         self._trial = _saved_or_new_trial(store, design)
         self._crashed_run_files: list[Path] = []
 
-    def run(self) -> Tried:
+    def plan(self) -> Tried:
+        """Finds the tasks, oldest first. Unless it is a dry run, the trial is saved with them."""
         tasks = self._find_tasks()
         self._warn_about(tasks)
-        order = list(self._order(tasks))
-        plan = Tried(id=self._trial.id, stopped="planned", tasks=list(tasks.values()), planned=len(order))
-        if self._design.dry_run:
-            return plan
-        if not tasks:
-            message = f"No task was found in the last {count(self._design.depth, 'commit')}."
-            if self._trial.unserved:
-                message += " No lesson older than them applies to some: add --include-later to try today's."
-            raise MemoError(message)
-        saved.save_trial(self._store, self._trial)
-        runs = saved.runs_of(self._store, self._trial)
-        finished_before = {(run.task, run.arm, run.repeat) for run in runs}
+        oldest_first = list(tasks.values())
+        if not self._design.since:
+            oldest_first.reverse()
+        planned = len(list(self._order(oldest_first)))
+        if not self._design.dry_run:
+            if not tasks:
+                message = f"No task was found in {count(self._design.depth, 'commit')}."
+                if self._trial.unserved:
+                    message += " No lesson is older than some of them: add --include-later to try today's."
+                raise MemoError(message)
+            saved.save_trial(self._store, self._trial)
+        return Tried(id=self._trial.id, stopped="planned", tasks=oldest_first, planned=planned)
+
+    def run(self, plan: Tried) -> Tried:
         ran = 0
         stopped: Stop = "finished"
-        for number, (entrant, arm, repeat) in enumerate(order, start=1):
-            if (entrant.commit, arm, repeat) in finished_before:
+        for number, (position, arm, repeat) in enumerate(self._order(plan.tasks), start=1):
+            commit = plan.tasks[position].commit
+            runs = saved.runs_of(self._store, self._trial)  # Another process may be running another arm.
+            is_done = any((run.task, run.arm, run.repeat) == (commit, arm, repeat) for run in runs)
+            if is_done or arm not in self.arms:
                 continue
             if limit := self._limit_reached(runs, ran):
                 stopped = limit
                 break
-            self._store.progress(f"Run {number} of {len(order)}: {short(entrant.commit)}, arm {arm}")
-            if run := self._run_once(tasks[entrant.commit], entrant, arm, repeat):
-                runs.append(run)
+            self._store.progress(f"Run {number} of {plan.planned}: {short(commit)}, arm {arm}")
+            if self._run_once(plan.tasks, position, arm, repeat):
                 ran += 1
+        runs = saved.runs_of(self._store, self._trial)
         cost = _total_cost(runs) if runs else None
         study = report(self._store, self._trial.id).studies[0]
         return replace(plan, stopped=stopped, done=len(runs), ran=ran, cost=cost, study=study)
@@ -131,7 +154,8 @@ class _TrialRunner:
         tasks: dict[str, PastTask] = {}
         to_find_again = {entrant.commit for entrant in self._trial.tasks}
         unserved = 0
-        for candidate in past_tasks.candidates(self._project, self._design.depth):
+        since, _ = period_bounds(self._design.since, None)
+        for candidate in past_tasks.candidates(self._project, self._design.depth, since):
             entrant = None
             if candidate.commit in to_find_again:
                 to_find_again.remove(candidate.commit)
@@ -160,18 +184,19 @@ class _TrialRunner:
             files_with_lessons.update(entrant.in_files)
         if without_lessons:
             commits = ", ".join(short(commit) for commit in sorted(without_lessons))
-            self._store.tell(f"A trial passes over {commits}: no lesson that is old enough applies.")
+            self._store.tell(f"A trial passes over {commits}: no lesson is old enough.")
         for name in sorted(files_with_lessons)[:3]:
             self._store.tell(f"Every arm can read lessons in {name}. To hide them, begin --agent with `rm -f {name};`.")
 
-    def _order(self, tasks: dict[str, PastTask]) -> Iterator[tuple[TrialTask, Arm, int]]:
-        """The runs, shuffled by the seed. A task's arms run together, so a trial that stops early has whole pairs."""
-        entrants = [entrant for entrant in self._trial.tasks if entrant.commit in tasks]
+    def _order(self, tasks: list[PastTask]) -> Iterator[tuple[int, Arm, int]]:
+        """Each run's task, by position, its arm and its repeat. A trial that stops early has whole tasks."""
+        with_lessons = {entrant.commit for entrant in self._trial.tasks}
         for repeat in range(self._design.repeats):
             chance = random.Random(f"{self._design.seed} {repeat}")
-            for entrant in chance.sample(entrants, len(entrants)):
-                for arm in chance.sample(ARMS, len(ARMS)):
-                    yield entrant, arm, repeat
+            for position, task in enumerate(tasks):
+                if task.commit in with_lessons:
+                    for arm in chance.sample(ARMS, len(ARMS)):
+                        yield position, arm, repeat
 
     def _limit_reached(self, runs: list[Run], ran: int) -> Stop | None:
         design = self._design
@@ -187,37 +212,70 @@ class _TrialRunner:
             return "time"
         return None
 
-    def _run_once(self, task: PastTask, entrant: TrialTask, arm: Arm, repeat: int) -> Run | None:
-        lessons = _lessons_block(self._store, entrant, arm)
-        if lessons is None:
-            self._store.tell(f"Left out {short(task.commit)}: one of its lessons was forgotten.")
+    def _run_once(self, tasks: list[PastTask], position: int, arm: Arm, repeat: int) -> Run | None:
+        task = tasks[position]
+        earlier_runs = self._runs_on(tasks[:position], arm, repeat)
+        assignment = self._assignment(tasks, position, earlier_runs)
+        if assignment is None:
+            self._store.tell(f"Left out {short(task.commit)}: one of the trial's lessons was forgotten.")
             return None
-        run_file = self._store.local("trials", self._trial.id) / f"{task.commit[:16]}-{arm}-{repeat}.json"
+        run_file = saved.run_file(self._store, self._trial, task.commit, arm, repeat)
         log = run_file.with_suffix(".log")
         replace_file(log, b"")
-        prompt = "\n\n".join(part for part in (lessons, _INSTRUCTION, task.text) if part)
-        command = self._design.agent or ""
-        work = past_tasks.run_agent(self._project, task.parent, command, prompt, log, self._design.agent_timeout)
+        work = arms.run_agent(self._store, self._project, assignment, arm, log)
         self._stop_if_crashing(work, run_file, log)
-        with log.open("rb") as output:
-            output.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
-            usage = past_tasks.read_usage(output.read().decode(errors="replace"))
-        run = Run(
-            task=task.commit,
-            arm=arm,
-            repeat=repeat,
-            resolved=None,
-            regressed=None,
-            served=estimate_tokens(lessons),
-            tokens=usage.tokens,
-            cost=usage.cost,
-            at=now(),
-        )
+        run = Run(task=task.commit, arm=arm, repeat=repeat, resolved=None, regressed=None, at=now())
+        run = _with_agents_figures(run, log, earlier_runs)
+        findings = _lessons_broken(self._store, assignment.lessons, work)
+        run = replace(run, served=work.served, findings=findings, hooks_ran=work.hooks_ran)
         run = self._judge(run, task, work)
+
+        patch = self._project.git.call("diff", "--no-ext-diff", "--no-color", work.start, work.commit).stdout
+        replace_file(run_file.with_suffix(".patch"), mask(patch.decode(errors="replace")).encode())
+        if work.store_changes:
+            caught = tuple(lesson for lesson in work.store_changes.caught if lesson not in findings)
+            run = replace(run, store_changes=replace(work.store_changes, caught=caught))
+            records = {path: msgspec.Raw(body) for path, body in work.new_records.items()}
+            replace_file(run_file.with_suffix(".records"), msgspec.json.encode(records))
         replace_file(run_file, msgspec.json.encode(run))
         return run
 
-    def _stop_if_crashing(self, work: past_tasks.AgentWork, run_file: Path, log: Path) -> None:
+    def _runs_on(self, tasks: list[PastTask], arm: Arm, repeat: int) -> list[Run]:
+        commits = {task.commit for task in tasks}
+        runs = saved.runs_of(self._store, self._trial)
+        return [run for run in runs if run.task in commits and run.arm == arm and run.repeat == repeat]
+
+    def _assignment(self, tasks: list[PastTask], position: int, earlier_runs: list[Run]) -> arms.Assignment | None:
+        """All that a run starts from. None if one of its lessons has been forgotten since."""
+        task = tasks[position]
+        entrant = next(entrant for entrant in self._trial.tasks if entrant.commit == task.commit)
+        with self._store.transaction() as tx:
+            if not all(lesson_id in tx.state.accounts for lesson_id in entrant.lessons):
+                return None
+            lessons = [arms.as_new(tx, lesson_id) for lesson_id in entrant.lessons]
+            pinned = [lesson_id for lesson_id in entrant.lessons if tx.account(lesson_id).pinned]
+        records: dict[str, bytes] = {}
+        for run in earlier_runs:
+            if run.store_changes:
+                added = saved.records_of(self._store, self._trial, run)
+                if added is None:
+                    return None
+                records |= added
+        is_last = position + 1 == len(tasks)
+        return arms.Assignment(
+            task=task,
+            prompt=f"{_INSTRUCTION}\n\n{task.text}",
+            command=self._design.agent or "",
+            seconds=self._design.agent_timeout,
+            client=self._trial.client,
+            whole_suite=self._trial.whole_suite,
+            lessons=lessons,
+            pinned=pinned,
+            records=records,
+            merges_until=task.commit if is_last else tasks[position + 1].parent,
+        )
+
+    def _stop_if_crashing(self, work: arms.AgentWork, run_file: Path, log: Path) -> None:
         """Ends the trial, and deletes those runs, once the agent has failed without a change too often in a row."""
         if work.changed or not work.exit_code:
             self._crashed_run_files.clear()
@@ -231,7 +289,7 @@ class _TrialRunner:
                 f"See {log}. {quote_log(log)}"
             )
 
-    def _judge(self, run: Run, task: PastTask, work: past_tasks.AgentWork) -> Run:
+    def _judge(self, run: Run, task: PastTask, work: arms.AgentWork) -> Run:
         try:
             verdict = past_tasks.run_task_tests(self._project, task, work.commit, whole_suite=self._trial.whole_suite)
         except Abstain as abstention:
@@ -241,48 +299,83 @@ class _TrialRunner:
         return replace(run, resolved=resolved, regressed=regressed)
 
 
+def _with_agents_figures(run: Run, log: Path, earlier_runs: list[Run]) -> Run:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
+        output = file.read().decode(errors="replace")
+    usage = read_usage(output)
+    activity = read_activity(output)
+    run = replace(run, tokens=usage.tokens, cost=usage.cost, tool_calls=activity.tool_calls)
+    if activity.failures is None:
+        return run
+    met_before: set[str] = set()
+    for earlier in earlier_runs:
+        met_before.update(earlier.failures or ())
+    return replace(run, failures=activity.failures, repeated_failures=len(met_before.intersection(activity.failures)))
+
+
+def _lessons_broken(store: Store, lessons: Sequence[Lesson], work: arms.AgentWork) -> tuple[str, ...]:
+    """The lessons with a finding in the work. Excused ones count too, since only one arm is told of excuses."""
+    findings = judge(lessons, between(store, work.start, work.commit)).findings
+    return tuple(sorted({finding.lesson for finding in findings}))
+
+
 def _saved_or_new_trial(store: Store, design: Design) -> Trial:
     with store.transaction() as tx:
         lesson_id = design.lesson and tx.lesson_id(design.lesson)
-    trial_id = digest([ascii(design.agent), lesson_id, design.include_later, design.own_tests, design.seed])[:16]
+    client = design.client or _client_of(design.agent or "")
+    choices = [ascii(design.agent), lesson_id, design.include_later, design.own_tests, design.seed]
+    trial_id = digest([*choices, client, design.since])[:16]
     for begun in saved.all_trials(store):
         if begun.id == trial_id:
             return begun
-    agent = mask(printable(design.agent or ""))
     return Trial(
-        id=trial_id, at=now(), agent=agent, seed=design.seed, lesson=lesson_id, whole_suite=not design.own_tests
+        id=trial_id,
+        at=now(),
+        agent=mask(printable(design.agent or "")),
+        seed=design.seed,
+        lesson=lesson_id,
+        whole_suite=not design.own_tests,
+        client=client,
     )
 
 
-def _choose_lessons(store: Store, task: PastTask, only_lesson: str | None, include_later: bool) -> TrialTask | None:
-    """The lessons and decoys that a task gets, or None if no lesson applies.
+def _client_of(command: str) -> str | None:
+    for word in command.split():
+        if client := _CLIENTS_BY_PROGRAM.get(word.rpartition("/")[2]):
+            return client
+    return None
 
-    A lesson is older than the task if the parent commit holds it, or came after it.
-    """
-    parent_seconds = int(store.git.run("log", "-1", "--format=%ct", task.parent))
-    began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(parent_seconds))
-    committed = {id_of(path) for path in store.git.tree(task.parent, f"{store.root.name}/lessons")}
-    meaning = available_meaning(store, lesson_vectors(store), 60)
-    query = task.text or "a change"
+
+def _choose_lessons(store: Store, task: PastTask, only_lesson: str | None, include_later: bool) -> TrialTask | None:
+    """The lessons that exist for a task, or None if there are none."""
     with store.transaction() as tx:
-        usable = [lesson for lesson, account in tx.lessons() if account.status == "active" or lesson.id == only_lesson]
-        older = {lesson.id for lesson in usable if lesson.id in committed or lesson.at < began}
-        allowed = frozenset(lesson.id for lesson in usable if include_later or lesson.id in older)
         if only_lesson:
-            served = [only_lesson]
+            lessons = [tx.get(Lesson, only_lesson)]
         else:
-            selection = select(store, tx, query, (), meaning, filters=Filters(among=allowed))
-            served = [lesson.id for lesson in selection.lessons]
-        ranking = ranked(store, tx, query, (), meaning, _MAX_RANKED_LESSONS)
-        related = {lesson_id for lesson_id, match in ranking if match.relevance >= _RELATED_RELEVANCE}
-        texts = [tx.get(Lesson, lesson_id).text for lesson_id in served]
-    if not served or not allowed.issuperset(served):
+            lessons = [lesson for lesson, account in tx.lessons() if account.status == "active"]
+        learnings = list(tx.every(Learning))
+    older = _older_than(store, task, lessons, learnings)
+    chosen = lessons if include_later else older
+    if not chosen:
         return None
-    unrelated = sorted(allowed - related - set(served))
-    decoys = random.Random(task.commit).sample(unrelated, min(_MAX_DECOYS, len(unrelated)))
-    later = not older.issuperset(served)
-    in_files = _files_quoting(store, task.parent, texts)
-    return TrialTask(commit=task.commit, lessons=tuple(served), decoys=tuple(decoys), later=later, in_files=in_files)
+    return TrialTask(
+        commit=task.commit,
+        lessons=tuple(lesson.id for lesson in chosen),
+        later=len(chosen) > len(older),
+        in_files=_files_quoting(store, task.parent, [lesson.text for lesson in chosen]),
+    )
+
+
+def _older_than(store: Store, task: PastTask, lessons: list[Lesson], learnings: list[Learning]) -> list[Lesson]:
+    """The lessons that the task's parent holds or came after, or that `learn` drew from the history before it."""
+    parent_seconds = int(store.git.run("log", "-1", "--no-show-signature", "--format=%ct", task.parent))
+    began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(parent_seconds))
+    known = {id_of(path) for path in store.git.tree(task.parent, f"{store.root.name}/lessons")}
+    for learning in learnings:
+        if store.git.is_ancestor(learning.tip, task.parent):
+            known.update(learning.proposed)
+    return [lesson for lesson in lessons if lesson.id in known or lesson.at < began]
 
 
 def _files_quoting(store: Store, commit: str, texts: Sequence[str]) -> tuple[str, ...]:
@@ -299,35 +392,6 @@ def _files_quoting(store: Store, commit: str, texts: Sequence[str]) -> tuple[str
         if any(phrase in source for phrase in phrases):
             quoting.append(path)
     return tuple(quoting)
-
-
-def _lessons_block(store: Store, entrant: TrialTask, arm: Arm) -> str | None:
-    """What comes before the task in the prompt. None if one of its lessons has been forgotten since."""
-    with store.transaction() as tx:
-        if not all(lesson_id in tx.state.accounts for lesson_id in entrant.lessons):
-            return None
-        viewer = Viewer(tx)
-        lessons = []
-        for lesson_id in entrant.lessons:
-            lesson = viewer.lesson(lesson_id)
-            lessons.append(replace(lesson, text=cut_to_tokens(lesson.text, tx.config.recall.tokens)))
-        decoy_text = " ".join(tx.get(Lesson, decoy).text for decoy in entrant.decoys if decoy in tx.state.accounts)
-    if arm == "none":
-        return ""
-    if arm == "irrelevant":
-        words = cycle((decoy_text or _FILLER).split())
-        lessons = [_decoy_for(lesson, words) for lesson in lessons]
-    return fenced(lessons)
-
-
-def _decoy_for(lesson: LessonView, words: Iterator[str]) -> LessonView:
-    """A lesson that is made of the next words, and takes as much of the prompt as the real one."""
-    blank = replace(lesson, id=lesson.id[::-1], text="", when=None, flags=[], moved={})
-    length = len(lesson_entry(lesson)) - len(lesson_entry(blank))
-    text = ""
-    while len(text) < length:
-        text += f"{next(words)} "
-    return replace(blank, text=text[:length])
 
 
 def _total_cost(runs: list[Run]) -> float | None:

@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from statistics import NormalDist, fmean
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
 from darwin_memo.ledger.wording import count
-from darwin_memo.optional.trials.saved import ARMS, Arm, Run
+from darwin_memo.optional.trials.saved import Arm, Run
 
 _Z = NormalDist().inv_cdf(0.975)
 # Imagined tasks that went each way. Without them, ten tasks that all tie would give an interval of no width.
@@ -28,6 +28,20 @@ _Measure = Callable[[Run], float | None]
 _RESOLVED: _Measure = attrgetter("resolved")
 _REGRESSED: _Measure = attrgetter("regressed")
 _COST: _Measure = attrgetter("cost")
+_TOOL_CALLS: _Measure = attrgetter("tool_calls")
+_REPEATED_FAILURES: _Measure = attrgetter("repeated_failures")
+
+
+def _findings(run: Run) -> int | None:
+    return None if run.findings is None else len(run.findings)
+
+
+_COUNTS: dict[str, _Measure] = {
+    "successes": lambda run: bool(run.resolved),
+    "tool calls": _TOOL_CALLS,
+    "findings left": _findings,
+    "repeated failures": _REPEATED_FAILURES,
+}
 
 
 class Estimate(Struct, frozen=True):
@@ -37,7 +51,7 @@ class Estimate(Struct, frozen=True):
 
 
 class ArmSummary(Struct, frozen=True, kw_only=True):
-    """`served` and `tokens` are means for a run. `tokens` and `cost` are None unless every run gave them."""
+    """`served` and `tokens` are means for a run, and the last three are totals. What any run left unknown is None."""
 
     arm: Arm
     tasks: int
@@ -48,6 +62,9 @@ class ArmSummary(Struct, frozen=True, kw_only=True):
     served: float
     tokens: float | None
     cost_per_resolved: Estimate | None
+    tool_calls: int | None = None
+    findings: int | None = None
+    repeated_failures: int | None = None
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -60,13 +77,17 @@ class Difference(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """`more_tasks` is about how many it would take for a verdict, if they went like those so far."""
+    """`more_tasks` is about how many it would take for a verdict, if they went like those so far.
+
+    `verdict` is on memory against no lessons. `against_file` sets its counts beside those of the plain file.
+    """
 
     verdict: Verdict
     summary: str
     more_tasks: int | None
     arms: list[ArmSummary]
     differences: list[Difference]
+    against_file: str | None = None
 
 
 class _Ratio(NamedTuple):
@@ -99,9 +120,9 @@ class _Contrast:
 def compare(runs: Sequence[Run], *, paired: bool) -> Comparison:
     """`paired` says that the arms worked on the same tasks."""
     arms_run = {run.arm for run in runs}
-    arms = [_summarise_arm(runs, arm) for arm in ARMS if arm in arms_run]
+    arms = [_summarise_arm(runs, arm) for arm in get_args(Arm) if arm in arms_run]
     differences = []
-    for against in ("none", "irrelevant"):
+    for against in ("none", "file", "irrelevant"):
         success = _Contrast(runs, against, _RESOLVED, paired)
         regressions = _Contrast(runs, against, _REGRESSED, paired)
         if success.tasks and regressions.tasks:
@@ -111,7 +132,36 @@ def compare(runs: Sequence[Run], *, paired: bool) -> Comparison:
             )
             differences.append(difference)
     verdict, summary, more_tasks = _conclude(runs, paired)
-    return Comparison(verdict=verdict, summary=summary, more_tasks=more_tasks, arms=arms, differences=differences)
+    return Comparison(
+        verdict=verdict,
+        summary=summary,
+        more_tasks=more_tasks,
+        arms=arms,
+        differences=differences,
+        against_file=_counts_against_file(runs),
+    )
+
+
+def _counts_against_file(runs: Sequence[Run]) -> str | None:
+    """A sentence on the runs that were made both with memory and with the file."""
+    with_file = {(run.task, run.repeat): run for run in runs if run.arm == "file"}
+    ours = [run for run in runs if run.arm == "memory" and (run.task, run.repeat) in with_file]
+    if not ours:
+        return None
+    theirs = [with_file[run.task, run.repeat] for run in ours]
+    figures = []
+    for name, measure in _COUNTS.items():
+        our_total = _total(ours, measure)
+        their_total = _total(theirs, measure)
+        if our_total is not None and their_total is not None:
+            figures.append(f"{name} {our_total:,} against {their_total:,}")
+    return f"Beside the plain file, in {count(len(ours), 'run')} each: {', '.join(figures)}."
+
+
+def _total(runs: Sequence[Run], measure: _Measure) -> int | None:
+    values = [measure(run) for run in runs]
+    known = [value for value in values if value is not None]
+    return int(sum(known)) if len(known) == len(values) else None
 
 
 def in_percentage_points(estimate: Estimate) -> str:
@@ -136,6 +186,9 @@ def _summarise_arm(all_runs: Sequence[Run], arm: Arm) -> ArmSummary:
         served=fmean(run.served for run in runs),
         tokens=fmean(tokens) if len(tokens) == len(runs) else None,
         cost_per_resolved=_jackknife(cost, floor=0.0) if cost else None,
+        tool_calls=_total(runs, _TOOL_CALLS),
+        findings=_total(runs, _findings),
+        repeated_failures=_total(runs, _REPEATED_FAILURES),
     )
 
 

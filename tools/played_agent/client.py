@@ -7,9 +7,10 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from tools.field_trial.run import Run
+from tools.played_agent.run import Run
 
 _OUTPUT_LIMIT = 24_000
+_COMMAND_SECONDS = 120
 
 
 class Client:
@@ -21,12 +22,15 @@ class Client:
 
     def start(self) -> str:
         """The rule files, the server's description, what the hooks say at the start, and the task."""
+        from darwin_memo.agents.clients import load_client
+        from darwin_memo.agents.loaded import loaded_texts
+        from darwin_memo.store.folder import Store
+
         parts = []
-        for file in [self._project / "CLAUDE.md", *sorted(self._project.glob(".claude/rules/*.md"))]:
-            if file.exists():
-                parts.append(f"<file {file.relative_to(self._project)}>\n{file.read_text()}</file>\n")
+        for name, text in loaded_texts(Store(self._project / ".darwin-memo"), load_client("claude-code")).items():
+            parts.append(f"<file {name}>\n{text}</file>\n")
         if (self._project / ".mcp.json").exists():
-            from tools.field_trial import server  # Slow to import, and most calls do without it.
+            from tools.played_agent import server  # Slow to import, and most calls do without it.
 
             description = server.describe(self._run)
             self._run.note("server", words=description)
@@ -70,8 +74,12 @@ class Client:
     def bash(self, command: str) -> str:
         given = {"command": command}
         before = self._tool_hook("PreToolUse", "Bash", given)
-        done = self._run.shell(command)
+        try:
+            done = self._run.shell(command, seconds=_COMMAND_SECONDS)
+        except subprocess.TimeoutExpired:
+            return f"{before}The command timed out after {_COMMAND_SECONDS} seconds."
         output = _shortened(done.stdout + done.stderr)
+        self._run.note("output", text=output, failed=bool(done.returncode))
         if done.returncode:
             output = f"Exit code {done.returncode}\n{output}"
             return before + output + self._tool_hook("PostToolUseFailure", "Bash", given, error=output)
@@ -81,7 +89,7 @@ class Client:
     def tool(self, name: str, arguments: str = "{}") -> str:
         if not (self._project / ".mcp.json").exists():
             return "No MCP server is connected."
-        from tools.field_trial import server
+        from tools.played_agent import server
 
         return server.call(self._run, name, json.loads(arguments))
 

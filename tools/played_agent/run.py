@@ -1,4 +1,4 @@
-"""One task in one arm: a folder with the checkout, the facts of its set-up, and a log."""
+"""One task in one arm: a folder with the facts that `trial` gave, and a log."""
 
 import json
 import subprocess
@@ -9,8 +9,8 @@ from typing import Any
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.project = folder / "project"
         self.facts = json.loads((folder / "run.json").read_text())
+        self.project = Path(self.facts["project"])
         self._log = folder / "log.jsonl"
 
     def note(self, what: str, **fields: Any) -> None:
@@ -33,10 +33,3 @@ class Run:
             errors="replace",
             timeout=seconds,
         )
-
-    def demand(self, command: str) -> str:
-        """The output of a command that must succeed."""
-        done = self.shell(command)
-        if done.returncode:
-            raise SystemExit(f"{self.folder.name}: `{command}` failed.\n{done.stdout}{done.stderr}")
-        return done.stdout.strip()

@@ -6,7 +6,7 @@ from typing import Any
 import anyio
 import mcp
 
-from tools.field_trial.run import Run
+from tools.played_agent.run import Run
 
 
 def describe(run: Run) -> str:
