@@ -19,6 +19,7 @@ from darwin_memo.agents import clients
 from darwin_memo.agents.loaded import loaded_texts
 from darwin_memo.base.errors import MemoError, Notify, ignore
 from darwin_memo.base.git import Git
+from darwin_memo.checks.findings import has_git_check
 from darwin_memo.checks.recent import DEFAULT_COMMITS, CueAudit, Hits, Sample, count_hits, replay_latest
 from darwin_memo.cues.index import CueIndex
 from darwin_memo.cues.matching import Rarity
@@ -146,7 +147,7 @@ def audit(store: Store, commits: int = DEFAULT_COMMITS) -> Audit:
         met = firing.count_changes(changes if lessons else [])
         files = list(store.git.tree(head, without=store.root.name)) if head else []
         cues = firing.cues(files, met)
-    with_checks = [lesson for lesson in lessons if lesson.forbid or lesson.needs]
+    with_checks = [lesson for lesson in lessons if has_git_check(lesson)]
     checks = count_hits(with_checks, changes)
     rule_files = {entry.lesson.id: entry.places[0].file for entry in entries if entry.places}
     stale = trace_offline(store, [entry.written for entry in entries], "HEAD", rule_files)

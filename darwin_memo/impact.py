@@ -9,7 +9,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.base.text import calendar_day
-from darwin_memo.ledger.checks import fates
 from darwin_memo.ledger.records import (
     Abstention,
     Acceptance,
@@ -24,6 +23,7 @@ from darwin_memo.ledger.records import (
     Ticket,
     short,
 )
+from darwin_memo.ledger.rulings import fates
 from darwin_memo.ledger.state import TicketState
 from darwin_memo.store.folder import Store
 from darwin_memo.store.transaction import Transaction, now

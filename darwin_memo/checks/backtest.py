@@ -21,7 +21,7 @@ from darwin_memo.checks.commits import default_tip
 from darwin_memo.checks.findings import GIT_CHECKS, CheckResults, has_git_check, has_needed_file, judge
 from darwin_memo.cues.changes import PATCH_OPTIONS, ChangedFile, read_patch
 from darwin_memo.cues.lines import Finding
-from darwin_memo.ledger import checks
+from darwin_memo.ledger import rulings
 from darwin_memo.ledger.reasons import describe_check
 from darwin_memo.ledger.records import CHECKS, FORMAT, Check, Fate, Lesson, has_check, short
 from darwin_memo.ledger.state import CheckRecord
@@ -194,7 +194,7 @@ class _Tally:
         self._fates: list[FateInChange] = []
 
     def add(self, change: AcceptedChange, result: CheckInChange) -> None:
-        self._record = checks.record_with_change(
+        self._record = rulings.record_with_change(
             self._record, result.fate, met=result.met, excused=result.excused, name=change.name
         )
         self._fates.append(FateInChange(change.day, change.name, result.fate))
@@ -242,9 +242,9 @@ def _for_display(subject: str) -> str:
 def _verdict(record: CheckRecord) -> Verdict:
     if not record.applied:
         return "untested"
-    if checks.is_abandoned(record):
+    if rulings.is_abandoned(record):
         return "goes"
-    if checks.is_mostly_overruled(record):
+    if rulings.is_mostly_overruled(record):
         return "reminds"
     return "stays"
 

@@ -103,7 +103,7 @@ def _caused_by(
     lines = AddedLines(files)
     caused = []
     for finding in findings:
-        if finding.line is None:  # It is an obligation.
+        if finding.is_obligation:
             causes = [path for path in obliging_paths(lessons_by_id[finding.lesson], lines) if path in paths_in_part]
             if causes:
                 caused.append(replace(finding, path=causes[0]))

@@ -1,8 +1,18 @@
 """Decides what each kind of check finds in one change, and remembers where findings were shown.
 
-Each kind has one function here: `_judge_forbid`, `_judge_needs` and `_judge_needs_run`. A kind that git can show is
-listed in `GIT_CHECKS` and called from `judge`, through which `check`, the hooks, the tick and the backtest all pass.
-The kinds themselves are declared in `ledger/records.py`, as `Check` and as fields of `Lesson`.
+Each kind has one function here: `_judge_forbid`, `_judge_needs` and `_judge_needs_run`. A new kind needs:
+
+1. Its name in `Check`, and a field in `Lesson`, both in `ledger/records.py`. The field is repeated wherever a lesson is
+   given or shown: `test_every_list_of_cues_is_complete` in `tests/cues/test_fields.py` names each place that lacks it.
+   Pass it on from each such signature. The dashboard has its own list, in `ui/src/curation.ts`.
+2. A function here, whose findings set `check`: the default is "forbid". If they have no line, list the kind in
+   `Finding.is_obligation`.
+3. If git can show it, an entry in `GIT_CHECKS` and a call in `judge`. Then `check`, the workflow, the tick, the
+   backtest, `audit` and `learn` judge it, since they choose lessons by `has_git_check`.
+4. Its own handling in the hooks, which pick kinds by name and pass over any other: `agents/findings.py` shows the
+   findings, and `agents/turn.py`, `agents/moments.py` and `agents/fast_path.py` decide when to look.
+5. A look at the other code that treats one kind specially. Search for the most similar kind's name: `tasks/evidence.py`
+   settles only by `forbid`, and `lessons/duplicates.py` says what a merge must keep of each kind.
 """
 
 import hashlib

@@ -79,7 +79,7 @@ def _describe_checked(result: Checked) -> None:
         _say_finding(finding, result, " (only a reminder)")
     for finding in _first_of_each_lesson(result.unapproved):
         would = "would forbid this"
-        if not finding.line:
+        if finding.is_obligation:
             would = f"would say that this {finding.code}"
         say(f"{finding.where()}: [{short(finding.lesson)}] {would}, once approved. See `darwin-memo review`.")
     for finding in result.unjudged:
@@ -114,10 +114,10 @@ def _first_of_each_lesson(findings: list[Finding]) -> list[Finding]:
 
 def _say_how_to_excuse(result: Checked) -> None:
     summary = f"{count(len(result.findings), 'finding')}."
-    if any(finding.line for finding in result.findings):
+    if any(not finding.is_obligation for finding in result.findings):
         summary += f" Change the line, or add the comment `{EXCUSE} REASON`."
     say(summary)
-    obligations = [finding for finding in result.findings if finding.line is None]
+    obligations = [finding for finding in result.findings if finding.is_obligation]
     if not obligations:
         return
     excuse = f"{EXCUSE} {short(obligations[0].lesson)} REASON"

@@ -42,6 +42,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     text: str
     excuse: str | None = None
 
+    @property
+    def is_obligation(self) -> bool:
+        """Whether the change lacks something, as opposed to having a line that is wrong."""
+        return self.check in ("needs", "needs_run")
+
     def where(self) -> str:
         place = self.path
         if self.line is not None:

@@ -269,7 +269,7 @@ def check_summary(checked: Checked, gate: bool) -> str:
         paragraphs.append("\n".join(rows))
     if len(findings) > _MAX_LISTED:
         paragraphs.append(f"`darwin-memo check` lists the other {len(findings) - _MAX_LISTED:,}.")
-    missing_files = [finding for finding in checked.findings if finding.line is None]
+    missing_files = [finding for finding in checked.findings if finding.is_obligation]
     if missing_files:
         paragraphs.append(f"To go without a file, {_how_to_excuse(missing_files[0])}.")
     if checked.unread:
@@ -327,7 +327,7 @@ def _cell(text: str) -> str:
 def finding_annotation(level: str, finding: Finding, project_folder: str) -> str:
     """The command that shows a finding on its line of the pull request."""
     place = {"file": os.path.normpath(f"{project_folder}/{finding.path}")}
-    if finding.line is None:
+    if finding.is_obligation:
         remedy = f"This {finding.code}. To go without, {_how_to_excuse(finding)}."
     else:
         place["line"] = str(finding.line)

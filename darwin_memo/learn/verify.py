@@ -15,6 +15,7 @@ from darwin_memo.base.secrets import MASK, mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.checks.accepted import AcceptedChange
 from darwin_memo.checks.backtest import backtest_on
+from darwin_memo.checks.findings import has_git_check
 from darwin_memo.learn.agent import AnswerLine
 from darwin_memo.learn.counted import TESTS
 from darwin_memo.learn.known import KnownLessons, ProjectLookup, says_the_same
@@ -335,7 +336,7 @@ def backtest_candidates(
     store: Store, candidates: Sequence[CandidateLesson], changes: Sequence[AcceptedChange], dropped: list[Dropped]
 ) -> list[CandidateLesson]:
     """The candidates that history does not overrule, by the tick's own rule. The overruled ones join `dropped`."""
-    with_checks = [candidate for candidate in candidates if candidate.draft.forbid or candidate.draft.needs]
+    with_checks = [candidate for candidate in candidates if has_git_check(candidate.draft)]
     if not with_checks:
         return list(candidates)
     store.progress("Replaying past changes through the checks")

@@ -6,7 +6,7 @@ that its writer saw.
 
 from msgspec.structs import replace
 
-from darwin_memo.ledger import checks, credit, flags, records
+from darwin_memo.ledger import credit, flags, records, rulings
 from darwin_memo.ledger.economy import accrue, clamp, upkeep_step
 from darwin_memo.ledger.records import Citation, Decision, Entry, Lesson, Merge, Record, Settlement, Tick
 from darwin_memo.ledger.state import Account, Conduct, Period, State, Step
@@ -236,7 +236,11 @@ def _reworded(heir: Account, old: Account, version: Account) -> Account:
 def _with_fresh_record(account: Account) -> Account:
     """Start the record anew: after a person's edit or approval, only later tasks and changes count against it."""
     return replace(
-        account, recent=(), overruled_running=0, checks=checks.without_recent_changes(account.checks), conduct=Conduct()
+        account,
+        recent=(),
+        overruled_running=0,
+        checks=rulings.without_recent_changes(account.checks),
+        conduct=Conduct(),
     )
 
 
@@ -301,7 +305,7 @@ def _after_decision(account: Account, record: Decision, now: int) -> Account | N
     refilled = account.energy or record.energy
     match record.action:
         case "pin" if account.status != "held":
-            return replace(_revived(account), pinned=True, checks=checks.without_recent_changes(account.checks))
+            return replace(_revived(account), pinned=True, checks=rulings.without_recent_changes(account.checks))
         case "unpin":
             return replace(account, pinned=False)
         case "confirm":
@@ -389,13 +393,13 @@ def _settle_checks(state: State, record: Tick) -> None:
     uncounted = [change for change in record.accepted or () if change.key not in state.judged]
     for change in uncounted:
         state.judged[change.key] = record.id
-    rulings = {ruling.lesson: ruling for ruling in record.rulings or ()}
-    for lesson, check_record in checks.records_after(uncounted, state).items():
+    rulings_by_lesson = {ruling.lesson: ruling for ruling in record.rulings or ()}
+    for lesson, check_record in rulings.records_after(uncounted, state).items():
         before = _charge(state, state.accounts[lesson])
         account = replace(before, checks=check_record)
         # A version that the tick did not know is not what it ruled on.
-        if ruling := rulings.get(lesson):
-            account = checks.apply_ruling(account, ruling, state.totals.tick)
+        if ruling := rulings_by_lesson.get(lesson):
+            account = rulings.apply_ruling(account, ruling, state.totals.tick)
             if ruling.rest:
                 account = replace(account, last_rested=record.at)
         had_finding = check_record.caught > before.checks.caught or check_record.overruled > before.checks.overruled

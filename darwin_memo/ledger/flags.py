@@ -83,8 +83,9 @@ def _flags_from_recent_tasks(account: Account) -> Iterator[Flag]:
         advice = "Narrow its paths or cues, reword it so that it names what it is about, or remove it."
         yield Flag("unrelated", f"It was unrelated to {unrelated} of its last {tasks} tasks. {advice}")
     if account.checks.reminds:
-        mended = account.checks.mended
-        fact = f"Its check only reminds: it was overruled in {mended.count(False)} of its last {len(mended)} findings."
+        fates = account.checks.recent_fates
+        times = fates.count("overruled")
+        fact = f"Its check only reminds: it was overruled in {times} of its last {len(fates)} findings."
         yield Flag("overruled", f"{fact} Narrow its pattern or paths, confirm it as it is, or remove it.")
     elif overruled >= _OVERRULED_TO_FLAG and overruled >= caught:
         fact = f"It was overruled in {overruled} of its last {overruled + caught} findings."

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from darwin_memo.ledger.checks import apply_ruling
 from darwin_memo.ledger.economy import TRANSIENT_KINDS, Economy, accrue, clamp
 from darwin_memo.ledger.records import Charge, Lesson, Ruling, cues_of, has_check
+from darwin_memo.ledger.rulings import apply_ruling
 from darwin_memo.ledger.state import Account, State, TicketState, Totals
 
 # What keeps a lesson once its energy is gone: its rule file, its approved check, spare room in the brief, or nothing.

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from darwin_memo.ledger.records import Binding, Citation, Kind, Lesson, Mirror, Settlement, Sight, Standing
+from darwin_memo.ledger.records import Binding, Citation, Fate, Kind, Lesson, Mirror, Settlement, Sight, Standing
 
 Status = Literal["active", "held", "removed", "merged", "superseded"]
 TicketStatus = Literal["pending", "settled", "abandoned", "expired"]
@@ -23,9 +23,9 @@ class CheckRecord(Struct, frozen=True, kw_only=True):
     overruled: int = 0
     last_caught: str | None = None
     last_overruled: str | None = None
-    # Since a person last edited, confirmed or restored it: whether each of its last findings was mended, and whether
-    # each of the last changes that had to choose did as the lesson says.
-    mended: tuple[bool, ...] = ()
+    # Since a person last edited, confirmed or restored it: whether each of its last findings was caught or overruled,
+    # and whether each of the last changes that had to choose did as the lesson says.
+    recent_fates: tuple[Fate, ...] = ()
     heeded: tuple[bool, ...] = ()
     reminds: bool = False
 

@@ -7,6 +7,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.checks.accepted import accepted_changes
 from darwin_memo.checks.backtest import Replayed, replay
 from darwin_memo.checks.catches import early_catches, note_files
+from darwin_memo.checks.findings import has_git_check
 from darwin_memo.cues.changes import fork_point
 from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Acceptance, Consultation, Lesson, Record, Tick
@@ -68,7 +69,7 @@ def read_accepted(store: Store, revision: str = "HEAD") -> Accepted:
 def _active_checks(tx: Transaction) -> dict[str, _Check]:
     checks = {}
     for lesson, account in tx.lessons():
-        if account.status == "active" and (lesson.forbid or lesson.needs):
+        if account.status == "active" and has_git_check(lesson):
             activated_by = codec.path_of(_activating_record(tx, lesson))
             checks[lesson.id] = _Check(tx.state.with_current_paths(lesson), activated_by)
     return checks

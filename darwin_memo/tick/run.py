@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.text import one_line
-from darwin_memo.ledger.checks import decide_ruling, records_after
 from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.reasons import describe_check, describe_citation
 from darwin_memo.ledger.records import Acceptance, Citation, Lesson, Merge, Proposal, Replay, Ruling, Tick, short
 from darwin_memo.ledger.room import plan_upkeep
+from darwin_memo.ledger.rulings import decide_ruling, records_after
 from darwin_memo.ledger.state import State
 from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.duplicates import Survey

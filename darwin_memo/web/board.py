@@ -11,11 +11,12 @@ from darwin_memo.agents.brief import Brief, brief_in
 from darwin_memo.agents.clients import CLIENTS
 from darwin_memo.base.errors import Missing
 from darwin_memo.checks.backtest import FateInChange, Stretch, stretches
+from darwin_memo.checks.findings import has_git_check
 from darwin_memo.impact import CountedEvent, CountedEventKind, Figures, Impact, counted_changes, impact_in
-from darwin_memo.ledger.checks import fates
 from darwin_memo.ledger.reasons import describe_check
 from darwin_memo.ledger.records import Acceptance, Fate, Tick, has_check
 from darwin_memo.ledger.room import has_run_out, lessons_to_remove
+from darwin_memo.ledger.rulings import fates
 from darwin_memo.ledger.state import Status
 from darwin_memo.lessons.inspect import Stats, stats_in
 from darwin_memo.lessons.prompt import remarks
@@ -188,7 +189,7 @@ def _checks(tx: Transaction) -> list[Check]:
                 status=account.status,
                 approved=account.vouched,
                 reminds=record.reminds,
-                testable=bool(lesson.forbid or lesson.needs),
+                testable=has_git_check(lesson),
                 applied=record.applied,
                 caught=record.caught,
                 overruled=record.overruled,

@@ -18,6 +18,7 @@ from darwin_memo.agents import fast_path
 from darwin_memo.base.errors import MemoError, Missing
 from darwin_memo.base.text import calendar_day, decode_json
 from darwin_memo.checks.backtest import backtest, stored_checks
+from darwin_memo.checks.findings import has_git_check
 from darwin_memo.checks.recent import DEFAULT_COMMITS, try_cues
 from darwin_memo.evaluation.report import REPORT_NAME
 from darwin_memo.ledger.records import CUES, Action
@@ -384,7 +385,7 @@ def _try_cues(store: Store, call: _Call) -> object:
 
 def _backtest(store: Store, call: _Call) -> object:
     body = call.body(_Edit)
-    if not (body.forbid or body.needs):
+    if not has_git_check(body):
         raise MemoError("Give `forbid` or `needs` to backtest. Commands and errors leave no trace in git.")
     trial = make_draft("A trial.", paths=body.paths or (), **body.cues())  # type: ignore[arg-type]
     return backtest(Store(store.root), [trial], fetch=False)

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from darwin_memo.ledger import credit
 from darwin_memo.ledger import records as r
-from darwin_memo.ledger.checks import decide_ruling, records_after
 from darwin_memo.ledger.credit import evidence_from_tickets
 from darwin_memo.ledger.economy import Economy, accrue
 from darwin_memo.ledger.room import Room, place_in_line, plan_upkeep
+from darwin_memo.ledger.rulings import decide_ruling, records_after
 from paper.experiments.ledger import Ledger
 from paper.experiments.world import Seen, Setting, Traits, Use, traits
 

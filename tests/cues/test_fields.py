@@ -1,9 +1,21 @@
+import asyncio
+import inspect
 import json
 
 import pytest
+from mcp.server import MCPServer
 
-from darwin_memo import MemoError
+from darwin_memo import MemoError, Memory
 from darwin_memo.base.patterns import matching_lines
+from darwin_memo.cli import learn as learn_command
+from darwin_memo.cli import lessons as lesson_commands
+from darwin_memo.learn.verify import Suggestion
+from darwin_memo.ledger import records
+from darwin_memo.lessons.draft import Draft, make_draft
+from darwin_memo.lessons.views import LessonView
+from darwin_memo.mcp.server import build_server
+from darwin_memo.rules import formats
+from darwin_memo.web import routes
 from tests.repo import Repo
 
 TEXT = "Never print in the shop; use the logger."
@@ -16,6 +28,32 @@ def cues(lesson):
 
 def stored(repo, lesson):
     return json.loads((repo.store / f"lessons/{lesson}.json").read_text())
+
+
+def test_every_list_of_cues_is_complete():
+    structs = (
+        records.Lesson,
+        Draft,
+        LessonView,
+        Suggestion,
+        formats._JsonLesson,
+        formats._ExportedLesson,
+        routes._Edit,
+    )
+    places = {}
+    for place in (*structs, make_draft, Memory.add, Memory.edit):
+        places[f"{place.__module__}.{place.__qualname__}"] = inspect.signature(place).parameters
+    # Our server's own listing leaves some parameters out, to save tokens.
+    tools = {tool.name: tool for tool in asyncio.run(MCPServer.list_tools(build_server(None)))}
+    places["darwin_memo.mcp.server.memory_add"] = tools["memory_add"].input_schema["properties"]
+    places["darwin_memo.cli.learn._CUE_LABELS"] = learn_command._CUE_LABELS
+    flags = [flag for flag, _, _ in lesson_commands._CUE_OPTIONS]
+    places["darwin_memo.cli.lessons._CUE_OPTIONS"] = [flag.removeprefix("--").replace("-", "_") for flag in flags]
+
+    gaps = []
+    for place, names in places.items():
+        gaps += [f"{place} lacks {cue}" for cue in records.CUES if cue not in names]
+    assert not gaps, "\n".join(gaps)
 
 
 def test_cues_are_given_shown_and_cleared_by_flags(repo):

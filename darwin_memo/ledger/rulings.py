@@ -31,7 +31,7 @@ def record_with_change(
     else:
         record = replace(record, overruled=record.overruled + 1, last_overruled=name)
     if fate != "kept":
-        record = replace(record, mended=(*record.mended, fate == "caught")[-_RECENT_FINDINGS:])
+        record = replace(record, recent_fates=(*record.recent_fates, fate)[-_RECENT_FINDINGS:])
     had_to_choose = (fate != "kept" or met) and not excused
     if had_to_choose:
         record = replace(record, heeded=(*record.heeded, fate != "overruled")[-_RECENT_CHOICES:])
@@ -40,8 +40,8 @@ def record_with_change(
 
 def is_mostly_overruled(record: CheckRecord) -> bool:
     """Whether people accepted most of the check's recent findings. Then it only reminds."""
-    overruled = record.mended.count(False)
-    return overruled >= _OVERRULED_TO_REMIND and overruled > record.mended.count(True)
+    overruled = record.recent_fates.count("overruled")
+    return overruled >= _OVERRULED_TO_REMIND and overruled > record.recent_fates.count("caught")
 
 
 def is_abandoned(record: CheckRecord) -> bool:
@@ -52,7 +52,7 @@ def is_abandoned(record: CheckRecord) -> bool:
 
 def without_recent_changes(record: CheckRecord) -> CheckRecord:
     """The record without its recent changes: once a person decides for the lesson, only later ones count."""
-    return replace(record, mended=(), heeded=(), reminds=False)
+    return replace(record, recent_fates=(), heeded=(), reminds=False)
 
 
 def fates(change: Acceptance) -> Iterator[tuple[str, Fate]]:
