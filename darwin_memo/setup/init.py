@@ -286,7 +286,7 @@ def _next_steps(profile: str, root: Path, ignore_files: list[Path], top: Path) -
     if profile == "local":
         return [
             *steps,
-            'Before a task: darwin-memo query "what you are about to do"',
+            'Without an agent, before a task: darwin-memo query "what you are about to do"',
             "After committing the work: darwin-memo task evaluate",
             "To have pull requests settle themselves: darwin-memo init --profile github-pytest",
         ]
@@ -294,6 +294,6 @@ def _next_steps(profile: str, root: Path, ignore_files: list[Path], top: Path) -
         steps.insert(0, f"origin is on {host}, not github.com. {ENTERPRISE_SERVER_ADVICE}")
     return [
         *steps,
-        "Then only work: query, commit the ticket with the change, open a pull request, merge.",
+        "Then only work: your agent starts with the lessons, and each merged change judges them.",
         "If the default branch is protected, let Actions create pull requests (Settings, Actions, General).",
     ]

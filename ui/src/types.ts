@@ -233,16 +233,19 @@ export interface Estimate {
 }
 
 type Rates = Record<"success" | "regressions" | "cost_per_resolved", Estimate | null>;
+type Totals = Record<"tool_calls" | "findings" | "repeated_failures", number | null>;
 
 export interface Study {
   id: string;
   title: string;
   agent: string | null;
   warnings: string[];
+  changes: { task: string; what: string; lesson: string; text: string }[];
   comparison: {
     verdict: string;
     summary: string;
-    arms: (Rates & { arm: string; tasks: number; runs: number; served: number; tokens: number | null })[];
+    against_file: string | null;
+    arms: (Rates & Totals & { arm: string; tasks: number; runs: number; served: number; tokens: number | null })[];
     differences: (Rates & { against: string })[];
   };
 }

@@ -80,7 +80,7 @@ class Confirmer:
             try:
                 verdict = run_task_tests(self._project, candidate, candidate.commit, whole_suite=False)
             except Abstain as abstention:
-                self._store.tell(f"Left out {short(candidate.commit)}. {abstention.reason}")
+                self._store.tell(mask(f"Left out {short(candidate.commit)}. {abstention.reason} {abstention.detail}"))
                 return None
             task = replace(candidate, cases=tuple(verdict.fixed), excused=tuple(verdict.broke), settings=self._settings)
             self._saved.put(task.commit, task)

@@ -23,6 +23,7 @@ from darwin_memo.ledger.hashing import digest
 from darwin_memo.ledger.records import Learning, Lesson, short
 from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.forget import files_with_phrases, phrases_of
+from darwin_memo.lessons.lineage import appears_in, spaced_words
 from darwin_memo.lessons.prompt import BLOCK
 from darwin_memo.optional.trials import arms, past_tasks, saved
 from darwin_memo.optional.trials.agent_output import read_activity, read_usage
@@ -379,7 +380,7 @@ def _older_than(store: Store, task: PastTask, lessons: list[Lesson], learnings: 
 
 
 def _files_quoting(store: Store, commit: str, texts: Sequence[str]) -> tuple[str, ...]:
-    """The commit's files that hold a lesson's words, such as the rule file that it was imported from."""
+    """The commit's files that hold a whole lesson, such as the rule file that it was imported from."""
     phrases = phrases_of(texts)
     if not phrases:
         return ()
@@ -388,8 +389,9 @@ def _files_quoting(store: Store, commit: str, texts: Sequence[str]) -> tuple[str
     quoting = []
     for path, content in zip(paths, store.git.read(*blobs), strict=True):
         # Rendered blocks do not count, since they are taken out of the checkout.
-        source = BLOCK.sub("", (content or b"").decode(errors="replace")).lower()
-        if any(phrase in source for phrase in phrases):
+        source = BLOCK.sub("", (content or b"").decode(errors="replace"))
+        words = spaced_words(source)
+        if any(appears_in(text, words) for text in texts):
             quoting.append(path)
     return tuple(quoting)
 

@@ -133,7 +133,7 @@ def test_usage_is_read_where_the_agent_gives_it(output, expected):
 @pytest.mark.slow
 def test_a_lesson_that_every_arm_can_read_is_warned_of_and_an_empty_trial_is_not_reported(tmp_path):
     repo = Repo.create(tmp_path / "shop", lesson=ADVICE, config={"evaluation": {"reruns": 1}})
-    repo.commit({"AGENTS.md": f"- {ADVICE}\n"})
+    repo.commit({"AGENTS.md": f"- {ADVICE}\n", "A-PART.md": ADVICE.partition(": ")[2]})
     repo.commit(
         {"shop/price.py": "", "tests/test_price.py": "def test_price():\n    import shop.price\n"},
         "Return prices in cents",

@@ -4,15 +4,21 @@ import { useData, useSession } from "../session";
 import type { Estimate, Report, Study } from "../types";
 import { count, number, percent } from "../words";
 
-const ARMS: Record<string, string> = { none: "No memory", memory: "Memory", irrelevant: "Irrelevant lessons" };
+const ARMS: Record<string, string> = {
+  none: "No memory",
+  file: "A plain file",
+  memory: "Memory",
+  irrelevant: "Irrelevant lessons",
+};
 const TONES: Record<string, string> = { "preserves success": "good", "no memory did better": "bad" };
 const WAYS = [
-  ["A trial on past commits", "`darwin-memo trial --agent COMMAND` runs your agent on them with and without lessons."],
+  ["A trial on past commits", "`darwin-memo trial --agent COMMAND` compares no lessons, a plain file and the hooks."],
   ["A holdout in daily work", "With `holdout.share` in config.yaml, some tickets are served no unpinned lesson."],
 ];
 
 const dollars = (value: number) => `${value < 0 ? "−" : ""}$${Math.abs(value).toFixed(2)}`;
 const points = (value: number) => `${value < 0 ? "−" : "+"}${Math.abs(value * 100).toFixed(1)}`;
+const total = (value: number | null) => (value === null ? "Unknown" : number(value));
 
 function shown(found: Estimate | null, form: (value: number) => string) {
   if (!found) return "Unknown";
@@ -43,12 +49,13 @@ function Interval({ found: { value, low, high } }: { found: Estimate }) {
   );
 }
 
-function StudyView({ study: { title, agent, warnings, comparison } }: { study: Study }) {
+function StudyView({ study: { title, agent, warnings, comparison, changes } }: { study: Study }) {
   return (
     <section class="stack">
       <h2>{title}</h2>
       {agent && <code class="quiet">{agent}</code>}
       <p class={`verdict ${TONES[comparison.verdict] ?? "warn"}`}>{comparison.summary}</p>
+      {comparison.against_file && <p>{comparison.against_file}</p>}
       {warnings.map((warning) => (
         <p key={warning} class="quiet">
           {warning}
@@ -72,6 +79,11 @@ function StudyView({ study: { title, agent, warnings, comparison } }: { study: S
                 "Tokens served": number(Math.round(arm.served)),
                 "Tokens used": arm.tokens === null ? "Unknown" : number(Math.round(arm.tokens)),
                 "Cost a success": shown(arm.cost_per_resolved, dollars),
+                ...(arm.findings !== null && {
+                  "Tool calls": total(arm.tool_calls),
+                  "Findings left": total(arm.findings),
+                  "Repeated failures": total(arm.repeated_failures),
+                }),
               }}
             />
           </Card>
@@ -95,6 +107,22 @@ function StudyView({ study: { title, agent, warnings, comparison } }: { study: S
           </Card>
         ))}
       </div>
+      {changes.length > 0 && (
+        <Card title="In the trial's own store">
+          <ul class="rows">
+            {changes.map(({ task, what, lesson, text }) => (
+              <li key={task + what + lesson}>
+                <div class="what">
+                  <Prose text={text || lesson.slice(0, 8)} />
+                  <p class="quiet">
+                    {what} in task {task.slice(0, 8)}
+                  </p>
+                </div>
+              </li>
+            ))}
+          </ul>
+        </Card>
+      )}
     </section>
   );
 }
