@@ -7,8 +7,8 @@ that both erase it agree, and `verify` can tell it from forgery.
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from typing import Literal
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -21,7 +21,9 @@ from darwin_memo.ledger.records import (
     Abstention,
     Acceptance,
     Cases,
+    Consultation,
     Decision,
+    Entry,
     Forgetting,
     Leaves,
     Lesson,
@@ -64,7 +66,7 @@ class Leftover(Struct, frozen=True):
     `id` is a record's or a message's id, or a file's path. `advice` says what became of it, or what to do.
     """
 
-    kind: Literal["lesson", "decision", "tick", "file", "note", "message"]
+    kind: Literal["lesson", "decision", "tick", "event", "file", "note", "message"]
     id: str
     erased: bool
     advice: str
@@ -164,6 +166,7 @@ def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
         leftovers += _erased_versions(lessons)
         leftovers += _left_in_lessons(tx, lessons, spared, phrases)
         leftovers += _left_in_ticks(tx, lesson_ids)
+        leftovers += _left_in_tasks(tx, lesson_ids)
         leftovers += _left_in_damaged_records(store, tx, phrases)
         leftovers += _left_in_decisions(tx, lesson_ids)
     leftovers += _withdraw_from_blocks(store, views)
@@ -235,11 +238,19 @@ def erased_event_content(body: bytes) -> bytes:
     record = codec.decode(body)
     before = msgspec.to_builtins(record)
     after = msgspec.to_builtins(_without_text(record))
-    fields = msgspec.json.decode(body)
-    for name in fields:
-        if before.get(name) != after.get(name):
-            fields[name] = after[name]
+    fields = _with_changes(msgspec.json.decode(body), before, after)
     return msgspec.json.format(msgspec.json.encode(fields), indent=2) + b"\n"
+
+
+def _with_changes(stored: Any, before: Any, after: Any) -> Any:
+    """Stored JSON with only those of its parts replaced that differ between `before` and `after`."""
+    if before == after:
+        return stored
+    if isinstance(stored, dict):
+        return {name: _with_changes(value, before.get(name), after.get(name)) for name, value in stored.items()}
+    if isinstance(stored, list) and len(stored) == len(after):
+        return [_with_changes(*versions) for versions in zip(stored, before, after, strict=True)]
+    return after
 
 
 def phrases_of(texts: Sequence[str]) -> list[str]:
@@ -314,7 +325,7 @@ def _split_off_events(tx: Transaction, named: Sequence[str]) -> tuple[list[str],
     others = []
     for name in named:
         record = _record_by_prefix(tx, name.strip().lower())
-        if not isinstance(record, Settlement | Ticket | Abstention | Decision | Tick):
+        if not isinstance(record, Settlement | Ticket | Consultation | Abstention | Decision | Tick):
             others.append(name)
         elif _without_text(record) == record:
             raise MemoError(f"Event {short(record.id)} has no name of a test or file, reason or note to erase.")
@@ -348,9 +359,13 @@ def _without_text(record: Record) -> Record:
             reproduced=Cases(record.reproduced.count),
             repaired=record.repaired and Cases(record.repaired.count),
             still_broken=record.still_broken and Cases(record.still_broken.count),
+            changed=(),
+            entries=tuple(_without_place(entry) for entry in record.entries),
         )
     if isinstance(record, Ticket):
-        return replace(record, task=mask(record.task))
+        record = replace(record, task=mask(record.task))
+    if isinstance(record, Ticket | Consultation) and record.places:
+        return replace(record, places=dict.fromkeys(record.places, _FORGOTTEN))
     if isinstance(record, Tick):
         accepted = record.accepted
         if accepted:
@@ -362,6 +377,10 @@ def _without_text(record: Record) -> Record:
     if isinstance(record, Decision) and record.note:
         return replace(record, note=_FORGOTTEN)
     return record
+
+
+def _without_place(entry: Entry) -> Entry:
+    return replace(entry, where=_FORGOTTEN) if entry.where else entry
 
 
 def _without_places(change: Acceptance) -> Acceptance:
@@ -446,11 +465,26 @@ def _left_in_ticks(tx: Transaction, lesson_ids: set[str]) -> Iterator[Leftover]:
 
 
 def _holds_places_of_findings(tick: Tick, lesson_ids: set[str]) -> bool:
-    for change in tick.accepted or ():
-        for lesson_id, place in (change.caught | change.overruled).items():
-            if lesson_id in lesson_ids and place != _FORGOTTEN:
-                return True
-    return False
+    return any(_has_place(change.caught | change.overruled, lesson_ids) for change in tick.accepted or ())
+
+
+def _left_in_tasks(tx: Transaction, lesson_ids: set[str]) -> Iterator[Leftover]:
+    """The tickets and settlements that say where the lessons had findings. As with a tick, a person decides."""
+    places_by_event: dict[str, Mapping[str, str | None]] = {}
+    for ticket in tx.every(Ticket):
+        places_by_event[ticket.id] = ticket.places or {}
+    for consultation in tx.every(Consultation):
+        places_by_event[consultation.id] = consultation.places or {}
+    for settlement in (*tx.every(Settlement), *tx.void_records(Settlement)):
+        places_by_event[settlement.id] = {entry.lesson: entry.where for entry in settlement.entries}
+    for event, places in places_by_event.items():
+        if _has_place(places, lesson_ids):
+            advice = f"It holds the place of its check's finding. Erase that with: darwin-memo forget {short(event)}"
+            yield Leftover("event", event, False, advice)
+
+
+def _has_place(places: Mapping[str, str | None], lesson_ids: set[str]) -> bool:
+    return any(places.get(lesson_id) not in (None, "", _FORGOTTEN) for lesson_id in lesson_ids)
 
 
 def _left_in_damaged_records(store: Store, tx: Transaction, phrases: Sequence[str]) -> Iterator[Leftover]:

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from darwin_memo.ledger.records import Abstention, Decision, Settlement, Ticket
+from darwin_memo.ledger.records import Abstention, Consultation, Decision, Settlement, Ticket
 from darwin_memo.setup.doctor.checkup import diagnose
 from darwin_memo.store.folder import Store
 from tests.repo import ADD, BAD, QUERY
@@ -128,3 +128,28 @@ def test_a_password_in_another_event_can_be_erased(repo, kind, field):
         tx.append(Abstention(**tx.stamp(), tickets=(ticket,), by="operator", reason="No test ran."))
     rewrite(event_file(repo, kind), **{field: "redis-cli -a Quince7"})
     follow_advice(repo, "Quince")
+
+
+def test_forget_names_every_event_with_the_place_of_a_finding_and_erases_the_names_of_files(repo):
+    lesson = repo.memory.add("Money is never a float.", forbid=[r"float\("]).id
+    repo.commit()
+    repo.branch("work")
+    repo.write({"shop/Quince.py": "x = float(1)\n"})
+    repo.cli("check", code=1)
+    repo.commit({"shop/Quince.py": "x = 1\n"})
+    repo.memory.evaluate()
+    settlement = event_file(repo, Settlement)
+    (entry,) = json.loads(settlement.read_text())["entries"]
+    rewrite(settlement, entries=[entry | {"later_field": 1}])
+    repo.commit()
+    with Store.above(repo.path).transaction() as tx:
+        (ticket,) = tx.every(Ticket)
+        tx.append(Consultation(**tx.stamp(), ticket=ticket.id, served=(), places={lesson: "shop/Quince.py:2"}))
+    repo.commit()
+    repo.branch("erase")
+    events = [left.id for left in repo.memory.forget(lesson).derived if left.kind == "event"]
+    assert len(events) == 3
+    repo.memory.forget(*events)
+    assert [path for path, content in repo.records().items() if b"Quince" in content] == []
+    assert json.loads(settlement.read_text())["entries"] == [entry | {"where": "[forgotten]", "later_field": 1}]
+    assert repo.json("verify", "--base", "work")["ok"]
