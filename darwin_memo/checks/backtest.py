@@ -182,7 +182,7 @@ def stored_checks(store: Store, prefixes: Sequence[str] = ()) -> list[Lesson]:
         for lesson in lessons:
             if not has_check(lesson):
                 raise MemoError(f"Lesson {short(lesson.id)} has no check. Give it one with: edit --forbid or --needs.")
-        return [tx.state.with_current_paths(lesson) for lesson in lessons]
+        return [tx.state.for_checking(lesson) for lesson in lessons]
 
 
 class _Tally:
@@ -328,7 +328,8 @@ def _replay_separately(
         if change.is_routine:
             yield Replayed(change, files, results={})
         else:
-            accepted = judge(lessons, files)
+            messages = [f"{commit.subject}\n{commit.body}" for commit in change.commits]
+            accepted = judge(lessons, files, messages)
             results = _results(_draft_findings(lessons, draft_files, files), accepted)
             yield Replayed(change, files, results, accepted.findings)
 

@@ -13,6 +13,7 @@ from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import one_line, printable
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.ledger.records import Check, Lesson
+from darwin_memo.ledger.state import LessonWithPast
 from darwin_memo.lessons.lineage import RULE_FILE
 
 EXCUSE = "darwin-memo: allow"
@@ -127,14 +128,11 @@ class AddedLines:
                 cell=place.cell,
                 code=_for_display(file.added[number]),
                 text=lesson.text,
-                excuse=_excuse_of_line(lesson.id, file, number),
+                excuse=_excuse_of_line(lesson, file, number),
             )
 
     def excuse(self, lesson: Lesson, messages: Iterable[str]) -> str | None:
-        """The reason for leaving a lesson's obligation open, from any new line or from a commit message.
-
-        It may name the version before, since a lesson can be reworded while a change waits.
-        """
+        """The reason for leaving a lesson's obligation open, from any new line or from a commit message."""
         lines = list(self._lines_with_excuse)
         for message in messages:
             if EXCUSE in message:
@@ -142,7 +140,7 @@ class AddedLines:
         for line in lines:
             if match := _ID_AND_REASON.match(_reason_in(line)):
                 prefix, reason = match.groups()
-                if lesson.id.startswith(prefix) or (lesson.replaces or "").startswith(prefix):
+                if _is_id_of(prefix, lesson):
                     return _for_display(reason)
         return None
 
@@ -249,7 +247,7 @@ def _for_display(line: str) -> str:
     return printable(one_line(mask(line[:1000]), 160))
 
 
-def _excuse_of_line(lesson_id: str, file: ChangedFile, number: int) -> str | None:
+def _excuse_of_line(lesson: Lesson, file: ChangedFile, number: int) -> str | None:
     """The reason given on the line itself, or in a comment of its own just above, unless it names another lesson."""
     lines = [file.added[number]]
     above = file.added.get(number - 1, "").strip()
@@ -258,11 +256,19 @@ def _excuse_of_line(lesson_id: str, file: ChangedFile, number: int) -> str | Non
     for line in lines:
         if reason := _reason_in(line):
             match = _ID_AND_REASON.match(reason)
-            if match and lesson_id.startswith(match[1]):
+            if match and _is_id_of(match[1], lesson):
                 return _for_display(match[2])
             if not _LONG_ID.match(reason):
                 return _for_display(reason)
     return None
+
+
+def _is_id_of(prefix: str, lesson: Lesson) -> bool:
+    """Whether it begins any id that the lesson has had. A lesson can be reworded or merged while a change waits."""
+    ids = [lesson.id, lesson.replaces or ""]
+    if isinstance(lesson, LessonWithPast):
+        ids += lesson.former_ids
+    return any(lesson_id.startswith(prefix) for lesson_id in ids)
 
 
 def _reason_in(line: str) -> str:

@@ -63,7 +63,7 @@ def by_code(index: CueIndex, files: Sequence[ChangedFile], *, reminds: bool = Fa
         paths = index.paths(lesson)
         match = None
         if lesson.forbid and not index.tx.state.accounts[lesson.id].makes_findings:
-            match = _first_unexcused(lines.matches(lesson, paths, lesson.forbid))
+            match = _first_unexcused(lines.matches(index.tx.state.for_checking(lesson), paths, lesson.forbid))
         is_reminder = match is not None
         if match is None:
             match = next(lines.matches(lesson, paths, lesson.on_code or ()), None)

@@ -203,6 +203,7 @@ def _supersede(state: State, version: Account, record: Record) -> bool:
 def _inherited(old: Account, version: Account, record: Record) -> Account:
     """The old version's account, as the new version takes it over."""
     heir = replace(old, id=version.id, kind=version.kind, conflicts=version.conflicts, rule=version.rule)
+    heir = _with_ids_of(heir, old)
     if old.status != "held":  # A reworded proposal is still a proposal to replace the same lesson.
         heir = replace(heir, replaces=old.id)
     # What a version says of the one before does not hold for another branch's.
@@ -217,6 +218,10 @@ def _inherited(old: Account, version: Account, record: Record) -> Account:
         if direct_edit and direct_edit.same_check:
             heir = replace(heir, checks=old.checks)
     return heir
+
+
+def _with_ids_of(heir: Account, old: Account) -> Account:
+    return replace(heir, former_ids=tuple(sorted({*heir.former_ids, *old.former_ids, old.id})))
 
 
 def _reworded(heir: Account, old: Account, version: Account) -> Account:
@@ -370,7 +375,7 @@ def _merge(state: State, merge: Merge, record: Tick | Decision) -> None:
         keeper = replace(keeper, rest_until=max(keeper.rest_until, state.totals.tick + merge.rest))
     if not keeper.checks.applied:  # Two records would count the same changes twice.
         keeper = replace(keeper, checks=replace(duplicate.checks, reminds=keeper.checks.reminds))
-    _post(state, keeper, record, "absorbed", other=duplicate.id)
+    _post(state, _with_ids_of(keeper, duplicate), record, "absorbed", other=duplicate.id)
 
 
 def _unmerge(state: State, merged: Account) -> None:
@@ -456,7 +461,8 @@ def _activate_merged_version(state: State, lesson: str, record: Tick) -> None:
         return
     emptied = replace(old, status="superseded", successor=version.id, energy=0.0)
     _post(state, emptied, record, "superseded", -old.energy, other=version.id)
-    _post(state, replace(old, id=version.id, replaces=old.id, rule=None), record, "edited", old.energy, other=old.id)
+    heir = replace(old, id=version.id, replaces=old.id, rule=None)
+    _post(state, _with_ids_of(heir, old), record, "edited", old.energy, other=old.id)
 
 
 def _note_conflict(state: State, lesson: str, other: str, cause: str, record: Tick) -> None:

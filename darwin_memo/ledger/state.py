@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Literal
 
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from darwin_memo.ledger.records import Binding, Citation, Fate, Kind, Lesson, Mirror, Settlement, Sight, Standing
 
@@ -67,6 +67,8 @@ class Account(Struct, frozen=True, kw_only=True):
     removed_by: Literal["tick", "remove", "reject", "overruled", "checks", "file", "undo", "agent"] | None = None
     replaces: str | None = None
     successor: str | None = None
+    # Its earlier versions, and the lessons that were ever merged into it.
+    former_ids: tuple[str, ...] = ()
     kept_apart: bool = False
     last_seen: str | None = None
     last_rested: str | None = None
@@ -118,6 +120,12 @@ class Account(Struct, frozen=True, kw_only=True):
     def makes_findings(self) -> bool:
         """Whether its check is approved and not overruled too often. Otherwise it only reminds."""
         return self.vouched and not self.checks.reminds
+
+
+class LessonWithPast(Lesson, frozen=True, kw_only=True):
+    """A lesson with the ids that it has had, since an excuse may name any of them. It is never stored."""
+
+    former_ids: tuple[str, ...]
 
 
 class TicketState(Struct, frozen=True, kw_only=True):
@@ -238,3 +246,12 @@ class State(Struct):
     def with_current_paths(self, lesson: Lesson) -> Lesson:
         """A copy of the lesson whose paths have today's names."""
         return replace(lesson, paths=self.paths(lesson.id, lesson.paths))
+
+    def for_checking(self, lesson: Lesson) -> LessonWithPast:
+        """A copy of the lesson to judge a change by: with today's paths, and the ids that still lead to it."""
+        former_ids = []
+        for former_id in self.accounts[lesson.id].former_ids:
+            current = self.follow(former_id)
+            if current and current.id == lesson.id:  # A merge can be undone.
+                former_ids.append(former_id)
+        return LessonWithPast(**asdict(self.with_current_paths(lesson)), former_ids=tuple(former_ids))

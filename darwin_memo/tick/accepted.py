@@ -71,7 +71,7 @@ def _active_checks(tx: Transaction) -> dict[str, _Check]:
     for lesson, account in tx.lessons():
         if account.status == "active" and has_git_check(lesson):
             activated_by = codec.path_of(_activating_record(tx, lesson))
-            checks[lesson.id] = _Check(tx.state.with_current_paths(lesson), activated_by)
+            checks[lesson.id] = _Check(tx.state.for_checking(lesson), activated_by)
     return checks
 
 

@@ -2,6 +2,8 @@ import itertools
 
 import pytest
 
+from darwin_memo.ledger.records import Tick
+from darwin_memo.store.folder import Store
 from tests.repo import Repo
 
 NUMBERS = itertools.count()
@@ -187,13 +189,48 @@ def test_a_direct_commit_is_completed_by_its_authors_next_one_but_not_by_one_of_
     assert record(repo, lesson) == (2, 0, 1)
 
 
-def test_an_excuse_outlasts_a_rewording(repo):
+def excused_changes(repo):
+    repo.memory.tick()
+    with Store.above(repo.path).transaction() as tx:
+        (tick,) = tx.every(Tick)
+    return [bool(accepted.excused) for accepted in tick.accepted]
+
+
+@pytest.mark.parametrize("teach", [obligation, forbid])
+def test_an_excuse_outlasts_every_rewording(repo, teach):
+    lesson = teach(repo)
+    files = change(f"float(1)  # darwin-memo: allow {lesson[:8]} only a typo")
+    for text in ("Mind the rule.", "Mind this rule.", "Mind that rule."):
+        lesson = repo.memory.edit(lesson, text).id
+    repo.commit()
+    repo.write(files)
+    checked = repo.memory.check()
+    assert (checked.findings, [finding.excuse for finding in checked.excused]) == ([], ["only a typo"])
+    repo.commit()
+    assert excused_changes(repo) == [True]
+
+
+def test_an_excuse_outlasts_the_merge_of_its_lesson_into_a_copy(repo):
+    copies = []
+    for branch in ("one", "two"):
+        repo.branch(branch, "main")
+        copies.append(obligation(repo))
+    repo.git("merge", "-q", "--no-edit", "one")
+    assert repo.memory.tick().merged
+    for lesson in copies:
+        repo.write({"billing/a.py": f"# darwin-memo: allow {lesson[:8]} only a typo\n"})
+        assert repo.memory.check().findings == []
+
+
+@pytest.mark.parametrize("landing", ["--ff-only", "--no-ff"])
+def test_the_tick_reads_an_excuse_in_a_commit_message_for_that_change_alone(repo, landing):
     lesson = obligation(repo)
     repo.branch("work")
     repo.commit(change(), message=f"Typo\n\ndarwin-memo: allow {lesson[:8]} only a typo")
-    repo.memory.edit(lesson, "Announce each change in a news file.")
-    checked = repo.memory.check()
-    assert (checked.findings, [finding.excuse for finding in checked.excused]) == ([], ["only a typo"])
+    repo.switch("main")
+    repo.git("merge", "-q", "--no-edit", landing, "work")
+    repo.commit(change())
+    assert excused_changes(repo) == [True, False]
 
 
 @pytest.mark.parametrize(
