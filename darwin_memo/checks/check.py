@@ -1,6 +1,6 @@
 """Chooses the lessons that judge a change, and sorts their findings by what they mean for it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -66,7 +66,7 @@ def check(
 
 def active_checks(tx: Transaction) -> list[Lesson]:
     """The active lessons that have a check. Their paths have today's names."""
-    return [tx.state.with_current_paths(lesson) for lesson in CueIndex(tx).lessons_with(*CHECKS)]
+    return [tx.state.for_checking(lesson) for lesson in CueIndex(tx).lessons_with(*CHECKS)]
 
 
 def check_change(change: CurrentChange, lessons: Sequence[Lesson], accounts: dict[str, Account]) -> Checked:
@@ -77,7 +77,10 @@ def check_change(change: CurrentChange, lessons: Sequence[Lesson], accounts: dic
     for commit in change.not_new_in:
         if findings or runs:
             new_part = change.files_since(commit)
-            findings = _caused_by(new_part, findings, lessons, files)
+            reopened = set()
+            if commit in change.parents:
+                reopened = _reopened_since(change, commit, findings, lessons)
+            findings = _caused_by(new_part, findings, lessons, files, reopened)
             runs = _caused_by(new_part, runs, lessons, files)
     can_refuse = {lesson.id for lesson in lessons if accounts[lesson.id].makes_findings and has_git_check(lesson)}
     unread = _unread_files(lessons, files)
@@ -87,10 +90,26 @@ def check_change(change: CurrentChange, lessons: Sequence[Lesson], accounts: dic
     return checked
 
 
+def _reopened_since(
+    change: CurrentChange, parent: str, findings: list[Finding], lessons: Sequence[Lesson]
+) -> set[Finding]:
+    """The open findings that were not open at a parent commit, as when the next one deletes a needed file or excuse."""
+    open_now = [finding for finding in findings if not finding.excuse]
+    if not open_now:
+        return set()
+    earlier = judge(lessons, change.files_at(parent), change.messages).findings
+    open_before = {(finding.lesson, finding.code) for finding in earlier if not finding.excuse}
+    return {finding for finding in open_now if (finding.lesson, finding.code) not in open_before}
+
+
 def _caused_by(
-    part: Sequence[ChangedFile], findings: list[Finding], lessons: Sequence[Lesson], files: Sequence[ChangedFile]
+    part: Sequence[ChangedFile],
+    findings: list[Finding],
+    lessons: Sequence[Lesson],
+    files: Sequence[ChangedFile],
+    reopened: Collection[Finding] = (),
 ) -> list[Finding]:
-    """The findings for which a `part` of the change's `files` has to answer."""
+    """The findings for which a `part` of the change's `files` has to answer: its own, and those that it `reopened`."""
     paths_in_part = set()
     places_in_part = set()
     for file in part:
@@ -103,7 +122,9 @@ def _caused_by(
     lines = AddedLines(files)
     caused = []
     for finding in findings:
-        if finding.is_obligation:
+        if finding in reopened:
+            caused.append(finding)
+        elif finding.is_obligation:
             causes = [path for path in obliging_paths(lessons_by_id[finding.lesson], lines) if path in paths_in_part]
             if causes:
                 caused.append(replace(finding, path=causes[0]))

@@ -20,8 +20,9 @@ Scope = Literal["work tree", "tracked", "staged", "commits"]
 class CurrentChange:
     """What `scope` holds and the commit `base` does not.
 
-    The change does not answer for a line that any commit of `not_new_in` has as well. `paths_to_come` are the files of
-    the commits that a rebase has yet to replay.
+    The change does not answer for a line that any commit of `not_new_in` has as well. `parents` are those of them on
+    which the staged files will be committed. `paths_to_come` are the files of the commits that a rebase has yet to
+    replay.
     """
 
     store: Store
@@ -30,6 +31,7 @@ class CurrentChange:
     head: str | None
     messages: list[str] = field(default_factory=list)
     not_new_in: list[str] = field(default_factory=list)
+    parents: list[str] = field(default_factory=list)
     paths_to_come: list[str] = field(default_factory=list)
 
     @cached_property
@@ -47,6 +49,11 @@ class CurrentChange:
                 return changes.staged(self.store, commit)
             case "commits":
                 return changes.between(self.store, commit, self.head or "HEAD")
+
+    def files_at(self, commit: str) -> list[ChangedFile]:
+        """The change as it stood at an earlier commit."""
+        fork = self.store.git.merge_base(self.base, commit) or self.base
+        return changes.between(self.store, fork, commit)
 
 
 def find_current_change(store: Store, target: str | None, scope: Scope, revision: str = "HEAD") -> CurrentChange:
@@ -78,7 +85,8 @@ def find_current_change(store: Store, target: str | None, scope: Scope, revision
         if tip not in rebasing and not git.is_ancestor(tip, head):
             change.not_new_in.append(tip)
     if scope == "staged":
-        change.not_new_in += [commit for commit in (head, *merging) if commit != base]
+        change.parents = [commit for commit in (head, *merging) if commit != base]
+        change.not_new_in += change.parents
 
     if rebasing and git.commit("REBASE_HEAD"):
         options = ("--name-only", "--relative", "--no-renames", "--diff-filter=d")

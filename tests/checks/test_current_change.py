@@ -149,6 +149,28 @@ def test_a_commit_answers_for_an_obligation_that_its_branch_has_not_met(repo, ne
     repo.cli("check", "--staged")
 
 
+@pytest.mark.parametrize(
+    ("settled", "undone"),
+    [
+        ({"news/new.md": "Prices.\n"}, {"news/new.md": None}),
+        ({"news/old.md": "Old.\nPrices.\n"}, {"news/old.md": "Old.\n"}),
+        ({"README.md": "<!-- darwin-memo: allow LESSON a typo -->\n"}, {"README.md": None}),
+    ],
+)
+def test_a_commit_answers_for_an_obligation_that_it_opens_again(repo, news, settled, undone):
+    repo.commit({"shop/calc.py": CLEAN} | {path: text.replace("LESSON", news) for path, text in settled.items()})
+    repo.write(undone)
+    repo.git("add", "-A")
+    assert paths(repo, "--staged") == ["shop/calc.py"]
+
+
+def test_a_commit_answers_for_a_line_whose_excuse_it_deletes(repo, money):
+    repo.commit({"shop/a.py": "# darwin-memo: allow a ratio\nfloat(1)\n", "shop/b.py": "float(2)\n"})
+    repo.write({"shop/a.py": "float(1)\n"})
+    repo.git("add", "-A")
+    assert paths(repo, "--staged") == ["shop/a.py"]
+
+
 def test_the_command_that_a_refused_commit_is_offered_excuses_it(repo, news):
     gate(repo)
     repo.write({"shop/calc.py": CLEAN})
