@@ -91,7 +91,7 @@ def _forbidden_lines(turn: Turn, files: Sequence[ChangedFile]) -> list[Finding]:
     if not files:
         return []
     lessons = [
-        turn.tx.state.with_current_paths(lesson)
+        turn.tx.state.for_checking(lesson)
         for lesson in turn.index.lessons_with("forbid")
         if _makes_findings(turn, lesson)
     ]
@@ -165,9 +165,7 @@ class Obligations:
         self._turn = turn
         self._store = turn.store
         self._conversation = turn.conversation
-        self._lessons = [
-            turn.tx.state.with_current_paths(lesson) for lesson in turn.index.lessons_with("needs", "needs_run")
-        ]
+        self._lessons = [turn.tx.state.for_checking(lesson) for lesson in turn.index.lessons_with("needs", "needs_run")]
         self._progress_dir = _ProgressDir(turn.store.scratch, "served", Progress, turn.store.tell)
         self._progress = self._progress_dir.get(turn.name) or Progress()
 
@@ -232,7 +230,7 @@ class Obligations:
             self._note_for_a_later_commit(lesson)
 
     def _note_for_a_later_commit(self, lesson: Lesson) -> None:
-        """Notes the finding as `check` would, since a ticket that is committed takes no more from a conversation."""
+        """Notes the finding as `check` would, since the conversation may make no further edit to carry it."""
         has_commits = {self._fork_point, self._start_commit} != {self._turn.head}
         if has_commits and not self._conversation.withheld:
             from darwin_memo.checks.catches import note_findings
@@ -261,7 +259,8 @@ class Obligations:
         why = f"your edit of {edited_paths[0]} still needs {_describe_missing(lesson, lacks_file, lacks_run)}."
         cue: Cue = "code"
         if _makes_findings(self._turn, lesson):
-            why += f" If it does not, say `{EXCUSE} {short(lesson.id)} REASON` in its commit message."
+            recorded_id = self._turn.tx.recorded_id(lesson.id)
+            why += f" If it does not, say `{EXCUSE} {short(recorded_id)} REASON` in its commit message."
             note_places(self._store, {lesson.id: edited_paths[0]})
             if lacks_run and lesson.id not in self._progress.asked:
                 self._progress.asked.append(lesson.id)

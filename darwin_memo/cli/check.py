@@ -45,7 +45,7 @@ def check_command(context: Context, base: str | None, staged: bool, message: Pat
         if not base and "PRE_COMMIT_REMOTE_NAME" not in os.environ:
             base = os.environ.get("PRE_COMMIT_FROM_REF")
     result = check(context.store, base, scope, head=head, message=_read_commit_message(message))
-    context.show(result, _describe_checked)
+    context.show(result, partial(_describe_checked, context.store))
     if result.findings:
         sys.exit(REFUSED)
 
@@ -70,7 +70,7 @@ def _read_commit_message(file: Path | None) -> str:
     return "\n".join(line for line in above_diff.split("\n") if not line.startswith("#"))
 
 
-def _describe_checked(result: Checked) -> None:
+def _describe_checked(store: Store, result: Checked) -> None:
     for finding in result.findings:
         _say_finding(finding, result)
     for finding in result.excused:
@@ -90,7 +90,7 @@ def _describe_checked(result: Checked) -> None:
         say(f"{count(len(result.unread) - _MAX_UNREAD_FILES, 'more file')} not read. `--json` lists them.")
 
     if result.findings:
-        _say_how_to_excuse(result)
+        _say_how_to_excuse(store, result)
     elif not result.lessons:
         say('No lesson makes findings yet. Add one with: darwin-memo add "why" --forbid PATTERN')
     elif result.scope == "staged":
@@ -112,7 +112,7 @@ def _first_of_each_lesson(findings: list[Finding]) -> list[Finding]:
     return list(first.values())
 
 
-def _say_how_to_excuse(result: Checked) -> None:
+def _say_how_to_excuse(store: Store, result: Checked) -> None:
     summary = f"{count(len(result.findings), 'finding')}."
     if any(not finding.is_obligation for finding in result.findings):
         summary += f" Change the line, or add the comment `{EXCUSE} REASON`."
@@ -120,7 +120,8 @@ def _say_how_to_excuse(result: Checked) -> None:
     obligations = [finding for finding in result.findings if finding.is_obligation]
     if not obligations:
         return
-    excuse = f"{EXCUSE} {short(obligations[0].lesson)} REASON"
+    with store.transaction() as tx:
+        excuse = f"{EXCUSE} {short(tx.recorded_id(obligations[0].lesson))} REASON"
     if result.scope == "staged":
         say(f"To go without a file, put `{excuse}` in a comment that you stage, or first run:")
         say(f"    git commit --only --allow-empty -m '{excuse}'")

@@ -117,6 +117,14 @@ class Transaction:
         self._cache.withdraw()
         return records
 
+    def recorded_id(self, lesson: str) -> str:
+        """The id by which other clones know a lesson. For a provisional version, it is that of the version before."""
+        query = "SELECT body FROM records WHERE id = ? AND n IN provisional"
+        row = self.db.execute(query, (lesson,)).fetchone()
+        if row is None:
+            return lesson
+        return cast(Lesson, codec.decode(row[0])).replaces or lesson
+
     def settle_provisional(self) -> None:
         """Write the provisional records of the lessons that a new record names. Being served writes no lesson."""
         if not self.unwritten:
@@ -277,8 +285,8 @@ class Transaction:
             if not start or not any(lesson.startswith(start) for lesson in served - self.forgotten()):
                 raise
         raise Missing(
-            f"Lesson {short(start)} was served, but has no record here. That happens when a rule's file changes again "
-            "before a tick. Its ticket settles without it, and `darwin-memo list` has the rules as they are now."
+            f"Lesson {short(start)} was served, but has no record here. That happens when a rule was new, and no "
+            "tick had recorded it. Its ticket settles without it, and `darwin-memo list` has the rules as they are now."
         )
 
     def ticket(self, prefix: str) -> TicketState:

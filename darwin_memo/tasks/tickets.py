@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -92,6 +92,25 @@ class Serving(Struct, frozen=True):
         sights = {lesson: self.sights[lesson] for lesson in self.sights if lesson in lessons}
         briefed = tuple(lesson for lesson in self.briefed if lesson in lessons)
         return replace(self, served=served, sights=sights, briefed=briefed)
+
+    def renamed(self, new_id: Callable[[str], str]) -> "Serving":
+        """The same serving, with each lesson under its new id."""
+
+        def rename(lessons: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(new_id(lesson) for lesson in lessons))
+
+        holdout = self.holdout
+        if holdout:
+            holdout = replace(holdout, eligible=rename(holdout.eligible))
+        return replace(
+            self,
+            served=rename(self.served),
+            firsts=rename(self.firsts),
+            sights={new_id(lesson): sights for lesson, sights in self.sights.items()},
+            holdout=holdout,
+            briefed=rename(self.briefed),
+            places={new_id(lesson): place for lesson, place in self.places.items()},
+        )
 
     def record_fields(self) -> dict[str, Any]:
         """The fields of a ticket or a consultation. Those that say nothing are None, and so are not stored."""
@@ -223,7 +242,7 @@ def record_served(
     A record that git has not seen is rewritten, and a serving with nothing new adds no record.
     """
     with_finding = [lesson for lesson, sights in serving.sights.items() if "finding" in sights]
-    serving = replace(serving, places=take_places(store, with_finding) | serving.places)
+    serving = replace(serving, places=take_places(store, with_finding) | serving.places).renamed(tx.recorded_id)
     if ticket is None:
         binding = _cached_binding(store.root, head, repr(tx.config))
         return open_ticket(store, tx, caller, binding, serving)

@@ -1,8 +1,11 @@
 """What people gave to a rule, or decided about it, outlasts merges and reverts. What is one person's stays out."""
 
+import re
+
 import pytest
 
 from darwin_memo import MemoError
+from tests.agents.chat import Chat
 from tests.rules.test_follow import MONDAYS, POETRY, PRINT, active, lesson, page, with_imported_rules
 
 WIDER = PRINT.replace("code", "code or scripts")
@@ -100,10 +103,33 @@ def test_an_untracked_file_stays_out_until_it_is_named(repo, name):
     assert active(repo) == [MONDAYS, POETRY, PRINT]
 
 
-def test_a_wording_that_was_served_and_never_recorded_is_explained(repo):
+@pytest.mark.parametrize("later", [WIDER, WIDER.replace("scripts", "tools"), PRINT])
+def test_a_rewording_that_was_served_before_any_tick_counts_for_its_rule_in_every_clone(repo, later):
     repo.write({"AGENTS.md": page(POETRY, WIDER)})
-    (served,) = repo.memory.query("print in library code").lessons
-    repo.commit({"AGENTS.md": page(POETRY, WIDER.replace("scripts", "tools"))})
+    repo.memory.query("print in library code")
+    repo.commit({"AGENTS.md": page(POETRY, later)})
+    repo.git("clean", "-qfdx")
+    repo.memory.tick()
+    assert repo.memory.evaluate().standings == {lesson(repo, later).id: "served"}
+
+
+def test_the_excuse_that_is_offered_for_an_unrecorded_rewording_holds_in_every_clone(repo):
+    repo.memory.edit(lesson(repo, PRINT).id, paths=["shop/**"], needs=["news/*"])
+    repo.commit({"AGENTS.md": page(POETRY, WIDER)})
+    repo.branch("work")
+    chat = Chat(repo)
+    chat.write("shop/new.py", "x = 1\n")
+    (told,) = re.findall("darwin-memo: allow .+? REASON", chat.stop())
+    assert told in repo.cli("check", code=1).stdout
+    repo.commit(message=told)
+    repo.git("clean", "-qfdx")
+    repo.cli("check")
+
+
+def test_a_new_rule_that_was_served_and_never_recorded_is_explained(repo):
+    repo.write({"AGENTS.md": page(POETRY, PRINT, MONDAYS)})
+    (served,) = repo.memory.query(MONDAYS).lessons
+    repo.commit({"AGENTS.md": page(POETRY, PRINT)})
     with pytest.raises(MemoError, match="was served, but has no record"):
         repo.memory.why(served.id)
     assert repo.memory.evaluate().result == "settled"
