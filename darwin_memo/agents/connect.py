@@ -93,7 +93,7 @@ def disconnect(store: Store, client_name: str, *, dry_run: bool = False) -> Conn
     others_have_hooks = any(has_hooks(store, other) for other in clients.CLIENTS if other != client_name)
     changed_git_hooks = []
     if changed and not others_have_hooks:
-        changed_git_hooks = set_git_hooks(store, [], wanted=False, dry_run=dry_run)
+        changed_git_hooks = set_git_hooks(store, steps, wanted=False, dry_run=dry_run)
     unchanged = sorted(planned.keys() - changed)
     return Connected(
         client=client_name,
@@ -158,7 +158,7 @@ def set_git_hooks(store: Store, steps: list[str], *, wanted: bool, dry_run: bool
         elif wanted:
             changed = git_hooks.install(store)
         elif dry_run:
-            changed = git_hooks.installed_hooks(store)
+            changed = git_hooks.scripts_with_block(store)
         else:
             changed = git_hooks.uninstall(store)
     except MemoError as error:

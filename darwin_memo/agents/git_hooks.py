@@ -229,7 +229,7 @@ def install(store: Store) -> list[Path]:
         _add_block(store, path)
         # The framework's script runs the `.legacy` one, so it must not have our lines as well.
         framework_script = path.with_suffix("")
-        if path.suffix == ".legacy" and framework_script in _scripts_with_block(store):
+        if path.suffix == ".legacy" and framework_script in scripts_with_block(store):
             replace_file(framework_script, _without_block(store, framework_script))
     _note_decision(store)
     return changed
@@ -249,8 +249,8 @@ def install_for_teammate(store: Store, client: Client) -> None:
 
 
 def uninstall(store: Store) -> list[Path]:
-    """Take our lines out of the hook scripts, and return those that changed."""
-    changed = _scripts_with_block(store)
+    """Take our lines out of the hook scripts, and return those that changed. One outside the repository is named."""
+    changed = scripts_with_block(store)
     for path in changed:
         rest = _without_block(store, path)
         was_made_by_us = rest in (_EMPTY_SCRIPT, _forwarding_script(path))
@@ -261,14 +261,27 @@ def uninstall(store: Store) -> list[Path]:
         else:
             path.unlink()
     _note_decision(store)
+    for path in _outside_scripts_that_call_us(store):
+        store.tell(f"{path} lies outside this repository, so it is left alone. Take `{PROGRAM} hook` out of it.")
     return changed
+
+
+def _outside_scripts_that_call_us(store: Store) -> list[Path]:
+    folder = store.git.own_path("hooks").resolve()
+    if _is_in_repository(store, folder):
+        return []
+    scripts = [folder / name for name in HOOKS]
+    return [path for path in scripts if path.is_file() and f"{PROGRAM} hook".encode() in path.read_bytes()]
+
+
+def _is_in_repository(store: Store, folder: Path) -> bool:
+    return folder.is_relative_to(store.git.common_dir) or folder.is_relative_to(store.git.top)
 
 
 def hooks_folder(store: Store) -> Path:
     """The folder of the hook scripts. Raises MemoError if it lies outside the repository."""
-    git = store.git
-    folder = git.own_path("hooks").resolve()
-    if not (folder.is_relative_to(git.common_dir) or folder.is_relative_to(git.top)):
+    folder = store.git.own_path("hooks").resolve()
+    if not _is_in_repository(store, folder):
         raise MemoError(
             f"core.hooksPath is {folder}, outside this repository, so it is left alone. Add `darwin-memo hook "
             "pre-commit` to the pre-commit hook there, and `darwin-memo hook post-commit` to the post-commit hook."
@@ -294,7 +307,7 @@ def needing_install(store: Store) -> list[Path]:
 def installed_hooks(store: Store) -> list[Path]:
     """The hooks that have our lines, or pass on to a script that has them."""
     folder = hooks_folder(store)
-    scripts = _scripts_with_block(store)
+    scripts = scripts_with_block(store)
     hooks = []
     for name in HOOKS:
         if folder / name in scripts or _script_to_edit(folder, name) in scripts:
@@ -318,10 +331,15 @@ def _script_to_edit(folder: Path, name: str) -> Path:
     return path
 
 
-def _scripts_with_block(store: Store) -> list[Path]:
-    """Every script that has our lines, even one that git no longer runs since Husky moved the hooks' folder."""
+def scripts_with_block(store: Store) -> list[Path]:
+    """Every script of the repository that has our lines, even one that git no longer runs since the folder moved."""
+    folders = [store.git.common_dir / "hooks"]
+    with suppress(MemoError):  # We never write to a folder outside the repository.
+        folders.insert(0, hooks_folder(store))
     candidates = []
-    for folder in dict.fromkeys((hooks_folder(store), store.git.common_dir / "hooks")):
+    for folder in dict.fromkeys(folders):
+        if not _is_in_repository(store, folder.resolve()):
+            continue
         for name in HOOKS:
             candidates += [folder / name, folder / f"{name}.legacy"]
     return [path for path in candidates if path.is_file() and _without_block(store, path) != path.read_bytes()]

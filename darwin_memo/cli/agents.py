@@ -4,6 +4,7 @@ Each imports its code when it runs, because git starts `hook` at every commit.
 """
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -149,12 +150,15 @@ def hook(context: Context, event: str) -> None:
 def _set_up_git_hooks(context: Context, event: str) -> None:
     from darwin_memo.agents import git_hooks
 
-    folder = git_hooks.hooks_folder(context.store)
     if event == "install":
+        folder = git_hooks.hooks_folder(context.store)
         git_hooks.install(context.store)
         message = f"Each commit will now take its ticket along. See the hooks in {folder}."
     else:
         git_hooks.uninstall(context.store)
+        folder = context.store.git.common_dir / "hooks"
+        with suppress(MemoError):  # `core.hooksPath` may lie outside the repository.
+            folder = git_hooks.hooks_folder(context.store)
         message = f"darwin-memo is no longer in the hooks in {folder}."
     context.report({"hook": str(folder / "pre-commit")}, message)
 

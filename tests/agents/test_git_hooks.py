@@ -101,6 +101,19 @@ def test_hooks_outside_the_repository_are_left_alone_and_named(repo, tmp_path):
     assert not (tmp_path / "everyones").exists()
 
 
+@pytest.mark.parametrize("command", [("disconnect", "claude-code"), ("hook", "uninstall")])
+def test_with_hooks_outside_the_repository_ours_are_removed_and_those_outside_are_named(repo, tmp_path, command):
+    repo.cli("connect", "claude-code")
+    outside = tmp_path / "everyones/pre-commit"
+    outside.parent.mkdir()
+    outside.write_text("darwin-memo hook pre-commit\n")
+    repo.git("config", "core.hooksPath", outside.parent)
+    said = repo.cli(*command)
+    assert str(outside) in said.stdout + said.stderr and "post-commit hook" not in said.stdout + said.stderr
+    assert not list(repo.path.glob(".git/hooks/p*-commit"))
+    assert outside.read_text() == "darwin-memo hook pre-commit\n"
+
+
 def test_disconnect_finds_the_hooks_that_husky_has_put_out_of_use(repo):
     repo.cli("connect", "claude-code")
     repo.git("config", "core.hooksPath", ".husky/_")
