@@ -135,7 +135,7 @@ def _prepare_commit(store: Store, index: Git, files: list[str], parent: str) -> 
     """Open the ticket for a commit of these files on top of `parent`, and say what is to be staged."""
     with store.transaction() as tx:
         _note_edits_of_running_commands(store, files, parent)
-        record_work(store, tx, files)
+        record_work(store, tx, files, parent)
         record_catches(store, tx, files, parent)
     folder = store.root.name
     untracked = set(index.names("ls-files", "--others", "--", f"{folder}/events", f"{folder}/lessons"))
@@ -167,6 +167,8 @@ def _note_edits(store: Store, name: str, conversation: Conversation, edited: lis
     if edited:
         work = conversation.work_on(store.git.working_branch(), store.git.resolve(parent))
         work.edited += edited
+        for path in edited:  # The command may have written over an earlier edit.
+            work.words.pop(path, None)
         conversation.edited |= dict.fromkeys(edited, time.time())
         conversation_files(store).put(name, conversation)
 

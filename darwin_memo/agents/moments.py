@@ -31,6 +31,8 @@ _EMBEDDING_SECONDS = 0.2
 # What is kept back for the search and the answer, once the model is there.
 _SEARCH_SECONDS = 0.6
 _MAX_FILES_REMEMBERED = 500
+_MAX_FILES_SAMPLED = 20
+_MAX_WORDS_SAMPLED = 16
 # A command that writes more has run a generator or a formatter over the project.
 _MAX_FILES_READ = 200
 
@@ -217,6 +219,19 @@ def _note_edits(turn: Turn, paths: list[str]) -> None:
     work = turn.work()
     work.edited = list(dict.fromkeys([*work.edited, *paths]))[-_MAX_FILES_REMEMBERED:]
     _note_edit_times(turn, paths)
+    if turn.head:
+        _note_edited_words(turn, paths)
+
+
+def _note_edited_words(turn: Turn, paths: list[str]) -> None:
+    """Notes what the files' uncommitted changes say, so that a commit can tell whether they were discarded."""
+    from darwin_memo.cues.changes import changed_words, in_work_tree
+
+    words = turn.work().words
+    for unread_path in paths[_MAX_FILES_SAMPLED:]:
+        words.pop(unread_path, None)
+    for file in in_work_tree(turn.store, "HEAD", *paths[:_MAX_FILES_SAMPLED]):
+        words[file.path] = sorted(changed_words(file))[:_MAX_WORDS_SAMPLED]
 
 
 def _note_edit_times(turn: Turn, paths: list[str]) -> None:

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import tempfile
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -31,6 +32,7 @@ _MAX_UNTRACKED_LINES = 2_000_000
 _BLOB_IDS = re.compile(r"\nindex (\w+)\.\.(\w+)")
 _LINK_OR_SUBMODULE_MODE = re.compile(r"\n(?:index \S+|(?:new|deleted) file mode) (120000|160000)")
 _SUBMODULE_MODE = "160000"
+_WORD = re.compile(r"\w+")
 _NO_NEWLINE_MARKER = re.compile(r"\n\\ .*")
 _BINARY_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".ico", ".woff", ".woff2", ".ttf", ".zip", ".gz", ".jar")
 
@@ -173,6 +175,13 @@ def in_work_tree(store: Store, base: str, *paths: str, max_untracked: int = _MAX
 def whole_change(store: Store, base: str) -> Callable[[], Sequence[ChangedFile]]:
     """A value for `Changed.whole_change`. It asks git only when a line matches, and only once."""
     return cache(lambda: tracked(store, base))
+
+
+def changed_words(file: ChangedFile) -> set[int]:
+    """A hash of each word in the lines that were added or removed."""
+    text = "\n".join([*file.added.values(), *file.removed])
+    words = set(_WORD.findall(text))
+    return {zlib.crc32(word.encode(errors="replace")) for word in words}
 
 
 def _untracked(git: Git, pathspec: Sequence[str], max_files: int) -> list[ChangedFile]:

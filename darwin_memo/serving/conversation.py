@@ -4,7 +4,7 @@
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct, field
 
@@ -44,6 +44,8 @@ class Work(Struct):
     head: Commit
     began: float
     edited: list[str] = []
+    # By file, a sample of `changed_words`, which tells its edit from another change to the same file.
+    words: dict[str, list[int]] = {}
     # The lessons that cues brought, and those of them that came first in an answer.
     brought: list[Id] = []
     firsts: list[Id] = []
@@ -58,6 +60,9 @@ class Work(Struct):
         for candidate in answer:
             if candidate.cue in _SIGHT_BY_CUE:
                 self.add_sight(candidate.lesson, _SIGHT_BY_CUE[candidate.cue])
+
+    def has_edited_any(self, files: Collection[str]) -> bool:
+        return any(path in files for path in self.edited)
 
     def add_sight(self, lesson_id: str, sight: Sight) -> None:
         earlier = self.sights.get(lesson_id, ())
@@ -100,6 +105,8 @@ class Conversation(Struct):
     # What is on no ticket yet: the work by branch, and the tokens of the latest answers.
     work: dict[str, Work] = {}
     tokens: int = 0
+    # The edits that a commit of the rest of their work left out.
+    left_over: list[Work] = []
     # When each file was last edited.
     edited: dict[str, float] = {}
     # The findings in its own edits, those that were there before it, and those that have blocked a stop.
@@ -112,6 +119,9 @@ class Conversation(Struct):
 
     def shown_to_speaker(self) -> Shown:
         return self.shown_to.setdefault(self.speaker, Shown())
+
+    def all_work(self) -> list[Work]:
+        return [*self.work.values(), *self.left_over]
 
     def work_on(self, branch: str, head: str) -> Work:
         return self.work.setdefault(branch, Work(head, time.time()))

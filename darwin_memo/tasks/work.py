@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from darwin_memo.checks.catches import note_files, open_notes
-from darwin_memo.cues.changes import fork_point
+from darwin_memo.cues.changes import changed_words, fork_point, in_work_tree
 from darwin_memo.cues.lines import lesson_path_test
 from darwin_memo.ledger.records import Exposure, Lesson
 from darwin_memo.ledger.state import TicketState
@@ -25,11 +25,24 @@ from darwin_memo.tasks.tickets import (
 
 # A person may well commit on Monday what an agent wrote on Friday.
 _MAX_UNCOMMITTED_SECONDS = 7 * DAY
+_MAX_LEFT_OVER = 10
 
 
-def record_work(store: Store, tx: Transaction, files: Collection[str]) -> None:
-    """Records what was shown to the conversations that edited any of these files."""
-    _record_conversations(store, tx, recent_conversations(store, _MAX_UNCOMMITTED_SECONDS), files)
+def record_work(store: Store, tx: Transaction, files: Collection[str], parent: str) -> None:
+    """Records what was shown to the conversations whose edits are in a commit of these files on top of `parent`."""
+    if not store.writable:
+        return
+    base = store.git.resolve(parent)
+    for name, conversation in recent_conversations(store, _MAX_UNCOMMITTED_SECONDS):
+        in_commit = _surviving_edits(store, conversation.all_work(), files, base)
+        if not in_commit:
+            continue
+        parts = _take_work_at_hand(store, conversation, in_commit)
+        parts += _take_left_over_work(conversation, in_commit, base)
+        if any(work.edited for work in parts):
+            _record_conversation(store, tx, conversation, parts, files, named=[])
+            _keep_left_over_work(conversation, parts, in_commit)
+            _save_afterwards(store, tx, name, conversation)
 
 
 def record_branch_work(store: Store, tx: Transaction, lessons: Collection[str] = ()) -> None:
@@ -37,13 +50,19 @@ def record_branch_work(store: Store, tx: Transaction, lessons: Collection[str] =
 
     A conversation that was shown one of the `lessons` counts even if it has edited nothing.
     """
+    if not store.writable:
+        return
     recent = list(recent_conversations(store, _MAX_UNCOMMITTED_SECONDS))
     edited: set[str] = set()
     for _, conversation in recent:
         for work in conversation.work.values():
-            edited.update(work.edited)
-    if edited or lessons:
-        _record_conversations(store, tx, recent, edited, lessons)
+            edited.update(_surviving_edits(store, [work], work.edited, work.head))
+    for name, conversation in recent:
+        named = [lesson for lesson in lessons if _was_shown(conversation, lesson)]
+        parts = _take_work_at_hand(store, conversation, edited)
+        if named or any(work.edited for work in parts):
+            _record_conversation(store, tx, conversation, parts, edited, named)
+            _save_afterwards(store, tx, name, conversation)
     record_catches(store, tx)
 
 
@@ -72,41 +91,60 @@ def recently_edited_files(store: Store) -> set[str]:
     return edited
 
 
-def _record_conversations(
-    store: Store,
-    tx: Transaction,
-    recent: Iterable[tuple[str, Conversation]],
-    files: Collection[str],
-    lessons: Collection[str] = (),
-) -> None:
-    """Moves to the ticket the work of each conversation that edited one of the files or saw one of the lessons."""
-    if not store.writable:
-        return
-    for name, conversation in recent:
-        named = [lesson for lesson in lessons if _was_shown(conversation, lesson)]
-        work_by_branch = _work_at_hand(store, conversation, files)
-        parts = list(work_by_branch.values())
-        if not named and not any(work.edited for work in parts):
-            continue
-        _record_conversation(store, tx, conversation, parts, files, named)
-        for branch in work_by_branch:
-            del conversation.work[branch]
-        conversation.tokens = 0
-        tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
-
-
 def _was_shown(conversation: Conversation, lesson: str) -> bool:
     return lesson in conversation.shown or any(lesson in work.brought for work in conversation.work.values())
 
 
-def _work_at_hand(store: Store, conversation: Conversation, files: Collection[str]) -> dict[str, Work]:
-    """By branch: the work that is in these files, and that which has no edit yet, unless it stayed on its branch."""
-    at_hand = {}
-    for branch, work in conversation.work.items():
-        is_in_other_files = work.edited and not any(path in files for path in work.edited)
+def _surviving_edits(store: Store, parts: list[Work], files: Collection[str], base: str) -> set[str]:
+    """Those of the files that the work edited, and whose change since `base` still has that edit.
+
+    An edit survives a formatter and a correction, so half of its words are enough.
+    """
+    edits = [(work, path) for work in parts for path in work.edited if path in files]
+    paths = {path for _, path in edits}
+    if not (paths and store.git.commit(base)):
+        return paths
+    changed = in_work_tree(store, base, *paths)
+    words_now = {file.path: changed_words(file) for file in changed}
+    surviving = {file.path for file in changed if file.deleted}  # It may have been renamed, with the edit.
+    for work, path in edits:
+        words = work.words.get(path, [])
+        remaining = words_now.get(path, set()).intersection(words)
+        if 2 * len(remaining) >= len(words):
+            surviving.add(path)
+    return surviving
+
+
+def _take_work_at_hand(store: Store, conversation: Conversation, files: Collection[str]) -> list[Work]:
+    """Takes out the work that is in these files, and that which has no edit yet, unless it stayed on its branch."""
+    at_hand = []
+    for branch, work in list(conversation.work.items()):
+        is_in_other_files = work.edited and not work.has_edited_any(files)
         if not is_in_other_files and not stayed_behind(store, branch, work.head, work.began):
-            at_hand[branch] = work
+            at_hand.append(conversation.work.pop(branch))
     return at_hand
+
+
+def _take_left_over_work(conversation: Conversation, files: Collection[str], base: str) -> list[Work]:
+    """Takes out what earlier commits left over in these files. As a task, it begins at `base`."""
+    taken = [replace(work, head=base) for work in conversation.left_over if work.has_edited_any(files)]
+    conversation.left_over = [work for work in conversation.left_over if not work.has_edited_any(files)]
+    return taken
+
+
+def _keep_left_over_work(conversation: Conversation, parts: list[Work], committed: Collection[str]) -> None:
+    """Keeps the edits that the commit leaves out, which may go to another branch. Evidence counts only once."""
+    for work in parts:
+        uncommitted = [path for path in work.edited if path not in committed]
+        if uncommitted:
+            conversation.left_over.append(replace(work, edited=uncommitted, sights={}))
+    del conversation.left_over[:-_MAX_LEFT_OVER]
+
+
+def _save_afterwards(store: Store, tx: Transaction, name: str, conversation: Conversation) -> None:
+    """Saves a conversation whose work, with its tokens, is now on a ticket."""
+    conversation.tokens = 0
+    tx.afterwards.append(partial(conversation_files(store).put, name, conversation))
 
 
 def _record_conversation(
@@ -119,15 +157,17 @@ def _record_conversation(
 ) -> None:
     """Joins the change's ticket, or opens one.
 
-    Unless lessons were `named`, a ticket that git has seen stays as it is. So a change has one file of ours, however
-    many its commits.
+    Unless lessons were `named`, a ticket that git has seen takes only new evidence, such as a finding. So most changes
+    have one file of ours, however many their commits.
     """
     serving = _serving_of(tx, conversation, parts, files, named)
     if not (serving.served or serving.briefed or serving.holdout):
         return
     ticket = _ticket_of_the_change(store, tx)
     if ticket and not named and not is_unseen(store, tx, ticket, last_serving(tx, ticket)):
-        return
+        serving = serving.only(serving.sights)
+        if not serving.served:
+            return
     base = parts[0].head if parts else store.git.resolve()
     if not store.git.is_ancestor(base, "HEAD"):
         base = fork_point(store)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.agents.chat import Chat, call, hear, taught, without_room
-from tests.repo import BAD, QUERY
+from tests.repo import BAD, GOOD, QUERY
 
 
 @pytest.fixture
@@ -65,6 +65,49 @@ def test_a_commit_in_which_no_agent_took_part_gets_no_ticket(repo, chat):
     repo.git("add", "NOTES.md")
     repo.git("commit", "-m", "Notes")
     assert not ours(repo)
+
+
+@pytest.mark.parametrize("by_command", [False, True])
+def test_an_edit_that_was_discarded_gives_no_ticket_to_a_later_change_of_its_file(repo, chat, by_command):
+    if by_command:
+        chat.run("echo 'total = price + tax' >> shop/calc.py")
+    else:
+        chat.append("shop/calc.py", "total = price + tax")
+    repo.git("checkout", ".")
+    repo.commit({"shop/calc.py": f"{GOOD}greeting = 'Hello'\n"})
+    assert not ours(repo)
+
+
+def test_an_edit_that_a_person_has_reformatted_and_corrected_still_gives_the_ticket(repo, chat):
+    chat.append("shop/calc.py", "total = round(price + tax, 3)")
+    repo.commit({"shop/calc.py": f"{GOOD}total = round(\n    price + tax,\n    2,\n)\n"})
+    assert len(ours(repo)) == 1
+
+
+def test_an_edit_in_a_file_that_a_person_then_renames_still_gives_the_ticket(repo, chat):
+    chat.append("shop/calc.py", "total = price + tax")
+    repo.git("mv", "shop/calc.py", "shop/sums.py")
+    repo.commit()
+    assert len(ours(repo)) == 1
+
+
+def test_edits_that_are_split_over_two_branches_give_each_a_ticket(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
+    chat.write("docs/index.md", "# Sums\n")
+    repo.git("commit", "-m", "Code", "shop/calc.py")
+    repo.branch("docs", "main")
+    repo.commit()
+    (ticket,) = repo.memory.tickets()
+    assert (ticket.task, set(ticket.lessons)) == ("docs", {repo.lesson, repo.about_the_docs})
+    assert len(ours(repo, "work")) == len(ours(repo, "docs")) == 1
+
+
+def test_edits_that_are_split_over_two_commits_of_a_branch_share_one_ticket(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
+    chat.write("docs/index.md", "# Sums\n")
+    repo.git("commit", "-m", "Code", "shop/calc.py")
+    repo.commit()
+    assert len(ours(repo)) == 1
 
 
 def test_a_branch_gains_one_file_and_each_lesson_counts_whose_paths_any_commit_touched(repo, chat):

@@ -162,3 +162,17 @@ def test_a_catch_names_the_line_that_check_showed(repo, money, has_hook):
     judge = elsewhere(repo) if has_hook else repo
     judge.memory.tick()
     assert "caught at shop/calc.py:7" in judge.cli("impact").stdout
+
+
+def test_a_finding_that_a_hook_showed_after_the_first_commit_counts(repo, money):
+    repo.cli("hook", "install")
+    repo.branch("work")
+    chat = Chat(repo)
+    chat.write("shop/tax.py", "rate = 1\n")
+    repo.commit()
+    chat.write("shop/calc.py", FLOAT)
+    chat.write("shop/calc.py", CLEAN)
+    repo.commit()
+    assert len(repo.memory.tickets()) == 1
+    squash(repo)
+    assert caught(elsewhere(repo)) == {money}
