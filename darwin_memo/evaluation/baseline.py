@@ -10,6 +10,7 @@ from darwin_memo.base.git import Git
 from darwin_memo.evaluation.suite import bind
 from darwin_memo.ledger.records import Binding, short
 from darwin_memo.ledger.state import TicketState
+from darwin_memo.store.codec import event_path
 from darwin_memo.store.folder import Store
 
 
@@ -30,6 +31,54 @@ def nearest_target(git: Git, tips: Sequence[str], head: str) -> str | None:
             nearest = tip
             nearest_fork = fork
     return nearest
+
+
+def newest_pulled_commit(store: Store, ticket: TicketState, head: str) -> str | None:
+    """For work on the default branch itself: the newest commit by someone else that was pulled since the ticket.
+
+    Raises if that commit already holds some of the work, since no base would then part the two.
+    """
+    git = store.git
+    bound = ticket.binding.commit
+    remote = git.commit(f"refs/remotes/origin/{store.default_branch()}")
+    shared = git.merge_base(remote, head) if remote else None
+    if not shared:
+        return None
+    own_authors = _own_authors(store, ticket, head)
+    outside_store = ("--", ":/", f":(exclude){store.root.name}")
+    options = ("--no-merges", "--full-history", "--topo-order", "--no-show-signature", "--format=%H %ae")
+    log = git.ask("log", *options, shared, f"^{bound}", *outside_store) or ""
+    own = []
+    pulled = []
+    for line in log.splitlines():
+        commit, _, author = line.partition(" ")
+        if author in own_authors:
+            own.append(commit)
+        else:
+            pulled.append(commit)
+    if not pulled:
+        return None
+    if not own:
+        return shared
+    newest = pulled[0]
+    holds_all_pulled = all(git.is_ancestor(commit, newest) for commit in pulled)
+    if holds_all_pulled and not any(git.is_ancestor(commit, newest) for commit in own):
+        return newest
+    raise MemoError(
+        f"Since ticket {short(ticket.id)}, other people's commits such as {short(newest)} are mixed with yours, and "
+        "would count as yours. Name your last commit with --head and, if theirs came first, the commit before your "
+        "work with `darwin-memo task bind --base REV`."
+    )
+
+
+def _own_authors(store: Store, ticket: TicketState, head: str) -> set[str]:
+    """The addresses of this clone's user, and of whoever committed the ticket."""
+    git = store.git
+    user = git.ask("var", "GIT_AUTHOR_IDENT") or ""
+    address = user.partition("<")[2].partition(">")[0]
+    path = f"{store.root.name}/{event_path(ticket.id, ticket.opened)}"
+    committers = git.run("log", "--no-show-signature", "--format=%ae", head, "--", path)
+    return {address, *committers.splitlines()}
 
 
 def find_baseline(store: Store, tickets: Sequence[TicketState], head: str, target: str | None) -> Baseline:

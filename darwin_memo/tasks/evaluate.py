@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.secrets import clean
 from darwin_memo.evaluation.attempt import Attempt
-from darwin_memo.evaluation.baseline import find_baseline, nearest_target
+from darwin_memo.evaluation.baseline import find_baseline, nearest_target, newest_pulled_commit
 from darwin_memo.evaluation.comparison import Verdict, compare
 from darwin_memo.evaluation.junit import read_sides
 from darwin_memo.evaluation.masking import mask, mask_log
@@ -238,6 +238,8 @@ def _pending_change(store: Store, ticket: str | None, revision: str, terms: Term
     if target == head and (git.branch() is None or (ticket and landed_ticket_ids(store, tickets, [head]))):
         # The work is on the default branch already, so the bound commit is the only base there is.
         target = None
+    if target is None and revision == "HEAD" and git.branch() == store.default_branch():
+        target = newest_pulled_commit(store, tickets[0], head)
     _refuse_uncommitted_work(store, tickets, head)
     return TaskToEvaluate(tickets=tickets, records=records, head=head, target=target)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from darwin_memo import MemoError
-from tests.repo import ADD, BAD, GOOD, QUERY
+from tests.repo import ADD, BAD, GOOD, QUERY, Repo
 
 
 @pytest.mark.slow
@@ -64,8 +64,41 @@ def test_a_person_can_bind_an_earlier_base(project):
 @pytest.mark.slow
 def test_the_loop_works_before_the_store_is_committed(tmp_path):
     from darwin_memo import Memory
-    from tests.repo import LESSON, Repo
+    from tests.repo import LESSON
 
     repo = Repo.bare_project(tmp_path / "new")
     Memory.init(repo.path).add(LESSON)
     assert repo.task({"shop/calc.py": BAD}).broke == [ADD]
+
+
+def with_teammate(repo):
+    """Pushes to a new remote, on which a teammate then breaks a test."""
+    remote = repo.path.parent / "remote"
+    repo.git("clone", "-q", "--bare", ".", remote)
+    repo.git("remote", "add", "origin", remote)
+    repo.git("clone", "-q", remote, remote.with_name("teammate"))
+    teammate = Repo(remote.with_name("teammate"))
+    teammate.write({"shop/calc.py": BAD})
+    teammate.git("commit", "-qam", "Theirs", GIT_AUTHOR_EMAIL="sam@example.invalid")
+    teammate.git("push", "-q")
+    return teammate.git("rev-parse", "HEAD")
+
+
+@pytest.mark.parametrize("how", ["--rebase", "--no-rebase"])
+def test_on_the_default_branch_what_was_pulled_is_not_the_tasks(repo, how):
+    theirs = with_teammate(repo)
+    repo.memory.query(QUERY)
+    repo.commit({"README.md": "Mine"})
+    repo.git("pull", "-q", "--no-edit", how, "origin", "main")
+    result = repo.memory.evaluate()
+    assert (result.result, result.base, result.broke, repo.energy()) == ("settled", theirs, [], 1)
+
+
+def test_what_was_pulled_on_top_of_the_work_must_be_left_out_by_hand(repo):
+    repo.memory.query(QUERY)
+    mine = repo.commit({"README.md": "Mine"})
+    with_teammate(repo)
+    repo.git("pull", "-q", "origin", "main")
+    with pytest.raises(MemoError, match="--head"):
+        repo.memory.evaluate()
+    assert repo.memory.evaluate(head=mine).broke == []
