@@ -281,11 +281,11 @@ def as_text(value: Any) -> str:
 
 
 def fill_expressions(value: Any, context: _Context) -> str:
-    """Replace the expressions in a value. One that cannot be worked out, such as a secret, stays as it is written."""
+    """Replace the expressions in a value. One that cannot be worked out, such as a secret, stays, on one line."""
 
     def replace(expression: re.Match[str]) -> str:
         result = _evaluate(expression[1], context)
-        return expression[0] if result is None else result
+        return " ".join(expression[0].split()) if result is None else result
 
     return re.sub(r"\$\{\{(.*?)\}\}", replace, as_text(value), flags=re.DOTALL)
 

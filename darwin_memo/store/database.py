@@ -12,7 +12,7 @@ from darwin_memo.base.errors import MemoError
 from darwin_memo.store.cache import SCHEMA
 
 # Raise this with any change to the cache's tables, the fold or the search index.
-LAYOUT = 45
+LAYOUT = 46
 LESSON_VECTORS = "local/vectors.sqlite"
 _VECTOR_SCHEMA = "CREATE TABLE vectors (model INTEGER, key INTEGER, vector BLOB, UNIQUE (model, key));"
 

@@ -86,6 +86,22 @@ def test_the_job_that_runs_the_tests_is_carried_over_and_the_rest_is_named(tmp_p
     assert [word in note for word, note in zip(missed, result.not_carried_over, strict=True)] == [True] * 7
 
 
+def test_an_expression_over_several_lines_is_named_as_one_command(tmp_path):
+    ci = """
+    jobs:
+      test:
+        runs-on: ubuntu-latest
+        steps:
+          - run: |
+              ./prepare ${{ secrets.FIRST
+                || secrets.SECOND }}
+          - run: pytest
+    """
+    result, *_ = set_up(tmp_path, SHOP | {".github/workflows/ci.yml": ci})
+    (note,) = result.not_carried_over
+    assert "./prepare ${{ secrets.FIRST || secrets.SECOND }}" in note
+
+
 def test_a_job_in_a_container_reaches_its_services_on_localhost(tmp_path):
     ci = "on: push\njobs:\n  t:\n    container: python\n    services: {cache: {image: redis}}\n    env: {URL: 'redis://cache/0'}\n    steps: [{run: pytest}]\n"
     result, job, _, _ = set_up(tmp_path, SHOP | {".github/workflows/ci.yaml": ci})
