@@ -36,6 +36,8 @@ OTHER_TESTS = re.compile(r"\b(vitest|jest|phpunit|(npm|pnpm|yarn|go|mvnw?|gradle
 _CHECKS = re.compile(r"lint|mypy|typing|flake8|\bdocs?\b|pre-commit|format|style|release|publish|deploy|bench|e2e")
 _OTHER_SYSTEM = re.compile(r"(?i)windows|macos")
 _UNUSUAL_ROW = re.compile(r"lint|docs|mypy|typing|flake8|experimental': True|\d\.\d+t\b")
+# The `||` and `&&` of an expression that was not worked out are not the shell's.
+_EXPRESSION_WITH_OPERATOR = re.compile(r"(\$\{\{[^|&}]*)[|&].*?\}\}")
 _MAX_MATRIX_ROWS = 2000
 _FALSE = ("", "false")
 _COMPARISONS: dict[str, Callable[[str, str], bool]] = {
@@ -361,7 +363,7 @@ class _CommandReader:
 
     def _commands(self, step: _Step) -> Iterator[list[str]]:
         """The words of each command, with the variables filled in that are known when its line is reached."""
-        for line in step.run.splitlines():
+        for line in _EXPRESSION_WITH_OPERATOR.sub(r"\1... }}", step.run).splitlines():
             filled = re.sub(r"\$\{?(\w+)\}?", lambda use: (step.env | self.env).get(use[1], use[0]), line)
             lexer = shlex.shlex(re.sub(r"(^|\s)#.*", "", filled), posix=True, punctuation_chars=";&|")
             lexer.whitespace_split = True

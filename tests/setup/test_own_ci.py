@@ -99,7 +99,7 @@ def test_an_expression_over_several_lines_is_named_as_one_command(tmp_path):
     """
     result, *_ = set_up(tmp_path, SHOP | {".github/workflows/ci.yml": ci})
     (note,) = result.not_carried_over
-    assert "./prepare ${{ secrets.FIRST || secrets.SECOND }}" in note
+    assert "`./prepare ${{ secrets.FIRST ... }}`" in note
 
 
 def test_a_job_in_a_container_reaches_its_services_on_localhost(tmp_path):

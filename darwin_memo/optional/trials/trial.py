@@ -120,12 +120,12 @@ class _TrialRunner:
         if not self._design.since:
             oldest_first.reverse()
         planned = len(list(self._order(oldest_first)))
+        if not tasks and self._trial.unserved:
+            advice = "add or approve some" if self._design.include_later else "add --include-later to try today's"
+            raise MemoError(f"No task was found that has lessons older than itself: {advice}.")
         if not self._design.dry_run:
             if not tasks:
-                message = f"No task was found in {count(self._design.depth, 'commit')}."
-                if self._trial.unserved:
-                    message += " No lesson is older than some of them: add --include-later to try today's."
-                raise MemoError(message)
+                raise MemoError(f"No task was found in {count(self._design.depth, 'commit')}.")
             saved.save_trial(self._store, self._trial)
         return Tried(id=self._trial.id, stopped="planned", tasks=oldest_first, planned=planned)
 

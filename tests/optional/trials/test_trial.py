@@ -84,6 +84,8 @@ def test_later_lessons_are_left_out_unless_asked_for_and_unknown_cost_is_not_zer
     lesson = repo.memory.add(ADVICE).id
     with pytest.raises(MemoError, match="--include-later"):
         repo.memory.trial("true")
+    with pytest.raises(MemoError, match="--include-later"):
+        repo.memory.trial("true", dry_run=True)
     assert [task.cases for task in repo.memory.trial(dry_run=True, tasks=1).tasks] == [
         ("tests/test_price_0.py::test_price",)
     ]
