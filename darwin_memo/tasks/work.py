@@ -157,14 +157,14 @@ def _record_conversation(
 ) -> None:
     """Joins the change's ticket, or opens one.
 
-    Unless lessons were `named`, a ticket that git has seen takes only new evidence, such as a finding. So most changes
+    Unless lessons were `named`, a ticket that is complete takes only new evidence, such as a finding. So most changes
     have one file of ours, however many their commits.
     """
     serving = _serving_of(tx, conversation, parts, files, named)
     if not (serving.served or serving.briefed or serving.holdout):
         return
     ticket = _ticket_of_the_change(store, tx)
-    if ticket and not named and not is_unseen(store, tx, ticket, last_serving(tx, ticket)):
+    if ticket and not named and _is_complete(store, tx, ticket):
         serving = serving.only(serving.sights)
         if not serving.served:
             return
@@ -172,6 +172,16 @@ def _record_conversation(
     if not store.git.is_ancestor(base, "HEAD"):
         base = fork_point(store)
     record_served(store, tx, Caller(), base, serving, ticket)
+
+
+def _is_complete(store: Store, tx: Transaction, ticket: TicketState) -> bool:
+    """Whether git has seen the ticket of this branch's change.
+
+    On the default branch each commit is a change of its own, so a ticket that git has seen may be another agent's.
+    """
+    if store.git.working_branch() == store.default_branch():
+        return False
+    return not is_unseen(store, tx, ticket, last_serving(tx, ticket))
 
 
 def _serving_of(

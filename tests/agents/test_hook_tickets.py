@@ -2,10 +2,14 @@
 
 import os
 import subprocess
+import sys
+import threading
 import time
 
 import pytest
 
+from darwin_memo.agents import git_hooks
+from darwin_memo.store.folder import Store
 from tests.agents.chat import Chat, call, hear, taught, without_room
 from tests.repo import BAD, GOOD, QUERY
 
@@ -52,6 +56,78 @@ def test_what_else_is_staged_stays_out_of_a_commit_that_skipped_the_hook(repo, c
     repo.git("add", "later.txt")
     repo.git("commit", "--no-verify", "-m", "Work", "shop/calc.py")
     assert (len(ours(repo)), repo.git("status", "--porcelain")) == (1, "A  later.txt")
+
+
+ANOTHER_COMMIT = "env -u GIT_INDEX_FILE git -c core.hooksPath=/dev/null commit -qm Theirs theirs.txt"
+
+
+def write_script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
+@pytest.mark.parametrize("moment", ["while Python starts", "while the commit is amended"])
+def test_another_agents_commit_in_the_meantime_stays_whole_and_the_ticket_waits(repo, chat, moment):
+    chat.append("shop/calc.py", "x = 1")
+    repo.write({"theirs.txt": ""})
+    repo.git("add", "theirs.txt")
+    hooks = repo.path / ".git/hooks"
+    if moment == "while Python starts":
+        write_script(hooks / "slow-start", f'{ANOTHER_COMMIT}; exec "$@"')
+        script = (hooks / "post-commit").read_text()
+        (hooks / "post-commit").write_text(script.replace(sys.executable, f"{hooks}/slow-start {sys.executable}"))
+    else:  # Git runs this hook when we fill our temporary index.
+        write_script(
+            hooks / "post-index-change", f'case "$GIT_INDEX_FILE" in ""|*.git/*) ;; *) {ANOTHER_COMMIT};; esac'
+        )
+    repo.git("commit", "--no-verify", "-m", "Work", "shop/calc.py")
+    assert repo.git("log", "--format=%s", "--name-only", "main..").split() == [
+        "Theirs",
+        "theirs.txt",
+        "Work",
+        "shop/calc.py",
+    ]
+    assert repo.git("status", "--porcelain").startswith("A  .darwin-memo/events/")
+
+
+def test_the_hook_waits_for_another_agents_lock_on_the_index(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
+    repo.git("-c", "core.hooksPath=/dev/null", "commit", "-am", "Work")
+    lock = repo.path / ".git/index.lock"
+    lock.touch()
+    threading.Timer(1, lock.unlink).start()
+    assert git_hooks.after_commit(Store(repo.store)) == ours(repo) != []
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_ticket_that_is_staged_for_another_agent_still_takes_in_this_ones_lessons(repo, chat):
+    repo.switch("main")
+    chat.append("shop/calc.py", "x = 1")
+    repo.git("add", "shop")
+    repo.cli("hook", "pre-commit")
+    other = Chat(repo, "two")
+    other.start()
+    other.write("docs/help.md", "Help.")
+    repo.commit()
+    (ticket,) = repo.memory.tickets()
+    assert {repo.about_the_shop, repo.about_the_docs} <= set(ticket.lessons)
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_an_amended_commit_keeps_its_author_its_date_and_its_encoding(repo, chat):
+    chat.append("shop/calc.py", "x = 1")
+    details = ("--author=Ann <ann@example.invalid>", "--date=2020-02-02T10:00:00+0530", "--message=Caf\udce9")
+    repo.git("-c", "i18n.commitEncoding=ISO-8859-1", "commit", "--quiet", "--no-verify", "--all", *details)
+    assert ours(repo)
+    assert repo.git("log", "-1", "--format=%an %aI %e %s") == "Ann 2020-02-02T10:00:00+05:30 ISO-8859-1 Café"
+
+
+def test_an_amended_commit_is_signed_again(repo, chat, tmp_path):
+    write_script(tmp_path / "sign", "cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo signature")
+    repo.git("config", "gpg.program", tmp_path / "sign")
+    chat.append("shop/calc.py", "x = 1")
+    repo.git("commit", "--no-verify", "--gpg-sign", "-am", "Work")
+    assert ours(repo) and "gpgsig signature" in repo.git("cat-file", "commit", "HEAD")
 
 
 def test_one_command_may_both_edit_and_commit(repo, chat):
