@@ -19,7 +19,7 @@ from darwin_memo.agents.commands import has_passed, tests_passed
 from darwin_memo.agents.fast_path import PROGRESS_SUFFIX
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
-from darwin_memo.checks.findings import excuse_for, has_needed_file, judge, note_places
+from darwin_memo.checks.findings import has_needed_file, judge, note_places
 from darwin_memo.cues import changes
 from darwin_memo.cues.changes import ChangedFile
 from darwin_memo.cues.index import Candidate, Cue
@@ -168,6 +168,9 @@ class Obligations:
         self._lessons = [turn.tx.state.for_checking(lesson) for lesson in turn.index.lessons_with("needs", "needs_run")]
         self._progress_dir = _ProgressDir(turn.store.scratch, "served", Progress, turn.store.tell)
         self._progress = self._progress_dir.get(turn.name) or Progress()
+        # Many lessons can be about the same files, so each file is read once, and the places are noted together.
+        self._checksums: dict[str, int] = {}
+        self._places: dict[str, str] = {}
 
     def note_foreign_causes(self, files: Sequence[ChangedFile]) -> None:
         lines = AddedLines(files)
@@ -202,6 +205,7 @@ class Obligations:
             if _has_reminder(shown.owed, reminder) and not _has_reminder(self._turn.candidates, reminder):
                 self._show_if_open(lesson, reminder)
             shown.owed = [candidate for candidate in shown.owed if candidate.reminder != reminder]
+        self._note_places()
 
     def raise_at_stop(self) -> None:
         """Raises each lesson once, so that no agent is kept going in a circle."""
@@ -218,9 +222,7 @@ class Obligations:
         Git cannot show that a command was left out, so only one that was asked for and then passed is a finding.
         """
         progress = self._progress
-        for cause in self._own_causes(lesson):
-            if cause not in progress.run_for:
-                progress.run_for.append(cause)
+        progress.run_for = list(dict.fromkeys([*progress.run_for, *self._own_causes(lesson)]))
         if lesson.id not in progress.asked:
             return
         progress.asked.remove(lesson.id)
@@ -233,6 +235,7 @@ class Obligations:
         """Notes the finding as `check` would, since the conversation may make no further edit to carry it."""
         has_commits = {self._fork_point, self._start_commit} != {self._turn.head}
         if has_commits and not self._conversation.withheld:
+            self._note_places()
             from darwin_memo.checks.catches import note_findings
             from darwin_memo.checks.current_change import find_current_change
 
@@ -249,10 +252,11 @@ class Obligations:
             return False
         awaiting_run = []
         if lesson.needs_run:
-            awaiting_run = [path for cause, path in causes.items() if cause not in self._progress.run_for]
+            run_for = set(self._progress.run_for)
+            awaiting_run = [path for cause, path in causes.items() if cause not in run_for]
         lacks_run = bool(awaiting_run)
-        lacks_file = bool(lesson.needs) and not has_needed_file(lesson, self._whole_change)
-        if not (lacks_file or lacks_run) or excuse_for(lesson, self._whole_change, self._commit_messages):
+        lacks_file = bool(lesson.needs) and not has_needed_file(lesson, self._whole_change.files)
+        if not (lacks_file or lacks_run) or self._whole_change.excuse(lesson, self._commit_messages):
             return False
 
         edited_paths = awaiting_run or list(causes.values())
@@ -261,7 +265,7 @@ class Obligations:
         if _makes_findings(self._turn, lesson):
             recorded_id = self._turn.tx.recorded_id(lesson.id)
             why += f" If it does not, say `{EXCUSE} {short(recorded_id)} REASON` in its commit message."
-            note_places(self._store, {lesson.id: edited_paths[0]})
+            self._places[lesson.id] = edited_paths[0]
             if lacks_run and lesson.id not in self._progress.asked:
                 self._progress.asked.append(lesson.id)
             if lacks_file:
@@ -283,20 +287,25 @@ class Obligations:
     def _own_causes(self, lesson: Lesson) -> dict[str, str]:
         if not (self._turn.head and _is_about_any(lesson, self._conversation.edited)):
             return {}
-        causes = self._causes(lesson, AddedLines(self._own_files))
-        return {cause: path for cause, path in causes.items() if cause not in self._progress.foreign}
+        causes = self._causes(lesson, self._own_lines)
+        foreign = set(self._progress.foreign)
+        return {cause: path for cause, path in causes.items() if cause not in foreign}
 
     def _causes(self, lesson: Lesson, lines: AddedLines) -> dict[str, str]:
         """The key and path of each line that matches the lesson's `on_code`, or else of each file under its paths."""
         causes = {}
         if lesson.on_code:
             for match in lines.matches(lesson, lesson.paths, lesson.on_code):
-                causes[_cause_key(lesson, match.path, match.code.encode())] = match.path
+                causes[_cause_key(lesson, match.path, zlib.crc32(match.code.encode()))] = match.path
         else:
             for file in lines.files_under(lesson.paths):
-                contents = _contents_or_marker(self._store.project / file.path)
-                causes[_cause_key(lesson, file.path, contents)] = file.path
+                causes[_cause_key(lesson, file.path, self._checksum(file.path))] = file.path
         return causes
+
+    def _checksum(self, path: str) -> int:
+        if path not in self._checksums:
+            self._checksums[path] = zlib.crc32(_contents_or_marker(self._store.project / path))
+        return self._checksums[path]
 
     @cached_property
     def _fork_point(self) -> str:
@@ -314,13 +323,13 @@ class Obligations:
         return began
 
     @cached_property
-    def _own_files(self) -> list[ChangedFile]:
-        return changes.in_work_tree(self._store, self._start_commit, *self._conversation.edited)
+    def _own_lines(self) -> AddedLines:
+        return AddedLines(changes.in_work_tree(self._store, self._start_commit, *self._conversation.edited))
 
     @cached_property
-    def _whole_change(self) -> list[ChangedFile]:
+    def _whole_change(self) -> AddedLines:
         """The branch and the work tree, with the conversation's commits that the default branch has already."""
-        return [*changes.in_work_tree(self._store, self._fork_point), *self._own_files]
+        return AddedLines([*changes.in_work_tree(self._store, self._fork_point), *self._own_lines.files])
 
     @cached_property
     def _commit_messages(self) -> list[str]:
@@ -329,7 +338,12 @@ class Obligations:
             messages += changes.commit_messages(self._store, base)
         return messages
 
+    def _note_places(self) -> None:
+        note_places(self._store, self._places)
+        self._places = {}
+
     def _save(self) -> None:
+        self._note_places()
         progress = self._progress
         progress.foreign = progress.foreign[:_MAX_CAUSES]
         progress.run_for = progress.run_for[-_MAX_CAUSES:]
@@ -359,9 +373,9 @@ def _describe_missing(lesson: Lesson, lacks_file: bool, lacks_run: bool) -> str:
     return ", and ".join(missing)
 
 
-def _cause_key(lesson: Lesson, path: str, contents: bytes) -> str:
-    """Identifies a cause by its contents, which stay the same through a stash or a commit."""
-    return f"{short(lesson.id)} {zlib.crc32(ascii(path).encode()):x} {zlib.crc32(contents):x}"
+def _cause_key(lesson: Lesson, path: str, checksum: int) -> str:
+    """Identifies a cause by the checksum of its contents, which stay the same through a stash or a commit."""
+    return f"{short(lesson.id)} {zlib.crc32(ascii(path).encode()):x} {checksum:x}"
 
 
 def _contents_or_marker(file: Path) -> bytes:

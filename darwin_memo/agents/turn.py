@@ -227,13 +227,22 @@ class Turn:
             self._note_verdict(verdict)
 
     def _note_answer(self, verdicts: list[Verdict]) -> None:
-        if self.event.moment != STOP:
+        if self.event.moment == STOP:
+            self._leave_for_the_next_stop(verdicts)
+        else:
             self.shown.owed = self._still_owed(verdicts)
         for verdict in verdicts:
             self._note_verdict(verdict)
         for_ticket = [verdict.candidate for verdict in verdicts if _counts_for_the_task(verdict)]
         if for_ticket:
             self.work().note(for_ticket)
+
+    def _leave_for_the_next_stop(self, verdicts: list[Verdict]) -> None:
+        """A finding that had no room in this answer does not count as raised."""
+        for verdict in verdicts:
+            if verdict.outcome == "no room":
+                lesson = verdict.candidate.lesson
+                self.conversation.raised = [key for key in self.conversation.raised if lesson not in key]
 
     def _still_owed(self, verdicts: list[Verdict]) -> list[Candidate]:
         """Of the candidates that found no room, the reminders and those that were owed before."""

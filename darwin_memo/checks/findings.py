@@ -139,11 +139,6 @@ def has_needed_file(lesson: Lesson, files: Sequence[ChangedFile]) -> bool:
     return False
 
 
-def excuse_for(lesson: Lesson, files: Sequence[ChangedFile], messages: Sequence[str]) -> str | None:
-    """The reason in `darwin-memo: allow LESSON_ID REASON`, on a new line or in a commit message of the change."""
-    return AddedLines(files).excuse(lesson, messages)
-
-
 def _open_obligation(lesson: Lesson, kind: Check, path: str, missing: str, excuse: str | None = None) -> Finding:
     return Finding(
         lesson=lesson.id, check=kind, path=path, line=None, code=printable(missing), text=lesson.text, excuse=excuse

@@ -284,3 +284,13 @@ def test_a_pattern_may_be_anchored_span_commands_or_name_git(pattern):
 )
 def test_passing_tests_are_recognised(command, output, failed, passed):
     assert have_tests_passed(ended(command, output, failed)) == passed
+
+
+def test_an_obligation_that_had_no_room_at_a_stop_comes_at_the_next(repo, news, tidy):
+    repo.configure(recall={"tokens": 70})
+    repo.commit()
+    chat = started(repo)
+    chat.append(CALC, "x = 1")
+    stops = [chat.stop() for _ in range(3)]
+    assert [shows(stop, news) + shows(stop, tidy) for stop in stops] == [1, 1, 0]
+    assert shows("".join(stops), news) and shows("".join(stops), tidy)
