@@ -16,6 +16,7 @@ from darwin_memo.store.personal import personal
 # Set for the program. If it is an agent with our hooks, they must not capture this conversation or start another.
 _NESTED = "DARWIN_MEMO_NESTED"
 _MAX_FAILURES = 2
+_MAX_ANSWER_BYTES = 200_000
 
 
 class LlmWriter:
@@ -66,10 +67,12 @@ def run_program(command: str, prompt: str, seconds: float, remedy: str, folder: 
         prompt_file.write_text(prompt + "\n", encoding="utf-8", errors="replace")
         empty_folder.mkdir()
         # `head` ends a program that would write for ever.
-        script = '{ sh -c "$1"; echo $? >"$2/code"; } | head -c 200000 >"$2/answer"; exit "$(cat "$2/code")"'
-        shell = ("sh", "-c", script, "sh", command, scratch)
+        script = '{ sh -c "$1"; echo $? >"$2/code"; } | head -c "$3" >"$2/answer"; exit "$(cat "$2/code")"'
+        shell = ("sh", "-c", script, "sh", command, scratch, str(_MAX_ANSWER_BYTES + 1))
         env = git.environment() | {_NESTED: "1"}
         exit_code = run_logged("it", shell, folder or empty_folder, env, log_file, seconds, remedy, feed=prompt_file)
+        if answer_file.stat().st_size > _MAX_ANSWER_BYTES:
+            raise MemoError(f"its answer is longer than the limit of {_MAX_ANSWER_BYTES:,} bytes.")
         if exit_code:
             complaint = quote_log(log_file) or quote_log(answer_file)
             raise MemoError(without_secret_values(f"it ended with exit code {exit_code}. {complaint}".strip()))

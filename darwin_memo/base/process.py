@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,9 @@ from darwin_memo.base.errors import Abstain
 from darwin_memo.base.secrets import mask
 
 _PIP_BOILERPLATE = ("note:", "hint:", "error: subprocess-exited", "error: metadata-generation", "× ", "╰─>")
+# A command that prints for ever would fill the disk long before its time is up.
+_MAX_LOG_BYTES = 256 << 20
+_WATCH_SECONDS = 0.1
 
 TIMEOUT_ADVICE = "Raise evaluation.timeout, or pass --timeout."
 
@@ -34,29 +38,44 @@ def run_logged(
             )
         except OSError as error:
             raise Abstain(f"{what} could not be started.", f"{command[0]}: {error.strerror}.") from None
-    expired = threading.Event()
+    has_ended = threading.Event()
+    complaints = []
 
     def end_group() -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
 
-    def expire() -> None:
-        expired.set()
-        end_group()
+    def watch() -> None:
+        deadline = time.monotonic() + limit
+        while not has_ended.wait(min(_WATCH_SECONDS, deadline - time.monotonic())):
+            if time.monotonic() >= deadline:
+                complaints.append(f"{what} timed out after {limit:g} seconds. {remedy}")
+            elif _size(log) > _MAX_LOG_BYTES:
+                complaints.append(f"{what} printed more than the limit of {_MAX_LOG_BYTES >> 20} MiB. Make it quieter.")
+            if complaints:
+                end_group()
+                return
 
-    timer = threading.Timer(limit, expire)
     try:
-        timer.start()
+        threading.Thread(target=watch).start()
         code = process.wait()
     finally:
-        timer.cancel()
+        has_ended.set()
         end_group()
         process.wait()
-    if expired.is_set():
-        raise Abstain(f"{what} timed out after {limit:g} seconds. {remedy}")
+    if complaints:
+        raise Abstain(complaints[0])
     if code < 0:
         raise Abstain(f"{what} was killed by signal {-code} ({signal.strsignal(-code)}). Look at its log, and retry.")
     return code
+
+
+def _size(log: Path) -> int:
+    """Zero if the command has deleted its log."""
+    try:
+        return log.stat().st_size
+    except OSError:
+        return 0
 
 
 def quote_log(log: Path) -> str:

@@ -126,8 +126,11 @@ _COUNTED_TITLE = "Counted, and proposed as they stand. To say one more exactly, 
 CLOSING = "Now print the JSON Lines, and nothing else. If the evidence teaches nothing, print []."
 
 _OBJECT_START = re.compile(r'\{\s*"')
-_LESSON_LINE = re.compile(r'\{\s*"text"[^\n]*')
-_EMPTY_LIST = re.compile(r"^\s*\[\s*\]\s*$", re.MULTILINE)
+# To the end of its line, or to the next lesson in it.
+_LESSON_LINE = re.compile(r'\{\s*"text"(?:(?!\{\s*"text")[^\n])*')
+_EMPTY_LIST = re.compile(r"^[^\S\n]*\[\s*\][^\S\n]*$", re.MULTILINE)
+# Each attempt to read an object can take a pass over the whole answer.
+_MAX_BROKEN_OBJECTS = 200
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 
 # An object of the answer, or the text of a line that began like one and is not JSON.
@@ -313,12 +316,18 @@ def _find_objects(answer: str) -> Iterator[AnswerLine]:
     answer = _ESCAPE.sub(_mend_escape, answer)
     decoder = json.JSONDecoder(strict=False)
     end_of_last = 0
+    broken_objects = 0
     for opening in _OBJECT_START.finditer(answer):
         if opening.start() < end_of_last:
             continue
         try:
             fields, end = decoder.raw_decode(answer, opening.start())
         except (ValueError, RecursionError):
+            broken_objects += 1
+            if broken_objects > _MAX_BROKEN_OBJECTS:
+                raise MemoError(
+                    f"it printed more broken JSON objects than the limit of {_MAX_BROKEN_OBJECTS}."
+                ) from None
             if broken := _LESSON_LINE.match(answer, opening.start()):
                 yield broken[0]
             continue

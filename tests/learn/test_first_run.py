@@ -99,7 +99,7 @@ def test_fences_and_chatter_around_the_lines_are_passed_over(shop, form):
         ("echo I cannot help.", "Its answer began: I cannot help."),
         ("printf '\\377\\376\\001'", "no lesson"),
         ("cat", "repeated the prompt"),
-        ("yes", "exit code"),
+        ("yes", "limit of 200,000 bytes"),
         ("sleep 600", "timed out"),
     ],
 )
@@ -243,3 +243,11 @@ def test_a_bare_test_obligation_is_proposed_only_with_its_check(repo):
     assert asking_for_a_test() == [["tests/**"]]
     add_changes(repo, [(f"Add more {n}", {f"shop/u{n}.py": f"z = {n}\n"}) for n in range(3)], days_ago=-3)
     assert asking_for_a_test() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "limit"), [("yes >&2", "1 MiB"), ("""yes '{"text"' | head -n 201""", "objects than the limit of 200")]
+)
+def test_an_agent_that_prints_too_much_is_stopped_with_the_limit(shop, monkeypatch, command, limit):
+    monkeypatch.setattr("darwin_memo.base.process._MAX_LOG_BYTES", 1 << 20)
+    assert limit in shop.json("learn", "--agent", command, "--timeout", "5", code=1)["error"]
