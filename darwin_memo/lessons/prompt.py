@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from darwin_memo.base.text import edited_contents, printable
+from darwin_memo.base.text import edited_contents, estimate_tokens, printable
 from darwin_memo.ledger.flags import FLAGS_FOR_PEOPLE
 from darwin_memo.ledger.records import short
 from darwin_memo.ledger.wording import count
@@ -67,6 +67,11 @@ def lesson_entry(lesson: LessonView, why: str | None = None) -> str:
     if why:
         lines.append(f"Shown because {why}")
     return _indented("\n".join(lines))
+
+
+def entry_tokens(lesson: LessonView, why: str | None = None) -> int:
+    """What a lesson takes of a budget, with the line break after it."""
+    return estimate_tokens(f"{lesson_entry(lesson, why)}\n")
 
 
 def remarks(lesson: LessonView) -> list[str]:

@@ -11,7 +11,7 @@ from darwin_memo.ledger.records import Lesson, cues_of
 from darwin_memo.ledger.room import Room, place_in_line
 from darwin_memo.ledger.wording import count
 from darwin_memo.lessons.lineage import is_rule
-from darwin_memo.lessons.prompt import fenced, lesson_entry
+from darwin_memo.lessons.prompt import entry_tokens, fenced
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.serving.policy import NEWCOMER, Budget, Listener, Verdict, decide_on_brief
 from darwin_memo.store.folder import Store
@@ -69,7 +69,7 @@ def brief_text(lessons: Sequence[LessonView], left_out_count: int, *, withheld: 
 def brief_tokens(lessons: Sequence[LessonView]) -> int:
     if not lessons:
         return 0
-    return _frame_tokens() + sum(estimate_tokens(lesson_entry(lesson)) for lesson in lessons)
+    return _frame_tokens() + sum(entry_tokens(lesson) for lesson in lessons)
 
 
 def room_in_brief(tx: Transaction) -> Room:
@@ -82,7 +82,7 @@ def room_in_brief(tx: Transaction) -> Room:
 
     @cache
     def size(lesson_id: str) -> int:
-        return estimate_tokens(lesson_entry(viewer.lesson(lesson_id)))
+        return entry_tokens(viewer.lesson(lesson_id))
 
     @cache
     def is_a_rule(lesson_id: str) -> bool:

@@ -17,7 +17,7 @@ from darwin_memo.cues.index import Candidate
 from darwin_memo.ledger.flags import contradicted
 from darwin_memo.ledger.records import Lesson, short
 from darwin_memo.lessons.lineage import lineage
-from darwin_memo.lessons.prompt import lesson_entry
+from darwin_memo.lessons.prompt import entry_tokens
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.search.terms import terms
 from darwin_memo.search.words import LessonIndex
@@ -150,9 +150,7 @@ class _Selection:
         verdicts = [self._served_verdict(candidate)]
         for correction in self._missing_corrections(lesson):
             verdicts.append(self._served_verdict(correction))
-        cost = sum(
-            estimate_tokens(lesson_entry(verdict.view, verdict.candidate.why)) for verdict in verdicts if verdict.view
-        )
+        cost = sum(entry_tokens(verdict.view, verdict.candidate.why) for verdict in verdicts if verdict.view)
         if cost > self._tokens_left:
             if not may_cut:
                 return False
