@@ -17,6 +17,7 @@ _INHERITED_VARIABLES = (
     "GIT_EXEC_PATH", "GIT_HTTP_", "GIT_SSH", "GIT_SSL_",
 )  # fmt: skip
 _NETWORK_TIMEOUT_SECONDS = 600
+_LAST_SECOND_OF_9999 = 253_402_300_799
 # For `--diff-merges`, and for settings given in variables.
 _MIN_VERSION = (2, 31)
 _NOT_UNDERSTOOD = re.compile(rb"unknown option|unknown value|unrecognized argument|^usage: ", re.MULTILINE)
@@ -37,6 +38,17 @@ def environment() -> dict[str, str]:
 
 def _is_inherited(variable: str) -> bool:
     return not variable.startswith("GIT_") or variable.startswith(_INHERITED_VARIABLES)
+
+
+def commit_seconds(printed: str) -> int:
+    """A commit's time as git prints it, brought within the years 1970 to 9999.
+
+    Git keeps any number that a commit was made with, and prints nothing for one that it cannot read.
+    """
+    digits = printed.strip().lstrip("0")
+    if not digits.isdecimal():
+        return 0
+    return min(int(digits[:20]), _LAST_SECOND_OF_9999)
 
 
 def identity(name: str, email: str) -> dict[str, str]:

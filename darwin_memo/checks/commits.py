@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from darwin_memo.base.git import Git
+from darwin_memo.base.git import Git, commit_seconds
 from darwin_memo.store.folder import Store
 
 _LOG_FIELDS = ("%H", "%at", "%an", "%ae", "%s", "%P", "%T", "%ct", "%ce", "%b")
@@ -98,12 +98,12 @@ def _parse_commit(fields: list[str]) -> Commit:
     commit, at, name, email, subject, parents, tree, committed_at, committer_email, body = fields
     return Commit(
         id=commit,
-        at=int(at or 0),
+        at=commit_seconds(at),
         author=Author(name, email),
         subject=subject,
         parents=tuple(parents.split()),
         tree=tree,
-        committed_at=int(committed_at or 0),
+        committed_at=commit_seconds(committed_at),
         committer_email=committer_email,
         body=body,
     )

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from darwin_memo.base.errors import MemoError
+from darwin_memo.base.git import commit_seconds
 from darwin_memo.base.globs import fixed_part, is_glob, is_within, matcher
 from darwin_memo.base.text import printable
 from darwin_memo.cues.index import called_functions, marked_as_code
@@ -171,10 +172,10 @@ class _FileHistory:
         deletions: dict[str, Deletion] = {}
         for entry in f"\0{log}".split("\0\x01")[1:]:
             header, *paths = entry.split("\0")
-            commit, time = header.split()
+            commit, _, time = header.partition(" ")
             for path in paths:
                 if path:
-                    deletions.setdefault(path.removeprefix("\n"), Deletion(commit, int(time)))
+                    deletions.setdefault(path.removeprefix("\n"), Deletion(commit, commit_seconds(time)))
         return deletions
 
     def _find_start_for_rules(self, rule_file: str | None) -> int:
@@ -183,7 +184,7 @@ class _FileHistory:
             return 0
         places = (f":(literal){rule_file}", *USUAL_PLACES)
         log = self._store.git.ask("log", "--no-show-signature", "--format=%ct", self._revision, "--", *places) or ""
-        first_written = min((int(time) for time in log.split()), default=0)
+        first_written = min((commit_seconds(time) for time in log.split()), default=0)
         return max(0, first_written - _MAX_SECONDS_ALREADY_STALE)
 
     def _read_renames(self, commit: str) -> dict[str, str]:

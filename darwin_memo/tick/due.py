@@ -6,7 +6,7 @@ One tick is due for each day with a commit outside the store, so a dormant repos
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from darwin_memo.base.git import Git
+from darwin_memo.base.git import Git, commit_seconds
 from darwin_memo.base.text import utc_day
 from darwin_memo.ledger.records import Learning, Tick
 from darwin_memo.lessons.prompt import marked_files
@@ -83,7 +83,7 @@ def _working_dates(store: Store, history: list[str], tip: str) -> set[str]:
     # The tick itself writes to the files with a rendered block, and one tick must not make the next one due.
     exclusions = [f":(exclude,literal){path}" for path in (store.root.name, *marked_files(store, tip))]
     timestamps = _log(store, history, "--format=%ct", "--", ":/", *exclusions, ":(top,exclude).prettierignore")
-    return {utc_day(int(timestamp)) for timestamp in timestamps.split()}
+    return {utc_day(commit_seconds(timestamp)) for timestamp in timestamps.split()}
 
 
 def _arrival_dates(store: Store, history: list[str]) -> dict[str, str]:
@@ -93,7 +93,7 @@ def _arrival_dates(store: Store, history: list[str]) -> dict[str, str]:
     arrivals = {}
     for commit in output.split("\x01")[1:]:
         timestamp, *paths = commit.splitlines()
-        date = utc_day(int(timestamp))
+        date = utc_day(commit_seconds(timestamp))
         for path in paths:
             arrivals[codec.id_of(path.strip('"'))] = date
     return arrivals

@@ -13,6 +13,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
+from darwin_memo.base.git import commit_seconds
 from darwin_memo.base.text import decode
 from darwin_memo.cues.index import file_ending, identifiers, is_code, is_prose
 from darwin_memo.cues.matching import count_blobs_holding, names_in_content
@@ -173,10 +174,10 @@ def _last_deletions(store: Store, names: set[str], commit: str, since: int, glob
     wanted = {name.encode() for name in names}
     for entry in f"\n{log}".split("\n\x01")[1:]:
         header, *lines = entry.split("\n")
-        identifier, time = header.split()
+        identifier, _, time = header.partition(" ")
         removed = (line for line in lines if line.startswith("-") and not line.startswith("--- a/"))
         for name in names_in_content(wanted, "\n".join(removed).encode(errors="replace")):
-            deletions.setdefault(name, Deletion(identifier, int(time)))
+            deletions.setdefault(name, Deletion(identifier, commit_seconds(time)))
     return deletions
 
 
@@ -200,8 +201,8 @@ def _replaced_versions(store: Store, paths: list[str], commit: str) -> Iterator[
         if not line:
             continue
         if not line.startswith(":"):
-            identifier, time = line.split()
-            deletion = Deletion(identifier, int(time))
+            identifier, _, time = line.partition(" ")
+            deletion = Deletion(identifier, commit_seconds(time))
         else:
             details, path = line.split("\t", 1)
             versions.append((deletion, posixpath.dirname(path)))
