@@ -27,12 +27,13 @@ from darwin_memo.optional.anchor import check, keys, solana
 from darwin_memo.optional.anchor.arweave import parse_bundle
 from darwin_memo.optional.history import transcripts
 from darwin_memo.optional.history.archive import parse_correction
-from darwin_memo.optional.trials.past_tasks import read_usage
+from darwin_memo.optional.trials.agent_output import read_usage
 from darwin_memo.rules import formats
 from darwin_memo.search.ranking import passages
 from darwin_memo.store import codec, config
 from darwin_memo.web.board import board
 from darwin_memo.web.exports import opened_export
+from tests.lesson_parsers import LESSON_PARSERS
 from tests.work_parsers import WORK_PARSERS
 
 STORE = Path(__file__).parent / "store/format-1"
@@ -215,6 +216,7 @@ PARSERS = {
     "glob": (lambda data: globs.matcher([as_text(data)])("src/shop/calc.py"), [b"src/**/[a-c]?l*.{py,md}", b"{1..3}/[[:alpha:]]"]),
     "encoding": (decoded, [PROSE, "a\r\n\x1b".encode("utf-16"), "a".encode("utf-8-sig")]),
     **WORK_PARSERS,
+    **LESSON_PARSERS,
 }  # fmt: skip
 
 
@@ -233,6 +235,8 @@ SUBJECTS = {
     "bundle": "bundle",
     "shares": "share",
     "pattern": "pattern|on_code",
+    "answer": "it (printed|repeated)",
+    "verified-answer": "it (printed|repeated)",
 }
 PYTHON_TALK = r"Traceback|\b[A-Z]\w+(Error|Exception)\b|<class '| object at 0x|NoneType|codec can't|has no attribute"
 

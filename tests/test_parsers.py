@@ -64,6 +64,14 @@ READINGS = {
     "agent-patch": [[("/nowhere/shop/calc.py", ["    return round(a)"], ["    return a"])]],
     "git-diff": [{2: "++ b", 3: "@@ -1 +9 @@"}],
     "comment": [["One", "Two\n```\n/lesson x\n```"]],
+    "brief": [(46, 34), (40, 0)],
+    "obligation": [[("needs", "shop/a.py"), ("needs_run", "shop/a.py")], [], [("needs_run", "shop/a")]],
+    "command": [(True, True), (False, False)],
+    "answer": [["Use `round_cents`.", '{"text": "Cut', "Why.", "Gone."], []],
+    "verified-answer": [[1, 0, 1, 2]],
+    "landings": [[(1, 1), (1, 2), (1, 9), (1, 2), (2, None)]],
+    "commit": [("2027-01-15", "Ann", 'shop/fcafé "a".py', "Round it (#7)")],
+    "history": [(5, 4)],
     "output": ["KeyError: no rate for 'vat'"],
 }  # fmt: skip
 # For each parser that refuses: some damage, and the cause that its words must give.
@@ -81,6 +89,8 @@ CAUSES = {
     "bundle": (b'{"type": ', "truncated"),
     "shares": (b"academic acid", "at least 20 words"),
     "pattern": (b"float(", "missing \\)"),
+    "answer": (b"I cannot help.", "no lesson as JSON Lines.*I cannot help"),
+    "verified-answer": (b" ", "printed nothing"),
 }
 
 
@@ -110,6 +120,9 @@ def test_a_damaged_sample_is_read_or_refused_in_plain_words(name, choice, edits)
 
 ARCHIVE = PARSERS["archive"][1][0]
 FINDINGS = [
+    ("brief", b"300\n====\n\nAb\n====\n\nCd"),  # Entries of whole tokens left no room for the line breaks.
+    ("commit", b"1800000000000"),  # A time in milliseconds.
+    ("history", b"9223372036854775807"),
     ("archive", ARCHIVE[:6] + b"\0\x08" + ARCHIVE[8:30] + b"\xba" + ARCHIVE[31:]),
     ("pattern", b")" + b"6" * 400),
     ("secrets", b"password=hunter" + b"_" * 90 + b"11t"),

@@ -1,6 +1,6 @@
-"""Time and peak memory of meeting oversized and deeply nested input, as whole processes.
+"""Time and peak memory of meeting oversized, nested and odd input, as whole processes. Fails on a wrong result.
 
-python -m tools.benchmark_limits [CASES_TO_SKIP]
+python -m tools.benchmark_limits [GROUP_OR_CASE...]
 """
 
 import json
@@ -8,13 +8,16 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from tools.commented import SWEEP, commented
+from tools.limits_at_work import ANSWERS, BRIEFS, HISTORIES, OBLIGATIONS_AND_COMMITS, Scenario
+from tools.measuring import PROGRAM, Measurement, Step, measure
+from tools.scratch import commit, scratch_memory
 
 _MB = 1 << 20
 _RECORD = f".darwin-memo/lessons/{'a' * 16}.json"
@@ -25,7 +28,8 @@ _HOOK = ("hook", "PostToolUse")
 _PATCH = '{"tool_name": "apply_patch", "tool_input": {"command": "*** Begin Patch\\n*** Add File: a.py\\n'
 _OUTPUT = '{"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_response": {"stdout": "'
 # A backtracking engine would never finish with it.
-SLOW = ("add", "Rule.", "--forbid", "(a+)+b", "--on-error", "(a+)+b")
+_SLOW_PATTERN = "(a+)+b"
+SLOW = ("add", "Rule.", "--forbid", _SLOW_PATTERN, "--on-error", _SLOW_PATTERN)
 
 
 class Case(NamedTuple):
@@ -97,47 +101,70 @@ def write_input(folder: Path, case: Case) -> None:
         file.close()
 
 
-def measure(name: str, command: Sequence[str], folder: Path, fed: Path | str = os.devnull) -> None:
-    started = time.monotonic()
-    with (
-        open(fed) as feed,
-        subprocess.Popen(command, cwd=folder, stdin=feed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process,
-    ):
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
-        said = process.communicate()[1].decode().strip()
-    print(f"{name:<32}{time.monotonic() - started:5.2f} s {peak:4.0f} MiB  {said[-90:]}")
+def _input_steps(case: Case, folder: Path) -> Iterator[Step]:
+    scratch_memory(folder, [{"text": "Rule.", "forbid": [_SLOW_PATTERN], "on_error": [_SLOW_PATTERN]}])
+    ticket = json.loads(subprocess.check_output([*PROGRAM, "task", "bind", "--json"], cwd=folder))["id"]
+    commit(folder)
+    write_input(folder, case)
+    if case.file == "staged.py":
+        subprocess.run(("git", "add", case.file), cwd=folder, check=True)
+    command = [*PROGRAM, *(ticket if word == "TICKET" else word for word in case.command)]
+    feed = folder / case.file if case.fed else os.devnull
+    if case.refused:
+        # A hook never fails, and a damaged record is only reported.
+        yield Step("refused", command, says="limit", code=int(not case.fed and case.file != _RECORD), feed=feed)
+    else:
+        yield Step("allowed", command, holds=lambda output: "forbids" not in output, feed=feed)
 
 
-def main() -> None:
+def _measure_scenario(scenario: Scenario) -> Iterator[Measurement]:
+    with tempfile.TemporaryDirectory() as folder:
+        for step in scenario(Path(folder)):
+            yield measure(step, Path(folder))
+
+
+def _measure_comment(piece: str) -> Iterator[Measurement]:
+    body = f"/lesson {piece * 65_536}"[:65_536]
+    with tempfile.TemporaryDirectory() as folder, commented(Path(folder, "team"), [body]) as hub:
+        yield measure(Step("allowed", SWEEP, says="Tick 1"), hub.dev.path)
+
+
+def _groups() -> dict[str, dict[str, Iterator[Measurement]]]:
+    """By group and name, the measurements of each case. None is made before it is asked for."""
+    scenarios: dict[str, dict[str, Scenario]] = {
+        "input": {name: partial(_input_steps, case) for name, case in CASES.items()},
+        "answers": ANSWERS,
+        "briefs": BRIEFS,
+        "obligations and commits": OBLIGATIONS_AND_COMMITS,
+        "histories": HISTORIES,
+    }
+    groups = {}
+    for group, members in scenarios.items():
+        groups[group] = {name: _measure_scenario(scenario) for name, scenario in members.items()}
+    groups["input"] |= {name: _measure_comment(piece) for name, piece in COMMENTS.items()}
+    return groups
+
+
+def main(*wanted: str) -> None:
     os.environ["DARWIN_MEMO_MODEL"] = "none"
-    memo = (sys.executable, "-m", "darwin_memo")
-    commit = (
-        "git",
-        "-c",
-        "user.name=limits",
-        "-c",
-        "user.email=limits@example.invalid",
-        "commit",
-        "--allow-empty",
-        "-m.",
-    )
-    for name, case in list(CASES.items())[int(sys.argv[1]) if sys.argv[1:] else 0 :]:
-        with tempfile.TemporaryDirectory() as folder:
-            for step in (("git", "init"), commit, (*memo, "init"), (*memo, *SLOW)):
-                subprocess.run(step, cwd=folder, check=True, capture_output=True)
-            ticket = json.loads(subprocess.check_output([*memo, "task", "bind", "--json"], cwd=folder))["id"]
-            subprocess.run(commit, cwd=folder, check=True, capture_output=True)
-            Path(folder, _RECORD).parent.mkdir(exist_ok=True)
-            write_input(Path(folder), case)
-            if case.file == "staged.py":
-                subprocess.run(("git", "add", case.file), cwd=folder, check=True)
-            command = [*memo, *(ticket if word == "TICKET" else word for word in case.command)]
-            measure(name, command, Path(folder), Path(folder, case.file) if case.fed else os.devnull)
-    for name, piece in COMMENTS.items():
-        body = f"/lesson {piece * 65_536}"[:65_536]
-        with tempfile.TemporaryDirectory() as folder, commented(Path(folder, "team"), [body]) as hub:
-            measure(name, SWEEP, hub.dev.path)
+    groups = _groups()
+    if unknown := set(wanted).difference(groups, *groups.values()):
+        sys.exit(f"There is no group or case named {min(unknown)!r}. The groups are: {', '.join(groups)}.")
+    faults = 0
+    for group, cases in groups.items():
+        names = [name for name in cases if not wanted or group in wanted or name in wanted]
+        measurements = []
+        for name in names:
+            for measurement in cases[name]:
+                print(measurement._replace(name=f"{name}: {measurement.name}"), flush=True)
+                measurements.append(measurement)
+        if measurements:
+            faults += sum(bool(measurement.fault) for measurement in measurements)
+            seconds = max(measurement.seconds for measurement in measurements)
+            peak = max(measurement.mebibytes for measurement in measurements)
+            print(f"== {group}: {len(names)} cases, at most {seconds:.1f} s and {peak:.0f} MiB\n")
+    sys.exit(f"{faults} steps went wrong." if faults else 0)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from darwin_memo import Memory
+from darwin_memo.ledger.fold import fold
 from darwin_memo.ledger.records import Binding, Entry, Record, Settlement, Tick, Ticket
+from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 
 _SUBJECTS = """shader mesh sprite voxel terrain particle skeleton camera lightmap collider inventory quest dialogue
@@ -83,3 +85,20 @@ def scratch_memory(folder: Path, lessons: list[dict[str, Any]]) -> Memory:
     memory.import_files(folder / "lessons.jsonl")
     (folder / "lessons.jsonl").unlink()
     return memory
+
+
+def whole_records(memory: Memory) -> set[str]:
+    """The ids of all records, once the cached state is shown to equal a fold of the files."""
+    with Store(memory.path).transaction() as tx:
+        files = [
+            path for folder in ("lessons", "events") for path in (memory.path / folder).rglob("*") if path.is_file()
+        ]
+        records = [codec.decode(path.read_bytes()) for path in files]
+        cold = fold(records)
+        assert not tx.faults()
+        assert (dict(tx.state.accounts), dict(tx.state.tickets), tx.state.totals) == (
+            cold.accounts,
+            cold.tickets,
+            cold.totals,
+        )
+    return {record.id for record in records}

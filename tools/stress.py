@@ -1,6 +1,6 @@
-"""Concurrent writers and kills, on a scratch store. The tests run both at a smaller size.
+"""Concurrent writers, hooks, commits and sweeps, and kills, on scratch stores. The tests run each at a smaller size.
 
-python -m tools.stress [--processes 8] [--writes 100] [--kills 200] [--seed 0]
+python -m tools.stress [--processes 8] [--writes 100] [--kills 200] [--rounds 3] [--seed 0]
 """
 
 import argparse
@@ -22,11 +22,11 @@ from typing import Any
 import mcp
 
 from darwin_memo import Memory
-from darwin_memo.ledger.fold import fold
-from darwin_memo.store import codec
 from darwin_memo.store.folder import Store
 from darwin_memo.tasks.work import record_branch_work
 from tools.commented import SWEEP, commented
+from tools.scratch import whole_records
+from tools.stress_agents import commit_together
 
 _COMMAND = (sys.executable, "-m", "darwin_memo")
 _LESSON = "Round money with Decimal."
@@ -47,23 +47,6 @@ def _project(folder: Path) -> Memory:
     memory.add(_LESSON)
     _commit(folder)
     return memory
-
-
-def _whole(memory: Memory) -> set[str]:
-    """The ids of all records, once the cached state is shown to equal a fold of the files."""
-    with Store(memory.path).transaction() as tx:
-        files = [
-            path for folder in ("lessons", "events") for path in (memory.path / folder).rglob("*") if path.is_file()
-        ]
-        records = [codec.decode(path.read_bytes()) for path in files]
-        cold = fold(records)
-        assert not tx.faults()
-        assert (dict(tx.state.accounts), dict(tx.state.tickets), tx.state.totals) == (
-            cold.accounts,
-            cold.tickets,
-            cold.totals,
-        )
-    return {record.id for record in records}
 
 
 def write_together(folder: Path, processes: int, writes: int) -> int:
@@ -96,7 +79,7 @@ def write_together(folder: Path, processes: int, writes: int) -> int:
     with ThreadPoolExecutor(processes) as pool:
         batches = list(pool.map(lambda n: asyncio.run(by_mcp(n)) if n % 2 else by_command(n), range(processes)))
     acknowledged = {reply.get("id") or reply["ticket"] for batch in batches for reply in batch}
-    return len(acknowledged & _whole(memory))
+    return len(acknowledged & whole_records(memory))
 
 
 def hook_together(folder: Path, processes: int, edits: int) -> int:
@@ -125,7 +108,7 @@ def hook_together(folder: Path, processes: int, edits: int) -> int:
     for number in range(10 * len(lessons)):  # What was late comes with a later event.
         if not all(map(times, lessons)):
             edit(number, "pass")
-    _whole(memory)
+    whole_records(memory)
     store = Store(memory.path)
     with store.transaction() as tx:
         record_branch_work(store, tx)
@@ -143,7 +126,7 @@ def sweep_together(folder: Path, processes: int, comments: int) -> int:
         with ThreadPoolExecutor(processes) as pool:
             list(pool.map(lambda clone: subprocess.run(SWEEP, cwd=clone, check=True, capture_output=True), clones))
         memory = hub.landed().memory
-    _whole(memory)
+    whole_records(memory)
     stored = Counter(lesson.text for lesson in memory.list(all=True))
     return sum(stored[text] == 1 for text in texts)
 
@@ -189,10 +172,10 @@ def kill_at_random(folder: Path, kills: int, seed: int) -> Counter[tuple[str, st
         "settle": lambda: memory.settle_ci(ticket, base, head),
         "tick": lambda: memory.tick(3),
     }
-    before = _whole(memory)
+    before = whole_records(memory)
 
     def written() -> int:
-        after = _whole(memory)
+        after = whole_records(memory)
         assert before <= after
         for path in list(memory.path.rglob("*.json")):
             if path.stem in after - before:
@@ -222,7 +205,7 @@ def kill_at_random(folder: Path, kills: int, seed: int) -> Counter[tuple[str, st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("processes", 8), ("writes", 100), ("kills", 200), ("seed", 0)):
+    for name, default in (("processes", 8), ("writes", 100), ("kills", 200), ("rounds", 3), ("seed", 0)):
         parser.add_argument(f"--{name}", type=int, default=default)
     given = parser.parse_args()
     os.environ["DARWIN_MEMO_MODEL"] = "none"
@@ -238,7 +221,17 @@ def main() -> None:
         print(f"{served} of {met} lessons that parallel hooks met came once and are on a ticket")
         taken = sweep_together(Path(scratch, "sweeps"), given.processes, given.writes)
         print(f"{taken} of {given.writes} comments that parallel sweeps met became one lesson each")
-        sys.exit((found, served, taken) != (wanted, met, given.writes))
+        faults = []
+        for work_trees in sorted({1, min(3, given.processes), given.processes}):
+            outcome = commit_together(Path(scratch, f"agents{work_trees}"), given.processes, given.rounds, work_trees)
+            print(
+                f"{outcome.conversations} conversations in {work_trees} work trees had {len(outcome.faults)} faults, "
+                f"and tried again {outcome.retries} times while git was busy",
+                *outcome.faults,
+                sep="\n  ",
+            )
+            faults += outcome.faults
+        sys.exit(bool(faults) or (found, served, taken) != (wanted, met, given.writes))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from darwin_memo.base import text
 from tests.repo import QUERY
 from tools.benchmark_limits import CASES, SLOW, write_input
+from tools.limits_at_work import ANSWERS, BRIEFS, HISTORIES, OBLIGATIONS_AND_COMMITS
+from tools.measuring import measure
 
 
 def run(repo, case, command, code=0):
@@ -39,6 +41,17 @@ def test_what_is_too_large_or_deep_is_refused_with_its_limit(repo, name):
     assert "limit" in said
     assert len(said) < 500
     assert repo.records() == before
+
+
+ODD_HISTORIES = {name: scenario for name, scenario in HISTORIES.items() if "odd" in name}
+SCENARIOS = ANSWERS | ODD_HISTORIES | OBLIGATIONS_AND_COMMITS | {"5,000 tiny lessons": BRIEFS["5,000 tiny lessons"]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_an_odd_or_huge_history_answer_store_or_commit_is_dealt_with(tmp_path, name):
+    faults = [measure(step, tmp_path).fault for step in SCENARIOS[name](tmp_path)]
+    assert set(faults) == {""}
 
 
 VALUES = st.recursive(

@@ -11,7 +11,7 @@ from darwin_memo import MemoError, Memory
 from darwin_memo.store import writes
 from darwin_memo.store.folder import Store
 from darwin_memo.store.writes import locked
-from tools import stress
+from tools import stress, stress_agents
 
 
 def test_concurrent_duplicates_become_one_lesson(repo):
@@ -149,3 +149,10 @@ def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(tmp_path):
     outcomes = stress.kill_at_random(tmp_path / "shop", kills=36, seed=1)
     assert outcomes.total() == 36
     assert {state for _, state in outcomes} == {"old", "new"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("work_trees", [1, 3])
+def test_agents_that_commit_at_once_lose_nothing_and_hear_each_obligation_once(tmp_path, work_trees):
+    outcome = stress_agents.commit_together(tmp_path, agents=3, rounds=1, work_trees=work_trees)
+    assert (outcome.conversations, outcome.faults) == (3, [])
