@@ -64,13 +64,26 @@ def test_four_commands_of_the_readme_bring_the_first_lesson(fresh):
 
 
 @pytest.mark.slow
-def test_getting_started(fresh):
+def test_getting_started(fresh, tmp_path):
+    learned = {"text": "Keep the sums in `shop/calc.py` free of side effects.", "evidence": ["shop/calc.py:1"]}
+    (tmp_path / "claude").write_text(f"#!/bin/sh\necho {shlex.quote(json.dumps(learned))}\n")
+    (tmp_path / "claude").chmod(0o755)
+    fresh.commit({"CONTRIBUTING.md": "Always keep the sums free of side effects.\n"})
+    start, check, accept, settle = blocks("docs/getting-started.md")
+    install, *commands = start.splitlines(keepends=True)
+    assert install.startswith("pipx install") and len(commands) == 4
+    assert learned["text"] in play(fresh, "".join(commands) + "darwin-memo brief").rpartition("<lessons-")[2]
+    assert 'totals.py:1: TOTAL = float("9.99")' in play(fresh, check.replace("# exits with 1", "|| test $? = 1"))
+    assert "Kept in 1 of 1 change. Caught 1 draft" in play(fresh, accept)
+    play(fresh, settle)
+    assert (fresh.memory.stats().tasks, fresh.memory.stats().active) == (1, 2)
+
+
+@pytest.mark.slow
+def test_shell_completion(fresh):
+    (line,) = re.findall(r"`(eval .*?)`", (ROOT / "docs/commands.md").read_text())
     complete = 'COMP_WORDS="darwin-memo anchor ver" COMP_CWORD=2 _DARWIN_MEMO_COMPLETE=bash_complete darwin-memo'
-    steps = "".join([*blocks("docs/getting-started.md"), f"complete -p darwin-memo\n{complete}"])
-    said = play(fresh, steps.replace(" ID ", " $(basename .darwin-memo/lessons/*.json .json) "))
-    assert fresh.memory.list()[0].ticks_left > 300
-    assert said.endswith("plain,verify\n")
-    assert (fresh.memory.stats().tasks, fresh.memory.stats().active) == (1, 1)
+    assert play(fresh, f"{line}\ncomplete -p darwin-memo\n{complete}").endswith("plain,verify\n")
 
 
 def test_coming_from_the_peer(fresh):
@@ -90,8 +103,9 @@ def test_agents_history_the_dashboard_and_python(repo, monkeypatch, capsys):
 
 
 def test_github(tmp_path, repo):
-    first, dispatch, second, by_hand = blocks("docs/github.md")
-    assert dispatch.split()[-1].partition("=")[0] in (ROOT / "profiles/github/evaluate.yml").read_text()
+    first, second, by_hand = blocks("docs/github.md")
+    (dispatch_input,) = re.findall(r"gh workflow run \S+ -f (\w+)=", (ROOT / "docs/github.md").read_text())
+    assert dispatch_input in (ROOT / "profiles/github/evaluate.yml").read_text()
     for number, block in enumerate((first, second)):
         assert "darwin-memo-sweep.yml" in play(Repo.bare_project(tmp_path / str(number)), block)
     ticket = repo.memory.query("round money").ticket

@@ -34,9 +34,14 @@ def commands() -> Iterator[str]:
     yield from ("# Commands", _NOTICE)
     rules = " ".join((cli.help or "").split("\n\n")[1].split())
     yield f"`--help` after any command explains its options. {rules} An id can be cut to a unique prefix."
+    yield (
+        "A command also works after the name of its group, as in `darwin-memo lesson list`. "
+        'For completion in bash, put `eval "$(darwin-memo completion bash)"` into `~/.bashrc`. '
+        "The [glossary](concepts.md#glossary) explains the terms."
+    )
     yield from ("## To start with", _listed(STARTER_COMMANDS))
     for group, (_, names) in HELP_GROUPS.items():
-        yield from (f"## {group}", f"These also work as `darwin-memo {group} COMMAND`.", _listed(names))
+        yield from (f"## {group}", _listed(names))
     for name in GROUPS:
         yield from (f"## {name}", _listed([name]))
 
@@ -45,7 +50,10 @@ def settings() -> Iterator[str]:
     defaults = msgspec.to_builtins(Config())
     template = fill_template("config.yaml", defaults | defaults["evaluation"] | defaults["economy"]).decode()
     yield from ("# Settings", _NOTICE, "## The team's")
-    yield "`.darwin-memo/config.yaml`, with every default. `init` fills in the repository, the branch and the tests."
+    yield (
+        "`.darwin-memo/config.yaml`, with every default. `init` fills in the repository, the branch and the tests. "
+        "The [glossary](concepts.md#glossary) explains the terms."
+    )
     yield from (f"```yaml\n{template}```", "## Your own")
     yield (
         "`darwin-memo personal NAME VALUE` keeps these in `.git`, where no commit can set them. See "
