@@ -66,6 +66,8 @@ def _take(folder: Path) -> Run:
 
 
 def _act(run: Run, action: str, arguments: list[str]) -> None:
+    if arguments == ["-"]:
+        arguments = []
     if action == "edit" or (action == "bash" and not arguments):
         arguments.append(sys.stdin.read())
     run.note("call", action=action, arguments=arguments)
