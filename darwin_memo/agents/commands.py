@@ -17,6 +17,7 @@ _INCIDENTAL_PROGRAMS = frozenset(
     if jq less ls mkdir more mv nl printf pwd rg rm sed set sleep sort source tail tee test then touch tr tree true
     uniq wc which xargs""".split()
 )
+_FILE_PRINTERS = frozenset("awk bat cat diff git grep head nl rg sed tail".split())
 # These run the words that follow them.
 _WRAPPERS = frozenset("env exec nice npx sudo time timeout uvx bash sh python python3".split())
 # These do so after `run` or `exec`.
@@ -57,6 +58,16 @@ def only_prints_info(command: str) -> bool:
     """Whether the last such program only prints information, as with `pytest --version`."""
     steps = _main_steps(command)
     return bool(steps) and not _INFO_OPTIONS.isdisjoint(steps[-1])
+
+
+def prints_files(command: str) -> bool:
+    """Whether a part of the command prints the project's files, rather than what is piped into it."""
+    is_piped_into = False
+    for part, operator in re.findall(_SIMPLE_COMMAND, _script(command)):
+        if not is_piped_into and any(step[0] in _FILE_PRINTERS for step in _steps(part)):
+            return True
+        is_piped_into = operator.strip() == "|"
+    return False
 
 
 def has_failed(event: Event) -> bool:

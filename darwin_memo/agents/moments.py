@@ -272,9 +272,15 @@ def _match_output(turn: Turn) -> None:
     from darwin_memo.agents import cures
     from darwin_memo.cues import matching
 
-    candidates = matching.by_output(turn.index, commands.without_colour(turn.event.output))
+    event = turn.event
+    has_failed = commands.has_failed(event)
+    # Source code that only names an error is not that error.
+    if has_failed or not commands.prints_files(event.command or ""):
+        candidates = matching.by_output(turn.index, commands.without_colour(event.output))
+    else:
+        candidates = []
     turn.candidates += candidates
-    if commands.has_failed(turn.event):
+    if has_failed:
         cures.note_failure(turn, [candidate.lesson for candidate in candidates])
     else:
         cures.note_success(turn)

@@ -153,6 +153,21 @@ def test_patterns_meet_added_lines_commands_and_output(repo):
     assert shows(chat.run("python -c \"print('a\\nconnection', 'refused\\nb')\""), error)
 
 
+@pytest.mark.parametrize(
+    ("command", "is_shown"),
+    [
+        ("sed -n 1,9p shop/probe.py; python -V", False),
+        ("python -V && git grep refused | head", False),
+        ("python shop/probe.py 2>&1 | tail -5", True),
+        ("cat shop/calc.py; python shop/probe.py; exit 1", True),
+    ],
+)
+def test_source_code_that_names_an_error_is_not_that_error(repo, command, is_shown):
+    lesson = taught(repo, "Start the database first.", on_error=["connection refused"])
+    repo.commit({"shop/probe.py": "print('connection refused')\n"})
+    assert shows(Chat(repo).run(command), lesson) == is_shown
+
+
 def test_a_cue_is_found_at_the_start_of_five_megabytes(repo):
     lesson = taught(repo, "Start the database first.", on_error=["connection refused"])
     assert shows(
