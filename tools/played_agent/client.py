@@ -114,7 +114,7 @@ class Client:
         heard = ""
         for hook in _matching_hooks(self._project / ".claude/settings.json", event, subject):
             try:
-                done = self._run.shell(hook["command"], payload, hook.get("timeout"))
+                done = self._run.shell(hook["command"], payload, hook.get("timeout", _COMMAND_SECONDS))
             except subprocess.TimeoutExpired:
                 self._run.note("timeout", event=event)
                 continue

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +23,18 @@ class Run:
             return []
         return [json.loads(line) for line in self._log.read_text().splitlines()]
 
-    def shell(self, command: str, feed: str = "", seconds: float | None = None) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            ["bash", "-c", command],
+    def shell(self, command: str, feed: str = "", seconds: float = 120) -> subprocess.CompletedProcess[str]:
+        """A command that runs out of time is killed with all that it started."""
+        began = time.monotonic()
+        done = subprocess.run(
+            ["timeout", str(seconds), "bash", "-c", command],
             cwd=self.project,
             env=self.facts["variables"],
             input=feed,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=seconds,
         )
+        if time.monotonic() - began >= seconds:
+            raise subprocess.TimeoutExpired(command, seconds)
+        return done
