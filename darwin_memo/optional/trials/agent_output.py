@@ -5,10 +5,10 @@ It knows the streams of Claude Code, Codex and Gemini CLI. What an agent does no
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from darwin_memo.agents.commands import has_failed, program_and_targets
+from darwin_memo.agents.commands import has_failed, has_passed, program_and_targets
 from darwin_memo.agents.cures import error_cue, error_line, failed_cases
 from darwin_memo.agents.events import Event
 from darwin_memo.ledger.hashing import digest
@@ -73,6 +73,18 @@ def read_activity(output: str) -> Activity:
         return Activity(_stated_tool_calls(events), None)
     failures = {_failure_in(call) for call in calls}
     return Activity(len(calls), tuple(sorted(failure for failure in failures if failure)))
+
+
+def has_run(output: str, patterns: Sequence[str]) -> bool:
+    """Whether a stream shows a command that a lesson's `needs_run` asks for, however it ended."""
+    events = list(_json_objects(output))
+    for call in (*_paired_calls(events), *_codex_calls(events)):
+        event = Event("PostToolUse", "")
+        event.command = call.command
+        event.failed = False
+        if any(has_passed(pattern, event) for pattern in patterns):
+            return True
+    return False
 
 
 def _paired_calls(events: list[dict[str, Any]]) -> list[_ToolCall]:

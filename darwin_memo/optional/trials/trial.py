@@ -16,7 +16,7 @@ from darwin_memo.base.errors import Abstain, MemoError
 from darwin_memo.base.process import quote_log
 from darwin_memo.base.secrets import mask
 from darwin_memo.base.text import period_bounds, printable
-from darwin_memo.checks.findings import judge
+from darwin_memo.checks.findings import judge, needed_runs
 from darwin_memo.cues.changes import between
 from darwin_memo.evaluation.suite import Project
 from darwin_memo.ledger.hashing import digest
@@ -26,7 +26,7 @@ from darwin_memo.lessons.forget import files_with_phrases, phrases_of
 from darwin_memo.lessons.lineage import appears_in, spaced_words
 from darwin_memo.lessons.prompt import BLOCK
 from darwin_memo.optional.trials import arms, past_tasks, saved
-from darwin_memo.optional.trials.agent_output import read_activity, read_usage
+from darwin_memo.optional.trials.agent_output import has_run, read_activity, read_usage
 from darwin_memo.optional.trials.past_tasks import PastTask
 from darwin_memo.optional.trials.report import Study, report
 from darwin_memo.optional.trials.saved import ARMS, Arm, Run, Trial, TrialTask
@@ -226,8 +226,10 @@ class _TrialRunner:
         work = arms.run_agent(self._store, self._project, assignment, arm, log)
         self._stop_if_crashing(work, run_file, log)
         run = Run(task=task.commit, arm=arm, repeat=repeat, resolved=None, regressed=None, at=now())
-        run = _with_agents_figures(run, log, earlier_runs)
-        findings = _lessons_broken(self._store, assignment.lessons, work)
+        output = _end_of(log)
+        run = _with_agents_figures(run, output, earlier_runs)
+        stream = None if run.failures is None else output
+        findings = _lessons_broken(self._store, assignment.lessons, work, stream)
         run = replace(run, served=work.served, findings=findings, hooks_ran=work.hooks_ran)
         run = self._judge(run, task, work)
 
@@ -300,10 +302,13 @@ class _TrialRunner:
         return replace(run, resolved=resolved, regressed=regressed)
 
 
-def _with_agents_figures(run: Run, log: Path, earlier_runs: list[Run]) -> Run:
+def _end_of(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
-        output = file.read().decode(errors="replace")
+        return file.read().decode(errors="replace")
+
+
+def _with_agents_figures(run: Run, output: str, earlier_runs: list[Run]) -> Run:
     usage = read_usage(output)
     activity = read_activity(output)
     run = replace(run, tokens=usage.tokens, cost=usage.cost, tool_calls=activity.tool_calls)
@@ -315,10 +320,20 @@ def _with_agents_figures(run: Run, log: Path, earlier_runs: list[Run]) -> Run:
     return replace(run, failures=activity.failures, repeated_failures=len(met_before.intersection(activity.failures)))
 
 
-def _lessons_broken(store: Store, lessons: Sequence[Lesson], work: arms.AgentWork) -> tuple[str, ...]:
-    """The lessons with a finding in the work. Excused ones count too, since only one arm is told of excuses."""
-    findings = judge(lessons, between(store, work.start, work.commit)).findings
-    return tuple(sorted({finding.lesson for finding in findings}))
+def _lessons_broken(
+    store: Store, lessons: Sequence[Lesson], work: arms.AgentWork, stream: str | None
+) -> tuple[str, ...]:
+    """The lessons with a finding in the work. Excused ones count too, since only one arm is told of excuses.
+
+    Only an agent's `stream` of tool calls shows that a needed command was never run.
+    """
+    files = between(store, work.start, work.commit)
+    broken = {finding.lesson for finding in judge(lessons, files).findings}
+    if stream is not None:
+        for lesson in lessons:
+            if needed_runs([lesson], files, ()) and not has_run(stream, lesson.needs_run or ()):
+                broken.add(lesson.id)
+    return tuple(sorted(broken))
 
 
 def _saved_or_new_trial(store: Store, design: Design) -> Trial:

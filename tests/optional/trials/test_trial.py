@@ -243,6 +243,17 @@ def claude_call(command, output, failed):
     return {"type": "assistant", "message": {"content": [use]}}, {"type": "user", "message": {"content": [result]}}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("command", "findings"), [("pytest; ruff format . | tail", 0), ("echo ruff format", 1)])
+def test_a_needed_command_that_was_never_run_is_a_finding(tmp_path, command, findings):
+    repo = history(tmp_path / "shop", 1, lesson=None)
+    repo.memory.add("Format what you edit.", paths=["shop/**"], needs_run=["ruff format"])
+    output = stream(*claude_call(command, "1 failed", True))
+    agent = f"echo 'x = 1' > shop/new.py; echo {shlex.quote(output)}"
+    (arm,) = repo.memory.trial(agent, arm="file", include_later=True).study.comparison.arms
+    assert arm.findings == findings
+
+
 def test_the_same_error_is_known_in_every_clients_stream_and_through_a_pipe():
     error = "ModuleNotFoundError: No module named 'shop.runner'"
     command = {"type": "command_execution", "command": "bash -lc 'pytest'", "aggregated_output": error, "exit_code": 1}
