@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.agents.commands import has_passed, tests_passed
+from darwin_memo.agents.events import BEFORE_TOOL
 from darwin_memo.agents.fast_path import PROGRESS_SUFFIX
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
@@ -198,11 +199,16 @@ class Obligations:
         self._save()
 
     def renew_owed(self) -> None:
-        """Checks again each obligation that came too late or had no room, and shows it only if it is still open."""
+        """Checks again each obligation that came too late or had no room, and shows it only if it is still open.
+
+        Before a tool it waits, since the model would read it only after that tool, which may be what meets it.
+        """
         shown = self._turn.shown
         for lesson in self._lessons:
             reminder = _obligation_reminder(lesson)
-            if _has_reminder(shown.owed, reminder) and not _has_reminder(self._turn.candidates, reminder):
+            if self._turn.event.moment == BEFORE_TOOL:
+                self._turn.postponed += [candidate for candidate in shown.owed if candidate.reminder == reminder]
+            elif _has_reminder(shown.owed, reminder) and not _has_reminder(self._turn.candidates, reminder):
                 self._show_if_open(lesson, reminder)
             shown.owed = [candidate for candidate in shown.owed if candidate.reminder != reminder]
         self._note_places()

@@ -31,6 +31,7 @@ class Turn:
 
     The caller adds `candidates` for the policy to judge, and `remarks` that are passed on as they stand. Then it calls
     `answer`, and saves the `conversation` under its `name`. `shown` is what the agent or subagent has had so far.
+    What is `postponed` stays owed.
     """
 
     def __init__(self, store: Store, tx: Transaction, client: Client, event: Event, version: list[int] | None) -> None:
@@ -49,6 +50,7 @@ class Turn:
         self.index = CueIndex(tx)
         self.candidates: list[Candidate] = []
         self.remarks: list[str] = []
+        self.postponed: list[Candidate] = []
 
     def answer(self, deliver: Callable[[str], bool]) -> None:
         """Delivers the brief and the lessons, and notes them. If they do not arrive, they are only noted as owed."""
@@ -216,7 +218,7 @@ class Turn:
         if self.event.moment == STOP:
             return
         undelivered = [verdict.candidate for verdict in verdicts if verdict.view]
-        self.shown.owed = list(dict.fromkeys([*self.shown.owed, *undelivered]))[-_MAX_OWED:]
+        self.shown.owed = list(dict.fromkeys([*self.shown.owed, *undelivered, *self.postponed]))[-_MAX_OWED:]
 
     def _note_brief(self, verdicts: list[Verdict]) -> None:
         self.shown.briefed = True
@@ -230,7 +232,7 @@ class Turn:
         if self.event.moment == STOP:
             self._leave_for_the_next_stop(verdicts)
         else:
-            self.shown.owed = self._still_owed(verdicts)
+            self.shown.owed = self._still_owed(verdicts) + self.postponed
         for verdict in verdicts:
             self._note_verdict(verdict)
         for_ticket = [verdict.candidate for verdict in verdicts if _counts_for_the_task(verdict)]

@@ -9,6 +9,7 @@ from darwin_memo.agents.clients import read_hook_call
 from darwin_memo.agents.commands import has_passed
 from darwin_memo.agents.commands import tests_passed as have_tests_passed
 from darwin_memo.agents.events import Event
+from darwin_memo.agents.turn import Turn
 from darwin_memo.ledger.records import short
 from tests.agents.chat import Chat, shows, taught
 
@@ -137,6 +138,19 @@ def test_a_formatter_answers_for_its_own_edits_but_not_for_later_ones(repo, tidy
     chat.run(f"{TIDY} 1")
     chat.run("echo tidy.sh")
     assert r"needs a passing run of `tidy\.sh`" in chat.stop()
+
+
+@pytest.mark.parametrize(("next_command", "is_shown"), [(TIDY, False), ("ls", True)])
+def test_a_late_request_waits_for_the_next_command_which_may_meet_it(repo, tidy, monkeypatch, next_command, is_shown):
+    chat = started(repo)
+    chat.append(CALC, "x = 1")
+    answer = Turn.answer
+    with monkeypatch.context() as too_late:
+        too_late.setattr(Turn, "answer", lambda turn, deliver: answer(turn, lambda words: False))
+        assert not chat.run(TESTS)
+    assert shows(chat.run(next_command), tidy) == is_shown
+    chat.run(TIDY)
+    assert bool(findings_on_the_ticket(repo, chat)) == is_shown
 
 
 def test_with_on_code_only_such_a_line_asks_for_the_command_again(repo):
