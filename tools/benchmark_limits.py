@@ -1,4 +1,4 @@
-"""Time and peak memory of meeting oversized, nested and odd input, as whole processes. Fails on a wrong result.
+"""CPU time and peak memory of meeting oversized, nested and odd input, as whole processes. Fails on a wrong result.
 
 python -m tools.benchmark_limits [GROUP_OR_CASE...]
 """

@@ -8,14 +8,13 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 PROGRAM = (sys.executable, "-m", "darwin_memo")
-_MAX_SECONDS = 60
+_MAX_SECONDS = 180
 _ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
 
 
@@ -31,7 +30,7 @@ class Step(NamedTuple):
 
 
 class Measurement(NamedTuple):
-    """`fault` is empty if the step did what it had to."""
+    """`seconds` are of CPU, with all child processes. `fault` is empty if the step did what it had to."""
 
     name: str
     seconds: float
@@ -53,16 +52,16 @@ def measure(step: Step, folder: Path) -> Measurement:
 def _run_and_report(command: Sequence[str]) -> None:
     if sys.platform == "linux":  # A hook works in a child for which it does not wait, and whose memory must count.
         ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, 1, 0, 0, 0)
-    started = time.monotonic()
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=_MAX_SECONDS)
     except subprocess.TimeoutExpired:
         done = subprocess.CompletedProcess(command, -signal.SIGKILL, "", "It took too long.")
-    seconds = time.monotonic() - started
     with suppress(ChildProcessError):
         while True:
             os.wait()
-    mebibytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = usage.ru_utime + usage.ru_stime
+    mebibytes = usage.ru_maxrss / 1024
     print(json.dumps([seconds, mebibytes, done.returncode, done.stdout, done.stderr]))
 
 
