@@ -36,13 +36,13 @@ _FORMATTER_FAILURE = r"\.Failed$|^Would reformat|^would reformat|: FAIL code"
 _START_OF_TESTS = r"^=+ test session starts|^[.FEsxX]+(?: +\[ *\d+%\])?$|^[= ]*\d+ (?:passed|failed)"
 _ALL_TESTS_PASSED = r"^[= ]*\d+ passed(?!.*\d (?:failed|error)).* in \d"
 
+_QUOTED = r"""'[^']*'|"[^"\\]*(?:\\[\s\S][^"\\]*)*\""""
 # A redirection with its target, a word, or an operator.
-_SHELL_TOKEN = r"""\d?>+\s*[^\s;|&()]+|(?:'[^']*'|"[^"]*"|[^\s;|&()'">])+|[;|&()\n]"""
+_SHELL_TOKEN = rf"""\d?>+\s*[^\s;|&()]+|(?:{_QUOTED}|[^\s;|&()'">])+|[;|&()\n]"""
 # One simple command, and the operator after it.
-_SIMPLE_COMMAND = r"""((?:'[^']*'|"[^"]*"|[^;|&()\n])+)([;|&()\s]*)"""
+_SIMPLE_COMMAND = rf"((?:{_QUOTED}|[^;|&()\n])+)([;|&()\s]*)"
 _LEADING_KEYWORDS = r"^(?:\s*(?:if|then|else|do|xargs|find .* -exec)\s)*\s*"
-_MESSAGE_OPTION = r""" (?:-[a-z]?m|--message|--body|--title)[ =](?:"[^"]*"|'[^']*')"""
-_QUOTED = r"""'[^']*'|"[^"]*\""""
+_MESSAGE_OPTION = rf" (?:-[a-z]?m|--message|--body|--title)[ =](?:{_QUOTED})"
 _QUOTES = "'\""
 
 
@@ -206,7 +206,10 @@ def _program_named_by(token: str) -> str | None:
 
 def _script(command: str) -> str:
     """The command without here-documents, line continuations and `2>&1`, which would read as operators."""
-    script = _without_here_documents(command)[:_MAX_COMMAND_LENGTH]
+    script = _without_here_documents(command)
+    if len(script) > _MAX_COMMAND_LENGTH:
+        script = script[: _MAX_COMMAND_LENGTH - 1]
+        script += _open_quote(script)
     return re.sub(r"\d?>&\d", " ", script.replace("\\\n", " "))
 
 
@@ -219,9 +222,22 @@ def _without_here_documents(command: str) -> str:
         opening = re.match(r"""-? *['"\\]?(\w*)""", opening_line)
         assert opening  # Every part of the pattern is optional.
         delimiter = opening[1]
+        _, closing_line, after_body = f"\n{body}\n".partition(f"\n{delimiter}\n")
+        is_closed = bool(delimiter and closing_line)
+        is_here_string = after.startswith("<")
+        if is_here_string or (not is_closed and _open_quote(script + before)):
+            script += f"{before}<<"
+            unread = after
+            continue
         rest_of_line = opening_line[opening.end() :].lstrip(_QUOTES)
         script += f"{before}{rest_of_line}\n"
-        if not delimiter:
-            return script
-        unread = f"\n{body}\n".partition(f"\n{delimiter}\n")[2]
+        unread = after_body if is_closed else ""
     return script + unread
+
+
+def _open_quote(script: str) -> str:
+    """The quotation mark that the script opens and does not close, if any."""
+    for piece in re.finditer(rf"{_QUOTED}|\\.|[{_QUOTES}]", script[:_MAX_COMMAND_LENGTH]):
+        if piece[0] in ("'", '"'):
+            return piece[0]
+    return ""
