@@ -12,6 +12,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -193,7 +194,7 @@ def lessons_in(body: str) -> list[str]:
     lines = body.split("\n")
     prose: set[int] = set()
     left_out: set[int] = set()
-    for block in MarkdownIt().parse(body):
+    for block in _blocks(body):
         start, end = block.map or (0, 0)
         if block.type in ("blockquote_open", "html_block") or block.info.strip() == "suggestion":
             left_out.update(range(start, end))
@@ -209,6 +210,11 @@ def lessons_in(body: str) -> list[str]:
         elif lessons and number not in left_out:
             lessons[-1].append(line)
     return [without_mail("\n".join(lesson).strip(), mailed=mailed) for lesson in lessons]
+
+
+def _blocks(text: str) -> list[Token]:
+    """The blocks of Markdown. What is inside their lines is not parsed, since open brackets make that slow."""
+    return MarkdownIt().disable("inline").parse(text)
 
 
 def _without_html_comments(lines: Sequence[str]) -> list[str]:
@@ -262,7 +268,7 @@ def without_mail(text: str, *, mailed: bool = False) -> str:
 def _prose_lines(text: str) -> list[str]:
     """The text's lines, trimmed, with a placeholder for each line of a code block."""
     lines = [line.strip()[:300] for line in text.split("\n")]
-    for block in MarkdownIt().parse(text):
+    for block in _blocks(text):
         if block.type in ("fence", "code_block") and block.map:
             for number in range(*block.map):
                 lines[number] = "(code)."

@@ -118,3 +118,8 @@ def test_comments_that_cannot_be_read_hold_up_no_settlement_and_nobody_is_believ
 )
 def test_only_a_line_of_the_writers_own_counts(body, texts):
     assert lessons_in(body) == texts
+
+
+def test_a_comment_of_open_brackets_is_read_whole():
+    text = "[![" * 20_000
+    assert lessons_in(f"/lesson {text}") == [text]
