@@ -14,11 +14,12 @@ from pathlib import Path
 import atheris
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-with atheris.instrument_imports(include=["darwin_memo", "yaml", "markdown_it", "wcmatch", "bracex"]):
-    from tests.parsers import PARSERS, assert_plain
 
 
 def fuzz(name: str, seconds: str, corpus: Path) -> None:
+    with atheris.instrument_imports(include=["darwin_memo", "yaml", "markdown_it", "wcmatch", "bracex"]):
+        from tests.parsers import PARSERS, assert_plain
+
     for number, sample in enumerate(PARSERS[name][1]):
         (corpus / str(number)).write_bytes(sample)
         assert_plain(name, sample)  # The first run may have a project to set up, which must not count as a hang.
@@ -29,6 +30,8 @@ def fuzz(name: str, seconds: str, corpus: Path) -> None:
 
 def main(seconds: str, *names: str) -> None:
     """Each parser gets a process, since the fuzzer ends the one that it runs in."""
+    from tests.parsers import PARSERS
+
     os.environ["DARWIN_MEMO_MODEL"] = "none"
     failed = False
     for name in names or PARSERS:
