@@ -34,11 +34,12 @@ def test_a_command_or_an_error_brings_its_lesson_once_more(repo):
         assert not chat.run(command)
 
 
-def test_a_commands_edit_repeats_a_lesson_only_in_a_file_that_the_agent_has_not_read(repo):
+@pytest.mark.parametrize("reading", ["cat shop/calc.py", "git status; grep -n -A30 'def ' shop/calc.py"])
+def test_a_commands_edit_repeats_a_lesson_only_in_a_file_that_the_agent_has_not_read(repo, reading):
     lesson = taught(repo, "Convert amounts with to_money.", paths=["shop/**"], on_code=["float"])
     chat = Chat(repo)
     chat.start()
-    assert not chat.run("cat shop/calc.py") + chat.run("echo 'x = float(1)' >> shop/calc.py")
+    assert not chat.run(reading) + chat.run("echo 'x = float(1)' >> shop/calc.py")
     assert shows(chat.run("echo 'x = float(1)' >> shop/__init__.py"), lesson)
 
 
