@@ -16,7 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from darwin_memo.agents.commands import has_passed, tests_passed
-from darwin_memo.agents.events import BEFORE_TOOL
+from darwin_memo.agents.events import BEFORE_TOOL, STOP
 from darwin_memo.agents.fast_path import PROGRESS_SUFFIX
 from darwin_memo.agents.turn import Turn
 from darwin_memo.base.errors import MemoError
@@ -225,15 +225,13 @@ class Obligations:
     def _note_needed_run(self, lesson: Lesson) -> None:
         """Notes that the lesson's command has passed.
 
-        Git cannot show that a command was left out, so only one that was asked for and then passed is a finding.
+        Git cannot show that a command was left out, so only one that was asked for at a stop and then passed is a
+        finding. Before a stop, the agent may well have been about to run it.
         """
         progress = self._progress
         progress.run_for = list(dict.fromkeys([*progress.run_for, *self._own_causes(lesson)]))
-        if lesson.id not in progress.asked:
-            return
-        progress.asked.remove(lesson.id)
-        request_never_arrived = _has_reminder(self._turn.shown.owed, _obligation_reminder(lesson))
-        if not request_never_arrived:
+        if lesson.id in progress.asked:
+            progress.asked.remove(lesson.id)
             self._turn.work().note([Candidate(lesson.id, "finding")])
             self._note_for_a_later_commit(lesson)
 
@@ -272,7 +270,7 @@ class Obligations:
             recorded_id = self._turn.tx.recorded_id(lesson.id)
             why += f" If it does not, say `{EXCUSE} {short(recorded_id)} REASON` in its commit message."
             self._places[lesson.id] = edited_paths[0]
-            if lacks_run and lesson.id not in self._progress.asked:
+            if lacks_run and self._turn.event.moment == STOP and lesson.id not in self._progress.asked:
                 self._progress.asked.append(lesson.id)
             if lacks_file:
                 self._note_for_a_later_commit(lesson)

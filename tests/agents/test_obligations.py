@@ -149,8 +149,14 @@ def test_a_late_request_waits_for_the_next_command_which_may_meet_it(repo, tidy,
         too_late.setattr(Turn, "answer", lambda turn, deliver: answer(turn, lambda words: False))
         assert not chat.run(TESTS)
     assert shows(chat.run(next_command), tidy) == is_shown
-    chat.run(TIDY)
-    assert bool(findings_on_the_ticket(repo, chat)) == is_shown
+
+
+def test_a_needed_command_that_is_run_before_the_stop_was_not_caught(repo, tidy):
+    chat = started(repo)
+    chat.append(CALC, "x = 1")
+    assert shows(chat.run(TESTS), tidy)
+    assert not chat.run(TIDY) + chat.stop()
+    assert not findings_on_the_ticket(repo, chat)
 
 
 def test_with_on_code_only_such_a_line_asks_for_the_command_again(repo):
@@ -174,6 +180,7 @@ def test_what_was_raised_and_then_met_is_a_finding_on_the_ticket(repo, news, tid
     chat = started(repo)
     chat.append(CALC, "x = 1")
     chat.run(TESTS)
+    chat.stop()
     chat.write("news/1", "Fixed\n")
     chat.run(TIDY)
     assert findings_on_the_ticket(repo, chat) == {news, tidy}
