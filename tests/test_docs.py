@@ -55,20 +55,27 @@ def fresh(tmp_path):
     return Repo.bare_project(tmp_path / "shop", SHOP | {"AGENTS.md": "- Never edit generated files.\n"})
 
 
-def test_four_commands_of_the_readme_bring_the_first_lesson(fresh):
-    install, start, brief = blocks("README.md")
-    assert len((install + start).splitlines()) <= 4
+@pytest.fixture
+def learned(fresh, tmp_path):
+    """The lesson that a stand-in for `claude` draws from the repository."""
+    lesson = {"text": "Keep the sums in `shop/calc.py` free of side effects.", "evidence": ["shop/calc.py:1"]}
+    (tmp_path / "claude").write_text(f"#!/bin/sh\necho {shlex.quote(json.dumps(lesson))}\n")
+    (tmp_path / "claude").chmod(0o755)
+    fresh.commit({"CONTRIBUTING.md": "Always keep the sums free of side effects.\n"})
+    return lesson
+
+
+def test_five_commands_of_the_readme_bring_an_agent_the_learned_lessons(fresh, learned):
+    (start,) = blocks("README.md")
+    install, *commands = start.splitlines(keepends=True)
+    assert install.startswith("pipx install") and len(commands) == 4
+    play(fresh, "".join(commands))
     session = shlex.quote(json.dumps({"session_id": "first", "source": "startup"}))
-    assert "Never retry a 401" in play(fresh, f"{start}echo {session} | darwin-memo hook SessionStart")
-    assert "Never retry a 401" in play(fresh, brief)
+    assert learned["text"] in play(fresh, f"echo {session} | darwin-memo hook SessionStart")
 
 
 @pytest.mark.slow
-def test_getting_started(fresh, tmp_path):
-    learned = {"text": "Keep the sums in `shop/calc.py` free of side effects.", "evidence": ["shop/calc.py:1"]}
-    (tmp_path / "claude").write_text(f"#!/bin/sh\necho {shlex.quote(json.dumps(learned))}\n")
-    (tmp_path / "claude").chmod(0o755)
-    fresh.commit({"CONTRIBUTING.md": "Always keep the sums free of side effects.\n"})
+def test_getting_started(fresh, learned):
     start, check, accept, settle = blocks("docs/getting-started.md")
     install, *commands = start.splitlines(keepends=True)
     assert install.startswith("pipx install") and len(commands) == 4
