@@ -1,3 +1,4 @@
+# yamllint disable-file
 # darwin-memo's settings. Review changes like code: a task is judged by the settings of its target branch,
 # and a change here never rewrites what has already been settled or charged.
 format: 1

@@ -20,12 +20,14 @@ from darwin_memo.store.codec import NewerFormat
 
 CONFIG_LIMIT = 256 << 10
 _MAX_VALUES = 10_000
-# The first line of a generated workflow. Release 0.1.0 writes none.
+# The top of a generated workflow. Release 0.1.0 writes none. yamllint heeds its comment only on the first line.
 WORKFLOW_HEADER = (
+    "# yamllint disable-file\n"
     f"# Written by darwin-memo {__version__}, which reads format {NEWEST_FORMAT}. `darwin-memo upgrade` renews it."
 )
 WORKFLOW_HEADER_PATTERN = re.compile(
-    r"^# Written by darwin-memo (\d+(?:\.\d+)*)\S*, which reads format (\d+)\..*", re.MULTILINE
+    r"^(?:# yamllint disable-file\n)?# Written by darwin-memo (\d+(?:\.\d+)*)\S*, which reads format (\d+)\..*",
+    re.MULTILINE,
 )
 # Plain words for the types in msgspec's errors.
 _TYPE_NAMES = {

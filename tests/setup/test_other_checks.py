@@ -33,6 +33,16 @@ def test_prettier_and_a_json_check_pass_after_every_command(tmp_path, style):
     assert (repo.path / ".prettierignore").read_text().split()[0] == ("dist" if style else ".darwin-memo/")
 
 
+def test_every_yaml_file_tells_yamllint_once_to_pass_it_over(tmp_path):
+    repo = Repo.bare_project(tmp_path / "shop", SHOP)
+    repo.cli("init", "--profile", "github-pytest", "--install-from", "./vendor/darwin-memo")
+    repo.cli("upgrade", "--install-from", "./vendor/newer")
+    texts = [path.read_text() for path in repo.path.rglob("*.y*ml")]
+    assert len(texts) == 3
+    for text in texts:
+        assert text.startswith("# yamllint disable-file\n") and text.count("yamllint") == 1
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_render_and_forget_leave_every_other_byte_of_a_file_alone(repo, encoding):
     before, after = "# Rules\r\n\r\nOne.\nTwo.\r\n\n", "\r\nThree.\nFour é.\r\nNo end"

@@ -59,7 +59,7 @@ def test_an_untouched_set_up_becomes_what_this_release_writes(released):
     values = VALUES | {"source": f"./{WHEEL}", "runner": Fragment("ubuntu-latest")}
     for name in (EVALUATE, SWEEP):
         fresh = fill_template(f"github/{name.rpartition('-')[2]}", defaultdict(str, values)).decode()
-        assert (released.path / name).read_text().partition("\n")[2] == fresh
+        assert (released.path / name).read_text() == f"{WORKFLOW_HEADER}\n{fresh}"
     assert "darwin_memo/setup/upgrade.py" in zipfile.ZipFile(released.path / WHEEL).namelist()
     assert json.loads((released.store / f"lessons/{gone}.json").read_text()) == {}
     assert not any("upgrade" in (each.remedy or "") for each in released.memory.doctor().findings)
