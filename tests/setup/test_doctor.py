@@ -6,7 +6,7 @@ import pytest
 from darwin_memo import Memory
 from darwin_memo.store.writes import locked
 from tests.base.test_secrets import TOKEN
-from tests.repo import GOOD, LESSON, QUERY, Repo
+from tests.repo import GOOD, LESSON, QUERY, SHOP, Repo
 
 
 def findings(repo, level="problem"):
@@ -53,6 +53,15 @@ def test_a_sound_store_passes_and_a_problem_exits_with_1(repo):
 def test_a_broken_set_up_is_named(repo, files, expected):
     repo.commit(files)
     assert expected in findings(repo)
+
+
+def test_before_the_first_ticket_only_what_is_missing_is_advised(tmp_path):
+    repo = Repo.bare_project(tmp_path / "shop", SHOP)
+    repo.cli("init")
+    assert "no lessons" in findings(repo, "advice") and "connect CLIENT" in findings(repo, "advice")
+    repo.memory.add(LESSON)
+    repo.memory.connect("claude-code")
+    assert "learning:" not in findings(repo, "advice") and "connect CLIENT" not in findings(repo, "advice")
 
 
 def test_a_hand_written_secret_or_order_is_found_and_the_secret_not_repeated(repo):

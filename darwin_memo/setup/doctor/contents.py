@@ -125,9 +125,9 @@ def check_learning(store: Store, tx: Transaction) -> Iterator[Finding]:
         *_only_green(tx, settlements),
         *_never_ticked(store, tx),
     ]
-    if not tx.state.tickets:
-        remedy = "Add or import lessons, and connect your agent with `darwin-memo connect CLIENT`."
-        findings.append(Finding("learning", "advice", "No query has opened a ticket yet.", remedy))
+    if not tx.state.accounts:
+        remedy = "Run `darwin-memo learn`, `import` or `add`."
+        findings.append(Finding("learning", "advice", "The store has no lessons yet.", remedy))
     summary = f"{count(len(settlements), 'task')} settled, and {count(len(tx.pending()), 'ticket')} pending."
     yield from findings or [Finding("learning", "ok", summary)]
 
