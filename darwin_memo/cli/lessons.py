@@ -169,14 +169,17 @@ def _describe_decided(store: Store, decided: Decided, action: Action, verb: str)
 
 
 def _say_outcomes(store: Store, lessons: Sequence[LessonView], verb_for: Callable[[LessonView], str]) -> None:
-    """Say what was done to each lesson, what became of it, and what still waits."""
+    """Say what was done to each lesson and what still waits. Of a single lesson, also say what became of it."""
     mentions = mentioned_by(store, lessons)
     for lesson in lessons:
-        say(f"{verb_for(lesson)} {short(lesson.id)}, with energy {lesson.energy:.2f}: {one_line(lesson.text, 80)}")
-        say(lesson.reason)
+        done = f"{verb_for(lesson)} {short(lesson.id)}"
         can_be_restored = lesson.status == "removed" and not lesson.draft
-        if can_be_restored:
-            say(f"Bring it back with: darwin-memo restore {short(lesson.id)}")
+        if len(lessons) > 1:
+            say(f"{done}: {one_line(lesson.text, 60)}")
+        else:
+            say(f"{done}, with energy {lesson.energy:.2f}: {one_line(lesson.text, 80)}", lesson.reason)
+            if can_be_restored:
+                say(f"Bring it back with: darwin-memo restore {short(lesson.id)}")
         for flag in lesson.flags:
             say(f"Still flagged: {flag.reason}")
         if not can_be_restored:
@@ -209,7 +212,12 @@ def resolve_command(context: Context, one: str, other: str, keep: str, note: str
     If you keep both, the pair is not offered again or merged until one of them is reworded.
     """
     result = resolve(context.store, one, other, keep, note)
-    context.show(result, lambda _: _say_outcomes(context.store, result.lessons, _kept_or_removed))
+    context.show(result, lambda _: _describe_resolved(context.store, result.lessons))
+
+
+def _describe_resolved(store: Store, lessons: Sequence[LessonView]) -> None:
+    for lesson in lessons:
+        _say_outcomes(store, [lesson], _kept_or_removed)
 
 
 def _kept_or_removed(lesson: LessonView) -> str:

@@ -52,6 +52,14 @@ def test_undo_leaves_every_lesson_as_it_was(repo, action):
     assert memory.list(all=True) == before
 
 
+def test_a_decision_on_several_lessons_prints_one_short_line_for_each(repo):
+    first, *others = held(repo, 4)
+    assert "energy" in repo.cli("approve", first).stdout
+    *lines, last = repo.cli("approve", *others).stdout.splitlines()
+    assert [line.partition(":")[0] for line in lines] == [f"Approved {lesson[:8]}" for lesson in others]
+    assert last.endswith("darwin-memo undo")
+
+
 def test_undo_takes_back_one_command_at_a_time_or_one_lesson(repo):
     lessons = held(repo, 3)
     repo.cli("reject", lessons[0])
