@@ -47,7 +47,7 @@ def _describe_connected(result: "Connected", dry_run: bool) -> None:
     for name in result.files:
         say(f"{added} darwin-memo to {name}.")
     if result.git_hooks:
-        say(f"{added} it to {' and '.join(result.git_hooks)}, so that each commit takes its ticket along.")
+        say(f"{added} it to {' and '.join(result.git_hooks)}, to add a small JSON file, the ticket, to commits.")
     for name in result.unchanged:
         say(f"{name} has it already.")
     if dry_run:
@@ -153,7 +153,7 @@ def _set_up_git_hooks(context: Context, event: str) -> None:
     if event == "install":
         folder = git_hooks.hooks_folder(context.store)
         git_hooks.install(context.store)
-        message = f"Each commit will now take its ticket along. See the hooks in {folder}."
+        message = f"The hooks in {folder} now add a small JSON file, the ticket, to commits."
     else:
         git_hooks.uninstall(context.store)
         folder = context.store.git.common_dir / "hooks"

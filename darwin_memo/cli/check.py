@@ -21,7 +21,9 @@ _MAX_UNREAD_FILES = 10
 _MAX_FINDINGS = 3
 _VERDICTS = {
     "stays": "On this record the tick keeps the lesson and its check.",
-    "reminds": "People accepted most of its recent findings: the tick keeps the lesson, and its check only reminds.",
+    "reminds": (
+        "Most of its recent findings were merged unmended: the tick keeps the lesson, and its check only reminds."
+    ),
     "goes": "People hardly ever mended a finding: the tick removes such a lesson, unless it is pinned or a rule.",
 }
 
@@ -92,11 +94,11 @@ def _describe_checked(store: Store, result: Checked) -> None:
     if result.findings:
         _say_how_to_excuse(store, result)
     elif not result.lessons:
-        say('No lesson makes findings yet. Add one with: darwin-memo add "why" --forbid PATTERN')
+        say('No lesson can make `check` fail yet. Add one with: darwin-memo add "why" --forbid PATTERN')
     elif result.scope == "staged":
-        say(f"No finding in what is staged, by {count(result.lessons, 'lesson')} with a check.")
+        say("No finding in what is staged.")
     else:
-        say(f"No finding since {short(result.base)}, by {count(result.lessons, 'lesson')} with a check.")
+        say(f"No finding since {short(result.base)}.")
 
 
 def _say_finding(finding: Finding, result: Checked, remark: str = "") -> None:

@@ -356,7 +356,7 @@ def backtest_candidates(
             failed.append(candidate)
         elif result.verdict == "reminds":
             candidate.draft = replace(candidate.draft, forbid=(), needs=())
-            candidate.notes.append("Its check was taken off: people accepted most of its recent findings.")
+            candidate.notes.append("Its check was taken off: most of its recent findings were merged unmended.")
     return [candidate for candidate in candidates if candidate not in failed]
 
 

@@ -325,7 +325,7 @@ def _explain_check(step: Step, tick: Tick) -> str:
         if step.lesson in change.caught:
             sentences.append(f"It caught a draft of {change.name}{_optional(' at ', change.caught[step.lesson])}.")
         if step.lesson in change.overruled:
-            sentences.append(f"{change.name} was accepted with its finding at {change.overruled[step.lesson]}.")
+            sentences.append(f"{change.name} was merged with its finding at {change.overruled[step.lesson]} unmended.")
     rulings = [ruling for ruling in tick.rulings or () if ruling.lesson == step.lesson]
     if not rulings or not sentences:
         return f"Tick {tick.number} counted its check in {count(len(changes), 'change')}."
@@ -333,9 +333,9 @@ def _explain_check(step: Step, tick: Tick) -> str:
     if ruling.goes and step.status == "removed":
         sentences.append("Accepted changes kept overruling it, so it goes.")
     elif ruling.reminds:
-        sentences.append("Most of its recent findings were accepted, so its check only reminds.")
+        sentences.append("Most of its recent findings were merged unmended, so its check only reminds.")
     if ruling.rest:
-        sentences.append(f"No upkeep for {count(ruling.rest, 'tick')}.")
+        sentences.append(f"For the changes that were merged without a finding, it pays {_no_upkeep(ruling.rest)}.")
     return " ".join(sentences)
 
 

@@ -39,7 +39,7 @@ def record_with_change(
 
 
 def is_mostly_overruled(record: CheckRecord) -> bool:
-    """Whether people accepted most of the check's recent findings. Then it only reminds."""
+    """Whether most of the check's recent findings were merged unmended. Then it only reminds."""
     overruled = record.recent_fates.count("overruled")
     return overruled >= _OVERRULED_TO_REMIND and overruled > record.recent_fates.count("caught")
 

@@ -20,7 +20,7 @@ from darwin_memo.store.transaction import Transaction
 if TYPE_CHECKING:
     from darwin_memo.lessons.inspect import Why
 
-_COMPLETE_NOTE = "The brief is complete: this repository has no other lessons."
+_COMPLETE_NOTE = "The brief is complete: there are no other lessons to fetch."
 # An agent that finds the file in its commit unwarned spends a call on looking at it.
 _TICKET_NOTE = "A git hook adds a ticket file in .darwin-memo/ to your commit. That is as it should be."
 

@@ -66,7 +66,7 @@ def upgrade(store: Store, *, install_from: str | None = None, dry_run: bool = Fa
                 write_or_remove(store, path, content)
     is_connected = any(has_hooks(store, client) for client in CLIENTS)
     if is_connected and (hooks := set_git_hooks(store, notes, wanted=True, dry_run=dry_run)):
-        notes.append(f"Our lines go into {' and '.join(hooks)}, so that each commit takes its ticket along.")
+        notes.append(f"Our lines go into {' and '.join(hooks)}, to add a small JSON file, the ticket, to commits.")
     if not dry_run:
         _ = store.shared_folder  # Moves the notes and history of every work tree.
     return Upgraded(files=sorted(str(path.relative_to(top)) for path in files), notes=notes, dry_run=dry_run)

@@ -99,7 +99,9 @@ def test_a_rule_that_the_client_loads_takes_no_room_unless_a_subagent_lacks_it(r
     repo.commit({"CLAUDE.md": "- Refunds go through the ledger, never by hand.\n"})
     repo.memory.import_files()
     chat = Chat(repo)
-    assert "never by hand" not in chat.start() + call(repo, "memory_query", query="refunds through the ledger")
+    brief = chat.start()
+    assert "no other lessons to fetch" in brief
+    assert "never by hand" not in brief + call(repo, "memory_query", query="refunds through the ledger")
     assert "never by hand" in Chat(repo, agent_id="1", agent_type="Explore").hook("SubagentStart")
     assert [repo.memory.brief(client).loaded for client in ("claude-code", "codex")] == [1, 0]
 

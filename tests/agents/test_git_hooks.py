@@ -59,7 +59,7 @@ def said_of_git_hooks(repo):
 def test_they_come_with_connect_and_go_with_the_last_disconnect_and_doctor_notices(repo):
     hooks = [repo.path / ".git/hooks" / name for name in ("pre-commit", "post-commit")]
     assert repo.json("connect", "claude-code", "--dry-run")["git_hooks"] and not hooks[0].exists()
-    repo.cli("connect", "claude-code")
+    assert "add a small JSON file" in repo.cli("connect", "claude-code").stdout
     repo.cli("connect", "codex")
     assert not said_of_git_hooks(repo)
     hooks[0].write_text("#!/bin/sh\n")

@@ -291,3 +291,10 @@ def test_the_shipped_hooks_run_under_the_real_pre_commit(tmp_path, installer_env
     repo.write({"shop/calc.py": f"{CLEAN}tax = 2\n"})
     assert commit("-m", "Refused") == "Forced"
     assert commit("-m", "Excused", "-m", f"darwin-memo: allow {news[:8]} a typo") == "Excused"
+
+
+def test_a_clean_change_is_reported_without_a_count_of_checks(repo):
+    repo.memory.add("Lint before you commit.", needs_run=["ruff"])
+    repo.memory.add("Money is Decimal.", forbid=[r"float\("])
+    repo.commit()
+    assert repo.cli("check", "--staged").stdout == "No finding in what is staged.\n"

@@ -218,7 +218,7 @@ def test_history_drops_an_overruled_lesson_and_takes_off_a_check_that_cries_wolf
     )
     assert "overrule" in why_dropped(learned, "Print nothing.")
     kept = proposal(learned, "Announce what you change.")
-    assert (kept["needs"], kept["overruled"] >= 3, "taken off" in kept["notes"][0]) == ([], True, True)
+    assert (kept["needs"], kept["overruled"] >= 3, "merged unmended" in kept["notes"][0]) == ([], True, True)
 
 
 def test_a_check_that_caught_drafts_comes_first_and_lone_evidence_last(shop):

@@ -96,6 +96,15 @@ def test_an_obligation_that_is_mostly_met_stays_while_its_noisy_check_only_remin
     assert [finding.lesson for finding in repo.memory.check().findings] == [lesson]
 
 
+def test_why_says_that_the_rest_is_not_for_the_overruling(repo):
+    lesson = forbid(repo)
+    repo.commit(change())
+    repo.commit(change("float(1)"))
+    repo.memory.tick()
+    said = repo.cli("why", lesson).stdout
+    assert ":1 unmended. For the changes that were merged without a finding, it pays no upkeep for" in said
+
+
 def test_a_pin_keeps_the_lesson_and_its_findings(repo):
     lesson = forbid(repo)
     repo.memory.pin(lesson)

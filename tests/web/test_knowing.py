@@ -111,7 +111,7 @@ def test_a_check_that_only_reminds_says_so_and_why(visit, repo):
     assert repo.memory.why(loud.id).checks.reminds
     main = visit(repo.path, "checks")
     expect(main.locator(".record .badge")).to_have_text(["reminds"] * 2)
-    expect(main.locator(".record")).to_contain_text(["accepted most of its recent findings", "until a person approves"])
+    expect(main.locator(".record")).to_contain_text(["findings were merged unmended", "until a person approves"])
 
 
 def test_evidence_leads_to_commits_pull_requests_and_files(visit, repo):

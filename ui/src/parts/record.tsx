@@ -11,7 +11,7 @@ const NAMES = Object.keys(FATES) as Fate[];
 const LISTED = 3;
 const VERDICTS = {
   stays: "On this record the tick keeps the lesson and its check.",
-  reminds: "People accepted most of its recent findings: the tick keeps the lesson, and its check only reminds.",
+  reminds: "Most of its recent findings were merged unmended: the tick keeps the lesson, and its check only reminds.",
   goes: "Hardly any recent change did as it says: the tick removes such a lesson, unless it is pinned or a rule.",
   untested: "No change put it to the test.",
 };
@@ -82,7 +82,7 @@ export function Findings({ findings, total }: { findings: Finding[]; total: numb
 function caveat({ status, approved, reminds, testable, course }: Check): string {
   if (status === "removed") return "";
   if (!approved) return "It only reminds, until a person approves it.";
-  if (reminds) return "It only reminds: people accepted most of its recent findings.";
+  if (reminds) return "It only reminds: most of its recent findings were merged unmended.";
   if (!testable) return "A command leaves no trace in git, so accepted changes cannot judge it.";
   return course.length ? "" : "No tick has read a change that it applies to.";
 }

@@ -18,7 +18,7 @@ const PAIRED = 1000;
 const FIRST_STEPS = [
   ["Gather what the team knows", "`darwin-memo learn` reads your history, and `darwin-memo import` your rule files."],
   ["Connect an agent", "`darwin-memo connect claude-code`, or cursor, vscode or codex."],
-  ["Work as usual", "An agent starts with the lessons. Its commit takes a ticket along, which the tests settle."],
+  ["Work as usual", "An agent starts with the lessons. Its commit gets a ticket, a small JSON file that tests settle."],
 ];
 
 function Doctor() {
