@@ -7,7 +7,7 @@ from tests.repo import ROOT
 
 MAIN_PATH = "agents checks cues evaluation github learn lessons mcp rules serving setup store tasks tick".split()
 MAIN_COMMANDS = "agent_hook agents check github inspect learn lessons query rules setup tasks tick".split()
-RUN_IN_THE_USERS_PYTEST = ("evaluation/probe.py", "evaluation/imports.py", "evaluation/examples.py")
+RUN_IN_THE_USERS_PYTEST = ("evaluation/probe.py", "evaluation/imports.py")
 
 
 def test_importing_the_main_path_loads_nothing_optional():

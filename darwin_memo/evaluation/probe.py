@@ -8,6 +8,7 @@ plugin. `side.PytestSide` writes the plan that it follows, and reads the output 
 from __future__ import annotations
 
 import glob
+import hashlib
 import json
 import os
 import re
@@ -19,9 +20,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from darwin_memo.evaluation import examples, imports
+    from darwin_memo.evaluation import imports
 else:
-    import darwin_memo_examples as examples
     import darwin_memo_imports as imports
 
 PLAN = imports.PLAN
@@ -169,7 +169,7 @@ def pytest_collection(session: Any) -> None:
     if PLAN["others"] and _collects_more(session.config):
         _files.update(PLAN["others"])
         _search_like_a_plain_run(session.config)
-        examples.replace_docstrings(PLAN["root"], PLAN["docstrings"])
+        _replace_docstrings(PLAN["root"], PLAN["docstrings"])
     for path in _files:
         _folders.update(_folders_around(path))
 
@@ -233,7 +233,7 @@ def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, Any, None
         name = _portable_id(item.nodeid)
         path = _path_from_root(item.nodeid.partition("::")[0])
         if path in others:
-            _output["versions"][name] = examples.version(item)
+            _output["versions"][name] = _case_version(item)
         elif not _in_evaluation(path):
             continue
         collected.append(name)
@@ -314,3 +314,37 @@ def _note_module(name: str, origin: str, own_packages: set[str]) -> None:
         package = name.partition(".")[0]
         if "site-packages" not in origin or package in own_packages or package.lstrip("_") in own_packages:
             _output["extension"] = True
+
+
+# Doctests run the evaluation's examples against a side's code, whose docstrings stay as they are.
+
+
+def _replace_docstrings(root: str, docstrings: dict[str, dict[str, str]]) -> None:
+    """Patch doctest to run these in place of a module's own. They are keyed by path from `root`, then dotted name."""
+    import doctest
+
+    find_own = doctest.DocTestFinder.find
+
+    def find(finder: Any, module: Any, *arguments: Any, **options: Any) -> list[doctest.DocTest]:
+        tests = {test.name: test for test in find_own(finder, module, *arguments, **options)}
+        file = getattr(module, "__file__", None) or root
+        for inner_name, docstring in docstrings.get(os.path.relpath(file, root), {}).items():
+            name = module.__name__ + inner_name
+            line = tests[name].lineno if name in tests else None
+            tests[name] = doctest.DocTestParser().get_doctest(docstring, vars(module), name, file, line)
+        return sorted(tests.values())
+
+    doctest.DocTestFinder.find = find  # type: ignore[method-assign,assignment]
+
+
+def _case_version(item: Any) -> str:
+    """A hash of what a case checks: a doctest's examples, or else the whole file from which a plugin made it."""
+    examples = getattr(getattr(item, "dtest", None), "examples", None)
+    if isinstance(examples, list):
+        checks = [(example.source, example.want) for example in examples]
+        content = ascii(checks).encode()
+    elif item.path.is_file():
+        content = item.path.read_bytes()
+    else:
+        content = b""
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -238,7 +238,7 @@ class PytestSide(Side):
         checkout = self.checkout
         start = Path(os.path.normpath(checkout.folder / part.folder))
         probe_folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.scratch))
-        for name in ("probe.py", "imports.py", "examples.py"):
+        for name in ("probe.py", "imports.py"):
             shutil.copy(Path(__file__).with_name(name), probe_folder / f"darwin_memo_{name}")
         output_folder = probe_folder / "seen"
         output_folder.mkdir()

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 WITHOUT_THE_EXTRA = """
 import sys
 sys.modules.update(dict.fromkeys(["torch", "transformers", "peft", "psutil"]))
-from darwin_memo.cli.entry import main
+from darwin_memo.__main__ import main
 main()
 """
 
