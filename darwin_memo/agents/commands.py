@@ -34,6 +34,7 @@ _FAILURE = (
 )
 _FORMATTER_FAILURE = r"\.Failed$|^Would reformat|^would reformat|: FAIL code"
 _START_OF_TESTS = r"^=+ test session starts|^[.FEsxX]+(?: +\[ *\d+%\])?$|^[= ]*\d+ (?:passed|failed)"
+_END_OF_TESTS = r"(?m)^[= ]*\d+ (?:passed|failed|error).* in \d.*$"
 _ALL_TESTS_PASSED = r"^[= ]*\d+ passed(?!.*\d (?:failed|error)).* in \d"
 
 _QUOTED = r"""'[^']*'|"[^"\\]*(?:\\[\s\S][^"\\]*)*\""""
@@ -102,12 +103,15 @@ def has_passed(pattern: str, event: Event) -> bool:
     if event.interrupted:
         return False
     script = without_prose(_script(event.command or "")).replace("&>", ">").rstrip()
+    finished = ""  # The earlier commands whose failure would not keep this one from running.
     for match in re.finditer(_SIMPLE_COMMAND, script):
         part = re.sub(_LEADING_KEYWORDS, "", match[1])
         script_so_far = script[: match.end(1)]
         rest = script[match.end(1) :]
-        if _part_matches(pattern, part, script_so_far) and _part_passed(part, rest, event):
+        if _part_matches(pattern, part, script_so_far) and _part_passed(finished, part, rest, event):
             return True
+        if match[2].strip(" \t")[:1] in (";", "\n"):
+            finished = script_so_far
     return False
 
 
@@ -148,16 +152,18 @@ def _part_matches(pattern: str, part: str, script_so_far: str) -> bool:
     return compile_pattern(pattern).search(spellings.encode(errors="replace")) is not None
 
 
-def _part_passed(part: str, rest: str, event: Event) -> bool:
-    """Whether one simple command passed, given the rest of the script after it.
+def _part_passed(finished: str, part: str, rest: str, event: Event) -> bool:
+    """Whether one simple command passed, given the commands that had `finished` before it and the `rest` after it.
 
-    The exit code shows it if only `&&` follows. Otherwise the output does, up to where later tests begin.
+    The exit code shows it if only `&&` follows. Otherwise the output does, between earlier and later tests.
     """
     if event.failed is False and not re.search(r"[;|\n]", re.sub(_QUOTED, "", rest)):
         return True
     if _runs_tests(part):
         return tests_passed(event)
     output = output_tail(event.output)
+    if earlier_test_runs := _count_test_runs(finished):
+        output = re.split(_END_OF_TESTS, output, maxsplit=earlier_test_runs)[-1]
     later_tests = None
     if _runs_tests(rest):
         later_tests = re.search(_START_OF_TESTS, output, re.MULTILINE)
@@ -169,7 +175,12 @@ def _part_passed(part: str, rest: str, event: Event) -> bool:
 
 
 def _runs_tests(command: str) -> bool:
-    return any(_TEST_WORDS.intersection(step[:2]) and _INFO_OPTIONS.isdisjoint(step) for step in _main_steps(command))
+    return _count_test_runs(command) > 0
+
+
+def _count_test_runs(command: str) -> int:
+    test_steps = [step for step in _main_steps(command) if _TEST_WORDS.intersection(step[:2])]
+    return sum(_INFO_OPTIONS.isdisjoint(step) for step in test_steps)
 
 
 def _main_steps(command: str) -> list[list[str]]:
