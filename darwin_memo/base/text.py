@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 from pathlib import Path
@@ -167,17 +168,18 @@ def one_line(text: str, width: int) -> str:
 
 def estimate_tokens(text: str) -> int:
     """A cautious guess at what a language model would count."""
-    if text.isascii():
-        return (len(text) + 3) // 4
-    return len(text.encode(errors="replace")) // 3
+    ascii_bytes = len(text.encode("ascii", errors="ignore"))
+    other_bytes = len(text.encode(errors="replace")) - ascii_bytes
+    return (ascii_bytes + 3) // 4 + (other_bytes + 2) // 3
 
 
 def cut_to_tokens(text: str, budget: int) -> str:
     """Cut the text to a budget of tokens."""
     if estimate_tokens(text) <= budget:
         return text
-    length = len(text) * budget // estimate_tokens(text) - 2
-    return text[: max(0, length)] + "…"
+    lengths = range(1, len(text))
+    length = bisect_right(lengths, budget, key=lambda length: estimate_tokens(f"{text[:length]}…"))
+    return f"{text[:length]}…"
 
 
 def calendar_day(written: str | None) -> str | None:
