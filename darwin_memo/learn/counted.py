@@ -313,13 +313,22 @@ def _obligation_lessons(evidence: GatheredHistory, files: Sequence[str]) -> list
     docs_and_ci = evidence.guides + step_pieces
 
     lessons = []
+    # Where there are news files, the changelog is built from them, whatever a quiet folder's last changes did.
+    announced_folders: list[str] = []
     for kind in _OBLIGATION_KINDS:
         requests = [piece.id for piece in docs_and_ci if re.search(kind.request, piece.text)]
         obligations = _find_obligations(kind, changes_by_source, existing, is_asked_for=bool(requests))
+        if kind.request == _ASKS_FOR_NEWS:
+            obligations = [found for found in obligations if not _is_in_any(found.source, announced_folders)]
+            announced_folders += [found.source for found in obligations]
         for obligation in _without_repeats(obligations)[:_MAX_OBLIGATIONS_PER_KIND]:
             with suppress(MemoError):  # A name that no lesson can hold.
                 lessons.append(_obligation_lesson(kind, obligation, requests[:1]))
     return lessons
+
+
+def _is_in_any(path: str, folders: list[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
 
 
 def _changes_by_source_folder(changes: Sequence[PastChange], existing: set[str]) -> dict[str, list[PastChange]]:

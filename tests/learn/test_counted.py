@@ -118,6 +118,11 @@ def test_a_subfolder_is_named_if_its_tests_have_a_place_of_their_own(tmp_path):
     ]
 
 
+def test_a_quiet_folder_is_not_sent_to_the_changelog_once_there_are_news_files(tmp_path):
+    changes = work("shop/tax/a.py CHANGELOG.md", 15) + work("shop/cart/a.py news/1.bugfix", 80)
+    assert [lesson.needs for lesson in history(tmp_path, *changes, start=PLAIN)] == [("news/**",)]
+
+
 KEPT, NOT_KEPT = work("shop/a.py CHANGELOG.md"), work("shop/a.py")
 ASKING = {".github/pull_request_template.md": "- [ ] Add an entry to the changelog\n"}
 
