@@ -240,16 +240,12 @@ def _note_edit_times(turn: Turn, paths: list[str]) -> None:
 
 
 def _match_written_files(turn: Turn, written: Written) -> None:
-    """Treats what a command wrote as edits. For a file that the agent never saw, even a known lesson is shown."""
-    from darwin_memo.cues import changes, matching
+    """Treats what a command wrote as edits."""
+    from darwin_memo.cues import changes
 
     paths = [*written.uncommitted, *written.committed][:_MAX_FILES_READ]
-    if not (paths and turn.head):
-        return
-    files = changes.in_work_tree(turn.store, written.base, *paths)
-    unseen = [file for file in files if file.path not in turn.shown.seen]
-    _match_changes(turn, files)
-    turn.candidates += matching.by_code(turn.index, unseen, reminds=True)
+    if paths and turn.head:
+        _match_changes(turn, changes.in_work_tree(turn.store, written.base, *paths))
 
 
 def _match_changes(turn: Turn, files: "list[ChangedFile]") -> None:

@@ -52,10 +52,10 @@ _WEEK_SECONDS = 7 * 86_400
 _WORDS_ONLY = re.sub(rb"\W", b" ", bytes(range(256)))
 
 
-def by_code(index: CueIndex, files: Sequence[ChangedFile], *, reminds: bool = False) -> list[Candidate]:
+def by_code(index: CueIndex, files: Sequence[ChangedFile]) -> list[Candidate]:
     """The lessons whose `on_code`, or whose `forbid` that makes no findings, matches a new line.
 
-    Such a `forbid` is worth saying even to a model that has had the lesson. With `reminds`, so is an `on_code`.
+    Such a `forbid` is worth saying even to a model that has had the lesson.
     """
     lines = AddedLines(files)
     candidates = []
@@ -67,8 +67,6 @@ def by_code(index: CueIndex, files: Sequence[ChangedFile], *, reminds: bool = Fa
         is_reminder = match is not None
         if match is None:
             match = next(lines.matches(lesson, paths, lesson.on_code or ()), None)
-            # An obligation has its own moments, when it is known whether it was met.
-            is_reminder = reminds and not (lesson.needs or lesson.needs_run)
         if match:
             reminder = f"{lesson.id} code" if is_reminder else None
             why = f"you added this to {match.path}: {match.code}"

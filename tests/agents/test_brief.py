@@ -34,13 +34,11 @@ def test_a_command_or_an_error_brings_its_lesson_once_more(repo):
         assert not chat.run(command)
 
 
-@pytest.mark.parametrize("reading", ["cat shop/calc.py", "git status; grep -n -A30 'def ' shop/calc.py"])
-def test_a_commands_edit_repeats_a_lesson_only_in_a_file_that_the_agent_has_not_read(repo, reading):
+def test_a_commands_edit_repeats_no_lesson_of_the_brief(repo):
     lesson = taught(repo, "Convert amounts with to_money.", paths=["shop/**"], on_code=["float"])
     chat = Chat(repo)
-    chat.start()
-    assert not chat.run(reading) + chat.run("echo 'x = float(1)' >> shop/calc.py")
-    assert shows(chat.run("echo 'x = float(1)' >> shop/__init__.py"), lesson)
+    assert shows(chat.start(), lesson)
+    assert not chat.run("echo 'x = float(1)' > shop/new.py")
 
 
 def test_it_comes_again_after_compaction_and_to_a_subagent_but_not_on_resuming_or_forking(repo):

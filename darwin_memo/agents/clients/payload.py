@@ -12,7 +12,7 @@ from darwin_memo.agents.events import Edit, Event
 Payload = dict[str, object]
 
 _PATCH_HEADINGS = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
-_PRINTING_PROGRAMS = ("cat", "sed", "head", "tail", "nl", "bat", "less", "more", "grep", "rg")
+_PRINTING_PROGRAMS = ("cat", "sed", "head", "tail", "nl", "bat", "less", "more")
 _WORD_OR_SEPARATOR = r"""(?:'[^']*'|"[^"]*"|[^\s;|&()'"])+|[;|&()\n]"""
 # Anything longer is a script.
 _MAX_COMMAND_LENGTH = 4000
