@@ -29,10 +29,6 @@ _RELATIONS = {
     "duplicate": "Say the same",
     "alike": "Look alike, for you to judge",
 }
-_PRIVACY_WARNING = (
-    "Claude Code's memory is private, but a held or rejected lesson is a file that your team gets with your next\n"
-    "commit. Before then, erase what should stay private with: darwin-memo forget ID"
-)
 
 
 @command("import")
@@ -92,7 +88,7 @@ def _describe_imported(result: Imported) -> None:
     elif result.held:
         say(f"{result.held:,} more are held. See them with: darwin-memo review")
     if result.from_memory:
-        say(_PRIVACY_WARNING)
+        say("A note from Claude Code's memory stays on this machine, out of git, until you approve it.")
     _describe_not_imported(result)
     if result.added and not result.dry_run:
         say("Take the new ones back with: darwin-memo import --undo")

@@ -13,7 +13,7 @@ from darwin_memo.ledger.economy import Economy, rest_to_outlast, ticks_left
 from darwin_memo.ledger.flags import unapproved_flags
 from darwin_memo.ledger.records import Action, Decision, Forgetting, Lesson, Retraction, Tick, has_check, short
 from darwin_memo.ledger.state import Account, Status, Step
-from darwin_memo.lessons.review import LEARNED, decide_draft, find_draft
+from darwin_memo.lessons.review import FROM_MEMORY, LEARNED, decide_draft, find_draft
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import LocalDraft
@@ -84,7 +84,7 @@ def decide_all(store: Store, action: Action, lessons: Sequence[str], note: str |
         views = []
         for lesson_id, local_draft in targets.items():
             if local_draft:
-                views.append(decide_draft(store, tx, local_draft, action))
+                views.append(_decide_on_draft(store, tx, local_draft, action, note))
             else:
                 views.append(viewer.lesson(lesson_id))
         return Decided(lessons=views, decisions=[decision.id for decision in decisions])
@@ -117,6 +117,13 @@ def undo(store: Store, lessons: Sequence[str] = (), *, decisions: Sequence[str] 
     """
     with store.transaction() as tx:
         to_undo = _decisions_to_undo(tx, lessons, decisions)
+        for decision in to_undo.values():
+            if _shared_a_note(tx, decision):
+                name = short(decision.lesson)
+                raise MemoError(
+                    f"Cannot undo the approve of {name}: it put a private note into the store. "
+                    f"Erase it with: darwin-memo forget {name}"
+                )
         _refuse_if_built_on(tx, to_undo)
         retractions = []
         undone = {}
@@ -135,7 +142,10 @@ def undoable(tx: Transaction, lesson: str) -> Decision | None:
     steps = _significant_steps(tx, lesson)
     if not steps or steps[-1].tick != tx.state.totals.tick:
         return None
-    return _persons_decision(tx, steps[-1].record)
+    decision = _persons_decision(tx, steps[-1].record)
+    if decision and _shared_a_note(tx, decision):
+        return None
+    return decision
 
 
 def eligible_account(tx: Transaction, action: str, lesson: str) -> Account:
@@ -198,6 +208,21 @@ def _find_targets(store: Store, tx: Transaction, prefixes: Sequence[str]) -> dic
         whole_id = local_draft.id if local_draft else tx.lesson_id(prefix)
         targets[whole_id] = local_draft
     return targets
+
+
+def _decide_on_draft(store: Store, tx: Transaction, local: LocalDraft, action: Action, note: str | None) -> LessonView:
+    """Closes a draft. An imported note's approval is recorded, so that it is not served as only an agent's word."""
+    view = decide_draft(store, tx, local, action)
+    if local.batch and view.id == local.id and action == "approve":
+        tx.append(new_decision(tx, "approve", tx.account(view.id), note))
+        return Viewer(tx).lesson(view.id)
+    return view
+
+
+def _shared_a_note(tx: Transaction, decision: Decision) -> bool:
+    """Whether it approved a note from Claude Code's memory. Undoing that would leave unapproved words in the store."""
+    lesson = tx.find(decision.lesson)
+    return decision.action == "approve" and isinstance(lesson, Lesson) and lesson.held == FROM_MEMORY
 
 
 def _accounts_to_change(tx: Transaction, action: Action, lesson_ids: Sequence[str]) -> list[Account]:

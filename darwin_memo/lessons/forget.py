@@ -37,11 +37,13 @@ from darwin_memo.ledger.state import Account
 from darwin_memo.ledger.wording import plain
 from darwin_memo.lessons.decide import new_decision
 from darwin_memo.lessons.prompt import USUAL_FILES, marked_files, remove_from_block
+from darwin_memo.lessons.review import find_draft, view_draft
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store import codec
 from darwin_memo.store.codec import RECORD_PATH, id_of, is_erased, lesson_path
 from darwin_memo.store.erasure import erase_adapters
 from darwin_memo.store.folder import Store
+from darwin_memo.store.json_dir import LocalDraft
 from darwin_memo.store.keyring import destroy_keys
 from darwin_memo.store.scan import readable_text
 from darwin_memo.store.transaction import Transaction
@@ -140,7 +142,7 @@ class _Relatives:
 
 
 def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
-    """Erases lessons, and the text of events. With `only`, a lesson's versions go and its copies stay.
+    """Erases lessons, drafts, and the text of events. With `only`, a lesson's versions go and its copies stay.
 
     No copy is served that was not before.
     """
@@ -148,18 +150,21 @@ def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
         raise MemoError("Name at least one lesson to forget.")
     with store.transaction() as tx:
         relatives = _Relatives(tx)
-        events, lesson_prefixes = _split_off_events(tx, named)
+        drafts, stored = _split_off_drafts(store, tx, named)
+        events, lesson_prefixes = _split_off_events(tx, stored)
         family = relatives.family(lesson_prefixes, copies=not only)
         spared = set(relatives.family(lesson_prefixes, copies=True)).difference(family)
         lessons = [tx.get(Lesson, member) for member in family if member in tx.state.accounts]
         views = [Viewer(tx).lesson(lesson.id) for lesson in lessons]
-        phrases = phrases_of([lesson.text for lesson in lessons])
+        phrases = phrases_of([lesson.text for lesson in lessons] + [draft.text for draft in drafts])
 
         # First, since after a crash in between the lesson can still be forgotten, and its key with it.
         keys = destroy_keys(family)
         adapters = erase_adapters(store.shared_folder, lambda lesson_id: lesson_id in family)
         _remove_merged_copies(tx, family)
         erase(store, tx, family)
+        for draft in drafts:
+            store.drafts.put(draft.id, draft.blanked())
 
         lesson_ids = {lesson.id for lesson in lessons}
         leftovers = _erase_events(store, tx, events)
@@ -173,16 +178,18 @@ def forget(store: Store, *named: str, only: bool = False) -> Forgotten:
     leftovers += _left_in_work_tree(store, phrases)
     leftovers += _delete_trial_logs(store, phrases)
     leftovers += _left_in_history(store, lesson_ids, phrases)
-    return Forgotten(forgotten=[*family, *events], keys_destroyed=keys, adapters_deleted=adapters, derived=leftovers)
+    forgotten = [*family, *(draft.id for draft in drafts), *events]
+    return Forgotten(forgotten=forgotten, keys_destroyed=keys, adapters_deleted=adapters, derived=leftovers)
 
 
 def would_forget(store: Store, *named: str, only: bool = False) -> list[Member]:
     """The lessons that `forget` would erase. Damaged files and the text of events go too, and cannot be shown."""
     with store.transaction() as tx:
-        _, lesson_prefixes = _split_off_events(tx, named)
+        drafts, stored = _split_off_drafts(store, tx, named)
+        _, lesson_prefixes = _split_off_events(tx, stored)
         relatives = _Relatives(tx)
         viewer = Viewer(tx)
-        members = []
+        members = [Member(**asdict(view_draft(draft)), takes=[draft.id]) for draft in drafts]
         for lesson_id in relatives.family(lesson_prefixes, copies=not only):
             if lesson_id in tx.state.accounts:
                 versions = relatives.family([lesson_id], copies=False)
@@ -277,6 +284,19 @@ def files_with_phrases(store: Store, phrases: Sequence[str], commit: str | None 
 
 
 # Erasing lessons.
+
+
+def _split_off_drafts(store: Store, tx: Transaction, named: Sequence[str]) -> tuple[list[LocalDraft], list[str]]:
+    """The open drafts among these ids, and the other ids as they were given."""
+    drafts = []
+    others = []
+    for name in named:
+        draft = find_draft(store, tx, name)
+        if draft is None:
+            others.append(name)
+        elif draft not in drafts:
+            drafts.append(draft)
+    return drafts, others
 
 
 def _remove_merged_copies(tx: Transaction, family: list[str]) -> None:

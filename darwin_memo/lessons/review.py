@@ -1,6 +1,7 @@
 """What waits for a person's review apart from held lessons: this machine's drafts, and what `learn` proposed.
 
-A tick draws drafts from this machine's notes. Approval is their only way into the store.
+A tick draws drafts from this machine's notes, and `import` from Claude Code's memory. Approval is their only way into
+the store.
 """
 
 from msgspec import Struct
@@ -18,6 +19,8 @@ from darwin_memo.store.transaction import Transaction
 
 # The `source` of a lesson that `learn` proposed.
 LEARNED = "learn"
+# Why a note that was imported as a draft needs approval.
+FROM_MEMORY = "it came from Claude Code's personal memory"
 
 
 class Doubted(Struct, frozen=True):
@@ -50,6 +53,11 @@ def view_draft(local: LocalDraft) -> LessonView:
     if local.decided:
         status = "removed"
         reason = "Rejected. It will not be drafted again."
+    elif local.batch:
+        status = "held"
+        reason = "From Claude Code's personal memory, and on this machine only. Approval commits its text."
+        if suspicion := screen_lesson(as_draft(local)):
+            reason += f" Take care: {suspicion}."
     else:
         status = "held"
         basis = "a failure that recurs" if local.on_error else f"{len(local.evidence)} notes or corrections"
@@ -61,7 +69,7 @@ def view_draft(local: LocalDraft) -> LessonView:
         kind=local.kind,
         paths=local.paths,
         origin=local.origin,
-        source="notes",
+        source=local.source,
         status=status,
         energy=0.0,
         pinned=False,
@@ -82,21 +90,30 @@ def view_draft(local: LocalDraft) -> LessonView:
 
 
 def decide_draft(store: Store, tx: Transaction, local: LocalDraft, action: Action) -> LessonView:
-    """Closes a draft. An approved one becomes a lesson with the same id, unless a lesson says the same already."""
+    """Closes a draft. An approved one becomes a lesson with the same id, unless a lesson says the same already.
+
+    An imported note becomes a held lesson, for the caller to approve. One that is turned down loses its words.
+    """
     if action not in ("approve", "reject", "remove"):
         raise MemoError(f"Cannot {action} {short(local.id)}: it is a draft. Approve, edit or reject it.")
     decided = replace(local, decided=True)
-    tx.afterwards.append(lambda: store.drafts.put(local.id, decided))
+    kept = local.blanked() if local.batch and action != "approve" else decided
+    tx.afterwards.append(lambda: store.drafts.put(local.id, kept))
     if action != "approve":
         return view_draft(decided)
-    ready = make_draft(
-        local.text, when=local.when, kind=local.kind, paths=local.paths, origin=local.origin, source="notes"
-    )
-    ready = replace(ready, on_error=local.on_error or None)
+    ready = as_draft(local)
     existing, _ = find_precedent(tx, ready)
     if existing is None:
-        tx.append(replace(new_lesson(tx, ready), id=local.id))
+        lesson = new_lesson(tx, ready, held=FROM_MEMORY if local.batch else None, batch=local.batch)
+        tx.append(replace(lesson, id=local.id))
     return Viewer(tx).lesson(existing or local.id)
+
+
+def as_draft(local: LocalDraft) -> Draft:
+    draft = make_draft(
+        local.text, when=local.when, kind=local.kind, paths=local.paths, origin=local.origin, source=local.source
+    )
+    return replace(draft, on_error=local.on_error or None)
 
 
 def edit_draft(store: Store, local: LocalDraft, new: Draft) -> LessonView:

@@ -1,8 +1,8 @@
-"""Reads Claude Code's own memory folder: an index, and a file for each memory. All of it is held for review."""
+"""Reads Claude Code's own memory folder: an index, and a file for each memory. Its notes become local drafts."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,21 +11,20 @@ from msgspec import Struct
 from darwin_memo.base.errors import MemoError
 from darwin_memo.base.secrets import LABEL_LIMIT, TEXT_LIMIT, mask
 from darwin_memo.base.text import read_json
-from darwin_memo.ledger.records import Lesson
-from darwin_memo.ledger.wording import text_key
+from darwin_memo.ledger.wording import plain, text_key
 from darwin_memo.lessons.draft import Draft, ImportedDraft, make_draft
+from darwin_memo.lessons.review import FROM_MEMORY
 from darwin_memo.rules.discovery import is_ignored
 from darwin_memo.rules.formats import blamed_on, read_rule_text
 from darwin_memo.rules.rule_files import description_in, read_rules, split_front_matter, without_rendered_block
 from darwin_memo.store.folder import Store
-from darwin_memo.store.json_dir import JsonDir
+from darwin_memo.store.json_dir import LocalDraft
 from darwin_memo.store.personal import MAX_CLAUDE_PROJECT_NAME_LENGTH, claude_folder, claude_project_name
-from darwin_memo.store.transaction import Transaction
+from darwin_memo.store.transaction import Transaction, new_id, now
 from darwin_memo.store.worktrees import work_trees
 
 _MAX_SETTINGS_BYTES = 1 << 20
 _INDEX = "MEMORY.md"
-_HELD = "it came from Claude Code's personal memory"
 _KINDS = {"user": "preference", "feedback": "correction", "project": "fact", "reference": "fact"}
 # At any depth, and in front matter that is broken: a note about the user must not pass for another.
 _TYPE = re.compile(rf"""(?im)(?:^\s*|[{{,] *)["']?type["']?\s*[:=]\s*["']?({"|".join(_KINDS)})\b""")
@@ -42,39 +41,48 @@ class _ClaudeSettings(Struct, rename="camel"):
 class Notes(Struct):
     """The notes of a memory folder. `personal` are the files that speak of the user.
 
-    `identities` say, by a draft's source and text, which note it is, so that it is known again after a rewording.
+    `hashes` say, by a draft's source and text, which note it is, so that it is known again if reworded or renamed.
     """
 
     arrivals: list[ImportedDraft] = []
-    identities: dict[tuple[str | None, str], str] = {}
+    hashes: dict[tuple[str | None, str], tuple[int, ...]] = {}
     files: list[str] = []
     personal: list[str] = []
 
+    def includes(self, draft: Draft) -> bool:
+        return (draft.source, draft.text) in self.hashes
 
-class OfferedNotes:
-    """Remembers which lesson each note became, so that one that was rejected or erased is not offered again.
 
-    This stays on the machine, since a note's hash would give away what `forget` has erased.
-    """
-
-    def __init__(self, store: Store, tx: Transaction, identities: Mapping[tuple[str | None, str], str]) -> None:
-        self._hashes = {note: text_key(identity) for note, identity in identities.items()}
-        self._offered = JsonDir(store.shared_folder, "offered", int, store.tell)
-        self._refused: set[int] = set()
-        if identities:
-            forgotten = tx.forgotten()
-            for lesson_id, note_hash in self._offered.items():
-                account = tx.state.follow(lesson_id)
-                if lesson_id in forgotten or (account and account.removed_by in ("reject", "remove")):
-                    self._refused.add(note_hash)
-
-    def was_refused(self, note: Draft) -> bool:
-        return self._hashes.get((note.source, note.text)) in self._refused
-
-    def remember(self, lessons: Iterable[Lesson]) -> None:
-        for lesson in lessons:
-            if note_hash := self._hashes.get((lesson.source, lesson.text)):
-                self._offered.put(lesson.id, note_hash)
+def new_drafts(store: Store, tx: Transaction, notes: Notes, drafts: Iterable[Draft], batch: str) -> list[LocalDraft]:
+    """A local draft for each of these notes, unless it waits already, was approved, or was turned down."""
+    refused: set[int] = set()
+    offered = set()
+    for local in store.drafts:
+        account = tx.state.follow(local.id)
+        if not local.text or (account and account.removed_by in ("reject", "remove")):
+            refused.update(local.hashes)
+        elif not local.decided or (account and account.removed_by != "undo"):
+            offered.add(plain(local.drawn))
+    new = []
+    for draft in drafts:
+        hashes = notes.hashes[draft.source, draft.text]
+        if refused.isdisjoint(hashes) and plain(draft.text) not in offered:
+            new.append(
+                LocalDraft(
+                    id=new_id(),
+                    at=now(),
+                    text=draft.text,
+                    drawn=draft.text,
+                    evidence=(),
+                    kind=draft.kind,
+                    origin=draft.origin,
+                    when=draft.when,
+                    source=draft.source or "",
+                    batch=batch,
+                    hashes=hashes,
+                )
+            )
+    return new
 
 
 def memory_folders(store: Store) -> list[Path]:
@@ -119,10 +127,12 @@ def read_memory(store: Store, files: Sequence[Path], with_personal: bool) -> Not
         if shared != drafts:
             notes.personal.append(name)
         for note in shared:
-            notes.arrivals.append(ImportedDraft(note, held=_HELD))
+            notes.arrivals.append(ImportedDraft(note, held=FROM_MEMORY))
+            hashes = [text_key(plain(note.text))]
             # Claude Code rewrites a memory in its file, so the file says which it is.
-            is_whole_file = name != _INDEX and len(drafts) == 1
-            notes.identities[note.source, note.text] = name if is_whole_file else note.text
+            if name != _INDEX and len(drafts) == 1:
+                hashes.append(text_key(name))
+            notes.hashes[note.source, note.text] = tuple(hashes)
     return notes
 
 

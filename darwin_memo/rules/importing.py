@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,13 +17,15 @@ from darwin_memo.ledger.wording import count, first_few, plain
 from darwin_memo.lessons.add import find_precedent, new_lesson
 from darwin_memo.lessons.draft import Draft, ImportedDraft, reason_to_hold, reason_to_hold_agents_draft
 from darwin_memo.lessons.lineage import RULE_FILE, lineages, lost_its_pin, was_served
-from darwin_memo.rules.claude_memory import OfferedNotes, is_memory, memory_files, memory_folders, read_memory
+from darwin_memo.lessons.review import as_draft, open_drafts
+from darwin_memo.rules.claude_memory import is_memory, memory_files, memory_folders, new_drafts, read_memory
 from darwin_memo.rules.discovery import IGNORED, Unread, is_ignored, rule_files_in, unignored_files
 from darwin_memo.rules.follow import Followed, RuleStep, SeenDrafts, follow
 from darwin_memo.rules.formats import UnknownKey, holds_rules, read_file
 from darwin_memo.rules.rule_files import MARKDOWN
 from darwin_memo.rules.sources import Sources
 from darwin_memo.store.folder import Store
+from darwin_memo.store.json_dir import LocalDraft
 from darwin_memo.store.transaction import Transaction, new_id
 
 
@@ -30,7 +33,7 @@ class Imported(Struct, frozen=True, kw_only=True):
     """`removed` came as removed from another store. A dry run has the new lessons in `preview`.
 
     `followed` is what became of the rules that had been imported before. `from_memory` of the held lessons are
-    from Claude Code's memory, and `personal` are its files about the user, which were left out.
+    drafts from Claude Code's memory, and `personal` are its files about the user, which were left out.
     """
 
     added: int
@@ -96,36 +99,39 @@ def import_files(
             rules = follow(tx, Sources(store, named=targets.roots), targets.roots, batch, external=external)
             if not (rules.files or rules.unread or rules.steps):
                 raise _no_rule_file(store.project)
-        offered = OfferedNotes(store, tx, memory.identities)
-        not_refused = [arrival for arrival in arrivals if not offered.was_refused(arrival.draft)]
-        new, returning = _new_and_returning(tx, not_refused)
+        unknown, returning = _new_and_returning(tx, arrivals)
+        new = [arrival for arrival in unknown if not memory.includes(arrival.draft)]
+        private = [arrival.draft for arrival in unknown if memory.includes(arrival.draft)]
+        notes = new_drafts(store, tx, memory, private, batch) if private else []
         if not dry_run:
-            offered.remember(_append_lessons(tx, new, batch))
+            _append_lessons(tx, new, batch)
+            for note in notes:
+                tx.afterwards.append(partial(store.drafts.put, note.id, note))
             for lesson_id in returning:
                 _bring_back(tx, lesson_id)
 
     removed = sum(arrival.removed for arrival in new)
     held = sum(arrival.held is not None and not arrival.removed for arrival in new)
     steps = Counter(step.what for step in rules.steps)
-    new_drafts = [arrival.draft for arrival in new]
+    preview = rules.drafts + [arrival.draft for arrival in new] + [as_draft(note) for note in notes]
     return Imported(
         added=len(new) - held - removed + len(returning) + steps["added"],
-        duplicates=len(arrivals) - len(new) - len(returning) + rules.unchanged,
-        held=held + steps["held"],
+        duplicates=len(arrivals) - len(new) - len(notes) - len(returning) + rules.unchanged,
+        held=held + len(notes) + steps["held"],
         removed=removed,
         files=[*rules.files, *targets.read_once.values(), *memory.files],
         unread=rules.unread + targets.unread,
         dry_run=dry_run,
-        preview=rules.drafts + new_drafts if dry_run else [],
+        preview=preview if dry_run else [],
         followed=[step for step in rules.steps if step.what not in ("added", "held")],
         unknown_keys=unknown_keys,
-        from_memory=sum((draft.source, draft.text) in memory.identities for draft in new_drafts),
+        from_memory=len(notes),
         personal=memory.personal,
     )
 
 
 def undo_import(store: Store, paths: Sequence[Path] = (), *, dry_run: bool = False) -> Undone:
-    """Removes the lessons of the last import that still has one, or all that came from these files and folders.
+    """Removes what is left of the last import, drafts too, or all lessons that came from these files and folders.
 
     Their files are no longer followed, until they are imported again.
     """
@@ -137,8 +143,12 @@ def undo_import(store: Store, paths: Sequence[Path] = (), *, dry_run: bool = Fal
         names.append(name)
     with store.transaction() as tx:
         tx.withdraw()
-        accounts = _imported_from(tx, names) if names else _last_import(tx)
-        if not accounts:
+        if names:
+            accounts = _imported_from(tx, names)
+            notes: list[LocalDraft] = []
+        else:
+            accounts, notes = _last_import(store, tx)
+        if not accounts and not notes:
             raise MemoError(f"No lesson from {first_few(names) or 'an import'} is left, so there is nothing to undo.")
         files = set()
         for account in accounts:
@@ -146,10 +156,14 @@ def undo_import(store: Store, paths: Sequence[Path] = (), *, dry_run: bool = Fal
                 _take_back(tx, account)
             if source := tx.get(Lesson, account.id).source:
                 files.add(source)
+        for note in notes:
+            if not dry_run:
+                tx.afterwards.append(partial(store.drafts.delete, note.id))
+            files.add(note.source)
         return Undone(
-            removed=[account.id for account in accounts],
+            removed=[account.id for account in accounts] + [note.id for note in notes],
             files=sorted(files),
-            imported=min(account.created for account in accounts),
+            imported=min([account.created for account in accounts] + [note.at for note in notes]),
             dry_run=dry_run,
         )
 
@@ -295,7 +309,7 @@ def _may_revive(tx: Transaction, arrival: ImportedDraft) -> bool:
     return all(tx.state.accounts[twin.id].removed_by == "undo" for twin in tx.twins(draft.text, draft.paths))
 
 
-def _append_lessons(tx: Transaction, arrivals: list[ImportedDraft], batch: str) -> list[Lesson]:
+def _append_lessons(tx: Transaction, arrivals: list[ImportedDraft], batch: str) -> None:
     """Adds a lesson for each arrival, removed or pinned as it was in its store."""
     note = "as in the store that it came from"
     records: list[Record] = []
@@ -310,7 +324,6 @@ def _append_lessons(tx: Transaction, arrivals: list[ImportedDraft], batch: str) 
         elif arrival.pinned and not arrival.held:
             records.append(Decision(**tx.stamp(), action="pin", lesson=lesson.id, note=note))
     tx.append(*records)
-    return [record for record in records if isinstance(record, Lesson)]
 
 
 def _bring_back(tx: Transaction, lesson_id: str) -> None:
@@ -330,20 +343,30 @@ def _imported_from(tx: Transaction, names: Collection[str]) -> list[Account]:
     return accounts
 
 
-def _last_import(tx: Transaction) -> list[Account]:
-    """The lessons of the last import that has any left, and those that ticks have added since from its files."""
+def _last_import(store: Store, tx: Transaction) -> tuple[list[Account], list[LocalDraft]]:
+    """The lessons and open drafts of the last import that has any left, with what ticks have added from its files."""
     lessons = list(tx.lessons())
     live = [account for _, account in lessons if account.status not in ("removed", "superseded")]
     live_batches = {account.cohort for account in live}
+    waiting = [note for note in open_drafts(store, tx) if note.batch]
+    live_batches.update(note.batch for note in waiting if note.batch)
+    notes = [note for note in store.drafts if note.batch in live_batches]
+    note_batches = {note.batch for note in notes}
     batch = None
+    imported_at = ""
     first_batch_of_root: dict[str, str | None] = {}
     for lesson, _ in lessons:
-        if lesson.batch in live_batches:
-            batch = lesson.batch
+        if lesson.batch in live_batches and lesson.batch not in note_batches:
+            batch, imported_at = lesson.batch, lesson.at
         if lesson.rule:
             first_batch_of_root.setdefault(lesson.rule.via, lesson.batch)
+    # An approved note's lesson dates from its approval, so only its draft says when it was imported.
+    for note in notes:
+        if note.at >= imported_at:
+            batch, imported_at = note.batch, note.at
     added_since = {rule.head.id for rule in lineages(tx) if batch and first_batch_of_root.get(rule.mirror.via) == batch}
-    return [account for account in live if account.cohort == batch or account.id in added_since]
+    accounts = [account for account in live if account.cohort == batch or account.id in added_since]
+    return accounts, [note for note in waiting if note.batch == batch]
 
 
 def _take_back(tx: Transaction, account: Account) -> None:

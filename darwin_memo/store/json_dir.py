@@ -58,9 +58,10 @@ class JsonDir(Generic[T]):
 
 
 class LocalDraft(msgspec.Struct, frozen=True, kw_only=True):
-    """A lesson that a tick drew from this machine's notes and failures. It stays here until a person approves it.
+    """A lesson that a tick drew from this machine's notes and failures, or a note from Claude Code's memory.
 
-    One that is `decided` is kept, with the wording that it was `drawn` from, so that it does not come back.
+    It stays here until a person approves it. One that is `decided` is kept, with the wording that it was `drawn`
+    from, so that it does not come back. A note has the `batch` of its import, and `hashes` by which it is known again.
     """
 
     id: Id
@@ -74,7 +75,12 @@ class LocalDraft(msgspec.Struct, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()
     decided: bool = False
     on_error: tuple[str, ...] = ()
+    source: str = "notes"
+    batch: Id | None = None
+    hashes: tuple[int, ...] = ()
 
     def blanked(self) -> "LocalDraft":
-        """The draft without its words. It keeps its evidence, so that no other is drawn from that."""
-        return msgspec.structs.replace(self, text="", drawn="", when=None, paths=(), on_error=(), decided=True)
+        """The draft without its words. It keeps its evidence and hashes, so that no other is drawn from those."""
+        return msgspec.structs.replace(
+            self, text="", drawn="", when=None, paths=(), on_error=(), source="", decided=True
+        )
