@@ -64,7 +64,7 @@ READINGS = {
     "agent-patch": [[("/nowhere/shop/calc.py", ["    return round(a)"], ["    return a"])]],
     "git-diff": [{2: "++ b", 3: "@@ -1 +9 @@"}],
     "comment": [["One", "Two\n```\n/lesson x\n```"]],
-    "brief": [(46, 34), (40, 0)],
+    "brief": [(48, 32), (40, 0)],
     "obligation": [[("needs", "shop/a.py"), ("needs_run", "shop/a.py")], [], [("needs_run", "shop/a")]],
     "command": [(True, True), (False, False)],
     "answer": [["Use `round_cents`.", '{"text": "Cut', "Why.", "Gone."], []],
