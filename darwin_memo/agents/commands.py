@@ -162,10 +162,13 @@ def _part_passed(finished: str, part: str, rest: str, event: Event) -> bool:
     if _runs_tests(part):
         return tests_passed(event)
     output = output_tail(event.output)
-    if earlier_test_runs := _count_test_runs(finished):
-        output = re.split(_END_OF_TESTS, output, maxsplit=earlier_test_runs)[-1]
+    earlier_runs = _count_test_runs(finished)
+    later_runs = _count_test_runs(rest)
+    runs_can_be_told_apart = not earlier_runs or len(re.findall(_END_OF_TESTS, output)) == earlier_runs + later_runs
+    if earlier_runs and runs_can_be_told_apart:
+        output = re.split(_END_OF_TESTS, output, maxsplit=earlier_runs)[-1]
     later_tests = None
-    if _runs_tests(rest):
+    if later_runs and runs_can_be_told_apart:
         later_tests = re.search(_START_OF_TESTS, output, re.MULTILINE)
     if later_tests:
         output = output[: later_tests.start()]

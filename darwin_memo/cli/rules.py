@@ -65,7 +65,7 @@ def _describe_undone(result: Undone) -> None:
     if result.dry_run:
         say(f"Would remove {lessons}.")
     else:
-        say(f"Removed {lessons}.", "Importing them again brings them back, with their history.")
+        say(f"Removed {lessons}.", "Importing them again brings them back.")
 
 
 def _describe_imported(result: Imported) -> None:

@@ -280,6 +280,8 @@ def ended(command, output, failed):
         ("ruff format; pytest -q", f"error: Failed to parse a.py\n{PASSED}", False, False),
         ("pytest | tail\npytest\nruff format | tail; git status", f"{FAILED}{PASSED}1 file reformatted", False, True),
         ("pytest; ruff format; pytest", f"{FAILED}error: Failed to parse a.py\n{PASSED}", False, False),
+        ("pytest >/dev/null; ruff format | tail; pytest", f"error: Failed to parse a.py\n{PASSED}", False, False),
+        ("pytest -qq; ruff format | tail; pytest", f".. [100%]\nerror: Failed to parse a.py\n{PASSED}", False, False),
         ("pytest && ruff format; git status", FAILED, False, False),
         ("ruff format --check | tail -3", "Would reformat: a.py", False, False),
         ("ruff format || true", "error: Failed to parse a.py", False, False),

@@ -121,11 +121,11 @@ class _TrialRunner:
             oldest_first.reverse()
         planned = len(list(self._order(oldest_first)))
         if not tasks and self._trial.unserved:
-            advice = "add or approve some" if self._design.include_later else "add --include-later to try today's"
-            raise MemoError(f"No task was found that has lessons older than itself: {advice}.")
+            raise MemoError(f"No task was found to try lessons on: {self._why_no_lessons()}.")
         if not self._design.dry_run:
             if not tasks:
-                raise MemoError(f"No task was found in {count(self._design.depth, 'commit')}.")
+                period = f" since {self._design.since}" if self._design.since else ""
+                raise MemoError(f"No task was found in up to {count(self._design.depth, 'commit')}{period}.")
             saved.save_trial(self._store, self._trial)
         return Tried(id=self._trial.id, stopped="planned", tasks=oldest_first, planned=planned)
 
@@ -185,9 +185,16 @@ class _TrialRunner:
             files_with_lessons.update(entrant.in_files)
         if without_lessons:
             commits = ", ".join(short(commit) for commit in sorted(without_lessons))
-            self._store.tell(f"A trial passes over {commits}: no lesson is old enough.")
+            self._store.tell(f"A trial passes over {commits}: {self._why_no_lessons()}.")
         for name in sorted(files_with_lessons)[:3]:
             self._store.tell(f"Every arm can read lessons in {name}. To hide them, begin --agent with `rm -f {name};`.")
+
+    def _why_no_lessons(self) -> str:
+        with self._store.transaction() as tx:
+            has_lessons = any(account.status == "active" for _, account in tx.lessons())
+        if has_lessons or self._trial.lesson:
+            return "no lesson is old enough. Add --include-later to try today's"
+        return "the store has no active lesson. Add or approve some"
 
     def _order(self, tasks: list[PastTask]) -> Iterator[tuple[int, Arm, int]]:
         """Each run's task, by position, its arm and its repeat. A trial that stops early has whole tasks."""

@@ -81,7 +81,11 @@ def test_a_trial_recovers_a_known_effect_resumes_and_shows_the_agent_nothing_els
 @pytest.mark.slow
 def test_later_lessons_are_left_out_unless_asked_for_and_unknown_cost_is_not_zero(tmp_path):
     repo = history(tmp_path / "shop", 1, lesson=None)
+    with pytest.raises(MemoError, match="no active lesson"):
+        repo.memory.trial("true")
     lesson = repo.memory.add(ADVICE).id
+    with pytest.raises(MemoError, match="since 2099-01-01"):
+        repo.memory.trial("true", since="2099-01-01")
     with pytest.raises(MemoError, match="--include-later"):
         repo.memory.trial("true")
     with pytest.raises(MemoError, match="--include-later"):
