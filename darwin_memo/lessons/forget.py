@@ -41,7 +41,7 @@ from darwin_memo.lessons.review import find_draft, view_draft
 from darwin_memo.lessons.views import LessonView, Viewer
 from darwin_memo.store import codec
 from darwin_memo.store.codec import RECORD_PATH, id_of, is_erased, lesson_path
-from darwin_memo.store.erasure import erase_adapters
+from darwin_memo.store.erasure import TRIAL_TEXT_SUFFIXES, erase_adapters
 from darwin_memo.store.folder import Store
 from darwin_memo.store.json_dir import LocalDraft
 from darwin_memo.store.keyring import destroy_keys
@@ -542,7 +542,7 @@ def _left_in_work_tree(store: Store, phrases: Sequence[str]) -> Iterator[Leftove
 def _delete_trial_logs(store: Store, phrases: Sequence[str]) -> Iterator[Leftover]:
     """Deletes the logs, patches and records that hold one of the phrases. An agent may repeat what it was served."""
     for log in (store.root / "local").glob("trials/*/*"):
-        is_kept_text = log.suffix in (".log", ".patch", ".records") and log.resolve() == log
+        is_kept_text = log.suffix in TRIAL_TEXT_SUFFIXES and log.resolve() == log
         if is_kept_text and _holds_any(log.read_text(errors="replace"), phrases):
             log.unlink()
             name = str(log.relative_to(store.project))

@@ -20,6 +20,8 @@ from darwin_memo.store.writes import file_holds, locked, replace_file
 
 ADAPTERS_FOLDER = "adapter"
 MANIFEST = "manifest.json"
+# The files of a trial's run that can hold a lesson's words.
+TRIAL_TEXT_SUFFIXES = (".log", ".patch", ".records")
 _LOCK_SECONDS = 120
 
 
@@ -80,16 +82,16 @@ def _scrub_conversation(file: Path, tx: Transaction) -> None:
 
 
 def _delete_trial_logs(local: Path, tx: Transaction) -> None:
-    """Delete all logs of the tasks in which a trial served a forgotten lesson: after a pull, its words are unknown."""
+    """Delete all texts of the tasks in which a trial served a forgotten lesson: after a pull, its words are unknown."""
     for plan in _real_files(local, "trials/*.json"):
         with suppress(ValueError, LookupError, TypeError):
             commits = set()
             for task in msgspec.json.decode(plan.read_bytes())["tasks"]:
                 if any(tx.is_void(lesson) for lesson in task["lessons"] + task["decoys"]):
                     commits.add(task["commit"][:16])
-            for log in _real_files(plan.with_suffix(""), "*.log"):
-                if log.name[:16] in commits:
-                    log.unlink()
+            for file in _real_files(plan.with_suffix(""), "*"):
+                if file.suffix in TRIAL_TEXT_SUFFIXES and file.name[:16] in commits:
+                    file.unlink()
 
 
 @contextmanager

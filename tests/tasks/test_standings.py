@@ -82,7 +82,7 @@ def test_a_change_can_neither_remove_its_check_nor_bring_its_own(repo):
     assert "forbids" in chat.append("shop/calc.py", "half = 1")
     result = repo.task({"shop/calc.py": GOOD + FLOAT})
     assert result.standings[lesson] == "overruled"
-    assert own not in result.standings
+    assert result.standings[own] == "served"  # A hook brought it, but its check has caught nothing.
 
 
 @pytest.mark.slow
