@@ -217,6 +217,7 @@ def test_a_past_day_warns_of_damaged_records_and_a_future_day_is_refused(page, v
     expect(visit(repo.path, f"?as_of={now()[:10]}")).to_contain_text(f"lessons/{repo.lesson}.json (it holds merge")
     page.get_by_label("As of").fill("2999-01-01")
     expect(page.get_by_role("alert")).to_contain_text("2999-01-01 is in the future.")
+    page.close()  # Several requests are refused, and one may still be under way.
     assert all("400" in trouble for trouble in page.troubles)
     page.troubles.clear()
     for command in (["impact"], ["report"], ["search", "money"]):
